@@ -1,0 +1,16 @@
+// All of Ingot: the tensor language, layers, optimizers, the compiler and the runtime.
+#pragma once
+
+#include <ingot/compile.h>
+#include <ingot/functions.h>
+#include <ingot/graph.h>
+#include <ingot/init.h>
+#include <ingot/losses.h>
+#include <ingot/models/gpt.h>
+#include <ingot/nn.h>
+#include <ingot/ops.h>
+#include <ingot/optimizer.h>
+#include <ingot/regions.h>
+#include <ingot/runtime.h>
+#include <ingot/scope.h>
+#include <ingot/tensor.h>

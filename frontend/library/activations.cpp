@@ -1,0 +1,111 @@
+#include "frontend/library/arguments.h"
+
+#include <ingot/functions.h>
+#include <ingot/regions.h>
+
+#include <limits>
+#include <numbers>
+
+namespace ingot {
+
+using library::Call;
+
+namespace {
+
+/// sqrt(2 / pi)
+constexpr double kGeluLinear = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kGeluCubic = 0.044715 * kGeluLinear;
+
+/// `value`, an elementwise function of x whose derivative is `slope`.
+Tensor withSlope(const Tensor& value, const Tensor& x, const Tensor& slope) {
+  return withDerivative(value, {x}, [&](const Tensor& g) { return std::vector{g * slope}; });
+}
+
+/// log(1 + x), accurate for a tiny x: the quotient undoes the rounding of the sum.
+Tensor logOnePlus(const Tensor& x) {
+  const Tensor rounded = 1 + x;
+  return where(rounded == 1, x, log(rounded) * (x / (rounded - 1)));
+}
+
+/// What to subtract from x so that its exponentials cannot overflow. It cancels in every result,
+/// so it needs no gradient.
+Tensor safeShift(const Tensor& x, const Axes& axes) {
+  const Tensor largest = max(stopGradient(x), keep(axes));
+  return where(abs(largest) == std::numeric_limits<double>::infinity(), 0, largest);
+}
+
+} // namespace
+
+Tensor relu(const Tensor& x, Here here) {
+  const Call call("relu", here);
+  call.needFloat(x);
+  // This way round, a NaN goes through.
+  return where(x <= 0, 0, x);
+}
+
+Tensor sigmoid(const Tensor& x, Here here) {
+  const Call call("sigmoid", here);
+  call.needFloat(x);
+  // Where the exponential overflows, y is rightly 0, but autodiff would give 0 * infinity.
+  const Tensor y = 1 / (1 + exp(-x));
+  return withSlope(y, x, y * (1 - y));
+}
+
+Tensor silu(const Tensor& x, Here here) {
+  const Call call("silu", here);
+  call.needFloat(x);
+  const Tensor gate = sigmoid(x);
+  const Tensor y = x * gate;
+  return withSlope(y, x, gate + y * (1 - gate));
+}
+
+Tensor softplus(const Tensor& x, Here here) {
+  const Call call("softplus", here);
+  call.needFloat(x);
+  return withSlope(relu(x) + logOnePlus(exp(-abs(x))), x, sigmoid(x));
+}
+
+Tensor gelu(const Tensor& x, Here here) {
+  const Call call("gelu", here);
+  call.needFloat(x);
+  const Tensor t = tanh(x * (kGeluLinear + kGeluCubic * square(x)));
+  const Tensor gate = 0.5 + 0.5 * t;
+  // `bump` is 0 once tanh saturates. Multiplying it in first keeps a huge x from overflowing.
+  const Tensor bump = x * (1 - square(t));
+  const Tensor slope = gate + bump * (kGeluLinear / 2) + (bump * x) * (x * (3 * kGeluCubic / 2));
+  return withSlope(x * gate, x, slope);
+}
+
+Tensor geluErf(const Tensor& x, Here here) {
+  const Call call("geluErf", here);
+  call.needFloat(x);
+  const Tensor gate = 0.5 + 0.5 * erf(x * (1 / std::numbers::sqrt2));
+  const Tensor density = exp(-0.5 * square(x)) * (kGeluLinear / 2);
+  return withSlope(x * gate, x, gate + x * density);
+}
+
+Tensor softmax(const Tensor& x, int axis, Here here) {
+  const Call call("softmax", here);
+  call.needFloat(x);
+  const Tensor exponentials = exp(x - safeShift(x, axis));
+  const Tensor y = exponentials * (1 / sum(exponentials, keep(axis)));
+  return withDerivative(
+      y, {x}, [&](const Tensor& g) { return std::vector{y * (g - sum(g * y, keep(axis)))}; });
+}
+
+Tensor logSoftmax(const Tensor& x, int axis, Here here) {
+  const Call call("logSoftmax", here);
+  call.needFloat(x);
+  const Tensor shifted = x - safeShift(x, axis);
+  return shifted - log(sum(exp(shifted), keep(axis)));
+}
+
+Tensor logSumExp(const Tensor& x, const Axes& axes, Here here) {
+  const Call call("logSumExp", here);
+  call.needFloat(x);
+  const Tensor shift = safeShift(x, axes);
+  const Tensor total = sum(exp(x - shift), axes);
+  return log(total) + reshape(shift, total.shape());
+}
+
+} // namespace ingot

@@ -1,0 +1,42 @@
+#include "frontend/library/arguments.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace ingot::library {
+
+std::string describe(const Tensor& x) {
+  return fmt::format("{} {}", toString(x.dtype()), toString(x.shape()));
+}
+
+void Call::reject(std::string_view expected, std::string_view received) const {
+  site_.fail(fmt::format("{} needs {}, but got {}", function_, expected, received));
+}
+
+void Call::needFloat(const Tensor& x) const {
+  if (x.dtype() != f32)
+    reject("an f32 tensor", describe(x));
+}
+
+void Call::needRows(const Tensor& x) const {
+  if (x.dtype() != f32 || x.rank() == 0)
+    reject("f32 [..., width]", describe(x));
+}
+
+void Call::needSequences(const Tensor& x) const {
+  if (x.dtype() != f32 || x.rank() != 3)
+    reject("f32 [batch, time, width]", describe(x));
+}
+
+void Call::needPositive(std::string_view name, double value) const {
+  if (!std::isfinite(value) || value <= 0)
+    reject(fmt::format("{} above 0", name), fmt::format("{}", value));
+}
+
+void Call::needProbability(std::string_view name, double value) const {
+  if (std::isnan(value) || value < 0 || value >= 1)
+    reject(fmt::format("{} in [0, 1)", name), fmt::format("{}", value));
+}
+
+} // namespace ingot::library

@@ -1,0 +1,40 @@
+// Checks of a library function's arguments. They name the function that the user called, where a
+// failure further in would name a primitive that the user never wrote.
+#pragma once
+
+#include <ingot/scope.h>
+#include <ingot/tensor.h>
+
+#include <string>
+#include <string_view>
+
+namespace ingot::library {
+
+/// "f32 [8,1024]"
+std::string describe(const Tensor& x);
+
+/// The CallSite of a library function, which knows the function's name.
+class Call {
+public:
+  Call(std::string_view function, Here here) : function_(function), site_(here) {}
+  Call(std::string_view function, const Scope& scope, Here here)
+      : function_(function), site_(scope, here) {}
+
+  /// Fails with "<function> needs <expected>, but got <received>".
+  [[noreturn]] void reject(std::string_view expected, std::string_view received) const;
+
+  void needFloat(const Tensor& x) const;
+  /// f32 [..., width]
+  void needRows(const Tensor& x) const;
+  /// f32 [batch, time, width]
+  void needSequences(const Tensor& x) const;
+  void needPositive(std::string_view name, double value) const;
+  /// In [0, 1).
+  void needProbability(std::string_view name, double value) const;
+
+private:
+  std::string_view function_;
+  CallSite site_;
+};
+
+} // namespace ingot::library

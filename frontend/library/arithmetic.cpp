@@ -1,0 +1,82 @@
+#include "frontend/library/arguments.h"
+
+#include <fmt/core.h>
+#include <ingot/functions.h>
+#include <ingot/regions.h>
+
+#include <cmath>
+
+namespace ingot {
+
+using library::Call;
+
+namespace {
+
+/// x^exponent for a whole exponent of at least 1, by repeated squaring.
+Tensor wholePower(const Tensor& x, double exponent) {
+  if (exponent == 1)
+    return x;
+  const Tensor even = square(wholePower(x, std::floor(exponent / 2)));
+  return std::fmod(exponent, 2) == 0 ? even : even * x;
+}
+
+Tensor power(const Tensor& x, double exponent) {
+  if (exponent == 0)
+    return fullLike(x, 1);
+  if (exponent == 0.5)
+    return sqrt(x);
+  if (exponent == -0.5)
+    return rsqrt(x);
+  if (exponent != std::floor(exponent))
+    return exp(log(x) * exponent);
+  return exponent > 0 ? wholePower(x, exponent) : 1 / wholePower(x, -exponent);
+}
+
+} // namespace
+
+Tensor& operator+=(Tensor& a, const Operand& b) { return a = Operand(a, b.here) + b; }
+Tensor& operator-=(Tensor& a, const Operand& b) { return a = Operand(a, b.here) - b; }
+Tensor& operator*=(Tensor& a, const Operand& b) { return a = Operand(a, b.here) * b; }
+Tensor& operator/=(Tensor& a, const Operand& b) { return a = Operand(a, b.here) / b; }
+
+Tensor mean(const Tensor& x, const Axes& axes, Here here) {
+  const Call call("mean", here);
+  call.needFloat(x);
+  const Tensor total = sum(x, axes);
+  const int64_t terms = elementCount(x.shape()) / elementCount(total.shape());
+  return total / terms;
+}
+
+Tensor square(const Tensor& x, Here here) {
+  const Call call("square", here);
+  return x * x;
+}
+
+Tensor rsqrt(const Tensor& x, Here here) {
+  const Call call("rsqrt", here);
+  call.needFloat(x);
+  return 1 / sqrt(x);
+}
+
+Tensor pow(const Tensor& x, double exponent, Here here) {
+  const Call call("pow", here);
+  call.needFloat(x);
+  if (!std::isfinite(exponent))
+    call.reject("a finite exponent", fmt::format("{}", exponent));
+  if (exponent == 0 || exponent == 1)
+    return power(x, exponent);
+  // Through log(x), autodiff would give 0 / 0 at x = 0.
+  return withDerivative(power(x, exponent), {x}, [&](const Tensor& g) {
+    return std::vector{g * (exponent * power(x, exponent - 1))};
+  });
+}
+
+Tensor clamp(const Tensor& x, double low, double high, Here here) {
+  const Call call("clamp", here);
+  if (!std::islessequal(low, high))
+    call.reject("low <= high", fmt::format("{} and {}", low, high));
+  // `maximum` would halve the gradient at a bound.
+  return where(x < low, low, where(x > high, high, x));
+}
+
+} // namespace ingot

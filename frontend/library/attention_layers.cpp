@@ -1,0 +1,145 @@
+// Attention with its projections, and the InternLM layer around it.
+#include "frontend/library/arguments.h"
+
+#include <fmt/core.h>
+#include <ingot/functions.h>
+#include <ingot/nn.h>
+#include <ingot/regions.h>
+
+#include <cmath>
+#include <utility>
+
+namespace ingot::nn {
+
+using library::Call;
+using library::describe;
+
+namespace {
+
+constexpr int64_t kInternLmHiddenMultiple = 256;
+
+/// How a layer goes from the model's width to heads and back.
+struct Heads {
+  int64_t query;
+  int64_t keyValue;
+  int64_t size;
+  LinearOptions in;
+  LinearOptions out;
+
+  /// [batch, time, any] -> [batch, time, count, size]. Slices of the head axis cost no copy.
+  Tensor project(const Scope& scope, const Tensor& x, int64_t count) const {
+    return reshape(linear(scope, x, count * size, in), {x.size(0), x.size(1), count, size});
+  }
+
+  /// [batch, time, query, size] -> [batch, time, width]
+  Tensor merge(const Scope& scope, const Tensor& x) const {
+    return linear(scope, reshape(x, {x.size(0), x.size(1), query * size}), query * size, out);
+  }
+};
+
+template <class Options>
+Heads planHeads(const Call& call, const Tensor& x, const Options& options) {
+  call.needSequences(x);
+  call.needProbability("a dropout", options.dropout);
+  const int64_t heads = options.heads;
+  const int64_t kvHeads = options.kvHeads.value_or(heads);
+  if (heads < 1 || x.size(2) % heads != 0)
+    call.reject(fmt::format("a number of heads that divides the width of {}", toString(x.shape())),
+                std::to_string(heads));
+  if (kvHeads < 1 || heads % kvHeads != 0)
+    call.reject(fmt::format("kvHeads that divides the {} heads", heads), std::to_string(kvHeads));
+  return {.query = heads,
+          .keyValue = kvHeads,
+          .size = x.size(2) / heads,
+          .in = {.bias = options.linearBias, .initStd = options.initStd},
+          .out = {.bias = options.linearBias,
+                  .initStd = options.outInitStd ? options.outInitStd : options.initStd}};
+}
+
+/// The glue before each half of an InternLM layer: the new residual, and its norm.
+std::pair<Tensor, Tensor> dropAddNorm(const Scope& scope, const Tensor& branch,
+                                      const Tensor& residual, bool fp32Norm,
+                                      const InternLmOptions& options) {
+  const auto body = [&] {
+    Tensor total = dropout(scope / "dropout", branch, options.dropout);
+    if (residual.defined())
+      total += residual;
+    const auto norm = [&] { return rmsNorm(scope, total, {.epsilon = options.epsilon}); };
+    return std::pair(total, fp32Norm ? fp32(norm) : norm());
+  };
+  return options.recomputeNorms ? recompute(body) : body();
+}
+
+} // namespace
+
+Tensor selfAttention(const Scope& scope, const Tensor& x, const SelfAttentionOptions& options,
+                     Here here) {
+  const Call call("selfAttention", scope, here);
+  const Heads heads = planHeads(call, x, options);
+  const Tensor fused = heads.project(scope / "qkv", x, heads.query + (2 * heads.keyValue));
+  const std::vector<Tensor> qkv = split(fused, 2, {heads.query, heads.keyValue, heads.keyValue});
+
+  Tensor q = qkv[0];
+  Tensor k = qkv[1];
+  if (options.rotary) {
+    RotaryOptions turn{.base = options.rotaryBase};
+    if (options.documents.defined())
+      turn.positions = positionsInDocuments(scope, options.documents);
+    q = rotary(scope, q, turn);
+    k = rotary(scope, k, turn);
+  }
+  const Tensor attended = attention(scope / "scores", q, k, qkv[2],
+                                    {.causal = options.causal,
+                                     .mask = options.mask,
+                                     .bias = options.bias,
+                                     .documents = options.documents,
+                                     .dropout = options.dropout});
+  return heads.merge(scope / "out", attended);
+}
+
+Tensor crossAttention(const Scope& scope, const Tensor& x, const Tensor& context,
+                      const CrossAttentionOptions& options, Here here) {
+  const Call call("crossAttention", scope, here);
+  const Heads heads = planHeads(call, x, options);
+  if (context.dtype() != f32 || context.rank() != 3 || context.size(0) != x.size(0))
+    call.reject(
+        fmt::format("an f32 context [{}, keys, width] for {}", x.size(0), toString(x.shape())),
+        describe(context));
+
+  const Tensor q = heads.project(scope / "q", x, heads.query);
+  const Tensor fused = heads.project(scope / "kv", context, 2 * heads.keyValue);
+  const std::vector<Tensor> kv = split(fused, 2, {heads.keyValue, heads.keyValue});
+  const Tensor attended =
+      attention(scope / "scores", q, kv[0], kv[1],
+                {.mask = options.mask, .bias = options.bias, .dropout = options.dropout});
+  return heads.merge(scope / "out", attended);
+}
+
+Tensor internLmLayer(const Scope& scope, const Tensor& x, const InternLmOptions& options,
+                     Here here) {
+  const Call call("internLmLayer", scope, here);
+  call.needSequences(x);
+  call.needPositive("an mlpRatio", options.mlpRatio);
+  if (options.layer < 0)
+    call.reject("a layer of at least 0", std::to_string(options.layer));
+  const double outInitStd = options.initStd / std::sqrt(2 * static_cast<double>(options.layer + 1));
+  const auto hidden = static_cast<int64_t>(static_cast<double>(x.size(2)) * options.mlpRatio);
+
+  const auto [input, normed1] = dropAddNorm(scope / "norm1", x, {}, options.fp32Norm1, options);
+  const Tensor attended = selfAttention(scope / "attn", normed1,
+                                        {.heads = options.heads,
+                                         .causal = true,
+                                         .documents = options.documents,
+                                         .rotary = true,
+                                         .dropout = options.attentionDropout,
+                                         .initStd = options.initStd,
+                                         .outInitStd = outInitStd});
+  const auto [residual, normed2] =
+      dropAddNorm(scope / "norm2", attended, input, options.fp32Norm2, options);
+  return residual + swiGlu(scope / "mlp", normed2, hidden,
+                           {.multipleOf = kInternLmHiddenMultiple,
+                            .initStd = options.initStd,
+                            .outInitStd = outInitStd});
+}
+
+} // namespace ingot::nn

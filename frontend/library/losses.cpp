@@ -1,0 +1,70 @@
+#include "frontend/library/arguments.h"
+
+#include <fmt/core.h>
+#include <ingot/functions.h>
+#include <ingot/losses.h>
+
+#include <algorithm>
+
+namespace ingot {
+
+using library::Call;
+using library::describe;
+
+namespace {
+
+/// `weights` as f32, with trailing axes of size 1 so that they broadcast over `targets`.
+Tensor alignWeights(const Call& call, const Tensor& weights, const Shape& targets) {
+  Shape shape = weights.shape();
+  const bool leads = std::ranges::mismatch(shape, targets).in1 == shape.end();
+  if (weights.dtype() == i32 || !leads)
+    call.reject(
+        fmt::format("f32 or boolean weights over the leading axes of {}", toString(targets)),
+        describe(weights));
+  shape.resize(targets.size(), 1);
+  return reshape(cast(weights, f32), shape);
+}
+
+} // namespace
+
+Tensor weightedMean(const Tensor& losses, const Tensor& weights, Here here) {
+  const Call call("weightedMean", here);
+  call.needFloat(losses);
+  const Tensor aligned = alignWeights(call, weights, losses.shape());
+  const int64_t targetsPerWeight = elementCount(losses.shape()) / elementCount(weights.shape());
+  return meanOverStep(sum(losses * aligned), sum(aligned) * targetsPerWeight);
+}
+
+Tensor crossEntropy(const Tensor& logits, const Tensor& labels, const CrossEntropyOptions& options,
+                    Here here) {
+  const Call call("crossEntropy", here);
+  const Shape& shape = logits.shape();
+  if (logits.dtype() != f32 || labels.dtype() != i32 || shape.empty() ||
+      Shape(shape.begin(), shape.end() - 1) != labels.shape())
+    call.reject("f32 logits [..., classes] and i32 labels [...]",
+                fmt::format("{} and {}", describe(logits), describe(labels)));
+
+  const Tensor losses = crossEntropyPerLabel(logits, labels, options.ignored);
+  const Tensor counted = cast(labels != options.ignored, f32);
+  if (!options.weights.defined())
+    return meanOverStep(sum(losses), sum(counted));
+  const Tensor weights = alignWeights(call, options.weights, labels.shape());
+  return meanOverStep(sum(losses * weights), sum(counted * weights));
+}
+
+Tensor mse(const Tensor& predictions, const Tensor& targets, const MseOptions& options, Here here) {
+  const Call call("mse", here);
+  // Broadcasting would quietly turn [n,1] against [n] into all n * n pairs.
+  if (predictions.dtype() != f32 || targets.dtype() != f32 ||
+      predictions.shape() != targets.shape())
+    call.reject("f32 predictions and targets of one shape",
+                fmt::format("{} and {}", describe(predictions), describe(targets)));
+
+  const Tensor error = predictions - targets;
+  if (!options.weights.defined())
+    return mean(square(error));
+  const Tensor absent = alignWeights(call, options.weights, targets.shape()) == 0;
+  return weightedMean(square(where(absent, 0, error)), options.weights);
+}
+
+} // namespace ingot

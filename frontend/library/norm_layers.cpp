@@ -1,0 +1,54 @@
+// The norms have derivatives of their own. Autodiff's would pass through the mean and the variance
+// one after the other; these need one pass of independent row sums, and read only the normalised
+// values and one scale a row.
+#include "frontend/library/arguments.h"
+
+#include <ingot/functions.h>
+#include <ingot/init.h>
+#include <ingot/nn.h>
+#include <ingot/regions.h>
+
+namespace ingot::nn {
+
+using library::Call;
+
+namespace {
+
+/// [..., width] -> [..., 1]
+Tensor rowMean(const Tensor& x) { return mean(x, keep(-1)); }
+
+Tensor standardize(const Tensor& x, double epsilon) {
+  const Tensor centered = x - rowMean(x);
+  const Tensor scale = rsqrt(rowMean(square(centered)) + epsilon);
+  const Tensor y = centered * scale;
+  return withDerivative(y, {x}, [&](const Tensor& g) {
+    return std::vector{scale * (g - rowMean(g) - y * rowMean(g * y))};
+  });
+}
+
+Tensor divideByRms(const Tensor& x, double epsilon) {
+  const Tensor scale = rsqrt(rowMean(square(x)) + epsilon);
+  const Tensor y = x * scale;
+  return withDerivative(
+      y, {x}, [&](const Tensor& g) { return std::vector{scale * (g - y * rowMean(g * y))}; });
+}
+
+} // namespace
+
+Tensor layerNorm(const Scope& scope, const Tensor& x, const LayerNormOptions& options, Here here) {
+  const Call call("layerNorm", scope, here);
+  call.needRows(x);
+  call.needPositive("an epsilon", options.epsilon);
+  const Shape width{x.size(-1)};
+  const Tensor y = standardize(x, options.epsilon) * scope.parameter("gain", width, init::ones());
+  return options.bias ? y + scope.parameter("bias", width, init::zeros()) : y;
+}
+
+Tensor rmsNorm(const Scope& scope, const Tensor& x, const RmsNormOptions& options, Here here) {
+  const Call call("rmsNorm", scope, here);
+  call.needRows(x);
+  call.needPositive("an epsilon", options.epsilon);
+  return divideByRms(x, options.epsilon) * scope.parameter("gain", {x.size(-1)}, init::ones());
+}
+
+} // namespace ingot::nn

@@ -1,0 +1,100 @@
+// The update rules use only + - * / and sqrt, which every target rounds correctly, so an update has
+// the same bits wherever it runs. Scalars are combined before they meet a tensor.
+#include <fmt/core.h>
+#include <ingot/error.h>
+#include <ingot/functions.h>
+#include <ingot/optimizer.h>
+
+#include <cmath>
+
+namespace ingot {
+namespace {
+
+// Hyperparameters are stored as f32, so the checks look at the rounded values.
+
+void checkNotNegative(std::string_view field, double value) {
+  if (!std::isfinite(static_cast<float>(value)) || value < 0)
+    throw InputError(fmt::format("{} must be finite and at least 0, but is {}", field, value));
+}
+
+void checkPositive(std::string_view field, double value) {
+  if (!std::isnormal(static_cast<float>(value)) || value < 0)
+    throw InputError(fmt::format("{} must be finite and above 0 in f32, but is {}", field, value));
+}
+
+void checkDecayFactor(std::string_view field, double value) {
+  if (std::isnan(value) || value < 0 || static_cast<float>(value) >= 1)
+    throw InputError(fmt::format("{} must be in [0, 1), but is {}", field, value));
+}
+
+bool decays(const Update& update, bool decayVectors) {
+  return decayVectors || update.weight.rank() >= 2;
+}
+
+/// Moves the running average in `state` towards `sample`, and returns its new value.
+Tensor advanceAverage(Update& update, const Tensor& state, const Tensor& beta,
+                      const Operand& sample) {
+  Tensor next = beta * state + (1 - beta) * sample;
+  update.assign(state, next);
+  return next;
+}
+
+Tensor sgdRule(const SGD& sgd, Update& update) {
+  Tensor direction = update.gradient;
+  if (decays(update, sgd.decayVectors))
+    direction += update.weightDecay * update.weight;
+  if (sgd.momentum > 0) {
+    const Tensor velocity = update.state("velocity");
+    direction += update.hyperparameter("momentum", sgd.momentum) * velocity;
+    update.assign(velocity, direction);
+  }
+  return update.weight - update.rate * direction;
+}
+
+Tensor adamWRule(const AdamW& adam, Update& update) {
+  const Tensor beta1 = update.hyperparameter("beta1", adam.beta1);
+  const Tensor beta2 = update.hyperparameter("beta2", adam.beta2);
+  const Tensor epsilon = update.hyperparameter("epsilon", adam.epsilon);
+
+  const Tensor& g = update.gradient;
+  const Tensor moment1 = advanceAverage(update, update.state("moment1"), beta1, g);
+  const Tensor moment2 = advanceAverage(update, update.state("moment2"), beta2, square(g));
+  // The running average of 1 is the bias correction 1 - beta^t, with no power to compute, and it
+  // stays right when a beta changes during the run.
+  const Tensor correction1 = advanceAverage(update, update.sharedState("correction1"), beta1, 1);
+  const Tensor correction2 = advanceAverage(update, update.sharedState("correction2"), beta2, 1);
+
+  Tensor weight = update.weight;
+  if (decays(update, adam.decayVectors))
+    weight *= 1 - update.rate * update.weightDecay;
+  const Tensor direction = moment1 / (sqrt(moment2) * rsqrt(correction2) + epsilon);
+  return weight - (update.rate / correction1) * direction;
+}
+
+} // namespace
+
+SGD::operator Optimizer() const {
+  checkNotNegative("SGD's rate", rate);
+  checkDecayFactor("SGD's momentum", momentum);
+  checkNotNegative("SGD's weight decay", weightDecay);
+  checkNotNegative("SGD's clip", clip);
+  return {.rule = [sgd = *this](Update& update) { return sgdRule(sgd, update); },
+          .rate = rate,
+          .weightDecay = weightDecay,
+          .clip = clip};
+}
+
+AdamW::operator Optimizer() const {
+  checkNotNegative("AdamW's rate", rate);
+  checkDecayFactor("AdamW's beta1", beta1);
+  checkDecayFactor("AdamW's beta2", beta2);
+  checkPositive("AdamW's epsilon", epsilon);
+  checkNotNegative("AdamW's weight decay", weightDecay);
+  checkNotNegative("AdamW's clip", clip);
+  return {.rule = [adam = *this](Update& update) { return adamWRule(adam, update); },
+          .rate = rate,
+          .weightDecay = weightDecay,
+          .clip = clip};
+}
+
+} // namespace ingot

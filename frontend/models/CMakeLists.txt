@@ -1,0 +1,1 @@
+target_sources(ingot-frontend PRIVATE gpt.cpp)
