@@ -1,0 +1,71 @@
+"""Trains one workload in JAX, as one jitted step with donated state. The form is attention's."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+from jax import numpy as jnp
+
+from jax_gpt import Parameters, gpt_loss, initial_parameters
+from peer_job import PeerJob
+from workloads import BETAS, CLIP, EPSILON, LEARNING_RATE, WEIGHT_DECAY
+
+
+class State(NamedTuple):
+    parameters: Parameters
+    means: Parameters
+    variances: Parameters
+    step: Array
+
+
+def clip_and_update(state: State, gradients: Parameters) -> State:
+    beta1, beta2 = BETAS
+    step = state.step + 1
+    norm = jnp.sqrt(sum(jnp.sum(g * g) for g in jax.tree.leaves(gradients)))
+    gradients = jax.tree.map(lambda g: g * jnp.minimum(1, CLIP / (norm + 1e-6)), gradients)
+    means = jax.tree.map(lambda m, g: beta1 * m + (1 - beta1) * g, state.means, gradients)
+    variances = jax.tree.map(
+        lambda v, g: beta2 * v + (1 - beta2) * g * g, state.variances, gradients
+    )
+
+    def update(weight: Array, mean: Array, variance: Array) -> Array:
+        direction = mean / (1 - beta1**step) / (jnp.sqrt(variance / (1 - beta2**step)) + EPSILON)
+        if weight.ndim >= 2:
+            direction += WEIGHT_DECAY * weight
+        return weight - LEARNING_RATE * direction
+
+    return State(jax.tree.map(update, state.parameters, means, variances), means, variances, step)
+
+
+def train_step(job: PeerJob, state: State, ids: Array, labels: Array) -> tuple[State, Array]:
+    key = jax.random.key(state.step)
+    loss, gradients = jax.value_and_grad(gpt_loss)(
+        state.parameters, ids, labels, key, job.shape, job.form
+    )
+    return clip_and_update(state, gradients), loss
+
+
+def main() -> None:
+    # XLA sizes its thread pool from the CPU affinity, which the driver has set.
+    job = PeerJob.from_command_line()
+    shape = job.shape
+    parameters = initial_parameters(shape)
+    means, variances = (jax.tree.map(jnp.zeros_like, parameters) for _ in range(2))
+    state = State(parameters, means, variances, jnp.int32(0))
+    compiled_step = jax.jit(partial(train_step, job), donate_argnums=0)
+    ids, labels = np.random.default_rng(0).integers(
+        shape.vocab, size=(2, job.steps, shape.batch, shape.seq), dtype=np.int32
+    )
+
+    def step(index: int) -> float:
+        nonlocal state
+        state, loss = jax.block_until_ready(compiled_step(state, ids[index], labels[index]))
+        return float(loss)
+
+    job.run(step)
+
+
+if __name__ == "__main__":
+    main()

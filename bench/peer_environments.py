@@ -1,0 +1,42 @@
+"""The Python environments that hold PyTorch and JAX, created on first use."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from locations import CACHE
+from process import BenchError, run
+
+PACKAGES = {
+    "torch": ["pytorch-cpu=2.14", "numpy", "safetensors"],  # safetensors: for tests/fixtures
+    "jax": ["jax=0.10", "jaxlib=*=cpu*"],
+}
+
+
+def python_with(library: str) -> Path:
+    """An interpreter that can import `library`; INGOT_TORCH_PYTHON or INGOT_JAX_PYTHON if set."""
+    variable = f"INGOT_{library.upper()}_PYTHON"
+    if chosen := os.environ.get(variable):
+        return Path(chosen)
+    prefix = CACHE / "peers" / library
+    # Written last, so that an interrupted or outdated environment is made again.
+    stamp = prefix / "packages.txt"
+    packages = PACKAGES[library]
+    if not stamp.exists() or stamp.read_text().split() != packages:
+        if not shutil.which("micromamba"):
+            raise BenchError(
+                f"{library} is installed with micromamba, which is not on PATH. Install micromamba,"
+                f" or set {variable} to a Python that has {library}."
+            )
+        print(f"installing {library} in {prefix}", file=sys.stderr)
+        shutil.rmtree(prefix, ignore_errors=True)
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        run(["micromamba", "create", "--yes", "--prefix", prefix, *channel, *packages])
+        stamp.write_text("\n".join(packages))
+    return prefix / "bin" / "python"
+
+
+def version_of(library: str) -> str:
+    script = f"import {library}; print({library}.__version__)"
+    return run([python_with(library), "-c", script]).stdout.strip()
