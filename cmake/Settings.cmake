@@ -1,0 +1,39 @@
+# Compiler settings and third-party libraries that every part of Ingot shares.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Options are designated initialisers, which leave fields out on purpose.
+add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
+# The reference interpreter must round every operation, as the kernels do.
+add_compile_options(-ffp-contract=off)
+
+if(INGOT_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_program(INGOT_CCACHE ccache)
+if(INGOT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # Without this sloppiness ccache passes over every file that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+    ${CMAKE_COMMAND} -E env CCACHE_SLOPPINESS=pch_defines,time_macros ${INGOT_CCACHE})
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
+endif()
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+# Private headers are included by their path from the root: "ir/dialect.h". Generated ones mirror
+# that tree under generated/.
+set(INGOT_GENERATED_DIR ${PROJECT_BINARY_DIR}/generated)
+add_library(ingot-private INTERFACE)
+target_include_directories(ingot-private INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(ingot-private SYSTEM INTERFACE ${INGOT_GENERATED_DIR})
+target_link_libraries(ingot-private INTERFACE fmt::fmt)

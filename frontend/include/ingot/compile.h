@@ -1,0 +1,36 @@
+#pragma once
+
+#include <ingot/graph.h>
+#include <ingot/program.h>
+#include <ingot/types.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace ingot {
+
+struct CompileOptions {
+  /// f32, bf16 or f16. Master weights, weight gradients and the optimizer are always fp32.
+  DType precision = f32;
+  /// Keeps the sums around skip connections in fp32 under a 16-bit precision.
+  bool fp32Residuals = false;
+  /// Dynamic loss scaling. Default: on for f16 alone.
+  std::optional<bool> lossScaling = {};
+  /// Refuses a program whose peak on `threads` threads is above this many bytes; 0: no limit.
+  uint64_t memoryBudget = 0;
+  /// The threads that `memoryBudget` must cover; 0: one for each core.
+  int threads = 0;
+  /// The CPU to compile for, by its LLVM name, such as "x86-64-v3". Default: this machine's.
+  std::string arch = {};
+  /// For debugging; turning it off changes no bit of any result.
+  bool fusion = true;
+  /// A folder for the IR after each pass, as NN-pass-name.mlir, and the kernels' LLVM IR.
+  std::filesystem::path dumpIr = {};
+};
+
+/// Compiles every step of `graph`, and its outputs, into one program. The graph stays usable.
+Program compile(const Graph& graph, const CompileOptions& options = {});
+
+} // namespace ingot

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <ingot/optimizer.h>
+#include <ingot/scope.h>
+#include <ingot/tensor.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot {
+
+namespace detail {
+struct GraphRecord;
+} // namespace detail
+
+// A pattern selects the parameters at or below a path, and a component "*" stands for any one:
+// "block/0", "block/*/norm1". A pattern that selects nothing is an error.
+
+/// Parameters with their own rate and weight decay. A parameter joins the first group that selects
+/// it; the others form the groups "fp32" (those of fp32 regions) and "default".
+struct ParameterGroup {
+  std::string name;
+  std::vector<std::string> patterns;
+  /// The group's rate is this times the step's, so it follows the schedule.
+  double rateScale = 1;
+  /// Default: the optimizer's.
+  std::optional<double> weightDecay = {};
+};
+
+struct StepOptions {
+  std::string name = "train";
+  /// Patterns of the parameters to train. Default: all that the loss depends on.
+  std::vector<std::string> parameters = {};
+  std::vector<ParameterGroup> groups = {};
+  /// Outputs of the graph that this step keeps for `Trainer::output`.
+  std::vector<std::string> outputs = {};
+  /// Inputs whose gradients it keeps for `Trainer::gradient`.
+  std::vector<std::string> inputGradients = {};
+};
+
+/// A training step of a graph, to which changes of the user's state can be added.
+class Step {
+public:
+  /// A parameter's value after this step's update, for use in `assign`.
+  Tensor updated(const Tensor& parameter, Here here = Here::current()) const;
+  /// Gives `state`, from `Scope::state`, a new value with every update that is not skipped. A value
+  /// that depends on inputs is averaged over the step's micro-batches, and cannot use `updated`.
+  void assign(const Tensor& state, const Tensor& value, Here here = Here::current()) const;
+
+private:
+  friend class detail::Access;
+  Step() = default;
+  std::shared_ptr<detail::GraphRecord> graph_;
+  detail::StepRecord* record_ = nullptr;
+};
+
+/// A model under construction. Each op checks its shapes and types as it is added, and throws an
+/// InputError that names the user's line. One thread at a time may use a graph.
+class Graph {
+public:
+  Graph();
+
+  Scope root() const;
+  /// A tensor that a Batch feeds: f32, i32 or boolean.
+  Tensor input(std::string_view name, DType dtype, const Shape& shape, Here here = Here::current());
+  /// Names a result of `Trainer::predict`. Floating-point outputs are fp32 in any precision.
+  void output(std::string_view name, const Tensor& value, Here here = Here::current());
+
+  Tensor parameter(std::string_view path, Here here = Here::current()) const;
+  /// The paths of the parameters that a pattern selects (by default all), sorted.
+  std::vector<std::string> parameterPaths(std::string_view pattern = {}) const;
+  /// Keeps parameters out of every step; they cost no gradient and no optimizer state.
+  void freeze(std::string_view pattern, Here here = Here::current());
+
+  /// Adds a step that lowers the f32 scalar `loss`. A graph may have several over the same
+  /// parameters, each with its own optimizer state, or none, to compile forward-only.
+  Step minimize(const Tensor& loss, const Optimizer& optimizer, const StepOptions& options = {},
+                Here here = Here::current());
+
+private:
+  friend class detail::Access;
+  std::shared_ptr<detail::GraphRecord> record_;
+};
+
+} // namespace ingot

@@ -1,0 +1,16 @@
+// What the writer and the reader of programs agree on, besides program.fbs.
+#pragma once
+
+#include "runtime/format/program_generated.h"
+
+#include <cstdint>
+
+namespace ingot::format {
+
+/// The version that this release writes. It reads this one and every earlier one.
+inline constexpr uint32_t kVersion = 1;
+
+/// Buffers and scratch areas start on a cache line.
+inline constexpr uint64_t kAlignment = 64;
+
+} // namespace ingot::format

@@ -1,0 +1,23 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# ingot_test(<name> SOURCES <file>... LIBRARIES <target>...) adds a GoogleTest program. Suites whose
+# names start with "Long" get the label "long".
+function(ingot_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  # The kernels under test are compiled at run time, so optimising a test only slows the build.
+  target_compile_options(${name} PRIVATE $<$<NOT:$<BOOL:$<TARGET_PROPERTY:PRECOMPILE_HEADERS_REUSE_FROM>>>:-O0>)
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} ingot-private GTest::gmock_main)
+  gtest_discover_tests(${name} TEST_FILTER "-Long*" WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
+    DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+  gtest_discover_tests(${name} TEST_FILTER "Long*" WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
+    DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS long)
+endfunction()
+
+foreach(part runtime ir passes codegen frontend tools end_to_end)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
