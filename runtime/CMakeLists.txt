@@ -1,0 +1,40 @@
+find_program(INGOT_FLATC flatc REQUIRED)
+set(format_header ${INGOT_GENERATED_DIR}/runtime/format/program_generated.h)
+add_custom_command(OUTPUT ${format_header}
+  COMMAND ${INGOT_FLATC} --cpp --cpp-std c++17 --scoped-enums --gen-object-api
+    -o ${INGOT_GENERATED_DIR}/runtime/format ${CMAKE_CURRENT_SOURCE_DIR}/format/program.fbs
+  DEPENDS format/program.fbs)
+add_custom_target(ingot-format DEPENDS ${format_header})
+
+find_path(INGOT_XXHASH_INCLUDE xxhash.h REQUIRED)
+
+add_library(ingot-runtime STATIC
+  cpu/arena.cpp
+  cpu/device.cpp
+  cpu/library.cpp
+  cpu/thread_pool.cpp
+  data/batch_buffer.cpp
+  data/corpus.cpp
+  data/memory.cpp
+  data/tokens.cpp
+  program/program.cpp
+  program/reader.cpp
+  program/storage.cpp
+  program/verify.cpp
+  elements.cpp
+  executor.cpp
+  feeds.cpp
+  file.cpp
+  hyperparameters.cpp
+  log.cpp
+  machine.cpp
+  sample.cpp
+  schedule.cpp
+  train.cpp
+  trainer.cpp
+  types.cpp)
+add_library(Ingot::runtime ALIAS ingot-runtime)
+add_dependencies(ingot-runtime ingot-format)
+target_compile_features(ingot-runtime PUBLIC cxx_std_20)
+target_include_directories(ingot-runtime PUBLIC include PRIVATE ${INGOT_XXHASH_INCLUDE})
+target_link_libraries(ingot-runtime PRIVATE ingot-private Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/device.h"
+
+#include <memory>
+
+namespace ingot::cpu {
+
+/// Loads a verified program's kernels, allocates its arena and starts its threads.
+std::unique_ptr<Device> openDevice(const format::Program& program, int threads);
+
+} // namespace ingot::cpu

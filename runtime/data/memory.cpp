@@ -1,0 +1,111 @@
+#include "runtime/elements.h"
+#include "runtime/feeds.h"
+#include "runtime/random.h"
+#include "runtime/refuse.h"
+
+#include <ingot/data.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace ingot {
+
+namespace {
+
+/// Where a random permutation of [0, count) sends `position`, without building it: a Feistel
+/// network permutes the next power of four, and is applied until the result is in range.
+int64_t permuted(uint64_t position, uint64_t count, const RandomStream& random) {
+  constexpr int kRounds = 8;
+  const unsigned halfBits = (std::bit_width(count) + 1U) / 2;
+  const uint64_t half = (uint64_t{1} << halfBits) - 1;
+  while (true) {
+    for (int round = 0; round < kRounds; ++round) {
+      const uint64_t low = position & half;
+      const uint64_t high = (position >> halfBits) ^ (random.bits((low * kRounds) + round) & half);
+      position = (low << halfBits) | high;
+    }
+    if (position < count)
+      return static_cast<int64_t>(position);
+  }
+}
+
+int64_t countSamples(const Feed& array, const TensorInfo& input) {
+  if (input.shape.empty() || elementCount(input.shape) == 0)
+    refuse("the input '{}' is {}, which has no rows to put samples in", input.name,
+           toString(input.shape));
+  const int64_t sampleSize = elementCount(input.shape) / input.shape[0];
+  const auto elements = static_cast<int64_t>(array.bytes.size() / elementSize(array.dtype));
+  if (elements == 0 || elements % sampleSize != 0)
+    refuse("the array '{}' has {} elements, which is not one or more samples of {}", array.name,
+           elements, sampleSize);
+  return elements / sampleSize;
+}
+
+std::span<std::byte> addLike(const Feed& array, size_t bytes, BatchBuffer& buffer) {
+  const size_t count = bytes / elementSize(array.dtype);
+  if (array.dtype == f32)
+    return std::as_writable_bytes(buffer.add<float>(array.name, count));
+  if (array.dtype == i32)
+    return std::as_writable_bytes(buffer.add<int32_t>(array.name, count));
+  return std::as_writable_bytes(buffer.add<uint8_t>(array.name, count));
+}
+
+} // namespace
+
+MemoryData::MemoryData(Batch arrays, const Program& program, MemoryOptions options)
+    : arrays_(std::move(arrays)), options_(std::move(options)) {
+  if (arrays_.empty())
+    refuse("data in memory needs at least one array");
+  const std::vector<TensorInfo> inputs = program.inputs();
+  for (const Feed& array : arrays_) {
+    const TensorInfo& input = matchInput(inputs, arrays_, array);
+    const int64_t samples = countSamples(array, input);
+    if (samples_ != 0 && (samples != samples_ || input.shape[0] != rows_))
+      refuse("'{}' has {} samples for batches of {}, but '{}' has {} for batches of {}", array.name,
+             samples, input.shape[0], arrays_.front().name, samples_, rows_);
+    samples_ = samples;
+    rows_ = input.shape[0];
+  }
+
+  if (options_.mask.empty()) {
+    if (samples_ < rows_)
+      refuse("{} samples do not fill a batch of {}; name a mask input to pad it", samples_, rows_);
+    return;
+  }
+  const TensorInfo& mask = findInput(inputs, options_.mask);
+  if (mask.dtype != f32 || elementCount(mask.shape) != rows_)
+    refuse("the mask '{}' must be f32 with one element for each of {} rows, not {} {}", mask.name,
+           rows_, toString(mask.dtype), toString(mask.shape));
+  if (findFeed(arrays_, mask.name))
+    refuse("'{}' cannot be both an array and the mask", mask.name);
+}
+
+int64_t MemoryData::size() const {
+  return (samples_ + (options_.mask.empty() ? 0 : rows_ - 1)) / rows_;
+}
+
+int64_t MemoryData::read(int64_t index, BatchBuffer& buffer) const {
+  const RandomStream order = RandomStream(options_.seed).fork(index / size());
+  const int64_t first = index % size() * rows_;
+  const int64_t count = std::min(rows_, samples_ - first);
+
+  buffer.clear();
+  for (const Feed& array : arrays_) {
+    const size_t sampleBytes = array.bytes.size() / samples_;
+    const std::span<std::byte> rows = addLike(array, rows_ * sampleBytes, buffer);
+    for (int64_t row = 0; row < rows_; ++row) {
+      // Padding repeats real samples: zeros could give NaN, which no mask takes away.
+      const int64_t position = first + (row % count);
+      const int64_t sample = options_.shuffle ? permuted(position, samples_, order) : position;
+      std::copy_n(&array.bytes[sample * sampleBytes], sampleBytes, &rows[row * sampleBytes]);
+    }
+  }
+  if (!options_.mask.empty()) {
+    const std::span<float> mask = buffer.add<float>(options_.mask, rows_);
+    std::ranges::fill(mask.first(count), 1.0F);
+    std::ranges::fill(mask.subspan(count), 0.0F);
+  }
+  return count;
+}
+
+} // namespace ingot

@@ -1,0 +1,23 @@
+// Matches what a caller feeds with what a program reads. Nothing here allocates unless it throws.
+#pragma once
+
+#include <ingot/batch.h>
+#include <ingot/program.h>
+
+#include <span>
+#include <string_view>
+
+namespace ingot {
+
+/// The first feed with this name, or null.
+const Feed* findFeed(const Batch& batch, std::string_view name);
+
+/// Throws an InputError if there is none with this name.
+const TensorInfo& findInput(std::span<const TensorInfo> inputs, std::string_view name);
+
+/// The input that `feed`, a part of `batch`, is for. Throws an InputError if there is none, if it
+/// has another type, or if the batch feeds it twice.
+const TensorInfo& matchInput(std::span<const TensorInfo> inputs, const Batch& batch,
+                             const Feed& feed);
+
+} // namespace ingot

@@ -1,0 +1,114 @@
+#include "runtime/file.h"
+
+#include "runtime/refuse.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+namespace ingot {
+
+namespace {
+
+struct stat statusOf(int descriptor) {
+  struct stat status = {};
+  fstat(descriptor, &status);
+  return status;
+}
+
+} // namespace
+
+std::string lastSystemError() { return std::generic_category().message(errno); }
+
+void Unmapper::operator()(uint8_t* start) const { munmap(start, bytes); }
+
+File::File(int descriptor, std::string name) : descriptor_(descriptor), name_(std::move(name)) {}
+
+File::File(File&& other) noexcept
+    : descriptor_(std::exchange(other.descriptor_, -1)), name_(std::move(other.name_)) {}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(name_, other.name_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0)
+    close(descriptor_);
+}
+
+File File::openToRead(const std::filesystem::path& path) {
+  // Without O_NONBLOCK, a named pipe would wait for a writer before it could be refused.
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0)
+    refuse("cannot read '{}': {}", path.c_str(), lastSystemError());
+  File file(descriptor, path);
+  const mode_t mode = statusOf(descriptor).st_mode;
+  if (!S_ISREG(mode))
+    refuse("cannot read '{}': it is a {}, and a regular file is needed", path.c_str(),
+           S_ISDIR(mode) ? "directory" : "pipe or device");
+  return file;
+}
+
+File File::openToWrite(const std::filesystem::path& path) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, DEFFILEMODE);
+  if (descriptor < 0)
+    refuse("cannot write '{}': {}", path.c_str(), lastSystemError());
+  return {descriptor, path};
+}
+
+File File::inMemory(const std::string& name) {
+  const int descriptor = memfd_create(name.c_str(), MFD_CLOEXEC);
+  if (descriptor < 0)
+    throw Error(fmt::format("cannot create a file in memory: {}", lastSystemError()));
+  return {descriptor, name};
+}
+
+size_t File::size() const { return statusOf(descriptor_).st_size; }
+
+Mapping File::map() const {
+  const size_t bytes = size();
+  void* start = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, descriptor_, 0);
+  if (start == MAP_FAILED)
+    fail("map");
+  return {static_cast<uint8_t*>(start), {bytes}};
+}
+
+void File::write(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written >= 0)
+      bytes = bytes.subspan(written);
+    else if (errno != EINTR)
+      fail("write");
+  }
+}
+
+void File::truncate() {
+  if (S_ISREG(statusOf(descriptor_).st_mode) && ftruncate(descriptor_, 0) != 0)
+    fail("write");
+}
+
+void File::sync() {
+  if (fsync(descriptor_) != 0)
+    fail("write");
+}
+
+void File::renumber() {
+  const int higher = fcntl(descriptor_, F_DUPFD_CLOEXEC, descriptor_ + 1);
+  if (higher < 0)
+    fail("reopen");
+  close(std::exchange(descriptor_, higher));
+}
+
+void File::fail(const char* action) const {
+  throw Error(fmt::format("cannot {} '{}': {}", action, name_, lastSystemError()));
+}
+
+} // namespace ingot

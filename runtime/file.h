@@ -1,0 +1,59 @@
+// Files and mappings of the operating system, each closed with its owner.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace ingot {
+
+/// What `errno` means, such as "No such file or directory".
+std::string lastSystemError();
+
+struct Unmapper {
+  size_t bytes = 0;
+  void operator()(uint8_t* start) const;
+};
+
+/// The result of `mmap`.
+using Mapping = std::unique_ptr<uint8_t, Unmapper>;
+
+/// An open file. Failing to open one is an InputError; a failure after that is an Error.
+class File {
+public:
+  /// Refuses all but a regular file.
+  static File openToRead(const std::filesystem::path& path);
+  /// Creates the file if there is none, and leaves what it holds.
+  static File openToWrite(const std::filesystem::path& path);
+  /// A file that exists only in memory; `name` shows in debuggers and profilers.
+  static File inMemory(const std::string& name);
+
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  int descriptor() const { return descriptor_; }
+  size_t size() const;
+  /// The whole file, which must not be empty, to read. The mapping may outlive this.
+  Mapping map() const;
+
+  void write(std::span<const std::byte> bytes);
+  /// Empties a regular file and leaves a pipe or a terminal alone.
+  void truncate();
+  /// Waits until the storage device holds all that was written.
+  void sync();
+  /// Moves the file to a higher descriptor.
+  void renumber();
+
+private:
+  File(int descriptor, std::string name);
+  [[noreturn]] void fail(const char* action) const;
+
+  int descriptor_;
+  std::string name_;
+};
+
+} // namespace ingot

@@ -1,0 +1,190 @@
+// Sources of micro-batches. Each micro-batch is a pure function of a seed and its number, so a
+// run can resume anywhere, and ranks can share the work, with no state to save or exchange.
+#pragma once
+
+#include <ingot/batch.h>
+#include <ingot/program.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <iterator>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace ingot {
+
+/// A batch together with the memory that it points into, which the next read uses again.
+class BatchBuffer {
+public:
+  BatchBuffer() = default;
+  BatchBuffer(BatchBuffer&&) = default;
+  BatchBuffer& operator=(BatchBuffer&&) = default;
+
+  const Batch& batch() const { return batch_; }
+  /// Starts a new batch.
+  void clear() { batch_.clear(); }
+  /// Adds an input of `count` floats, int32_t or uint8_t, and returns them to be filled.
+  template <class Element> std::span<Element> add(std::string name, size_t count) {
+    const std::span values(reinterpret_cast<Element*>(reserve(count * sizeof(Element))), count);
+    batch_.emplace_back(std::move(name), std::span<const Element>(values));
+    return values;
+  }
+
+private:
+  std::byte* reserve(size_t bytes);
+
+  Batch batch_;
+  std::vector<std::vector<std::byte>> arrays_;
+};
+
+/// Numbered micro-batches. Derive from it to give `train` data of your own. A range-for makes one
+/// pass over it.
+class Data {
+public:
+  class Iterator;
+
+  virtual ~Data() = default;
+
+  /// The micro-batches in one pass.
+  virtual int64_t size() const = 0;
+  /// Puts micro-batch `index` into `buffer`, and returns how many tokens or samples it holds,
+  /// padding apart. Indices from `size()` on belong to later passes.
+  virtual int64_t read(int64_t index, BatchBuffer& buffer) const = 0;
+
+  Iterator begin() const;
+  std::default_sentinel_t end() const { return {}; }
+};
+
+class Data::Iterator {
+public:
+  explicit Iterator(const Data& data) : data_(&data) {}
+
+  /// The batch lasts until the next one is read.
+  const Batch& operator*() {
+    data_->read(index_, buffer_);
+    return buffer_.batch();
+  }
+  Iterator& operator++() {
+    ++index_;
+    return *this;
+  }
+  bool operator==(std::default_sentinel_t) const { return index_ >= data_->size(); }
+
+private:
+  const Data* data_;
+  int64_t index_ = 0;
+  BatchBuffer buffer_;
+};
+
+inline Data::Iterator Data::begin() const { return Iterator(*this); }
+
+/// The size of a language model's i32 inputs "ids" and "labels": [batch, seq].
+struct TokenShape {
+  TokenShape(int64_t batch, int64_t seq);
+  /// That of the program's "ids".
+  TokenShape(const Program& program);
+
+  int64_t batch;
+  int64_t seq;
+};
+
+/// One file, or several that are read as if joined end to end.
+struct Files {
+  Files(const char* path) : paths{path} {}
+  Files(const std::string& path) : paths{path} {}
+  Files(const std::filesystem::path& path) : paths{path} {}
+  Files(std::initializer_list<std::filesystem::path> paths) : paths(paths) {}
+  Files(std::vector<std::filesystem::path> paths) : paths(std::move(paths)) {}
+
+  std::vector<std::filesystem::path> paths;
+};
+
+struct TextOptions {
+  uint64_t seed = 0;
+  /// The share of the text, from its end, that is kept out of training for `TextData::heldOut`.
+  double heldOut = 0;
+  /// The most tokens that are held out; 0: no limit.
+  int64_t maxHeldOut = 0;
+  /// Text with a byte of this value or above is refused.
+  int64_t vocabulary = 256;
+};
+
+class Corpus;
+
+/// Text for a language model, each byte a token. "ids" are windows at random offsets, and "labels"
+/// the same windows one token on. The files are mapped, not copied, and must not change meanwhile.
+class TextData : public Data {
+public:
+  TextData(const Files& files, TokenShape shape, const TextOptions& options = {});
+
+  /// The same text for evaluation: one pass holds every consecutive whole window once, whatever
+  /// the batch size. Rows that fill up the last batch have the ignored label, -100.
+  TextData inOrder() const;
+  /// The held-out tail, in order.
+  TextData heldOut() const;
+
+  int64_t size() const override;
+  int64_t read(int64_t index, BatchBuffer& buffer) const override;
+
+private:
+  int64_t windows() const;
+
+  std::shared_ptr<const Corpus> corpus_;
+  TokenShape shape_;
+  uint64_t seed_;
+  /// The part of the corpus that this reads.
+  int64_t begin_ = 0;
+  int64_t end_ = 0;
+  bool inOrder_ = false;
+};
+
+/// Uniformly random "ids" in [0, vocabulary) and their "labels", for measuring speed. A pass never
+/// ends.
+class RandomTokens : public Data {
+public:
+  RandomTokens(TokenShape shape, int64_t vocabulary, uint64_t seed = 0);
+
+  int64_t size() const override;
+  int64_t read(int64_t index, BatchBuffer& buffer) const override;
+
+private:
+  TokenShape shape_;
+  int64_t vocabulary_;
+  uint64_t seed_;
+};
+
+struct MemoryOptions {
+  uint64_t seed = 0;
+  /// Gives every pass an order of its own.
+  bool shuffle = true;
+  /// An f32 input with one element a row, which is fed 1 for a sample and 0 for the rows that fill
+  /// up the last batch of a pass. Without one, a last partial batch is left out.
+  std::string mask = {};
+};
+
+/// Samples in the caller's memory, which must outlive this. Each array holds all the samples of
+/// one of the program's inputs [batch, ...], one after another:
+///
+///     MemoryData data({{"x", features}, {"y", targets}}, program, {.mask = "mask"});
+class MemoryData : public Data {
+public:
+  MemoryData(Batch arrays, const Program& program, MemoryOptions options = {});
+
+  int64_t samples() const { return samples_; }
+  int64_t size() const override;
+  int64_t read(int64_t index, BatchBuffer& buffer) const override;
+
+private:
+  Batch arrays_;
+  MemoryOptions options_;
+  int64_t samples_ = 0;
+  /// Rows in a batch.
+  int64_t rows_ = 0;
+};
+
+} // namespace ingot

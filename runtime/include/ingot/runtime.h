@@ -1,0 +1,16 @@
+// All that runs a compiled program. It needs no compiler: link Ingot::runtime.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include <ingot/batch.h>
+#include <ingot/data.h>
+#include <ingot/error.h>
+#include <ingot/log.h>
+#include <ingot/machine.h>
+#include <ingot/program.h>
+#include <ingot/sample.h>
+#include <ingot/schedule.h>
+#include <ingot/train.h>
+#include <ingot/trainer.h>
+#include <ingot/types.h>
+// IWYU pragma: end_exports

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <ingot/trainer.h>
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace ingot {
+
+struct SampleOptions {
+  /// How many tokens to draw.
+  int64_t tokens = 100;
+  /// Divides the logits; 0 always takes the likeliest token.
+  double temperature = 1;
+  /// Draws among only the likeliest so many; 0: all.
+  int64_t topK = 0;
+  /// Draws among only the tokens below this, for a model with more than its data uses; 0: all.
+  int64_t vocabulary = 0;
+  uint64_t seed = 0;
+};
+
+/// Continues `prompt`, which must not be empty, and returns the new tokens. `model` is causal, with
+/// the input "ids" [1, seq] and the output "logits" [1, seq, vocab]; it sees the latest seq tokens.
+std::vector<int32_t> sample(Trainer& model, std::span<const int32_t> prompt,
+                            const SampleOptions& options = {});
+
+} // namespace ingot

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <ingot/data.h>
+#include <ingot/trainer.h>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace ingot {
+
+struct StepReport : StepResult {
+  /// The tokens or samples in this step, padding apart.
+  int64_t tokens = 0;
+  /// Wall time, the reading of the data included.
+  double milliseconds = 0;
+};
+
+struct Validation {
+  /// The steps that the trainer had run.
+  int64_t step = 0;
+  /// The mean over all targets, however they fall into batches.
+  double loss = 0;
+  /// The tokens or samples that were evaluated, padding apart.
+  int64_t tokens = 0;
+};
+
+struct ValidateOptions {
+  /// Evaluates only the first so many micro-batches; 0: a whole pass.
+  int64_t batches = 0;
+  /// The step whose loss to evaluate. Default: the first.
+  std::string step = {};
+  /// Called after each micro-batch.
+  std::function<void(int64_t done, int64_t total)> onBatch = {};
+};
+
+/// The loss on `data` with dropout off. Changes no bit of training.
+Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& options = {});
+
+struct TrainOptions {
+  /// Trains until `Trainer::stepsRun` reaches this, so a second call goes on where the first ended.
+  int64_t steps = 0;
+  /// Step s, from 0, accumulates the data's micro-batches [s, s + 1) * microBatches.
+  int microBatches = 1;
+  /// Which of the program's steps to run. Default: the first.
+  std::string step = {};
+
+  /// Evaluated whole after the last step.
+  const Data* validation = nullptr;
+  /// Also evaluates it every so many steps; 0: never.
+  int64_t evalEvery = 0;
+  /// The micro-batches of those evaluations on the way; 0: all.
+  int64_t evalBatches = 0;
+
+  std::function<void(const StepReport&)> onStep = {};
+  std::function<void(const Validation&)> onValidation = {};
+  /// Called after each micro-batch of an evaluation.
+  std::function<void(int64_t done, int64_t total)> onValidationBatch = {};
+};
+
+struct TrainResult {
+  StepReport lastStep;
+  /// The final evaluation, if there is validation data.
+  std::optional<Validation> validation;
+};
+
+/// The training loop. It prints nothing: report through the callbacks, for example to a Log.
+TrainResult train(Trainer& trainer, const Data& data, const TrainOptions& options);
+
+} // namespace ingot

@@ -1,0 +1,103 @@
+#include "runtime/program/reader.h"
+#include "runtime/program/verify.h"
+#include "runtime/refuse.h"
+
+#include <ingot/program.h>
+
+#include <map>
+#include <utility>
+
+namespace ingot {
+
+namespace {
+
+void addCost(Plan& plan, const format::Program& program, int entryIndex, uint64_t runs) {
+  if (entryIndex < 0)
+    return;
+  const format::Entry& entry = *program.entries()->Get(entryIndex);
+  plan.launches += runs * items(entry.commands()).size();
+  plan.flops += runs * entry.flops();
+}
+
+} // namespace
+
+Program::Program(std::vector<uint8_t> bytes)
+    : bytes_(std::make_shared<const std::vector<uint8_t>>(std::move(bytes))) {
+  verifyProgram(*bytes_);
+}
+
+std::span<const uint8_t> Program::bytes() const { return *bytes_; }
+
+Plan Program::plan(const PlanOptions& options) const {
+  if (options.microBatches < 1)
+    refuse("a step needs at least one micro-batch, not {}", options.microBatches);
+  const format::Program& program = rootOf(*this);
+  const format::Space& space = *program.spaces()->Get(0);
+
+  Plan plan;
+  for (const TensorInfo& parameter : parameters())
+    plan.parameters += elementCount(parameter.shape);
+  plan.stateBytes = space.state_bytes();
+  plan.activationBytes =
+      space.transient_bytes() + (threadCount(options.threads) * space.scratch_bytes());
+  plan.peakBytes = plan.stateBytes + plan.activationBytes;
+  plan.kernels = items(program.kernels()).size();
+  if (items(program.steps()).size() == 0) {
+    addCost(plan, program, program.predict(), 1);
+  } else {
+    const format::Step& step = *program.steps()->Get(0);
+    addCost(plan, program, step.count(), options.microBatches);
+    addCost(plan, program, step.accumulate(), options.microBatches);
+    addCost(plan, program, step.apply(), 1);
+  }
+  return plan;
+}
+
+std::vector<TensorInfo> Program::inputs() const {
+  std::map<std::string_view, const format::Tensor*> byName;
+  for (const format::Entry* entry : items(rootOf(*this).entries())) {
+    for (const format::Tensor* input : items(entry->inputs()))
+      byName.emplace(text(input->name()), input);
+  }
+  std::vector<TensorInfo> inputs;
+  inputs.reserve(byName.size());
+  for (const auto& [name, input] : byName)
+    inputs.push_back(describe(*input));
+  return inputs;
+}
+
+std::vector<TensorInfo> Program::parameters() const {
+  std::vector<TensorInfo> parameters;
+  for (const format::State* state : items(rootOf(*this).states())) {
+    if (state->role() == format::Role::Parameter)
+      parameters.push_back(describe(*state->tensor()));
+  }
+  return parameters;
+}
+
+std::vector<std::string> Program::steps() const {
+  std::vector<std::string> names;
+  for (const format::Step* step : items(rootOf(*this).steps()))
+    names.emplace_back(text(step->name()));
+  return names;
+}
+
+std::vector<GroupInfo> Program::groups(std::string_view step) const {
+  const format::Program& program = rootOf(*this);
+  const format::Step& chosen = *items(program.steps())[stepIndex(program, step)];
+  const double rate = findState(program, chosen.hyperparameters(), "rate")->fill();
+
+  std::vector<GroupInfo> groups;
+  for (const format::Group* group : items(chosen.groups())) {
+    GroupInfo info = {.name = std::string(text(group->name())),
+                      .rate = rate * group->rate_scale(),
+                      .weightDecay = group->weight_decay()};
+    for (const flatbuffers::String* path : items(group->parameters()))
+      info.parameters.push_back(path->str());
+    if (!info.parameters.empty())
+      groups.push_back(std::move(info));
+  }
+  return groups;
+}
+
+} // namespace ingot

@@ -1,0 +1,59 @@
+#include "runtime/program/reader.h"
+
+#include "runtime/refuse.h"
+
+#include <ingot/machine.h>
+
+#include <algorithm>
+#include <array>
+
+namespace ingot {
+
+DType dtypeOf(format::Element element) {
+  constexpr std::array kTypes = {f32, bf16, f16, i32, boolean};
+  return kTypes.at(static_cast<size_t>(element));
+}
+
+TensorInfo describe(const format::Tensor& tensor) {
+  return {std::string(text(tensor.name())), dtypeOf(tensor.element()), shapeOf(tensor.shape())};
+}
+
+const format::State* findState(const format::Program& program, std::string_view name) {
+  const auto& states = items(program.states());
+  const auto nameOf = [](const format::State* state) { return text(state->tensor()->name()); };
+  const auto found = std::partition_point(states.begin(), states.end(),
+                                          [&](const auto* state) { return nameOf(state) < name; });
+  return found != states.end() && nameOf(*found) == name ? *found : nullptr;
+}
+
+const format::State* findState(const format::Program& program, const NamedStates* list,
+                               std::string_view name) {
+  for (const format::NamedState* named : items(list)) {
+    if (text(named->name()) == name)
+      return program.states()->Get(named->state());
+  }
+  return nullptr;
+}
+
+uint32_t stepIndex(const format::Program& program, std::string_view name) {
+  const auto& steps = items(program.steps());
+  if (steps.size() == 0)
+    refuse("the program is forward-only; call Graph::minimize before compiling to train it");
+  for (uint32_t index = 0; index < steps.size(); ++index) {
+    if (name.empty() || text(steps[index]->name()) == name)
+      return index;
+  }
+  std::string known;
+  for (const format::Step* step : steps)
+    known += fmt::format("{}'{}'", known.empty() ? "" : ", ", text(step->name()));
+  refuse("the program has no step '{}'; it has {}", name, known);
+}
+
+int threadCount(int requested) {
+  if (requested < 0 || requested > kMaxThreads)
+    refuse("cannot use {} threads; give 1 to {}, or 0 for one on each core", requested,
+           kMaxThreads);
+  return requested == 0 ? availableCores() : requested;
+}
+
+} // namespace ingot

@@ -1,0 +1,53 @@
+// Reads a program where it lies. FlatBuffers gives null for an empty list or string; these do not.
+#pragma once
+
+#include "runtime/format/format.h"
+
+#include <ingot/program.h>
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace ingot {
+
+using NamedStates = flatbuffers::Vector<flatbuffers::Offset<format::NamedState>>;
+
+inline const format::Program& rootOf(const Program& program) {
+  return *format::GetProgram(program.bytes().data());
+}
+
+template <class Item>
+const flatbuffers::Vector<Item>& items(const flatbuffers::Vector<Item>* list) {
+  // A list is its length followed by its items.
+  static constexpr flatbuffers::uoffset_t kEmpty = 0;
+  return list ? *list : *reinterpret_cast<const flatbuffers::Vector<Item>*>(&kEmpty);
+}
+
+inline std::string_view text(const flatbuffers::String* string) {
+  return string ? string->string_view() : "";
+}
+
+inline std::span<const std::byte> bytesOf(const flatbuffers::Vector<uint8_t>* list) {
+  return std::as_bytes(std::span(items(list).data(), items(list).size()));
+}
+
+inline Shape shapeOf(const flatbuffers::Vector<int64_t>* sizes) {
+  return {items(sizes).begin(), items(sizes).end()};
+}
+
+DType dtypeOf(format::Element element);
+TensorInfo describe(const format::Tensor& tensor);
+
+/// The state with this name, or null.
+const format::State* findState(const format::Program& program, std::string_view name);
+/// The state that `list` knows by this name, or null.
+const format::State* findState(const format::Program& program, const NamedStates* list,
+                               std::string_view name);
+/// The position of a step in `Program.steps`; an empty name means the first. Throws an InputError.
+uint32_t stepIndex(const format::Program& program, std::string_view name);
+
+/// The threads that an option of `requested` stands for. Throws an InputError.
+int threadCount(int requested);
+
+} // namespace ingot

@@ -1,0 +1,72 @@
+// A program file is the program's bytes followed by their XXH64, most significant byte first. The
+// verifier cannot tell damaged machine code from sound code; the checksum can.
+
+#include "runtime/file.h"
+#include "runtime/program/verify.h"
+#include "runtime/refuse.h"
+
+#include <ingot/program.h>
+#include <unistd.h>
+
+// Inlined, so that a trainer needs no library for it.
+#define XXH_INLINE_ALL
+#define XXH_NO_XXH3
+#include <xxhash.h>
+
+#include <algorithm>
+#include <system_error>
+
+namespace ingot {
+
+namespace {
+
+XXH64_canonical_t checksumOf(std::span<const uint8_t> bytes) {
+  XXH64_canonical_t checksum;
+  XXH64_canonicalFromHash(&checksum, XXH64(bytes.data(), bytes.size(), 0));
+  return checksum;
+}
+
+} // namespace
+
+Program Program::load(const std::filesystem::path& file) {
+  const File source = File::openToRead(file);
+  if (source.size() == 0)
+    refuse("'{}' is empty, not an Ingot program", file.c_str());
+  const Mapping mapping = source.map();
+  const std::span<const uint8_t> all(mapping.get(), mapping.get_deleter().bytes);
+  if (!looksLikeProgram(all))
+    refuse("'{}' is not an Ingot program", file.c_str());
+
+  const auto bytes = all.first(all.size() - sizeof(XXH64_canonical_t));
+  const XXH64_canonical_t checksum = checksumOf(bytes);
+  if (!std::equal(all.begin() + std::ssize(bytes), all.end(), checksum.digest))
+    refuse("'{}' is damaged or cut short: its checksum does not match; copy or compile it again",
+           file.c_str());
+  try {
+    return Program({bytes.begin(), bytes.end()});
+  } catch (const InputError& error) {
+    refuse("cannot load '{}': {}", file.c_str(), error.what());
+  }
+}
+
+void Program::save(const std::filesystem::path& file) const {
+  // Written to the side and renamed, so that a crash or a full disk leaves the old file whole.
+  const std::filesystem::path draft = fmt::format("{}.{}.part", file.c_str(), gettid());
+  File target = File::openToWrite(draft);
+  std::error_code error;
+  try {
+    const XXH64_canonical_t checksum = checksumOf(bytes());
+    target.truncate();
+    target.write(std::as_bytes(bytes()));
+    target.write(std::as_bytes(std::span(checksum.digest)));
+    target.sync();
+    std::filesystem::rename(draft, file, error);
+    if (error)
+      refuse("cannot write '{}': {}", file.c_str(), error.message());
+  } catch (const Error&) {
+    std::filesystem::remove(draft, error);
+    throw;
+  }
+}
+
+} // namespace ingot

@@ -1,0 +1,221 @@
+#include "runtime/program/verify.h"
+
+#include "runtime/elements.h"
+#include "runtime/program/reader.h"
+#include "runtime/refuse.h"
+
+#include <array>
+#include <limits>
+#include <utility>
+
+namespace ingot {
+
+namespace {
+
+using format::Element;
+
+/// Beyond any machine, yet small enough that the sums of a plan cannot overflow.
+constexpr uint64_t kMaxSpaceBytes = uint64_t{1} << 62U;
+constexpr uint64_t kMaxScratchBytes = uint64_t{1} << 48U;
+constexpr uint64_t kMaxTasks = std::numeric_limits<uint32_t>::max();
+
+constexpr std::array<std::pair<std::string_view, Element>, 6> kReports = {{
+    {"loss", Element::F32},
+    {"grad_norm", Element::F32},
+    {"loss_scale", Element::F32},
+    {"gradient_divisor", Element::F32},
+    {"skipped", Element::I32},
+    {"updates", Element::I32},
+}};
+
+void require(bool holds, std::string_view fault, std::string_view name = {}) {
+  if (!holds)
+    refuse("the program is malformed: {}{}; compile it again", fault,
+           name.empty() ? "" : fmt::format(" ('{}')", name));
+}
+
+template <class List> bool isIndex(int64_t index, const List* list) {
+  return index >= 0 && index < items(list).size();
+}
+
+template <class List> bool isIndexOrNone(int64_t index, const List* list) {
+  return index == -1 || isIndex(index, list);
+}
+
+bool holds(const format::Tensor& tensor, Element element, int64_t count) {
+  return tensor.element() == element && elementCount(shapeOf(tensor.shape())) == count;
+}
+
+class Verifier {
+public:
+  explicit Verifier(const format::Program& program) : program_(program) {}
+
+  void verify() const {
+    verifySpace();
+    verifyKernels();
+    verifyStates();
+    for (const format::Constant* constant : items(program_.constants())) {
+      verifyBuffer(constant->buffer(), space().state_bytes());
+      require(bytesOf(constant->bytes()).size() <= constant->buffer()->size(),
+              "a constant is larger than its buffer");
+    }
+    for (const format::Entry* entry : items(program_.entries()))
+      verifyEntry(*entry);
+    require(isIndexOrNone(program_.initialize(), program_.entries()) &&
+                isIndexOrNone(program_.predict(), program_.entries()),
+            "an entry point does not exist");
+    for (const format::Step* step : items(program_.steps()))
+      verifyStep(*step);
+    verifyControl(program_.random_stream(), 4);
+    verifyControl(program_.micro_batch(), 1);
+    verifyControl(program_.micro_batches(), 1);
+  }
+
+private:
+  const format::Space& space() const { return *program_.spaces()->Get(0); }
+  uint64_t spaceBytes() const { return space().state_bytes() + space().transient_bytes(); }
+
+  void verifySpace() const {
+    require(items(program_.spaces()).size() == 1 && space().device() == format::DeviceKind::Cpu,
+            "it must have one memory space, on the CPU");
+    require(space().state_bytes() <= kMaxSpaceBytes &&
+                space().transient_bytes() <= kMaxSpaceBytes &&
+                space().scratch_bytes() <= kMaxScratchBytes,
+            "its memory space is impossibly large");
+    require(space().scratch_bytes() % format::kAlignment == 0, "its scratch is misaligned");
+  }
+
+  void verifyKernels() const {
+    for (const format::Module* module : items(program_.modules()))
+      require(module->device() == space().device(), "a module is for another device");
+    for (const format::Kernel* kernel : items(program_.kernels()))
+      require(isIndex(kernel->module_(), program_.modules()), "a kernel's module does not exist",
+              text(kernel->name()));
+  }
+
+  /// The buffer must lie in the first `limit` bytes of the space.
+  void verifyBuffer(const format::Buffer* buffer, uint64_t limit,
+                    std::string_view name = {}) const {
+    require(buffer != nullptr, "a buffer is missing", name);
+    require(buffer->space() == 0 && buffer->size() <= limit &&
+                buffer->offset() <= limit - buffer->size(),
+            "a buffer lies outside its space", name);
+    require(buffer->offset() % format::kAlignment == 0, "a buffer is misaligned", name);
+  }
+
+  void verifyTensor(const format::Tensor* tensor, uint64_t limit) const {
+    require(tensor != nullptr, "a tensor is missing");
+    const std::string_view name = text(tensor->name());
+    require(tensor->element() <= Element::MAX, "a tensor has an unknown type", name);
+    verifyBuffer(tensor->buffer(), limit, name);
+    uint64_t bytes = elementSize(dtypeOf(tensor->element()));
+    for (const int64_t size : items(tensor->shape()))
+      require(size >= 0 && !__builtin_mul_overflow(bytes, size, &bytes),
+              "a tensor has an impossible shape", name);
+    require(bytes <= tensor->buffer()->size(), "a tensor is larger than its buffer", name);
+  }
+
+  void verifyStates() const {
+    const format::Tensor* previous = nullptr;
+    for (const format::State* state : items(program_.states())) {
+      verifyTensor(state->tensor(), space().state_bytes());
+      const std::string_view name = text(state->tensor()->name());
+      require(state->role() <= format::Role::MAX, "a state has an unknown role", name);
+      require(!previous || text(previous->name()) < name, "its states are not sorted", name);
+      previous = state->tensor();
+    }
+  }
+
+  void verifyEntry(const format::Entry& entry) const {
+    for (const auto* tensors : {entry.inputs(), entry.outputs()}) {
+      for (const format::Tensor* tensor : items(tensors))
+        verifyTensor(tensor, spaceBytes());
+    }
+    for (const format::IndexCheck* check : items(entry.checks()))
+      verifyCheck(*check);
+    for (const format::Command* command : items(entry.commands())) {
+      require(command->device() == space().device() && command->action_as_Launch() != nullptr,
+              "a command is unknown", text(entry.name()));
+      verifyLaunch(*command->action_as_Launch());
+    }
+  }
+
+  void verifyCheck(const format::IndexCheck& check) const {
+    for (const format::Buffer* buffer : {check.position(), check.value()}) {
+      verifyBuffer(buffer, spaceBytes());
+      require(buffer->size() >= sizeof(int32_t), "an index check's buffer is too small");
+    }
+    for (const int64_t size : items(check.shape()))
+      require(size > 0, "an index check has an impossible shape");
+    require(isIndex(check.location(), program_.locations()), "a location does not exist");
+  }
+
+  void verifyLaunch(const format::Launch& launch) const {
+    uint64_t tasks = 0;
+    for (const format::Call* call : items(launch.calls())) {
+      require(isIndex(call->kernel(), program_.kernels()), "a call's kernel does not exist");
+      require(isIndex(call->location(), program_.locations()), "a location does not exist");
+      require(call->tasks() <= kMaxTasks - tasks, "a launch has too many tasks");
+      tasks += call->tasks();
+      for (const format::Buffer* argument : items(call->arguments()))
+        verifyBuffer(argument, spaceBytes());
+    }
+  }
+
+  void verifyStep(const format::Step& step) const {
+    for (const int entry : {step.count(), step.accumulate(), step.apply(), step.evaluate()})
+      require(isIndexOrNone(entry, program_.entries()), "a step's entry does not exist",
+              text(step.name()));
+    for (const NamedStates* list :
+         {step.hyperparameters(), step.reports(), step.gradients(), step.outputs()}) {
+      for (const format::NamedState* named : items(list))
+        require(isIndex(named->state(), program_.states()), "a step's state does not exist",
+                text(named->name()));
+    }
+    for (const format::NamedState* named : items(step.hyperparameters()))
+      require(holds(*program_.states()->Get(named->state())->tensor(), Element::F32, 1),
+              "a hyperparameter is no f32 scalar", text(named->name()));
+    require(findState(program_, step.hyperparameters(), "rate") != nullptr, "a step has no rate",
+            text(step.name()));
+    for (const auto& [name, element] : kReports) {
+      const format::State* report = findState(program_, step.reports(), name);
+      require(report != nullptr && holds(*report->tensor(), element, 1), "a step lacks a report",
+              name);
+    }
+  }
+
+  void verifyControl(int state, int64_t count) const {
+    require(state == -1 || (isIndex(state, program_.states()) &&
+                            holds(*program_.states()->Get(state)->tensor(), Element::I32, count)),
+            "a control state is missing or has the wrong type");
+  }
+
+  const format::Program& program_;
+};
+
+} // namespace
+
+bool looksLikeProgram(std::span<const uint8_t> bytes) {
+  // The identifier follows the offset of the root.
+  return bytes.size() >= 2 * sizeof(flatbuffers::uoffset_t) &&
+         format::ProgramBufferHasIdentifier(bytes.data());
+}
+
+void verifyProgram(std::span<const uint8_t> bytes) {
+  if (!looksLikeProgram(bytes))
+    refuse("this is not an Ingot program");
+  require(bytes.size() < FLATBUFFERS_MAX_BUFFER_SIZE, "it is too large");
+  constexpr flatbuffers::uoffset_t kMaxDepth = 16;
+  // A table takes several bytes, so no honest program has more tables than bytes.
+  flatbuffers::Verifier structure(bytes.data(), bytes.size(), kMaxDepth, bytes.size());
+  require(format::VerifyProgramBuffer(structure), "its structure is damaged");
+
+  const format::Program& program = *format::GetProgram(bytes.data());
+  if (program.version() > format::kVersion)
+    refuse("the program has format version {}, and this release of Ingot reads up to {}; upgrade "
+           "Ingot or compile the model again",
+           program.version(), format::kVersion);
+  Verifier(program).verify();
+}
+
+} // namespace ingot

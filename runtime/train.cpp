@@ -1,0 +1,121 @@
+#include "runtime/refuse.h"
+
+#include <ingot/train.h>
+
+#include <algorithm>
+#include <chrono>
+#include <limits>
+
+namespace ingot {
+
+namespace {
+
+void checkEnds(const Data& data) {
+  if (data.size() == std::numeric_limits<int64_t>::max())
+    refuse("data that never ends cannot be evaluated whole");
+}
+
+class Loop {
+public:
+  Loop(Trainer& trainer, const Data& data, const TrainOptions& options)
+      : trainer_(trainer), data_(data), options_(options), buffers_(options.microBatches),
+        batches_(options.microBatches) {}
+
+  StepReport step() {
+    const auto start = std::chrono::steady_clock::now();
+    const int64_t tokens = readMicroBatches();
+    const auto report = [&](const StepResult& result) {
+      const std::chrono::duration<double, std::milli> time =
+          std::chrono::steady_clock::now() - start;
+      const StepReport full = {result, tokens, time.count()};
+      if (options_.onStep)
+        options_.onStep(full);
+      return full;
+    };
+
+    StepResult result;
+    try {
+      result = trainer_.accumulate(batches_, options_.step);
+    } catch (const DivergenceError& error) {
+      report(error.lastStep);
+      throw;
+    }
+    return report(result);
+  }
+
+  Validation evaluate(int64_t batches) {
+    const Validation validation = validate(
+        trainer_, *options_.validation,
+        {.batches = batches, .step = options_.step, .onBatch = options_.onValidationBatch});
+    if (options_.onValidation)
+      options_.onValidation(validation);
+    return validation;
+  }
+
+private:
+  int64_t readMicroBatches() {
+    int64_t tokens = 0;
+    for (int i = 0; i < options_.microBatches; ++i) {
+      tokens += data_.read((trainer_.stepsRun() * options_.microBatches) + i, buffers_[i]);
+      batches_[i] = buffers_[i].batch();
+    }
+    return tokens;
+  }
+
+  Trainer& trainer_;
+  const Data& data_;
+  const TrainOptions& options_;
+  std::vector<BatchBuffer> buffers_;
+  std::vector<Batch> batches_;
+};
+
+} // namespace
+
+Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& options) {
+  if (options.batches < 0)
+    refuse("cannot evaluate {} micro-batches", options.batches);
+  if (options.batches == 0)
+    checkEnds(data);
+  const int64_t batches =
+      options.batches > 0 ? std::min(options.batches, data.size()) : data.size();
+
+  Validation validation = {.step = trainer.stepsRun()};
+  double total = 0;
+  double targets = 0;
+  BatchBuffer buffer;
+  for (int64_t index = 0; index < batches; ++index) {
+    validation.tokens += data.read(index, buffer);
+    const Evaluation evaluation = trainer.evaluate(buffer.batch(), options.step);
+    total += static_cast<double>(evaluation.loss) * evaluation.count;
+    targets += evaluation.count;
+    if (options.onBatch)
+      options.onBatch(index + 1, batches);
+  }
+  validation.loss = targets == 0 ? 0 : total / targets;
+  return validation;
+}
+
+TrainResult train(Trainer& trainer, const Data& data, const TrainOptions& options) {
+  if (options.microBatches < 1)
+    refuse("a step needs at least one micro-batch, not {}", options.microBatches);
+  if (options.steps < 0 || options.evalEvery < 0 || options.evalBatches < 0)
+    refuse("steps, evalEvery and evalBatches cannot be negative");
+  if (options.validation)
+    checkEnds(*options.validation);
+  else if (options.evalEvery > 0)
+    refuse("evalEvery needs validation data");
+
+  Loop loop(trainer, data, options);
+  TrainResult result;
+  while (trainer.stepsRun() < options.steps) {
+    result.lastStep = loop.step();
+    const int64_t step = result.lastStep.step;
+    if (options.evalEvery > 0 && step % options.evalEvery == 0 && step < options.steps)
+      loop.evaluate(options.evalBatches);
+  }
+  if (options.validation)
+    result.validation = loop.evaluate(0);
+  return result;
+}
+
+} // namespace ingot

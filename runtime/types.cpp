@@ -1,0 +1,32 @@
+#include <fmt/format.h>
+#include <ingot/types.h>
+
+#include <array>
+#include <functional>
+#include <numeric>
+
+namespace ingot {
+
+int64_t elementCount(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
+}
+
+std::string_view toString(DType dtype) {
+  constexpr std::array<std::string_view, 5> kNames = {"f32", "bf16", "f16", "i32", "boolean"};
+  return kNames.at(static_cast<size_t>(dtype));
+}
+
+std::string toString(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ",")); }
+
+std::string formatBytes(uint64_t bytes) {
+  if (bytes < 1_KiB)
+    return fmt::format("{} B", bytes);
+  constexpr std::array<std::string_view, 6> kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  double count = static_cast<double>(bytes) / 1_KiB;
+  size_t unit = 0;
+  for (; count >= 1_KiB; ++unit)
+    count /= 1_KiB;
+  return fmt::format("{:.2f} {}", count, kUnits.at(unit));
+}
+
+} // namespace ingot
