@@ -44,6 +44,12 @@ inline double tolerance(DType format, Work work = {}) {
   return kMargin * (stored + summed);
 }
 
+/// How far the mean of `samples` random draws, each of this deviation, may be from its expectation.
+inline double samplingTolerance(double deviation, int64_t samples) {
+  constexpr double kSigmas = 5;
+  return kSigmas * deviation / std::sqrt(static_cast<double>(samples));
+}
+
 template <class Values> double norm(const Values& values) {
   double squares = 0;
   for (const double value : values)
