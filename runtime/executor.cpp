@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <ranges>
+#include <utility>
 
 namespace ingot {
 
@@ -16,8 +18,8 @@ namespace {
 
 /// The coordinates of the element at `position` in a row-major array.
 Shape unravel(int64_t position, Shape shape) {
-  for (auto size = shape.rbegin(); size != shape.rend(); ++size)
-    position /= std::exchange(*size, position % *size);
+  for (int64_t& size : std::views::reverse(shape))
+    position /= std::exchange(size, position % size);
   return shape;
 }
 

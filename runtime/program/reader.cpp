@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 namespace ingot {
 
@@ -20,10 +21,10 @@ TensorInfo describe(const format::Tensor& tensor) {
 
 const format::State* findState(const format::Program& program, std::string_view name) {
   const auto& states = items(program.states());
-  const auto nameOf = [](const format::State* state) { return text(state->tensor()->name()); };
-  const auto found = std::partition_point(states.begin(), states.end(),
-                                          [&](const auto* state) { return nameOf(state) < name; });
-  return found != states.end() && nameOf(*found) == name ? *found : nullptr;
+  const auto nameAt = [&](uint32_t index) { return text(states[index]->tensor()->name()); };
+  const uint32_t index =
+      *std::ranges::lower_bound(std::views::iota(0U, states.size()), name, {}, nameAt);
+  return index < states.size() && nameAt(index) == name ? states[index] : nullptr;
 }
 
 const format::State* findState(const format::Program& program, const NamedStates* list,

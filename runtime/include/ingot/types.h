@@ -10,11 +10,13 @@ namespace ingot {
 /// A model is written in f32, i32 and boolean; the compiler brings in the 16-bit types.
 enum class DType : uint8_t { f32, bf16, f16, i32, boolean };
 
+// NOLINTBEGIN(readability-identifier-naming): they read as type names in a model.
 inline constexpr DType f32 = DType::f32;
 inline constexpr DType bf16 = DType::bf16;
 inline constexpr DType f16 = DType::f16;
 inline constexpr DType i32 = DType::i32;
 inline constexpr DType boolean = DType::boolean;
+// NOLINTEND(readability-identifier-naming)
 
 /// Sizes from the outermost axis to the innermost. Every array is dense and row-major.
 using Shape = std::vector<int64_t>;

@@ -1,0 +1,18 @@
+# Kernels written by hand, so that the runtime is tested without the compiler.
+add_library(toy-kernels MODULE toy_kernels.cpp)
+
+ingot_test(runtime-tests
+  SOURCES
+    data_test.cpp
+    elements_test.cpp
+    heap_counter.cpp
+    program_test.cpp
+    sample_test.cpp
+    schedule_test.cpp
+    thread_pool_test.cpp
+    toy_program.cpp
+    train_test.cpp
+    trainer_test.cpp
+  LIBRARIES Ingot::runtime Threads::Threads)
+add_dependencies(runtime-tests toy-kernels)
+target_compile_definitions(runtime-tests PRIVATE INGOT_TOY_KERNELS="$<TARGET_FILE:toy-kernels>")
