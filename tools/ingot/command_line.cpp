@@ -1,0 +1,172 @@
+// CLI11 splits the arguments, reads TOML and lays out the help. The flags parse their own values:
+// CLI11 would read 010 as eight and let -1 wrap around.
+
+#include "tools/ingot/command_line.h"
+
+#include "tools/ingot/unavailable.h"
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+#include <ingot/error.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+
+namespace ingot::cli {
+
+namespace {
+
+std::vector<FlagGroup> groupsOf(Command& command) {
+  std::vector<FlagGroup> groups = command.flags();
+  groups.push_back(unavailableFlags());
+  return groups;
+}
+
+std::optional<Flag> findFlag(Command& command, std::string_view name) {
+  for (const FlagGroup& group : groupsOf(command)) {
+    if (const auto found = std::ranges::find(group.flags, name, &Flag::name);
+        found != group.flags.end())
+      return *found;
+  }
+  return std::nullopt;
+}
+
+void declare(CLI::App& parser, const std::string& title, const Flag& flag) {
+  CLI::Option* option =
+      flag.arity == Arity::none ? parser.add_flag(flag.name) : parser.add_option(flag.name);
+  option->description(flag.help)->group(title)->type_name(flag.placeholder)->take_all();
+  if (flag.arity == Arity::list)
+    option->expected(1, -1)->allow_extra_args();
+}
+
+/// `origin` starts a message about a bad value.
+void apply(const Flag& flag, const std::vector<std::string>& values, std::string_view origin) {
+  for (const std::string& value : values) {
+    try {
+      flag.set(value);
+    } catch (const InputError& error) {
+      const bool isSwitchedOn = flag.arity == Arity::none && value == "true";
+      throw InputError(fmt::format("{}{}{} {}", origin, flag.name,
+                                   isSwitchedOn ? "" : fmt::format(" '{}'", value), error.what()));
+    }
+  }
+}
+
+class Parser {
+public:
+  explicit Parser(std::span<const NamedCommand> commands)
+      : commands_(commands), app_("Ingot compiles a whole training step and runs it.", "ingot") {
+    constexpr size_t kHelpColumn = 32;
+    app_.get_formatter()->column_width(kHelpColumn);
+    app_.set_version_flag("--version", "ingot " INGOT_VERSION);
+    // What is left over gets a better message than CLI11's.
+    app_.allow_extras()->require_subcommand(0, 1);
+    for (const NamedCommand& named : commands) {
+      CLI::App* parser = app_.add_subcommand(named.name, named.summary);
+      declare(*parser, "Options", configFlag_);
+      for (const FlagGroup& group : groupsOf(*named.command)) {
+        for (const Flag& flag : group.flags)
+          declare(*parser, group.title, flag);
+      }
+    }
+  }
+
+  const Command* parse(int argc, const char* const* argv) {
+    if (argc > 1)
+      refuseUnavailableCommand(argv[1]);
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& helpOrVersion) {
+      app_.exit(helpOrVersion);
+      return nullptr;
+    } catch (const CLI::ParseError& error) {
+      throw InputError(fmt::format("{}; see `ingot --help`", error.what()));
+    }
+
+    const NamedCommand& chosen = chosenCommand();
+    const CLI::App& parser = *app_.get_subcommand(chosen.name);
+    apply(configFlag_, parser[configFlag_.name]->results(), "");
+    if (!configFile_.empty())
+      applyConfig(*chosen.command, parser);
+    for (const FlagGroup& group : groupsOf(*chosen.command)) {
+      for (const Flag& flag : group.flags)
+        apply(flag, parser[flag.name]->results(), "");
+    }
+    return chosen.command;
+  }
+
+private:
+  const NamedCommand& chosenCommand() const {
+    const std::vector<std::string> extras = app_.remaining(/*recurse=*/true);
+    for (const NamedCommand& named : commands_) {
+      if (!app_.got_subcommand(named.name))
+        continue;
+      if (!extras.empty())
+        refuseArgument(named.name, extras.front());
+      return named;
+    }
+    std::string names;
+    for (const NamedCommand& named : commands_)
+      names += fmt::format("{}{}", names.empty() ? "" : ", ", named.name);
+    throw InputError(fmt::format(
+        "{}; choose from: {}, or see `ingot --help`",
+        extras.empty() ? "no command given" : fmt::format("unknown command '{}'", extras.front()),
+        names));
+  }
+
+  const NamedCommand* ownerOf(std::string_view flag) const {
+    const auto found = std::ranges::find_if(commands_, [&](const NamedCommand& named) {
+      return findFlag(*named.command, flag).has_value();
+    });
+    return found == commands_.end() ? nullptr : &*found;
+  }
+
+  [[noreturn]] void refuseArgument(const std::string& command, const std::string& argument) const {
+    const std::string flag = argument.substr(0, argument.find('='));
+    std::string fault = fmt::format("unexpected argument '{}'", argument);
+    if (const NamedCommand* owner = ownerOf(flag))
+      fault = fmt::format("{} goes after `ingot {}`", flag, owner->name);
+    else if (argument.starts_with('-'))
+      fault = fmt::format("unknown flag '{}'", flag);
+    throw InputError(fmt::format("{}; see `ingot {} --help`", fault, command));
+  }
+
+  /// One file can describe a run to all commands, so each passes over the flags of the others.
+  void applyConfig(Command& command, const CLI::App& parser) const {
+    std::ifstream file(configFile_);
+    if (!file || std::filesystem::is_directory(configFile_))
+      throw InputError(fmt::format("cannot read the configuration file '{}'", configFile_));
+    const std::string origin = fmt::format("in '{}': ", configFile_);
+    for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(file)) {
+      if (!item.parents.empty())
+        throw InputError(fmt::format("{}the section '{}' is not understood; write flags as plain "
+                                     "keys, such as set = [\"layers=2\"]",
+                                     origin, item.parents.front()));
+      std::string name = "--" + item.name;
+      std::ranges::replace(name, '_', '-');
+      if (!ownerOf(name))
+        throw InputError(fmt::format("{}unknown key '{}'; keys are flags without their dashes",
+                                     origin, item.name));
+      const std::optional<Flag> flag = findFlag(command, name);
+      if (flag && (flag->arity == Arity::repeated || parser.count(name) == 0))
+        apply(*flag, item.inputs, origin);
+    }
+  }
+
+  std::span<const NamedCommand> commands_;
+  CLI::App app_;
+  std::string configFile_;
+  Flag configFlag_ = {"--config", "FILE.toml", "Flags from a file; the command line overrides them",
+                      text(configFile_)};
+};
+
+} // namespace
+
+const Command* parseCommandLine(int argc, const char* const* argv,
+                                std::span<const NamedCommand> commands) {
+  return Parser(commands).parse(argc, argv);
+}
+
+} // namespace ingot::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "tools/ingot/flag.h"
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ingot::cli {
+
+/// A subcommand, which holds the values of its flags.
+class Command {
+public:
+  virtual ~Command() = default;
+
+  virtual std::vector<FlagGroup> flags() = 0;
+  virtual void run() const = 0;
+};
+
+struct NamedCommand {
+  std::string name;
+  std::string summary;
+  Command* command;
+};
+
+/// Returns the command that the arguments name, with its flags set from them and from `--config`.
+/// Returns null once it has answered `--help` or `--version`. Throws an InputError for bad usage.
+const Command* parseCommandLine(int argc, const char* const* argv,
+                                std::span<const NamedCommand> commands);
+
+} // namespace ingot::cli

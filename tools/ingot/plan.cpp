@@ -1,0 +1,65 @@
+// `ingot plan`
+
+#include "tools/ingot/commands.h"
+#include "tools/ingot/json.h"
+#include "tools/ingot/model.h"
+#include "tools/ingot/run.h"
+
+#include <fmt/core.h>
+
+namespace ingot::cli {
+
+namespace {
+
+void printText(const Plan& plan) {
+  const auto row = [](std::string_view label, const auto& value) {
+    fmt::print("{:<17}{}\n", label, value);
+  };
+  row("parameters", plan.parameters);
+  row("peak memory", formatBytes(plan.peakBytes));
+  row("  state", formatBytes(plan.stateBytes));
+  row("  activations", formatBytes(plan.activationBytes));
+  row("kernels", plan.kernels);
+  row("launches a step", plan.launches);
+  row("flops a step", fmt::format("{:.3g}", static_cast<double>(plan.flops)));
+}
+
+void printJson(const Plan& plan) {
+  JsonObject()
+      .number("parameters", plan.parameters)
+      .number("peak_bytes", plan.peakBytes)
+      .number("state_bytes", plan.stateBytes)
+      .number("activation_bytes", plan.activationBytes)
+      .number("kernels", plan.kernels)
+      .number("launches", plan.launches)
+      .number("flops", plan.flops)
+      .print();
+}
+
+class ShowPlan final : public Command {
+public:
+  std::vector<FlagGroup> flags() override {
+    return {jsonFlag(json_), model_.group(), step_.group()};
+  }
+
+  void run() const override {
+    const Program program =
+        compileTraining(model_.config(), model_.options(step_.threads, step_.asksForLossScaling()));
+    const Plan plan = program.plan({.threads = step_.threads, .microBatches = step_.microBatches});
+    if (json_)
+      printJson(plan);
+    else
+      printText(plan);
+  }
+
+private:
+  ModelFlags model_;
+  StepFlags step_;
+  bool json_ = false;
+};
+
+} // namespace
+
+std::unique_ptr<Command> planCommand() { return std::make_unique<ShowPlan>(); }
+
+} // namespace ingot::cli

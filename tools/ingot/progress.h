@@ -1,0 +1,42 @@
+#pragma once
+
+#include <ingot/train.h>
+
+#include <chrono>
+#include <cstdint>
+#include <string_view>
+
+namespace ingot::cli {
+
+/// Shows how a run is going on stderr: a bar on a terminal, and a plain line now and then
+/// elsewhere.
+class Progress {
+public:
+  explicit Progress(int64_t steps);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  /// Ends the bar's line, so that results and errors start on their own.
+  ~Progress();
+
+  void show(const StepReport& report);
+  void show(const Validation& validation);
+  void showEvaluating(int64_t done, int64_t total);
+
+private:
+  using Clock = std::chrono::steady_clock;
+
+  bool isDue() const;
+  void update(int64_t done, int64_t total, std::string_view status);
+  void endLine();
+
+  int64_t steps_;
+  bool onTerminal_;
+  bool barIsOpen_ = false;
+  Clock::time_point started_ = Clock::now();
+  Clock::time_point shown_ = started_;
+  int64_t tokens_ = 0;
+  int64_t skipped_ = 0;
+  double stepSeconds_ = 0;
+};
+
+} // namespace ingot::cli

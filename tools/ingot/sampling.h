@@ -1,0 +1,28 @@
+// `ingot train --sample`: text from the model that was just trained.
+#pragma once
+
+#include "tools/ingot/flag.h"
+
+#include <ingot/trainer.h>
+
+#include <optional>
+#include <string>
+
+namespace ingot::cli {
+
+struct SampleFlags {
+  int64_t bytes = 0;
+  std::string prompt;
+  std::optional<double> temperature;
+  std::optional<int64_t> topK;
+
+  FlagGroup group();
+  /// Throws an InputError for flags that could not work once the training is done.
+  void check(int64_t vocabulary) const;
+};
+
+/// The prompt and what `model` goes on with. Control characters and broken UTF-8, which could
+/// upset a terminal, become '?'.
+std::string sampleText(Trainer& model, const SampleFlags& flags, uint64_t seed);
+
+} // namespace ingot::cli
