@@ -10,7 +10,7 @@ namespace ingot::format {
 /// The version that this release writes. It reads this one and every earlier one.
 inline constexpr uint32_t kVersion = 1;
 
-/// Buffers and scratch areas start on a cache line.
+/// Tensors and scratch areas start on a cache line.
 inline constexpr uint64_t kAlignment = 64;
 
 } // namespace ingot::format

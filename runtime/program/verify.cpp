@@ -100,7 +100,6 @@ private:
     require(buffer->space() == 0 && buffer->size() <= limit &&
                 buffer->offset() <= limit - buffer->size(),
             "a buffer lies outside its space", name);
-    require(buffer->offset() % format::kAlignment == 0, "a buffer is misaligned", name);
   }
 
   void verifyTensor(const format::Tensor* tensor, uint64_t limit) const {
@@ -108,6 +107,7 @@ private:
     const std::string_view name = text(tensor->name());
     require(tensor->element() <= Element::MAX, "a tensor has an unknown type", name);
     verifyBuffer(tensor->buffer(), limit, name);
+    require(tensor->buffer()->offset() % format::kAlignment == 0, "a tensor is misaligned", name);
     uint64_t bytes = elementSize(dtypeOf(tensor->element()));
     for (const int64_t size : items(tensor->shape()))
       require(size >= 0 && !__builtin_mul_overflow(bytes, size, &bytes),

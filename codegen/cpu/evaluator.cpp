@@ -1,0 +1,119 @@
+#include "codegen/cpu/evaluator.h"
+
+#include "codegen/cpu/vector_math.h"
+#include "codegen/kernel/scalar_ops.h"
+
+namespace ingot::codegen::cpu {
+
+Evaluator Evaluator::at(int64_t axis, Val index) const {
+  Evaluator inner = *this;
+  inner.indices_.resize(std::max<size_t>(indices_.size(), axis + 1));
+  inner.indices_[axis] = index;
+  return inner;
+}
+
+Evaluator Evaluator::at(llvm::ArrayRef<Val> indices) const {
+  Evaluator inner = *this;
+  inner.indices_.resize(std::max(indices_.size(), indices.size()));
+  llvm::copy(indices, inner.indices_.begin());
+  return inner;
+}
+
+Evaluator Evaluator::along(int64_t axis, Val start, Mask mask) const {
+  Evaluator inner = at(axis, start);
+  inner.laneAxis_ = axis;
+  inner.mask_ = mask;
+  return inner;
+}
+
+Val Evaluator::operator[](mlir::Value value) {
+  if (const Val known = known_.lookup(value))
+    return known;
+  Val vector;
+  if (mlir::Operation* op = value.getDefiningOp())
+    vector = vectorize(*k_, op, llvm::map_to_vector(op->getOperands(),
+                                                    [&](mlir::Value x) { return (*this)[x]; }));
+  else
+    vector = emitLeaf(mlir::cast<mlir::BlockArgument>(value));
+  return known_[value] = vector;
+}
+
+Val Evaluator::real(mlir::Value value) {
+  const Val vector = (*this)[value];
+  return value.getType().isBF16() ? widenBf16(vector) : convert(vector, k_->getF32Type());
+}
+
+Val Evaluator::emitLeaf(mlir::BlockArgument value) {
+  const Leaf& leaf = k_->kernel.leafOf(value);
+  if (leaf.kind == Leaf::Kind::position)
+    return k_->ramp(offsetOf(leaf.at), laneStride(leaf.at), value.getType());
+  assert(leaf.kind == Leaf::Kind::load && "a given leaf is used before it is given");
+  return k_->load(addressOf(leaf.argument, value.getType(), leaf.at), laneStride(leaf.at), mask_);
+}
+
+Val Evaluator::offsetOf(const ir::Layout& at) const {
+  Val offset = k_->index(at.offset);
+  for (auto [index, stride] : llvm::zip(indices_, at.strides))
+    if (index && stride != 0)
+      offset = offset + index * stride;
+  return offset;
+}
+
+int64_t Evaluator::laneStride(const ir::Layout& at) const {
+  return laneAxis_ && *laneAxis_ < std::ssize(at.strides) ? at.strides[*laneAxis_] : 0;
+}
+
+Pointer Evaluator::addressOf(unsigned argument, mlir::Type element, const ir::Layout& at) const {
+  return k_->argument(argument, element) + offsetOf(at);
+}
+
+void Evaluator::hoist(mlir::Value value) {
+  llvm::DenseSet<mlir::Value> undecided;
+  hoist(value, undecided);
+}
+
+void Evaluator::hoistStores() {
+  for (const Store& store : k_->kernel.stores)
+    hoist(store.value);
+}
+
+bool Evaluator::hoist(mlir::Value value, llvm::DenseSet<mlir::Value>& undecided) {
+  if (known_.contains(value))
+    return true;
+  if (undecided.contains(value))
+    return false;
+  bool decided = true;
+  if (mlir::Operation* op = value.getDefiningOp()) {
+    for (mlir::Value operand : op->getOperands())
+      decided &= hoist(operand, undecided);
+  } else {
+    const Leaf& leaf = k_->kernel.leafOf(mlir::cast<mlir::BlockArgument>(value));
+    decided = leaf.kind != Leaf::Kind::given;
+    for (auto [axis, stride] : llvm::enumerate(leaf.at.strides))
+      decided &= stride == 0 || (axis < indices_.size() && indices_[axis]);
+  }
+  if (decided)
+    (*this)[value];
+  else
+    undecided.insert(value);
+  return decided;
+}
+
+void Evaluator::store(llvm::ArrayRef<Store> stores) {
+  const auto values =
+      llvm::map_to_vector(stores, [&](const Store& store) { return (*this)[store.value]; });
+  for (auto [store, value] : llvm::zip(stores, values))
+    write(store, value);
+}
+
+void Evaluator::storeReal(const Store& store, Val value) {
+  write(store, store.element.isBF16() ? narrowToBf16(value) : convert(value, store.element));
+}
+
+void Evaluator::write(const Store& store, Val value) {
+  // Along an axis of size 1 the stride is 0, but the mask still says whether there is an element.
+  const int64_t stride = mask_ ? std::max<int64_t>(laneStride(store.at), 1) : laneStride(store.at);
+  k_->store(addressOf(store.argument, store.element, store.at), value, stride, mask_);
+}
+
+} // namespace ingot::codegen::cpu

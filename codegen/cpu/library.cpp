@@ -1,0 +1,118 @@
+#include "codegen/cpu/library.h"
+
+#include "codegen/cpu/emitters.h"
+#include "codegen/cpu/lowering.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/ScopeExit.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/Path.h>
+#include <llvm/Support/Program.h>
+#include <mlir/IR/Threading.h>
+
+namespace ingot::codegen::cpu {
+namespace {
+
+int64_t emitKernel(KernelBuilder& k) {
+  switch (k.kernel.kind) {
+  case ir::FusionKind::loop:
+    return emitLoop(k);
+  case ir::FusionKind::row:
+    return emitRowReduction(k);
+  case ir::FusionKind::column:
+    return emitColumnReduction(k);
+  case ir::FusionKind::matmul:
+    return emitMatmul(k);
+  case ir::FusionKind::gather:
+    return emitGather(k);
+  case ir::FusionKind::scatter:
+    return emitScatter(k);
+  case ir::FusionKind::attention:
+    return mlir::isa<ir::AttentionOp>(k.kernel.anchor) ? emitAttentionForward(k)
+                                                       : emitAttentionBackward(k);
+  }
+  llvm_unreachable("unknown kind of fusion");
+}
+
+/// Links with lld, which refuses any call that leaves the image, such as one to libm.
+llvm::Expected<std::vector<uint8_t>> link(llvm::ArrayRef<std::string> objects) {
+  llvm::SmallString<128> prefix;
+  llvm::SmallString<128> folder;
+  llvm::sys::path::system_temp_directory(true, prefix);
+  if (const std::error_code error = llvm::sys::fs::createUniqueDirectory(prefix + "/ingot", folder))
+    return llvm::createStringError("cannot make a folder in " + prefix + " to link the kernels: " +
+                                   error.message() + "; set TMPDIR");
+  const llvm::scope_exit cleanUp([&] { (void)llvm::sys::fs::remove_directories(folder); });
+
+  const std::string output = (folder + "/kernels.so").str();
+  const std::string messages = (folder + "/messages").str();
+  std::vector<std::string> command = {INGOT_LLD, "-shared", "--no-undefined", "-o", output};
+  // lld refuses to run without an input; an empty archive serves a program without kernels.
+  const std::string emptyArchive = "!<arch>\n";
+  for (const std::string& object : objects.empty() ? llvm::ArrayRef(emptyArchive) : objects) {
+    command.push_back(fmt::format("{}/{}.o", folder.c_str(), command.size()));
+    std::error_code error;
+    llvm::raw_fd_ostream file(command.back(), error);
+    if (!error) {
+      file << object;
+      file.close();
+      error = file.error();
+      file.clear_error();
+    }
+    if (error)
+      return llvm::createFileError(command.back(), error);
+  }
+
+  std::string failure;
+  const llvm::SmallVector<llvm::StringRef> arguments(command.begin(), command.end());
+  if (llvm::sys::ExecuteAndWait(INGOT_LLD, arguments, std::nullopt, {{""}, {""}, {messages}}, 0, 0, &failure) != 0) {
+    if (auto text = llvm::MemoryBuffer::getFile(messages))
+      failure += (*text)->getBuffer();
+    return llvm::createStringError("cannot link the kernels with " INGOT_LLD ": " + failure);
+  }
+  auto image = llvm::MemoryBuffer::getFile(output);
+  if (!image)
+    return llvm::createFileError(output, image.getError());
+  return std::vector<uint8_t>((*image)->getBufferStart(), (*image)->getBufferEnd());
+}
+
+} // namespace
+
+llvm::Expected<Library> Library::compile(mlir::MLIRContext& context, llvm::ArrayRef<Kernel> kernels,
+                                         const Target& target, bool keepSources) {
+  Library library;
+  library.functions.resize(kernels.size());
+  std::vector<std::string> objects(kernels.size());
+  std::vector<std::string> errors(kernels.size());
+  std::vector<int64_t> scratch(kernels.size());
+
+  // The threads end with the compilation: a library should leave none behind.
+  context.enableMultithreading();
+  mlir::parallelFor(&context, 0, kernels.size(), [&](size_t i) {
+    Function& function = library.functions[i];
+    function.name = fmt::format("k{:03}_{}", i, ir::stringifyFusionKind(kernels[i].kind).str());
+    KernelBuilder builder(kernels[i], target, function.name, mlir::UnknownLoc::get(&context));
+    function.tasks = emitKernel(builder);
+    scratch[i] = builder.scratchBytes();
+    llvm::Expected<Object> object = lowerToObject(*builder.takeModule(), target, keepSources);
+    if (!object) {
+      errors[i] = llvm::toString(object.takeError());
+      return;
+    }
+    objects[i] = std::move(object->bytes);
+    function.source = std::move(object->source);
+  });
+  context.disableMultithreading();
+
+  for (auto [error, bytes] : llvm::zip(errors, scratch)) {
+    if (!error.empty())
+      return llvm::createStringError(error);
+    library.scratchBytes = std::max(library.scratchBytes, bytes);
+  }
+  if (llvm::Error error = link(objects).moveInto(library.image))
+    return error;
+  return library;
+}
+
+} // namespace ingot::codegen::cpu

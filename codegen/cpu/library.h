@@ -1,0 +1,31 @@
+#pragma once
+
+#include "codegen/cpu/target.h"
+#include "codegen/kernel/kernel.h"
+
+#include <string>
+#include <vector>
+
+namespace ingot::codegen::cpu {
+
+/// Kernels as one shared object that needs no other library.
+struct Library {
+  struct Function {
+    std::string name;
+    int64_t tasks = 0;
+    /// LLVM IR, if it was asked for.
+    std::string source;
+  };
+
+  /// Compiles on all cores. The image does not depend on how many there are.
+  static llvm::Expected<Library> compile(mlir::MLIRContext& context, llvm::ArrayRef<Kernel> kernels,
+                                         const Target& target, bool keepSources);
+
+  /// One for each kernel, in order.
+  std::vector<Function> functions;
+  std::vector<uint8_t> image;
+  /// The most that any of them needs for each thread.
+  int64_t scratchBytes = 0;
+};
+
+} // namespace ingot::codegen::cpu

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "codegen/cpu/evaluator.h"
+
+namespace ingot::codegen::cpu {
+
+/// Positions [begin, end) of one axis of an operand. `begin` is a multiple of the vector width.
+struct Range {
+  int64_t axis;
+  /// The axis's whole size.
+  int64_t size;
+  Val begin;
+  Val end;
+  /// Whether `end` may lie beyond `size`.
+  bool mayPassEnd = false;
+};
+
+/// Receives the elements of one row from one column on, both counted from the block's corner.
+using Put = llvm::function_ref<void(Val row, Val column, Val vector)>;
+
+/// Whether a value of the scalar body is quicker to load with the lanes along `axis` than `other`.
+bool runsAlong(const Kernel& kernel, mlir::Value value, int64_t axis, int64_t other);
+
+/// Reads a block of `value` as f32 vectors along its columns, however it lies in memory: what runs
+/// along the rows is transposed in registers. Both ranges may be rounded up to whole vectors. What
+/// lies beyond an axis's size is zero or a copy of something within.
+void pack(KernelBuilder& k, const Evaluator& outer, mlir::Value value, const Range& rows,
+          const Range& columns, Put put);
+
+} // namespace ingot::codegen::cpu

@@ -1,0 +1,271 @@
+#include "codegen/kernel/kernel.h"
+
+#include "codegen/kernel/scalar_ops.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/SetVector.h>
+
+namespace ingot::codegen {
+namespace {
+
+using ir::Layout;
+using mlir::Value;
+
+/// Walks a fusion from its results down, turning views into index maps and the rest into scalars.
+class Describer {
+public:
+  Describer(ir::FusionOp fusion, Kernel& kernel)
+      : fusion_(fusion), kernel_(kernel), e_(fusion.getLoc(), fusion.getContext()) {
+    kernel.body = std::make_unique<mlir::Block>();
+    e_.setInsertionPointToEnd(kernel.body.get());
+  }
+
+  void run() {
+    for (auto [inner, result] : llvm::zip(fusion_.yielded(), fusion_.getResults())) {
+      Layout at = ir::storageOf(result).layout;
+      Value value;
+      if (kernel_.kind == ir::FusionKind::attention) {
+        describeAnchor(inner.getDefiningOp());
+        kernel_.storedResults.push_back(inner);
+      } else {
+        const Layout place = *ir::placeIn(inner, kernel_.space, kernel_.axis);
+        value = scalarAt(inner, place);
+        at = *place.through(at);
+      }
+      at.offset = 0; // The memory plan's offset for a piece is already that of the piece.
+      kernel_.stores.push_back({value, ir::elementOf(result), argumentFor({result}), at});
+    }
+  }
+
+private:
+  unsigned argumentFor(const Argument& argument) {
+    if (!llvm::is_contained(kernel_.arguments, argument))
+      kernel_.arguments.push_back(argument);
+    return llvm::find(kernel_.arguments, argument) - kernel_.arguments.begin();
+  }
+
+  Val addLeaf(const Leaf& leaf, mlir::Type type) {
+    kernel_.leaves.push_back(leaf);
+    return {e_, kernel_.body->addArgument(type, e_.getLoc())};
+  }
+
+  Val position(const Layout& at) {
+    return addLeaf({.kind = Leaf::Kind::position, .at = at},
+                   e_.getIntegerType(at.last() > INT32_MAX ? 64 : 32));
+  }
+
+  Val scalarAt(Value value, const Layout& at) {
+    for (const auto& [layout, scalar] : known_[value])
+      if (layout == at)
+        return scalar;
+    const Val scalar = compute(value, at);
+    known_[value].emplace_back(at, scalar);
+    return scalar;
+  }
+
+  Val compute(Value value, const Layout& at) {
+    const mlir::Type element = ir::elementOf(value);
+    if (auto input = mlir::dyn_cast<mlir::BlockArgument>(value)) {
+      const unsigned argument = argumentFor({fusion_.getOperand(input.getArgNumber()), at.offset});
+      return addLeaf({Leaf::Kind::load, argument, Layout(at.sizes, at.strides)}, element);
+    }
+    mlir::Operation* op = value.getDefiningOp();
+    if (const std::optional<double> splat = ir::splatOf(value))
+      return Num(*splat).as(e_, element);
+    if (mlir::isa<ir::IotaOp>(op))
+      return position(at);
+    if (auto random = mlir::dyn_cast<ir::RandomOp>(op)) {
+      const Words key = keyOf(random.getStream(), random.getSite(), at.sizes);
+      return randomUniform(key, position(at));
+    }
+    if (mlir::isa<ir::MatmulOp, ir::GatherOp, ir::ScatterAddOp>(op))
+      return anchorResult(op, at);
+
+    const auto accesses = *ir::operandAccesses({value, at});
+    const auto x = llvm::map_to_vector(
+        accesses, [&](const ir::Access& access) { return scalarAt(access.value, access.at); });
+    if (auto reduce = mlir::dyn_cast<ir::ReduceOp>(op)) {
+      const Val result = addLeaf({.kind = Leaf::Kind::given, .at = at}, element);
+      kernel_.reductions.push_back({reduce.getReducer(), x.front(), result});
+      return result;
+    }
+    return mlir::isa<ir::View>(op) ? x.front() : emitPointwise(op, x);
+  }
+
+  Words keyOf(Value stream, Value site, llvm::ArrayRef<int64_t> space) {
+    auto wordsOf = [&](Value tensor) {
+      return llvm::map_to_vector(llvm::seq(ir::countOf(tensor)), [&](int64_t word) {
+        return scalarAt(tensor, Layout(space, ir::Dims(space.size(), 0), word));
+      });
+    };
+    const auto streamWords = wordsOf(stream);
+    return randomKey(streamWords, wordsOf(site));
+  }
+
+  Val anchorResult(mlir::Operation* op, const Layout& at) {
+    describeAnchor(op);
+    const mlir::Type element = ir::elementOf(op->getResult(0));
+    auto matmul = mlir::dyn_cast<ir::MatmulOp>(op);
+    Val result = addLeaf({.kind = Leaf::Kind::given, .at = at}, matmul ? e_.getF32Type() : element);
+    kernel_.anchorResult = result;
+    if (matmul && matmul.getBias())
+      result = result + convert({e_, kernel_.input(matmul.getBias())}, e_.getF32Type());
+    return convert(result, element);
+  }
+
+  void describeAnchor(mlir::Operation* op) {
+    if (std::exchange(kernel_.anchor, op))
+      return;
+    llvm::SmallVector<Value, 2> keyOperands;
+    for (Value operand : op->getOperands()) {
+      Layout at = Layout::dense(ir::shapeOf(operand));
+      if (auto matmul = mlir::dyn_cast<ir::MatmulOp>(op); matmul && operand == matmul.getBias()) {
+        ir::Dims strides(kernel_.space.size(), 0);
+        strides.back() = 1;
+        at = Layout(kernel_.space, strides);
+      }
+      if (kernel_.kind == ir::FusionKind::attention && ir::elementOf(operand).isInteger(32))
+        keyOperands.push_back(operand);
+      else
+        kernel_.anchorInputs[operand] = scalarAt(operand, at);
+    }
+    if (!keyOperands.empty())
+      llvm::append_range(kernel_.randomKey, keyOf(keyOperands[0], keyOperands[1], {}));
+  }
+
+  ir::FusionOp fusion_;
+  Kernel& kernel_;
+  Emitter e_;
+  llvm::DenseMap<Value, llvm::SmallVector<std::pair<Layout, Val>, 1>> known_;
+};
+
+/// Merges neighbouring axes wherever every index map runs straight across both.
+void coalesce(Kernel& kernel) {
+  llvm::SmallVector<Layout*> layouts;
+  for (Leaf& leaf : kernel.leaves)
+    layouts.push_back(&leaf.at);
+  for (Store& store : kernel.stores)
+    layouts.push_back(&store.at);
+
+  ir::Dims space;
+  llvm::SmallVector<ir::Dims> strides(layouts.size());
+  std::optional<int64_t> reduced;
+  for (int64_t axis = 0; axis < std::ssize(kernel.space); ++axis) {
+    const int64_t size = kernel.space[axis];
+    if (size == 1)
+      continue;
+    const bool merges = !space.empty() && axis != kernel.axis && reduced != std::ssize(space) - 1 &&
+                        llvm::all_of_zip(layouts, strides, [&](Layout* at, const ir::Dims& outer) {
+                          return outer.back() == size * at->strides[axis];
+                        });
+    if (!merges) {
+      space.push_back(1);
+      for (ir::Dims& own : strides)
+        own.emplace_back();
+    }
+    space.back() *= size;
+    for (auto [at, own] : llvm::zip(layouts, strides))
+      own.back() = at->strides[axis];
+    if (axis == kernel.axis)
+      reduced = std::ssize(space) - 1;
+  }
+  space.resize(std::max<size_t>(space.size(), 1), 1);
+  for (auto [at, own] : llvm::zip(layouts, strides)) {
+    own.resize(space.size());
+    *at = Layout(space, own, at->offset);
+  }
+  kernel.space = space;
+  kernel.axis = reduced;
+}
+
+template <class Op> uint64_t attentionFlops(Op op) {
+  const llvm::ArrayRef<int64_t> q = ir::shapeOf(op.getQ());
+  const llvm::ArrayRef<int64_t> v = ir::shapeOf(op.getV());
+  return ir::product(q.take_front(3)) * v[1] * (q[3] + v[3]) * (op.getCausal() ? 1 : 2);
+}
+
+} // namespace
+
+Kernel Kernel::describe(ir::FusionOp fusion) {
+  Kernel kernel;
+  kernel.kind = fusion.getKind();
+  kernel.space = ir::Dims(fusion.getSpace());
+  kernel.axis = fusion.getAxis();
+  Describer(fusion, kernel).run();
+  if (!kernel.anchor)
+    coalesce(kernel);
+  return kernel;
+}
+
+// Types, attributes and op names are unique within a context, so their addresses identify them.
+std::string Kernel::fingerprint() const {
+  std::string text;
+  auto put = [&](const auto&... parts) {
+    (fmt::format_to(std::back_inserter(text), "{},", parts), ...);
+    text += ';';
+  };
+  llvm::DenseMap<Value, size_t> numbers = {{Value(), 0}};
+  auto define = [&](Value value) {
+    put(value.getType().getAsOpaquePointer());
+    numbers.try_emplace(value, numbers.size());
+  };
+  auto map = [](const Layout& at) {
+    return fmt::format("{}:{}+{}", fmt::join(at.sizes, " "), fmt::join(at.strides, " "), at.offset);
+  };
+
+  put(static_cast<int>(kind), ir::describe(space), axis.value_or(-1));
+  for (auto [leaf, value] : llvm::zip(leaves, body->getArguments())) {
+    put(static_cast<int>(leaf.kind), leaf.argument, map(leaf.at));
+    define(value);
+  }
+  for (mlir::Operation& op : *body) {
+    put(op.getName().getAsOpaquePointer(), op.getPropertiesAsAttribute().getAsOpaquePointer());
+    for (Value operand : op.getOperands())
+      put(numbers.at(operand));
+    define(op.getResult(0));
+  }
+  for (const Store& store : stores)
+    put(numbers.at(store.value), store.element.getAsOpaquePointer(), store.argument, map(store.at));
+  for (const Reduction& reduction : reductions)
+    put(static_cast<int>(reduction.reducer), numbers.at(reduction.input));
+  if (anchor) {
+    put(anchor->getName().getAsOpaquePointer(),
+        anchor->getPropertiesAsAttribute().getAsOpaquePointer());
+    for (Value operand : anchor->getOperands())
+      put(operand.getType().getAsOpaquePointer(), numbers.at(input(operand)));
+    for (Value result : storedResults)
+      put(mlir::cast<mlir::OpResult>(result).getResultNumber());
+  }
+  return text;
+}
+
+uint64_t Kernel::flops() const {
+  if (auto matmul = mlir::dyn_cast_or_null<ir::MatmulOp>(anchor))
+    return 2 * ir::countOf(matmul) * ir::shapeOf(matmul.getLhs()).back();
+  if (auto attention = mlir::dyn_cast_or_null<ir::AttentionOp>(anchor))
+    return attentionFlops(attention);
+  // By convention the scores that the backward pass computes again do not count.
+  if (auto gradient = mlir::dyn_cast_or_null<ir::AttentionGradOp>(anchor))
+    return 2 * attentionFlops(gradient);
+  return 0;
+}
+
+llvm::SmallVector<mlir::BlockArgument> Kernel::leavesBehind(Value value) const {
+  llvm::SmallVector<mlir::BlockArgument> found;
+  llvm::SmallSetVector<Value, 16> reached;
+  reached.insert(value);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    if (mlir::Operation* op = reached[i].getDefiningOp())
+      reached.insert_range(op->getOperands());
+    else
+      found.push_back(mlir::cast<mlir::BlockArgument>(reached[i]));
+  }
+  return found;
+}
+
+const Store* Kernel::storeOf(Value anchorResult) const {
+  const auto* found = llvm::find(storedResults, anchorResult);
+  return found == storedResults.end() ? nullptr : &stores[found - storedResults.begin()];
+}
+
+} // namespace ingot::codegen

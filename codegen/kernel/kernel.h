@@ -1,0 +1,94 @@
+// A fusion as every back end sees it: a scalar body in arith and math, index maps for its loads and
+// stores, and its reductions. The loops, the tiling and the threads are each back end's own.
+#pragma once
+
+#include "ir/tracing.h"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace ingot::codegen {
+
+/// A pointer that the kernel receives: `offset` elements into an operand or a result of the fusion.
+/// Offsets stay out of the code, so kernels that differ only in them are one kernel.
+struct Argument {
+  bool operator==(const Argument&) const = default;
+
+  mlir::Value tensor;
+  int64_t offset = 0;
+};
+
+/// What an argument of the scalar body stands for.
+struct Leaf {
+  enum class Kind : uint8_t {
+    /// The element at `at` of an argument.
+    load,
+    /// The position `at` itself, as for an iota.
+    position,
+    /// A value that the back end computes: a reduction or the anchor's result.
+    given,
+  };
+
+  Kind kind;
+  unsigned argument = 0;
+  ir::Layout at;
+};
+
+struct Store {
+  /// In the body; null for a result of attention, which the back end stores itself.
+  mlir::Value value;
+  mlir::Type element;
+  unsigned argument;
+  ir::Layout at;
+};
+
+struct Reduction {
+  ir::Reducer reducer;
+  mlir::Value input;
+  /// A given leaf.
+  mlir::Value result;
+};
+
+struct Kernel {
+  static Kernel describe(ir::FusionOp fusion);
+
+  /// Equal for two fusions if one piece of code serves both.
+  std::string fingerprint() const;
+  /// Of the anchor, if it is a matmul or attention.
+  uint64_t flops() const;
+
+  const Leaf& leafOf(mlir::BlockArgument value) const { return leaves[value.getArgNumber()]; }
+  /// The leaves that a value of the body is computed from.
+  llvm::SmallVector<mlir::BlockArgument> leavesBehind(mlir::Value value) const;
+  /// The scalar for an operand of the anchor, or null for an absent one.
+  mlir::Value input(mlir::Value anchorOperand) const { return anchorInputs.lookup(anchorOperand); }
+  /// Where a result of attention goes, or null if nothing needs it.
+  const Store* storeOf(mlir::Value anchorResult) const;
+
+  ir::FusionKind kind = ir::FusionKind::loop;
+  /// The fusion's space; without an anchor, it has as few axes as its index maps allow, but one.
+  ir::Dims space;
+  std::optional<int64_t> axis;
+
+  std::vector<Argument> arguments;
+  std::unique_ptr<mlir::Block> body;
+  std::vector<Leaf> leaves;
+  std::vector<Store> stores;
+  /// Each after those that it depends on.
+  std::vector<Reduction> reductions;
+
+  /// The matmul, gather, scatter or attention in the fusion, if any.
+  mlir::Operation* anchor = nullptr;
+  /// A scalar for each of its operands, over that operand's own shape. A matmul's bias and a
+  /// scatter's base are over `space`; the body adds the bias.
+  llvm::DenseMap<mlir::Value, mlir::Value> anchorInputs;
+  /// The two words of attention's random key, which no index changes.
+  llvm::SmallVector<mlir::Value, 2> randomKey;
+  /// The given leaf for its result, unrounded. Attention has none.
+  mlir::Value anchorResult;
+  /// For attention: which of its results each store holds.
+  llvm::SmallVector<mlir::Value, 4> storedResults;
+};
+
+} // namespace ingot::codegen

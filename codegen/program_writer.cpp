@@ -1,0 +1,267 @@
+#include "codegen/program_writer.h"
+
+#include "codegen/cpu/library.h"
+#include "codegen/cpu/lowering.h"
+#include "ir/module.h"
+#include "runtime/format/format.h"
+
+#include <llvm/ADT/StringMap.h>
+#include <mlir/Bytecode/BytecodeWriter.h>
+
+namespace ingot::codegen {
+namespace {
+
+using mlir::Value;
+
+template <class Table> Table& append(std::vector<std::unique_ptr<Table>>& list) {
+  return *list.emplace_back(std::make_unique<Table>());
+}
+
+/// -1 for a name that is not there.
+int positionIn(const llvm::StringMap<int>& positions, llvm::StringRef name) {
+  return positions.contains(name) ? positions.at(name) : -1;
+}
+
+int64_t integerOf(mlir::Attribute attribute) { return mlir::cast<mlir::IntegerAttr>(attribute).getInt(); }
+
+format::Element elementFor(mlir::Type element) {
+  if (element.isInteger())
+    return element.isInteger(1) ? format::Element::Bool : format::Element::I32;
+  if (ir::isHalf(element))
+    return element.isBF16() ? format::Element::BF16 : format::Element::F16;
+  return format::Element::F32;
+}
+
+format::Role roleFor(ir::Role role) {
+  using enum format::Role;
+  // In the order of ir::Role. An output is a report under a name of the user's.
+  constexpr std::array kRoles = {Parameter,      User,   Gradient, Optimizer,
+                                 Hyperparameter, Report, Report,   Control};
+  return kRoles.at(static_cast<size_t>(role));
+}
+
+int64_t offsetOf(Value value) {
+  if (auto result = mlir::dyn_cast<mlir::OpResult>(value))
+    return result.getOwner()->getAttrOfType<mlir::DenseI64ArrayAttr>(ir::kOffset)[result.getResultNumber()];
+  auto entry = mlir::cast<ir::Function>(value.getParentBlock()->getParentOp());
+  return integerOf(entry.getArgAttr(mlir::cast<mlir::BlockArgument>(value).getArgNumber(), ir::kOffset));
+}
+
+/// From `skipped` elements into a value to its last element.
+format::Buffer bufferOf(Value value, int64_t skipped = 0) {
+  const ir::Layout layout = ir::storageOf(value).layout;
+  const int64_t bytes = ir::bytesOf(ir::elementOf(value));
+  const int64_t extent = layout.last() - layout.offset + 1;
+  return {0, static_cast<uint64_t>(offsetOf(value) + skipped * bytes),
+          static_cast<uint64_t>((extent - skipped) * bytes)};
+}
+
+void describeTensor(format::TensorT& tensor, llvm::StringRef name, mlir::Type type, int64_t offset) {
+  auto shaped = mlir::cast<mlir::ShapedType>(type);
+  tensor.name = name;
+  tensor.element = elementFor(shaped.getElementType());
+  tensor.shape = shaped.getShape();
+  tensor.buffer = std::make_unique<format::Buffer>(
+      0, offset, shaped.getNumElements() * ir::bytesOf(shaped.getElementType()));
+}
+
+std::vector<uint8_t> bytesOf(ir::ConstantOp constant) {
+  auto elements = mlir::cast<mlir::DenseElementsAttr>(constant.getValue());
+  if (elements.getElementType().isInteger(1)) // MLIR packs these into bits.
+    return {elements.value_begin<bool>(), elements.value_end<bool>()};
+  return {elements.getRawData().begin(), elements.getRawData().end()};
+}
+
+class ProgramWriter {
+public:
+  explicit ProgramWriter(mlir::ModuleOp module) : module_(module) {
+    program_.version = format::kVersion;
+    addStates();
+    for (ir::Function entry : module.getOps<ir::Function>())
+      addEntry(entry);
+    for (const ir::StepInfo& step : ir::stepsOf(module))
+      addStep(step);
+    program_.initialize = positionIn(entries_, ir::kInitialize);
+    program_.predict = positionIn(entries_, ir::kPredict);
+    program_.random_stream = positionIn(states_, ir::kRandomStream);
+    program_.micro_batch = positionIn(states_, ir::kMicroBatch);
+    program_.micro_batches = positionIn(states_, ir::kMicroBatches);
+  }
+
+  /// The distinct kernels, which calls name by position.
+  llvm::ArrayRef<Kernel> kernels() const { return kernels_; }
+
+  std::vector<uint8_t> finish(cpu::Library library, const cpu::Target& target) {
+    format::SpaceT& space = append(program_.spaces);
+    space.state_bytes = integerOf(module_->getAttr(ir::kStateBytes));
+    space.transient_bytes = integerOf(module_->getAttr(ir::kTransientBytes));
+    space.scratch_bytes = library.scratchBytes;
+    format::ModuleT& code = append(program_.modules);
+    code.machine = target.machine;
+    code.arch = target.arch;
+    code.features = target.features;
+    code.image = std::move(library.image);
+    for (const cpu::Library::Function& function : library.functions)
+      append(program_.kernels).name = function.name;
+    for (format::CallT* call : calls_)
+      call->tasks = library.functions[call->kernel].tasks;
+
+    std::string bytecode;
+    llvm::raw_string_ostream stream(bytecode);
+    (void)mlir::writeBytecodeToFile(module_, stream);
+    program_.ir.assign(bytecode.begin(), bytecode.end());
+
+    flatbuffers::FlatBufferBuilder builder;
+    format::FinishProgramBuffer(builder, format::Program::Pack(builder, &program_));
+    return {builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize()};
+  }
+
+private:
+  void addStates() {
+    sortedStates_ = llvm::to_vector(module_.getOps<ir::StateOp>());
+    llvm::sort(sortedStates_, [](ir::StateOp a, ir::StateOp b) { return a.getSymName() < b.getSymName(); });
+    for (ir::StateOp op : sortedStates_) {
+      states_[op.getSymName()] = static_cast<int>(program_.states.size());
+      format::StateT& state = append(program_.states);
+      state.tensor = std::make_unique<format::TensorT>();
+      describeTensor(*state.tensor, op.getSymName(), op.getType(), integerOf(op->getAttr(ir::kOffset)));
+      state.role = roleFor(op.getRole());
+      state.fill = op.getFill().convertToDouble();
+    }
+  }
+
+  void addEntry(ir::Function function) {
+    entries_[function.getSymName()] = static_cast<int>(program_.entries.size());
+    format::EntryT& entry = append(program_.entries);
+    entry.name = function.getSymName();
+    for (mlir::BlockArgument input : function.getArguments())
+      describeTensor(append(entry.inputs), ir::inputName(input), input.getType(), offsetOf(input));
+    addOutputs(entry, function);
+
+    for (ir::ConstantOp op : function.getOps<ir::ConstantOp>()) {
+      if (!constants_.insert(op.getValue()).second)
+        continue;
+      format::ConstantT& constant = append(program_.constants);
+      constant.buffer = std::make_unique<format::Buffer>(bufferOf(op));
+      constant.bytes = bytesOf(op);
+    }
+    for (ir::FusionOp fusion : function.getOps<ir::FusionOp>()) {
+      if (integerOf(fusion->getAttr(ir::kLaunch)) == std::ssize(entry.commands))
+        append(entry.commands).action.Set(format::LaunchT());
+      addCall(entry, fusion);
+    }
+  }
+
+  void addOutputs(format::EntryT& entry, ir::Function function) {
+    const mlir::OperandRange results = function.front().getTerminator()->getOperands();
+    for (unsigned i = 0; i < results.size(); ++i) {
+      auto fields = function.getResultAttrOfType<mlir::DictionaryAttr>(i, ir::kCheck);
+      if (!fields) {
+        auto name = function.getResultAttrOfType<mlir::StringAttr>(i, ir::kName);
+        describeTensor(append(entry.outputs), name ? name.getValue() : "", results[i].getType(),
+                       offsetOf(results[i]));
+        continue;
+      }
+      format::IndexCheckT& check = append(entry.checks);
+      check.position = std::make_unique<format::Buffer>(bufferOf(results[i]));
+      check.value = std::make_unique<format::Buffer>(bufferOf(results[++i]));
+      check.input = fields.getAs<mlir::StringAttr>("input").getValue();
+      check.shape = fields.getAs<mlir::DenseI64ArrayAttr>("shape").asArrayRef();
+      check.limit = integerOf(fields.get("limit"));
+      check.location = addLocation(fields.getAs<mlir::LocationAttr>("location"));
+    }
+  }
+
+  void addCall(format::EntryT& entry, ir::FusionOp fusion) {
+    Kernel kernel = Kernel::describe(fusion);
+    format::CallT& call = append(entry.commands.back()->action.AsLaunch()->calls);
+    calls_.push_back(&call);
+    entry.flops += kernel.flops();
+    call.location = addLocation(fusion.getLoc());
+    for (const Argument& argument : kernel.arguments)
+      call.arguments.push_back(bufferOf(argument.tensor, argument.offset));
+    const auto [known, isNew] = fingerprints_.try_emplace(kernel.fingerprint(), kernels_.size());
+    call.kernel = known->second;
+    if (isNew)
+      kernels_.push_back(std::move(kernel));
+  }
+
+  uint32_t addLocation(mlir::Location where) {
+    const auto [known, isNew] = locations_.try_emplace(where, program_.locations.size());
+    if (isNew) {
+      const ir::Origin origin = ir::Origin::of(where);
+      format::LocationT& location = append(program_.locations);
+      location.file = origin.file;
+      location.line = origin.line;
+      location.path = origin.path;
+    }
+    return known->second;
+  }
+
+  void addStep(const ir::StepInfo& info) {
+    format::StepT& step = append(program_.steps);
+    step.name = info.name;
+    auto entry = [&](ir::Phase phase) { return positionIn(entries_, ir::entryName(info.name, phase)); };
+    step.count = entry(ir::Phase::count);
+    step.accumulate = entry(ir::Phase::accumulate);
+    step.apply = entry(ir::Phase::apply);
+    step.evaluate = entry(ir::Phase::evaluate);
+
+    auto list = [&](ir::Role role, std::vector<std::unique_ptr<format::NamedStateT>>& states) {
+      for (ir::StateOp op : sortedStates_) {
+        if (op.getRole() != role || op.getStep() != info.name)
+          continue;
+        format::NamedStateT& named = append(states);
+        named.name = *op.getKey();
+        named.state = states_.at(op.getSymName());
+      }
+    };
+    list(ir::Role::hyperparameter, step.hyperparameters);
+    list(ir::Role::report, step.reports);
+    list(ir::Role::gradient, step.gradients);
+    list(ir::Role::output, step.outputs);
+    for (const ir::GroupInfo& source : info.groups) {
+      format::GroupT& group = append(step.groups);
+      group.name = source.name;
+      group.parameters = source.parameters;
+      group.rate_scale = source.rateScale;
+      group.weight_decay = source.weightDecay;
+    }
+  }
+
+  mlir::ModuleOp module_;
+  format::ProgramT program_;
+  llvm::SmallVector<ir::StateOp> sortedStates_;
+  /// Positions in the program's lists.
+  llvm::StringMap<int> states_, entries_;
+  llvm::StringMap<uint32_t> fingerprints_;
+  llvm::DenseMap<mlir::Location, uint32_t> locations_;
+  llvm::DenseSet<mlir::Attribute> constants_;
+  std::vector<Kernel> kernels_;
+  /// All calls, which learn their number of tasks once the kernels are compiled.
+  std::vector<format::CallT*> calls_;
+};
+
+} // namespace
+
+std::vector<uint8_t> writeProgram(mlir::ModuleOp module, const cpu::Target& target,
+                                  const SourceObserver& observer) {
+  if (!module->hasAttr(ir::kTransientBytes)) {
+    module.emitError("a program needs a module with a memory plan");
+    return {};
+  }
+  cpu::loadKernelDialects(*module.getContext());
+  ProgramWriter writer(module);
+  llvm::Expected<cpu::Library> library =
+      cpu::Library::compile(*module.getContext(), writer.kernels(), target, observer != nullptr);
+  if (!library) {
+    module.emitError(llvm::toString(library.takeError()));
+    return {};
+  }
+  if (observer)
+    for (const cpu::Library::Function& function : library->functions)
+      observer(function.name + ".ll", function.source);
+  return writer.finish(std::move(*library), target);
+}
+
+} // namespace ingot::codegen

@@ -1,0 +1,126 @@
+#include "codegen/program_writer.h"
+#include "frontend/core/export.h"
+#include "passes/pipeline.h"
+
+#include <ingot/compile.h>
+#include <ingot/error.h>
+
+#include <fmt/format.h>
+#include <llvm/Support/raw_os_ostream.h>
+
+#include <fstream>
+
+namespace ingot {
+namespace {
+
+/// Keeps the first error of a compilation, to throw once no MLIR frame is in the way.
+class Errors {
+public:
+  explicit Errors(mlir::MLIRContext& context)
+      : handler_(&context, [this](mlir::Diagnostic& diagnostic) { record(diagnostic); }) {}
+
+  /// `Kind` says whose fault an error so far would be.
+  template <class Kind> void throwIfAny() const {
+    if (!first_.empty())
+      throw Kind(first_);
+  }
+
+private:
+  void record(const mlir::Diagnostic& diagnostic) {
+    if (!first_.empty() || diagnostic.getSeverity() != mlir::DiagnosticSeverity::Error)
+      return;
+    const ir::Origin origin = ir::Origin::of(diagnostic.getLocation());
+    const std::string place = fmt::format("{}:{}", origin.file, origin.line);
+    first_ = origin.file.empty() ? diagnostic.str() : place + ": error: " + diagnostic.str();
+    if (!origin.path.empty())
+      first_ += fmt::format("\n{}: note: inside {}", place, origin.path);
+  }
+
+  std::string first_;
+  mlir::ScopedDiagnosticHandler handler_;
+};
+
+/// Writes the files of `CompileOptions::dumpIr`.
+class Dumper {
+public:
+  Dumper(std::filesystem::path folder, mlir::Location nowhere)
+      : folder_(std::move(folder)), nowhere_(nowhere) {
+    std::error_code error;
+    if (isOn() && (std::filesystem::create_directories(folder_, error), error))
+      throw InputError(fmt::format("cannot create the folder {} for IR dumps: {}", folder_.string(),
+                                   error.message()));
+  }
+
+  bool isOn() const { return !folder_.empty(); }
+
+  void write(const std::string& name, llvm::function_ref<void(llvm::raw_ostream&)> print) const {
+    std::ofstream file(folder_ / name);
+    {
+      llvm::raw_os_ostream stream(file);
+      print(stream);
+    }
+    if (!file.flush())
+      mlir::emitError(nowhere_) << "cannot write the IR dump " << (folder_ / name).string();
+  }
+
+  void writeStage(llvm::StringRef stage, mlir::ModuleOp module) {
+    if (isOn())
+      write(fmt::format("{:02}-{}.mlir", stages_++, stage.str()), [&](llvm::raw_ostream& stream) {
+        module.print(stream, mlir::OpPrintingFlags().enableDebugInfo());
+      });
+  }
+
+private:
+  std::filesystem::path folder_;
+  mlir::Location nowhere_;
+  int stages_ = 0;
+};
+
+void checkBudget(const Program& program, const CompileOptions& options) {
+  const Plan plan = program.plan({.threads = options.threads});
+  if (options.memoryBudget > 0 && plan.peakBytes > options.memoryBudget)
+    throw InputError(fmt::format("the memory budget is {} bytes, but the program needs {} ({} of "
+                                 "state); raise the budget, shrink the batch or add recompute regions",
+                                 options.memoryBudget, plan.peakBytes, plan.stateBytes));
+}
+
+} // namespace
+
+Program compile(const Graph& graph, const CompileOptions& options) {
+  detail::GraphRecord& record = *detail::Access::record(graph);
+  if (options.precision != f32 && options.precision != bf16 && options.precision != f16)
+    throw InputError(
+        fmt::format("the precision must be f32, bf16 or f16, not {}", toString(options.precision)));
+  if (record.steps.empty() && record.outputs.empty())
+    throw InputError("the graph has nothing to compute: call Graph::minimize or Graph::output");
+  llvm::Expected<codegen::cpu::Target> target = codegen::cpu::Target::named(options.arch);
+  if (!target)
+    throw InputError(llvm::toString(target.takeError()));
+
+  const Errors errors(record.context);
+  Dumper dumper(options.dumpIr, record.module->getLoc());
+  mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
+  errors.throwIfAny<InputError>();
+  ir::Options{.precision = detail::elementType(record.context, options.precision),
+              .fp32Residuals = options.fp32Residuals,
+              .lossScaling = options.lossScaling.value_or(options.precision == f16),
+              .fusion = options.fusion}
+      .storeIn(*module);
+  dumper.writeStage("frontend", *module);
+  (void)passes::runPipeline(
+      *module, [&](llvm::StringRef pass, mlir::ModuleOp after) { dumper.writeStage(pass, after); });
+  errors.throwIfAny<InputError>();
+
+  codegen::SourceObserver observer;
+  if (dumper.isOn())
+    observer = [&](const std::string& file, llvm::StringRef source) {
+      dumper.write(file, [&](llvm::raw_ostream& stream) { stream << source; });
+    };
+  std::vector<uint8_t> bytes = codegen::writeProgram(*module, *target, observer);
+  errors.throwIfAny<Error>();
+  Program program(std::move(bytes));
+  checkBudget(program, options);
+  return program;
+}
+
+} // namespace ingot

@@ -1,0 +1,110 @@
+// What stands behind the handles of the public API.
+#pragma once
+
+#include "ir/module.h"
+
+#include <ingot/graph.h>
+
+#include <deque>
+#include <map>
+#include <set>
+
+namespace ingot::detail {
+
+struct Assignment {
+  ir::StateOp state;
+  mlir::Value value;
+};
+
+struct StepRecord {
+  /// A parameter that the loss depends on, and what the optimizer does for it.
+  struct Trained {
+    std::string path;
+    std::string group;
+    std::vector<Assignment> assignments;
+  };
+
+  std::shared_ptr<GraphRecord> graph() const { return owner.lock(); }
+
+  std::weak_ptr<GraphRecord> owner;
+  StepOptions options;
+  Here here;
+  mlir::Value loss;
+  /// Every group that the step could have, without its parameters.
+  std::vector<ir::GroupInfo> groups;
+  /// Sorted by path.
+  std::vector<Trained> trained;
+  /// The user's own, by state.
+  std::map<std::string, Assignment> assignments;
+};
+
+/// A graph is one long function, in which each entry point's ops are found at compile time. Its
+/// arguments stand for whatever differs from one entry point to the next.
+struct GraphRecord {
+  GraphRecord();
+
+  mlir::Value addPlaceholder(mlir::Type type, mlir::Location location);
+
+  mlir::MLIRContext context;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  ir::Symbols symbols;
+  mlir::Block* ops;
+
+  std::map<std::string, mlir::Value, std::less<>> inputs;
+  std::map<std::string, mlir::Value, std::less<>> outputs;
+  /// The read of each parameter, and the first value of each parameter and user's state.
+  std::map<std::string, mlir::Value, std::less<>> parameters;
+  std::map<std::string, mlir::Value, std::less<>> initialValues;
+  std::set<std::string, std::less<>> frozen;
+  std::set<std::string, std::less<>> randomPaths;
+  std::deque<StepRecord> steps;
+
+  mlir::Value training;
+  /// The placeholders from `Step::updated`, with their step and their parameter's path.
+  llvm::DenseMap<mlir::Value, std::pair<const StepRecord*, std::string>> updated;
+  uint64_t tensorsMade = 0;
+};
+
+struct ScopeNode {
+  std::shared_ptr<GraphRecord> graph;
+  std::shared_ptr<const ScopeNode> parent;
+  std::string path;
+  Here here;
+};
+
+struct Node {
+  /// The scope that ops on this tensor are taken to be in. It keeps the graph alive.
+  std::shared_ptr<const ScopeNode> scope;
+  mlir::Value value;
+  Shape shape;
+  DType dtype;
+  /// Later tensors have greater numbers.
+  uint64_t number;
+};
+
+/// The way into the public classes' private members.
+class Access {
+public:
+  static const Node* node(const Tensor& tensor) { return tensor.node_.get(); }
+  static const std::shared_ptr<const ScopeNode>& node(const Scope& scope) { return scope.node_; }
+  static const std::shared_ptr<GraphRecord>& record(const Graph& graph) { return graph.record_; }
+
+  static Tensor tensor(std::shared_ptr<const ScopeNode> scope, mlir::Value value);
+  static Scope scope(std::shared_ptr<const ScopeNode> node);
+  static Step step(StepRecord& record);
+  static Update update(StepRecord& record);
+
+  /// The line and the scope of the CallSites that are open on this thread, outermost first.
+  static Here callerOr(Here here);
+  static std::shared_ptr<const ScopeNode> outermostLayer();
+  static std::shared_ptr<const ScopeNode> innermostLayer();
+};
+
+Scope rootOf(const std::shared_ptr<GraphRecord>& graph);
+
+/// The paths that a pattern selects, sorted.
+std::vector<std::string> selectParameters(const GraphRecord& graph, std::string_view pattern);
+
+mlir::Type elementType(mlir::MLIRContext& context, DType dtype);
+
+} // namespace ingot::detail

@@ -1,0 +1,96 @@
+#include "frontend/core/op_site.h"
+#include "ir/copier.h"
+
+#include <ingot/regions.h>
+
+namespace ingot {
+
+using detail::OpSite;
+
+namespace {
+
+struct OpenRegions {
+  int islands = 0;
+  int recomputes = 0;
+  /// Numbers the outermost recompute regions.
+  int64_t recomputesBegun = 0;
+};
+
+thread_local OpenRegions openRegions;
+
+} // namespace
+
+detail::Region::Region(Kind kind) : kind_(kind) {
+  if (kind == Kind::fp32)
+    ++openRegions.islands;
+  else if (openRegions.recomputes++ == 0)
+    ++openRegions.recomputesBegun;
+}
+
+detail::Region::~Region() { --(kind_ == Kind::fp32 ? openRegions.islands : openRegions.recomputes); }
+
+bool detail::insideIsland() { return openRegions.islands > 0; }
+
+void detail::markRegions(ir::Builder& b) {
+  if (insideIsland())
+    b.setMark(ir::kFp32, b.getUnitAttr());
+  if (openRegions.recomputes > 0)
+    b.setMark(ir::kRecompute, b.getI64IntegerAttr(openRegions.recomputesBegun));
+}
+
+void detail::leaveIsland(Tensor& output) {
+  if (!output.defined() || output.dtype() != f32 || output.rank() == 0)
+    return;
+  OpSite site(Here::current(), output);
+  const mlir::Value value = site.use(output);
+  site.builder().setLoc(value.getLoc());
+  output = site.finish(site.builder().apply<ir::BoundaryOp>(value));
+}
+
+Tensor stopGradient(const Tensor& x, Here here) {
+  OpSite site(here, x);
+  return site.finish(site.builder().apply<ir::StopGradientOp>(site.use(x)));
+}
+
+Tensor withDerivative(const Tensor& value, const std::vector<Tensor>& inputs,
+                      const Derivative& derivative, Here here) {
+  OpSite site(here, value);
+  ir::Builder& b = site.builder();
+  const mlir::Value result = site.use(value, "a value with a derivative", {f32});
+  const auto sources = llvm::map_to_vector(inputs, [&](const Tensor& input) -> mlir::Value {
+    return site.use(input, "an input of a derivative", {f32});
+  });
+  if (!derivative)
+    site.fail("the derivative is an empty function");
+
+  // The derivative's ops are made in the graph, after this one, and then copied into its region.
+  auto op = b.make<ir::CustomDerivativeOp>(result.getType(), result, sources, mlir::ValueRange());
+  const mlir::Value gradient = site.graph().addPlaceholder(result.getType(), b.getLoc());
+  const std::vector<Tensor> gradients = derivative(site.finish(gradient));
+  if (gradients.size() != inputs.size())
+    site.fail("the derivative gives {} gradients for {} inputs", gradients.size(), inputs.size());
+
+  mlir::OpBuilder inside(b.getContext());
+  mlir::Block* body = inside.createBlock(&op.getDerivative(), {}, result.getType(), b.getLoc());
+  ir::Copier copier(inside);
+  copier.leaf = [&](mlir::Value x) -> mlir::Value {
+    if (x == gradient)
+      return body->getArgument(0);
+    if (x.getDefiningOp() && op->isBeforeInBlock(x.getDefiningOp()))
+      return {};
+    op.getSavedMutable().append(x);
+    return body->addArgument(x.getType(), x.getLoc());
+  };
+  llvm::SmallVector<mlir::Value> yielded;
+  for (auto [share, input] : llvm::zip(gradients, inputs)) {
+    if (share.defined() && share.shape() != input.shape())
+      site.fail("the derivative gives {} for the input {}", toString(share.shape()),
+                toString(input.shape()));
+    yielded.push_back(copier.copy(share.defined() ? site.use(share, "a gradient", {f32})
+                                                  : site.constant(input.shape(), f32, 0)));
+  }
+  ir::YieldOp::create(inside, b.getLoc(), yielded);
+  return site.finish(op);
+}
+
+} // namespace ingot

@@ -1,0 +1,41 @@
+#ifndef INGOT_DIALECT
+#define INGOT_DIALECT
+
+include "mlir/IR/OpBase.td"
+
+def Ingot_Dialect : Dialect {
+  let name = "ingot";
+  let cppNamespace = "::ingot::ir";
+  let summary = "A training step as a dataflow graph over tensors of static shape";
+  let description = [{
+    Every op rounds to its result type, fused or not. Arithmetic is in f32 and i32; the 16-bit
+    types appear only in casts, data movement and the operands and results of contractions.
+  }];
+  let extraClassDeclaration = [{
+    // Each is defined beside its ops, so that the families compile in parallel.
+    void addAttentionOps();
+    void addContractionOps();
+    void addElementwiseOps();
+    void addIndexingOps();
+    void addMarkOps();
+    void addShapeOps();
+    void addSourceOps();
+    void addStructureOps();
+  }];
+}
+
+def NotEmpty : CPred<"!llvm::is_contained(llvm::cast<mlir::ShapedType>($_self).getShape(), 0)">;
+
+class TensorOfTypes<list<Type> elements, string what>
+    : RankedTensorOf<elements, [HasStaticShapePred, NotEmpty], what # " tensor">;
+
+def IngotTensor : TensorOfTypes<[F32, BF16, F16, I32, I1], "static non-empty">;
+def FloatTensor : TensorOfTypes<[F32, BF16, F16], "floating-point">;
+def NumberTensor : TensorOfTypes<[F32, I32], "f32 or i32">;
+def RealTensor : TensorOfTypes<[F32], "f32">;
+def IntTensor : TensorOfTypes<[I32], "i32">;
+def BoolTensor : TensorOfTypes<[I1], "boolean">;
+
+class Ingot_Op<string mnemonic, list<Trait> traits = []> : Op<Ingot_Dialect, mnemonic, traits>;
+
+#endif

@@ -1,0 +1,118 @@
+// Reference evaluation of attention, one query at a time.
+
+#include "ir/interpreter/interpreter.h"
+#include "ir/interpreter/random.h"
+
+#include <cmath>
+
+namespace ingot::ir {
+namespace {
+
+/// One query's view of the keys.
+struct Row {
+  int64_t batch, query, head, group;
+  /// Scaled and biased; -infinity for a key that the query does not see.
+  std::vector<double> scores;
+  /// What dropout multiplies each probability by.
+  std::vector<double> kept;
+};
+
+template <class Op> double keptFactor(Op op, const Frame& frame, const Row& row, int64_t key) {
+  const double dropout = op.getDropout().convertToDouble();
+  if (dropout == 0)
+    return 1;
+  const ArrayRef<int64_t> q = shapeOf(op.getQ());
+  const Words counter = {static_cast<uint32_t>((row.batch * q[2] + row.head) * q[1] + row.query),
+                         static_cast<uint32_t>(key / 4)};
+  const Words words = threefry(randomKey(frame[op.getStream()], frame[op.getSite()]), counter);
+  const uint32_t bits = (words[key % 4 / 2] >> (key % 2 * 16)) & 0xFFFFU;
+  return bits < std::round(65536 * dropout) ? 0 : 1 / (1 - dropout);
+}
+
+template <class Op>
+void forEachRow(Op op, const Frame& frame, llvm::function_ref<void(const Row&)> visit) {
+  const Array& q = frame[op.getQ()];
+  const Array& k = frame[op.getK()];
+  forEachIndex(ArrayRef(q.shape).take_front(3), [&](const Dims& i) {
+    Row row{.batch = i[0], .query = i[1], .head = i[2], .group = i[2] / (q.shape[2] / k.shape[2])};
+    for (int64_t key = 0; key < k.shape[1]; ++key) {
+      const Dims pair = {row.batch, row.head, row.query, key};
+      double score = 0;
+      for (int64_t d = 0; d < q.shape[3]; ++d)
+        score += q.at({i[0], i[1], i[2], d}) * k.at({row.batch, key, row.group, d});
+      score *= op.getScale().convertToDouble();
+      if (op.getBias())
+        score += frame[op.getBias()].at(pair);
+      const bool hidden = (op.getCausal() && key > row.query) ||
+                          (op.getMask() && frame[op.getMask()].at(pair) == 0);
+      row.scores.push_back(hidden ? -HUGE_VAL : score);
+      row.kept.push_back(keptFactor(op, frame, row, key));
+    }
+    visit(row);
+  });
+}
+
+/// Infinity for a row without a visible key, which makes all its probabilities zero.
+double logSumExp(ArrayRef<double> scores) {
+  double greatest = -HUGE_VAL;
+  for (double score : scores)
+    greatest = greater(greatest, score);
+  if (greatest == -HUGE_VAL)
+    return HUGE_VAL;
+  double total = 0;
+  for (double score : scores)
+    total += std::exp(score - greatest);
+  return greatest + std::log(total);
+}
+
+} // namespace
+
+Arrays AttentionOp::evaluate(Frame& frame) {
+  const Array& v = frame[getV()];
+  Array out(shapeOf(getOut()));
+  Array lse(shapeOf(getLse()));
+  forEachRow(*this, frame, [&](const Row& row) {
+    const double normaliser = logSumExp(row.scores);
+    lse.at({row.batch, row.query, row.head}) = normaliser;
+    for (int64_t key = 0; key < v.shape[1]; ++key) {
+      const double weight = std::exp(row.scores[key] - normaliser) * row.kept[key];
+      for (int64_t e = 0; e < v.shape[3]; ++e)
+        out.at({row.batch, row.query, row.head, e}) += weight * v.at({row.batch, key, row.group, e});
+    }
+  });
+  return {out, lse};
+}
+
+Arrays AttentionGradOp::evaluate(Frame& frame) {
+  const Array& q = frame[getQ()];
+  const Array& k = frame[getK()];
+  const Array& v = frame[getV()];
+  const Array& dOut = frame[getDOut()];
+  const double scale = getScale().convertToDouble();
+  Array dQ(q.shape);
+  Array dK(k.shape);
+  Array dV(v.shape);
+  Array dBias(shapeOf(getDBias()));
+  forEachRow(*this, frame, [&](const Row& row) {
+    const Dims statistic = {row.batch, row.query, row.head};
+    auto ofQuery = [&](int64_t d) { return Dims{row.batch, row.query, row.head, d}; };
+    for (int64_t key = 0; key < k.shape[1]; ++key) {
+      auto ofKey = [&](int64_t d) { return Dims{row.batch, key, row.group, d}; };
+      const double probability = std::exp(row.scores[key] - frame[getLse()].at(statistic));
+      double dProbability = 0;
+      for (int64_t e = 0; e < v.shape[3]; ++e) {
+        dProbability += dOut.at(ofQuery(e)) * v.at(ofKey(e)) * row.kept[key];
+        dV.at(ofKey(e)) += probability * row.kept[key] * dOut.at(ofQuery(e));
+      }
+      const double dScore = probability * (dProbability - frame[getDelta()].at(statistic));
+      dBias.at({row.batch, row.head, row.query, key}) = dScore;
+      for (int64_t d = 0; d < q.shape[3]; ++d) {
+        dQ.at(ofQuery(d)) += scale * dScore * k.at(ofKey(d));
+        dK.at(ofKey(d)) += scale * dScore * q.at(ofQuery(d));
+      }
+    }
+  });
+  return {dQ, dK, dV, dBias};
+}
+
+} // namespace ingot::ir

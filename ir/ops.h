@@ -1,0 +1,119 @@
+// The ingot dialect. Each op's meaning is written beside its definition, in ops/*.td.
+#pragma once
+
+#include "ir/dimension_rule.h"
+#include "ir/layout.h"
+
+#include <mlir/Bytecode/BytecodeOpInterface.h>
+#include <mlir/IR/BuiltinOps.h>
+#include <mlir/IR/BuiltinTypes.h>
+#include <mlir/IR/Dialect.h>
+#include <mlir/IR/ImplicitLocOpBuilder.h>
+#include <mlir/IR/OpDefinition.h>
+#include <mlir/IR/OpImplementation.h>
+#include <mlir/IR/SymbolTable.h>
+#include <mlir/Interfaces/InferTypeOpInterface.h>
+#include <mlir/Interfaces/SideEffectInterfaces.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ingot::ir {
+
+using mlir::ArrayRef;
+using mlir::Operation;
+using mlir::SmallVector;
+using mlir::Type;
+using mlir::Value;
+
+class Builder;
+struct Array;
+class Frame;
+using Arrays = std::vector<Array>;
+using Gradients = SmallVector<Value>;
+
+/// A value together with the builder that extends it; builder.h has its operators.
+class Term {
+public:
+  Term(Builder& builder, Value value) : builder_(&builder), value_(value) {}
+  operator Value() const { return value_; }
+  Builder& builder() const { return *builder_; }
+
+private:
+  Builder* builder_;
+  Value value_;
+};
+
+enum class PrecisionClass : uint8_t {
+  /// Computes in fp32.
+  arithmetic,
+  /// Moves elements of any type.
+  movement,
+  /// Takes and gives 16-bit tensors, and sums in fp32.
+  contraction,
+  /// Picks from a table: what it picks is rounded, and not the whole table.
+  lookup,
+  /// Rounds its operand.
+  boundary,
+};
+
+struct PrecisionRule {
+  PrecisionClass kind;
+  /// The positions of a contraction's 16-bit operands, optional ones too, and results.
+  SmallVector<unsigned, 4> halfOperands;
+  SmallVector<unsigned, 4> halfResults;
+};
+
+/// Each element of the result depends on the operands' elements at the same position alone.
+template <class Op> class Pointwise : public mlir::OpTrait::TraitBase<Op, Pointwise> {};
+
+inline mlir::RankedTensorType typeOf(Value value) {
+  return mlir::cast<mlir::RankedTensorType>(value.getType());
+}
+inline ArrayRef<int64_t> shapeOf(Value value) { return typeOf(value).getShape(); }
+inline int64_t rankOf(Value value) { return typeOf(value).getRank(); }
+inline int64_t countOf(Value value) { return typeOf(value).getNumElements(); }
+inline Type elementOf(Value value) { return typeOf(value).getElementType(); }
+inline bool isFloat(Value value) { return mlir::isa<mlir::FloatType>(elementOf(value)); }
+inline bool isHalf(Type element) { return element.isBF16() || element.isF16(); }
+
+/// A boolean is stored in a byte.
+inline int64_t bytesOf(Type element) { return (element.getIntOrFloatBitWidth() + 7) / 8; }
+inline int64_t bytesOf(Value value) { return countOf(value) * bytesOf(elementOf(value)); }
+
+/// The one number that a constant holds everywhere, if `value` is such a constant.
+std::optional<double> splatOf(Value value);
+
+/// The derivative of an op that only autodiff makes: an error, and no gradients.
+Gradients refuseSecondDerivative(Operation* op);
+
+/// Checks the two operands from which an op draws random bits.
+mlir::LogicalResult verifyRandomKey(Operation* op, Value stream, Value site);
+
+/// "[8,1024,768]"
+std::string describe(ArrayRef<int64_t> shape);
+
+} // namespace ingot::ir
+
+// clang-format off
+#include "ir/dialect.h.inc"
+#include "ir/enums.h.inc"
+#include "ir/interfaces.h.inc"
+#define GET_OP_CLASSES
+#include "ir/ops/attention.h.inc"
+#define GET_OP_CLASSES
+#include "ir/ops/contraction.h.inc"
+#define GET_OP_CLASSES
+#include "ir/ops/elementwise.h.inc"
+#define GET_OP_CLASSES
+#include "ir/ops/indexing.h.inc"
+#define GET_OP_CLASSES
+#include "ir/ops/marks.h.inc"
+#define GET_OP_CLASSES
+#include "ir/ops/shape.h.inc"
+#define GET_OP_CLASSES
+#include "ir/ops/sources.h.inc"
+#define GET_OP_CLASSES
+#include "ir/ops/structure.h.inc"
+// clang-format on

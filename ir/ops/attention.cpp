@@ -1,0 +1,71 @@
+#include "ir/builder.h"
+#include "ir/interpreter/array.h"
+
+namespace ingot::ir {
+namespace {
+
+/// The dimension rule of the operands that follow those an op always has.
+template <class Op> std::string optionalTerms(Op op) {
+  return std::string(op.getBias() ? ",bhqk" : "") + (op.getMask() ? ",bhqk" : "") +
+         (op.getStream() ? ",.,." : "");
+}
+
+template <class Op> mlir::LogicalResult verifyAttention(Op op) {
+  const ArrayRef<int64_t> q = shapeOf(op.getQ());
+  const ArrayRef<int64_t> k = shapeOf(op.getK());
+  if (q.size() != 4 || k.size() != 4)
+    return op.emitOpError() << "needs [batch, time, heads, size], not " << describe(q) << " and "
+                            << describe(k);
+  if (q[2] % k[2] != 0)
+    return op.emitOpError() << "cannot share " << k[2] << " key heads among " << q[2]
+                            << " query heads";
+  if (op.getCausal() && q[1] != k[1])
+    return op.emitOpError() << "cannot be causal with " << q[1] << " queries and " << k[1]
+                            << " keys; give a mask";
+  if (product(q.take_front(3)) > UINT32_MAX || k[1] > INT32_MAX)
+    return op.emitOpError() << "cannot number the queries of " << describe(q) << " in 32 bits";
+  const float dropout = op.getDropout().convertToFloat();
+  if (!(dropout >= 0 && dropout < 1))
+    return op.emitOpError() << "needs a dropout in [0, 1), not " << dropout;
+  return dropout > 0 ? verifyRandomKey(op, op.getStream(), op.getSite()) : mlir::success();
+}
+
+} // namespace
+
+mlir::LogicalResult AttentionOp::verify() { return verifyAttention(*this); }
+
+DimensionRule AttentionOp::dimensionRule() {
+  return DimensionRule::parse("bqhd,bkgd,bkge" + optionalTerms(*this) + "->bqhe,bqh");
+}
+
+Gradients AttentionOp::derive(Builder& b, Term g) {
+  const ArrayRef<int64_t> q = shapeOf(getQ());
+  const Value delta = b.reshape(b.reduce(Reducer::sum, g * getOut(), {3}), shapeOf(getLse()));
+  const Type scores = typeOf(getLse()).clone({q[0], q[2], q[1], shapeOf(getK())[1]});
+  auto grad = b.make<AttentionGradOp>(getQ().getType(), getK().getType(), getV().getType(), scores,
+                                      getQ(), getK(), getV(), g, getLse(), delta, getBias(),
+                                      getMask(), getStream(), getSite(), getScale(), getCausal(),
+                                      getDropout());
+  return {grad.getDQ(), grad.getDK(), grad.getDV(), getBias() ? grad.getDBias() : Value()};
+}
+
+mlir::LogicalResult AttentionGradOp::verify() { return verifyAttention(*this); }
+
+DimensionRule AttentionGradOp::dimensionRule() {
+  return DimensionRule::parse("bqhd,bkgd,bkge,bqhe,bqh,bqh" + optionalTerms(*this) +
+                              "->bqhd,bkgd,bkge,bhqk");
+}
+
+Gradients AttentionGradOp::derive(Builder& b, Term g) { return refuseSecondDerivative(*this); }
+
+void IngotDialect::addAttentionOps() {
+  addOperations<
+#define GET_OP_LIST
+#include "ir/ops/attention.cpp.inc"
+      >();
+}
+
+} // namespace ingot::ir
+
+#define GET_OP_CLASSES
+#include "ir/ops/attention.cpp.inc"

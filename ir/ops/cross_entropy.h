@@ -1,0 +1,27 @@
+#pragma once
+
+#include "ir/builder.h"
+
+namespace ingot::ir {
+
+/// Cross-entropy spelled out in primitives, which fuse into one pass over each row of logits.
+class CrossEntropy {
+public:
+  /// `logits` is f32 [M, V] and `labels` is [M].
+  CrossEntropy(Builder& b, Value logits, Value labels, int32_t ignored);
+
+  /// [M]
+  Term loss() const;
+  /// [M, V], from the loss's gradient [M].
+  Term dLogits(Value dLoss) const;
+
+private:
+  Builder& b_;
+  Value shifted_;  // [M, V]: the logits less their row's greatest.
+  Value powers_;   // [M, V]: exp(shifted).
+  Value total_;    // [M, 1]: the sum of the powers.
+  Value isLabel_;  // [M, V]
+  Value isTarget_; // [M, 1]: the label counts.
+};
+
+} // namespace ingot::ir

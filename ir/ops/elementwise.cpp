@@ -1,0 +1,115 @@
+#include "ir/builder.h"
+#include "ir/interpreter/interpreter.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace ingot::ir {
+namespace {
+
+/// The product of two i32 can be too long for a double.
+double wrappedProduct(double a, double b) {
+  return static_cast<int32_t>(static_cast<int64_t>(a) * static_cast<int64_t>(b));
+}
+
+bool holds(Comparison comparison, double a, double b) {
+  switch (comparison) {
+  case Comparison::eq:
+    return a == b;
+  case Comparison::ne:
+    return a != b;
+  case Comparison::lt:
+    return a < b;
+  case Comparison::le:
+    return a <= b;
+  case Comparison::gt:
+    return a > b;
+  case Comparison::ge:
+    return a >= b;
+  }
+  llvm_unreachable("unknown comparison");
+}
+
+double convert(double x, Type element) {
+  if (element.isInteger(1))
+    return x != 0 ? 1 : 0;
+  if (element.isInteger(32))
+    return std::isnan(x) ? 0 : std::clamp<double>(std::trunc(x), INT32_MIN, INT32_MAX);
+  return x;
+}
+
+/// The gradients of max or min: all to the operand that `wins`, and half to each in a tie.
+Gradients toWinner(Builder& b, Term g, Comparison wins, Value lhs, Value rhs) {
+  const Value ifTied = b.onlyWhere(b.compare(Comparison::eq, lhs, rhs), g * 0.5);
+  return {b.select(b.compare(wins, lhs, rhs), g, ifTied),
+          b.select(b.compare(wins, rhs, lhs), g, ifTied)};
+}
+
+} // namespace
+
+Gradients AddOp::derive(Builder& b, Term g) { return {g, g}; }
+Gradients SubOp::derive(Builder& b, Term g) { return {g, -g}; }
+Gradients MulOp::derive(Builder& b, Term g) { return {g * getRhs(), g * getLhs()}; }
+Gradients FmaOp::derive(Builder& b, Term g) { return {g * getB(), g * getA(), g}; }
+Gradients NegOp::derive(Builder& b, Term g) { return {-g}; }
+Gradients SqrtOp::derive(Builder& b, Term g) { return {g * 0.5 / getResult()}; }
+Gradients ExpOp::derive(Builder& b, Term g) { return {g * getResult()}; }
+Gradients LogOp::derive(Builder& b, Term g) { return {g / getX()}; }
+Gradients TanhOp::derive(Builder& b, Term g) { return {g * (1 - b(getResult()) * getResult())}; }
+Gradients SinOp::derive(Builder& b, Term g) { return {g * b.apply<CosOp>(getX())}; }
+Gradients CosOp::derive(Builder& b, Term g) { return {-(g * b.apply<SinOp>(getX()))}; }
+Gradients CastOp::derive(Builder& b, Term g) { return {b.cast(g, elementOf(getX()))}; }
+
+Gradients DivOp::derive(Builder& b, Term g) {
+  const Term dLhs = g / getRhs();
+  return {dLhs, -(dLhs * getResult())};
+}
+
+Gradients MaxOp::derive(Builder& b, Term g) {
+  return toWinner(b, g, Comparison::gt, getLhs(), getRhs());
+}
+
+Gradients MinOp::derive(Builder& b, Term g) {
+  return toWinner(b, g, Comparison::lt, getLhs(), getRhs());
+}
+
+Gradients AbsOp::derive(Builder& b, Term g) {
+  const Value ifNotPositive = b.onlyWhere(b.compare(Comparison::lt, getX(), 0.0), -g);
+  return {b.select(b.compare(Comparison::gt, getX(), 0.0), g, ifNotPositive)};
+}
+
+Gradients ErfOp::derive(Builder& b, Term g) {
+  return {g * (b.apply<ExpOp>(-(b(getX()) * getX())) * (2 * std::numbers::inv_sqrtpi))};
+}
+
+Gradients SelectOp::derive(Builder& b, Term g) {
+  const Value zero = b.like(g, 0);
+  return {Value(), b.select(getCondition(), g, zero), b.select(getCondition(), zero, g)};
+}
+
+// These are constant almost everywhere.
+Gradients FloorOp::derive(Builder& b, Term g) { return {}; }
+Gradients CompareOp::derive(Builder& b, Term g) { return {}; }
+Gradients AndOp::derive(Builder& b, Term g) { return {}; }
+Gradients OrOp::derive(Builder& b, Term g) { return {}; }
+Gradients NotOp::derive(Builder& b, Term g) { return {}; }
+
+mlir::LogicalResult CastOp::verify() {
+  const Type from = elementOf(getX());
+  const Type to = elementOf(getResult());
+  if (from == to || (isHalf(from) && !to.isF32()) || (isHalf(to) && !from.isF32()))
+    return emitOpError() << "cannot convert " << from << " to " << to;
+  return mlir::success();
+}
+
+void IngotDialect::addElementwiseOps() {
+  addOperations<
+#define GET_OP_LIST
+#include "ir/ops/elementwise.cpp.inc"
+      >();
+}
+
+} // namespace ingot::ir
+
+#define GET_OP_CLASSES
+#include "ir/ops/elementwise.cpp.inc"

@@ -1,0 +1,80 @@
+#include "ir/builder.h"
+#include "ir/interpreter/array.h"
+#include "ir/ops/cross_entropy.h"
+
+namespace ingot::ir {
+
+DimensionRule GatherOp::dimensionRule() { return DimensionRule::parse("nd,m->md"); }
+
+Gradients GatherOp::derive(Builder& b, Term g) {
+  return {b.apply<ScatterAddOp>(getTable().getType(), b.like(getTable(), 0), getIndices(), g)};
+}
+
+DimensionRule ScatterAddOp::dimensionRule() { return DimensionRule::parse("nd,m,md->nd"); }
+
+Gradients ScatterAddOp::derive(Builder& b, Term g) {
+  return {g, Value(), b.apply<GatherOp>(getUpdates().getType(), g, getIndices())};
+}
+
+CrossEntropy::CrossEntropy(Builder& b, Value logits, Value labels, int32_t ignored) : b_(b) {
+  const ArrayRef<int64_t> shape = shapeOf(logits);
+  shifted_ = b(logits) - b.reduce(Reducer::max, logits, {1});
+  powers_ = b.apply<ExpOp>(shifted_);
+  total_ = b.reduce(Reducer::sum, powers_, {1});
+  const Value column = b.reshape(labels, {shape[0], 1});
+  isLabel_ = b.compare(Comparison::eq, b.iota(shape, 1), column);
+  isTarget_ = b.compare(Comparison::ne, column, ignored);
+  isTarget_ = b.apply<AndOp>(isTarget_, b.compare(Comparison::ge, column, 0.0));
+  isTarget_ =
+      b.apply<AndOp>(isTarget_, b.compare(Comparison::le, column, static_cast<double>(shape[1] - 1)));
+}
+
+Term CrossEntropy::loss() const {
+  const Value picked = b_.reduce(Reducer::sum, b_.onlyWhere(isLabel_, shifted_), {1});
+  return b_.reshape(b_.onlyWhere(isTarget_, b_.apply<LogOp>(total_) - picked), {countOf(total_)});
+}
+
+Term CrossEntropy::dLogits(Value dLoss) const {
+  const Term weight = b_.reshape(dLoss, shapeOf(total_));
+  const Term softmax = b_(powers_) * (weight / total_);
+  // A select, not a zero weight: a row that is ignored may hold anything.
+  return b_.onlyWhere(isTarget_, b_.select(isLabel_, softmax - weight, softmax));
+}
+
+DimensionRule CrossEntropyOp::dimensionRule() { return DimensionRule::parse("mv,m->m"); }
+
+Gradients CrossEntropyOp::derive(Builder& b, Term g) {
+  return {CrossEntropy(b, getLogits(), getLabels(), getIgnored()).dLogits(g)};
+}
+
+DimensionRule LinearCrossEntropyOp::dimensionRule() {
+  return DimensionRule::parse(getBias() ? "mk,vk,m,v->m" : "mk,vk,m->m");
+}
+
+Gradients LinearCrossEntropyOp::derive(Builder& b, Term g) {
+  const Type biasType = mlir::RankedTensorType::get(shapeOf(getWeight())[0], b.getF32Type());
+  auto grad = b.make<LinearCrossEntropyGradOp>(getX().getType(), getWeight().getType(), biasType,
+                                               getType(), getX(), getWeight(), getLabels(), g,
+                                               getBias(), getIgnored());
+  return {grad.getDX(), grad.getDWeight(), Value(), grad.getDBias()};
+}
+
+DimensionRule LinearCrossEntropyGradOp::dimensionRule() {
+  return DimensionRule::parse(getBias() ? "mk,vk,m,m,v->mk,vk,v,m" : "mk,vk,m,m->mk,vk,v,m");
+}
+
+Gradients LinearCrossEntropyGradOp::derive(Builder& b, Term g) {
+  return refuseSecondDerivative(*this);
+}
+
+void IngotDialect::addIndexingOps() {
+  addOperations<
+#define GET_OP_LIST
+#include "ir/ops/indexing.cpp.inc"
+      >();
+}
+
+} // namespace ingot::ir
+
+#define GET_OP_CLASSES
+#include "ir/ops/indexing.cpp.inc"

@@ -1,0 +1,63 @@
+#include "ir/builder.h"
+#include "ir/interpreter/interpreter.h"
+
+#include <mlir/IR/IRMapping.h>
+
+namespace ingot::ir {
+
+Gradients CopyOp::derive(Builder& b, Term g) { return {g}; }
+
+bool StopGradientOp::passesGradient(unsigned operand) { return false; }
+Gradients StopGradientOp::derive(Builder& b, Term g) { return {}; }
+
+Gradients BoundaryOp::derive(Builder& b, Term g) { return {b.apply<BoundaryOp>(g)}; }
+
+bool StepMeanOp::passesGradient(unsigned operand) { return operand == 0; }
+Gradients StepMeanOp::derive(Builder& b, Term g) { return {b.apply<StepMeanOp>(g, getCount())}; }
+
+DimensionRule CustomDerivativeOp::dimensionRule() {
+  DimensionRule rule = DimensionRule::elementwise(*this);
+  for (unsigned i = 1; i < getNumOperands(); ++i)
+    rule.operands[i].assign(rankOf(getOperand(i)), DimensionRule::kAlone);
+  return rule;
+}
+
+bool CustomDerivativeOp::passesGradient(unsigned operand) {
+  return operand >= 1 && operand <= getInputs().size();
+}
+
+Gradients CustomDerivativeOp::derive(Builder& b, Term g) {
+  mlir::IRMapping values;
+  values.map(getBody()->getArgument(0), Value(g));
+  values.map(getBody()->getArguments().drop_front(), getSaved());
+  for (Operation& op : getBody()->without_terminator())
+    b.mark(b.clone(op, values));
+  Gradients gradients = {Value()};
+  for (Value gradient : getBody()->getTerminator()->getOperands())
+    gradients.push_back(values.lookup(gradient));
+  return gradients;
+}
+
+Arrays CustomDerivativeOp::evaluate(Frame& frame) { return {frame[getValue()]}; }
+
+mlir::LogicalResult CustomDerivativeOp::verifyRegions() {
+  SmallVector<Type> arguments = {getType()};
+  llvm::append_range(arguments, getSaved().getTypes());
+  if (!llvm::equal(getBody()->getArgumentTypes(), arguments))
+    return emitOpError() << "needs a region that takes " << arguments;
+  if (!llvm::equal(getBody()->back().getOperandTypes(), getInputs().getTypes()))
+    return emitOpError() << "needs a region that yields " << getInputs().getTypes();
+  return mlir::success();
+}
+
+void IngotDialect::addMarkOps() {
+  addOperations<
+#define GET_OP_LIST
+#include "ir/ops/marks.cpp.inc"
+      >();
+}
+
+} // namespace ingot::ir
+
+#define GET_OP_CLASSES
+#include "ir/ops/marks.cpp.inc"

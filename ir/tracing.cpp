@@ -1,0 +1,122 @@
+#include "ir/tracing.h"
+
+namespace ingot::ir {
+namespace {
+
+class Tracer {
+public:
+  explicit Tracer(llvm::function_ref<bool(Value)> isLeaf) : isLeaf_(isLeaf) {}
+
+  Trace run(const Access& root) {
+    expand(root, root.value);
+    return std::move(result_);
+  }
+
+private:
+  void expand(const Access& access, Value reshaped) {
+    auto operands = operandAccesses(access);
+    if (!operands) {
+      result_.obstacle = reshaped;
+      return;
+    }
+    if (auto reshape = access.value.getDefiningOp<ReshapeOp>())
+      reshaped = reshape.getX();
+    for (const Access& operand : *operands) {
+      if (result_.obstacle || !firstVisit(operand))
+        continue;
+      if (isLeaf_(operand.value))
+        result_.leaves.push_back(operand);
+      else
+        expand(operand, reshaped);
+    }
+  }
+
+  bool firstVisit(const Access& access) {
+    auto& layouts = seen_[access.value];
+    const std::pair key(access.at, access.foreign);
+    if (llvm::is_contained(layouts, key))
+      return false;
+    layouts.push_back(key);
+    return true;
+  }
+
+  llvm::function_ref<bool(Value)> isLeaf_;
+  llvm::DenseMap<Value, SmallVector<std::pair<Layout, bool>, 1>> seen_;
+  Trace result_;
+};
+
+} // namespace
+
+std::optional<SmallVector<Access, 3>> operandAccesses(const Access& access) {
+  Operation* op = access.value.getDefiningOp();
+  SmallVector<Access, 3> accesses;
+  if (auto view = mlir::dyn_cast<View>(op)) {
+    std::optional<Layout> at = access.at.through(view.layout());
+    if (!at)
+      return std::nullopt;
+    accesses.push_back({op->getOperand(0), *at, access.foreign});
+    return accesses;
+  }
+  for (mlir::OpOperand& use : op->getOpOperands()) {
+    const Value operand = use.get();
+    if (op->hasTrait<Pointwise>() || (mlir::isa<ScatterAddOp>(op) && use.getOperandNumber() == 0))
+      accesses.push_back({operand, access.at, access.foreign});
+    else if (mlir::isa<ReduceOp>(op))
+      accesses.push_back({operand, Layout::dense(access.at.sizes), access.foreign});
+    else
+      accesses.push_back({operand, Layout::dense(shapeOf(operand)), true});
+  }
+  return accesses;
+}
+
+Trace trace(const Access& root, llvm::function_ref<bool(Value)> isLeaf) {
+  return Tracer(isLeaf).run(root);
+}
+
+std::optional<Layout> placeIn(Value value, ArrayRef<int64_t> space, std::optional<int64_t> axis) {
+  if (countOf(value) == product(space))
+    return Layout::dense(space);
+  if (axis && countOf(value) * space[*axis] == product(space))
+    return Layout::reduced(space, *axis);
+  return std::nullopt;
+}
+
+Storage storageOf(Value value) {
+  auto concat = value.hasOneUse() ? mlir::dyn_cast<ConcatOp>(*value.user_begin()) : nullptr;
+  if (!concat)
+    return {value, Layout::dense(shapeOf(value))};
+  const Storage whole = storageOf(concat);
+  int64_t start = 0;
+  for (Value piece : concat.getPieces().take_front(value.use_begin()->getOperandNumber()))
+    start += shapeOf(piece)[concat.getAxis()];
+  const int64_t offset = whole.layout.offset + start * whole.layout.strides[concat.getAxis()];
+  return {whole.buffer, Layout(shapeOf(value), whole.layout.strides, offset)};
+}
+
+bool mayOverwrite(mlir::OpResult result, Value operand) {
+  auto fusion = mlir::dyn_cast<FusionOp>(result.getOwner());
+  if (!fusion || fusion.getKind() == FusionKind::attention || storageOf(result).buffer != result ||
+      countOf(result) != countOf(operand) || bytesOf(result) != bytesOf(operand))
+    return false;
+  // A kernel loads all that a point needs before it stores anything for that point, so it is enough
+  // that no other point reads the element.
+  auto place = [&](Value value) { return *placeIn(value, fusion.getSpace(), fusion.getAxis()); };
+  const Layout written = place(result);
+  for (Value output : fusion.yielded()) {
+    const Trace reads = trace({output, place(output)}, llvm::IsaPred<mlir::BlockArgument>);
+    for (const Access& read : reads.leaves) {
+      const unsigned index = mlir::cast<mlir::BlockArgument>(read.value).getArgNumber();
+      if (fusion.getOperand(index) == operand && (read.foreign || read.at != written))
+        return false;
+    }
+  }
+  return true;
+}
+
+Value stripViews(Value value) {
+  while (auto view = value.getDefiningOp<View>())
+    value = view->getOperand(0);
+  return value;
+}
+
+} // namespace ingot::ir

@@ -1,0 +1,49 @@
+// Which elements a kernel reads and writes. Fusion asks this to see what can share a kernel, the
+// memory plan to see what can share a buffer, and code generation to address it all.
+#pragma once
+
+#include "ir/ops.h"
+
+namespace ingot::ir {
+
+/// A tensor, and the element of it that each point of some space needs.
+struct Access {
+  Value value;
+  Layout at;
+  /// The space is not the kernel's but an operand's own: many points read each such element, as in
+  /// a matmul's operands.
+  bool foreign = false;
+};
+
+/// What the op that defines `access.value` needs from its operands, in order, to compute those
+/// elements. Nothing if it is a view that does not compose with `access.at`.
+std::optional<SmallVector<Access, 3>> operandAccesses(const Access& access);
+
+/// The values at which an expression stops, or else the value to store so that there is a result.
+struct Trace {
+  SmallVector<Access> leaves;
+  /// Set when a view does not compose: the operand of the nearest reshape on the way to it.
+  Value obstacle;
+};
+
+/// Follows the op that defines `root.value` through all operands that are not leaves.
+Trace trace(const Access& root, llvm::function_ref<bool(Value)> isLeaf);
+
+/// Where a value with as many elements as `space`, or as it has lines along `axis`, lies in it.
+std::optional<Layout> placeIn(Value value, ArrayRef<int64_t> space, std::optional<int64_t> axis);
+
+/// Where a value is stored: in the outermost concat that it is a piece of, or else in itself.
+struct Storage {
+  Value buffer;
+  /// From the value's own shape into the buffer.
+  Layout layout;
+};
+Storage storageOf(Value value);
+
+/// Whether `result` of a fusion may be written over the buffer of `operand` while the kernel runs.
+bool mayOverwrite(mlir::OpResult result, Value operand);
+
+/// Looks through reshapes, transposes, broadcasts and slices.
+Value stripViews(Value value);
+
+} // namespace ingot::ir

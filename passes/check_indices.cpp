@@ -1,0 +1,81 @@
+// Makes every entry point return the first bad index, if any, of each tensor of indices or labels.
+// The runtime turns that into an error before the update can run. The check is ordinary ops, so it
+// covers indices that the graph computes and costs neither back end any code.
+//
+//   %rows = ingot.gather %table, %ids   =>   also: return min(select(bad, iota, INT32_MAX)), ids[that]
+
+#include "passes/passes.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+
+namespace ingot::passes {
+namespace {
+
+struct Check {
+  Value indices;
+  int64_t limit = 0;
+  std::optional<int32_t> ignored;
+
+  bool operator==(const Check&) const = default;
+};
+
+std::optional<Check> checkOf(Operation* op) {
+  return llvm::TypeSwitch<Operation*, std::optional<Check>>(op)
+      .Case([](GatherOp gather) {
+        return Check{gather.getIndices(), shapeOf(gather.getTable())[0]};
+      })
+      .Case([](CrossEntropyOp loss) {
+        return Check{loss.getLabels(), shapeOf(loss.getLogits())[1], loss.getIgnored()};
+      })
+      .Case<LinearCrossEntropyOp, LinearCrossEntropyGradOp>([](auto loss) {
+        return Check{loss.getLabels(), shapeOf(loss.getWeight())[0], loss.getIgnored()};
+      })
+      .Default(std::nullopt);
+}
+
+mlir::Attribute describeCheck(Builder& b, const Check& check) {
+  // Positions are reported in the shape that the user knows.
+  Value original = check.indices;
+  while (auto reshape = original.getDefiningOp<ReshapeOp>())
+    original = reshape.getX();
+  auto input = mlir::dyn_cast<mlir::BlockArgument>(original);
+  return b.getDictionaryAttr({{"input", b.getStringAttr(input ? inputName(input) : "")},
+                              {"shape", b.getDenseI64ArrayAttr(shapeOf(original))},
+                              {"limit", b.getI64IntegerAttr(check.limit)},
+                              {"location", mlir::LocationAttr(b.getLoc())}});
+}
+
+void addCheck(Function entry, Operation* op, const Check& check) {
+  Builder b(op->getLoc(), op);
+  const Value indices = check.indices;
+  const auto greatest = static_cast<double>(std::min<int64_t>(check.limit - 1, INT32_MAX));
+  const Value negative = b.compare(Comparison::lt, indices, 0.0);
+  Value bad = b.apply<OrOp>(negative, b.compare(Comparison::gt, indices, greatest));
+  if (check.ignored)
+    bad = b.apply<AndOp>(bad, b.compare(Comparison::ne, indices, *check.ignored));
+
+  const Value positions = b.iota(shapeOf(indices), 0);
+  const Value first =
+      b.reduceAll(Reducer::min, b.select(bad, positions, b.like(positions, INT32_MAX)));
+  const Value value =
+      b.reduceAll(Reducer::sum, b.onlyWhere(b.compare(Comparison::eq, positions, first), indices));
+  addOutput(entry, first, kCheck, describeCheck(b, check));
+  addOutput(entry, value, kName, b.getStringAttr(""));
+}
+
+} // namespace
+
+void checkIndices(mlir::ModuleOp module) {
+  for (Function entry : module.getOps<Function>()) {
+    SmallVector<Check> done;
+    for (Operation& op : entry.front()) {
+      const std::optional<Check> check = checkOf(&op);
+      if (!check || llvm::is_contained(done, *check))
+        continue;
+      addCheck(entry, &op, *check);
+      done.push_back(*check);
+    }
+  }
+}
+
+} // namespace ingot::passes

@@ -1,0 +1,111 @@
+// Groups ops into kernels: fusion/roots.h chooses the values that are computed only once, and
+// fusion/groups.h chooses which of them share a kernel.
+//
+// Needs primitives only, and reductions of one axis. Afterwards an entry point holds nothing but
+// fusions, concats, reads, writes and tables of constants. Views are index maps inside fusions. Each
+// value that is written, returned or concatenated is a result made for that one use.
+//
+//   %y = ingot.matmul %x, %w          %y, %h = ingot.fusion matmul [8, 64] (%x, %w) {
+//   %h = ingot.tanh %y           =>     ...
+//                                     }
+
+#include "ir/copier.h"
+#include "passes/fusion/groups.h"
+#include "passes/ordering.h"
+#include "passes/passes.h"
+
+namespace ingot::passes {
+namespace {
+
+bool isFusible(Operation& op) {
+  auto reduce = mlir::dyn_cast<ReduceOp>(op);
+  if (reduce && (reduce.getAxes().size() != 1 || countOf(reduce) == countOf(reduce.getX()))) {
+    op.emitOpError("needs split-reductions before fusion");
+    return false;
+  }
+  if (mlir::isa<StopGradientOp, BoundaryOp, StepMeanOp, CustomDerivativeOp, CrossEntropyOp,
+                LinearCrossEntropyOp, LinearCrossEntropyGradOp, FusionOp>(op)) {
+    op.emitOpError("must be gone before fusion");
+    return false;
+  }
+  return true;
+}
+
+/// Gives each use that dictates where a value lies a copy to itself. Most fuse with their source.
+void copyPlacedValues(Function entry) {
+  for (Operation& op : entry.front()) {
+    if (!mlir::isa<WriteOp, ConcatOp, mlir::func::ReturnOp>(op))
+      continue;
+    for (mlir::OpOperand& use : op.getOpOperands()) {
+      Operation* source = use.get().getDefiningOp();
+      // Nothing fuses behind these, but they can write into a concat themselves.
+      if (mlir::isa<ConcatOp>(op) && use.get().hasOneUse() &&
+          mlir::isa_and_nonnull<ConcatOp, AttentionOp, AttentionGradOp>(source))
+        continue;
+      const bool isComputed = source && !mlir::isa<ConstantOp, ReadOp>(source);
+      Builder b = isComputed ? Builder::after(source) : Builder::before(&op);
+      use.set(b.apply<CopyOp>(use.get()));
+    }
+  }
+}
+
+FusionOp outline(const Group& group, const Roots& roots) {
+  auto body = std::make_unique<mlir::Block>();
+  const Value first = group.roots.front();
+  mlir::OpBuilder b(first.getContext());
+  b.setInsertionPointToEnd(body.get());
+
+  SmallVector<Value> inputs;
+  auto isInput = [&](Value value) {
+    return roots.isLeaf(value) && !llvm::is_contained(group.roots, value);
+  };
+  Copier copier(b);
+  copier.standIn = [&](Value value) {
+    auto copy = value.getDefiningOp<CopyOp>();
+    return copy && !isInput(value) && !isInput(copy.getX()) ? copy.getX() : Value();
+  };
+  copier.leaf = [&](Value value) -> Value {
+    if (!isInput(value))
+      return {};
+    inputs.push_back(value);
+    return body->addArgument(value.getType(), value.getLoc());
+  };
+  const auto outputs =
+      llvm::map_to_vector(group.outputs, [&](Value output) { return copier.copy(output); });
+  YieldOp::create(b, first.getLoc(), outputs);
+
+  b.setInsertionPoint(first.getDefiningOp());
+  auto fusion = FusionOp::create(b, first.getLoc(), mlir::ValueRange(outputs).getTypes(), group.kind,
+                                 inputs, group.space,
+                                 group.axis ? b.getI64IntegerAttr(*group.axis) : nullptr);
+  fusion.getRegion().push_back(body.release());
+  return fusion;
+}
+
+void fuse(Function entry, bool enabled) {
+  eraseDeadOps(entry.front());
+  copyPlacedValues(entry);
+  const Roots roots(entry, enabled);
+  const std::vector<Group> groups = groupRoots(entry, roots, enabled);
+
+  const auto fusions =
+      llvm::map_to_vector(groups, [&](const Group& group) { return outline(group, roots); });
+  for (auto [group, fusion] : llvm::zip(groups, fusions))
+    for (auto [output, result] : llvm::zip(group.outputs, FusionOp(fusion).getResults()))
+      Value(output).replaceAllUsesWith(result);
+  for (Operation& op : llvm::make_early_inc_range(llvm::reverse(entry.front())))
+    if (mlir::isa<Primitive>(op) && !Roots::isBuffer(op.getResult(0)))
+      op.erase();
+  // A fusion stands where its first root did, and may read what later ones make.
+  sortByDependence(entry.front());
+}
+
+} // namespace
+
+void fusion(mlir::ModuleOp module) {
+  for (Function entry : module.getOps<Function>())
+    if (llvm::all_of(entry.front(), isFusible))
+      fuse(entry, Options::of(module).fusion);
+}
+
+} // namespace ingot::passes

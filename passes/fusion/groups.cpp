@@ -1,0 +1,182 @@
+// Greedy grouping: in program order, each root joins the latest group that it reads from, or else
+// one that reads what it reads, if one kernel can do both.
+
+#include "passes/fusion/groups.h"
+
+#include <llvm/ADT/SetVector.h>
+
+namespace ingot::passes {
+namespace {
+
+/// Bounds a kernel's size and the registers it needs.
+constexpr size_t kMostRoots = 32;
+/// The search for a cycle gives up, and assumes one, after this many groups.
+constexpr size_t kLongestSearch = 256;
+
+using GroupId = size_t;
+
+Group groupOf(Value root) {
+  Group group{.kind = anchorKind(root.getDefiningOp()).value_or(FusionKind::loop),
+              .space = Roots::ownPlace(root).sizes};
+  if (auto reduce = root.getDefiningOp<ReduceOp>())
+    group.axis = reduce.getAxes().front();
+  return group;
+}
+
+/// The sizes before, along and after the reduced axis, which fix the order of its sums.
+std::array<int64_t, 3> linesOf(const Group& group) {
+  const ArrayRef<int64_t> space = group.space;
+  return {product(space.take_front(*group.axis)), space[*group.axis],
+          product(space.drop_front(*group.axis + 1))};
+}
+
+class Grouper {
+public:
+  Grouper(const Roots& roots, bool fuse) : roots_(roots), fuse_(fuse) {}
+
+  std::vector<Group> run(Function entry) {
+    for (Operation& op : entry.front()) {
+      if (auto concat = mlir::dyn_cast<ConcatOp>(op))
+        addConcat(concat);
+      else if (op.getNumResults() > 0 && roots_.contains(op.getResult(0)))
+        addRoot(&op);
+      else if (mlir::isa<WriteOp, mlir::func::ReturnOp>(op))
+        neededOutside_.insert_range(op.getOperands());
+    }
+    std::erase_if(groups_, [](const Group& group) { return group.roots.empty(); });
+    for (Group& group : groups_)
+      for (Value root : group.roots)
+        if (neededOutside_.contains(root))
+          group.outputs.push_back(root);
+    return std::move(groups_);
+  }
+
+private:
+  GroupId open(Group group) {
+    groups_.push_back(std::move(group));
+    users_.emplace_back();
+    return groups_.size() - 1;
+  }
+
+  void dependOn(GroupId user, Value value) {
+    if (auto owner = owners_.find(value); owner != owners_.end() && owner->second != user) {
+      users_[owner->second].insert(user);
+      neededOutside_.insert(value);
+    }
+  }
+
+  /// A concat is a group without roots: it has no kernel, but cycles can run through it.
+  void addConcat(ConcatOp concat) {
+    const GroupId id = owners_[concat] = open({});
+    for (Value piece : concat.getPieces())
+      dependOn(id, piece);
+  }
+
+  void addRoot(Operation* op) {
+    const Value root = op->getResult(0);
+    const SmallVector<Access> leaves = roots_.reads(root, Roots::ownPlace(root)).leaves;
+    const std::optional<GroupId> joined = fuse_ ? join(root, leaves) : std::nullopt;
+    const GroupId id = joined ? *joined : open(groupOf(root));
+    for (Value result : op->getResults()) {
+      groups_[id].roots.push_back(result);
+      owners_[result] = id;
+    }
+    for (const Access& leaf : leaves) {
+      dependOn(id, leaf.value);
+      if (!leaf.foreign && countOf(leaf.value) == product(leaf.at.sizes))
+        latestReaders_[leaf.value] = id;
+    }
+  }
+
+  std::optional<GroupId> join(Value root, ArrayRef<Access> leaves) {
+    SmallVector<GroupId> producers;
+    for (const Access& leaf : leaves)
+      if (owners_.contains(leaf.value))
+        producers.push_back(owners_.at(leaf.value));
+    llvm::sort(producers, std::greater<>());
+    llvm::SmallSetVector<GroupId, 8> candidates(producers.begin(), producers.end());
+    for (const Access& leaf : leaves)
+      if (latestReaders_.contains(leaf.value) && countOf(leaf.value) == product(leaf.at.sizes))
+        candidates.insert(latestReaders_.at(leaf.value));
+
+    for (GroupId id : candidates) {
+      if (std::optional<Group> wider = widened(id, root); wider && !reachesAny(id, producers)) {
+        groups_[id] = std::move(*wider);
+        return id;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// The group as it must be to take `root`, if it can. A loop becomes a reduction to take one.
+  std::optional<Group> widened(GroupId id, Value root) const {
+    Group group = groups_[id];
+    auto isBackward = [](Value value) { return value.getDefiningOp()->hasAttr(kBackward); };
+    // Computing a backward value in the forward pass would keep it in memory all the way.
+    if (group.roots.empty() || group.roots.size() >= kMostRoots ||
+        group.kind == FusionKind::attention || isBackward(group.roots.front()) != isBackward(root))
+      return std::nullopt;
+
+    Group own = groupOf(root);
+    if (own.axis && group.kind == FusionKind::loop && product(own.space) == product(group.space)) {
+      own.roots = group.roots;
+      group = own;
+      if (!llvm::all_of(group.roots, [&](Value member) { return fits(member, group, id); }))
+        return std::nullopt;
+    } else if (own.kind != FusionKind::loop &&
+               !(own.axis && group.axis && linesOf(own) == linesOf(group))) {
+      return std::nullopt;
+    }
+    return fits(root, group, id) ? std::optional(group) : std::nullopt;
+  }
+
+  /// Whether each point of the group's space can compute its element of `root` from memory and
+  /// from what that same point computes.
+  bool fits(Value root, const Group& group, GroupId id) const {
+    auto place = [&](Value value) { return placeIn(value, group.space, group.axis); };
+    auto isReduced = [&](Value value) { return countOf(value) < product(group.space); };
+    const std::optional<Layout> at = place(root);
+    if (!at || !at->through(storageOf(root).layout))
+      return false;
+    const Trace reads = roots_.reads(root, *at);
+    const bool perPoint = !isReduced(root) || root.getDefiningOp<ReduceOp>();
+    return !reads.obstacle && llvm::all_of(reads.leaves, [&](const Access& leaf) {
+      if (!owners_.contains(leaf.value) || owners_.at(leaf.value) != id)
+        return true;
+      // A row can be swept again once its reduction is known; columns are swept once.
+      const bool needsSecondSweep = perPoint && isReduced(leaf.value);
+      return !leaf.foreign && leaf.at == place(leaf.value) &&
+             !(needsSecondSweep && group.kind == FusionKind::column);
+    });
+  }
+
+  /// Whether one of `producers`, other than the group itself, depends on the group.
+  bool reachesAny(GroupId id, ArrayRef<GroupId> producers) const {
+    if (llvm::all_of(producers, [&](GroupId producer) { return producer == id; }))
+      return false;
+    llvm::SetVector<GroupId> reached(users_[id].begin(), users_[id].end());
+    for (size_t i = 0; i < reached.size(); ++i) {
+      if (llvm::is_contained(producers, reached[i]) || i >= kLongestSearch)
+        return true;
+      reached.insert_range(users_[reached[i]]);
+    }
+    return false;
+  }
+
+  const Roots& roots_;
+  bool fuse_;
+  std::vector<Group> groups_;
+  /// For each group, the groups that read its results.
+  std::vector<llvm::SmallSetVector<GroupId, 4>> users_;
+  llvm::DenseMap<Value, GroupId> owners_;
+  llvm::DenseMap<Value, GroupId> latestReaders_;
+  llvm::DenseSet<Value> neededOutside_;
+};
+
+} // namespace
+
+std::vector<Group> groupRoots(Function entry, const Roots& roots, bool fuse) {
+  return Grouper(roots, fuse).run(entry);
+}
+
+} // namespace ingot::passes

@@ -1,0 +1,139 @@
+#include "passes/fusion/roots.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+
+namespace ingot::passes {
+namespace {
+
+// Costs are in simple vector operations. Storing an f32 and loading it again from beyond the cache
+// takes about as long as this many.
+constexpr int kCostOfStoring = 80;
+/// Worth repeating for every element that a value is broadcast to.
+constexpr int kNegligibleCost = 4;
+/// Bounds a kernel's size, and the depth to which the compiler recurses.
+constexpr int kGreatestCost = 400;
+
+int operationsOf(Operation* op) {
+  if (mlir::isa<RandomOp>(op))
+    return 48;
+  if (mlir::isa<ExpOp, LogOp, TanhOp, ErfOp, SinOp, CosOp>(op))
+    return 16;
+  if (mlir::isa<DivOp, SqrtOp>(op))
+    return 8;
+  return mlir::isa<View, ConstantOp>(op) ? 0 : 1;
+}
+
+/// Looks through views and widening casts, which are never worth storing.
+Value compactForm(Value value) {
+  value = stripViews(value);
+  auto cast = value.getDefiningOp<CastOp>();
+  return cast && isHalf(elementOf(cast.getX())) ? stripViews(cast.getX()) : value;
+}
+
+bool hasSeveralUsers(Value value) { return !llvm::all_equal(value.getUsers()); }
+
+} // namespace
+
+std::optional<FusionKind> anchorKind(Operation* op) {
+  return llvm::TypeSwitch<Operation*, std::optional<FusionKind>>(op)
+      .Case([](MatmulOp) { return FusionKind::matmul; })
+      .Case([](GatherOp) { return FusionKind::gather; })
+      .Case([](ScatterAddOp) { return FusionKind::scatter; })
+      .Case<AttentionOp, AttentionGradOp>([](auto) { return FusionKind::attention; })
+      .Case([](ReduceOp reduce) {
+        const auto inner = shapeOf(reduce).drop_front(reduce.getAxes().front());
+        return product(inner) == 1 ? FusionKind::row : FusionKind::column;
+      })
+      .Default(std::nullopt);
+}
+
+Roots::Roots(Function entry, bool fuse) {
+  for (Operation& op : entry.front()) {
+    if (anchorKind(&op)) {
+      roots_.insert_range(op.getResults());
+      storeOperandsOfAnchor(&op);
+    } else if (mlir::isa<CopyOp>(op) || (!fuse && mlir::isa<Primitive>(op))) {
+      if (!mlir::isa<View, ConstantOp, ConcatOp>(op))
+        roots_.insert(op.getResult(0));
+    }
+  }
+  for (Operation& op : entry.front())
+    if (op.getNumResults() == 1 && !isLeaf(op.getResult(0)))
+      storeIfCostly(op.getResult(0));
+
+  // Last, whatever an index map cannot express. Each new root is earlier, and so is checked too.
+  for (Operation& op : llvm::reverse(entry.front()))
+    if (op.getNumResults() > 0 && contains(op.getResult(0)))
+      while (const Value obstacle = reads(op.getResult(0), ownPlace(op.getResult(0))).obstacle)
+        roots_.insert(obstacle);
+}
+
+bool Roots::isBuffer(Value value) {
+  Operation* op = value.getDefiningOp();
+  return !op || mlir::isa<ReadOp, ConcatOp>(op) || (mlir::isa<ConstantOp>(op) && !splatOf(value));
+}
+
+Layout Roots::ownPlace(Value root) {
+  if (auto reduce = root.getDefiningOp<ReduceOp>())
+    return Layout::reduced(shapeOf(reduce.getX()), reduce.getAxes().front());
+  return Layout::dense(shapeOf(root));
+}
+
+Trace Roots::reads(Value root, const Layout& at) const {
+  return trace({root, at}, [&](Value value) { return isLeaf(value); });
+}
+
+void Roots::store(Value value) {
+  value = compactForm(value);
+  if (!isBuffer(value) && !splatOf(value))
+    roots_.insert(value);
+}
+
+/// An anchor may load each element of an operand many times, so it computes none of them.
+void Roots::storeOperandsOfAnchor(Operation* op) {
+  const Value result = op->getResult(0);
+  const auto accesses = operandAccesses({result, ownPlace(result)});
+  for (auto [position, access] : llvm::enumerate(*accesses)) {
+    // Attention needs each element of its mask and bias once, and they are the size of the scores.
+    const bool perScore = anchorKind(op) == FusionKind::attention &&
+                          mlir::cast<Primitive>(op).dimensionRule().operands[position] ==
+                              DimensionRule::parse("bhqk").operands.front();
+    // Rounding a weight while it is loaded saves a second copy of the model.
+    auto cast = compactForm(access.value).getDefiningOp<CastOp>();
+    const bool roundsBuffer = cast && isBuffer(stripViews(cast.getX()));
+    if (access.foreign && !perScore && !roundsBuffer)
+      store(access.value);
+  }
+}
+
+void Roots::storeIfCostly(Value value) {
+  const Cost cost = costOf(value);
+  const auto elementBytes = static_cast<double>(bytesOf(elementOf(compactForm(value))));
+  // Computing again must neither take long nor keep more memory alive than the value itself would.
+  const bool sharedAndCostly = hasSeveralUsers(value) && (cost.operations > kCostOfStoring ||
+                                                          cost.bytes > 1.5 * elementBytes);
+  const bool repeatedAndCostly = cost.operations > kNegligibleCost &&
+                                 llvm::any_of(value.getUsers(), llvm::IsaPred<BroadcastOp>);
+  if (sharedAndCostly || repeatedAndCostly || cost.operations > kGreatestCost)
+    store(value);
+}
+
+Roots::Cost Roots::costOf(Value value) const {
+  Cost cost;
+  const auto elements = static_cast<double>(countOf(compactForm(value)));
+  llvm::SmallSetVector<Value, 32> expression;
+  expression.insert(value);
+  for (size_t i = 0; i < expression.size(); ++i) {
+    const Value part = expression[i];
+    if (isLeaf(part)) {
+      const double share = std::min(static_cast<double>(countOf(part)) / elements, 1.0);
+      cost.bytes += share * static_cast<double>(bytesOf(elementOf(part)));
+    } else {
+      cost.operations += operationsOf(part.getDefiningOp());
+      expression.insert_range(part.getDefiningOp()->getOperands());
+    }
+  }
+  return cost;
+}
+
+} // namespace ingot::passes

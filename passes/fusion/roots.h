@@ -1,0 +1,44 @@
+#pragma once
+
+#include "ir/tracing.h"
+#include "passes/passes.h"
+
+namespace ingot::passes {
+
+/// The values that are computed in one place. Every other value is cheap, and each kernel that
+/// needs it computes it again from the roots and buffers below it.
+class Roots {
+public:
+  /// Without `fuse`, only views and splat constants are left to their users.
+  Roots(Function entry, bool fuse);
+
+  bool contains(Value value) const { return roots_.contains(value); }
+  /// A root or a buffer: where an expression ends.
+  bool isLeaf(Value value) const { return contains(value) || isBuffer(value); }
+  /// What a root reads when each point of some space computes its element `at`.
+  Trace reads(Value root, const Layout& at) const;
+
+  /// In memory without any kernel of its own: an input, a state, a table of constants, a concat.
+  static bool isBuffer(Value value);
+  /// How a root lies in the space that it would have as a kernel by itself.
+  static Layout ownPlace(Value root);
+
+private:
+  /// What computing a value again takes, for each element.
+  struct Cost {
+    int operations = 0;
+    double bytes = 0;
+  };
+
+  void store(Value value);
+  void storeOperandsOfAnchor(Operation* op);
+  void storeIfCostly(Value value);
+  Cost costOf(Value value) const;
+
+  llvm::DenseSet<Value> roots_;
+};
+
+/// The kind of kernel that an op needs, unless it is a plain function of each element's position.
+std::optional<FusionKind> anchorKind(Operation* op);
+
+} // namespace ingot::passes

@@ -1,0 +1,102 @@
+// Wraps each step's apply entry, which holds the optimizer's rule, in what every optimizer needs.
+//
+// The rule's reads of gradients become unscaled and clipped, and each of its writes becomes
+// conditional on a finite global norm, so a skipped step needs no round trip to the host. An
+// infinity or a NaN in any gradient makes the norm non-finite, so there is no separate check.
+//
+//   %g = ingot.read @gradient      =>   %g = ingot.mul (ingot.read @gradient), %factor
+//   ingot.write @w, %new                ingot.write @w, select(%finite, %new, @w)
+
+#include "passes/passes.h"
+
+#include <cmath>
+
+namespace ingot::passes {
+namespace {
+
+/// The norm sums blocks of this many elements of each parameter, and then the blocks' sums.
+constexpr int64_t kNormBlock = 16384;
+
+/// Keeps the clipping factor finite at a zero norm; PyTorch's value.
+constexpr double kClipEpsilon = 1e-6;
+
+/// The gradients of parameters, not of inputs, sorted by path.
+SmallVector<StateOp> parameterGradients(Symbols& symbols, llvm::StringRef step) {
+  SmallVector<StateOp> gradients = symbols.states(step, Role::gradient);
+  llvm::erase_if(gradients, [&](StateOp state) { return !symbols.state(*state.getKey()); });
+  llvm::sort(gradients, [](StateOp a, StateOp b) { return *a.getKey() < *b.getKey(); });
+  return gradients;
+}
+
+Term globalNorm(Builder& b, ArrayRef<StateOp> gradients, Value unscale) {
+  SmallVector<Value> sums;
+  for (StateOp state : gradients) {
+    const Value scaled = b.read(state);
+    const Term gradient = b.reshape(scaled, {countOf(scaled)}) * unscale;
+    sums.push_back(b.reduceBlocks(Reducer::sum, gradient * gradient, 0, kNormBlock));
+  }
+  if (sums.empty())
+    return b.like(unscale, 0);
+  return b.apply<SqrtOp>(b.reduceAll(Reducer::sum, b.concat(sums, 0)));
+}
+
+Term clipFactor(Builder& b, Term clip, Term norm) {
+  const Value one = b.like(norm, 1);
+  const Value shrink = b.apply<MinOp>(clip / (norm + kClipEpsilon), one);
+  return b.select(b.compare(Comparison::gt, clip, 0.0), shrink, one);
+}
+
+void guard(mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step, Function entry) {
+  const auto reads = llvm::to_vector(entry.getOps<ReadOp>());
+  const auto writes = llvm::to_vector(entry.getOps<WriteOp>());
+  Builder b(entry.getLoc(), &entry.front().front());
+  const Type scalar = mlir::RankedTensorType::get({}, b.getF32Type());
+  auto report = [&](llvm::StringRef key, Value value) {
+    b.write(symbols.declare(step, Role::report, key, value.getType()), value);
+  };
+
+  const Term scale = readLossScale(b, module, symbols, step);
+  const Term microBatches = b.cast(b.read(symbols.control(kMicroBatches)), b.getF32Type());
+  const Term divisor = scale * microBatches;
+  // One division here spares one for each element; for a power of two the bits are the same.
+  const Term unscale = b.like(divisor, 1) / divisor;
+  const SmallVector<StateOp> gradients = parameterGradients(symbols, step);
+  const Term norm = globalNorm(b, gradients, unscale);
+  const Term finite = b.compare(Comparison::lt, norm, HUGE_VAL);
+  const Term clip = b.read(symbols.declare(step, Role::hyperparameter, "clip", scalar));
+  const Term factor = unscale * clipFactor(b, clip, norm);
+
+  const Term applied = b.cast(finite, b.getI32Type());
+  report("updates",
+         b.read(symbols.declare(step, Role::report, "updates", Value(applied).getType())) + applied);
+  report("skipped", 1 - applied);
+  report("loss", b.read(symbols.declare(step, Role::report, "loss_sum", scalar)) / microBatches);
+  report("grad_norm", norm);
+  report("loss_scale", scale);
+  report("gradient_divisor", divisor);
+
+  const llvm::DenseSet<Operation*> isGradient(gradients.begin(), gradients.end());
+  for (ReadOp read : reads) {
+    if (!isGradient.contains(symbols.state(read.getState())))
+      continue;
+    Builder after = Builder::after(read);
+    const Value clipped = after(read) * factor;
+    read.getResult().replaceAllUsesExcept(clipped, clipped.getDefiningOp());
+  }
+  for (WriteOp write : writes) {
+    Builder before = Builder::before(write);
+    const Value old = before.read(symbols.state(write.getState()));
+    write.getValueMutable().assign(before.select(finite, write.getValue(), old));
+  }
+}
+
+} // namespace
+
+void guardUpdate(mlir::ModuleOp module) {
+  Symbols symbols(module);
+  for (const StepInfo& step : stepsOf(module))
+    if (Function entry = symbols.entry(step.name, Phase::apply))
+      guard(module, symbols, step.name, entry);
+}
+
+} // namespace ingot::passes

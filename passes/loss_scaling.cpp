@@ -1,0 +1,69 @@
+// Adds the dynamic loss scaler to each step's apply entry, if the options ask for one. Needs the
+// "skipped" report of guard-update. The settings are hyperparameters, and the rule is:
+//
+//   skipped:  overflows += 1, clean = 0; if overflows >= hysteresis: scale = max(scale backoff, min)
+//   applied:  clean += 1; if clean >= interval: clean = overflows = 0, scale = min(scale growth, max)
+
+#include "passes/passes.h"
+
+namespace ingot::passes {
+namespace {
+
+constexpr double kInitialScale = 65536;
+
+StateOp hyperparameter(Builder& b, Symbols& symbols, llvm::StringRef step, llvm::StringRef name,
+                       double initial) {
+  const Type scalar = mlir::RankedTensorType::get({}, b.getF32Type());
+  return symbols.declare(step, Role::hyperparameter, name, scalar, initial);
+}
+
+void adjustScale(Symbols& symbols, llvm::StringRef step, WriteOp skipReport) {
+  Builder b = Builder::after(skipReport);
+  auto setting = [&](llvm::StringRef name, double initial) {
+    return b.read(hyperparameter(b, symbols, step, name, initial));
+  };
+  auto reaches = [&](Value counter, Value limit) {
+    return b.compare(Comparison::ge, b.cast(counter, b.getF32Type()), limit);
+  };
+  const Value skip = skipReport.getValue(); // 0 or 1
+  StateOp scale = hyperparameter(b, symbols, step, "loss_scale", kInitialScale);
+  StateOp overflowCount = symbols.declare(step, Role::optimizer, "$overflows", skip.getType());
+  StateOp cleanCount = symbols.declare(step, Role::optimizer, "$clean", skip.getType());
+
+  const Value skipped = b.compare(Comparison::ne, skip, 0.0);
+  const Value applied = b.apply<NotOp>(skipped);
+  const Value overflows = b.read(overflowCount) + skip;
+  const Value clean = b.onlyWhere(applied, b.read(cleanCount) + 1);
+  const Value shrinks = b.apply<AndOp>(skipped, reaches(overflows, setting("scale_hysteresis", 1)));
+  const Value grows = b.apply<AndOp>(applied, reaches(clean, setting("scale_interval", 2000)));
+
+  const Term current = b.read(scale);
+  const Value lower = current * setting("scale_backoff", 0.5);
+  const Value higher = current * setting("scale_growth", 2);
+  const Value shrunk = b.apply<MaxOp>(lower, setting("scale_min", 1));
+  const Value grown = b.apply<MinOp>(higher, setting("scale_max", 0x1p24));
+  b.write(scale, b.select(shrinks, shrunk, b.select(grows, grown, current)));
+  const Value keepsCounting = b.apply<NotOp>(grows);
+  b.write(overflowCount, b.onlyWhere(keepsCounting, overflows));
+  b.write(cleanCount, b.onlyWhere(keepsCounting, clean));
+}
+
+} // namespace
+
+Term readLossScale(Builder& b, mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step) {
+  if (!Options::of(module).lossScaling)
+    return b.constant({}, b.getF32Type(), 1);
+  return b.read(hyperparameter(b, symbols, step, "loss_scale", kInitialScale));
+}
+
+void lossScaling(mlir::ModuleOp module) {
+  if (!Options::of(module).lossScaling)
+    return;
+  Symbols symbols(module);
+  for (WriteOp write : collect<WriteOp>(module))
+    if (StateOp state = symbols.state(write.getState());
+        state.getRole() == Role::report && state.getKey() == "skipped")
+      adjustScale(symbols, *state.getStep(), write);
+}
+
+} // namespace ingot::passes

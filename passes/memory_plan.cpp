@@ -1,0 +1,183 @@
+// Gives every state, constant and intermediate value its offset in one arena. Needs a schedule.
+//
+// State and constants come first. The entry points share the bytes after them, and within one, two
+// values share bytes if no launch needs both, or if a kernel can write one over the other. A value
+// that is written to a state is made there, and a piece of a concat is made in its place.
+//
+//   %y = ingot.fusion (%x)   =>   %y = ingot.fusion (%x) {ingot.offset = array<i64: 4096>}
+
+#include "ir/tracing.h"
+#include "passes/passes.h"
+
+namespace ingot::passes {
+namespace {
+
+/// A cache line, and the widest vector.
+constexpr int64_t kAlignment = 64;
+
+int64_t paddedBytes(Type type) {
+  auto tensor = mlir::cast<mlir::RankedTensorType>(type);
+  return llvm::alignTo(tensor.getNumElements() * bytesOf(tensor.getElementType()), kAlignment);
+}
+
+/// Bytes that one value holds, or a chain of values each written over the last.
+struct Block {
+  bool overlapsInTime(const Block& other) const { return first <= other.last && other.first <= last; }
+
+  int64_t bytes;
+  /// The launches that it spans.
+  int64_t first;
+  int64_t last;
+  int64_t offset = 0;
+};
+
+/// Places the largest blocks first, each at the lowest offset that is free. Returns the extent.
+int64_t pack(std::vector<Block>& blocks) {
+  auto bySize = llvm::to_vector(llvm::make_pointer_range(blocks));
+  llvm::sort(bySize, [](const Block* a, const Block* b) {
+    return a->bytes != b->bytes ? a->bytes > b->bytes : a < b;
+  });
+  std::vector<const Block*> placed; // By offset.
+  int64_t extent = 0;
+  for (Block* block : bySize) {
+    for (const Block* other : placed) {
+      if (other->offset >= block->offset + block->bytes)
+        break;
+      if (other->overlapsInTime(*block))
+        block->offset = std::max(block->offset, other->offset + other->bytes);
+    }
+    auto lower = [](const Block* a, const Block* b) { return a->offset < b->offset; };
+    placed.insert(llvm::upper_bound(placed, block, lower), block);
+    extent = std::max(extent, block->offset + block->bytes);
+  }
+  return extent;
+}
+
+/// The lasting part of the arena, by a state's name or a constant's value.
+struct Lasting {
+  void add(mlir::Attribute key, Type type) {
+    if (offsets.try_emplace(key, bytes).second)
+      bytes += paddedBytes(type);
+  }
+
+  llvm::DenseMap<mlir::Attribute, int64_t> offsets;
+  int64_t bytes = 0;
+};
+
+class EntryPlanner {
+public:
+  EntryPlanner(Function entry, const Lasting& lasting) : entry_(entry), lasting_(lasting) {}
+
+  /// Returns the transient bytes that the entry point needs.
+  int64_t run() {
+    for (Value input : entry_.getArguments())
+      open(input, 0);
+    for (FusionOp fusion : entry_.getOps<FusionOp>()) {
+      for (mlir::OpResult result : fusion->getResults()) {
+        const Value buffer = storageOf(result).buffer;
+        if (!lastingKey(buffer) && !blockOf_.contains(buffer) && !reuseOperand(result))
+          open(buffer, launchOf(fusion));
+      }
+    }
+    const int64_t extent = pack(blocks_);
+    annotate();
+    return extent;
+  }
+
+private:
+  static int64_t launchOf(Operation* op) {
+    auto launch = op->getAttrOfType<mlir::IntegerAttr>(kLaunch);
+    return launch ? launch.getInt() : INT64_MAX; // The return comes after every launch.
+  }
+
+  static int64_t lastUseOf(Value value) {
+    int64_t last = 0;
+    for (Operation* user : value.getUsers())
+      last = std::max(last, launchOf(user));
+    return last;
+  }
+
+  static mlir::Attribute lastingKey(Value value) {
+    if (auto read = value.getDefiningOp<ReadOp>())
+      return read.getStateAttr().getAttr();
+    if (auto constant = value.getDefiningOp<ConstantOp>())
+      return constant.getValue();
+    auto write = value.hasOneUse() ? mlir::dyn_cast<WriteOp>(*value.user_begin()) : nullptr;
+    return write ? write.getStateAttr().getAttr() : nullptr;
+  }
+
+  void open(Value value, int64_t launch) {
+    blockOf_[value] = blocks_.size();
+    blocks_.push_back({paddedBytes(value.getType()), launch, std::max(launch, lastUseOf(value))});
+  }
+
+  /// Puts a result in the block of an operand that nothing else needs any more.
+  bool reuseOperand(mlir::OpResult result) {
+    Operation* fusion = result.getOwner();
+    auto isDone = [&](Operation* user) { return user == fusion || launchOf(user) < launchOf(fusion); };
+    for (Value operand : fusion->getOperands()) {
+      if (!blockOf_.contains(operand) || overwritten_.contains(operand) ||
+          !llvm::all_of(operand.getUsers(), isDone) || !mayOverwrite(result, operand))
+        continue;
+      overwritten_.insert(operand);
+      const size_t block = blockOf_.at(operand);
+      blockOf_[result] = block;
+      blocks_[block].last = std::max(blocks_[block].last, lastUseOf(result));
+      return true;
+    }
+    return false;
+  }
+
+  int64_t offsetOf(Value value) const {
+    const auto [buffer, layout] = storageOf(value);
+    if (const mlir::Attribute key = lastingKey(buffer))
+      return lasting_.offsets.at(key);
+    return lasting_.bytes + blocks_[blockOf_.at(buffer)].offset +
+           layout.offset * bytesOf(elementOf(value));
+  }
+
+  void annotate() {
+    mlir::Builder b(entry_);
+    for (mlir::BlockArgument input : entry_.getArguments())
+      entry_.setArgAttr(input.getArgNumber(), kOffset, b.getI64IntegerAttr(offsetOf(input)));
+    for (Operation& op : entry_.front())
+      if (op.getNumResults() > 0)
+        op.setDiscardableAttr(kOffset, b.getDenseI64ArrayAttr(llvm::map_to_vector(
+                                           op.getResults(), [&](Value v) { return offsetOf(v); })));
+  }
+
+  Function entry_;
+  const Lasting& lasting_;
+  std::vector<Block> blocks_;
+  llvm::DenseMap<Value, size_t> blockOf_;
+  llvm::DenseSet<Value> overwritten_;
+};
+
+} // namespace
+
+void memoryPlan(mlir::ModuleOp module) {
+  for (Primitive op : collect<Primitive>(module)) {
+    if (!mlir::isa<ConcatOp, ConstantOp>(*op)) {
+      op->emitOpError("needs fusion and scheduling before the memory plan");
+      return;
+    }
+  }
+  mlir::Builder b(module);
+  auto states = llvm::to_vector(module.getOps<StateOp>());
+  llvm::sort(states, [](StateOp x, StateOp y) { return x.getSymName() < y.getSymName(); });
+  Lasting lasting;
+  for (StateOp state : states) {
+    state->setDiscardableAttr(kOffset, b.getI64IntegerAttr(lasting.bytes));
+    lasting.add(state.getSymNameAttr(), state.getType());
+  }
+  for (ConstantOp constant : collect<ConstantOp>(module))
+    lasting.add(constant.getValue(), constant.getType());
+
+  int64_t transient = 0;
+  for (Function entry : module.getOps<Function>())
+    transient = std::max(transient, EntryPlanner(entry, lasting).run());
+  module->setAttr(kStateBytes, b.getI64IntegerAttr(lasting.bytes));
+  module->setAttr(kTransientBytes, b.getI64IntegerAttr(transient));
+}
+
+} // namespace ingot::passes

@@ -1,0 +1,21 @@
+// Tidying a block after a pass has rewired it.
+#pragma once
+
+#include <llvm/ADT/SmallVector.h>
+#include <mlir/IR/Block.h>
+
+#include <utility>
+
+namespace ingot::passes {
+
+/// The first op must come before the second, although the second uses none of its results.
+using Precedence = std::pair<mlir::Operation*, mlir::Operation*>;
+
+/// Moves ops down until each follows all it depends on, and otherwise keeps their order. If there
+/// is a cycle it changes nothing and returns, in order, the ops that it could not place.
+llvm::SmallVector<mlir::Operation*> sortByDependence(mlir::Block& block,
+                                                     llvm::ArrayRef<Precedence> precedences = {});
+
+void eraseDeadOps(mlir::Block& block);
+
+} // namespace ingot::passes

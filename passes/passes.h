@@ -1,0 +1,41 @@
+// Every pass. Each is described at the top of its file, and pipeline.cpp puts them in order. A pass
+// fails by emitting an error.
+#pragma once
+
+#include "ir/builder.h"
+#include "ir/module.h"
+
+namespace ingot::passes {
+
+using namespace ingot::ir;
+
+void autodiff(mlir::ModuleOp module);
+void checkIndices(mlir::ModuleOp module);
+void countTargets(mlir::ModuleOp module);
+void expandLoss(mlir::ModuleOp module);
+void formFma(mlir::ModuleOp module);
+void fusion(mlir::ModuleOp module);
+void guardUpdate(mlir::ModuleOp module);
+void lossScaling(mlir::ModuleOp module);
+void markResiduals(mlir::ModuleOp module);
+void memoryPlan(mlir::ModuleOp module);
+void mergeLoss(mlir::ModuleOp module);
+void precision(mlir::ModuleOp module);
+void recognizeLoss(mlir::ModuleOp module);
+void recompute(mlir::ModuleOp module);
+void schedule(mlir::ModuleOp module);
+void simplify(mlir::ModuleOp module);
+void splitReductions(mlir::ModuleOp module);
+
+/// The scalar that a step's backward pass starts from: the dynamic loss scale, or else 1.
+Term readLossScale(Builder& b, mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step);
+
+/// The ops of one type in all entry points, in order: a list that survives changes to the IR.
+template <class Op> SmallVector<Op> collect(mlir::ModuleOp module) {
+  SmallVector<Op> ops;
+  for (Function entry : module.getOps<Function>())
+    llvm::append_range(ops, entry.getOps<Op>());
+  return ops;
+}
+
+} // namespace ingot::passes

@@ -1,0 +1,110 @@
+#include "passes/pipeline.h"
+
+#include "passes/passes.h"
+
+#include <mlir/Pass/Pass.h>
+#include <mlir/Pass/PassManager.h>
+#include <mlir/Pass/PassRegistry.h>
+
+#include <array>
+
+namespace ingot::passes {
+namespace {
+
+struct Stage {
+  llvm::StringLiteral name;
+  void (*run)(mlir::ModuleOp);
+  llvm::StringLiteral summary;
+};
+
+constexpr Stage kSimplify = {"simplify", simplify, "Fold constants, drop duplicates and dead code"};
+
+constexpr std::array kPipeline = {
+    // The forward graph. What these passes find is hard to see once the backward pass uses it too.
+    kSimplify,
+    Stage{"count-targets", countTargets, "Normalise losses by the whole step's count of targets"},
+    Stage{"recognize-loss", recognizeLoss, "Join a linear layer and its cross-entropy"},
+    Stage{"mark-residuals", markResiduals, "Find the sums around skip connections"},
+
+    // The training step, still all in fp32.
+    Stage{"autodiff", autodiff, "Add the backward pass"},
+    kSimplify,
+    Stage{"check-indices", checkIndices, "Report indices that are out of range"},
+    Stage{"merge-loss", mergeLoss, "Take a fused loss from its gradient's logits"},
+    Stage{"guard-update", guardUpdate, "Unscale and clip gradients, and skip non-finite steps"},
+    Stage{"loss-scaling", lossScaling, "Adjust the dynamic loss scale"},
+
+    // Every rounding and the order of every sum. FMAs come last, to see the final graph.
+    Stage{"precision", precision, "Round to 16 bits outside fp32 islands"},
+    Stage{"expand-loss", expandLoss, "Spell out cross-entropies, in chunks of rows"},
+    Stage{"split-reductions", splitReductions, "Reduce one axis at a time, long ones in blocks"},
+    kSimplify,
+    Stage{"form-fma", formFma, "Contract multiplications into additions"},
+
+    // The plan. Nothing from here on changes a bit of any result. No simplify may follow recompute:
+    // it would merge the copies again.
+    Stage{"recompute", recompute, "Run marked regions again in the backward pass"},
+    Stage{"fusion", fusion, "Group ops into kernels"},
+    Stage{"schedule", schedule, "Order the kernels and group them into launches"},
+    Stage{"memory-plan", memoryPlan, "Give every buffer its place in the arena"},
+};
+
+class StagePass : public mlir::PassWrapper<StagePass, mlir::OperationPass<mlir::ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(StagePass)
+
+  explicit StagePass(const Stage& stage, Observer observer = {})
+      : stage_(stage), argument_(("ingot-" + stage.name).str()), observer_(std::move(observer)) {}
+
+  llvm::StringRef getName() const override { return stage_.name; }
+  llvm::StringRef getArgument() const override { return argument_; }
+  llvm::StringRef getDescription() const override { return stage_.summary; }
+
+  void getDependentDialects(mlir::DialectRegistry& registry) const override {
+    registry.insert<IngotDialect, mlir::func::FuncDialect>();
+  }
+
+  void runOnOperation() override {
+    bool failed = false;
+    const mlir::ScopedDiagnosticHandler watch(&getContext(), [&](mlir::Diagnostic& diagnostic) {
+      failed |= diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error;
+      return mlir::failure(); // Passes it on to the handlers that report it.
+    });
+    stage_.run(getOperation());
+    if (failed) {
+      signalPassFailure();
+      return;
+    }
+    getOperation()->setAttr(kStage, mlir::StringAttr::get(&getContext(), stage_.name));
+    if (observer_)
+      observer_(stage_.name, getOperation());
+  }
+
+private:
+  Stage stage_;
+  std::string argument_;
+  Observer observer_;
+};
+
+void addPipeline(mlir::OpPassManager& manager, const Observer& observer) {
+  for (const Stage& stage : kPipeline)
+    manager.addPass(std::make_unique<StagePass>(stage, observer));
+}
+
+} // namespace
+
+mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer) {
+  mlir::PassManager manager(module.getContext());
+  addPipeline(manager, observer);
+  return manager.run(module);
+}
+
+void registerPasses() {
+  for (const Stage& stage : kPipeline)
+    mlir::registerPass([stage] { return std::make_unique<StagePass>(stage); });
+  const mlir::PassPipelineRegistration<> pipeline(
+      "ingot-pipeline", "Every pass, in order",
+      [](mlir::OpPassManager& manager) { addPipeline(manager, {}); });
+}
+
+} // namespace ingot::passes

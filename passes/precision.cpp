@@ -1,0 +1,159 @@
+// Decides where values round to the model's 16-bit type. Needs a graph that is all fp32.
+//
+// These round: the operands and results of contractions, boundaries (residuals, the outputs of
+// islands, and their gradients), and parameters as the forward pass sees them. These never do: ops
+// in fp32 islands, fp32 parameters, weight gradients, initialisation and the update. All other
+// arithmetic stays fp32, between casts that fusion makes free. No boundary is left.
+//
+//   %y = ingot.matmul %x, %w : f32   =>   %y16 = ingot.matmul (cast %x), (cast %w) : bf16
+//                                         %y = ingot.cast %y16 : f32
+
+#include "ir/tracing.h"
+#include "passes/ordering.h"
+#include "passes/passes.h"
+
+namespace ingot::passes {
+namespace {
+
+PrecisionClass classOf(Operation* op) {
+  auto primitive = mlir::dyn_cast_or_null<Primitive>(op);
+  return primitive ? primitive.precisionRule().kind : PrecisionClass::arithmetic;
+}
+
+class Rounder {
+public:
+  Rounder(const Symbols& symbols, Type half) : symbols_(symbols), half_(half) {}
+
+  void run(Function entry) {
+    findWeightGradients(entry);
+    for (Operation* op : llvm::to_vector(llvm::make_pointer_range(entry.front()))) {
+      if (auto read = mlir::dyn_cast<ReadOp>(op); read && isRoundedParameter(read))
+        roundForAllUsers(read);
+      if (op->hasAttr(kFp32))
+        continue;
+      const PrecisionClass kind = classOf(op);
+      if (kind == PrecisionClass::contraction)
+        roundContraction(mlir::cast<Primitive>(op));
+      else if (kind == PrecisionClass::lookup && isRoundedParameter(stripViews(op->getOperand(0))))
+        roundForAllUsers(op->getResult(0));
+      else if (kind == PrecisionClass::boundary && rankOf(op->getResult(0)) > 0)
+        op->getResult(0).replaceAllUsesWith(widen(narrow(op->getOperand(0)), op));
+    }
+  }
+
+private:
+  /// The values that are added into a parameter's gradient with no sum over the batch in between.
+  void findWeightGradients(Function entry) {
+    SmallVector<Value> stack;
+    for (WriteOp write : entry.getOps<WriteOp>())
+      if (StateOp state = symbols_.state(write.getState());
+          state.getRole() == Role::gradient && symbols_.state(*state.getKey()))
+        stack.push_back(write.getValue());
+    while (!stack.empty()) {
+      const Value value = stack.pop_back_val();
+      Operation* op = value.getDefiningOp();
+      if (!op || !op->hasAttr(kBackward) || !weightGradients_.insert(value).second)
+        continue;
+      if (mlir::isa<ScatterAddOp>(op))
+        stack.push_back(op->getOperand(0));
+      else if (classOf(op) == PrecisionClass::movement ||
+               (op->hasTrait<Pointwise>() && classOf(op) != PrecisionClass::boundary))
+        llvm::append_range(stack, op->getOperands());
+    }
+  }
+
+  bool isRoundedParameter(Value value) const {
+    auto read = value.getDefiningOp<ReadOp>();
+    StateOp state = read ? symbols_.state(read.getState()) : nullptr;
+    return state && state.getRole() == Role::parameter && !state.getFp32();
+  }
+
+  void roundContraction(Primitive op) {
+    const PrecisionRule rule = op.precisionRule();
+    for (unsigned position : rule.halfOperands) {
+      if (position >= op->getNumOperands())
+        continue;
+      // Rounding once, where the value is made, leaves one copy for forward and backward to share.
+      Value source = op->getOperand(position);
+      while (mlir::isa_and_nonnull<ReshapeOp, TransposeOp>(source.getDefiningOp()))
+        source = source.getDefiningOp()->getOperand(0);
+      if (auto maker = source.getDefiningOp<Primitive>();
+          maker && !maker->hasAttr(kFp32) && !mlir::isa<View, ConstantOp>(*maker))
+        roundForAllUsers(source);
+      op->setOperand(position, narrow(op->getOperand(position)));
+    }
+    for (unsigned position : rule.halfResults) {
+      Value result = op->getResult(position);
+      if (weightGradients_.contains(result))
+        continue;
+      result.setType(typeOf(result).clone(half_));
+      const Value wide = widen(result, op);
+      result.replaceAllUsesExcept(wide, wide.getDefiningOp());
+    }
+  }
+
+  void roundForAllUsers(Value value) {
+    if (halfSourceOf(value))
+      return;
+    const Value narrowed = narrow(value);
+    Operation* narrowing = narrowed.getDefiningOp();
+    // A lookup from a parameter reads the master and rounds only the rows that it picks.
+    value.replaceUsesWithIf(widen(narrowed, narrowing), [&](mlir::OpOperand& use) {
+      return use.getOwner() != narrowing &&
+             !(classOf(use.getOwner()) == PrecisionClass::lookup && isRoundedParameter(value));
+    });
+  }
+
+  Value halfSourceOf(Value value) const {
+    auto cast = value.getDefiningOp<CastOp>();
+    return cast && elementOf(cast.getX()) == half_ ? cast.getX() : Value();
+  }
+
+  /// The value in 16 bits. Data moves after it is narrowed, so that it moves in half the bytes.
+  Value narrow(Value value) {
+    if (const Value source = halfSourceOf(value))
+      return source;
+    if (const Value known = narrowed_.lookup(value))
+      return known;
+    Operation* op = value.getDefiningOp();
+    Builder b = op ? Builder::after(op) : Builder(value.getLoc(), &value.getParentBlock()->front());
+    if (classOf(op) != PrecisionClass::movement)
+      return narrowed_[value] = b.cast(value, half_);
+    const auto operands =
+        llvm::map_to_vector(op->getOperands(), [&](Value operand) { return narrow(operand); });
+    Operation* moved = b.clone(*op);
+    moved->setOperands(operands);
+    moved->getResult(0).setType(typeOf(value).clone(half_));
+    return narrowed_[value] = moved->getResult(0);
+  }
+
+  static Value widen(Value value, Operation* after) {
+    Builder b = Builder::after(after);
+    return b.cast(value, b.getF32Type());
+  }
+
+  const Symbols& symbols_;
+  Type half_;
+  llvm::DenseSet<Value> weightGradients_;
+  llvm::DenseMap<Value, Value> narrowed_;
+};
+
+} // namespace
+
+void precision(mlir::ModuleOp module) {
+  const Symbols symbols(module);
+  llvm::DenseSet<Operation*> fullPrecision = {symbols.entry(kInitialize)};
+  for (const StepInfo& step : stepsOf(module))
+    fullPrecision.insert(symbols.entry(step.name, Phase::apply));
+
+  const Type precision = Options::of(module).precision;
+  for (Function entry : module.getOps<Function>()) {
+    if (isHalf(precision) && !fullPrecision.contains(entry))
+      Rounder(symbols, precision).run(entry);
+    for (BoundaryOp boundary : entry.getOps<BoundaryOp>())
+      boundary.replaceAllUsesWith(boundary.getX());
+    eraseDeadOps(entry.front());
+  }
+}
+
+} // namespace ingot::passes

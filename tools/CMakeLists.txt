@@ -1,0 +1,7 @@
+add_subdirectory(ingot)
+
+add_executable(ingot-opt ingot-opt/main.cpp)
+target_link_libraries(ingot-opt PRIVATE ingot-passes)
+ingot_use_mlir(ingot-opt)
+
+add_custom_target(ingot-tools DEPENDS ingot ingot-opt)
