@@ -22,7 +22,9 @@ int positionIn(const llvm::StringMap<int>& positions, llvm::StringRef name) {
   return positions.contains(name) ? positions.at(name) : -1;
 }
 
-int64_t integerOf(mlir::Attribute attribute) { return mlir::cast<mlir::IntegerAttr>(attribute).getInt(); }
+int64_t integerOf(mlir::Attribute attribute) {
+  return mlir::cast<mlir::IntegerAttr>(attribute).getInt();
+}
 
 format::Element elementFor(mlir::Type element) {
   if (element.isInteger())
@@ -42,9 +44,11 @@ format::Role roleFor(ir::Role role) {
 
 int64_t offsetOf(Value value) {
   if (auto result = mlir::dyn_cast<mlir::OpResult>(value))
-    return result.getOwner()->getAttrOfType<mlir::DenseI64ArrayAttr>(ir::kOffset)[result.getResultNumber()];
+    return result.getOwner()->getAttrOfType<mlir::DenseI64ArrayAttr>(
+        ir::kOffset)[result.getResultNumber()];
   auto entry = mlir::cast<ir::Function>(value.getParentBlock()->getParentOp());
-  return integerOf(entry.getArgAttr(mlir::cast<mlir::BlockArgument>(value).getArgNumber(), ir::kOffset));
+  return integerOf(
+      entry.getArgAttr(mlir::cast<mlir::BlockArgument>(value).getArgNumber(), ir::kOffset));
 }
 
 /// From `skipped` elements into a value to its last element.
@@ -56,7 +60,8 @@ format::Buffer bufferOf(Value value, int64_t skipped = 0) {
           static_cast<uint64_t>((extent - skipped) * bytes)};
 }
 
-void describeTensor(format::TensorT& tensor, llvm::StringRef name, mlir::Type type, int64_t offset) {
+void describeTensor(format::TensorT& tensor, llvm::StringRef name, mlir::Type type,
+                    int64_t offset) {
   auto shaped = mlir::cast<mlir::ShapedType>(type);
   tensor.name = name;
   tensor.element = elementFor(shaped.getElementType());
@@ -119,12 +124,14 @@ public:
 private:
   void addStates() {
     sortedStates_ = llvm::to_vector(module_.getOps<ir::StateOp>());
-    llvm::sort(sortedStates_, [](ir::StateOp a, ir::StateOp b) { return a.getSymName() < b.getSymName(); });
+    llvm::sort(sortedStates_,
+               [](ir::StateOp a, ir::StateOp b) { return a.getSymName() < b.getSymName(); });
     for (ir::StateOp op : sortedStates_) {
       states_[op.getSymName()] = static_cast<int>(program_.states.size());
       format::StateT& state = append(program_.states);
       state.tensor = std::make_unique<format::TensorT>();
-      describeTensor(*state.tensor, op.getSymName(), op.getType(), integerOf(op->getAttr(ir::kOffset)));
+      describeTensor(*state.tensor, op.getSymName(), op.getType(),
+                     integerOf(op->getAttr(ir::kOffset)));
       state.role = roleFor(op.getRole());
       state.fill = op.getFill().convertToDouble();
     }
@@ -201,7 +208,9 @@ private:
   void addStep(const ir::StepInfo& info) {
     format::StepT& step = append(program_.steps);
     step.name = info.name;
-    auto entry = [&](ir::Phase phase) { return positionIn(entries_, ir::entryName(info.name, phase)); };
+    auto entry = [&](ir::Phase phase) {
+      return positionIn(entries_, ir::entryName(info.name, phase));
+    };
     step.count = entry(ir::Phase::count);
     step.accumulate = entry(ir::Phase::accumulate);
     step.apply = entry(ir::Phase::apply);

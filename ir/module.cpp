@@ -103,8 +103,9 @@ StateOp Symbols::declare(llvm::StringRef name, Role role, Type type, double fill
   if (StateOp known = state(name))
     return known;
   auto b = mlir::OpBuilder::atBlockBegin(module_.getBody());
-  auto declared = StateOp::create(b, module_.getLoc(), b.getStringAttr(name), mlir::TypeAttr::get(type),
-                                  RoleAttr::get(b.getContext(), role), b.getF64FloatAttr(fill), nullptr, nullptr, nullptr);
+  auto declared = StateOp::create(b, module_.getLoc(), b.getStringAttr(name),
+                                  mlir::TypeAttr::get(type), RoleAttr::get(b.getContext(), role),
+                                  b.getF64FloatAttr(fill), nullptr, nullptr, nullptr);
   table_.insert(declared);
   return declared;
 }

@@ -2,7 +2,8 @@
 // The runtime turns that into an error before the update can run. The check is ordinary ops, so it
 // covers indices that the graph computes and costs neither back end any code.
 //
-//   %rows = ingot.gather %table, %ids   =>   also: return min(select(bad, iota, INT32_MAX)), ids[that]
+//   %rows = ingot.gather %table, %ids   =>   also: return min(select(bad, iota, INT32_MAX)),
+//   ids[that]
 
 #include "passes/passes.h"
 
@@ -21,9 +22,8 @@ struct Check {
 
 std::optional<Check> checkOf(Operation* op) {
   return llvm::TypeSwitch<Operation*, std::optional<Check>>(op)
-      .Case([](GatherOp gather) {
-        return Check{gather.getIndices(), shapeOf(gather.getTable())[0]};
-      })
+      .Case(
+          [](GatherOp gather) { return Check{gather.getIndices(), shapeOf(gather.getTable())[0]}; })
       .Case([](CrossEntropyOp loss) {
         return Check{loss.getLabels(), shapeOf(loss.getLogits())[1], loss.getIgnored()};
       })

@@ -68,7 +68,8 @@ void guard(mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step, Functi
 
   const Term applied = b.cast(finite, b.getI32Type());
   report("updates",
-         b.read(symbols.declare(step, Role::report, "updates", Value(applied).getType())) + applied);
+         b.read(symbols.declare(step, Role::report, "updates", Value(applied).getType())) +
+             applied);
   report("skipped", 1 - applied);
   report("loss", b.read(symbols.declare(step, Role::report, "loss_sum", scalar)) / microBatches);
   report("grad_norm", norm);

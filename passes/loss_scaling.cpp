@@ -1,8 +1,9 @@
 // Adds the dynamic loss scaler to each step's apply entry, if the options ask for one. Needs the
 // "skipped" report of guard-update. The settings are hyperparameters, and the rule is:
 //
-//   skipped:  overflows += 1, clean = 0; if overflows >= hysteresis: scale = max(scale backoff, min)
-//   applied:  clean += 1; if clean >= interval: clean = overflows = 0, scale = min(scale growth, max)
+//   skipped:  overflows += 1, clean = 0; if overflows >= hysteresis: scale = max(scale backoff,
+//   min) applied:  clean += 1; if clean >= interval: clean = overflows = 0, scale = min(scale
+//   growth, max)
 
 #include "passes/passes.h"
 

@@ -22,7 +22,9 @@ int64_t paddedBytes(Type type) {
 
 /// Bytes that one value holds, or a chain of values each written over the last.
 struct Block {
-  bool overlapsInTime(const Block& other) const { return first <= other.last && other.first <= last; }
+  bool overlapsInTime(const Block& other) const {
+    return first <= other.last && other.first <= last;
+  }
 
   int64_t bytes;
   /// The launches that it spans.
@@ -114,7 +116,9 @@ private:
   /// Puts a result in the block of an operand that nothing else needs any more.
   bool reuseOperand(mlir::OpResult result) {
     Operation* fusion = result.getOwner();
-    auto isDone = [&](Operation* user) { return user == fusion || launchOf(user) < launchOf(fusion); };
+    auto isDone = [&](Operation* user) {
+      return user == fusion || launchOf(user) < launchOf(fusion);
+    };
     for (Value operand : fusion->getOperands()) {
       if (!blockOf_.contains(operand) || overwritten_.contains(operand) ||
           !llvm::all_of(operand.getUsers(), isDone) || !mayOverwrite(result, operand))

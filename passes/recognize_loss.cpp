@@ -17,9 +17,9 @@ void recognizeLoss(mlir::ModuleOp module) {
     Builder b = Builder::before(linear);
     b.setInsertionPoint(loss);
     b.setLoc(loss.getLoc());
-    loss.replaceAllUsesWith(Value(b.apply<LinearCrossEntropyOp>(
-        loss.getType(), linear.getLhs(), b.transpose(linear.getRhs()), loss.getLabels(),
-        linear.getBias(), loss.getIgnored())));
+    loss.replaceAllUsesWith(Value(
+        b.apply<LinearCrossEntropyOp>(loss.getType(), linear.getLhs(), b.transpose(linear.getRhs()),
+                                      loss.getLabels(), linear.getBias(), loss.getIgnored())));
     loss.erase();
     linear.erase();
   }

@@ -1,7 +1,8 @@
 // Folds constants, merges duplicates, deletes dead code and tidies what autodiff leaves behind.
 //
 // It may change the sign of a zero and the order of a sum, so it runs only while the pipeline is
-// still deciding the arithmetic, and decides the same whatever the plan. It never undoes a rounding.
+// still deciding the arithmetic, and decides the same whatever the plan. It never undoes a
+// rounding.
 //
 //   %a = ingot.concat %dq, %zeros       %c = ingot.concat %dq, %dk
 //   %b = ingot.concat %zeros, %dk   =>
@@ -147,13 +148,15 @@ Value joinPaddedPieces(Builder& b, Operation* op) {
   return b.concat(pieces, axis);
 }
 
-constexpr std::array<Rule, 7> kRules = {foldSplats,       dropIdentity,   dropRoundTrip,   mergeViews,
-                                        transposeProduct, scatterOntoSum, joinPaddedPieces};
+constexpr std::array<Rule, 7> kRules = {foldSplats,      dropIdentity,     dropRoundTrip,
+                                        mergeViews,      transposeProduct, scatterOntoSum,
+                                        joinPaddedPieces};
 
 struct ApplyRules : mlir::OpInterfaceRewritePattern<Primitive> {
   using OpInterfaceRewritePattern::OpInterfaceRewritePattern;
 
-  mlir::LogicalResult matchAndRewrite(Primitive op, mlir::PatternRewriter& rewriter) const override {
+  mlir::LogicalResult matchAndRewrite(Primitive op,
+                                      mlir::PatternRewriter& rewriter) const override {
     Builder b = Builder::before(op);
     b.setListener(rewriter.getListener());
     for (Rule rule : kRules) {
@@ -205,8 +208,9 @@ void simplify(mlir::ModuleOp module) {
   mlir::RewritePatternSet patterns(module.getContext());
   patterns.add<ApplyRules>(module.getContext());
   const mlir::FrozenRewritePatternSet rules(std::move(patterns));
-  const auto config = mlir::GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(
-      mlir::GreedySimplifyRegionLevel::Disabled);
+  const auto config =
+      mlir::GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(
+          mlir::GreedySimplifyRegionLevel::Disabled);
   for (Function entry : module.getOps<Function>()) {
     // The rules count uses, so dead users go first.
     eraseDeadOps(entry.front());

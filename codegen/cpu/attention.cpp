@@ -16,7 +16,9 @@ constexpr int64_t kKeysPerDraw = 4;
 enum : uint8_t { kBatch, kTime, kHead, kSize };
 enum : uint8_t { kScoreHead = 1, kScoreQuery, kScoreKey };
 
-int64_t tileSide(int64_t size) { return std::min<int64_t>(kTileSide, llvm::alignTo(size, kSideMultiple)); }
+int64_t tileSide(int64_t size) {
+  return std::min<int64_t>(kTileSide, llvm::alignTo(size, kSideMultiple));
+}
 
 Range rangeOf(int64_t axis, int64_t size, Val begin, int64_t count) {
   return {axis, size, begin, begin + count, size % count != 0};
@@ -27,7 +29,8 @@ Range rangeOf(int64_t axis, int64_t size, Val begin, int64_t count) {
 AttentionTiles::AttentionTiles(KernelBuilder& k, const AttentionProblem& problem)
     : tileQueries(tileSide(problem.queries)), tileKeys(tileSide(problem.keys)),
       stretches{problem.queries,
-                tileQueries * std::min(kStretchTiles, llvm::divideCeilSigned(problem.queries, tileQueries))},
+                tileQueries *
+                    std::min(kStretchTiles, llvm::divideCeilSigned(problem.queries, tileQueries))},
       k_(k), problem_(problem) {
   Evaluator uniform(k);
   for (auto [word, value] : llvm::zip(key_, k.kernel.randomKey))
@@ -91,7 +94,9 @@ void AttentionTiles::storeTransposed(mlir::Value result, const TilePlace& place,
       k_.transpose(square);
       for (int64_t lane = 0; lane < k_.lanes; ++lane) {
         const Val query = place.query + column + lane;
-        auto write = [&] { ofHead.at(kTime, query).along(kSize, first, mask).storeReal(*store, square[lane]); };
+        auto write = [&] {
+          ofHead.at(kTime, query).along(kSize, first, mask).storeReal(*store, square[lane]);
+        };
         if (problem_.queries % tileQueries == 0)
           write();
         else
@@ -144,11 +149,13 @@ Val AttentionTiles::foldKeys(const TilePlace& place, const Lanes& lanes, Val ini
   const Vals last = k_.fold(0, tileKeys, kKeysPerDraw, {initial}, [&](Val first, Vals carried) {
     Words words;
     if (dropout > 0)
-      words = threefry(key_, {lanes.counter, k_.ramp((place.key + first) / kKeysPerDraw, 0, k_.getI32Type())});
+      words = threefry(
+          key_, {lanes.counter, k_.ramp((place.key + first) / kKeysPerDraw, 0, k_.getI32Type())});
     for (int64_t i = 0; i < kKeysPerDraw; ++i) {
       Val kept;
       if (dropout > 0)
-        kept = (i % 2 == 0 ? words[i / 2] & 0xFFFF : words[i / 2] >> 16) >= std::round(65536 * dropout);
+        kept = (i % 2 == 0 ? words[i / 2] & 0xFFFF : words[i / 2] >> 16) >=
+               std::round(65536 * dropout);
       carried.front() = body(first + i, carried.front(), [&](Val x) {
         return kept ? select(kept, x * (1 / (1 - dropout)), 0) : x;
       });

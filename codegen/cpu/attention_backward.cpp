@@ -72,13 +72,15 @@ private:
   void loadQueries(Val tile, Val head, Val query) {
     const int64_t count = tiles_.tileQueries;
     tiles_.load(problem_.q, batch_, head, query, count, queries_[tile], problem_.scale);
-    tiles_.load(problem_.q, batch_, head, query, count, queriesT_[tile].transposed(), problem_.scale);
+    tiles_.load(problem_.q, batch_, head, query, count, queriesT_[tile].transposed(),
+                problem_.scale);
     tiles_.load(op_.getDOut(), batch_, head, query, count, dOut_[tile]);
     tiles_.load(op_.getDOut(), batch_, head, query, count, dOutT_[tile].transposed());
     tiles_.fill(dQueriesT_[tile], dQueriesT_.rows, 0);
     k_.forRange(0, count, k_.lanes, [&](Val column) {
       const Val first = query + column;
-      Evaluator point = Evaluator(k_).at({batch_, first, head}).along(1, first, existingQueries(first));
+      Evaluator point =
+          Evaluator(k_).at({batch_, first, head}).along(1, first, existingQueries(first));
       k_.store(lse_[tile].at(0, column), point[k_.kernel.input(op_.getLse())]);
       k_.store(delta_[tile].at(0, column), point[k_.kernel.input(op_.getDelta())]);
     });
@@ -89,12 +91,14 @@ private:
     const int64_t queries = tiles_.tileQueries;
     tiles_.computeScores(weights_, keys_, queriesT_[tile], place);
     multiply(k_, dScores_, values_, dOutT_[tile], keys, queries, problem_.valueSize, false);
-    k_.forRange(0, queries, k_.lanes, [&](Val column) { differentiateSoftmax(tile, place, column); });
+    k_.forRange(0, queries, k_.lanes,
+                [&](Val column) { differentiateSoftmax(tile, place, column); });
     multiply(k_, dValues_.from(place.key, 0), weights_, dOut_[tile], keys,
              tiles_.padded(problem_.valueSize), queries, true);
     multiply(k_, dKeys_.from(place.key, 0), dScores_, queries_[tile], keys,
              tiles_.padded(problem_.size), queries, true);
-    multiply(k_, dQueriesT_[tile], keys_.transposed(), dScores_, problem_.size, queries, keys, true);
+    multiply(k_, dQueriesT_[tile], keys_.transposed(), dScores_, problem_.size, queries, keys,
+             true);
     if (dBias_)
       storeBiasGradient(place);
   }

@@ -52,7 +52,8 @@ public:
 private:
   void addTile(Val tile, const TilePlace& place) {
     tiles_.computeScores(scores_, keys_, queries_[tile], place);
-    k_.forRange(0, tiles_.tileQueries, k_.lanes, [&](Val column) { exponentiate(tile, place, column); });
+    k_.forRange(0, tiles_.tileQueries, k_.lanes,
+                [&](Val column) { exponentiate(tile, place, column); });
     multiply(k_, outputs_[tile], values_.transposed(), scores_, problem_.valueSize,
              tiles_.tileQueries, tiles_.tileKeys, true);
   }
@@ -63,10 +64,11 @@ private:
     const Pointer greatestAt = greatest_[tile].at(0, column);
     const Pointer totalAt = totals_[tile].at(0, column);
     const Val before = k_.load(greatestAt);
-    const Val greatest = k_.fold(0, tiles_.tileKeys, 2, {before}, [&](Val row, const Vals& soFar) {
-                             const Val first = hideLater(lanes, row, column);
-                             return Vals{atLeast(soFar[0], atLeast(first, hideLater(lanes, row + 1, column)))};
-                           }).front();
+    const Val greatest =
+        k_.fold(0, tiles_.tileKeys, 2, {before}, [&](Val row, const Vals& soFar) {
+            const Val first = hideLater(lanes, row, column);
+            return Vals{atLeast(soFar[0], atLeast(first, hideLater(lanes, row + 1, column)))};
+          }).front();
     // While a query has seen no key, any finite shift gives weights of zero.
     const Val shift = select(greatest > -HUGE_VAL, greatest, 0);
     const Val rescale = exp(before - shift);

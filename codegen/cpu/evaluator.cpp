@@ -31,8 +31,8 @@ Val Evaluator::operator[](mlir::Value value) {
     return known;
   Val vector;
   if (mlir::Operation* op = value.getDefiningOp())
-    vector = vectorize(*k_, op, llvm::map_to_vector(op->getOperands(),
-                                                    [&](mlir::Value x) { return (*this)[x]; }));
+    vector = vectorize(
+        *k_, op, llvm::map_to_vector(op->getOperands(), [&](mlir::Value x) { return (*this)[x]; }));
   else
     vector = emitLeaf(mlir::cast<mlir::BlockArgument>(value));
   return known_[value] = vector;

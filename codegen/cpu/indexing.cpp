@@ -50,7 +50,8 @@ int64_t emitScatter(KernelBuilder& k) {
   };
 
   k.forRange(begin, end, 1, [&](Val row) {
-    forColumns(scatter.getBase(), row, [&](Val column, Val base) { k.store(sumAt(row, column), base); });
+    forColumns(scatter.getBase(), row,
+               [&](Val column, Val base) { k.store(sumAt(row, column), base); });
   });
   k.forRange(0, ir::countOf(scatter.getIndices()), 1, [&](Val update) {
     const Val row = indexAt(k, scatter.getIndices(), update);

@@ -16,8 +16,9 @@ constexpr int64_t kCacheLine = 64;
 Pointer Pointer::operator+(Num elements) const {
   Emitter& e = address.emitter();
   const Val bytes = e.index(elements) * ir::bytesOf(element);
-  return {{e, LLVM::GEPOp::create(e, address.type(), e.getI8Type(), address, mlir::ValueRange{bytes})},
-          element};
+  return {
+      {e, LLVM::GEPOp::create(e, address.type(), e.getI8Type(), address, mlir::ValueRange{bytes})},
+      element};
 }
 
 KernelBuilder::KernelBuilder(const Kernel& kernel, const Target& target, llvm::StringRef name,
@@ -37,8 +38,8 @@ mlir::Block* KernelBuilder::addFunction(llvm::StringRef name, llvm::ArrayRef<mli
                                         bool exported) {
   setInsertionPointToEnd(module_->getBody());
   auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(getContext()), parameters);
-  auto function = LLVM::LLVMFuncOp::create(*this, name, type,
-                                           exported ? LLVM::Linkage::External : LLVM::Linkage::Internal);
+  auto function = LLVM::LLVMFuncOp::create(
+      *this, name, type, exported ? LLVM::Linkage::External : LLVM::Linkage::Internal);
   mlir::Block* entry = function.addEntryBlock(*this);
   setInsertionPointToStart(entry);
   setInsertionPoint(LLVM::ReturnOp::create(*this, mlir::ValueRange()));
@@ -50,8 +51,10 @@ void KernelBuilder::call(const std::string& name, const Vals& arguments,
   const llvm::SmallVector<mlir::Value> operands(arguments.begin(), arguments.end());
   if (!module_->lookupSymbol(name)) {
     const InsertionGuard guard(*this);
-    mlir::Block* entry = addFunction(name, llvm::to_vector(mlir::ValueRange(operands).getTypes()), false);
-    define(llvm::map_to_vector<4>(entry->getArguments(), [&](mlir::Value x) { return Val(*this, x); }));
+    mlir::Block* entry =
+        addFunction(name, llvm::to_vector(mlir::ValueRange(operands).getTypes()), false);
+    define(llvm::map_to_vector<4>(entry->getArguments(),
+                                  [&](mlir::Value x) { return Val(*this, x); }));
   }
   LLVM::CallOp::create(*this, module_->lookupSymbol<LLVM::LLVMFuncOp>(name), operands);
 }
@@ -81,7 +84,8 @@ Val KernelBuilder::ramp(Val start, int64_t step, mlir::Type element) {
     return llvm::APInt(64, lane * step, true).trunc(element.getIntOrFloatBitWidth());
   });
   const Val first = splat(resize(start, element));
-  return first + emit<mlir::arith::ConstantOp>(mlir::DenseElementsAttr::get(vectorOf(element), steps));
+  return first +
+         emit<mlir::arith::ConstantOp>(mlir::DenseElementsAttr::get(vectorOf(element), steps));
 }
 
 Val KernelBuilder::shuffle(Val a, Val b, llvm::function_ref<int64_t(int64_t)> laneOfBoth) {
@@ -142,7 +146,8 @@ void KernelBuilder::store(Pointer to, Val value, int64_t stride, Mask mask) {
     LLVM::StoreOp::create(*this, firstLane(value), to.address, alignment);
   } else if (stride != 1) {
     const Val addresses = laneAddresses(*this, to, stride);
-    LLVM::masked_scatter::create(*this, value, addresses, mask ? mask : firstLanes(lanes), alignment);
+    LLVM::masked_scatter::create(*this, value, addresses, mask ? mask : firstLanes(lanes),
+                                 alignment);
   } else if (mask) {
     LLVM::MaskedStoreOp::create(*this, value, to.address, mask, alignment);
   } else {
@@ -166,7 +171,9 @@ void KernelBuilder::withMask(Val start, int64_t size, bool mayPassEnd,
     body({});
     return;
   }
-  auto overhanging = [&] { body(mayPassEnd ? firstLanes(index(size) - start) : firstLanes(size % lanes)); };
+  auto overhanging = [&] {
+    body(mayPassEnd ? firstLanes(index(size) - start) : firstLanes(size % lanes));
+  };
   if (size < lanes)
     overhanging();
   else
@@ -191,7 +198,9 @@ Vals KernelBuilder::unflatten(Val position, llvm::ArrayRef<int64_t> sizes) {
   return indices;
 }
 
-Val Blocks::begin(Val index) const { return count() == 1 ? index.emitter().index(0) : index * block; }
+Val Blocks::begin(Val index) const {
+  return count() == 1 ? index.emitter().index(0) : index * block;
+}
 
 Val Blocks::end(Val begin) const {
   if (count() == 1)

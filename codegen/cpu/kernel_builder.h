@@ -20,8 +20,8 @@ struct Pointer {
 /// The lanes of a vector that count; null for all.
 using Mask = Val;
 
-/// Emits one kernel, `void name(void* const* arguments, int64_t task, void* scratch)`, into a module
-/// of its own. Its values are vectors of the target's width, and a bf16 is held as its bits.
+/// Emits one kernel, `void name(void* const* arguments, int64_t task, void* scratch)`, into a
+/// module of its own. Its values are vectors of the target's width, and a bf16 is held as its bits.
 class KernelBuilder : public Emitter {
 public:
   KernelBuilder(const Kernel& kernel, const Target& target, llvm::StringRef name,
@@ -33,7 +33,9 @@ public:
 
   /// Which of the kernel's tasks is running.
   Val task() const { return task_; }
-  Pointer argument(unsigned index, mlir::Type element) const { return {arguments_[index], element}; }
+  Pointer argument(unsigned index, mlir::Type element) const {
+    return {arguments_[index], element};
+  }
   /// Reserves f32 elements of the thread's scratch memory.
   Pointer scratch(int64_t elements);
   int64_t scratchBytes() const { return scratchBytes_; }

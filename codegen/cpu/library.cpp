@@ -41,8 +41,8 @@ llvm::Expected<std::vector<uint8_t>> link(llvm::ArrayRef<std::string> objects) {
   llvm::SmallString<128> folder;
   llvm::sys::path::system_temp_directory(true, prefix);
   if (const std::error_code error = llvm::sys::fs::createUniqueDirectory(prefix + "/ingot", folder))
-    return llvm::createStringError("cannot make a folder in " + prefix + " to link the kernels: " +
-                                   error.message() + "; set TMPDIR");
+    return llvm::createStringError("cannot make a folder in " + prefix +
+                                   " to link the kernels: " + error.message() + "; set TMPDIR");
   const llvm::scope_exit cleanUp([&] { (void)llvm::sys::fs::remove_directories(folder); });
 
   const std::string output = (folder + "/kernels.so").str();
@@ -66,7 +66,8 @@ llvm::Expected<std::vector<uint8_t>> link(llvm::ArrayRef<std::string> objects) {
 
   std::string failure;
   const llvm::SmallVector<llvm::StringRef> arguments(command.begin(), command.end());
-  if (llvm::sys::ExecuteAndWait(INGOT_LLD, arguments, std::nullopt, {{""}, {""}, {messages}}, 0, 0, &failure) != 0) {
+  if (llvm::sys::ExecuteAndWait(INGOT_LLD, arguments, std::nullopt, {{""}, {""}, {messages}}, 0, 0,
+                                &failure) != 0) {
     if (auto text = llvm::MemoryBuffer::getFile(messages))
       failure += (*text)->getBuffer();
     return llvm::createStringError("cannot link the kernels with " INGOT_LLD ": " + failure);

@@ -34,7 +34,8 @@ void forRows(KernelBuilder& k, Val block, llvm::function_ref<void(Evaluator)> bo
 /// The stores with one element for each point, or those with one for each line.
 std::vector<Store> storesOf(const Kernel& kernel, bool reduced) {
   std::vector<Store> stores = kernel.stores;
-  std::erase_if(stores, [&](const Store& store) { return (store.at.strides[*kernel.axis] == 0) != reduced; });
+  std::erase_if(
+      stores, [&](const Store& store) { return (store.at.strides[*kernel.axis] == 0) != reduced; });
   return stores;
 }
 
@@ -93,12 +94,14 @@ void reduceRow(KernelBuilder& k, Evaluator& row, llvm::ArrayRef<Reduction> reduc
     return partial;
   };
   const int64_t whole = size / kRowSums * kRowSums;
-  sums = k.fold(0, whole, kRowSums, sums,
-                [&](Val start, const Vals& partial) { return addStretch(start, kRowSums, partial); });
+  sums = k.fold(0, whole, kRowSums, sums, [&](Val start, const Vals& partial) {
+    return addStretch(start, kRowSums, partial);
+  });
   sums = addStretch(k.index(whole), size - whole, sums);
   for (auto [i, reduction] : llvm::enumerate(reductions))
-    row.give(reduction.result, combineLanes(k, reduction.reducer,
-                                            Vals(llvm::ArrayRef(sums).slice(i * vectors, vectors))));
+    row.give(
+        reduction.result,
+        combineLanes(k, reduction.reducer, Vals(llvm::ArrayRef(sums).slice(i * vectors, vectors))));
 }
 
 } // namespace
@@ -120,7 +123,8 @@ int64_t emitLoop(KernelBuilder& k) {
   const Blocks columns = {k.kernel.space.back(), kTaskElements};
   const Vals task = k.unflatten(k.task(), {rows.count(), columns.count()});
   const Val begin = columns.begin(task[1]);
-  forRows(k, task[0], [&](Evaluator row) { storeRow(k, std::move(row), begin, columns.end(begin)); });
+  forRows(k, task[0],
+          [&](Evaluator row) { storeRow(k, std::move(row), begin, columns.end(begin)); });
   return rows.count() * columns.count();
 }
 
@@ -150,10 +154,11 @@ int64_t emitColumnReduction(KernelBuilder& k) {
   const int64_t size = kernel.space.back();
   ir::Dims tasks = kernel.space;
   tasks[axis] = tasks[last] = 1;
-  const int64_t pieces = std::max(llvm::divideCeilSigned(size, kTaskColumns),
-                                  std::min(k.target.cores / ir::product(tasks),
-                                           size * kernel.space[axis] / kTaskElements));
-  const Blocks columns = {size, static_cast<int64_t>(llvm::alignTo(llvm::divideCeil(size, pieces), k.lanes))};
+  const int64_t pieces = std::max(
+      llvm::divideCeilSigned(size, kTaskColumns),
+      std::min(k.target.cores / ir::product(tasks), size * kernel.space[axis] / kTaskElements));
+  const Blocks columns = {
+      size, static_cast<int64_t>(llvm::alignTo(llvm::divideCeil(size, pieces), k.lanes))};
   tasks[last] = columns.count();
 
   const Vals task = k.unflatten(k.task(), tasks);

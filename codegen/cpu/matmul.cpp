@@ -17,7 +17,10 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-static double knob(const char* n, double d) { const char* v = getenv(n); return v ? atof(v) : d; }
+static double knob(const char* n, double d) {
+  const char* v = getenv(n);
+  return v ? atof(v) : d;
+}
 constexpr int64_t kCacheLine = 64;
 
 MatmulShape shapeOf(ir::MatmulOp op) {
@@ -42,7 +45,10 @@ public:
     epilogue_.hoistStores();
     const Range rows = rangeOf(down_, tiling_.rows, tiling_.rows.begin(task[down_]));
     columns_ = rangeOf(across_, tiling_.columns, tiling_.columns.begin(task[across_]));
-    if (getenv("SHOW")) llvm::errs() << fmt::format("mm {}x{}x{} block {}x{}x{}\n", shape_.rows, shape_.columns, shape_.depth, tiling_.rows.block, tiling_.columns.block, tiling_.depth.block);
+    if (getenv("SHOW"))
+      llvm::errs() << fmt::format("mm {}x{}x{} block {}x{}x{}\n", shape_.rows, shape_.columns,
+                                  shape_.depth, tiling_.rows.block, tiling_.columns.block,
+                                  tiling_.depth.block);
 
     const bool sumsWait = tiling_.depth.count() > 1;
     const int64_t width = tiling_.columns.block;
@@ -111,7 +117,8 @@ private:
         const auto prefetches = prefetchesFor(band, depth, row, within);
         const Matrix target = sums.from(row, within);
         const Matrix left = leftMatrix().from(row, 0);
-        multiplyTile(k_, {strip_, vectors}, target, left, panelAt(within), terms, accumulates, prefetches);
+        multiplyTile(k_, {strip_, vectors}, target, left, panelAt(within), terms, accumulates,
+                     prefetches);
       });
     };
     if (whole > 0)
@@ -124,35 +131,41 @@ private:
   }
 
   /// A tile's share of the next band of the left operand, and what its epilogue loads and stores.
-  llvm::SmallVector<Prefetch> prefetchesFor(const Range& band, const Range& depth, Val row, Val column) {
+  llvm::SmallVector<Prefetch> prefetchesFor(const Range& band, const Range& depth, Val row,
+                                            Val column) {
     llvm::SmallVector<Prefetch> prefetches;
     const Kernel& kernel = k_.kernel;
-    auto add = [&](const Evaluator& corner, unsigned argument, mlir::Type element, const ir::Layout& at,
-                   int64_t rowAxis, int64_t rows, int64_t elements) {
+    auto add = [&](const Evaluator& corner, unsigned argument, mlir::Type element,
+                   const ir::Layout& at, int64_t rowAxis, int64_t rows, int64_t elements) {
       const int64_t bytes = ir::bytesOf(element);
       if (at.strides[rowAxis] != 0 && at.strides[down_ + across_ - rowAxis] == 1)
-        prefetches.push_back({corner.addressOf(argument, element, at).address, at.strides[rowAxis] * bytes,
-                              rows, llvm::divideCeilSigned(elements * bytes, kCacheLine)});
+        prefetches.push_back({corner.addressOf(argument, element, at).address,
+                              at.strides[rowAxis] * bytes, rows,
+                              llvm::divideCeilSigned(elements * bytes, kCacheLine)});
     };
     const int64_t panels = tiling_.columns.block / panel_;
     const Val next = band.begin + tiling_.band;
     for (mlir::BlockArgument value : kernel.leavesBehind(left_)) {
-      if (!knob("PA", 1)) break;
+      if (!knob("PA", 1))
+        break;
       const Leaf& leaf = kernel.leafOf(value);
       if (leftByRows()) {
         const int64_t share = llvm::alignTo(llvm::divideCeil(tiling_.depth.block, panels), 16);
-        add(batch_.at(down_, next + row).at(across_, depth.begin + column / panel_ * share), leaf.argument,
-            value.getType(), leaf.at, down_, strip_, share);
+        add(batch_.at(down_, next + row).at(across_, depth.begin + column / panel_ * share),
+            leaf.argument, value.getType(), leaf.at, down_, strip_, share);
       } else {
         const int64_t strips = tiling_.band / strip_;
         const int64_t share = llvm::divideCeil(tiling_.depth.block, panels * strips);
-        add(batch_.at(down_, next).at(across_, depth.begin + (column / panel_ * strips + row / strip_) * share),
+        add(batch_.at(down_, next)
+                .at(across_, depth.begin + (column / panel_ * strips + row / strip_) * share),
             leaf.argument, value.getType(), leaf.at, across_, share, tiling_.band);
       }
     }
-    if (!knob("PC", 1)) return prefetches;
+    if (!knob("PC", 1))
+      return prefetches;
     const Val isLast = depth.end == shape_.depth;
-    const Evaluator corner = batch_.at(down_, select(isLast, band.begin + row, 0)).at(across_, select(isLast, columns_.begin + column, 0));
+    const Evaluator corner = batch_.at(down_, select(isLast, band.begin + row, 0))
+                                 .at(across_, select(isLast, columns_.begin + column, 0));
     llvm::SmallSetVector<mlir::BlockArgument, 4> loads;
     for (const Store& store : kernel.stores) {
       add(corner, store.argument, store.element, store.at, down_, strip_, panel_);

@@ -7,7 +7,10 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-static double knob(const char* n, double d) { const char* v = getenv(n); return v ? atof(v) : d; }
+static double knob(const char* n, double d) {
+  const char* v = getenv(n);
+  return v ? atof(v) : d;
+}
 /// Deep enough to hide loading and storing a tile's sums.
 const int64_t kDepthBlock = knob("KC", 384);
 const int64_t kBand = knob("BAND", 16);
@@ -33,10 +36,9 @@ bool fitsCache(const MatmulTiling& tiling, const Target& target) {
 double estimateCycles(const MatmulShape& shape, const MatmulTiling& tiling, const Target& target) {
   const auto rows = static_cast<double>(std::min(tiling.rows.block, shape.rows));
   const auto columns = static_cast<double>(std::min(tiling.columns.block, shape.columns));
-  const double task =
-      kTaskCycles + static_cast<double>(shape.depth) * (rows * columns / (2 * target.lanes) +
-                                                        rows * kPackLeftCycles +
-                                                        columns * kPackRightCycles);
+  const double task = kTaskCycles + static_cast<double>(shape.depth) *
+                                        (rows * columns / (2 * target.lanes) +
+                                         rows * kPackLeftCycles + columns * kPackRightCycles);
   const int64_t tasks = shape.batch * tiling.rows.count() * tiling.columns.count();
   // Cores never run quite alike, so on average the others wait for part of the last task.
   return task * (static_cast<double>(llvm::divideCeil(tasks, target.cores)) + knob("IMB", 0.1));

@@ -6,7 +6,6 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Support/Threading.h>
 #include <llvm/TargetParser/Host.h>
-
 #include <unistd.h>
 
 #include <mutex>
@@ -59,7 +58,8 @@ std::unique_ptr<llvm::MCSubtargetInfo> subtarget(const Target& level, llvm::Stri
 llvm::Expected<Target> host() {
   const llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
   for (Target target : levels()) {
-    if (!llvm::all_of(target.features, [&](const std::string& name) { return present.lookup(name); }))
+    if (!llvm::all_of(target.features,
+                      [&](const std::string& name) { return present.lookup(name); }))
       continue;
     target.arch = llvm::sys::getHostCPUName();
     target.cores = llvm::hardware_concurrency().compute_thread_count();

@@ -106,7 +106,8 @@ void multiplyTile(KernelBuilder& k, Tile tile, const Matrix& c, const Matrix& a,
     llvm::SmallVector<Prefetch> own(prefetches);
     for (auto [prefetch, address] : llvm::zip(own, llvm::drop_begin(parameters, firstPrefetch)))
       prefetch.address = address;
-    TileEmitter(k, tile, matrices[0], matrices[1], matrices[2]).run(parameters[3], parameters[4], own);
+    TileEmitter(k, tile, matrices[0], matrices[1], matrices[2])
+        .run(parameters[3], parameters[4], own);
   });
 }
 

@@ -35,7 +35,8 @@ struct Tile {
 };
 
 /// c = a b, or c += a b if `accumulates`, for one tile of c. The columns of b and c are adjacent.
-/// Each sum takes its `depth` terms in order, by FMA, so cutting the depth in blocks changes no bit.
+/// Each sum takes its `depth` terms in order, by FMA, so cutting the depth in blocks changes no
+/// bit.
 void multiplyTile(KernelBuilder& k, Tile tile, const Matrix& c, const Matrix& a, const Matrix& b,
                   Num depth, Val accumulates, llvm::ArrayRef<Prefetch> prefetches = {});
 

@@ -41,7 +41,9 @@ Val sine(Val x, int quarterTurns) {
 
   const Val r = atLeast(atMost(e.emit<arith::TruncFOp>(x.type(), rest), 1), -1);
   const Val square = r * r;
-  auto alternating = [](int i, int first) { return (i % 2 == 0 ? 1 : -1) / factorial(2 * i + first); };
+  auto alternating = [](int i, int first) {
+    return (i % 2 == 0 ? 1 : -1) / factorial(2 * i + first);
+  };
   const Val sin = r * polynomial(square, 5, [&](int i) { return alternating(i, 1); });
   const Val cos = polynomial(square, 6, [&](int i) { return alternating(i, 0); });
   const Val magnitude = select((quarter & 1) == 0, sin, cos);

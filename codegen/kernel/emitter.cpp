@@ -73,8 +73,8 @@ Vals Emitter::fold(Num begin, Num end, int64_t step, const Vals& initial,
   if (from && to && *to - *from <= step)
     return *to <= *from ? initial : body(first, initial);
 
-  auto loop = scf::ForOp::create(*this, first, last, index(step), unwrap(initial),
-                                 [](auto&&...) {});
+  auto loop =
+      scf::ForOp::create(*this, first, last, index(step), unwrap(initial), [](auto&&...) {});
   const InsertionGuard guard(*this);
   setInsertionPointToEnd(loop.getBody());
   yield(body({*this, loop.getInductionVar()}, wrap(loop.getRegionIterArgs())));
@@ -99,8 +99,8 @@ Vals Emitter::choose(Val condition, llvm::function_ref<Vals()> then,
     // The op's own builder is this one, with its insertion point in the branch.
     return [this, body](mlir::OpBuilder&, mlir::Location) { yield(body()); };
   };
-  return wrap(scf::IfOp::create(*this, getLoc(), condition, branch(then), branch(otherwise))
-                  .getResults());
+  return wrap(
+      scf::IfOp::create(*this, getLoc(), condition, branch(then), branch(otherwise)).getResults());
 }
 
 Val operator+(Val a, Num b) { return arithmetic<arith::AddFOp, arith::AddIOp>(a, b); }

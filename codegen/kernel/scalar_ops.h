@@ -1,4 +1,5 @@
-// What the dialect's ops compute for one element, in arith and math. All of it works on vectors too.
+// What the dialect's ops compute for one element, in arith and math. All of it works on vectors
+// too.
 #pragma once
 
 #include "codegen/kernel/emitter.h"

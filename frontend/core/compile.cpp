@@ -2,10 +2,9 @@
 #include "frontend/core/export.h"
 #include "passes/pipeline.h"
 
+#include <fmt/format.h>
 #include <ingot/compile.h>
 #include <ingot/error.h>
-
-#include <fmt/format.h>
 #include <llvm/Support/raw_os_ostream.h>
 
 #include <fstream>
@@ -79,9 +78,10 @@ private:
 void checkBudget(const Program& program, const CompileOptions& options) {
   const Plan plan = program.plan({.threads = options.threads});
   if (options.memoryBudget > 0 && plan.peakBytes > options.memoryBudget)
-    throw InputError(fmt::format("the memory budget is {} bytes, but the program needs {} ({} of "
-                                 "state); raise the budget, shrink the batch or add recompute regions",
-                                 options.memoryBudget, plan.peakBytes, plan.stateBytes));
+    throw InputError(
+        fmt::format("the memory budget is {} bytes, but the program needs {} ({} of "
+                    "state); raise the budget, shrink the batch or add recompute regions",
+                    options.memoryBudget, plan.peakBytes, plan.stateBytes));
 }
 
 } // namespace

@@ -12,8 +12,8 @@ namespace {
 
 Tensor reduce(ir::Reducer reducer, const Tensor& x, const Axes& axes, Here here) {
   OpSite site(here, x);
-  const mlir::Value value =
-      site.use(x, fmt::format("the operand of {}", ir::stringifyReducer(reducer).str()), {f32, i32});
+  const mlir::Value value = site.use(
+      x, fmt::format("the operand of {}", ir::stringifyReducer(reducer).str()), {f32, i32});
   ir::Dims reduced;
   for (int axis : axes.list.value_or(std::vector<int>())) {
     if (llvm::is_contained(reduced, site.axisOf(value, axis)))
@@ -38,9 +38,15 @@ mlir::Value flattenRows(ir::Builder& b, mlir::Value x) {
 
 } // namespace
 
-Tensor sum(const Tensor& x, const Axes& axes, Here here) { return reduce(ir::Reducer::sum, x, axes, here); }
-Tensor max(const Tensor& x, const Axes& axes, Here here) { return reduce(ir::Reducer::max, x, axes, here); }
-Tensor min(const Tensor& x, const Axes& axes, Here here) { return reduce(ir::Reducer::min, x, axes, here); }
+Tensor sum(const Tensor& x, const Axes& axes, Here here) {
+  return reduce(ir::Reducer::sum, x, axes, here);
+}
+Tensor max(const Tensor& x, const Axes& axes, Here here) {
+  return reduce(ir::Reducer::max, x, axes, here);
+}
+Tensor min(const Tensor& x, const Axes& axes, Here here) {
+  return reduce(ir::Reducer::min, x, axes, here);
+}
 
 Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias, Here here) {
   OpSite site(here, {a, b, bias});
@@ -58,7 +64,8 @@ Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias, Here here) {
     Shape shape = a.shape();
     shape.back() = b.size(-1);
     site.checkShape(shape);
-    return site.finish(builder.reshape(builder.matmul(flattenRows(builder, lhs), rhs, addend), shape));
+    return site.finish(
+        builder.reshape(builder.matmul(flattenRows(builder, lhs), rhs, addend), shape));
   }
   const ir::Dims batch = site.commonShape("match the matmul batches", ir::shapeOf(lhs).drop_back(2),
                                           ir::shapeOf(rhs).drop_back(2));
@@ -71,7 +78,8 @@ Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias, Here here) {
   return site.finish(builder.matmul(left, batched(rhs)));
 }
 
-Tensor crossEntropyPerLabel(const Tensor& logits, const Tensor& labels, int32_t ignored, Here here) {
+Tensor crossEntropyPerLabel(const Tensor& logits, const Tensor& labels, int32_t ignored,
+                            Here here) {
   OpSite site(here, {logits, labels});
   ir::Builder& b = site.builder();
   const mlir::Value scores = site.use(logits, "logits", {f32});

@@ -61,14 +61,30 @@ Tensor compare(ir::Comparison comparison, const Operand& a, const Operand& b) {
 
 } // namespace
 
-Tensor operator+(const Operand& a, const Operand& b) { return binary<ir::AddOp>("add", a, b, kNumbers); }
-Tensor operator-(const Operand& a, const Operand& b) { return binary<ir::SubOp>("subtract", a, b, kNumbers); }
-Tensor operator*(const Operand& a, const Operand& b) { return binary<ir::MulOp>("multiply", a, b, kNumbers); }
-Tensor operator/(const Operand& a, const Operand& b) { return binary<ir::DivOp>("divide", a, b, kReal); }
-Tensor operator&(const Operand& a, const Operand& b) { return binary<ir::AndOp>("apply & to", a, b, kBooleans); }
-Tensor operator|(const Operand& a, const Operand& b) { return binary<ir::OrOp>("apply | to", a, b, kBooleans); }
-Tensor maximum(const Operand& a, const Operand& b) { return binary<ir::MaxOp>("take the maximum of", a, b, kNumbers); }
-Tensor minimum(const Operand& a, const Operand& b) { return binary<ir::MinOp>("take the minimum of", a, b, kNumbers); }
+Tensor operator+(const Operand& a, const Operand& b) {
+  return binary<ir::AddOp>("add", a, b, kNumbers);
+}
+Tensor operator-(const Operand& a, const Operand& b) {
+  return binary<ir::SubOp>("subtract", a, b, kNumbers);
+}
+Tensor operator*(const Operand& a, const Operand& b) {
+  return binary<ir::MulOp>("multiply", a, b, kNumbers);
+}
+Tensor operator/(const Operand& a, const Operand& b) {
+  return binary<ir::DivOp>("divide", a, b, kReal);
+}
+Tensor operator&(const Operand& a, const Operand& b) {
+  return binary<ir::AndOp>("apply & to", a, b, kBooleans);
+}
+Tensor operator|(const Operand& a, const Operand& b) {
+  return binary<ir::OrOp>("apply | to", a, b, kBooleans);
+}
+Tensor maximum(const Operand& a, const Operand& b) {
+  return binary<ir::MaxOp>("take the maximum of", a, b, kNumbers);
+}
+Tensor minimum(const Operand& a, const Operand& b) {
+  return binary<ir::MinOp>("take the minimum of", a, b, kNumbers);
+}
 
 Tensor operator==(const Operand& a, const Operand& b) { return compare(ir::Comparison::eq, a, b); }
 Tensor operator!=(const Operand& a, const Operand& b) { return compare(ir::Comparison::ne, a, b); }

@@ -73,10 +73,12 @@ private:
     if (auto select = value.getDefiningOp<ir::SelectOp>();
         select && ir::stripViews(select.getCondition()) == graph.training)
       return traits_.training ? select.getIfTrue() : select.getIfFalse();
-    if (auto custom = value.getDefiningOp<ir::CustomDerivativeOp>(); custom && !traits_.differentiated)
+    if (auto custom = value.getDefiningOp<ir::CustomDerivativeOp>();
+        custom && !traits_.differentiated)
       return custom.getValue();
     if (auto read = value.getDefiningOp<ir::ReadOp>(); read && readsInitialValues)
-      if (auto initial = graph.initialValues.find(read.getState()); initial != graph.initialValues.end())
+      if (auto initial = graph.initialValues.find(read.getState());
+          initial != graph.initialValues.end())
         return initial->second;
     return substitutes.lookup(value);
   }
@@ -140,7 +142,8 @@ public:
       target_.state(state.getSymName());
     exportAccumulate();
     exportApply();
-    Entry(target_, ir::entryName(name_, ir::Phase::evaluate), location_, {}).output("loss", step_.loss);
+    Entry(target_, ir::entryName(name_, ir::Phase::evaluate), location_, {})
+        .output("loss", step_.loss);
 
     ir::StepInfo info{name_, step_.groups};
     for (ir::GroupInfo& group : info.groups)
@@ -162,7 +165,8 @@ private:
     for (const std::string& input : step_.options.inputGradients)
       symbols.declare(name_, ir::Role::gradient, input, graph_.inputs.at(input).getType());
 
-    for (const std::string& name : std::set(step_.options.outputs.begin(), step_.options.outputs.end())) {
+    for (const std::string& name :
+         std::set(step_.options.outputs.begin(), step_.options.outputs.end())) {
       if (!graph_.outputs.contains(name)) {
         mlir::emitError(location_) << "there is no output '" << name << "' for the step to keep";
         continue;
@@ -205,7 +209,8 @@ private:
         entry.write(assignment.state, assignment.value);
         continue;
       }
-      const Value count = b.cast(b.read(target_.symbols.control(ir::kMicroBatches)), b.getF32Type());
+      const Value count =
+          b.cast(b.read(target_.symbols.control(ir::kMicroBatches)), b.getF32Type());
       b.write(target_.state(path), b.read(pending_.at(path)) / count);
     }
   }

@@ -3,7 +3,6 @@
 #include "ir/tracing.h"
 
 #include <ingot/error.h>
-
 #include <llvm/Support/xxhash.h>
 #include <mlir/IR/Verifier.h>
 
@@ -20,7 +19,8 @@ constexpr std::string_view kUndefined = "this tensor is empty: no op made it";
 std::shared_ptr<const ScopeNode> scopeOfLatest(Here here, llvm::ArrayRef<Tensor> operands) {
   const Node* latest = nullptr;
   for (const Tensor& operand : operands)
-    if (const Node* node = Access::node(operand); node && (!latest || node->number > latest->number))
+    if (const Node* node = Access::node(operand);
+        node && (!latest || node->number > latest->number))
       latest = node;
   if (!latest)
     failAt(here, nullptr, kUndefined);
@@ -126,7 +126,8 @@ ir::Term OpSite::constant(llvm::ArrayRef<int64_t> shape, DType dtype, double val
 ir::Dims OpSite::commonShape(std::string_view verb, llvm::ArrayRef<int64_t> a,
                              llvm::ArrayRef<int64_t> b) const {
   ir::Dims shape(a.size() >= b.size() ? a : b);
-  for (auto [size, other] : llvm::zip(llvm::reverse(shape), llvm::reverse(a.size() >= b.size() ? b : a))) {
+  for (auto [size, other] :
+       llvm::zip(llvm::reverse(shape), llvm::reverse(a.size() >= b.size() ? b : a))) {
     if (size != other && size != 1 && other != 1)
       fail("cannot {} {} and {}", verb, ir::describe(a), ir::describe(b));
     size = std::max(size, other);
@@ -164,7 +165,8 @@ void OpSite::verify(mlir::Operation* op) const {
       return;
   }
   // "'ingot.matmul' op needs" reads "matmul needs".
-  fail("{} {}", op->getName().stripDialect().str(), llvm::StringRef(message).split("' op ").second.str());
+  fail("{} {}", op->getName().stripDialect().str(),
+       llvm::StringRef(message).split("' op ").second.str());
 }
 
 Tensor OpSite::finish(mlir::Value value) const {

@@ -27,7 +27,9 @@ detail::Region::Region(Kind kind) : kind_(kind) {
     ++openRegions.recomputesBegun;
 }
 
-detail::Region::~Region() { --(kind_ == Kind::fp32 ? openRegions.islands : openRegions.recomputes); }
+detail::Region::~Region() {
+  --(kind_ == Kind::fp32 ? openRegions.islands : openRegions.recomputes);
+}
 
 bool detail::insideIsland() { return openRegions.islands > 0; }
 

@@ -1,7 +1,6 @@
 #include "frontend/core/op_site.h"
 
 #include <ingot/ops.h>
-
 #include <llvm/ADT/StringExtras.h>
 
 namespace ingot {
@@ -32,7 +31,8 @@ Tensor table(const Scope& scope, const Shape& shape, DType dtype, std::span<cons
   const mlir::RankedTensorType type = site.typeOf(shape, dtype);
   if (type.getNumElements() != std::ssize(values))
     site.fail("{} takes {} values, not {}", toString(shape), type.getNumElements(), values.size());
-  const auto elements = mlir::DenseElementsAttr::get(type, llvm::ArrayRef(values.data(), values.size()));
+  const auto elements =
+      mlir::DenseElementsAttr::get(type, llvm::ArrayRef(values.data(), values.size()));
   return site.finish(site.builder().apply<ir::ConstantOp>(type, elements));
 }
 

@@ -91,7 +91,8 @@ Tensor take(const Tensor& table, const Tensor& indices, Here here) {
 
   const mlir::Value matrix = b.reshape(rows, {table.shape().front(), ir::product(rest)});
   const mlir::Type type = ir::typeOf(rows).clone({ir::countOf(picks), ir::product(rest)});
-  const mlir::Value taken = b.apply<ir::GatherOp>(type, matrix, b.reshape(picks, {ir::countOf(picks)}));
+  const mlir::Value taken =
+      b.apply<ir::GatherOp>(type, matrix, b.reshape(picks, {ir::countOf(picks)}));
   return site.finish(b.reshape(taken, shape));
 }
 

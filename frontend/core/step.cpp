@@ -3,7 +3,6 @@
 #include "frontend/core/op_site.h"
 
 #include <ingot/ops.h>
-
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/SetVector.h>
 

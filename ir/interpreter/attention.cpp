@@ -77,7 +77,8 @@ Arrays AttentionOp::evaluate(Frame& frame) {
     for (int64_t key = 0; key < v.shape[1]; ++key) {
       const double weight = std::exp(row.scores[key] - normaliser) * row.kept[key];
       for (int64_t e = 0; e < v.shape[3]; ++e)
-        out.at({row.batch, row.query, row.head, e}) += weight * v.at({row.batch, key, row.group, e});
+        out.at({row.batch, row.query, row.head, e}) +=
+            weight * v.at({row.batch, key, row.group, e});
     }
   });
   return {out, lse};

@@ -42,10 +42,10 @@ Gradients AttentionOp::derive(Builder& b, Term g) {
   const ArrayRef<int64_t> q = shapeOf(getQ());
   const Value delta = b.reshape(b.reduce(Reducer::sum, g * getOut(), {3}), shapeOf(getLse()));
   const Type scores = typeOf(getLse()).clone({q[0], q[2], q[1], shapeOf(getK())[1]});
-  auto grad = b.make<AttentionGradOp>(getQ().getType(), getK().getType(), getV().getType(), scores,
-                                      getQ(), getK(), getV(), g, getLse(), delta, getBias(),
-                                      getMask(), getStream(), getSite(), getScale(), getCausal(),
-                                      getDropout());
+  auto grad =
+      b.make<AttentionGradOp>(getQ().getType(), getK().getType(), getV().getType(), scores, getQ(),
+                              getK(), getV(), g, getLse(), delta, getBias(), getMask(), getStream(),
+                              getSite(), getScale(), getCausal(), getDropout());
   return {grad.getDQ(), grad.getDK(), grad.getDV(), getBias() ? grad.getDBias() : Value()};
 }
 

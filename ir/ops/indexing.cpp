@@ -25,8 +25,8 @@ CrossEntropy::CrossEntropy(Builder& b, Value logits, Value labels, int32_t ignor
   isLabel_ = b.compare(Comparison::eq, b.iota(shape, 1), column);
   isTarget_ = b.compare(Comparison::ne, column, ignored);
   isTarget_ = b.apply<AndOp>(isTarget_, b.compare(Comparison::ge, column, 0.0));
-  isTarget_ =
-      b.apply<AndOp>(isTarget_, b.compare(Comparison::le, column, static_cast<double>(shape[1] - 1)));
+  isTarget_ = b.apply<AndOp>(isTarget_,
+                             b.compare(Comparison::le, column, static_cast<double>(shape[1] - 1)));
 }
 
 Term CrossEntropy::loss() const {
