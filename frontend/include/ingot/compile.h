@@ -11,6 +11,8 @@
 
 namespace ingot {
 
+enum class DeviceKind : uint8_t { cpu, cuda };
+
 struct CompileOptions {
   /// f32, bf16 or f16. Master weights, weight gradients and the optimizer are always fp32.
   DType precision = f32;
@@ -22,7 +24,8 @@ struct CompileOptions {
   uint64_t memoryBudget = 0;
   /// The threads that `memoryBudget` must cover; 0: one for each core.
   int threads = 0;
-  /// The CPU to compile for, by its LLVM name, such as "x86-64-v3". Default: this machine's.
+  DeviceKind device = DeviceKind::cpu;
+  /// A CPU by its LLVM name, such as "x86-64-v3", or a GPU's "sm_90". Default: this machine's.
   std::string arch = {};
   /// For debugging; turning it off changes no bit of any result.
   bool fusion = true;
