@@ -1,0 +1,53 @@
+// What every kernel starts with. Kernels include no header.
+
+// 16-bit numbers are only stored and converted; all arithmetic is in f32.
+struct bf16 {
+  unsigned short bits;
+};
+struct f16 {
+  unsigned short bits;
+};
+
+__device__ inline float widen(float x) { return x; }
+__device__ inline float widen(bf16 x) { return __uint_as_float(unsigned(x.bits) << 16); }
+__device__ inline float widen(f16 x) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
+  return wide;
+}
+
+// Rounds to nearest, ties to even.
+template <class T> __device__ T narrow(float x);
+template <> __device__ inline float narrow<float>(float x) { return x; }
+template <> __device__ inline bf16 narrow<bf16>(float x) {
+  bf16 rounded;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(rounded.bits) : "f"(x));
+  return rounded;
+}
+template <> __device__ inline f16 narrow<f16>(float x) {
+  f16 rounded;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(rounded.bits) : "f"(x));
+  return rounded;
+}
+
+struct Words {
+  unsigned low, high;
+};
+
+// Threefry-2x32 with 20 rounds.
+__device__ inline Words threefry(Words key, Words counter) {
+  constexpr int kRotations[8] = {13, 15, 26, 6, 17, 29, 16, 24};
+  const unsigned keys[3] = {key.low, key.high, key.low ^ key.high ^ 0x1BD11BDAu};
+  Words x = {counter.low + keys[0], counter.high + keys[1]};
+#pragma unroll
+  for (int block = 1; block <= 5; ++block) {
+#pragma unroll
+    for (int round = 0; round < 4; ++round) {
+      x.low += x.high;
+      x.high = __funnelshift_l(x.high, x.high, kRotations[(block - 1) % 2 * 4 + round]) ^ x.low;
+    }
+    x.low += keys[block % 3];
+    x.high += keys[(block + 1) % 3] + block;
+  }
+  return x;
+}
