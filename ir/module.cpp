@@ -43,15 +43,20 @@ Options Options::of(mlir::ModuleOp module) {
   flag("fp32_residuals", options.fp32Residuals);
   flag("loss_scaling", options.lossScaling);
   flag("fusion", options.fusion);
+  if (auto device = fields.getAs<mlir::StringAttr>("device"); device && device == "cuda")
+    options.device = Device::cuda;
   return options;
 }
 
 void Options::storeIn(mlir::ModuleOp module) const {
   mlir::Builder b(module);
-  module->setAttr(kOptions, b.getDictionaryAttr({{"precision", mlir::TypeAttr::get(precision)},
-                                                 {"fp32_residuals", b.getBoolAttr(fp32Residuals)},
-                                                 {"loss_scaling", b.getBoolAttr(lossScaling)},
-                                                 {"fusion", b.getBoolAttr(fusion)}}));
+  mlir::NamedAttrList fields({{"precision", mlir::TypeAttr::get(precision)},
+                              {"fp32_residuals", b.getBoolAttr(fp32Residuals)},
+                              {"loss_scaling", b.getBoolAttr(lossScaling)},
+                              {"fusion", b.getBoolAttr(fusion)}});
+  if (device == Device::cuda)
+    fields.set("device", b.getStringAttr("cuda"));
+  module->setAttr(kOptions, fields.getDictionary(b.getContext()));
 }
 
 std::vector<StepInfo> stepsOf(mlir::ModuleOp module) {

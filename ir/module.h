@@ -42,6 +42,8 @@ inline constexpr llvm::StringLiteral kTransientBytes = "ingot.transient_bytes";
 /// On the module: the last pass that ran.
 inline constexpr llvm::StringLiteral kStage = "ingot.stage";
 
+enum class Device : uint8_t { cpu, cuda };
+
 /// What the user asked for. It is stored in the module, so any dump compiles on by itself.
 struct Options {
   static Options of(mlir::ModuleOp module);
@@ -52,6 +54,7 @@ struct Options {
   bool fp32Residuals = false;
   bool lossScaling = false;
   bool fusion = true;
+  Device device = Device::cpu;
 };
 
 struct GroupInfo {

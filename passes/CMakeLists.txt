@@ -2,6 +2,7 @@ add_library(ingot-passes STATIC
   autodiff.cpp check_indices.cpp count_targets.cpp expand_loss.cpp form_fma.cpp fusion.cpp
   fusion/groups.cpp fusion/roots.cpp guard_update.cpp loss_scaling.cpp mark_residuals.cpp
   memory_plan.cpp merge_loss.cpp ordering.cpp pipeline.cpp precision.cpp recognize_loss.cpp
-  recompute.cpp schedule.cpp simplify.cpp split_reductions.cpp)
+  recompute.cpp schedule.cpp simplify.cpp split_reductions.cpp
+  batching.cpp device_traits.cpp)
 target_link_libraries(ingot-passes PUBLIC ingot-ir)
 ingot_use_mlir(ingot-passes)

@@ -1,6 +1,7 @@
 // Makes every entry point return the first bad index, if any, of each tensor of indices or labels.
 // The runtime turns that into an error before the update can run. The check is ordinary ops, so it
-// covers indices that the graph computes and costs neither back end any code.
+// covers indices that the graph computes and costs neither back end any code. Where the host does
+// not wait for the checks, a step also gets the report "fault", and its update heeds that.
 //
 //   %rows = ingot.gather %table, %ids   =>   also: return min(select(bad, iota, INT32_MAX)),
 //   ids[that]
@@ -11,6 +12,8 @@
 
 namespace ingot::passes {
 namespace {
+
+constexpr llvm::StringLiteral kFault = "fault";
 
 struct Check {
   Value indices;
@@ -45,7 +48,8 @@ mlir::Attribute describeCheck(Builder& b, const Check& check) {
                               {"location", mlir::LocationAttr(b.getLoc())}});
 }
 
-void addCheck(Function entry, Operation* op, const Check& check) {
+/// Returns the position of the first bad index, or INT32_MAX.
+Value addCheck(Function entry, Operation* op, const Check& check) {
   Builder b(op->getLoc(), op);
   const Value indices = check.indices;
   const auto greatest = static_cast<double>(std::min<int64_t>(check.limit - 1, INT32_MAX));
@@ -61,21 +65,44 @@ void addCheck(Function entry, Operation* op, const Check& check) {
       b.reduceAll(Reducer::sum, b.onlyWhere(b.compare(Comparison::eq, positions, first), indices));
   addOutput(entry, first, kCheck, describeCheck(b, check));
   addOutput(entry, value, kName, b.getStringAttr(""));
+  return first;
+}
+
+/// Counts the checks that have failed in this step.
+void reportFault(Symbols& symbols, llvm::StringRef step, Function entry,
+                 ArrayRef<Value> positions) {
+  Builder b(entry.getLoc(), entry.front().getTerminator());
+  Value count = b.constant({}, b.getI32Type(), 0);
+  for (Value position : positions)
+    count = b.cast(b.compare(Comparison::ne, position, INT32_MAX), b.getI32Type()) + count;
+  accumulateInto(b, symbols, symbols.declare(step, Role::report, kFault, count.getType()), count);
 }
 
 } // namespace
 
+Value readFault(Builder& b, Symbols& symbols, llvm::StringRef step) {
+  const StateOp fault = symbols.state(stateName(step, Role::report, kFault));
+  return fault ? b.compare(Comparison::ne, b.read(fault), 0.0) : Value();
+}
+
 void checkIndices(mlir::ModuleOp module) {
+  llvm::DenseMap<Operation*, SmallVector<Value>> positions;
   for (Function entry : module.getOps<Function>()) {
     SmallVector<Check> done;
     for (Operation& op : entry.front()) {
       const std::optional<Check> check = checkOf(&op);
       if (!check || llvm::is_contained(done, *check))
         continue;
-      addCheck(entry, &op, *check);
+      positions[entry].push_back(addCheck(entry, &op, *check));
       done.push_back(*check);
     }
   }
+  if (DeviceTraits::of(module).hostSeesChecks)
+    return;
+  Symbols symbols(module);
+  for (const StepInfo& step : stepsOf(module))
+    if (Function entry = symbols.entry(step.name, Phase::accumulate); positions.contains(entry))
+      reportFault(symbols, step.name, entry, positions[entry]);
 }
 
 } // namespace ingot::passes

@@ -1,6 +1,7 @@
 // Replaces the cross-entropy ops by primitives. A fused loss becomes, for each chunk of rows, a
 // matmul for the logits, one row kernel, and two matmuls for the gradients. The memory plan then
-// holds one chunk of logits at a time, and neither back end needs a kernel of its own for it.
+// holds one chunk of logits at a time, and neither back end needs a kernel of its own for it. An
+// awkward number of classes, such as 50257, may be padded with zero weights to keep rows aligned.
 //
 //   %loss = ingot.linear_cross_entropy %x, %w   =>   %loss = ingot.concat loss(%x[0:n] %w^T), ...
 
@@ -11,11 +12,10 @@
 namespace ingot::passes {
 namespace {
 
-/// The logits of one chunk, at most. Each chunk reads the weight twice and adds to its gradient, so
-/// chunks should be large; the size is fixed because it decides the order of that sum.
-constexpr int64_t kChunkElements = int64_t{1} << 25;
 /// Chunks end where matmul tiles do.
 constexpr int64_t kRowMultiple = 64;
+/// Rows of 16-bit logits start on 16 bytes if this divides their length.
+constexpr int64_t kAlignedClasses = 8;
 
 struct Chunk {
   Value rowsOf(Builder& b, Value value) const { return b.slice(value, 0, start, size); }
@@ -24,25 +24,57 @@ struct Chunk {
   int64_t size;
 };
 
-SmallVector<Chunk> chunksOf(int64_t rows, int64_t classes) {
-  const int64_t count = llvm::divideCeil(rows * classes, kChunkElements);
-  const int64_t size = llvm::alignTo(llvm::divideCeil(rows, count), kRowMultiple);
-  SmallVector<Chunk> chunks;
-  for (int64_t start = 0; start < rows; start += size)
-    chunks.push_back({start, std::min(size, rows - start)});
-  return chunks;
-}
+/// The linear layer of a fused loss, with its classes padded as the device prefers.
+class Head {
+public:
+  template <class Op>
+  Head(Builder& b, Op op)
+      : b_(b), device_(DeviceTraits::of(op->template getParentOfType<mlir::ModuleOp>())),
+        x_(op.getX()), labels_(op.getLabels()), ignored_(op.getIgnored()),
+        classes_(shapeOf(op.getWeight())[0]) {
+    if (classes_ % kAlignedClasses != 0)
+      padding_ = llvm::alignTo(classes_, device_.classMultiple) - classes_;
+    weight_ = padded(op.getWeight());
+    bias_ = padded(op.getBias());
+  }
 
-template <class Op> SmallVector<Chunk> chunksOf(Op op) {
-  return chunksOf(shapeOf(op.getX())[0], shapeOf(op.getWeight())[0]);
-}
+  Value weight() const { return weight_; }
+  /// The part of a gradient that belongs to classes.
+  Value unpadded(Value gradient) const { return b_.slice(gradient, 0, 0, classes_); }
 
-template <class Op> CrossEntropy crossEntropyOf(Builder& b, Op op, const Chunk& chunk) {
-  const Value x = chunk.rowsOf(b, op.getX());
-  const Value logits = b.matmul(x, b.transpose(op.getWeight()), op.getBias(), elementOf(x));
-  const Value labels = chunk.rowsOf(b, op.getLabels());
-  return {b, b.cast(logits, b.getF32Type()), labels, op.getIgnored()};
-}
+  SmallVector<Chunk> chunks() const {
+    const int64_t rows = shapeOf(x_)[0];
+    const int64_t count = llvm::divideCeil(rows * (classes_ + padding_), device_.lossChunkElements);
+    const int64_t size = llvm::alignTo(llvm::divideCeil(rows, count), kRowMultiple);
+    SmallVector<Chunk> chunks;
+    for (int64_t start = 0; start < rows; start += size)
+      chunks.push_back({start, std::min(size, rows - start)});
+    return chunks;
+  }
+
+  CrossEntropy crossEntropyOf(const Chunk& chunk) const {
+    const Value x = chunk.rowsOf(b_, x_);
+    const Value logits = b_.matmul(x, b_.transpose(weight_), bias_, elementOf(x));
+    const Value labels = chunk.rowsOf(b_, labels_);
+    return {b_, b_.cast(logits, b_.getF32Type()), labels, ignored_, padding_};
+  }
+
+private:
+  Value padded(Value perClass) const {
+    if (!perClass || padding_ == 0)
+      return perClass;
+    Dims shape(shapeOf(perClass));
+    shape[0] = padding_;
+    return b_.concat({perClass, b_.constant(shape, elementOf(perClass), 0)}, 0);
+  }
+
+  Builder& b_;
+  const DeviceTraits& device_;
+  Value x_, labels_, weight_, bias_;
+  int32_t ignored_;
+  int64_t classes_;
+  int64_t padding_ = 0;
+};
 
 SmallVector<Value> expand(Builder& b, CrossEntropyOp op) {
   return {CrossEntropy(b, op.getLogits(), op.getLabels(), op.getIgnored()).loss()};
@@ -50,8 +82,9 @@ SmallVector<Value> expand(Builder& b, CrossEntropyOp op) {
 
 SmallVector<Value> expand(Builder& b, LinearCrossEntropyOp op) {
   SmallVector<Value> losses;
-  for (const Chunk& chunk : chunksOf(op))
-    losses.push_back(crossEntropyOf(b, op, chunk).loss());
+  const Head head(b, op);
+  for (const Chunk& chunk : head.chunks())
+    losses.push_back(head.crossEntropyOf(chunk).loss());
   return {b.concat(losses, 0)};
 }
 
@@ -61,17 +94,19 @@ SmallVector<Value> expand(Builder& b, LinearCrossEntropyGradOp op) {
   Value dWeight;
   Value dBias;
   auto addTo = [&](Value& total, Value part) { total = total ? Value(b(total) + part) : part; };
-  for (const Chunk& chunk : chunksOf(op)) {
-    const CrossEntropy entropy = crossEntropyOf(b, op, chunk);
+  const Head head(b, op);
+  for (const Chunk& chunk : head.chunks()) {
+    const CrossEntropy entropy = head.crossEntropyOf(chunk);
     losses.push_back(entropy.loss());
     const Value dLogits =
         b.cast(entropy.dLogits(chunk.rowsOf(b, op.getDLoss())), elementOf(op.getX()));
-    dX.push_back(b.matmul(dLogits, op.getWeight(), {}, elementOf(op.getDX())));
+    dX.push_back(b.matmul(dLogits, head.weight(), {}, elementOf(op.getDX())));
     const Value x = chunk.rowsOf(b, op.getX());
     addTo(dWeight, b.matmul(b.transpose(dLogits), x));
     addTo(dBias, b.reduce(Reducer::sum, b.cast(dLogits, b.getF32Type()), {0}));
   }
-  return {b.concat(dX, 0), dWeight, b.reshape(dBias, shapeOf(op.getDBias())), b.concat(losses, 0)};
+  return {b.concat(dX, 0), head.unpadded(dWeight),
+          head.unpadded(b.reshape(dBias, {countOf(dBias)})), b.concat(losses, 0)};
 }
 
 template <class Op> void expandAll(mlir::ModuleOp module) {

@@ -32,15 +32,18 @@ bool isFusible(Operation& op) {
 }
 
 /// Gives each use that dictates where a value lies a copy to itself. Most fuse with their source.
-void copyPlacedValues(Function entry) {
+void copyPlacedValues(Function entry, const DeviceTraits& device) {
+  // Nothing fuses behind these, but they can write into a concat themselves.
+  auto standsAlone = [&](Operation* op) {
+    return mlir::isa_and_nonnull<ConcatOp, AttentionOp, AttentionGradOp>(op) ||
+           (mlir::isa_and_nonnull<MatmulOp>(op) && !device.fusesContractions);
+  };
   for (Operation& op : entry.front()) {
     if (!mlir::isa<WriteOp, ConcatOp, mlir::func::ReturnOp>(op))
       continue;
     for (mlir::OpOperand& use : op.getOpOperands()) {
       Operation* source = use.get().getDefiningOp();
-      // Nothing fuses behind these, but they can write into a concat themselves.
-      if (mlir::isa<ConcatOp>(op) && use.get().hasOneUse() &&
-          mlir::isa_and_nonnull<ConcatOp, AttentionOp, AttentionGradOp>(source))
+      if (mlir::isa<ConcatOp>(op) && use.get().hasOneUse() && standsAlone(source))
         continue;
       const bool isComputed = source && !mlir::isa<ConstantOp, ReadOp>(source);
       Builder b = isComputed ? Builder::after(source) : Builder::before(&op);
@@ -82,11 +85,11 @@ FusionOp outline(const Group& group, const Roots& roots) {
   return fusion;
 }
 
-void fuse(Function entry, bool enabled) {
+void fuse(Function entry, const DeviceTraits& device, bool enabled) {
   eraseDeadOps(entry.front());
-  copyPlacedValues(entry);
-  const Roots roots(entry, enabled);
-  const std::vector<Group> groups = groupRoots(entry, roots, enabled);
+  copyPlacedValues(entry, device);
+  const Roots roots(entry, device, enabled);
+  const std::vector<Group> groups = groupRoots(entry, roots, device, enabled);
 
   const auto fusions =
       llvm::map_to_vector(groups, [&](const Group& group) { return outline(group, roots); });
@@ -105,7 +108,7 @@ void fuse(Function entry, bool enabled) {
 void fusion(mlir::ModuleOp module) {
   for (Function entry : module.getOps<Function>())
     if (llvm::all_of(entry.front(), isFusible))
-      fuse(entry, Options::of(module).fusion);
+      fuse(entry, DeviceTraits::of(module), Options::of(module).fusion);
 }
 
 } // namespace ingot::passes

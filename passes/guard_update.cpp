@@ -2,7 +2,8 @@
 //
 // The rule's reads of gradients become unscaled and clipped, and each of its writes becomes
 // conditional on a finite global norm, so a skipped step needs no round trip to the host. An
-// infinity or a NaN in any gradient makes the norm non-finite, so there is no separate check.
+// infinity or a NaN in any gradient makes the norm non-finite, so there is no separate check. A
+// step with a bad index that the host has not seen yet is skipped too.
 //
 //   %g = ingot.read @gradient      =>   %g = ingot.mul (ingot.read @gradient), %factor
 //   ingot.write @w, %new                ingot.write @w, select(%finite, %new, @w)
@@ -62,11 +63,13 @@ void guard(mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step, Functi
   const Term unscale = b.like(divisor, 1) / divisor;
   const SmallVector<StateOp> gradients = parameterGradients(symbols, step);
   const Term norm = globalNorm(b, gradients, unscale);
-  const Term finite = b.compare(Comparison::lt, norm, HUGE_VAL);
+  Value sound = b.compare(Comparison::lt, norm, HUGE_VAL);
+  if (const Value fault = readFault(b, symbols, step))
+    sound = b.apply<AndOp>(sound, b.apply<NotOp>(fault));
   const Term clip = b.read(symbols.declare(step, Role::hyperparameter, "clip", scalar));
   const Term factor = unscale * clipFactor(b, clip, norm);
 
-  const Term applied = b.cast(finite, b.getI32Type());
+  const Term applied = b.cast(sound, b.getI32Type());
   report("updates",
          b.read(symbols.declare(step, Role::report, "updates", Value(applied).getType())) +
              applied);
@@ -87,7 +90,7 @@ void guard(mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step, Functi
   for (WriteOp write : writes) {
     Builder before = Builder::before(write);
     const Value old = before.read(symbols.state(write.getState()));
-    write.getValueMutable().assign(before.select(finite, write.getValue(), old));
+    write.getValueMutable().assign(before.select(sound, write.getValue(), old));
   }
 }
 

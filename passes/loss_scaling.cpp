@@ -43,10 +43,15 @@ void adjustScale(Symbols& symbols, llvm::StringRef step, WriteOp skipReport) {
   const Value higher = current * setting("scale_growth", 2);
   const Value shrunk = b.apply<MaxOp>(lower, setting("scale_min", 1));
   const Value grown = b.apply<MinOp>(higher, setting("scale_max", 0x1p24));
-  b.write(scale, b.select(shrinks, shrunk, b.select(grows, grown, current)));
+  // A step that is skipped for a bad index says nothing about the scale.
+  const Value fault = readFault(b, symbols, step);
+  auto update = [&](StateOp state, Value value) {
+    b.write(state, fault ? b.select(fault, b.read(state), value) : value);
+  };
+  update(scale, b.select(shrinks, shrunk, b.select(grows, grown, current)));
   const Value keepsCounting = b.apply<NotOp>(grows);
-  b.write(overflowCount, b.onlyWhere(keepsCounting, overflows));
-  b.write(cleanCount, b.onlyWhere(keepsCounting, clean));
+  update(overflowCount, b.onlyWhere(keepsCounting, overflows));
+  update(cleanCount, b.onlyWhere(keepsCounting, clean));
 }
 
 } // namespace

@@ -12,12 +12,9 @@
 namespace ingot::passes {
 namespace {
 
-/// A cache line, and the widest vector.
-constexpr int64_t kAlignment = 64;
-
-int64_t paddedBytes(Type type) {
+int64_t paddedBytes(Type type, int64_t alignment) {
   auto tensor = mlir::cast<mlir::RankedTensorType>(type);
-  return llvm::alignTo(tensor.getNumElements() * bytesOf(tensor.getElementType()), kAlignment);
+  return llvm::alignTo(tensor.getNumElements() * bytesOf(tensor.getElementType()), alignment);
 }
 
 /// Bytes that one value holds, or a chain of values each written over the last.
@@ -59,9 +56,10 @@ int64_t pack(std::vector<Block>& blocks) {
 struct Lasting {
   void add(mlir::Attribute key, Type type) {
     if (offsets.try_emplace(key, bytes).second)
-      bytes += paddedBytes(type);
+      bytes += paddedBytes(type, alignment);
   }
 
+  int64_t alignment;
   llvm::DenseMap<mlir::Attribute, int64_t> offsets;
   int64_t bytes = 0;
 };
@@ -110,7 +108,8 @@ private:
 
   void open(Value value, int64_t launch) {
     blockOf_[value] = blocks_.size();
-    blocks_.push_back({paddedBytes(value.getType()), launch, std::max(launch, lastUseOf(value))});
+    blocks_.push_back({paddedBytes(value.getType(), lasting_.alignment), launch,
+                       std::max(launch, lastUseOf(value))});
   }
 
   /// Puts a result in the block of an operand that nothing else needs any more.
@@ -169,7 +168,7 @@ void memoryPlan(mlir::ModuleOp module) {
   mlir::Builder b(module);
   auto states = llvm::to_vector(module.getOps<StateOp>());
   llvm::sort(states, [](StateOp x, StateOp y) { return x.getSymName() < y.getSymName(); });
-  Lasting lasting;
+  Lasting lasting{.alignment = DeviceTraits::of(module).alignment};
   for (StateOp state : states) {
     state->setDiscardableAttr(kOffset, b.getI64IntegerAttr(lasting.bytes));
     lasting.add(state.getSymNameAttr(), state.getType());

@@ -4,6 +4,7 @@
 
 #include "ir/builder.h"
 #include "ir/module.h"
+#include "passes/device_traits.h"
 
 namespace ingot::passes {
 
@@ -29,6 +30,9 @@ void splitReductions(mlir::ModuleOp module);
 
 /// The scalar that a step's backward pass starts from: the dynamic loss scale, or else 1.
 Term readLossScale(Builder& b, mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step);
+
+/// Whether the step's micro-batches met a bad index, as a boolean scalar; null if the host knows.
+Value readFault(Builder& b, Symbols& symbols, llvm::StringRef step);
 
 /// The ops of one type in all entry points, in order: a list that survives changes to the IR.
 template <class Op> SmallVector<Op> collect(mlir::ModuleOp module) {

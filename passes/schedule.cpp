@@ -2,13 +2,15 @@
 //
 // A fusion writes state in place, so it must follow every other reader of the old value. Where that
 // is impossible, as in a swap, it writes a buffer of its own and a later kernel copies that. Light,
-// independent neighbours share a launch, so that hundreds of small updates cost one barrier.
+// independent neighbours share a launch, so that hundreds of small updates cost one barrier. Where
+// launches are dear, batching.h first makes more of them neighbours.
 //
 //   %new = ingot.fusion (%w)          %y = ingot.fusion (%w) {ingot.launch = 0}
 //   %y = ingot.fusion (%w)       =>   %new = ingot.fusion (%w) {ingot.launch = 1}
 //   ingot.write @w, %new              ingot.write @w, %new
 
 #include "ir/tracing.h"
+#include "passes/batching.h"
 #include "passes/ordering.h"
 #include "passes/passes.h"
 
@@ -34,7 +36,11 @@ public:
       reads_[read.getStateAttr()].push_back(read);
   }
 
-  void run() {
+  void run(const DeviceTraits& device) {
+    if (device.batchesKernels) {
+      hoisted_ = hoistRoundings(entry_);
+      sinkSmallFusions(entry_, hoisted_);
+    }
     for (WriteOp write : llvm::to_vector(entry_.getOps<WriteOp>()))
       if (!llvm::all_of(reads_[write.getStateAttr()], [&](Value old) {
             return !llvm::is_contained(old.getUsers(), writerOf(write)) ||
@@ -82,14 +88,13 @@ private:
     return false;
   }
 
-  static bool isLight(FusionOp fusion) {
+  bool isLight(FusionOp fusion) const {
     auto needsNoRoom = [](Value result) {
       return bytesOf(result) <= kSmallBytes ||
              llvm::all_of(result.getUsers(), llvm::IsaPred<WriteOp, ConcatOp>);
     };
-    return llvm::is_contained({FusionKind::loop, FusionKind::row, FusionKind::column},
-                              fusion.getKind()) &&
-           llvm::all_of(fusion.getResults(), needsNoRoom);
+    return streams(fusion) &&
+           (hoisted_.contains(fusion) || llvm::all_of(fusion.getResults(), needsNoRoom));
   }
 
   /// The last launch that `op` has to wait for.
@@ -123,6 +128,7 @@ private:
 
   Function entry_;
   llvm::DenseMap<mlir::Attribute, SmallVector<Value, 1>> reads_;
+  llvm::DenseSet<Operation*> hoisted_;
   llvm::DenseSet<Operation*> staged_;
   llvm::DenseMap<Operation*, int64_t> launches_;
 };
@@ -137,7 +143,7 @@ void schedule(mlir::ModuleOp module) {
     }
   }
   for (Function entry : module.getOps<Function>())
-    Scheduler(entry).run();
+    Scheduler(entry).run(DeviceTraits::of(module));
 }
 
 } // namespace ingot::passes

@@ -1,6 +1,6 @@
 // Leaves every reduce with one axis, short enough for one task. A longer one is reduced in blocks
 // and then over the blocks, which is what lets threads share it. The blocks depend on the shape
-// alone, so this pass, and not the thread count, fixes the order of each sum.
+// and the device alone, so this pass, and not the thread count, fixes the order of each sum.
 //
 //   reduce [8, 128, 768] over 0, 1   =>   reshape to [16, 64, 768], reduce over 1, reduce over 0
 
@@ -9,16 +9,10 @@
 namespace ingot::passes {
 namespace {
 
-struct Blocking {
-  /// An axis up to this long stays whole.
-  int64_t limit;
-  int64_t block;
-};
-
-Blocking blockingOf(ArrayRef<int64_t> shape, int64_t axis) {
+Blocking blockingOf(const DeviceTraits& device, ArrayRef<int64_t> shape, int64_t axis) {
   // A column reduction adds whole rows, one after another.
   if (product(shape.drop_front(axis + 1)) > 1)
-    return {.limit = 128, .block = 64};
+    return device.columns;
   // A whole row can fuse with what uses its result, as in a softmax, but a few long rows would
   // leave threads idle.
   const bool fewRows = product(shape.take_front(axis)) < 8;
@@ -26,7 +20,8 @@ Blocking blockingOf(ArrayRef<int64_t> shape, int64_t axis) {
 }
 
 /// Reduces the adjacent axes [first, last] of x, which stay at size 1.
-Value reduceRun(Builder& b, Reducer reducer, Value x, int64_t first, int64_t last) {
+Value reduceRun(Builder& b, const DeviceTraits& device, Reducer reducer, Value x, int64_t first,
+                int64_t last) {
   Dims kept(shapeOf(x));
   Dims merged(kept);
   merged[first] = product(ArrayRef(kept).slice(first, last - first + 1));
@@ -34,7 +29,7 @@ Value reduceRun(Builder& b, Reducer reducer, Value x, int64_t first, int64_t las
   std::fill(kept.begin() + first, kept.begin() + last + 1, 1);
 
   x = b.reshape(x, merged);
-  const Blocking blocking = blockingOf(merged, first);
+  const Blocking blocking = blockingOf(device, merged, first);
   while (shapeOf(x)[first] > blocking.limit)
     x = b.reduceBlocks(reducer, x, first, blocking.block);
   return b.reshape(b.reduce(reducer, x, {first}), kept);
@@ -43,6 +38,7 @@ Value reduceRun(Builder& b, Reducer reducer, Value x, int64_t first, int64_t las
 } // namespace
 
 void splitReductions(mlir::ModuleOp module) {
+  const DeviceTraits& device = DeviceTraits::of(module);
   for (ReduceOp reduce : collect<ReduceOp>(module)) {
     Builder b = Builder::before(reduce);
     Value x = reduce.getX();
@@ -54,7 +50,7 @@ void splitReductions(mlir::ModuleOp module) {
       int64_t first = last;
       while (first > 0 && isReduced(first - 1))
         --first;
-      x = reduceRun(b, reduce.getReducer(), x, first, last);
+      x = reduceRun(b, device, reduce.getReducer(), x, first, last);
     }
     reduce.replaceAllUsesWith(x);
     reduce.erase();

@@ -7,8 +7,9 @@ namespace ingot::ir {
 /// Cross-entropy spelled out in primitives, which fuse into one pass over each row of logits.
 class CrossEntropy {
 public:
-  /// `logits` is f32 [M, V] and `labels` is [M].
-  CrossEntropy(Builder& b, Value logits, Value labels, int32_t ignored);
+  /// `logits` is f32 [M, V] and `labels` is [M]. The last `padding` columns are no classes: they
+  /// get no probability and no gradient.
+  CrossEntropy(Builder& b, Value logits, Value labels, int32_t ignored, int64_t padding = 0);
 
   /// [M]
   Term loss() const;

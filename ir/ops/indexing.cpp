@@ -2,6 +2,8 @@
 #include "ir/interpreter/array.h"
 #include "ir/ops/cross_entropy.h"
 
+#include <cmath>
+
 namespace ingot::ir {
 
 DimensionRule GatherOp::dimensionRule() { return DimensionRule::parse("nd,m->md"); }
@@ -16,8 +18,14 @@ Gradients ScatterAddOp::derive(Builder& b, Term g) {
   return {g, Value(), b.apply<GatherOp>(getUpdates().getType(), g, getIndices())};
 }
 
-CrossEntropy::CrossEntropy(Builder& b, Value logits, Value labels, int32_t ignored) : b_(b) {
+CrossEntropy::CrossEntropy(Builder& b, Value logits, Value labels, int32_t ignored, int64_t padding)
+    : b_(b) {
   const ArrayRef<int64_t> shape = shapeOf(logits);
+  const auto lastClass = static_cast<double>(shape[1] - padding - 1);
+  if (padding > 0) {
+    const Value isClass = b.compare(Comparison::le, b.iota(shape, 1), lastClass);
+    logits = b.select(isClass, logits, b.like(logits, -HUGE_VAL));
+  }
   shifted_ = b(logits) - b.reduce(Reducer::max, logits, {1});
   powers_ = b.apply<ExpOp>(shifted_);
   total_ = b.reduce(Reducer::sum, powers_, {1});
@@ -25,8 +33,7 @@ CrossEntropy::CrossEntropy(Builder& b, Value logits, Value labels, int32_t ignor
   isLabel_ = b.compare(Comparison::eq, b.iota(shape, 1), column);
   isTarget_ = b.compare(Comparison::ne, column, ignored);
   isTarget_ = b.apply<AndOp>(isTarget_, b.compare(Comparison::ge, column, 0.0));
-  isTarget_ = b.apply<AndOp>(isTarget_,
-                             b.compare(Comparison::le, column, static_cast<double>(shape[1] - 1)));
+  isTarget_ = b.apply<AndOp>(isTarget_, b.compare(Comparison::le, column, lastClass));
 }
 
 Term CrossEntropy::loss() const {

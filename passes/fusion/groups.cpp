@@ -32,7 +32,8 @@ std::array<int64_t, 3> linesOf(const Group& group) {
 
 class Grouper {
 public:
-  Grouper(const Roots& roots, bool fuse) : roots_(roots), fuse_(fuse) {}
+  Grouper(const Roots& roots, const DeviceTraits& device, bool fuse)
+      : roots_(roots), device_(device), fuse_(fuse) {}
 
   std::vector<Group> run(Function entry) {
     for (Operation& op : entry.front()) {
@@ -88,6 +89,10 @@ private:
     }
   }
 
+  bool isBareMatmul(GroupId id) const {
+    return groups_[id].kind == FusionKind::matmul && !device_.fusesContractions;
+  }
+
   std::optional<GroupId> join(Value root, ArrayRef<Access> leaves) {
     SmallVector<GroupId> producers;
     for (const Access& leaf : leaves)
@@ -99,7 +104,12 @@ private:
       if (latestReaders_.contains(leaf.value) && countOf(leaf.value) == product(leaf.at.sizes))
         candidates.insert(latestReaders_.at(leaf.value));
 
+    // A group that waited for a later product would keep its own operands alive meanwhile.
+    const auto* matmul = llvm::find_if(producers, [&](GroupId id) { return isBareMatmul(id); });
+    const GroupId earliest = matmul == producers.end() ? 0 : *matmul;
     for (GroupId id : candidates) {
+      if (id < earliest || isBareMatmul(id))
+        continue;
       if (std::optional<Group> wider = widened(id, root); wider && !reachesAny(id, producers)) {
         groups_[id] = std::move(*wider);
         return id;
@@ -164,6 +174,7 @@ private:
   }
 
   const Roots& roots_;
+  const DeviceTraits& device_;
   bool fuse_;
   std::vector<Group> groups_;
   /// For each group, the groups that read its results.
@@ -175,8 +186,9 @@ private:
 
 } // namespace
 
-std::vector<Group> groupRoots(Function entry, const Roots& roots, bool fuse) {
-  return Grouper(roots, fuse).run(entry);
+std::vector<Group> groupRoots(Function entry, const Roots& roots, const DeviceTraits& device,
+                              bool fuse) {
+  return Grouper(roots, device, fuse).run(entry);
 }
 
 } // namespace ingot::passes

@@ -32,6 +32,17 @@ Value compactForm(Value value) {
 
 bool hasSeveralUsers(Value value) { return !llvm::all_equal(value.getUsers()); }
 
+/// Whether an op adds a matmul's result to another's, or to a sum.
+bool addsProducts(Operation* op) {
+  auto sourceOf = [&](unsigned side) { return stripViews(op->getOperand(side)).getDefiningOp(); };
+  if (!mlir::isa<AddOp>(op))
+    return false;
+  return llvm::any_of(std::array{0, 1}, [&](unsigned side) {
+    return mlir::isa_and_nonnull<MatmulOp>(sourceOf(side)) &&
+           mlir::isa_and_nonnull<MatmulOp, AddOp>(sourceOf(1 - side));
+  });
+}
+
 } // namespace
 
 std::optional<FusionKind> anchorKind(Operation* op) {
@@ -47,11 +58,16 @@ std::optional<FusionKind> anchorKind(Operation* op) {
       .Default(std::nullopt);
 }
 
-Roots::Roots(Function entry, bool fuse) {
+Roots::Roots(Function entry, const DeviceTraits& device, bool fuse) {
   for (Operation& op : entry.front()) {
     if (anchorKind(&op)) {
       roots_.insert_range(op.getResults());
       storeOperandsOfAnchor(&op);
+      if (!device.fusesContractions)
+        storeOperandsOfBareContraction(&op);
+    } else if (!device.fusesContractions && addsProducts(&op)) {
+      // Left to its last user, a long sum would keep every product in memory.
+      roots_.insert(op.getResult(0));
     } else if (mlir::isa<CopyOp>(op) || (!fuse && mlir::isa<Primitive>(op))) {
       if (!mlir::isa<View, ConstantOp, ConcatOp>(op))
         roots_.insert(op.getResult(0));
@@ -104,6 +120,16 @@ void Roots::storeOperandsOfAnchor(Operation* op) {
     if (access.foreign && !perScore && !roundsBuffer)
       store(access.value);
   }
+}
+
+/// Such an op neither rounds nor widens what it loads, and takes even a constant from memory.
+void Roots::storeOperandsOfBareContraction(Operation* op) {
+  const PrecisionRule rule = mlir::cast<Primitive>(op).precisionRule();
+  if (rule.kind != PrecisionClass::contraction)
+    return;
+  for (unsigned position : rule.halfOperands)
+    if (position < op->getNumOperands() && !isBuffer(stripViews(op->getOperand(position))))
+      roots_.insert(stripViews(op->getOperand(position)));
 }
 
 void Roots::storeIfCostly(Value value) {

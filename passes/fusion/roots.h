@@ -10,7 +10,7 @@ namespace ingot::passes {
 class Roots {
 public:
   /// Without `fuse`, only views and splat constants are left to their users.
-  Roots(Function entry, bool fuse);
+  Roots(Function entry, const DeviceTraits& device, bool fuse);
 
   bool contains(Value value) const { return roots_.contains(value); }
   /// A root or a buffer: where an expression ends.
@@ -32,6 +32,7 @@ private:
 
   void store(Value value);
   void storeOperandsOfAnchor(Operation* op);
+  void storeOperandsOfBareContraction(Operation* op);
   void storeIfCostly(Value value);
   Cost costOf(Value value) const;
 
