@@ -1,21 +1,19 @@
 #include "codegen/program_writer.h"
 
-#include "codegen/cpu/library.h"
-#include "codegen/cpu/lowering.h"
+#include "codegen/cpu/backend.h"
+#include "codegen/cuda/backend.h"
 #include "ir/module.h"
 #include "runtime/format/format.h"
 
 #include <llvm/ADT/StringMap.h>
 #include <mlir/Bytecode/BytecodeWriter.h>
+#include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/Math/IR/Math.h>
 
 namespace ingot::codegen {
 namespace {
 
 using mlir::Value;
-
-template <class Table> Table& append(std::vector<std::unique_ptr<Table>>& list) {
-  return *list.emplace_back(std::make_unique<Table>());
-}
 
 /// -1 for a name that is not there.
 int positionIn(const llvm::StringMap<int>& positions, llvm::StringRef name) {
@@ -24,14 +22,6 @@ int positionIn(const llvm::StringMap<int>& positions, llvm::StringRef name) {
 
 int64_t integerOf(mlir::Attribute attribute) {
   return mlir::cast<mlir::IntegerAttr>(attribute).getInt();
-}
-
-format::Element elementFor(mlir::Type element) {
-  if (element.isInteger())
-    return element.isInteger(1) ? format::Element::Bool : format::Element::I32;
-  if (ir::isHalf(element))
-    return element.isBF16() ? format::Element::BF16 : format::Element::F16;
-  return format::Element::F32;
 }
 
 format::Role roleFor(ir::Role role) {
@@ -79,7 +69,7 @@ std::vector<uint8_t> bytesOf(ir::ConstantOp constant) {
 
 class ProgramWriter {
 public:
-  explicit ProgramWriter(mlir::ModuleOp module) : module_(module) {
+  ProgramWriter(mlir::ModuleOp module, Backend& backend) : module_(module), backend_(backend) {
     program_.version = format::kVersion;
     addStates();
     for (ir::Function entry : module.getOps<ir::Function>())
@@ -93,23 +83,12 @@ public:
     program_.micro_batches = positionIn(states_, ir::kMicroBatches);
   }
 
-  /// The distinct kernels, which calls name by position.
-  llvm::ArrayRef<Kernel> kernels() const { return kernels_; }
-
-  std::vector<uint8_t> finish(cpu::Library library, const cpu::Target& target) {
+  llvm::Expected<std::vector<uint8_t>> finish(const SourceObserver& observer) {
     format::SpaceT& space = append(program_.spaces);
     space.state_bytes = integerOf(module_->getAttr(ir::kStateBytes));
     space.transient_bytes = integerOf(module_->getAttr(ir::kTransientBytes));
-    space.scratch_bytes = library.scratchBytes;
-    format::ModuleT& code = append(program_.modules);
-    code.machine = target.machine;
-    code.arch = target.arch;
-    code.features = target.features;
-    code.image = std::move(library.image);
-    for (const cpu::Library::Function& function : library.functions)
-      append(program_.kernels).name = function.name;
-    for (format::CallT* call : calls_)
-      call->tasks = library.functions[call->kernel].tasks;
+    if (llvm::Error error = backend_.finish(program_, observer))
+      return error;
 
     std::string bytecode;
     llvm::raw_string_ostream stream(bytecode);
@@ -118,7 +97,7 @@ public:
 
     flatbuffers::FlatBufferBuilder builder;
     format::FinishProgramBuffer(builder, format::Program::Pack(builder, &program_));
-    return {builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize()};
+    return std::vector(builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize());
   }
 
 private:
@@ -152,11 +131,13 @@ private:
       constant.buffer = std::make_unique<format::Buffer>(bufferOf(op));
       constant.bytes = bytesOf(op);
     }
+    std::vector<std::vector<Job>> launches;
     for (ir::FusionOp fusion : function.getOps<ir::FusionOp>()) {
-      if (integerOf(fusion->getAttr(ir::kLaunch)) == std::ssize(entry.commands))
-        append(entry.commands).action.Set(format::LaunchT());
-      addCall(entry, fusion);
+      launches.resize(integerOf(fusion->getAttr(ir::kLaunch)) + 1);
+      entry.flops += launches.back().emplace_back(jobFor(fusion)).flops;
     }
+    for (std::vector<Job>& launch : launches)
+      backend_.addLaunch(std::move(launch), entry);
   }
 
   void addOutputs(format::EntryT& entry, ir::Function function) {
@@ -179,18 +160,14 @@ private:
     }
   }
 
-  void addCall(format::EntryT& entry, ir::FusionOp fusion) {
-    Kernel kernel = Kernel::describe(fusion);
-    format::CallT& call = append(entry.commands.back()->action.AsLaunch()->calls);
-    calls_.push_back(&call);
-    entry.flops += kernel.flops();
-    call.location = addLocation(fusion.getLoc());
-    for (const Argument& argument : kernel.arguments)
-      call.arguments.push_back(bufferOf(argument.tensor, argument.offset));
-    const auto [known, isNew] = fingerprints_.try_emplace(kernel.fingerprint(), kernels_.size());
-    call.kernel = known->second;
-    if (isNew)
-      kernels_.push_back(std::move(kernel));
+  Job jobFor(ir::FusionOp fusion) {
+    Job job{fusion, Kernel::describe(fusion), std::make_unique<format::CallT>()};
+    job.flops = job.kernel.flops();
+    job.bytes = job.kernel.bytes();
+    job.call->location = addLocation(fusion.getLoc());
+    for (const Argument& argument : job.kernel.arguments)
+      job.call->arguments.push_back(bufferOf(argument.tensor, argument.offset));
+    return job;
   }
 
   uint32_t addLocation(mlir::Location where) {
@@ -239,38 +216,35 @@ private:
   }
 
   mlir::ModuleOp module_;
+  Backend& backend_;
   format::ProgramT program_;
   llvm::SmallVector<ir::StateOp> sortedStates_;
   /// Positions in the program's lists.
   llvm::StringMap<int> states_, entries_;
-  llvm::StringMap<uint32_t> fingerprints_;
   llvm::DenseMap<mlir::Location, uint32_t> locations_;
   llvm::DenseSet<mlir::Attribute> constants_;
-  std::vector<Kernel> kernels_;
-  /// All calls, which learn their number of tasks once the kernels are compiled.
-  std::vector<format::CallT*> calls_;
 };
 
 } // namespace
 
-std::vector<uint8_t> writeProgram(mlir::ModuleOp module, const cpu::Target& target,
+std::vector<uint8_t> writeProgram(mlir::ModuleOp module, const Target& target,
                                   const SourceObserver& observer) {
   if (!module->hasAttr(ir::kTransientBytes)) {
     module.emitError("a program needs a module with a memory plan");
     return {};
   }
-  cpu::loadKernelDialects(*module.getContext());
-  ProgramWriter writer(module);
-  llvm::Expected<cpu::Library> library =
-      cpu::Library::compile(*module.getContext(), writer.kernels(), target, observer != nullptr);
-  if (!library) {
-    module.emitError(llvm::toString(library.takeError()));
+  if (std::holds_alternative<cuda::Target>(target) !=
+      (ir::Options::of(module).device == ir::Device::cuda)) {
+    module.emitError("the module was planned for another device than the target");
     return {};
   }
-  if (observer)
-    for (const cpu::Library::Function& function : library->functions)
-      observer(function.name + ".ll", function.source);
-  return writer.finish(std::move(*library), target);
+  module.getContext()->loadDialect<mlir::arith::ArithDialect, mlir::math::MathDialect>();
+  const std::unique_ptr<Backend> backend =
+      std::visit([&](const auto& device) { return makeBackend(module, device); }, target);
+  std::vector<uint8_t> program;
+  if (llvm::Error error = ProgramWriter(module, *backend).finish(observer).moveInto(program))
+    module.emitError(llvm::toString(std::move(error)));
+  return program;
 }
 
 } // namespace ingot::codegen

@@ -1,22 +1,26 @@
 #pragma once
 
 #include "codegen/cpu/target.h"
+#include "codegen/cuda/target.h"
 
 #include <mlir/IR/BuiltinOps.h>
 
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace ingot::codegen {
 
+using Target = std::variant<cpu::Target, cuda::Target>;
+
 /// Sees each kernel's source, under a file name that suits it.
 using SourceObserver = std::function<void(const std::string& file, llvm::StringRef source)>;
 
-/// Compiles the kernels of a module that has its memory plan, and lays all of it out in the
-/// runtime's format. Errors are diagnostics, and leave the result empty.
-std::vector<uint8_t> writeProgram(mlir::ModuleOp module, const cpu::Target& target,
+/// Compiles the kernels of a module that has its memory plan for the target's device, and lays all
+/// of it out in the runtime's format. Errors are diagnostics, and leave the result empty.
+std::vector<uint8_t> writeProgram(mlir::ModuleOp module, const Target& target,
                                   const SourceObserver& observer = {});
 
 } // namespace ingot::codegen

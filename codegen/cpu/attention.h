@@ -6,25 +6,10 @@
 
 #include "codegen/cpu/packing.h"
 #include "codegen/cpu/tile_product.h"
+#include "codegen/kernel/attention_problem.h"
 #include "codegen/kernel/scalar_ops.h"
 
 namespace ingot::codegen::cpu {
-
-/// The fields that `attention` and `attention_grad` have in common.
-struct AttentionProblem {
-  template <class Op>
-  explicit AttentionProblem(Op op)
-      : q(op.getQ()), k(op.getK()), v(op.getV()), bias(op.getBias()), mask(op.getMask()),
-        scale(op.getScale().convertToDouble()), dropout(op.getDropout().convertToDouble()),
-        causal(op.getCausal()), batch(ir::shapeOf(q)[0]), queries(ir::shapeOf(q)[1]),
-        heads(ir::shapeOf(q)[2]), keys(ir::shapeOf(k)[1]), groups(ir::shapeOf(k)[2]),
-        size(ir::shapeOf(q)[3]), valueSize(ir::shapeOf(v)[3]) {}
-
-  mlir::Value q, k, v, bias, mask;
-  double scale, dropout;
-  bool causal;
-  int64_t batch, queries, heads, keys, groups, size, valueSize;
-};
 
 /// Where a tile lies: one head of one sequence, from a query and a key on.
 struct TilePlace {

@@ -7,10 +7,6 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-/// A row is summed as this many interleaved sums, which then add up in a halving tree. It is the
-/// same on every target, and a whole number of vectors on each.
-constexpr int64_t kRowSums = 32;
-
 /// The widest stretch of columns that one task of a column reduction takes; its sums stay in L1.
 constexpr int64_t kTaskColumns = 1024;
 
@@ -31,32 +27,9 @@ void forRows(KernelBuilder& k, Val block, llvm::function_ref<void(Evaluator)> bo
              [&](Val row) { body(shared.at(k.unflatten(row, space.drop_back()))); });
 }
 
-/// The stores with one element for each point, or those with one for each line.
-std::vector<Store> storesOf(const Kernel& kernel, bool reduced) {
-  std::vector<Store> stores = kernel.stores;
-  std::erase_if(
-      stores, [&](const Store& store) { return (store.at.strides[*kernel.axis] == 0) != reduced; });
-  return stores;
-}
-
 Val identity(KernelBuilder& k, const Reduction& reduction) {
   const mlir::Type element = reduction.result.getType();
   return identityOf(reduction.reducer, element).as(k, k.vectorOf(element));
-}
-
-/// The reductions by sweep: each needs only the results of earlier sweeps.
-std::vector<std::vector<Reduction>> sweepsOf(const Kernel& kernel) {
-  std::vector<std::vector<Reduction>> sweeps;
-  llvm::DenseMap<mlir::Value, size_t> knownAfter;
-  for (const Reduction& reduction : kernel.reductions) {
-    size_t sweep = 0;
-    for (mlir::Value leaf : kernel.leavesBehind(reduction.input))
-      sweep = std::max(sweep, knownAfter.lookup(leaf));
-    sweeps.resize(std::max(sweeps.size(), sweep + 1));
-    sweeps[sweep].push_back(reduction);
-    knownAfter[reduction.result] = sweep + 1;
-  }
-  return sweeps;
 }
 
 /// Combines the kRowSums lanes of `parts`, and gives the result in every lane.
@@ -131,17 +104,17 @@ int64_t emitLoop(KernelBuilder& k) {
 // Each sweep computes what it needs from the operands again; by then the row is in the cache.
 int64_t emitRowReduction(KernelBuilder& k) {
   const Kernel& kernel = k.kernel;
-  const std::vector<Store> perPoint = storesOf(kernel, false);
+  const std::vector<Store> perPoint = kernel.pointStores();
   const int64_t size = kernel.space.back();
   forRows(k, k.task(), [&](Evaluator row) {
-    for (const std::vector<Reduction>& sweep : sweepsOf(kernel))
+    for (const std::vector<Reduction>& sweep : kernel.sweeps())
       reduceRow(k, row, sweep);
     row.hoistStores();
     if (!perPoint.empty())
       k.forVectors(k.index(0), k.index(size), size, [&](Val column, Mask mask) {
         row.along(*kernel.axis, column, mask).store(perPoint);
       });
-    row.store(storesOf(kernel, true));
+    row.store(kernel.lineStores());
   });
   return rowBlocks(kernel.space).count();
 }
@@ -189,14 +162,14 @@ int64_t emitColumnReduction(KernelBuilder& k) {
         const Val term = point[reduction.input];
         k.store(sum + column, combine(reduction.reducer, k.load(sum + column), term));
       }
-      point.store(storesOf(kernel, false));
+      point.store(kernel.pointStores());
     });
   });
   forColumns([&](Val column, Mask mask) {
     Evaluator line = shared.along(last, column, mask);
     for (auto [reduction, sum] : llvm::zip(kernel.reductions, sums))
       line.give(reduction.result, k.load(sum + column));
-    line.store(storesOf(kernel, true));
+    line.store(kernel.lineStores());
   });
   return ir::product(tasks);
 }

@@ -10,4 +10,18 @@ function(ingot_embed_cuda)
   endforeach()
 endfunction()
 
-ingot_embed_cuda(prelude.cu)
+ingot_embed_cuda(matmul.cu prelude.cu reductions.cu scatter.cu strip.cu)
+target_sources(ingot-codegen PRIVATE
+  backend.cpp expressions.cpp gemm.cpp grid.cpp loops.cpp matmul.cpp printer.cpp reductions.cpp
+  scatter.cpp strip.cpp target.cpp)
+add_subdirectory(attention)
+
+if(INGOT_HAS_CUDA)
+  # Apart from the rest, whose precompiled header was built without the toolkit's include path.
+  add_library(ingot-nvrtc STATIC nvrtc.cpp)
+  target_link_libraries(ingot-nvrtc PRIVATE ingot-cuda-headers ${INGOT_NVRTC})
+else()
+  add_library(ingot-nvrtc STATIC no_nvrtc.cpp)
+endif()
+target_link_libraries(ingot-nvrtc PRIVATE ingot-mlir)
+target_link_libraries(ingot-codegen PRIVATE ingot-nvrtc)

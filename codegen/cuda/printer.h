@@ -21,6 +21,8 @@ public:
   void block(llvm::StringRef header, llvm::function_ref<void()> inside);
   /// `for (int name = 0; name < count; ++name) { ... }`, unrolled.
   void unrolled(llvm::StringRef name, int64_t count, llvm::function_ref<void()> inside);
+  /// `const auto name = [&](parameters) { ... };`
+  void lambda(llvm::StringRef name, llvm::StringRef parameters, llvm::function_ref<void()> inside);
   std::string fresh(llvm::StringRef stem) { return stem.str() + std::to_string(names_++); }
   std::string take() { return std::move(text_); }
 
@@ -54,6 +56,8 @@ public:
   bool knows(mlir::Value value) const { return known_.contains(value); }
   /// Prints the parts of a value that the indices so far decide.
   void hoist(mlir::Value value);
+  /// Computes all values before it writes any, as a kernel that works in place must.
+  void store(llvm::ArrayRef<Store> stores);
 
   /// The position that a layout gives this point. An axis without an index counts as 0.
   std::string offsetOf(const ir::Layout& at) const;

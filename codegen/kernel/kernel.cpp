@@ -250,6 +250,54 @@ uint64_t Kernel::flops() const {
   return 0;
 }
 
+uint64_t Kernel::bytes() const {
+  std::vector<int64_t> elements(arguments.size());
+  auto touch = [&](unsigned argument, const Layout& at) {
+    int64_t distinct = 1;
+    for (auto [size, stride] : llvm::zip(at.sizes, at.strides))
+      distinct *= stride == 0 ? 1 : size;
+    // Of a table, only the rows that it picks.
+    if (kind == ir::FusionKind::gather)
+      distinct = std::min(distinct, ir::product(space));
+    elements[argument] = std::max(elements[argument], distinct);
+  };
+  for (const Leaf& leaf : leaves)
+    if (leaf.kind == Leaf::Kind::load)
+      touch(leaf.argument, leaf.at);
+  for (const Store& store : stores)
+    touch(store.argument, store.at);
+  uint64_t total = 0;
+  for (auto [argument, count] : llvm::zip(arguments, elements))
+    total += count * ir::bytesOf(ir::elementOf(argument.tensor));
+  return total;
+}
+
+std::vector<std::vector<Reduction>> Kernel::sweeps() const {
+  std::vector<std::vector<Reduction>> sweeps;
+  llvm::DenseMap<Value, size_t> knownAfter;
+  for (const Reduction& reduction : reductions) {
+    size_t sweep = 0;
+    for (Value leaf : leavesBehind(reduction.input))
+      sweep = std::max(sweep, knownAfter.lookup(leaf));
+    sweeps.resize(std::max(sweeps.size(), sweep + 1));
+    sweeps[sweep].push_back(reduction);
+    knownAfter[reduction.result] = sweep + 1;
+  }
+  return sweeps;
+}
+
+std::vector<Store> Kernel::pointStores() const {
+  std::vector<Store> kept = stores;
+  std::erase_if(kept, [&](const Store& store) { return store.at.strides[*axis] == 0; });
+  return kept;
+}
+
+std::vector<Store> Kernel::lineStores() const {
+  std::vector<Store> kept = stores;
+  std::erase_if(kept, [&](const Store& store) { return store.at.strides[*axis] != 0; });
+  return kept;
+}
+
 llvm::SmallVector<mlir::BlockArgument> Kernel::leavesBehind(Value value) const {
   llvm::SmallVector<mlir::BlockArgument> found;
   llvm::SmallSetVector<Value, 16> reached;

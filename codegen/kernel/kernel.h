@@ -50,6 +50,10 @@ struct Reduction {
   mlir::Value result;
 };
 
+/// In the order that every back end can keep, a row is summed as this many interleaved sums, which
+/// then add up in a halving tree. It is a whole number of vectors on any CPU, and a warp on a GPU.
+inline constexpr int64_t kRowSums = 32;
+
 struct Kernel {
   static Kernel describe(ir::FusionOp fusion);
 
@@ -57,6 +61,14 @@ struct Kernel {
   std::string fingerprint() const;
   /// Of the anchor, if it is a matmul or attention.
   uint64_t flops() const;
+  /// What it must read and write if it touches no element twice.
+  uint64_t bytes() const;
+
+  /// The reductions by sweep: each needs only the results of earlier sweeps.
+  std::vector<std::vector<Reduction>> sweeps() const;
+  /// Of a reduction: the stores with one element for each point, and those with one for each line.
+  std::vector<Store> pointStores() const;
+  std::vector<Store> lineStores() const;
 
   const Leaf& leafOf(mlir::BlockArgument value) const { return leaves[value.getArgNumber()]; }
   /// The leaves that a value of the body is computed from.

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <ingot/compile.h>
 #include <ingot/error.h>
+#include <ingot/machine.h>
 #include <llvm/Support/raw_os_ostream.h>
 
 #include <fstream>
@@ -75,6 +76,20 @@ private:
   int stages_ = 0;
 };
 
+template <class Target> Target targetNamed(const std::string& arch) {
+  llvm::Expected<Target> target = Target::named(arch);
+  if (!target)
+    throw InputError(llvm::toString(target.takeError()));
+  return std::move(*target);
+}
+
+codegen::Target targetFor(const CompileOptions& options) {
+  if (options.device == DeviceKind::cpu)
+    return targetNamed<codegen::cpu::Target>(options.arch);
+  return targetNamed<codegen::cuda::Target>(options.arch.empty() ? gpuArchitecture()
+                                                                 : options.arch);
+}
+
 void checkBudget(const Program& program, const CompileOptions& options) {
   const Plan plan = program.plan({.threads = options.threads});
   if (options.memoryBudget > 0 && plan.peakBytes > options.memoryBudget)
@@ -93,9 +108,7 @@ Program compile(const Graph& graph, const CompileOptions& options) {
         fmt::format("the precision must be f32, bf16 or f16, not {}", toString(options.precision)));
   if (record.steps.empty() && record.outputs.empty())
     throw InputError("the graph has nothing to compute: call Graph::minimize or Graph::output");
-  llvm::Expected<codegen::cpu::Target> target = codegen::cpu::Target::named(options.arch);
-  if (!target)
-    throw InputError(llvm::toString(target.takeError()));
+  const codegen::Target target = targetFor(options);
 
   const Errors errors(record.context);
   Dumper dumper(options.dumpIr, record.module->getLoc());
@@ -104,7 +117,8 @@ Program compile(const Graph& graph, const CompileOptions& options) {
   ir::Options{.precision = detail::elementType(record.context, options.precision),
               .fp32Residuals = options.fp32Residuals,
               .lossScaling = options.lossScaling.value_or(options.precision == f16),
-              .fusion = options.fusion}
+              .fusion = options.fusion,
+              .device = options.device == DeviceKind::cuda ? ir::Device::cuda : ir::Device::cpu}
       .storeIn(*module);
   dumper.writeStage("frontend", *module);
   (void)passes::runPipeline(
@@ -116,7 +130,7 @@ Program compile(const Graph& graph, const CompileOptions& options) {
     observer = [&](const std::string& file, llvm::StringRef source) {
       dumper.write(file, [&](llvm::raw_ostream& stream) { stream << source; });
     };
-  std::vector<uint8_t> bytes = codegen::writeProgram(*module, *target, observer);
+  std::vector<uint8_t> bytes = codegen::writeProgram(*module, target, observer);
   errors.throwIfAny<Error>();
   Program program(std::move(bytes));
   checkBudget(program, options);

@@ -1,0 +1,74 @@
+// On a CPU a launch is one command, and all kernels are one shared object.
+
+#include "codegen/cpu/backend.h"
+
+#include "codegen/cpu/library.h"
+#include "codegen/cpu/lowering.h"
+
+#include <llvm/ADT/StringMap.h>
+
+namespace ingot::codegen {
+namespace {
+
+class CpuBackend final : public Backend {
+public:
+  CpuBackend(mlir::MLIRContext& context, cpu::Target target)
+      : context_(context), target_(std::move(target)) {
+    cpu::loadKernelDialects(context);
+  }
+
+  void addLaunch(std::vector<Job> jobs, format::EntryT& entry) override {
+    format::CommandT& command = append(entry.commands);
+    format::LaunchT launch;
+    for (Job& job : jobs) {
+      command.flops += job.flops;
+      command.bytes += job.bytes;
+      const auto [known, isNew] =
+          fingerprints_.try_emplace(job.kernel.fingerprint(), kernels_.size());
+      if (isNew)
+        kernels_.push_back(std::move(job.kernel));
+      job.call->kernel = known->second;
+      calls_.push_back(job.call.get());
+      launch.calls.push_back(std::move(job.call));
+    }
+    command.action.Set(std::move(launch));
+  }
+
+  llvm::Error finish(format::ProgramT& program, const SourceObserver& observer) override {
+    llvm::Expected<cpu::Library> library =
+        cpu::Library::compile(context_, kernels_, target_, observer != nullptr);
+    if (!library)
+      return library.takeError();
+    program.spaces.front()->scratch_bytes = library->scratchBytes;
+    format::ModuleT& code = append(program.modules);
+    code.machine = target_.machine;
+    code.arch = target_.arch;
+    code.features = target_.features;
+    code.image = std::move(library->image);
+    for (const cpu::Library::Function& function : library->functions) {
+      append(program.kernels).name = function.name;
+      if (observer)
+        observer(function.name + ".ll", function.source);
+    }
+    for (format::CallT* call : calls_)
+      call->tasks = library->functions[call->kernel].tasks;
+    return llvm::Error::success();
+  }
+
+private:
+  mlir::MLIRContext& context_;
+  cpu::Target target_;
+  /// The distinct kernels, which calls name by position.
+  std::vector<Kernel> kernels_;
+  llvm::StringMap<uint32_t> fingerprints_;
+  /// All calls, which learn their number of tasks once the kernels are compiled.
+  std::vector<format::CallT*> calls_;
+};
+
+} // namespace
+
+std::unique_ptr<Backend> makeBackend(mlir::ModuleOp module, const cpu::Target& target) {
+  return std::make_unique<CpuBackend>(*module.getContext(), target);
+}
+
+} // namespace ingot::codegen

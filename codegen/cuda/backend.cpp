@@ -1,0 +1,210 @@
+// Turns launches into CUDA commands. A matmul goes to cuBLASLt where it can, and the fusions of a
+// launch that share a kernel become one grid.
+
+#include "codegen/cuda/backend.h"
+
+#include "codegen/cuda/attention/attention.h"
+#include "codegen/cuda/emitters.h"
+#include "codegen/cuda/gemm.h"
+#include "codegen/cuda/nvrtc.h"
+#include "ir/module.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/StringMap.h>
+#include <mlir/IR/Threading.h>
+
+#include <deque>
+
+namespace ingot::codegen {
+namespace cuda {
+namespace {
+
+/// Each launch copies all of its kernel's parameters, so they are kept far below the driver's
+/// limit.
+constexpr size_t kParameterBytes = 4096;
+
+/// What NVIDIA recommends for cuBLASLt. It has a say in which algorithm runs, so it is fixed.
+uint64_t workspaceBytes(const Target& target) { return (target.capability >= 90 ? 32 : 4) << 20; }
+
+std::vector<Grid> emitGrids(const Kernel& kernel, RowOrder order, const Target& target) {
+  switch (kernel.kind) {
+  case ir::FusionKind::loop:
+    return {emitLoop(kernel)};
+  case ir::FusionKind::row:
+    return {emitRowReduction(kernel, order)};
+  case ir::FusionKind::column:
+    return {emitColumnReduction(kernel)};
+  case ir::FusionKind::matmul:
+    return {emitMatmul(kernel)};
+  case ir::FusionKind::gather:
+    return {emitGather(kernel)};
+  case ir::FusionKind::scatter:
+    return {emitScatter(kernel)};
+  case ir::FusionKind::attention:
+    return emitAttention(kernel, target);
+  }
+  llvm_unreachable("unknown kind of fusion");
+}
+
+/// What serves all fusions with one fingerprint.
+struct Code {
+  Kernel kernel;
+  std::vector<Grid> grids;
+  /// The grids are the program's kernels from this one on.
+  uint32_t firstKernel = 0;
+  size_t mostCalls = 1;
+};
+
+class CudaBackend final : public Backend {
+public:
+  CudaBackend(mlir::ModuleOp module, Target target) : module_(module), target_(std::move(target)) {
+    const ir::Symbols symbols(module);
+    for (const ir::StepInfo& step : ir::stepsOf(module))
+      updates_.insert(symbols.entry(step.name, ir::Phase::apply));
+  }
+
+  void addLaunch(std::vector<Job> jobs, format::EntryT& entry) override {
+    llvm::MapVector<Code*, llvm::SmallVector<Job*>> byCode;
+    for (Job& job : jobs) {
+      std::optional<format::GemmT> gemm = gemmFor(job);
+      Code& code = codeFor(job);
+      if (!gemm) {
+        byCode[&code].push_back(&job);
+        continue;
+      }
+      gemm->fallback = callOf(job, code, 0);
+      addCommand(entry, &job, 1).action.Set(std::move(*gemm));
+      usesLibrary_ = true;
+    }
+    for (auto& [code, sharing] : byCode) {
+      const size_t fit = kParameterBytes / sizeof(uint64_t) / code->kernel.arguments.size();
+      const size_t most = std::max<size_t>(fit, 1);
+      for (size_t first = 0; first < sharing.size(); first += most)
+        addGrids(entry, *code, llvm::ArrayRef(sharing).drop_front(first).take_front(most));
+    }
+  }
+
+  llvm::Error finish(format::ProgramT& program, const SourceObserver& observer) override {
+    format::SpaceT& space = *program.spaces.front();
+    space.device = format::DeviceKind::Cuda;
+    space.workspace_bytes = usesLibrary_ ? workspaceBytes(target_) : 0;
+
+    std::vector<std::string> sources;
+    for (const Code& code : codes_) {
+      for (const Grid& grid : code.grids) {
+        format::KernelT& kernel = append(program.kernels);
+        kernel.module = sources.size();
+        kernel.name = fmt::format("k{:03}_{}{}{}", sources.size(),
+                                  ir::stringifyFusionKind(code.kernel.kind).str(),
+                                  grid.role.empty() ? "" : "_", grid.role);
+        kernel.threads = grid.threads;
+        kernel.shared_bytes = grid.sharedBytes;
+        kernel.calls = code.mostCalls;
+        if (grid.blocks > INT32_MAX)
+          return llvm::createStringError(
+              fmt::format("a kernel over {} needs {} blocks, more than CUDA allows in a grid",
+                          ir::describe(code.kernel.space), grid.blocks));
+        sources.push_back(sourceOf(code.kernel, grid, kernel.name, kernel.calls));
+        // Before it is compiled: a source is of most use when NVRTC refuses it.
+        if (observer)
+          observer(kernel.name + ".cu", sources.back());
+      }
+    }
+    return addModules(program, sources);
+  }
+
+private:
+  /// Takes the job's kernel if it is the first of its kind.
+  Code& codeFor(Job& job) {
+    // The update and its gradient norm give the same bits on every device.
+    const RowOrder order =
+        updates_.contains(job.fusion->getParentOp()) ? RowOrder::portable : RowOrder::fastest;
+    std::string key = job.kernel.fingerprint();
+    if (job.kernel.kind == ir::FusionKind::row && order == RowOrder::portable)
+      key += "portable";
+    for (const Argument& argument : job.kernel.arguments)
+      key += fmt::format(" {}", alignmentOf(argument));
+    Code*& code = byFingerprint_[key];
+    if (!code) {
+      std::vector<Grid> grids = emitGrids(job.kernel, order, target_);
+      code = &codes_.emplace_back(std::move(job.kernel), std::move(grids), kernelCount_);
+      kernelCount_ += code->grids.size();
+    }
+    return *code;
+  }
+
+  static std::unique_ptr<format::CallT> callOf(const Job& job, const Code& code, size_t grid) {
+    auto call = std::make_unique<format::CallT>(*job.call);
+    call->kernel = code.firstKernel + grid;
+    call->tasks = code.grids[grid].blocks;
+    return call;
+  }
+
+  /// One of `parts` commands that do the jobs' work between them.
+  static format::CommandT& addCommand(format::EntryT& entry, llvm::ArrayRef<Job*> jobs,
+                                      size_t parts) {
+    format::CommandT& command = append(entry.commands);
+    command.device = format::DeviceKind::Cuda;
+    for (const Job* job : jobs) {
+      command.flops += job->flops / parts;
+      command.bytes += job->bytes / parts;
+    }
+    return command;
+  }
+
+  static void addGrids(format::EntryT& entry, Code& code, llvm::ArrayRef<Job*> jobs) {
+    code.mostCalls = std::max(code.mostCalls, jobs.size());
+    for (size_t grid = 0; grid < code.grids.size(); ++grid) {
+      format::LaunchT launch;
+      for (const Job* job : jobs)
+        launch.calls.push_back(callOf(*job, code, grid));
+      addCommand(entry, jobs, code.grids.size()).action.Set(std::move(launch));
+    }
+  }
+
+  /// Compiles on all cores, each kernel as a module of its own.
+  llvm::Error addModules(format::ProgramT& program, llvm::ArrayRef<std::string> sources) {
+    std::vector<Binary> binaries(sources.size());
+    std::vector<std::string> errors(sources.size());
+    // The threads end with the compilation: a library should leave none behind.
+    mlir::MLIRContext& context = *module_.getContext();
+    context.enableMultithreading();
+    mlir::parallelFor(&context, 0, sources.size(), [&](size_t i) {
+      const std::string file = program.kernels[i]->name + ".cu";
+      if (llvm::Error error = compileSource(sources[i], file, target_).moveInto(binaries[i]))
+        errors[i] = llvm::toString(std::move(error));
+    });
+    context.disableMultithreading();
+
+    for (auto [binary, error] : llvm::zip(binaries, errors)) {
+      if (!error.empty())
+        return llvm::createStringError(error);
+      format::ModuleT& module = append(program.modules);
+      module.device = format::DeviceKind::Cuda;
+      module.machine = "nvptx64";
+      module.arch = target_.arch;
+      module.image = std::move(binary.cubin);
+      module.ptx = binary.ptx + binary.resources;
+    }
+    return llvm::Error::success();
+  }
+
+  mlir::ModuleOp module_;
+  Target target_;
+  /// The apply entries.
+  llvm::DenseSet<mlir::Operation*> updates_;
+  std::deque<Code> codes_;
+  llvm::StringMap<Code*> byFingerprint_;
+  uint32_t kernelCount_ = 0;
+  bool usesLibrary_ = false;
+};
+
+} // namespace
+} // namespace cuda
+
+std::unique_ptr<Backend> makeBackend(mlir::ModuleOp module, const cuda::Target& target) {
+  return std::make_unique<cuda::CudaBackend>(module, target);
+}
+
+} // namespace ingot::codegen

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "ir/ops.h"
+
+namespace ingot::codegen {
+
+/// The fields that `attention` and `attention_grad` have in common.
+struct AttentionProblem {
+  template <class Op>
+  explicit AttentionProblem(Op op)
+      : q(op.getQ()), k(op.getK()), v(op.getV()), bias(op.getBias()), mask(op.getMask()),
+        scale(op.getScale().convertToDouble()), dropout(op.getDropout().convertToDouble()),
+        causal(op.getCausal()), batch(ir::shapeOf(q)[0]), queries(ir::shapeOf(q)[1]),
+        heads(ir::shapeOf(q)[2]), keys(ir::shapeOf(k)[1]), groups(ir::shapeOf(k)[2]),
+        size(ir::shapeOf(q)[3]), valueSize(ir::shapeOf(v)[3]) {}
+
+  mlir::Value q, k, v, bias, mask;
+  double scale, dropout;
+  bool causal;
+  int64_t batch, queries, heads, keys, groups, size, valueSize;
+};
+
+} // namespace ingot::codegen
