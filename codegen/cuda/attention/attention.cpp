@@ -1,0 +1,121 @@
+#include "codegen/cuda/attention/attention.h"
+
+#include "codegen/cuda/attention/tensors.h"
+#include "codegen/cuda/attention/tiling.h"
+#include "codegen/cuda/printer.h"
+
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+namespace ingot::codegen::cuda {
+namespace {
+
+constexpr std::string_view kFragment =
+#include "codegen/cuda/attention/fragment.cu.inc"
+    ;
+constexpr std::string_view kTile =
+#include "codegen/cuda/attention/tile.cu.inc"
+    ;
+constexpr std::string_view kStagedOperand =
+#include "codegen/cuda/attention/staged_operand.cu.inc"
+    ;
+constexpr std::string_view kCachedOperand =
+#include "codegen/cuda/attention/cached_operand.cu.inc"
+    ;
+constexpr std::string_view kTensorProducts =
+#include "codegen/cuda/attention/tensor_products.cu.inc"
+    ;
+constexpr std::string_view kScalarProducts =
+#include "codegen/cuda/attention/scalar_products.cu.inc"
+    ;
+constexpr std::string_view kScores =
+#include "codegen/cuda/attention/scores.cu.inc"
+    ;
+constexpr std::string_view kDropout =
+#include "codegen/cuda/attention/dropout.cu.inc"
+    ;
+constexpr std::string_view kKeyWalk =
+#include "codegen/cuda/attention/key_walk.cu.inc"
+    ;
+constexpr std::string_view kStatistics =
+#include "codegen/cuda/attention/statistics.cu.inc"
+    ;
+constexpr std::string_view kForward =
+#include "codegen/cuda/attention/forward.cu.inc"
+    ;
+constexpr std::string_view kQueryGradient =
+#include "codegen/cuda/attention/query_gradient.cu.inc"
+    ;
+constexpr std::string_view kKeyGradient =
+#include "codegen/cuda/attention/key_gradient.cu.inc"
+    ;
+
+std::string constantsOf(const AttentionProblem& problem, AttentionPass pass,
+                        const AttentionTiling& tiling) {
+  auto real = [&](double x) {
+    return literal(mlir::Builder(problem.q.getContext()).getF32FloatAttr(static_cast<float>(x)));
+  };
+  std::string text;
+  auto define = [&](std::string_view type, std::string_view name, const auto& value) {
+    text += fmt::format("constexpr {} {} = {};\n", type, name, value);
+  };
+  define("int", "kQueries", problem.queries);
+  define("int", "kKeys", problem.keys);
+  define("int", "kHeads", problem.heads);
+  define("int", "kGroups", problem.groups);
+  define("float", "kScale", real(problem.scale));
+  define("bool", "kCausal", problem.causal);
+  define("bool", "kHasOffsets", problem.bias || problem.mask);
+  define("int", "kLeastKeptDraw", std::lround(65536 * problem.dropout));
+  define("float", "kKeptScale", real(1 / (1 - problem.dropout)));
+
+  define("bool", "kRowsAreKeys", pass == AttentionPass::keyGradient);
+  define("int", "kWarps", tiling.warps);
+  define("int", "kStrips", tiling.strips);
+  define("int", "kColumns", tiling.columns);
+  define("int", "kSlices", tiling.slices);
+  define("int", "kSharedBytes", tiling.sharedBytes);
+  return text + fmt::format("using Element = {0};\n#define ELEMENT_NAME \"{0}\"\n",
+                            typeName(tiling.element).str());
+}
+
+Grid gridOf(const Kernel& kernel, const Target& target, const AttentionProblem& problem,
+            AttentionPass pass, std::string role, llvm::ArrayRef<std::string_view> ownParts) {
+  const AttentionTiling tiling = AttentionTiling::choose(kernel, problem, pass, target);
+  const std::array sharedParts = {kFragment,
+                                  kTile,
+                                  tiling.staged ? kStagedOperand : kCachedOperand,
+                                  tiling.usesTensorCores() ? kTensorProducts : kScalarProducts,
+                                  kScores,
+                                  kDropout};
+  return {.role = std::move(role),
+          .definitions = fmt::format("{}\n{}\n{}\n{}", constantsOf(problem, pass, tiling),
+                                     attentionTensors(kernel, problem, tiling),
+                                     fmt::join(sharedParts, "\n"), fmt::join(ownParts, "\n")),
+          .body = "  run(a);\n",
+          .blocks = tiling.blocks,
+          .threads = static_cast<int>(tiling.warps * kWarp),
+          .sharedBytes = tiling.sharedBytes};
+}
+
+} // namespace
+
+std::vector<Grid> emitAttention(const Kernel& kernel, const Target& target) {
+  if (auto forward = mlir::dyn_cast<ir::AttentionOp>(kernel.anchor))
+    return {gridOf(kernel, target, AttentionProblem(forward), AttentionPass::forward, "",
+                   {kKeyWalk, kForward})};
+
+  auto gradient = mlir::cast<ir::AttentionGradOp>(kernel.anchor);
+  const AttentionProblem problem(gradient);
+  std::vector<Grid> grids;
+  if (kernel.storeOf(gradient.getDQ()) || kernel.storeOf(gradient.getDBias()))
+    grids.push_back(gridOf(kernel, target, problem, AttentionPass::queryGradient, "dq",
+                           {kKeyWalk, kStatistics, kQueryGradient}));
+  if (kernel.storeOf(gradient.getDK()) || kernel.storeOf(gradient.getDV()))
+    grids.push_back(gridOf(kernel, target, problem, AttentionPass::keyGradient, "dkv",
+                           {kStatistics, kKeyGradient}));
+  return grids;
+}
+
+} // namespace ingot::codegen::cuda

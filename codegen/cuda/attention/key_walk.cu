@@ -1,0 +1,37 @@
+// A block of queries going through the keys. The next tile is on its way while this one is used.
+
+struct Stage {
+  OperandTile<K, kColumns> keys;
+  OperandTile<V, kColumns> values;
+};
+
+struct KeyWalk {
+  // body(corner, stage) for each tile, once it and all that was fetched before have arrived. With
+  // kSkipsHidden, a warp leaves out the tiles that causality hides from it.
+  template <bool kSkipsHidden, class Body>
+  __device__ __forceinline__ void forEachTile(const Arguments& a, Place queries, Body body) {
+    const int end = kCausal && kSkipsHidden ? min(queries.time + kRows, kKeys) : kKeys;
+    fetch(a, queries, 0);
+#pragma unroll 1
+    for (int key = 0; key < end; key += kColumns) {
+      awaitTiles();
+      if (key + kColumns < end)
+        fetch(a, queries, key + kColumns);
+      const Corner corner = {queries.batch, queries.head, queries.time, key};
+      offsets.evaluate(a, corner);
+      if (!kSkipsHidden || !isHidden(corner))
+        body(corner, stageOf(key));
+    }
+  }
+
+  __device__ __forceinline__ Stage& stageOf(unsigned key) { return stages[key / kColumns % 2]; }
+
+  __device__ __forceinline__ void fetch(const Arguments& a, Place queries, int key) {
+    const Place from = {queries.batch, key, queries.head / (kHeads / kGroups)};
+    stageOf(key).keys.fetch(a, from);
+    stageOf(key).values.fetch(a, from);
+  }
+
+  Stage stages[2];
+  Offsets offsets;
+};

@@ -1,0 +1,105 @@
+// From dot products to scores: the scale, the bias, the mask and causality.
+
+using Scores = Fragment<kColumns>;
+
+// A positive scale with nothing added to it does not change which score is greatest. Scores then
+// stay unscaled, and the scale joins a multiplication that the exponential needs anyway.
+constexpr bool kScalesLate = !kHasOffsets && kScale > 0x1p-60f && kScale < 0x1p60f;
+constexpr float kScoreUnit = kScalesLate ? kScale : 1;
+
+// e to the power of `unit` x.
+__device__ inline float exponential(float x, float unit = 1) {
+  constexpr float kLog2E = 1.442695041f;
+  float power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * (unit * kLog2E)));
+  return power;
+}
+
+// The probability that the forward pass gave a score. A hidden score is -infinity and the `lse` of
+// a query without keys is +infinity, so either gives zero.
+__device__ inline float probabilityOf(float score, float lse) {
+  return exponential(score * kScoreUnit - lse);
+}
+
+// A query and a key, or the distance between two such pairs.
+struct Pair {
+  int query, key;
+};
+
+__device__ inline Pair pairAt(int row, int column) {
+  return kRowsAreKeys ? Pair{column, row} : Pair{row, column};
+}
+
+// Where a block's tile of scores starts.
+struct Corner {
+  // The pair that is `row` rows into this warp's part.
+  __device__ Pair inWarp(int row, int column) const {
+    const Pair step = pairAt(warpRow() + row, column);
+    return {query + step.query, key + step.key};
+  }
+
+  int batch, head, query, key;
+};
+
+constexpr int kTileQueries = kRowsAreKeys ? kColumns : kRows;
+constexpr int kTileKeys = kRowsAreKeys ? kRows : kColumns;
+
+// Whether causality hides all of this warp's part of a tile.
+__device__ inline bool isHidden(Corner corner) {
+  const Pair first = corner.inWarp(0, 0);
+  return kCausal && first.key > corner.inWarp(kWarpRows - 1, kColumns - 1).query;
+}
+
+// What the bias and the mask add to each score of a tile. They can be any expressions, so the block
+// evaluates them in one loop, with neighbouring threads on neighbouring keys.
+struct Offsets {
+  // body(query, key, offset)
+  template <class Body> __device__ __forceinline__ void forEach(Corner corner, Body body) {
+#pragma unroll 4
+    for (int i = thread(); i < kTileQueries * kTileKeys; i += kThreads)
+      body(corner.query + i / kTileKeys, corner.key + i % kTileKeys,
+           elements[i / kTileKeys][i % kTileKeys]);
+  }
+
+  __device__ __forceinline__ void evaluate(const Arguments& a, Corner corner) {
+    if constexpr (kHasOffsets) {
+      forEach(corner, [&](int query, int key, float& offset) {
+        const bool seen =
+            query < kQueries && key < kKeys && maskAt(a, corner.batch, corner.head, query, key);
+        offset = seen ? biasAt(a, corner.batch, corner.head, query, key) : -infinity();
+      });
+      __syncthreads();
+    }
+  }
+
+  __device__ __forceinline__ float& ofLane(int r, int c) {
+    const Pair at = pairAt(warpRow() + laneRow(r), laneColumn(c));
+    return elements[at.query][at.key];
+  }
+
+  // The padding puts the elements that a warp reads together into different banks.
+  static constexpr int kStride = kTileKeys + (kRowsAreKeys ? 4 : 8);
+  alignas(16) float elements[kHasOffsets ? kTileQueries : 1][kHasOffsets ? kStride : 1];
+};
+
+// Turns dot products into scores in units of kScoreUnit; -infinity for a key that is not seen.
+__device__ __forceinline__ void adjust(Scores& scores, Offsets& offsets, Corner corner) {
+  if constexpr (kHasOffsets)
+    scores.forEach([&](float& score, int r, int c) {
+      const float offset = offsets.ofLane(r, c);
+      score = offset == -infinity() ? offset : fmaf(score, kScale, offset);
+    });
+  else if constexpr (!kScalesLate)
+    scores.scale(kScale);
+
+  auto isPastEnd = [](int key, int query) {
+    return kCausal ? key > query : kKeys % kTileKeys != 0 && key >= kKeys;
+  };
+  if (!isPastEnd(corner.inWarp(kWarpRows - 1, kColumns - 1).key, corner.inWarp(0, 0).query))
+    return;
+  scores.forEach([&](float& score, int r, int c) {
+    const Pair pair = corner.inWarp(laneRow(r), laneColumn(c));
+    if (isPastEnd(pair.key, pair.query))
+      score = -infinity();
+  });
+}

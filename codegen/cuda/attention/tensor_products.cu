@@ -1,0 +1,84 @@
+// A warp's two kinds of product, for 16-bit tiles, on the tensor cores. Sums are in f32.
+
+// A lane's part of a 16 by 16 matrix: a pair from each of four 8 by 8 squares.
+struct Squares {
+  unsigned at[4];
+};
+
+// Lanes 8 i to 8 i + 7 give the rows of square i.
+__device__ inline Squares loadSquares(const Element* row) {
+  Squares x;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(x.at[0]), "=r"(x.at[1]), "=r"(x.at[2]), "=r"(x.at[3])
+               : "r"(unsigned(__cvta_generic_to_shared(row))));
+  return x;
+}
+
+__device__ inline Squares loadSquaresTransposed(const Element* row) {
+  Squares x;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(x.at[0]), "=r"(x.at[1]), "=r"(x.at[2]), "=r"(x.at[3])
+               : "r"(unsigned(__cvta_generic_to_shared(row))));
+  return x;
+}
+
+__device__ inline unsigned roundPair(const float* x) {
+  unsigned pair;
+  asm("cvt.rn." ELEMENT_NAME "x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(x[1]), "f"(x[0]));
+  return pair;
+}
+
+// Adds a b to the 16 by 16 block (strip, block) of `sum`. The squares of `a` go down first, then
+// across; so do those of `b`, whose pairs lie along the depth.
+template <int kWidth>
+__device__ __forceinline__ void addProduct(Fragment<kWidth>& sum, int strip, int block, Squares a,
+                                           Squares b) {
+  repeat<2>([&](int half) {
+    float* upper = &sum.at[2 * strip][4 * block + 2 * half];
+    float* lower = &sum.at[2 * strip + 1][4 * block + 2 * half];
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." ELEMENT_NAME "." ELEMENT_NAME ".f32 "
+                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
+                 : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b.at[2 * half]),
+                   "r"(b.at[2 * half + 1]));
+  });
+}
+
+// The warp's rows of `rows`, times the transpose of `columns`.
+template <class Rows, class Columns>
+__device__ __forceinline__ Fragment<kColumns> dotProducts(Rows& rows, Columns& columns) {
+  Fragment<kColumns> sum;
+  repeat<Rows::kWidth / 16>([&](int depth) {
+    Squares a[kStrips];
+    repeat<kStrips>([&](int strip) {
+      a[strip] =
+          loadSquares(rows.at(lane() % 16, lane() / 16 * 8, warpRow() + 16 * strip, 16 * depth));
+    });
+    repeat<kColumns / 16>([&](int block) {
+      const Squares b = loadSquares(
+          columns.at(lane() / 16 * 8 + lane() % 8, lane() / 8 % 2 * 8, 16 * block, 16 * depth));
+      repeat<kStrips>([&](int strip) { addProduct(sum, strip, block, a[strip], b); });
+    });
+  });
+  return sum;
+}
+
+// Adds `weights`, rounded to 16 bits, times one slice of `tile`. The result of one mma.sync is laid
+// out as the left operand of the next, so the weights never leave their lanes.
+template <int kWidth, class Weighed>
+__device__ __forceinline__ void addWeighted(Fragment<kWidth>& sum, Fragment<kColumns>& weights,
+                                            Weighed& tile, int slice) {
+  repeat<kColumns / 16>([&](int depth) {
+    Squares a[kStrips];
+    repeat<kStrips>([&](int strip) {
+      repeat<4>([&](int i) {
+        a[strip].at[i] = roundPair(&weights.at[2 * strip + i % 2][4 * depth + i / 2 * 2]);
+      });
+    });
+    repeat<kWidth / 16>([&](int block) {
+      const Squares b = loadSquaresTransposed(
+          tile.at(lane() % 16, lane() / 16 * 8, 16 * depth, slice * kWidth + 16 * block));
+      repeat<kStrips>([&](int strip) { addProduct(sum, strip, block, a[strip], b); });
+    });
+  });
+}

@@ -1,0 +1,147 @@
+#include "codegen/cuda/attention/tensors.h"
+
+#include "codegen/cuda/grid.h"
+#include "codegen/cuda/printer.h"
+
+#include <fmt/ranges.h>
+
+namespace ingot::codegen::cuda {
+namespace {
+
+using mlir::Value;
+
+// The axes of a tensor of heads.
+enum : uint8_t { kBatch, kTime, kHead, kSize, kRank };
+
+llvm::SmallVector<std::string, 4> indicesOf(size_t rank) {
+  return llvm::map_to_vector<4>(llvm::seq(rank), [](size_t i) { return fmt::format("i{}", i); });
+}
+
+std::string parametersOf(size_t rank) {
+  return fmt::format("const Arguments& a, Index {}", fmt::join(indicesOf(rank), ", Index "));
+}
+
+class TensorPrinter {
+public:
+  TensorPrinter(const Kernel& kernel, const AttentionTiling& tiling)
+      : kernel_(kernel), tiling_(tiling) {}
+
+  void operand(std::string_view name, Value tensor) {
+    const Leaf* load = plainLoad(kernel_, kernel_.input(tensor));
+    assert(load && "on a GPU, fusion computes nothing inside a contraction's operands");
+    Source members;
+    describeHeads(members, load->at,
+                  ir::elementOf(tensor) == tiling_.element && isChunked(load->argument, load->at));
+    address(members, load->argument, load->at);
+    type(name, tensor, members);
+  }
+
+  void headsResult(std::string_view name, Value tensor) {
+    const Store* store = kernel_.storeOf(tensor);
+    Source members;
+    if (store)
+      describeHeads(members, store->at, isChunked(store->argument, store->at));
+    result(name, tensor, members);
+  }
+
+  void plainResult(std::string_view name, Value tensor) {
+    Source members;
+    result(name, tensor, members);
+  }
+
+  void function(std::string_view name, Value tensor) {
+    text_ +=
+        deviceFunction(kernel_, name, kernel_.input(tensor), ir::shapeOf(tensor).size()) + '\n';
+  }
+
+  void perScore(std::string_view name, Value tensor, std::string_view ifAbsent) {
+    if (tensor)
+      function(name, tensor);
+    else
+      text_ += fmt::format("__device__ inline auto {}({}) {{ return {}; }}\n\n", name,
+                           parametersOf(kRank), ifAbsent);
+  }
+
+  void randomKey() {
+    Source body;
+    Point uniform(kernel_, body);
+    const auto words =
+        llvm::map_to_vector(kernel_.randomKey, [&](Value word) { return uniform[word]; });
+    body.line("return {{{}}};", fmt::join(words, ", "));
+    text_ += fmt::format(
+        "__device__ __forceinline__ Words randomKey(const Arguments& a) {{\n{}}}\n", body.take());
+  }
+
+  std::string take() { return std::move(text_); }
+
+private:
+  bool isChunked(unsigned argument, const ir::Layout& at) const {
+    const Argument& pointer = kernel_.arguments[argument];
+    return accessWidth(pointer, at, kSize) * ir::bytesOf(ir::elementOf(pointer.tensor)) ==
+           kVectorBytes;
+  }
+
+  void describeHeads(Source& members, const ir::Layout& at, bool chunked) const {
+    members.line("static constexpr int kTimes = {}, kSize = {}, kWidth = {};", at.sizes[kTime],
+                 at.sizes[kSize], tiling_.widthOf(at.sizes[kSize]));
+    members.line("static constexpr long long kTimeStride = {};", at.strides[kTime]);
+    members.line("static constexpr bool kChunked = {};", chunked);
+  }
+
+  void address(Source& members, unsigned argument, const ir::Layout& at) const {
+    const size_t rank = at.sizes.size();
+    members.block(fmt::format("static __device__ Type* address({})", parametersOf(rank)), [&] {
+      members.line("return &{};",
+                   Point(kernel_, members).at(indicesOf(rank)).element(argument, at));
+    });
+  }
+
+  void result(std::string_view name, Value tensor, Source& members) {
+    const Store* store = kernel_.storeOf(tensor);
+    members.line("static constexpr bool kStored = {};", store != nullptr);
+    if (store)
+      address(members, store->argument, store->at);
+    else
+      members.line("static __device__ Type* address({}) {{ return nullptr; }}",
+                   parametersOf(ir::shapeOf(tensor).size()));
+    type(name, tensor, members);
+  }
+
+  void type(std::string_view name, Value tensor, Source& members) {
+    text_ += fmt::format("struct {} {{\n  using Type = {};\n{}}};\n\n", name,
+                         typeName(ir::elementOf(tensor)).str(), members.take());
+  }
+
+  const Kernel& kernel_;
+  const AttentionTiling& tiling_;
+  std::string text_;
+};
+
+} // namespace
+
+std::string attentionTensors(const Kernel& kernel, const AttentionProblem& problem,
+                             const AttentionTiling& tiling) {
+  TensorPrinter print(kernel, tiling);
+  print.operand("Q", problem.q);
+  print.operand("K", problem.k);
+  print.operand("V", problem.v);
+  if (auto forward = mlir::dyn_cast<ir::AttentionOp>(kernel.anchor)) {
+    print.headsResult("Out", forward.getOut());
+    print.plainResult("Lse", forward.getLse());
+  } else {
+    auto gradient = mlir::cast<ir::AttentionGradOp>(kernel.anchor);
+    print.operand("DOut", gradient.getDOut());
+    print.function("lseAt", gradient.getLse());
+    print.function("deltaAt", gradient.getDelta());
+    print.headsResult("DQ", gradient.getDQ());
+    print.headsResult("DK", gradient.getDK());
+    print.headsResult("DV", gradient.getDV());
+    print.plainResult("DBias", gradient.getDBias());
+  }
+  print.perScore("biasAt", problem.bias, "0.0f");
+  print.perScore("maskAt", problem.mask, "true");
+  print.randomKey();
+  return print.take();
+}
+
+} // namespace ingot::codegen::cuda

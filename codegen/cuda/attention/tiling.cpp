@@ -1,0 +1,131 @@
+#include "codegen/cuda/attention/tiling.h"
+
+namespace ingot::codegen::cuda {
+namespace {
+
+struct TileShape {
+  int64_t warps, strips, columns;
+};
+
+/// Best first. Two strips use each square that a warp loads twice, which halves its traffic with
+/// shared memory; more columns spread the softmax's shuffles and the barrier over more work.
+constexpr TileShape kShapes[] = {{4, 2, 64}, {4, 2, 32}, {4, 1, 64}, {4, 1, 32}, {4, 1, 16},
+                                 {2, 1, 64}, {2, 1, 32}, {2, 1, 16}, {1, 1, 32}, {1, 1, 16}};
+
+constexpr int64_t kWidestSlice = 128;
+/// Two such blocks fit a multiprocessor of an A100, so one can compute while the other waits.
+constexpr int64_t kSharedBytesForTwo = 81 * 1024;
+/// What every GPU from sm_80 on allows a block.
+constexpr int64_t kPortableSharedBytes = 99 * 1024;
+constexpr int64_t kFloatBytes = 4;
+
+/// The 16-bit type of all the heads that the op reads and writes, or f32 if they have none.
+mlir::Type commonElement(mlir::Operation* op) {
+  const bool forward = mlir::isa<ir::AttentionOp>(op);
+  auto heads = llvm::to_vector_of<mlir::Value>(op->getOperands().take_front(forward ? 3 : 4));
+  llvm::append_range(heads, op->getResults().drop_back());
+  const mlir::Type first = ir::elementOf(heads.front());
+  const bool same = llvm::all_of(heads, [&](mlir::Value x) { return ir::elementOf(x) == first; });
+  return same ? first : mlir::Float32Type::get(op->getContext());
+}
+
+class Chooser {
+public:
+  Chooser(const Kernel& kernel, const AttentionProblem& problem, AttentionPass pass)
+      : kernel_(kernel), problem_(problem), pass_(pass),
+        rowCount_(rowsAreKeys() ? problem.keys : problem.queries),
+        columnCount_(rowsAreKeys() ? problem.queries : problem.keys) {
+    if (pass != AttentionPass::forward)
+      resultSizes_.push_back(problem.size);
+    if (pass != AttentionPass::queryGradient)
+      resultSizes_.push_back(problem.valueSize);
+  }
+
+  /// The best tiling within this much shared memory.
+  std::optional<AttentionTiling> within(int64_t sharedBytes, mlir::Type element,
+                                        bool staged) const {
+    for (const TileShape& shape : kShapes) {
+      AttentionTiling tiling = {element, staged, shape.warps, shape.strips, shape.columns};
+      tiling.slices = llvm::divideCeilSigned(*llvm::max_element(resultSizes_), kWidestSlice);
+      tiling.sharedBytes = sharedBytesOf(tiling);
+      tiling.blocks = problem_.batch * (rowsAreKeys() ? problem_.groups : problem_.heads) *
+                      llvm::divideCeilSigned(rowCount_, tiling.rows()) * tiling.slices;
+      if (tiling.sharedBytes <= sharedBytes && fitsRegisters(tiling) && !isMostlyPadding(tiling))
+        return tiling;
+    }
+    return std::nullopt;
+  }
+
+private:
+  bool rowsAreKeys() const { return pass_ == AttentionPass::keyGradient; }
+  bool hasOffsets() const { return problem_.bias || problem_.mask; }
+
+  bool isMostlyPadding(const AttentionTiling& tiling) const {
+    return tiling.rows() >= 2 * llvm::alignTo(rowCount_, 16) ||
+           tiling.columns >= 2 * llvm::alignTo(columnCount_, 16);
+  }
+
+  bool fitsRegisters(const AttentionTiling& tiling) const {
+    // Scalar products hold their operands in f32, and unstaged ones their addresses besides.
+    if (!tiling.usesTensorCores() &&
+        (tiling.strips > 1 || tiling.columns > (tiling.staged ? 32 : 16)))
+      return false;
+    int64_t columns = tiling.columns * (pass_ == AttentionPass::forward ? 1 : 2);
+    for (int64_t size : resultSizes_)
+      columns += tiling.widthOf(size) / tiling.slices;
+    return tiling.strips * 16 * columns / kWarp <= mostAccumulators();
+  }
+
+  /// Of a thread's 255 registers, as many as ptxas fits without spills. The others
+  /// hold operands, addresses and, where the rows are queries, the state of each row's softmax.
+  int64_t mostAccumulators() const {
+    if (!rowsAreKeys())
+      return 128;
+    return hasOffsets() ? 160 : 192;
+  }
+
+  /// The size of the pass's `struct Shared`, or of the tile that a result then takes its place
+  /// with.
+  int64_t sharedBytesOf(const AttentionTiling& tiling) const {
+    const int64_t elementBytes = ir::bytesOf(tiling.element);
+    const int64_t placeBytes = llvm::alignTo(8 * kernel_.arguments.size() + 12, kVectorBytes);
+    auto tile = [&](int64_t height, int64_t size) {
+      return tiling.staged ? height * tiling.widthOf(size) * elementBytes : placeBytes;
+    };
+    const int64_t rows = tiling.rows();
+    const int64_t columns = tiling.columns;
+    int64_t bytes = tile(rows, problem_.size) +
+                    2 * (tile(columns, problem_.size) + tile(columns, problem_.valueSize));
+    if (pass_ != AttentionPass::forward)
+      bytes += tile(rows, problem_.valueSize);
+    if (rowsAreKeys())
+      bytes += 2 * columns * 2 * kFloatBytes;
+    const int64_t offsets = rowsAreKeys() ? columns * (rows + 4) : rows * (columns + 8);
+    bytes += hasOffsets() ? offsets * kFloatBytes : kVectorBytes;
+
+    const int64_t slice = tiling.widthOf(*llvm::max_element(resultSizes_)) / tiling.slices;
+    return std::max(bytes, rows * slice * elementBytes);
+  }
+
+  const Kernel& kernel_;
+  const AttentionProblem& problem_;
+  AttentionPass pass_;
+  int64_t rowCount_, columnCount_;
+  /// The head sizes of the sums that a block keeps in registers.
+  llvm::SmallVector<int64_t, 2> resultSizes_;
+};
+
+} // namespace
+
+AttentionTiling AttentionTiling::choose(const Kernel& kernel, const AttentionProblem& problem,
+                                        AttentionPass pass, const Target& target) {
+  const Chooser chooser(kernel, problem, pass);
+  const int64_t most = std::min(kPortableSharedBytes, target.sharedBytes);
+  for (int64_t sharedBytes : {kSharedBytesForTwo, most})
+    if (auto tiling = chooser.within(sharedBytes, commonElement(kernel.anchor), true))
+      return *tiling;
+  // The last shape of all fits any problem, since nothing of it grows with a head's size.
+  return *chooser.within(most, mlir::Float32Type::get(kernel.anchor->getContext()), false);
+}
+
+} // namespace ingot::codegen::cuda
