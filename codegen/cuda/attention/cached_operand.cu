@@ -8,23 +8,23 @@ template <class Operand, int kHeight> struct OperandTile {
 
   __device__ __forceinline__ void fetch(const Arguments& a, Place from) {
     if (thread() == 0) {
-      arguments = a;
-      place = from;
+      first = Operand::address(a, from.batch, from.time, from.head, 0);
+      time = from.time;
     }
   }
 
   template <int kCount>
   __device__ __forceinline__ Vector<float, kCount> read(int row, int column, int top, int left) {
-    const int time = place.time + top + row;
+    row += top;
+    column += left;
     Vector<float, kCount> x = {};
     repeat<kCount>([&](int i) {
-      if (isInside<Operand, kHeight>(time, left + column + i))
-        x.at[i] =
-            widen(*Operand::address(arguments, place.batch, time, place.head, left + column + i));
+      if (isInside<Operand, kHeight>(time + row, column + i))
+        x.at[i] = widen(first[row * Operand::kTimeStride + (column + i) * Operand::kSizeStride]);
     });
     return x;
   }
 
-  Arguments arguments;
-  Place place;
+  const typename Operand::Type* first;
+  long long time;
 };

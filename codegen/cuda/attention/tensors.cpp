@@ -84,7 +84,8 @@ private:
   void describeHeads(Source& members, const ir::Layout& at, bool chunked) const {
     members.line("static constexpr int kTimes = {}, kSize = {}, kWidth = {};", at.sizes[kTime],
                  at.sizes[kSize], tiling_.widthOf(at.sizes[kSize]));
-    members.line("static constexpr long long kTimeStride = {};", at.strides[kTime]);
+    members.line("static constexpr long long kTimeStride = {}, kSizeStride = {};",
+                 at.strides[kTime], at.strides[kSize]);
     members.line("static constexpr bool kChunked = {};", chunked);
   }
 

@@ -3,7 +3,7 @@
 //   struct K {
 //     using Type = bf16;
 //     static constexpr int kTimes = 1024, kSize = 72, kWidth = 80;  // kWidth counts the padding
-//     static constexpr long long kTimeStride = 864;
+//     static constexpr long long kTimeStride = 864, kSizeStride = 1;
 //     static constexpr bool kChunked = true;  // it moves in aligned chunks of 16 bytes
 //     static __device__ Type* address(const Arguments& a, Index i0, Index i1, Index i2, Index i3);
 //   };

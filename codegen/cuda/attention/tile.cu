@@ -77,17 +77,17 @@ __device__ __forceinline__ void storeSlice(const Arguments& a, Task task, Fragme
   auto& tile = sharedAs<Tile<T, kRows, kWidth>>();
   __syncthreads();
   slice.forEach([&](float x, int r, int c) {
+    T* pair = tile.at(laneRow(0), laneColumn(0), warpRow() + 8 * r, c / 2 * 8);
     if (c % 2 == 0)
-      *reinterpret_cast<Vector<T, 2>*>(tile.at(laneRow(0), laneColumn(0), warpRow() + 8 * r,
-                                               4 * c)) = {narrow<T>(x),
-                                                          narrow<T>(slice.at[r][c + 1])};
+      *reinterpret_cast<Vector<T, 2>*>(pair) = {narrow<T>(x), narrow<T>(slice.at[r][c + 1])};
   });
   __syncthreads();
 
-  using Unit = Vector<T, Result::kChunked ? 16 / sizeof(T) : 1>;
-  tile.template pairWith<Result>(a, task.rows, task.slice * kWidth,
-                                 [](T* from, T* to, bool inside) {
-                                   if (inside)
-                                     *reinterpret_cast<Unit*>(to) = *reinterpret_cast<Unit*>(from);
-                                 });
+  auto store = [](const T* from, T* to, bool inside) {
+    if (inside && Result::kChunked)
+      *reinterpret_cast<uint4*>(to) = *reinterpret_cast<const uint4*>(from);
+    else if (inside)
+      *to = *from;
+  };
+  tile.template pairWith<Result>(a, task.rows, task.slice * kWidth, store);
 }

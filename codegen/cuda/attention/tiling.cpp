@@ -17,6 +17,7 @@ constexpr int64_t kWidestSlice = 128;
 constexpr int64_t kSharedBytesForTwo = 81 * 1024;
 /// What every GPU from sm_80 on allows a block.
 constexpr int64_t kPortableSharedBytes = 99 * 1024;
+constexpr int64_t kCachedTileBytes = 16;
 constexpr int64_t kFloatBytes = 4;
 
 /// The 16-bit type of all the heads that the op reads and writes, or f32 if they have none.
@@ -31,9 +32,8 @@ mlir::Type commonElement(mlir::Operation* op) {
 
 class Chooser {
 public:
-  Chooser(const Kernel& kernel, const AttentionProblem& problem, AttentionPass pass)
-      : kernel_(kernel), problem_(problem), pass_(pass),
-        rowCount_(rowsAreKeys() ? problem.keys : problem.queries),
+  Chooser(const AttentionProblem& problem, AttentionPass pass)
+      : problem_(problem), pass_(pass), rowCount_(rowsAreKeys() ? problem.keys : problem.queries),
         columnCount_(rowsAreKeys() ? problem.queries : problem.keys) {
     if (pass != AttentionPass::forward)
       resultSizes_.push_back(problem.size);
@@ -81,16 +81,17 @@ private:
   int64_t mostAccumulators() const {
     if (!rowsAreKeys())
       return 128;
-    return hasOffsets() ? 160 : 192;
+    const bool checksBounds =
+        problem_.queries % 64 != 0 || problem_.size % 16 != 0 || problem_.valueSize % 16 != 0;
+    return hasOffsets() || checksBounds ? 160 : 192;
   }
 
   /// The size of the pass's `struct Shared`, or of the tile that a result then takes its place
   /// with.
   int64_t sharedBytesOf(const AttentionTiling& tiling) const {
     const int64_t elementBytes = ir::bytesOf(tiling.element);
-    const int64_t placeBytes = llvm::alignTo(8 * kernel_.arguments.size() + 12, kVectorBytes);
     auto tile = [&](int64_t height, int64_t size) {
-      return tiling.staged ? height * tiling.widthOf(size) * elementBytes : placeBytes;
+      return tiling.staged ? height * tiling.widthOf(size) * elementBytes : kCachedTileBytes;
     };
     const int64_t rows = tiling.rows();
     const int64_t columns = tiling.columns;
@@ -107,7 +108,6 @@ private:
     return std::max(bytes, rows * slice * elementBytes);
   }
 
-  const Kernel& kernel_;
   const AttentionProblem& problem_;
   AttentionPass pass_;
   int64_t rowCount_, columnCount_;
@@ -119,7 +119,7 @@ private:
 
 AttentionTiling AttentionTiling::choose(const Kernel& kernel, const AttentionProblem& problem,
                                         AttentionPass pass, const Target& target) {
-  const Chooser chooser(kernel, problem, pass);
+  const Chooser chooser(problem, pass);
   const int64_t most = std::min(kPortableSharedBytes, target.sharedBytes);
   for (int64_t sharedBytes : {kSharedBytesForTwo, most})
     if (auto tiling = chooser.within(sharedBytes, commonElement(kernel.anchor), true))
