@@ -3,13 +3,32 @@
 
 option(INGOT_CUDA "Build the CUDA back end if the toolkit is there" ON)
 set(INGOT_HAS_CUDA OFF)
-if(INGOT_CUDA)
-  find_path(INGOT_CUDA_INCLUDE nvrtc.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
-  find_library(INGOT_NVRTC NAMES libnvrtc.so.13 HINTS ENV CUDA_HOME /usr/local/cuda
-    PATH_SUFFIXES lib64 lib)
-  if(INGOT_CUDA_INCLUDE AND INGOT_NVRTC)
-    set(INGOT_HAS_CUDA ON)
-    add_library(ingot-cuda-headers INTERFACE)
-    target_include_directories(ingot-cuda-headers SYSTEM INTERFACE ${INGOT_CUDA_INCLUDE})
-  endif()
+if(NOT INGOT_CUDA)
+  return()
 endif()
+
+# The last is what `scripts/install test` fetches on a machine without a toolkit.
+set(cache $ENV{XDG_CACHE_HOME})
+if(NOT cache)
+  set(cache $ENV{HOME}/.cache)
+endif()
+find_library(INGOT_NVRTC NAMES libnvrtc.so.13 PATH_SUFFIXES lib64 lib
+  HINTS ENV CUDA_HOME /usr/local/cuda ${cache}/ingot-dev/cuda/toolkit/nvidia/cu13)
+if(NOT INGOT_NVRTC)
+  message(STATUS "Building without CUDA: there is no NVRTC of CUDA 13")
+  return()
+endif()
+
+# Beside the library, since another toolkit on this machine may be of another version.
+cmake_path(GET INGOT_NVRTC PARENT_PATH libraries)
+find_path(INGOT_CUDA_INCLUDE nvrtc.h HINTS ${libraries}/../include REQUIRED)
+foreach(header cuda.h cublasLt.h nvtx3/nvToolsExt.h)
+  if(NOT EXISTS ${INGOT_CUDA_INCLUDE}/${header})
+    message(FATAL_ERROR "The CUDA toolkit lacks ${INGOT_CUDA_INCLUDE}/${header}. Install the "
+      "whole toolkit, or configure with -DINGOT_CUDA=OFF.")
+  endif()
+endforeach()
+
+set(INGOT_HAS_CUDA ON)
+add_library(ingot-cuda-headers INTERFACE)
+target_include_directories(ingot-cuda-headers SYSTEM INTERFACE ${INGOT_CUDA_INCLUDE})

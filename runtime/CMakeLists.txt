@@ -19,8 +19,10 @@ add_library(ingot-runtime STATIC
   data/tokens.cpp
   program/program.cpp
   program/reader.cpp
+  program/roofline.cpp
   program/storage.cpp
   program/verify.cpp
+  program/verify_cuda.cpp
   elements.cpp
   executor.cpp
   feeds.cpp
@@ -38,3 +40,19 @@ add_dependencies(ingot-runtime ingot-format)
 target_compile_features(ingot-runtime PUBLIC cxx_std_20)
 target_include_directories(ingot-runtime PUBLIC include PRIVATE ${INGOT_XXHASH_INCLUDE})
 target_link_libraries(ingot-runtime PRIVATE ingot-private Threads::Threads ${CMAKE_DL_LIBS})
+
+if(INGOT_HAS_CUDA)
+  target_sources(ingot-runtime PRIVATE
+    cuda/context.cpp
+    cuda/cublaslt.cpp
+    cuda/driver.cpp
+    cuda/function.cpp
+    cuda/gemms.cpp
+    cuda/gpu.cpp
+    cuda/kernels.cpp
+    cuda/memory.cpp
+    cuda/replay.cpp)
+  target_link_libraries(ingot-runtime PRIVATE ingot-cuda-headers)
+else()
+  target_sources(ingot-runtime PRIVATE cuda/absent.cpp)
+endif()

@@ -3,24 +3,73 @@
 
 #include "runtime/format/format.h"
 
+#include <ingot/batch.h>
+
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
+#include <optional>
 #include <span>
+#include <vector>
 
 namespace ingot {
 
-/// An entry point whose kernels and addresses are resolved. It must not outlive its device.
-class PreparedEntry {
-public:
-  virtual ~PreparedEntry() = default;
-
-  /// Runs the commands, after earlier uploads and before later downloads. Allocates nothing.
-  virtual void run() = 0;
+/// Entry points that run as one piece of work, with no word from the host between them: each of
+/// `passes` on every micro-batch in turn, and then `last`, on the inputs of the last micro-batch.
+/// Entries are given by their index, or -1 for none.
+struct Routine {
+  std::array<int, 2> passes = {-1, -1};
+  int last = -1;
+  /// Where `Settings::rate` goes before `last` runs.
+  std::optional<format::Buffer> rate = {};
+  /// What the host wants to know afterwards.
+  std::vector<format::Buffer> reports = {};
 };
 
-/// One program's kernels, and the arena of its memory space, which starts as zeros. A transfer
-/// covers the first `bytes.size()` bytes of its buffer and allocates nothing.
+/// What differs between two runs of a routine, besides the inputs.
+struct Settings {
+  uint64_t seed = 0;
+  int64_t step = 0;
+  float rate = 0;
+
+  /// The value of `Program.random_stream`.
+  std::array<int32_t, 4> randomStream(int32_t microBatch) const {
+    return {static_cast<int32_t>(seed), static_cast<int32_t>(seed >> 32U),
+            static_cast<int32_t>(step), microBatch};
+  }
+};
+
+/// What an index check found.
+struct BadIndex {
+  /// The position that a check reports when all is well.
+  static constexpr int32_t kNowhere = std::numeric_limits<int32_t>::max();
+
+  const format::IndexCheck* check = nullptr;
+  int32_t position = 0;
+  int32_t value = 0;
+  int32_t microBatch = 0;
+  int32_t microBatches = 1;
+};
+
+/// A routine on its device, which it must not outlive. A run is `stage`, `start`, `finish`, and the
+/// next run may be staged before this one is finished. Once warm, none of them allocates.
+class PreparedRoutine {
+public:
+  virtual ~PreparedRoutine() = default;
+
+  /// Takes the inputs of the next run. They must be complete, and stay valid until it has started.
+  virtual void stage(std::span<const Batch> microBatches) = 0;
+  /// May return before the work is done.
+  virtual void start(const Settings& settings) = 0;
+  /// Waits, and writes the reports one after another. After a bad index in one of the passes,
+  /// neither `last` nor the rate has had any effect.
+  virtual std::optional<BadIndex> finish(std::span<std::byte> reports) = 0;
+};
+
+/// One program's kernels, and the arena of its memory space, whose lasting part starts as zeros. A
+/// transfer covers the first `bytes.size()` bytes of its buffer and allocates nothing.
 class Device {
 public:
   virtual ~Device() = default;
@@ -29,11 +78,11 @@ public:
   virtual uint64_t allocatedBytes() const = 0;
 
   virtual void upload(const format::Buffer& buffer, std::span<const std::byte> bytes) = 0;
-  virtual void download(const format::Buffer& buffer, std::span<std::byte> bytes) const = 0;
+  virtual void download(const format::Buffer& buffer, std::span<std::byte> bytes) = 0;
   /// Repeats `element` over the buffer.
   virtual void fill(const format::Buffer& buffer, std::span<const std::byte> element) = 0;
 
-  virtual std::unique_ptr<PreparedEntry> prepare(const format::Entry& entry) = 0;
+  virtual std::unique_ptr<PreparedRoutine> prepare(const Routine& routine) = 0;
 };
 
 } // namespace ingot

@@ -1,14 +1,13 @@
 #include "runtime/executor.h"
 
 #include "runtime/cpu/device.h"
+#include "runtime/cuda/device.h"
 #include "runtime/elements.h"
 #include "runtime/feeds.h"
 #include "runtime/program/reader.h"
 #include "runtime/refuse.h"
 
-#include <algorithm>
 #include <array>
-#include <limits>
 #include <ranges>
 #include <utility>
 
@@ -23,17 +22,23 @@ Shape unravel(int64_t position, Shape shape) {
   return shape;
 }
 
+std::unique_ptr<Device> openDevice(const format::Program& program, int threads) {
+  return program.spaces()->Get(0)->device() == format::DeviceKind::Cuda
+             ? cuda::openDevice(program)
+             : cpu::openDevice(program, threads);
+}
+
 } // namespace
 
 Executor::Executor(const Program& program, uint64_t seed, int threads)
-    : program_(rootOf(program)), inputs_(program.inputs()), seed_(seed),
-      device_(cpu::openDevice(program_, threadCount(threads))) {
-  for (const format::Entry* entry : items(program_.entries()))
-    entries_.push_back(device_->prepare(*entry));
-  initializeState();
+    : program_(rootOf(program)), inputs_(program.inputs()),
+      device_(openDevice(program_, threadCount(threads))) {
+  for (uint32_t entry = 0; entry < items(program_.entries()).size(); ++entry)
+    entries_.push_back(device_->prepare({.last = static_cast<int>(entry)}));
+  initializeState(seed);
 }
 
-void Executor::initializeState() {
+void Executor::initializeState(uint64_t seed) {
   for (const format::State* state : items(program_.states())) {
     const DType dtype = dtypeOf(state->tensor()->element());
     std::array<std::byte, sizeof(float)> element = {};
@@ -44,8 +49,8 @@ void Executor::initializeState() {
   }
   for (const format::Constant* constant : items(program_.constants()))
     device_->upload(*constant->buffer(), bytesOf(constant->bytes()));
-  checkFeeds(program_.initialize(), {});
-  run(program_.initialize(), {}, {});
+  if (program_.initialize() >= 0)
+    run(program_.initialize(), {}, {.seed = seed});
 }
 
 void Executor::checkFeeds(int entry, const Batch& batch) const {
@@ -65,54 +70,28 @@ void Executor::checkFeeds(int entry, const Batch& batch) const {
   }
 }
 
-void Executor::run(int entry, const Batch& batch, const Position& position) {
-  if (entry < 0)
-    return;
-  setControl(program_.random_stream(),
-             std::array{static_cast<int32_t>(seed_), static_cast<int32_t>(seed_ >> 32U),
-                        static_cast<int32_t>(position.step), position.microBatch});
-  setControl(program_.micro_batch(), std::array{position.microBatch});
-  setControl(program_.micro_batches(), std::array{position.microBatches});
-
-  const format::Entry& description = *program_.entries()->Get(entry);
-  for (const format::Tensor* input : items(description.inputs()))
-    uploadFeed(*input->buffer(), *findFeed(batch, text(input->name())));
-  entries_[entry]->run();
-  for (const format::IndexCheck* check : items(description.checks()))
-    checkIndices(*check, position);
+void Executor::run(int entry, const Batch& batch, const Settings& settings) {
+  checkFeeds(entry, batch);
+  PreparedRoutine& routine = *entries_[entry];
+  routine.stage({&batch, 1});
+  routine.start(settings);
+  finish(routine);
 }
 
-void Executor::setControl(int state, std::span<const int32_t> values) {
-  if (state >= 0)
-    device_->upload(*program_.states()->Get(state)->tensor()->buffer(), std::as_bytes(values));
+void Executor::finish(PreparedRoutine& routine, std::span<std::byte> reports) const {
+  if (const std::optional<BadIndex> bad = routine.finish(reports))
+    refuseIndex(*bad);
 }
 
-void Executor::uploadFeed(const format::Buffer& buffer, const Feed& feed) {
-  if (feed.dtype != boolean) {
-    device_->upload(buffer, feed.bytes);
-    return;
-  }
-  // Kernels count on a boolean being 0 or 1. Converting piece by piece needs no heap.
-  std::array<std::byte, 4_KiB> piece = {};
-  for (size_t done = 0; done < feed.bytes.size(); done += piece.size()) {
-    const size_t count = std::min(piece.size(), feed.bytes.size() - done);
-    std::ranges::transform(feed.bytes.subspan(done, count), piece.begin(),
-                           [](std::byte flag) { return std::min(flag, std::byte{1}); });
-    device_->upload({buffer.space(), buffer.offset() + done, count}, std::span(piece).first(count));
-  }
-}
-
-void Executor::checkIndices(const format::IndexCheck& check, const Position& position) const {
-  const auto first = readScalar<int32_t>(*check.position());
-  if (first == std::numeric_limits<int32_t>::max())
-    return;
+void Executor::refuseIndex(const BadIndex& bad) const {
+  const format::IndexCheck& check = *bad.check;
   const format::Location& location = *program_.locations()->Get(check.location());
   const std::string_view input = text(check.input());
-  const Shape coordinates = unravel(first, shapeOf(check.shape()));
+  const Shape coordinates = unravel(bad.position, shapeOf(check.shape()));
   refuse("{}:{}: error: {}{} is {}, outside [0, {}){}", text(location.file()), location.line(),
          input.empty() ? "index" : input, coordinates.empty() ? "" : toString(coordinates),
-         readScalar<int32_t>(*check.value()), check.limit(),
-         position.microBatches > 1 ? fmt::format(", in micro-batch {}", position.microBatch) : "");
+         bad.value, check.limit(),
+         bad.microBatches > 1 ? fmt::format(", in micro-batch {}", bad.microBatch) : "");
 }
 
 std::vector<float> Executor::read(const format::Tensor& tensor) const {

@@ -13,13 +13,6 @@
 
 namespace ingot {
 
-/// Where in training an entry point runs. Random numbers follow from it.
-struct Position {
-  int64_t step = 0;
-  int32_t microBatch = 0;
-  int32_t microBatches = 1;
-};
-
 /// A program on its device, with its state initialised. It runs entry points, given by their
 /// index or -1 for none, and moves tensors in and out; it knows nothing of training.
 class Executor {
@@ -27,13 +20,14 @@ public:
   Executor(const Program& program, uint64_t seed, int threads);
 
   const format::Program& program() const { return program_; }
-  uint64_t allocatedBytes() const { return device_->allocatedBytes(); }
+  Device& device() const { return *device_; }
 
   /// Throws an InputError unless every feed fits an input of the program and the entry lacks none.
   void checkFeeds(int entry, const Batch& batch) const;
-  /// `batch` must have passed `checkFeeds`. Throws an InputError if an index was out of range;
-  /// otherwise it allocates nothing.
-  void run(int entry, const Batch& batch, const Position& position);
+  /// Runs one entry on one batch. Throws an InputError for a bad feed or index.
+  void run(int entry, const Batch& batch, const Settings& settings);
+  /// Waits for a routine of this device's. Throws an InputError if an index was out of range.
+  void finish(PreparedRoutine& routine, std::span<std::byte> reports = {}) const;
 
   std::vector<float> read(const format::Tensor& tensor) const;
   void write(const format::Tensor& tensor, std::span<const float> values);
@@ -47,16 +41,14 @@ public:
   void writeScalar(const format::Buffer& buffer, float value);
 
 private:
-  void initializeState();
-  void setControl(int state, std::span<const int32_t> values);
-  void uploadFeed(const format::Buffer& buffer, const Feed& feed);
-  void checkIndices(const format::IndexCheck& check, const Position& position) const;
+  void initializeState(uint64_t seed);
+  [[noreturn]] void refuseIndex(const BadIndex& bad) const;
 
   const format::Program& program_;
   std::vector<TensorInfo> inputs_;
-  uint64_t seed_;
   std::unique_ptr<Device> device_;
-  std::vector<std::unique_ptr<PreparedEntry>> entries_;
+  /// Each entry as a routine of its own.
+  std::vector<std::unique_ptr<PreparedRoutine>> entries_;
 };
 
 } // namespace ingot

@@ -31,4 +31,12 @@ const TensorInfo& matchInput(std::span<const TensorInfo> inputs, const Batch& ba
   return input;
 }
 
+void copyFeed(const Feed& feed, std::byte* destination) {
+  if (feed.dtype == boolean)
+    std::ranges::transform(feed.bytes, destination,
+                           [](std::byte flag) { return std::min(flag, std::byte{1}); });
+  else
+    std::ranges::copy(feed.bytes, destination);
+}
+
 } // namespace ingot

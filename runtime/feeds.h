@@ -20,4 +20,7 @@ const TensorInfo& findInput(std::span<const TensorInfo> inputs, std::string_view
 const TensorInfo& matchInput(std::span<const TensorInfo> inputs, const Batch& batch,
                              const Feed& feed);
 
+/// Writes a feed's elements as kernels expect them: a boolean as 0 or 1.
+void copyFeed(const Feed& feed, std::byte* destination);
+
 } // namespace ingot

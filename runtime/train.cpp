@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <chrono>
 #include <limits>
+#include <optional>
+#include <utility>
 
 namespace ingot {
 
@@ -23,7 +25,10 @@ public:
 
   StepReport step() {
     const auto start = std::chrono::steady_clock::now();
-    const int64_t tokens = readMicroBatches();
+    if (!stagedTokens_ || !trainer_.isStaged())
+      stage(trainer_.stepsRun());
+    const int64_t tokens = *std::exchange(stagedTokens_, std::nullopt);
+    following_ = trainer_.stepsRun() + 1;
     const auto report = [&](const StepResult& result) {
       const std::chrono::duration<double, std::milli> time =
           std::chrono::steady_clock::now() - start;
@@ -35,7 +40,7 @@ public:
 
     StepResult result;
     try {
-      result = trainer_.accumulate(batches_, options_.step);
+      result = trainer_.runStaged([this] { stageFollowing(); });
     } catch (const DivergenceError& error) {
       report(error.lastStep);
       throw;
@@ -53,13 +58,24 @@ public:
   }
 
 private:
-  int64_t readMicroBatches() {
+  void stage(int64_t step) {
     int64_t tokens = 0;
     for (int i = 0; i < options_.microBatches; ++i) {
-      tokens += data_.read((trainer_.stepsRun() * options_.microBatches) + i, buffers_[i]);
+      tokens += data_.read((step * options_.microBatches) + i, buffers_[i]);
       batches_[i] = buffers_[i].batch();
     }
-    return tokens;
+    trainer_.stage(batches_, options_.step);
+    stagedTokens_ = tokens;
+  }
+
+  void stageFollowing() {
+    try {
+      if (following_ < options_.steps)
+        stage(following_);
+    } catch (const Error&) {
+      // The running step is not to blame. The next one reads its data again, and fails then.
+      stagedTokens_.reset();
+    }
   }
 
   Trainer& trainer_;
@@ -67,6 +83,9 @@ private:
   const TrainOptions& options_;
   std::vector<BatchBuffer> buffers_;
   std::vector<Batch> batches_;
+  /// The step after the one that runs, and its tokens once it is staged.
+  int64_t following_ = 0;
+  std::optional<int64_t> stagedTokens_;
 };
 
 } // namespace

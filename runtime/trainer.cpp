@@ -14,15 +14,16 @@ public:
   /// One of the program's steps, and what the host keeps for it.
   struct Step {
     const format::Step& description;
+    std::unique_ptr<PreparedRoutine> routine;
     Schedule schedule;
     int skipsInARow = 0;
   };
 
   Impl(Program source, const TrainerOptions& options)
       : program(std::move(source)), executor(program, options.seed, options.threads),
-        maxSkips_(options.maxSkips) {
+        seed_(options.seed), maxSkips_(options.maxSkips) {
     for (const format::Step* step : items(root().steps()))
-      steps_.push_back({*step, options.schedule});
+      steps_.push_back({*step, executor.device().prepare(routineOf(*step)), options.schedule});
   }
 
   const format::Program& root() const { return executor.program(); }
@@ -51,7 +52,7 @@ public:
         *findState(root(), step.description.reports(), name)->tensor()->buffer());
   }
 
-  StepResult runStep(Step& step, std::span<const Batch> microBatches) {
+  void stage(Step& step, std::span<const Batch> microBatches) {
     if (microBatches.empty())
       refuse("a step needs at least one micro-batch");
     const format::Step& entries = step.description;
@@ -59,33 +60,30 @@ public:
       for (const int entry : {entries.count(), entries.accumulate(), entries.apply()})
         executor.checkFeeds(entry, batch);
     }
+    step.routine->stage(microBatches);
+    staged = &step;
+  }
+
+  StepResult runStaged(const std::function<void()>& meanwhile) {
+    if (!staged)
+      refuse("no step is staged; call Trainer::stage first");
+    Step& step = *std::exchange(staged, nullptr);
     const float rate = nextRate(step);
-
-    Position position = {.step = stepsRun, .microBatches = static_cast<int>(microBatches.size())};
-    for (const int entry : {entries.count(), entries.accumulate()}) {
-      for (position.microBatch = 0; position.microBatch < position.microBatches;
-           ++position.microBatch)
-        executor.run(entry, microBatches[position.microBatch], position);
+    step.routine->start({.seed = seed_, .step = stepsRun, .rate = rate});
+    try {
+      if (meanwhile)
+        meanwhile();
+    } catch (...) {
+      // The device cannot be called back, so the step must still be counted.
+      finish(step, rate);
+      throw;
     }
-    // Nothing lasting has changed so far, so bad input has left no trace.
-    position.microBatch = 0;
-    executor.writeScalar(hyperparameter(step, "rate"), rate);
-    executor.run(entries.apply(), microBatches.back(), position);
-
-    const StepResult result = {.step = ++stepsRun,
-                               .loss = report<float>(step, "loss"),
-                               .gradNorm = report<float>(step, "grad_norm"),
-                               .rate = rate,
-                               .lossScale = report<float>(step, "loss_scale"),
-                               .skipped = report<int32_t>(step, "skipped") != 0};
-    countSkips(step, result);
-    return result;
+    return finish(step, rate);
   }
 
   /// Runs an entry that changes no state.
   Outputs runForward(int entry, const Batch& batch) {
-    executor.checkFeeds(entry, batch);
-    executor.run(entry, batch, {.step = stepsRun});
+    executor.run(entry, batch, {.seed = seed_, .step = stepsRun});
     Outputs outputs;
     for (const format::Tensor* output : items(root().entries()->Get(entry)->outputs()))
       outputs.emplace(text(output->name()), executor.read(*output));
@@ -95,8 +93,42 @@ public:
   Program program;
   Executor executor;
   int64_t stepsRun = 0;
+  Step* staged = nullptr;
 
 private:
+  /// What comes back with every step.
+  struct Reports {
+    static constexpr std::array kNames = {"loss", "grad_norm", "loss_scale", "skipped"};
+    float loss, gradNorm, lossScale;
+    int32_t skipped;
+  };
+
+  Routine routineOf(const format::Step& step) const {
+    const auto scalar = [&](const NamedStates* list, std::string_view name) {
+      const format::Buffer& buffer = *findState(root(), list, name)->tensor()->buffer();
+      return format::Buffer(buffer.space(), buffer.offset(), sizeof(float));
+    };
+    Routine routine = {.passes = {step.count(), step.accumulate()},
+                       .last = step.apply(),
+                       .rate = scalar(step.hyperparameters(), "rate")};
+    for (const char* name : Reports::kNames)
+      routine.reports.push_back(scalar(step.reports(), name));
+    return routine;
+  }
+
+  StepResult finish(Step& step, float rate) {
+    Reports reports = {};
+    executor.finish(*step.routine, std::as_writable_bytes(std::span(&reports, 1)));
+    const StepResult result = {.step = ++stepsRun,
+                               .loss = reports.loss,
+                               .gradNorm = reports.gradNorm,
+                               .rate = rate,
+                               .lossScale = reports.lossScale,
+                               .skipped = reports.skipped != 0};
+    countSkips(step, result);
+    return result;
+  }
+
   float nextRate(const Step& step) const {
     if (!step.schedule)
       return executor.readScalar<float>(hyperparameter(step, "rate"));
@@ -114,6 +146,7 @@ private:
           result);
   }
 
+  uint64_t seed_;
   int maxSkips_;
   std::vector<Step> steps_;
 };
@@ -133,7 +166,18 @@ StepResult Trainer::step(const Batch& batch, std::string_view step) {
 }
 
 StepResult Trainer::accumulate(std::span<const Batch> microBatches, std::string_view step) {
-  return impl_->runStep(impl_->step(step), microBatches);
+  stage(microBatches, step);
+  return runStaged();
+}
+
+void Trainer::stage(std::span<const Batch> microBatches, std::string_view step) {
+  impl_->stage(impl_->step(step), microBatches);
+}
+
+bool Trainer::isStaged() const { return impl_->staged != nullptr; }
+
+StepResult Trainer::runStaged(const std::function<void()>& meanwhile) {
+  return impl_->runStaged(meanwhile);
 }
 
 Evaluation Trainer::evaluate(const Batch& batch, std::string_view step) {
@@ -217,6 +261,6 @@ int64_t Trainer::stepsRun() const { return impl_->stepsRun; }
 
 const Program& Trainer::program() const { return impl_->program; }
 
-uint64_t Trainer::allocatedBytes() const { return impl_->executor.allocatedBytes(); }
+uint64_t Trainer::allocatedBytes() const { return impl_->executor.device().allocatedBytes(); }
 
 } // namespace ingot

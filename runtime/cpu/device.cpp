@@ -3,9 +3,13 @@
 #include "runtime/cpu/arena.h"
 #include "runtime/cpu/library.h"
 #include "runtime/cpu/thread_pool.h"
+#include "runtime/feeds.h"
 #include "runtime/program/reader.h"
 
 #include <algorithm>
+#include <cstring>
+#include <deque>
+#include <utility>
 #include <vector>
 
 namespace ingot::cpu {
@@ -54,7 +58,7 @@ private:
 };
 
 /// The tasks of a launch are those of its calls, one call after another.
-class CommandList final : public PreparedEntry, private Job {
+class CommandList final : private Job {
 public:
   CommandList(const format::Entry& entry, const Kernels& kernels, const Memory& memory,
               ThreadPool& pool)
@@ -72,7 +76,7 @@ public:
     }
   }
 
-  void run() override { pool_.run(*this); }
+  void run() { pool_.run(*this); }
 
 private:
   struct Call {
@@ -95,10 +99,82 @@ private:
   std::vector<uint32_t> taskCounts_;
 };
 
+/// Runs the whole routine in `start`, straight from the caller's inputs, and stops at a bad index.
+class DirectRoutine final : public PreparedRoutine {
+public:
+  DirectRoutine(Routine routine, const format::Program& program, const Memory& memory,
+                std::deque<CommandList>& entries)
+      : routine_(std::move(routine)), program_(program), memory_(memory), entries_(entries) {}
+
+  void stage(std::span<const Batch> microBatches) override { staged_ = microBatches; }
+
+  void start(const Settings& settings) override {
+    const auto microBatches = static_cast<int32_t>(staged_.size());
+    write(controlBuffer(program_, program_.micro_batches()), microBatches);
+    for (const int entry : routine_.passes) {
+      for (int32_t microBatch = 0; microBatch < microBatches && !badIndex_; ++microBatch)
+        run(entry, staged_[microBatch], settings, microBatch);
+    }
+    if (badIndex_)
+      return;
+    if (routine_.rate)
+      write(&*routine_.rate, settings.rate);
+    run(routine_.last, staged_.back(), settings, 0);
+  }
+
+  std::optional<BadIndex> finish(std::span<std::byte> reports) override {
+    auto next = reports.begin();
+    for (const format::Buffer& report : routine_.reports)
+      next = std::copy_n(memory_.address(report), report.size(), next);
+    return std::exchange(badIndex_, std::nullopt);
+  }
+
+private:
+  template <class Value> void write(const format::Buffer* buffer, const Value& value) const {
+    if (buffer)
+      std::memcpy(memory_.address(*buffer), &value, sizeof value);
+  }
+
+  int32_t read(const format::Buffer& buffer) const {
+    int32_t value = 0;
+    std::memcpy(&value, memory_.address(buffer), sizeof value);
+    return value;
+  }
+
+  void run(int index, const Batch& batch, const Settings& settings, int32_t microBatch) {
+    if (index < 0)
+      return;
+    const format::Entry& entry = *program_.entries()->Get(index);
+    write(controlBuffer(program_, program_.random_stream()), settings.randomStream(microBatch));
+    write(controlBuffer(program_, program_.micro_batch()), microBatch);
+    for (const format::Tensor* input : items(entry.inputs()))
+      copyFeed(*findFeed(batch, text(input->name())), memory_.address(*input->buffer()));
+    entries_[index].run();
+    for (const format::IndexCheck* check : items(entry.checks())) {
+      if (const int32_t position = read(*check->position()); position != BadIndex::kNowhere) {
+        badIndex_ = {check, position, read(*check->value()), microBatch,
+                     static_cast<int32_t>(staged_.size())};
+        return;
+      }
+    }
+  }
+
+  Routine routine_;
+  const format::Program& program_;
+  const Memory& memory_;
+  std::deque<CommandList>& entries_;
+  std::span<const Batch> staged_;
+  std::optional<BadIndex> badIndex_;
+};
+
 class CpuDevice final : public Device {
 public:
   CpuDevice(const format::Program& program, int threads)
-      : kernels_(program), memory_(*program.spaces()->Get(0), threads), pool_(threads) {}
+      : program_(program), kernels_(program), memory_(*program.spaces()->Get(0), threads),
+        pool_(threads) {
+    for (const format::Entry* entry : items(program.entries()))
+      entries_.emplace_back(*entry, kernels_, memory_, pool_);
+  }
 
   uint64_t allocatedBytes() const override { return memory_.size(); }
 
@@ -106,7 +182,7 @@ public:
     std::ranges::copy(bytes, memory_.address(buffer));
   }
 
-  void download(const format::Buffer& buffer, std::span<std::byte> bytes) const override {
+  void download(const format::Buffer& buffer, std::span<std::byte> bytes) override {
     std::copy_n(memory_.address(buffer), bytes.size(), bytes.data());
   }
 
@@ -116,14 +192,16 @@ public:
       next = std::ranges::copy(element, next).out;
   }
 
-  std::unique_ptr<PreparedEntry> prepare(const format::Entry& entry) override {
-    return std::make_unique<CommandList>(entry, kernels_, memory_, pool_);
+  std::unique_ptr<PreparedRoutine> prepare(const Routine& routine) override {
+    return std::make_unique<DirectRoutine>(routine, program_, memory_, entries_);
   }
 
 private:
+  const format::Program& program_;
   Kernels kernels_;
   Memory memory_;
   ThreadPool pool_;
+  std::deque<CommandList> entries_;
 };
 
 } // namespace

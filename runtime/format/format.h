@@ -12,5 +12,7 @@ inline constexpr uint32_t kVersion = 1;
 
 /// Tensors and scratch areas start on a cache line.
 inline constexpr uint64_t kAlignment = 64;
+/// On a GPU, tensors and the workspace start where an allocation of the driver's could.
+inline constexpr uint64_t kCudaAlignment = 256;
 
 } // namespace ingot::format

@@ -1,4 +1,5 @@
 #include "runtime/program/reader.h"
+#include "runtime/program/roofline.h"
 #include "runtime/program/verify.h"
 #include "runtime/refuse.h"
 
@@ -17,6 +18,13 @@ void addCost(Plan& plan, const format::Program& program, int entryIndex, uint64_
   const format::Entry& entry = *program.entries()->Get(entryIndex);
   plan.launches += runs * items(entry.commands()).size();
   plan.flops += runs * entry.flops();
+  for (const format::Command* command : items(entry.commands()))
+    plan.bytesMoved += runs * command->bytes();
+  if (const GpuPeaks* peaks = peaksFor(program)) {
+    const double before = plan.roofline ? plan.roofline->milliseconds : 0;
+    plan.roofline = {std::string(peaks->name),
+                     before + (static_cast<double>(runs) * rooflineMilliseconds(entry, *peaks))};
+  }
 }
 
 } // namespace
@@ -38,8 +46,8 @@ Plan Program::plan(const PlanOptions& options) const {
   for (const TensorInfo& parameter : parameters())
     plan.parameters += elementCount(parameter.shape);
   plan.stateBytes = space.state_bytes();
-  plan.activationBytes =
-      space.transient_bytes() + (threadCount(options.threads) * space.scratch_bytes());
+  plan.activationBytes = space.transient_bytes() + space.workspace_bytes() +
+                         (threadCount(options.threads) * space.scratch_bytes());
   plan.peakBytes = plan.stateBytes + plan.activationBytes;
   plan.kernels = items(program.kernels()).size();
   if (items(program.steps()).size() == 0) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <ranges>
 
 namespace ingot {
@@ -17,6 +18,15 @@ DType dtypeOf(format::Element element) {
 
 TensorInfo describe(const format::Tensor& tensor) {
   return {std::string(text(tensor.name())), dtypeOf(tensor.element()), shapeOf(tensor.shape())};
+}
+
+int capabilityOf(const format::Module& module) {
+  constexpr std::string_view kPrefix = "sm_";
+  const std::string_view arch = text(module.arch());
+  int capability = 0;
+  if (arch.starts_with(kPrefix))
+    std::from_chars(arch.data() + kPrefix.size(), arch.data() + arch.size(), capability);
+  return capability;
 }
 
 const format::State* findState(const format::Program& program, std::string_view name) {

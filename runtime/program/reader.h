@@ -39,6 +39,19 @@ inline Shape shapeOf(const flatbuffers::Vector<int64_t>* sizes) {
 DType dtypeOf(format::Element element);
 TensorInfo describe(const format::Tensor& tensor);
 
+/// 90 for a module for "sm_90" or "sm_90a"; 0 if it is for no GPU.
+int capabilityOf(const format::Module& module);
+
+/// Whether the matrices, of this many columns, lie row after row. If not, column after column.
+inline bool isRowMajor(const format::Matrices& matrices, int64_t columns) {
+  return matrices.column_stride() == 1 && matrices.row_stride() >= columns;
+}
+
+/// The buffer of `Program.random_stream` or one of its kin; null for -1.
+inline const format::Buffer* controlBuffer(const format::Program& program, int state) {
+  return state < 0 ? nullptr : program.states()->Get(state)->tensor()->buffer();
+}
+
 /// The state with this name, or null.
 const format::State* findState(const format::Program& program, std::string_view name);
 /// The state that `list` knows by this name, or null.

@@ -2,6 +2,8 @@
 
 #include "runtime/elements.h"
 #include "runtime/program/reader.h"
+#include "runtime/program/require.h"
+#include "runtime/program/verify_cuda.h"
 #include "runtime/refuse.h"
 
 #include <array>
@@ -27,12 +29,6 @@ constexpr std::array<std::pair<std::string_view, Element>, 6> kReports = {{
     {"skipped", Element::I32},
     {"updates", Element::I32},
 }};
-
-void require(bool holds, std::string_view fault, std::string_view name = {}) {
-  if (!holds)
-    refuse("the program is malformed: {}{}; compile it again", fault,
-           name.empty() ? "" : fmt::format(" ('{}')", name));
-}
 
 template <class List> bool isIndex(int64_t index, const List* list) {
   return index >= 0 && index < items(list).size();
@@ -69,20 +65,26 @@ public:
     verifyControl(program_.random_stream(), 4);
     verifyControl(program_.micro_batch(), 1);
     verifyControl(program_.micro_batches(), 1);
+    if (isOnGpu())
+      verifyCuda(program_);
   }
 
 private:
   const format::Space& space() const { return *program_.spaces()->Get(0); }
   uint64_t spaceBytes() const { return space().state_bytes() + space().transient_bytes(); }
+  bool isOnGpu() const { return space().device() == format::DeviceKind::Cuda; }
+  uint64_t alignment() const { return isOnGpu() ? format::kCudaAlignment : format::kAlignment; }
 
   void verifySpace() const {
-    require(items(program_.spaces()).size() == 1 && space().device() == format::DeviceKind::Cpu,
-            "it must have one memory space, on the CPU");
+    require(items(program_.spaces()).size() == 1 && space().device() <= format::DeviceKind::MAX,
+            "it must have one memory space, on a known device");
     require(space().state_bytes() <= kMaxSpaceBytes &&
                 space().transient_bytes() <= kMaxSpaceBytes &&
-                space().scratch_bytes() <= kMaxScratchBytes,
+                space().scratch_bytes() <= kMaxScratchBytes &&
+                space().workspace_bytes() <= (isOnGpu() ? kMaxScratchBytes : 0),
             "its memory space is impossibly large");
     require(space().scratch_bytes() % format::kAlignment == 0, "its scratch is misaligned");
+    require(space().workspace_bytes() % alignment() == 0, "its workspace is misaligned");
   }
 
   void verifyKernels() const {
@@ -107,7 +109,7 @@ private:
     const std::string_view name = text(tensor->name());
     require(tensor->element() <= Element::MAX, "a tensor has an unknown type", name);
     verifyBuffer(tensor->buffer(), limit, name);
-    require(tensor->buffer()->offset() % format::kAlignment == 0, "a tensor is misaligned", name);
+    require(tensor->buffer()->offset() % alignment() == 0, "a tensor is misaligned", name);
     uint64_t bytes = elementSize(dtypeOf(tensor->element()));
     for (const int64_t size : items(tensor->shape()))
       require(size >= 0 && !__builtin_mul_overflow(bytes, size, &bytes),
@@ -134,9 +136,14 @@ private:
     for (const format::IndexCheck* check : items(entry.checks()))
       verifyCheck(*check);
     for (const format::Command* command : items(entry.commands())) {
-      require(command->device() == space().device() && command->action_as_Launch() != nullptr,
-              "a command is unknown", text(entry.name()));
-      verifyLaunch(*command->action_as_Launch());
+      const format::Launch* launch = command->action_as_Launch();
+      const format::Gemm* gemm = isOnGpu() ? command->action_as_Gemm() : nullptr;
+      require(command->device() == space().device() && (launch || gemm), "a command is unknown",
+              text(entry.name()));
+      if (launch)
+        verifyLaunch(*launch);
+      else
+        verifyGemm(*gemm);
     }
   }
 
@@ -153,13 +160,25 @@ private:
   void verifyLaunch(const format::Launch& launch) const {
     uint64_t tasks = 0;
     for (const format::Call* call : items(launch.calls())) {
-      require(isIndex(call->kernel(), program_.kernels()), "a call's kernel does not exist");
-      require(isIndex(call->location(), program_.locations()), "a location does not exist");
+      verifyCall(call);
       require(call->tasks() <= kMaxTasks - tasks, "a launch has too many tasks");
       tasks += call->tasks();
-      for (const format::Buffer* argument : items(call->arguments()))
-        verifyBuffer(argument, spaceBytes());
     }
+  }
+
+  void verifyGemm(const format::Gemm& gemm) const {
+    for (const format::Matrices* matrices : {gemm.lhs(), gemm.rhs(), gemm.result()})
+      verifyBuffer(matrices ? matrices->buffer() : nullptr, spaceBytes());
+    if (gemm.bias())
+      verifyBuffer(gemm.bias(), spaceBytes());
+    verifyCall(gemm.fallback());
+  }
+
+  void verifyCall(const format::Call* call) const {
+    require(call && isIndex(call->kernel(), program_.kernels()), "a call's kernel does not exist");
+    require(isIndex(call->location(), program_.locations()), "a location does not exist");
+    for (const format::Buffer* argument : items(call->arguments()))
+      verifyBuffer(argument, spaceBytes());
   }
 
   void verifyStep(const format::Step& step) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace ingot {
 
@@ -13,5 +14,12 @@ int availableCores();
 
 /// Bytes of physical memory, or the limit of the process's control group if that is less.
 uint64_t availableMemory();
+
+/// What to compile for to run on the GPU, such as "sm_90". That is the first one that
+/// CUDA_VISIBLE_DEVICES leaves. If there is none to use, an InputError says why.
+std::string gpuArchitecture();
+
+/// Bytes of the GPU's memory that are free. Throws like `gpuArchitecture`.
+uint64_t availableGpuMemory();
 
 } // namespace ingot

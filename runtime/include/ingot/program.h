@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,6 +27,14 @@ struct GroupInfo {
   double weightDecay = 0;
 };
 
+/// An estimate, not a measurement: the time if each launch reached a GPU's published peak of
+/// arithmetic or of memory bandwidth, whichever limits it.
+struct Roofline {
+  /// A common GPU of the program's architecture.
+  std::string gpu;
+  double milliseconds = 0;
+};
+
 /// What a run will cost, known before it starts.
 struct Plan {
   uint64_t parameters = 0;
@@ -33,13 +42,17 @@ struct Plan {
   uint64_t peakBytes = 0;
   /// Weights, gradients, optimizer state and all else that lasts from step to step.
   uint64_t stateBytes = 0;
-  /// The rest of the peak, every thread's scratch included.
+  /// The rest of the peak, every thread's scratch and the libraries' workspace included.
   uint64_t activationBytes = 0;
   /// Distinct kernels.
   uint64_t kernels = 0;
   /// Launches and floating-point operations of matmul and attention in one step.
   uint64_t launches = 0;
   uint64_t flops = 0;
+  /// What a step's launches read and write, each operand counted once.
+  uint64_t bytesMoved = 0;
+  /// Of a step; only for a GPU's program.
+  std::optional<Roofline> roofline = {};
 };
 
 struct PlanOptions {

@@ -6,6 +6,7 @@
 #include <ingot/schedule.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -68,10 +69,20 @@ public:
   Trainer& operator=(Trainer&& other) noexcept;
   ~Trainer();
 
-  /// One update from one batch. Allocates nothing.
+  /// One update from one batch. Allocates nothing, except on a GPU in the first step with each
+  /// number of micro-batches.
   StepResult step(const Batch& batch, std::string_view step = {});
   /// One update from the gradients of several micro-batches.
   StepResult accumulate(std::span<const Batch> microBatches, std::string_view step = {});
+
+  /// `accumulate` in two halves, so that the host can get the next step ready while a GPU works.
+  /// `stage` takes the micro-batches, which must stay unchanged until their step starts.
+  /// `runStaged` starts it, calls `meanwhile`, and waits. Of this trainer, `meanwhile` may call
+  /// only `stage`.
+  void stage(std::span<const Batch> microBatches, std::string_view step = {});
+  StepResult runStaged(const std::function<void()>& meanwhile = {});
+  /// Whether micro-batches are waiting for `runStaged`.
+  bool isStaged() const;
 
   /// A step's loss with dropout off. Changes nothing.
   Evaluation evaluate(const Batch& batch, std::string_view step = {});

@@ -1,0 +1,44 @@
+// cuBLASLt, loaded at run time when a program has a matmul for it.
+#pragma once
+
+#include "runtime/cuda/function.h"
+
+#include <cublasLt.h>
+
+namespace ingot::cuda {
+
+template <> std::string describe(cublasStatus_t status);
+
+template <class Handle> using LibraryHandle = Owned<cublasStatus_t, Handle>;
+
+/// Throws an InputError if the library or the function is missing.
+void* findInCublasLt(const char* name);
+
+#define INGOT_FUNCTION(member, name)                                                               \
+  Function<decltype(&(name))> member = {#name, findInCublasLt(#name)}
+
+struct CublasLt {
+  INGOT_FUNCTION(create, cublasLtCreate);
+  INGOT_FUNCTION(destroy, cublasLtDestroy);
+
+  INGOT_FUNCTION(layoutCreate, cublasLtMatrixLayoutCreate);
+  INGOT_FUNCTION(layoutDestroy, cublasLtMatrixLayoutDestroy);
+  INGOT_FUNCTION(layoutSet, cublasLtMatrixLayoutSetAttribute);
+  INGOT_FUNCTION(operationCreate, cublasLtMatmulDescCreate);
+  INGOT_FUNCTION(operationDestroy, cublasLtMatmulDescDestroy);
+  INGOT_FUNCTION(operationSet, cublasLtMatmulDescSetAttribute);
+  INGOT_FUNCTION(preferenceCreate, cublasLtMatmulPreferenceCreate);
+  INGOT_FUNCTION(preferenceDestroy, cublasLtMatmulPreferenceDestroy);
+  INGOT_FUNCTION(preferenceSet, cublasLtMatmulPreferenceSetAttribute);
+
+  INGOT_FUNCTION(heuristic, cublasLtMatmulAlgoGetHeuristic);
+  INGOT_FUNCTION(algorithmGet, cublasLtMatmulAlgoConfigGetAttribute);
+  INGOT_FUNCTION(matmul, cublasLtMatmul);
+};
+
+#undef INGOT_FUNCTION
+
+/// Throws an InputError if the library is missing.
+const CublasLt& cublasLt();
+
+} // namespace ingot::cuda

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/device.h"
+
+#include <memory>
+
+namespace ingot::cuda {
+
+/// Loads a verified program's kernels on the GPU and allocates its arena. Throws an InputError if
+/// this build, the driver or the GPU cannot run it.
+std::unique_ptr<Device> openDevice(const format::Program& program);
+
+} // namespace ingot::cuda

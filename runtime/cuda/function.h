@@ -1,0 +1,67 @@
+// Functions of a library that is loaded at run time, and the handles that they give out.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace ingot::cuda {
+
+/// A status in words. Each library specialises it.
+template <class Status> std::string describe(Status status);
+
+/// Throws an Error.
+[[noreturn]] void throwFailure(std::string_view function, std::string_view status);
+/// For destructors. Says nothing after a failure was thrown, of which this would only be an echo.
+void warnOfFailure(const char* function, int status) noexcept;
+
+template <class Pointer> class Function;
+
+/// No way of calling it drops the status, of which 0 is success.
+template <class Status, class... Parameters> class Function<Status (*)(Parameters...)> {
+public:
+  Function(const char* name, void* address)
+      : name_(name), address_(reinterpret_cast<Status (*)(Parameters...)>(address)) {}
+
+  void operator()(Parameters... arguments) const { check(address_(arguments...)); }
+
+  /// For a caller that expects some failures, and gives the others to `check`.
+  [[nodiscard]] Status attempt(Parameters... arguments) const { return address_(arguments...); }
+
+  void check(Status status) const {
+    if (status != Status{})
+      throwFailure(name_, describe(status));
+  }
+
+  void cleanUp(Parameters... arguments) const noexcept {
+    if (const Status status = address_(arguments...); status != Status{})
+      warnOfFailure(name_, status);
+  }
+
+private:
+  const char* name_;
+  Status (*address_)(Parameters...);
+};
+
+/// A handle, and the function that ends its life.
+template <class Status, class Handle> class Owned {
+public:
+  explicit Owned(const Function<Status (*)(Handle)>& destroy) : destroy_(destroy) {}
+  Owned(Owned&& other) noexcept
+      : destroy_(other.destroy_), handle_(std::exchange(other.handle_, Handle{})) {}
+  Owned& operator=(Owned&&) = delete;
+  ~Owned() {
+    if (handle_)
+      destroy_.cleanUp(handle_);
+  }
+
+  /// Where the function that creates the handle puts it.
+  Handle* slot() { return &handle_; }
+  operator Handle() const { return handle_; }
+
+private:
+  const Function<Status (*)(Handle)>& destroy_;
+  Handle handle_ = {};
+};
+
+} // namespace ingot::cuda

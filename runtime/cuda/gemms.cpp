@@ -1,0 +1,248 @@
+// cuBLASLt has a bias epilogue only for a column-major result, and ours are row-major. Read as
+// column-major, a matrix is its own transpose, so the library is asked for D = A B with
+//
+//   D = transpose(result),  A = transpose(rhs),  B = transpose(lhs).
+
+#include "runtime/cuda/gemms.h"
+
+#include "runtime/cuda/cublaslt.h"
+#include "runtime/elements.h"
+#include "runtime/program/reader.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <optional>
+
+namespace ingot::cuda {
+
+namespace {
+
+/// The most that the library tells apart.
+constexpr uint64_t kMaxAlignment = 256;
+constexpr uint32_t kBiasAlignment = 16;
+constexpr int kCandidates = 16;
+
+uint32_t alignmentOf(uint64_t bytes) { return 1U << std::countr_zero(bytes | kMaxAlignment); }
+
+/// An operand as the library sees it: column-major, with the sizes that it is stored in.
+struct Operand {
+  /// `rows` and `columns` are those of our matrices.
+  Operand(const format::Matrices& matrices, int64_t batch, int64_t rows, int64_t columns)
+      : element(matrices.element()), batchStride(batch > 1 ? matrices.batch_stride() : 0) {
+    const bool byRows = isRowMajor(matrices, columns);
+    operation = byRows ? CUBLAS_OP_N : CUBLAS_OP_T;
+    storedRows = byRows ? columns : rows;
+    storedColumns = byRows ? rows : columns;
+    leading = byRows ? matrices.row_stride() : matrices.column_stride();
+    const uint64_t bytes = elementSize(dtypeOf(element));
+    alignment =
+        alignmentOf(matrices.buffer()->offset() | (leading * bytes) | (batchStride * bytes));
+  }
+
+  auto operator<=>(const Operand&) const = default;
+
+  format::Element element;
+  int64_t batchStride;
+  cublasOperation_t operation;
+  int64_t storedRows, storedColumns, leading;
+  /// Of every column, in bytes. The library assumes 256 unless it is told.
+  uint32_t alignment;
+};
+
+/// All that the choice of an algorithm depends on.
+struct Problem {
+  explicit Problem(const format::Gemm& gemm)
+      : batch(gemm.batch()), depth(gemm.depth()), a(*gemm.rhs(), batch, depth, gemm.columns()),
+        b(*gemm.lhs(), batch, gemm.rows(), depth),
+        d(*gemm.result(), batch, gemm.rows(), gemm.columns()),
+        biasAlignment(gemm.bias() ? alignmentOf(gemm.bias()->offset()) : 0) {}
+
+  auto operator<=>(const Problem&) const = default;
+
+  int64_t batch, depth;
+  Operand a, b, d;
+  /// 0 without a bias.
+  uint32_t biasAlignment;
+};
+
+/// The library checks an attribute's width, so every call spells out the type.
+template <class Value, class Setter, class Handle, class Attribute>
+void set(const Setter& setter, const Handle& handle, Attribute attribute,
+         std::type_identity_t<Value> value) {
+  setter(handle, attribute, &value, sizeof value);
+}
+
+LibraryHandle<cublasLtMatrixLayout_t> createLayout(const Operand& operand, int64_t batch) {
+  constexpr std::array kTypes = {CUDA_R_32F, CUDA_R_16BF, CUDA_R_16F};
+  const CublasLt& lt = cublasLt();
+  LibraryHandle<cublasLtMatrixLayout_t> layout(lt.layoutDestroy);
+  lt.layoutCreate(layout.slot(), kTypes.at(static_cast<size_t>(operand.element)),
+                  operand.storedRows, operand.storedColumns, operand.leading);
+  if (batch > 1) {
+    set<int32_t>(lt.layoutSet, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch);
+    set<int64_t>(lt.layoutSet, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+                 operand.batchStride);
+  }
+  return layout;
+}
+
+LibraryHandle<cublasLtMatmulDesc_t> createOperation(const Problem& problem) {
+  const CublasLt& lt = cublasLt();
+  LibraryHandle<cublasLtMatmulDesc_t> operation(lt.operationDestroy);
+  // Never TF32: it rounds f32 operands, and some versions then read 16-bit operands as f32.
+  lt.operationCreate(operation.slot(), CUBLAS_COMPUTE_32F, CUDA_R_32F);
+  set<int32_t>(lt.operationSet, operation, CUBLASLT_MATMUL_DESC_TRANSA, problem.a.operation);
+  set<int32_t>(lt.operationSet, operation, CUBLASLT_MATMUL_DESC_TRANSB, problem.b.operation);
+  if (problem.biasAlignment > 0)
+    set<uint32_t>(lt.operationSet, operation, CUBLASLT_MATMUL_DESC_EPILOGUE,
+                  CUBLASLT_EPILOGUE_BIAS);
+  return operation;
+}
+
+LibraryHandle<cublasLtMatmulPreference_t> createPreference(const Problem& problem,
+                                                           uint64_t workspaceBytes) {
+  const CublasLt& lt = cublasLt();
+  LibraryHandle<cublasLtMatmulPreference_t> preference(lt.preferenceDestroy);
+  lt.preferenceCreate(preference.slot());
+  set<uint64_t>(lt.preferenceSet, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+                workspaceBytes);
+  // The other ways to join the parts of a split sum round each part to the result's type.
+  set<uint32_t>(lt.preferenceSet, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+                CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
+  for (const auto& [attribute, operand] :
+       {std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, &problem.a),
+        std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, &problem.b),
+        std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, &problem.d),
+        std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, &problem.d)})
+    set<uint32_t>(lt.preferenceSet, preference, attribute, operand->alignment);
+  return preference;
+}
+
+bool isTrusted(const Problem& problem, int capability) {
+  // On compute capability 12.x the library reads past an operand that a batch shares.
+  const bool sharesOperand =
+      problem.batch > 1 && (problem.a.batchStride == 0 || problem.b.batchStride == 0);
+  if (sharesOperand && capability / 10 == 12)
+    return false;
+  return problem.biasAlignment == 0 || problem.biasAlignment >= kBiasAlignment;
+}
+
+bool isTrusted(const cublasLtMatmulHeuristicResult_t& candidate, int64_t depth) {
+  if (candidate.state != CUBLAS_STATUS_SUCCESS)
+    return false;
+  int32_t splits = 0;
+  size_t written = 0;
+  cublasLt().algorithmGet(&candidate.algo, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &splits, sizeof splits,
+                          &written);
+  // Since CUDA 12.6.3, a sum that is split unevenly can be wrong (NVIDIA's bug 6580689).
+  return splits <= 1 || depth % splits == 0;
+}
+
+void* pointerTo(CUdeviceptr address) { return std::bit_cast<void*>(address); }
+
+/// A problem in the library's terms.
+struct Matmul {
+  explicit Matmul(const Problem& problem)
+      : operation(createOperation(problem)), a(createLayout(problem.a, problem.batch)),
+        b(createLayout(problem.b, problem.batch)), d(createLayout(problem.d, problem.batch)) {}
+
+  LibraryHandle<cublasLtMatmulDesc_t> operation;
+  LibraryHandle<cublasLtMatrixLayout_t> a, b, d;
+  std::optional<cublasLtMatmulAlgo_t> algorithm;
+};
+
+} // namespace
+
+class Gemms::Library {
+public:
+  Library(int capability, const Arena& arena, CUstream stream)
+      : capability_(capability), arena_(arena), stream_(stream), handle_(cublasLt().destroy) {
+    cublasLt().create(handle_.slot());
+  }
+
+  void prepare(const format::Gemm& gemm) {
+    const Problem problem(gemm);
+    const auto [place, isNew] = matmuls_.try_emplace(problem, problem);
+    if (!isNew || !isTrusted(problem, capability_))
+      return;
+    Matmul& matmul = place->second;
+    // The heuristic looks at the bias's address.
+    setBias(matmul, gemm);
+    matmul.algorithm = choose(problem, matmul);
+    if (matmul.algorithm)
+      launch(gemm);
+  }
+
+  const Matmul& find(const format::Gemm& gemm) const { return matmuls_.at(Problem(gemm)); }
+
+  void launch(const format::Gemm& gemm) const {
+    const Matmul& matmul = find(gemm);
+    setBias(matmul, gemm);
+    const auto at = [&](const format::Matrices* matrices) {
+      return pointerTo(arena_.address(*matrices->buffer()));
+    };
+    const float alpha = 1;
+    const float beta = 0;
+    const uint64_t workspaceBytes = arena_.workspaceBytes();
+    cublasLt().matmul(
+        handle_, matmul.operation, &alpha, at(gemm.rhs()), matmul.a, at(gemm.lhs()), matmul.b,
+        &beta, at(gemm.result()), matmul.d, at(gemm.result()), matmul.d, &*matmul.algorithm,
+        workspaceBytes > 0 ? pointerTo(arena_.workspace()) : nullptr, workspaceBytes, stream_);
+  }
+
+private:
+  void setBias(const Matmul& matmul, const format::Gemm& gemm) const {
+    if (gemm.bias())
+      set<CUdeviceptr>(cublasLt().operationSet, matmul.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+                       arena_.address(*gemm.bias()));
+  }
+
+  /// There is no second try without the epilogue: adding the bias later would round twice.
+  std::optional<cublasLtMatmulAlgo_t> choose(const Problem& problem, const Matmul& matmul) const {
+    std::array<cublasLtMatmulHeuristicResult_t, kCandidates> candidates = {};
+    int count = 0;
+    const cublasStatus_t status = cublasLt().heuristic.attempt(
+        handle_, matmul.operation, matmul.a, matmul.b, matmul.d, matmul.d,
+        createPreference(problem, arena_.workspaceBytes()), kCandidates, candidates.data(), &count);
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED)
+      return std::nullopt;
+    cublasLt().heuristic.check(status);
+    // The fastest comes first, by the library's estimate.
+    for (const auto& candidate : std::span(candidates).first(count)) {
+      if (isTrusted(candidate, problem.depth))
+        return candidate.algo;
+    }
+    return std::nullopt;
+  }
+
+  int capability_;
+  const Arena& arena_;
+  CUstream stream_;
+  LibraryHandle<cublasLtHandle_t> handle_;
+  std::map<Problem, Matmul> matmuls_;
+};
+
+Gemms::Gemms(const GpuInfo& gpu, const format::Program& program, const Arena& arena,
+             CUstream stream) {
+  for (const format::Entry* entry : items(program.entries())) {
+    for (const format::Command* command : items(entry->commands())) {
+      const format::Gemm* gemm = command->action_as_Gemm();
+      if (!gemm)
+        continue;
+      if (!library_)
+        library_ = std::make_unique<Library>(gpu.capability, arena, stream);
+      library_->prepare(*gemm);
+    }
+  }
+}
+
+Gemms::~Gemms() = default;
+
+bool Gemms::covers(const format::Gemm& gemm) const {
+  return library_->find(gemm).algorithm.has_value();
+}
+
+void Gemms::launch(const format::Gemm& gemm) const { library_->launch(gemm); }
+
+} // namespace ingot::cuda

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "runtime/cuda/context.h"
+#include "runtime/format/format.h"
+
+#include <array>
+#include <cstddef>
+#include <span>
+
+namespace ingot::cuda {
+
+/// A program's one allocation on the GPU: the libraries' workspace, then the memory space. Both
+/// start on 256 bytes without padding, so it has exactly the plan's size.
+class Arena {
+public:
+  /// Throws an InputError if the GPU has too little memory.
+  Arena(const Context& context, const format::Space& space);
+
+  uint64_t size() const { return size_; }
+  CUdeviceptr workspace() const { return memory_; }
+  uint64_t workspaceBytes() const { return workspaceBytes_; }
+  CUdeviceptr address(const format::Buffer& buffer) const {
+    return workspace() + workspaceBytes_ + buffer.offset();
+  }
+
+private:
+  uint64_t workspaceBytes_;
+  uint64_t size_;
+  DriverHandle<CUdeviceptr> memory_;
+};
+
+/// Host memory that the GPU can read and write while the host does something else.
+class PinnedMemory {
+public:
+  /// Throws an InputError if the host has too little.
+  explicit PinnedMemory(size_t bytes);
+
+  std::byte* at(size_t offset) const {
+    return static_cast<std::byte*>(static_cast<void*>(memory_)) + offset;
+  }
+
+private:
+  DriverHandle<void*> memory_;
+};
+
+/// Copies of any size from and to ordinary memory, in stream order. They go piece by piece through
+/// two pinned buffers, so that the host works on one while the GPU works on the other.
+class Transfers {
+public:
+  explicit Transfers(CUstream stream) : stream_(stream) {}
+
+  void upload(CUdeviceptr to, std::span<const std::byte> bytes);
+  void download(CUdeviceptr from, std::span<std::byte> bytes);
+
+private:
+  static constexpr size_t kPieceBytes = size_t{1} << 20U;
+
+  struct Piece {
+    PinnedMemory memory{kPieceBytes};
+    /// Follows the latest copy that uses the memory.
+    DriverHandle<CUevent> copied = createEvent(CU_EVENT_DISABLE_TIMING);
+  };
+
+  Piece& pieceAt(size_t offset) { return pieces_[offset / kPieceBytes % pieces_.size()]; }
+
+  CUstream stream_;
+  std::array<Piece, 2> pieces_;
+};
+
+} // namespace ingot::cuda

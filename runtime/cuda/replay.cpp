@@ -1,0 +1,254 @@
+// A graph freezes its kernels' arguments, but its copies read and write host memory anew at each
+// launch. So all that a run takes and gives lies in one block of pinned memory, and the graph moves
+// it between the entries. For a step of two micro-batches:
+//
+//   inputs 0, count, inputs 1, count,
+//   inputs 0, accumulate, checks 0, inputs 1, accumulate, checks 1,
+//   rate, apply, reports
+//
+// The host sees the checks only at the end; the program's "fault" report has kept `apply` from
+// changing anything by then.
+
+#include "runtime/cuda/replay.h"
+
+#include "runtime/cuda/range.h"
+#include "runtime/elements.h"
+#include "runtime/feeds.h"
+#include "runtime/program/reader.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+namespace ingot::cuda {
+
+namespace {
+
+/// What a graph does, and where in pinned memory its data lies.
+struct Script {
+  enum class Action : uint8_t { upload, run, download };
+
+  struct Operation {
+    Action action;
+    const format::Entry* entry = nullptr;
+    format::Buffer buffer = {};
+    size_t offset = 0;
+  };
+
+  /// Holds the check's position, and then its value.
+  struct Check {
+    const format::IndexCheck* check;
+    int32_t microBatch;
+    size_t offset;
+  };
+
+  /// For each micro-batch, the random stream; its last number is the micro-batch's index.
+  using Stream = std::array<int32_t, 4>;
+
+  Script(const format::Program& program, const Routine& routine, int32_t microBatches)
+      : microBatches(microBatches), streams(reserve(microBatches * sizeof(Stream))),
+        count(reserve(sizeof(int32_t))), rate(reserve(sizeof(float))),
+        formerRate(reserve(sizeof(float))), program_(program) {
+    copy(Action::upload, controlBuffer(program, program.micro_batches()), count, sizeof(int32_t));
+    for (const int entry : routine.passes) {
+      for (int32_t microBatch = 0; microBatch < microBatches; ++microBatch)
+        run(entry, microBatch, microBatch);
+    }
+    if (routine.rate) {
+      copy(Action::download, &*routine.rate, formerRate, sizeof(float));
+      copy(Action::upload, &*routine.rate, rate, sizeof(float));
+    }
+    run(routine.last, 0, microBatches - 1);
+    reports = bytes;
+    for (const format::Buffer& report : routine.reports)
+      copy(Action::download, &report, std::exchange(bytes, bytes + report.size()), report.size());
+  }
+
+  size_t bytes = 0;
+  int32_t microBatches;
+  size_t streams, count, rate, formerRate, reports = 0;
+  /// By micro-batch and name. Entries that read the same input share its place.
+  std::map<std::pair<int32_t, std::string_view>, size_t> inputs;
+  std::vector<Check> checks;
+  std::vector<Operation> operations;
+
+private:
+  size_t reserve(size_t size) {
+    return std::exchange(bytes, (bytes + size + format::kAlignment - 1) & -format::kAlignment);
+  }
+
+  void copy(Action action, const format::Buffer* buffer, size_t offset, size_t size) {
+    if (buffer && size > 0)
+      operations.push_back({action, nullptr, {buffer->space(), buffer->offset(), size}, offset});
+  }
+
+  void announce(int32_t microBatch) {
+    if (std::exchange(announced_, microBatch) == microBatch)
+      return;
+    const size_t stream = streams + (microBatch * sizeof(Stream));
+    copy(Action::upload, controlBuffer(program_, program_.random_stream()), stream, sizeof(Stream));
+    copy(Action::upload, controlBuffer(program_, program_.micro_batch()),
+         stream + sizeof(Stream) - sizeof(int32_t), sizeof(int32_t));
+  }
+
+  void run(int index, int32_t microBatch, int32_t inputsFrom) {
+    if (index < 0)
+      return;
+    const format::Entry& entry = *program_.entries()->Get(index);
+    announce(microBatch);
+    for (const format::Tensor* input : items(entry.inputs())) {
+      const size_t size =
+          elementCount(shapeOf(input->shape())) * elementSize(dtypeOf(input->element()));
+      const auto [place, isNew] = inputs.try_emplace({inputsFrom, text(input->name())});
+      if (isNew)
+        place->second = reserve(size);
+      copy(Action::upload, input->buffer(), place->second, size);
+    }
+    operations.push_back({Action::run, &entry});
+    for (const format::IndexCheck* check : items(entry.checks())) {
+      const size_t offset = reserve(2 * sizeof(int32_t));
+      checks.push_back({check, microBatch, offset});
+      copy(Action::download, check->position(), offset, sizeof(int32_t));
+      copy(Action::download, check->value(), offset + sizeof(int32_t), sizeof(int32_t));
+    }
+  }
+
+  const format::Program& program_;
+  int32_t announced_ = -1;
+};
+
+/// Ends the capture even if an exception cuts it short, or the stream would be lost.
+class Capture {
+public:
+  explicit Capture(CUstream stream) : stream_(stream) {
+    // The global mode would also forbid other threads to allocate.
+    driver().streamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  }
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+  ~Capture() {
+    if (stream_)
+      driver().streamEndCapture.cleanUp(stream_, graph_.slot());
+  }
+
+  void instantiate(CUgraphExec* executable) {
+    driver().streamEndCapture(std::exchange(stream_, nullptr), graph_.slot());
+    driver().graphInstantiate(executable, graph_, 0);
+  }
+
+private:
+  CUstream stream_;
+  DriverHandle<CUgraph> graph_{driver().graphDestroy};
+};
+
+/// One block of pinned memory, and the graph that is tied to its address.
+class Replay {
+public:
+  Replay(Gpu& gpu, const Routine& routine, int32_t microBatches)
+      : gpu_(gpu), routine_(routine), script_(gpu.program(), routine, microBatches),
+        memory_(script_.bytes) {
+    write(script_.count, microBatches);
+  }
+
+  void stage(std::span<const Batch> microBatches) {
+    for (const auto& [input, offset] : script_.inputs)
+      copyFeed(*findFeed(microBatches[input.first], input.second), memory_.at(offset));
+  }
+
+  void launch(const Settings& settings) {
+    if (!graph_)
+      capture();
+    for (int32_t i = 0; i < script_.microBatches; ++i)
+      write(script_.streams + (i * sizeof(Script::Stream)), settings.randomStream(i));
+    write(script_.rate, settings.rate);
+    driver().graphLaunch(graph_, gpu_.stream());
+  }
+
+  /// The graph must have ended.
+  std::optional<BadIndex> collect(std::span<std::byte> reports) {
+    for (const auto& [check, microBatch, offset] : script_.checks) {
+      std::array<int32_t, 2> found = {};
+      std::memcpy(found.data(), memory_.at(offset), sizeof found);
+      if (found[0] == BadIndex::kNowhere)
+        continue;
+      if (routine_.rate)
+        gpu_.upload(*routine_.rate, {memory_.at(script_.formerRate), sizeof(float)});
+      return BadIndex{check, found[0], found[1], microBatch, script_.microBatches};
+    }
+    std::copy_n(memory_.at(script_.reports), reports.size(), reports.begin());
+    return std::nullopt;
+  }
+
+private:
+  template <class Value> void write(size_t offset, const Value& value) {
+    std::memcpy(memory_.at(offset), &value, sizeof value);
+  }
+
+  void capture() {
+    const Range range("capture");
+    Capture capture(gpu_.stream());
+    for (const auto& [action, entry, buffer, offset] : script_.operations) {
+      const CUdeviceptr address = gpu_.arena().address(buffer);
+      if (action == Script::Action::upload)
+        driver().memcpyHtoDAsync(address, memory_.at(offset), buffer.size(), gpu_.stream());
+      else if (action == Script::Action::download)
+        driver().memcpyDtoHAsync(memory_.at(offset), address, buffer.size(), gpu_.stream());
+      else
+        gpu_.enqueue(*entry);
+    }
+    capture.instantiate(graph_.slot());
+  }
+
+  Gpu& gpu_;
+  const Routine& routine_;
+  Script script_;
+  PinnedMemory memory_;
+  DriverHandle<CUgraphExec> graph_{driver().graphExecDestroy};
+};
+
+class Replays final : public PreparedRoutine {
+public:
+  Replays(Gpu& gpu, Routine routine) : gpu_(gpu), routine_(std::move(routine)) {}
+  ~Replays() override { gpu_.context().drain(gpu_.stream()); }
+
+  void stage(std::span<const Batch> microBatches) override {
+    const Range range("stage");
+    gpu_.context().makeCurrent();
+    const auto count = static_cast<int32_t>(microBatches.size());
+    const auto replay = [&](bool isSpare) {
+      return &replays_.try_emplace({count, isSpare}, gpu_, routine_, count).first->second;
+    };
+    staged_ = replay(false) == running_ ? replay(true) : replay(false);
+    staged_->stage(microBatches);
+  }
+
+  void start(const Settings& settings) override {
+    const Range range("launch");
+    gpu_.context().makeCurrent();
+    staged_->launch(settings);
+    running_ = staged_;
+  }
+
+  std::optional<BadIndex> finish(std::span<std::byte> reports) override {
+    const Range range("wait");
+    driver().streamSynchronize(gpu_.stream());
+    return std::exchange(running_, nullptr)->collect(reports);
+  }
+
+private:
+  Gpu& gpu_;
+  Routine routine_;
+  /// For each number of micro-batches one, and a spare if a run is ever staged while that one's
+  /// memory is in the GPU's hands.
+  std::map<std::pair<int32_t, bool>, Replay> replays_;
+  Replay* staged_ = nullptr;
+  Replay* running_ = nullptr;
+};
+
+} // namespace
+
+std::unique_ptr<PreparedRoutine> replayAsGraphs(Gpu& gpu, const Routine& routine) {
+  return std::make_unique<Replays>(gpu, routine);
+}
+
+} // namespace ingot::cuda

@@ -1,0 +1,52 @@
+#include "runtime/program/roofline.h"
+
+#include "runtime/program/reader.h"
+
+#include <algorithm>
+#include <array>
+
+namespace ingot {
+
+namespace {
+
+/// Newest first.
+constexpr auto kGpus = std::to_array<GpuPeaks>({
+    {120, "GeForce RTX 5090", 209.5, 104.8, 1792},
+    {100, "B200", 2250, 75, 7700},
+    {90, "H100 SXM", 989, 67, 3350},
+    {89, "GeForce RTX 4090", 165.2, 82.6, 1008},
+    {86, "GeForce RTX 3090", 71, 35.6, 936},
+    {80, "A100 SXM 80GB", 312, 19.5, 2039},
+});
+
+bool isHalfGemm(const format::Command* command) {
+  const format::Gemm* gemm = command->action_as_Gemm();
+  return gemm && gemm->lhs()->element() != format::Element::F32;
+}
+
+} // namespace
+
+const GpuPeaks* peaksFor(const format::Program& program) {
+  if (items(program.modules()).size() == 0)
+    return nullptr;
+  const int capability = capabilityOf(*program.modules()->Get(0));
+  const auto* found = std::ranges::find_if(
+      kGpus, [&](const GpuPeaks& gpu) { return gpu.capability <= capability; });
+  return found == kGpus.end() ? nullptr : found;
+}
+
+double rooflineMilliseconds(const format::Entry& entry, const GpuPeaks& peaks) {
+  const auto& commands = items(entry.commands());
+  // A launch does not state its type. Its flops are attention's, which follows the matmuls.
+  const bool hasHalfGemm = std::any_of(commands.begin(), commands.end(), isHalfGemm);
+  double seconds = 0;
+  for (const format::Command* command : commands) {
+    const bool isHalf = command->action_as_Gemm() ? isHalfGemm(command) : hasHalfGemm;
+    const double rate = 1e12 * (isHalf ? peaks.halfRate : peaks.floatRate);
+    seconds += std::max(static_cast<double>(command->flops()) / rate,
+                        static_cast<double>(command->bytes()) / (1e9 * peaks.bandwidth));
+  }
+  return 1e3 * seconds;
+}
+
+} // namespace ingot

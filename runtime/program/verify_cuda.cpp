@@ -1,0 +1,116 @@
+#include "runtime/program/verify_cuda.h"
+
+#include "runtime/elements.h"
+#include "runtime/program/reader.h"
+#include "runtime/program/require.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace ingot {
+
+namespace {
+
+using format::Element;
+
+// The limits of a launch.
+constexpr uint32_t kMaxBlockThreads = 1024;
+constexpr uint64_t kMaxGridX = std::numeric_limits<int32_t>::max();
+constexpr uint32_t kMaxGridY = 65535;
+constexpr uint64_t kMaxParameterBytes = 32764;
+
+void verifyCall(const format::Program& program, const format::Call& call) {
+  const format::Kernel& kernel = *program.kernels()->Get(call.kernel());
+  const uint64_t arguments = items(call.arguments()).size();
+  require(call.tasks() <= kMaxGridX, "a launch has too many tasks", text(kernel.name()));
+  require(arguments > 0 && arguments * kernel.calls() * sizeof(uint64_t) <= kMaxParameterBytes,
+          "a call has no arguments or too many", text(kernel.name()));
+}
+
+void verifyLaunch(const format::Program& program, const format::Launch& launch) {
+  const auto& calls = items(launch.calls());
+  require(calls.size() > 0, "a launch is empty");
+  const format::Call& first = *calls[0];
+  verifyCall(program, first);
+  require(calls.size() <= program.kernels()->Get(first.kernel())->calls(),
+          "a launch has more calls than its kernel takes");
+  for (const format::Call* call : calls)
+    require(call->kernel() == first.kernel() && call->tasks() == first.tasks() &&
+                items(call->arguments()).size() == items(first.arguments()).size(),
+            "the calls of a launch differ");
+}
+
+void verifyMatrices(const format::Matrices& matrices, int64_t batch, int64_t rows,
+                    int64_t columns) {
+  require(matrices.element() <= Element::F16, "a matrix is not of floats");
+  const bool isColumnMajor = matrices.row_stride() == 1 && matrices.column_stride() >= rows;
+  require((isRowMajor(matrices, columns) || isColumnMajor) && matrices.batch_stride() >= 0,
+          "a matrix has impossible strides");
+
+  uint64_t last = 0;
+  bool overflows = false;
+  for (const auto& [size, stride] :
+       {std::pair(batch, matrices.batch_stride()), std::pair(rows, matrices.row_stride()),
+        std::pair(columns, matrices.column_stride())}) {
+    uint64_t reach = 0;
+    overflows |= __builtin_mul_overflow(size - 1, stride, &reach);
+    overflows |= __builtin_add_overflow(last, reach, &last);
+  }
+  const uint64_t bytes = elementSize(dtypeOf(matrices.element()));
+  require(!overflows && last < matrices.buffer()->size() / bytes,
+          "a matrix is larger than its buffer");
+  require(matrices.buffer()->offset() % bytes == 0, "a matrix is misaligned");
+}
+
+void verifyGemm(const format::Program& program, const format::Gemm& gemm) {
+  verifyCall(program, *gemm.fallback());
+  require(std::min({gemm.batch(), gemm.rows(), gemm.columns(), gemm.depth()}) > 0 &&
+              gemm.batch() <= std::numeric_limits<int32_t>::max(),
+          "a matmul has an impossible size");
+  const format::Matrices& result = *gemm.result();
+  verifyMatrices(*gemm.lhs(), gemm.batch(), gemm.rows(), gemm.depth());
+  verifyMatrices(*gemm.rhs(), gemm.batch(), gemm.depth(), gemm.columns());
+  verifyMatrices(result, gemm.batch(), gemm.rows(), gemm.columns());
+  require(isRowMajor(result, gemm.columns()) && (gemm.batch() == 1 || result.batch_stride() > 0),
+          "a matmul's result has impossible strides");
+  const Element operands = gemm.lhs()->element();
+  require(gemm.rhs()->element() == operands &&
+              (result.element() == operands || result.element() == Element::F32),
+          "a matmul mixes types");
+  if (const format::Buffer* bias = gemm.bias())
+    require(bias->size() / elementSize(dtypeOf(result.element())) >=
+                static_cast<uint64_t>(gemm.columns()),
+            "a bias is larger than its buffer");
+}
+
+/// The host cannot look at a check before `apply` runs, so the program must.
+void verifyStep(const format::Program& program, const format::Step& step) {
+  if (step.accumulate() >= 0 &&
+      items(program.entries()->Get(step.accumulate())->checks()).size() > 0)
+    require(findState(program, step.reports(), "fault") != nullptr, "a step lacks a report",
+            "fault");
+}
+
+} // namespace
+
+void verifyCuda(const format::Program& program) {
+  require(program.spaces()->Get(0)->scratch_bytes() == 0, "it wants scratch on a GPU");
+  for (const format::Module* module : items(program.modules()))
+    require(capabilityOf(*module) > 0, "a module is for no known GPU", text(module->arch()));
+  for (const format::Kernel* kernel : items(program.kernels()))
+    require(kernel->threads() > 0 && kernel->threads() <= kMaxBlockThreads && kernel->calls() > 0 &&
+                kernel->calls() <= kMaxGridY,
+            "a kernel has an impossible grid", text(kernel->name()));
+  for (const format::Entry* entry : items(program.entries())) {
+    for (const format::Command* command : items(entry->commands())) {
+      if (const format::Gemm* gemm = command->action_as_Gemm())
+        verifyGemm(program, *gemm);
+      else
+        verifyLaunch(program, *command->action_as_Launch());
+    }
+  }
+  for (const format::Step* step : items(program.steps()))
+    verifyStep(program, *step);
+}
+
+} // namespace ingot
