@@ -1,0 +1,149 @@
+// A stand-in for libcublasLt.so.13 on the simulated GPU: the handle, the heuristic and the matmul.
+//
+// The heuristic puts the algorithms that a caller must pass over before the one that is good, so
+// every test also tests those guards. INGOT_SIM_ALGORITHMS makes it offer less:
+//
+//   bad           only those to pass over
+//   none          success, with no result
+//   unsupported   CUBLAS_STATUS_NOT_SUPPORTED
+
+#include "tests/simulated_gpu/cublaslt/problem.h"
+#include "tests/simulated_gpu/extensions.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <cstring>
+#include <vector>
+
+using namespace ingot::sim::cublaslt;
+
+namespace {
+
+constexpr uint64_t kUsedWorkspaceBytes = 4096;
+
+struct Handle {
+  CUcontext context;
+};
+
+CUcontext currentContext() {
+  CUcontext context = nullptr;
+  if (cuCtxGetCurrent(&context) != CUDA_SUCCESS || !context)
+    throw Refusal{CUBLAS_STATUS_NOT_INITIALIZED, "no context is current on this thread"};
+  return context;
+}
+
+Problem problemOf(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation, cublasLtMatrixLayout_t a,
+                  cublasLtMatrixLayout_t b, cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d) {
+  require(behind<Handle>(handle).context == currentContext(), "the handle is another context's");
+  return {behind<Operation>(operation), behind<Layout>(a), behind<Layout>(b), behind<Layout>(c),
+          behind<Layout>(d)};
+}
+
+std::vector<cublasLtMatmulHeuristicResult_t> candidates(const Problem& problem,
+                                                        const Preference& preference) {
+  const char* variable = std::getenv("INGOT_SIM_ALGORITHMS");
+  const std::string_view knob = variable ? variable : "";
+  if (knob == "none")
+    return {};
+  requireSupport(knob != "unsupported", "INGOT_SIM_ALGORITHMS is 'unsupported'");
+  require(knob.empty() || knob == "bad", "INGOT_SIM_ALGORITHMS is not bad, none or unsupported");
+
+  std::vector<cublasLtMatmulHeuristicResult_t> results;
+  const auto offer = [&](int32_t splits, cublasLtReductionScheme_t reduction) {
+    if ((preference.reductions & reduction) != reduction)
+      return;
+    const Algorithm algorithm = {splits, reduction,
+                                 std::min(preference.workspaceBytes, kUsedWorkspaceBytes),
+                                 preference.alignments};
+    auto& result = results.emplace_back();
+    std::memcpy(&result.algo, &algorithm, sizeof algorithm);
+    result.workspaceSize = algorithm.workspaceBytes;
+  };
+  results.push_back({.state = CUBLAS_STATUS_NOT_SUPPORTED});
+  int32_t uneven = 2;
+  while (problem.k() % uneven == 0)
+    ++uneven;
+  offer(uneven, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
+  offer(static_cast<int32_t>(problem.k()), CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE);
+  if (knob.empty())
+    offer(1, CUBLASLT_REDUCTION_SCHEME_NONE);
+  return results;
+}
+
+CUdeviceptr addressOf(const void* pointer) { return std::bit_cast<CUdeviceptr>(pointer); }
+
+} // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): the parameters have the header's names.
+extern "C" {
+
+const char* cublasLtGetStatusName(cublasStatus_t status) {
+  switch (status) {
+  case CUBLAS_STATUS_SUCCESS:
+    return "CUBLAS_STATUS_SUCCESS";
+  case CUBLAS_STATUS_NOT_INITIALIZED:
+    return "CUBLAS_STATUS_NOT_INITIALIZED";
+  case CUBLAS_STATUS_INVALID_VALUE:
+    return "CUBLAS_STATUS_INVALID_VALUE";
+  case CUBLAS_STATUS_NOT_SUPPORTED:
+    return "CUBLAS_STATUS_NOT_SUPPORTED";
+  case CUBLAS_STATUS_EXECUTION_FAILED:
+    return "CUBLAS_STATUS_EXECUTION_FAILED";
+  default:
+    return "CUBLAS_STATUS_INTERNAL_ERROR";
+  }
+}
+
+cublasStatus_t cublasLtCreate(cublasLtHandle_t* lightHandle) {
+  return answer(
+      [&] { *lightHandle = reinterpret_cast<cublasLtHandle_t>(new Handle{currentContext()}); });
+}
+
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t lightHandle) {
+  return answer([&] { delete &behind<Handle>(lightHandle); });
+}
+
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
+    cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t operationDesc, cublasLtMatrixLayout_t Adesc,
+    cublasLtMatrixLayout_t Bdesc, cublasLtMatrixLayout_t Cdesc, cublasLtMatrixLayout_t Ddesc,
+    cublasLtMatmulPreference_t preference, int requestedAlgoCount,
+    cublasLtMatmulHeuristicResult_t heuristicResultsArray[], int* returnAlgoCount) {
+  return answer([&] {
+    require(requestedAlgoCount > 0, "no algorithm is requested");
+    const Problem problem = problemOf(lightHandle, operationDesc, Adesc, Bdesc, Cdesc, Ddesc);
+    problem.check();
+    const auto results = candidates(problem, behind<Preference>(preference));
+    *returnAlgoCount = std::min(requestedAlgoCount, static_cast<int>(results.size()));
+    std::copy_n(results.begin(), *returnAlgoCount, heuristicResultsArray);
+  });
+}
+
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc,
+                              const void* alpha, const void* A, cublasLtMatrixLayout_t Adesc,
+                              const void* B, cublasLtMatrixLayout_t Bdesc, const void* beta,
+                              const void* C, cublasLtMatrixLayout_t Cdesc, void* D,
+                              cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t* algo,
+                              void* workspace, size_t workspaceSizeInBytes, cudaStream_t stream) {
+  return answer([&] {
+    Matmul matmul = {.problem = problemOf(lightHandle, computeDesc, Adesc, Bdesc, Cdesc, Ddesc),
+                     .alpha = behind<const float>(alpha),
+                     .beta = behind<const float>(beta),
+                     .a = addressOf(A),
+                     .b = addressOf(B),
+                     .c = addressOf(C),
+                     .d = addressOf(D),
+                     .workspace = addressOf(workspace),
+                     .workspaceBytes = workspaceSizeInBytes};
+    // Without one the real library would ask its heuristic, which can break a capture.
+    std::memcpy(&matmul.algorithm, &behind<const std::byte>(algo), sizeof matmul.algorithm);
+    matmul.check();
+    const CUresult result = ingotSimEnqueue(
+        stream, "cublasLtMatmul", [](void* closure) { static_cast<Matmul*>(closure)->run(); },
+        [](void* closure) { delete static_cast<Matmul*>(closure); }, new Matmul(matmul));
+    if (result != CUDA_SUCCESS)
+      throw Refusal{CUBLAS_STATUS_EXECUTION_FAILED, "the stream takes no work"};
+  });
+}
+}
+// NOLINTEND(readability-identifier-naming)
