@@ -110,3 +110,10 @@ CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint6
       *status = *address ? CU_GET_PROC_ADDRESS_SUCCESS : failure;
   });
 }
+
+/// NVIDIA's own libraries reach the driver through private tables. NVRTC calls this for its cache
+/// without checking that it exists, and does without the cache if it fails.
+CUresult cuGetExportTable(const void** table, const CUuuid* id) {
+  *table = nullptr;
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
