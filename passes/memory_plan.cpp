@@ -59,7 +59,7 @@ struct Lasting {
       bytes += paddedBytes(type, alignment);
   }
 
-  int64_t alignment;
+  int64_t alignment = 1;
   llvm::DenseMap<mlir::Attribute, int64_t> offsets;
   int64_t bytes = 0;
 };
@@ -168,7 +168,8 @@ void memoryPlan(mlir::ModuleOp module) {
   mlir::Builder b(module);
   auto states = llvm::to_vector(module.getOps<StateOp>());
   llvm::sort(states, [](StateOp x, StateOp y) { return x.getSymName() < y.getSymName(); });
-  Lasting lasting{.alignment = DeviceTraits::of(module).alignment};
+  Lasting lasting;
+  lasting.alignment = DeviceTraits::of(module).alignment;
   for (StateOp state : states) {
     state->setDiscardableAttr(kOffset, b.getI64IntegerAttr(lasting.bytes));
     lasting.add(state.getSymNameAttr(), state.getType());

@@ -16,7 +16,7 @@ function(ingot_test name)
     DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS long)
 endfunction()
 
-foreach(part simulated_gpu runtime ir passes codegen frontend tools end_to_end)
+foreach(part simulated_gpu runtime ir passes codegen codegen/cuda conformance frontend tools end_to_end)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()

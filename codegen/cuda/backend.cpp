@@ -94,7 +94,7 @@ public:
     for (const Code& code : codes_) {
       for (const Grid& grid : code.grids) {
         format::KernelT& kernel = append(program.kernels);
-        kernel.module = sources.size();
+        kernel.module_ = sources.size();
         kernel.name = fmt::format("k{:03}_{}{}{}", sources.size(),
                                   ir::stringifyFusionKind(code.kernel.kind).str(),
                                   grid.role.empty() ? "" : "_", grid.role);

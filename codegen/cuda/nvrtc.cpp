@@ -48,9 +48,11 @@ llvm::Expected<Binary> compileSource(const std::string& source, const std::strin
     return failure(result);
   const llvm::scope_exit destroy([&] { (void)nvrtcDestroyProgram(&program); });
 
-  // Contracting a * b + c would make a rounding depend on what is fused.
+  // Contracting a * b + c would make a rounding depend on what is fused. NVRTC's cache would start
+  // the driver, and skip the assembler's report.
   const std::string arch = "--gpu-architecture=" + target.arch;
-  const std::array options = {arch.c_str(), "--std=c++17", "--fmad=false", "--ptxas-options=-v"};
+  const std::array options = {arch.c_str(), "--std=c++17", "--fmad=false", "--no-cache",
+                              "--ptxas-options=-v"};
   result = nvrtcCompileProgram(program, options.size(), options.data());
   const nvrtcResult logged = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog, log);
   std::string cubin;

@@ -12,8 +12,9 @@ struct Architecture {
   int64_t sharedKibibytes;
 };
 
-constexpr Architecture kArchitectures[] = {{80, 163},  {86, 99},   {87, 163},  {89, 99}, {90, 227},
-                                           {100, 227}, {103, 227}, {110, 227}, {120, 99}};
+constexpr Architecture kArchitectures[] = {{80, 163},  {86, 99},  {87, 163},  {88, 99},
+                                           {89, 99},   {90, 227}, {100, 227}, {103, 227},
+                                           {110, 227}, {120, 99}, {121, 99}};
 
 } // namespace
 

@@ -40,7 +40,9 @@ DimensionRule AttentionOp::dimensionRule() {
 
 Gradients AttentionOp::derive(Builder& b, Term g) {
   const ArrayRef<int64_t> q = shapeOf(getQ());
-  const Value delta = b.reshape(b.reduce(Reducer::sum, g * getOut(), {3}), shapeOf(getLse()));
+  // Summed, and so stored, as [B, H, Q]: a kernel reads one head's queries together.
+  const Value byHead = b.reduce(Reducer::sum, b.transpose(g * getOut(), {0, 2, 1, 3}), {3});
+  const Value delta = b.transpose(b.reshape(byHead, {q[0], q[2], q[1]}), {0, 2, 1});
   const Type scores = typeOf(getLse()).clone({q[0], q[2], q[1], shapeOf(getK())[1]});
   auto grad =
       b.make<AttentionGradOp>(getQ().getType(), getK().getType(), getV().getType(), scores, getQ(),

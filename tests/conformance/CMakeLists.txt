@@ -3,3 +3,13 @@ ingot_test(conformance-tests
     shapes_test.cpp
   LIBRARIES Ingot::ingot ingot-core ingot-passes)
 ingot_use_mlir(conformance-tests)
+
+# The same suite again on the simulated GPU.
+if(INGOT_HAS_CUDA)
+  add_dependencies(conformance-tests simulated-driver simulated-cublaslt)
+  set(simulated ${CMAKE_COMMAND} -E env INGOT_TEST_DEVICE=cuda
+    LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/simulated-gpu $<TARGET_FILE:conformance-tests>)
+  add_test(NAME simulated.conformance COMMAND ${simulated} --gtest_filter=-Long*)
+  add_test(NAME simulated.LongSeeds COMMAND ${simulated} --gtest_filter=LongSeeds*)
+  set_tests_properties(simulated.LongSeeds PROPERTIES LABELS long)
+endif()

@@ -7,6 +7,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
+
 namespace ingot::test {
 namespace {
 
@@ -15,6 +17,12 @@ constexpr llvm::StringLiteral kStep = "train";
 
 /// A small rate keeps a gradient's error out of the weights; the clip makes the norm matter.
 constexpr SGD kOptimizer = {.rate = 0.125, .clip = 1};
+
+/// INGOT_TEST_DEVICE=cuda means whichever GPU the driver finds, real or simulated.
+bool isOnGpu() {
+  const char* device = std::getenv("INGOT_TEST_DEVICE");
+  return device && std::string_view(device) == "cuda";
+}
 
 std::vector<float> floats(const ir::Array& array) {
   return {array.elements.begin(), array.elements.end()};
@@ -107,7 +115,9 @@ std::vector<std::pair<std::string, Observation>> Experiment::interpretStages(DTy
   }
   detail::GraphRecord& record = *detail::Access::record(graph_);
   const mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
-  ir::Options{.precision = detail::elementType(record.context, precision)}.storeIn(*module);
+  ir::Options{.precision = detail::elementType(record.context, precision),
+              .device = isOnGpu() ? ir::Device::cuda : ir::Device::cpu}
+      .storeIn(*module);
 
   std::vector<std::pair<std::string, Observation>> stages;
   auto observe = [&](llvm::StringRef pass, mlir::ModuleOp after) {
@@ -130,6 +140,7 @@ Observation Experiment::interpret(DType precision) {
 Observation Experiment::run(CompileOptions options, int threads) {
   finish();
   options.lossScaling = false;
+  options.device = isOnGpu() ? DeviceKind::cuda : DeviceKind::cpu;
   const Program program = compile(graph_, options);
   Trainer trainer(program, {.seed = kSeed, .threads = threads});
   Batch batch;

@@ -1,0 +1,153 @@
+// Whole training steps on the simulated GPU.
+
+#include "tests/codegen/cuda/programs.h"
+#include "tests/codegen/cuda/reports.h"
+#include "tests/support/tolerance.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+namespace ingot::test {
+namespace {
+
+/// Ids and labels for a model, all in range.
+struct Tokens {
+  explicit Tokens(const models::GptConfig& config) {
+    for (int64_t i = 0; i < config.batch * config.seq; ++i) {
+      ids.push_back(i * i % config.vocab);
+      labels.push_back((config.vocab - 1 + 7 * i) % config.vocab);
+    }
+  }
+  Batch batch() const { return {{"ids", ids}, {"labels", labels}}; }
+
+  std::vector<int32_t> ids, labels;
+};
+
+/// Its vocabulary is padded.
+constexpr models::GptConfig kSmall = {
+    .layers = 1, .heads = 1, .width = 32, .vocab = 51, .seq = 16, .batch = 2, .dropout = 0.1};
+
+class CudaGpt : public ::testing::TestWithParam<DType> {};
+
+TEST_P(CudaGpt, FollowsTheCpusLossesAndRepeatsBitForBit) {
+  const Graph graph = gptTraining(kSmall);
+  const Tokens tokens(kSmall);
+  const Program program = compile(graph, onGpu({.precision = GetParam()}));
+  auto lossesOf = [&](const Program& compiled) {
+    Trainer trainer(compiled);
+    std::vector<float> losses(10);
+    for (float& loss : losses)
+      loss = trainer.step(tokens.batch()).loss;
+    return losses;
+  };
+  const std::vector<float> losses = lossesOf(program);
+  const std::vector<float> expected = lossesOf(compile(graph, {.precision = GetParam()}));
+  const double bound = tolerance(GetParam(), {.terms = 4 * kSmall.width});
+  EXPECT_THAT(losses, ::testing::Pointwise(::testing::FloatNear(bound * expected[0]), expected));
+  EXPECT_LT(losses.back(), losses.front() * (1 - bound));
+
+  // In another order of blocks and warps.
+  setenv("INGOT_SIM_SEED", "7", 1);
+  EXPECT_EQ(lossesOf(program), losses);
+  unsetenv("INGOT_SIM_SEED");
+}
+
+INSTANTIATE_TEST_SUITE_P(Precisions, CudaGpt, ::testing::Values(f32, bf16, f16),
+                         [](const auto& info) { return std::string(toString(info.param)); });
+
+TEST(CudaStep, FusionChangesNoBit) {
+  const Graph graph = gptTraining(kSmall);
+  const Tokens tokens(kSmall);
+  Trainer fused(compile(graph, onGpu({.precision = bf16})));
+  Trainer apart(compile(graph, onGpu({.precision = bf16, .fusion = false})));
+  for (int step = 0; step < 2; ++step)
+    EXPECT_EQ(fused.step(tokens.batch()).loss, apart.step(tokens.batch()).loss);
+  for (const std::string& path : graph.parameterPaths())
+    EXPECT_EQ(fused.get(path), apart.get(path)) << path;
+}
+
+/// A linear layer and its loss, over 13 classes.
+class CudaClassifier : public ::testing::Test {
+protected:
+  CudaClassifier() {
+    const Tensor x = graph_.root().parameter("x", {4, 8}, init::normal(1));
+    const Tensor weight = graph_.root().parameter("weight", {13, 8}, init::normal(1));
+    const Tensor bias = graph_.root().parameter("bias", {13}, init::normal(1));
+    graph_.minimize(
+        crossEntropy(matmul(x, transpose(weight), bias), graph_.input("labels", i32, {4})),
+        AdamW{});
+  }
+
+  Graph graph_;
+  std::vector<int32_t> labels_ = {12, 0, kIgnoredLabel, 5};
+  const Batch batch_ = {{"labels", labels_}};
+};
+
+TEST_F(CudaClassifier, PaddedClassesGetNoProbability) {
+  Trainer gpu(compile(graph_, onGpu()));
+  Trainer cpu(compile(graph_));
+  const double bound = tolerance(f32, {.roundings = 16, .terms = 13});
+  const float loss = cpu.evaluate(batch_).loss;
+  EXPECT_NEAR(gpu.evaluate(batch_).loss, loss, bound * loss);
+  EXPECT_NEAR(gpu.step(batch_).loss, cpu.step(batch_).loss, bound * loss);
+  for (const std::string& path : graph_.parameterPaths())
+    EXPECT_LT(relativeError(gpu.gradient(path), cpu.gradient(path)), bound) << path;
+}
+
+TEST_F(CudaClassifier, ALabelInThePaddingStopsTheUpdateAndTheScaler) {
+  Trainer trainer(compile(graph_, onGpu({.lossScaling = true})));
+  const std::vector<float> before = trainer.get("weight");
+  const double scale = trainer.hyperparameter("loss_scale");
+  labels_[0] = 13;
+  EXPECT_THROW(trainer.step(batch_), InputError);
+  EXPECT_EQ(trainer.get("weight"), before);
+  EXPECT_EQ(trainer.hyperparameter("loss_scale"), scale);
+  labels_[0] = 12;
+  EXPECT_FALSE(trainer.step(batch_).skipped);
+  EXPECT_NE(trainer.get("weight"), before);
+}
+
+TEST(CudaStep, TheNormAndTheUpdateHaveTheCpusBits) {
+  // Two whole blocks of the norm and a ragged one. The gradient is the input itself.
+  constexpr int64_t kSize = 2 * 16384 + 1001;
+  Graph graph;
+  const Tensor weight = graph.root().parameter("weight", {kSize}, init::zeros());
+  graph.minimize(sum(weight * graph.input("x", f32, {kSize})), AdamW{.clip = 1});
+  Trainer gpu(compile(graph, onGpu()));
+  Trainer cpu(compile(graph));
+  std::vector<float> x(kSize);
+  for (int step = 1; step <= 4; ++step) {
+    for (int64_t i = 0; i < kSize; ++i)
+      x[i] = std::sin(static_cast<float>(step * i));
+    EXPECT_EQ(gpu.step({{"x", x}}).gradNorm, cpu.step({{"x", x}}).gradNorm);
+  }
+  EXPECT_EQ(gpu.get("weight"), cpu.get("weight"));
+}
+
+TEST(CudaStep, TheKernelsThatMoveActivationsAreCoalesced) {
+  const models::GptConfig config = {
+      .layers = 1, .heads = 4, .width = 256, .vocab = 509, .seq = 32, .batch = 2};
+  const double activationBytes = 2.0 * config.batch * config.seq * config.width;
+  const auto shares = coalescingOf(
+      [&] {
+        Trainer(compile(gptTraining(config), onGpu({.precision = bf16})))
+            .step(Tokens(config).batch());
+      },
+      activationBytes);
+  for (const char* kind : {"loop", "row", "column", "gather", "scatter"})
+    EXPECT_THAT(shares, ::testing::Contains(::testing::Key(::testing::EndsWith(kind))));
+  for (const auto& [kernel, share] : shares)
+    EXPECT_GE(share, 0.9) << kernel;
+}
+
+TEST(CudaStep, ATransposeIsCoalesced) {
+  Graph graph;
+  graph.output("y", transpose(graph.input("x", f32, {64, 96})));
+  const std::vector<float> x(64 * 96);
+  EXPECT_THAT(coalescingOf([&] { Trainer(compile(graph, onGpu())).predict({{"x", x}}); }, 1),
+              ::testing::ElementsAre(::testing::Pair("k000_loop", 1)));
+}
+
+} // namespace
+} // namespace ingot::test

@@ -1,0 +1,136 @@
+// What the compiler makes of real models for a GPU. Nothing here runs.
+
+#include "ir/module.h"
+#include "tests/codegen/cuda/programs.h"
+#include "tests/codegen/cuda/reports.h"
+
+#include <gmock/gmock.h>
+#include <mlir/Parser/Parser.h>
+
+#include <fstream>
+#include <sstream>
+
+namespace ingot::test {
+namespace {
+
+using ::testing::Combine;
+using ::testing::Values;
+
+models::GptConfig workload(const std::string& name) {
+  if (!name.starts_with("gpt2"))
+    return models::gptPreset(name);
+  models::GptConfig config = models::gptPreset("gpt2");
+  if (name == "gpt2-short") {
+    config.seq = 64;
+    config.batch = 4;
+  }
+  return config;
+}
+
+using Setting = std::tuple<const char*, const char*, DType>;
+
+std::string nameOf(const ::testing::TestParamInfo<Setting>& info) {
+  const auto [model, arch, precision] = info.param;
+  std::string name = fmt::format("{}_{}_{}", model, arch, toString(precision));
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+class CudaWorkload : public ::testing::TestWithParam<Setting> {};
+
+TEST_P(CudaWorkload, CompilesWithoutSpillsAndWithinSharedMemory) {
+  const auto [model, arch, precision] = GetParam();
+  expectKernelsFit(
+      compile(gptTraining(workload(model)), onGpu({.precision = precision, .arch = arch})), arch);
+}
+
+const auto kWorkloads = Values("gpt-tiny", "gpt-baby", "gpt2-short", "gpt2-long", "layer-126m");
+INSTANTIATE_TEST_SUITE_P(Common, CudaWorkload,
+                         Combine(kWorkloads, Values("sm_80", "sm_90"), Values(bf16)), nameOf);
+INSTANTIATE_TEST_SUITE_P(LongArchitectures, CudaWorkload,
+                         Combine(kWorkloads, Values("sm_89", "sm_100", "sm_120"), Values(bf16)),
+                         nameOf);
+INSTANTIATE_TEST_SUITE_P(LongPrecisions, CudaWorkload,
+                         Combine(kWorkloads, Values("sm_80", "sm_90"), Values(f32, f16)), nameOf);
+
+bool onlyMovesData(ir::FusionOp fusion) {
+  return llvm::all_of(fusion.getRegion().front(),
+                      llvm::IsaPred<ir::View, ir::CastOp, ir::CopyOp, ir::YieldOp>);
+}
+
+void expectNoWastedTraffic(const Program& program, const models::GptConfig& config) {
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  context.loadDialect<ir::IngotDialect, mlir::func::FuncDialect>();
+  const auto& bytecode = *contentsOf(program).ir();
+  const auto module = mlir::parseSourceString<mlir::ModuleOp>(
+      {reinterpret_cast<const char*>(bytecode.data()), bytecode.size()}, &context);
+  ASSERT_TRUE(module);
+  ir::Function entry = ir::Symbols(*module).entry("train", ir::Phase::accumulate);
+  for (ir::FusionOp fusion : entry.getOps<ir::FusionOp>()) {
+    SCOPED_TRACE(ir::Origin::of(fusion.getLoc()).path);
+    if (onlyMovesData(fusion))
+      EXPECT_TRUE(llvm::all_of(fusion.getOperands(),
+                               [](mlir::Value x) { return x.getDefiningOp<ir::ReadOp>(); }));
+    for (mlir::Value result : fusion.getResults())
+      EXPECT_NE(ir::countOf(result) % (config.heads * config.seq * config.seq * config.batch), 0);
+  }
+}
+
+void expectAlignedProducts(const format::Entry& entry) {
+  for (const format::Command* command : *entry.commands()) {
+    if (const format::Gemm* gemm = command->action_as_Gemm()) {
+      for (const format::Matrices* matrices : {gemm->lhs(), gemm->rhs(), gemm->result()}) {
+        EXPECT_EQ(matrices->buffer()->offset() % 256, 0);
+        EXPECT_EQ(std::max(matrices->row_stride(), matrices->column_stride()) % 64, 0);
+      }
+    }
+  }
+}
+
+TEST(CudaPlan, Gpt2TakesFewLaunchesAndMovesNothingNeedlessly) {
+  models::GptConfig config = models::gptPreset("gpt2");
+  config.batch = 16;
+  const Program program = compile(gptTraining(config), onGpu({.precision = bf16, .arch = "sm_90"}));
+  expectKernelsFit(program, "sm_90");
+  expectNoWastedTraffic(program, config);
+
+  const format::Step& step = *contentsOf(program).steps()->Get(0);
+  const format::Entry& accumulate = *contentsOf(program).entries()->Get(step.accumulate());
+  expectAlignedProducts(accumulate);
+  // The embeddings, the loss and the rounding of the weights count too.
+  EXPECT_LE(accumulate.commands()->size(), 35 * config.layers);
+  EXPECT_LE(contentsOf(program).entries()->Get(step.apply())->commands()->size(), 30);
+
+  uint64_t flops = 0;
+  int products = 0;
+  for (const format::Command* command : *accumulate.commands()) {
+    flops += command->flops();
+    products += command->action_as_Gemm() ? 1 : 0;
+  }
+  EXPECT_EQ(flops, accumulate.flops());
+  // Three for each linear layer, and for each of the loss's four chunks.
+  EXPECT_EQ(products, 3 * (4 * config.layers + 4));
+}
+
+TEST(CudaPlan, OnlyFarPositionsTakeWideIndices) {
+  for (const auto& [rows, isWide] : {std::pair(1 << 14, false), std::pair(1 << 16, true)}) {
+    Graph graph;
+    graph.output("y", graph.input("x", f32, {rows, 1 << 16}) + graph.input("b", f32, {1 << 16}));
+    const ScratchFolder folder;
+    compile(graph, onGpu({.dumpIr = folder.path()}));
+    std::stringstream source;
+    source << std::ifstream(folder.path() / "k000_loop.cu").rdbuf();
+    EXPECT_THAT(source.str(),
+                ::testing::HasSubstr(isWide ? "using Index = long long;" : "using Index = int;"));
+  }
+}
+
+TEST(CudaPlan, AnUnknownArchitectureIsRefusedWithTheKnownOnes) {
+  Graph graph;
+  graph.output("y", graph.input("x", f32, {4}) + 1);
+  EXPECT_THAT([&] { compile(graph, onGpu({.arch = "sm_75"})); },
+              ::testing::ThrowsMessage<InputError>(::testing::ContainsRegex("'sm_75'.*sm_80")));
+}
+
+} // namespace
+} // namespace ingot::test
