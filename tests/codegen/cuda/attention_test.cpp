@@ -1,0 +1,186 @@
+// The attention kernels on the simulated GPU, at the sizes where their tiling changes. The CPU's
+// kernels are the reference: they share no code with these, and draw the same dropout masks.
+
+#include "tests/codegen/cuda/programs.h"
+#include "tests/codegen/cuda/reports.h"
+#include "tests/support/tolerance.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <random>
+
+namespace ingot::test {
+namespace {
+
+struct Problem {
+  const char* name = "";
+  DType precision = bf16;
+  int64_t batch = 1, queries = 0, keys = queries, heads = 1, groups = heads;
+  int64_t size = 0, valueSize = size;
+  std::optional<double> scale = {};
+  bool causal = false, bias = false, mask = false;
+  double dropout = 0;
+  /// The operands whose gradients are wanted, by their first letters.
+  std::string_view wanted = "qkvb";
+  /// Each key and value starts this many elements, all NaN, into a longer row.
+  int64_t margin = 0;
+};
+
+/// A step that leaves attention's result in "out", and random inputs for it.
+class AttentionStep {
+public:
+  explicit AttentionStep(const Problem& problem) : problem_(problem) {
+    const Problem& p = problem;
+    const Tensor q = operand("q", {p.batch, p.queries, p.heads, p.size});
+    const Tensor k = operand("k", {p.batch, p.keys, p.groups, p.size}, p.margin);
+    const Tensor v = operand("v", {p.batch, p.keys, p.groups, p.valueSize}, p.margin);
+    AttentionOptions options = {.scale = p.scale, .causal = p.causal, .dropout = p.dropout};
+    if (p.bias)
+      options.bias = operand("bias", {p.heads, p.queries, p.keys});
+    // About half of the queries see no key at all.
+    if (p.mask)
+      options.mask = (input("seen", {p.queries, p.keys}) > 0) & (input("sees", {p.queries, 1}) > 0);
+    const Tensor out = attention(graph_.root() / "attention", q, k, v, options);
+    graph_.output("out", out);
+    const Tensor loss = sum(out * input("dOut", out.shape()));
+    graph_.minimize(loss + graph_.root().parameter("shift", {}, init::zeros()), SGD{},
+                    {.outputs = {"out"}, .inputGradients = wanted_});
+  }
+
+  Program compileFor(CompileOptions options) const {
+    options.precision = problem_.precision;
+    options.lossScaling = false;
+    return compile(graph_, options);
+  }
+
+  /// "out" and the wanted gradients.
+  Outputs run(const Program& program) const {
+    Batch batch;
+    for (const auto& [name, values] : inputs_)
+      batch.emplace_back(name, values);
+    Trainer trainer(program);
+    trainer.step(batch);
+    Outputs results = {{"out", trainer.output("out")}};
+    for (const std::string& name : wanted_)
+      results[name] = trainer.gradient(name);
+    return results;
+  }
+
+private:
+  Tensor input(const std::string& name, Shape shape, int64_t margin = 0) {
+    shape.back() += margin;
+    std::vector<float>& values = inputs_[name];
+    values.resize(std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>()));
+    for (int64_t i = 0; i < std::ssize(values); ++i)
+      values[i] = i % shape.back() < margin ? NAN : std::normal_distribution<float>()(random_);
+    return slice(graph_.input(name, f32, shape), -1, margin, shape.back());
+  }
+
+  Tensor operand(const std::string& name, const Shape& shape, int64_t margin = 0) {
+    if (problem_.wanted.find(name.front()) != std::string_view::npos)
+      wanted_.push_back(name);
+    return input(name, shape, margin);
+  }
+
+  Problem problem_;
+  Graph graph_;
+  std::map<std::string, std::vector<float>> inputs_;
+  std::vector<std::string> wanted_;
+  std::mt19937 random_{1}; // NOLINT(bugprone-random-generator-seed): tests must repeat.
+};
+
+class CudaAttention : public ::testing::TestWithParam<Problem> {};
+
+TEST_P(CudaAttention, FollowsTheCpuWithoutSpills) {
+  const Problem& problem = GetParam();
+  const AttentionStep step(problem);
+  const Program program = step.compileFor(onGpu());
+  expectKernelsFit(program, "sm_80");
+  const Outputs actual = step.run(program);
+  // Only the weights, the result and the gradient itself round differently on the two devices.
+  const double bound =
+      tolerance(problem.precision, {.roundings = 3, .terms = std::max(problem.keys, problem.size)});
+  for (const auto& [name, expected] : step.run(step.compileFor({})))
+    EXPECT_LT(relativeError(actual.at(name), expected), bound) << name;
+}
+
+std::string nameOf(const ::testing::TestParamInfo<Problem>& info) { return info.param.name; }
+
+// clang-format off
+const Problem kCommonProblems[] = {
+    {.name = "CausalAcrossTileEdges", .batch = 2, .queries = 161, .heads = 2, .groups = 1, .size = 64,
+     .causal = true, .dropout = 0.25},
+    {.name = "CrossWithBiasAndMask", .precision = f16, .queries = 37, .keys = 75, .heads = 2,
+     .size = 40, .valueSize = 20, .bias = true, .mask = true},
+    {.name = "Float", .precision = f32, .queries = 70, .heads = 2, .size = 12, .valueSize = 7,
+     .causal = true, .bias = true, .dropout = 0.25},
+};
+
+const Problem kRareProblems[] = {
+    {.name = "OneOfEverything", .queries = 1, .keys = 2, .size = 1},
+    {.name = "Size32", .queries = 256, .size = 32, .causal = true, .dropout = 0.5},
+    {.name = "Size48", .precision = f16, .queries = 129, .size = 48, .causal = true},
+    {.name = "Size72", .queries = 127, .keys = 65, .heads = 3, .size = 72, .dropout = 0.1},
+    {.name = "Size96", .queries = 130, .size = 96, .causal = true, .dropout = 0.1},
+    {.name = "Size112", .precision = f16, .queries = 63, .keys = 129, .size = 112, .mask = true},
+    {.name = "Size128", .queries = 193, .heads = 4, .groups = 2, .size = 128, .causal = true,
+     .bias = true, .mask = true, .dropout = 0.1},
+    {.name = "Sliced", .queries = 70, .size = 256, .valueSize = 136, .causal = true, .bias = true},
+    {.name = "SlicedFloat", .precision = f32, .queries = 40, .size = 130, .dropout = 0.1},
+    {.name = "Unstaged", .queries = 20, .heads = 2, .size = 1100, .causal = true},
+    {.name = "UnstagedFloat", .precision = f32, .queries = 35, .keys = 18, .size = 515, .mask = true},
+    {.name = "UnalignedFloat", .precision = f32, .queries = 33, .size = 64, .margin = 1},
+    {.name = "NegativeScale", .queries = 50, .size = 16, .scale = -0.3, .causal = true},
+    {.name = "OnlyQueries", .queries = 40, .size = 32, .bias = true, .wanted = "q"},
+    {.name = "OnlyKeys", .queries = 40, .size = 32, .wanted = "k"},
+    {.name = "OnlyValues", .queries = 40, .size = 32, .dropout = 0.1, .wanted = "v"},
+    {.name = "OnlyBias", .queries = 150, .size = 32, .causal = true, .bias = true, .wanted = "b"},
+};
+// clang-format on
+
+INSTANTIATE_TEST_SUITE_P(Common, CudaAttention, ::testing::ValuesIn(kCommonProblems), nameOf);
+INSTANTIATE_TEST_SUITE_P(LongSizes, CudaAttention, ::testing::ValuesIn(kRareProblems), nameOf);
+
+TEST(LongCudaAttention, AlignmentChangesNoBit) {
+  auto resultsWith = [](int64_t margin) {
+    const AttentionStep step(
+        {.precision = f32, .queries = 40, .size = 16, .wanted = "q", .margin = margin});
+    return step.run(step.compileFor(onGpu()));
+  };
+  EXPECT_EQ(resultsWith(1), resultsWith(4));
+}
+
+class CudaAttentionRegisters : public ::testing::TestWithParam<const char*> {};
+
+TEST_P(CudaAttentionRegisters, HoldTheLargestTiles) {
+  for (const int64_t size : {32, 64, 96, 128}) {
+    for (const bool ragged : {false, true}) {
+      SCOPED_TRACE(::testing::Message() << "size " << size << ", ragged " << ragged);
+      const AttentionStep step({.queries = ragged ? 1000 : 1024,
+                                .heads = 4,
+                                .groups = 2,
+                                .size = ragged ? size - 8 : size,
+                                .causal = true,
+                                .bias = ragged,
+                                .dropout = 0.1});
+      expectKernelsFit(step.compileFor(onGpu({.arch = GetParam()})), GetParam());
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(LongArchitectures, CudaAttentionRegisters,
+                         ::testing::Values("sm_80", "sm_89", "sm_90", "sm_100", "sm_120"));
+
+TEST(CudaAttentionTraffic, IsCoalesced) {
+  const AttentionStep step({.queries = 256, .heads = 8, .size = 64, .causal = true});
+  const auto shares = coalescingOf([&] { step.run(step.compileFor(onGpu())); }, 1);
+  for (const char* kind : {"attention", "attention_dq", "attention_dkv"})
+    EXPECT_THAT(shares, ::testing::Contains(
+                            ::testing::Pair(::testing::EndsWith(kind), ::testing::Ge(0.9))));
+}
+
+} // namespace
+} // namespace ingot::test
