@@ -10,9 +10,14 @@ ingot_test(runtime-tests
     sample_test.cpp
     schedule_test.cpp
     thread_pool_test.cpp
+    toy_builder.cpp
     toy_program.cpp
     train_test.cpp
     trainer_test.cpp
   LIBRARIES Ingot::runtime Threads::Threads)
 add_dependencies(runtime-tests toy-kernels)
 target_compile_definitions(runtime-tests PRIVATE INGOT_TOY_KERNELS="$<TARGET_FILE:toy-kernels>")
+
+if(INGOT_HAS_CUDA)
+  add_subdirectory(cuda)
+endif()

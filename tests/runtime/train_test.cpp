@@ -52,6 +52,31 @@ TEST_F(TrainTest, NumbersMicroBatchesByTheTrainersStep) {
   EXPECT_EQ(trainer.gradient("weights")[5], 3);
 }
 
+TEST_F(TrainTest, DataThatCannotBeReadEndsTheRunAtItsOwnStep) {
+  struct : RecordingData {
+    int64_t read(int64_t index, BatchBuffer& buffer) const override {
+      if (index == 2)
+        throw InputError("unreadable");
+      return RecordingData::read(index, buffer);
+    }
+  } faulty;
+  int reports = 0;
+  EXPECT_REFUSED("unreadable",
+                 train(trainer, faulty, {.steps = 5, .onStep = [&](const auto&) { ++reports; }}));
+  EXPECT_EQ(reports, 2);
+  EXPECT_EQ(trainer.stepsRun(), 2);
+}
+
+TEST_F(TrainTest, ReadsAgainAfterACallbackTakesAStepOfItsOwn) {
+  const std::vector<int32_t> ids(6, 9);
+  const auto interpose = [&](const StepReport& report) {
+    if (report.step == 1)
+      trainer.step({{"ids", ids}});
+  };
+  train(trainer, data, {.steps = 3, .onStep = interpose});
+  EXPECT_EQ(trainer.gradient("weights")[2], 6);
+}
+
 TEST_F(TrainTest, ValidationWeighsBatchesByTheirTargets) {
   const Validation whole = validate(trainer, text);
   EXPECT_DOUBLE_EQ(whole.loss, 5);
