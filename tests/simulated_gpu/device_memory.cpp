@@ -4,8 +4,12 @@
 
 namespace ingot::sim {
 
+std::vector<std::byte> poisonedBytes(size_t count) {
+  return std::vector<std::byte>(count, kPoison);
+}
+
 uint64_t DeviceMemory::allocate(size_t bytes) {
-  allocations_.emplace_back(bytes, kPoison);
+  allocations_.push_back(poisonedBytes(bytes));
   usedBytes_ += bytes;
   return kFirstAddress + ((allocations_.size() - 1) << kOffsetBits);
 }

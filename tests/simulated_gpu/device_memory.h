@@ -11,6 +11,8 @@ namespace ingot::sim {
 /// What memory holds until it is written: a NaN in every float format, and -1 as an index.
 constexpr std::byte kPoison{0xff};
 
+std::vector<std::byte> poisonedBytes(size_t count);
+
 /// The high bits of an address number its allocation, and numbers are never reused. So an access
 /// that overruns one allocation, or outlives it, cannot land in another, and the host cannot follow
 /// a device pointer.

@@ -59,9 +59,10 @@ CUresult cuStreamEndCapture(CUstream origin, CUgraph* graph) {
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   return withContext([&](Context& context) {
     const std::optional<CapturePoint>& point = context.streams[stream].captured;
-    *status = !point                                            ? CU_STREAM_CAPTURE_STATUS_NONE
-              : point->capture->state == Capture::State::active ? CU_STREAM_CAPTURE_STATUS_ACTIVE
-                                                                : CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+    *status = !point ? CU_STREAM_CAPTURE_STATUS_NONE
+              : point->capture->state == Capture::State::active
+                  ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                  : CU_STREAM_CAPTURE_STATUS_INVALIDATED;
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include "tests/simulated_gpu/driver/call.h"
 
+#include <algorithm>
 #include <cstring>
 
 using namespace ingot::sim;
@@ -54,8 +55,9 @@ void enqueueFill(Context& context, CUdeviceptr address, T value, size_t count, C
   bytesAt(context, address, count * sizeof(T));
   context.enqueue(stream, [=, &context] {
     std::byte* bytes = bytesAt(context, address, count * sizeof(T));
-    for (size_t i = 0; i < count; ++i)
-      std::memcpy(bytes + i * sizeof(T), &value, sizeof(T));
+    std::memcpy(bytes, &value, sizeof(T));
+    for (size_t done = 1; done < count; done *= 2)
+      std::memcpy(bytes + done * sizeof(T), bytes, std::min(done, count - done) * sizeof(T));
   });
 }
 
@@ -102,7 +104,7 @@ CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned flags) {
     checkAllocation(context, bytes);
     if ((flags & CU_MEMHOSTALLOC_DEVICEMAP) != 0)
       fail(CUDA_ERROR_NOT_SUPPORTED, "mapped host memory is not simulated");
-    std::vector<std::byte> storage(bytes, kPoison);
+    std::vector<std::byte> storage = poisonedBytes(bytes);
     std::byte* const first = storage.data();
     context.pinned.emplace(first, std::move(storage));
     *pointer = first;

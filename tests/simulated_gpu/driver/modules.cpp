@@ -58,7 +58,7 @@ void checkLimits(const Function& function, const Launch& launch) {
 
 /// The sizes come from the kernel; the caller only points at the values.
 std::vector<std::byte> copyParameters(const Kernel& kernel, void* const* values) {
-  std::vector<std::byte> bytes(kernel.parameters.totalBytes(), kPoison);
+  std::vector<std::byte> bytes = poisonedBytes(kernel.parameters.totalBytes());
   if (!values && !bytes.empty())
     fail(CUDA_ERROR_INVALID_VALUE, "kernel {} needs parameters", kernel.name);
   for (const Segments::Segment& parameter : kernel.parameters.all())

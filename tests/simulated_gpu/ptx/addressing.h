@@ -29,7 +29,8 @@ Pointers locate(Warp& warp, const Reference& reference, Mask lanes);
 /// For an instruction whose first operand is its address.
 inline Pointers locate(Warp& warp, const Instruction& instruction, Access access, Mask lanes) {
   return locate(
-      warp, {instruction.space, instruction.operands[0], instruction.bytes, access, instruction.line},
+      warp,
+      {instruction.space, instruction.operands[0], instruction.bytes, access, instruction.line},
       lanes);
 }
 

@@ -77,7 +77,8 @@ public:
   void emitOnOperands(Handler handler, size_t sources);
   Instruction& emitAccess(Handler handler, std::span<const Register> operands, Space space,
                           uint32_t bytes);
-  Instruction& emitCollective(Handler handler, std::span<const Register> operands, Register members);
+  Instruction& emitCollective(Handler handler, std::span<const Register> operands,
+                              Register members);
   Instruction& emitControl(Flow flow);
 
 private:

@@ -9,6 +9,7 @@
 #include "tests/simulated_gpu/ptx/decoder.h"
 #include "tests/simulated_gpu/ptx/warp.h"
 
+#include <cmath>
 #include <type_traits>
 #include <utility>
 
@@ -31,7 +32,7 @@ template <class T> void writeLane(Lanes* words, int lane, T value) {
     words[0][lane] = static_cast<uint32_t>(std::bit_cast<uint64_t>(value));
     words[1][lane] = static_cast<uint32_t>(std::bit_cast<uint64_t>(value) >> 32);
   } else if constexpr (std::is_same_v<T, float>) {
-    words[0][lane] = value == value ? std::bit_cast<uint32_t>(value) : kCanonicalNan;
+    words[0][lane] = std::isnan(value) ? kCanonicalNan : std::bit_cast<uint32_t>(value);
   } else {
     words[0][lane] = static_cast<uint32_t>(+value);
   }

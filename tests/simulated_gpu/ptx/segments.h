@@ -21,7 +21,8 @@ public:
 
   /// Returns the variable's address.
   uint32_t add(size_t bytes, uint32_t alignment) {
-    const auto address = static_cast<uint32_t>(((segments_.size() + 1) << kSpacingBits) + alignment);
+    const auto address =
+        static_cast<uint32_t>(((segments_.size() + 1) << kSpacingBits) + alignment);
     segments_.push_back({address, (totalBytes() + alignment - 1) / alignment * alignment, bytes});
     return address;
   }

@@ -28,8 +28,8 @@ std::string_view lineOf(std::string_view text, uint32_t line) {
 Warp::Warp(Block& owner, uint32_t index)
     : block(owner), index_(index), registers_(block.kernel.registers, broadcast(~0U)),
       local_(kWarpSize * block.kernel.local.totalBytes()),
-      launched_(kAllLanes >>
-                (kWarpSize - std::min<uint64_t>(block.launch.block.count() - thread(0), kWarpSize))) {
+      launched_(kAllLanes >> (kWarpSize - std::min<uint64_t>(block.launch.block.count() - thread(0),
+                                                             kWarpSize))) {
   for (const auto [reg, value] : block.kernel.constants) {
     registers_[reg].fill(value);
     registers_[reg + 1].fill(value >> 32);
@@ -164,8 +164,8 @@ void Warp::write(Register reg, const Lanes& values, Mask lanes) {
 
 void Warp::fault(CUresult error, int lane, std::string_view message) const {
   const Dim3 at = block.position;
-  fail(error, "kernel {}, PTX line {}, block ({}, {}, {}), thread {}: {}\n    {}", block.kernel.name,
-       current_->line, at.x, at.y, at.z, thread(lane), message,
+  fail(error, "kernel {}, PTX line {}, block ({}, {}, {}), thread {}: {}\n    {}",
+       block.kernel.name, current_->line, at.x, at.y, at.z, thread(lane), message,
        lineOf(block.kernel.source, current_->line));
 }
 

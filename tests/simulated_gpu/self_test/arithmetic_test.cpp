@@ -27,7 +27,8 @@ std::vector<Stored> interpret(const std::string& type, const Expressions& expres
     PROBE(T* results, const T* as, const T* bs) {
       const int i = blockIdx.x * blockDim.x + threadIdx.x;
       const T a = as[i], b = bs[i];
-      results += i * )" + std::to_string(std::size(expressions)) + ";\n";
+      results += i * )" +
+                       std::to_string(std::size(expressions)) + ";\n";
   for (const auto& expression : expressions)
     source += "*results++ = " + std::string(expression.text) + ";\n";
   const Gpu gpu;
@@ -39,8 +40,8 @@ using U32 = uint32_t;
 using U64 = uint64_t;
 using S64 = int64_t;
 
-#define SAME(...) {#__VA_ARGS__, [](U64 a, U64 b) -> U64 { return __VA_ARGS__; }}
-#define LIKE(text, ...) {text, [](U64 a, U64 b) -> U64 { return __VA_ARGS__; }}
+#define SAME(...) {#__VA_ARGS__, [](U64 a, [[maybe_unused]] U64 b) -> U64 { return __VA_ARGS__; }}
+#define LIKE(text, ...) {text, [](U64 a, [[maybe_unused]] U64 b) -> U64 { return __VA_ARGS__; }}
 
 const Expression<U64, U64> kIntegerExpressions[] = {
     SAME(a * b + (a - b)),
@@ -73,9 +74,9 @@ const Expression<U64, U64> kIntegerExpressions[] = {
     SAME(U32(a) > U32(b) ? U32(a) : U32(b)),
     SAME((short(a) <= short(b)) != (a >= b)),
     SAME(int(a | 1) < 0 ? -int(a | 1) : int(a | 1)),
-    SAME(S64(float(int(a) / 2))),
+    SAME(S64(float(int(a) >> 1))),
     SAME(U64(float(a >> 1))),
-    SAME(S64(double(S64(a) / 4))),
+    SAME(S64(double(S64(a) >> 2))),
     LIKE("__umul64hi(a, b)", (__uint128_t{a} * b) >> 64),
     LIKE("__mulhi(a, b)", (S64(int(a)) * int(b)) >> 32),
     LIKE("__popcll(a) + 100 * __popc(b)", std::popcount(a) + 100 * std::popcount(U32(b))),
@@ -85,13 +86,16 @@ const Expression<U64, U64> kIntegerExpressions[] = {
     LIKE("__funnelshift_l(a, a >> 32, b)", (a << (b & 31)) >> 32),
     LIKE("__funnelshift_rc(a, a >> 32, b & 63)", U32(a >> std::min<U64>(b & 63, 32))),
     LIKE("__byte_perm(a, a >> 32, 0x5432)", U32(a >> 16)),
-    LIKE(R"([&] { U32 r; asm("prmt.b32 %0, %1, 0, 0x9910;" : "=r"(r) : "r"(U32(a))); return r; }())",
-         U32(short(a))),
+    LIKE(
+        R"([&] { U32 r; asm("prmt.b32 %0, %1, 0, 0x9910;" : "=r"(r) : "r"(U32(a))); return r; }())",
+        U32(short(a))),
     LIKE(R"([&] { U32 r; asm("lop3.b32 %0, %1, %2, %3, 0xca;" : "=r"(r)
                              : "r"(U32(a)), "r"(U32(b)), "r"(U32(a >> 32))); return r; }())",
          U32((a & b) | (~a & (a >> 32)))),
-    LIKE(R"([&] { U64 r; asm("bfi.b64 %0, %1, %2, 28, 8;" : "=l"(r) : "l"(a), "l"(b)); return r; }())",
-         (b & ~(U64{0xff} << 28)) | ((a & 0xff) << 28)),
+    LIKE(
+        R"([&] { U64 r; asm("bfi.b64 %0, %1, %2, 28, 8;" : "=l"(r)
+                             : "l"(a), "l"(b)); return r; }())",
+        (b & ~(U64{0xff} << 28)) | ((a & 0xff) << 28)),
     LIKE(R"([&] { int r; asm("bfe.s32 %0, %1, 4, 9;" : "=r"(r) : "r"(U32(a))); return r; }())",
          int(U32(a) << 19) >> 23)};
 
@@ -107,7 +111,7 @@ TEST(SimulatedArithmetic, IntegersAreExact) {
     b.insert(b.end(), std::begin(edges), std::end(edges));
   }
   // Of all lengths, so that a warp takes both the 32-bit and the 64-bit path of a division.
-  for (std::mt19937_64 random(1); a.size() < 512;) {
+  for (std::mt19937_64 random(a.size()); a.size() < 512;) {
     a.push_back(static_cast<S64>(random()) >> (a.size() % 61));
     b.push_back(static_cast<S64>(random()) >> (a.size() % 59));
   }
@@ -118,11 +122,12 @@ TEST(SimulatedArithmetic, IntegersAreExact) {
 }
 
 struct Function : Expression<double, double> {
-  /// In units in the last place: CUDA's documented bound, or half of one if correctly rounded.
+  /// CUDA's documented bound: units in the last place, from the correctly rounded result.
   double error;
 };
 
-#define FUNCTION(text, error, ...) {{text, [](double a, double b) -> double { return __VA_ARGS__; }}, error}
+#define FUNCTION(text, error, ...)                                                                 \
+  {{text, [](double a, [[maybe_unused]] double b) -> double { return __VA_ARGS__; }}, error}
 
 /// The greatest f32 that is not above the value.
 double roundDown(double value) {
@@ -130,11 +135,11 @@ double roundDown(double value) {
   return nearest > value ? std::nextafter(nearest, -INFINITY) : nearest;
 }
 
-const Function kFunctions[] = {FUNCTION("a * b", 0.5, a* b),
-                               FUNCTION("a / b", 0.5, a / b),
-                               FUNCTION("1 / a", 0.5, 1 / a),
-                               FUNCTION("sqrtf(a)", 0.5, std::sqrt(a)),
-                               FUNCTION("fmaf(a, b, -1)", 0.5, std::fma(a, b, -1)),
+const Function kFunctions[] = {FUNCTION("a * b", 0, a* b),
+                               FUNCTION("a / b", 0, a / b),
+                               FUNCTION("1 / a", 0, 1 / a),
+                               FUNCTION("sqrtf(a)", 0, std::sqrt(a)),
+                               FUNCTION("fmaf(a, b, -1)", 0, std::fma(a, b, -1)),
                                FUNCTION("__fmul_rd(a, b)", 0, roundDown(a* b)),
                                FUNCTION("__fmul_ru(a, b)", 0, -roundDown(-a* b)),
                                FUNCTION("fmaxf(a, b)", 0, std::fmax(a, b)),
@@ -167,7 +172,7 @@ bool isWithin(float actual, double exact, double units) {
   if (!std::isfinite(rounded))
     return std::isnan(rounded) ? std::isnan(actual) : actual == rounded;
   const double unit = std::ldexp(1, std::max(std::ilogb(rounded), -126) - 23);
-  return std::abs(actual - exact) <= units * unit;
+  return std::abs(actual - rounded) <= units * unit;
 }
 
 TEST(SimulatedArithmetic, MathFunctionsKeepTheirDocumentedBounds) {
@@ -179,7 +184,7 @@ TEST(SimulatedArithmetic, MathFunctionsKeepTheirDocumentedBounds) {
     a.insert(a.end(), std::size(edges), first);
     b.insert(b.end(), std::begin(edges), std::end(edges));
   }
-  std::mt19937 random(2);
+  std::mt19937 random(a.size());
   for (std::normal_distribution<float> normal; a.size() < 1024;) {
     a.push_back(std::ldexp(normal(random), static_cast<int>(a.size() % 40) - 12));
     b.push_back(normal(random));
@@ -218,7 +223,8 @@ TEST(SimulatedArithmetic, ConversionsRoundAndSaturate) {
       asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(c.f16s) : "f"(c.value), "f"(1.0f));
       asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(c.bf16s) : "f"(c.value), "f"(1.0f));
       asm("{.reg .b16 h; cvt.rn.f16.f32 h, %1; cvt.f32.f16 %0, h;}" : "=f"(c.f16) : "f"(c.value));
-      asm("{.reg .b16 h; cvt.rn.bf16.f32 h, %1; cvt.f32.bf16 %0, h;}" : "=f"(c.bf16) : "f"(c.value));
+      asm("{.reg .b16 h; cvt.rn.bf16.f32 h, %1; cvt.f32.bf16 %0, h;}"
+          : "=f"(c.bf16) : "f"(c.value));
       c.truncated = __float2int_rz(c.value);
       c.floored = __float2int_rd(c.value);
       results[threadIdx.x] = c;

@@ -96,11 +96,11 @@ TEST(SimulatedDriver, MemoryIsPoisonedAndLimited) {
 TEST(SimulatedDriver, CopiesAndFillsAreChecked) {
   const Gpu gpu;
   const CUdeviceptr address = gpu.upload<uint32_t>({1, 2, 3, 4});
-  check(cuMemsetD8Async(address, 0xab, 2, gpu.stream));
+  check(cuMemsetD8Async(address, 0xab, 3, gpu.stream));
   check(cuMemsetD16Async(address + 6, 0x1234, 1, gpu.stream));
   check(cuMemcpyDtoDAsync(address + 12, address, 4, gpu.stream));
   EXPECT_EQ(gpu.download<uint32_t>(address, 4),
-            (std::vector<uint32_t>{0xabab, 0x12340002, 3, 0xabab}));
+            (std::vector<uint32_t>{0xababab, 0x12340002, 3, 0xababab}));
 
   std::array<char, 16> pageable = {};
   for (const CUresult result : {cuMemcpyHtoDAsync(address, pageable.data(), 16, gpu.stream),

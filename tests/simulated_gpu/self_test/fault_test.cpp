@@ -23,7 +23,8 @@ constexpr const char* kOpening = R"cuda(
   extern __shared__ float dynamic[];
   __device__ void startCopy(volatile float* to, volatile float* from, int bytes = 4) {
     asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2; cp.async.commit_group;"
-                 :: "r"((int)__cvta_generic_to_shared((void*)to)), "l"(from), "r"(bytes) : "memory");
+                 :: "r"((int)__cvta_generic_to_shared((void*)to)), "l"(from), "r"(bytes)
+                 : "memory");
   }
   template <int kPending> __device__ void awaitCopies() {
     asm volatile("cp.async.wait_group %0;" :: "n"(kPending) : "memory");
@@ -54,10 +55,12 @@ constexpr Plant kPlants[] = {
      "bytes\n +st"},
     {"GlobalReadBeforeTheStart", "tile[t] = data[t - bad];", kIllegal,
      "0: out-of-bounds read .* at offset -4 .*\n +ld"},
-    {"NullPointer", "*(bad ? nullptr : data + t) = 1;", kIllegal, "0x0, which is not device memory"},
+    {"NullPointer", "*(bad ? nullptr : data + t) = 1;", kIllegal,
+     "0x0, which is not device memory"},
     {"SharedOverrunIntoANeighbour", "next[t] = 1; __syncthreads(); tile[t + bad] = 2;", kIllegal,
      "63: out-of-bounds write of 4 bytes of shared memory at offset 256 of a variable of 256"},
-    {"DynamicSharedOverrun", "dynamic[t + bad] = 1;", kIllegal, "63: out-of-bounds write .* shared"},
+    {"DynamicSharedOverrun", "dynamic[t + bad] = 1;", kIllegal,
+     "63: out-of-bounds write .* shared"},
     {"LocalOverrun", "volatile float own[4] = {}; own[t % 4 + bad] = 1; data[t] = own[bad];",
      kIllegal, "out-of-bounds write of 4 bytes of local memory at offset 16"},
     {"ParameterOverrun", "data[t] = table.values[t % 8 + bad];", kIllegal,
@@ -68,10 +71,12 @@ constexpr Plant kPlants[] = {
      "9: misaligned write of 4 bytes of shared memory"},
 
     {"ReadAfterWriteAcrossWarps",
-     "tile[t] = 0; __syncthreads(); tile[t] = 1; if (!bad) __syncthreads(); data[t] = tile[t ^ 32];",
-     kFailed, "shared-memory race: thread [0-9]+ read it at PTX line [0-9]+"},
-    {"ReadAfterWriteInAWarp", "tile[t] = 1; if (!bad) __syncwarp(); data[t] = tile[t ^ 1];", kFailed,
-     "shared-memory race: thread (1|33) wrote it at PTX line [0-9]+.*\n +ld"},
+     R"(tile[t] = 1; __syncthreads(); data[t] = tile[t ^ 32];
+        if (bad) __syncwarp(); else __syncthreads();
+        tile[t] = 2;)",
+     kFailed, "shared-memory race: thread (0|32) wrote it.*\n +ld"},
+    {"ReadAfterWriteInAWarp", "tile[t] = 1; if (!bad) __syncwarp(); data[t] = tile[t ^ 1];",
+     kFailed, "shared-memory race: thread (1|33) wrote it at PTX line [0-9]+.*\n +ld"},
     {"WarpSyncOfTheWrongLanes",
      "tile[t] = 1; __syncwarp(t & 16 ? 0xffff0000 : 0xffff); data[t] = tile[t ^ (8 << bad)];",
      kFailed, "shared-memory race: thread (16|48) wrote it"},
@@ -79,22 +84,24 @@ constexpr Plant kPlants[] = {
      "tile[t] = 1; __syncthreads(); data[t] = tile[t & 32]; if (!bad) __syncwarp(); tile[t] = 2;",
      kFailed, "shared-memory race: thread (1|33) read it.*\n +st"},
     {"WriteAfterReadAcrossWarps",
-     R"(tile[t] = 1; __syncthreads(); data[t] = tile[0];
+     R"(tile[t] = 0; __syncthreads(); tile[t] = 1;
         if (bad) __syncwarp(); else __syncthreads();
-        tile[t] = 2;)",
-     kFailed, "shared-memory race: thread [0-9]+ (read|wrote) it"},
+        data[t] = tile[t ^ 32];)",
+     kFailed, "shared-memory race: thread (0|32) read it.*\n +st"},
     {"TwoWriters", "tile[t >> bad] = t;", kFailed, "shared-memory race: thread (0|32) wrote it"},
     {"TwoWritersOfOneByte", "((volatile char*)tile)[t >> bad] = t;", kFailed, "shared-memory race"},
-    {"UnwrittenShared", "if (t != 20 || !bad) tile[t] = 1; __syncthreads(); data[t] = tile[63 - t];",
-     kFailed, "43: read of shared memory that this block has not written"},
+    {"UnwrittenShared",
+     "if (t != 20 || !bad) tile[t] = 1; __syncthreads(); data[t] = tile[63 - t];", kFailed,
+     "43: read of shared memory that this block has not written"},
     {"SharedThatAnotherBlockWrote",
      R"(const bool second = data[t] == 1;
         if (!second || !bad) tile[t] = 1;
         data[t] = tile[t];)",
      kFailed, "read of shared memory that this block has not written"},
 
-    {"CopyReadBeforeItsWait", "startCopy(tile + t, data + t); if (!bad) awaitCopies<0>(); next[t] = tile[t];",
-     kFailed, "has not waited for its cp.async"},
+    {"CopyReadBeforeItsWait",
+     "startCopy(tile + t, data + t); if (!bad) awaitCopies<0>(); next[t] = tile[t];", kFailed,
+     "has not waited for its cp.async"},
     {"CopyOfTheNewestGroup",
      R"(startCopy(tile + t, data + t); startCopy(next + t, data + t); awaitCopies<1>();
         data[t] = bad ? next[t] : tile[t];)",
@@ -149,8 +156,8 @@ TEST_P(SimulatedFault, IsCaught) {
   ASSERT_EQ(right.result, CUDA_SUCCESS) << right.message;
   const Outcome wrong = run(1);
   EXPECT_EQ(wrong.result, plant.error);
-  EXPECT_THAT(wrong.message,
-              testing::ContainsRegex(R"(kernel probe, PTX line [0-9]+, block \([01], 0, 0\), thread)"));
+  EXPECT_THAT(wrong.message, testing::ContainsRegex(
+                                 R"(kernel probe, PTX line [0-9]+, block \([01], 0, 0\), thread)"));
   EXPECT_THAT(wrong.message, testing::ContainsRegex(plant.message));
 
   CUdeviceptr address = 0;

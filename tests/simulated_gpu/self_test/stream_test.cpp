@@ -18,7 +18,8 @@ protected:
     using Work = std::function<void()>;
     return ingotSimEnqueue(
         stream, "note", [](void* work) { (*static_cast<Work*>(work))(); },
-        [](void* work) { delete static_cast<Work*>(work); }, new Work([=, this] { log += letter; }));
+        [](void* work) { delete static_cast<Work*>(work); },
+        new Work([=, this] { log += letter; }));
   }
 
   static void follow(CUstream waiter, CUstream awaited) {
@@ -195,7 +196,8 @@ TEST_F(SimulatedStreams, OneViolationInvalidatesACapture) {
   expect(kUnsupported, [&] { return cuMemHostAlloc(&pointer, 4, 0); });
   expect(kUnsupported, [&] { return cuModuleLoadData(&module, ""); });
   expect(CUDA_ERROR_CAPTURED_EVENT, [&] { return cuEventQuery(inside); });
-  expect(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, [&] { return cuStreamWaitEvent(origin, outside, 0); });
+  expect(CUDA_ERROR_STREAM_CAPTURE_ISOLATION,
+         [&] { return cuStreamWaitEvent(origin, outside, 0); });
   expect(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, [&] {
     follow(side, origin);
     return cuStreamEndCapture(side, &graph);

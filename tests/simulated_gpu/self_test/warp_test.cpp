@@ -36,6 +36,27 @@ TEST(SimulatedWarp, DivergesAndReconverges) {
   }
 }
 
+TEST(SimulatedWarp, ReconvergesAtAJoinThatPrecedesItsArm) {
+  const Gpu gpu;
+  CUfunction kernel = Gpu::load(R"ptx(
+    .version 9.0 .target sm_80 .address_size 64
+    .visible .entry probe(.param .u64 result) {
+      .reg .pred late; .reg .b32 lanes; .reg .b64 address;
+      setp.lt.u32 late, %tid.x, 5;
+      @late bra arm;
+    join:
+      activemask.b32 lanes;
+      ld.param.u64 address, [result];
+      st.u32 [address], lanes;
+      ret;
+    arm:
+      bra join;
+    })ptx");
+  const CUdeviceptr result = Gpu::allocate(4);
+  check(gpu.launch(kernel, {}, result));
+  EXPECT_EQ(gpu.download<uint32_t>(result, 1)[0], ~0U);
+}
+
 TEST(SimulatedWarp, ShufflesVotesAndReduces) {
   const char* source = R"cuda(
     PROBE(int* results) {
@@ -154,7 +175,7 @@ constexpr const char* kProducts = R"cuda(
 
 void expectPlainProduct(const std::string& type, uint16_t (*encode)(float)) {
   // Small integers, so that every sum is exact.
-  std::mt19937 random(3);
+  std::mt19937 random(type.size());
   float a[16][16];
   float b[16][16];
   std::vector<uint16_t> matrices(3 * 256);
@@ -164,8 +185,8 @@ void expectPlainProduct(const std::string& type, uint16_t (*encode)(float)) {
     matrices[512 + i % 16 * 16 + i / 16] = matrices[256 + i];
   }
   const Gpu gpu;
-  const std::vector<float> results =
-      gpu.run<float>("#define TYPE \"" + type + "\"" + kProducts, {}, 4 * 256, gpu.upload(matrices));
+  const std::vector<float> results = gpu.run<float>("#define TYPE \"" + type + "\"" + kProducts, {},
+                                                    4 * 256, gpu.upload(matrices));
   for (int i = 0; i < 256; ++i) {
     auto expected = static_cast<float>(i);
     for (int k = 0; k < 16; ++k)
@@ -176,13 +197,14 @@ void expectPlainProduct(const std::string& type, uint16_t (*encode)(float)) {
 }
 
 TEST(SimulatedWarp, TensorCoresGiveThePlainProductInF16) {
-  expectPlainProduct("f16",
-                     [](float value) { return std::bit_cast<uint16_t>(static_cast<_Float16>(value)); });
+  expectPlainProduct(
+      "f16", [](float value) { return std::bit_cast<uint16_t>(static_cast<_Float16>(value)); });
 }
 
 TEST(SimulatedWarp, TensorCoresGiveThePlainProductInBf16) {
-  expectPlainProduct(
-      "bf16", [](float value) { return static_cast<uint16_t>(std::bit_cast<uint32_t>(value) >> 16); });
+  expectPlainProduct("bf16", [](float value) {
+    return static_cast<uint16_t>(std::bit_cast<uint32_t>(value) >> 16);
+  });
 }
 
 TEST(SimulatedWarp, AShortAsyncCopyFillsWithZeros) {
@@ -201,7 +223,9 @@ TEST(SimulatedWarp, AShortAsyncCopyFillsWithZeros) {
 
 TEST(SimulatedWarp, CountsMemoryTransactions) {
   const std::string ptx = compileToPtx(R"cuda(
-    PROBE(volatile float* data, int first, int stride) { data[first + threadIdx.x * stride]; })cuda");
+    PROBE(volatile float* data, int first, int stride) {
+      data[first + threadIdx.x * stride];
+    })cuda");
   const std::string path = testing::TempDir() + "statistics-" + std::to_string(getpid());
   const Setting setting("INGOT_SIM_STATISTICS", path);
   // For one warp: the bytes requested, and those of the sectors touched.

@@ -57,7 +57,8 @@ template <class T> T shiftLeft(T value, uint32_t distance) {
 }
 
 void shl(Decoder& d) {
-  forWord(d.type(), [&]<class T>(T) { define(d, [](T a, uint32_t n) { return shiftLeft(a, n); }); });
+  forWord(d.type(),
+          [&]<class T>(T) { define(d, [](T a, uint32_t n) { return shiftLeft(a, n); }); });
 }
 
 void shr(Decoder& d) {
@@ -144,11 +145,10 @@ void bfind(Decoder& d) {
   });
 }
 
-constexpr Opcode kOpcodes[] = {{"and", bitAnd},      {"or", bitOr},    {"xor", bitXor},
-                               {"not", bitNot},      {"lop3", lop3},   {"shl", shl},
-                               {"shr", shr},         {"prmt", prmt},   {"bfe", bfe},
-                               {"bfi", bfi},         {"popc", popc},   {"clz", clz},
-                               {"shf", funnelShift}, {"bfind", bfind}, {"brev", brev}};
+constexpr Opcode kOpcodes[] = {
+    {"and", bitAnd}, {"or", bitOr}, {"xor", bitXor},      {"not", bitNot},  {"lop3", lop3},
+    {"shl", shl},    {"shr", shr},  {"prmt", prmt},       {"bfe", bfe},     {"bfi", bfi},
+    {"popc", popc},  {"clz", clz},  {"shf", funnelShift}, {"bfind", bfind}, {"brev", brev}};
 
 } // namespace
 

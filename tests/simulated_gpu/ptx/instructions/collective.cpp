@@ -64,7 +64,8 @@ void shfl(Decoder& d) {
 template <auto kFunction> void combine(Warp& warp, const Instruction& instruction, Mask lanes) {
   Lanes results = {};
   for (const int lane : LaneSet(lanes))
-    results[lane] = kFunction(warp, instruction.operands[1], lanes & warp[instruction.members][lane]);
+    results[lane] =
+        kFunction(warp, instruction.operands[1], lanes & warp[instruction.members][lane]);
   warp.write(instruction.operands[0], results, lanes);
 }
 

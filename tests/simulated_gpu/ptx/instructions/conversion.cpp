@@ -53,7 +53,8 @@ void fromInteger(Decoder& d, Type to, Type from) {
   }
   FloatModes modes(d);
   forType<float, double>(to, [&]<class T>(T) {
-    modes.emit(from == Type::u64 ? castHandler<uint64_t, T>() : castHandler<int64_t, T>(), operands);
+    modes.emit(from == Type::u64 ? castHandler<uint64_t, T>() : castHandler<int64_t, T>(),
+               operands);
   });
   modes.finish(operands[0], to);
 }

@@ -43,9 +43,9 @@ template <auto kFunction> void approximation(Decoder& d) {
 }
 
 void divide(Decoder& d) {
-  // The approximation multiplies by a reciprocal, and that is zero for a huge divisor.
+  // The approximation takes the reciprocal of a huge divisor to be zero.
   if (d.accept("approx")) {
-    arithmetic<[](auto a, auto b) { return a * (std::abs(b) > 0x1p126F ? 0 / b : 1 / b); }>(d);
+    arithmetic<[](auto a, auto b) { return std::abs(b) > 0x1p126F ? a * (0 / b) : a / b; }>(d);
   } else {
     d.accept("full");
     arithmetic<[](auto a, auto b) { return a / b; }>(d);

@@ -11,9 +11,9 @@ template <class T> T negate(T value) { return static_cast<T>(-static_cast<uint64
 
 /// Holds the product of two values of type T.
 template <class T>
-using Product = std::conditional_t<std::is_signed_v<T>,
-                                   std::conditional_t<sizeof(T) == 8, __int128_t, int64_t>,
-                                   std::conditional_t<sizeof(T) == 8, __uint128_t, uint64_t>>;
+using Product =
+    std::conditional_t<std::is_signed_v<T>, std::conditional_t<sizeof(T) == 8, __int128_t, int64_t>,
+                       std::conditional_t<sizeof(T) == 8, __uint128_t, uint64_t>>;
 
 /// `mul` is `mad` with an addend of zero.
 void multiplyAdd(Decoder& d, Register addend) {

@@ -15,7 +15,8 @@ namespace {
 template <class T> using Tile = std::array<std::array<T, 8>, 8>;
 
 // With that layout a packed register, lane after lane, is its tile in row-major order.
-static_assert(sizeof(Tile<uint16_t>) == sizeof(Lanes) && std::endian::native == std::endian::little);
+static_assert(sizeof(Tile<uint16_t>) == sizeof(Lanes) &&
+              std::endian::native == std::endian::little);
 
 template <class T> Tile<T> transpose(const Tile<T>& tile) {
   Tile<T> transposed;
@@ -59,7 +60,8 @@ template <class Half> void multiply(Warp& warp, const Instruction& instruction, 
   const Register* const a = d + 4;
   const Register* const b = a + 4;
   const Register* const c = b + 2;
-  const Tile<float> rhs[] = {transpose(widen<Half>(warp[b[0]])), transpose(widen<Half>(warp[b[1]]))};
+  const Tile<float> rhs[] = {transpose(widen<Half>(warp[b[0]])),
+                             transpose(widen<Half>(warp[b[1]]))};
 
   Tile<float> sums[2]; // rows 0 to 7, and 8 to 15
   for (int half = 0; half < 2; ++half) {
@@ -94,7 +96,8 @@ void mma(Decoder& d) {
 template <bool kTransposed> void loadTiles(Warp& warp, const Instruction& instruction, Mask lanes) {
   requireWholeWarp(warp, lanes);
   const uint32_t tiles = instruction.immediate;
-  const Pointers rows = locate(warp, instruction, Access::read, kAllLanes >> (kWarpSize - 8 * tiles));
+  const Pointers rows =
+      locate(warp, instruction, Access::read, kAllLanes >> (kWarpSize - 8 * tiles));
   for (uint32_t j = 0; j < tiles; ++j) {
     Tile<uint16_t> tile;
     for (int row = 0; row < 8; ++row)

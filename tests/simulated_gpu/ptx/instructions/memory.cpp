@@ -86,8 +86,7 @@ void startCopies(Warp& warp, const Instruction& instruction, Mask lanes) {
     if (warp[sourceBytes][lane] > bytes)
       warp.fault(CUDA_ERROR_ILLEGAL_INSTRUCTION, lane, "the source is larger than the copy");
 
-  const Pointers targets =
-      locate(warp, instruction, Access::copy, lanes);
+  const Pointers targets = locate(warp, instruction, Access::copy, lanes);
   const Pointers sources = locate(
       warp, {Space::global, from, bytes, Access::read, instruction.line, sourceBytes}, reading);
   for (const int lane : LaneSet(lanes))
@@ -108,7 +107,8 @@ void awaitCopies(Warp& warp, const Instruction& instruction, Mask lanes) {
     if (!contains(lanes, copy.lane) ||
         warp.committedGroups[copy.lane] - copy.group <= instruction.immediate)
       return false;
-    std::fill(std::copy_n(copy.from, copy.sourceBytes, copy.to), copy.to + copy.bytes, std::byte{0});
+    std::fill(std::copy_n(copy.from, copy.sourceBytes, copy.to), copy.to + copy.bytes,
+              std::byte{0});
     shared.finishCopy(copy.to - shared.data(), copy.bytes);
     return true;
   });
@@ -133,7 +133,8 @@ void cp(Decoder& d) {
     Register sourceBytes = d.source(d.operandCount() > 3 ? 3 : 2);
     if (d.operandCount() > 3 && d.operand(3).type == Type::pred)
       sourceBytes = compute(
-          d, [](bool ignore, uint32_t size) { return ignore ? 0 : size; }, sourceBytes, d.source(2));
+          d, [](bool ignore, uint32_t size) { return ignore ? 0 : size; }, sourceBytes,
+          d.source(2));
     const Register operands[] = {d.address(0), d.address(1), sourceBytes};
     d.emitAccess(startCopies, operands, Space::shared, bytes);
   }
