@@ -39,8 +39,11 @@ FlagGroup ModelFlags::group() {
     settings.push_back(setting);
   };
   const auto setPrecision = [this](const std::string& name) {
-    compileOptions.precision =
-        std::array{f32, bf16, f16}[parseChoice(name, {"f32", "bf16", "f16"})];
+    precision = std::array{f32, bf16, f16}[parseChoice(name, {"f32", "bf16", "f16"})];
+  };
+  const auto setDevice = [this](const std::string& name) {
+    compileOptions.device =
+        std::array{DeviceKind::cpu, DeviceKind::cuda}[parseChoice(name, {"cpu", "cuda"})];
   };
   const auto setFusion = [this](const std::string& state) {
     compileOptions.fusion = parseChoice(state, {"on", "off"}) == 0;
@@ -56,8 +59,10 @@ FlagGroup ModelFlags::group() {
            addSetting, Arity::repeated},
           {"--seq", "N", "Sequence length (default: the model's)", whole(seq, 1)},
           {"--batch", "N", "Sequences in a micro-batch (default: the model's)", whole(batch, 1)},
-          {"--precision", "f32|bf16|f16", "Default: f32; f16 scales the loss", setPrecision},
-          {"--arch", "CPU", "What to compile for, such as x86-64-v3 (default: this machine)",
+          {"--precision", "f32|bf16|f16", "Default: f32, or bf16 on cuda; f16 scales the loss",
+           setPrecision},
+          {"--device", "cpu|cuda", "Where to run (default: cpu)", setDevice},
+          {"--arch", "NAME", "What to compile for: x86-64-v3, sm_90 (default: this machine)",
            text(compileOptions.arch)},
           {"--memory-budget", "SIZE", "Refuses a plan above this size, such as 2GiB", setBudget},
           {"--fusion", "on|off", "For debugging; changes no bit", setFusion},
@@ -82,6 +87,12 @@ models::GptConfig ModelFlags::config() const {
 
 CompileOptions ModelFlags::options(int threads, bool scaleLoss) const {
   CompileOptions options = compileOptions;
+  const bool isOnGpu = options.device == DeviceKind::cuda;
+  if (!isOnGpu && options.arch.starts_with("sm_"))
+    throw InputError(fmt::format("--arch '{}' is a GPU; add --device cuda", options.arch));
+  if (isOnGpu && options.arch.empty())
+    options.arch = gpuArchitecture();
+  options.precision = precision.value_or(isOnGpu ? bf16 : f32);
   options.dumpIr = dumpIr;
   options.threads = threads;
   if (scaleLoss)
@@ -89,18 +100,27 @@ CompileOptions ModelFlags::options(int threads, bool scaleLoss) const {
   return options;
 }
 
-void checkStateFits(const models::GptConfig& config) {
+void checkModelFits(const models::GptConfig& config, DeviceKind device) {
   // Layers are alike, so two of them tell the size of any number without building it.
   const double first = countParameters(config, 1);
   const double perLayer = countParameters(config, 2) - first;
   const double parameters = first + (perLayer * static_cast<double>(config.layers - 1));
   // A weight, its gradient and Adam's two moments.
   constexpr double kBytesPerParameter = 4 * sizeof(float);
-  const auto bytes = static_cast<uint64_t>(std::min(parameters * kBytesPerParameter, 0x1p63));
-  if (const uint64_t available = availableMemory(); bytes > available)
-    throw InputError(fmt::format("the model needs at least {} of memory for its {:.0f} parameters, "
-                                 "but only {} is available; use a smaller model",
-                                 formatBytes(bytes), parameters, formatBytes(available)));
+  // However little else it keeps, backward needs each layer's input, in 16 bits at the least.
+  const double tokens = static_cast<double>(config.batch) * static_cast<double>(config.seq);
+  const double activationBytes = 2 * tokens * static_cast<double>(config.layers * config.width);
+
+  const double least = (parameters * kBytesPerParameter) + activationBytes;
+  const auto bytes = static_cast<uint64_t>(std::min(least, 0x1p63));
+  const bool isOnGpu = device == DeviceKind::cuda;
+  if (const uint64_t available = isOnGpu ? availableGpuMemory() : availableMemory();
+      bytes > available)
+    throw InputError(fmt::format("the model needs at least {} of {} for {:.0f} parameters and "
+                                 "{:.0f} tokens a batch, but only {} is available; use a smaller "
+                                 "model, batch or sequence length",
+                                 formatBytes(bytes), isOnGpu ? "GPU memory" : "memory", parameters,
+                                 tokens, formatBytes(available)));
 }
 
 Program compileTraining(const models::GptConfig& config, const CompileOptions& options) {
@@ -114,8 +134,10 @@ Program compileTraining(const models::GptConfig& config, const CompileOptions& o
 Program compileSampling(const models::GptConfig& config, const CompileOptions& options) {
   Graph graph;
   graph.output("logits", logitsOf(graph, config, 1));
-  return compile(graph,
-                 {.precision = options.precision, .arch = options.arch, .fusion = options.fusion});
+  return compile(graph, {.precision = options.precision,
+                         .device = options.device,
+                         .arch = options.arch,
+                         .fusion = options.fusion});
 }
 
 } // namespace ingot::cli

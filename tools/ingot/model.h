@@ -19,6 +19,7 @@ struct ModelFlags {
   std::vector<std::string> settings;
   std::optional<int64_t> seq;
   std::optional<int64_t> batch;
+  std::optional<DType> precision;
   std::string dumpIr;
   CompileOptions compileOptions;
 
@@ -29,8 +30,9 @@ struct ModelFlags {
   CompileOptions options(int threads, bool scaleLoss = false) const;
 };
 
-/// Refuses a model whose state alone is too large to train here, before time goes into compiling.
-void checkStateFits(const models::GptConfig& config);
+/// Refuses a model that is plainly too large to train here, or a device that is not there, before
+/// time goes into compiling.
+void checkModelFits(const models::GptConfig& config, DeviceKind device);
 
 /// One AdamW step on "ids" and "labels". Its hyperparameters are for the run to set.
 Program compileTraining(const models::GptConfig& config, const CompileOptions& options);

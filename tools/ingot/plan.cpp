@@ -22,18 +22,27 @@ void printText(const Plan& plan) {
   row("kernels", plan.kernels);
   row("launches a step", plan.launches);
   row("flops a step", fmt::format("{:.3g}", static_cast<double>(plan.flops)));
+  if (const auto& roofline = plan.roofline) {
+    row("bytes a step", formatBytes(plan.bytesMoved));
+    row("roofline", fmt::format("{:.3g} ms a step (an estimate from the peak rates of the {})",
+                                roofline->milliseconds, roofline->gpu));
+  }
 }
 
 void printJson(const Plan& plan) {
-  JsonObject()
-      .number("parameters", plan.parameters)
+  JsonObject object;
+  object.number("parameters", plan.parameters)
       .number("peak_bytes", plan.peakBytes)
       .number("state_bytes", plan.stateBytes)
       .number("activation_bytes", plan.activationBytes)
       .number("kernels", plan.kernels)
       .number("launches", plan.launches)
-      .number("flops", plan.flops)
-      .print();
+      .number("flops", plan.flops);
+  if (const auto& roofline = plan.roofline)
+    object.number("bytes_moved", plan.bytesMoved)
+        .number("roofline_estimate_ms", roofline->milliseconds)
+        .string("roofline_gpu", roofline->gpu);
+  object.print();
 }
 
 class ShowPlan final : public Command {
@@ -43,8 +52,7 @@ public:
   }
 
   void run() const override {
-    const Program program =
-        compileTraining(model_.config(), model_.options(step_.threads, step_.asksForLossScaling()));
+    const Program program = compileTraining(model_.config(), options());
     const Plan plan = program.plan({.threads = step_.threads, .microBatches = step_.microBatches});
     if (json_)
       printJson(plan);
@@ -53,6 +61,18 @@ public:
   }
 
 private:
+  CompileOptions options() const {
+    if (model_.compileOptions.device == DeviceKind::cuda && model_.compileOptions.arch.empty()) {
+      try {
+        gpuArchitecture();
+      } catch (const InputError& error) {
+        throw InputError(
+            fmt::format("{}; to plan without a GPU, name one: --arch sm_90", error.what()));
+      }
+    }
+    return model_.options(step_.threads, step_.asksForLossScaling());
+  }
+
   ModelFlags model_;
   StepFlags step_;
   bool json_ = false;

@@ -19,7 +19,6 @@ struct Unavailable {
 };
 
 constexpr auto kUnavailable = std::to_array<Unavailable>({
-    {"--device", "other devices", "cpu"},
     {"--recompute", "automatic recompute", "none"},
     {"--zero", "sharding", "0"},
     {"--tensor-parallel", "sharding", "1"},

@@ -1,0 +1,17 @@
+ingot_test(tool-tests
+  SOURCES eval_test.cpp plan_test.cpp tool.cpp train_test.cpp usage_test.cpp
+  LIBRARIES nlohmann_json::nlohmann_json)
+add_dependencies(tool-tests ingot)
+target_compile_definitions(tool-tests PRIVATE INGOT_TOOL="$<TARGET_FILE:ingot>")
+
+if(INGOT_HAS_CUDA)
+  target_sources(tool-tests PRIVATE cuda_test.cpp)
+  target_link_libraries(tool-tests PRIVATE Ingot::runtime)
+  add_dependencies(tool-tests simulated-cublaslt)
+  target_compile_definitions(tool-tests PRIVATE
+    INGOT_SIMULATED_GPU="$<TARGET_FILE_DIR:simulated-cublaslt>")
+
+  add_test(NAME LongGpuCheck.RehearsesOnTheSimulatedGpu
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/gpu-check --rehearse --build ${PROJECT_BINARY_DIR})
+  set_tests_properties(LongGpuCheck.RehearsesOnTheSimulatedGpu PROPERTIES LABELS long)
+endif()

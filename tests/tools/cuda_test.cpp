@@ -1,0 +1,59 @@
+#include "tests/runtime/cuda/knob.h"
+#include "tests/support/tolerance.h"
+#include "tests/tools/tool.h"
+
+namespace ingot::test {
+namespace {
+
+using testing::ContainsRegex;
+
+const std::string kTrain = "train --device cuda --data random --steps 3 --json" + kTinyModel;
+
+class WithoutAGpu : public ToolTest {
+  Knob hidden_{"CUDA_VISIBLE_DEVICES", ""};
+};
+
+class OnTheSimulatedGpu : public ToolTest {
+  Knob libraries_{"LD_LIBRARY_PATH", INGOT_SIMULATED_GPU};
+};
+
+TEST_F(WithoutAGpu, PlanNeedsOnlyAnArchitecture) {
+  expectRefused("plan --device cuda" + kTinyModel, "to plan without a GPU, name one: --arch");
+  const std::string json = succeed("plan --device cuda --arch sm_90 --json" + kTinyModel).out;
+  Numbers plan = parseNumbers(json);
+  EXPECT_GT(plan["bytes_moved"], plan["parameters"] * 16);
+  // So small a model is bound by memory in every launch.
+  EXPECT_NEAR(plan["roofline_estimate_ms"], plan["bytes_moved"] / 3350e6, 1e-9);
+  EXPECT_EQ(parseString(json, "roofline_gpu"), "H100 SXM");
+}
+
+TEST_F(OnTheSimulatedGpu, TrainsInBf16InThePlansBytes) {
+  succeed(kTrain + " --accumulate 2 --log gpu.jsonl >gpu.json");
+  succeed(kTrain + " --accumulate 2 --log cpu.jsonl --device cpu --precision bf16");
+  const std::vector<Numbers> onGpu = readLog("gpu.jsonl");
+  const std::vector<Numbers> onCpu = readLog("cpu.jsonl");
+  ASSERT_EQ(onGpu.size(), 3);
+  for (size_t step = 0; step < onGpu.size(); ++step) {
+    const double expected = onCpu.at(step).at("grad_norm");
+    EXPECT_NEAR(onGpu[step].at("grad_norm"), expected, expected * tolerance(bf16));
+  }
+  const std::string plan = succeed("plan --device cuda --precision bf16" + kTinyModel).out;
+  const auto bytes =
+      static_cast<uint64_t>(parseNumbers(folder.read("gpu.json"))["allocated_bytes"]);
+  EXPECT_THAT(plan, ContainsRegex("peak memory +" + formatBytes(bytes)));
+  EXPECT_THAT(plan, ContainsRegex("roofline .* ms a step .an estimate .* A100"));
+}
+
+TEST_F(OnTheSimulatedGpu, AGpuThatWillNotDoGetsOneMessage) {
+  expectRefused(kTrain + " --arch sm_90", "compiled for sm_90");
+  {
+    const Knob version("INGOT_SIM_DRIVER_VERSION", "12080");
+    expectRefused(kTrain, "install driver 580 or later");
+  }
+  const Knob memory("INGOT_SIM_MEMORY_BYTES", "1000000");
+  expectRefused(kTrain + " --set width=512", "of GPU memory for ");
+  expectRefused(kTrain, "of GPU memory, but Simulated GPU");
+}
+
+} // namespace
+} // namespace ingot::test
