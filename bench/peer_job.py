@@ -17,6 +17,7 @@ class PeerJob:
     steps: int
     threads: int
     log: str
+    device: str = "cpu"
 
     def to_argument(self) -> str:
         return json.dumps(asdict(self))

@@ -12,13 +12,14 @@ def main() -> None:
     shape = job.shape
     torch.set_num_threads(job.threads)
     torch.manual_seed(0)
-    model = Gpt(shape)
+    model = Gpt(shape).to(job.device)
     optimizer = adamw(model, LEARNING_RATE)
     forward = model if job.form == "eager" else torch.compile(model, fullgraph=True, dynamic=False)
-    ids, labels = torch.randint(shape.vocab, (2, job.steps, shape.batch, shape.seq))
+    size = (2, job.steps, shape.batch, shape.seq)
+    ids, labels = torch.randint(shape.vocab, size, device=job.device)
 
     def step(index: int) -> float:
-        with torch.autocast("cpu", torch.bfloat16, enabled=job.form == "compile-bf16"):
+        with torch.autocast(job.device, torch.bfloat16, enabled=job.form == "compile-bf16"):
             loss = forward(ids[index], labels[index])
         loss.backward()
         clip_and_update(model, optimizer)

@@ -5,3 +5,7 @@ target_link_libraries(ingot-opt PRIVATE ingot-passes)
 ingot_use_mlir(ingot-opt)
 
 add_custom_target(ingot-tools DEPENDS ingot ingot-opt)
+
+if(INGOT_HAS_CUDA AND INGOT_BUILD_TESTS)
+  add_subdirectory(gpu-check)
+endif()

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "tools/gpu-check/observation.h"
+
+#include <ingot/graph.h>
+#include <ingot/models/gpt.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace ingot::gpu_check {
+
+struct Case {
+  std::string name;
+  DType precision = f32;
+  /// Returns the loss.
+  std::function<Tensor(Graph&)> build;
+  Regimen regimen = {};
+};
+
+/// Small programs that between them have every kind of kernel, at sizes that fill no tile.
+std::vector<Case> conformanceCases();
+
+Case gptCase(std::string name, const models::GptConfig& config, DType precision);
+
+} // namespace ingot::gpu_check

@@ -1,0 +1,97 @@
+// Compiles the check's programs for a GPU, and records what the CPU computes from the same graphs.
+//
+//   gpu-check-pack FOLDER ARCH full|small
+//
+// FOLDER must hold text.txt. A small bundle has models that the simulated GPU can get through.
+
+#include "tests/support/tolerance.h"
+#include "tools/gpu-check/cases.h"
+
+#include <fmt/core.h>
+#include <ingot/ingot.h>
+
+#include <fstream>
+
+namespace {
+
+using namespace ingot;
+using namespace ingot::gpu_check;
+using std::filesystem::path;
+
+/// Those of bench/workloads.py.
+constexpr AdamW kOptimizer = {.rate = 1e-4, .beta2 = 0.95, .weightDecay = 0.1, .clip = 1};
+constexpr double kTrainingRate = 1e-3;
+
+Program compileCase(const Case& item, const AdamW& optimizer, CompileOptions options) {
+  Graph graph;
+  graph.minimize(item.build(graph), optimizer);
+  options.precision = item.precision;
+  return compile(graph, options);
+}
+
+class Packer {
+public:
+  Packer(path folder, std::string arch)
+      : folder_(std::move(folder)), gpu_{.device = DeviceKind::cuda, .arch = std::move(arch)} {}
+
+  void addComparison(std::string_view group, const Case& item, const AdamW& optimizer) const {
+    const path stem = folder_ / group / item.name;
+    std::filesystem::create_directories(stem.parent_path());
+    compileCase(item, optimizer, gpu_).save(path(stem) += ".ingot");
+    // The two devices round at the same places but sum in different orders, and attention on
+    // tensor cores rounds its probabilities.
+    const test::Work work = {.roundings = item.precision == f32 ? 256 : 9, .terms = 1024};
+    const Observation onCpu =
+        observe(compileCase(item, optimizer, {}), item.regimen, folder_ / "text.txt");
+    Expectation{item.regimen, test::tolerance(item.precision, work), onCpu}.save(path(stem) +=
+                                                                                 ".expected");
+  }
+
+  /// The program to time, and its shape for the peer.
+  void addBenchmark(const models::GptConfig& config) const {
+    compileCase(gptCase("benchmark", config, bf16), kOptimizer, gpu_)
+        .save(folder_ / "benchmark.ingot");
+    std::ofstream shape(folder_ / "benchmark.json");
+    shape << fmt::format(
+        R"({{"layers":{},"heads":{},"width":{},"vocab":{},"seq":{},"batch":{},"dropout":{}}})",
+        config.layers, config.heads, config.width, config.vocab, config.seq, config.batch,
+        config.dropout);
+    if (!shape.flush())
+      throw Error("cannot write benchmark.json");
+  }
+
+private:
+  path folder_;
+  CompileOptions gpu_;
+};
+
+void pack(const Packer& packer, bool isSmall) {
+  for (const Case& item : conformanceCases())
+    packer.addComparison("conformance", item, kOptimizer);
+
+  constexpr models::GptConfig kSmall = {
+      .layers = 1, .heads = 1, .width = 32, .vocab = 256, .seq = 16, .batch = 2};
+  Case training = gptCase("gpt-bf16", isSmall ? kSmall : models::gptPreset("gpt-tiny"), bf16);
+  training.regimen = {.steps = isSmall ? 10 : 200, .microBatches = 1};
+  AdamW faster = kOptimizer;
+  faster.rate = kTrainingRate;
+  packer.addComparison("training", training, faster);
+
+  models::GptConfig gpt2 = models::gptPreset("gpt2");
+  gpt2.batch = 16;
+  gpt2.seq = 1024;
+  packer.addBenchmark(isSmall ? kSmall : gpt2);
+}
+
+} // namespace
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (arguments.size() != 3 || (arguments[2] != "full" && arguments[2] != "small"))
+    throw InputError("usage: gpu-check-pack FOLDER ARCH full|small");
+  pack({arguments[0], arguments[1]}, arguments[2] == "small");
+  return 0;
+} catch (const std::exception& error) {
+  fmt::print(stderr, "gpu-check-pack: {}\n", error.what());
+  return 1;
+}
