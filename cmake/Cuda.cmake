@@ -29,6 +29,10 @@ foreach(header cuda.h cublasLt.h nvtx3/nvToolsExt.h)
   endif()
 endforeach()
 
+# NVRTC opens this library by name, which outside the system's folders works only once it is loaded.
+file(GLOB builtins ${libraries}/libnvrtc-builtins.so.13.?)
+set(INGOT_NVRTC ${INGOT_NVRTC} ${builtins})
+
 set(INGOT_HAS_CUDA ON)
 add_library(ingot-cuda-headers INTERFACE)
 target_include_directories(ingot-cuda-headers SYSTEM INTERFACE ${INGOT_CUDA_INCLUDE})

@@ -14,8 +14,10 @@ template <class Handle> using LibraryHandle = Owned<cublasStatus_t, Handle>;
 /// Throws an InputError if the library or the function is missing.
 void* findInCublasLt(const char* name);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member.
 #define INGOT_FUNCTION(member, name)                                                               \
   Function<decltype(&(name))> member = {#name, findInCublasLt(#name)}
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct CublasLt {
   INGOT_FUNCTION(create, cublasLtCreate);

@@ -17,8 +17,10 @@ void* findInDriver(const char* name, int version);
 
 // A function's signature depends on the version that is asked for, and the prototype in cuda.h is
 // not always that of the newest, so one number chooses both the type and the address.
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member.
 #define INGOT_FUNCTION(member, name, version)                                                      \
   Function<PFN_##name##_v##version> member = {#name, findInDriver(#name, version)}
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// Every copy and fill here is on a stream: the others may return before they are done, and a
 /// non-blocking stream would not wait for them.

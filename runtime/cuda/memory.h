@@ -36,7 +36,8 @@ public:
   explicit PinnedMemory(size_t bytes);
 
   std::byte* at(size_t offset) const {
-    return static_cast<std::byte*>(static_cast<void*>(memory_)) + offset;
+    void* start = memory_;
+    return static_cast<std::byte*>(start) + offset;
   }
 
 private:

@@ -17,6 +17,9 @@ class OnTheSimulatedGpu : public ToolTest {
   Knob libraries_{"LD_LIBRARY_PATH", INGOT_SIMULATED_GPU};
 };
 
+/// For tests that compile a model several times.
+using LongOnTheSimulatedGpu = OnTheSimulatedGpu;
+
 TEST_F(WithoutAGpu, PlanNeedsOnlyAnArchitecture) {
   expectRefused("plan --device cuda" + kTinyModel, "to plan without a GPU, name one: --arch");
   const std::string json = succeed("plan --device cuda --arch sm_90 --json" + kTinyModel).out;
@@ -27,7 +30,7 @@ TEST_F(WithoutAGpu, PlanNeedsOnlyAnArchitecture) {
   EXPECT_EQ(parseString(json, "roofline_gpu"), "H100 SXM");
 }
 
-TEST_F(OnTheSimulatedGpu, TrainsInBf16InThePlansBytes) {
+TEST_F(LongOnTheSimulatedGpu, TrainsInBf16InThePlansBytes) {
   succeed(kTrain + " --accumulate 2 --log gpu.jsonl >gpu.json");
   succeed(kTrain + " --accumulate 2 --log cpu.jsonl --device cpu --precision bf16");
   const std::vector<Numbers> onGpu = readLog("gpu.jsonl");
@@ -45,13 +48,15 @@ TEST_F(OnTheSimulatedGpu, TrainsInBf16InThePlansBytes) {
 }
 
 TEST_F(OnTheSimulatedGpu, AGpuThatWillNotDoGetsOneMessage) {
-  expectRefused(kTrain + " --arch sm_90", "compiled for sm_90");
-  {
-    const Knob version("INGOT_SIM_DRIVER_VERSION", "12080");
-    expectRefused(kTrain, "install driver 580 or later");
-  }
   const Knob memory("INGOT_SIM_MEMORY_BYTES", "1000000");
   expectRefused(kTrain + " --set width=512", "of GPU memory for ");
+  const Knob version("INGOT_SIM_DRIVER_VERSION", "12080");
+  expectRefused(kTrain, "install driver 580 or later");
+}
+
+TEST_F(LongOnTheSimulatedGpu, AProgramThatDoesNotSuitTheGpuGetsOneMessage) {
+  expectRefused(kTrain + " --arch sm_90", "compiled for sm_90");
+  const Knob memory("INGOT_SIM_MEMORY_BYTES", "1000000");
   expectRefused(kTrain, "of GPU memory, but Simulated GPU");
 }
 
