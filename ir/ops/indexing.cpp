@@ -26,14 +26,15 @@ CrossEntropy::CrossEntropy(Builder& b, Value logits, Value labels, int32_t ignor
     const Value isClass = b.compare(Comparison::le, b.iota(shape, 1), lastClass);
     logits = b.select(isClass, logits, b.like(logits, -HUGE_VAL));
   }
-  shifted_ = b(logits) - b.reduce(Reducer::max, logits, {1});
-  powers_ = b.apply<ExpOp>(shifted_);
-  total_ = b.reduce(Reducer::sum, powers_, {1});
+  // These come first, or the kernel that sweeps the rows would end before they are known.
   const Value column = b.reshape(labels, {shape[0], 1});
   isLabel_ = b.compare(Comparison::eq, b.iota(shape, 1), column);
   isTarget_ = b.compare(Comparison::ne, column, ignored);
   isTarget_ = b.apply<AndOp>(isTarget_, b.compare(Comparison::ge, column, 0.0));
   isTarget_ = b.apply<AndOp>(isTarget_, b.compare(Comparison::le, column, lastClass));
+  shifted_ = b(logits) - b.reduce(Reducer::max, logits, {1});
+  powers_ = b.apply<ExpOp>(shifted_);
+  total_ = b.reduce(Reducer::sum, powers_, {1});
 }
 
 Term CrossEntropy::loss() const {

@@ -71,6 +71,9 @@ void expectNoWastedTraffic(const Program& program, const models::GptConfig& conf
     if (onlyMovesData(fusion))
       EXPECT_TRUE(llvm::all_of(fusion.getOperands(),
                                [](mlir::Value x) { return x.getDefiningOp<ir::ReadOp>(); }));
+    // One kernel turns a chunk of logits into its loss and its gradient.
+    if (fusion.getKind() == ir::FusionKind::loop && !fusion.getSpace().empty())
+      EXPECT_LT(fusion.getSpace().back(), config.vocab);
     for (mlir::Value result : fusion.getResults())
       EXPECT_NE(ir::countOf(result) % (config.heads * config.seq * config.seq * config.batch), 0);
   }
