@@ -53,10 +53,14 @@ TEST_P(CudaGpt, FollowsTheCpusLossesAndRepeatsBitForBit) {
   unsetenv("INGOT_SIM_SEED");
 }
 
-INSTANTIATE_TEST_SUITE_P(Precisions, CudaGpt, ::testing::Values(f32, bf16, f16),
-                         [](const auto& info) { return std::string(toString(info.param)); });
+std::string nameOf(const ::testing::TestParamInfo<DType>& info) {
+  return std::string(toString(info.param));
+}
 
-TEST(CudaStep, FusionChangesNoBit) {
+INSTANTIATE_TEST_SUITE_P(Common, CudaGpt, ::testing::Values(bf16), nameOf);
+INSTANTIATE_TEST_SUITE_P(LongPrecisions, CudaGpt, ::testing::Values(f32, f16), nameOf);
+
+TEST(LongCudaStep, FusionChangesNoBit) {
   const Graph graph = gptTraining(kSmall);
   const Tokens tokens(kSmall);
   Trainer fused(compile(graph, onGpu({.precision = bf16})));
