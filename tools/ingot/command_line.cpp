@@ -82,7 +82,9 @@ public:
       app_.exit(helpOrVersion);
       return nullptr;
     } catch (const CLI::ParseError& error) {
-      throw InputError(fmt::format("{}; see `ingot --help`", error.what()));
+      const std::vector<CLI::App*> named = app_.get_subcommands();
+      throw InputError(fmt::format("{}; see `ingot {}--help`", error.what(),
+                                   named.empty() ? "" : named.front()->get_name() + " "));
     }
 
     const NamedCommand& chosen = chosenCommand();

@@ -26,7 +26,7 @@ public:
 
   void run() const override {
     const models::GptConfig config = model_.config();
-    checkStateFits(config);
+    checkModelFits(config);
     const std::unique_ptr<Data> data = openData(config);
     // The training program, so that the loss has the bits of a validation in `ingot train`.
     Trainer trainer(compileTraining(config, model_.options(threads_)),

@@ -89,18 +89,24 @@ CompileOptions ModelFlags::options(int threads, bool scaleLoss) const {
   return options;
 }
 
-void checkStateFits(const models::GptConfig& config) {
+void checkModelFits(const models::GptConfig& config) {
   // Layers are alike, so two of them tell the size of any number without building it.
   const double first = countParameters(config, 1);
   const double perLayer = countParameters(config, 2) - first;
   const double parameters = first + (perLayer * static_cast<double>(config.layers - 1));
   // A weight, its gradient and Adam's two moments.
   constexpr double kBytesPerParameter = 4 * sizeof(float);
-  const auto bytes = static_cast<uint64_t>(std::min(parameters * kBytesPerParameter, 0x1p63));
+  // However little else it keeps, backward needs each layer's input, in 16 bits at the least.
+  const double tokens = static_cast<double>(config.batch) * static_cast<double>(config.seq);
+  const double activationBytes = 2 * tokens * static_cast<double>(config.layers * config.width);
+
+  const double least = (parameters * kBytesPerParameter) + activationBytes;
+  const auto bytes = static_cast<uint64_t>(std::min(least, 0x1p63));
   if (const uint64_t available = availableMemory(); bytes > available)
-    throw InputError(fmt::format("the model needs at least {} of memory for its {:.0f} parameters, "
-                                 "but only {} is available; use a smaller model",
-                                 formatBytes(bytes), parameters, formatBytes(available)));
+    throw InputError(fmt::format("the model needs at least {} of memory for {:.0f} parameters and "
+                                 "{:.0f} tokens a batch, but only {} is available; use a smaller "
+                                 "model, batch or sequence length",
+                                 formatBytes(bytes), parameters, tokens, formatBytes(available)));
 }
 
 Program compileTraining(const models::GptConfig& config, const CompileOptions& options) {

@@ -29,8 +29,8 @@ struct ModelFlags {
   CompileOptions options(int threads, bool scaleLoss = false) const;
 };
 
-/// Refuses a model whose state alone is too large to train here, before time goes into compiling.
-void checkStateFits(const models::GptConfig& config);
+/// Refuses a model that is plainly too large to train here, before time goes into compiling it.
+void checkModelFits(const models::GptConfig& config);
 
 /// One AdamW step on "ids" and "labels". Its hyperparameters are for the run to set.
 Program compileTraining(const models::GptConfig& config, const CompileOptions& options);

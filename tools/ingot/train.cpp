@@ -27,7 +27,7 @@ public:
   void run() const override {
     const models::GptConfig config = model_.config();
     sample_.check(config.vocab);
-    checkStateFits(config);
+    checkModelFits(config);
     Run run(run_, {config.batch, config.seq}, config.vocab);
 
     const auto start = std::chrono::steady_clock::now();

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "tests/runtime/scratch_files.h"
+
+#include <gmock/gmock.h>
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot::test {
+
+/// A model that compiles and steps in a moment.
+inline const std::string kTinyModel =
+    " --set layers=1 --set heads=2 --set width=16 --seq 8 --batch 4";
+
+/// A JSON object's members that are numbers or booleans. A null is NaN.
+using Numbers = std::map<std::string, double>;
+
+Numbers parseNumbers(std::string_view json);
+std::string parseString(std::string_view json, const std::string& key);
+
+struct Outcome {
+  int status = 0;
+  std::string out;
+  std::string err;
+};
+
+/// Runs `ingot` as a user does, in a folder of its own that holds "text.txt" of 2,000 bytes.
+class ToolTest : public testing::Test {
+protected:
+  ToolTest();
+
+  /// `arguments` go through the shell.
+  Outcome run(const std::string& arguments) const;
+  /// Fails the test unless the status is 0.
+  Outcome succeed(const std::string& arguments) const;
+  /// What reaches a terminal of so many columns that stands in for stderr.
+  std::string runOnTerminal(const std::string& arguments, int columns) const;
+  /// Expects status 2, no result, and a single line that holds `message`.
+  void expectRefused(const std::string& arguments, const std::string& message) const;
+
+  std::vector<Numbers> readLog(std::string_view name) const;
+
+  ScratchFiles folder;
+};
+
+} // namespace ingot::test
