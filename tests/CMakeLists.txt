@@ -16,7 +16,15 @@ function(ingot_test name)
     DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS long)
 endfunction()
 
-foreach(part runtime ir passes codegen frontend tools end_to_end)
+find_program(INGOT_LIT lit PATHS ${INGOT_LLVM_ROOT}/bin NO_DEFAULT_PATH REQUIRED)
+
+# ingot_lit_test(<name>) adds a test that runs the RUN lines of this folder's .mlir files.
+function(ingot_lit_test name)
+  add_test(NAME lit.${name} COMMAND ${INGOT_LIT} --verbose ${CMAKE_CURRENT_SOURCE_DIR}
+    --param build=${PROJECT_BINARY_DIR} --param llvm=${INGOT_LLVM_ROOT})
+endfunction()
+
+foreach(part runtime ir passes codegen conformance frontend tools end_to_end)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()

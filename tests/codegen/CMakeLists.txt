@@ -1,0 +1,1 @@
+ingot_test(codegen-tests SOURCES cpu_test.cpp LIBRARIES Ingot::ingot)

@@ -1,0 +1,105 @@
+// Single elements at the edges of their range, where approximations and conversions go wrong.
+
+#include "tests/conformance/oracle.h"
+#include "tests/support/tolerance.h"
+
+#include <gtest/gtest.h>
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace ingot::test {
+namespace {
+
+using Limits = std::numeric_limits<float>;
+
+/// Special values, the ties of both 16-bit types, and a sweep over every binade.
+std::vector<float> edgeValues(float greatest) {
+  std::vector<float> values = {0,
+                               Limits::infinity(),
+                               Limits::quiet_NaN(),
+                               Limits::denorm_min(),
+                               std::bit_cast<float>(0x7FFFFFFF),
+                               std::bit_cast<float>(0x7F800001),
+                               1 + 0x1p-8F,
+                               1 + 0x3p-8F,
+                               1 + 0x1p-11F,
+                               1 + 0x3p-11F,
+                               0x1p-25F,
+                               65504,
+                               65519,
+                               65520,
+                               88.72F,
+                               88.73F,
+                               87,
+                               104};
+  for (double x = 1e-44; x <= greatest; x *= x > 0.01 && x < 200 ? 1.003 : 1.37)
+    values.push_back(static_cast<float>(x));
+  for (size_t i = 0, count = values.size(); i < count; ++i)
+    values.push_back(-values[i]);
+  return values;
+}
+
+/// Each output is within `relative` of the interpreter's, plus `absolute`, or is the same special.
+void expectElements(const std::function<Tensor(const Tensor&)>& function, DType precision,
+                    double relative, double absolute, float greatest = Limits::max()) {
+  const std::vector<float> values = edgeValues(greatest);
+  Experiment e;
+  e.observe(stopGradient(function(e.input({std::ssize(values)}, values))));
+  const std::vector<float> expected = e.interpret(precision).at("output/0");
+  const std::vector<float> actual = e.run({.precision = precision}).at("output/0");
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (std::isnan(expected[i]))
+      ASSERT_TRUE(std::isnan(actual[i])) << "at " << values[i] << ": " << actual[i];
+    else if (std::isinf(expected[i]))
+      ASSERT_EQ(actual[i], expected[i]) << "at " << values[i];
+    else
+      ASSERT_NEAR(actual[i], expected[i], relative * std::abs(expected[i]) + absolute)
+          << "at " << values[i];
+  }
+}
+
+/// Results this small may be flushed to zero.
+constexpr double kTiny = 0x1p-124;
+
+TEST(Elements, ExpIsAccurate) {
+  expectElements([](const Tensor& x) { return exp(x); }, f32, tolerance(f32), kTiny);
+}
+
+TEST(Elements, LogIsAccurate) {
+  expectElements([](const Tensor& x) { return log(x); }, f32, tolerance(f32), 0);
+}
+
+TEST(Elements, TanhAndErfAreAccurate) {
+  expectElements([](const Tensor& x) { return tanh(x); }, f32, tolerance(f32), kTiny);
+  expectElements([](const Tensor& x) { return erf(x); }, f32, tolerance(f32), kTiny);
+}
+
+TEST(Elements, SineAndCosineAreAccurateForLargeAngles) {
+  expectElements([](const Tensor& x) { return sin(x); }, f32, tolerance(f32), unitRoundoff(f32),
+                 0x1p27);
+  expectElements([](const Tensor& x) { return cos(x); }, f32, tolerance(f32), unitRoundoff(f32),
+                 0x1p27);
+}
+
+TEST(Elements, DivisionSquareRootAndFloorAreExact) {
+  expectElements([](const Tensor& x) { return floor(x) / sqrt(x); }, f32, 0, 0);
+}
+
+TEST(Elements, MaximumAndMinimumKeepNan) {
+  expectElements([](const Tensor& x) { return minimum(1, maximum(x, -1)); }, f32, 0, 0);
+}
+
+TEST(Elements, CastsToIntegersSaturate) {
+  expectElements([](const Tensor& x) { return cast(x, i32); }, f32, 0, 0);
+  expectElements([](const Tensor& x) { return cast(x, boolean); }, f32, 0, 0);
+}
+
+TEST(Elements, RoundingTo16BitsIsExact) {
+  for (const DType precision : {bf16, f16})
+    expectElements([](const Tensor& x) { return fp32([&] { return -x; }); }, precision, 0, 0);
+}
+
+} // namespace
+} // namespace ingot::test

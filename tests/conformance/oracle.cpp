@@ -1,0 +1,179 @@
+#include "tests/conformance/oracle.h"
+
+#include "frontend/core/export.h"
+#include "ir/interpreter/interpreter.h"
+#include "passes/pipeline.h"
+#include "tests/support/tolerance.h"
+
+#include <gtest/gtest.h>
+
+namespace ingot::test {
+namespace {
+
+constexpr uint64_t kSeed = (uint64_t{5} << 32U) + 7;
+constexpr llvm::StringLiteral kStep = "train";
+
+/// A small rate keeps a gradient's error out of the weights; the clip makes the norm matter.
+constexpr SGD kOptimizer = {.rate = 0.125, .clip = 1};
+
+std::vector<float> floats(const ir::Array& array) {
+  return {array.elements.begin(), array.elements.end()};
+}
+
+/// Runs as much of a step as the module holds at its stage.
+Observation observeModule(mlir::ModuleOp module, const ir::NamedArrays& inputs) {
+  const ir::Symbols symbols(module);
+  ir::Interpreter interpreter(module);
+  if (symbols.state(ir::kRandomStream))
+    interpreter.state.at(ir::kRandomStream.str()).elements = {kSeed & UINT32_MAX, kSeed >> 32U, 0,
+                                                              0};
+  interpreter.run(symbols.entry(ir::kInitialize), inputs);
+  const ir::Function accumulate = symbols.entry(kStep, ir::Phase::accumulate);
+  if (const ir::Function count = symbols.entry(kStep, ir::Phase::count))
+    interpreter.run(count, inputs);
+  const ir::Arrays results = interpreter.run(accumulate, inputs);
+
+  Observation observation;
+  auto has = [&](llvm::StringRef report) {
+    return symbols.state(ir::stateName(kStep, ir::Role::report, report));
+  };
+  auto valueOf = [&](ir::StateOp state) {
+    return floats(interpreter.state.at(state.getSymName().str()));
+  };
+  for (ir::StateOp state : symbols.states(kStep, ir::Role::output))
+    observation["output/" + state.getKey()->str()] = valueOf(state);
+  const ir::StateOp loss = has("loss_sum");
+  observation["loss"] = loss ? valueOf(loss) : floats(results.front());
+  if (loss)
+    for (ir::StateOp state : symbols.states(kStep, ir::Role::gradient))
+      observation["gradient/" + state.getKey()->str()] = valueOf(state);
+  if (has("grad_norm")) {
+    interpreter.run(symbols.entry(kStep, ir::Phase::apply), inputs);
+    for (ir::StateOp state : module.getOps<ir::StateOp>())
+      if (state.getRole() == ir::Role::parameter)
+        observation["weight/" + state.getSymName().str()] = valueOf(state);
+  }
+  return observation;
+}
+
+} // namespace
+
+Tensor Experiment::add(DType dtype, Input input) {
+  const std::string name = "input" + std::to_string(inputs_.size());
+  const Tensor tensor = graph_.input(name, dtype, input.shape);
+  inputs_[name] = std::move(input);
+  return tensor;
+}
+
+Tensor Experiment::input(const Shape& shape, std::vector<float> values) {
+  while (std::ssize(values) < elementCount(shape))
+    values.push_back(static_cast<float>(draw(1 << 24)) * 0x1p-23F - 1);
+  step_.inputGradients.push_back("input" + std::to_string(inputs_.size()));
+  return add(f32, {.shape = shape, .reals = std::move(values)});
+}
+
+Tensor Experiment::integers(const Shape& shape, int64_t bound) {
+  std::vector<int32_t> values(elementCount(shape));
+  for (int32_t& value : values)
+    value = static_cast<int32_t>(draw(bound));
+  return add(i32, {.shape = shape, .integers = std::move(values)});
+}
+
+Tensor Experiment::parameter(const Shape& shape, double deviation) {
+  return scope().parameter("weight", shape, init::normal(deviation));
+}
+
+void Experiment::observe(const Tensor& value) {
+  step_.outputs.push_back(std::to_string(step_.outputs.size()));
+  graph_.output(step_.outputs.back(), value);
+  const Tensor projection = sum(cast(value, f32) * input(value.shape()));
+  step_.inputGradients.pop_back();
+  loss_ = loss_.defined() ? loss_ + projection : projection;
+}
+
+void Experiment::finish() {
+  if (!std::exchange(finished_, true))
+    graph_.minimize(loss_, kOptimizer, step_);
+}
+
+std::vector<std::pair<std::string, Observation>> Experiment::interpretStages(DType precision,
+                                                                             bool all) {
+  finish();
+  ir::NamedArrays arrays;
+  for (const auto& [name, input] : inputs_) {
+    ir::Array& array = arrays[name] = ir::Array(input.shape);
+    std::ranges::copy(input.reals, array.elements.begin());
+    std::ranges::copy(input.integers, array.elements.begin());
+  }
+  detail::GraphRecord& record = *detail::Access::record(graph_);
+  const mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
+  ir::Options{.precision = detail::elementType(record.context, precision)}.storeIn(*module);
+
+  std::vector<std::pair<std::string, Observation>> stages;
+  auto observe = [&](llvm::StringRef pass, mlir::ModuleOp after) {
+    if (all || pass == "form-fma")
+      stages.emplace_back(pass, observeModule(after, arrays));
+  };
+  observe("frontend", *module);
+  EXPECT_TRUE(mlir::succeeded(passes::runPipeline(*module, observe)));
+  return stages;
+}
+
+std::vector<std::pair<std::string, Observation>> Experiment::interpretEveryStage(DType precision) {
+  return interpretStages(precision, true);
+}
+
+Observation Experiment::interpret(DType precision) {
+  return interpretStages(precision, false).at(0).second;
+}
+
+Observation Experiment::run(CompileOptions options, int threads) {
+  finish();
+  options.lossScaling = false;
+  const Program program = compile(graph_, options);
+  Trainer trainer(program, {.seed = kSeed, .threads = threads});
+  Batch batch;
+  for (const TensorInfo& info : program.inputs()) {
+    const Input& input = inputs_.at(info.name);
+    batch.push_back(info.dtype == f32 ? Feed(info.name, input.reals)
+                                      : Feed(info.name, input.integers));
+  }
+
+  Observation observation = {{"loss", {trainer.step(batch).loss}}};
+  for (const std::string& name : step_.outputs)
+    observation["output/" + name] = trainer.output(name);
+  for (const std::string& name : step_.inputGradients)
+    observation["gradient/" + name] = trainer.gradient(name);
+  for (const TensorInfo& parameter : program.parameters()) {
+    observation["gradient/" + parameter.name] = trainer.gradient(parameter.name);
+    observation["weight/" + parameter.name] = trainer.get(parameter.name);
+  }
+  return observation;
+}
+
+void expectClose(const Observation& actual, const Observation& expected, double tolerance) {
+  // The loss and the gradients are sums of terms of either sign, and may cancel to nothing, so
+  // each is held against the size of what it was summed from.
+  double outputs = 0;
+  double gradients = 0;
+  for (const auto& [name, values] : expected) {
+    double& total = name.starts_with("gradient/") ? gradients : outputs;
+    total = std::hypot(total, norm(values));
+  }
+  for (const auto& [name, values] : expected) {
+    ASSERT_TRUE(actual.contains(name)) << name;
+    const double floor = name == "loss"                  ? outputs
+                         : name.starts_with("gradient/") ? gradients / 10
+                                                         : 1;
+    EXPECT_LE(relativeError(actual.at(name), values, floor), tolerance) << name;
+  }
+}
+
+void expectConforms(Experiment& experiment, DType precision, int64_t terms) {
+  SCOPED_TRACE(toString(precision));
+  const Observation expected = experiment.interpret(precision);
+  expectClose(experiment.run({.precision = precision}), expected,
+              tolerance(precision, {.roundings = 4, .terms = terms}));
+}
+
+} // namespace ingot::test

@@ -1,0 +1,52 @@
+#include "tests/conformance/random_graph.h"
+#include "tests/support/tolerance.h"
+
+#include <gtest/gtest.h>
+
+#include <array>
+
+namespace ingot::test {
+namespace {
+
+constexpr int kOps = 16;
+constexpr Work kWork = {.roundings = kOps, .terms = 256};
+
+/// Half of the seeds are in f32.
+DType precisionOf(int seed) { return std::array{f32, bf16, f32, f16}.at(seed % 4); }
+
+void checkSeed(int seed) {
+  const DType precision = precisionOf(seed);
+  Experiment experiment(seed);
+  growRandomGraph(experiment, kOps, precision != f32);
+
+  const auto stages = experiment.interpretEveryStage(precision);
+  double bound = tolerance(f32, kWork);
+  for (size_t i = 1; i < stages.size(); ++i) {
+    const auto& [pass, observation] = stages[i];
+    SCOPED_TRACE(pass);
+    if (pass == "precision")
+      bound = tolerance(precision, kWork);
+    if (pass == "recompute") // The passes that only plan start here.
+      bound = 0;
+    expectClose(observation, stages[i - 1].second, bound);
+  }
+
+  const Observation compiled = experiment.run({.precision = precision});
+  expectClose(compiled, stages.back().second, tolerance(precision, kWork));
+  if (seed % 3 == 0) {
+    SCOPED_TRACE("unfused, on other threads");
+    expectClose(experiment.run({.precision = precision, .fusion = false}, 3), compiled, 0);
+  }
+}
+
+class RandomGraph : public testing::TestWithParam<int> {};
+
+TEST_P(RandomGraph, GivesTheInterpretersResultsAfterEveryPassAndFromItsKernels) {
+  checkSeed(GetParam());
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomGraph, testing::Range(0, 16));
+INSTANTIATE_TEST_SUITE_P(LongSeeds, RandomGraph, testing::Range(16, 128));
+
+} // namespace
+} // namespace ingot::test

@@ -1,0 +1,85 @@
+// Shapes large enough to cross every kind of block edge, which random graphs are too small for.
+
+#include "tests/conformance/oracle.h"
+#include "tests/support/tolerance.h"
+
+#include <gtest/gtest.h>
+
+namespace ingot::test {
+namespace {
+
+TEST(Matmul, SumsOverSeveralBlocksOfDepthWithAFusedEpilogue) {
+  for (const DType precision : {f32, bf16}) {
+    Experiment e;
+    const Tensor x = e.input({37, 401});
+    const Tensor weight = e.parameter({53, 401}, 0.05);
+    const Tensor y = matmul(x, transpose(weight), e.parameter({53}));
+    e.observe(gelu(y) * e.input({37, 1}));
+    expectConforms(e, precision, 401);
+  }
+}
+
+TEST(Matmul, CutsLongSidesIntoTasks) {
+  Experiment e;
+  const Tensor tall = e.input({1031, 9});
+  e.observe(matmul(tall, e.parameter({9, 21})));
+  const Tensor flat = e.input({3, 17});
+  e.observe(matmul(flat, e.parameter({17, 2311})));
+  expectConforms(e, f32, 2311);
+}
+
+TEST(Matmul, TakesBroadcastSlicedAndTransposedBatches) {
+  Experiment e;
+  const Tensor lhs = permute(slice(e.input({19, 2, 3, 40}), -1, 3, 36), {1, 2, 0, 3});
+  e.observe(matmul(lhs, permute(e.input({33, 18, 3}), {2, 0, 1})));
+  expectConforms(e, f16, 64);
+}
+
+TEST(Reduction, SplitsLongRowsAndColumnsWithARemainder) {
+  Experiment e;
+  const Tensor rows = e.input({2, 70001});
+  e.observe(rows - mean(rows, keep(-1)));
+  e.observe(max(rows, -1));
+  const Tensor columns = e.input({8263, 3});
+  e.observe(mean(columns * columns, 0));
+  const Tensor wide = e.input({3, 5, 1100});
+  e.observe(min(wide, 1));
+  expectConforms(e, f32, 70001);
+}
+
+TEST(Reduction, WorksOnIntegers) {
+  Experiment e;
+  const Tensor x = e.integers({5, 150, 37}, 100) - 50;
+  e.observe(sum(x * x, -1));
+  e.observe(max(abs(x), 1) - min(x, 1));
+  e.observe(e.input({1}));
+  expectConforms(e, f32, 1000);
+}
+
+TEST(Embedding, AddsRepeatedRowsAndATiedHeadsGradient) {
+  for (const DType precision : {f32, bf16}) {
+    Experiment e;
+    const Tensor table = e.parameter({301, 19});
+    const Tensor x = take(table, e.integers({3, 50}, 40) * 7);
+    e.observe(crossEntropyPerLabel(matmul(x, transpose(table)), e.integers({3, 50}, 301)));
+    expectConforms(e, precision, 301);
+  }
+}
+
+TEST(LongLoss, AddsTheGradientsOfSeveralChunks) {
+  // Shared logits keep the second loss apart from its matmul, so it is not chunked.
+  auto observation = [](bool fused) {
+    Experiment e;
+    const Tensor x = e.input({700, 8});
+    const Tensor weight = e.parameter({50021, 8});
+    const Tensor logits = matmul(x, transpose(weight), e.parameter({50021}));
+    const Tensor loss = crossEntropyPerLabel(logits, e.integers({700}, 50021));
+    e.observe(fused ? loss : loss + 0 * max(logits, -1));
+    return e.run();
+  };
+  expectClose(observation(true), observation(false),
+              tolerance(f32, {.roundings = 4, .terms = 50021}));
+}
+
+} // namespace
+} // namespace ingot::test

@@ -1,0 +1,4 @@
+ingot_test(ir-tests SOURCES derivative_test.cpp layout_test.cpp random_test.cpp
+  LIBRARIES ingot-passes ingot-runtime)
+ingot_use_mlir(ir-tests)
+ingot_lit_test(ir)

@@ -1,0 +1,30 @@
+// RUN: ingot-opt %s --ingot-autodiff --mlir-print-debuginfo --mlir-print-local-scope | FileCheck %s
+
+!s = tensor<f32>
+
+module attributes {ingot.steps = [{name = "t"}], ingot.options = {loss_scaling = true}} {
+  ingot.state parameter @w : !s
+  ingot.state parameter @frozen : !s
+  ingot.state gradient @g {step = "t", key = "w"} : !s
+
+  // CHECK: func @"$t/accumulate"() {
+  // CHECK-NOT: ingot.stop_gradient
+  // CHECK: ingot.write @"$t/report/loss_sum"
+  // CHECK: %[[SCALE:.*]] = ingot.read @"$t/hyperparameter/loss_scale"
+  // CHECK-NEXT: %[[DY:.*]] = ingot.mul %[[SCALE]]
+  // CHECK-NEXT: %[[DW:.*]] = ingot.mul %[[DY]], %{{.*}} {ingot.backward, ingot.fp32}
+  // CHECK-SAME: loc("layer"("model.cpp":7:0))
+  // CHECK-NOT: ingot.mul
+  // CHECK: %[[OLD:.*]] = ingot.read @g
+  // CHECK: ingot.add %[[OLD]], %[[DW]]
+  // CHECK: ingot.write @g
+  func.func @"$t/accumulate"() -> !s {
+    %w = ingot.read @w : !s
+    %frozen = ingot.read @frozen : !s
+    %y = ingot.exp %w {ingot.fp32} : !s loc("layer"("model.cpp":7:0))
+    %stopped = ingot.stop_gradient %w : !s
+    %factor = ingot.add %frozen, %stopped : !s
+    %loss = ingot.mul %y, %factor : !s
+    return %loss : !s
+  }
+}

@@ -1,0 +1,19 @@
+// RUN: ingot-opt %s --ingot-expand-loss | FileCheck %s --implicit-check-not=1000x50257
+
+!x = tensor<1000x8xbf16>
+!w = tensor<50257x8xbf16>
+!dw = tensor<50257x8xf32>
+!loss = tensor<1000xf32>
+
+// CHECK: ingot.matmul {{.*}} -> tensor<512x50257xbf16>
+// CHECK: ingot.matmul {{.*}} -> tensor<512x8xbf16>
+// CHECK: %[[FIRST:.*]] = ingot.matmul {{.*}} -> tensor<50257x8xf32>
+// CHECK: ingot.matmul {{.*}} -> tensor<488x50257xbf16>
+// CHECK: ingot.matmul {{.*}} -> tensor<488x8xbf16>
+// CHECK: %[[SECOND:.*]] = ingot.matmul {{.*}} -> tensor<50257x8xf32>
+// CHECK: ingot.add %[[FIRST]], %[[SECOND]]
+func.func @chunks(%x: !x, %w: !w, %labels: tensor<1000xi32>, %g: !loss) -> (!x, !dw, !loss) {
+  %r:4 = ingot.linear_cross_entropy_grad %x, %w, %labels, %g {ignored = -100 : si32}
+      : (!x, !w, tensor<1000xi32>, !loss) -> (!x, !dw, tensor<50257xf32>, !loss)
+  return %r#0, %r#1, %r#3 : !x, !dw, !loss
+}

@@ -1,0 +1,30 @@
+// RUN: ingot-opt %s --ingot-guard-update | FileCheck %s
+
+!w = tensor<40000xf32>
+
+module attributes {ingot.steps = [{name = "t"}]} {
+  ingot.state parameter @w : !w
+  ingot.state gradient @g {step = "t", key = "w"} : !w
+
+  // The norm sums two whole blocks and the rest.
+  // CHECK: ingot.reduce sum {{.*}} tensor<2x16384xf32>
+  // CHECK: ingot.reduce sum {{.*}} tensor<7232xf32>
+  // CHECK: %[[NORM:.*]] = ingot.sqrt
+  // CHECK: %[[FINITE:.*]] = ingot.compare lt %[[NORM]]
+  // CHECK: ingot.write @"$t/report/grad_norm", %[[NORM]]
+  // CHECK: %[[W:.*]] = ingot.read @w
+  // CHECK: %[[G:.*]] = ingot.read @g
+  // CHECK: %[[CLIPPED:.*]] = ingot.mul %[[G]]
+  // CHECK: %[[NEW:.*]] = ingot.sub %[[W]], %[[CLIPPED]]
+  // CHECK: %[[OLD:.*]] = ingot.read @w
+  // CHECK: ingot.reshape %[[FINITE]]
+  // CHECK: %[[GUARDED:.*]] = ingot.select %{{.*}}, %[[NEW]], %[[OLD]]
+  // CHECK: ingot.write @w, %[[GUARDED]]
+  func.func @"$t/apply"() {
+    %w = ingot.read @w : !w
+    %g = ingot.read @g : !w
+    %new = ingot.sub %w, %g : !w
+    ingot.write @w, %new : !w
+    return
+  }
+}

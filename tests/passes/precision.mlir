@@ -1,0 +1,56 @@
+// RUN: ingot-opt %s --ingot-precision | FileCheck %s
+
+!m = tensor<4x4xf32>
+
+module attributes {ingot.options = {precision = f16}} {
+  ingot.state parameter @w : !m
+  ingot.state parameter @island {fp32} : !m
+  ingot.state gradient @g {step = "t", key = "w"} : !m
+
+  // An operand is rounded once, for its other users too.
+  // CHECK-LABEL: @contraction
+  // CHECK: %[[W:.*]] = ingot.cast {{.*}} -> tensor<4x4xf16>
+  // CHECK: ingot.tanh
+  // CHECK-NEXT: %[[H:.*]] = ingot.cast {{.*}} -> tensor<4x4xf16>
+  // CHECK-NEXT: %[[WIDE:.*]] = ingot.cast %[[H]]
+  // CHECK-NEXT: %[[Y:.*]] = ingot.matmul %[[H]], %[[W]] {{.*}} -> tensor<4x4xf16>
+  // CHECK-NEXT: %[[WIDE_Y:.*]] = ingot.cast %[[Y]]
+  // CHECK-NEXT: ingot.mul %[[WIDE_Y]], %[[WIDE]] : tensor<4x4xf32>
+  func.func @contraction(%x: !m) -> !m {
+    %w = ingot.read @w : !m
+    %h = ingot.tanh %x : !m
+    %y = ingot.matmul %h, %w : (!m, !m) -> !m
+    %r = ingot.mul %y, %h : !m
+    return %r : !m
+  }
+
+  // CHECK-LABEL: @island_and_boundary
+  // CHECK-NEXT: %[[W:.*]] = ingot.read
+  // CHECK-NEXT: %[[Y:.*]] = ingot.matmul %arg0, %[[W]] {{.*}} -> tensor<4x4xf32>
+  // CHECK-NEXT: ingot.cast %[[Y]] {{.*}} -> tensor<4x4xf16>
+  // CHECK-NOT: ingot.boundary
+  func.func @island_and_boundary(%x: !m) -> !m {
+    %w = ingot.read @island : !m
+    %y = ingot.matmul %x, %w {ingot.fp32} : (!m, !m) -> !m
+    %r = ingot.boundary %y : !m
+    return %r : !m
+  }
+
+  // CHECK-LABEL: @weight_gradient
+  // CHECK: ingot.matmul {{.*}} (tensor<4x4xf16>, tensor<4x4xf16>) -> tensor<4x4xf32>
+  func.func @weight_gradient(%x: !m, %dy: !m) {
+    %dw = ingot.matmul %dy, %x {ingot.backward} : (!m, !m) -> !m
+    ingot.write @g, %dw : !m
+    return
+  }
+
+  // CHECK-LABEL: @lookup
+  // CHECK-NEXT: %[[W:.*]] = ingot.read
+  // CHECK-NEXT: %[[ROWS:.*]] = ingot.gather %[[W]]
+  // CHECK-NEXT: ingot.cast %[[ROWS]] {{.*}} -> tensor<2x4xf16>
+  func.func @lookup(%ids: tensor<2xi32>) -> tensor<2x4xf32> {
+    %w = ingot.read @w : !m
+    %r = ingot.gather %w, %ids : (!m, tensor<2xi32>) -> tensor<2x4xf32>
+    return %r : tensor<2x4xf32>
+  }
+}
