@@ -7,12 +7,6 @@ namespace ingot::codegen::cpu {
 
 namespace LLVM = mlir::LLVM;
 
-namespace {
-
-constexpr int64_t kCacheLine = 64;
-
-} // namespace
-
 Pointer Pointer::operator+(Num elements) const {
   Emitter& e = address.emitter();
   const Val bytes = e.index(elements) * ir::bytesOf(element);

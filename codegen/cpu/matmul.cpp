@@ -17,11 +17,7 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-static double knob(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}
-constexpr int64_t kCacheLine = 64;
+using Prefetches = llvm::SmallVector<Prefetch>;
 
 MatmulShape shapeOf(ir::MatmulOp op) {
   const llvm::ArrayRef<int64_t> result = ir::shapeOf(op);
@@ -45,10 +41,6 @@ public:
     epilogue_.hoistStores();
     const Range rows = rangeOf(down_, tiling_.rows, tiling_.rows.begin(task[down_]));
     columns_ = rangeOf(across_, tiling_.columns, tiling_.columns.begin(task[across_]));
-    if (getenv("SHOW"))
-      llvm::errs() << fmt::format("mm {}x{}x{} block {}x{}x{}\n", shape_.rows, shape_.columns,
-                                  shape_.depth, tiling_.rows.block, tiling_.columns.block,
-                                  tiling_.depth.block);
 
     const bool sumsWait = tiling_.depth.count() > 1;
     const int64_t width = tiling_.columns.block;
@@ -114,7 +106,9 @@ private:
     auto multiplyPanel = [&](Val column, int64_t vectors) {
       const Val within = column - columns_.begin;
       k_.forRange(0, band.end - band.begin, strip_, [&](Val row) {
-        const auto prefetches = prefetchesFor(band, depth, row, within);
+        Prefetches prefetches;
+        prefetchLeft(prefetches, band, depth, row, within);
+        prefetchEpilogue(prefetches, depth, band.begin + row, column);
         const Matrix target = sums.from(row, within);
         const Matrix left = leftMatrix().from(row, 0);
         multiplyTile(k_, {strip_, vectors}, target, left, panelAt(within), terms, accumulates,
@@ -130,51 +124,59 @@ private:
       });
   }
 
-  /// A tile's share of the next band of the left operand, and what its epilogue loads and stores.
-  llvm::SmallVector<Prefetch> prefetchesFor(const Range& band, const Range& depth, Val row,
-                                            Val column) {
-    llvm::SmallVector<Prefetch> prefetches;
-    const Kernel& kernel = k_.kernel;
-    auto add = [&](const Evaluator& corner, unsigned argument, mlir::Type element,
-                   const ir::Layout& at, int64_t rowAxis, int64_t rows, int64_t elements) {
-      const int64_t bytes = ir::bytesOf(element);
-      if (at.strides[rowAxis] != 0 && at.strides[down_ + across_ - rowAxis] == 1)
-        prefetches.push_back({corner.addressOf(argument, element, at).address,
-                              at.strides[rowAxis] * bytes, rows,
-                              llvm::divideCeilSigned(elements * bytes, kCacheLine)});
-    };
+  /// Adds `rows` runs of `elements` of a tensor, from where `corner` stands, if they are
+  /// contiguous.
+  void addPrefetch(Prefetches& prefetches, const Evaluator& corner, unsigned argument,
+                   mlir::Type element, const ir::Layout& at, int64_t rowAxis, int64_t rows,
+                   int64_t elements) const {
+    const int64_t bytes = ir::bytesOf(element);
+    if (at.strides[rowAxis] != 0 && at.strides[rowAxis == down_ ? across_ : down_] == 1)
+      prefetches.push_back({corner.addressOf(argument, element, at).address,
+                            at.strides[rowAxis] * bytes, rows,
+                            llvm::divideCeilSigned(elements * bytes, kCacheLine)});
+  }
+
+  /// The tile's share of the left operand's next band.
+  void prefetchLeft(Prefetches& prefetches, const Range& band, const Range& depth, Val row,
+                    Val column) const {
     const int64_t panels = tiling_.columns.block / panel_;
+    const int64_t strips = tiling_.band / strip_;
     const Val next = band.begin + tiling_.band;
-    for (mlir::BlockArgument value : kernel.leavesBehind(left_)) {
-      if (!knob("PA", 1))
-        break;
-      const Leaf& leaf = kernel.leafOf(value);
+    const Val panel = column / panel_;
+    for (mlir::BlockArgument value : k_.kernel.leavesBehind(left_)) {
+      const Leaf& leaf = k_.kernel.leafOf(value);
       if (leftByRows()) {
-        const int64_t share = llvm::alignTo(llvm::divideCeil(tiling_.depth.block, panels), 16);
-        add(batch_.at(down_, next + row).at(across_, depth.begin + column / panel_ * share),
-            leaf.argument, value.getType(), leaf.at, down_, strip_, share);
+        const int64_t terms = llvm::alignTo(llvm::divideCeil(tiling_.depth.block, panels), 16);
+        const Evaluator strip = batch_.at(down_, next + row);
+        addPrefetch(prefetches, strip.at(across_, depth.begin + panel * terms), leaf.argument,
+                    value.getType(), leaf.at, down_, strip_, terms);
       } else {
-        const int64_t strips = tiling_.band / strip_;
-        const int64_t share = llvm::divideCeil(tiling_.depth.block, panels * strips);
-        add(batch_.at(down_, next)
-                .at(across_, depth.begin + (column / panel_ * strips + row / strip_) * share),
-            leaf.argument, value.getType(), leaf.at, across_, share, tiling_.band);
+        const int64_t terms = llvm::divideCeil(tiling_.depth.block, panels * strips);
+        const Val first = panel * strips;
+        const Val term = depth.begin + (first + row / strip_) * terms;
+        addPrefetch(prefetches, batch_.at(down_, next).at(across_, term), leaf.argument,
+                    value.getType(), leaf.at, across_, terms, tiling_.band);
       }
     }
-    if (!knob("PC", 1))
-      return prefetches;
+  }
+
+  /// What the fused ops will load and store for the tile at a row and a column of the result.
+  void prefetchEpilogue(Prefetches& prefetches, const Range& depth, Val row, Val column) const {
+    const Kernel& kernel = k_.kernel;
+    // Before the last block of depth that would be too early, so those ask for one fixed tile.
     const Val isLast = depth.end == shape_.depth;
-    const Evaluator corner = batch_.at(down_, select(isLast, band.begin + row, 0))
-                                 .at(across_, select(isLast, columns_.begin + column, 0));
-    llvm::SmallSetVector<mlir::BlockArgument, 4> loads;
+    const Evaluator ofRow = batch_.at(down_, select(isLast, row, 0));
+    const Evaluator corner = ofRow.at(across_, select(isLast, column, 0));
+    llvm::SmallSetVector<mlir::BlockArgument, 4> leaves;
     for (const Store& store : kernel.stores) {
-      add(corner, store.argument, store.element, store.at, down_, strip_, panel_);
-      loads.insert_range(kernel.leavesBehind(store.value));
+      addPrefetch(prefetches, corner, store.argument, store.element, store.at, down_, strip_,
+                  panel_);
+      leaves.insert_range(kernel.leavesBehind(store.value));
     }
-    for (mlir::BlockArgument value : loads)
+    for (mlir::BlockArgument value : leaves)
       if (const Leaf& leaf = kernel.leafOf(value); leaf.kind == Leaf::Kind::load)
-        add(corner, leaf.argument, value.getType(), leaf.at, down_, strip_, panel_);
-    return prefetches;
+        addPrefetch(prefetches, corner, leaf.argument, value.getType(), leaf.at, down_, strip_,
+                    panel_);
   }
 
   void storeBand(const Matrix& sums, const Range& band) {

@@ -7,17 +7,14 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-static double knob(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}
 /// Deep enough to hide loading and storing a tile's sums.
-const int64_t kDepthBlock = knob("KC", 384);
-const int64_t kBand = knob("BAND", 16);
+constexpr int64_t kDepthBlock = 384;
+/// A whole number of vectors and of tiles on every target, and with kDepthBlock within L1.
+constexpr int64_t kBand = 16;
 
-// Estimated cycles, as measured on a Skylake server. Only their ratios matter.
-const double kPackLeftCycles = knob("CA", 0.4);  // For each element.
-const double kPackRightCycles = knob("CB", 0.8); // For each element.
+// Rough estimates in cycles. Only their ratios matter.
+constexpr double kPackLeftCycles = 0.4;  // For each element.
+constexpr double kPackRightCycles = 0.8; // For each element.
 constexpr double kTaskCycles = 1000;
 
 /// The size that cuts `size` into at most `pieces` blocks, all but the last equal.
@@ -29,8 +26,8 @@ int64_t evenBlock(int64_t size, int64_t pieces, int64_t multiple) {
 bool fitsCache(const MatmulTiling& tiling, const Target& target) {
   const int64_t right = tiling.depth.block * tiling.columns.block * sizeof(float);
   const int64_t sums = tiling.rows.block * tiling.columns.block * sizeof(float);
-  return right <= target.cacheBytes * knob("FB", 0.4) &&
-         (tiling.depth.count() == 1 || right + sums <= target.cacheBytes * knob("FC", 0.75));
+  return right <= target.cacheBytes * 2 / 5 &&
+         (tiling.depth.count() == 1 || right + sums <= target.cacheBytes * 3 / 4);
 }
 
 double estimateCycles(const MatmulShape& shape, const MatmulTiling& tiling, const Target& target) {
@@ -41,7 +38,7 @@ double estimateCycles(const MatmulShape& shape, const MatmulTiling& tiling, cons
                                          rows * kPackLeftCycles + columns * kPackRightCycles);
   const int64_t tasks = shape.batch * tiling.rows.count() * tiling.columns.count();
   // Cores never run quite alike, so on average the others wait for part of the last task.
-  return task * (static_cast<double>(llvm::divideCeil(tasks, target.cores)) + knob("IMB", 0.1));
+  return task * (static_cast<double>(llvm::divideCeil(tasks, target.cores)) + 0.1);
 }
 
 } // namespace

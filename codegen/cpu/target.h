@@ -8,6 +8,8 @@
 
 namespace ingot::codegen::cpu {
 
+inline constexpr int64_t kCacheLine = 64;
+
 /// The CPU to generate code for. All of this decides speed, and none of it a bit of any result.
 struct Target {
   /// By LLVM's name for an x86-64 or AArch64 CPU; an empty name or "native" is this machine.

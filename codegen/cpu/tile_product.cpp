@@ -5,7 +5,6 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
 constexpr int64_t kUnroll = 4;
 
 /// The depth is cut into this many stretches, each with its share of the prefetches. Issued all at
