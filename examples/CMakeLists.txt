@@ -1,0 +1,24 @@
+# Each example is also a test: it exits with a failure unless its model learns.
+
+# ingot_example(<name> <source> [<argument of its test>...])
+function(ingot_example name source)
+  add_executable(example-${name} ${source})
+  set_target_properties(example-${name} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} LINKER_LANGUAGE CXX)
+  target_link_libraries(example-${name} PRIVATE Ingot::ingot)
+  add_test(NAME Examples.${name} COMMAND example-${name} ${ARGN})
+endfunction()
+
+set(text ${PROJECT_SOURCE_DIR}/docs/api.md)
+ingot_example(mlp mlp.cpp)
+ingot_example(language_model language_model.cpp ${text})
+ingot_example(projectile projectile.cpp)
+
+# The public headers, and the libraries' ABI, must also serve code that g++ compiles.
+find_program(INGOT_GXX g++ REQUIRED)
+set(includes $<TARGET_PROPERTY:example-projectile,INCLUDE_DIRECTORIES>)
+add_custom_command(OUTPUT projectile_gxx.o
+  COMMAND ${INGOT_GXX} -std=c++20 -fPIC -Wall -Werror "-I$<JOIN:${includes},;-I>"
+    -MD -MF projectile_gxx.d -c ${CMAKE_CURRENT_SOURCE_DIR}/projectile.cpp -o projectile_gxx.o
+  DEPENDS projectile.cpp DEPFILE projectile_gxx.d COMMAND_EXPAND_LISTS VERBATIM)
+ingot_example(projectile_gxx ${CMAKE_CURRENT_BINARY_DIR}/projectile_gxx.o)

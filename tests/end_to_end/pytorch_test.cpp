@@ -1,0 +1,135 @@
+// From the same weights and batches, Ingot computes what PyTorch did. The scripts beside the
+// fixtures say what each tensor is.
+#include "tests/support/probe.h"
+
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+#include <fstream>
+#include <sstream>
+
+namespace ingot::test {
+namespace {
+
+/// A safetensors file: the length of a JSON header, the header, and the tensors' bytes.
+class Fixture {
+public:
+  explicit Fixture(const std::string& name) {
+    std::ifstream file;
+    file.exceptions(std::ios::failbit);
+    file.open("fixtures/" + name + ".safetensors", std::ios::binary);
+    std::stringstream contents;
+    contents << file.rdbuf();
+    const std::string bytes = contents.str();
+    uint64_t length = 0;
+    std::memcpy(&length, bytes.data(), sizeof length);
+    header_ = nlohmann::json::parse(bytes.substr(sizeof length, length));
+    data_ = bytes.substr(sizeof length + length);
+  }
+
+  template <class Element = float> std::vector<Element> read(const std::string& name) const {
+    const auto [begin, end] = header_.at(name).at("data_offsets").get<std::pair<size_t, size_t>>();
+    std::vector<Element> values((end - begin) / sizeof(Element));
+    std::memcpy(values.data(), &data_.at(begin), end - begin);
+    return values;
+  }
+
+  /// The names below `folder`, without it.
+  std::vector<std::string> list(const std::string& folder) const {
+    std::vector<std::string> names;
+    for (const auto& entry : header_.items())
+      if (entry.key().starts_with(folder + "/"))
+        names.push_back(entry.key().substr(folder.size() + 1));
+    return names;
+  }
+
+private:
+  nlohmann::json header_;
+  std::string data_;
+};
+
+Trainer startFrom(const Fixture& fixture, const Graph& g, DType precision) {
+  EXPECT_EQ(g.parameterPaths(), fixture.list("weights"));
+  Trainer trainer(compile(g, {.precision = precision}));
+  for (const std::string& path : g.parameterPaths())
+    trainer.set(path, fixture.read("weights/" + path));
+  return trainer;
+}
+
+void expectGradients(const Fixture& fixture, const Trainer& trainer, double bound) {
+  double globalNorm = 0;
+  for (const std::string& path : fixture.list("weights"))
+    globalNorm = std::hypot(globalNorm, norm(fixture.read("gradients/" + path)));
+  for (const std::string& name : fixture.list("gradients"))
+    EXPECT_LE(gradientError(trainer.gradient(name), fixture.read("gradients/" + name), globalNorm),
+              bound)
+        << name;
+}
+
+TEST(AgainstPyTorch, AGptHasTheSameGradientsAndTenAdamWSteps) {
+  constexpr models::GptConfig kConfig{
+      .layers = 2, .heads = 2, .width = 24, .vocab = 37, .seq = 11, .batch = 3};
+  constexpr size_t kTokens = kConfig.batch * kConfig.seq;
+  const double bound = tolerance(f32, {.roundings = 256, .terms = 4 * kConfig.width});
+  ASSERT_LE(bound, 1e-4);
+
+  Graph g;
+  const Shape shape{kConfig.batch, kConfig.seq};
+  const Tensor logits = models::gpt(g.root(), g.input("ids", i32, shape), kConfig);
+  g.minimize(crossEntropy(logits, g.input("labels", i32, shape)),
+             AdamW{.rate = 1e-2, .beta2 = 0.95, .weightDecay = 0.1, .clip = 1});
+  const Fixture fixture("gpt_reference");
+  Trainer trainer = startFrom(fixture, g, f32);
+
+  const Ids ids = fixture.read<int32_t>("ids");
+  const Ids labels = fixture.read<int32_t>("labels");
+  const Values losses = fixture.read("losses");
+  const Values norms = fixture.read("grad_norms");
+  ASSERT_EQ(losses.size(), 10);
+  for (size_t step = 0; step < losses.size(); ++step) {
+    const StepResult result =
+        trainer.step({{"ids", std::span(ids).subspan(step * kTokens, kTokens)},
+                      {"labels", std::span(labels).subspan(step * kTokens, kTokens)}});
+    EXPECT_NEAR(result.loss, losses[step], bound * losses[step]) << "step " << step;
+    EXPECT_NEAR(result.gradNorm, norms[step], bound * norms[step]) << "step " << step;
+    if (step == 0)
+      expectGradients(fixture, trainer, bound);
+  }
+}
+
+void expectTheSameLayer(DType precision) {
+  const Shape shape{2, 9, 32};
+  Graph g;
+  const Scope root = g.root();
+  Tensor y = g.input("x", f32, shape);
+  y += nn::selfAttention(root / "attn", nn::rmsNorm(root / "norm1", y),
+                         {.heads = 4,
+                          .kvHeads = 2,
+                          .causal = true,
+                          .documents = g.input("documents", i32, {2, 9}),
+                          .rotary = true});
+  y += nn::swiGlu(root / "mlp", nn::rmsNorm(root / "norm2", y), 48);
+  g.output("y", y);
+  g.minimize(mse(y, g.input("target", f32, shape)), SGD{},
+             {.outputs = {"y"}, .inputGradients = {"x"}});
+  const Fixture fixture("layer_reference");
+  Trainer trainer = startFrom(fixture, g, precision);
+
+  const StepResult result = trainer.step({{"x", fixture.read("x")},
+                                          {"documents", fixture.read<int32_t>("documents")},
+                                          {"target", fixture.read("target")}});
+  // In 16 bits, about nine results that are stored lie between the input and any gradient.
+  const double bound = tolerance(precision, {.roundings = precision == f32 ? 64 : 9, .terms = 64});
+  ASSERT_LE(bound, precision == f32 ? 1e-4 : 5e-2);
+  ASSERT_FALSE(result.skipped);
+  EXPECT_TRUE(near({result.loss}, fixture.read("loss"), bound));
+  EXPECT_TRUE(near(trainer.output("y"), fixture.read("y"), bound));
+  expectGradients(fixture, trainer, bound);
+}
+
+TEST(AgainstPyTorch, APackedGroupedQueryLayerInF32) { expectTheSameLayer(f32); }
+TEST(AgainstPyTorch, APackedGroupedQueryLayerInBf16) { expectTheSameLayer(bf16); }
+TEST(AgainstPyTorch, APackedGroupedQueryLayerInF16) { expectTheSameLayer(f16); }
+
+} // namespace
+} // namespace ingot::test
