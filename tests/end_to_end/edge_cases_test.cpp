@@ -27,8 +27,8 @@ Trainer binaryClassifier(int64_t rows, DType precision = f32) {
 
 TEST(Loss, IsAMeanOverTheTargetsOfTheWholeStep) {
   Trainer trainer = binaryClassifier(100);
-  const Values lossOne(100, std::log(std::exp(1.0F) - 1));
-  const Values lossTwo(100, std::log(std::exp(2.0F) - 1));
+  const Values lossOne(100, std::log(std::expm1(1.0F)));
+  const Values lossTwo(100, std::log(std::expm1(2.0F)));
   const Ids ten = someLabels(100, 10);
   const Ids hundred = someLabels(100, 100);
   const Ids none = someLabels(100, 0);
@@ -170,9 +170,10 @@ TEST(Indexing, AnIdOrLabelOutsideTheVocabularyIsNamedAndChangesNothing) {
 Outputs lastRowResults(int64_t rows) {
   constexpr int64_t kColumns = 1024;
   Graph g;
-  const Tensor table = g.root().parameter("table", {rows, kColumns}, [&](const Scope& scope, auto) {
+  const auto ramps = [&](const Scope& scope, const Shape&) {
     return cast(reshape(scope.iota(rows) - (rows - 1), {rows, 1}) + scope.iota(kColumns), f32);
-  });
+  };
+  const Tensor table = g.root().parameter("table", {rows, kColumns}, ramps);
   g.output("row", take(table, g.input("index", i32, {1})));
   g.output("sum", sum(table * 2, -1));
   g.output("product", matmul(table, g.root().parameter("ones", {kColumns, 1}, init::ones())));

@@ -2,6 +2,7 @@
 #include "tests/support/probe.h"
 
 #include <cmath>
+#include <numbers>
 
 namespace ingot::test {
 namespace {
@@ -95,8 +96,8 @@ TEST(Optimizers, RefuseValuesThatWouldRuinTheWeights) {
 }
 
 TEST(Optimizers, ClippingShrinksOnlyAGlobalNormAboveTheLimit) {
-  Trainer trainer = trainerFor(SGD{.rate = 1, .clip = 5 * std::sqrt(2)});
-  EXPECT_FLOAT_EQ(feed(trainer, {30, 40}).gradNorm, 50 * std::sqrt(2.0F));
+  Trainer trainer = trainerFor(SGD{.rate = 1, .clip = 5 * std::numbers::sqrt2});
+  EXPECT_FLOAT_EQ(feed(trainer, {30, 40}).gradNorm, 50 * std::numbers::sqrt2_v<float>);
   EXPECT_TRUE(near(trainer.get("vector"), {1 - 3, -2 - 4}, kBound));
   EXPECT_EQ(trainer.gradient("vector"), (Values{30, 40}));
   trainer.set("vector", Values{0, 0});
