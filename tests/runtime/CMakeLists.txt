@@ -9,6 +9,7 @@ ingot_test(runtime-tests
     program_test.cpp
     sample_test.cpp
     schedule_test.cpp
+    stored_program_test.cpp
     thread_pool_test.cpp
     toy_program.cpp
     train_test.cpp
