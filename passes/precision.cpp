@@ -22,7 +22,8 @@ PrecisionClass classOf(Operation* op) {
 
 class Rounder {
 public:
-  Rounder(const Symbols& symbols, Type half) : symbols_(symbols), half_(half) {}
+  Rounder(const Symbols& symbols, const Options& options)
+      : symbols_(symbols), half_(options.precision), fp32Residuals_(options.fp32Residuals) {}
 
   void run(Function entry) {
     findWeightGradients(entry);
@@ -77,8 +78,9 @@ private:
       Value source = op->getOperand(position);
       while (mlir::isa_and_nonnull<ReshapeOp, TransposeOp>(source.getDefiningOp()))
         source = source.getDefiningOp()->getOperand(0);
-      if (auto maker = source.getDefiningOp<Primitive>();
-          maker && !maker->hasAttr(kFp32) && !mlir::isa<View, ConstantOp>(*maker))
+      if (auto maker = source.getDefiningOp<Primitive>(); maker && !maker->hasAttr(kFp32) &&
+                                                          !mlir::isa<View, ConstantOp>(*maker) &&
+                                                          !staysFp32(source))
         roundForAllUsers(source);
       op->setOperand(position, narrow(op->getOperand(position)));
     }
@@ -90,6 +92,12 @@ private:
       const Value wide = widen(result, op);
       result.replaceAllUsesExcept(wide, wide.getDefiningOp());
     }
+  }
+
+  /// A branch may round the residual stream, or its gradient, but the sum around it must not.
+  bool staysFp32(Value value) const {
+    return fp32Residuals_ &&
+           (value.getDefiningOp<AddOp>() || llvm::any_of(value.getUsers(), llvm::IsaPred<AddOp>));
   }
 
   void roundForAllUsers(Value value) {
@@ -134,6 +142,7 @@ private:
 
   const Symbols& symbols_;
   Type half_;
+  bool fp32Residuals_;
   llvm::DenseSet<Value> weightGradients_;
   llvm::DenseMap<Value, Value> narrowed_;
 };
@@ -146,10 +155,10 @@ void precision(mlir::ModuleOp module) {
   for (const StepInfo& step : stepsOf(module))
     fullPrecision.insert(symbols.entry(step.name, Phase::apply));
 
-  const Type precision = Options::of(module).precision;
+  const Options options = Options::of(module);
   for (Function entry : module.getOps<Function>()) {
-    if (isHalf(precision) && !fullPrecision.contains(entry))
-      Rounder(symbols, precision).run(entry);
+    if (isHalf(options.precision) && !fullPrecision.contains(entry))
+      Rounder(symbols, options).run(entry);
     for (BoundaryOp boundary : entry.getOps<BoundaryOp>())
       boundary.replaceAllUsesWith(boundary.getX());
     eraseDeadOps(entry.front());
