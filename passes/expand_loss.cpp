@@ -14,6 +14,8 @@ namespace {
 /// The logits of one chunk, at most. Each chunk reads the weight twice and adds to its gradient, so
 /// chunks should be large; the size is fixed because it decides the order of that sum.
 constexpr int64_t kChunkElements = int64_t{1} << 25;
+/// Chunks are unrolled, so past this many they grow instead, and compile time does not.
+constexpr int64_t kMostChunks = 256;
 /// Chunks end where matmul tiles do.
 constexpr int64_t kRowMultiple = 64;
 
@@ -25,7 +27,8 @@ struct Chunk {
 };
 
 SmallVector<Chunk> chunksOf(int64_t rows, int64_t classes) {
-  const int64_t count = llvm::divideCeil(rows * classes, kChunkElements);
+  const int64_t count =
+      std::min(llvm::divideCeilSigned(rows * classes, kChunkElements), kMostChunks);
   const int64_t size = llvm::alignTo(llvm::divideCeil(rows, count), kRowMultiple);
   SmallVector<Chunk> chunks;
   for (int64_t start = 0; start < rows; start += size)
