@@ -5,7 +5,7 @@
 
 namespace ingot::codegen::cpu {
 
-namespace LLVM = mlir::LLVM;
+namespace LLVM = mlir::LLVM; // NOLINT(readability-identifier-naming): MLIR's own name.
 
 Pointer Pointer::operator+(Num elements) const {
   Emitter& e = address.emitter();

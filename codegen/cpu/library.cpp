@@ -43,7 +43,7 @@ llvm::Expected<std::vector<uint8_t>> link(llvm::ArrayRef<std::string> objects) {
   if (const std::error_code error = llvm::sys::fs::createUniqueDirectory(prefix + "/ingot", folder))
     return llvm::createStringError("cannot make a folder in " + prefix +
                                    " to link the kernels: " + error.message() + "; set TMPDIR");
-  const llvm::scope_exit cleanUp([&] { (void)llvm::sys::fs::remove_directories(folder); });
+  const llvm::scope_exit cleanUp([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
 
   const std::string output = (folder + "/kernels.so").str();
   const std::string messages = (folder + "/messages").str();

@@ -22,7 +22,7 @@ void packTransposed(KernelBuilder& k, const Evaluator& outer, mlir::Value value,
                     const Range& columns, Put put) {
   const bool overhangs = columns.mayPassEnd || columns.size % k.lanes != 0;
   k.forRange(columns.begin, columns.end, k.lanes, [&](Val column) {
-    std::vector<Evaluator> lines;
+    llvm::SmallVector<Evaluator, 0> lines;
     for (int64_t lane = 0; lane < k.lanes; ++lane)
       lines.push_back(outer.at(columns.axis, overhangs ? atMost(column + lane, columns.size - 1)
                                                        : column + lane));

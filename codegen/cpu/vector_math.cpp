@@ -16,7 +16,7 @@ namespace math = mlir::math;
 namespace {
 
 /// ln 2 in two parts; the first is short enough that its product with an exponent is exact.
-constexpr double kLn2High = 0x1.62e4p-1;
+constexpr double kLn2High = 0x1.62e4p-1; // NOLINT(modernize-use-std-numbers)
 constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
 
 /// The sum of coefficient(i) x^i for i below `terms`.

@@ -246,7 +246,7 @@ mlir::OwningOpRef<mlir::ModuleOp> exportModule(GraphRecord& graph) {
   mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(nowhere);
   Target target(graph, *module);
   exportInitialize(target, nowhere);
-  std::vector<ir::StepInfo> steps;
+  llvm::SmallVector<ir::StepInfo> steps;
   for (const StepRecord& step : graph.steps)
     steps.push_back(StepExporter(target, step).run());
   ir::storeSteps(*module, steps);
