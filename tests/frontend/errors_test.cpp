@@ -86,9 +86,7 @@ TEST_F(Errors, LayersNameTheUsersLineAndTheirPath) {
 TEST_F(Errors, AFailureDeepInsideALayerStillNamesTheUsersLine) {
   const Scope b = s / "block" / 0;
   Mistake([&] { nn::selfAttention(b, x, {.mask = row > 0}); }).says({"[5]", "inside block/0"});
-  Mistake([&] {
-    nn::internLmLayer(b / "lm", x, {.heads = 8});
-  }).says({"rotary", "inside block/0/lm"});
+  Mistake([&] { nn::internLmLayer(b, x, {.heads = 8}); }).says({"rotary", "inside block/0"});
 }
 
 TEST_F(Errors, ANameOrPathServesOnce) {
