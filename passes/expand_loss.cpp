@@ -12,6 +12,8 @@
 namespace ingot::passes {
 namespace {
 
+/// Chunks are unrolled, so past this many they grow instead, and compile time does not.
+constexpr int64_t kMostChunks = 256;
 /// Chunks end where matmul tiles do.
 constexpr int64_t kRowMultiple = 64;
 /// Rows of 16-bit logits start on 16 bytes if this divides their length.
@@ -44,7 +46,9 @@ public:
 
   SmallVector<Chunk> chunks() const {
     const int64_t rows = shapeOf(x_)[0];
-    const int64_t count = llvm::divideCeil(rows * (classes_ + padding_), device_.lossChunkElements);
+    const int64_t count =
+        std::min(llvm::divideCeilSigned(rows * (classes_ + padding_), device_.lossChunkElements),
+                 kMostChunks);
     const int64_t size = llvm::alignTo(llvm::divideCeil(rows, count), kRowMultiple);
     SmallVector<Chunk> chunks;
     for (int64_t start = 0; start < rows; start += size)

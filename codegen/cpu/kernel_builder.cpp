@@ -5,13 +5,7 @@
 
 namespace ingot::codegen::cpu {
 
-namespace LLVM = mlir::LLVM;
-
-namespace {
-
-constexpr int64_t kCacheLine = 64;
-
-} // namespace
+namespace LLVM = mlir::LLVM; // NOLINT(readability-identifier-naming): MLIR's own name.
 
 Pointer Pointer::operator+(Num elements) const {
   Emitter& e = address.emitter();
