@@ -38,7 +38,9 @@ const GpuPeaks* peaksFor(const format::Program& program) {
 double rooflineMilliseconds(const format::Entry& entry, const GpuPeaks& peaks) {
   const auto& commands = items(entry.commands());
   // A launch does not state its type. Its flops are attention's, which follows the matmuls.
-  const bool hasHalfGemm = std::any_of(commands.begin(), commands.end(), isHalfGemm);
+  bool hasHalfGemm = false;
+  for (const format::Command* command : commands)
+    hasHalfGemm |= isHalfGemm(command);
   double seconds = 0;
   for (const format::Command* command : commands) {
     const bool isHalf = command->action_as_Gemm() ? isHalfGemm(command) : hasHalfGemm;
