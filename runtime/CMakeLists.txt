@@ -53,6 +53,10 @@ if(INGOT_HAS_CUDA)
     cuda/memory.cpp
     cuda/replay.cpp)
   target_link_libraries(ingot-runtime PRIVATE ingot-cuda-headers)
+
+  # Compiled and linted here too, so that the build without a toolkit cannot break unseen.
+  add_library(ingot-runtime-absent OBJECT cuda/absent.cpp)
+  target_link_libraries(ingot-runtime-absent PRIVATE ingot-runtime ingot-private)
 else()
   target_sources(ingot-runtime PRIVATE cuda/absent.cpp)
 endif()
