@@ -20,6 +20,9 @@ if(INGOT_HAS_CUDA)
   # Apart from the rest, whose precompiled header was built without the toolkit's include path.
   add_library(ingot-nvrtc STATIC nvrtc.cpp)
   target_link_libraries(ingot-nvrtc PRIVATE ingot-cuda-headers ${INGOT_NVRTC})
+  # Not built, but the linter needs its flags.
+  add_library(ingot-no-nvrtc OBJECT EXCLUDE_FROM_ALL no_nvrtc.cpp)
+  target_link_libraries(ingot-no-nvrtc PRIVATE ingot-mlir)
 else()
   add_library(ingot-nvrtc STATIC no_nvrtc.cpp)
 endif()
