@@ -80,7 +80,7 @@ private:
   /// hold operands, addresses and, where the rows are queries, the state of each row's softmax.
   int64_t mostAccumulators() const {
     if (!rowsAreKeys())
-      return 128;
+      return pass_ == AttentionPass::forward && problem_.dropout > 0 ? 112 : 128;
     const bool checksBounds =
         problem_.queries % 64 != 0 || problem_.size % 16 != 0 || problem_.valueSize % 16 != 0;
     return hasOffsets() || checksBounds ? 160 : 192;
