@@ -21,19 +21,19 @@ protected:
   Tensor integers(const Shape& shape, int least, int most) {
     return input(integers_, i32, shape, least, most);
   }
-  void want(const Tensor& value) { graph_.output(fmt::format("y{:02}", outputs_++), value); }
+  void want(const Tensor& value) { graph.output(fmt::format("y{:02}", outputs_++), value); }
 
   Program expectCpuResults(DType precision = f32) {
-    Program program = compile(graph_, onGpu({.precision = precision}));
-    const Outputs actual = Trainer(program).predict(batch_);
-    const Outputs expected = Trainer(compile(graph_, {.precision = precision})).predict(batch_);
+    Program program = compile(graph, onGpu({.precision = precision}));
+    const Outputs actual = Trainer(program).predict(batch);
+    const Outputs expected = Trainer(compile(graph, {.precision = precision})).predict(batch);
     for (const auto& [name, values] : expected)
       EXPECT_THAT(actual.at(name), ::testing::Pointwise(::testing::Truly(areSame), values)) << name;
     return program;
   }
 
-  Graph graph_;
-  Batch batch_;
+  Graph graph;
+  Batch batch;
 
 private:
   static bool areSame(const std::tuple<float, float>& pair) {
@@ -48,8 +48,8 @@ private:
         std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>()));
     for (T& value : values)
       value = static_cast<T>(least + static_cast<int>(random_() % (most - least + 1)));
-    batch_.emplace_back(fmt::format("x{}", batch_.size()), values);
-    return graph_.input(batch_.back().name, dtype, shape);
+    batch.emplace_back(fmt::format("x{}", batch.size()), values);
+    return graph.input(batch.back().name, dtype, shape);
   }
 
   std::mt19937 random_{1}; // NOLINT(bugprone-random-generator-seed): tests must repeat.
@@ -68,7 +68,7 @@ TEST_F(CudaKernels, LoopsTakeAnyStrideAndAlignment) {
   const Tensor whole = integers({300}, -9, 9);
   want(abs(whole * 1000000007) > maximum(whole, 3));
   want(cast(numbers({16}) / numbers({16}), i32));
-  want(uniform(graph_.root() / "noise", {9, 12}));
+  want(uniform(graph.root() / "noise", {9, 12}));
   expectCpuResults();
 }
 
@@ -115,18 +115,18 @@ TEST_F(CudaKernels, GathersPickRows) {
 TEST_F(CudaKernels, ScattersAddInOrder) {
   // Tenths do not add exactly, so any other order shows.
   const std::vector<std::pair<Shape, int64_t>> cases = {{{3, 1028}, 9}, {{2051, 3}, 600}};
-  Tensor loss = graph_.root().full({}, 0);
+  Tensor loss = graph.root().full({}, 0);
   for (const auto& [shape, updates] : cases) {
-    const Tensor table = graph_.root().parameter(std::to_string(updates), shape, init::zeros());
+    const Tensor table = graph.root().parameter(std::to_string(updates), shape, init::zeros());
     const Tensor rows = integers({updates}, std::max<int64_t>(shape[0] - 20, 0), shape[0] - 1);
     loss = loss + sum(take(table, rows) * (numbers({updates, shape[1]}) * 0.1));
   }
-  graph_.minimize(loss, SGD{});
-  Trainer gpu(compile(graph_, onGpu()));
-  Trainer cpu(compile(graph_));
-  gpu.step(batch_);
-  cpu.step(batch_);
-  for (const std::string& path : graph_.parameterPaths())
+  graph.minimize(loss, SGD{});
+  Trainer gpu(compile(graph, onGpu()));
+  Trainer cpu(compile(graph));
+  gpu.step(batch);
+  cpu.step(batch);
+  for (const std::string& path : graph.parameterPaths())
     EXPECT_EQ(gpu.gradient(path), cpu.gradient(path)) << path;
 }
 
@@ -134,7 +134,7 @@ TEST_F(CudaKernels, MatmulsGoToTheLibraryWhereTheirLayoutsAllow) {
   want(matmul(numbers({5, 7}), transpose(numbers({3, 7})), numbers({3})));
   want(matmul(transpose(numbers({2, 3, 4, 6})), numbers({2, 3, 4, 1})));
   want(concat({matmul(numbers({1, 9}), numbers({9, 4})), numbers({1, 3})}, 1));
-  want(matmul(graph_.root().full({2, 3}, 1), numbers({3, 2})));
+  want(matmul(graph.root().full({2, 3}, 1), numbers({3, 2})));
   // A repeated matrix, and batch axes that no one stride spans.
   want(matmul(numbers({2, 70, 19}), numbers({1, 19, 66})));
   want(matmul(permute(numbers({2, 5, 3, 4}), {0, 2, 1, 3}), numbers({2, 3, 4, 6})));

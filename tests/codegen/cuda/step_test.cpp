@@ -75,40 +75,39 @@ TEST(LongCudaStep, FusionChangesNoBit) {
 class CudaClassifier : public ::testing::Test {
 protected:
   CudaClassifier() {
-    const Tensor x = graph_.root().parameter("x", {4, 8}, init::normal(1));
-    const Tensor weight = graph_.root().parameter("weight", {13, 8}, init::normal(1));
-    const Tensor bias = graph_.root().parameter("bias", {13}, init::normal(1));
-    graph_.minimize(
-        crossEntropy(matmul(x, transpose(weight), bias), graph_.input("labels", i32, {4})),
-        AdamW{});
+    const Tensor x = graph.root().parameter("x", {4, 8}, init::normal(1));
+    const Tensor weight = graph.root().parameter("weight", {13, 8}, init::normal(1));
+    const Tensor bias = graph.root().parameter("bias", {13}, init::normal(1));
+    graph.minimize(
+        crossEntropy(matmul(x, transpose(weight), bias), graph.input("labels", i32, {4})), AdamW{});
   }
 
-  Graph graph_;
-  std::vector<int32_t> labels_ = {12, 0, kIgnoredLabel, 5};
-  const Batch batch_ = {{"labels", labels_}};
+  Graph graph;
+  std::vector<int32_t> labels = {12, 0, kIgnoredLabel, 5};
+  const Batch batch = {{"labels", labels}};
 };
 
 TEST_F(CudaClassifier, PaddedClassesGetNoProbability) {
-  Trainer gpu(compile(graph_, onGpu()));
-  Trainer cpu(compile(graph_));
+  Trainer gpu(compile(graph, onGpu()));
+  Trainer cpu(compile(graph));
   const double bound = tolerance(f32, {.roundings = 16, .terms = 13});
-  const float loss = cpu.evaluate(batch_).loss;
-  EXPECT_NEAR(gpu.evaluate(batch_).loss, loss, bound * loss);
-  EXPECT_NEAR(gpu.step(batch_).loss, cpu.step(batch_).loss, bound * loss);
-  for (const std::string& path : graph_.parameterPaths())
+  const float loss = cpu.evaluate(batch).loss;
+  EXPECT_NEAR(gpu.evaluate(batch).loss, loss, bound * loss);
+  EXPECT_NEAR(gpu.step(batch).loss, cpu.step(batch).loss, bound * loss);
+  for (const std::string& path : graph.parameterPaths())
     EXPECT_LT(relativeError(gpu.gradient(path), cpu.gradient(path)), bound) << path;
 }
 
 TEST_F(CudaClassifier, ALabelInThePaddingStopsTheUpdateAndTheScaler) {
-  Trainer trainer(compile(graph_, onGpu({.lossScaling = true})));
+  Trainer trainer(compile(graph, onGpu({.lossScaling = true})));
   const std::vector<float> before = trainer.get("weight");
   const double scale = trainer.hyperparameter("loss_scale");
-  labels_[0] = 13;
-  EXPECT_THROW(trainer.step(batch_), InputError);
+  labels[0] = 13;
+  EXPECT_THROW(trainer.step(batch), InputError);
   EXPECT_EQ(trainer.get("weight"), before);
   EXPECT_EQ(trainer.hyperparameter("loss_scale"), scale);
-  labels_[0] = 12;
-  EXPECT_FALSE(trainer.step(batch_).skipped);
+  labels[0] = 12;
+  EXPECT_FALSE(trainer.step(batch).skipped);
   EXPECT_NE(trainer.get("weight"), before);
 }
 
