@@ -16,7 +16,8 @@ namespace {
 
 void recomputeRegion(mlir::Attribute region, ArrayRef<Operation*> backwardOps) {
   struct MarkAsBackward : mlir::OpBuilder::Listener {
-    void notifyOperationInserted(Operation* op, mlir::OpBuilder::InsertPoint previous) override {
+    void notifyOperationInserted(Operation* op,
+                                 mlir::OpBuilder::InsertPoint /*previous*/) override {
       op->setDiscardableAttr(kBackward, mlir::UnitAttr::get(op->getContext()));
     }
   } listener;

@@ -43,7 +43,7 @@ Value foldSplats(Builder& b, Operation* op) {
   return b.like(result, frame[result].elements.front());
 }
 
-Value dropIdentity(Builder& b, Operation* op) {
+Value dropIdentity(Builder& /*b*/, Operation* op) {
   auto is = [&](unsigned operand, double number) {
     return splatOf(op->getOperand(operand)) == number;
   };
@@ -57,7 +57,7 @@ Value dropIdentity(Builder& b, Operation* op) {
 }
 
 /// Widening is exact, so narrowing again gives back the original.
-Value dropRoundTrip(Builder& b, Operation* op) {
+Value dropRoundTrip(Builder& /*b*/, Operation* op) {
   auto inner = mlir::isa<CastOp>(op) ? op->getOperand(0).getDefiningOp<CastOp>() : nullptr;
   const Type type = op->getResult(0).getType();
   return inner && inner.getX().getType() == type && isHalf(elementOf(inner.getX())) ? inner.getX()

@@ -21,7 +21,7 @@ Arrays pickFrom(const Array& x, Value result, llvm::function_ref<void(Dims&)> lo
 
 } // namespace
 
-Arrays ConstantOp::evaluate(Frame& frame) {
+Arrays ConstantOp::evaluate(Frame& /*frame*/) {
   Array result(shapeOf(*this));
   auto element = result.elements.begin();
   if (isFloat(*this)) {
@@ -34,7 +34,7 @@ Arrays ConstantOp::evaluate(Frame& frame) {
   return {result};
 }
 
-Arrays IotaOp::evaluate(Frame& frame) {
+Arrays IotaOp::evaluate(Frame& /*frame*/) {
   Array result(shapeOf(*this));
   std::iota(result.elements.begin(), result.elements.end(), 0.0);
   return {result};

@@ -56,7 +56,9 @@ DimensionRule AttentionGradOp::dimensionRule() {
                               "->bqhd,bkgd,bkge,bhqk");
 }
 
-Gradients AttentionGradOp::derive(Builder& b, Term g) { return refuseSecondDerivative(*this); }
+Gradients AttentionGradOp::derive(Builder& /*b*/, Term /*g*/) {
+  return refuseSecondDerivative(*this);
+}
 
 void IngotDialect::addAttentionOps() {
   addOperations<

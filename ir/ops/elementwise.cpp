@@ -47,20 +47,20 @@ Gradients toWinner(Builder& b, Term g, Comparison wins, Value lhs, Value rhs) {
 
 } // namespace
 
-Gradients AddOp::derive(Builder& b, Term g) { return {g, g}; }
-Gradients SubOp::derive(Builder& b, Term g) { return {g, -g}; }
-Gradients MulOp::derive(Builder& b, Term g) { return {g * getRhs(), g * getLhs()}; }
-Gradients FmaOp::derive(Builder& b, Term g) { return {g * getB(), g * getA(), g}; }
-Gradients NegOp::derive(Builder& b, Term g) { return {-g}; }
-Gradients SqrtOp::derive(Builder& b, Term g) { return {g * 0.5 / getResult()}; }
-Gradients ExpOp::derive(Builder& b, Term g) { return {g * getResult()}; }
-Gradients LogOp::derive(Builder& b, Term g) { return {g / getX()}; }
+Gradients AddOp::derive(Builder& /*b*/, Term g) { return {g, g}; }
+Gradients SubOp::derive(Builder& /*b*/, Term g) { return {g, -g}; }
+Gradients MulOp::derive(Builder& /*b*/, Term g) { return {g * getRhs(), g * getLhs()}; }
+Gradients FmaOp::derive(Builder& /*b*/, Term g) { return {g * getB(), g * getA(), g}; }
+Gradients NegOp::derive(Builder& /*b*/, Term g) { return {-g}; }
+Gradients SqrtOp::derive(Builder& /*b*/, Term g) { return {g * 0.5 / getResult()}; }
+Gradients ExpOp::derive(Builder& /*b*/, Term g) { return {g * getResult()}; }
+Gradients LogOp::derive(Builder& /*b*/, Term g) { return {g / getX()}; }
 Gradients TanhOp::derive(Builder& b, Term g) { return {g * (1 - b(getResult()) * getResult())}; }
 Gradients SinOp::derive(Builder& b, Term g) { return {g * b.apply<CosOp>(getX())}; }
 Gradients CosOp::derive(Builder& b, Term g) { return {-(g * b.apply<SinOp>(getX()))}; }
 Gradients CastOp::derive(Builder& b, Term g) { return {b.cast(g, elementOf(getX()))}; }
 
-Gradients DivOp::derive(Builder& b, Term g) {
+Gradients DivOp::derive(Builder& /*b*/, Term g) {
   const Term dLhs = g / getRhs();
   return {dLhs, -(dLhs * getResult())};
 }
@@ -88,11 +88,11 @@ Gradients SelectOp::derive(Builder& b, Term g) {
 }
 
 // These are constant almost everywhere.
-Gradients FloorOp::derive(Builder& b, Term g) { return {}; }
-Gradients CompareOp::derive(Builder& b, Term g) { return {}; }
-Gradients AndOp::derive(Builder& b, Term g) { return {}; }
-Gradients OrOp::derive(Builder& b, Term g) { return {}; }
-Gradients NotOp::derive(Builder& b, Term g) { return {}; }
+Gradients FloorOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
+Gradients CompareOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
+Gradients AndOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
+Gradients OrOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
+Gradients NotOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 
 mlir::LogicalResult CastOp::verify() {
   const Type from = elementOf(getX());

@@ -63,7 +63,7 @@ DimensionRule LinearCrossEntropyGradOp::dimensionRule() {
   return DimensionRule::parse(getBias() ? "mk,vk,m,m,v->mk,vk,v,m" : "mk,vk,m,m->mk,vk,v,m");
 }
 
-Gradients LinearCrossEntropyGradOp::derive(Builder& b, Term g) {
+Gradients LinearCrossEntropyGradOp::derive(Builder& /*b*/, Term /*g*/) {
   return refuseSecondDerivative(*this);
 }
 

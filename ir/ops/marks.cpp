@@ -5,10 +5,10 @@
 
 namespace ingot::ir {
 
-Gradients CopyOp::derive(Builder& b, Term g) { return {g}; }
+Gradients CopyOp::derive(Builder& /*b*/, Term g) { return {g}; }
 
-bool StopGradientOp::passesGradient(unsigned operand) { return false; }
-Gradients StopGradientOp::derive(Builder& b, Term g) { return {}; }
+bool StopGradientOp::passesGradient(unsigned /*operand*/) { return false; }
+Gradients StopGradientOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 
 Gradients BoundaryOp::derive(Builder& b, Term g) { return {b.apply<BoundaryOp>(g)}; }
 

@@ -14,7 +14,7 @@ std::optional<double> splatOf(Value value) {
 }
 
 DimensionRule ConstantOp::dimensionRule() { return DimensionRule::elementwise(*this); }
-Gradients ConstantOp::derive(Builder& b, Term g) { return {}; }
+Gradients ConstantOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 
 mlir::LogicalResult IotaOp::verify() {
   if (countOf(*this) - 1 > INT32_MAX)
@@ -24,7 +24,7 @@ mlir::LogicalResult IotaOp::verify() {
 }
 
 DimensionRule IotaOp::dimensionRule() { return DimensionRule::elementwise(*this); }
-Gradients IotaOp::derive(Builder& b, Term g) { return {}; }
+Gradients IotaOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 
 mlir::LogicalResult verifyRandomKey(Operation* op, Value stream, Value site) {
   if (!stream || !site || countOf(stream) != 4 || countOf(site) != 2)
@@ -38,7 +38,7 @@ DimensionRule RandomOp::dimensionRule() {
   return DimensionRule::parse(".,.->*", static_cast<int>(rankOf(*this)));
 }
 
-Gradients RandomOp::derive(Builder& b, Term g) { return {}; }
+Gradients RandomOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 
 void IngotDialect::addSourceOps() {
   addOperations<

@@ -34,8 +34,11 @@ std::vector<float> edgeValues(float greatest) {
                                88.73F,
                                87,
                                104};
-  for (double x = 1e-44; x <= greatest; x *= x > 0.01 && x < 200 ? 1.003 : 1.37)
+  double x = 1e-44;
+  while (x <= greatest) {
     values.push_back(static_cast<float>(x));
+    x *= x > 0.01 && x < 200 ? 1.003 : 1.37;
+  }
   for (size_t i = 0, count = values.size(); i < count; ++i)
     values.push_back(-values[i]);
   return values;

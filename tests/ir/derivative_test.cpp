@@ -21,6 +21,7 @@ constexpr double kDelta = 1e-6;
 
 class Derivatives : public testing::Test {
 protected:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): the cases must repeat.
   Derivatives() : context(mlir::MLIRContext::Threading::DISABLED) {
     context.loadDialect<IngotDialect, mlir::func::FuncDialect>();
     cases = mlir::parseSourceFile<mlir::ModuleOp>("ir/derivatives.mlir", &context);
@@ -62,7 +63,7 @@ protected:
 
   mlir::MLIRContext context;
   mlir::OwningOpRef<mlir::ModuleOp> cases;
-  std::mt19937 random; // NOLINT(bugprone-random-generator-seed): the cases must repeat.
+  std::mt19937 random;
 };
 
 TEST_F(Derivatives, MatchCentralDifferences) {
