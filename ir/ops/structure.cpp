@@ -16,12 +16,12 @@ mlir::LogicalResult verifyState(Operation* op, mlir::SymbolTableCollection& symb
 
 } // namespace
 
-mlir::LogicalResult ReadOp::verifySymbolUses(mlir::SymbolTableCollection& symbols) {
-  return verifyState(*this, symbols, getStateAttr(), getType());
+mlir::LogicalResult ReadOp::verifySymbolUses(mlir::SymbolTableCollection& symbolTable) {
+  return verifyState(*this, symbolTable, getStateAttr(), getType());
 }
 
-mlir::LogicalResult WriteOp::verifySymbolUses(mlir::SymbolTableCollection& symbols) {
-  return verifyState(*this, symbols, getStateAttr(), getValue().getType());
+mlir::LogicalResult WriteOp::verifySymbolUses(mlir::SymbolTableCollection& symbolTable) {
+  return verifyState(*this, symbolTable, getStateAttr(), getValue().getType());
 }
 
 mlir::OperandRange FusionOp::yielded() { return getBody()->back().getOperands(); }
