@@ -83,7 +83,7 @@ private:
       return pass_ == AttentionPass::forward && problem_.dropout > 0 ? 112 : 128;
     const bool checksBounds =
         problem_.queries % 64 != 0 || problem_.size % 16 != 0 || problem_.valueSize % 16 != 0;
-    return hasOffsets() || checksBounds ? 160 : 192;
+    return hasOffsets() || checksBounds || problem_.dropout > 0 ? 160 : 192;
   }
 
   /// The size of the pass's `struct Shared`, or of the tile that a result then takes its place
