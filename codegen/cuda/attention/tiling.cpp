@@ -61,8 +61,8 @@ private:
   bool hasOffsets() const { return problem_.bias || problem_.mask; }
 
   bool isMostlyPadding(const AttentionTiling& tiling) const {
-    return tiling.rows() >= 2 * llvm::alignTo(rowCount_, 16) ||
-           tiling.columns >= 2 * llvm::alignTo(columnCount_, 16);
+    return tiling.rows() >= 32 * llvm::divideCeilSigned(rowCount_, 16) ||
+           tiling.columns >= 32 * llvm::divideCeilSigned(columnCount_, 16);
   }
 
   bool fitsRegisters(const AttentionTiling& tiling) const {
