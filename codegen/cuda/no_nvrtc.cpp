@@ -7,8 +7,8 @@ llvm::Error requireNvrtc() {
                                  "toolkit and build again with -DINGOT_CUDA=ON");
 }
 
-llvm::Expected<Binary> compileSource(const std::string& source, const std::string& file,
-                                     const Target& target) {
+llvm::Expected<Binary> compileSource(const std::string& /*source*/, const std::string& /*file*/,
+                                     const Target& /*target*/) {
   return requireNvrtc();
 }
 
