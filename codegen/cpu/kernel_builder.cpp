@@ -2,6 +2,7 @@
 
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
+#include <mlir/IR/Matchers.h>
 
 namespace ingot::codegen::cpu {
 
@@ -103,6 +104,14 @@ void KernelBuilder::transpose(llvm::MutableArrayRef<Val> rows) {
 
 namespace {
 
+bool isFirstLaneAlone(Mask mask) {
+  mlir::DenseElementsAttr known;
+  if (!mask || !mlir::matchPattern(mlir::Value(mask), mlir::m_Constant(&known)))
+    return false;
+  const auto active = known.getValues<bool>();
+  return active[0] && llvm::count(active, true) == 1;
+}
+
 Val laneAddresses(KernelBuilder& k, Pointer start, int64_t stride) {
   const Val offsets = k.ramp(k.index(0), stride * ir::bytesOf(start.element), k.getI64Type());
   return {k, LLVM::GEPOp::create(k, k.vectorOf(start.address.type()), k.getI8Type(), start.address,
@@ -136,7 +145,9 @@ void KernelBuilder::store(Pointer to, Val value, int64_t stride, Mask mask) {
   const auto alignment = static_cast<unsigned>(ir::bytesOf(to.element));
   if (to.element.isInteger(1))
     value = resize(value, getI8Type());
-  if (stride == 0) {
+  // LLVM 22 turns a one-lane masked store of a truncated vector into a store of the wide element,
+  // which overwrites its neighbour.
+  if (stride == 0 || isFirstLaneAlone(mask)) {
     LLVM::StoreOp::create(*this, firstLane(value), to.address, alignment);
   } else if (stride != 1) {
     const Val addresses = laneAddresses(*this, to, stride);

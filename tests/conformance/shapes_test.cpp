@@ -35,6 +35,16 @@ TEST(Matmul, TakesBroadcastSlicedAndTransposedBatches) {
   expectConforms(e, f16, 64);
 }
 
+TEST(Matmul, ARowsLastLone16BitElementLeavesItsNeighbourAlone) {
+  Experiment e;
+  // Both results are stored in bf16, one element past a whole number of vectors in each row, and
+  // the later piece of the concat is written first.
+  const Tensor late = matmul(e.input({40, 5}), e.parameter({5, 17}));
+  const Tensor early = matmul(late, e.parameter({17, 1}));
+  e.observe(matmul(concat({early, late}, 1), e.parameter({18, 3})));
+  expectConforms(e, bf16, 40);
+}
+
 TEST(Reduction, SplitsLongRowsAndColumnsWithARemainder) {
   Experiment e;
   const Tensor rows = e.input({2, 70001});
