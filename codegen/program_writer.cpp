@@ -81,6 +81,11 @@ public:
     program_.random_stream = positionIn(states_, ir::kRandomStream);
     program_.micro_batch = positionIn(states_, ir::kMicroBatch);
     program_.micro_batches = positionIn(states_, ir::kMicroBatches);
+    for (const auto& [key, value] : ir::metadataOf(module)) {
+      format::PropertyT& property = append(program_.metadata);
+      property.key = key;
+      property.value = value;
+    }
   }
 
   llvm::Expected<std::vector<uint8_t>> finish(const SourceObserver& observer) {

@@ -9,7 +9,8 @@ add_subdirectory(models)
 
 add_library(ingot-core STATIC
   core/attention.cpp core/compile.cpp core/contraction.cpp core/elementwise.cpp core/export.cpp
-  core/graph.cpp core/op_site.cpp core/regions.cpp core/scope.cpp core/shape.cpp core/step.cpp)
+  core/graph.cpp core/op_site.cpp core/regions.cpp core/scope.cpp core/shape.cpp core/sharding.cpp
+  core/step.cpp)
 target_include_directories(ingot-core PUBLIC include)
 target_link_libraries(ingot-core PRIVATE ingot-codegen ingot-runtime)
 ingot_use_mlir(ingot-core)

@@ -13,6 +13,7 @@ namespace ingot::ir {
 
 void IngotDialect::initialize() {
   addAttentionOps();
+  addCollectiveOps();
   addContractionOps();
   addElementwiseOps();
   addIndexingOps();

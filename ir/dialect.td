@@ -14,6 +14,7 @@ def Ingot_Dialect : Dialect {
   let extraClassDeclaration = [{
     // Each is defined beside its ops, so that the families compile in parallel.
     void addAttentionOps();
+    void addCollectiveOps();
     void addContractionOps();
     void addElementwiseOps();
     void addIndexingOps();

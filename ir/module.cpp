@@ -8,6 +8,7 @@ namespace ingot::ir {
 namespace {
 
 constexpr llvm::StringLiteral kOptions = "ingot.options";
+constexpr llvm::StringLiteral kMetadata = "ingot.metadata";
 constexpr llvm::StringLiteral kSteps = "ingot.steps";
 
 GroupInfo parseGroup(mlir::DictionaryAttr fields) {
@@ -87,6 +88,24 @@ void storeSteps(mlir::ModuleOp module, ArrayRef<StepInfo> steps) {
   module->setAttr(kSteps, b.getArrayAttr(list));
 }
 
+Metadata metadataOf(mlir::ModuleOp module) {
+  Metadata metadata;
+  if (auto pairs = module->getAttrOfType<mlir::ArrayAttr>(kMetadata))
+    for (auto pair : pairs.getAsRange<mlir::ArrayAttr>())
+      metadata.emplace(mlir::cast<mlir::StringAttr>(pair[0]).str(),
+                       mlir::cast<mlir::StringAttr>(pair[1]).str());
+  return metadata;
+}
+
+void storeMetadata(mlir::ModuleOp module, const Metadata& metadata) {
+  mlir::Builder b(module);
+  SmallVector<mlir::Attribute> pairs;
+  for (const auto& [key, value] : metadata)
+    pairs.push_back(b.getStrArrayAttr({key, value}));
+  if (!pairs.empty())
+    module->setAttr(kMetadata, b.getArrayAttr(pairs));
+}
+
 std::string entryName(llvm::StringRef step, Phase phase) {
   constexpr std::array kPhases = {"count", "accumulate", "apply", "evaluate"};
   return ("$" + step + "/" + kPhases[static_cast<size_t>(phase)]).str();
@@ -141,7 +160,8 @@ Function Symbols::addEntry(llvm::StringRef name) {
 
 void accumulateInto(Builder& b, Symbols& symbols, StateOp state, Value value) {
   const Value first = b.compare(Comparison::eq, b.read(symbols.control(kMicroBatch)), 0.0);
-  b.write(state, b.select(first, value, b.read(state) + value));
+  const Value sum = b.select(first, value, b.read(state) + value);
+  b.make<WriteOp>(state.getSymName(), sum)->setDiscardableAttr(kAccumulates, b.getUnitAttr());
 }
 
 Value addInput(Function entry, Type type, llvm::StringRef name, mlir::Location location) {

@@ -6,6 +6,7 @@
 
 #include <mlir/Dialect/Func/IR/FuncOps.h>
 
+#include <map>
 #include <string>
 
 namespace ingot::ir {
@@ -21,6 +22,9 @@ inline constexpr llvm::StringLiteral kRecompute = "ingot.recompute";
 /// The op runs in the backward pass.
 inline constexpr llvm::StringLiteral kBackward = "ingot.backward";
 
+/// On a write from `accumulateInto`, whose value is select(first, term, state + term).
+inline constexpr llvm::StringLiteral kAccumulates = "ingot.accumulates";
+
 // Attributes of an entry point's arguments and results.
 
 /// What users call an input or an output.
@@ -31,7 +35,7 @@ inline constexpr llvm::StringLiteral kCheck = "ingot.check";
 
 // What scheduling and the memory plan decide.
 
-/// On a fusion: the number of its launch, counted from 0 in each entry point.
+/// On a fusion or a collective: the number of its launch, counted from 0 in each entry point.
 inline constexpr llvm::StringLiteral kLaunch = "ingot.launch";
 /// On an op, an array: where each result starts in the arena. On a state or an argument, a number.
 inline constexpr llvm::StringLiteral kOffset = "ingot.offset";
@@ -73,6 +77,11 @@ struct StepInfo {
 std::vector<StepInfo> stepsOf(mlir::ModuleOp module);
 void storeSteps(mlir::ModuleOp module, ArrayRef<StepInfo> steps);
 
+/// The user's words about the model, which the program keeps.
+using Metadata = std::map<std::string, std::string, std::less<>>;
+Metadata metadataOf(mlir::ModuleOp module);
+void storeMetadata(mlir::ModuleOp module, const Metadata& metadata);
+
 inline constexpr llvm::StringLiteral kInitialize = "$initialize";
 inline constexpr llvm::StringLiteral kPredict = "$predict";
 
@@ -95,6 +104,7 @@ std::string stateName(llvm::StringRef step, Role role, llvm::StringRef key);
 inline constexpr llvm::StringLiteral kRandomStream = "$random_stream";
 inline constexpr llvm::StringLiteral kMicroBatch = "$micro_batch";
 inline constexpr llvm::StringLiteral kMicroBatches = "$micro_batches";
+inline constexpr llvm::StringLiteral kRank = "$rank";
 
 /// Finds a module's states and entry points by name, and declares states on first use.
 class Symbols {
@@ -110,7 +120,7 @@ public:
 
   StateOp declare(llvm::StringRef name, Role role, Type type, double fill = 0);
   StateOp declare(llvm::StringRef step, Role role, llvm::StringRef key, Type type, double fill = 0);
-  /// One of the three states that the host sets.
+  /// One of the states that the host sets.
   StateOp control(llvm::StringRef name);
   void erase(StateOp state) { table_.erase(state); }
 

@@ -65,6 +65,20 @@ struct PrecisionRule {
   SmallVector<unsigned, 4> halfResults;
 };
 
+/// The ranks fall into groups of `size` whose members are `stride` apart.
+struct RankGroup {
+  int64_t positionOf(int64_t rank) const { return rank / stride % size; }
+  /// The rank at `position` in the group of `rank`.
+  int64_t member(int64_t rank, int64_t position) const {
+    return rank + (position - positionOf(rank)) * stride;
+  }
+
+  bool operator==(const RankGroup&) const = default;
+
+  int64_t stride = 1;
+  int64_t size = 1;
+};
+
 /// Each element of the result depends on the operands' elements at the same position alone.
 template <class Op> class Pointwise : public mlir::OpTrait::TraitBase<Op, Pointwise> {};
 
@@ -102,6 +116,8 @@ std::string describe(ArrayRef<int64_t> shape);
 #include "ir/interfaces.h.inc"
 #define GET_OP_CLASSES
 #include "ir/ops/attention.h.inc"
+#define GET_OP_CLASSES
+#include "ir/ops/collectives.h.inc"
 #define GET_OP_CLASSES
 #include "ir/ops/contraction.h.inc"
 #define GET_OP_CLASSES

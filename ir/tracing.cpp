@@ -59,7 +59,9 @@ std::optional<SmallVector<Access, 3>> operandAccesses(const Access& access) {
   }
   for (mlir::OpOperand& use : op->getOpOperands()) {
     const Value operand = use.get();
-    if (op->hasTrait<Pointwise>() || (mlir::isa<ScatterAddOp>(op) && use.getOperandNumber() == 0))
+    const unsigned position = use.getOperandNumber();
+    if (op->hasTrait<Pointwise>() || (mlir::isa<ScatterAddOp>(op) && position == 0) ||
+        (mlir::isa<RandomOp>(op) && position == 2))
       accesses.push_back({operand, access.at, access.foreign});
     else if (mlir::isa<ReduceOp>(op))
       accesses.push_back({operand, Layout::dense(access.at.sizes), access.foreign});

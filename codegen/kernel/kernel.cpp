@@ -76,7 +76,8 @@ private:
       return position(at);
     if (auto random = mlir::dyn_cast<ir::RandomOp>(op)) {
       const Words key = keyOf(random.getStream(), random.getSite(), at.sizes);
-      return randomUniform(key, position(at));
+      const Value given = random.getPositions();
+      return randomUniform(key, given ? scalarAt(given, at) : position(at));
     }
     if (mlir::isa<ir::MatmulOp, ir::GatherOp, ir::ScatterAddOp>(op))
       return anchorResult(op, at);

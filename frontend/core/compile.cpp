@@ -1,5 +1,6 @@
 #include "codegen/program_writer.h"
 #include "frontend/core/export.h"
+#include "frontend/core/sharding.h"
 #include "passes/pipeline.h"
 
 #include <fmt/format.h>
@@ -108,6 +109,7 @@ Program compile(const Graph& graph, const CompileOptions& options) {
         fmt::format("the precision must be f32, bf16 or f16, not {}", toString(options.precision)));
   if (record.steps.empty() && record.outputs.empty())
     throw InputError("the graph has nothing to compute: call Graph::minimize or Graph::output");
+  const ir::Sharding sharding = detail::checkedSharding(options.sharding);
   const codegen::Target target = targetFor(options);
 
   const Errors errors(record.context);
@@ -120,6 +122,8 @@ Program compile(const Graph& graph, const CompileOptions& options) {
               .fusion = options.fusion,
               .device = options.device == DeviceKind::cuda ? ir::Device::cuda : ir::Device::cpu}
       .storeIn(*module);
+  sharding.storeIn(*module);
+  ir::storeMetadata(*module, options.metadata);
   dumper.writeStage("frontend", *module);
   (void)passes::runPipeline(
       *module, [&](llvm::StringRef pass, mlir::ModuleOp after) { dumper.writeStage(pass, after); });

@@ -110,7 +110,7 @@ Tensor uniform(const Scope& scope, const Shape& shape, Here here) {
   OpSite site(here, scope);
   const mlir::Type type = site.typeOf(shape, f32);
   const auto [stream, key] = site.randomKey(scope);
-  return site.finish(site.builder().apply<ir::RandomOp>(type, stream, key));
+  return site.finish(site.builder().apply<ir::RandomOp>(type, stream, key, mlir::Value()));
 }
 
 CallSite::CallSite(Here here) : outer_(innermostCallSite), here_(Access::callerOr(here)) {

@@ -69,6 +69,13 @@ Arrays ReduceOp::evaluate(Frame& frame) {
   return {result};
 }
 
+Arrays BlockSumsOp::evaluate(Frame& frame) {
+  Array result(shapeOf(*this));
+  for (auto [i, x] : llvm::enumerate(frame[getX()].elements))
+    result.elements[i / getBlock()] += x;
+  return {result};
+}
+
 Arrays MatmulOp::evaluate(Frame& frame) {
   const Array& lhs = frame[getLhs()];
   const Array& rhs = frame[getRhs()];

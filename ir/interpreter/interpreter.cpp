@@ -1,6 +1,27 @@
 #include "ir/interpreter/interpreter.h"
 
 namespace ingot::ir {
+namespace {
+
+Arrays resultsOf(mlir::Block& block, const Frame& frame) {
+  Arrays results;
+  for (Value value : block.getTerminator()->getOperands())
+    results.push_back(frame[value]);
+  return results;
+}
+
+/// There is a frame for each rank.
+void exchange(Collective op, std::vector<Frame>& frames) {
+  const RankGroup group = op.group();
+  for (int64_t rank = 0; rank < std::ssize(frames); ++rank) {
+    Arrays members;
+    for (int64_t position = 0; position < group.size; ++position)
+      members.push_back(frames.at(group.member(rank, position))[op->getOperand(0)]);
+    frames[rank].set(op->getResult(0), op.exchange(members, group.positionOf(rank)).front());
+  }
+}
+
+} // namespace
 
 double Frame::round(double x, Type element) const {
   return fp64_ && mlir::isa<mlir::FloatType>(element) ? x : roundTo(x, element);
@@ -36,38 +57,54 @@ Interpreter::Interpreter(mlir::ModuleOp module, bool fp64) : fp64_(fp64) {
 }
 
 Arrays Interpreter::run(Function entry, const NamedArrays& inputs) {
-  Frame frame(fp64_);
-  for (mlir::BlockArgument argument : entry.getArguments())
-    frame.set(argument, inputs.at(inputName(argument).str()));
-  NamedArrays written;
-  Arrays results = runBlock(entry.front(), frame, written);
-  for (auto& [name, array] : written)
-    state[name] = std::move(array);
+  return runTogether(*this, entry, inputs).front();
+}
+
+std::vector<Arrays> Interpreter::runTogether(llvm::MutableArrayRef<Interpreter> ranks,
+                                             Function entry, ArrayRef<NamedArrays> inputs) {
+  std::vector<Frame> frames;
+  for (auto [number, rank] : llvm::enumerate(ranks)) {
+    if (auto own = rank.state.find(kRank); own != rank.state.end())
+      own->second.elements = {static_cast<double>(number)};
+    Frame& frame = frames.emplace_back(rank.fp64_);
+    for (mlir::BlockArgument argument : entry.getArguments())
+      frame.set(argument, inputs[number].at(inputName(argument).str()));
+  }
+  std::vector<NamedArrays> written(ranks.size());
+  for (Operation& op : entry.front().without_terminator()) {
+    if (auto collective = mlir::dyn_cast<Collective>(op))
+      exchange(collective, frames);
+    else
+      for (auto [rank, frame, writes] : llvm::zip(ranks, frames, written))
+        rank.runOp(op, frame, writes);
+  }
+  std::vector<Arrays> results;
+  for (auto [rank, frame, writes] : llvm::zip(ranks, frames, written)) {
+    for (auto& [name, array] : writes)
+      rank.state[name] = std::move(array);
+    results.push_back(resultsOf(entry.front(), frame));
+  }
   return results;
 }
 
-Arrays Interpreter::runBlock(mlir::Block& block, Frame& frame, NamedArrays& written) {
-  for (Operation& op : block.without_terminator()) {
-    Arrays results;
-    if (auto read = mlir::dyn_cast<ReadOp>(op)) {
-      results = {state.at(read.getState().str())};
-    } else if (auto write = mlir::dyn_cast<WriteOp>(op)) {
-      written[write.getState().str()] = frame[write.getValue()];
-    } else if (auto fusion = mlir::dyn_cast<FusionOp>(op)) {
-      Frame inner(fp64_);
-      for (mlir::BlockArgument argument : fusion.getBody()->getArguments())
-        inner.set(argument, frame[op.getOperand(argument.getArgNumber())]);
-      results = runBlock(*fusion.getBody(), inner, written);
-    } else {
-      results = mlir::cast<Primitive>(op).evaluate(frame);
-    }
-    for (auto [result, array] : llvm::zip_equal(op.getResults(), results))
-      frame.set(result, std::move(array));
-  }
+void Interpreter::runOp(Operation& op, Frame& frame, NamedArrays& written) {
   Arrays results;
-  for (Value value : block.getTerminator()->getOperands())
-    results.push_back(frame[value]);
-  return results;
+  if (auto read = mlir::dyn_cast<ReadOp>(op)) {
+    results = {state.at(read.getState().str())};
+  } else if (auto write = mlir::dyn_cast<WriteOp>(op)) {
+    written[write.getState().str()] = frame[write.getValue()];
+  } else if (auto fusion = mlir::dyn_cast<FusionOp>(op)) {
+    Frame inner(fp64_);
+    for (mlir::BlockArgument argument : fusion.getBody()->getArguments())
+      inner.set(argument, frame[op.getOperand(argument.getArgNumber())]);
+    for (Operation& fused : fusion.getBody()->without_terminator())
+      runOp(fused, inner, written);
+    results = resultsOf(*fusion.getBody(), inner);
+  } else {
+    results = mlir::cast<Primitive>(op).evaluate(frame);
+  }
+  for (auto [result, array] : llvm::zip_equal(op.getResults(), results))
+    frame.set(result, std::move(array));
 }
 
 } // namespace ingot::ir

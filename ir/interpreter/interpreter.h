@@ -41,11 +41,15 @@ public:
   /// Runs an entry point on those of `inputs` that it takes, and returns its results in order.
   Arrays run(Function entry, const NamedArrays& inputs);
 
+  /// The same on all ranks of a sharded module, op by op, each with inputs of its own.
+  static std::vector<Arrays> runTogether(llvm::MutableArrayRef<Interpreter> ranks, Function entry,
+                                         ArrayRef<NamedArrays> inputs);
+
   /// Every state of the module; each starts at its fill.
   NamedArrays state;
 
 private:
-  Arrays runBlock(mlir::Block& block, Frame& frame, NamedArrays& written);
+  void runOp(Operation& op, Frame& frame, NamedArrays& written);
 
   bool fp64_;
 };

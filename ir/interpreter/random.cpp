@@ -35,7 +35,11 @@ Arrays RandomOp::evaluate(Frame& frame) {
   const Words key = randomKey(frame[getStream()], frame[getSite()]);
   Array result(shapeOf(*this));
   for (uint64_t i = 0; i < result.elements.size(); ++i) {
-    const Words counter = {static_cast<uint32_t>(i), static_cast<uint32_t>(i >> 32U)};
+    const uint64_t position =
+        getPositions()
+            ? static_cast<uint32_t>(static_cast<int64_t>(frame[getPositions()].elements[i]))
+            : i;
+    const Words counter = {static_cast<uint32_t>(position), static_cast<uint32_t>(position >> 32U)};
     result.elements[i] = std::ldexp(threefry(key, counter)[0] >> 8U, -24);
   }
   return {result};

@@ -35,6 +35,20 @@ Gradients ReduceOp::derive(Builder& b, Term g) {
   return {b.onlyWhere(extreme, b.broadcast(g / ties, shape))};
 }
 
+mlir::LogicalResult BlockSumsOp::verify() {
+  const auto block = static_cast<int64_t>(getBlock());
+  if (block < 1 || shapeOf(*this) != ArrayRef(llvm::divideCeilSigned(countOf(getX()), block)))
+    return emitOpError() << "cannot give " << describe(shapeOf(*this)) << " from "
+                         << describe(shapeOf(getX())) << " in blocks of " << block;
+  return mlir::success();
+}
+
+DimensionRule BlockSumsOp::dimensionRule() {
+  return DimensionRule::parse(std::string(rankOf(getX()), '.') + "->.");
+}
+
+Gradients BlockSumsOp::derive(Builder& /*b*/, Term /*g*/) { return refuseSecondDerivative(*this); }
+
 mlir::LogicalResult MatmulOp::verify() {
   if (rankOf(*this) < 2)
     return emitOpError() << "needs matrices, not " << describe(shapeOf(*this));

@@ -11,6 +11,18 @@ def ReduceOp : Ingot_Primitive<"reduce", "arithmetic", [SameOperandsAndResultEle
   let hasVerifier = 1;
 }
 
+def BlockSumsOp : Ingot_Primitive<"block_sums", "arithmetic"> {
+  let summary = "The sum of each run of `block` elements, in row-major order; the last may be short";
+  let description = [{
+    The first level of the gradient norm. It stays an op until the data-parallel pass, which gives
+    each rank whole blocks.
+  }];
+  let arguments = (ins RealTensor:$x, I64Attr:$block);
+  let results = (outs RealTensor:$result);
+  let assemblyFormat = "$x `of` $block attr-dict `:` type($x) `->` type($result)";
+  let hasVerifier = 1;
+}
+
 def MatmulOp : Ingot_Primitive<"matmul", "contraction", [AllElementTypesMatch<["lhs", "rhs"]>]> {
   let summary = "[..., M, K] x [..., K, N] + [N] -> [..., M, N]";
   let description = "Sums in f32, adds the bias, and only then rounds to the result type.";

@@ -35,7 +35,8 @@ mlir::LogicalResult verifyRandomKey(Operation* op, Value stream, Value site) {
 mlir::LogicalResult RandomOp::verify() { return verifyRandomKey(*this, getStream(), getSite()); }
 
 DimensionRule RandomOp::dimensionRule() {
-  return DimensionRule::parse(".,.->*", static_cast<int>(rankOf(*this)));
+  return DimensionRule::parse(getPositions() ? ".,.,*->*" : ".,.->*",
+                              static_cast<int>(rankOf(*this)));
 }
 
 Gradients RandomOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }

@@ -25,8 +25,9 @@ def RandomOp : Ingot_Primitive<"random", "arithmetic"> {
     T(T(stream[0..1], stream[2..3]), site), and the element at row-major position i is the top 24
     bits of the first word of T(key, i), over 2^24. `stream` is the seed, the step and the
     micro-batch; `site` is a hash of the op's path, an operand so that equal layers share kernels.
+    A rank that makes only a part of the tensor gives each element's i as `positions`.
   }];
-  let arguments = (ins IntTensor:$stream, IntTensor:$site);
+  let arguments = (ins IntTensor:$stream, IntTensor:$site, Optional<IntTensor>:$positions);
   let results = (outs RealTensor:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
   let hasVerifier = 1;

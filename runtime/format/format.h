@@ -8,11 +8,19 @@
 namespace ingot::format {
 
 /// The version that this release writes. It reads this one and every earlier one.
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 
 /// Tensors and scratch areas start on a cache line.
 inline constexpr uint64_t kAlignment = 64;
 /// On a GPU, tensors and the workspace start where an allocation of the driver's could.
 inline constexpr uint64_t kCudaAlignment = 256;
+
+/// The values of `Command.stream`.
+inline constexpr uint32_t kComputeStream = 0;
+inline constexpr uint32_t kCollectiveStream = 1;
+inline constexpr uint32_t kToHostStream = 2;
+inline constexpr uint32_t kToDeviceStream = 3;
+inline constexpr uint32_t kHostStream = 4;
+inline constexpr uint32_t kStreams = 5;
 
 } // namespace ingot::format

@@ -61,6 +61,13 @@ Plan Program::plan(const PlanOptions& options) const {
   return plan;
 }
 
+Metadata Program::metadata() const {
+  Metadata metadata;
+  for (const format::Property* property : items(rootOf(*this).metadata()))
+    metadata.emplace(text(property->key()), text(property->value()));
+  return metadata;
+}
+
 std::vector<TensorInfo> Program::inputs() const {
   std::map<std::string_view, const format::Tensor*> byName;
   for (const format::Entry* entry : items(rootOf(*this).entries())) {

@@ -113,13 +113,15 @@ TEST_F(Derivatives, EveryOpHasItsRulesAndACase) {
     step.get().walk(cover);
   }
   const llvm::StringSet<> structure = {"state", "read", "write", "fusion", "yield"};
+  const llvm::StringSet<> afterAutodiff = {"block_sums"};
   const auto ops = context.getRegisteredOperationsByDialect(IngotDialect::getDialectNamespace());
   ASSERT_GT(ops.size(), structure.size());
   for (const mlir::RegisteredOperationName op : ops) {
-    if (structure.contains(op.stripDialect()))
+    if (structure.contains(op.stripDialect()) || op.hasInterface<Collective>())
       continue;
     EXPECT_TRUE(op.hasInterface<Primitive>()) << op.getStringRef().str();
-    EXPECT_TRUE(covered.contains(op)) << op.getStringRef().str();
+    EXPECT_TRUE(covered.contains(op) || afterAutodiff.contains(op.stripDialect()))
+        << op.getStringRef().str();
   }
 }
 

@@ -13,6 +13,32 @@ namespace ingot {
 
 enum class DeviceKind : uint8_t { cpu, cuda };
 
+/// How the gradients of the data ranks are added up.
+enum class Reduction : uint8_t {
+  /// In the order of the micro-batches, so that the number of ranks changes no bit.
+  ordered,
+  /// On each rank first, and then by the library: one exchange a step, up to ZeRO stage 1.
+  native,
+};
+
+/// How the work is shared among processes. Each group of `tensorParallel` ranks works on one
+/// micro-batch together, and counts as one data rank.
+struct Sharding {
+  /// The processes that will run the program.
+  int ranks = 1;
+  /// What the data ranks share out: 1 the optimizer's state, 2 the gradients too, 3 the weights
+  /// too.
+  int zero = 0;
+  int tensorParallel = 1;
+  /// Leaves what lies between tensor-parallel layers on a part of the sequence.
+  bool sequenceParallel = false;
+  /// The data ranks over which the experts of a mixture are spread.
+  int expertParallel = 1;
+  Reduction reduction = Reduction::ordered;
+  /// Tensors travel together up to this many bytes; 0: each alone.
+  uint64_t bucketBytes = 16_MiB;
+};
+
 struct CompileOptions {
   /// f32, bf16 or f16. Master weights, weight gradients and the optimizer are always fp32.
   DType precision = f32;
@@ -31,6 +57,9 @@ struct CompileOptions {
   bool fusion = true;
   /// A folder for the IR after each pass, as NN-pass-name.mlir, and the kernels' LLVM IR.
   std::filesystem::path dumpIr = {};
+  /// Kept in the program and in its checkpoints: the model's configuration, for example.
+  Metadata metadata = {};
+  Sharding sharding = {};
 };
 
 /// Compiles every step of `graph`, and its outputs, into one program. The graph stays usable.

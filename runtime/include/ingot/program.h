@@ -4,6 +4,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,6 +14,9 @@
 #include <vector>
 
 namespace ingot {
+
+/// Text of the user's, by key.
+using Metadata = std::map<std::string, std::string, std::less<>>;
 
 struct TensorInfo {
   std::string name;
@@ -74,6 +79,8 @@ public:
   /// The cost of the first step or, in a forward-only program, of a prediction.
   Plan plan(const PlanOptions& options = {}) const;
 
+  /// What `CompileOptions::metadata` held.
+  Metadata metadata() const;
   /// Every input that some entry point reads, by name.
   std::vector<TensorInfo> inputs() const;
   std::vector<TensorInfo> parameters() const;
