@@ -16,6 +16,24 @@ function(ingot_test name)
     DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS long)
 endfunction()
 
+# ingot_simulated_test(<name> <program> <pattern>...) runs those tests of a GoogleTest program again,
+# on the simulated GPU; see support/device.h. A name that starts with "Long" gets the label "long".
+function(ingot_simulated_test name program)
+  if(NOT INGOT_HAS_CUDA)
+    return()
+  endif()
+  add_dependencies(${program} simulated-driver simulated-cublaslt)
+  list(JOIN ARGN : filter)
+  add_test(NAME simulated.${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
+    COMMAND ${CMAKE_COMMAND} -E env INGOT_TEST_DEVICE=cuda
+      LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/simulated-gpu
+      $<TARGET_FILE:${program}> --gtest_filter=${filter})
+  set_tests_properties(simulated.${name} PROPERTIES FAIL_REGULAR_EXPRESSION "Running 0 tests")
+  if(name MATCHES "^Long")
+    set_tests_properties(simulated.${name} PROPERTIES LABELS long)
+  endif()
+endfunction()
+
 find_program(INGOT_LIT lit PATHS ${INGOT_LLVM_ROOT}/bin NO_DEFAULT_PATH REQUIRED)
 
 # ingot_lit_test(<name>) adds a test that runs the RUN lines of this folder's .mlir files.

@@ -3,6 +3,7 @@
 #include "frontend/core/export.h"
 #include "ir/interpreter/interpreter.h"
 #include "passes/pipeline.h"
+#include "tests/support/device.h"
 #include "tests/support/tolerance.h"
 
 #include <gtest/gtest.h>
@@ -17,12 +18,6 @@ constexpr llvm::StringLiteral kStep = "train";
 
 /// A small rate keeps a gradient's error out of the weights; the clip makes the norm matter.
 constexpr SGD kOptimizer = {.rate = 0.125, .clip = 1};
-
-/// INGOT_TEST_DEVICE=cuda means whichever GPU the driver finds, real or simulated.
-bool isOnGpu() {
-  const char* device = std::getenv("INGOT_TEST_DEVICE");
-  return device && std::string_view(device) == "cuda";
-}
 
 std::vector<float> floats(const ir::Array& array) {
   return {array.elements.begin(), array.elements.end()};
@@ -140,8 +135,7 @@ Observation Experiment::interpret(DType precision) {
 Observation Experiment::run(CompileOptions options, int threads) {
   finish();
   options.lossScaling = false;
-  options.device = isOnGpu() ? DeviceKind::cuda : DeviceKind::cpu;
-  const Program program = compile(graph_, options);
+  const Program program = compile(graph_, onTestDevice(options));
   Trainer trainer(program, {.seed = kSeed, .threads = threads});
   Batch batch;
   for (const TensorInfo& info : program.inputs()) {

@@ -17,7 +17,7 @@ Program compileLinear(const Optimizer& optimizer, const CompileOptions& options)
   const Tensor loss = sum(nn::linear(g.root(), g.input("x", f32, {2, 2}), 2));
   const Tensor seen = g.root().state("seen", g.root().full({}, 0));
   g.minimize(loss, optimizer).assign(seen, seen + 1);
-  return compile(g, options);
+  return compile(g, onTestDevice(options));
 }
 
 /// The scale after each step. In `pattern`, '.' is a clean batch, 'i' and 'n' hold infinity and
@@ -81,7 +81,8 @@ TEST(LossScaling, GradientsAreUnscaledAndAveragedBeforeTheyAreClipped) {
   Graph g;
   const Tensor weight = g.root().parameter("weight", {2}, init::zeros());
   g.minimize(sum(weight * g.input("x", f32, {2})), SGD{.rate = 1, .clip = 2.5});
-  Trainer trainer = trainerWith(compile(g, {.precision = f16}), {{"loss_scale", 1024}});
+  Trainer trainer =
+      trainerWith(compile(g, onTestDevice({.precision = f16})), {{"loss_scale", 1024}});
   const Values first{2, 8};
   const Values second{4, 0};
   const StepResult result = trainer.accumulate(std::vector<Batch>{{{"x", first}}, {{"x", second}}});

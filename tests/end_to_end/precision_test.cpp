@@ -66,7 +66,7 @@ TEST(Fp32Regions, TheFirstNormOfAnF16LayerWorksInFp32AndHandsOnF16) {
   g.output("y", y);
   g.minimize(mean(y), AdamW{});
   const ScratchFolder dumps;
-  Trainer trainer(compile(g, {.precision = f16, .dumpIr = dumps.path()}));
+  Trainer trainer(compile(g, onTestDevice({.precision = f16, .dumpIr = dumps.path()})));
 
   const PredictionIr ir(dumps.path());
   Names island = ir.opsOf("norm1");
@@ -92,7 +92,7 @@ TEST(Fp32Regions, FormAParameterGroupOfTheirOwn) {
   const Tensor y = fp32([&] { return nn::linear(g.root() / "wide", hidden, 4, {.bias = false}); });
   g.minimize(sum(y), AdamW{.weightDecay = 0.05});
 
-  std::vector<GroupInfo> groups = compile(g, {.precision = f16}).groups();
+  std::vector<GroupInfo> groups = compile(g, onTestDevice({.precision = f16})).groups();
   std::ranges::sort(groups, {}, &GroupInfo::name);
   ASSERT_EQ(groups.size(), 2);
   EXPECT_EQ(groups[0].name, "default");
@@ -136,7 +136,7 @@ TEST(Precision, TheResidualStreamCanStayFp32) {
     x += nn::linear(x, (g.root() / i).parameter("weight", {1, 1}, init::constant(0x1p-9)));
   g.output("y", x);
   const auto result = [&](bool fp32Residuals) {
-    Trainer trainer(compile(g, {.precision = bf16, .fp32Residuals = fp32Residuals}));
+    Trainer trainer(compile(g, onTestDevice({.precision = bf16, .fp32Residuals = fp32Residuals})));
     return trainer.predict({{"x", Values{256}}})["y"];
   };
   EXPECT_EQ(result(false), Values{256});
@@ -157,7 +157,7 @@ TEST(Precision, UpdatesTooSmallForSixteenBitsAddUpInTheMasterWeights) {
   Graph g;
   const Tensor weight = g.root().parameter("weight", {1, 1}, init::ones());
   g.minimize(-sum(nn::linear(g.root().full({1, 1}, 1), weight)), SGD{.rate = 0x1p-10});
-  Trainer trainer(compile(g, {.precision = bf16}));
+  Trainer trainer(compile(g, onTestDevice({.precision = bf16})));
   for (int step = 0; step < 8; ++step)
     EXPECT_EQ(trainer.step({}).loss, step <= 4 ? -1 : -1 - 0x1p-7) << step;
   EXPECT_EQ(trainer.get("weight"), Values{1 + 0x1p-7F});
@@ -172,7 +172,7 @@ void expectRotaryAngles(DType precision, const Ids& positions) {
                               {.positions = g.input("positions", i32, {time})});
   g.output("y", y);
   g.minimize(sum(y), SGD{}, {.outputs = {"y"}});
-  Trainer trainer(compile(g, {.precision = precision, .lossScaling = false}));
+  Trainer trainer(compile(g, onTestDevice({.precision = precision, .lossScaling = false})));
   trainer.step({{"positions", positions}});
 
   Doubles expected;
@@ -201,7 +201,7 @@ TEST(Precision, AdamMovesNothingOnAZeroGradientInF16) {
   Graph g;
   const Tensor y = nn::linear(g.root(), g.input("x", f32, {2, 3}), 3, {.bias = false});
   g.minimize(mean(y), AdamW{.rate = 1, .epsilon = 1e-8, .weightDecay = 0});
-  Trainer trainer(compile(g, {.precision = f16}));
+  Trainer trainer(compile(g, onTestDevice({.precision = f16})));
   const Values before = trainer.get("weight");
   ASSERT_FALSE(trainer.step({{"x", Values(6, 0)}}).skipped);
   EXPECT_TRUE(sameBits(trainer.get("weight"), before));

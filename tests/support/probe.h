@@ -1,6 +1,7 @@
 // Numbers to feed a model, and a way to see what part of a model makes of them.
 #pragma once
 
+#include "tests/support/device.h"
 #include "tests/support/expectations.h"
 
 #include <ingot/ingot.h>
@@ -100,7 +101,7 @@ public:
   /// One training step that changes no weight.
   void run(DType precision = f32) {
     graph_.minimize(loss_, SGD{.rate = 0}, {.outputs = outputs_});
-    trainer_.emplace(compile(graph_, {.precision = precision, .lossScaling = false}));
+    trainer_.emplace(compile(graph_, onTestDevice({.precision = precision, .lossScaling = false})));
     trainer_->step({});
   }
 
