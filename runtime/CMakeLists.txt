@@ -15,6 +15,7 @@ add_library(ingot-runtime STATIC
   cpu/thread_pool.cpp
   data/batch_buffer.cpp
   data/corpus.cpp
+  data/fingerprint.cpp
   data/memory.cpp
   data/tokens.cpp
   program/program.cpp
@@ -23,6 +24,7 @@ add_library(ingot-runtime STATIC
   program/storage.cpp
   program/verify.cpp
   program/verify_cuda.cpp
+  checksum.cpp
   elements.cpp
   executor.cpp
   feeds.cpp
@@ -34,6 +36,7 @@ add_library(ingot-runtime STATIC
   schedule.cpp
   train.cpp
   trainer.cpp
+  trainer_impl.cpp
   types.cpp)
 add_library(Ingot::runtime ALIAS ingot-runtime)
 add_dependencies(ingot-runtime ingot-format)

@@ -33,6 +33,14 @@ struct Settings {
   uint64_t seed = 0;
   int64_t step = 0;
   float rate = 0;
+  /// For a step that runs in parts: this rank's micro-batches that came before the staged ones, and
+  /// how many it has in all. 0 stands for the staged ones.
+  int32_t firstMicroBatch = 0;
+  int32_t microBatches = 0;
+
+  int32_t microBatchesOfStep(int32_t staged) const {
+    return microBatches > 0 ? microBatches : staged;
+  }
 
   /// The value of `Program.random_stream`.
   std::array<int32_t, 4> randomStream(int32_t microBatch) const {

@@ -3,6 +3,7 @@
 #include "runtime/refuse.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -63,6 +64,13 @@ File File::openToWrite(const std::filesystem::path& path) {
   return {descriptor, path};
 }
 
+File File::openFolder(const std::filesystem::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0)
+    refuse("cannot open the folder '{}': {}", path.c_str(), lastSystemError());
+  return {descriptor, path};
+}
+
 File File::inMemory(const std::string& name) {
   const int descriptor = memfd_create(name.c_str(), MFD_CLOEXEC);
   if (descriptor < 0)
@@ -80,6 +88,20 @@ Mapping File::map() const {
   return {static_cast<uint8_t*>(start), {bytes}};
 }
 
+void File::read(uint64_t offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = pread(descriptor_, bytes.data(), bytes.size(), offset);
+    if (count == 0)
+      throw Error(fmt::format("cannot read '{}': it was cut short while in use", name_));
+    if (count > 0) {
+      bytes = bytes.subspan(count);
+      offset += count;
+    } else if (errno != EINTR) {
+      fail("read");
+    }
+  }
+}
+
 void File::write(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
@@ -90,14 +112,23 @@ void File::write(std::span<const std::byte> bytes) {
   }
 }
 
-void File::truncate() {
-  if (S_ISREG(statusOf(descriptor_).st_mode) && ftruncate(descriptor_, 0) != 0)
+void File::truncate(uint64_t bytes) {
+  if (S_ISREG(statusOf(descriptor_).st_mode) &&
+      (ftruncate(descriptor_, bytes) != 0 || lseek(descriptor_, bytes, SEEK_SET) < 0))
     fail("write");
 }
 
 void File::sync() {
   if (fsync(descriptor_) != 0)
     fail("write");
+}
+
+bool File::tryLock() {
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0)
+    return true;
+  if (errno != EWOULDBLOCK)
+    fail("lock");
+  return false;
 }
 
 void File::renumber() {

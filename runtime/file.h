@@ -28,6 +28,8 @@ public:
   static File openToRead(const std::filesystem::path& path);
   /// Creates the file if there is none, and leaves what it holds.
   static File openToWrite(const std::filesystem::path& path);
+  /// For `sync`, which makes the names in a folder last.
+  static File openFolder(const std::filesystem::path& path);
   /// A file that exists only in memory; `name` shows in debuggers and profilers.
   static File inMemory(const std::string& name);
 
@@ -40,11 +42,15 @@ public:
   /// The whole file, which must not be empty, to read. The mapping may outlive this.
   Mapping map() const;
 
+  /// Fills `bytes`; it is an Error if the file ends first.
+  void read(uint64_t offset, std::span<std::byte> bytes) const;
   void write(std::span<const std::byte> bytes);
-  /// Empties a regular file and leaves a pipe or a terminal alone.
-  void truncate();
+  /// Cuts a regular file to `bytes` and goes on writing there. Leaves a pipe or a terminal alone.
+  void truncate(uint64_t bytes = 0);
   /// Waits until the storage device holds all that was written.
   void sync();
+  /// Locks the file until it is closed, as it is when the process dies. False if another has it.
+  bool tryLock();
   /// Moves the file to a higher descriptor.
   void renumber();
 

@@ -1,155 +1,11 @@
-#include "runtime/executor.h"
 #include "runtime/hyperparameters.h"
 #include "runtime/program/reader.h"
 #include "runtime/refuse.h"
-
-#include <ingot/trainer.h>
+#include "runtime/trainer_impl.h"
 
 #include <utility>
 
 namespace ingot {
-
-class Trainer::Impl {
-public:
-  /// One of the program's steps, and what the host keeps for it.
-  struct Step {
-    const format::Step& description;
-    std::unique_ptr<PreparedRoutine> routine;
-    Schedule schedule;
-    int skipsInARow = 0;
-  };
-
-  Impl(Program source, const TrainerOptions& options)
-      : program(std::move(source)), executor(program, options.seed, options.threads),
-        seed_(options.seed), maxSkips_(options.maxSkips) {
-    for (const format::Step* step : items(root().steps()))
-      steps_.push_back({*step, executor.device().prepare(routineOf(*step)), options.schedule});
-  }
-
-  const format::Program& root() const { return executor.program(); }
-  Step& step(std::string_view name) { return steps_[stepIndex(root(), name)]; }
-
-  /// A parameter or a state of the user's.
-  const format::Tensor& visibleState(std::string_view path) const {
-    const format::State* state = findState(root(), path);
-    if (!state || (state->role() != format::Role::Parameter && state->role() != format::Role::User))
-      refuse("the program has no parameter or state '{}'", path);
-    return *state->tensor();
-  }
-
-  const format::Buffer& hyperparameter(const Step& step, std::string_view name) const {
-    if (const format::State* state = findState(root(), step.description.hyperparameters(), name))
-      return *state->tensor()->buffer();
-    std::string known;
-    for (const format::NamedState* named : items(step.description.hyperparameters()))
-      known += fmt::format("{}'{}'", known.empty() ? "" : ", ", text(named->name()));
-    refuse("the step '{}' has no hyperparameter '{}'; it has {}", text(step.description.name()),
-           name, known);
-  }
-
-  template <class Value> Value report(const Step& step, std::string_view name) const {
-    return executor.readScalar<Value>(
-        *findState(root(), step.description.reports(), name)->tensor()->buffer());
-  }
-
-  void stage(Step& step, std::span<const Batch> microBatches) {
-    if (microBatches.empty())
-      refuse("a step needs at least one micro-batch");
-    const format::Step& entries = step.description;
-    for (const Batch& batch : microBatches) {
-      for (const int entry : {entries.count(), entries.accumulate(), entries.apply()})
-        executor.checkFeeds(entry, batch);
-    }
-    step.routine->stage(microBatches);
-    staged = &step;
-  }
-
-  StepResult runStaged(const std::function<void()>& meanwhile) {
-    if (!staged)
-      refuse("no step is staged; call Trainer::stage first");
-    Step& step = *std::exchange(staged, nullptr);
-    const float rate = nextRate(step);
-    step.routine->start({.seed = seed_, .step = stepsRun, .rate = rate});
-    try {
-      if (meanwhile)
-        meanwhile();
-    } catch (...) {
-      // The device cannot be called back, so the step must still be counted.
-      finish(step, rate);
-      throw;
-    }
-    return finish(step, rate);
-  }
-
-  /// Runs an entry that changes no state.
-  Outputs runForward(int entry, const Batch& batch) {
-    executor.run(entry, batch, {.seed = seed_, .step = stepsRun});
-    Outputs outputs;
-    for (const format::Tensor* output : items(root().entries()->Get(entry)->outputs()))
-      outputs.emplace(text(output->name()), executor.read(*output));
-    return outputs;
-  }
-
-  Program program;
-  Executor executor;
-  int64_t stepsRun = 0;
-  Step* staged = nullptr;
-
-private:
-  /// What comes back with every step.
-  struct Reports {
-    static constexpr std::array kNames = {"loss", "grad_norm", "loss_scale", "skipped"};
-    float loss, gradNorm, lossScale;
-    int32_t skipped;
-  };
-
-  Routine routineOf(const format::Step& step) const {
-    const auto scalar = [&](const NamedStates* list, std::string_view name) {
-      const format::Buffer& buffer = *findState(root(), list, name)->tensor()->buffer();
-      return format::Buffer(buffer.space(), buffer.offset(), sizeof(float));
-    };
-    Routine routine = {.passes = {step.count(), step.accumulate()},
-                       .last = step.apply(),
-                       .rate = scalar(step.hyperparameters(), "rate")};
-    for (const char* name : Reports::kNames)
-      routine.reports.push_back(scalar(step.reports(), name));
-    return routine;
-  }
-
-  StepResult finish(Step& step, float rate) {
-    Reports reports = {};
-    executor.finish(*step.routine, std::as_writable_bytes(std::span(&reports, 1)));
-    const StepResult result = {.step = ++stepsRun,
-                               .loss = reports.loss,
-                               .gradNorm = reports.gradNorm,
-                               .rate = rate,
-                               .lossScale = reports.lossScale,
-                               .skipped = reports.skipped != 0};
-    countSkips(step, result);
-    return result;
-  }
-
-  float nextRate(const Step& step) const {
-    if (!step.schedule)
-      return executor.readScalar<float>(hyperparameter(step, "rate"));
-    return checkedHyperparameter("rate", step.schedule(report<int32_t>(step, "updates")));
-  }
-
-  void countSkips(Step& step, const StepResult& result) const {
-    step.skipsInARow = result.skipped ? step.skipsInARow + 1 : 0;
-    if (step.skipsInARow >= maxSkips_)
-      throw DivergenceError(
-          fmt::format(
-              "{} steps in a row, up to step {}, were skipped because their gradients were "
-              "not finite; lower the learning rate, or look for infinity and NaN in the data",
-              step.skipsInARow, result.step),
-          result);
-  }
-
-  uint64_t seed_;
-  int maxSkips_;
-  std::vector<Step> steps_;
-};
 
 Trainer::Trainer(const Program& program, const TrainerOptions& options) {
   if (options.maxSkips < 1)
@@ -178,6 +34,24 @@ bool Trainer::isStaged() const { return impl_->staged != nullptr; }
 
 StepResult Trainer::runStaged(const std::function<void()>& meanwhile) {
   return impl_->runStaged(meanwhile);
+}
+
+void Trainer::advance(std::span<const Batch> microBatches, int count, std::string_view step) {
+  impl_->advance(impl_->step(step), microBatches, count);
+}
+
+std::optional<PartialStep> Trainer::partialStep() const {
+  if (!impl_->partial)
+    return std::nullopt;
+  const auto [step, done, microBatches] = *impl_->partial;
+  return PartialStep{.step = std::string(text(step->description.name())),
+                     .done = done * impl_->dataRanks(),
+                     .microBatches = microBatches * impl_->dataRanks()};
+}
+
+void Trainer::abandonStep() {
+  impl_->staged = nullptr;
+  impl_->partial.reset();
 }
 
 Evaluation Trainer::evaluate(const Batch& batch, std::string_view step) {
@@ -248,7 +122,11 @@ double Trainer::hyperparameter(std::string_view name, std::string_view step) con
 void Trainer::setHyperparameter(std::string_view name, double value, std::string_view step) {
   Impl::Step& chosen = impl_->step(step);
   const format::Buffer& buffer = impl_->hyperparameter(chosen, name);
-  impl_->executor.writeScalar(buffer, checkedHyperparameter(name, value));
+  const float checked = checkedHyperparameter(name, value);
+  if (name == "loss_scale" && impl_->partial && impl_->partial->step == &chosen &&
+      checked != impl_->executor.readScalar<float>(buffer))
+    refuse("the loss scale cannot change in the middle of a step, whose gradients carry it");
+  impl_->executor.writeScalar(buffer, checked);
   if (name == "rate")
     chosen.schedule = {};
 }
@@ -258,6 +136,12 @@ void Trainer::setSchedule(Schedule schedule, std::string_view step) {
 }
 
 int64_t Trainer::stepsRun() const { return impl_->stepsRun; }
+
+uint64_t Trainer::seed() const { return impl_->seed; }
+
+int64_t Trainer::dataPosition(int microBatches) const {
+  return impl_->firstDataPosition + ((impl_->stepsRun - impl_->firstStep) * microBatches);
+}
 
 const Program& Trainer::program() const { return impl_->program; }
 

@@ -110,10 +110,11 @@ public:
 
   void start(const Settings& settings) override {
     const auto microBatches = static_cast<int32_t>(staged_.size());
-    write(controlBuffer(program_, program_.micro_batches()), microBatches);
+    write(controlBuffer(program_, program_.micro_batches()),
+          settings.microBatchesOfStep(microBatches));
     for (const int entry : routine_.passes) {
       for (int32_t microBatch = 0; microBatch < microBatches && !badIndex_; ++microBatch)
-        run(entry, staged_[microBatch], settings, microBatch);
+        run(entry, staged_[microBatch], settings, settings.firstMicroBatch + microBatch);
     }
     if (badIndex_)
       return;
@@ -153,7 +154,7 @@ private:
     for (const format::IndexCheck* check : items(entry.checks())) {
       if (const int32_t position = read(*check->position()); position != BadIndex::kNowhere) {
         badIndex_ = {check, position, read(*check->value()), microBatch,
-                     static_cast<int32_t>(staged_.size())};
+                     settings.microBatchesOfStep(static_cast<int32_t>(staged_.size()))};
         return;
       }
     }

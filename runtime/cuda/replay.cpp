@@ -146,9 +146,7 @@ class Replay {
 public:
   Replay(Gpu& gpu, const Routine& routine, int32_t microBatches)
       : gpu_(gpu), routine_(routine), script_(gpu.program(), routine, microBatches),
-        memory_(script_.bytes) {
-    write(script_.count, microBatches);
-  }
+        memory_(script_.bytes) {}
 
   void stage(std::span<const Batch> microBatches) {
     for (const auto& [input, offset] : script_.inputs)
@@ -159,7 +157,10 @@ public:
     if (!graph_)
       capture();
     for (int32_t i = 0; i < script_.microBatches; ++i)
-      write(script_.streams + (i * sizeof(Script::Stream)), settings.randomStream(i));
+      write(script_.streams + (i * sizeof(Script::Stream)),
+            settings.randomStream(settings.firstMicroBatch + i));
+    write(script_.count, settings.microBatchesOfStep(script_.microBatches));
+    settings_ = settings;
     write(script_.rate, settings.rate);
     driver().graphLaunch(graph_, gpu_.stream());
   }
@@ -173,7 +174,8 @@ public:
         continue;
       if (routine_.rate)
         gpu_.upload(*routine_.rate, {memory_.at(script_.formerRate), sizeof(float)});
-      return BadIndex{check, found[0], found[1], microBatch, script_.microBatches};
+      return BadIndex{check, found[0], found[1], settings_.firstMicroBatch + microBatch,
+                      settings_.microBatchesOfStep(script_.microBatches)};
     }
     std::copy_n(memory_.at(script_.reports), reports.size(), reports.begin());
     return std::nullopt;
@@ -203,6 +205,8 @@ private:
   const Routine& routine_;
   Script script_;
   PinnedMemory memory_;
+  /// Of the latest launch.
+  Settings settings_;
   DriverHandle<CUgraphExec> graph_{driver().graphExecDestroy};
 };
 

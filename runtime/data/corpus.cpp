@@ -1,5 +1,6 @@
 #include "runtime/data/corpus.h"
 
+#include "runtime/data/fingerprint.h"
 #include "runtime/refuse.h"
 
 #include <algorithm>
@@ -50,6 +51,15 @@ void Corpus::read(int64_t offset, std::span<int32_t> tokens) const {
     tokens = tokens.subspan(count);
     offset += count;
   }
+}
+
+uint64_t Corpus::fingerprint(uint64_t seed) const {
+  std::vector<int32_t> tokens;
+  return sampledChecksum(size(), seed, [&](int64_t offset, int64_t count) {
+    tokens.resize(count);
+    read(offset, tokens);
+    return std::as_bytes(std::span(tokens));
+  });
 }
 
 } // namespace ingot

@@ -23,6 +23,8 @@ public:
 
   /// Fills `tokens` with those from `offset` on.
   void read(int64_t offset, std::span<int32_t> tokens) const;
+  /// A hash of the text, however it is cut into files. See `sampledChecksum`.
+  uint64_t fingerprint(uint64_t seed) const;
 
 private:
   struct Part {

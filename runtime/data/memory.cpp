@@ -1,3 +1,4 @@
+#include "runtime/data/fingerprint.h"
 #include "runtime/elements.h"
 #include "runtime/feeds.h"
 #include "runtime/random.h"
@@ -106,6 +107,16 @@ int64_t MemoryData::read(int64_t index, BatchBuffer& buffer) const {
     std::ranges::fill(mask.subspan(count), 0.0F);
   }
   return count;
+}
+
+uint64_t MemoryData::fingerprint() const {
+  // A sum, because the order of the arrays means nothing.
+  uint64_t hash = Data::fingerprint();
+  for (const Feed& array : arrays_)
+    hash += sampledChecksum(std::ssize(array.bytes), 0, [&](int64_t offset, int64_t count) {
+      return array.bytes.subspan(offset, count);
+    });
+  return hash;
 }
 
 } // namespace ingot

@@ -105,6 +105,8 @@ int64_t TextData::read(int64_t index, BatchBuffer& buffer) const {
   return rows * seq;
 }
 
+uint64_t TextData::fingerprint() const { return corpus_->fingerprint(Data::fingerprint()); }
+
 RandomTokens::RandomTokens(TokenShape shape, int64_t vocabulary, uint64_t seed)
     : shape_(shape), vocabulary_(vocabulary), seed_(seed) {
   if (vocabulary < 1 || vocabulary > std::numeric_limits<int32_t>::max())

@@ -1,6 +1,7 @@
 // A program file is the program's bytes followed by their XXH64, most significant byte first. The
 // verifier cannot tell damaged machine code from sound code; the checksum can.
 
+#include "runtime/checksum.h"
 #include "runtime/file.h"
 #include "runtime/program/verify.h"
 #include "runtime/refuse.h"
@@ -8,22 +9,22 @@
 #include <ingot/program.h>
 #include <unistd.h>
 
-// Inlined, so that a trainer needs no library for it.
-#define XXH_INLINE_ALL
-#define XXH_NO_XXH3
-#include <xxhash.h>
-
 #include <algorithm>
+#include <array>
 #include <system_error>
 
 namespace ingot {
 
 namespace {
 
-XXH64_canonical_t checksumOf(std::span<const uint8_t> bytes) {
-  XXH64_canonical_t checksum;
-  XXH64_canonicalFromHash(&checksum, XXH64(bytes.data(), bytes.size(), 0));
-  return checksum;
+using Trailer = std::array<uint8_t, sizeof(uint64_t)>;
+
+Trailer trailerOf(std::span<const uint8_t> bytes) {
+  const uint64_t checksum = checksumOf(std::as_bytes(bytes));
+  Trailer trailer;
+  for (size_t i = 0; i < trailer.size(); ++i)
+    trailer[i] = static_cast<uint8_t>(checksum >> (8 * (trailer.size() - 1 - i)));
+  return trailer;
 }
 
 } // namespace
@@ -37,9 +38,8 @@ Program Program::load(const std::filesystem::path& file) {
   if (!looksLikeProgram(all))
     refuse("'{}' is not an Ingot program", file.c_str());
 
-  const auto bytes = all.first(all.size() - sizeof(XXH64_canonical_t));
-  const XXH64_canonical_t checksum = checksumOf(bytes);
-  if (!std::equal(all.begin() + std::ssize(bytes), all.end(), checksum.digest))
+  const auto bytes = all.first(all.size() - sizeof(Trailer));
+  if (!std::ranges::equal(all.last(sizeof(Trailer)), trailerOf(bytes)))
     refuse("'{}' is damaged or cut short: its checksum does not match; copy or compile it again",
            file.c_str());
   try {
@@ -55,10 +55,10 @@ void Program::save(const std::filesystem::path& file) const {
   File target = File::openToWrite(draft);
   std::error_code error;
   try {
-    const XXH64_canonical_t checksum = checksumOf(bytes());
+    const Trailer trailer = trailerOf(bytes());
     target.truncate();
     target.write(std::as_bytes(bytes()));
-    target.write(std::as_bytes(std::span(checksum.digest)));
+    target.write(std::as_bytes(std::span(trailer)));
     target.sync();
     std::filesystem::rename(draft, file, error);
     if (error)

@@ -55,6 +55,9 @@ public:
   /// Puts micro-batch `index` into `buffer`, and returns how many tokens or samples it holds,
   /// padding apart. Indices from `size()` on belong to later passes.
   virtual int64_t read(int64_t index, BatchBuffer& buffer) const = 0;
+  /// Tells this data from other data when a run resumes. By default it is a hash of the size and
+  /// of a few micro-batches, the first and the last among them.
+  virtual uint64_t fingerprint() const;
 
   Iterator begin() const;
   std::default_sentinel_t end() const { return {}; }
@@ -130,6 +133,8 @@ public:
 
   int64_t size() const override;
   int64_t read(int64_t index, BatchBuffer& buffer) const override;
+  /// Also covers the text: all of it up to 16 MiB, and else as much, evenly spread.
+  uint64_t fingerprint() const override;
 
 private:
   int64_t windows() const;
@@ -178,6 +183,8 @@ public:
   int64_t samples() const { return samples_; }
   int64_t size() const override;
   int64_t read(int64_t index, BatchBuffer& buffer) const override;
+  /// Also covers each array: all of it up to 16 MiB, and else as much, evenly spread.
+  uint64_t fingerprint() const override;
 
 private:
   Batch arrays_;

@@ -2,6 +2,7 @@
 
 #include <ingot/train.h>
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string_view>
@@ -17,6 +18,9 @@ public:
   /// Throws an InputError if the file cannot be written. What it holds stays until the first
   /// line replaces it, so a run that fails to start destroys no earlier log.
   explicit Log(const std::filesystem::path& file);
+  /// Goes on with the log of a run that resumes after `step`: its lines up to that step stay, and
+  /// the first new line replaces the rest.
+  Log(const std::filesystem::path& file, int64_t step);
   Log(Log&& other) noexcept;
   Log& operator=(Log&& other) noexcept;
   ~Log();
@@ -31,6 +35,10 @@ private:
 
   std::unique_ptr<File> file_;
   bool started_ = false;
+  /// The bytes that stay. Fewer stay if the first new line is another evaluation at `resumedStep_`.
+  uint64_t keptBytes_ = 0;
+  uint64_t bytesBeforeEvaluation_ = 0;
+  int64_t resumedStep_ = 0;
 };
 
 } // namespace ingot

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ingot/checkpoint.h>
 #include <ingot/data.h>
 #include <ingot/trainer.h>
 
@@ -41,7 +42,8 @@ Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& o
 struct TrainOptions {
   /// Trains until `Trainer::stepsRun` reaches this, so a second call goes on where the first ended.
   int64_t steps = 0;
-  /// Step s, from 0, accumulates the data's micro-batches [s, s + 1) * microBatches.
+  /// Step s, from 0, accumulates the data's micro-batches [s, s + 1) * microBatches. After
+  /// `Trainer::load`, the steps go on from the checkpoint's position in the data.
   int microBatches = 1;
   /// Which of the program's steps to run. Default: the first.
   std::string step = {};
@@ -57,12 +59,25 @@ struct TrainOptions {
   std::function<void(const Validation&)> onValidation = {};
   /// Called after each micro-batch of an evaluation.
   std::function<void(int64_t done, int64_t total)> onValidationBatch = {};
+
+  /// Gets a checkpoint after the last step, and before the run stops on request.
+  CheckpointFolder* checkpoints = nullptr;
+  /// Also gets one every so many steps; 0: never.
+  int64_t saveEvery = 0;
+  /// Goes into each checkpoint.
+  Metadata metadata = {};
+  std::function<void(const CheckpointInfo&)> onSave = {};
+  /// Asked after each step; it might read a flag that your signal handler sets. If it is true on
+  /// any rank, all save and return. Either every rank has one or none has.
+  std::function<bool()> shouldStop = {};
 };
 
 struct TrainResult {
   StepReport lastStep;
   /// The final evaluation, if there is validation data.
   std::optional<Validation> validation;
+  /// `shouldStop` ended the run, and there was no final evaluation.
+  bool stopped = false;
 };
 
 /// The training loop. It prints nothing: report through the callbacks, for example to a Log.

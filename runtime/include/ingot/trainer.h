@@ -6,15 +6,20 @@
 #include <ingot/schedule.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace ingot {
+
+class Data;
+struct CheckpointInfo;
 
 struct TrainerOptions {
   /// Decides the initial weights and every dropout mask.
@@ -58,6 +63,36 @@ struct Evaluation {
 /// A model's named outputs. Integers and booleans are converted.
 using Outputs = std::map<std::string, std::vector<float>, std::less<>>;
 
+/// A step that `Trainer::advance` has begun. The numbers count all ranks' micro-batches.
+struct PartialStep {
+  std::string step;
+  int done = 0;
+  int microBatches = 0;
+};
+
+struct SaveOptions {
+  /// Text of your own, in UTF-8, which comes back in `CheckpointInfo::metadata`.
+  Metadata metadata = {};
+  /// The training data, whose fingerprint is kept.
+  const Data* data = nullptr;
+  /// For a loop of your own. Default: `Trainer::dataPosition` for steps like the latest.
+  std::optional<int64_t> dataPosition = {};
+};
+
+struct LoadOptions {
+  /// The training data. The checkpoint is refused if it was saved with other data.
+  const Data* data = nullptr;
+  /// Keys of `Program::metadata` whose values may differ from the checkpoint's.
+  std::vector<std::string> changedKeys = {};
+};
+
+struct WeightsOptions {
+  /// Parameters that the source lacks stay as they are.
+  bool allowMissing = false;
+  /// The source may have parameters that the program lacks.
+  bool allowUnused = false;
+};
+
 /// A program with its state: it allocates the plan's bytes once and initialises the weights.
 ///
 /// Where a method takes the name of a `step`, an empty name means the first. A call that throws
@@ -84,6 +119,14 @@ public:
   /// Whether micro-batches are waiting for `runStaged`.
   bool isStaged() const;
 
+  /// Runs a step only until `count` of its micro-batches are done, so that it can be saved there.
+  /// `advance` or `accumulate` goes on with it, and each takes all the step's micro-batches, since
+  /// the loss is a mean over all their targets. An index out of range abandons the step.
+  void advance(std::span<const Batch> microBatches, int count, std::string_view step = {});
+  std::optional<PartialStep> partialStep() const;
+  /// Forgets a step that is staged or partial, as if it had not begun.
+  void abandonStep();
+
   /// A step's loss with dropout off. Changes nothing.
   Evaluation evaluate(const Batch& batch, std::string_view step = {});
   /// The graph's outputs with dropout off. Needs only the inputs that they depend on.
@@ -108,14 +151,30 @@ public:
   void setHyperparameter(std::string_view name, double value, std::string_view step = {});
   void setSchedule(Schedule schedule, std::string_view step = {});
 
+  /// Writes a checkpoint, a folder with all that the next steps depend on but the schedule. It
+  /// appears whole or not at all, and may replace an earlier one. See <ingot/checkpoint.h>.
+  CheckpointInfo save(const std::filesystem::path& path, const SaveOptions& options = {}) const;
+  /// Goes on from a checkpoint, or from the newest one in a run's folder. Its seed and
+  /// hyperparameters replace this trainer's.
+  CheckpointInfo load(const std::filesystem::path& path, const LoadOptions& options = {});
+  /// Sets only the parameters, and those of the user's states that the source has. `path` is as
+  /// for `load`, or a safetensors file of f32, f16 or bf16 tensors that are named by their paths.
+  void loadWeights(const std::filesystem::path& path, const WeightsOptions& options = {});
+
   /// The steps so far, skipped ones too.
   int64_t stepsRun() const;
+  uint64_t seed() const;
+  /// The micro-batch of the data that the next step starts at, if each step since the start, or
+  /// since the checkpoint that was loaded, took `microBatches` on all ranks together.
+  int64_t dataPosition(int microBatches) const;
   const Program& program() const;
   /// What the trainer took from the system for tensors.
   uint64_t allocatedBytes() const;
 
-private:
+  /// Defined only inside the runtime.
   class Impl;
+
+private:
   std::unique_ptr<Impl> impl_;
 };
 
