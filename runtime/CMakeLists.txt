@@ -18,6 +18,7 @@ add_library(ingot-runtime STATIC
   data/fingerprint.cpp
   data/memory.cpp
   data/tokens.cpp
+  program/inspect.cpp
   program/program.cpp
   program/reader.cpp
   program/roofline.cpp

@@ -1,12 +1,12 @@
 ingot_test(tool-tests
-  SOURCES eval_test.cpp plan_test.cpp tool.cpp train_test.cpp usage_test.cpp
-  LIBRARIES nlohmann_json::nlohmann_json)
-add_dependencies(tool-tests ingot)
-target_compile_definitions(tool-tests PRIVATE INGOT_TOOL="$<TARGET_FILE:ingot>")
+  SOURCES compile_test.cpp eval_test.cpp plan_test.cpp tool.cpp train_test.cpp usage_test.cpp
+  LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
+add_dependencies(tool-tests ingot ingot-run)
+target_compile_definitions(tool-tests PRIVATE INGOT_TOOLS="$<TARGET_FILE_DIR:ingot>"
+  $<$<BOOL:${INGOT_SANITIZE}>:INGOT_SANITIZE>)
 
 if(INGOT_HAS_CUDA)
   target_sources(tool-tests PRIVATE cuda_test.cpp)
-  target_link_libraries(tool-tests PRIVATE Ingot::runtime)
   add_dependencies(tool-tests simulated-cublaslt)
   target_compile_definitions(tool-tests PRIVATE
     INGOT_SIMULATED_GPU="$<TARGET_FILE_DIR:simulated-cublaslt>")

@@ -30,6 +30,22 @@ TEST_F(WithoutAGpu, PlanNeedsOnlyAnArchitecture) {
   EXPECT_EQ(parseString(json, "roofline_gpu"), "H100 SXM");
 }
 
+TEST_F(LongOnTheSimulatedGpu, AProgramCompiledWithoutAGpuRunsOnlyOnOneThatSuitsIt) {
+  const std::string run = " --data random --steps 2 --log ";
+  {
+    const Knob hidden("CUDA_VISIBLE_DEVICES", "");
+    expectRefused("compile -o x --device cuda", "to compile without a GPU, name one: --arch");
+    succeed("compile -o old.ingot --device cuda --arch sm_80" + kTinyModel);
+    succeed("compile -o new.ingot --device cuda --arch sm_90" + kTinyModel);
+    EXPECT_EQ(parseString(succeed("inspect --json new.ingot").out, "arch"), "sm_90");
+    expectRefused("ingot-run old.ingot" + run + "ahead", "cannot use CUDA: ");
+  }
+  expectRefused("ingot-run new.ingot" + run + "ahead", "compiled for sm_90");
+  succeed("ingot-run old.ingot" + run + "ahead");
+  succeed("train --device cuda" + kTinyModel + run + "direct");
+  EXPECT_EQ(readResults("ahead"), readResults("direct"));
+}
+
 TEST_F(LongOnTheSimulatedGpu, TrainsInBf16InThePlansBytes) {
   succeed(kTrain + " --accumulate 2 --log gpu.jsonl >gpu.json");
   succeed(kTrain + " --accumulate 2 --log cpu.jsonl --device cpu --precision bf16");

@@ -32,6 +32,11 @@ int runShell(std::string command) {
 
 } // namespace
 
+std::string commandFor(const std::string& arguments) {
+  return fmt::format("'{}'/{}{}", INGOT_TOOLS, arguments.starts_with("ingot-run") ? "" : "ingot ",
+                     arguments);
+}
+
 Numbers parseNumbers(std::string_view json) {
   const nlohmann::json object = nlohmann::json::parse(json);
   Numbers numbers;
@@ -58,9 +63,12 @@ ToolTest::ToolTest() {
 }
 
 Outcome ToolTest::run(const std::string& arguments) const {
-  // The redirections come first, so that those among the arguments override them.
-  const int status = runShell(fmt::format("cd '{}' && TERM=xterm exec '{}' >.out 2>.err {}",
-                                          folder.path().c_str(), INGOT_TOOL, arguments));
+  return shell("exec " + commandFor(arguments));
+}
+
+Outcome ToolTest::shell(const std::string& command) const {
+  const int status = runShell(fmt::format("cd '{}' && export TERM=xterm && exec >.out 2>.err && {}",
+                                          folder.path().c_str(), command));
   return {status, folder.read(".out"), folder.read(".err")};
 }
 
@@ -97,6 +105,13 @@ std::vector<Numbers> ToolTest::readLog(std::string_view name) const {
   std::istringstream log(folder.read(name));
   for (std::string line; std::getline(log, line);)
     lines.push_back(parseNumbers(line));
+  return lines;
+}
+
+std::vector<Numbers> ToolTest::readResults(std::string_view log) const {
+  std::vector<Numbers> lines = readLog(log);
+  for (Numbers& line : lines)
+    line.erase("step_ms");
   return lines;
 }
 

@@ -21,19 +21,23 @@ using Numbers = std::map<std::string, double>;
 Numbers parseNumbers(std::string_view json);
 std::string parseString(std::string_view json, const std::string& key);
 
+/// `arguments` are for `ingot`, unless they start with "ingot-run".
+std::string commandFor(const std::string& arguments);
+
 struct Outcome {
   int status = 0;
   std::string out;
   std::string err;
 };
 
-/// Runs `ingot` as a user does, in a folder of its own that holds "text.txt" of 2,000 bytes.
+/// Runs the tools as a user does, in a folder of its own that holds "text.txt" of 2,000 bytes.
 class ToolTest : public testing::Test {
 protected:
   ToolTest();
 
-  /// `arguments` go through the shell.
+  /// `arguments` go through `commandFor` and the shell.
   Outcome run(const std::string& arguments) const;
+  Outcome shell(const std::string& command) const;
   /// Fails the test unless the status is 0.
   Outcome succeed(const std::string& arguments) const;
   /// What reaches a terminal of so many columns that stands in for stderr.
@@ -42,6 +46,8 @@ protected:
   void expectRefused(const std::string& arguments, const std::string& message) const;
 
   std::vector<Numbers> readLog(std::string_view name) const;
+  /// The log without its timings: what must be the same, bit for bit, however a run was made.
+  std::vector<Numbers> readResults(std::string_view log) const;
 
   ScratchFiles folder;
 };

@@ -17,10 +17,7 @@ protected:
   /// The log of a run of the tiny model, without its timings.
   std::vector<Numbers> train(const std::string& flags) const {
     succeed("train --data text.txt --log log" + kTinyModel + " " + flags);
-    std::vector<Numbers> lines = readLog("log");
-    for (Numbers& line : lines)
-      line.erase("step_ms");
-    return lines;
+    return readResults("log");
   }
 
   static std::vector<double> column(const std::vector<Numbers>& lines, const std::string& key) {

@@ -7,7 +7,6 @@ namespace ingot::test {
 namespace {
 
 using testing::HasSubstr;
-using testing::Not;
 using Usage = ToolTest;
 
 TEST_F(Usage, HelpListsWhatWorks) {
@@ -15,7 +14,7 @@ TEST_F(Usage, HelpListsWhatWorks) {
   EXPECT_THAT(succeed("--version").out, testing::StartsWith("ingot "));
   const std::string help = succeed("train --help").out;
   EXPECT_THAT(help, HasSubstr("--weight-decay"));
-  EXPECT_THAT(help, Not(HasSubstr("--zero")));
+  EXPECT_THAT(help, HasSubstr("--zero"));
 }
 
 TEST_F(Usage, UnknownNames) {
@@ -38,14 +37,12 @@ TEST_F(Usage, CudaWithoutAGpuGetsOneMessage) {
 }
 
 TEST_F(Usage, WhatDoesNotExistYetIsRefusedByName) {
-  for (const std::string flag :
-       {"--recompute full", "--zero 1", "--tensor-parallel 2", "--sequence-parallel",
-        "--expert-parallel 2", "--ranks 2", "--reduction native", "--offload", "--weights w",
-        "--out d", "--save-every 1", "--resume", "-o f", "--model ./folder"}) {
+  for (const std::string flag : {"--recompute full", "--offload", "--weights w", "--out d",
+                                 "--save-every 1", "--resume", "--model ./folder"}) {
     expectRefused("train --data text.txt " + flag, "ingot: " + flag.substr(0, flag.find(' ')));
     expectRefused("plan " + flag, "is not available");
   }
-  for (const std::string command : {"generate", "compile", "export", "tokenize", "inspect"})
+  for (const std::string command : {"generate", "export", "tokenize"})
     expectRefused(command + " --model gpt2", "`ingot " + command + "` is not available");
 }
 
@@ -69,6 +66,9 @@ TEST_F(Usage, BadValues) {
                                  "--precision f64",
                                  "--fusion maybe",
                                  "--memory-budget 2parsecs",
+                                 "--zero 4",
+                                 "--reduction any",
+                                 "--bucket-size -1",
                                  "--set layers"}) {
     const size_t space = flag.find(' ');
     expectRefused("train --data text.txt " + flag,
@@ -87,6 +87,13 @@ TEST_F(Usage, FlagsThatWouldHaveNoEffect) {
   expectRefused("train --data random --val-fraction 0.2", "needs text");
   expectRefused("train --data text.txt --top-k 5", "need --sample");
   expectRefused("eval --data random", "--eval-batches");
+}
+
+TEST_F(Usage, ALayoutThatDoesNotDivide) {
+  expectRefused("plan --ranks 4 --tensor-parallel 3", "does not divide");
+  expectRefused("compile -o step.ingot --ranks 4 --expert-parallel 3", "does not divide");
+  expectRefused("train --data text.txt --sequence-parallel", "needs a tensor parallelism");
+  expectRefused("train --data text.txt --ranks 2", "`mpirun -n 2`");
 }
 
 TEST_F(Usage, BadData) {
@@ -128,12 +135,10 @@ TEST_F(Usage, BadConfigurationFiles) {
   folder.write("typo.toml", "stpes = 3\n");
   folder.write("value.toml", "steps = \"many\"\n");
   folder.write("section.toml", "[train]\nsteps = 3\n");
-  folder.write("later.toml", "zero = 3\n");
   expectRefused("train --config missing.toml", "cannot read the configuration file");
   expectRefused("train --config typo.toml", "in 'typo.toml': unknown key 'stpes'");
   expectRefused("train --config value.toml", "in 'value.toml': --steps 'many' must be");
   expectRefused("train --config section.toml", "the section 'train'");
-  expectRefused("plan --config later.toml", "--zero '3' is not available");
 }
 
 } // namespace

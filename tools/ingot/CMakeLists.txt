@@ -1,18 +1,13 @@
-find_package(CLI11 REQUIRED)
-
 add_executable(ingot
-  command_line.cpp
+  compile.cpp
   eval.cpp
-  flag.cpp
+  inspect.cpp
   main.cpp
   model.cpp
   plan.cpp
-  progress.cpp
-  run.cpp
   sampling.cpp
+  sharding.cpp
   train.cpp
-  unavailable.cpp)
-target_compile_definitions(ingot PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
-# Nothing here is hot, and CLI11 takes three times as long to compile with optimisation.
-target_compile_options(ingot PRIVATE -O0)
-target_link_libraries(ingot PRIVATE Ingot::ingot ingot-private CLI11::CLI11)
+  zoo/gpt.cpp
+  zoo/zoo.cpp)
+target_link_libraries(ingot PRIVATE Ingot::ingot ingot-cli)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/ingot/command_line.h"
+#include "tools/cli/command_line.h"
 
 #include <memory>
 
@@ -9,5 +9,7 @@ namespace ingot::cli {
 std::unique_ptr<Command> trainCommand();
 std::unique_ptr<Command> evalCommand();
 std::unique_ptr<Command> planCommand();
+std::unique_ptr<Command> compileCommand();
+std::unique_ptr<Command> inspectCommand();
 
 } // namespace ingot::cli

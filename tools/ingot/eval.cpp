@@ -1,10 +1,10 @@
 // `ingot eval`
 
+#include "tools/cli/json.h"
+#include "tools/cli/progress.h"
+#include "tools/cli/run.h"
 #include "tools/ingot/commands.h"
-#include "tools/ingot/json.h"
 #include "tools/ingot/model.h"
-#include "tools/ingot/progress.h"
-#include "tools/ingot/run.h"
 
 #include <fmt/core.h>
 
@@ -21,16 +21,17 @@ public:
                           whole(batches_, 0)};
     return {jsonFlag(json_),
             model_.group(),
+            model_.sharding.group(),
             {"Run", {data_.flag(), batches, seedFlag(seed_), threadsFlag(threads_)}}};
   }
 
   void run() const override {
-    const models::GptConfig config = model_.config();
-    checkModelFits(config, model_.compileOptions.device);
-    const std::unique_ptr<Data> data = openData(config);
+    const std::unique_ptr<Model> model = model_.model();
+    const CompileOptions options = model_.options({.threads = threads_});
+    checkModelFits(*model, options);
+    const std::unique_ptr<Data> data = openData(*model);
     // The training program, so that the loss has the bits of a validation in `ingot train`.
-    Trainer trainer(compileTraining(config, model_.options(threads_)),
-                    {.seed = seed_, .threads = threads_});
+    Trainer trainer(compileTraining(*model, options), {.seed = seed_, .threads = threads_});
     fmt::print(stderr,
                "evaluating the initial weights of seed {}: this release has no checkpoints\n",
                seed_);
@@ -43,14 +44,14 @@ public:
   }
 
 private:
-  std::unique_ptr<Data> openData(const models::GptConfig& config) const {
-    const TokenShape shape(config.batch, config.seq);
+  std::unique_ptr<Data> openData(const Model& model) const {
+    const TokenShape shape = model.shape();
     if (!data_.isRandom())
       return std::make_unique<TextData>(
-          TextData(data_.files, shape, {.vocabulary = config.vocab}).inOrder());
+          TextData(data_.files, shape, {.vocabulary = model.vocabulary()}).inOrder());
     if (batches_ == 0)
       throw InputError("random tokens never end; say how many to evaluate with --eval-batches");
-    return std::make_unique<RandomTokens>(shape, config.vocab, seed_);
+    return std::make_unique<RandomTokens>(shape, model.vocabulary(), seed_);
   }
 
   Validation evaluate(Trainer& trainer, const Data& data) const {

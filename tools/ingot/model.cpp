@@ -8,30 +8,6 @@
 
 namespace ingot::cli {
 
-namespace {
-
-Tensor logitsOf(Graph& graph, const models::GptConfig& config, int64_t batch) {
-  return models::gpt(graph.root(), graph.input("ids", i32, {batch, config.seq}), config);
-}
-
-/// In floating point, since a mistyped size can overflow any integer.
-double countParameters(models::GptConfig config, int64_t layers) {
-  config.layers = layers;
-  Graph graph;
-  logitsOf(graph, config, 1);
-  double count = 0;
-  for (const std::string& path : graph.parameterPaths()) {
-    const Tensor parameter = graph.parameter(path);
-    double elements = 1;
-    for (const int64_t size : parameter.shape())
-      elements *= static_cast<double>(size);
-    count += elements;
-  }
-  return count;
-}
-
-} // namespace
-
 FlagGroup ModelFlags::group() {
   const auto addSetting = [this](const std::string& setting) {
     if (setting.find('=') == std::string::npos)
@@ -54,8 +30,8 @@ FlagGroup ModelFlags::group() {
   return {
       "Model",
       {
-          {"--model", "NAME", "gpt-tiny (the default), gpt-baby, gpt2 or layer-126m", text(preset)},
-          {"--set", "KEY=VALUE", "Overrides layers, heads, width, vocab or dropout; repeatable",
+          {"--model", "NAME", fmt::format("{} (default: {})", presetNames(), preset), text(preset)},
+          {"--set", "KEY=VALUE", "Overrides layers, heads, width, dropout...; repeatable",
            addSetting, Arity::repeated},
           {"--seq", "N", "Sequence length (default: the model's)", whole(seq, 1)},
           {"--batch", "N", "Sequences in a micro-batch (default: the model's)", whole(batch, 1)},
@@ -70,22 +46,40 @@ FlagGroup ModelFlags::group() {
       }};
 }
 
-models::GptConfig ModelFlags::config() const {
+std::unique_ptr<Model> ModelFlags::model() const {
   if (preset.find('/') != std::string::npos)
     throw InputError(fmt::format("--model '{}' is not available: this release cannot read model "
                                  "folders; name a preset, such as gpt-tiny",
                                  preset));
-  models::GptConfig config = models::gptPreset(preset);
+  std::unique_ptr<Model> model = presetModel(preset);
   for (const std::string_view setting : settings) {
     const size_t equals = setting.find('=');
-    config.set(setting.substr(0, equals), setting.substr(equals + 1));
+    model->set(setting.substr(0, equals), setting.substr(equals + 1));
   }
-  config.seq = seq.value_or(config.seq);
-  config.batch = batch.value_or(config.batch);
-  return config;
+  if (seq)
+    model->set("seq", std::to_string(*seq));
+  if (batch)
+    model->set("batch", std::to_string(*batch));
+  return model;
 }
 
-CompileOptions ModelFlags::options(int threads, bool scaleLoss) const {
+CompileOptions ModelFlags::options(const StepFlags& step) const {
+  return optionsFor(step, sharding.launched());
+}
+
+CompileOptions ModelFlags::optionsAhead(const StepFlags& step, std::string_view verb) const {
+  if (compileOptions.device == DeviceKind::cuda && compileOptions.arch.empty()) {
+    try {
+      gpuArchitecture();
+    } catch (const InputError& error) {
+      throw InputError(
+          fmt::format("{}; to {} without a GPU, name one: --arch sm_90", error.what(), verb));
+    }
+  }
+  return optionsFor(step, sharding.planned());
+}
+
+CompileOptions ModelFlags::optionsFor(const StepFlags& step, const Sharding& layout) const {
   CompileOptions options = compileOptions;
   const bool isOnGpu = options.device == DeviceKind::cuda;
   if (!isOnGpu && options.arch.starts_with("sm_"))
@@ -94,26 +88,25 @@ CompileOptions ModelFlags::options(int threads, bool scaleLoss) const {
     options.arch = gpuArchitecture();
   options.precision = precision.value_or(isOnGpu ? bf16 : f32);
   options.dumpIr = dumpIr;
-  options.threads = threads;
-  if (scaleLoss)
+  options.threads = step.threads;
+  options.sharding = layout;
+  if (step.asksForLossScaling())
     options.lossScaling = true;
   return options;
 }
 
-void checkModelFits(const models::GptConfig& config, DeviceKind device) {
-  // Layers are alike, so two of them tell the size of any number without building it.
-  const double first = countParameters(config, 1);
-  const double perLayer = countParameters(config, 2) - first;
-  const double parameters = first + (perLayer * static_cast<double>(config.layers - 1));
+void checkModelFits(const Model& model, const CompileOptions& options) {
   // A weight, its gradient and Adam's two moments.
   constexpr double kBytesPerParameter = 4 * sizeof(float);
-  // However little else it keeps, backward needs each layer's input, in 16 bits at the least.
-  const double tokens = static_cast<double>(config.batch) * static_cast<double>(config.seq);
-  const double activationBytes = 2 * tokens * static_cast<double>(config.layers * config.width);
+  const auto [parameters, activationBytes] = model.size();
+  const TokenShape shape = model.shape();
+  const double tokens = static_cast<double>(shape.batch) * static_cast<double>(shape.seq);
 
-  const double least = (parameters * kBytesPerParameter) + activationBytes;
+  // No layout does better than equal shares.
+  const double least =
+      ((parameters * kBytesPerParameter) + activationBytes) / options.sharding.ranks;
   const auto bytes = static_cast<uint64_t>(std::min(least, 0x1p63));
-  const bool isOnGpu = device == DeviceKind::cuda;
+  const bool isOnGpu = options.device == DeviceKind::cuda;
   if (const uint64_t available = isOnGpu ? availableGpuMemory() : availableMemory();
       bytes > available)
     throw InputError(fmt::format("the model needs at least {} of {} for {:.0f} parameters and "
@@ -123,17 +116,20 @@ void checkModelFits(const models::GptConfig& config, DeviceKind device) {
                                  tokens, formatBytes(available)));
 }
 
-Program compileTraining(const models::GptConfig& config, const CompileOptions& options) {
+Program compileTraining(const Model& model, CompileOptions options) {
   Graph graph;
-  const Tensor logits = logitsOf(graph, config, config.batch);
-  const Tensor labels = graph.input("labels", i32, {config.batch, config.seq});
-  graph.minimize(crossEntropy(logits, labels), AdamW{.clip = 1});
+  graph.minimize(model.loss(graph), AdamW{.rate = kDefaultRate,
+                                          .beta1 = kDefaultBeta1,
+                                          .beta2 = kDefaultBeta2,
+                                          .weightDecay = kDefaultWeightDecay,
+                                          .clip = kDefaultClip});
+  options.metadata.merge(metadataOf(model));
   return compile(graph, options);
 }
 
-Program compileSampling(const models::GptConfig& config, const CompileOptions& options) {
+Program compileSampling(const Model& model, const CompileOptions& options) {
   Graph graph;
-  graph.output("logits", logitsOf(graph, config, 1));
+  graph.output("logits", model.logits(graph, 1));
   return compile(graph, {.precision = options.precision,
                          .device = options.device,
                          .arch = options.arch,

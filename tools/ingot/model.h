@@ -1,10 +1,11 @@
 // The flags that decide what is compiled, and the graphs that they describe.
 #pragma once
 
-#include "tools/ingot/flag.h"
+#include "tools/cli/run_flags.h"
+#include "tools/ingot/sharding.h"
+#include "tools/ingot/zoo/zoo.h"
 
 #include <ingot/compile.h>
-#include <ingot/models/gpt.h>
 #include <ingot/program.h>
 
 #include <optional>
@@ -22,22 +23,28 @@ struct ModelFlags {
   std::optional<DType> precision;
   std::string dumpIr;
   CompileOptions compileOptions;
+  ShardingFlags sharding;
 
   FlagGroup group();
   /// The preset with all overrides.
-  models::GptConfig config() const;
-  /// `threads` is what a memory budget must cover. `scaleLoss` scales it in any precision.
-  CompileOptions options(int threads, bool scaleLoss = false) const;
+  std::unique_ptr<Model> model() const;
+  /// For a program that runs here and now.
+  CompileOptions options(const StepFlags& step) const;
+  /// For a program that is only made, by the command `verb`: it needs no device and no other ranks.
+  CompileOptions optionsAhead(const StepFlags& step, std::string_view verb) const;
+
+private:
+  CompileOptions optionsFor(const StepFlags& step, const Sharding& layout) const;
 };
 
 /// Refuses a model that is plainly too large to train here, or a device that is not there, before
 /// time goes into compiling.
-void checkModelFits(const models::GptConfig& config, DeviceKind device);
+void checkModelFits(const Model& model, const CompileOptions& options);
 
-/// One AdamW step on "ids" and "labels". Its hyperparameters are for the run to set.
-Program compileTraining(const models::GptConfig& config, const CompileOptions& options);
+/// One AdamW step, with the model's settings added to the metadata.
+Program compileTraining(const Model& model, CompileOptions options);
 
 /// "logits" from the "ids" of one sequence.
-Program compileSampling(const models::GptConfig& config, const CompileOptions& options);
+Program compileSampling(const Model& model, const CompileOptions& options);
 
 } // namespace ingot::cli

@@ -1,11 +1,12 @@
 // `ingot plan`
 
+#include "tools/cli/json.h"
+#include "tools/cli/run_flags.h"
 #include "tools/ingot/commands.h"
-#include "tools/ingot/json.h"
 #include "tools/ingot/model.h"
-#include "tools/ingot/run.h"
 
 #include <fmt/core.h>
+#include <ingot/inspect.h>
 
 namespace ingot::cli {
 
@@ -48,12 +49,13 @@ void printJson(const Plan& plan) {
 class ShowPlan final : public Command {
 public:
   std::vector<FlagGroup> flags() override {
-    return {jsonFlag(json_), model_.group(), step_.group()};
+    return {jsonFlag(json_), model_.group(), model_.sharding.group(), step_.group()};
   }
 
   void run() const override {
-    const Program program = compileTraining(model_.config(), options());
-    const Plan plan = program.plan({.threads = step_.threads, .microBatches = step_.microBatches});
+    const Program program = compileTraining(*model_.model(), model_.optionsAhead(step_, "plan"));
+    const int microBatches = step_.microBatchesOn(inspect(program).dataRanks);
+    const Plan plan = program.plan({.threads = step_.threads, .microBatches = microBatches});
     if (json_)
       printJson(plan);
     else
@@ -61,18 +63,6 @@ public:
   }
 
 private:
-  CompileOptions options() const {
-    if (model_.compileOptions.device == DeviceKind::cuda && model_.compileOptions.arch.empty()) {
-      try {
-        gpuArchitecture();
-      } catch (const InputError& error) {
-        throw InputError(
-            fmt::format("{}; to plan without a GPU, name one: --arch sm_90", error.what()));
-      }
-    }
-    return model_.options(step_.threads, step_.asksForLossScaling());
-  }
-
   ModelFlags model_;
   StepFlags step_;
   bool json_ = false;

@@ -1,7 +1,7 @@
 // `ingot train --sample`: text from the model that was just trained.
 #pragma once
 
-#include "tools/ingot/flag.h"
+#include "tools/cli/flag.h"
 
 #include <ingot/trainer.h>
 
@@ -21,8 +21,7 @@ struct SampleFlags {
   void check(int64_t vocabulary) const;
 };
 
-/// The prompt and what `model` goes on with. Control characters and broken UTF-8, which could
-/// upset a terminal, become '?'.
+/// The prompt and what `model` goes on with, made printable.
 std::string sampleText(Trainer& model, const SampleFlags& flags, uint64_t seed);
 
 } // namespace ingot::cli

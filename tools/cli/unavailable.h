@@ -2,7 +2,7 @@
 // script never runs without something that it asked for.
 #pragma once
 
-#include "tools/ingot/flag.h"
+#include "tools/cli/flag.h"
 
 #include <string_view>
 

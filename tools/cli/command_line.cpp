@@ -1,9 +1,9 @@
 // CLI11 splits the arguments, reads TOML and lays out the help. The flags parse their own values:
 // CLI11 would read 010 as eight and let -1 wrap around.
 
-#include "tools/ingot/command_line.h"
+#include "tools/cli/command_line.h"
 
-#include "tools/ingot/unavailable.h"
+#include "tools/cli/unavailable.h"
 
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
@@ -58,23 +58,20 @@ class Parser {
 public:
   explicit Parser(std::span<const NamedCommand> commands)
       : commands_(commands), app_("Ingot compiles a whole training step and runs it.", "ingot") {
-    constexpr size_t kHelpColumn = 32;
-    app_.get_formatter()->column_width(kHelpColumn);
-    app_.set_version_flag("--version", "ingot " INGOT_VERSION);
-    // What is left over gets a better message than CLI11's.
-    app_.allow_extras()->require_subcommand(0, 1);
-    for (const NamedCommand& named : commands) {
-      CLI::App* parser = app_.add_subcommand(named.name, named.summary);
-      declare(*parser, "Options", configFlag_);
-      for (const FlagGroup& group : groupsOf(*named.command)) {
-        for (const Flag& flag : group.flags)
-          declare(*parser, group.title, flag);
-      }
-    }
+    setUp();
+    app_.require_subcommand(0, 1);
+    for (const NamedCommand& named : commands)
+      declareAll(*app_.add_subcommand(named.name, named.summary), *named.command);
+  }
+
+  Parser(const NamedCommand& tool, std::span<const std::string> compilerFlags)
+      : tool_(&tool), compilerFlags_(compilerFlags), app_(tool.summary, tool.name) {
+    setUp();
+    declareAll(app_, *tool.command);
   }
 
   const Command* parse(int argc, const char* const* argv) {
-    if (argc > 1)
+    if (argc > 1 && !tool_)
       refuseUnavailableCommand(argv[1]);
     try {
       app_.parse(argc, argv);
@@ -82,13 +79,13 @@ public:
       app_.exit(helpOrVersion);
       return nullptr;
     } catch (const CLI::ParseError& error) {
-      const std::vector<CLI::App*> named = app_.get_subcommands();
-      throw InputError(fmt::format("{}; see `ingot {}--help`", error.what(),
-                                   named.empty() ? "" : named.front()->get_name() + " "));
+      throw InputError(fmt::format("{}; see `{}`", error.what(), helpCommand()));
     }
 
-    const NamedCommand& chosen = chosenCommand();
-    const CLI::App& parser = *app_.get_subcommand(chosen.name);
+    const NamedCommand& chosen = tool_ ? *tool_ : chosenCommand();
+    if (const std::vector<std::string> extras = app_.remaining(/*recurse=*/true); !extras.empty())
+      refuseArgument(extras.front());
+    const CLI::App& parser = tool_ ? app_ : *app_.get_subcommand(chosen.name);
     apply(configFlag_, parser[configFlag_.name]->results(), "");
     if (!configFile_.empty())
       applyConfig(*chosen.command, parser);
@@ -96,19 +93,38 @@ public:
       for (const Flag& flag : group.flags)
         apply(flag, parser[flag.name]->results(), "");
     }
-    return chosen.command;
+    return chosen.command.get();
   }
 
 private:
-  const NamedCommand& chosenCommand() const {
-    const std::vector<std::string> extras = app_.remaining(/*recurse=*/true);
-    for (const NamedCommand& named : commands_) {
-      if (!app_.got_subcommand(named.name))
-        continue;
-      if (!extras.empty())
-        refuseArgument(named.name, extras.front());
-      return named;
+  void setUp() {
+    constexpr size_t kHelpColumn = 32;
+    app_.get_formatter()->column_width(kHelpColumn);
+    app_.set_version_flag("--version", app_.get_name() + " " INGOT_VERSION);
+    // What is left over gets a better message than CLI11's.
+    app_.allow_extras();
+  }
+
+  void declareAll(CLI::App& parser, Command& command) const {
+    declare(parser, "Options", configFlag_);
+    for (const FlagGroup& group : groupsOf(command)) {
+      for (const Flag& flag : group.flags)
+        declare(parser, group.title, flag);
     }
+  }
+
+  std::string helpCommand() const {
+    const std::vector<CLI::App*> named = app_.get_subcommands();
+    return fmt::format("{} {}--help", app_.get_name(),
+                       named.empty() ? "" : named.front()->get_name() + " ");
+  }
+
+  const NamedCommand& chosenCommand() const {
+    for (const NamedCommand& named : commands_) {
+      if (app_.got_subcommand(named.name))
+        return named;
+    }
+    const std::vector<std::string> extras = app_.remaining(/*recurse=*/true);
     std::string names;
     for (const NamedCommand& named : commands_)
       names += fmt::format("{}{}", names.empty() ? "" : ", ", named.name);
@@ -118,21 +134,23 @@ private:
         names));
   }
 
-  const NamedCommand* ownerOf(std::string_view flag) const {
-    const auto found = std::ranges::find_if(commands_, [&](const NamedCommand& named) {
-      return findFlag(*named.command, flag).has_value();
-    });
-    return found == commands_.end() ? nullptr : &*found;
+  /// The first command of `ingot` that takes `flag`, or nothing.
+  std::string ownerOf(std::string_view flag) const {
+    for (const NamedCommand& named : commands_) {
+      if (findFlag(*named.command, flag))
+        return named.name;
+    }
+    return std::ranges::find(compilerFlags_, flag) != compilerFlags_.end() ? "compile" : "";
   }
 
-  [[noreturn]] void refuseArgument(const std::string& command, const std::string& argument) const {
+  [[noreturn]] void refuseArgument(const std::string& argument) const {
     const std::string flag = argument.substr(0, argument.find('='));
     std::string fault = fmt::format("unexpected argument '{}'", argument);
-    if (const NamedCommand* owner = ownerOf(flag))
-      fault = fmt::format("{} goes after `ingot {}`", flag, owner->name);
+    if (const std::string owner = ownerOf(flag); flag.starts_with('-') && !owner.empty())
+      fault = fmt::format("{} goes after `ingot {}`", flag, owner);
     else if (argument.starts_with('-'))
       fault = fmt::format("unknown flag '{}'", flag);
-    throw InputError(fmt::format("{}; see `ingot {} --help`", fault, command));
+    throw InputError(fmt::format("{}; see `{}`", fault, helpCommand()));
   }
 
   /// One file can describe a run to all commands, so each passes over the flags of the others.
@@ -146,18 +164,21 @@ private:
         throw InputError(fmt::format("{}the section '{}' is not understood; write flags as plain "
                                      "keys, such as set = [\"layers=2\"]",
                                      origin, item.parents.front()));
-      std::string name = "--" + item.name;
+      std::string name = (item.name.size() == 1 ? "-" : "--") + item.name;
       std::ranges::replace(name, '_', '-');
-      if (!ownerOf(name))
+      const std::optional<Flag> flag = findFlag(command, name);
+      if (!flag && ownerOf(name).empty())
         throw InputError(fmt::format("{}unknown key '{}'; keys are flags without their dashes",
                                      origin, item.name));
-      const std::optional<Flag> flag = findFlag(command, name);
       if (flag && (flag->arity == Arity::repeated || parser.count(name) == 0))
         apply(*flag, item.inputs, origin);
     }
   }
 
+  /// Either subcommands, or a tool that is one command.
   std::span<const NamedCommand> commands_;
+  const NamedCommand* tool_ = nullptr;
+  std::span<const std::string> compilerFlags_;
   CLI::App app_;
   std::string configFile_;
   Flag configFlag_ = {"--config", "FILE.toml", "Flags from a file; the command line overrides them",
@@ -169,6 +190,11 @@ private:
 const Command* parseCommandLine(int argc, const char* const* argv,
                                 std::span<const NamedCommand> commands) {
   return Parser(commands).parse(argc, argv);
+}
+
+const Command* parseCommandLine(int argc, const char* const* argv, const NamedCommand& tool,
+                                std::span<const std::string> compilerFlags) {
+  return Parser(tool, compilerFlags).parse(argc, argv);
 }
 
 } // namespace ingot::cli

@@ -2,6 +2,8 @@
 // command_line.cpp needs the parser.
 #pragma once
 
+#include <ingot/error.h>
+
 #include <cstdint>
 #include <functional>
 #include <limits>
@@ -27,6 +29,7 @@ enum class Arity : uint8_t {
 };
 
 struct Flag {
+  /// Without a dash, such as "PROGRAM", it is an argument that is known by its position.
   std::string name;
   /// What stands for the value in the help: "N", "FILE".
   std::string placeholder;

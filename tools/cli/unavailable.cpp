@@ -1,4 +1,4 @@
-#include "tools/ingot/unavailable.h"
+#include "tools/cli/unavailable.h"
 
 #include <fmt/core.h>
 #include <ingot/error.h>
@@ -20,22 +20,13 @@ struct Unavailable {
 
 constexpr auto kUnavailable = std::to_array<Unavailable>({
     {"--recompute", "automatic recompute", "none"},
-    {"--zero", "sharding", "0"},
-    {"--tensor-parallel", "sharding", "1"},
-    {"--sequence-parallel", "sharding", "false", Arity::none},
-    {"--expert-parallel", "sharding", "1"},
-    {"--ranks", "sharding", "1"},
-    {"--reduction", "sharding", "ordered"},
     {"--offload", "offload", "false", Arity::none},
     {"--weights", "checkpoints"},
     {"--out", "checkpoints"},
     {"--save-every", "checkpoints"},
     {"--resume", "checkpoints", "false", Arity::none},
-    {"-o", "commands that write a file"},
     {"generate", "checkpoints to sample from; use `ingot train --sample N`"},
-    {"compile", "ahead-of-time command; use Program::save from C++"},
     {"export", "checkpoints"},
-    {"inspect", "checkpoints"},
     {"tokenize", "tokenizers; text is read as bytes"},
 });
 

@@ -1,7 +1,7 @@
 // The little JSON that `--json` prints.
 #pragma once
 
-#include "tools/ingot/flag.h"
+#include "tools/cli/flag.h"
 
 #include <fmt/core.h>
 
@@ -23,23 +23,31 @@ public:
     return add(key, std::isfinite(value) ? fmt::format("{}", value) : "null");
   }
 
-  /// `value` must be valid UTF-8.
+  /// `key` and `value` must be valid UTF-8.
   JsonObject& string(std::string_view key, std::string_view value) {
-    std::string escaped;
-    for (const char byte : value) {
-      if (byte == '"' || byte == '\\' || static_cast<uint8_t>(byte) < ' ')
-        escaped += fmt::format("\\u{:04x}", static_cast<int>(byte));
-      else
-        escaped += byte;
-    }
-    return add(key, '"' + escaped + '"');
+    return add(key, quoted(value));
+  }
+
+  JsonObject& object(std::string_view key, const JsonObject& value) {
+    return add(key, '{' + value.members_ + '}');
   }
 
   void print() const { fmt::print("{{{}}}\n", members_); }
 
 private:
+  static std::string quoted(std::string_view text) {
+    std::string escaped;
+    for (const char byte : text) {
+      if (byte == '"' || byte == '\\' || static_cast<uint8_t>(byte) < ' ')
+        escaped += fmt::format("\\u{:04x}", static_cast<int>(byte));
+      else
+        escaped += byte;
+    }
+    return '"' + escaped + '"';
+  }
+
   JsonObject& add(std::string_view key, std::string_view value) {
-    members_ += fmt::format("{}\"{}\":{}", members_.empty() ? "" : ",", key, value);
+    members_ += fmt::format("{}{}:{}", members_.empty() ? "" : ",", quoted(key), value);
     return *this;
   }
 

@@ -1,4 +1,4 @@
-#include "tools/ingot/flag.h"
+#include "tools/cli/flag.h"
 
 #include <fmt/format.h>
 #include <ingot/error.h>

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "tools/ingot/flag.h"
+#include "tools/cli/flag.h"
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,12 +21,17 @@ public:
 struct NamedCommand {
   std::string name;
   std::string summary;
-  Command* command;
+  std::unique_ptr<Command> command;
 };
 
 /// Returns the command that the arguments name, with its flags set from them and from `--config`.
 /// Returns null once it has answered `--help` or `--version`. Throws an InputError for bad usage.
 const Command* parseCommandLine(int argc, const char* const* argv,
                                 std::span<const NamedCommand> commands);
+
+/// The same for a tool that is one command. It passes over the `compilerFlags` in a configuration
+/// file, and refuses them as arguments.
+const Command* parseCommandLine(int argc, const char* const* argv, const NamedCommand& tool,
+                                std::span<const std::string> compilerFlags);
 
 } // namespace ingot::cli

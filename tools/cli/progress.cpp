@@ -1,4 +1,4 @@
-#include "tools/ingot/progress.h"
+#include "tools/cli/progress.h"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>

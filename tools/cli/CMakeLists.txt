@@ -1,0 +1,19 @@
+# What `ingot` and `ingot-run` share. It needs only the runtime.
+
+find_package(CLI11 REQUIRED)
+
+add_library(ingot-cli STATIC
+  command_line.cpp
+  exit_status.cpp
+  flag.cpp
+  printable.cpp
+  progress.cpp
+  results.cpp
+  run.cpp
+  run_flags.cpp
+  unavailable.cpp)
+set_source_files_properties(command_line.cpp PROPERTIES
+  COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
+# Nothing here is hot, and CLI11 takes three times as long to compile with optimisation.
+target_compile_options(ingot-cli PUBLIC -O0)
+target_link_libraries(ingot-cli PUBLIC Ingot::runtime ingot-private PRIVATE CLI11::CLI11)

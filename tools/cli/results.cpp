@@ -1,0 +1,43 @@
+#include "tools/cli/results.h"
+
+#include "tools/cli/json.h"
+
+#include <fmt/core.h>
+
+namespace ingot::cli {
+
+namespace {
+
+void printText(const TrainResult& result, const std::optional<std::string>& sample) {
+  if (const auto& validation = result.validation)
+    fmt::print("validation loss {:.4f} on {} tokens\n", validation->loss, validation->tokens);
+  else
+    fmt::print("training loss {:.4f} at step {}\n", result.lastStep.loss, result.lastStep.step);
+  if (sample)
+    fmt::print("\n{}\n", *sample);
+}
+
+void printJson(const TrainResult& result, const Trainer& trainer,
+               const std::optional<std::string>& sample) {
+  JsonObject object;
+  object.number("steps", result.lastStep.step)
+      .number("loss", result.lastStep.loss)
+      .number("allocated_bytes", trainer.allocatedBytes());
+  if (const auto& validation = result.validation)
+    object.number("val_loss", validation->loss).number("val_tokens", validation->tokens);
+  if (sample)
+    object.string("sample", *sample);
+  object.print();
+}
+
+} // namespace
+
+void printResults(const TrainResult& result, const Trainer& trainer, bool json,
+                  const std::optional<std::string>& sample) {
+  if (json)
+    printJson(result, trainer, sample);
+  else
+    printText(result, sample);
+}
+
+} // namespace ingot::cli

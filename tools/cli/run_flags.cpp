@@ -1,0 +1,158 @@
+#include "tools/cli/run_flags.h"
+
+#include <fmt/format.h>
+#include <ingot/error.h>
+#include <ingot/machine.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace ingot::cli {
+
+namespace {
+
+/// A step's micro-batches are all in memory at once.
+constexpr int64_t kMaxMicroBatches = 1 << 16;
+
+/// The key in a program's metadata for a flag's default: "run.accumulate".
+std::string defaultKey(std::string_view flag) { return fmt::format("run.{}", flag.substr(2)); }
+
+} // namespace
+
+Flag DataSource::flag() {
+  return {"--data", "FILE|random", "Text files, read as bytes, or uniform random tokens",
+          [this](const std::string& file) { files.emplace_back(file); }, Arity::list};
+}
+
+bool DataSource::isRandom() const {
+  if (files.empty())
+    throw InputError("--data is missing; give one or more text files, or random");
+  const bool random = std::ranges::find(files, "random") != files.end();
+  if (random && files.size() > 1)
+    throw InputError("--data takes either files or random; a file of that name is ./random");
+  return random;
+}
+
+Flag threadsFlag(int& threads) {
+  return {"--threads", "N", "Changes no bit of any result (default: one for each core)",
+          whole(threads, 0, kMaxThreads)};
+}
+
+Flag seedFlag(uint64_t& seed) {
+  return {"--seed", "N", "Decides the initial weights and all else that is random (default: 0)",
+          whole(seed, 0, std::numeric_limits<uint64_t>::max())};
+}
+
+FlagGroup StepFlags::group() {
+  return {"Step",
+          {
+              threadsFlag(threads),
+              {"--accumulate", "M", "Micro-batches in a step (default: one for each data rank)",
+               whole(microBatches, 1, kMaxMicroBatches)},
+              {"--loss-scale", "N", "Scales the loss in any precision, from this (default: 65536)",
+               real(lossScale, 1)},
+              {"--scale-interval", "N", "Clean steps before the loss scale grows (default: 2000)",
+               whole(scaleInterval, 1)},
+          }};
+}
+
+int StepFlags::microBatchesOn(int dataRanks) const {
+  const int count = microBatches.value_or(dataRanks);
+  if (count % dataRanks != 0)
+    throw InputError(fmt::format("{} micro-batches cannot be shared equally by {} data ranks; make "
+                                 "--accumulate a multiple of {}",
+                                 count, dataRanks, dataRanks));
+  return count;
+}
+
+Metadata StepFlags::asDefaults() const {
+  Metadata metadata;
+  const auto add = [&](std::string_view flag, const auto& value) {
+    if (value)
+      metadata[defaultKey(flag)] = fmt::to_string(*value);
+  };
+  add("--threads", threads > 0 ? std::optional(threads) : std::nullopt);
+  add("--accumulate", microBatches);
+  add("--loss-scale", lossScale);
+  add("--scale-interval", scaleInterval);
+  return metadata;
+}
+
+void StepFlags::takeDefaults(const Metadata& metadata) {
+  const Metadata given = asDefaults();
+  for (const Flag& flag : group().flags) {
+    const auto found = metadata.find(defaultKey(flag.name));
+    if (found == metadata.end() || given.contains(found->first))
+      continue;
+    try {
+      flag.set(found->second);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("the program's metadata '{}' {}", found->first, error.what()));
+    }
+  }
+}
+
+std::vector<FlagGroup> RunFlags::groups() {
+  const FlagGroup dataFlags = {
+      "Data",
+      {
+          data.flag(),
+          {"--val-fraction", "F", "The tail to hold out, or 0 (default: 0.1, at most 1 MiB)",
+           real(valFraction, 0, 1)},
+          {"--val-data", "FILE", "Text to validate on instead of the tail", text(valData)},
+          {"--eval-every", "N", "Validates every N steps as well as at the end",
+           whole(evalEvery, 0)},
+          {"--eval-batches", "N", "Micro-batches in each of those (default: all)",
+           whole(evalBatches, 0)},
+      }};
+  const FlagGroup runFlags = {
+      "Run",
+      {
+          {"--steps", "N", fmt::format("Default: {}", steps), whole(steps, 1)},
+          seedFlag(seed),
+          {"--log", "FILE", "Writes a line of JSON for each step and evaluation", text(log)},
+      }};
+  const FlagGroup optimizerFlags = {
+      "AdamW",
+      {
+          {"--lr", "X", fmt::format("The peak learning rate (default: {})", kDefaultRate),
+           real(rate, 0)},
+          {"--min-lr", "X", "Where the cosine decay ends (default: a tenth of --lr)",
+           real(minRate, 0)},
+          {"--warmup", "N", fmt::format("Steps of linear warm-up (default: {})", warmup),
+           whole(warmup, 0)},
+          {"--beta1", "X", fmt::format("Default: {}", kDefaultBeta1), real(beta1, 0, 1)},
+          {"--beta2", "X", fmt::format("Default: {}", kDefaultBeta2), real(beta2, 0, 1)},
+          {"--weight-decay", "X",
+           fmt::format("On matrices only (default: {})", kDefaultWeightDecay),
+           real(weightDecay, 0)},
+          {"--clip", "X",
+           fmt::format("The largest gradient norm, or 0 (default: {})", kDefaultClip),
+           real(clip, 0)},
+      }};
+  return {dataFlags, runFlags, step.group(), optimizerFlags};
+}
+
+void RunFlags::check() const {
+  const auto refuseIf = [](bool wrong, const char* message) {
+    if (wrong)
+      throw InputError(message);
+  };
+  const bool holdsOut = valFraction.value_or(0) > 0;
+  refuseIf(holdsOut && data.isRandom(),
+           "--val-fraction needs text: random tokens have no tail to hold out");
+  refuseIf(holdsOut && !valData.empty(),
+           "--val-fraction and --val-data both choose the validation data; give one of them");
+  refuseIf(evalBatches > 0 && evalEvery == 0,
+           "--eval-batches shortens the evaluations on the way, so it needs --eval-every");
+  refuseIf(rate && minRate > rate, "--min-lr must not be above --lr");
+}
+
+void refuseToOverwrite(const std::string& log, const std::filesystem::path& input,
+                       std::string_view what) {
+  std::error_code eitherIsMissing;
+  if (std::filesystem::equivalent(input, log, eitherIsMissing))
+    throw InputError(fmt::format("--log '{}' would overwrite {}", log, what));
+}
+
+} // namespace ingot::cli

@@ -1,0 +1,81 @@
+// The flags of a training run, which act on a program that is already compiled.
+#pragma once
+
+#include "tools/cli/flag.h"
+
+#include <ingot/program.h>
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ingot::cli {
+
+/// What the zoo's models are compiled with. A run keeps its program's unless a flag says otherwise.
+inline constexpr double kDefaultRate = 1e-3;
+inline constexpr double kDefaultBeta1 = 0.9;
+inline constexpr double kDefaultBeta2 = 0.99;
+inline constexpr double kDefaultWeightDecay = 0.1;
+inline constexpr double kDefaultClip = 1;
+
+/// The values of `--data`: text files, or the word "random".
+struct DataSource {
+  std::vector<std::filesystem::path> files;
+
+  Flag flag();
+  /// Throws an InputError if none was given.
+  bool isRandom() const;
+};
+
+/// The run flags that bear on the plan.
+struct StepFlags {
+  int threads = 0;
+  std::optional<int> microBatches;
+  std::optional<double> lossScale;
+  std::optional<int64_t> scaleInterval;
+
+  FlagGroup group();
+  bool asksForLossScaling() const { return lossScale || scaleInterval; }
+  /// Throws an InputError unless the data ranks can share them equally.
+  int microBatchesOn(int dataRanks) const;
+
+  /// Those that were given, for a program to carry from `ingot compile` to `ingot-run`.
+  Metadata asDefaults() const;
+  /// Fills in those that were not given.
+  void takeDefaults(const Metadata& metadata);
+};
+
+Flag threadsFlag(int& threads);
+Flag seedFlag(uint64_t& seed);
+
+struct RunFlags {
+  DataSource data;
+  std::optional<double> valFraction;
+  std::string valData;
+  int64_t evalEvery = 0;
+  int64_t evalBatches = 0;
+
+  int64_t steps = 1000;
+  uint64_t seed = 0;
+  std::string log;
+  StepFlags step;
+
+  std::optional<double> rate;
+  std::optional<double> minRate;
+  int64_t warmup = 0;
+  std::optional<double> beta1;
+  std::optional<double> beta2;
+  std::optional<double> weightDecay;
+  std::optional<double> clip;
+
+  std::vector<FlagGroup> groups();
+  /// Throws an InputError for flags that contradict each other.
+  void check() const;
+};
+
+/// Throws an InputError if `--log` names the file `input`, which is `what`.
+void refuseToOverwrite(const std::string& log, const std::filesystem::path& input,
+                       std::string_view what);
+
+} // namespace ingot::cli

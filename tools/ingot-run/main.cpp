@@ -1,0 +1,100 @@
+// `ingot-run`: trains from a compiled program, with nothing but the runtime.
+
+#include "tools/cli/command_line.h"
+#include "tools/cli/exit_status.h"
+#include "tools/cli/json.h"
+#include "tools/cli/results.h"
+#include "tools/cli/run.h"
+
+#include <fmt/core.h>
+#include <ingot/inspect.h>
+
+#include <algorithm>
+#include <cstdio>
+
+namespace ingot::cli {
+
+namespace {
+
+/// Flags of `ingot` that a configuration file may hold beside those of the run.
+const std::vector<std::string> kCompilerFlags = {"--model",
+                                                 "--set",
+                                                 "--seq",
+                                                 "--batch",
+                                                 "--precision",
+                                                 "--device",
+                                                 "--arch",
+                                                 "--recompute",
+                                                 "--memory-budget",
+                                                 "--offload",
+                                                 "--fusion",
+                                                 "--dump-ir",
+                                                 "--ranks",
+                                                 "--zero",
+                                                 "--tensor-parallel",
+                                                 "--sequence-parallel",
+                                                 "--expert-parallel",
+                                                 "--reduction",
+                                                 "--bucket-size",
+                                                 "-o"};
+
+/// The tokens that a program of anyone's making knows. Refuses one that text cannot train.
+int64_t vocabularyOf(const Program& program, const std::string& file) {
+  if (program.steps().empty())
+    throw InputError(fmt::format("'{}' has no training step, only outputs", file));
+  const std::vector<TensorInfo> inputs = program.inputs();
+  const auto names = {"ids", "labels"};
+  if (!std::ranges::equal(inputs, names, {}, &TensorInfo::name))
+    throw InputError(fmt::format("the inputs of '{}' are not a language model's 'ids' and "
+                                 "'labels'; feed it your own data through the C or C++ API",
+                                 file));
+  int64_t vocabulary = kMaxCount;
+  for (const auto& [input, limit] : inspect(program).indexLimits)
+    vocabulary = std::min(vocabulary, limit);
+  return vocabulary;
+}
+
+class RunProgram final : public Command {
+public:
+  std::vector<FlagGroup> flags() override {
+    std::vector<FlagGroup> groups = run_.groups();
+    const Flag program = {"PROGRAM", "", "The output of `ingot compile`", text(file_)};
+    groups.insert(groups.begin(), {{"Arguments", {program}}, jsonFlag(json_)});
+    return groups;
+  }
+
+  void run() const override {
+    if (file_.empty())
+      throw InputError("no program given; make one with `ingot compile -o step.ingot`");
+    const Program program = Program::load(file_);
+    const int64_t vocabulary = vocabularyOf(program, file_);
+    RunFlags flags = run_;
+    flags.step.takeDefaults(program.metadata());
+    refuseToOverwrite(flags.log, file_, "the program");
+
+    Run run(flags, program, vocabulary);
+    Trainer trainer = run.makeTrainer(program);
+    fmt::print(stderr, "{}: {} parameters, {} of memory\n", file_, program.plan().parameters,
+               formatBytes(trainer.allocatedBytes()));
+    printResults(run.train(trainer), trainer, json_);
+  }
+
+private:
+  std::string file_;
+  RunFlags run_;
+  bool json_ = false;
+};
+
+} // namespace
+
+} // namespace ingot::cli
+
+int main(int argc, char** argv) {
+  using namespace ingot::cli;
+  return exitStatusOf("ingot-run", [&] {
+    const NamedCommand tool = {"ingot-run", "Trains from a compiled program.",
+                               std::make_unique<RunProgram>()};
+    if (const Command* command = parseCommandLine(argc, argv, tool, kCompilerFlags))
+      command->run();
+  });
+}

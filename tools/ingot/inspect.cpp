@@ -1,0 +1,125 @@
+// `ingot inspect`
+
+#include "tools/cli/json.h"
+#include "tools/cli/printable.h"
+#include "tools/cli/run_flags.h"
+#include "tools/ingot/commands.h"
+
+#include <fmt/format.h>
+#include <ingot/inspect.h>
+
+namespace ingot::cli {
+
+namespace {
+
+/// Facts, as rows of text or as the members of one JSON object.
+class Description {
+public:
+  template <class Number> void number(std::string_view key, Number value) {
+    json_.number(key, value);
+    row(key, fmt::to_string(value));
+  }
+
+  void bytes(std::string_view key, uint64_t value) {
+    json_.number(fmt::format("{}_bytes", key), value);
+    row(key, formatBytes(value));
+  }
+
+  void string(std::string_view key, std::string_view value) {
+    json_.string(key, printable(value));
+    row(key, value);
+  }
+
+  void table(std::string_view key, const Metadata& entries) {
+    JsonObject object;
+    if (!entries.empty())
+      text_ += fmt::format("{}\n", key);
+    for (const auto& [name, value] : entries) {
+      object.string(printable(name), printable(value));
+      row("  " + name, value);
+    }
+    json_.object(key, object);
+  }
+
+  void tensors(std::string_view key, const std::vector<TensorInfo>& list) {
+    Metadata entries;
+    for (const TensorInfo& tensor : list)
+      entries[tensor.name] = fmt::format("{} {}", toString(tensor.dtype), toString(tensor.shape));
+    table(key, entries);
+  }
+
+  void print(bool json) const {
+    if (json)
+      json_.print();
+    else
+      fmt::print("{}", printable(text_));
+  }
+
+private:
+  void row(std::string_view label, std::string_view value) {
+    text_ += fmt::format("{:<31} {}\n", label, value);
+  }
+
+  JsonObject json_;
+  std::string text_;
+};
+
+Description describe(const Program& program, int threads) {
+  const ProgramInfo info = inspect(program);
+  StepFlags step = {.threads = threads};
+  step.takeDefaults(program.metadata());
+  const Plan plan = program.plan({.threads = step.threads});
+  std::vector<std::string> archs;
+  std::vector<std::string> features;
+  for (const CodeInfo& code : info.code) {
+    archs.push_back(code.arch);
+    features.insert(features.end(), code.features.begin(), code.features.end());
+  }
+  Metadata hyperparameters;
+  for (const auto& [name, value] : info.hyperparameters)
+    hyperparameters[name] = fmt::to_string(value);
+
+  Description description;
+  description.string("kind", "program");
+  description.number("version", info.version);
+  description.string("device", info.device);
+  description.string("arch", fmt::to_string(fmt::join(archs, " ")));
+  description.string("features", fmt::to_string(fmt::join(features, " ")));
+  description.number("ranks", info.ranks);
+  description.number("data_ranks", info.dataRanks);
+  description.number("parameters", plan.parameters);
+  description.bytes("peak", plan.peakBytes);
+  description.number("kernels", plan.kernels);
+  description.string("steps", fmt::to_string(fmt::join(program.steps(), " ")));
+  description.table("metadata", program.metadata());
+  description.table("hyperparameters", hyperparameters);
+  description.tensors("inputs", program.inputs());
+  description.tensors("tensors", program.parameters());
+  return description;
+}
+
+class Inspect final : public Command {
+public:
+  std::vector<FlagGroup> flags() override {
+    return {{"Arguments", {{"PATH", "", "A compiled program", text(path_)}}},
+            jsonFlag(json_),
+            {"Options", {threadsFlag(threads_)}}};
+  }
+
+  void run() const override {
+    if (path_.empty())
+      throw InputError("nothing to inspect; name a program");
+    describe(Program::load(path_), threads_).print(json_);
+  }
+
+private:
+  std::string path_;
+  int threads_ = 0;
+  bool json_ = false;
+};
+
+} // namespace
+
+std::unique_ptr<Command> inspectCommand() { return std::make_unique<Inspect>(); }
+
+} // namespace ingot::cli
