@@ -112,8 +112,8 @@ private:
       const Val sum = log(total) + k_.load(greatest_[tile].at(0, column));
       const Val query = place.query + column;
       Evaluator(k_)
-          .at({place.batch, query, place.head})
-          .along(1, query, k_.firstLanes(k_.index(problem_.queries) - query))
+          .at({place.batch, place.head, query})
+          .along(2, query, k_.firstLanes(k_.index(problem_.queries) - query))
           .storeReal(*lse, select(total != 0, sum, HUGE_VAL));
     });
   }

@@ -73,7 +73,7 @@ Arrays AttentionOp::evaluate(Frame& frame) {
   Array lse(shapeOf(getLse()));
   forEachRow(*this, frame, [&](const Row& row) {
     const double normaliser = logSumExp(row.scores);
-    lse.at({row.batch, row.query, row.head}) = normaliser;
+    lse.at({row.batch, row.head, row.query}) = normaliser;
     for (int64_t key = 0; key < v.shape[1]; ++key) {
       const double weight = std::exp(row.scores[key] - normaliser) * row.kept[key];
       for (int64_t e = 0; e < v.shape[3]; ++e)

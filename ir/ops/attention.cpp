@@ -35,7 +35,7 @@ template <class Op> mlir::LogicalResult verifyAttention(Op op) {
 mlir::LogicalResult AttentionOp::verify() { return verifyAttention(*this); }
 
 DimensionRule AttentionOp::dimensionRule() {
-  return DimensionRule::parse("bqhd,bkgd,bkge" + optionalTerms(*this) + "->bqhe,bqh");
+  return DimensionRule::parse("bqhd,bkgd,bkge" + optionalTerms(*this) + "->bqhe,bhq");
 }
 
 Gradients AttentionOp::derive(Builder& b, Term g) {
@@ -43,11 +43,11 @@ Gradients AttentionOp::derive(Builder& b, Term g) {
   // Summed, and so stored, as [B, H, Q]: a kernel reads one head's queries together.
   const Value byHead = b.reduce(Reducer::sum, b.transpose(g * getOut(), {0, 2, 1, 3}), {3});
   const Value delta = b.transpose(b.reshape(byHead, {q[0], q[2], q[1]}), {0, 2, 1});
+  const Value lse = b.transpose(getLse(), {0, 2, 1});
   const Type scores = typeOf(getLse()).clone({q[0], q[2], q[1], shapeOf(getK())[1]});
-  auto grad =
-      b.make<AttentionGradOp>(getQ().getType(), getK().getType(), getV().getType(), scores, getQ(),
-                              getK(), getV(), g, getLse(), delta, getBias(), getMask(), getStream(),
-                              getSite(), getScale(), getCausal(), getDropout());
+  auto grad = b.make<AttentionGradOp>(
+      getQ().getType(), getK().getType(), getV().getType(), scores, getQ(), getK(), getV(), g, lse,
+      delta, getBias(), getMask(), getStream(), getSite(), getScale(), getCausal(), getDropout());
   return {grad.getDQ(), grad.getDK(), grad.getDV(), getBias() ? grad.getDBias() : Value()};
 }
 

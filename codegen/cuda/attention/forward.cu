@@ -40,7 +40,7 @@ __device__ __forceinline__ void normalise(const Arguments& a, Task task, Softmax
 
   const int query = task.rows.time + warpRow() + laneRow(r);
   if (Lse::kStored && task.slice == 0 && laneColumn(0) == 0 && query < kQueries)
-    *Lse::address(a, task.rows.batch, query, task.rows.head) =
+    *Lse::address(a, task.rows.batch, task.rows.head, query) =
         total == 0 ? infinity() : softmax.greatest * kScoreUnit + logf(total);
 }
 

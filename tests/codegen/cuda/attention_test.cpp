@@ -175,11 +175,15 @@ INSTANTIATE_TEST_SUITE_P(LongArchitectures, CudaAttentionRegisters,
                          ::testing::Values("sm_80", "sm_89", "sm_90", "sm_100", "sm_120"));
 
 TEST(CudaAttentionTraffic, IsCoalesced) {
-  const AttentionStep step({.queries = 256, .heads = 8, .size = 64, .causal = true});
-  const auto shares = coalescingOf([&] { step.run(step.compileFor(onGpu())); }, 1);
-  for (const char* kind : {"attention", "attention_dq", "attention_dkv"})
-    EXPECT_THAT(shares, ::testing::Contains(
-                            ::testing::Pair(::testing::EndsWith(kind), ::testing::Ge(0.9))));
+  // The statistics of each query weigh most beside the smallest head.
+  for (const int64_t size : {32, 64}) {
+    const AttentionStep step({.queries = 128, .heads = 8, .size = size, .causal = true});
+    const auto shares = coalescingOf([&] { step.run(step.compileFor(onGpu())); }, 1);
+    for (const char* kind : {"attention", "attention_dq", "attention_dkv"})
+      EXPECT_THAT(shares, ::testing::Contains(
+                              ::testing::Pair(::testing::EndsWith(kind), ::testing::Ge(0.9))))
+          << size;
+  }
 }
 
 } // namespace
