@@ -8,7 +8,7 @@ constexpr DeviceTraits kCpu = {
     .fusesContractions = true,
     .batchesKernels = false,
     .hostSeesChecks = true,
-    .columns = {.limit = 128, .block = 64},
+    .columns = kPortableColumns,
     .lossChunkElements = int64_t{1} << 25,
     .classMultiple = 1,
 };

@@ -12,6 +12,8 @@ struct Blocking {
   int64_t block;
 };
 
+inline constexpr Blocking kPortableColumns = {.limit = 128, .block = 64};
+
 struct DeviceTraits {
   static const DeviceTraits& of(mlir::ModuleOp module);
 

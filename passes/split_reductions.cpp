@@ -1,6 +1,7 @@
 // Leaves every reduce with one axis, short enough for one task. A longer one is reduced in blocks
 // and then over the blocks, which is what lets threads share it. The blocks depend on the shape
 // and the device alone, so this pass, and not the thread count, fixes the order of each sum.
+// An update has the CPU's blocks on every device.
 //
 //   reduce [8, 128, 768] over 0, 1   =>   reshape to [16, 64, 768], reduce over 1, reduce over 0
 
@@ -9,10 +10,10 @@
 namespace ingot::passes {
 namespace {
 
-Blocking blockingOf(const DeviceTraits& device, ArrayRef<int64_t> shape, int64_t axis) {
+Blocking blockingOf(Blocking columns, ArrayRef<int64_t> shape, int64_t axis) {
   // A column reduction adds whole rows, one after another.
   if (product(shape.drop_front(axis + 1)) > 1)
-    return device.columns;
+    return columns;
   // A whole row can fuse with what uses its result, as in a softmax, but a few long rows would
   // leave threads idle.
   const bool fewRows = product(shape.take_front(axis)) < 8;
@@ -20,7 +21,7 @@ Blocking blockingOf(const DeviceTraits& device, ArrayRef<int64_t> shape, int64_t
 }
 
 /// Reduces the adjacent axes [first, last] of x, which stay at size 1.
-Value reduceRun(Builder& b, const DeviceTraits& device, Reducer reducer, Value x, int64_t first,
+Value reduceRun(Builder& b, Blocking columns, Reducer reducer, Value x, int64_t first,
                 int64_t last) {
   Dims kept(shapeOf(x));
   Dims merged(kept);
@@ -29,7 +30,7 @@ Value reduceRun(Builder& b, const DeviceTraits& device, Reducer reducer, Value x
   std::fill(kept.begin() + first, kept.begin() + last + 1, 1);
 
   x = b.reshape(x, merged);
-  const Blocking blocking = blockingOf(device, merged, first);
+  const Blocking blocking = blockingOf(columns, merged, first);
   while (shapeOf(x)[first] > blocking.limit)
     x = b.reduceBlocks(reducer, x, first, blocking.block);
   return b.reshape(b.reduce(reducer, x, {first}), kept);
@@ -38,8 +39,14 @@ Value reduceRun(Builder& b, const DeviceTraits& device, Reducer reducer, Value x
 } // namespace
 
 void splitReductions(mlir::ModuleOp module) {
-  const DeviceTraits& device = DeviceTraits::of(module);
+  const Symbols symbols(module);
+  llvm::DenseSet<Operation*> updates;
+  for (const StepInfo& step : stepsOf(module))
+    updates.insert(symbols.entry(step.name, Phase::apply));
+  const Blocking ownColumns = DeviceTraits::of(module).columns;
   for (ReduceOp reduce : collect<ReduceOp>(module)) {
+    const Blocking columns =
+        updates.contains(reduce->getParentOp()) ? kPortableColumns : ownColumns;
     Builder b = Builder::before(reduce);
     Value x = reduce.getX();
     // An axis of size 1 may as well be reduced, and so does not end a run of adjacent ones.
@@ -50,7 +57,7 @@ void splitReductions(mlir::ModuleOp module) {
       int64_t first = last;
       while (first > 0 && isReduced(first - 1))
         --first;
-      x = reduceRun(b, device, reduce.getReducer(), x, first, last);
+      x = reduceRun(b, columns, reduce.getReducer(), x, first, last);
     }
     reduce.replaceAllUsesWith(x);
     reduce.erase();

@@ -27,14 +27,14 @@ constexpr size_t kParameterBytes = 4096;
 /// What NVIDIA recommends for cuBLASLt. It has a say in which algorithm runs, so it is fixed.
 uint64_t workspaceBytes(const Target& target) { return (target.capability >= 90 ? 32 : 4) << 20; }
 
-std::vector<Grid> emitGrids(const Kernel& kernel, RowOrder order, const Target& target) {
+std::vector<Grid> emitGrids(const Kernel& kernel, SumOrder order, const Target& target) {
   switch (kernel.kind) {
   case ir::FusionKind::loop:
     return {emitLoop(kernel)};
   case ir::FusionKind::row:
     return {emitRowReduction(kernel, order)};
   case ir::FusionKind::column:
-    return {emitColumnReduction(kernel)};
+    return {emitColumnReduction(kernel, order)};
   case ir::FusionKind::matmul:
     return {emitMatmul(kernel)};
   case ir::FusionKind::gather:
@@ -118,10 +118,10 @@ private:
   /// Takes the job's kernel if it is the first of its kind.
   Code& codeFor(Job& job) {
     // The update and its gradient norm give the same bits on every device.
-    const RowOrder order =
-        updates_.contains(job.fusion->getParentOp()) ? RowOrder::portable : RowOrder::fastest;
+    const SumOrder order =
+        updates_.contains(job.fusion->getParentOp()) ? SumOrder::portable : SumOrder::fastest;
     std::string key = job.kernel.fingerprint();
-    if (job.kernel.kind == ir::FusionKind::row && order == RowOrder::portable)
+    if (job.kernel.axis && order == SumOrder::portable)
       key += "portable";
     for (const Argument& argument : job.kernel.arguments)
       key += fmt::format(" {}", alignmentOf(argument));

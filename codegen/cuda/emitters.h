@@ -6,15 +6,15 @@
 
 namespace ingot::codegen::cuda {
 
-enum class RowOrder : uint8_t {
+enum class SumOrder : uint8_t {
   fastest,
-  /// The order that every back end can keep: see kRowSums.
+  /// The order that every back end can keep: kRowSums for a row, and a column from top to bottom.
   portable,
 };
 
 Grid emitLoop(const Kernel& kernel);
-Grid emitRowReduction(const Kernel& kernel, RowOrder order);
-Grid emitColumnReduction(const Kernel& kernel);
+Grid emitRowReduction(const Kernel& kernel, SumOrder order);
+Grid emitColumnReduction(const Kernel& kernel, SumOrder order);
 Grid emitMatmul(const Kernel& kernel);
 Grid emitGather(const Kernel& kernel);
 Grid emitScatter(const Kernel& kernel);

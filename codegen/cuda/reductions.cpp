@@ -43,8 +43,8 @@ void hoistAll(const Kernel& kernel, Point& point) {
 
 /// Thread t of a row takes strips t, t + threads, ..., and adds their elements one after another.
 struct RowShape {
-  static RowShape of(int64_t length, RowOrder order) {
-    if (order == RowOrder::portable)
+  static RowShape of(int64_t length, SumOrder order) {
+    if (order == SumOrder::portable)
       return {.width = 1, .threads = kRowSums, .batch = 16};
     // Four elements are one access in f32 as in 16 bits, so the types need not enter the order.
     const int64_t width = std::gcd(length, int64_t{4});
@@ -62,7 +62,7 @@ struct RowShape {
 
 class RowEmitter {
 public:
-  RowEmitter(const Kernel& kernel, RowOrder order)
+  RowEmitter(const Kernel& kernel, SumOrder order)
       : kernel_(kernel), length_(kernel.space.back()), shape_(RowShape::of(length_, order)),
         row_(kernel, s_) {}
 
@@ -182,16 +182,16 @@ int64_t sharesOfColumn(int64_t length) {
 
 // Each sweep computes what it needs from the operands again, which by then are in registers or in
 // the cache.
-Grid emitRowReduction(const Kernel& kernel, RowOrder order) {
+Grid emitRowReduction(const Kernel& kernel, SumOrder order) {
   return RowEmitter(kernel, order).run();
 }
 
 // A warp takes neighbouring strips of one row at a time.
-Grid emitColumnReduction(const Kernel& kernel) {
+Grid emitColumnReduction(const Kernel& kernel, SumOrder order) {
   const int64_t axis = *kernel.axis;
   const int64_t last = std::ssize(kernel.space) - 1;
   const int64_t width = stripWidth(kernel);
-  const int64_t shares = sharesOfColumn(kernel.space[axis]);
+  const int64_t shares = order == SumOrder::portable ? 1 : sharesOfColumn(kernel.space[axis]);
   const int64_t lanes = kThreads / shares;
   ir::Dims lines = kernel.space;
   lines[axis] = 1;

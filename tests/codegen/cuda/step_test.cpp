@@ -128,6 +128,28 @@ TEST(CudaStep, TheNormAndTheUpdateHaveTheCpusBits) {
   EXPECT_EQ(gpu.get("weight"), cpu.get("weight"));
 }
 
+TEST(CudaStep, AnUpdateThatSumsRowsAndColumnsHasTheCpusBits) {
+  // More rows than either device adds in one piece, and rows that are no whole number of sums.
+  const Shape shape = {600, 45};
+  Graph graph;
+  const Tensor weight = graph.root().parameter("weight", shape, init::zeros());
+  auto factored = [](Update& update) {
+    const Tensor squares = square(update.gradient);
+    const Tensor ofRows = reshape(sum(squares, {1}), {squares.size(0), 1});
+    return update.weight - update.gradient / sqrt(ofRows * sum(squares, {0}));
+  };
+  graph.minimize(sum(weight * graph.input("x", f32, shape)), Optimizer{.rule = factored});
+  std::vector<float> x(elementCount(shape));
+  for (size_t i = 0; i < x.size(); ++i)
+    x[i] = std::sin(static_cast<float>(i));
+  auto weightAfter = [&](const CompileOptions& options) {
+    Trainer trainer(compile(graph, options));
+    trainer.step({{"x", x}});
+    return trainer.get("weight");
+  };
+  EXPECT_TRUE(weightAfter(onGpu()) == weightAfter({}));
+}
+
 TEST(CudaStep, TheKernelsThatMoveActivationsAreCoalesced) {
   const models::GptConfig config = {
       .layers = 1, .heads = 4, .width = 256, .vocab = 509, .seq = 32, .batch = 2};
