@@ -1,5 +1,5 @@
 #include "ir/interpreter/array.h"
-#include "ir/ops.h"
+#include "ir/placement.h"
 
 #include <fmt/format.h>
 
@@ -21,6 +21,7 @@ void IngotDialect::initialize() {
   addShapeOps();
   addSourceOps();
   addStructureOps();
+  addOperations<TransferOp>();
 }
 
 Gradients refuseSecondDerivative(Operation* op) {

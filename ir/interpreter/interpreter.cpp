@@ -1,5 +1,7 @@
 #include "ir/interpreter/interpreter.h"
 
+#include "ir/placement.h"
+
 namespace ingot::ir {
 namespace {
 
@@ -93,6 +95,8 @@ void Interpreter::runOp(Operation& op, Frame& frame, NamedArrays& written) {
     results = {state.at(read.getState().str())};
   } else if (auto write = mlir::dyn_cast<WriteOp>(op)) {
     written[write.getState().str()] = frame[write.getValue()];
+  } else if (auto transfer = mlir::dyn_cast<TransferOp>(op)) {
+    results = {frame[transfer.getX()]};
   } else if (auto fusion = mlir::dyn_cast<FusionOp>(op)) {
     Frame inner(fp64_);
     for (mlir::BlockArgument argument : fusion.getBody()->getArguments())

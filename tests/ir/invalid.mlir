@@ -208,3 +208,11 @@ func.func @fusion_space(%x: tensor<2xf32>) {
   }
   return
 }
+
+// -----
+
+func.func @transfer_within_a_space(%x: tensor<2xf32>) {
+  // expected-error @+1 {{needs an operand in the other memory space}}
+  %y = ingot.transfer %x : tensor<2xf32>
+  return
+}

@@ -1,0 +1,14 @@
+#include "ir/placement.h"
+
+namespace ingot::ir {
+
+mlir::LogicalResult TransferOp::verify() {
+  if (placeOf(getX()) == placeOf(getResult()))
+    return emitOpError() << "needs an operand in the other memory space";
+  return mlir::success();
+}
+
+} // namespace ingot::ir
+
+#define GET_OP_CLASSES
+#include "ir/ops/transfer.cpp.inc"
