@@ -2,6 +2,8 @@
 
 #include "codegen/cpu/backend.h"
 #include "codegen/cuda/backend.h"
+#include "codegen/sharding_writer.h"
+#include "codegen/stream_order.h"
 #include "ir/module.h"
 #include "runtime/format/format.h"
 
@@ -50,6 +52,17 @@ format::Buffer bufferOf(Value value, int64_t skipped = 0) {
           static_cast<uint64_t>((extent - skipped) * bytes)};
 }
 
+Footprint footprintOf(llvm::ArrayRef<mlir::Operation*> launch) {
+  Footprint footprint;
+  for (mlir::Operation* op : launch) {
+    for (Value operand : op->getOperands())
+      footprint.reads.push_back(bufferOf(operand));
+    for (Value result : op->getResults())
+      footprint.writes.push_back(bufferOf(result));
+  }
+  return footprint;
+}
+
 void describeTensor(format::TensorT& tensor, llvm::StringRef name, mlir::Type type,
                     int64_t offset) {
   auto shaped = mlir::cast<mlir::ShapedType>(type);
@@ -81,6 +94,10 @@ public:
     program_.random_stream = positionIn(states_, ir::kRandomStream);
     program_.micro_batch = positionIn(states_, ir::kMicroBatch);
     program_.micro_batches = positionIn(states_, ir::kMicroBatches);
+    const ir::Sharding sharding = ir::Sharding::of(module);
+    program_.ranks = sharding.ranks;
+    program_.data_ranks = groupFor(sharding.data());
+    program_.rank = positionIn(states_, ir::kRank);
     for (const auto& [key, value] : ir::metadataOf(module)) {
       format::PropertyT& property = append(program_.metadata);
       property.key = key;
@@ -117,6 +134,7 @@ private:
       describeTensor(*state.tensor, op.getSymName(), op.getType(),
                      integerOf(op->getAttr(ir::kOffset)));
       state.role = roleFor(op.getRole());
+      state.partition = partitionFor(op);
       state.fill = op.getFill().convertToDouble();
     }
   }
@@ -136,13 +154,39 @@ private:
       constant.buffer = std::make_unique<format::Buffer>(bufferOf(op));
       constant.bytes = bytesOf(op);
     }
-    std::vector<std::vector<Job>> launches;
-    for (ir::FusionOp fusion : function.getOps<ir::FusionOp>()) {
-      launches.resize(integerOf(fusion->getAttr(ir::kLaunch)) + 1);
-      entry.flops += launches.back().emplace_back(jobFor(fusion)).flops;
+    std::vector<llvm::SmallVector<mlir::Operation*>> launches;
+    for (mlir::Operation& op : function.front()) {
+      if (const mlir::Attribute launch = op.getAttr(ir::kLaunch)) {
+        launches.resize(integerOf(launch) + 1);
+        launches.back().push_back(&op);
+      }
     }
-    for (std::vector<Job>& launch : launches)
-      backend_.addLaunch(std::move(launch), entry);
+    StreamOrder order(entry);
+    for (llvm::ArrayRef<mlir::Operation*> launch : launches) {
+      if (mlir::isa<ir::Collective>(launch.front()))
+        addCollectives(entry, launch);
+      else
+        addFusions(entry, launch);
+      order.add(footprintOf(launch));
+    }
+  }
+
+  void addFusions(format::EntryT& entry, llvm::ArrayRef<mlir::Operation*> launch) {
+    std::vector<Job> jobs;
+    for (mlir::Operation* op : launch)
+      entry.flops += jobs.emplace_back(jobFor(mlir::cast<ir::FusionOp>(op))).flops;
+    backend_.addLaunch(std::move(jobs), entry);
+  }
+
+  void addCollectives(format::EntryT& entry, llvm::ArrayRef<mlir::Operation*> launch) const {
+    format::CollectiveT collective = collectiveFor(mlir::cast<ir::Collective>(launch.front()));
+    for (mlir::Operation* op : launch)
+      collective.transfers.emplace_back(bufferOf(op->getOperand(0)), bufferOf(op->getResult(0)));
+    format::CommandT& command = append(entry.commands);
+    if (ir::Options::of(module_).device == ir::Device::cuda)
+      command.device = format::DeviceKind::Cuda;
+    command.stream = format::kCollectiveStream;
+    command.action.Set(std::move(collective));
   }
 
   void addOutputs(format::EntryT& entry, ir::Function function) {

@@ -1,11 +1,12 @@
 // Makes every entry point return the first bad index, if any, of each tensor of indices or labels.
 // The runtime turns that into an error before the update can run. The check is ordinary ops, so it
 // covers indices that the graph computes and costs neither back end any code. Where the host does
-// not wait for the checks, a step also gets the report "fault", and its update heeds that.
+// not wait for the checks, or sees only its own rank's, a step also gets the report "fault", and
+// its update heeds that.
 //
-//   %rows = ingot.gather %table, %ids   =>   also: return min(select(bad, iota, INT32_MAX)),
-//   ids[that]
+//   ingot.gather %table, %ids   =>   also: return min(select(bad, iota, INT32_MAX)), ids[that]
 
+#include "ir/sharding.h"
 #include "passes/passes.h"
 
 #include <llvm/ADT/TypeSwitch.h>
@@ -97,7 +98,7 @@ void checkIndices(mlir::ModuleOp module) {
       done.push_back(*check);
     }
   }
-  if (DeviceTraits::of(module).hostSeesChecks)
+  if (DeviceTraits::of(module).hostSeesChecks && Sharding::of(module).ranks == 1)
     return;
   Symbols symbols(module);
   for (const StepInfo& step : stepsOf(module))

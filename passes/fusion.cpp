@@ -2,8 +2,8 @@
 // fusion/groups.h chooses which of them share a kernel.
 //
 // Needs primitives only, and reductions of one axis. Afterwards an entry point holds nothing but
-// fusions, concats, reads, writes and tables of constants. Views are index maps inside fusions.
-// Each value that is written, returned or concatenated is a result made for that one use.
+// fusions, collectives, concats, reads, writes and tables of constants. Views are index maps inside
+// fusions. Each value that is written, returned or concatenated is a result made for that one use.
 //
 //   %y = ingot.matmul %x, %w          %y, %h = ingot.fusion matmul [8, 64] (%x, %w) {
 //   %h = ingot.tanh %y           =>     ...
@@ -12,6 +12,7 @@
 #include "ir/copier.h"
 #include "passes/fusion/groups.h"
 #include "passes/ordering.h"
+#include "passes/overlap.h"
 #include "passes/passes.h"
 
 namespace ingot::passes {
@@ -24,11 +25,19 @@ bool isFusible(Operation& op) {
     return false;
   }
   if (mlir::isa<StopGradientOp, BoundaryOp, StepMeanOp, CustomDerivativeOp, CrossEntropyOp,
-                LinearCrossEntropyOp, LinearCrossEntropyGradOp, FusionOp>(op)) {
+                LinearCrossEntropyOp, LinearCrossEntropyGradOp, BlockSumsOp, FusionOp>(op)) {
     op.emitOpError("must be gone before fusion");
     return false;
   }
   return true;
+}
+
+/// An asynchronous op sees a row of elements, so it needs no copy of a buffer in another shape.
+void skipReshapes(Function entry) {
+  for (Operation& op : entry.front())
+    if (isAsynchronous(&op))
+      while (auto reshape = op.getOperand(0).getDefiningOp<ReshapeOp>())
+        op.setOperand(0, reshape.getX());
 }
 
 /// Gives each use that dictates where a value lies a copy to itself. Most fuse with their source.
@@ -38,13 +47,20 @@ void copyPlacedValues(Function entry, const DeviceTraits& device) {
     return mlir::isa_and_nonnull<ConcatOp, AttentionOp, AttentionGradOp>(op) ||
            (mlir::isa_and_nonnull<MatmulOp>(op) && !device.fusesContractions);
   };
+  auto needsNoCopy = [&](Operation* user, Value value) {
+    Operation* source = value.getDefiningOp();
+    if (isAsynchronous(user))
+      return Roots::isBuffer(value) || standsAlone(source);
+    return value.hasOneUse() &&
+           (mlir::isa<ConcatOp>(user) ? standsAlone(source) : isAsynchronous(source));
+  };
   for (Operation& op : entry.front()) {
-    if (!mlir::isa<WriteOp, ConcatOp, mlir::func::ReturnOp>(op))
+    if (!mlir::isa<WriteOp, ConcatOp, mlir::func::ReturnOp>(op) && !isAsynchronous(&op))
       continue;
     for (mlir::OpOperand& use : op.getOpOperands()) {
-      Operation* source = use.get().getDefiningOp();
-      if (mlir::isa<ConcatOp>(op) && use.get().hasOneUse() && standsAlone(source))
+      if (needsNoCopy(&op, use.get()))
         continue;
+      Operation* source = use.get().getDefiningOp();
       const bool isComputed = source && !mlir::isa<ConstantOp, ReadOp>(source);
       Builder b = isComputed ? Builder::after(source) : Builder::before(&op);
       use.set(b.apply<CopyOp>(use.get()));
@@ -86,6 +102,7 @@ FusionOp outline(const Group& group, const Roots& roots) {
 }
 
 void fuse(Function entry, const DeviceTraits& device, bool enabled) {
+  skipReshapes(entry);
   eraseDeadOps(entry.front());
   copyPlacedValues(entry, device);
   const Roots roots(entry, device, enabled);

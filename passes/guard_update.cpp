@@ -8,15 +8,13 @@
 //   %g = ingot.read @gradient      =>   %g = ingot.mul (ingot.read @gradient), %factor
 //   ingot.write @w, %new                ingot.write @w, select(%finite, %new, @w)
 
+#include "passes/data_parallel/shards.h"
 #include "passes/passes.h"
 
 #include <cmath>
 
 namespace ingot::passes {
 namespace {
-
-/// The norm sums blocks of this many elements of each parameter, and then the blocks' sums.
-constexpr int64_t kNormBlock = 16384;
 
 /// Keeps the clipping factor finite at a zero norm; PyTorch's value.
 constexpr double kClipEpsilon = 1e-6;
@@ -29,16 +27,34 @@ SmallVector<StateOp> parameterGradients(Symbols& symbols, llvm::StringRef step) 
   return gradients;
 }
 
-Term globalNorm(Builder& b, ArrayRef<StateOp> gradients, Value unscale) {
+/// The squares of the gradients that are split over the same groups of ranks, by block.
+struct Squares {
+  SmallVector<RankGroup, 2> groups;
   SmallVector<Value> sums;
+};
+
+/// Each element counts once, however many ranks hold it.
+Term globalNorm(Builder& b, ArrayRef<StateOp> gradients, Value unscale) {
+  SmallVector<Squares> kinds;
   for (StateOp state : gradients) {
-    const Value scaled = b.read(state);
-    const Term gradient = b.reshape(scaled, {countOf(scaled)}) * unscale;
-    sums.push_back(b.reduceBlocks(Reducer::sum, gradient * gradient, 0, kNormBlock));
+    const auto groups = llvm::map_to_vector<2>(Partition::of(state).splits,
+                                               [](const Split& split) { return split.group; });
+    auto* kind = llvm::find_if(kinds, [&](const Squares& other) { return other.groups == groups; });
+    if (kind == kinds.end())
+      kind = &kinds.emplace_back(Squares{groups});
+    const Term gradient = b.read(state) * unscale;
+    const int64_t block = normBlock(countOf(gradient));
+    const Type sums = typeOf(gradient).clone({llvm::divideCeilSigned(countOf(gradient), block)});
+    kind->sums.push_back(b.apply<BlockSumsOp>(sums, gradient * gradient, block));
   }
-  if (sums.empty())
-    return b.like(unscale, 0);
-  return b.apply<SqrtOp>(b.reduceAll(Reducer::sum, b.concat(sums, 0)));
+  Term total = b.like(unscale, 0);
+  for (const Squares& kind : kinds) {
+    Value sum = b.reduceAll(Reducer::sum, b.concat(kind.sums, 0));
+    for (RankGroup group : kind.groups)
+      sum = allReduce(b, Reducer::sum, sum, group);
+    total = total + sum;
+  }
+  return b.apply<SqrtOp>(total);
 }
 
 Term clipFactor(Builder& b, Term clip, Term norm) {

@@ -7,6 +7,7 @@
 //   %y = ingot.fusion (%x)   =>   %y = ingot.fusion (%x) {ingot.offset = array<i64: 4096>}
 
 #include "ir/tracing.h"
+#include "passes/overlap.h"
 #include "passes/passes.h"
 
 namespace ingot::passes {
@@ -72,11 +73,13 @@ public:
   int64_t run() {
     for (Value input : entry_.getArguments())
       open(input, 0);
-    for (FusionOp fusion : entry_.getOps<FusionOp>()) {
-      for (mlir::OpResult result : fusion->getResults()) {
+    for (Operation& op : entry_.front()) {
+      if (!op.hasAttr(kLaunch))
+        continue;
+      for (mlir::OpResult result : op.getResults()) {
         const Value buffer = storageOf(result).buffer;
         if (!lastingKey(buffer) && !blockOf_.contains(buffer) && !reuseOperand(result))
-          open(buffer, launchOf(fusion));
+          open(buffer, launchOf(&op));
       }
     }
     const int64_t extent = pack(blocks_);
@@ -90,10 +93,21 @@ private:
     return launch ? launch.getInt() : INT64_MAX; // The return comes after every launch.
   }
 
+  /// The last launch during which an op runs. An asynchronous one has until its result is needed;
+  /// reusing its operand's bytes any sooner would make a kernel wait for it.
+  static int64_t endOf(Operation* op) {
+    if (!isAsynchronous(op))
+      return launchOf(op);
+    int64_t needed = INT64_MAX;
+    for (Operation* user : op->getUsers())
+      needed = std::min(needed, launchOf(user));
+    return needed - 1;
+  }
+
   static int64_t lastUseOf(Value value) {
     int64_t last = 0;
     for (Operation* user : value.getUsers())
-      last = std::max(last, launchOf(user));
+      last = std::max(last, endOf(user));
     return last;
   }
 
@@ -115,9 +129,7 @@ private:
   /// Puts a result in the block of an operand that nothing else needs any more.
   bool reuseOperand(mlir::OpResult result) {
     Operation* fusion = result.getOwner();
-    auto isDone = [&](Operation* user) {
-      return user == fusion || launchOf(user) < launchOf(fusion);
-    };
+    auto isDone = [&](Operation* user) { return user == fusion || endOf(user) < launchOf(fusion); };
     for (Value operand : fusion->getOperands()) {
       if (!blockOf_.contains(operand) || overwritten_.contains(operand) ||
           !llvm::all_of(operand.getUsers(), isDone) || !mayOverwrite(result, operand))

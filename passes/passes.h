@@ -13,6 +13,7 @@ using namespace ingot::ir;
 void autodiff(mlir::ModuleOp module);
 void checkIndices(mlir::ModuleOp module);
 void countTargets(mlir::ModuleOp module);
+void dataParallel(mlir::ModuleOp module);
 void expandLoss(mlir::ModuleOp module);
 void formFma(mlir::ModuleOp module);
 void fusion(mlir::ModuleOp module);

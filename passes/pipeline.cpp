@@ -31,12 +31,13 @@ constexpr std::array kPipeline = {
     kSimplify,
     Stage{"check-indices", checkIndices, "Report indices that are out of range"},
     Stage{"merge-loss", mergeLoss, "Take a fused loss from its gradient's logits"},
-    Stage{"guard-update", guardUpdate, "Unscale and clip gradients, and skip non-finite steps"},
-    Stage{"loss-scaling", lossScaling, "Adjust the dynamic loss scale"},
 
-    // Every rounding and the order of every sum. FMAs come last, to see the final graph.
+    // Every rounding and the order of every sum. The update is guarded once each gradient has the
+    // shape that it keeps on a rank. FMAs come last, to see the final graph.
     Stage{"precision", precision, "Round to 16 bits outside fp32 islands"},
     Stage{"expand-loss", expandLoss, "Spell out cross-entropies, in chunks of rows"},
+    Stage{"guard-update", guardUpdate, "Unscale and clip gradients, and skip non-finite steps"},
+    Stage{"loss-scaling", lossScaling, "Adjust the dynamic loss scale"},
     Stage{"split-reductions", splitReductions, "Reduce one axis at a time, long ones in blocks"},
     kSimplify,
     Stage{"form-fma", formFma, "Contract multiplications into additions"},
@@ -44,6 +45,7 @@ constexpr std::array kPipeline = {
     // The plan. Nothing from here on changes a bit of any result. No simplify may follow recompute:
     // it would merge the copies again.
     Stage{"recompute", recompute, "Run marked regions again in the backward pass"},
+    Stage{"data-parallel", dataParallel, "Share micro-batches and state among the data ranks"},
     Stage{"fusion", fusion, "Group ops into kernels"},
     Stage{"schedule", schedule, "Order the kernels and group them into launches"},
     Stage{"memory-plan", memoryPlan, "Give every buffer its place in the arena"},

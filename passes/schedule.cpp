@@ -3,7 +3,8 @@
 // A fusion writes state in place, so it must follow every other reader of the old value. Where that
 // is impossible, as in a swap, it writes a buffer of its own and a later kernel copies that. Light,
 // independent neighbours share a launch, so that hundreds of small updates cost one barrier. Where
-// launches are dear, batching.h first makes more of them neighbours.
+// launches are dear, batching.h first makes more of them neighbours. A bucket of collectives, from
+// overlap.h, counts as a launch too.
 //
 //   %new = ingot.fusion (%w)          %y = ingot.fusion (%w) {ingot.launch = 0}
 //   %y = ingot.fusion (%w)       =>   %new = ingot.fusion (%w) {ingot.launch = 1}
@@ -12,6 +13,7 @@
 #include "ir/tracing.h"
 #include "passes/batching.h"
 #include "passes/ordering.h"
+#include "passes/overlap.h"
 #include "passes/passes.h"
 
 namespace ingot::passes {
@@ -40,7 +42,9 @@ public:
     if (device.batchesKernels) {
       hoisted_ = hoistRoundings(entry_);
       sinkSmallFusions(entry_, hoisted_);
+      sortByDependence(entry_.front());
     }
+    buckets_ = overlapWithKernels(entry_);
     for (WriteOp write : llvm::to_vector(entry_.getOps<WriteOp>()))
       if (!llvm::all_of(reads_[write.getStateAttr()], [&](Value old) {
             return !llvm::is_contained(old.getUsers(), writerOf(write)) ||
@@ -97,6 +101,12 @@ private:
            (hoisted_.contains(fusion) || llvm::all_of(fusion.getResults(), needsNoRoom));
   }
 
+  bool mayShareLaunch(Operation* a, Operation* b) const {
+    if (isAsynchronous(a) || isAsynchronous(b))
+      return buckets_.contains(a) && buckets_.lookup(a) == buckets_.lookup(b);
+    return isLight(mlir::cast<FusionOp>(a)) && isLight(mlir::cast<FusionOp>(b));
+  }
+
   /// The last launch that `op` has to wait for.
   int64_t lastPredecessor(Operation* op) {
     int64_t last = -1;
@@ -111,24 +121,24 @@ private:
 
   void numberLaunches() {
     int64_t launch = -1;
-    bool isOpen = false;
+    Operation* previous = nullptr;
     for (Operation& op : entry_.front()) {
       if (mlir::isa<ConcatOp>(op))
         launches_[&op] = lastPredecessor(&op);
-      auto fusion = mlir::dyn_cast<FusionOp>(op);
-      if (!fusion)
+      if (!mlir::isa<FusionOp>(op) && !isAsynchronous(&op))
         continue;
-      if (!isOpen || !isLight(fusion) || lastPredecessor(fusion) == launch)
+      if (!previous || !mayShareLaunch(previous, &op) || lastPredecessor(&op) == launch)
         ++launch;
-      isOpen = isLight(fusion);
-      launches_[fusion] = launch;
-      fusion->setDiscardableAttr(kLaunch, mlir::Builder(fusion).getI64IntegerAttr(launch));
+      previous = &op;
+      launches_[&op] = launch;
+      op.setDiscardableAttr(kLaunch, mlir::Builder(&op).getI64IntegerAttr(launch));
     }
   }
 
   Function entry_;
   llvm::DenseMap<mlir::Attribute, SmallVector<Value, 1>> reads_;
   llvm::DenseSet<Operation*> hoisted_;
+  Buckets buckets_;
   llvm::DenseSet<Operation*> staged_;
   llvm::DenseMap<Operation*, int64_t> launches_;
 };
@@ -137,7 +147,8 @@ private:
 
 void schedule(mlir::ModuleOp module) {
   for (WriteOp write : collect<WriteOp>(module)) {
-    if (!write.getValue().getDefiningOp<FusionOp>()) {
+    if (Operation* writer = write.getValue().getDefiningOp();
+        !mlir::isa_and_nonnull<FusionOp>(writer) && !isAsynchronous(writer)) {
       write.emitOpError("needs fusion before scheduling");
       return;
     }

@@ -1,8 +1,21 @@
 #include "ir/interpreter/array.h"
-#include "ir/ops.h"
+#include "ir/sharding.h"
 
 namespace ingot::ir {
 namespace {
+
+/// All ranks run one entry point, which has no branches. So they issue matching collectives if each
+/// stands in the entry point itself, and its groups are whole.
+mlir::LogicalResult verifyMatches(Collective op) {
+  if (!mlir::isa<Function>(op->getParentOp()))
+    return op.emitOpError("must stand in an entry point itself, where every rank runs it once");
+  const int64_t ranks = Sharding::of(op->getParentOfType<mlir::ModuleOp>()).ranks;
+  const auto [stride, size] = op.group();
+  if (ranks % stride != 0 || ranks / stride % size != 0)
+    return op.emitOpError() << "would wait for ranks that do not exist: groups of " << size
+                            << " at a stride of " << stride << " do not divide " << ranks;
+  return mlir::success();
+}
 
 /// The operand has `operandParts` equal parts, and the result `resultParts` of that length.
 mlir::LogicalResult verifyParts(Operation* op, int64_t operandParts, int64_t resultParts) {
@@ -12,7 +25,7 @@ mlir::LogicalResult verifyParts(Operation* op, int64_t operandParts, int64_t res
     return op->emitOpError() << "cannot give " << describe(shapeOf(result)) << " from "
                              << describe(shapeOf(x)) << " among "
                              << mlir::cast<Collective>(op).group().size << " ranks";
-  return mlir::success();
+  return verifyMatches(mlir::cast<Collective>(op));
 }
 
 } // namespace

@@ -3,6 +3,8 @@
 
 #include "passes/fusion/groups.h"
 
+#include "passes/overlap.h"
+
 #include <llvm/ADT/SetVector.h>
 
 namespace ingot::passes {
@@ -37,8 +39,8 @@ public:
 
   std::vector<Group> run(Function entry) {
     for (Operation& op : entry.front()) {
-      if (auto concat = mlir::dyn_cast<ConcatOp>(op))
-        addConcat(concat);
+      if (mlir::isa<ConcatOp>(op) || isAsynchronous(&op))
+        addWithoutKernel(&op);
       else if (op.getNumResults() > 0 && roots_.contains(op.getResult(0)))
         addRoot(&op);
       else if (mlir::isa<WriteOp, mlir::func::ReturnOp>(op))
@@ -66,11 +68,11 @@ private:
     }
   }
 
-  /// A concat is a group without roots: it has no kernel, but cycles can run through it.
-  void addConcat(ConcatOp concat) {
-    const GroupId id = owners_[concat] = open({});
-    for (Value piece : concat.getPieces())
-      dependOn(id, piece);
+  /// Such an op is a group without roots, because cycles can run through it.
+  void addWithoutKernel(Operation* op) {
+    const GroupId id = owners_[op->getResult(0)] = open({});
+    for (Value operand : op->getOperands())
+      dependOn(id, operand);
   }
 
   void addRoot(Operation* op) {

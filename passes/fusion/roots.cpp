@@ -1,5 +1,7 @@
 #include "passes/fusion/roots.h"
 
+#include "passes/overlap.h"
+
 #include <llvm/ADT/TypeSwitch.h>
 
 namespace ingot::passes {
@@ -86,7 +88,8 @@ Roots::Roots(Function entry, const DeviceTraits& device, bool fuse) {
 
 bool Roots::isBuffer(Value value) {
   Operation* op = value.getDefiningOp();
-  return !op || mlir::isa<ReadOp, ConcatOp>(op) || (mlir::isa<ConstantOp>(op) && !splatOf(value));
+  return !op || mlir::isa<ReadOp, ConcatOp>(op) || isAsynchronous(op) ||
+         (mlir::isa<ConstantOp>(op) && !splatOf(value));
 }
 
 Layout Roots::ownPlace(Value root) {

@@ -6,9 +6,7 @@ module attributes {ingot.steps = [{name = "t"}]} {
   ingot.state parameter @w : !w
   ingot.state gradient @g {step = "t", key = "w"} : !w
 
-  // The norm sums two whole blocks and the rest.
-  // CHECK: ingot.reduce sum {{.*}} tensor<2x16384xf32>
-  // CHECK: ingot.reduce sum {{.*}} tensor<7232xf32>
+  // CHECK: ingot.block_sums %{{.*}} of 128 : tensor<40000xf32> -> tensor<313xf32>
   // CHECK: %[[NORM:.*]] = ingot.sqrt
   // CHECK: %[[FINITE:.*]] = ingot.compare lt %[[NORM]]
   // CHECK: ingot.write @"$t/report/grad_norm", %[[NORM]]

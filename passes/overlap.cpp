@@ -1,0 +1,141 @@
+#include "passes/overlap.h"
+
+#include "ir/sharding.h"
+#include "passes/ordering.h"
+#include "passes/passes.h"
+
+#include <llvm/ADT/MapVector.h>
+
+namespace ingot::passes {
+namespace {
+
+using Bucket = SmallVector<Operation*>;
+/// Buckets of ops that are alike, in the order they start.
+using Series = std::vector<Bucket>;
+
+bool isMarked(Operation* op) {
+  return isAsynchronous(op) && (op->hasAttr(kPrefetched) || op->hasAttr(kDeferred));
+}
+
+Operation* firstOf(auto&& ops) {
+  return *llvm::min_element(ops, [](Operation* a, Operation* b) { return a->isBeforeInBlock(b); });
+}
+
+/// The length of the longest chain of marked ops that each op ends. Two marked ops of one level do
+/// not depend on each other.
+llvm::DenseMap<Operation*, int64_t> levelsOf(Function entry) {
+  llvm::DenseMap<Operation*, int64_t> levels;
+  for (Operation& op : entry.front()) {
+    int64_t level = 0;
+    for (Value operand : op.getOperands())
+      level = std::max(level, levels.lookup(operand.getDefiningOp()));
+    levels[&op] = level + (isMarked(&op) ? 1 : 0);
+  }
+  return levels;
+}
+
+std::vector<Series> intoBuckets(Function entry, ArrayRef<Operation*> ops) {
+  const int64_t limit = Sharding::of(entry->getParentOfType<mlir::ModuleOp>()).bucketBytes;
+  const auto levels = levelsOf(entry);
+  struct Filling {
+    Series series;
+    int64_t bytes = 0;
+  };
+  llvm::MapVector<std::tuple<mlir::OperationName, mlir::Attribute, Type, int64_t>, Filling> kinds;
+  for (Operation* op : ops) {
+    const Value result = op->getResult(0);
+    Filling& kind =
+        kinds[{op->getName(), op->getPropertiesAsAttribute(), elementOf(result), levels.at(op)}];
+    const int64_t bytes = std::max(bytesOf(result), bytesOf(op->getOperand(0)));
+    kind.bytes += bytes;
+    if (kind.series.empty() || kind.bytes > limit) {
+      kind.series.emplace_back();
+      kind.bytes = bytes;
+    }
+    kind.series.back().push_back(op);
+  }
+  std::vector<Series> all;
+  for (auto& kind : kinds)
+    all.push_back(std::move(kind.second.series));
+  return all;
+}
+
+/// A bucket starts when it is full, and its users run when the next one is.
+void defer(const Series& series) {
+  for (const Bucket& bucket : series)
+    for (Operation* op : llvm::drop_end(bucket))
+      op->moveBefore(bucket.back());
+  SmallVector<std::pair<Operation*, Operation*>> moves;
+  for (auto [index, bucket] : llvm::enumerate(series)) {
+    Operation* next = index + 1 < series.size() ? series[index + 1].front()
+                                                : bucket.front()->getBlock()->getTerminator();
+    for (Operation* op : bucket)
+      for (Operation* user : op->getUsers())
+        if (user->isBeforeInBlock(next) && !isAsynchronous(user))
+          moves.emplace_back(user, next);
+  }
+  for (auto [user, next] : moves)
+    user->moveBefore(next);
+}
+
+/// Moves up what an op needs before `place`, if that is only state and kernels that round it.
+void hoistOperands(Operation* op, Operation* place) {
+  for (Value operand : op->getOperands()) {
+    Operation* source = operand.getDefiningOp();
+    if (!source || source->isBeforeInBlock(place) || source == place)
+      continue;
+    auto isState = [](Value value) { return value.getDefiningOp<ReadOp>() != nullptr; };
+    if (!llvm::all_of(source->getOperands(), isState))
+      continue;
+    hoistOperands(source, place);
+    source->moveBefore(place);
+  }
+}
+
+/// A bucket starts just before the one ahead of it is first used.
+void prefetch(const Series& series) {
+  const auto firstUsers = llvm::map_to_vector(
+      series, [](const Bucket& bucket) { return firstOf(bucket.front()->getUsers()); });
+  for (auto [index, bucket] : llvm::enumerate(series)) {
+    Operation* place = firstUsers[index > 0 ? index - 1 : 0];
+    for (Operation* op : bucket)
+      hoistOperands(op, place);
+    for (Operation* op : bucket)
+      op->moveBefore(place);
+  }
+}
+
+} // namespace
+
+Buckets overlapWithKernels(Function entry) {
+  Buckets buckets;
+  auto place = [&](ArrayRef<Operation*> ops, void (*move)(const Series&)) {
+    if (ops.empty())
+      return;
+    for (const Series& series : intoBuckets(entry, ops)) {
+      move(series);
+      for (const Bucket& bucket : series)
+        for (Operation* op : bucket)
+          buckets[op] = bucket.front();
+    }
+    sortByDependence(entry.front());
+  };
+  auto marked = [&](llvm::StringRef mark) {
+    Bucket ops;
+    for (Operation& op : entry.front())
+      if (isAsynchronous(&op) && op.hasAttr(mark))
+        ops.push_back(&op);
+    return ops;
+  };
+
+  place(marked(kDeferred), defer);
+  // Deferring moves kernels down, so only now is it known when each needs its operands.
+  Bucket prefetched = marked(kPrefetched);
+  llvm::stable_sort(prefetched, [](Operation* a, Operation* b) {
+    return firstOf(a->getUsers())->isBeforeInBlock(firstOf(b->getUsers()));
+  });
+  place(prefetched, prefetch);
+  return buckets;
+}
+
+} // namespace ingot::passes

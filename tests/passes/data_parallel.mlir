@@ -1,0 +1,64 @@
+// RUN: ingot-opt %s --ingot-data-parallel | FileCheck %s
+// RUN: ingot-opt %s --ingot-data-parallel --ingot-fusion --ingot-schedule \
+// RUN:   | FileCheck %s --check-prefix=SCHEDULE
+
+!w = tensor<6x8xf32>
+!h = tensor<6x8xbf16>
+
+module attributes {ingot.steps = [{name = "t"}], ingot.sharding = {ranks = 2, zero = 3}} {
+  // Three blocks of 16 make two shards of two blocks.
+  // CHECK: parameter @w {ingot.partition = {shape = array<i64: 6, 8>, shards = array<i64: 1, 2>}} : tensor<32xf32>
+  ingot.state parameter @w : !w
+  // CHECK: gradient @g {{.*}} : tensor<32xf32>
+  ingot.state gradient @g {step = "t", key = "w"} : !w
+  // CHECK: parameter @whole {ingot.unsharded} : tensor<6x8xf32>
+  ingot.state parameter @whole {ingot.unsharded} : !w
+
+  // CHECK-LABEL: @"$t/accumulate"
+  // CHECK: ingot.all_gather %{{.*}} among 2 stride 1 {ingot.prefetched} : tensor<32xbf16>
+  // CHECK: ingot.exp
+  // CHECK: ingot.all_gather {{.*}} {ingot.backward, ingot.prefetched} : tensor<32xbf16>
+  // CHECK: %[[TERMS:.*]] = ingot.all_to_all {{.*}} -> tensor<2x32xf32>
+  // CHECK: ingot.slice %[[TERMS]] axis 0 from 0
+  // CHECK: %[[FIRST:.*]] = ingot.select
+  // CHECK: ingot.slice %[[TERMS]] axis 0 from 1
+  // CHECK: %[[SUM:.*]] = ingot.add %[[FIRST]]
+  // CHECK: ingot.write @g, %[[SUM]] : tensor<32xf32>
+
+  // The second gather starts before the kernel that needs the first.
+  // SCHEDULE-LABEL: @"$t/accumulate"
+  // SCHEDULE-COUNT-2: ingot.all_gather
+  // SCHEDULE: ingot.exp
+  // SCHEDULE: ingot.all_to_all
+  func.func @"$t/accumulate"(%first: tensor<i1>) -> !w {
+    %w = ingot.read @w : !w
+    %rounded = ingot.cast %w : !w -> !h
+    %wide = ingot.cast %rounded : !h -> !w
+    %y = ingot.exp %wide : !w
+    %dw = ingot.mul %y, %wide {ingot.backward} : !w
+    %g = ingot.read @g : !w
+    %sum = ingot.add %g, %dw : !w
+    %one = ingot.reshape %first : tensor<i1> -> tensor<1x1xi1>
+    %each = ingot.broadcast %one : tensor<1x1xi1> -> tensor<6x8xi1>
+    %total = ingot.select %each, %dw, %sum : tensor<6x8xi1>, !w
+    ingot.write @g, %total {ingot.accumulates} : !w
+    return %y : !w
+  }
+
+  // An elementwise update needs no gather; only the sums of blocks travel.
+  // CHECK-LABEL: @"$t/apply"
+  // CHECK-NOT: ingot.all_gather
+  // CHECK: ingot.reduce sum {{.*}} tensor<2x16xf32>
+  // CHECK: ingot.all_gather {{.*}} -> tensor<2x2xf32>
+  // CHECK-NOT: ingot.all_gather
+  // CHECK: ingot.sub {{.*}} : tensor<32xf32>
+  // CHECK-NOT: ingot.all_gather
+  func.func @"$t/apply"() -> tensor<3xf32> {
+    %w = ingot.read @w : !w
+    %g = ingot.read @g : !w
+    %sums = ingot.block_sums %g of 16 : !w -> tensor<3xf32>
+    %new = ingot.sub %w, %g : !w
+    ingot.write @w, %new : !w
+    return %sums : tensor<3xf32>
+  }
+}

@@ -1,0 +1,118 @@
+// Runs sharded modules beside the plain one in the interpreter, which takes no process and no
+// kernel.
+
+#include "frontend/core/export.h"
+#include "ir/interpreter/interpreter.h"
+#include "ir/sharding.h"
+#include "passes/pipeline.h"
+#include "tests/support/tolerance.h"
+
+#include <gtest/gtest.h>
+#include <ingot/ingot.h>
+
+namespace ingot::passes {
+namespace {
+
+constexpr int kMicroBatches = 6;
+constexpr int kSteps = 3;
+constexpr int kVocabulary = 11;
+
+/// Scales each step by the norm of its weight, which no shard can know by itself.
+Tensor trustRatio(Update& update) {
+  const Tensor velocity = update.state("velocity");
+  const Tensor next = 0.5 * velocity + update.gradient;
+  update.assign(velocity, next);
+  return update.weight - update.rate * sqrt(sum(square(update.weight)) + 1) * next;
+}
+
+Graph modelWith(const Optimizer& optimizer) {
+  const models::GptConfig config = {
+      .layers = 1, .heads = 2, .width = 6, .vocab = kVocabulary, .seq = 3, .dropout = 0.2};
+  Graph g;
+  const Tensor logits = models::gpt(g.root(), g.input("ids", i32, {1, 3}), config);
+  const Tensor table = g.parameter("tokens/weight");
+  const Tensor average = g.root().state("average", table);
+  g.freeze("block/0/mlp/up");
+  const Step step = g.minimize(crossEntropy(logits, g.input("labels", i32, {1, 3})), optimizer);
+  step.assign(average, 0.5 * (average + step.updated(table)));
+  step.assign(g.root().state("mean_logit", g.root().full({}, 0)), mean(logits));
+  return g;
+}
+
+ir::NamedArrays microBatch(int number) {
+  ir::NamedArrays inputs = {{"ids", ir::Array({1, 3})}, {"labels", ir::Array({1, 3})}};
+  for (int i = 0; i < 3; ++i) {
+    inputs["ids"].elements[i] = (number * 7 + i * 3) % kVocabulary;
+    inputs["labels"].elements[i] = (number + i) % 4 == 0 ? kIgnoredLabel : (number + i) % 5;
+  }
+  return inputs;
+}
+
+/// Each step's loss, norm and user's state, which all ranks must agree on.
+std::vector<double> train(const Graph& graph, DType precision, const ir::Sharding& sharding) {
+  detail::GraphRecord& record = *detail::Access::record(graph);
+  const mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
+  ir::Options{.precision = detail::elementType(record.context, precision)}.storeIn(*module);
+  sharding.storeIn(*module);
+  if (mlir::failed(runPipeline(*module)))
+    throw std::runtime_error("the pipeline failed");
+
+  const ir::Symbols symbols(*module);
+  std::vector ranks(sharding.ranks, ir::Interpreter(*module));
+  auto run = [&](ir::Function entry, int step, int round) {
+    std::vector<ir::NamedArrays> inputs;
+    for (auto [number, rank] : llvm::enumerate(ranks)) {
+      const int own = round < 0 ? 0 : static_cast<int>(round * ranks.size() + number);
+      rank.state.at(ir::kRandomStream.str()).elements = {1, 0, 1.0 * step, 1.0 * own};
+      rank.state.at(ir::kMicroBatch.str()).elements = {1.0 * round};
+      rank.state.at(ir::kMicroBatches.str()).elements = {kMicroBatches};
+      inputs.push_back(microBatch(step * kMicroBatches + own));
+    }
+    ir::Interpreter::runTogether(ranks, entry, inputs);
+  };
+
+  run(symbols.entry(ir::kInitialize), 0, -1);
+  std::vector<double> seen;
+  for (int step = 0; step < kSteps; ++step) {
+    for (const ir::Phase phase : {ir::Phase::count, ir::Phase::accumulate})
+      for (int round = 0; round < kMicroBatches / sharding.ranks; ++round)
+        run(symbols.entry("train", phase), step, round);
+    run(symbols.entry("train", ir::Phase::apply), step, -1);
+    for (const char* name :
+         {"$train/report/loss", "$train/report/grad_norm", "average", "mean_logit"}) {
+      EXPECT_EQ(ranks.front().state.at(name).elements, ranks.back().state.at(name).elements);
+      llvm::append_range(seen, ranks.front().state.at(name).elements);
+    }
+  }
+  return seen;
+}
+
+TEST(DataParallel, EveryStageOfZeroGivesTheBitsOfOneRank) {
+  const Graph graph = modelWith(AdamW{.rate = 0.1, .clip = 0.5});
+  const std::vector<double> alone = train(graph, bf16, {});
+  for (int zero = 0; zero <= 3; ++zero)
+    EXPECT_EQ(train(graph, bf16, {.ranks = 2 + zero % 2, .zero = zero, .bucketBytes = 256}), alone)
+        << "stage " << zero;
+}
+
+TEST(DataParallel, AnOptimizerMayLookAcrossElements) {
+  const Graph graph = modelWith({.rule = trustRatio, .rate = 0.1});
+  const std::vector<double> alone = train(graph, f32, {});
+  for (const int zero : {1, 3})
+    EXPECT_EQ(train(graph, f32, {.ranks = 3, .zero = zero}), alone) << "stage " << zero;
+}
+
+TEST(DataParallel, TheNativeReductionDiffersOnlyByRounding) {
+  const Graph graph = modelWith(SGD{.rate = 0.1, .momentum = 0.5, .clip = 0.5});
+  const std::vector<double> alone = train(graph, f32, {});
+  for (int zero = 0; zero <= 3; ++zero) {
+    const std::vector<double> shared =
+        train(graph, f32, {.ranks = 3, .zero = zero, .nativeReduction = true});
+    EXPECT_LE(test::relativeError(shared, alone, 1),
+              kSteps * kMicroBatches * test::unitRoundoff(f32))
+        << "stage " << zero;
+  }
+}
+
+} // namespace
+} // namespace ingot::passes
