@@ -49,6 +49,7 @@ struct Driver {
   INGOT_FUNCTION(funcSetAttribute, cuFuncSetAttribute, 9000);
   INGOT_FUNCTION(funcGetParamInfo, cuFuncGetParamInfo, 12040);
   INGOT_FUNCTION(launchKernel, cuLaunchKernel, 4000);
+  INGOT_FUNCTION(launchHostFunc, cuLaunchHostFunc, 10000);
 
   INGOT_FUNCTION(streamCreate, cuStreamCreate, 2000);
   INGOT_FUNCTION(streamDestroy, cuStreamDestroy, 4000);

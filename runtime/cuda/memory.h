@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <span>
+#include <string_view>
 
 namespace ingot::cuda {
 
@@ -32,8 +33,9 @@ private:
 /// Host memory that the GPU can read and write while the host does something else.
 class PinnedMemory {
 public:
-  /// Throws an InputError if the host has too little.
-  explicit PinnedMemory(size_t bytes);
+  /// Throws an InputError if the host has too little, which goes on with `purpose`.
+  explicit PinnedMemory(size_t bytes, std::string_view purpose =
+                                          "the GPU's inputs; use fewer or smaller micro-batches");
 
   std::byte* at(size_t offset) const {
     void* start = memory_;

@@ -43,6 +43,8 @@ CUresult withDriver(const std::function<void(Driver&)>& body, std::source_locati
   static auto& [mutex, driver] = *new LockedDriver();
   const std::scoped_lock lock(mutex);
   try {
+    if (Driver::isInHostFunction)
+      fail(CUDA_ERROR_NOT_PERMITTED, "a host function must not call the driver");
     body(driver);
     return CUDA_SUCCESS;
   } catch (const Fault& fault) {

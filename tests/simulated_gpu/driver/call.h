@@ -14,6 +14,7 @@ struct Driver {
   std::unique_ptr<Context> context;
   int retains = 0;
   static inline thread_local CUcontext current = nullptr;
+  static inline thread_local bool isInHostFunction = false;
 
   const Settings& machine() const;
   /// The context with this handle; if it is null, the calling thread's.

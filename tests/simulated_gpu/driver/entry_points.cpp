@@ -61,6 +61,7 @@ const EntryPoint kEntryPoints[] = {ENTRY(cuInit, 2000),
                                    ENTRY(cuFuncSetAttribute, 9000),
                                    ENTRY(cuFuncGetParamInfo, 12040),
                                    ENTRY(cuLaunchKernel, 4000),
+                                   ENTRY(cuLaunchHostFunc, 10000),
 
                                    ENTRY(cuStreamCreate, 2000),
                                    ENTRY(cuStreamDestroy, 4000),

@@ -32,6 +32,7 @@ constexpr Result kResults[] = {
     RESULT(CUDA_ERROR_ILLEGAL_INSTRUCTION, "illegal instruction"),
     RESULT(CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned address"),
     RESULT(CUDA_ERROR_LAUNCH_FAILED, "a kernel failed"),
+    RESULT(CUDA_ERROR_NOT_PERMITTED, "not permitted"),
     RESULT(CUDA_ERROR_NOT_SUPPORTED, "not supported"),
     RESULT(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "not allowed during a capture"),
     RESULT(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "an earlier error invalidated the capture"),

@@ -105,6 +105,16 @@ CUresult cuStreamWaitEvent(CUstream waiter, CUevent awaited, unsigned flags) {
   });
 }
 
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
+  return withContext([&](Context& context) {
+    context.enqueue(stream, [function, data] {
+      Driver::isInHostFunction = true;
+      function(data);
+      Driver::isInHostFunction = false;
+    });
+  });
+}
+
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
   return withContext([&](Context& context) {
     *event = context.events.create(Event{.timed = (flags & CU_EVENT_DISABLE_TIMING) == 0});

@@ -209,6 +209,21 @@ TEST_F(SimulatedStreams, OneViolationInvalidatesACapture) {
   });
 }
 
+TEST_F(SimulatedStreams, AHostFunctionRunsAtEachReplayAndMayNotCallTheDriver) {
+  std::vector<CUresult> results;
+  const auto callDriver = [](void* list) {
+    int devices = 0;
+    static_cast<std::vector<CUresult>*>(list)->push_back(cuDeviceGetCount(&devices));
+  };
+  begin(origin);
+  check(cuLaunchHostFunc(origin, callDriver, &results));
+  CUgraphExec graph = end();
+  EXPECT_TRUE(results.empty());
+  replay(graph);
+  replay(graph);
+  EXPECT_EQ(results, std::vector(2, CUDA_ERROR_NOT_PERMITTED));
+}
+
 TEST_F(SimulatedStreams, EverySideStreamMustRejoin) {
   begin(origin);
   follow(side, origin);
