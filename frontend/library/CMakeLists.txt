@@ -8,4 +8,5 @@ target_sources(ingot-frontend PRIVATE
   losses.cpp
   norm_layers.cpp
   optimizers.cpp
-  positions.cpp)
+  positions.cpp
+  transformer_layers.cpp)

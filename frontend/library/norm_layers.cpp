@@ -40,7 +40,9 @@ Tensor layerNorm(const Scope& scope, const Tensor& x, const LayerNormOptions& op
   call.needRows(x);
   call.needPositive("an epsilon", options.epsilon);
   const Shape width{x.size(-1)};
-  const Tensor y = standardize(x, options.epsilon) * scope.parameter("gain", width, init::ones());
+  const Tensor gain = options.zeroCenteredGain ? 1 + scope.parameter("gain", width, init::zeros())
+                                               : scope.parameter("gain", width, init::ones());
+  const Tensor y = standardize(x, options.epsilon) * gain;
   return options.bias ? y + scope.parameter("bias", width, init::zeros()) : y;
 }
 

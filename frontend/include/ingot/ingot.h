@@ -14,3 +14,4 @@
 #include <ingot/runtime.h>
 #include <ingot/scope.h>
 #include <ingot/tensor.h>
+#include <ingot/transformer.h>

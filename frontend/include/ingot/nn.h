@@ -35,6 +35,8 @@ Tensor embedding(const Scope& scope, const Tensor& ids, int64_t rows, int64_t wi
 struct LayerNormOptions {
   double epsilon = 1e-5;
   bool bias = true;
+  /// Multiplies by 1 + `gain`, which then starts at 0.
+  bool zeroCenteredGain = false;
 };
 
 /// (x - mean) / sqrt(variance + epsilon) * `gain` + `bias`, over the last axis.
