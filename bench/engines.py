@@ -58,7 +58,7 @@ class Ingot:
         if self.precision == "f16":
             training += ["--loss-scale", "1024"]
 
-        environment = {"INGOT_CACHE_DIR": str(scratch / "cache")}
+        environment = {"INGOT_CACHE_MIB": "0"}  # A cache would spare later rounds the compile.
         planned = run([tool, "plan", "--json", *model], environment)
         trained = run([tool, "train", *model, *training], environment)
         measurement = read_log(log, workload, trained.peak_rss_bytes)

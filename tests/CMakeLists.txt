@@ -1,6 +1,14 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# Tests keep compiled programs in the build folder, never in the user's cache. CTest reads the file
+# before it runs any test, and the library does the same for a test program that is run by hand.
+set(cache ${PROJECT_BINARY_DIR}/cache)
+file(CONFIGURE OUTPUT cache.cmake CONTENT [[set(ENV{INGOT_CACHE_DIR} "@cache@")]] @ONLY)
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/cache.cmake)
+add_library(cache-in-build OBJECT support/cache_in_build.cpp)
+target_compile_definitions(cache-in-build PRIVATE INGOT_TEST_CACHE="${cache}")
+
 # ingot_test(<name> SOURCES <file>... LIBRARIES <target>...) adds a GoogleTest program. Suites whose
 # names start with "Long" get the label "long".
 function(ingot_test name)
@@ -9,7 +17,8 @@ function(ingot_test name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   # The kernels under test are compiled at run time, so optimising a test only slows the build.
   target_compile_options(${name} PRIVATE $<$<NOT:$<BOOL:$<TARGET_PROPERTY:PRECOMPILE_HEADERS_REUSE_FROM>>>:-O0>)
-  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} ingot-private GTest::gmock_main)
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} ingot-private cache-in-build
+    GTest::gmock_main)
   gtest_discover_tests(${name} TEST_FILTER "-Long*" WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
     DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
   gtest_discover_tests(${name} TEST_FILTER "Long*" WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests

@@ -1,4 +1,5 @@
 #include "codegen/program_writer.h"
+#include "frontend/core/cache.h"
 #include "frontend/core/export.h"
 #include "frontend/core/sharding.h"
 #include "passes/pipeline.h"
@@ -124,6 +125,14 @@ Program compile(const Graph& graph, const CompileOptions& options) {
       .storeIn(*module);
   sharding.storeIn(*module);
   ir::storeMetadata(*module, options.metadata);
+
+  const std::optional<detail::CacheEntry> cached =
+      options.cache && !dumper.isOn() ? detail::CacheEntry::of(*module, target) : std::nullopt;
+  if (std::optional<Program> known = cached ? cached->load() : std::nullopt) {
+    checkBudget(*known, options);
+    return std::move(*known);
+  }
+
   dumper.writeStage("frontend", *module);
   (void)passes::runPipeline(
       *module, [&](llvm::StringRef pass, mlir::ModuleOp after) { dumper.writeStage(pass, after); });
@@ -137,6 +146,8 @@ Program compile(const Graph& graph, const CompileOptions& options) {
   std::vector<uint8_t> bytes = codegen::writeProgram(*module, target, observer);
   errors.throwIfAny<Error>();
   Program program(std::move(bytes));
+  if (cached)
+    cached->store(program);
   checkBudget(program, options);
   return program;
 }

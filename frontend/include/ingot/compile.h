@@ -39,6 +39,24 @@ struct Sharding {
   uint64_t bucketBytes = 16_MiB;
 };
 
+/// What the backward pass computes again, besides `recompute` regions. It changes no bit.
+enum class Recompute : uint8_t {
+  none,
+  /// Attention, norms and elementwise work, but no matmul.
+  selective,
+  /// All but each block's input. A block is a numbered scope, such as "block/3"; in a model without
+  /// any, what lies between two places where a single tensor flows.
+  full,
+};
+
+/// What a GPU's program keeps in the host's memory.
+struct Offload {
+  bool optimizer = false;
+  bool gradients = false;
+  bool parameters = false;
+  bool activations = false;
+};
+
 struct CompileOptions {
   /// f32, bf16 or f16. Master weights, weight gradients and the optimizer are always fp32.
   DType precision = f32;
@@ -46,7 +64,8 @@ struct CompileOptions {
   bool fp32Residuals = false;
   /// Dynamic loss scaling. Default: on for f16 alone.
   std::optional<bool> lossScaling = {};
-  /// Refuses a program whose peak on `threads` threads is above this many bytes; 0: no limit.
+  /// The most bytes that the peak on `threads` threads may have; 0: no limit. The compiler
+  /// recomputes what it must to stay within it, or else names the smallest budget that it can meet.
   uint64_t memoryBudget = 0;
   /// The threads that `memoryBudget` must cover; 0: one for each core.
   int threads = 0;
@@ -60,6 +79,13 @@ struct CompileOptions {
   /// Kept in the program and in its checkpoints: the model's configuration, for example.
   Metadata metadata = {};
   Sharding sharding = {};
+  /// Under a `memoryBudget`, the least that is recomputed.
+  Recompute recompute = Recompute::none;
+  /// Looks for the program in the compile cache, and leaves it there. `dumpIr` bypasses the cache.
+  bool cache = true;
+  Offload offload = {};
+  /// The CPU that runs an offloaded update, named as in `arch`. Default: this machine's.
+  std::string hostArch = {};
 };
 
 /// Compiles every step of `graph`, and its outputs, into one program. The graph stays usable.

@@ -54,7 +54,8 @@ template <class Body> auto fp32(Body&& body) {
 }
 
 /// Keeps nothing that `body` computes for the backward pass, which runs it again. The results have
-/// the same bits. A region inside another is part of the outer one.
+/// the same bits. A region inside another is not kept by the outer one's second run either, and
+/// so runs a third time.
 template <class Body> auto recompute(Body&& body) {
   const detail::Region region(detail::Region::Kind::recompute);
   return std::forward<Body>(body)();
