@@ -5,6 +5,8 @@ Usage: tidy.py CACHE_FOLDER SOURCE...
 A pass is recorded under a hash of the source, its flags, the configuration and clang-tidy's
 version. The record lists the project headers that the run read, and holds while they are the same.
 Paths are relative to the root, so that checkouts share the cache.
+
+tidy_scope.cpp keeps the checks out of precompiled headers, so each of those is a source of its own.
 """
 
 import hashlib
@@ -21,8 +23,12 @@ from pathlib import Path
 CLANG_TIDY = "clang-tidy-22"
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
-# For sources that CMake does not build, and that use the public headers at most.
-STANDALONE_FLAGS = ["-std=c++20", *(f"-I{folder}" for folder in sorted(ROOT.glob("*/include")))]
+# For sources that CMake does not build, and that use the public headers and clang's at most.
+STANDALONE_FLAGS = [
+    "-std=c++20",
+    "-isystem/usr/lib/llvm-22/include",
+    *(f"-I{folder}" for folder in sorted(ROOT.glob("*/include"))),
+]
 
 
 def digest(text: str) -> str:
@@ -42,10 +48,22 @@ def project_files_in(depfile: Path) -> list[str]:
     ]
 
 
+def built_plugin(cache: Path, version: str) -> Path:
+    source = ROOT / "scripts" / "tidy_scope.cpp"
+    plugin = cache / f"{digest(version + source.read_text())}.so"
+    if not plugin.exists():
+        draft = plugin.with_suffix(f".{os.getpid()}")
+        flags = [*STANDALONE_FLAGS, "-shared", "-fPIC", "-o", str(draft)]
+        subprocess.run(["clang++-22", *flags, str(source)], check=True)
+        draft.replace(plugin)
+    return plugin
+
+
 @dataclass(frozen=True)
 class Tidy:
     cache: Path
-    version: str
+    # Its name stands for its source and for clang-tidy's version.
+    plugin: Path
     commands: dict[Path, str]
 
     def record_of(self, source: Path) -> Path:
@@ -54,7 +72,7 @@ class Tidy:
         ]
         contents = [path.read_text() for path in [source, *configs] if path.exists()]
         command = self.commands.get(source) or shlex.join(STANDALONE_FLAGS)
-        return self.cache / digest("\0".join([self.version, str(source), command, *contents]))
+        return self.cache / digest("\0".join([self.plugin.name, str(source), command, *contents]))
 
     def passes(self, source: Path) -> bool:
         record = self.record_of(source)
@@ -67,7 +85,8 @@ class Tidy:
             depfile, draft = Path(folder) / "source.d", Path(folder) / "record"
             flags = ["-p", str(BUILD)] if source in self.commands else ["--", *STANDALONE_FLAGS]
             # clang-tidy strips a plain -MD, but not one handed to the preprocessor.
-            command = [CLANG_TIDY, "--quiet", f"--extra-arg=-Wp,-MD,{depfile}", str(source), *flags]
+            options = ["--quiet", f"--load={self.plugin}", f"--extra-arg=-Wp,-MD,{depfile}"]
+            command = [CLANG_TIDY, *options, str(source), *flags]
             result = subprocess.run(command, capture_output=True, text=True, check=False)
             if result.returncode != 0:
                 print(result.stdout + result.stderr, end="", flush=True)
@@ -81,11 +100,15 @@ def main() -> None:
     cache, *sources = (Path(argument).resolve() for argument in sys.argv[1:])
     cache.mkdir(parents=True, exist_ok=True)
     database = json.loads((BUILD / "compile_commands.json").read_text())
-    tidy = Tidy(
-        cache,
-        version=subprocess.check_output([CLANG_TIDY, "--version"], text=True),
-        commands={Path(entry["file"]).resolve(): entry["command"] for entry in database},
-    )
+    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
+    version = subprocess.check_output([CLANG_TIDY, "--version"], text=True)
+    tidy = Tidy(cache, built_plugin(cache, version), commands)
+    sources += [
+        header
+        for header in commands
+        if header.name == "cmake_pch.hxx.cxx"
+        and any(str(header.with_suffix("")) in commands.get(source, "") for source in sources)
+    ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         passed = list(pool.map(tidy.passes, sources))
     sys.exit(0 if all(passed) else 1)
