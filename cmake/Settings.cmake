@@ -26,6 +26,14 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
 endif()
 
+# CMake would make a precompiled header a system header, which hides our own from the linter.
+set(CMAKE_PCH_PROLOGUE "")
+
+# ingot_precompile(<target> [<header>...]) precompiles the standard library and fmt, and the headers.
+function(ingot_precompile target)
+  target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/standard_headers.h ${ARGN})
+endfunction()
+
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)

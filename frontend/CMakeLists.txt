@@ -2,6 +2,7 @@ add_library(ingot-frontend STATIC)
 add_library(Ingot::ingot ALIAS ingot-frontend)
 target_include_directories(ingot-frontend PUBLIC include)
 target_link_libraries(ingot-frontend PUBLIC ingot-runtime PRIVATE ingot-core ingot-private)
+ingot_precompile(ingot-frontend)
 
 # The layers and the models are written in the public API and never see MLIR.
 add_subdirectory(library)

@@ -8,6 +8,24 @@ file(CONFIGURE OUTPUT cache.cmake CONTENT [[set(ENV{INGOT_CACHE_DIR} "@cache@")]
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/cache.cmake)
 add_library(cache-in-build OBJECT support/cache_in_build.cpp)
 target_compile_definitions(cache-in-build PRIVATE INGOT_TEST_CACHE="${cache}")
+target_link_libraries(cache-in-build PRIVATE ingot-private GTest::gmock)
+
+# The kernels under test are compiled at run time, so optimising a test only slows the build.
+target_compile_options(cache-in-build PRIVATE -O0 -fPIE)
+set_target_properties(cache-in-build PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+target_precompile_headers(cache-in-build PRIVATE support/precompiled.h)
+
+# Gives a test that precompiled header and its flags, unless the test has chosen another header.
+function(ingot_finish_test name)
+  get_target_property(shared ${name} PRECOMPILE_HEADERS_REUSE_FROM)
+  get_target_property(own ${name} PRECOMPILE_HEADERS)
+  if(NOT shared)
+    target_compile_options(${name} PRIVATE -O0)
+  endif()
+  if(NOT shared AND NOT own)
+    target_precompile_headers(${name} REUSE_FROM cache-in-build)
+  endif()
+endfunction()
 
 # ingot_test(<name> SOURCES <file>... LIBRARIES <target>...) adds a GoogleTest program. Suites whose
 # names start with "Long" get the label "long".
@@ -15,8 +33,7 @@ function(ingot_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  # The kernels under test are compiled at run time, so optimising a test only slows the build.
-  target_compile_options(${name} PRIVATE $<$<NOT:$<BOOL:$<TARGET_PROPERTY:PRECOMPILE_HEADERS_REUSE_FROM>>>:-O0>)
+  cmake_language(EVAL CODE "cmake_language(DEFER CALL ingot_finish_test ${name})")
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} ingot-private cache-in-build
     GTest::gmock_main)
   gtest_discover_tests(${name} TEST_FILTER "-Long*" WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests

@@ -17,3 +17,4 @@ set_source_files_properties(command_line.cpp PROPERTIES
 # Nothing here is hot, and CLI11 takes three times as long to compile with optimisation.
 target_compile_options(ingot-cli PUBLIC -O0)
 target_link_libraries(ingot-cli PUBLIC Ingot::runtime ingot-private PRIVATE CLI11::CLI11)
+ingot_precompile(ingot-cli)

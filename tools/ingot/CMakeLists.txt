@@ -11,3 +11,4 @@ add_executable(ingot
   zoo/gpt.cpp
   zoo/zoo.cpp)
 target_link_libraries(ingot PRIVATE Ingot::ingot ingot-cli)
+ingot_precompile(ingot)
