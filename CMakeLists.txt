@@ -7,6 +7,7 @@ option(INGOT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitize
 include(cmake/Settings.cmake)
 include(cmake/Mlir.cmake)
 include(cmake/Cuda.cmake)
+include(cmake/Mpi.cmake)
 
 # Dependencies point one way: each folder uses only those above it, and the runtime uses none.
 add_subdirectory(runtime)

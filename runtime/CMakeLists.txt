@@ -10,7 +10,10 @@ find_path(INGOT_XXHASH_INCLUDE xxhash.h REQUIRED)
 
 add_library(ingot-runtime STATIC
   cpu/arena.cpp
+  cpu/collectives.cpp
+  cpu/command_list.cpp
   cpu/device.cpp
+  cpu/launches.cpp
   cpu/library.cpp
   cpu/thread_pool.cpp
   data/batch_buffer.cpp
@@ -25,6 +28,13 @@ add_library(ingot-runtime STATIC
   program/storage.cpp
   program/verify.cpp
   program/verify_cuda.cpp
+  program/verify_ranks.cpp
+  ranks/combine.cpp
+  ranks/job.cpp
+  ranks/placement.cpp
+  ranks/traffic.cpp
+  ranks/whole_tensor.cpp
+  ranks/world.cpp
   checksum.cpp
   elements.cpp
   executor.cpp
@@ -44,6 +54,19 @@ add_dependencies(ingot-runtime ingot-format)
 target_compile_features(ingot-runtime PUBLIC cxx_std_20)
 target_include_directories(ingot-runtime PUBLIC include PRIVATE ${INGOT_XXHASH_INCLUDE})
 target_link_libraries(ingot-runtime PRIVATE ingot-private Threads::Threads ${CMAKE_DL_LIBS})
+
+set_source_files_properties(ranks/combine.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+
+if(INGOT_HAS_MPI)
+  target_sources(ingot-runtime PRIVATE ranks/mpi.cpp)
+  target_link_libraries(ingot-runtime PRIVATE $<BUILD_INTERFACE:ingot-mpi-headers>)
+
+  # Compiled and linted here too, so that the build without MPI cannot break unseen.
+  add_library(ingot-runtime-no-mpi OBJECT ranks/no_mpi.cpp)
+  target_link_libraries(ingot-runtime-no-mpi PRIVATE ingot-runtime ingot-private)
+else()
+  target_sources(ingot-runtime PRIVATE ranks/no_mpi.cpp)
+endif()
 
 if(INGOT_HAS_CUDA)
   target_sources(ingot-runtime PRIVATE

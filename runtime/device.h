@@ -38,9 +38,16 @@ struct Settings {
   int32_t firstMicroBatch = 0;
   int32_t microBatches = 0;
 
+  /// This rank's position among those that share out the step's micro-batches, and their number.
+  int32_t dataRank = 0;
+  int32_t dataRanks = 1;
+
+  /// On all data ranks together.
   int32_t microBatchesOfStep(int32_t staged) const {
-    return microBatches > 0 ? microBatches : staged;
+    return (microBatches > 0 ? microBatches : staged) * dataRanks;
   }
+  /// Which of those this rank's `microBatch` is.
+  int32_t numberInStep(int32_t microBatch) const { return (microBatch * dataRanks) + dataRank; }
 
   /// The value of `Program.random_stream`.
   std::array<int32_t, 4> randomStream(int32_t microBatch) const {
@@ -72,7 +79,8 @@ public:
   /// May return before the work is done.
   virtual void start(const Settings& settings) = 0;
   /// Waits, and writes the reports one after another. After a bad index in one of the passes,
-  /// neither `last` nor the rate has had any effect.
+  /// neither `last` nor the rate has had any effect. On several ranks, where it may be another's,
+  /// the rate has been set.
   virtual std::optional<BadIndex> finish(std::span<std::byte> reports) = 0;
 };
 

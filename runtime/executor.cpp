@@ -1,5 +1,6 @@
 #include "runtime/executor.h"
 
+#include "runtime/checksum.h"
 #include "runtime/cpu/device.h"
 #include "runtime/cuda/device.h"
 #include "runtime/elements.h"
@@ -22,20 +23,38 @@ Shape unravel(int64_t position, Shape shape) {
   return shape;
 }
 
-std::unique_ptr<Device> openDevice(const format::Program& program, int threads) {
+std::unique_ptr<Device> openDevice(const format::Program& program, int threads,
+                                   const World& world) {
   return program.spaces()->Get(0)->device() == format::DeviceKind::Cuda
              ? cuda::openDevice(program)
-             : cpu::openDevice(program, threads);
+             : cpu::openDevice(program, threads, world);
 }
 
 } // namespace
 
-Executor::Executor(const Program& program, uint64_t seed, int threads)
+Executor::Executor(const Program& program, uint64_t seed, int threads, double timeoutSeconds)
     : program_(rootOf(program)), inputs_(program.inputs()),
-      device_(openDevice(program_, threadCount(threads))) {
+      world_(World::of(program_, timeoutSeconds)) {
+  if (world_.size() > 1)
+    checkAllRunTheSame(program, seed);
+  world_.together([&] { device_ = openDevice(program_, threadCount(program_, threads), world_); });
   for (uint32_t entry = 0; entry < items(program_.entries()).size(); ++entry)
     entries_.push_back(device_->prepare({.last = static_cast<int>(entry)}));
   initializeState(seed);
+}
+
+void Executor::checkAllRunTheSame(const Program& program, uint64_t seed) const {
+  const auto all = world_.allGather(std::array{checksumOf(std::as_bytes(program.bytes())), seed});
+  for (int rank = 1; rank < world_.size(); ++rank) {
+    if (all[rank][0] != all[0][0])
+      refuse("ranks 0 and {} hold different programs; give all the same model, options and "
+             "architecture, or compile once and let all load the file",
+             rank);
+    if (all[rank][1] != all[0][1])
+      refuse("rank 0 has the seed {} and rank {} has {}; give all the same seed, since each takes "
+             "its own part of the random numbers",
+             all[0][1], rank, all[rank][1]);
+  }
 }
 
 void Executor::initializeState(uint64_t seed) {
@@ -49,6 +68,10 @@ void Executor::initializeState(uint64_t seed) {
   }
   for (const format::Constant* constant : items(program_.constants()))
     device_->upload(*constant->buffer(), bytesOf(constant->bytes()));
+  if (const format::Buffer* buffer = controlBuffer(program_, program_.rank())) {
+    const int32_t rank = world_.rank();
+    device_->upload(*buffer, std::as_bytes(std::span(&rank, 1)));
+  }
   if (program_.initialize() >= 0)
     run(program_.initialize(), {}, {.seed = seed});
 }
@@ -71,7 +94,7 @@ void Executor::checkFeeds(int entry, const Batch& batch) const {
 }
 
 void Executor::run(int entry, const Batch& batch, const Settings& settings) {
-  checkFeeds(entry, batch);
+  world_.together([&] { checkFeeds(entry, batch); }, topicOf(Topic::entry, entry));
   PreparedRoutine& routine = *entries_[entry];
   routine.stage({&batch, 1});
   routine.start(settings);
@@ -79,8 +102,11 @@ void Executor::run(int entry, const Batch& batch, const Settings& settings) {
 }
 
 void Executor::finish(PreparedRoutine& routine, std::span<std::byte> reports) const {
-  if (const std::optional<BadIndex> bad = routine.finish(reports))
-    refuseIndex(*bad);
+  const std::optional<BadIndex> bad = routine.finish(reports);
+  world_.together([&] {
+    if (bad)
+      refuseIndex(*bad);
+  });
 }
 
 void Executor::refuseIndex(const BadIndex& bad) const {
@@ -108,20 +134,15 @@ std::vector<float> Executor::read(const format::Tensor& tensor) const {
   return values;
 }
 
-void Executor::write(const format::Tensor& tensor, std::span<const float> values) {
-  const Shape shape = shapeOf(tensor.shape());
-  if (std::ssize(values) != elementCount(shape))
-    refuse("'{}' is {}, which takes {} values, not {}", text(tensor.name()), toString(shape),
-           elementCount(shape), values.size());
-  const DType dtype = dtypeOf(tensor.element());
-  if (dtype == f32) {
-    device_->upload(*tensor.buffer(), std::as_bytes(values));
-    return;
-  }
-  std::vector<std::byte> bytes(values.size() * elementSize(dtype));
-  for (size_t i = 0; i < values.size(); ++i)
-    storeElement(dtype, values[i], &bytes[i * elementSize(dtype)]);
-  device_->upload(*tensor.buffer(), bytes);
+void Executor::write(const format::State& state, std::span<const float> values) {
+  const Shape shape = wholeShape(state);
+  const auto checkSize = [&] {
+    if (std::ssize(values) != elementCount(shape))
+      refuse("'{}' is {}, which takes {} values, not {}", text(state.tensor()->name()),
+             toString(shape), elementCount(shape), values.size());
+  };
+  world_.together(checkSize, topicOf(Topic::write, state.tensor()->buffer()->offset()));
+  whole(state).writeAll(values);
 }
 
 void Executor::writeScalar(const format::Buffer& buffer, float value) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "runtime/device.h"
+#include "runtime/ranks/whole_tensor.h"
+#include "runtime/ranks/world.h"
 
 #include <ingot/batch.h>
 #include <ingot/program.h>
@@ -14,13 +16,17 @@
 namespace ingot {
 
 /// A program on its device, with its state initialised. It runs entry points, given by their
-/// index or -1 for none, and moves tensors in and out; it knows nothing of training.
+/// index or -1 for none, and moves tensors in and out; it knows nothing of training. On several
+/// ranks, all must construct it and run entries together, and all throw if one has bad input.
 class Executor {
 public:
-  Executor(const Program& program, uint64_t seed, int threads);
+  Executor(const Program& program, uint64_t seed, int threads,
+           double timeoutSeconds = kDefaultTimeoutSeconds);
 
   const format::Program& program() const { return program_; }
   Device& device() const { return *device_; }
+  const World& world() const { return world_; }
+  WholeTensor whole(const format::State& state) const { return {state, *device_, world_}; }
 
   /// Throws an InputError unless every feed fits an input of the program and the entry lacks none.
   void checkFeeds(int entry, const Batch& batch) const;
@@ -29,8 +35,10 @@ public:
   /// Waits for a routine of this device's. Throws an InputError if an index was out of range.
   void finish(PreparedRoutine& routine, std::span<std::byte> reports = {}) const;
 
+  /// What this rank holds.
   std::vector<float> read(const format::Tensor& tensor) const;
-  void write(const format::Tensor& tensor, std::span<const float> values);
+  /// Throws an InputError unless there are as many values as the whole state has.
+  void write(const format::State& state, std::span<const float> values);
 
   /// The first element of a buffer.
   template <class Value> Value readScalar(const format::Buffer& buffer) const {
@@ -41,11 +49,13 @@ public:
   void writeScalar(const format::Buffer& buffer, float value);
 
 private:
+  void checkAllRunTheSame(const Program& program, uint64_t seed) const;
   void initializeState(uint64_t seed);
   [[noreturn]] void refuseIndex(const BadIndex& bad) const;
 
   const format::Program& program_;
   std::vector<TensorInfo> inputs_;
+  World world_;
   std::unique_ptr<Device> device_;
   /// Each entry as a routine of its own.
   std::vector<std::unique_ptr<PreparedRoutine>> entries_;

@@ -1,3 +1,4 @@
+#include "runtime/ranks/data_ranks.h"
 #include "runtime/refuse.h"
 
 #include <ingot/train.h>
@@ -20,15 +21,17 @@ void checkEnds(const Data& data) {
 class Loop {
 public:
   Loop(Trainer& trainer, const Data& data, const TrainOptions& options)
-      : trainer_(trainer), data_(data), options_(options), buffers_(options.microBatches),
-        batches_(options.microBatches) {}
+      : trainer_(trainer), data_(data), options_(options), ranks_(trainer),
+        buffers_(microBatchesPerRank(rootOf(trainer.program()), options.microBatches)),
+        batches_(buffers_.size()) {}
 
   StepReport step() {
     const auto start = std::chrono::steady_clock::now();
     if (!stagedTokens_ || !trainer_.isStaged())
-      stage(trainer_.stepsRun());
+      stage(trainer_.dataPosition(options_.microBatches));
     const int64_t tokens = *std::exchange(stagedTokens_, std::nullopt);
     following_ = trainer_.stepsRun() + 1;
+    followingPosition_ = trainer_.dataPosition(options_.microBatches) + options_.microBatches;
     const auto report = [&](const StepResult& result) {
       const std::chrono::duration<double, std::milli> time =
           std::chrono::steady_clock::now() - start;
@@ -58,12 +61,16 @@ public:
   }
 
 private:
-  void stage(int64_t step) {
-    int64_t tokens = 0;
-    for (int i = 0; i < options_.microBatches; ++i) {
-      tokens += data_.read((step * options_.microBatches) + i, buffers_[i]);
-      batches_[i] = buffers_[i].batch();
-    }
+  /// The step that starts at this micro-batch of the data.
+  void stage(int64_t position) {
+    int64_t own = 0;
+    ranks_.world().together([&] {
+      for (int i = 0; i < std::ssize(buffers_); ++i) {
+        own += data_.read(position + (int64_t{i} * ranks_.size()) + ranks_.position(), buffers_[i]);
+        batches_[i] = buffers_[i].batch();
+      }
+    });
+    const int64_t tokens = ranks_.sum(own);
     trainer_.stage(batches_, options_.step);
     stagedTokens_ = tokens;
   }
@@ -71,7 +78,7 @@ private:
   void stageFollowing() {
     try {
       if (following_ < options_.steps)
-        stage(following_);
+        stage(followingPosition_);
     } catch (const Error&) {
       // The running step is not to blame. The next one reads its data again, and fails then.
       stagedTokens_.reset();
@@ -81,10 +88,12 @@ private:
   Trainer& trainer_;
   const Data& data_;
   const TrainOptions& options_;
+  DataRanks ranks_;
   std::vector<BatchBuffer> buffers_;
   std::vector<Batch> batches_;
-  /// The step after the one that runs, and its tokens once it is staged.
+  /// The step after the one that runs, its place in the data, and its tokens once it is staged.
   int64_t following_ = 0;
+  int64_t followingPosition_ = 0;
   std::optional<int64_t> stagedTokens_;
 };
 
@@ -102,21 +111,28 @@ Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& o
   double total = 0;
   double targets = 0;
   BatchBuffer buffer;
-  for (int64_t index = 0; index < batches; ++index) {
-    validation.tokens += data.read(index, buffer);
-    const Evaluation evaluation = trainer.evaluate(buffer.batch(), options.step);
-    total += static_cast<double>(evaluation.loss) * evaluation.count;
-    targets += evaluation.count;
-    if (options.onBatch)
-      options.onBatch(index + 1, batches);
+  DataRanks ranks(trainer);
+  for (int64_t first = 0; first < batches; first += ranks.size()) {
+    // A rank with none left repeats the last, since the others need its part of the weights.
+    const int64_t index = std::min(first + ranks.position(), batches - 1);
+    DataRanks::Tally own;
+    ranks.world().together([&] { own.tokens = data.read(index, buffer); });
+    own.evaluation = trainer.evaluate(buffer.batch(), options.step);
+    const std::span<const DataRanks::Tally> all = ranks.gather(own);
+    for (int64_t i = 0; i < ranks.size() && first + i < batches; ++i) {
+      const auto& [tokens, evaluation] = all[i];
+      validation.tokens += tokens;
+      total += static_cast<double>(evaluation.loss) * evaluation.count;
+      targets += evaluation.count;
+      if (options.onBatch)
+        options.onBatch(first + i + 1, batches);
+    }
   }
   validation.loss = targets == 0 ? 0 : total / targets;
   return validation;
 }
 
 TrainResult train(Trainer& trainer, const Data& data, const TrainOptions& options) {
-  if (options.microBatches < 1)
-    refuse("a step needs at least one micro-batch, not {}", options.microBatches);
   if (options.steps < 0 || options.evalEvery < 0 || options.evalBatches < 0)
     refuse("steps, evalEvery and evalBatches cannot be negative");
   if (options.validation)

@@ -69,7 +69,7 @@ Outputs Trainer::predict(const Batch& batch) {
 }
 
 std::vector<float> Trainer::get(std::string_view path) const {
-  return impl_->executor.read(impl_->visibleState(path));
+  return impl_->executor.whole(impl_->visibleState(path)).readAll();
 }
 
 void Trainer::set(std::string_view path, std::span<const float> values) {
@@ -80,7 +80,7 @@ void Trainer::copyParameters(const Trainer& from, std::string_view prefix) {
   const std::vector<TensorInfo> parameters = program().parameters();
   const auto sourceOf = [&](const TensorInfo& target) { return std::string(prefix) + target.name; };
   for (const TensorInfo& parameter : parameters) {
-    const Shape shape = shapeOf(from.impl_->visibleState(sourceOf(parameter)).shape());
+    const Shape shape = wholeShape(from.impl_->visibleState(sourceOf(parameter)));
     if (shape != parameter.shape)
       refuse("cannot copy '{}' {} into '{}' {}", sourceOf(parameter), toString(shape),
              parameter.name, toString(parameter.shape));
@@ -93,7 +93,7 @@ std::vector<float> Trainer::gradient(std::string_view name, std::string_view ste
   const Impl::Step& chosen = impl_->step(step);
   const format::Program& root = impl_->root();
   if (const format::State* gradient = findState(root, chosen.description.gradients(), name)) {
-    std::vector<float> values = impl_->executor.read(*gradient->tensor());
+    std::vector<float> values = impl_->executor.whole(*gradient).readAll();
     // Before the first step there is no divisor, and the gradients are zero.
     if (const auto divisor = impl_->report<float>(chosen, "gradient_divisor"); divisor != 0) {
       for (float& value : values)
@@ -104,7 +104,7 @@ std::vector<float> Trainer::gradient(std::string_view name, std::string_view ste
   const format::State* state = findState(root, name);
   if (!state || state->role() != format::Role::Parameter)
     refuse("'{}' is neither a parameter nor in the step's StepOptions::inputGradients", name);
-  return std::vector<float>(elementCount(shapeOf(state->tensor()->shape())));
+  return std::vector<float>(elementCount(wholeShape(*state)));
 }
 
 std::vector<float> Trainer::output(std::string_view name, std::string_view step) const {
@@ -112,7 +112,7 @@ std::vector<float> Trainer::output(std::string_view name, std::string_view step)
       findState(impl_->root(), impl_->step(step).description.outputs(), name);
   if (!state)
     refuse("the step keeps no output '{}'; list it in StepOptions::outputs", name);
-  return impl_->executor.read(*state->tensor());
+  return impl_->executor.whole(*state).readAll();
 }
 
 double Trainer::hyperparameter(std::string_view name, std::string_view step) const {
@@ -144,6 +144,10 @@ int64_t Trainer::dataPosition(int microBatches) const {
 }
 
 const Program& Trainer::program() const { return impl_->program; }
+
+int Trainer::dataRank() const { return impl_->dataRank(); }
+
+double Trainer::timeoutSeconds() const { return impl_->executor.world().timeoutSeconds(); }
 
 uint64_t Trainer::allocatedBytes() const { return impl_->executor.device().allocatedBytes(); }
 

@@ -1,5 +1,6 @@
 #include "runtime/trainer_impl.h"
 
+#include "runtime/checksum.h"
 #include "runtime/hyperparameters.h"
 #include "runtime/program/reader.h"
 #include "runtime/refuse.h"
@@ -20,8 +21,9 @@ struct Reports {
 } // namespace
 
 Trainer::Impl::Impl(Program source, const TrainerOptions& options)
-    : program(std::move(source)), executor(program, options.seed, options.threads),
-      seed(options.seed), maxSkips_(options.maxSkips) {
+    : program(std::move(source)),
+      executor(program, options.seed, options.threads, options.timeoutSeconds), seed(options.seed),
+      maxSkips_(options.maxSkips) {
   for (const format::Step* step : items(root().steps()))
     steps.push_back(prepare(*step, options.schedule));
 }
@@ -51,11 +53,11 @@ Trainer::Impl::Step& Trainer::Impl::step(std::string_view name) {
   return steps[stepIndex(root(), name)];
 }
 
-const format::Tensor& Trainer::Impl::visibleState(std::string_view path) const {
+const format::State& Trainer::Impl::visibleState(std::string_view path) const {
   const format::State* state = findState(root(), path);
   if (!state || (state->role() != format::Role::Parameter && state->role() != format::Role::User))
     refuse("the program has no parameter or state '{}'", path);
-  return *state->tensor();
+  return *state;
 }
 
 const format::Buffer& Trainer::Impl::hyperparameter(const Step& step, std::string_view name) const {
@@ -72,7 +74,14 @@ const format::Buffer& Trainer::Impl::reportBuffer(const Step& step, std::string_
   return *findState(root(), step.description.reports(), name)->tensor()->buffer();
 }
 
-void Trainer::Impl::check(const Step& step, std::span<const Batch> microBatches) const {
+void Trainer::Impl::check(const Step& step, std::span<const Batch> microBatches, int count) const {
+  const std::array<int64_t, 4> call = {&step - steps.data(), stepsRun, std::ssize(microBatches),
+                                       count};
+  executor.world().together([&] { checkOwn(step, microBatches); },
+                            topicOf(Topic::step, checksumOf(std::as_bytes(std::span(call)))));
+}
+
+void Trainer::Impl::checkOwn(const Step& step, std::span<const Batch> microBatches) const {
   if (microBatches.empty())
     refuse("a step needs at least one micro-batch");
   if (partial && (partial->step != &step || partial->microBatches != std::ssize(microBatches)))
@@ -87,8 +96,16 @@ void Trainer::Impl::check(const Step& step, std::span<const Batch> microBatches)
   }
 }
 
+Settings Trainer::Impl::settingsFor(int32_t microBatches) const {
+  return {.seed = seed,
+          .step = stepsRun,
+          .microBatches = microBatches,
+          .dataRank = dataRank(),
+          .dataRanks = dataRanks()};
+}
+
 void Trainer::Impl::stage(Step& step, std::span<const Batch> microBatches) {
-  check(step, microBatches);
+  check(step, microBatches, static_cast<int>(microBatches.size()));
   if (!partial)
     step.routine->stage(microBatches);
   stagedBatches_ = microBatches;
@@ -107,7 +124,11 @@ StepResult Trainer::Impl::runStaged(const std::function<void()>& meanwhile) {
     partial.reset();
     routine.stage(stagedBatches_.last(1));
   }
-  routine.start({.seed = seed, .step = stepsRun, .rate = rate, .microBatches = microBatches});
+  if (executor.world().size() > 1)
+    formerRate_ = executor.readScalar<float>(hyperparameter(step, "rate"));
+  Settings settings = settingsFor(microBatches);
+  settings.rate = rate;
+  routine.start(settings);
   try {
     if (meanwhile)
       meanwhile();
@@ -120,7 +141,7 @@ StepResult Trainer::Impl::runStaged(const std::function<void()>& meanwhile) {
 }
 
 void Trainer::Impl::advance(Step& step, std::span<const Batch> microBatches, int count) {
-  check(step, microBatches);
+  check(step, microBatches, count);
   const auto total = static_cast<int32_t>(microBatches.size());
   const int32_t done = partial ? partial->done : 0;
   if (count <= done || count >= total)
@@ -131,7 +152,7 @@ void Trainer::Impl::advance(Step& step, std::span<const Batch> microBatches, int
   if (!partial) {
     // A loss is a mean over the targets of all micro-batches, so all are counted now.
     step.count->stage(microBatches);
-    step.count->start({.seed = seed, .step = stepsRun});
+    step.count->start(settingsFor(total));
     executor.finish(*step.count);
     partial = {&step, 0, total};
   }
@@ -142,8 +163,9 @@ void Trainer::Impl::accumulateUpTo(std::span<const Batch> microBatches, int32_t 
   // A bad index spoils the sums, and so ends the step.
   const auto [step, done, total] = *std::exchange(partial, std::nullopt);
   step->accumulate->stage(microBatches.subspan(done, end - done));
-  step->accumulate->start(
-      {.seed = seed, .step = stepsRun, .firstMicroBatch = done, .microBatches = total});
+  Settings settings = settingsFor(total);
+  settings.firstMicroBatch = done;
+  step->accumulate->start(settings);
   executor.finish(*step->accumulate);
   partial = {step, end, total};
 }
@@ -159,7 +181,13 @@ Outputs Trainer::Impl::runForward(int entry, const Batch& batch) {
 StepResult Trainer::Impl::finish(Step& step, PreparedRoutine& routine, int32_t microBatches,
                                  float rate) {
   Reports reports = {};
-  executor.finish(routine, std::as_writable_bytes(std::span(&reports, 1)));
+  try {
+    executor.finish(routine, std::as_writable_bytes(std::span(&reports, 1)));
+  } catch (const InputError&) {
+    if (formerRate_)
+      executor.writeScalar(hyperparameter(step, "rate"), *formerRate_);
+    throw;
+  }
   latestMicroBatches = microBatches;
   const StepResult result = {.step = ++stepsRun,
                              .loss = reports.loss,

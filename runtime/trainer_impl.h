@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/executor.h"
+#include "runtime/program/reader.h"
 
 #include <ingot/trainer.h>
 
@@ -33,10 +34,11 @@ public:
   Impl(Program source, const TrainerOptions& options);
 
   const format::Program& root() const { return executor.program(); }
-  int dataRanks() const { return root().data_ranks() ? root().data_ranks()->size() : 1; }
+  int dataRanks() const { return program.dataRanks(); }
+  int dataRank() const { return positionIn(dataRanksOf(root()), executor.world().rank()); }
   Step& step(std::string_view name);
   /// A parameter or a state of the user's.
-  const format::Tensor& visibleState(std::string_view path) const;
+  const format::State& visibleState(std::string_view path) const;
   const format::Buffer& hyperparameter(const Step& step, std::string_view name) const;
   const format::Buffer& reportBuffer(const Step& step, std::string_view name) const;
   template <class Value> Value report(const Step& step, std::string_view name) const {
@@ -64,7 +66,11 @@ public:
 
 private:
   Step prepare(const format::Step& step, const Schedule& schedule) const;
-  void check(const Step& step, std::span<const Batch> microBatches) const;
+  /// On all ranks together. `count` is how many of the micro-batches are to be done.
+  void check(const Step& step, std::span<const Batch> microBatches, int count) const;
+  void checkOwn(const Step& step, std::span<const Batch> microBatches) const;
+  /// For a step's passes over so many of this rank's micro-batches.
+  Settings settingsFor(int32_t microBatches) const;
   /// Runs the partial step's micro-batches up to `end`.
   void accumulateUpTo(std::span<const Batch> microBatches, int32_t end);
   StepResult finish(Step& step, PreparedRoutine& routine, int32_t microBatches, float rate);
@@ -72,6 +78,8 @@ private:
   void countSkips(Step& step, const StepResult& result) const;
 
   int maxSkips_;
+  /// On several ranks: what the rate goes back to if the running step turns out to have bad input.
+  std::optional<float> formerRate_;
   std::span<const Batch> stagedBatches_;
 };
 

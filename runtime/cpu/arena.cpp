@@ -21,10 +21,11 @@ constexpr size_t kHugePage = 2_MiB;
 
 } // namespace
 
-Arena::Arena(uint64_t bytes) {
+Arena::Arena(uint64_t bytes, int processes) {
   // The system would grant more than it has, and kill the process when the pages are written.
-  if (const uint64_t available = availableMemory(); bytes > available)
-    refuseSize(bytes, fmt::format("only {} is available", formatBytes(available)));
+  if (const uint64_t available = availableMemory() / processes; bytes > available)
+    refuseSize(bytes, fmt::format("only {} is available{}", formatBytes(available),
+                                  processes > 1 ? " to each rank of this machine" : ""));
 
   // The slack for alignment is addresses alone: it stays inaccessible and is never charged.
   size_t reserved = bytes + kHugePage;

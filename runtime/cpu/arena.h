@@ -11,8 +11,8 @@ namespace ingot::cpu {
 /// memory until it is written.
 class Arena {
 public:
-  /// Throws an InputError if the process may not have that much.
-  explicit Arena(uint64_t bytes);
+  /// Throws an InputError unless each of so many `processes` on this machine can have that much.
+  explicit Arena(uint64_t bytes, int processes = 1);
 
   std::span<uint8_t> bytes() const { return bytes_; }
 

@@ -1,8 +1,6 @@
 #include "runtime/cpu/device.h"
 
-#include "runtime/cpu/arena.h"
-#include "runtime/cpu/library.h"
-#include "runtime/cpu/thread_pool.h"
+#include "runtime/cpu/command_list.h"
 #include "runtime/feeds.h"
 #include "runtime/program/reader.h"
 
@@ -10,96 +8,13 @@
 #include <cstring>
 #include <deque>
 #include <utility>
-#include <vector>
 
 namespace ingot::cpu {
 
 namespace {
 
-/// A program's kernels, by their index.
-class Kernels {
-public:
-  explicit Kernels(const format::Program& program) {
-    for (const format::Module* module : items(program.modules()))
-      libraries_.emplace_back(*module);
-    for (const format::Kernel* kernel : items(program.kernels()))
-      kernels_.push_back(libraries_[kernel->module_()].kernel(std::string(text(kernel->name()))));
-  }
-
-  Kernel operator[](size_t index) const { return kernels_[index]; }
-
-private:
-  std::vector<Library> libraries_;
-  std::vector<Kernel> kernels_;
-};
-
-/// The arena holds each thread's scratch, then the memory space. Scratch comes in whole cache
-/// lines, so nothing needs padding and the arena has exactly the plan's size.
-class Memory {
-public:
-  Memory(const format::Space& space, int threads)
-      : scratchBytes_(space.scratch_bytes()), spaceOffset_(threads * scratchBytes_),
-        arena_(spaceOffset_ + space.state_bytes() + space.transient_bytes()) {}
-
-  uint64_t size() const { return arena_.bytes().size(); }
-  std::byte* scratch(int thread) const { return at(thread * scratchBytes_); }
-  std::byte* address(const format::Buffer& buffer) const {
-    return at(spaceOffset_ + buffer.offset());
-  }
-
-private:
-  std::byte* at(uint64_t offset) const {
-    return std::as_writable_bytes(arena_.bytes()).data() + offset;
-  }
-
-  uint64_t scratchBytes_;
-  uint64_t spaceOffset_;
-  Arena arena_;
-};
-
-/// The tasks of a launch are those of its calls, one call after another.
-class CommandList final : private Job {
-public:
-  CommandList(const format::Entry& entry, const Kernels& kernels, const Memory& memory,
-              ThreadPool& pool)
-      : memory_(memory), pool_(pool) {
-    for (const format::Command* command : items(entry.commands())) {
-      std::vector<Call>& calls = launches_.emplace_back();
-      uint32_t tasks = 0;
-      for (const format::Call* call : items(command->action_as_Launch()->calls())) {
-        calls.push_back({.kernel = kernels[call->kernel()], .firstTask = tasks});
-        for (const format::Buffer* argument : items(call->arguments()))
-          calls.back().arguments.push_back(memory.address(*argument));
-        tasks += call->tasks();
-      }
-      taskCounts_.push_back(tasks);
-    }
-  }
-
-  void run() { pool_.run(*this); }
-
-private:
-  struct Call {
-    Kernel kernel;
-    uint32_t firstTask;
-    std::vector<void*> arguments;
-  };
-
-  std::span<const uint32_t> taskCounts() const override { return taskCounts_; }
-
-  void runTask(size_t launch, uint32_t task, int thread) noexcept override {
-    const Call& call =
-        *(std::ranges::upper_bound(launches_[launch], task, {}, &Call::firstTask) - 1);
-    call.kernel(call.arguments.data(), task - call.firstTask, memory_.scratch(thread));
-  }
-
-  const Memory& memory_;
-  ThreadPool& pool_;
-  std::vector<std::vector<Call>> launches_;
-  std::vector<uint32_t> taskCounts_;
-};
-
-/// Runs the whole routine in `start`, straight from the caller's inputs, and stops at a bad index.
+/// Runs the whole routine in `start`, straight from the caller's inputs. It stops at a bad index,
+/// unless other ranks count on it to go on.
 class DirectRoutine final : public PreparedRoutine {
 public:
   DirectRoutine(Routine routine, const format::Program& program, const Memory& memory,
@@ -113,14 +28,16 @@ public:
     write(controlBuffer(program_, program_.micro_batches()),
           settings.microBatchesOfStep(microBatches));
     for (const int entry : routine_.passes) {
-      for (int32_t microBatch = 0; microBatch < microBatches && !badIndex_; ++microBatch)
-        run(entry, staged_[microBatch], settings, settings.firstMicroBatch + microBatch);
+      for (int32_t microBatch = 0; microBatch < microBatches && !mustStop(); ++microBatch) {
+        const int32_t own = settings.firstMicroBatch + microBatch;
+        run(entry, staged_[microBatch], settings, own, settings.numberInStep(own));
+      }
     }
-    if (badIndex_)
+    if (mustStop())
       return;
     if (routine_.rate)
       write(&*routine_.rate, settings.rate);
-    run(routine_.last, staged_.back(), settings, 0);
+    run(routine_.last, staged_.back(), settings, 0, 0);
   }
 
   std::optional<BadIndex> finish(std::span<std::byte> reports) override {
@@ -131,6 +48,8 @@ public:
   }
 
 private:
+  bool mustStop() const { return badIndex_ && program_.ranks() == 1; }
+
   template <class Value> void write(const format::Buffer* buffer, const Value& value) const {
     if (buffer)
       std::memcpy(memory_.address(*buffer), &value, sizeof value);
@@ -142,20 +61,22 @@ private:
     return value;
   }
 
-  void run(int index, const Batch& batch, const Settings& settings, int32_t microBatch) {
+  /// The micro-batch is this rank's `own`, and `microBatch` in the whole step.
+  void run(int index, const Batch& batch, const Settings& settings, int32_t own,
+           int32_t microBatch) {
     if (index < 0)
       return;
     const format::Entry& entry = *program_.entries()->Get(index);
     write(controlBuffer(program_, program_.random_stream()), settings.randomStream(microBatch));
-    write(controlBuffer(program_, program_.micro_batch()), microBatch);
+    write(controlBuffer(program_, program_.micro_batch()), own);
     for (const format::Tensor* input : items(entry.inputs()))
       copyFeed(*findFeed(batch, text(input->name())), memory_.address(*input->buffer()));
     entries_[index].run();
     for (const format::IndexCheck* check : items(entry.checks())) {
-      if (const int32_t position = read(*check->position()); position != BadIndex::kNowhere) {
+      const int32_t position = read(*check->position());
+      if (position != BadIndex::kNowhere && !badIndex_) {
         badIndex_ = {check, position, read(*check->value()), microBatch,
                      settings.microBatchesOfStep(static_cast<int32_t>(staged_.size()))};
-        return;
       }
     }
   }
@@ -170,11 +91,12 @@ private:
 
 class CpuDevice final : public Device {
 public:
-  CpuDevice(const format::Program& program, int threads)
-      : program_(program), kernels_(program), memory_(*program.spaces()->Get(0), threads),
-        pool_(threads) {
+  CpuDevice(const format::Program& program, int threads, const World& world)
+      : program_(program), kernels_(program),
+        memory_(*program.spaces()->Get(0), threads, world.neighbours().count), pool_(threads),
+        collectives_(memory_, world) {
     for (const format::Entry* entry : items(program.entries()))
-      entries_.emplace_back(*entry, kernels_, memory_, pool_);
+      entries_.emplace_back(*entry, kernels_, memory_, pool_, collectives_);
   }
 
   uint64_t allocatedBytes() const override { return memory_.size(); }
@@ -202,13 +124,15 @@ private:
   Kernels kernels_;
   Memory memory_;
   ThreadPool pool_;
+  CollectiveStream collectives_;
   std::deque<CommandList> entries_;
 };
 
 } // namespace
 
-std::unique_ptr<Device> openDevice(const format::Program& program, int threads) {
-  return std::make_unique<CpuDevice>(program, threads);
+std::unique_ptr<Device> openDevice(const format::Program& program, int threads,
+                                   const World& world) {
+  return std::make_unique<CpuDevice>(program, threads, world);
 }
 
 } // namespace ingot::cpu

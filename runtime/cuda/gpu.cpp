@@ -4,6 +4,7 @@
 #include "runtime/cuda/range.h"
 #include "runtime/cuda/replay.h"
 #include "runtime/program/reader.h"
+#include "runtime/refuse.h"
 
 #include <fmt/core.h>
 
@@ -22,6 +23,8 @@ const format::Call& firstCall(const format::Command& command) {
 } // namespace
 
 std::unique_ptr<Device> openDevice(const format::Program& program) {
+  if (program.ranks() > 1)
+    refuse("several ranks on GPUs are not available in this build");
   return std::make_unique<Gpu>(program);
 }
 

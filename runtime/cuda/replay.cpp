@@ -42,11 +42,14 @@ struct Script {
     size_t offset;
   };
 
-  /// For each micro-batch, the random stream; its last number is the micro-batch's index.
-  using Stream = std::array<int32_t, 4>;
+  /// What the host tells an entry. There is one for each micro-batch, and one more for `last`.
+  struct Controls {
+    std::array<int32_t, 4> randomStream;
+    int32_t microBatch;
+  };
 
   Script(const format::Program& program, const Routine& routine, int32_t microBatches)
-      : microBatches(microBatches), streams(reserve(microBatches * sizeof(Stream))),
+      : microBatches(microBatches), controls(reserve((microBatches + 1) * sizeof(Controls))),
         count(reserve(sizeof(int32_t))), rate(reserve(sizeof(float))),
         formerRate(reserve(sizeof(float))), program_(program) {
     copy(Action::upload, controlBuffer(program, program.micro_batches()), count, sizeof(int32_t));
@@ -58,7 +61,8 @@ struct Script {
       copy(Action::download, &*routine.rate, formerRate, sizeof(float));
       copy(Action::upload, &*routine.rate, rate, sizeof(float));
     }
-    run(routine.last, 0, microBatches - 1);
+    // A lone rank's first micro-batch is number 0 too, which may save announcing it again.
+    run(routine.last, program.ranks() == 1 ? 0 : microBatches, microBatches - 1);
     reports = bytes;
     for (const format::Buffer& report : routine.reports)
       copy(Action::download, &report, std::exchange(bytes, bytes + report.size()), report.size());
@@ -66,7 +70,7 @@ struct Script {
 
   size_t bytes = 0;
   int32_t microBatches;
-  size_t streams, count, rate, formerRate, reports = 0;
+  size_t controls, count, rate, formerRate, reports = 0;
   /// By micro-batch and name. Entries that read the same input share its place.
   std::map<std::pair<int32_t, std::string_view>, size_t> inputs;
   std::vector<Check> checks;
@@ -85,10 +89,11 @@ private:
   void announce(int32_t microBatch) {
     if (std::exchange(announced_, microBatch) == microBatch)
       return;
-    const size_t stream = streams + (microBatch * sizeof(Stream));
-    copy(Action::upload, controlBuffer(program_, program_.random_stream()), stream, sizeof(Stream));
+    const size_t offset = controls + (microBatch * sizeof(Controls));
+    copy(Action::upload, controlBuffer(program_, program_.random_stream()), offset,
+         sizeof(Controls::randomStream));
     copy(Action::upload, controlBuffer(program_, program_.micro_batch()),
-         stream + sizeof(Stream) - sizeof(int32_t), sizeof(int32_t));
+         offset + offsetof(Controls, microBatch), sizeof(Controls::microBatch));
   }
 
   void run(int index, int32_t microBatch, int32_t inputsFrom) {
@@ -156,9 +161,11 @@ public:
   void launch(const Settings& settings) {
     if (!graph_)
       capture();
-    for (int32_t i = 0; i < script_.microBatches; ++i)
-      write(script_.streams + (i * sizeof(Script::Stream)),
-            settings.randomStream(settings.firstMicroBatch + i));
+    for (int32_t i = 0; i < script_.microBatches; ++i) {
+      const int32_t own = settings.firstMicroBatch + i;
+      writeControls(i, {settings.randomStream(settings.numberInStep(own)), own});
+    }
+    writeControls(script_.microBatches, {settings.randomStream(0), 0});
     write(script_.count, settings.microBatchesOfStep(script_.microBatches));
     settings_ = settings;
     write(script_.rate, settings.rate);
@@ -174,7 +181,8 @@ public:
         continue;
       if (routine_.rate)
         gpu_.upload(*routine_.rate, {memory_.at(script_.formerRate), sizeof(float)});
-      return BadIndex{check, found[0], found[1], settings_.firstMicroBatch + microBatch,
+      return BadIndex{check, found[0], found[1],
+                      settings_.numberInStep(settings_.firstMicroBatch + microBatch),
                       settings_.microBatchesOfStep(script_.microBatches)};
     }
     std::copy_n(memory_.at(script_.reports), reports.size(), reports.begin());
@@ -184,6 +192,10 @@ public:
 private:
   template <class Value> void write(size_t offset, const Value& value) {
     std::memcpy(memory_.at(offset), &value, sizeof value);
+  }
+
+  void writeControls(int32_t index, const Script::Controls& controls) {
+    write(script_.controls + (index * sizeof controls), controls);
   }
 
   void capture() {

@@ -1,10 +1,11 @@
 #include "runtime/program/reader.h"
 #include "runtime/program/roofline.h"
 #include "runtime/program/verify.h"
-#include "runtime/refuse.h"
+#include "runtime/ranks/placement.h"
 
 #include <ingot/program.h>
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -12,18 +13,37 @@ namespace ingot {
 
 namespace {
 
+/// 400 Gbit/s.
+constexpr double kNetworkBytesPerMillisecond = 5e7;
+
+/// As a ring does it, or each member to each.
+uint64_t bytesSent(const format::Collective& collective) {
+  uint64_t bytes = 0;
+  for (const format::Transfer* transfer : items(collective.transfers()))
+    bytes += std::max(transfer->from().size(), transfer->to().size());
+  const uint64_t passes = collective.kind() == format::CollectiveKind::AllReduce ? 2 : 1;
+  return passes * (bytes - (bytes / collective.group()->size()));
+}
+
 void addCost(Plan& plan, const format::Program& program, int entryIndex, uint64_t runs) {
   if (entryIndex < 0)
     return;
   const format::Entry& entry = *program.entries()->Get(entryIndex);
-  plan.launches += runs * items(entry.commands()).size();
   plan.flops += runs * entry.flops();
-  for (const format::Command* command : items(entry.commands()))
-    plan.bytesMoved += runs * command->bytes();
+  for (const format::Command* command : items(entry.commands())) {
+    if (const format::Collective* collective = command->action_as_Collective()) {
+      plan.collectives += runs;
+      plan.bytesSent += runs * bytesSent(*collective);
+    } else {
+      plan.launches += runs;
+      plan.bytesMoved += runs * command->bytes();
+    }
+  }
   if (const GpuPeaks* peaks = peaksFor(program)) {
     const double before = plan.roofline ? plan.roofline->milliseconds : 0;
     plan.roofline = {std::string(peaks->name),
-                     before + (static_cast<double>(runs) * rooflineMilliseconds(entry, *peaks))};
+                     before + (static_cast<double>(runs) * rooflineMilliseconds(entry, *peaks)),
+                     static_cast<double>(plan.bytesSent) / kNetworkBytesPerMillisecond};
   }
 }
 
@@ -37,9 +57,9 @@ Program::Program(std::vector<uint8_t> bytes)
 std::span<const uint8_t> Program::bytes() const { return *bytes_; }
 
 Plan Program::plan(const PlanOptions& options) const {
-  if (options.microBatches < 1)
-    refuse("a step needs at least one micro-batch, not {}", options.microBatches);
   const format::Program& program = rootOf(*this);
+  const int microBatches =
+      options.microBatches == 1 ? 1 : microBatchesPerRank(program, options.microBatches);
   const format::Space& space = *program.spaces()->Get(0);
 
   Plan plan;
@@ -47,15 +67,15 @@ Plan Program::plan(const PlanOptions& options) const {
     plan.parameters += elementCount(parameter.shape);
   plan.stateBytes = space.state_bytes();
   plan.activationBytes = space.transient_bytes() + space.workspace_bytes() +
-                         (threadCount(options.threads) * space.scratch_bytes());
+                         (threadCount(program, options.threads) * space.scratch_bytes());
   plan.peakBytes = plan.stateBytes + plan.activationBytes;
   plan.kernels = items(program.kernels()).size();
   if (items(program.steps()).size() == 0) {
     addCost(plan, program, program.predict(), 1);
   } else {
     const format::Step& step = *program.steps()->Get(0);
-    addCost(plan, program, step.count(), options.microBatches);
-    addCost(plan, program, step.accumulate(), options.microBatches);
+    addCost(plan, program, step.count(), microBatches);
+    addCost(plan, program, step.accumulate(), microBatches);
     addCost(plan, program, step.apply(), 1);
   }
   return plan;
@@ -84,11 +104,37 @@ std::vector<TensorInfo> Program::inputs() const {
 std::vector<TensorInfo> Program::parameters() const {
   std::vector<TensorInfo> parameters;
   for (const format::State* state : items(rootOf(*this).states())) {
-    if (state->role() == format::Role::Parameter)
-      parameters.push_back(describe(*state->tensor()));
+    if (state->role() != format::Role::Parameter)
+      continue;
+    parameters.push_back(describe(*state->tensor()));
+    parameters.back().shape = wholeShape(*state);
   }
   return parameters;
 }
+
+std::vector<ParameterLayout> Program::layouts() const {
+  const auto isShared = [](const format::RankGroup* group) { return group && group->size() > 1; };
+  std::vector<ParameterLayout> layouts;
+  for (const format::State* state : items(rootOf(*this).states())) {
+    if (state->role() != format::Role::Parameter)
+      continue;
+    const format::Tensor& tensor = *state->tensor();
+    ParameterLayout layout = {.name = std::string(text(tensor.name())),
+                              .onHost = tensor.buffer()->space() > 0,
+                              .elementsPerRank = elementCount(shapeOf(tensor.shape()))};
+    if (const format::Partition* partition = state->partition()) {
+      layout.sharded = isShared(partition->shards());
+      for (const format::Split* split : items(partition->splits()))
+        layout.split |= isShared(split->group());
+    }
+    layouts.push_back(std::move(layout));
+  }
+  return layouts;
+}
+
+int Program::ranks() const { return static_cast<int>(rootOf(*this).ranks()); }
+
+int Program::dataRanks() const { return static_cast<int>(dataRanksOf(rootOf(*this)).size()); }
 
 std::vector<std::string> Program::steps() const {
   std::vector<std::string> names;

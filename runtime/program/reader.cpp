@@ -1,5 +1,6 @@
 #include "runtime/program/reader.h"
 
+#include "runtime/ranks/job.h"
 #include "runtime/refuse.h"
 
 #include <ingot/machine.h>
@@ -60,11 +61,26 @@ uint32_t stepIndex(const format::Program& program, std::string_view name) {
   refuse("the program has no step '{}'; it has {}", name, known);
 }
 
-int threadCount(int requested) {
+int microBatchesPerRank(const format::Program& program, int microBatches) {
+  if (microBatches < 1)
+    refuse("a step needs at least one micro-batch, not {}", microBatches);
+  const auto ranks = static_cast<int>(dataRanksOf(program).size());
+  if (microBatches % ranks != 0)
+    refuse("cannot share {0} micro-batches among {1} data-parallel ranks; accumulate a multiple of "
+           "{1}",
+           microBatches, ranks);
+  return microBatches / ranks;
+}
+
+int threadCount(const format::Program& program, int requested) {
   if (requested < 0 || requested > kMaxThreads)
     refuse("cannot use {} threads; give 1 to {}, or 0 for one on each core", requested,
            kMaxThreads);
-  return requested == 0 ? availableCores() : requested;
+  if (requested > 0)
+    return requested;
+  const auto ranks = static_cast<int>(program.ranks());
+  const int rivals = ranks > 1 && ranks == Job::expectedSize() ? Job::get().neighbours().rivals : 1;
+  return std::max(availableCores() / rivals, 1);
 }
 
 } // namespace ingot

@@ -60,7 +60,16 @@ const format::State* findState(const format::Program& program, const NamedStates
 /// The position of a step in `Program.steps`; an empty name means the first. Throws an InputError.
 uint32_t stepIndex(const format::Program& program, std::string_view name);
 
-/// The threads that an option of `requested` stands for. Throws an InputError.
-int threadCount(int requested);
+/// The ranks that take different micro-batches.
+inline format::RankGroup dataRanksOf(const format::Program& program) {
+  return program.data_ranks() ? *program.data_ranks() : format::RankGroup(1, 1);
+}
+
+/// A rank's share of a step's micro-batches. Throws an InputError unless all get as many.
+int microBatchesPerRank(const format::Program& program, int microBatches);
+
+/// The threads that an option of `requested` stands for. By default, the ranks of a program that
+/// has been launched share their cores. Throws an InputError.
+int threadCount(const format::Program& program, int requested);
 
 } // namespace ingot

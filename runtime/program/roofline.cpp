@@ -43,6 +43,8 @@ double rooflineMilliseconds(const format::Entry& entry, const GpuPeaks& peaks) {
     hasHalfGemm |= isHalfGemm(command);
   double seconds = 0;
   for (const format::Command* command : commands) {
+    if (command->action_as_Collective())
+      continue;
     const bool isHalf = command->action_as_Gemm() ? isHalfGemm(command) : hasHalfGemm;
     const double rate = 1e12 * (isHalf ? peaks.halfRate : peaks.floatRate);
     seconds += std::max(static_cast<double>(command->flops()) / rate,

@@ -4,6 +4,7 @@
 #include "runtime/program/reader.h"
 #include "runtime/program/require.h"
 #include "runtime/program/verify_cuda.h"
+#include "runtime/program/verify_ranks.h"
 #include "runtime/refuse.h"
 
 #include <array>
@@ -65,6 +66,8 @@ public:
     verifyControl(program_.random_stream(), 4);
     verifyControl(program_.micro_batch(), 1);
     verifyControl(program_.micro_batches(), 1);
+    verifyControl(program_.rank(), 1);
+    verifyRanks(program_);
     if (isOnGpu())
       verifyCuda(program_);
   }
@@ -138,12 +141,15 @@ private:
     for (const format::Command* command : items(entry.commands())) {
       const format::Launch* launch = command->action_as_Launch();
       const format::Gemm* gemm = isOnGpu() ? command->action_as_Gemm() : nullptr;
-      require(command->device() == space().device() && (launch || gemm), "a command is unknown",
-              text(entry.name()));
+      const format::Collective* collective = command->action_as_Collective();
+      require(command->device() == space().device() && (launch || gemm || collective),
+              "a command is unknown", text(entry.name()));
       if (launch)
         verifyLaunch(*launch);
-      else
+      else if (gemm)
         verifyGemm(*gemm);
+      else
+        verifyTransfers(*collective);
     }
   }
 
@@ -174,6 +180,13 @@ private:
     verifyCall(gemm.fallback());
   }
 
+  void verifyTransfers(const format::Collective& collective) const {
+    for (const format::Transfer* transfer : items(collective.transfers())) {
+      verifyBuffer(&transfer->from(), spaceBytes());
+      verifyBuffer(&transfer->to(), spaceBytes());
+    }
+  }
+
   void verifyCall(const format::Call* call) const {
     require(call && isIndex(call->kernel(), program_.kernels()), "a call's kernel does not exist");
     require(isIndex(call->location(), program_.locations()), "a location does not exist");
@@ -201,6 +214,11 @@ private:
       require(report != nullptr && holds(*report->tensor(), element, 1), "a step lacks a report",
               name);
     }
+    // `apply` runs before the host sees the checks of a GPU, or those of another rank.
+    if ((isOnGpu() || program_.ranks() > 1) && step.accumulate() >= 0 &&
+        items(program_.entries()->Get(step.accumulate())->checks()).size() > 0)
+      require(findState(program_, step.reports(), "fault") != nullptr, "a step lacks a report",
+              "fault");
   }
 
   void verifyControl(int state, int64_t count) const {

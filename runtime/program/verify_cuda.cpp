@@ -83,14 +83,6 @@ void verifyGemm(const format::Program& program, const format::Gemm& gemm) {
             "a bias is larger than its buffer");
 }
 
-/// The host cannot look at a check before `apply` runs, so the program must.
-void verifyStep(const format::Program& program, const format::Step& step) {
-  if (step.accumulate() >= 0 &&
-      items(program.entries()->Get(step.accumulate())->checks()).size() > 0)
-    require(findState(program, step.reports(), "fault") != nullptr, "a step lacks a report",
-            "fault");
-}
-
 } // namespace
 
 void verifyCuda(const format::Program& program) {
@@ -105,12 +97,10 @@ void verifyCuda(const format::Program& program) {
     for (const format::Command* command : items(entry->commands())) {
       if (const format::Gemm* gemm = command->action_as_Gemm())
         verifyGemm(program, *gemm);
-      else
-        verifyLaunch(program, *command->action_as_Launch());
+      else if (const format::Launch* launch = command->action_as_Launch())
+        verifyLaunch(program, *launch);
     }
   }
-  for (const format::Step* step : items(program.steps()))
-    verifyStep(program, *step);
 }
 
 } // namespace ingot

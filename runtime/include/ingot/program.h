@@ -32,15 +32,48 @@ struct GroupInfo {
   double weightDecay = 0;
 };
 
+/// Where a parameter lives. One that is neither sharded nor split is whole on every rank.
+struct ParameterLayout {
+  std::string name;
+  /// ZeRO has cut it into pieces, which the ranks gather to use it.
+  bool sharded = false;
+  /// Ranks compute with different parts of it: their experts, or their slices of a matrix.
+  /// Otherwise they all use one logical copy.
+  bool split = false;
+  /// Offloaded: it is in the host's memory, although the program is for a GPU.
+  bool onHost = false;
+  /// What one rank holds, padding included.
+  int64_t elementsPerRank = 0;
+};
+
 /// An estimate, not a measurement: the time if each launch reached a GPU's published peak of
 /// arithmetic or of memory bandwidth, whichever limits it.
 struct Roofline {
   /// A common GPU of the program's architecture.
   std::string gpu;
   double milliseconds = 0;
+  /// Besides, unless it overlaps: `Plan::bytesSent` over a network of 400 Gbit/s for each GPU.
+  double networkMilliseconds = 0;
 };
 
-/// What a run will cost, known before it starts.
+/// What the peak is made of, in bytes. The parts add up to it.
+struct PeakParts {
+  uint64_t weights = 0;
+  uint64_t gradients = 0;
+  uint64_t optimizer = 0;
+  /// The user's state, constants, hyperparameters and padding.
+  uint64_t otherState = 0;
+  /// At the fullest moment: what the forward pass has kept for the backward pass, and all else.
+  uint64_t saved = 0;
+  uint64_t temporaries = 0;
+  /// What lies free between those.
+  uint64_t gaps = 0;
+  /// Of all threads, and of the device's libraries.
+  uint64_t scratch = 0;
+  uint64_t workspace = 0;
+};
+
+/// What a run will cost each rank, known before it starts. Only `parameters` counts all ranks'.
 struct Plan {
   uint64_t parameters = 0;
   /// Exactly what a Trainer allocates for tensors: `stateBytes + activationBytes`.
@@ -58,11 +91,20 @@ struct Plan {
   uint64_t bytesMoved = 0;
   /// Of a step; only for a GPU's program.
   std::optional<Roofline> roofline = {};
+  /// A step's collectives, and what they make a rank send.
+  uint64_t collectives = 0;
+  uint64_t bytesSent = 0;
+  /// Pinned host memory for what is offloaded.
+  uint64_t hostBytes = 0;
+  PeakParts parts = {};
+  /// What the compiler chose, in sentences.
+  std::vector<std::string> decisions = {};
 };
 
 struct PlanOptions {
   /// 0: one for each core that this process may use.
   int threads = 0;
+  /// On all data ranks together, whose number must divide it; 1 stands for one on each.
   int microBatches = 1;
 };
 
@@ -83,7 +125,13 @@ public:
   Metadata metadata() const;
   /// Every input that some entry point reads, by name.
   std::vector<TensorInfo> inputs() const;
+  /// With their whole shapes, however the ranks share them.
   std::vector<TensorInfo> parameters() const;
+  /// In the order of `parameters`.
+  std::vector<ParameterLayout> layouts() const;
+  /// The processes that run it together, and how many of them take different micro-batches.
+  int ranks() const;
+  int dataRanks() const;
   /// The training steps, in the order they were declared.
   std::vector<std::string> steps() const;
   /// The groups of a step (default: the first) that hold a parameter.

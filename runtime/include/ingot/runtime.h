@@ -9,6 +9,7 @@
 #include <ingot/log.h>
 #include <ingot/machine.h>
 #include <ingot/program.h>
+#include <ingot/ranks.h>
 #include <ingot/sample.h>
 #include <ingot/schedule.h>
 #include <ingot/train.h>

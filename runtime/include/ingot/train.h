@@ -12,7 +12,7 @@
 namespace ingot {
 
 struct StepReport : StepResult {
-  /// The tokens or samples in this step, padding apart.
+  /// The tokens or samples in this step on all ranks, padding apart.
   int64_t tokens = 0;
   /// Wall time, the reading of the data included.
   double milliseconds = 0;
@@ -36,7 +36,8 @@ struct ValidateOptions {
   std::function<void(int64_t done, int64_t total)> onBatch = {};
 };
 
-/// The loss on `data` with dropout off. Changes no bit of training.
+/// The loss on `data` with dropout off. Changes no bit of training. Data ranks share out the
+/// micro-batches, and all get the result that one alone would.
 Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& options = {});
 
 struct TrainOptions {
@@ -44,6 +45,7 @@ struct TrainOptions {
   int64_t steps = 0;
   /// Step s, from 0, accumulates the data's micro-batches [s, s + 1) * microBatches. After
   /// `Trainer::load`, the steps go on from the checkpoint's position in the data.
+  /// Of D data ranks, each takes every D-th of them, so D must divide this.
   int microBatches = 1;
   /// Which of the program's steps to run. Default: the first.
   std::string step = {};

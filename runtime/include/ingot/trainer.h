@@ -3,6 +3,7 @@
 #include <ingot/batch.h>
 #include <ingot/error.h>
 #include <ingot/program.h>
+#include <ingot/ranks.h>
 #include <ingot/schedule.h>
 
 #include <cstdint>
@@ -24,12 +25,15 @@ struct CheckpointInfo;
 struct TrainerOptions {
   /// Decides the initial weights and every dropout mask.
   uint64_t seed = 0;
-  /// 0: one for each core that this process may use. The count changes no bit of any result.
+  /// 0: one for each core that this process may use, shared out among the ranks of a machine. The
+  /// count changes no bit of any result.
   int threads = 0;
   /// The rate of every step. Without one, each keeps the rate its optimizer was declared with.
   Schedule schedule = {};
   /// This many skipped steps in a row throw an Error.
   int maxSkips = 50;
+  /// A rank that has waited this long for another throws an Error, and its exit ends the job.
+  double timeoutSeconds = kDefaultTimeoutSeconds;
 };
 
 struct StepResult {
@@ -97,6 +101,11 @@ struct WeightsOptions {
 ///
 /// Where a method takes the name of a `step`, an empty name means the first. A call that throws
 /// InputError has changed nothing. One thread at a time may use a Trainer.
+///
+/// A program of several ranks needs as many processes, and all must make the same calls in the same
+/// order. Each data rank feeds its own micro-batches, and ranks that split a layer between them
+/// feed the same. Bad input on one rank throws on all. Parameters and their gradients are whole
+/// tensors.
 class Trainer {
 public:
   explicit Trainer(const Program& program, const TrainerOptions& options = {});
@@ -107,7 +116,8 @@ public:
   /// One update from one batch. Allocates nothing, except on a GPU in the first step with each
   /// number of micro-batches.
   StepResult step(const Batch& batch, std::string_view step = {});
-  /// One update from the gradients of several micro-batches.
+  /// One update from the gradients of several micro-batches. Of D data ranks, the one at position d
+  /// gives the step's micro-batches d, d + D, ...
   StepResult accumulate(std::span<const Batch> microBatches, std::string_view step = {});
 
   /// `accumulate` in two halves, so that the host can get the next step ready while a GPU works.
@@ -168,6 +178,9 @@ public:
   /// since the checkpoint that was loaded, took `microBatches` on all ranks together.
   int64_t dataPosition(int microBatches) const;
   const Program& program() const;
+  /// This process's position among `Program::dataRanks`.
+  int dataRank() const;
+  double timeoutSeconds() const;
   /// What the trainer took from the system for tensors.
   uint64_t allocatedBytes() const;
 

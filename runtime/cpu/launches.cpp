@@ -1,0 +1,42 @@
+#include "runtime/cpu/launches.h"
+
+#include "runtime/program/reader.h"
+
+#include <algorithm>
+
+namespace ingot::cpu {
+
+Kernels::Kernels(const format::Program& program) {
+  for (const format::Module* module : items(program.modules()))
+    libraries_.emplace_back(*module);
+  for (const format::Kernel* kernel : items(program.kernels()))
+    kernels_.push_back(libraries_[kernel->module_()].kernel(std::string(text(kernel->name()))));
+}
+
+void Launches::add(const format::Launch& launch, const Kernels& kernels,
+                   const Addresses& addressOf) {
+  std::vector<Call>& calls = launches_.emplace_back();
+  uint32_t tasks = 0;
+  for (const format::Call* call : items(launch.calls())) {
+    calls.push_back({.kernel = kernels[call->kernel()], .firstTask = tasks});
+    for (const format::Buffer* argument : items(call->arguments()))
+      calls.back().arguments.push_back(addressOf(*argument));
+    tasks += call->tasks();
+  }
+  taskCounts_.push_back(tasks);
+}
+
+void Launches::run(size_t first, size_t end) {
+  first_ = first;
+  end_ = end;
+  if (first < end)
+    pool_.run(*this);
+}
+
+void Launches::runTask(size_t launch, uint32_t task, int thread) noexcept {
+  const Call& call =
+      *(std::ranges::upper_bound(launches_[first_ + launch], task, {}, &Call::firstTask) - 1);
+  call.kernel(call.arguments.data(), task - call.firstTask, scratch_ + (thread * scratchBytes_));
+}
+
+} // namespace ingot::cpu

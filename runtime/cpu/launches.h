@@ -1,0 +1,64 @@
+#pragma once
+
+#include "runtime/cpu/library.h"
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/format/format.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace ingot::cpu {
+
+/// A program's kernels, by their index.
+class Kernels {
+public:
+  explicit Kernels(const format::Program& program);
+
+  Kernel operator[](size_t index) const { return kernels_[index]; }
+
+private:
+  std::vector<Library> libraries_;
+  std::vector<Kernel> kernels_;
+};
+
+/// Launches that are ready to run. The tasks of one are those of its calls, one call after another.
+class Launches final : private Job {
+public:
+  using Addresses = std::function<void*(const format::Buffer&)>;
+
+  /// Thread t's scratch starts `t scratchBytes` after `scratch`.
+  Launches(ThreadPool& pool, std::byte* scratch, uint64_t scratchBytes)
+      : pool_(pool), scratch_(scratch), scratchBytes_(scratchBytes) {}
+
+  void add(const format::Launch& launch, const Kernels& kernels, const Addresses& addressOf);
+  size_t size() const { return launches_.size(); }
+
+  /// Runs those in [first, end), in order. Allocates nothing.
+  void run(size_t first, size_t end);
+
+private:
+  struct Call {
+    Kernel kernel;
+    uint32_t firstTask;
+    std::vector<void*> arguments;
+  };
+
+  std::span<const uint32_t> taskCounts() const override {
+    return std::span(taskCounts_).subspan(first_, end_ - first_);
+  }
+  void runTask(size_t launch, uint32_t task, int thread) noexcept override;
+
+  ThreadPool& pool_;
+  std::byte* scratch_;
+  uint64_t scratchBytes_;
+  std::vector<std::vector<Call>> launches_;
+  std::vector<uint32_t> taskCounts_;
+  /// Those that are running.
+  size_t first_ = 0;
+  size_t end_ = 0;
+};
+
+} // namespace ingot::cpu

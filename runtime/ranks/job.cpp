@@ -1,0 +1,145 @@
+#include "runtime/ranks/job.h"
+
+#include "runtime/refuse.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+namespace ingot {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Traffic has the tags above.
+constexpr int kFarewellTag = 0;
+/// How long a rank that exits with an error gives the others to print their messages.
+constexpr double kLastWordsSeconds = 30;
+
+/// What the launcher's variables say; 0 without one.
+int launchedSize() {
+  // Open MPI's mpirun, Slurm's srun, and MPICH's mpiexec. SLURM_NTASKS is set in a batch script
+  // too.
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "PMI_SIZE"}) {
+    if (const char* value = std::getenv(name))
+      return static_cast<int>(std::strtol(value, nullptr, 10));
+  }
+  return 0;
+}
+
+} // namespace
+
+int Job::expectedSize() {
+  return mpi::isInitialized() ? get().size() : std::max(launchedSize(), 1);
+}
+
+Job& Job::get() {
+  // Never destroyed, since it says farewell while the process exits.
+  static Job* const job = new Job;
+  return *job;
+}
+
+Job::Job() {
+  const bool isGuest = mpi::isInitialized();
+  const int launched = launchedSize();
+  if (!isGuest && launched <= 1)
+    return;
+  membership_ = mpi::start();
+  if (!isGuest && size() != launched)
+    refuse("{} processes were started, but Open MPI sees {}; start them with its own mpirun, or "
+           "with srun --mpi=pmix",
+           launched, size());
+  ownsMpi_ = !isGuest;
+  meetNeighbours();
+  // A guest cannot tell when its host is done with MPI, so it says no farewell and awaits none.
+  farewells_.resize(ownsMpi_ ? size() : 0);
+  for (int peer = 0; peer < std::ssize(farewells_); ++peer) {
+    if (peer != rank())
+      farewells_[peer] = mpi::receive({}, peer, kFarewellTag);
+  }
+  on_exit([](int status, void* job) { static_cast<Job*>(job)->sayFarewell(status); }, this);
+}
+
+void Job::meetNeighbours() {
+  struct Seat {
+    std::array<char, HOST_NAME_MAX + 1> host = {};
+    cpu_set_t cores = {};
+  };
+  Seat mine;
+  gethostname(mine.host.data(), mine.host.size() - 1);
+  sched_getaffinity(0, sizeof mine.cores, &mine.cores);
+  std::vector<Seat> seats(size());
+  mpi::allGather(std::as_bytes(std::span(&mine, 1)), std::as_writable_bytes(std::span(seats)));
+  for (int peer = 0; peer < size(); ++peer) {
+    if (peer == rank() || seats[peer].host != mine.host)
+      continue;
+    cpu_set_t shared;
+    CPU_AND(&shared, &mine.cores, &seats[peer].cores);
+    neighbours_.position += peer < rank() ? 1 : 0;
+    neighbours_.count += 1;
+    neighbours_.rivals += CPU_COUNT(&shared) > 0 ? 1 : 0;
+  }
+}
+
+void Job::fail(const std::string& message) {
+  failure_ = message;
+  throw Error(message);
+}
+
+void Job::checkHealth() const {
+  if (!failure_.empty())
+    throw Error(failure_);
+}
+
+bool Job::hasExited(int rank) {
+  return ownsMpi_ && (!farewells_[rank] || mpi::test(farewells_[rank]));
+}
+
+bool Job::allHaveExited() {
+  for (int peer = 0; peer < size(); ++peer) {
+    if (!hasExited(peer))
+      return false;
+  }
+  return true;
+}
+
+void Job::sayFarewell(int status) noexcept {
+  if (getpid() != process_ || mpi::isFinalized())
+    return;
+  std::fflush(nullptr);
+  try {
+    checkHealth();
+    if (!ownsMpi_)
+      return;
+    for (int peer = 0; peer < size(); ++peer) {
+      if (peer != rank())
+        mpi::send({}, peer, kFarewellTag);
+    }
+    // After a success the others may have any amount of work of their own left.
+    for (const Patience patience(kLastWordsSeconds); !allHaveExited(); patience.pause()) {
+      if (status != 0 && patience.hasRunOut())
+        mpi::abort(status);
+    }
+    mpi::finalize();
+  } catch (const std::exception&) {
+    mpi::abort(status == 0 ? EXIT_FAILURE : status);
+  }
+}
+
+void Patience::pause() const {
+  // Some transports move a large message only while both sides poll, so naps come late.
+  if (waited() < 20ms)
+    std::this_thread::yield();
+  else
+    std::this_thread::sleep_for(isWearingThin() ? 1000us : 50us);
+}
+
+bool Patience::isWearingThin() const { return waited() > 2s; }
+
+} // namespace ingot

@@ -1,0 +1,79 @@
+#pragma once
+
+#include "runtime/ranks/mpi.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+/// The ranks that share a machine, this one included.
+struct Neighbours {
+  /// This rank's position among them.
+  int position = 0;
+  int count = 1;
+  /// Those that may run on one of this rank's cores. A launcher may bind each to its own.
+  int rivals = 1;
+};
+
+/// This process's place among those of its launcher, from the first use until it exits.
+///
+/// A rank that exits says farewell to the others, so that none waits for it in vain. If the job has
+/// failed by then, the exit ends all ranks, those that are stuck too.
+class Job {
+public:
+  /// How many ranks there are, without starting MPI or waiting for any.
+  static int expectedSize();
+  /// Starts MPI if there are several ranks. Throws an InputError if it cannot.
+  static Job& get();
+
+  int rank() const { return membership_.rank; }
+  int size() const { return membership_.size; }
+  const Neighbours& neighbours() const { return neighbours_; }
+
+  /// Throws an Error. The ranks are out of step for good, and so `checkHealth` throws it again.
+  [[noreturn]] void fail(const std::string& message);
+  void checkHealth() const;
+  bool hasExited(int rank);
+
+private:
+  Job();
+  void meetNeighbours();
+  void sayFarewell(int status) noexcept;
+  bool allHaveExited();
+
+  mpi::Membership membership_;
+  Neighbours neighbours_;
+  /// A forked child inherits the farewell, and must not say it.
+  pid_t process_ = getpid();
+  bool ownsMpi_ = false;
+  std::string failure_;
+  /// By rank: the awaited farewell, which is null once it has come.
+  std::vector<mpi::Request> farewells_;
+};
+
+/// Paces a loop that polls for other ranks.
+class Patience {
+public:
+  explicit Patience(double timeoutSeconds) : timeout_(timeoutSeconds) {}
+
+  /// Gives the core to whoever needs it: the rank that we wait for may.
+  void pause() const;
+  /// Long enough for the last messages of a rank that has exited to have arrived.
+  bool isWearingThin() const;
+  bool hasRunOut() const { return waited() > timeout_; }
+
+private:
+  using Clock = std::chrono::steady_clock;
+  using Seconds = std::chrono::duration<double>;
+
+  Seconds waited() const { return Clock::now() - start_; }
+
+  Seconds timeout_;
+  Clock::time_point start_ = Clock::now();
+};
+
+} // namespace ingot

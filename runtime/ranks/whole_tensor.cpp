@@ -1,0 +1,125 @@
+#include "runtime/ranks/whole_tensor.h"
+
+#include "runtime/elements.h"
+#include "runtime/program/reader.h"
+#include "runtime/ranks/combine.h"
+
+#include <algorithm>
+
+namespace ingot {
+
+namespace {
+
+/// The range that `readAll` and `writeAll` take at a time.
+constexpr size_t kRangeElements = size_t{1} << 20U;
+
+DType typeOf(const format::State& state) { return dtypeOf(state.tensor()->element()); }
+
+/// Whether the rank holds a term to add to what a lower rank holds.
+bool holdsFurtherTerm(const format::State& state, int rank) {
+  const format::RankGroup* summed = state.partition()->summed();
+  return summed && positionIn(*summed, rank) > 0;
+}
+
+} // namespace
+
+format::Buffer WholeTensor::bufferOf(std::span<const Run> runs) const {
+  const format::Buffer& all = *state_.tensor()->buffer();
+  const size_t size = elementSize(typeOf(state_));
+  return {all.space(), all.offset() + (runs.front().local * size),
+          (runs.back().local + runs.back().count - runs.front().local) * size};
+}
+
+void WholeTensor::read(int64_t first, std::span<std::byte> bytes, int reader) const {
+  const size_t size = elementSize(typeOf(state_));
+  const auto count = static_cast<int64_t>(bytes.size() / size);
+  const bool isReader = reader == kEveryRank || reader == world_.rank();
+  if (!state_.partition()) {
+    if (isReader && count > 0)
+      device_.download(bufferOf(runsOf(state_, 0, first, count)), bytes);
+    return;
+  }
+  std::vector<std::byte> held;
+  for (const int holder : holdersOf(state_, world_.size())) {
+    if (!isReader && holder != world_.rank())
+      continue;
+    const std::vector<Run> runs = runsOf(state_, holder, first, count);
+    if (runs.empty())
+      continue;
+    held.resize(bufferOf(runs).size());
+    if (holder == world_.rank())
+      device_.download(bufferOf(runs), held);
+    if (reader == kEveryRank)
+      world_.broadcast(held, holder);
+    else
+      world_.pass(held, holder, reader);
+    if (!isReader)
+      continue;
+    for (const Run& run : runs) {
+      const std::byte* from = &held[(run.local - runs.front().local) * size];
+      std::byte* to = &bytes[(run.whole - first) * size];
+      if (holdsFurtherTerm(state_, holder))
+        combine(format::Reducer::Sum, state_.tensor()->element(), to, to, from, run.count * size);
+      else
+        std::copy_n(from, run.count * size, to);
+    }
+  }
+}
+
+void WholeTensor::write(int64_t first, std::span<const std::byte> bytes) const {
+  const size_t size = elementSize(typeOf(state_));
+  const std::vector<Run> runs =
+      runsOf(state_, world_.rank(), first, static_cast<int64_t>(bytes.size() / size));
+  if (runs.empty())
+    return;
+  if (!state_.partition()) {
+    device_.upload(bufferOf(runs), bytes);
+    return;
+  }
+  std::vector<std::byte> held(bufferOf(runs).size());
+  if (!holdsFurtherTerm(state_, world_.rank())) {
+    for (const Run& run : runs)
+      std::copy_n(&bytes[(run.whole - first) * size], run.count * size,
+                  &held[(run.local - runs.front().local) * size]);
+  }
+  device_.upload(bufferOf(runs), held);
+}
+
+std::vector<float> WholeTensor::readAll() const {
+  const DType dtype = typeOf(state_);
+  const size_t size = elementSize(dtype);
+  std::vector<float> values(elementCount(wholeShape(state_)));
+  std::vector<std::byte> bytes;
+  for (size_t first = 0; first < values.size(); first += kRangeElements) {
+    const auto range =
+        std::span(values).subspan(first, std::min(kRangeElements, values.size() - first));
+    if (dtype == f32) {
+      read(static_cast<int64_t>(first), std::as_writable_bytes(range));
+      continue;
+    }
+    bytes.resize(range.size() * size);
+    read(static_cast<int64_t>(first), bytes);
+    for (size_t i = 0; i < range.size(); ++i)
+      range[i] = loadElement(dtype, &bytes[i * size]);
+  }
+  return values;
+}
+
+void WholeTensor::writeAll(std::span<const float> values) const {
+  const DType dtype = typeOf(state_);
+  const size_t size = elementSize(dtype);
+  std::vector<std::byte> bytes;
+  for (size_t first = 0; first < values.size(); first += kRangeElements) {
+    const auto range = values.subspan(first, std::min(kRangeElements, values.size() - first));
+    if (dtype == f32) {
+      write(static_cast<int64_t>(first), std::as_bytes(range));
+      continue;
+    }
+    bytes.resize(range.size() * size);
+    for (size_t i = 0; i < range.size(); ++i)
+      storeElement(dtype, range[i], &bytes[i * size]);
+    write(static_cast<int64_t>(first), bytes);
+  }
+}
+
+} // namespace ingot

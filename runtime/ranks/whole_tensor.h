@@ -1,0 +1,44 @@
+#pragma once
+
+#include "runtime/device.h"
+#include "runtime/ranks/placement.h"
+#include "runtime/ranks/world.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace ingot {
+
+/// A state as users and checkpoints see it, however the ranks share it out. A range starts at the
+/// element `first` of the row-major whole, and `bytes` holds whole elements of the state's own
+/// type. A call takes about as much memory again as its range.
+class WholeTensor {
+public:
+  static constexpr int kEveryRank = -1;
+
+  WholeTensor(const format::State& state, Device& device, const World& world)
+      : state_(state), device_(device), world_(world) {}
+
+  /// All ranks call it with the same range and `reader`. Only the reader's `bytes` are written. For
+  /// a state without a partition, each reader gets its own copy and nothing is sent.
+  void read(int64_t first, std::span<std::byte> bytes, int reader = kEveryRank) const;
+  /// Keeps what this rank holds of the range, and looks at no other byte. Sends nothing.
+  void write(int64_t first, std::span<const std::byte> bytes) const;
+
+  /// All of it, converted, on every rank.
+  std::vector<float> readAll() const;
+  /// `values` must have as many elements as the whole.
+  void writeAll(std::span<const float> values) const;
+
+private:
+  /// The part of this rank's tensor from the first of `runs` to the last.
+  format::Buffer bufferOf(std::span<const Run> runs) const;
+
+  const format::State& state_;
+  Device& device_;
+  const World& world_;
+};
+
+} // namespace ingot

@@ -1,0 +1,19 @@
+# Tests that run as jobs of several processes; launch.h says how.
+if(NOT INGOT_HAS_MPI)
+  return()
+endif()
+
+add_library(test-launch STATIC launch.cpp)
+target_compile_options(test-launch PRIVATE -O0)
+target_link_libraries(test-launch PRIVATE ingot-private GTest::gtest)
+
+ingot_test(ranks-tests
+  SOURCES
+    ../runtime/heap_counter.cpp
+    ../runtime/toy_builder.cpp
+    ../runtime/toy_program.cpp
+    collectives_test.cpp
+    trainer_test.cpp
+  LIBRARIES Ingot::ingot test-launch)
+add_dependencies(ranks-tests toy-kernels)
+target_compile_definitions(ranks-tests PRIVATE INGOT_TOY_KERNELS="$<TARGET_FILE:toy-kernels>")

@@ -1,0 +1,262 @@
+// Collectives and partitioned state, in programs built by hand.
+
+#include "runtime/ranks/world.h"
+#include "tests/ranks/launch.h"
+#include "tests/ranks/toy_ranks.h"
+#include "tests/runtime/refusal.h"
+
+#include <ingot/trainer.h>
+
+#include <numeric>
+
+namespace ingot::test {
+namespace {
+
+using format::CollectiveKind;
+using format::Element;
+using format::RankGroup;
+using format::Reducer;
+using testing::ElementsAre;
+
+/// Small integers, so that every order of sums is exact. No two ranks' are in one order throughout.
+float valueOf(int rank, int64_t index) {
+  return static_cast<float>(((index + 3) * (rank + 2) % 1009) - 500);
+}
+
+float combined(Reducer reducer, float a, float b) {
+  if (reducer == Reducer::Sum)
+    return a + b;
+  return reducer == Reducer::Max ? std::max(a, b) : std::min(a, b);
+}
+
+struct Case {
+  CollectiveKind kind;
+  RankGroup group;
+  /// For each transfer, the elements of a part.
+  std::vector<int64_t> parts;
+  Element element = Element::F32;
+  Reducer reducer = Reducer::Sum;
+
+  bool deals() const {
+    return kind == CollectiveKind::AllGather || kind == CollectiveKind::AllToAll;
+  }
+  bool scatters() const {
+    return kind == CollectiveKind::AllToAll || kind == CollectiveKind::ReduceScatter;
+  }
+
+  Values expected(int64_t part) const {
+    const int members = static_cast<int>(group.size());
+    const int64_t offset = scatters() ? part * positionIn(group, thisRank()) : 0;
+    Values values(deals() ? members * part : part);
+    for (int member = 0; member < members; ++member) {
+      const int rank = memberOf(group, thisRank(), member);
+      for (int64_t i = 0; i < part; ++i) {
+        const float value = valueOf(rank, offset + i);
+        if (deals())
+          values[(member * part) + i] = value;
+        else
+          values[i] = member == 0 ? value : combined(reducer, values[i], value);
+      }
+    }
+    return values;
+  }
+
+  void check() const {
+    ToyBuilder b = builderForAllRanks();
+    const auto nameOf = [](const char* kind, size_t i) { return kind + std::to_string(i); };
+    const auto lengthOf = [&](size_t i, bool hasParts) {
+      return parts[i] * (hasParts ? group.size() : 1);
+    };
+    for (const auto& [kind, hasParts] : {std::pair("from", scatters()), std::pair("to", deals())}) {
+      for (size_t i = 0; i < parts.size(); ++i)
+        b.state(nameOf(kind, i).c_str(), element, {lengthOf(i, hasParts)}, format::Role::User, -1);
+    }
+    std::vector<format::Transfer> transfers(parts.size());
+    for (size_t i = 0; i < parts.size(); ++i)
+      transfers[i] = {b[nameOf("from", i)], b[nameOf("to", i)]};
+    b.program.predict = b.entry();
+    exchange(b.command(), kind, group, transfers, element, reducer);
+
+    Trainer trainer(pack(b.program));
+    for (size_t i = 0; i < parts.size(); ++i) {
+      Values values(lengthOf(i, scatters()));
+      for (size_t j = 0; j < values.size(); ++j)
+        values[j] = valueOf(thisRank(), static_cast<int64_t>(j));
+      trainer.set(nameOf("from", i), values);
+    }
+    trainer.predict({});
+    for (size_t i = 0; i < parts.size(); ++i)
+      EXPECT_TRUE(trainer.get(nameOf("to", i)) == expected(parts[i]))
+          << format::EnumNameCollectiveKind(kind) << " of " << parts[i] << " in groups of "
+          << group.size() << ", " << group.stride() << " apart";
+  }
+};
+
+TEST(Collectives, EveryKindInEveryGroup) {
+  if (ranOnRanks({6}))
+    return;
+  for (const RankGroup group :
+       {RankGroup(1, 6), RankGroup(1, 2), RankGroup(2, 3), RankGroup(3, 1)}) {
+    for (const CollectiveKind kind : format::EnumValuesCollectiveKind())
+      Case{kind, group, {1, 0, 7, 4099}}.check();
+  }
+  for (const Reducer reducer : format::EnumValuesReducer()) {
+    Case{CollectiveKind::AllReduce, {1, 6}, {5, 4099}, Element::I32, reducer}.check();
+    Case{CollectiveKind::ReduceScatter, {3, 2}, {5}, Element::F32, reducer}.check();
+  }
+}
+
+TEST(Collectives, ReductionsOfSeveralRounds) {
+  if (ranOnRanks({3}))
+    return;
+  Case{CollectiveKind::ReduceScatter, {1, 3}, {3, 530'001}}.check();
+  Case{CollectiveKind::AllReduce, {1, 3}, {1'600'001, 3}}.check();
+}
+
+TEST(LongCollectives, MoreThanTwoToThe31Elements) {
+  if (ranOnRanks({2}))
+    return;
+  constexpr int64_t kPart = (int64_t{1} << 31U) + 64;
+  ToyBuilder b = builderForAllRanks();
+  // The gather starts in one small state and ends in another, so only those need be looked at.
+  b.state("a", Element::Bool, {kPart - 64}, format::Role::User);
+  b.state("b", Element::I32, {16}, format::Role::User);
+  b.state("c", Element::Bool, {kPart - 64}, format::Role::User);
+  b.state("d", Element::I32, {16}, format::Role::User);
+  b.state("e", Element::Bool, {kPart - 64}, format::Role::User);
+  b.state("f", Element::I32, {16}, format::Role::User);
+  b.program.predict = b.entry();
+  exchange(b.command(), CollectiveKind::AllGather, {1, 2}, {{{0, 0, kPart}, {0, kPart, 2 * kPart}}},
+           Element::Bool);
+  Trainer trainer(pack(b.program));
+  trainer.set("b", Values(16, static_cast<float>(thisRank() + 1)));
+  trainer.predict({});
+  EXPECT_EQ(trainer.get("d"), Values(16, 1));
+  EXPECT_EQ(trainer.get("f"), Values(16, 2));
+}
+
+format::PartitionT& partitionOf(ToyBuilder& b, const Shape& whole) {
+  auto& partition = b.program.states.back()->partition = std::make_unique<format::PartitionT>();
+  partition->shape = whole;
+  return *partition;
+}
+
+void split(format::PartitionT& partition, RankGroup group, uint32_t axis, const Shape& segments) {
+  format::SplitT& split = append(partition.splits);
+  split.group = std::make_unique<RankGroup>(group);
+  split.axis = axis;
+  split.segments = segments;
+}
+
+/// "held" is the same bytes as the partitioned "weight", seen as this rank's own.
+Program withWeight(const Shape& whole, const Shape& local,
+                   const std::function<void(format::PartitionT&)>& describe) {
+  ToyBuilder b = builderForAllRanks();
+  b.state("held", Element::F32, local, format::Role::User);
+  b.state("weight", Element::F32, local, format::Role::Parameter);
+  *b.program.states[0]->tensor->buffer = b["weight"];
+  describe(partitionOf(b, whole));
+  return pack(b.program);
+}
+
+/// What this rank holds when the whole is 1, 2, 3, ...
+Values heldOf(const Program& program) {
+  Values whole(elementCount(program.parameters()[0].shape));
+  std::iota(whole.begin(), whole.end(), 1.0F);
+  Trainer trainer(program);
+  trainer.set("weight", whole);
+  EXPECT_TRUE(trainer.get("weight") == whole);
+  return trainer.get("held");
+}
+
+TEST(Partitions, UsersSeeWholeTensors) {
+  if (ranOnRanks({4}))
+    return;
+  const int rank = thisRank();
+  const auto shardOver = [](RankGroup group) {
+    return [=](format::PartitionT& p) { p.shards = std::make_unique<RankGroup>(group); };
+  };
+  // Fewer elements than ranks.
+  const Program tiny = withWeight({3}, {1}, shardOver({1, 4}));
+  EXPECT_THAT(heldOf(tiny), ElementsAre(rank < 3 ? rank + 1 : 0));
+  EXPECT_EQ(tiny.plan().parameters, 3);
+  EXPECT_TRUE(tiny.layouts()[0].sharded && !tiny.layouts()[0].split);
+  EXPECT_REFUSED("which takes 3 values, not 1 (on rank 2)",
+                 Trainer(tiny).set("weight", Values(rank == 2 ? 1 : 3)));
+
+  // Two segments of the columns, one of them padded, and then shards.
+  const Program fused = withWeight({2, 5}, {4}, [&](format::PartitionT& p) {
+    split(p, {1, 2}, 1, {3, 2});
+    shardOver({2, 2})(p);
+  });
+  const std::vector<Values> pieces = {{1, 2, 4, 6}, {3, 0, 5, 8}, {7, 9, 0, 0}, {0, 10, 0, 0}};
+  EXPECT_EQ(heldOf(fused), pieces[rank]);
+  EXPECT_TRUE(fused.layouts()[0].sharded && fused.layouts()[0].split);
+
+  // Experts along one axis and slices along another.
+  const Program experts = withWeight({2, 2, 3}, {1, 2, 2}, [](format::PartitionT& p) {
+    split(p, {1, 2}, 2, {3});
+    split(p, {2, 2}, 0, {2});
+  });
+  const std::vector<Values> slices = {{1, 2, 4, 5}, {3, 0, 6, 0}, {7, 8, 10, 11}, {9, 0, 12, 0}};
+  EXPECT_EQ(heldOf(experts), slices[rank]);
+
+  // Longer than the range that is moved at a time, which then ends inside a row.
+  heldOf(withWeight({1100, 1001}, {1100, 501},
+                    [](format::PartitionT& p) { split(p, {2, 2}, 1, {1001}); }));
+
+  const Program terms = withWeight(
+      {2}, {2}, [](format::PartitionT& p) { p.summed = std::make_unique<RankGroup>(2, 2); });
+  EXPECT_EQ(heldOf(terms), rank < 2 ? Values({1, 2}) : Values({0, 0}));
+  Trainer trainer(terms);
+  trainer.set("held", Values(2, rank < 2 ? 3 : 40));
+  EXPECT_THAT(trainer.get("weight"), ElementsAre(43, 43));
+}
+
+TEST(Partitions, MalformedProgramsAreRefused) {
+  const auto build = [](const std::function<void(ToyBuilder&)>& damage) {
+    ToyBuilder b = builderForAllRanks();
+    b.program.ranks = 4;
+    b.state("a", Element::F32, {2}, format::Role::User);
+    b.state("b", Element::F32, {8}, format::Role::User);
+    b.program.predict = b.entry();
+    exchange(b.command(), CollectiveKind::AllGather, {1, 4}, {{b["a"], b["b"]}});
+    damage(b);
+    return pack(b.program);
+  };
+  const auto command = [](ToyBuilder& b) { return b.program.entries[0]->commands[0].get(); };
+  const auto collective = [&](ToyBuilder& b) { return command(b)->action.AsCollective(); };
+  const Program good = build([](ToyBuilder&) {});
+  EXPECT_EQ(good.plan().bytesSent, 24);
+  EXPECT_REFUSED("the program is for 4 ranks, but the job has 1", Trainer(good));
+
+  EXPECT_REFUSED("ranks are impossibly", build([](ToyBuilder& b) { b.program.ranks = 0; }));
+  EXPECT_REFUSED("does not divide", build([](ToyBuilder& b) { b.program.ranks = 6; }));
+  EXPECT_REFUSED("does not divide", build([&](ToyBuilder& b) { collective(b)->group.reset(); }));
+  EXPECT_REFUSED("control state", build([](ToyBuilder& b) { b.program.rank = 0; }));
+  EXPECT_REFUSED("wrong stream", build([&](ToyBuilder& b) { command(b)->stream = 0; }));
+  EXPECT_REFUSED("a later one", build([&](ToyBuilder& b) { command(b)->after = {0}; }));
+  EXPECT_REFUSED("do not fit",
+                 build([&](ToyBuilder& b) { collective(b)->kind = CollectiveKind::AllReduce; }));
+  EXPECT_REFUSED("wrong type", build([&](ToyBuilder& b) {
+                   collective(b)->kind = CollectiveKind::AllReduce;
+                   collective(b)->element = Element::F16;
+                 }));
+  EXPECT_REFUSED("overlap", build([&](ToyBuilder& b) {
+                   collective(b)->transfers = {{{0, 0, 8}, {0, 4, 32}}};
+                 }));
+  EXPECT_REFUSED("outside its space", build([&](ToyBuilder& b) {
+                   collective(b)->transfers = {{{0, 0, 8}, {0, 4096, 32}}};
+                 }));
+  EXPECT_REFUSED("does not fit its partition", build([](ToyBuilder& b) { partitionOf(b, {9}); }));
+  EXPECT_REFUSED("shards fall short", build([](ToyBuilder& b) {
+                   partitionOf(b, {17}).shards = std::make_unique<RankGroup>(1, 2);
+                 }));
+  EXPECT_REFUSED("wrong axis",
+                 build([](ToyBuilder& b) { split(partitionOf(b, {16}), {1, 2}, 1, {16}); }));
+  EXPECT_REFUSED("segments fall short",
+                 build([](ToyBuilder& b) { split(partitionOf(b, {16}), {1, 2}, 0, {15}); }));
+}
+
+} // namespace
+} // namespace ingot::test
