@@ -239,6 +239,20 @@ void exportInitialize(Target& target, mlir::Location location) {
   }
 }
 
+/// In the order that they appear, so that what else the process has built leaves no trace.
+void renumberRegions(mlir::ModuleOp module) {
+  llvm::DenseMap<int64_t, int64_t> numbers;
+  const auto renumber = [&](int64_t region) {
+    return numbers.try_emplace(region, numbers.size()).first->second;
+  };
+  module.walk([&](mlir::Operation* op) {
+    if (auto regions = op->getAttrOfType<mlir::DenseI64ArrayAttr>(ir::kRecompute))
+      op->setDiscardableAttr(ir::kRecompute,
+                             mlir::Builder(op).getDenseI64ArrayAttr(
+                                 llvm::map_to_vector(regions.asArrayRef(), renumber)));
+  });
+}
+
 } // namespace
 
 mlir::OwningOpRef<mlir::ModuleOp> exportModule(GraphRecord& graph) {
@@ -255,6 +269,7 @@ mlir::OwningOpRef<mlir::ModuleOp> exportModule(GraphRecord& graph) {
     for (const auto& [name, value] : graph.outputs)
       predict.output(name, value);
   }
+  renumberRegions(*module);
   return module;
 }
 
