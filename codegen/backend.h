@@ -23,8 +23,8 @@ public:
 
   /// Appends the commands for fusions that do not depend on each other.
   virtual void addLaunch(std::vector<Job> jobs, format::EntryT& entry) = 0;
-  /// Compiles the kernels of all launches into the program's modules and kernels, and adds to its
-  /// one space what they need.
+  /// Compiles the kernels of all launches onto the end of the program's modules and kernels, and
+  /// adds to its last space what they need.
   virtual llvm::Error finish(format::ProgramT& program, const SourceObserver& observer) = 0;
 };
 

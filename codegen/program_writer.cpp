@@ -4,7 +4,7 @@
 #include "codegen/cuda/backend.h"
 #include "codegen/sharding_writer.h"
 #include "codegen/stream_order.h"
-#include "ir/module.h"
+#include "ir/placement.h"
 #include "runtime/format/format.h"
 
 #include <llvm/ADT/StringMap.h>
@@ -43,12 +43,14 @@ int64_t offsetOf(Value value) {
       entry.getArgAttr(mlir::cast<mlir::BlockArgument>(value).getArgNumber(), ir::kOffset));
 }
 
+uint32_t spaceFor(ir::Place place) { return place == ir::Place::host ? format::kHostSpace : 0; }
+
 /// From `skipped` elements into a value to its last element.
 format::Buffer bufferOf(Value value, int64_t skipped = 0) {
   const ir::Layout layout = ir::storageOf(value).layout;
   const int64_t bytes = ir::bytesOf(ir::elementOf(value));
   const int64_t extent = layout.last() - layout.offset + 1;
-  return {0, static_cast<uint64_t>(offsetOf(value) + skipped * bytes),
+  return {spaceFor(ir::placeOf(value)), static_cast<uint64_t>(offsetOf(value) + skipped * bytes),
           static_cast<uint64_t>((extent - skipped) * bytes)};
 }
 
@@ -63,14 +65,14 @@ Footprint footprintOf(llvm::ArrayRef<mlir::Operation*> launch) {
   return footprint;
 }
 
-void describeTensor(format::TensorT& tensor, llvm::StringRef name, mlir::Type type,
-                    int64_t offset) {
+void describeTensor(format::TensorT& tensor, llvm::StringRef name, mlir::Type type, int64_t offset,
+                    ir::Place place = ir::Place::device) {
   auto shaped = mlir::cast<mlir::ShapedType>(type);
   tensor.name = name;
   tensor.element = elementFor(shaped.getElementType());
   tensor.shape = shaped.getShape();
   tensor.buffer = std::make_unique<format::Buffer>(
-      0, offset, shaped.getNumElements() * ir::bytesOf(shaped.getElementType()));
+      spaceFor(place), offset, shaped.getNumElements() * ir::bytesOf(shaped.getElementType()));
 }
 
 std::vector<uint8_t> bytesOf(ir::ConstantOp constant) {
@@ -82,7 +84,9 @@ std::vector<uint8_t> bytesOf(ir::ConstantOp constant) {
 
 class ProgramWriter {
 public:
-  ProgramWriter(mlir::ModuleOp module, Backend& backend) : module_(module), backend_(backend) {
+  /// `host` is null if no kernel runs there.
+  ProgramWriter(mlir::ModuleOp module, Backend& backend, Backend* host)
+      : module_(module), backend_(backend), host_(host) {
     program_.version = format::kVersion;
     addStates();
     for (ir::Function entry : module.getOps<ir::Function>())
@@ -111,6 +115,13 @@ public:
     space.transient_bytes = integerOf(module_->getAttr(ir::kTransientBytes));
     if (llvm::Error error = backend_.finish(program_, observer))
       return error;
+    if (module_->hasAttr(ir::kHostStateBytes)) {
+      format::SpaceT& pinned = append(program_.spaces);
+      pinned.state_bytes = integerOf(module_->getAttr(ir::kHostStateBytes));
+      pinned.transient_bytes = integerOf(module_->getAttr(ir::kHostTransientBytes));
+    }
+    if (llvm::Error error = host_ ? host_->finish(program_, observer) : llvm::Error::success())
+      return error;
 
     std::string bytecode;
     llvm::raw_string_ostream stream(bytecode);
@@ -132,7 +143,7 @@ private:
       format::StateT& state = append(program_.states);
       state.tensor = std::make_unique<format::TensorT>();
       describeTensor(*state.tensor, op.getSymName(), op.getType(),
-                     integerOf(op->getAttr(ir::kOffset)));
+                     integerOf(op->getAttr(ir::kOffset)), ir::placeOf(op));
       state.role = roleFor(op.getRole());
       state.partition = partitionFor(op);
       state.fill = op.getFill().convertToDouble();
@@ -165,6 +176,8 @@ private:
     for (llvm::ArrayRef<mlir::Operation*> launch : launches) {
       if (mlir::isa<ir::Collective>(launch.front()))
         addCollectives(entry, launch);
+      else if (mlir::isa<ir::TransferOp>(launch.front()))
+        addCopies(entry, launch);
       else
         addFusions(entry, launch);
       order.add(footprintOf(launch));
@@ -175,7 +188,25 @@ private:
     std::vector<Job> jobs;
     for (mlir::Operation* op : launch)
       entry.flops += jobs.emplace_back(jobFor(mlir::cast<ir::FusionOp>(op))).flops;
-    backend_.addLaunch(std::move(jobs), entry);
+    if (ir::placeOf(launch.front()) == ir::Place::device) {
+      backend_.addLaunch(std::move(jobs), entry);
+      return;
+    }
+    host_->addLaunch(std::move(jobs), entry);
+    entry.commands.back()->stream = format::kHostStream;
+  }
+
+  static void addCopies(format::EntryT& entry, llvm::ArrayRef<mlir::Operation*> launch) {
+    format::CommandT& command = append(entry.commands);
+    format::CopyT copy;
+    for (mlir::Operation* op : launch) {
+      copy.transfers.emplace_back(bufferOf(op->getOperand(0)), bufferOf(op->getResult(0)));
+      command.bytes += ir::bytesOf(op->getResult(0));
+    }
+    command.device = format::DeviceKind::Cuda;
+    command.stream = ir::placeOf(launch.front()) == ir::Place::host ? format::kToHostStream
+                                                                    : format::kToDeviceStream;
+    command.action.Set(std::move(copy));
   }
 
   void addCollectives(format::EntryT& entry, llvm::ArrayRef<mlir::Operation*> launch) const {
@@ -266,6 +297,7 @@ private:
 
   mlir::ModuleOp module_;
   Backend& backend_;
+  Backend* host_;
   format::ProgramT program_;
   llvm::SmallVector<ir::StateOp> sortedStates_;
   /// Positions in the program's lists.
@@ -273,6 +305,13 @@ private:
   llvm::DenseMap<mlir::Location, uint32_t> locations_;
   llvm::DenseSet<mlir::Attribute> constants_;
 };
+
+bool hasKernelsOnHost(mlir::ModuleOp module) {
+  return llvm::any_of(module.getOps<ir::Function>(), [](ir::Function entry) {
+    return llvm::any_of(entry.getOps<ir::FusionOp>(),
+                        [](ir::FusionOp fusion) { return ir::placeOf(fusion) == ir::Place::host; });
+  });
+}
 
 } // namespace
 
@@ -290,8 +329,18 @@ std::vector<uint8_t> writeProgram(mlir::ModuleOp module, const Target& target,
   module.getContext()->loadDialect<mlir::arith::ArithDialect, mlir::math::MathDialect>();
   const std::unique_ptr<Backend> backend =
       std::visit([&](const auto& device) { return makeBackend(module, device); }, target);
+  std::unique_ptr<Backend> host;
+  if (hasKernelsOnHost(module)) {
+    const auto* gpu = std::get_if<cuda::Target>(&target);
+    if (!gpu || !gpu->host) {
+      module.emitError("the module has kernels for a GPU's host, and the target names none");
+      return {};
+    }
+    host = makeBackend(module, *gpu->host);
+  }
   std::vector<uint8_t> program;
-  if (llvm::Error error = ProgramWriter(module, *backend).finish(observer).moveInto(program))
+  if (llvm::Error error =
+          ProgramWriter(module, *backend, host.get()).finish(observer).moveInto(program))
     module.emitError(llvm::toString(std::move(error)));
   return program;
 }

@@ -50,7 +50,7 @@ void setPlace(Operation* op, Place place) {
 }
 
 Term transfer(Builder& b, Value x) {
-  auto op = b.make<TransferOp>(x);
+  auto op = b.make<TransferOp>(x.getType(), x);
   setPlace(op, placeOf(x) == Place::host ? Place::device : Place::host);
   return b(op);
 }

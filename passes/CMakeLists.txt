@@ -5,6 +5,7 @@ add_library(ingot-passes STATIC
   recompute.cpp schedule.cpp simplify.cpp split_reductions.cpp
   batching.cpp device_traits.cpp overlap.cpp
   data_parallel.cpp data_parallel/shards.cpp data_parallel/terms.cpp data_parallel/update.cpp
-  data_parallel/weights.cpp)
+  data_parallel/weights.cpp
+  offload.cpp offload/sides.cpp offload/timing.cpp offload_activations.cpp)
 target_link_libraries(ingot-passes PUBLIC ingot-ir)
 ingot_use_mlir(ingot-passes)

@@ -1,5 +1,6 @@
 #include "passes/batching.h"
 
+#include "ir/placement.h"
 #include "passes/passes.h"
 
 namespace ingot::passes {
@@ -11,7 +12,7 @@ constexpr int64_t kMostHeldBytes = 4 << 20;
 /// The state that a fusion does nothing with but round, or null.
 mlir::Attribute roundedState(FusionOp fusion) {
   if (fusion.getKind() != FusionKind::loop || fusion.getNumOperands() != 1 ||
-      fusion.getNumResults() != 1)
+      fusion.getNumResults() != 1 || placeOf(fusion) == Place::host)
     return {};
   auto read = fusion.getOperand(0).getDefiningOp<ReadOp>();
   const Value result = fusion.getResult(0);
@@ -21,9 +22,13 @@ mlir::Attribute roundedState(FusionOp fusion) {
 
 int64_t heldBytes(FusionOp fusion) {
   int64_t bytes = 0;
-  for (Value operand : fusion.getOperands())
+  for (Value operand : fusion.getOperands()) {
+    // However small each is, all offloaded tensors must not be on the device at once.
+    if (operand.getDefiningOp<TransferOp>() && countOf(operand) > 1)
+      return INT64_MAX;
     if (!mlir::isa_and_nonnull<ReadOp, ConstantOp>(operand.getDefiningOp()))
       bytes += bytesOf(operand);
+  }
   return bytes;
 }
 
@@ -57,7 +62,9 @@ void sinkSmallFusions(Function entry, const llvm::DenseSet<Operation*>& pinned) 
     auto fusion = mlir::dyn_cast<FusionOp>(op);
     const bool isSmall =
         fusion ? streams(fusion) && heldBytes(fusion) <= kMostHeldBytes : mlir::isa<ConcatOp>(op);
-    if (isSmall && !pinned.contains(&op) && llvm::all_of(op.getUsers(), isAtEnd))
+    // The host's work is better done while the device still has some.
+    if (isSmall && placeOf(&op) == Place::device && !pinned.contains(&op) &&
+        llvm::all_of(op.getUsers(), isAtEnd))
       sinks.insert(&op);
   }
 

@@ -8,6 +8,7 @@ constexpr DeviceTraits kCpu = {
     .fusesContractions = true,
     .batchesKernels = false,
     .hostSeesChecks = true,
+    .hasOwnMemory = false,
     .columns = kPortableColumns,
     .lossChunkElements = int64_t{1} << 25,
     .classMultiple = 1,
@@ -18,6 +19,7 @@ constexpr DeviceTraits kCuda = {
     .fusesContractions = false,
     .batchesKernels = true,
     .hostSeesChecks = false,
+    .hasOwnMemory = true,
     .columns = {.limit = 512, .block = 128}, // Two levels up to 65,536 rows.
     .lossChunkElements = int64_t{1} << 28,
     .classMultiple = 64,

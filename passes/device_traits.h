@@ -26,6 +26,8 @@ struct DeviceTraits {
   bool batchesKernels;
   /// The host has read the index checks by the time it starts the update.
   bool hostSeesChecks;
+  /// Its memory is not the host's, so there is somewhere to offload to.
+  bool hasOwnMemory;
 
   // These decide the order of sums, so nothing but the device may change them.
 

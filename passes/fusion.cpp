@@ -2,8 +2,9 @@
 // fusion/groups.h chooses which of them share a kernel.
 //
 // Needs primitives only, and reductions of one axis. Afterwards an entry point holds nothing but
-// fusions, collectives, concats, reads, writes and tables of constants. Views are index maps inside
-// fusions. Each value that is written, returned or concatenated is a result made for that one use.
+// fusions, collectives, transfers, concats, reads, writes and tables of constants. Views are index
+// maps inside fusions. Each value that is written, returned or concatenated is a result made for
+// that one use.
 //
 //   %y = ingot.matmul %x, %w          %y, %h = ingot.fusion matmul [8, 64] (%x, %w) {
 //   %h = ingot.tanh %y           =>     ...
@@ -98,6 +99,7 @@ FusionOp outline(const Group& group, const Roots& roots) {
       FusionOp::create(b, first.getLoc(), mlir::ValueRange(outputs).getTypes(), group.kind, inputs,
                        group.space, group.axis ? b.getI64IntegerAttr(*group.axis) : nullptr);
   fusion.getRegion().push_back(body.release());
+  setPlace(fusion, placeOf(first));
   return fusion;
 }
 

@@ -1,4 +1,5 @@
-// Gives every state, constant and intermediate value its offset in one arena. Needs a schedule.
+// Gives every state, constant and intermediate value its offset in the arena of its memory space.
+// Needs a schedule.
 //
 // State and constants come first. The entry points share the bytes after them, and within one, two
 // values share bytes if no launch needs both, or if a kernel can write one over the other. A value
@@ -7,6 +8,7 @@
 //   %y = ingot.fusion (%x)   =>   %y = ingot.fusion (%x) {ingot.offset = array<i64: 4096>}
 
 #include "ir/tracing.h"
+#include "passes/offload/timing.h"
 #include "passes/overlap.h"
 #include "passes/passes.h"
 
@@ -60,6 +62,7 @@ struct Lasting {
       bytes += paddedBytes(type, alignment);
   }
 
+  Place place = Place::device;
   int64_t alignment = 1;
   llvm::DenseMap<mlir::Attribute, int64_t> offsets;
   int64_t bytes = 0;
@@ -71,10 +74,10 @@ public:
 
   /// Returns the transient bytes that the entry point needs.
   int64_t run() {
-    for (Value input : entry_.getArguments())
+    for (Value input : inputs())
       open(input, 0);
     for (Operation& op : entry_.front()) {
-      if (!op.hasAttr(kLaunch))
+      if (!op.hasAttr(kLaunch) || placeOf(&op) != lasting_.place)
         continue;
       for (mlir::OpResult result : op.getResults()) {
         const Value buffer = storageOf(result).buffer;
@@ -88,6 +91,10 @@ public:
   }
 
 private:
+  ArrayRef<mlir::BlockArgument> inputs() {
+    return entry_.getArguments().take_front(lasting_.place == Place::device ? SIZE_MAX : 0);
+  }
+
   static int64_t launchOf(Operation* op) {
     auto launch = op->getAttrOfType<mlir::IntegerAttr>(kLaunch);
     return launch ? launch.getInt() : INT64_MAX; // The return comes after every launch.
@@ -96,6 +103,8 @@ private:
   /// The last launch during which an op runs. An asynchronous one has until its result is needed;
   /// reusing its operand's bytes any sooner would make a kernel wait for it.
   static int64_t endOf(Operation* op) {
+    if (op->hasAttr(kLaunch) && (mlir::isa<TransferOp>(op) || placeOf(op) == Place::host))
+      return launchOf(op) + kTransferLag;
     if (!isAsynchronous(op))
       return launchOf(op);
     int64_t needed = INT64_MAX;
@@ -153,10 +162,10 @@ private:
 
   void annotate() {
     mlir::Builder b(entry_);
-    for (mlir::BlockArgument input : entry_.getArguments())
+    for (mlir::BlockArgument input : inputs())
       entry_.setArgAttr(input.getArgNumber(), kOffset, b.getI64IntegerAttr(offsetOf(input)));
     for (Operation& op : entry_.front())
-      if (op.getNumResults() > 0)
+      if (op.getNumResults() > 0 && placeOf(&op) == lasting_.place)
         op.setDiscardableAttr(kOffset, b.getDenseI64ArrayAttr(llvm::map_to_vector(
                                            op.getResults(), [&](Value v) { return offsetOf(v); })));
   }
@@ -168,6 +177,32 @@ private:
   llvm::DenseSet<Value> overwritten_;
 };
 
+void planArena(mlir::ModuleOp module, Place place) {
+  mlir::Builder b(module);
+  auto states = llvm::to_vector(module.getOps<StateOp>());
+  llvm::erase_if(states, [&](StateOp state) { return placeOf(state) != place; });
+  llvm::sort(states, [](StateOp x, StateOp y) { return x.getSymName() < y.getSymName(); });
+  Lasting lasting;
+  lasting.place = place;
+  lasting.alignment = DeviceTraits::of(module).alignment;
+  for (StateOp state : states) {
+    state->setDiscardableAttr(kOffset, b.getI64IntegerAttr(lasting.bytes));
+    lasting.add(state.getSymNameAttr(), state.getType());
+  }
+  for (ConstantOp constant : collect<ConstantOp>(module))
+    if (placeOf(constant.getResult()) == place)
+      lasting.add(constant.getValue(), constant.getType());
+
+  int64_t transient = 0;
+  for (Function entry : module.getOps<Function>())
+    transient = std::max(transient, EntryPlanner(entry, lasting).run());
+  const bool isHost = place == Place::host;
+  if (isHost && lasting.bytes + transient == 0)
+    return;
+  module->setAttr(isHost ? kHostStateBytes : kStateBytes, b.getI64IntegerAttr(lasting.bytes));
+  module->setAttr(isHost ? kHostTransientBytes : kTransientBytes, b.getI64IntegerAttr(transient));
+}
+
 } // namespace
 
 void memoryPlan(mlir::ModuleOp module) {
@@ -177,23 +212,8 @@ void memoryPlan(mlir::ModuleOp module) {
       return;
     }
   }
-  mlir::Builder b(module);
-  auto states = llvm::to_vector(module.getOps<StateOp>());
-  llvm::sort(states, [](StateOp x, StateOp y) { return x.getSymName() < y.getSymName(); });
-  Lasting lasting;
-  lasting.alignment = DeviceTraits::of(module).alignment;
-  for (StateOp state : states) {
-    state->setDiscardableAttr(kOffset, b.getI64IntegerAttr(lasting.bytes));
-    lasting.add(state.getSymNameAttr(), state.getType());
-  }
-  for (ConstantOp constant : collect<ConstantOp>(module))
-    lasting.add(constant.getValue(), constant.getType());
-
-  int64_t transient = 0;
-  for (Function entry : module.getOps<Function>())
-    transient = std::max(transient, EntryPlanner(entry, lasting).run());
-  module->setAttr(kStateBytes, b.getI64IntegerAttr(lasting.bytes));
-  module->setAttr(kTransientBytes, b.getI64IntegerAttr(transient));
+  planArena(module, Place::device);
+  planArena(module, Place::host);
 }
 
 } // namespace ingot::passes

@@ -78,13 +78,16 @@ void defer(const Series& series) {
     user->moveBefore(next);
 }
 
-/// Moves up what an op needs before `place`, if that is only state and kernels that round it.
+/// Moves up what an op needs before `place`, if that is only state, and kernels and transfers
+/// that round it and bring it from the host.
 void hoistOperands(Operation* op, Operation* place) {
   for (Value operand : op->getOperands()) {
     Operation* source = operand.getDefiningOp();
     if (!source || source->isBeforeInBlock(place) || source == place)
       continue;
-    auto isState = [](Value value) { return value.getDefiningOp<ReadOp>() != nullptr; };
+    auto isState = [](Value value) {
+      return value.getDefiningOp<ReadOp>() || placeOf(value) == Place::host;
+    };
     if (!llvm::all_of(source->getOperands(), isState))
       continue;
     hoistOperands(source, place);
@@ -131,8 +134,10 @@ Buckets overlapWithKernels(Function entry) {
   place(marked(kDeferred), defer);
   // Deferring moves kernels down, so only now is it known when each needs its operands.
   Bucket prefetched = marked(kPrefetched);
-  llvm::stable_sort(prefetched, [](Operation* a, Operation* b) {
-    return firstOf(a->getUsers())->isBeforeInBlock(firstOf(b->getUsers()));
+  llvm::sort(prefetched, [](Operation* a, Operation* b) {
+    Operation* userOfA = firstOf(a->getUsers());
+    Operation* userOfB = firstOf(b->getUsers());
+    return userOfA == userOfB ? a->isBeforeInBlock(b) : userOfA->isBeforeInBlock(userOfB);
   });
   place(prefetched, prefetch);
   return buckets;

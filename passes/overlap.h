@@ -3,7 +3,7 @@
 // writer orders the streams by the bytes that they touch.
 #pragma once
 
-#include "ir/module.h"
+#include "ir/placement.h"
 
 namespace ingot::passes {
 
@@ -14,7 +14,7 @@ inline constexpr llvm::StringLiteral kDeferred = "ingot.deferred";
 
 /// Whether an op of one operand and one result is no kernel, and runs on a stream of its own.
 inline bool isAsynchronous(mlir::Operation* op) {
-  return mlir::isa_and_nonnull<ir::Collective>(op);
+  return mlir::isa_and_nonnull<ir::Collective, ir::TransferOp>(op);
 }
 
 /// For each marked op, the first of those that it may start together with.

@@ -22,6 +22,8 @@ void lossScaling(mlir::ModuleOp module);
 void markResiduals(mlir::ModuleOp module);
 void memoryPlan(mlir::ModuleOp module);
 void mergeLoss(mlir::ModuleOp module);
+void offload(mlir::ModuleOp module);
+void offloadActivations(mlir::ModuleOp module);
 void precision(mlir::ModuleOp module);
 void recognizeLoss(mlir::ModuleOp module);
 void recompute(mlir::ModuleOp module);

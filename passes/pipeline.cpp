@@ -46,7 +46,9 @@ constexpr std::array kPipeline = {
     // it would merge the copies again.
     Stage{"recompute", recompute, "Run marked regions again in the backward pass"},
     Stage{"data-parallel", dataParallel, "Share micro-batches and state among the data ranks"},
+    Stage{"offload", offload, "Keep state in the host's memory, and update it there"},
     Stage{"fusion", fusion, "Group ops into kernels"},
+    Stage{"offload-activations", offloadActivations, "Save activations in the host's memory"},
     Stage{"schedule", schedule, "Order the kernels and group them into launches"},
     Stage{"memory-plan", memoryPlan, "Give every buffer its place in the arena"},
 };

@@ -12,6 +12,7 @@
 
 #include "ir/tracing.h"
 #include "passes/batching.h"
+#include "passes/offload/timing.h"
 #include "passes/ordering.h"
 #include "passes/overlap.h"
 #include "passes/passes.h"
@@ -26,6 +27,7 @@ void writeThroughCopy(WriteOp write) {
   const Value value = write.getValue();
   Builder b(write.getLoc(), write);
   auto copy = b.make<FusionOp>(value.getType(), FusionKind::loop, value, shapeOf(value), nullptr);
+  setPlace(copy, placeOf(value));
   mlir::Block* body = b.createBlock(&copy.getRegion(), {}, value.getType(), value.getLoc());
   b.make<YieldOp>(Value(b.apply<CopyOp>(body->getArgument(0))));
   write.getValueMutable().assign(copy.getResult(0));
@@ -45,6 +47,7 @@ public:
       sortByDependence(entry_.front());
     }
     buckets_ = overlapWithKernels(entry_);
+    prefetchFromHost(entry_);
     for (WriteOp write : llvm::to_vector(entry_.getOps<WriteOp>()))
       if (!llvm::all_of(reads_[write.getStateAttr()], [&](Value old) {
             return !llvm::is_contained(old.getUsers(), writerOf(write)) ||
@@ -102,6 +105,10 @@ private:
   }
 
   bool mayShareLaunch(Operation* a, Operation* b) const {
+    if (placeOf(a) != placeOf(b))
+      return false;
+    if (mlir::isa<TransferOp>(a) && mlir::isa<TransferOp>(b))
+      return true;
     if (isAsynchronous(a) || isAsynchronous(b))
       return buckets_.contains(a) && buckets_.lookup(a) == buckets_.lookup(b);
     return isLight(mlir::cast<FusionOp>(a)) && isLight(mlir::cast<FusionOp>(b));

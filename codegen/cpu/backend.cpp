@@ -39,19 +39,24 @@ public:
         cpu::Library::compile(context_, kernels_, target_, observer != nullptr);
     if (!library)
       return library.takeError();
-    program.spaces.front()->scratch_bytes = library->scratchBytes;
+    program.spaces.back()->scratch_bytes = library->scratchBytes;
+    const auto firstKernel = static_cast<uint32_t>(program.kernels.size());
     format::ModuleT& code = append(program.modules);
     code.machine = target_.machine;
     code.arch = target_.arch;
     code.features = target_.features;
     code.image = std::move(library->image);
     for (const cpu::Library::Function& function : library->functions) {
-      append(program.kernels).name = function.name;
+      format::KernelT& kernel = append(program.kernels);
+      kernel.module_ = program.modules.size() - 1;
+      kernel.name = function.name;
       if (observer)
         observer(function.name + ".ll", function.source);
     }
-    for (format::CallT* call : calls_)
+    for (format::CallT* call : calls_) {
       call->tasks = library->functions[call->kernel].tasks;
+      call->kernel += firstKernel;
+    }
     return llvm::Error::success();
   }
 

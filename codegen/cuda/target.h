@@ -1,8 +1,11 @@
 #pragma once
 
+#include "codegen/cpu/target.h"
+
 #include <llvm/Support/Error.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace ingot::codegen::cuda {
@@ -17,6 +20,8 @@ struct Target {
   int capability = 0;
   /// The most shared memory that one block may have, static and dynamic together.
   int64_t sharedBytes = 0;
+  /// The CPU beside it, for a program that may offload.
+  std::optional<cpu::Target> host = {};
 };
 
 inline constexpr int kWarp = 32;

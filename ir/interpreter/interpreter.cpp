@@ -96,7 +96,8 @@ void Interpreter::runOp(Operation& op, Frame& frame, NamedArrays& written) {
   } else if (auto write = mlir::dyn_cast<WriteOp>(op)) {
     written[write.getState().str()] = frame[write.getValue()];
   } else if (auto transfer = mlir::dyn_cast<TransferOp>(op)) {
-    results = {frame[transfer.getX()]};
+    results = {Array(shapeOf(transfer.getResult()))};
+    results.front().elements = frame[transfer.getX()].elements;
   } else if (auto fusion = mlir::dyn_cast<FusionOp>(op)) {
     Frame inner(fp64_);
     for (mlir::BlockArgument argument : fusion.getBody()->getArguments())

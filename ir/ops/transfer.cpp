@@ -5,6 +5,9 @@ namespace ingot::ir {
 mlir::LogicalResult TransferOp::verify() {
   if (placeOf(getX()) == placeOf(getResult()))
     return emitOpError() << "needs an operand in the other memory space";
+  if (countOf(getX()) != countOf(getResult()))
+    return emitOpError() << "cannot give " << describe(shapeOf(getResult())) << " from "
+                         << describe(shapeOf(getX()));
   return mlir::success();
 }
 

@@ -15,6 +15,9 @@ inline constexpr uint64_t kAlignment = 64;
 /// On a GPU, tensors and the workspace start where an allocation of the driver's could.
 inline constexpr uint64_t kCudaAlignment = 256;
 
+/// The position of the host's among the spaces of a GPU's program that offloads.
+inline constexpr uint32_t kHostSpace = 1;
+
 /// The values of `Command.stream`.
 inline constexpr uint32_t kComputeStream = 0;
 inline constexpr uint32_t kCollectiveStream = 1;

@@ -213,6 +213,14 @@ func.func @fusion_space(%x: tensor<2xf32>) {
 
 func.func @transfer_within_a_space(%x: tensor<2xf32>) {
   // expected-error @+1 {{needs an operand in the other memory space}}
-  %y = ingot.transfer %x : tensor<2xf32>
+  %y = ingot.transfer %x : tensor<2xf32> -> tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @transfer_of_another_length(%x: tensor<2xf32>) {
+  // expected-error @+1 {{cannot give [3] from [2]}}
+  %y = ingot.transfer %x {ingot.host} : tensor<2xf32> -> tensor<3xf32>
   return
 }

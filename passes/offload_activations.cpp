@@ -1,0 +1,77 @@
+// Lets what the forward pass saves for the backward pass wait in the host's memory, if the options
+// ask for it. Needs fusions, since only they show what is saved and what is computed again. A value
+// stays if it is small, or if it would have to come back as soon as it has left.
+//
+//   %h = ingot.fusion (%x)            %h = ingot.fusion (%x)
+//   ...                          =>   %saved = ingot.transfer %h {ingot.host}
+//   ingot.fusion (%g, %h)             ...
+//                                     ingot.fusion (%g, (ingot.transfer %saved))
+
+#include "passes/offload/timing.h"
+#include "passes/passes.h"
+
+namespace ingot::passes {
+namespace {
+
+constexpr int64_t kLeastBytes = 1024;
+
+/// A backward fusion may repeat forward ops, but not the other way round.
+bool runsBackward(Operation* op) {
+  return op
+      ->walk([](Operation* part) {
+        return part->hasAttr(kBackward) ? mlir::WalkResult::interrupt()
+                                        : mlir::WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+/// The forward pass's results on the device that depend on an input, and so are no form of a
+/// weight.
+SmallVector<Value> activationsOf(Function entry) {
+  llvm::DenseSet<Value> dependent(entry.args_begin(), entry.args_end());
+  SmallVector<Value> activations;
+  for (Operation& op : entry.front()) {
+    if (llvm::none_of(op.getOperands(), [&](Value x) { return dependent.contains(x); }))
+      continue;
+    dependent.insert_range(op.getResults());
+    if (placeOf(&op) == Place::device && !runsBackward(&op))
+      llvm::append_range(activations, op.getResults());
+  }
+  return activations;
+}
+
+void offloadSaved(Function entry) {
+  const auto times = kernelsBefore(entry);
+  for (Value value : activationsOf(entry)) {
+    SmallVector<Operation*> users(value.getUsers());
+    llvm::sort(users, [](Operation* a, Operation* b) { return a->isBeforeInBlock(b); });
+    Operation** const back = llvm::find_if(users, runsBackward);
+    if (bytesOf(value) < kLeastBytes || back == users.end() || mlir::isa<ConcatOp, WriteOp>(*back))
+      continue;
+    Operation* last = back == users.begin() ? value.getDefiningOp() : back[-1];
+    if (times.at(*back) - times.at(last) <= kTransferLag + kTransferLead)
+      continue;
+
+    Builder b(value.getLoc(), value.getContext());
+    b.setInsertionPointAfterValue(value);
+    const Value saved = transfer(b, value);
+    b.setInsertionPoint(*back);
+    b.setMark(kBackward, b.getUnitAttr());
+    const Value fetched = transfer(b, saved);
+    for (Operation* user : llvm::make_range(back, users.end()))
+      user->replaceUsesOfWith(value, fetched);
+  }
+}
+
+} // namespace
+
+void offloadActivations(mlir::ModuleOp module) {
+  if (!DeviceTraits::of(module).hasOwnMemory || !Offload::of(module).activations)
+    return;
+  const Symbols symbols(module);
+  for (const StepInfo& step : stepsOf(module))
+    if (Function entry = symbols.entry(step.name, Phase::accumulate))
+      offloadSaved(entry);
+}
+
+} // namespace ingot::passes
