@@ -35,6 +35,9 @@ AttentionTiles::AttentionTiles(KernelBuilder& k, const AttentionProblem& problem
   Evaluator uniform(k);
   for (auto [word, value] : llvm::zip(key_, k.kernel.randomKey))
     word = uniform[value];
+  firstHead_ = problem.firstHead
+                   ? resize(k.firstLane(uniform[k.kernel.input(problem.firstHead)]), k.getI64Type())
+                   : k.index(0);
 }
 
 Matrix AttentionTiles::allocate(int64_t rows, int64_t columns) {
@@ -135,7 +138,8 @@ AttentionTiles::Lanes AttentionTiles::lanesAt(const TilePlace& place, Val column
   const Val lastKey = problem_.causal ? k_.ramp(first - place.key, 1, i32)
                                       : k_.ramp(k_.index(problem_.keys - 1) - place.key, 0, i32);
   const Val exists = k_.firstLanes(k_.index(problem_.queries) - first);
-  const Val counter = (place.batch * problem_.heads + place.head) * problem_.queries + first;
+  const Val counter =
+      (place.batch * problem_.allHeads + firstHead_ + place.head) * problem_.queries + first;
   return {select(exists, lastKey, -1), k_.ramp(counter, 1, i32)};
 }
 

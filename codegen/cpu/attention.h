@@ -77,6 +77,7 @@ private:
   KernelBuilder& k_;
   const AttentionProblem& problem_;
   Words key_;
+  Val firstHead_;
 };
 
 } // namespace ingot::codegen::cpu

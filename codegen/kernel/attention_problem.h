@@ -9,15 +9,19 @@ struct AttentionProblem {
   template <class Op>
   explicit AttentionProblem(Op op)
       : q(op.getQ()), k(op.getK()), v(op.getV()), bias(op.getBias()), mask(op.getMask()),
-        scale(op.getScale().convertToDouble()), dropout(op.getDropout().convertToDouble()),
-        causal(op.getCausal()), batch(ir::shapeOf(q)[0]), queries(ir::shapeOf(q)[1]),
-        heads(ir::shapeOf(q)[2]), keys(ir::shapeOf(k)[1]), groups(ir::shapeOf(k)[2]),
-        size(ir::shapeOf(q)[3]), valueSize(ir::shapeOf(v)[3]) {}
+        firstHead(op.getFirstHead()), scale(op.getScale().convertToDouble()),
+        dropout(op.getDropout().convertToDouble()), causal(op.getCausal()),
+        batch(ir::shapeOf(q)[0]), queries(ir::shapeOf(q)[1]), heads(ir::shapeOf(q)[2]),
+        keys(ir::shapeOf(k)[1]), groups(ir::shapeOf(k)[2]), size(ir::shapeOf(q)[3]),
+        valueSize(ir::shapeOf(v)[3]),
+        allHeads(firstHead ? static_cast<int64_t>(op.getAllHeads()) : heads) {}
 
-  mlir::Value q, k, v, bias, mask;
+  mlir::Value q, k, v, bias, mask, firstHead;
   double scale, dropout;
   bool causal;
   int64_t batch, queries, heads, keys, groups, size, valueSize;
+  /// The heads of all ranks, by which dropout counts.
+  int64_t allHeads;
 };
 
 } // namespace ingot::codegen

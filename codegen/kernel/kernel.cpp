@@ -125,7 +125,8 @@ private:
         strides.back() = 1;
         at = Layout(kernel_.space, strides);
       }
-      if (kernel_.kind == ir::FusionKind::attention && ir::elementOf(operand).isInteger(32))
+      if (kernel_.kind == ir::FusionKind::attention && ir::elementOf(operand).isInteger(32) &&
+          ir::rankOf(operand) > 0)
         keyOperands.push_back(operand);
       else
         kernel_.anchorInputs[operand] = scalarAt(operand, at);

@@ -58,8 +58,8 @@ Tensor attention(const Scope& scope, const Tensor& q, const Tensor& k, const Ten
     auto op = b.make<ir::AttentionOp>(
         site.typeOf({q.size(0), q.size(1), q.size(2), v.size(3)}, f32),
         site.typeOf({q.size(0), q.size(2), q.size(1)}, f32), queries, keys, values, bias, mask,
-        key.first, key.second, llvm::APFloat(static_cast<float>(scale)), options.causal,
-        llvm::APFloat(static_cast<float>(dropout)));
+        key.first, key.second, mlir::Value(), llvm::APFloat(static_cast<float>(scale)),
+        options.causal, llvm::APFloat(static_cast<float>(dropout)));
     site.verify(op);
     return op.getOut();
   };

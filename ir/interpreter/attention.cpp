@@ -22,7 +22,10 @@ template <class Op> double keptFactor(Op op, const Frame& frame, const Row& row,
   if (dropout == 0)
     return 1;
   const ArrayRef<int64_t> q = shapeOf(op.getQ());
-  const Words counter = {static_cast<uint32_t>((row.batch * q[2] + row.head) * q[1] + row.query),
+  const Value first = op.getFirstHead();
+  const int64_t heads = first ? static_cast<int64_t>(op.getAllHeads()) : q[2];
+  const int64_t head = row.head + (first ? static_cast<int64_t>(frame[first].elements.front()) : 0);
+  const Words counter = {static_cast<uint32_t>((row.batch * heads + head) * q[1] + row.query),
                          static_cast<uint32_t>(key / 4)};
   const Words words = threefry(randomKey(frame[op.getStream()], frame[op.getSite()]), counter);
   const uint32_t bits = (words[key % 4 / 2] >> (key % 2 * 16)) & 0xFFFFU;

@@ -7,7 +7,7 @@ namespace {
 /// The dimension rule of the operands that follow those an op always has.
 template <class Op> std::string optionalTerms(Op op) {
   return std::string(op.getBias() ? ",bhqk" : "") + (op.getMask() ? ",bhqk" : "") +
-         (op.getStream() ? ",.,." : "");
+         (op.getStream() ? ",.,." : "") + (op.getFirstHead() ? "," : "");
 }
 
 template <class Op> mlir::LogicalResult verifyAttention(Op op) {
@@ -22,7 +22,11 @@ template <class Op> mlir::LogicalResult verifyAttention(Op op) {
   if (op.getCausal() && q[1] != k[1])
     return op.emitOpError() << "cannot be causal with " << q[1] << " queries and " << k[1]
                             << " keys; give a mask";
-  if (product(q.take_front(3)) > UINT32_MAX || k[1] > INT32_MAX)
+  const auto allHeads = op.getFirstHead() ? static_cast<int64_t>(op.getAllHeads()) : q[2];
+  if (op.getFirstHead() && (allHeads < q[2] || !op.getStream()))
+    return op.emitOpError() << "needs dropout and an allHeads of at least " << q[2]
+                            << " to go with a first head";
+  if (q[0] * q[1] > UINT32_MAX / allHeads || k[1] > INT32_MAX)
     return op.emitOpError() << "cannot number the queries of " << describe(q) << " in 32 bits";
   const float dropout = op.getDropout().convertToFloat();
   if (!(dropout >= 0 && dropout < 1))
@@ -45,9 +49,10 @@ Gradients AttentionOp::derive(Builder& b, Term g) {
   const Value delta = b.transpose(b.reshape(byHead, {q[0], q[2], q[1]}), {0, 2, 1});
   const Value lse = b.transpose(getLse(), {0, 2, 1});
   const Type scores = typeOf(getLse()).clone({q[0], q[2], q[1], shapeOf(getK())[1]});
-  auto grad = b.make<AttentionGradOp>(
-      getQ().getType(), getK().getType(), getV().getType(), scores, getQ(), getK(), getV(), g, lse,
-      delta, getBias(), getMask(), getStream(), getSite(), getScale(), getCausal(), getDropout());
+  auto grad = b.make<AttentionGradOp>(getQ().getType(), getK().getType(), getV().getType(), scores,
+                                      getQ(), getK(), getV(), g, lse, delta, getBias(), getMask(),
+                                      getStream(), getSite(), getFirstHead(), getScale(),
+                                      getCausal(), getDropout(), getAllHeads());
   return {grad.getDQ(), grad.getDK(), grad.getDV(), getBias() ? grad.getDBias() : Value()};
 }
 

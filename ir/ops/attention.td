@@ -4,10 +4,12 @@ class Ingot_AttentionOp<string mnemonic, dag own> : Ingot_Primitive<mnemonic, "c
     [AttrSizedOperandSegments, AllElementTypesMatch<["q", "k", "v"]>]> {
   let arguments = !con((ins FloatTensor:$q, FloatTensor:$k, FloatTensor:$v), own,
     (ins Optional<RealTensor>:$bias, Optional<BoolTensor>:$mask,
-         Optional<IntTensor>:$stream, Optional<IntTensor>:$site,
-         F32Attr:$scale, BoolAttr:$causal, F32Attr:$dropout));
+         Optional<IntTensor>:$stream, Optional<IntTensor>:$site, Optional<IntTensor>:$firstHead,
+         F32Attr:$scale, BoolAttr:$causal, F32Attr:$dropout,
+         DefaultValuedAttr<I64Attr, "0">:$allHeads));
   string options = [{
     (`bias` $bias^)? (`mask` $mask^)? (`random` $stream^ `,` $site)?
+    (`first_head` $firstHead^)?
     attr-dict `:` functional-type(operands, results)
   }];
   let hasVerifier = 1;
@@ -18,12 +20,13 @@ def AttentionOp : Ingot_AttentionOp<"attention", (ins)> {
   let description = [{
     q is [B, Q, H, D], k is [B, K, G, D] and v is [B, K, G, E], where G divides H and head h uses
     group h / (H / G). `bias` and `mask` are [B, H, Q, K], usually as a broadcast. `out` is
-    [B, Q, H, E], and `lse` [B, Q, H] is the log of each softmax's denominator. A query that sees
+    [B, Q, H, E], and `lse` [B, H, Q] is the log of each softmax's denominator. A query that sees
     no key gives zeros and an `lse` of infinity.
 
     Dropout draws 16 bits for each probability, under the key that `random` describes. The counter
     is ((b H + h) Q + q, k / 4), and k % 4 picks the low or high half of the first word, then of the
-    second. A probability is dropped if its bits are below round(65536 dropout).
+    second. A probability is dropped if its bits are below round(65536 dropout). On a rank that has
+    only some of the heads, the counter's H is `allHeads` and its h starts at the scalar `firstHead`.
   }];
   let results = (outs FloatTensor:$out, RealTensor:$lse);
   let halfOperands = [0, 1, 2];
@@ -35,7 +38,8 @@ def AttentionGradOp : Ingot_AttentionOp<"attention_grad",
     (ins FloatTensor:$dOut, RealTensor:$lse, RealTensor:$delta)> {
   let summary = "The gradients of attention, from scores computed again";
   let description = [{
-    `delta` [B, Q, H] is the sum of dOut times out over E. `dBias` is stored only if it is used.
+    `lse` and `delta` are [B, Q, H], and `delta` is the sum of dOut times out over E. `dBias` is
+    stored only if it is used.
   }];
   let results = (outs FloatTensor:$dQ, FloatTensor:$dK, FloatTensor:$dV, RealTensor:$dBias);
   let halfOperands = [0, 1, 2, 3];

@@ -63,6 +63,7 @@ std::string constantsOf(const AttentionProblem& problem, AttentionPass pass,
   define("int", "kQueries", problem.queries);
   define("int", "kKeys", problem.keys);
   define("int", "kHeads", problem.heads);
+  define("int", "kAllHeads", problem.allHeads);
   define("int", "kGroups", problem.groups);
   define("float", "kScale", real(problem.scale));
   define("bool", "kCausal", problem.causal);

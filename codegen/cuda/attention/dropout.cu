@@ -1,16 +1,25 @@
 // Which probabilities dropout keeps. One draw decides four neighbouring keys of a query, and those
 // belong to several lanes. So each lane makes a share of the warp's draws, and they trade the bits.
 
+struct DropoutKey {
+  __device__ __forceinline__ explicit DropoutKey(const Arguments& a)
+      : words(randomKey(a)), head(firstHead(a)) {}
+
+  Words words;
+  // Where this rank's heads start among all.
+  unsigned head;
+};
+
 // Bit 4 n + i says whether the query keeps key i of the four that start at `first`, moved 8 n
 // columns on.
-__device__ __forceinline__ unsigned drawAlongColumns(Words key, Corner corner, Pair first) {
-  const unsigned head = corner.batch * kHeads + corner.head;
+__device__ __forceinline__ unsigned drawAlongColumns(DropoutKey key, Corner corner, Pair first) {
+  const unsigned head = corner.batch * kAllHeads + key.head + corner.head;
   unsigned bits = 0;
 #pragma unroll 2
   for (int n = 0; n < kColumns / 8; ++n) {
     const Pair step = pairAt(0, 8 * n);
-    const Words x = threefry(
-        key, {head * kQueries + first.query + step.query, unsigned(first.key + step.key) / 4});
+    const Words x = threefry(key.words, {head * kQueries + first.query + step.query,
+                                         unsigned(first.key + step.key) / 4});
     const unsigned draws[4] = {x.low & 0xFFFF, x.low >> 16, x.high & 0xFFFF, x.high >> 16};
     unsigned four = 0;
     repeat<4>([&](int i) { four |= unsigned(int(draws[i]) >= kLeastKeptDraw) << i; });
@@ -21,7 +30,7 @@ __device__ __forceinline__ unsigned drawAlongColumns(Words key, Corner corner, P
 
 class Dropout {
 public:
-  __device__ __forceinline__ Dropout(Words key, Corner corner) {
+  __device__ __forceinline__ Dropout(DropoutKey key, Corner corner) {
     if constexpr (kLeastKeptDraw > 0)
       repeat<kStrips>([&](int strip) {
         if constexpr (kRowsAreKeys)
@@ -38,7 +47,7 @@ public:
 
 private:
   // Two neighbouring lanes share the draws of two queries.
-  __device__ __forceinline__ void drawForQueries(Words key, Corner corner, int strip) {
+  __device__ __forceinline__ void drawForQueries(DropoutKey key, Corner corner, int strip) {
     const int own = lane() % 2;
     const unsigned bits =
         drawAlongColumns(key, corner, corner.inWarp(laneRow(2 * strip + own), lane() % 4 / 2 * 4));
@@ -46,7 +55,7 @@ private:
   }
 
   // Four lanes, one above the other, share the draws of two queries for two sets of keys.
-  __device__ __forceinline__ void drawForKeys(Words key, Corner corner, int strip) {
+  __device__ __forceinline__ void drawForKeys(DropoutKey key, Corner corner, int strip) {
     const int own = laneRow(0) % 4;
     const unsigned bits = drawAlongColumns(
         key, corner, corner.inWarp(laneRow(2 * strip + own / 2) - own, laneColumn(own % 2)));

@@ -47,7 +47,7 @@ __device__ __forceinline__ void normalise(const Arguments& a, Task task, Softmax
 __device__ __forceinline__ void run(const Arguments& a) {
   Shared& shared = sharedAs<Shared>();
   const Task task = taskOfBlock();
-  const Words key = randomKey(a);
+  const DropoutKey key(a);
   shared.queries.fetch(a, task.rows);
 
   Sums sums;

@@ -25,7 +25,7 @@ struct Gradients {
 };
 
 __device__ __forceinline__ void addTile(Gradients& gradients, Shared& shared, Stage& stage,
-                                        Corner corner, Words key, int slice) {
+                                        Corner corner, DropoutKey key, int slice) {
   const Dropout dropout(key, corner);
   Scores weights = dotProducts(shared.keys, stage.queries);
   adjust(weights, shared.offsets, corner);
@@ -48,7 +48,7 @@ __device__ __forceinline__ void addTile(Gradients& gradients, Shared& shared, St
 __device__ __forceinline__ void run(const Arguments& a) {
   Shared& shared = sharedAs<Shared>();
   const Task task = taskOfBlock();
-  const Words key = randomKey(a);
+  const DropoutKey key(a);
   // They wait in a register until the next step, so that nothing stalls on their load.
   static_assert(kColumns <= kThreads, "a thread fetches the statistics of one query");
   Statistics statistics = {};

@@ -24,7 +24,7 @@ __device__ __forceinline__ void storeBiasGradient(const Arguments& a, Scores& dS
 __device__ __forceinline__ void run(const Arguments& a) {
   Shared& shared = sharedAs<Shared>();
   const Task task = taskOfBlock();
-  const Words key = randomKey(a);
+  const DropoutKey key(a);
   shared.queries.fetch(a, task.rows);
   shared.dOut.fetch(a, task.rows);
   Statistics statistics[kLaneRows];

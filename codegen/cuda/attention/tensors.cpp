@@ -62,14 +62,14 @@ public:
                            parametersOf(kRank), ifAbsent);
   }
 
-  void randomKey() {
+  /// A function that gives values which no index changes; zero if there are none.
+  void uniform(std::string_view type, std::string_view name, llvm::ArrayRef<Value> values) {
     Source body;
-    Point uniform(kernel_, body);
-    const auto words =
-        llvm::map_to_vector(kernel_.randomKey, [&](Value word) { return uniform[word]; });
+    Point point(kernel_, body);
+    const auto words = llvm::map_to_vector(values, [&](Value word) { return point[word]; });
     body.line("return {{{}}};", fmt::join(words, ", "));
-    text_ += fmt::format(
-        "__device__ __forceinline__ Words randomKey(const Arguments& a) {{\n{}}}\n", body.take());
+    text_ += fmt::format("__device__ __forceinline__ {} {}(const Arguments& a) {{\n{}}}\n", type,
+                         name, body.take());
   }
 
   std::string take() { return std::move(text_); }
@@ -141,7 +141,9 @@ std::string attentionTensors(const Kernel& kernel, const AttentionProblem& probl
   }
   print.perScore("biasAt", problem.bias, "0.0f");
   print.perScore("maskAt", problem.mask, "true");
-  print.randomKey();
+  print.uniform("Words", "randomKey", kernel.randomKey);
+  const Value firstHead = kernel.input(problem.firstHead);
+  print.uniform("int", "firstHead", llvm::ArrayRef(&firstHead, firstHead ? 1 : 0));
   return print.take();
 }
 

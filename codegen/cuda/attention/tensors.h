@@ -17,8 +17,9 @@
 
 namespace ingot::codegen::cuda {
 
-/// The types for all of the op's tensors, and the functions biasAt, maskAt and randomKey, with
-/// lseAt and deltaAt for a gradient. An absent bias is zero, and an absent mask true.
+/// The types for all of the op's tensors, and the functions biasAt, maskAt, randomKey and
+/// firstHead, with lseAt and deltaAt for a gradient. An absent bias is zero, and an absent mask
+/// true.
 std::string attentionTensors(const Kernel& kernel, const AttentionProblem& problem,
                              const AttentionTiling& tiling);
 
