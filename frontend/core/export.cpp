@@ -25,6 +25,7 @@ public:
     ir::StateOp source = graph.symbols.state(name);
     ir::StateOp copy = symbols.declare(name, source.getRole(), source.getType());
     copy.getProperties() = source.getProperties();
+    copy->setDiscardableAttrs(source->getDiscardableAttrDictionary());
     copy->setLoc(source.getLoc());
     return copy;
   }

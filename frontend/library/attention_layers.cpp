@@ -26,9 +26,20 @@ struct Heads {
   LinearOptions in;
   LinearOptions out;
 
-  /// [batch, time, any] -> [batch, time, count, size]. Slices of the head axis cost no copy.
-  Tensor project(const Scope& scope, const Tensor& x, int64_t count) const {
-    return reshape(linear(scope, x, count * size, in), {x.size(0), x.size(1), count, size});
+  /// [batch, time, any] -> [batch, time, count, size] for each of `counts`, from one linear layer.
+  /// Slices of the head axis cost no copy.
+  std::vector<Tensor> project(const Scope& scope, const Tensor& x,
+                              const std::vector<int64_t>& counts) const {
+    TensorSplit byHeads{.headSize = size};
+    int64_t total = 0;
+    for (int64_t count : counts) {
+      byHeads.segments.push_back(count * size);
+      total += count;
+    }
+    LinearOptions options = in;
+    options.split = byHeads;
+    const Tensor fused = linear(scope, x, total * size, options);
+    return split(reshape(fused, {x.size(0), x.size(1), total, size}), 2, counts);
   }
 
   /// [batch, time, query, size] -> [batch, time, width]
@@ -53,7 +64,8 @@ Heads planHeads(const Call& call, const Tensor& x, const Options& options) {
           .size = x.size(2) / heads,
           .in = {.bias = options.linearBias, .initStd = options.initStd},
           .out = {.bias = options.linearBias,
-                  .initStd = options.outInitStd ? options.outInitStd : options.initStd}};
+                  .initStd = options.outInitStd ? options.outInitStd : options.initStd,
+                  .split = TensorSplit{.axis = 1, .headSize = x.size(2) / heads}}};
 }
 
 /// The glue before each half of an InternLM layer: the new residual, and its norm.
@@ -76,8 +88,8 @@ Tensor selfAttention(const Scope& scope, const Tensor& x, const SelfAttentionOpt
                      Here here) {
   const Call call("selfAttention", scope, here);
   const Heads heads = planHeads(call, x, options);
-  const Tensor fused = heads.project(scope / "qkv", x, heads.query + (2 * heads.keyValue));
-  const std::vector<Tensor> qkv = split(fused, 2, {heads.query, heads.keyValue, heads.keyValue});
+  const std::vector<Tensor> qkv =
+      heads.project(scope / "qkv", x, {heads.query, heads.keyValue, heads.keyValue});
 
   Tensor q = qkv[0];
   Tensor k = qkv[1];
@@ -106,9 +118,9 @@ Tensor crossAttention(const Scope& scope, const Tensor& x, const Tensor& context
         fmt::format("an f32 context [{}, keys, width] for {}", x.size(0), toString(x.shape())),
         describe(context));
 
-  const Tensor q = heads.project(scope / "q", x, heads.query);
-  const Tensor fused = heads.project(scope / "kv", context, 2 * heads.keyValue);
-  const std::vector<Tensor> kv = split(fused, 2, {heads.keyValue, heads.keyValue});
+  const Tensor q = heads.project(scope / "q", x, {heads.query}).front();
+  const std::vector<Tensor> kv =
+      heads.project(scope / "kv", context, {heads.keyValue, heads.keyValue});
   const Tensor attended =
       attention(scope / "scores", q, kv[0], kv[1],
                 {.mask = options.mask, .bias = options.bias, .dropout = options.dropout});

@@ -22,6 +22,13 @@ Tensor linear(const Scope& scope, const Tensor& x, int64_t outputs, const Linear
   const double deviation = options.initStd.value_or(1 / std::sqrt(static_cast<double>(inputs)));
   const Tensor weight = scope.parameter("weight", {outputs, inputs}, init::normal(deviation));
   const Tensor bias = options.bias ? scope.parameter("bias", {outputs}, init::zeros()) : Tensor();
+  if (options.split) {
+    parallelize(weight, *options.split);
+    if (TensorSplit split = *options.split; options.bias && split.axis % 2 == 0) {
+      split.axis = 0;
+      parallelize(bias, split);
+    }
+  }
   return linear(x, weight, bias);
 }
 
@@ -43,7 +50,8 @@ Tensor embedding(const Scope& scope, const Tensor& ids, int64_t rows, int64_t wi
     call.reject("i32 ids", describe(ids));
   call.needPositive("rows", rows);
   call.needPositive("a width", width);
-  return take(scope.parameter("weight", {rows, width}, init::normal(options.initStd)), ids);
+  const Tensor table = scope.parameter("weight", {rows, width}, init::normal(options.initStd));
+  return take(parallelize(table, {.padded = true}), ids);
 }
 
 Tensor dropout(const Scope& scope, const Tensor& x, double probability, Here here) {
@@ -61,9 +69,11 @@ Tensor mlp(const Scope& scope, const Tensor& x, int64_t hidden, const MlpOptions
   const Call call("mlp", scope, here);
   call.needRows(x);
   call.needPositive("a hidden width", hidden);
-  const LinearOptions up{.bias = options.bias, .initStd = options.initStd};
+  const LinearOptions up{
+      .bias = options.bias, .initStd = options.initStd, .split = TensorSplit{.axis = 0}};
   const LinearOptions down{.bias = options.bias,
-                           .initStd = options.outInitStd ? options.outInitStd : options.initStd};
+                           .initStd = options.outInitStd ? options.outInitStd : options.initStd,
+                           .split = TensorSplit{.axis = 1}};
   return linear(scope / "down", gelu(linear(scope / "up", x, hidden, up)), x.size(-1), down);
 }
 
@@ -74,9 +84,11 @@ Tensor swiGlu(const Scope& scope, const Tensor& x, int64_t hidden, const SwiGluO
   call.needPositive("a hidden width", hidden);
   call.needPositive("multipleOf", options.multipleOf);
   const int64_t units = (((hidden - 1) / options.multipleOf) + 1) * options.multipleOf;
-  const LinearOptions up{.bias = options.bias, .initStd = options.initStd};
+  const LinearOptions up{
+      .bias = options.bias, .initStd = options.initStd, .split = TensorSplit{.axis = 0}};
   const LinearOptions down{.bias = options.bias,
-                           .initStd = options.outInitStd ? options.outInitStd : options.initStd};
+                           .initStd = options.outInitStd ? options.outInitStd : options.initStd,
+                           .split = TensorSplit{.axis = 1}};
   const Tensor gate = silu(linear(scope / "gate", x, units, up));
   return linear(scope / "down", gate * linear(scope / "up", x, units, up), x.size(-1), down);
 }

@@ -133,7 +133,8 @@ Tensor gpt(const Scope& scope, const Tensor& ids, const GptConfig& config, Here 
 
   const Initializer gaussian = init::normal(kInitStd);
   const Tensor tokens =
-      (scope / "tokens").parameter("weight", {config.vocab, config.width}, gaussian);
+      parallelize((scope / "tokens").parameter("weight", {config.vocab, config.width}, gaussian),
+                  {.padded = true});
   const Tensor positions =
       (scope / "positions").parameter("weight", {config.seq, config.width}, gaussian);
 

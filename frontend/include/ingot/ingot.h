@@ -10,6 +10,7 @@
 #include <ingot/nn.h>
 #include <ingot/ops.h>
 #include <ingot/optimizer.h>
+#include <ingot/parallel.h>
 #include <ingot/regions.h>
 #include <ingot/runtime.h>
 #include <ingot/scope.h>

@@ -2,8 +2,12 @@
 //
 // An `initStd` is the deviation of a Gaussian first value; a linear layer without one takes
 // 1 / sqrt(inputs). Biases start at 0 and gains at 1.
+//
+// Attention, the MLPs and the embedding carry hints for tensor parallelism, which split their
+// heads, hidden units and rows.
 #pragma once
 
+#include <ingot/parallel.h>
 #include <ingot/scope.h>
 #include <ingot/tensor.h>
 
@@ -15,6 +19,9 @@ namespace ingot::nn {
 struct LinearOptions {
   bool bias = true;
   std::optional<double> initStd = {};
+  /// For tensor parallelism. Axis 0 of the weight splits the outputs, and the bias with them; axis
+  /// 1 splits the inputs.
+  std::optional<TensorSplit> split = {};
 };
 
 /// [..., inputs] -> [..., outputs]. Parameters: `weight` [outputs, inputs] and `bias` [outputs].
