@@ -9,6 +9,15 @@ add_custom_target(ingot-format DEPENDS ${format_header})
 find_path(INGOT_XXHASH_INCLUDE xxhash.h REQUIRED)
 
 add_library(ingot-runtime STATIC
+  checkpoint/contents.cpp
+  checkpoint/folder.cpp
+  checkpoint/load.cpp
+  checkpoint/manifest.cpp
+  checkpoint/match.cpp
+  checkpoint/paths.cpp
+  checkpoint/safetensors.cpp
+  checkpoint/save.cpp
+  checkpoint/source.cpp
   cpu/arena.cpp
   cpu/collectives.cpp
   cpu/command_list.cpp
@@ -35,6 +44,7 @@ add_library(ingot-runtime STATIC
   ranks/traffic.cpp
   ranks/whole_tensor.cpp
   ranks/world.cpp
+  c_api.cpp
   checksum.cpp
   elements.cpp
   executor.cpp
@@ -53,6 +63,8 @@ add_library(Ingot::runtime ALIAS ingot-runtime)
 add_dependencies(ingot-runtime ingot-format)
 target_compile_features(ingot-runtime PUBLIC cxx_std_20)
 target_include_directories(ingot-runtime PUBLIC include PRIVATE ${INGOT_XXHASH_INCLUDE})
+# Headers alone, so nothing that links the runtime needs it.
+target_link_libraries(ingot-runtime PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_link_libraries(ingot-runtime PRIVATE ingot-private Threads::Threads ${CMAKE_DL_LIBS})
 
 set_source_files_properties(ranks/combine.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <vector>
 
 namespace ingot {
 
@@ -65,6 +66,13 @@ int32_t saturate(double value) {
   return static_cast<int32_t>(std::clamp<double>(value, Limits::min(), Limits::max()));
 }
 
+std::vector<float> allValues(DType half) {
+  std::vector<float> values(UINT16_MAX + 1);
+  for (int bits = 0; bits <= UINT16_MAX; ++bits)
+    values[bits] = halfFormat(half).decode(bits);
+  return values;
+}
+
 } // namespace
 
 size_t elementSize(DType dtype) {
@@ -91,6 +99,23 @@ void storeElement(DType dtype, double value, std::byte* element) {
     store(static_cast<uint8_t>(value != 0), element);
   else
     store(halfFormat(dtype).encode(value), element);
+}
+
+void convertElements(DType fromType, std::span<const std::byte> from, DType toType,
+                     std::span<std::byte> to) {
+  const size_t fromSize = elementSize(fromType);
+  const size_t toSize = elementSize(toType);
+  const size_t count = to.size() / toSize;
+  if (toType != f32 || fromSize != sizeof(uint16_t)) {
+    for (size_t i = 0; i < count; ++i)
+      storeElement(toType, loadElement(fromType, &from[i * fromSize]), &to[i * toSize]);
+    return;
+  }
+  // Published weights are mostly 16-bit, and there are billions of them.
+  static const std::array kTables = {allValues(bf16), allValues(f16)};
+  const std::vector<float>& table = kTables[fromType == bf16 ? 0 : 1];
+  for (size_t i = 0; i < count; ++i)
+    store(table[load<uint16_t>(&from[i * fromSize])], &to[i * toSize]);
 }
 
 } // namespace ingot

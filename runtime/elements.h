@@ -4,6 +4,7 @@
 #include <ingot/types.h>
 
 #include <cstddef>
+#include <span>
 
 namespace ingot {
 
@@ -13,5 +14,9 @@ float loadElement(DType dtype, const std::byte* element);
 
 /// Floats round to the nearest, ties to even. An integer truncates and saturates, and NaN gives 0.
 void storeElement(DType dtype, double value, std::byte* element);
+
+/// Fills `to` with as many elements of `from`, as if each were loaded and stored.
+void convertElements(DType fromType, std::span<const std::byte> from, DType toType,
+                     std::span<std::byte> to);
 
 } // namespace ingot

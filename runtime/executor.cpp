@@ -9,6 +9,7 @@
 #include "runtime/refuse.h"
 
 #include <array>
+#include <bit>
 #include <ranges>
 #include <utility>
 
@@ -59,12 +60,9 @@ void Executor::checkAllRunTheSame(const Program& program, uint64_t seed) const {
 
 void Executor::initializeState(uint64_t seed) {
   for (const format::State* state : items(program_.states())) {
-    const DType dtype = dtypeOf(state->tensor()->element());
-    std::array<std::byte, sizeof(float)> element = {};
-    storeElement(dtype, state->fill(), element.data());
     // The arena starts as zeros, and pages that are never written cost nothing.
-    if (element != decltype(element){})
-      device_->fill(*state->tensor()->buffer(), std::span(element).first(elementSize(dtype)));
+    if (std::bit_cast<uint64_t>(state->fill()) != 0)
+      reset(*state);
   }
   for (const format::Constant* constant : items(program_.constants()))
     device_->upload(*constant->buffer(), bytesOf(constant->bytes()));
@@ -143,6 +141,13 @@ void Executor::write(const format::State& state, std::span<const float> values) 
   };
   world_.together(checkSize, topicOf(Topic::write, state.tensor()->buffer()->offset()));
   whole(state).writeAll(values);
+}
+
+void Executor::reset(const format::State& state) {
+  const DType dtype = dtypeOf(state.tensor()->element());
+  std::array<std::byte, sizeof(float)> element = {};
+  storeElement(dtype, state.fill(), element.data());
+  device_->fill(*state.tensor()->buffer(), std::span(element).first(elementSize(dtype)));
 }
 
 void Executor::writeScalar(const format::Buffer& buffer, float value) {

@@ -40,6 +40,9 @@ public:
   /// Throws an InputError unless there are as many values as the whole state has.
   void write(const format::State& state, std::span<const float> values);
 
+  /// Gives every element of a state the value that it has before the program initialises any.
+  void reset(const format::State& state);
+
   /// The first element of a buffer.
   template <class Value> Value readScalar(const format::Buffer& buffer) const {
     Value value = {};

@@ -24,6 +24,13 @@ public:
       : trainer_(trainer), data_(data), options_(options), ranks_(trainer),
         buffers_(microBatchesPerRank(rootOf(trainer.program()), options.microBatches)),
         batches_(buffers_.size()) {}
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+  /// A step that was read ahead points into the buffers.
+  ~Loop() {
+    if (stagedTokens_ && trainer_.isStaged())
+      trainer_.abandonStep();
+  }
 
   StepReport step() {
     const auto start = std::chrono::steady_clock::now();
@@ -58,6 +65,23 @@ public:
     if (options_.onValidation)
       options_.onValidation(validation);
     return validation;
+  }
+
+  /// The same on all ranks.
+  bool isAskedToStop() const {
+    bool asked = false;
+    if (options_.shouldStop) {
+      ranks_.world().together([&] { asked = options_.shouldStop(); });
+      asked = ranks_.world().any(asked);
+    }
+    return asked;
+  }
+
+  void save() const {
+    const CheckpointInfo info =
+        options_.checkpoints->save(trainer_, {.metadata = options_.metadata, .data = &data_});
+    if (options_.onSave)
+      options_.onSave(info);
   }
 
 private:
@@ -133,22 +157,33 @@ Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& o
 }
 
 TrainResult train(Trainer& trainer, const Data& data, const TrainOptions& options) {
-  if (options.steps < 0 || options.evalEvery < 0 || options.evalBatches < 0)
-    refuse("steps, evalEvery and evalBatches cannot be negative");
+  if (options.steps < 0 || options.evalEvery < 0 || options.evalBatches < 0 ||
+      options.saveEvery < 0)
+    refuse("steps, evalEvery, evalBatches and saveEvery cannot be negative");
   if (options.validation)
     checkEnds(*options.validation);
   else if (options.evalEvery > 0)
     refuse("evalEvery needs validation data");
+  if (options.checkpoints)
+    options.checkpoints->checkNotAhead(trainer);
+  else if (options.saveEvery > 0)
+    refuse("saveEvery needs a folder for the checkpoints");
 
   Loop loop(trainer, data, options);
   TrainResult result;
-  while (trainer.stepsRun() < options.steps) {
+  while (trainer.stepsRun() < options.steps && !result.stopped) {
     result.lastStep = loop.step();
     const int64_t step = result.lastStep.step;
-    if (options.evalEvery > 0 && step % options.evalEvery == 0 && step < options.steps)
+    const auto isDue = [&](int64_t every) { return every > 0 && step % every == 0; };
+    // Before the checkpoint, since a run that resumes from it would not make up for this.
+    if (isDue(options.evalEvery) && step < options.steps)
       loop.evaluate(options.evalBatches);
+    result.stopped = loop.isAskedToStop();
+    if (options.checkpoints &&
+        (isDue(options.saveEvery) || result.stopped || trainer.stepsRun() >= options.steps))
+      loop.save();
   }
-  if (options.validation)
+  if (options.validation && !result.stopped)
     result.validation = loop.evaluate(0);
   return result;
 }

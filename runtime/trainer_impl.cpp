@@ -188,7 +188,7 @@ StepResult Trainer::Impl::finish(Step& step, PreparedRoutine& routine, int32_t m
       executor.writeScalar(hyperparameter(step, "rate"), *formerRate_);
     throw;
   }
-  latestMicroBatches = microBatches;
+  latestMicroBatches = microBatches * dataRanks();
   const StepResult result = {.step = ++stepsRun,
                              .loss = reports.loss,
                              .gradNorm = reports.gradNorm,

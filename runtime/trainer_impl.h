@@ -56,7 +56,7 @@ public:
   std::vector<Step> steps;
   uint64_t seed;
   int64_t stepsRun = 0;
-  /// This rank's micro-batches in the latest step.
+  /// Those of all data ranks together.
   int32_t latestMicroBatches = 0;
   /// The step and the data position of the checkpoint that was loaded.
   int64_t firstStep = 0;

@@ -26,7 +26,7 @@ inline int memberOf(const format::RankGroup& group, int rank, int position) {
 }
 
 /// What ranks are about to do together.
-enum class Topic : uint8_t { entry = 1, step, write };
+enum class Topic : uint8_t { entry = 1, step, write, save };
 
 /// For `World::together`: a kind of call, and what tells two of that kind apart.
 constexpr uint64_t topicOf(Topic topic, uint64_t detail) {

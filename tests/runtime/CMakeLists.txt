@@ -3,6 +3,7 @@ add_library(toy-kernels MODULE toy_kernels.cpp)
 
 ingot_test(runtime-tests
   SOURCES
+    checkpoint_test.cpp
     data_test.cpp
     elements_test.cpp
     heap_counter.cpp

@@ -71,10 +71,13 @@ CheckpointInfo verifyCheckpoint(const std::filesystem::path& path);
 struct FolderOptions {
   /// The checkpoints to keep, the newest; 0: all.
   int keep = 3;
-  /// The `Program::ranks` of the run. With more than one, all ranks make every call together.
-  int ranks = 1;
+  /// The ranks that share the folder, and make every call together; 0: all of the job. 1 is for a
+  /// rank that trains a program of its own.
+  int ranks = 0;
   /// Hears of each damaged checkpoint that `resume` passes over.
   std::function<void(const std::string& message)> onDamage = {};
+  /// As in `TrainerOptions`.
+  double timeoutSeconds = kDefaultTimeoutSeconds;
 };
 
 /// The checkpoints of one run, each in a folder named after its step.
