@@ -7,10 +7,15 @@
 namespace ingot::cpu {
 
 Kernels::Kernels(const format::Program& program) {
-  for (const format::Module* module : items(program.modules()))
-    libraries_.emplace_back(*module);
-  for (const format::Kernel* kernel : items(program.kernels()))
-    kernels_.push_back(libraries_[kernel->module_()].kernel(std::string(text(kernel->name()))));
+  for (const format::Kernel* kernel : items(program.kernels())) {
+    const format::Module& module = *program.modules()->Get(kernel->module_());
+    if (module.device() != format::DeviceKind::Cpu) {
+      kernels_.push_back(nullptr);
+      continue;
+    }
+    const Library& library = libraries_.try_emplace(&module, module).first->second;
+    kernels_.push_back(library.kernel(std::string(text(kernel->name()))));
+  }
 }
 
 void Launches::add(const format::Launch& launch, const Kernels& kernels,

@@ -7,12 +7,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <span>
 #include <vector>
 
 namespace ingot::cpu {
 
-/// A program's kernels, by their index.
+/// A program's kernels for the CPU, by their index among all.
 class Kernels {
 public:
   explicit Kernels(const format::Program& program);
@@ -20,7 +21,7 @@ public:
   Kernel operator[](size_t index) const { return kernels_[index]; }
 
 private:
-  std::vector<Library> libraries_;
+  std::map<const format::Module*, Library> libraries_;
   std::vector<Kernel> kernels_;
 };
 

@@ -40,9 +40,12 @@ DriverHandle<CUmodule> load(const GpuInfo& gpu, const format::Module& module) {
 
 Kernels::Kernels(const GpuInfo& gpu, const format::Program& program) {
   for (const format::Module* module : items(program.modules()))
-    modules_.push_back(load(gpu, *module));
+    modules_.push_back(module->device() == format::DeviceKind::Cuda
+                           ? load(gpu, *module)
+                           : DriverHandle<CUmodule>(driver().moduleUnload));
   for (const format::Kernel* kernel : items(program.kernels()))
-    kernels_.push_back(find(gpu, *kernel));
+    kernels_.push_back(deviceOf(program, *kernel) == format::DeviceKind::Cuda ? find(gpu, *kernel)
+                                                                              : Kernel{*kernel});
 }
 
 Kernels::Kernel Kernels::find(const GpuInfo& gpu, const format::Kernel& description) const {

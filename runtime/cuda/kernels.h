@@ -7,7 +7,7 @@
 
 namespace ingot::cuda {
 
-/// A program's kernels, loaded on the GPU.
+/// A program's kernels for the GPU, loaded there. The host's keep their places, empty.
 class Kernels {
 public:
   /// Throws an InputError if this GPU cannot run them.

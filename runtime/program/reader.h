@@ -39,6 +39,22 @@ inline Shape shapeOf(const flatbuffers::Vector<int64_t>* sizes) {
 DType dtypeOf(format::Element element);
 TensorInfo describe(const format::Tensor& tensor);
 
+/// The second space of a GPU's program that offloads, or null.
+inline const format::Space* hostSpaceOf(const format::Program& program) {
+  const auto& spaces = items(program.spaces());
+  return spaces.size() > format::kHostSpace ? spaces[format::kHostSpace] : nullptr;
+}
+
+/// All that a space takes of its device's memory.
+inline uint64_t arenaBytes(const format::Space& space, int threads) {
+  return space.state_bytes() + space.transient_bytes() + space.workspace_bytes() +
+         (threads * space.scratch_bytes());
+}
+
+inline format::DeviceKind deviceOf(const format::Program& program, const format::Kernel& kernel) {
+  return program.modules()->Get(kernel.module_())->device();
+}
+
 /// 90 for a module for "sm_90" or "sm_90a"; 0 if it is for no GPU.
 int capabilityOf(const format::Module& module);
 

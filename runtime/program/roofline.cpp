@@ -11,13 +11,16 @@ namespace {
 
 /// Newest first.
 constexpr auto kGpus = std::to_array<GpuPeaks>({
-    {120, "GeForce RTX 5090", 209.5, 104.8, 1792},
-    {100, "B200", 2250, 75, 7700},
-    {90, "H100 SXM", 989, 67, 3350},
-    {89, "GeForce RTX 4090", 165.2, 82.6, 1008},
-    {86, "GeForce RTX 3090", 71, 35.6, 936},
-    {80, "A100 SXM 80GB", 312, 19.5, 2039},
+    {120, "GeForce RTX 5090", 209.5, 104.8, 1792, 64},
+    {100, "B200", 2250, 75, 7700, 64},
+    {90, "H100 SXM", 989, 67, 3350, 64},
+    {89, "GeForce RTX 4090", 165.2, 82.6, 1008, 32},
+    {86, "GeForce RTX 3090", 71, 35.6, 936, 32},
+    {80, "A100 SXM 80GB", 312, 19.5, 2039, 32},
 });
+
+/// GB/s: a nominal share of a server's memory for each of its GPUs.
+constexpr double kHostBandwidth = 100;
 
 bool isHalfGemm(const format::Command* command) {
   const format::Gemm* gemm = command->action_as_Gemm();
@@ -41,16 +44,20 @@ double rooflineMilliseconds(const format::Entry& entry, const GpuPeaks& peaks) {
   bool hasHalfGemm = false;
   for (const format::Command* command : commands)
     hasHalfGemm |= isHalfGemm(command);
-  double seconds = 0;
+  std::array<double, format::kStreams> seconds = {};
   for (const format::Command* command : commands) {
     if (command->action_as_Collective())
       continue;
     const bool isHalf = command->action_as_Gemm() ? isHalfGemm(command) : hasHalfGemm;
     const double rate = 1e12 * (isHalf ? peaks.halfRate : peaks.floatRate);
-    seconds += std::max(static_cast<double>(command->flops()) / rate,
-                        static_cast<double>(command->bytes()) / (1e9 * peaks.bandwidth));
+    double bandwidth = command->action_as_Copy() ? peaks.linkRate : peaks.bandwidth;
+    if (command->stream() == format::kHostStream)
+      bandwidth = kHostBandwidth;
+    seconds.at(command->stream()) +=
+        std::max(static_cast<double>(command->flops()) / rate,
+                 static_cast<double>(command->bytes()) / (1e9 * bandwidth));
   }
-  return 1e3 * seconds;
+  return 1e3 * std::ranges::max(seconds);
 }
 
 } // namespace ingot

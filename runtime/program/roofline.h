@@ -12,13 +12,14 @@ struct GpuPeaks {
   std::string_view name;
   /// TFLOP/s: of dense 16-bit products that are summed in f32, and of f32 without tensor cores.
   double halfRate, floatRate;
-  /// GB/s
-  double bandwidth;
+  /// GB/s: of its memory, and each way between it and the host (PCIe 4 or 5, 16 lanes).
+  double bandwidth, linkRate;
 };
 
 /// The newest GPU that is not newer than the program's architecture; null for a CPU's program.
 const GpuPeaks* peaksFor(const format::Program& program);
 
+/// That of the busiest among the GPU, the two directions of its link and the host.
 double rooflineMilliseconds(const format::Entry& entry, const GpuPeaks& peaks);
 
 } // namespace ingot

@@ -39,8 +39,26 @@ template <class List> bool isIndexOrNone(int64_t index, const List* list) {
   return index == -1 || isIndex(index, list);
 }
 
+/// For the small states that the runtime itself uses, which are never offloaded.
 bool holds(const format::Tensor& tensor, Element element, int64_t count) {
-  return tensor.element() == element && elementCount(shapeOf(tensor.shape())) == count;
+  return tensor.buffer()->space() == 0 && tensor.element() == element &&
+         elementCount(shapeOf(tensor.shape())) == count;
+}
+
+/// The first `bytes` of a space.
+struct Region {
+  uint32_t space;
+  uint64_t bytes;
+};
+
+void verifySpace(const format::Space& space) {
+  const bool isGpus = space.device() == format::DeviceKind::Cuda;
+  require(space.state_bytes() <= kMaxSpaceBytes && space.transient_bytes() <= kMaxSpaceBytes &&
+              space.scratch_bytes() <= kMaxScratchBytes &&
+              space.workspace_bytes() <= (isGpus ? kMaxScratchBytes : 0),
+          "its memory space is impossibly large");
+  require(space.scratch_bytes() % format::kAlignment == 0, "its scratch is misaligned");
+  require(space.workspace_bytes() % format::kCudaAlignment == 0, "its workspace is misaligned");
 }
 
 class Verifier {
@@ -48,11 +66,11 @@ public:
   explicit Verifier(const format::Program& program) : program_(program) {}
 
   void verify() const {
-    verifySpace();
+    verifySpaces();
     verifyKernels();
     verifyStates();
     for (const format::Constant* constant : items(program_.constants())) {
-      verifyBuffer(constant->buffer(), space().state_bytes());
+      verifyBuffer(constant->buffer(), lasting());
       require(bytesOf(constant->bytes()).size() <= constant->buffer()->size(),
               "a constant is larger than its buffer");
     }
@@ -74,44 +92,51 @@ public:
 
 private:
   const format::Space& space() const { return *program_.spaces()->Get(0); }
-  uint64_t spaceBytes() const { return space().state_bytes() + space().transient_bytes(); }
   bool isOnGpu() const { return space().device() == format::DeviceKind::Cuda; }
   uint64_t alignment() const { return isOnGpu() ? format::kCudaAlignment : format::kAlignment; }
 
-  void verifySpace() const {
-    require(items(program_.spaces()).size() == 1 && space().device() <= format::DeviceKind::MAX,
-            "it must have one memory space, on a known device");
-    require(space().state_bytes() <= kMaxSpaceBytes &&
-                space().transient_bytes() <= kMaxSpaceBytes &&
-                space().scratch_bytes() <= kMaxScratchBytes &&
-                space().workspace_bytes() <= (isOnGpu() ? kMaxScratchBytes : 0),
-            "its memory space is impossibly large");
-    require(space().scratch_bytes() % format::kAlignment == 0, "its scratch is misaligned");
-    require(space().workspace_bytes() % alignment() == 0, "its workspace is misaligned");
+  Region lasting(uint32_t index = 0) const {
+    return {index, program_.spaces()->Get(index)->state_bytes()};
+  }
+  Region whole(uint32_t index = 0) const {
+    return {index, lasting(index).bytes + program_.spaces()->Get(index)->transient_bytes()};
+  }
+  /// Whether this is the CPU beside the GPU of a program that offloads.
+  bool isHost(format::DeviceKind device) const {
+    return hostSpaceOf(program_) && device == format::DeviceKind::Cpu;
+  }
+
+  void verifySpaces() const {
+    const uint32_t count = items(program_.spaces()).size();
+    require(
+        count > 0 && space().device() <= format::DeviceKind::MAX &&
+            (count == 1 || (count == 2 && isOnGpu() && isHost(hostSpaceOf(program_)->device()))),
+        "it must have one memory space, on a known device, or a GPU's and its host's");
+    for (const format::Space* each : *program_.spaces())
+      verifySpace(*each);
   }
 
   void verifyKernels() const {
     for (const format::Module* module : items(program_.modules()))
-      require(module->device() == space().device(), "a module is for another device");
+      require(module->device() == space().device() || isHost(module->device()),
+              "a module is for another device");
     for (const format::Kernel* kernel : items(program_.kernels()))
       require(isIndex(kernel->module_(), program_.modules()), "a kernel's module does not exist",
               text(kernel->name()));
   }
 
-  /// The buffer must lie in the first `limit` bytes of the space.
-  void verifyBuffer(const format::Buffer* buffer, uint64_t limit,
-                    std::string_view name = {}) const {
+  void verifyBuffer(const format::Buffer* buffer, Region region, std::string_view name = {}) const {
     require(buffer != nullptr, "a buffer is missing", name);
-    require(buffer->space() == 0 && buffer->size() <= limit &&
-                buffer->offset() <= limit - buffer->size(),
+    require(buffer->space() == region.space && buffer->size() <= region.bytes &&
+                buffer->offset() <= region.bytes - buffer->size(),
             "a buffer lies outside its space", name);
   }
 
-  void verifyTensor(const format::Tensor* tensor, uint64_t limit) const {
+  void verifyTensor(const format::Tensor* tensor, Region region) const {
     require(tensor != nullptr, "a tensor is missing");
     const std::string_view name = text(tensor->name());
     require(tensor->element() <= Element::MAX, "a tensor has an unknown type", name);
-    verifyBuffer(tensor->buffer(), limit, name);
+    verifyBuffer(tensor->buffer(), region, name);
     require(tensor->buffer()->offset() % alignment() == 0, "a tensor is misaligned", name);
     uint64_t bytes = elementSize(dtypeOf(tensor->element()));
     for (const int64_t size : items(tensor->shape()))
@@ -123,7 +148,9 @@ private:
   void verifyStates() const {
     const format::Tensor* previous = nullptr;
     for (const format::State* state : items(program_.states())) {
-      verifyTensor(state->tensor(), space().state_bytes());
+      const format::Buffer* buffer = state->tensor() ? state->tensor()->buffer() : nullptr;
+      const bool isOffloaded = buffer && buffer->space() != 0 && hostSpaceOf(program_);
+      verifyTensor(state->tensor(), lasting(isOffloaded ? format::kHostSpace : 0));
       const std::string_view name = text(state->tensor()->name());
       require(state->role() <= format::Role::MAX, "a state has an unknown role", name);
       require(!previous || text(previous->name()) < name, "its states are not sorted", name);
@@ -134,28 +161,35 @@ private:
   void verifyEntry(const format::Entry& entry) const {
     for (const auto* tensors : {entry.inputs(), entry.outputs()}) {
       for (const format::Tensor* tensor : items(tensors))
-        verifyTensor(tensor, spaceBytes());
+        verifyTensor(tensor, whole());
     }
     for (const format::IndexCheck* check : items(entry.checks()))
       verifyCheck(*check);
-    for (const format::Command* command : items(entry.commands())) {
-      const format::Launch* launch = command->action_as_Launch();
-      const format::Gemm* gemm = isOnGpu() ? command->action_as_Gemm() : nullptr;
-      const format::Collective* collective = command->action_as_Collective();
-      require(command->device() == space().device() && (launch || gemm || collective),
-              "a command is unknown", text(entry.name()));
-      if (launch)
-        verifyLaunch(*launch);
-      else if (gemm)
-        verifyGemm(*gemm);
-      else
-        verifyTransfers(*collective);
-    }
+    for (const format::Command* command : items(entry.commands()))
+      verifyCommand(*command, text(entry.name()));
+  }
+
+  void verifyCommand(const format::Command& command, std::string_view entry) const {
+    const format::Launch* launch = command.action_as_Launch();
+    const format::Gemm* gemm = isOnGpu() ? command.action_as_Gemm() : nullptr;
+    const format::Collective* collective = command.action_as_Collective();
+    const format::Copy* copy = hostSpaceOf(program_) ? command.action_as_Copy() : nullptr;
+    require(command.device() == space().device() ? launch || gemm || collective || copy
+                                                 : launch && isHost(command.device()),
+            "a command is unknown", entry);
+    if (launch)
+      verifyLaunch(*launch, command.device());
+    else if (gemm)
+      verifyGemm(*gemm);
+    else if (copy)
+      verifyCopy(*copy, command.stream() == format::kToHostStream);
+    else
+      verifyTransfers(*collective);
   }
 
   void verifyCheck(const format::IndexCheck& check) const {
     for (const format::Buffer* buffer : {check.position(), check.value()}) {
-      verifyBuffer(buffer, spaceBytes());
+      verifyBuffer(buffer, whole());
       require(buffer->size() >= sizeof(int32_t), "an index check's buffer is too small");
     }
     for (const int64_t size : items(check.shape()))
@@ -163,10 +197,10 @@ private:
     require(isIndex(check.location(), program_.locations()), "a location does not exist");
   }
 
-  void verifyLaunch(const format::Launch& launch) const {
+  void verifyLaunch(const format::Launch& launch, format::DeviceKind device) const {
     uint64_t tasks = 0;
     for (const format::Call* call : items(launch.calls())) {
-      verifyCall(call);
+      verifyCall(call, device);
       require(call->tasks() <= kMaxTasks - tasks, "a launch has too many tasks");
       tasks += call->tasks();
     }
@@ -174,24 +208,34 @@ private:
 
   void verifyGemm(const format::Gemm& gemm) const {
     for (const format::Matrices* matrices : {gemm.lhs(), gemm.rhs(), gemm.result()})
-      verifyBuffer(matrices ? matrices->buffer() : nullptr, spaceBytes());
+      verifyBuffer(matrices ? matrices->buffer() : nullptr, whole());
     if (gemm.bias())
-      verifyBuffer(gemm.bias(), spaceBytes());
-    verifyCall(gemm.fallback());
+      verifyBuffer(gemm.bias(), whole());
+    verifyCall(gemm.fallback(), format::DeviceKind::Cuda);
   }
 
   void verifyTransfers(const format::Collective& collective) const {
     for (const format::Transfer* transfer : items(collective.transfers())) {
-      verifyBuffer(&transfer->from(), spaceBytes());
-      verifyBuffer(&transfer->to(), spaceBytes());
+      verifyBuffer(&transfer->from(), whole());
+      verifyBuffer(&transfer->to(), whole());
     }
   }
 
-  void verifyCall(const format::Call* call) const {
+  void verifyCopy(const format::Copy& copy, bool isToHost) const {
+    for (const format::Transfer* transfer : items(copy.transfers())) {
+      verifyBuffer(&transfer->from(), whole(isToHost ? 0 : format::kHostSpace));
+      verifyBuffer(&transfer->to(), whole(isToHost ? format::kHostSpace : 0));
+      require(transfer->from().size() == transfer->to().size(), "a copy's two sizes differ");
+    }
+  }
+
+  void verifyCall(const format::Call* call, format::DeviceKind device) const {
     require(call && isIndex(call->kernel(), program_.kernels()), "a call's kernel does not exist");
+    require(deviceOf(program_, *program_.kernels()->Get(call->kernel())) == device,
+            "a call's kernel is for another device");
     require(isIndex(call->location(), program_.locations()), "a location does not exist");
     for (const format::Buffer* argument : items(call->arguments()))
-      verifyBuffer(argument, spaceBytes());
+      verifyBuffer(argument, whole(isHost(device) ? format::kHostSpace : 0));
   }
 
   void verifyStep(const format::Step& step) const {

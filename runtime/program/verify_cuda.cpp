@@ -88,13 +88,17 @@ void verifyGemm(const format::Program& program, const format::Gemm& gemm) {
 void verifyCuda(const format::Program& program) {
   require(program.spaces()->Get(0)->scratch_bytes() == 0, "it wants scratch on a GPU");
   for (const format::Module* module : items(program.modules()))
-    require(capabilityOf(*module) > 0, "a module is for no known GPU", text(module->arch()));
+    require(module->device() == format::DeviceKind::Cpu || capabilityOf(*module) > 0,
+            "a module is for no known GPU", text(module->arch()));
   for (const format::Kernel* kernel : items(program.kernels()))
-    require(kernel->threads() > 0 && kernel->threads() <= kMaxBlockThreads && kernel->calls() > 0 &&
-                kernel->calls() <= kMaxGridY,
+    require(deviceOf(program, *kernel) == format::DeviceKind::Cpu ||
+                (kernel->threads() > 0 && kernel->threads() <= kMaxBlockThreads &&
+                 kernel->calls() > 0 && kernel->calls() <= kMaxGridY),
             "a kernel has an impossible grid", text(kernel->name()));
   for (const format::Entry* entry : items(program.entries())) {
     for (const format::Command* command : items(entry->commands())) {
+      if (command->device() == format::DeviceKind::Cpu)
+        continue;
       if (const format::Gemm* gemm = command->action_as_Gemm())
         verifyGemm(program, *gemm);
       else if (const format::Launch* launch = command->action_as_Launch())

@@ -98,13 +98,22 @@ void verifyCollective(const format::Program& program, const format::Collective& 
   }
 }
 
+bool isOnItsStream(const format::Program& program, const format::Command& command) {
+  const uint32_t stream = command.stream();
+  if (command.action_as_Collective())
+    return stream == format::kCollectiveStream;
+  if (command.action_as_Copy())
+    return stream == format::kToHostStream || stream == format::kToDeviceStream;
+  const bool isHosts = command.device() != program.spaces()->Get(0)->device();
+  return stream == (isHosts ? format::kHostStream : format::kComputeStream);
+}
+
 void verifyStreams(const format::Program& program, const format::Entry& entry) {
   const auto& commands = items(entry.commands());
   for (uint32_t index = 0; index < commands.size(); ++index) {
     const format::Command& command = *commands[index];
     const format::Collective* collective = command.action_as_Collective();
-    require(command.stream() == (collective ? format::kCollectiveStream : format::kComputeStream),
-            "a command is on a wrong stream", text(entry.name()));
+    require(isOnItsStream(program, command), "a command is on a wrong stream", text(entry.name()));
     for (const uint32_t earlier : items(command.after()))
       require(earlier < index, "a command waits for a later one", text(entry.name()));
     if (collective)
