@@ -1,5 +1,5 @@
-# The CUDA toolkit is optional. Its headers and NVRTC are needed to build the back end; the driver
-# and cuBLASLt are loaded at run time.
+# The CUDA toolkit is optional. Its headers and NVRTC are needed to build the back end; NVRTC, the
+# driver and cuBLASLt are loaded at run time, so that what is built here starts on any machine.
 
 option(INGOT_CUDA "Build the CUDA back end if the toolkit is there" ON)
 set(INGOT_HAS_CUDA OFF)
@@ -20,8 +20,8 @@ if(NOT INGOT_NVRTC)
 endif()
 
 # Beside the library, since another toolkit on this machine may be of another version.
-cmake_path(GET INGOT_NVRTC PARENT_PATH libraries)
-find_path(INGOT_CUDA_INCLUDE nvrtc.h HINTS ${libraries}/../include REQUIRED)
+cmake_path(GET INGOT_NVRTC PARENT_PATH INGOT_CUDA_LIBRARIES)
+find_path(INGOT_CUDA_INCLUDE nvrtc.h HINTS ${INGOT_CUDA_LIBRARIES}/../include REQUIRED)
 foreach(header cuda.h cublasLt.h nvtx3/nvToolsExt.h)
   if(NOT EXISTS ${INGOT_CUDA_INCLUDE}/${header})
     message(FATAL_ERROR "The CUDA toolkit lacks ${INGOT_CUDA_INCLUDE}/${header}. Install the "
@@ -29,8 +29,9 @@ foreach(header cuda.h cublasLt.h nvtx3/nvToolsExt.h)
   endif()
 endforeach()
 
-# NVRTC opens this library by name, which outside the system's folders works only once it is loaded.
-file(GLOB builtins ${libraries}/libnvrtc-builtins.so.13.?)
+# For the tests that link NVRTC. It opens this library by name, which outside the system's folders
+# works only once it is loaded.
+file(GLOB builtins ${INGOT_CUDA_LIBRARIES}/libnvrtc-builtins.so.13.?)
 set(INGOT_NVRTC ${INGOT_NVRTC} ${builtins})
 
 set(INGOT_HAS_CUDA ON)

@@ -1,12 +1,18 @@
 add_subdirectory(cli)
 add_subdirectory(ingot-run)
+add_custom_target(ingot-tools)
+add_dependencies(ingot-tools ingot-run)
+if(NOT INGOT_BUILD_COMPILER)
+  return()
+endif()
+
 add_subdirectory(ingot)
 
 add_executable(ingot-opt ingot-opt/main.cpp)
 target_link_libraries(ingot-opt PRIVATE ingot-passes)
 ingot_use_mlir(ingot-opt)
 
-add_custom_target(ingot-tools DEPENDS ingot ingot-opt ingot-run)
+add_dependencies(ingot-tools ingot ingot-opt)
 
 if(INGOT_HAS_CUDA AND INGOT_BUILD_TESTS)
   add_subdirectory(gpu-check)

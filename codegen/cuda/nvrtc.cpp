@@ -1,8 +1,9 @@
 #include "codegen/cuda/nvrtc.h"
 
+#include "codegen/cuda/nvrtc_library.h"
+
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/StringExtras.h>
-#include <nvrtc.h>
 
 #include <array>
 
@@ -32,37 +33,40 @@ std::string resourcesIn(llvm::StringRef log) {
 
 } // namespace
 
-llvm::Error requireNvrtc() { return llvm::Error::success(); }
+llvm::Error requireNvrtc() { return loadNvrtc().takeError(); }
 
 llvm::Expected<Binary> compileSource(const std::string& source, const std::string& file,
                                      const Target& target) {
+  llvm::Expected<const Nvrtc&> nvrtc = loadNvrtc();
+  if (!nvrtc)
+    return nvrtc.takeError();
   std::string log;
   auto failure = [&](nvrtcResult result) {
     return llvm::createStringError("NVRTC cannot compile " + file + " for " + target.arch + ": " +
-                                   nvrtcGetErrorString(result) + "\n" + withoutTerminator(log));
+                                   nvrtc->getErrorString(result) + "\n" + withoutTerminator(log));
   };
   nvrtcProgram program = nullptr;
   nvrtcResult result =
-      nvrtcCreateProgram(&program, source.c_str(), file.c_str(), 0, nullptr, nullptr);
+      nvrtc->createProgram(&program, source.c_str(), file.c_str(), 0, nullptr, nullptr);
   if (result != NVRTC_SUCCESS)
     return failure(result);
-  const llvm::scope_exit destroy([&] { (void)nvrtcDestroyProgram(&program); });
+  const llvm::scope_exit destroy([&] { (void)nvrtc->destroyProgram(&program); });
 
   // Contracting a * b + c would make a rounding depend on what is fused. NVRTC's cache would start
   // the driver, and skip the assembler's report.
   const std::string arch = "--gpu-architecture=" + target.arch;
   const std::array options = {arch.c_str(), "--std=c++17", "--fmad=false", "--no-cache",
                               "--ptxas-options=-v"};
-  result = nvrtcCompileProgram(program, options.size(), options.data());
-  const nvrtcResult logged = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog, log);
+  result = nvrtc->compileProgram(program, options.size(), options.data());
+  const nvrtcResult logged = fetch(program, nvrtc->getProgramLogSize, nvrtc->getProgramLog, log);
   std::string cubin;
   std::string ptx;
   if (result == NVRTC_SUCCESS)
     result = logged;
   if (result == NVRTC_SUCCESS)
-    result = fetch(program, nvrtcGetCUBINSize, nvrtcGetCUBIN, cubin);
+    result = fetch(program, nvrtc->getCubinSize, nvrtc->getCubin, cubin);
   if (result == NVRTC_SUCCESS)
-    result = fetch(program, nvrtcGetPTXSize, nvrtcGetPTX, ptx);
+    result = fetch(program, nvrtc->getPtxSize, nvrtc->getPtx, ptx);
   if (result != NVRTC_SUCCESS)
     return failure(result);
   return Binary{{cubin.begin(), cubin.end()},

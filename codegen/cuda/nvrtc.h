@@ -15,7 +15,7 @@ struct Binary {
   std::string resources;
 };
 
-/// An error if this build cannot compile for CUDA.
+/// An error if this build, or this machine, cannot compile for CUDA.
 llvm::Error requireNvrtc();
 
 /// `file` names the source in messages. Several threads may call this at once.

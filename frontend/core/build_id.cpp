@@ -13,7 +13,12 @@
 namespace ingot::detail {
 namespace {
 
-constexpr std::array<llvm::StringLiteral, 3> kLibraries = {"libLLVM", "libMLIR", "libnvrtc.so"};
+constexpr std::array<llvm::StringLiteral, 2> kLibraries = {"libLLVM", "libMLIR"};
+
+struct Search {
+  bool wantsNvrtc = false;
+  std::string text = LLVM_VERSION_STRING;
+};
 
 using Segment = ElfW(Phdr);
 
@@ -56,25 +61,23 @@ std::string fileStamp(llvm::StringRef name) {
                      file.getLastModificationTime().time_since_epoch().count());
 }
 
-int addBinary(dl_phdr_info* binary, size_t /*size*/, void* text) {
+int addBinary(dl_phdr_info* binary, size_t /*size*/, void* context) {
+  Search& search = *static_cast<Search*>(context);
   const llvm::StringRef name = llvm::sys::path::filename(binary->dlpi_name);
-  if (holdsTheCompiler(*binary) ||
+  if (holdsTheCompiler(*binary) || (search.wantsNvrtc && name.starts_with("libnvrtc")) ||
       llvm::any_of(kLibraries, [&](llvm::StringRef start) { return name.starts_with(start); })) {
     const std::string id = linkersId(*binary);
-    *static_cast<std::string*>(text) += " " + (id.empty() ? fileStamp(binary->dlpi_name) : id);
+    search.text += " " + (id.empty() ? fileStamp(binary->dlpi_name) : id);
   }
   return 0;
 }
 
 } // namespace
 
-const std::string& buildId() {
-  static const std::string kId = [] {
-    std::string text = LLVM_VERSION_STRING;
-    dl_iterate_phdr(addBinary, &text);
-    return text;
-  }();
-  return kId;
+std::string buildId(bool isForGpu) {
+  Search search = {.wantsNvrtc = isForGpu};
+  dl_iterate_phdr(addBinary, &search);
+  return search.text;
 }
 
 } // namespace ingot::detail

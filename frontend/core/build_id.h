@@ -5,7 +5,7 @@
 namespace ingot::detail {
 
 /// Text that changes with any code that has a say in a compiled program: the binary that holds the
-/// compiler, and LLVM, MLIR and NVRTC.
-const std::string& buildId();
+/// compiler, LLVM, MLIR and, for a GPU, NVRTC, which must have been loaded by then.
+std::string buildId(bool isForGpu);
 
 } // namespace ingot::detail

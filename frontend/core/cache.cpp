@@ -52,8 +52,9 @@ std::string describe(const codegen::cpu::Target& cpu) {
 std::string describe(const codegen::cuda::Target& gpu) { return gpu.arch; }
 
 std::string keyOf(mlir::ModuleOp module, const codegen::Target& target) {
-  std::string text = fmt::format(
-      "{}\n{}\n", buildId(), std::visit([](const auto& kind) { return describe(kind); }, target));
+  std::string text =
+      fmt::format("{}\n{}\n", buildId(std::holds_alternative<codegen::cuda::Target>(target)),
+                  std::visit([](const auto& kind) { return describe(kind); }, target));
   llvm::raw_string_ostream stream(text);
   // Unlike the printed form, this holds every location and constant whatever MLIR's flags say.
   (void)mlir::writeBytecodeToFile(module, stream);

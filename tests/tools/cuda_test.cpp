@@ -30,6 +30,14 @@ TEST_F(WithoutAGpu, PlanNeedsOnlyAnArchitecture) {
   EXPECT_EQ(parseString(json, "roofline_gpu"), "H100 SXM");
 }
 
+TEST_F(WithoutAGpu, OnlyCompilingForOneNeedsNvrtc) {
+  EXPECT_THAT(shell("ldd " INGOT_TOOLS "/ingot").out, testing::Not(ContainsRegex("nvrtc")));
+  for (const char* library : {"./missing.so", "libm.so.6"}) {
+    const Knob nvrtc("INGOT_NVRTC", library);
+    expectRefused("plan --device cuda --arch sm_90", "needs the NVRTC of CUDA 13");
+  }
+}
+
 TEST_F(LongOnTheSimulatedGpu, AProgramCompiledWithoutAGpuRunsOnlyOnOneThatSuitsIt) {
   const std::string run = " --data random --steps 2 --log ";
   {

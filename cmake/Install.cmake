@@ -1,0 +1,86 @@
+# What `cmake --install` and CPack put in place. There are three components:
+#   runtime   Ingot::runtime and ingot-run
+#   compiler  Ingot::ingot, ingot and ingot-opt
+#   bundled   MLIR, LLVM, lld and their libraries; installed only on request, and into the tarball
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(INGOT_ARCHIVE_DIR ${CMAKE_INSTALL_LIBDIR}/ingot)
+# Laid out as LLVM is, with bin/ and lib/, so that its files still find each other.
+set(INGOT_BUNDLE_DIR ${INGOT_ARCHIVE_DIR}/bundled)
+set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Ingot)
+
+# Appends <target>, if it is a static library, and all those that it links to <list>.
+function(ingot_collect_archives list target)
+  if(NOT TARGET ${target})
+    return()
+  endif()
+  get_target_property(type ${target} TYPE)
+  get_target_property(imported ${target} IMPORTED)
+  get_target_property(original ${target} ALIASED_TARGET)
+  if(original)
+    set(target ${original})
+  endif()
+  if(imported OR NOT type STREQUAL "STATIC_LIBRARY" OR target IN_LIST ${list})
+    return()
+  endif()
+  list(APPEND ${list} ${target})
+  get_target_property(libraries ${target} LINK_LIBRARIES)
+  foreach(library IN LISTS libraries)
+    ingot_collect_archives(${list} ${library})
+  endforeach()
+  return(PROPAGATE ${list})
+endfunction()
+
+# Sets <variable> to a shared library's path under the name that programs load it by, which exists
+# without its development package.
+function(ingot_loaded_path variable library)
+  execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${library} OUTPUT_VARIABLE headers)
+  if(headers MATCHES "SONAME +([^\n]+)")
+    cmake_path(REPLACE_FILENAME library ${CMAKE_MATCH_1})
+  endif()
+  set(${variable} ${library} PARENT_SCOPE)
+endfunction()
+
+function(ingot_install_tools component)
+  if(INGOT_BUILD_TOOLS)
+    file(RELATIVE_PATH bundle ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/ingot/bundled)
+    set_target_properties(${ARGN} PROPERTIES
+      INSTALL_RPATH "$ORIGIN/${bundle}/lib" INSTALL_RPATH_USE_LINK_PATH ON)
+    install(TARGETS ${ARGN} COMPONENT ${component})
+  endif()
+endfunction()
+
+ingot_collect_archives(INGOT_RUNTIME_ARCHIVES ingot-runtime)
+get_target_property(fmt_library fmt::fmt LOCATION)
+ingot_loaded_path(INGOT_RUNTIME_LIBRARIES ${fmt_library})
+install(TARGETS ${INGOT_RUNTIME_ARCHIVES} DESTINATION ${INGOT_ARCHIVE_DIR} COMPONENT runtime)
+install(DIRECTORY runtime/include/ TYPE INCLUDE COMPONENT runtime)
+install(DIRECTORY docs/ TYPE DOC COMPONENT runtime)
+ingot_install_tools(runtime ingot-run)
+
+if(INGOT_BUILD_COMPILER)
+  ingot_collect_archives(INGOT_COMPILER_ARCHIVES ingot-frontend)
+  list(REMOVE_ITEM INGOT_COMPILER_ARCHIVES ${INGOT_RUNTIME_ARCHIVES})
+  ingot_loaded_path(mlir ${INGOT_LIBMLIR})
+  ingot_loaded_path(llvm ${INGOT_LIBLLVM})
+  set(INGOT_COMPILER_LIBRARIES ${mlir} ${llvm})
+  install(TARGETS ${INGOT_COMPILER_ARCHIVES} DESTINATION ${INGOT_ARCHIVE_DIR} COMPONENT compiler)
+  install(DIRECTORY frontend/include/ TYPE INCLUDE COMPONENT compiler)
+  ingot_install_tools(compiler ingot ingot-opt)
+endif()
+
+configure_package_config_file(cmake/IngotConfig.cmake.in IngotConfig.cmake
+  INSTALL_DESTINATION ${config_dir} NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO
+  PATH_VARS CMAKE_INSTALL_INCLUDEDIR INGOT_ARCHIVE_DIR INGOT_BUNDLE_DIR)
+write_basic_package_version_file(IngotConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/IngotConfig.cmake ${PROJECT_BINARY_DIR}/IngotConfigVersion.cmake
+  DESTINATION ${config_dir} COMPONENT runtime)
+
+configure_file(cmake/Bundle.cmake.in Bundle.cmake @ONLY)
+install(SCRIPT ${PROJECT_BINARY_DIR}/Bundle.cmake COMPONENT bundled EXCLUDE_FROM_ALL)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Packages.cmake)
+endif()

@@ -1,0 +1,30 @@
+# CPack: a relocatable tarball, and the Debian packages ingot-runtime and ingot.
+
+set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_PACKAGE_NAME ingot)
+set(CPACK_PACKAGE_CONTACT "The Ingot developers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "A graph-compiler training engine")
+set(CPACK_PACKAGE_DESCRIPTION "Ingot compiles a whole training step into one static program.")
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
+set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_LIST_DIR}/PackageKinds.cmake)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+
+set(name ingot-runtime)
+set(CPACK_COMPONENTS_ALL runtime)
+if(INGOT_BUILD_COMPILER)
+  set(name ingot)
+  list(APPEND CPACK_COMPONENTS_ALL compiler)
+endif()
+set(CPACK_PACKAGE_FILE_NAME ${name}-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_ARCHIVE_COMPONENT_INSTALL ON)
+
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME ingot-runtime)
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS openmpi-bin)
+set(CPACK_DEBIAN_COMPILER_PACKAGE_NAME ingot)
+set(CPACK_DEBIAN_COMPILER_PACKAGE_DEPENDS "ingot-runtime (= ${PROJECT_VERSION}), lld-22")
+
+include(CPack)

@@ -1,0 +1,21 @@
+# A user's project. It takes Ingot from INGOT_URL if that is set, and from an installation if not.
+cmake_minimum_required(VERSION 3.25)
+project(LineFitter LANGUAGES CXX)
+option(RUNTIME_ONLY "Build only what needs no compiler" OFF)
+
+if(INGOT_URL)
+  include(FetchContent)
+  FetchContent_Declare(Ingot GIT_REPOSITORY ${INGOT_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(Ingot)
+elseif(RUNTIME_ONLY)
+  find_package(Ingot 0.1 REQUIRED COMPONENTS runtime)
+else()
+  find_package(Ingot 0.1 REQUIRED)
+endif()
+
+add_executable(fit fit.cpp)
+target_link_libraries(fit PRIVATE Ingot::runtime)
+if(NOT RUNTIME_ONLY)
+  add_executable(define define.cpp)
+  target_link_libraries(define PRIVATE Ingot::ingot)
+endif()
