@@ -2,9 +2,11 @@
 
 #include "codegen/cpu/backend.h"
 #include "codegen/cuda/backend.h"
+#include "codegen/peak_contents.h"
 #include "codegen/sharding_writer.h"
 #include "codegen/stream_order.h"
 #include "ir/placement.h"
+#include "passes/plan/plan.h"
 #include "runtime/format/format.h"
 
 #include <llvm/ADT/StringMap.h>
@@ -113,6 +115,10 @@ public:
     format::SpaceT& space = append(program_.spaces);
     space.state_bytes = integerOf(module_->getAttr(ir::kStateBytes));
     space.transient_bytes = integerOf(module_->getAttr(ir::kTransientBytes));
+    const PeakContents peak = PeakContents::of(module_);
+    space.saved_bytes = peak.saved;
+    space.temporary_bytes = peak.temporary;
+    program_.decisions = passes::decisionsOf(module_);
     if (llvm::Error error = backend_.finish(program_, observer))
       return error;
     if (module_->hasAttr(ir::kHostStateBytes)) {

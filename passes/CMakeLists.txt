@@ -6,6 +6,9 @@ add_library(ingot-passes STATIC
   batching.cpp device_traits.cpp overlap.cpp
   data_parallel.cpp data_parallel/shards.cpp data_parallel/terms.cpp data_parallel/update.cpp
   data_parallel/weights.cpp
-  offload.cpp offload/sides.cpp offload/timing.cpp offload_activations.cpp)
+  offload.cpp offload/sides.cpp offload/timing.cpp offload_activations.cpp
+  choose_plan.cpp defer_tied_gradient.cpp recompute_regions.cpp rerun.cpp plan/plan.cpp
+  plan/recompute_ladder.cpp plan/recompute_levels.cpp plan/search.cpp plan/time_model.cpp
+  plan/value_graph.cpp)
 target_link_libraries(ingot-passes PUBLIC ingot-ir)
 ingot_use_mlir(ingot-passes)

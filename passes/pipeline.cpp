@@ -1,5 +1,6 @@
 #include "passes/pipeline.h"
 
+#include "passes/choose_plan.h"
 #include "passes/passes.h"
 
 #include <mlir/Pass/Pass.h>
@@ -13,6 +14,7 @@ namespace {
 
 struct Stage {
   llvm::StringLiteral name;
+  /// Null for the one stage that runs the others: see `trial`.
   void (*run)(mlir::ModuleOp);
   llvm::StringLiteral summary;
 };
@@ -43,8 +45,13 @@ constexpr std::array kPipeline = {
     Stage{"form-fma", formFma, "Contract multiplications into additions"},
 
     // The plan. Nothing from here on changes a bit of any result. No simplify may follow recompute:
-    // it would merge the copies again.
-    Stage{"recompute", recompute, "Run marked regions again in the backward pass"},
+    // it would merge the copies again. Under a budget, choose-plan tries all that follows it on
+    // clones of the module.
+    Stage{"recompute-regions", recomputeRegions, "Run the user's regions again in backward"},
+    Stage{"choose-plan", nullptr, "Mark what to trade for memory"},
+    Stage{"defer-tied-gradient", deferTiedGradient,
+          "Leave a head's gradient until its embedding's"},
+    Stage{"recompute", recompute, "Run the marked ops again in the backward pass"},
     Stage{"data-parallel", dataParallel, "Share micro-batches and state among the data ranks"},
     Stage{"offload", offload, "Keep state in the host's memory, and update it there"},
     Stage{"fusion", fusion, "Group ops into kernels"},
@@ -53,12 +60,35 @@ constexpr std::array kPipeline = {
     Stage{"memory-plan", memoryPlan, "Give every buffer its place in the arena"},
 };
 
+/// Whether `work` emitted no error.
+bool succeeds(mlir::ModuleOp module, llvm::function_ref<void()> work) {
+  bool failed = false;
+  const mlir::ScopedDiagnosticHandler watch(module.getContext(), [&](mlir::Diagnostic& diagnostic) {
+    failed |= diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error;
+    return mlir::failure(); // Passes it on to the handlers that report it.
+  });
+  work();
+  return !failed;
+}
+
+/// A `Trial`. It spares itself the verifier, which will see the plan that is chosen.
+int64_t trial(mlir::ModuleOp module, const Overhead& overhead) {
+  const auto* chooser = llvm::find_if(kPipeline, [](const Stage& stage) { return !stage.run; });
+  for (const Stage& stage : llvm::make_range(chooser + 1, kPipeline.end()))
+    if (!succeeds(module, [&] { stage.run(module); }))
+      return 0;
+  return module->getAttrOfType<mlir::IntegerAttr>(kStateBytes).getInt() +
+         module->getAttrOfType<mlir::IntegerAttr>(kTransientBytes).getInt() +
+         (overhead ? overhead(module) : 0);
+}
+
 class StagePass : public mlir::PassWrapper<StagePass, mlir::OperationPass<mlir::ModuleOp>> {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(StagePass)
 
-  explicit StagePass(const Stage& stage, Observer observer = {})
-      : stage_(stage), argument_(("ingot-" + stage.name).str()), observer_(std::move(observer)) {}
+  explicit StagePass(const Stage& stage, Observer observer = {}, Overhead overhead = {})
+      : stage_(stage), argument_(("ingot-" + stage.name).str()), observer_(std::move(observer)),
+        overhead_(std::move(overhead)) {}
 
   llvm::StringRef getName() const override { return stage_.name; }
   llvm::StringRef getArgument() const override { return argument_; }
@@ -69,13 +99,7 @@ public:
   }
 
   void runOnOperation() override {
-    bool failed = false;
-    const mlir::ScopedDiagnosticHandler watch(&getContext(), [&](mlir::Diagnostic& diagnostic) {
-      failed |= diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error;
-      return mlir::failure(); // Passes it on to the handlers that report it.
-    });
-    stage_.run(getOperation());
-    if (failed) {
+    if (!succeeds(getOperation(), [&] { runStage(); })) {
       signalPassFailure();
       return;
     }
@@ -85,21 +109,30 @@ public:
   }
 
 private:
+  void runStage() {
+    if (stage_.run)
+      stage_.run(getOperation());
+    else
+      choosePlan(getOperation(), [&](mlir::ModuleOp clone) { return trial(clone, overhead_); });
+  }
+
   Stage stage_;
   std::string argument_;
   Observer observer_;
+  Overhead overhead_;
 };
 
-void addPipeline(mlir::OpPassManager& manager, const Observer& observer) {
+void addPipeline(mlir::OpPassManager& manager, const Observer& observer, const Overhead& overhead) {
   for (const Stage& stage : kPipeline)
-    manager.addPass(std::make_unique<StagePass>(stage, observer));
+    manager.addPass(std::make_unique<StagePass>(stage, observer, overhead));
 }
 
 } // namespace
 
-mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer) {
+mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer,
+                                const Overhead& overhead) {
   mlir::PassManager manager(module.getContext());
-  addPipeline(manager, observer);
+  addPipeline(manager, observer, overhead);
   return manager.run(module);
 }
 
@@ -108,7 +141,7 @@ void registerPasses() {
     mlir::registerPass([stage] { return std::make_unique<StagePass>(stage); });
   const mlir::PassPipelineRegistration<> pipeline(
       "ingot-pipeline", "Every pass, in order",
-      [](mlir::OpPassManager& manager) { addPipeline(manager, {}); });
+      [](mlir::OpPassManager& manager) { addPipeline(manager, {}, {}); });
 }
 
 } // namespace ingot::passes

@@ -1,50 +1,32 @@
-// Gives the backward ops of each recompute region their own copies of the region's forward ops,
-// just before the first use, so the originals' buffers are free as soon as the forward pass is done
-// with them. Every rounding is already explicit and random numbers have no state, so the copies
-// give the same bits.
+// Gives the backward pass its own copies of the forward ops that the plan has marked, each just
+// before its first use, so the originals' buffers are free as soon as the forward pass is done with
+// them. Every rounding is already explicit and random numbers have no state, so the copies give the
+// same bits. Any op without effects may be marked, a collective too. No mark is left.
 //
-//   %h = ingot.exp %x {recompute = 0}           %h = ingot.exp %x
-//   ...                                    =>   ...
-//   ingot.mul %g, %h {backward, recompute = 0}  ingot.mul %g, (ingot.exp %x {backward})
+//   %h = ingot.exp %x {rerun}         %h = ingot.exp %x
+//   ...                          =>   ...
+//   ingot.mul %g, %h {backward}       ingot.mul %g, (ingot.exp %x {backward})
 
-#include "ir/copier.h"
 #include "passes/ordering.h"
 #include "passes/passes.h"
+#include "passes/plan/plan.h"
+#include "passes/rerun.h"
 
 namespace ingot::passes {
-namespace {
-
-void recomputeRegion(mlir::Attribute region, ArrayRef<Operation*> backwardOps) {
-  struct MarkAsBackward : mlir::OpBuilder::Listener {
-    void notifyOperationInserted(Operation* op,
-                                 mlir::OpBuilder::InsertPoint /*previous*/) override {
-      op->setDiscardableAttr(kBackward, mlir::UnitAttr::get(op->getContext()));
-    }
-  } listener;
-  mlir::OpBuilder b(region.getContext(), &listener);
-  Copier copier(b);
-  copier.leaf = [&](Value value) {
-    Operation* op = value.getDefiningOp();
-    const bool inside = op && op->getAttr(kRecompute) == region && !op->hasAttr(kBackward);
-    return inside ? Value() : value;
-  };
-  for (Operation* op : backwardOps) {
-    b.setInsertionPoint(op);
-    for (mlir::OpOperand& use : op->getOpOperands())
-      use.set(copier.copy(use.get()));
-  }
-}
-
-} // namespace
 
 void recompute(mlir::ModuleOp module) {
   for (Function entry : module.getOps<Function>()) {
-    llvm::MapVector<mlir::Attribute, SmallVector<Operation*>> regions;
-    for (Operation& op : entry.front())
-      if (op.hasAttr(kBackward) && op.hasAttr(kRecompute))
-        regions[op.getAttr(kRecompute)].push_back(&op);
-    for (const auto& [region, backwardOps] : regions)
-      recomputeRegion(region, backwardOps);
+    llvm::DenseSet<Operation*> marked;
+    SmallVector<Operation*> backwardOps;
+    for (Operation& op : entry.front()) {
+      if (op.removeDiscardableAttr(kRerun))
+        marked.insert(&op);
+      else if (op.hasAttr(kBackward))
+        backwardOps.push_back(&op);
+    }
+    if (marked.empty())
+      continue;
+    rerunFor(backwardOps, [&](Operation* op) { return marked.contains(op); });
     eraseDeadOps(entry.front());
   }
 }

@@ -16,6 +16,7 @@
 #include "passes/ordering.h"
 #include "passes/overlap.h"
 #include "passes/passes.h"
+#include "passes/plan/plan.h"
 
 namespace ingot::passes {
 namespace {
@@ -41,7 +42,7 @@ public:
   }
 
   void run(const DeviceTraits& device) {
-    if (device.batchesKernels) {
+    if (device.batchesKernels && !entry_->getParentOp()->hasAttr(kUnbatched)) {
       hoisted_ = hoistRoundings(entry_);
       sinkSmallFusions(entry_, hoisted_);
       sortByDependence(entry_.front());

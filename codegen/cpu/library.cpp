@@ -80,6 +80,12 @@ llvm::Expected<std::vector<uint8_t>> link(llvm::ArrayRef<std::string> objects) {
 
 } // namespace
 
+int64_t Library::scratchOf(mlir::MLIRContext& context, const Kernel& kernel, const Target& target) {
+  KernelBuilder builder(kernel, target, "kernel", mlir::UnknownLoc::get(&context));
+  emitKernel(builder);
+  return builder.scratchBytes();
+}
+
 llvm::Expected<Library> Library::compile(mlir::MLIRContext& context, llvm::ArrayRef<Kernel> kernels,
                                          const Target& target, bool keepSources) {
   Library library;

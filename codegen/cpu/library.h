@@ -21,6 +21,9 @@ struct Library {
   static llvm::Expected<Library> compile(mlir::MLIRContext& context, llvm::ArrayRef<Kernel> kernels,
                                          const Target& target, bool keepSources);
 
+  /// What one kernel needs for each thread, without compiling it.
+  static int64_t scratchOf(mlir::MLIRContext& context, const Kernel& kernel, const Target& target);
+
   /// One for each kernel, in order.
   std::vector<Function> functions;
   std::vector<uint8_t> image;

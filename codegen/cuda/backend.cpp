@@ -24,9 +24,6 @@ namespace {
 /// limit.
 constexpr size_t kParameterBytes = 4096;
 
-/// What NVIDIA recommends for cuBLASLt. It has a say in which algorithm runs, so it is fixed.
-uint64_t workspaceBytes(const Target& target) { return (target.capability >= 90 ? 32 : 4) << 20; }
-
 std::vector<Grid> emitGrids(const Kernel& kernel, SumOrder order, const Target& target) {
   switch (kernel.kind) {
   case ir::FusionKind::loop:

@@ -1,8 +1,10 @@
+#include "codegen/overhead.h"
 #include "codegen/program_writer.h"
 #include "frontend/core/cache.h"
 #include "frontend/core/export.h"
 #include "frontend/core/sharding.h"
 #include "passes/pipeline.h"
+#include "passes/plan/plan.h"
 
 #include <fmt/format.h>
 #include <ingot/compile.h>
@@ -11,6 +13,7 @@
 #include <llvm/Support/raw_os_ostream.h>
 
 #include <fstream>
+#include <utility>
 
 namespace ingot {
 namespace {
@@ -92,13 +95,25 @@ codegen::Target targetFor(const CompileOptions& options) {
                                                                  : options.arch);
 }
 
-void checkBudget(const Program& program, const CompileOptions& options) {
-  const Plan plan = program.plan({.threads = options.threads});
-  if (options.memoryBudget > 0 && plan.peakBytes > options.memoryBudget)
-    throw InputError(
-        fmt::format("the memory budget is {} bytes, but the program needs {} ({} of "
-                    "state); raise the budget, shrink the batch or add recompute regions",
-                    options.memoryBudget, plan.peakBytes, plan.stateBytes));
+passes::MemoryRequest memoryRequestOf(const CompileOptions& options) {
+  if (options.recompute > Recompute::full)
+    throw InputError("the recompute level must be none, selective or full");
+  if (options.threads < 0 || options.threads > kMaxThreads)
+    throw InputError(fmt::format("cannot use {} threads; give 1 to {}, or 0 for one on each core",
+                                 options.threads, kMaxThreads));
+  return {.recompute = static_cast<passes::RecomputeLevel>(options.recompute),
+          .budget = static_cast<int64_t>(std::min<uint64_t>(options.memoryBudget, INT64_MAX)),
+          .threads = options.threads > 0 ? options.threads : availableCores()};
+}
+
+/// The plan was chosen before any kernel was compiled; this holds it to the finished program.
+void checkBudget(const Program& program, const passes::MemoryRequest& request) {
+  if (request.budget == 0)
+    return;
+  const uint64_t peak = program.plan({.threads = static_cast<int>(request.threads)}).peakBytes;
+  if (std::cmp_greater(peak, request.budget))
+    throw Error(fmt::format("a fault in Ingot: its plan for a budget of {} bytes needs {}",
+                            request.budget, peak));
 }
 
 } // namespace
@@ -112,6 +127,7 @@ Program compile(const Graph& graph, const CompileOptions& options) {
     throw InputError("the graph has nothing to compute: call Graph::minimize or Graph::output");
   const ir::Sharding sharding = detail::checkedSharding(options.sharding);
   const codegen::Target target = targetFor(options);
+  const passes::MemoryRequest memory = memoryRequestOf(options);
 
   const Errors errors(record.context);
   Dumper dumper(options.dumpIr, record.module->getLoc());
@@ -124,18 +140,18 @@ Program compile(const Graph& graph, const CompileOptions& options) {
               .device = options.device == DeviceKind::cuda ? ir::Device::cuda : ir::Device::cpu}
       .storeIn(*module);
   sharding.storeIn(*module);
+  memory.storeIn(*module);
   ir::storeMetadata(*module, options.metadata);
 
   const std::optional<detail::CacheEntry> cached =
       options.cache && !dumper.isOn() ? detail::CacheEntry::of(*module, target) : std::nullopt;
-  if (std::optional<Program> known = cached ? cached->load() : std::nullopt) {
-    checkBudget(*known, options);
+  if (std::optional<Program> known = cached ? cached->load() : std::nullopt)
     return std::move(*known);
-  }
 
   dumper.writeStage("frontend", *module);
   (void)passes::runPipeline(
-      *module, [&](llvm::StringRef pass, mlir::ModuleOp after) { dumper.writeStage(pass, after); });
+      *module, [&](llvm::StringRef pass, mlir::ModuleOp after) { dumper.writeStage(pass, after); },
+      codegen::Overhead(record.context, target, memory.threads));
   errors.throwIfAny<InputError>();
 
   codegen::SourceObserver observer;
@@ -146,9 +162,9 @@ Program compile(const Graph& graph, const CompileOptions& options) {
   std::vector<uint8_t> bytes = codegen::writeProgram(*module, target, observer);
   errors.throwIfAny<Error>();
   Program program(std::move(bytes));
+  checkBudget(program, memory);
   if (cached)
     cached->store(program);
-  checkBudget(program, options);
   return program;
 }
 

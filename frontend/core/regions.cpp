@@ -3,6 +3,8 @@
 
 #include <ingot/regions.h>
 
+#include <atomic>
+
 namespace ingot {
 
 using detail::OpSite;
@@ -11,24 +13,28 @@ namespace {
 
 struct OpenRegions {
   int islands = 0;
-  int recomputes = 0;
-  /// Numbers the outermost recompute regions.
-  int64_t recomputesBegun = 0;
+  /// Their numbers, the outermost first.
+  std::vector<int64_t> recomputes;
 };
 
 thread_local OpenRegions openRegions;
+/// Only tells regions apart: an exported module numbers its own afresh.
+std::atomic<int64_t> recomputesBegun;
 
 } // namespace
 
 detail::Region::Region(Kind kind) : kind_(kind) {
   if (kind == Kind::fp32)
     ++openRegions.islands;
-  else if (openRegions.recomputes++ == 0)
-    ++openRegions.recomputesBegun;
+  else
+    openRegions.recomputes.push_back(recomputesBegun++);
 }
 
 detail::Region::~Region() {
-  --(kind_ == Kind::fp32 ? openRegions.islands : openRegions.recomputes);
+  if (kind_ == Kind::fp32)
+    --openRegions.islands;
+  else
+    openRegions.recomputes.pop_back();
 }
 
 bool detail::insideIsland() { return openRegions.islands > 0; }
@@ -36,8 +42,8 @@ bool detail::insideIsland() { return openRegions.islands > 0; }
 void detail::markRegions(ir::Builder& b) {
   if (insideIsland())
     b.setMark(ir::kFp32, b.getUnitAttr());
-  if (openRegions.recomputes > 0)
-    b.setMark(ir::kRecompute, b.getI64IntegerAttr(openRegions.recomputesBegun));
+  if (!openRegions.recomputes.empty())
+    b.setMark(ir::kRecompute, b.getDenseI64ArrayAttr(openRegions.recomputes));
 }
 
 void detail::leaveIsland(Tensor& output) {

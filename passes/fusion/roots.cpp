@@ -1,6 +1,7 @@
 #include "passes/fusion/roots.h"
 
 #include "passes/overlap.h"
+#include "passes/plan/time_model.h"
 
 #include <llvm/ADT/TypeSwitch.h>
 
@@ -14,16 +15,6 @@ constexpr int kCostOfStoring = 80;
 constexpr int kNegligibleCost = 4;
 /// Bounds a kernel's size, and the depth to which the compiler recurses.
 constexpr int kGreatestCost = 400;
-
-int operationsOf(Operation* op) {
-  if (mlir::isa<RandomOp>(op))
-    return 48;
-  if (mlir::isa<ExpOp, LogOp, TanhOp, ErfOp, SinOp, CosOp>(op))
-    return 16;
-  if (mlir::isa<DivOp, SqrtOp>(op))
-    return 8;
-  return mlir::isa<View, ConstantOp>(op) ? 0 : 1;
-}
 
 /// Looks through views and widening casts, which are never worth storing.
 Value compactForm(Value value) {
@@ -67,7 +58,7 @@ Roots::Roots(Function entry, const DeviceTraits& device, bool fuse) {
       storeOperandsOfAnchor(&op);
       if (!device.fusesContractions)
         storeOperandsOfBareContraction(&op);
-    } else if (!device.fusesContractions && addsProducts(&op)) {
+    } else if (addsProducts(&op)) {
       // Left to its last user, a long sum would keep every product in memory.
       roots_.insert(op.getResult(0));
     } else if (mlir::isa<CopyOp>(op) || (!fuse && mlir::isa<Primitive>(op))) {

@@ -47,6 +47,27 @@ void addCost(Plan& plan, const format::Program& program, int entryIndex, uint64_
   }
 }
 
+PeakParts partsOf(const format::Program& program, int threads) {
+  const format::Space& space = *program.spaces()->Get(0);
+  PeakParts parts;
+  for (const format::State* state : items(program.states())) {
+    const format::Buffer& buffer = *state->tensor()->buffer();
+    const uint64_t bytes = buffer.space() == 0 ? buffer.size() : 0;
+    parts.weights += state->role() == format::Role::Parameter ? bytes : 0;
+    parts.gradients += state->role() == format::Role::Gradient ? bytes : 0;
+    parts.optimizer += state->role() == format::Role::Optimizer ? bytes : 0;
+  }
+  parts.otherState = space.state_bytes() - parts.weights - parts.gradients - parts.optimizer;
+  // A program of format 1 does not say what its transient bytes hold.
+  parts.saved = std::min(space.saved_bytes(), space.transient_bytes());
+  const uint64_t rest = space.transient_bytes() - parts.saved;
+  parts.temporaries = program.version() < 2 ? rest : std::min(space.temporary_bytes(), rest);
+  parts.gaps = rest - parts.temporaries;
+  parts.scratch = threads * space.scratch_bytes();
+  parts.workspace = space.workspace_bytes();
+  return parts;
+}
+
 } // namespace
 
 Program::Program(std::vector<uint8_t> bytes)
@@ -66,9 +87,11 @@ Plan Program::plan(const PlanOptions& options) const {
   for (const TensorInfo& parameter : parameters())
     plan.parameters += elementCount(parameter.shape);
   plan.stateBytes = space.state_bytes();
-  plan.activationBytes = space.transient_bytes() + space.workspace_bytes() +
-                         (threadCount(program, options.threads) * space.scratch_bytes());
+  plan.parts = partsOf(program, threadCount(program, options.threads));
+  plan.activationBytes = space.transient_bytes() + plan.parts.workspace + plan.parts.scratch;
   plan.peakBytes = plan.stateBytes + plan.activationBytes;
+  for (const flatbuffers::String* sentence : items(program.decisions()))
+    plan.decisions.push_back(sentence->str());
   plan.kernels = items(program.kernels()).size();
   if (items(program.steps()).size() == 0) {
     addCost(plan, program, program.predict(), 1);

@@ -1,20 +1,23 @@
-// RUN: ingot-opt %s --ingot-recompute | FileCheck %s
+// RUN: ingot-opt %s --ingot-recompute | FileCheck %s --implicit-check-not=rerun
 
 !v = tensor<4xf32>
+!all = tensor<8xf32>
 
+// Each copy is made once, where it is first needed, from what is kept.
 // CHECK: %[[KEPT:.*]] = ingot.sin
-// CHECK: %[[OUT:.*]] = ingot.tanh
-// CHECK-NEXT: %[[OUTSIDE:.*]] = ingot.mul %arg1, %[[OUT]]
-// CHECK-NEXT: %[[H:.*]] = ingot.exp %[[KEPT]] {ingot.backward
-// CHECK-NEXT: %[[Y:.*]] = ingot.tanh %[[H]] {ingot.backward
-// CHECK-NEXT: %[[DH:.*]] = ingot.mul %[[OUTSIDE]], %[[Y]]
+// CHECK: %[[OUT:.*]] = ingot.cos
+// CHECK-NEXT: %[[DY:.*]] = ingot.mul %arg1, %[[OUT]]
+// CHECK-NEXT: %[[PART:.*]] = ingot.exp %[[KEPT]] {ingot.backward}
+// CHECK-NEXT: %[[H:.*]] = ingot.all_gather %[[PART]] among 2 stride 1 {ingot.backward}
+// CHECK-NEXT: %[[DH:.*]] = ingot.mul %[[DY]], %[[H]]
 // CHECK-NEXT: ingot.mul %[[DH]], %[[H]]
-func.func @region(%x: !v, %g: !v) -> !v {
+func.func @marked(%x: !v, %g: !all) -> !all {
   %kept = ingot.sin %x : !v
-  %h = ingot.exp %kept {ingot.recompute = 1} : !v
-  %y = ingot.tanh %h {ingot.recompute = 1} : !v
-  %outside = ingot.mul %g, %y {ingot.backward} : !v
-  %dh = ingot.mul %outside, %y {ingot.backward, ingot.recompute = 1} : !v
-  %dx = ingot.mul %dh, %h {ingot.backward, ingot.recompute = 1} : !v
-  return %dx : !v
+  %part = ingot.exp %kept {ingot.rerun} : !v
+  %h = ingot.all_gather %part among 2 stride 1 {ingot.rerun} : !v -> !all
+  %y = ingot.cos %h : !all
+  %dy = ingot.mul %g, %y {ingot.backward} : !all
+  %dh = ingot.mul %dy, %h {ingot.backward} : !all
+  %dx = ingot.mul %dh, %h {ingot.backward} : !all
+  return %dx : !all
 }

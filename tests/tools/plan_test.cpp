@@ -33,10 +33,21 @@ TEST_F(PlanCommand, AccumulationCostsTimeButNoMemory) {
 }
 
 TEST_F(PlanCommand, ABudgetHoldsToTheByte) {
-  const std::string plan = "plan --json --threads 2" + kTinyModel;
-  const auto peak = static_cast<int64_t>(parseNumbers(succeed(plan).out)["peak_bytes"]);
-  succeed(plan + " --memory-budget " + std::to_string(peak));
-  expectRefused(plan + " --memory-budget " + std::to_string(peak - 1), "budget");
+  const std::string plan = "plan --json --threads 2" + kTinyModel + " --memory-budget ";
+  const std::string refusal = run(plan + "1KiB").err;
+  const std::string before = "the smallest that can be met is ";
+  ASSERT_THAT(refusal, testing::HasSubstr(before));
+  const int64_t smallest = std::stoll(refusal.substr(refusal.find(before) + before.size()));
+  const std::string met = succeed(plan + std::to_string(smallest)).out;
+  EXPECT_LE(parseNumbers(met)["peak_bytes"], smallest);
+  EXPECT_THAT(met, ContainsRegex(R"("parts":\{"weights":.*"decisions":\["Recomputes )"));
+  expectRefused(plan + std::to_string(smallest - 1), before + std::to_string(smallest));
+}
+
+TEST_F(PlanCommand, ShowsWhatThePeakHoldsAndWhatIsRecomputed) {
+  const std::string plan = succeed("plan --recompute full" + kTinyModel).out;
+  EXPECT_THAT(plan, ContainsRegex("\n    optimizer +[0-9.]+ KiB\n"));
+  EXPECT_THAT(plan, ContainsRegex("\nRecomputes .*block/\\*/mlp/up \\(8 KiB\\)"));
 }
 
 TEST_F(PlanCommand, PlansAModelThatThisMachineCouldNotHold) {

@@ -37,8 +37,8 @@ TEST_F(Usage, CudaWithoutAGpuGetsOneMessage) {
 }
 
 TEST_F(Usage, WhatDoesNotExistYetIsRefusedByName) {
-  for (const std::string flag : {"--recompute full", "--offload", "--weights w", "--out d",
-                                 "--save-every 1", "--resume", "--model ./folder"}) {
+  for (const std::string flag :
+       {"--offload", "--weights w", "--out d", "--save-every 1", "--resume", "--model ./folder"}) {
     expectRefused("train --data text.txt " + flag, "ingot: " + flag.substr(0, flag.find(' ')));
     expectRefused("plan " + flag, "is not available");
   }
@@ -66,6 +66,7 @@ TEST_F(Usage, BadValues) {
                                  "--precision f64",
                                  "--fusion maybe",
                                  "--memory-budget 2parsecs",
+                                 "--recompute most",
                                  "--zero 4",
                                  "--reduction any",
                                  "--bucket-size -1",

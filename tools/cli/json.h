@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,13 @@ public:
   /// `key` and `value` must be valid UTF-8.
   JsonObject& string(std::string_view key, std::string_view value) {
     return add(key, quoted(value));
+  }
+
+  JsonObject& strings(std::string_view key, std::span<const std::string> values) {
+    std::string list;
+    for (const std::string& value : values)
+      list += (list.empty() ? "" : ",") + quoted(value);
+    return add(key, '[' + list + ']');
   }
 
   JsonObject& object(std::string_view key, const JsonObject& value) {

@@ -19,7 +19,6 @@ struct Unavailable {
 };
 
 constexpr auto kUnavailable = std::to_array<Unavailable>({
-    {"--recompute", "automatic recompute", "none"},
     {"--offload", "offload", "false", Arity::none},
     {"--weights", "checkpoints"},
     {"--out", "checkpoints"},

@@ -24,6 +24,9 @@ FlagGroup ModelFlags::group() {
   const auto setFusion = [this](const std::string& state) {
     compileOptions.fusion = parseChoice(state, {"on", "off"}) == 0;
   };
+  const auto setRecompute = [this](const std::string& level) {
+    compileOptions.recompute = Recompute(parseChoice(level, {"none", "selective", "full"}));
+  };
   const auto setBudget = [this](const std::string& size) {
     compileOptions.memoryBudget = parseBytes(size);
   };
@@ -40,7 +43,10 @@ FlagGroup ModelFlags::group() {
           {"--device", "cpu|cuda", "Where to run (default: cpu)", setDevice},
           {"--arch", "NAME", "What to compile for: x86-64-v3, sm_90 (default: this machine)",
            text(compileOptions.arch)},
-          {"--memory-budget", "SIZE", "Refuses a plan above this size, such as 2GiB", setBudget},
+          {"--recompute", "none|selective|full", "What backward computes again; changes no bit",
+           setRecompute},
+          {"--memory-budget", "SIZE", "Recomputes what it must to stay within 2GiB, say",
+           setBudget},
           {"--fusion", "on|off", "For debugging; changes no bit", setFusion},
           {"--dump-ir", "DIR", "Writes the IR after each pass, and the kernels", text(dumpIr)},
       }};

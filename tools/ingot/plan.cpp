@@ -8,26 +8,65 @@
 #include <fmt/core.h>
 #include <ingot/inspect.h>
 
+#include <array>
+
 namespace ingot::cli {
 
 namespace {
+
+struct Part {
+  std::string_view key;
+  std::string_view label;
+  uint64_t PeakParts::* bytes;
+};
+
+constexpr auto kStateParts = std::to_array<Part>({
+    {"weights", "weights", &PeakParts::weights},
+    {"gradients", "gradients", &PeakParts::gradients},
+    {"optimizer", "optimizer", &PeakParts::optimizer},
+    {"other_state", "other", &PeakParts::otherState},
+});
+
+constexpr auto kActivationParts = std::to_array<Part>({
+    {"saved", "saved", &PeakParts::saved},
+    {"temporaries", "temporaries", &PeakParts::temporaries},
+    {"gaps", "gaps", &PeakParts::gaps},
+    {"scratch", "scratch", &PeakParts::scratch},
+    {"workspace", "workspace", &PeakParts::workspace},
+});
 
 void printText(const Plan& plan) {
   const auto row = [](std::string_view label, const auto& value) {
     fmt::print("{:<17}{}\n", label, value);
   };
+  const auto rows = [&](std::span<const Part> parts) {
+    for (const Part& part : parts)
+      if (plan.parts.*part.bytes > 0)
+        row(fmt::format("    {}", part.label), formatBytes(plan.parts.*part.bytes));
+  };
   row("parameters", plan.parameters);
   row("peak memory", formatBytes(plan.peakBytes));
   row("  state", formatBytes(plan.stateBytes));
+  rows(kStateParts);
   row("  activations", formatBytes(plan.activationBytes));
+  rows(kActivationParts);
+  if (plan.hostBytes > 0)
+    row("host memory", formatBytes(plan.hostBytes));
   row("kernels", plan.kernels);
   row("launches a step", plan.launches);
   row("flops a step", fmt::format("{:.3g}", static_cast<double>(plan.flops)));
+  if (plan.collectives > 0)
+    row("sent a step",
+        fmt::format("{} in {} collectives", formatBytes(plan.bytesSent), plan.collectives));
   if (const auto& roofline = plan.roofline) {
     row("bytes a step", formatBytes(plan.bytesMoved));
     row("roofline", fmt::format("{:.3g} ms a step (an estimate from the peak rates of the {})",
                                 roofline->milliseconds, roofline->gpu));
   }
+  if (!plan.decisions.empty())
+    fmt::print("\n");
+  for (const std::string& sentence : plan.decisions)
+    fmt::print("{}\n", sentence);
 }
 
 void printJson(const Plan& plan) {
@@ -39,11 +78,20 @@ void printJson(const Plan& plan) {
       .number("kernels", plan.kernels)
       .number("launches", plan.launches)
       .number("flops", plan.flops);
+  if (plan.hostBytes > 0)
+    object.number("host_bytes", plan.hostBytes);
+  if (plan.collectives > 0)
+    object.number("collectives", plan.collectives).number("bytes_sent", plan.bytesSent);
   if (const auto& roofline = plan.roofline)
     object.number("bytes_moved", plan.bytesMoved)
         .number("roofline_estimate_ms", roofline->milliseconds)
         .string("roofline_gpu", roofline->gpu);
-  object.print();
+  JsonObject parts;
+  for (const Part& part : kStateParts)
+    parts.number(part.key, plan.parts.*part.bytes);
+  for (const Part& part : kActivationParts)
+    parts.number(part.key, plan.parts.*part.bytes);
+  object.object("parts", parts).strings("decisions", plan.decisions).print();
 }
 
 class ShowPlan final : public Command {

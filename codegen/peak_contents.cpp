@@ -1,0 +1,89 @@
+#include "codegen/peak_contents.h"
+
+#include "ir/placement.h"
+#include "ir/tracing.h"
+
+#include <llvm/ADT/MapVector.h>
+
+namespace ingot::codegen {
+namespace {
+
+using namespace ingot::ir;
+
+/// A value's stay in the arena, in launches.
+struct Stay {
+  int64_t first;
+  int64_t last;
+  bool saved = false;
+};
+
+bool isBackward(Operation* op) {
+  if (auto fusion = mlir::dyn_cast<FusionOp>(op))
+    op = fusion.yielded().front().getDefiningOp();
+  return op && op->hasAttr(kBackward);
+}
+
+std::optional<int64_t> offsetOf(Value value) {
+  auto result = mlir::dyn_cast<mlir::OpResult>(value);
+  if (!result)
+    return std::nullopt;
+  return result.getOwner()->getAttrOfType<mlir::DenseI64ArrayAttr>(
+      kOffset)[result.getResultNumber()];
+}
+
+llvm::MapVector<Value, Stay> staysIn(Function entry, int64_t stateBytes) {
+  llvm::MapVector<Value, Stay> stays;
+  llvm::DenseSet<Value> forward;
+  for (const Value input : entry.getArguments())
+    stays[input] = {0, 0};
+  int64_t now = 0;
+  for (Operation& op : entry.front()) {
+    auto launch = op.getAttrOfType<mlir::IntegerAttr>(kLaunch);
+    if (!launch && !op.hasTrait<mlir::OpTrait::IsTerminator>())
+      continue;
+    now = launch ? launch.getInt() : now;
+    for (const Value operand : op.getOperands()) {
+      if (auto* stay = stays.find(operand); stay != stays.end()) {
+        stay->second.last = now;
+        stay->second.saved |= forward.contains(operand) && isBackward(&op);
+      }
+    }
+    for (const Value result : op.getResults()) {
+      const Value buffer = storageOf(result).buffer;
+      if (placeOf(buffer) == Place::host || offsetOf(buffer) < stateBytes)
+        continue;
+      // What is written over an operand takes no more bytes until that is gone.
+      const bool overwrites = llvm::any_of(op.getOperands(), [&](Value operand) {
+        return stays.contains(operand) && offsetOf(operand) == offsetOf(buffer);
+      });
+      stays.insert({buffer, {now + (overwrites ? 1 : 0), now}});
+      if (!isBackward(&op))
+        forward.insert(buffer);
+    }
+  }
+  return stays;
+}
+
+} // namespace
+
+PeakContents PeakContents::of(mlir::ModuleOp module) {
+  const int64_t stateBytes = module->getAttrOfType<mlir::IntegerAttr>(kStateBytes).getInt();
+  PeakContents fullest;
+  for (const Function entry : module.getOps<Function>()) {
+    std::map<int64_t, PeakContents> changes; // By launch.
+    for (const auto& [value, stay] : staysIn(entry, stateBytes)) {
+      const auto part = stay.saved ? &PeakContents::saved : &PeakContents::temporary;
+      changes[stay.first].*part += bytesOf(value);
+      changes[stay.last + 1].*part -= bytesOf(value);
+    }
+    PeakContents live;
+    for (const auto& [launch, change] : changes) {
+      live = {live.saved + change.saved, live.temporary + change.temporary};
+      if (live.saved + live.temporary > fullest.saved + fullest.temporary)
+        fullest = live;
+    }
+  }
+  return fullest;
+}
+
+} // namespace ingot::codegen
