@@ -76,20 +76,22 @@ private:
   /// One [batch, time, heads, size] for each letter of `names`.
   std::vector<Tensor> project(const Scope& scope, const std::string& names, const Tensor& x) const {
     const int64_t heads = options_.heads;
-    const auto projection = [&](const std::string& name, int64_t count, int64_t size) {
-      const LinearOptions in{.bias = options_.bias, .initStd = options_.initStd};
-      return reshape(linear(scope / name, x, count * size, in),
-                     {x.size(0), x.size(1), count, size});
+    // `groups` times all the heads, each of `size`.
+    const auto projection = [&](const std::string& name, int64_t groups, int64_t size) {
+      const TensorSplit byHeads{.segments = Shape(groups, heads * size), .headSize = size};
+      const LinearOptions in{.bias = options_.bias, .initStd = options_.initStd, .split = byHeads};
+      return reshape(linear(scope / name, x, groups * heads * size, in),
+                     {x.size(0), x.size(1), groups * heads, size});
     };
     const int64_t parts = std::ssize(names);
     if (options_.qkv == QkvLayout::fused)
-      return split(projection(names, parts * heads, headSize_), 2, Shape(parts, heads));
+      return split(projection(names, parts, headSize_), 2, Shape(parts, heads));
     if (options_.qkv == QkvLayout::interleaved)
-      return split(projection(names, heads, parts * headSize_), 3, Shape(parts, headSize_));
+      return split(projection(names, 1, parts * headSize_), 3, Shape(parts, headSize_));
     std::vector<Tensor> results;
     results.reserve(names.size());
     for (const char name : names)
-      results.push_back(projection({name}, heads, headSize_));
+      results.push_back(projection({name}, 1, headSize_));
     return results;
   }
 
@@ -99,7 +101,10 @@ private:
         attention(scope / "scores", q, k, v,
                   {.causal = causal, .mask = mask, .dropout = options_.attentionDropout});
     return linear(scope / "out", reshape(y, {y.size(0), y.size(1), options_.heads * headSize_}),
-                  width_, {.bias = options_.bias, .initStd = outInitStd_});
+                  width_,
+                  {.bias = options_.bias,
+                   .initStd = outInitStd_,
+                   .split = TensorSplit{.axis = 1, .headSize = headSize_}});
   }
 
   Tensor join(const Scope& scope, const Tensor& x, const Normed& branch, double dropPath) const {
@@ -123,7 +128,8 @@ Normed layerNormLinear(const Scope& scope, const Tensor& x, int64_t outputs,
   call.needRows(x);
   call.needPositive("outputs", outputs);
   const Tensor norm = layerNorm(scope / "norm", x, options.norm);
-  const LinearOptions dense{.bias = options.bias, .initStd = options.initStd};
+  const LinearOptions dense{
+      .bias = options.bias, .initStd = options.initStd, .split = options.split};
   return {linear(scope / "linear", norm, outputs, dense), norm};
 }
 

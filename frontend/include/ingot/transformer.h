@@ -22,6 +22,7 @@ struct LayerNormLinearOptions {
   /// Of the linear layer.
   bool bias = true;
   double initStd = kTransformerInitStd;
+  std::optional<TensorSplit> split = {};
 };
 
 /// `linear`(`norm`(x)): [..., inputs] -> [..., outputs].
