@@ -6,6 +6,8 @@
 //   %loss = ingot.linear_cross_entropy %x, %w   =>   %loss = ingot.concat loss(%x[0:n] %w^T), ...
 
 #include "ir/ops/cross_entropy.h"
+#include "ir/sharding.h"
+#include "ir/split_hint.h"
 #include "passes/ordering.h"
 #include "passes/passes.h"
 
@@ -26,6 +28,18 @@ struct Chunk {
   int64_t size;
 };
 
+/// The ranks that will share out the classes of a head with this weight.
+int64_t ranksSharing(Value weight) {
+  while (mlir::isa_and_nonnull<CastOp, TransposeOp>(weight.getDefiningOp()))
+    weight = weight.getDefiningOp()->getOperand(0);
+  auto read = weight.getDefiningOp<ReadOp>();
+  if (!read)
+    return 1;
+  auto module = read->getParentOfType<mlir::ModuleOp>();
+  const bool split = SplitHint::of(module.lookupSymbol<StateOp>(read.getState())).has_value();
+  return split ? Sharding::of(module).tensorParallel : 1;
+}
+
 /// The linear layer of a fused loss, with its classes padded as the device prefers.
 class Head {
 public:
@@ -34,8 +48,9 @@ public:
       : b_(b), device_(DeviceTraits::of(op->template getParentOfType<mlir::ModuleOp>())),
         x_(op.getX()), labels_(op.getLabels()), ignored_(op.getIgnored()),
         classes_(shapeOf(op.getWeight())[0]) {
-    if (classes_ % kAlignedClasses != 0)
-      padding_ = llvm::alignTo(classes_, device_.classMultiple) - classes_;
+    const int64_t ranks = ranksSharing(op.getWeight());
+    if (const int64_t own = llvm::divideCeilSigned(classes_, ranks); own % kAlignedClasses != 0)
+      padding_ = ranks * (llvm::alignTo(own, device_.classMultiple) - own);
     weight_ = padded(op.getWeight());
     bias_ = padded(op.getBias());
   }

@@ -32,6 +32,7 @@ void recomputeRegions(mlir::ModuleOp module);
 void schedule(mlir::ModuleOp module);
 void simplify(mlir::ModuleOp module);
 void splitReductions(mlir::ModuleOp module);
+void tensorParallel(mlir::ModuleOp module);
 
 /// The scalar that a step's backward pass starts from: the dynamic loss scale, or else 1.
 Term readLossScale(Builder& b, mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step);

@@ -38,6 +38,7 @@ constexpr std::array kPipeline = {
     // shape that it keeps on a rank. FMAs come last, to see the final graph.
     Stage{"precision", precision, "Round to 16 bits outside fp32 islands"},
     Stage{"expand-loss", expandLoss, "Spell out cross-entropies, in chunks of rows"},
+    Stage{"tensor-parallel", tensorParallel, "Split layers among the ranks of a tensor group"},
     Stage{"guard-update", guardUpdate, "Unscale and clip gradients, and skip non-finite steps"},
     Stage{"loss-scaling", lossScaling, "Adjust the dynamic loss scale"},
     Stage{"split-reductions", splitReductions, "Reduce one axis at a time, long ones in blocks"},
