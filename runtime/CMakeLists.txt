@@ -90,12 +90,19 @@ if(INGOT_HAS_CUDA)
     cuda/gpu.cpp
     cuda/kernels.cpp
     cuda/memory.cpp
-    cuda/replay.cpp)
+    cuda/replay.cpp
+    cuda/streams.cpp)
   target_link_libraries(ingot-runtime PRIVATE ingot-cuda-headers)
 
+  if(INGOT_HAS_NCCL)
+    target_sources(ingot-runtime PRIVATE cuda/collectives.cpp cuda/nccl.cpp)
+  else()
+    target_sources(ingot-runtime PRIVATE cuda/no_nccl.cpp)
+  endif()
+
   # Compiled and linted here too, so that the build without a toolkit cannot break unseen.
-  add_library(ingot-runtime-absent OBJECT cuda/absent.cpp)
-  target_link_libraries(ingot-runtime-absent PRIVATE ingot-runtime ingot-private)
+  add_library(ingot-runtime-absent OBJECT cuda/absent.cpp cuda/no_nccl.cpp)
+  target_link_libraries(ingot-runtime-absent PRIVATE ingot-runtime ingot-private ingot-cuda-headers)
 else()
   target_sources(ingot-runtime PRIVATE cuda/absent.cpp)
 endif()

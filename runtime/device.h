@@ -16,6 +16,8 @@
 
 namespace ingot {
 
+class World;
+
 /// Entry points that run as one piece of work, with no word from the host between them: each of
 /// `passes` on every micro-batch in turn, and then `last`, on the inputs of the last micro-batch.
 /// Entries are given by their index, or -1 for none.
@@ -89,6 +91,9 @@ public:
 class Device {
 public:
   virtual ~Device() = default;
+
+  /// Meets the other ranks' devices, once all are open. It comes before `prepare`.
+  virtual void connect(const World& /*world*/) {}
 
   /// What the arena took from the system.
   virtual uint64_t allocatedBytes() const = 0;

@@ -1,5 +1,6 @@
 #include "runtime/cuda/context.h"
 
+#include "runtime/ranks/job.h"
 #include "runtime/refuse.h"
 
 #include <ingot/machine.h>
@@ -20,7 +21,9 @@ constexpr int kOldestCapability = 80;
 GpuInfo GpuInfo::find() {
   initializeDriver();
   GpuInfo gpu;
-  driver().deviceGet(&gpu.device, 0);
+  int count = 0;
+  driver().deviceGetCount(&count);
+  driver().deviceGet(&gpu.device, Job::positionOnMachine() % count);
   std::array<char, 256> name = {};
   driver().deviceGetName(name.data(), name.size() - 1, gpu.device);
   gpu.name = name.data();

@@ -7,7 +7,7 @@
 
 namespace ingot::cuda {
 
-/// The first GPU that CUDA_VISIBLE_DEVICES leaves.
+/// The first GPU that CUDA_VISIBLE_DEVICES leaves. The ranks of a machine take them in turn.
 struct GpuInfo {
   /// Throws an InputError if there is none that Ingot can use.
   static GpuInfo find();

@@ -25,8 +25,10 @@ void* findInDriver(const char* name, int version);
 /// Every copy and fill here is on a stream: the others may return before they are done, and a
 /// non-blocking stream would not wait for them.
 struct Driver {
+  INGOT_FUNCTION(deviceGetCount, cuDeviceGetCount, 2000);
   INGOT_FUNCTION(deviceGet, cuDeviceGet, 2000);
   INGOT_FUNCTION(deviceGetName, cuDeviceGetName, 2000);
+  INGOT_FUNCTION(deviceGetUuid, cuDeviceGetUuid, 11040);
   INGOT_FUNCTION(deviceGetAttribute, cuDeviceGetAttribute, 2000);
   INGOT_FUNCTION(primaryCtxRetain, cuDevicePrimaryCtxRetain, 7000);
   INGOT_FUNCTION(primaryCtxRelease, cuDevicePrimaryCtxRelease, 11000);
@@ -54,6 +56,8 @@ struct Driver {
   INGOT_FUNCTION(streamCreate, cuStreamCreate, 2000);
   INGOT_FUNCTION(streamDestroy, cuStreamDestroy, 4000);
   INGOT_FUNCTION(streamSynchronize, cuStreamSynchronize, 2000);
+  INGOT_FUNCTION(streamQuery, cuStreamQuery, 2000);
+  INGOT_FUNCTION(streamWaitEvent, cuStreamWaitEvent, 3020);
   INGOT_FUNCTION(eventCreate, cuEventCreate, 2000);
   INGOT_FUNCTION(eventDestroy, cuEventDestroy, 4000);
   INGOT_FUNCTION(eventRecord, cuEventRecord, 2000);

@@ -10,6 +10,9 @@ namespace ingot::cuda {
 /// A status in words. Each library specialises it.
 template <class Status> std::string describe(Status status);
 
+/// Looks where the system does, and then in the toolkit. Null if it is in neither place.
+void* openToolkitLibrary(const std::string& name);
+
 /// Throws an Error.
 [[noreturn]] void throwFailure(std::string_view function, std::string_view status);
 /// For destructors. Says nothing after a failure was thrown, of which this would only be an echo.

@@ -4,7 +4,6 @@
 #include "runtime/cuda/range.h"
 #include "runtime/cuda/replay.h"
 #include "runtime/program/reader.h"
-#include "runtime/refuse.h"
 
 #include <fmt/core.h>
 
@@ -14,29 +13,44 @@ namespace ingot::cuda {
 
 namespace {
 
-const format::Call& firstCall(const format::Command& command) {
+/// Null for a command that only moves data.
+const format::Call* firstCall(const format::Command& command) {
   if (const format::Gemm* gemm = command.action_as_Gemm())
-    return *gemm->fallback();
-  return *command.action_as_Launch()->calls()->Get(0);
+    return gemm->fallback();
+  const format::Launch* launch = command.action_as_Launch();
+  return launch ? launch->calls()->Get(0) : nullptr;
+}
+
+bool hasCollectives(const format::Program& program) {
+  for (const format::Entry* entry : items(program.entries())) {
+    for (const format::Command* command : items(entry->commands())) {
+      if (command->action_as_Collective())
+        return true;
+    }
+  }
+  return false;
 }
 
 } // namespace
 
 std::unique_ptr<Device> openDevice(const format::Program& program) {
-  if (program.ranks() > 1)
-    refuse("several ranks on GPUs are not available in this build");
   return std::make_unique<Gpu>(program);
 }
 
 Gpu::Gpu(const format::Program& program)
-    : program_(program), stream_(createStream()), kernels_(context_.gpu(), program),
-      arena_(context_, *program.spaces()->Get(0)), transfers_(stream_),
-      gemms_(context_.gpu(), program, arena_, stream_) {
+    : program_(program), stream_(createStream()), streams_(program, stream_),
+      kernels_(context_.gpu(), program), arena_(context_, *program.spaces()->Get(0)),
+      transfers_(stream_), gemms_(context_.gpu(), program, arena_, stream_) {
   // Only now, since a matmul's first run may have written there.
   fill({0, 0, program.spaces()->Get(0)->state_bytes()}, std::array{std::byte{0}});
 }
 
 Gpu::~Gpu() { context_.drain(stream_); }
+
+void Gpu::connect(const World& world) {
+  if (hasCollectives(program_))
+    collectives_ = cuda::connect(program_, world, context_, arena_);
+}
 
 void Gpu::upload(const format::Buffer& buffer, std::span<const std::byte> bytes) {
   context_.makeCurrent();
@@ -70,21 +84,37 @@ std::unique_ptr<PreparedRoutine> Gpu::prepare(const Routine& routine) {
 void Gpu::enqueue(const format::Entry& entry) const {
   // Profilers remember the ranges that a graph's node was captured in.
   const Range whole(std::string(text(entry.name())).c_str());
-  for (const format::Command* command : items(entry.commands())) {
-    const format::Location& location = *program_.locations()->Get(firstCall(*command).location());
-    const Range layer(std::string(text(location.path())).c_str());
-    enqueue(*command);
-  }
+  streams_.enqueue(entry, [&](const format::Command& command, CUstream stream) {
+    const format::Call* call = firstCall(command);
+    const std::string label(call ? text(program_.locations()->Get(call->location())->path())
+                                 : nameOf(command));
+    const Range layer(label.c_str());
+    enqueue(command, stream);
+  });
 }
 
-void Gpu::enqueue(const format::Command& command) const {
+void Gpu::wait() const {
+  if (collectives_)
+    collectives_->wait(stream_);
+  else
+    driver().streamSynchronize(stream_);
+}
+
+void Gpu::checkHealth() const {
+  if (collectives_)
+    collectives_->checkHealth();
+}
+
+void Gpu::enqueue(const format::Command& command, CUstream stream) const {
   if (const format::Launch* launch = command.action_as_Launch()) {
     const std::vector<const format::Call*> calls(launch->calls()->begin(), launch->calls()->end());
-    kernels_.launch(calls, arena_, stream_);
+    kernels_.launch(calls, arena_, stream);
+  } else if (const format::Collective* collective = command.action_as_Collective()) {
+    collectives_->enqueue(*collective, stream);
   } else if (const format::Gemm& gemm = *command.action_as_Gemm(); gemms_.covers(gemm)) {
     gemms_.launch(gemm);
   } else {
-    kernels_.launch(std::array{gemm.fallback()}, arena_, stream_);
+    kernels_.launch(std::array{gemm.fallback()}, arena_, stream);
   }
 }
 
@@ -96,10 +126,10 @@ std::vector<CommandTime> Gpu::timeCommands(const format::Entry& entry) const {
     events.push_back(createEvent(CU_EVENT_DEFAULT));
   driver().eventRecord(events[0], stream_);
   for (uint32_t i = 0; i < commands.size(); ++i) {
-    enqueue(*commands[i]);
+    enqueue(*commands[i], stream_);
     driver().eventRecord(events[i + 1], stream_);
   }
-  driver().streamSynchronize(stream_);
+  wait();
 
   std::vector<CommandTime> times(commands.size());
   for (uint32_t i = 0; i < commands.size(); ++i) {
@@ -110,9 +140,11 @@ std::vector<CommandTime> Gpu::timeCommands(const format::Entry& entry) const {
 }
 
 std::string Gpu::nameOf(const format::Command& command) const {
+  if (const format::Collective* collective = command.action_as_Collective())
+    return format::EnumNameCollectiveKind(collective->kind());
   const format::Gemm* gemm = command.action_as_Gemm();
   if (!gemm)
-    return std::string(text(program_.kernels()->Get(firstCall(command).kernel())->name()));
+    return std::string(text(program_.kernels()->Get(firstCall(command)->kernel())->name()));
   return fmt::format("{} {}x{}x{}x{} {} to {}{}", gemms_.covers(*gemm) ? "cuBLASLt" : "fallback",
                      gemm->batch(), gemm->rows(), gemm->columns(), gemm->depth(),
                      toString(dtypeOf(gemm->lhs()->element())),

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "runtime/cuda/collectives.h"
 #include "runtime/cuda/gemms.h"
 #include "runtime/cuda/kernels.h"
+#include "runtime/cuda/streams.h"
 #include "runtime/device.h"
 
 #include <string>
@@ -15,12 +17,13 @@ struct CommandTime {
   float milliseconds = 0;
 };
 
-/// A program on a GPU. All its work goes through one stream.
+/// A program on a GPU. Its work goes through one stream, from which others branch within an entry.
 class Gpu final : public Device {
 public:
   explicit Gpu(const format::Program& program);
   ~Gpu() override;
 
+  void connect(const World& world) override;
   uint64_t allocatedBytes() const override { return arena_.size(); }
   void upload(const format::Buffer& buffer, std::span<const std::byte> bytes) override;
   void download(const format::Buffer& buffer, std::span<std::byte> bytes) override;
@@ -34,20 +37,27 @@ public:
 
   /// Puts an entry's commands on the stream.
   void enqueue(const format::Entry& entry) const;
+  /// Waits for the stream; if that depends on other ranks, no longer than their timeout.
+  void wait() const;
+  /// Throws an Error if the ranks have lost each other, after which no graph may run.
+  void checkHealth() const;
   /// Runs an entry outside any graph, on what the arena holds, with an event after each command.
   std::vector<CommandTime> timeCommands(const format::Entry& entry) const;
 
 private:
-  void enqueue(const format::Command& command) const;
+  void enqueue(const format::Command& command, CUstream stream) const;
   std::string nameOf(const format::Command& command) const;
 
   const format::Program& program_;
   Context context_;
   DriverHandle<CUstream> stream_;
+  Streams streams_;
   Kernels kernels_;
   Arena arena_;
   Transfers transfers_;
   Gemms gemms_;
+  /// Null if the program has none.
+  std::unique_ptr<Collectives> collectives_;
 };
 
 } // namespace ingot::cuda

@@ -241,13 +241,14 @@ public:
   void start(const Settings& settings) override {
     const Range range("launch");
     gpu_.context().makeCurrent();
+    gpu_.checkHealth();
     staged_->launch(settings);
     running_ = staged_;
   }
 
   std::optional<BadIndex> finish(std::span<std::byte> reports) override {
     const Range range("wait");
-    driver().streamSynchronize(gpu_.stream());
+    gpu_.wait();
     return std::exchange(running_, nullptr)->collect(reports);
   }
 

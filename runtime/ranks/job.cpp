@@ -22,6 +22,8 @@ constexpr int kFarewellTag = 0;
 /// How long a rank that exits with an error gives the others to print their messages.
 constexpr double kLastWordsSeconds = 30;
 
+const Job* started = nullptr;
+
 /// What the launcher's variables say; 0 without one.
 int launchedSize() {
   // Open MPI's mpirun, Slurm's srun, and MPICH's mpiexec. SLURM_NTASKS is set in a batch script
@@ -45,6 +47,8 @@ Job& Job::get() {
   return *job;
 }
 
+int Job::positionOnMachine() { return started ? started->neighbours().position : 0; }
+
 Job::Job() {
   const bool isGuest = mpi::isInitialized();
   const int launched = launchedSize();
@@ -63,6 +67,7 @@ Job::Job() {
     if (peer != rank())
       farewells_[peer] = mpi::receive({}, peer, kFarewellTag);
   }
+  started = this;
   on_exit([](int status, void* job) { static_cast<Job*>(job)->sayFarewell(status); }, this);
 }
 

@@ -29,6 +29,8 @@ public:
   static int expectedSize();
   /// Starts MPI if there are several ranks. Throws an InputError if it cannot.
   static Job& get();
+  /// `Neighbours::position` if the job has started, and otherwise 0.
+  static int positionOnMachine();
 
   int rank() const { return membership_.rank; }
   int size() const { return membership_.size; }

@@ -148,6 +148,28 @@ void World::pass(std::span<std::byte> bytes, int from, int to) const {
   traffic().wait(timeoutSeconds_);
 }
 
+void World::await(std::string_view what, const std::function<bool()>& isDone) const {
+  for (const Patience patience(timeoutSeconds_); !isDone(); patience.pause()) {
+    if (patience.hasRunOut())
+      fail(fmt::format("rank {} has waited {} s for {}, so another rank has stalled or died; if a "
+                       "step only takes that long, raise the timeout",
+                       rank_, timeoutSeconds_, what));
+    if (size_ == 1)
+      continue;
+    Job::get().checkHealth();
+    for (int peer = 0; peer < size_ && patience.isWearingThin(); ++peer) {
+      if (peer != rank_ && Job::get().hasExited(peer))
+        fail(fmt::format("rank {} waits for rank {}, which has exited", rank_, peer));
+    }
+  }
+}
+
+void World::fail(const std::string& message) const {
+  if (size_ > 1)
+    Job::get().fail(message);
+  throw Error(message);
+}
+
 int thisRank() { return Job::get().rank(); }
 
 int rankCount() { return Job::get().size(); }

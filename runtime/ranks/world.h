@@ -8,8 +8,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -85,6 +87,11 @@ public:
   std::string broadcastText(std::string text, int root) const;
   /// Copies `bytes` from one rank to another. It does nothing on any third rank.
   void pass(std::span<std::byte> bytes, int from, int to) const;
+
+  /// Polls until `isDone`, for something that needs all ranks. `what` is for the message.
+  void await(std::string_view what, const std::function<bool()>& isDone) const;
+  /// Throws an Error, after which this rank is out of step with the others for good.
+  [[noreturn]] void fail(const std::string& message) const;
 
 private:
   void agree(const std::exception_ptr& failure, uint64_t topic) const;

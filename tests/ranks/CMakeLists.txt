@@ -17,3 +17,12 @@ ingot_test(ranks-tests
   LIBRARIES Ingot::ingot test-launch)
 add_dependencies(ranks-tests toy-kernels)
 target_compile_definitions(ranks-tests PRIVATE INGOT_TOY_KERNELS="$<TARGET_FILE:toy-kernels>")
+
+if(INGOT_HAS_NCCL)
+  add_dependencies(ranks-tests simulated-nccl)
+  ingot_simulated_test(Collectives ranks-tests Collectives.* Partitions.Users*)
+
+  ingot_test(simulated-nccl-tests
+    SOURCES ../runtime/toy_builder.cpp nccl_test.cpp
+    LIBRARIES Ingot::runtime simulated-nccl test-launch)
+endif()

@@ -4,6 +4,7 @@
 #include "tests/ranks/launch.h"
 #include "tests/ranks/toy_ranks.h"
 #include "tests/runtime/refusal.h"
+#include "tests/support/device.h"
 
 #include <ingot/trainer.h>
 
@@ -62,7 +63,7 @@ struct Case {
   }
 
   void check() const {
-    ToyBuilder b = builderForAllRanks();
+    ToyBuilder b = builderForAllRanks(isOnGpu());
     const auto nameOf = [](const char* kind, size_t i) { return kind + std::to_string(i); };
     const auto lengthOf = [&](size_t i, bool hasParts) {
       return parts[i] * (hasParts ? group.size() : 1);
@@ -117,7 +118,7 @@ TEST(LongCollectives, MoreThanTwoToThe31Elements) {
   if (ranOnRanks({2}))
     return;
   constexpr int64_t kPart = (int64_t{1} << 31U) + 64;
-  ToyBuilder b = builderForAllRanks();
+  ToyBuilder b = builderForAllRanks(isOnGpu());
   // The gather starts in one small state and ends in another, so only those need be looked at.
   b.state("a", Element::Bool, {kPart - 64}, format::Role::User);
   b.state("b", Element::I32, {16}, format::Role::User);
@@ -151,7 +152,7 @@ void split(format::PartitionT& partition, RankGroup group, uint32_t axis, const 
 /// "held" is the same bytes as the partitioned "weight", seen as this rank's own.
 Program withWeight(const Shape& whole, const Shape& local,
                    const std::function<void(format::PartitionT&)>& describe) {
-  ToyBuilder b = builderForAllRanks();
+  ToyBuilder b = builderForAllRanks(isOnGpu());
   b.state("held", Element::F32, local, format::Role::User);
   b.state("weight", Element::F32, local, format::Role::Parameter);
   *b.program.states[0]->tensor->buffer = b["weight"];
@@ -215,7 +216,7 @@ TEST(Partitions, UsersSeeWholeTensors) {
 
 TEST(Partitions, MalformedProgramsAreRefused) {
   const auto build = [](const std::function<void(ToyBuilder&)>& damage) {
-    ToyBuilder b = builderForAllRanks();
+    ToyBuilder b = builderForAllRanks(isOnGpu());
     b.program.ranks = 4;
     b.state("a", Element::F32, {2}, format::Role::User);
     b.state("b", Element::F32, {8}, format::Role::User);

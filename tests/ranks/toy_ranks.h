@@ -2,15 +2,14 @@
 #pragma once
 
 #include "tests/runtime/toy_builder.h"
-#include "tests/support/device.h"
 
 #include <ingot/ranks.h>
 
 namespace ingot::test {
 
-inline ToyBuilder builderForAllRanks() {
+inline ToyBuilder builderForAllRanks(bool onGpu) {
   format::ModuleT module;
-  module.device = isOnGpu() ? format::DeviceKind::Cuda : format::DeviceKind::Cpu;
+  module.device = onGpu ? format::DeviceKind::Cuda : format::DeviceKind::Cpu;
   ToyBuilder builder(std::move(module));
   builder.program.modules.clear();
   builder.program.ranks = rankCount();

@@ -1,4 +1,4 @@
-# Stand-ins for NVIDIA's driver and cuBLASLt. With their folder on LD_LIBRARY_PATH the unchanged
+# Stand-ins for NVIDIA's driver, cuBLASLt and NCCL. With their folder on LD_LIBRARY_PATH the unchanged
 # runtime runs on a simulated GPU; driver/settings.h lists the variables that describe it.
 if(NOT INGOT_HAS_CUDA)
   return()
@@ -66,4 +66,7 @@ target_compile_options(simulated-driver PRIVATE -O0)
 target_precompile_headers(simulated-driver PRIVATE driver/call.h)
 
 add_subdirectory(cublaslt)
+if(INGOT_HAS_NCCL)
+  add_subdirectory(nccl)
+endif()
 add_subdirectory(self_test)

@@ -13,7 +13,7 @@ extern "C" {
 /// it may run any number of times or never. `destroy(closure)` is called exactly once, even if this
 /// call fails. `name` labels the work in messages and in the statistics.
 ///
-/// `run` may call the two functions below, and nothing else of the driver's.
+/// `run` may call the three functions below, and nothing else of the driver's.
 CUresult ingotSimEnqueue(CUstream stream, const char* name, void (*run)(void* closure),
                          void (*destroy)(void* closure), void* closure);
 
@@ -24,4 +24,8 @@ void* ingotSimMemory(CUdeviceptr address, size_t bytes);
 /// Fails the running work as a kernel's fault would: prints `message`, and makes `error` the result
 /// of every later call on the context.
 void ingotSimFault(CUresult error, const char* message);
+
+/// Says that the running work waits for another process. Its stream stands still, and `run` is
+/// called again the next time that the host waits or polls.
+void ingotSimRetry();
 }

@@ -119,8 +119,9 @@ TEST(SimulatedGraph, AStepIsOneLaunchAndOneWait) {
   // One more initialises the weights.
   EXPECT_THAT(counts, HasSubstr("cuGraphLaunch\t11\t"));
   EXPECT_THAT(counts, HasSubstr("accumulate\t30\t"));
-  // And the device and its routines each wait once before they go: the step and five entries.
-  EXPECT_THAT(counts, HasSubstr("cuStreamSynchronize\t18\t"));
+  // And the device and its routines each wait once before they go: four for the step, and five
+  // entries.
+  EXPECT_THAT(counts, HasSubstr("cuStreamSynchronize\t21\t"));
 }
 
 } // namespace

@@ -39,6 +39,9 @@ bool Context::poll(const Clock& goal) {
 void Context::step(const Clock& goal, bool overtaking) {
   try {
     pending.step(goal, overtaking);
+  } catch (const Unfinished&) {
+    // The process that it waits for may need this core.
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
   } catch (const Fault& fault) {
     poison = fault.error;
     throw;

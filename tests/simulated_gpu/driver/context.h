@@ -79,6 +79,7 @@ struct Context {
   void appendStatistics() const;
 
   const Settings settings;
+  CUdevice device = 0;
   CUcontext handle = std::bit_cast<CUcontext>(freshHandle());
   std::mt19937_64 random;
   /// After a fault, the result of every call. On hardware it lasts as long as the process; here as

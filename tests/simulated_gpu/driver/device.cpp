@@ -2,13 +2,15 @@
 
 #include "tests/simulated_gpu/driver/call.h"
 
+#include <unistd.h>
+
 using namespace ingot::sim;
 
 namespace {
 
 const Settings& deviceOf(const Driver& driver, CUdevice device) {
   const Settings& settings = driver.machine();
-  if (device != 0)
+  if (device < 0 || device >= settings.devices)
     fail(CUDA_ERROR_INVALID_DEVICE, "there is no device {}", device);
   return settings;
 }
@@ -78,6 +80,14 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
   });
 }
 
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
+  return withDriver([&](Driver& driver) {
+    *uuid = {};
+    std::snprintf(uuid->bytes, sizeof uuid->bytes, "%d",
+                  deviceOf(driver, device).devices == 1 ? getpid() : device);
+  });
+}
+
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   return withDriver(
       [&](Driver& driver) { *value = attributeOf(deviceOf(driver, device), attribute); });
@@ -86,8 +96,11 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return withDriver([&](Driver& driver) {
     const Settings& settings = deviceOf(driver, device);
+    if (driver.context && driver.context->device != device)
+      fail(CUDA_ERROR_NOT_SUPPORTED, "two devices in one process are not simulated");
     if (driver.retains++ == 0)
       driver.context = std::make_unique<Context>(settings);
+    driver.context->device = device;
     *context = driver.context->handle;
   });
 }
@@ -122,14 +135,11 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
 }
 
 CUresult cuCtxGetDevice(CUdevice* device) {
-  return withContext([&](Context&) { *device = 0; });
+  return withContext([&](Context& context) { *device = context.device; });
 }
 
 CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext context) {
-  return withDriver([&](Driver& driver) {
-    driver.contextOf(context);
-    *device = 0;
-  });
+  return withDriver([&](Driver& driver) { *device = driver.contextOf(context).device; });
 }
 
 CUresult cuCtxSynchronize() { return withContext(synchronize); }

@@ -2,12 +2,15 @@
 
 #include "tests/simulated_gpu/driver/call.h"
 
+#include <utility>
+
 using namespace ingot::sim;
 
 namespace {
 
 /// What the running work has reported. An exception would have to cross the library's code.
 thread_local std::optional<Fault> reported;
+thread_local bool mustRetry = false;
 
 } // namespace
 
@@ -16,9 +19,11 @@ CUresult ingotSimEnqueue(CUstream stream, const char* name, void (*run)(void* cl
   const std::shared_ptr<void> owned(closure, destroy);
   return withContext([&](Context& context) {
     context.enqueue(stream, [&context, label = std::string(name), run, owned] {
-      ++context.statistics[label].launches;
       reported.reset();
       run(owned.get());
+      if (std::exchange(mustRetry, false))
+        throw Unfinished();
+      ++context.statistics[label].launches;
       if (reported)
         fail(reported->error, "{}: {}", label, reported->message);
     });
@@ -33,6 +38,8 @@ void* ingotSimMemory(CUdeviceptr address, size_t bytes) {
   });
   return found;
 }
+
+void ingotSimRetry() { mustRetry = true; }
 
 void ingotSimFault(CUresult error, const char* message) {
   if (!reported)

@@ -30,7 +30,7 @@ Graph endCapture(Context& context, CUstream origin) {
   return std::move(capture->graph);
 }
 
-void replay(Schedule work) {
+void replay(Schedule& work) {
   const Clock end = work.end();
   while (!work.reached(end))
     work.step(end, true);
@@ -91,7 +91,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream target) {
       stream.captured->capture->invalidate(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
                                            "the stream is being captured");
     ++context.statistics["cuGraphLaunch"].launches;
-    context.enqueue(target, [work = graph.work]() mutable { replay(std::move(work)); });
+    context.enqueue(target, [work = graph.work]() mutable { replay(work); });
     for (CUevent handle : graph.events) {
       Event& event = context.events[handle];
       event.position = stream.position;

@@ -40,9 +40,19 @@ void Schedule::step(const Clock& goal, bool overtaking) {
       chosen = stream;
   }
   const std::shared_ptr<const Task> task = queues_[chosen.value()].front().task;
-  queues_[*chosen].pop_front();
-  done_.tick(*chosen);
-  (*task)();
+  const auto retire = [&] {
+    queues_[*chosen].pop_front();
+    done_.tick(*chosen);
+  };
+  try {
+    (*task)();
+  } catch (const Unfinished&) {
+    throw;
+  } catch (...) {
+    retire();
+    throw;
+  }
+  retire();
 }
 
 } // namespace ingot::sim

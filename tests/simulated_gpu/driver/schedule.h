@@ -23,6 +23,9 @@ private:
 
 using Task = std::function<void()>;
 
+/// Thrown by a task that cannot end yet. It stays the next of its stream.
+struct Unfinished {};
+
 /// The order is as unkind as events allow. Nothing runs until the host waits for it, which exposes
 /// a host that touches a buffer too soon. Then the newest task that may run goes first, which
 /// exposes a stream that fails to wait for another.

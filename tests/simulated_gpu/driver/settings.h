@@ -10,7 +10,8 @@ namespace ingot::sim {
 struct Settings {
   /// INGOT_SIM_DRIVER_VERSION, as 1000 major + 10 minor.
   int driverVersion = 13000;
-  /// INGOT_SIM_DEVICES, 0 or 1.
+  /// INGOT_SIM_DEVICES. A process can use one of them. If there is one, each process has its own,
+  /// as under a launcher that hands out GPUs; several are the same for all processes.
   int devices = 1;
   /// INGOT_SIM_COMPUTE_CAPABILITY, as 10 major + minor.
   int capability = 80;

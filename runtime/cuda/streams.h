@@ -1,0 +1,32 @@
+#pragma once
+
+#include "runtime/cuda/context.h"
+#include "runtime/format/format.h"
+
+#include <functional>
+#include <map>
+
+namespace ingot::cuda {
+
+/// The streams that a program's commands name, and the events that order them.
+class Streams {
+public:
+  using Enqueue = std::function<void(const format::Command&, CUstream)>;
+
+  /// `main` is the compute stream.
+  Streams(const format::Program& program, CUstream main);
+
+  /// Calls `enqueue` for each command, with a stream that waits for what the command names. The
+  /// entry follows all that is on the main stream, and precedes what comes later. So a capture of
+  /// the main stream takes in the others.
+  void enqueue(const format::Entry& entry, const Enqueue& enqueue) const;
+
+private:
+  CUstream main_;
+  std::map<uint32_t, DriverHandle<CUstream>> sides_;
+  /// By a command's position, for those that some command waits for.
+  std::map<uint32_t, DriverHandle<CUevent>> ends_;
+  DriverHandle<CUevent> border_ = createEvent(CU_EVENT_DISABLE_TIMING);
+};
+
+} // namespace ingot::cuda
