@@ -1,8 +1,6 @@
 # Open MPI is optional. Its header is needed to build for several ranks; the library is loaded at run
 # time, and only under a launcher.
 
-include(${CMAKE_CURRENT_LIST_DIR}/Nccl.cmake)
-
 option(INGOT_MPI "Build for several ranks if Open MPI is there" ON)
 set(INGOT_HAS_MPI OFF)
 if(NOT INGOT_MPI)

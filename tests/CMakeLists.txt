@@ -49,6 +49,9 @@ function(ingot_simulated_test name program)
     return()
   endif()
   add_dependencies(${program} simulated-driver simulated-cublaslt)
+  if(INGOT_HAS_NCCL)
+    add_dependencies(${program} simulated-nccl)
+  endif()
   list(JOIN ARGN : filter)
   add_test(NAME simulated.${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
     COMMAND ${CMAKE_COMMAND} -E env INGOT_TEST_DEVICE=cuda

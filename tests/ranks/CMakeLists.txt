@@ -12,6 +12,7 @@ ingot_test(ranks-tests
     ../runtime/heap_counter.cpp
     ../runtime/toy_builder.cpp
     ../runtime/toy_program.cpp
+    collective_case.cpp
     collectives_test.cpp
     trainer_test.cpp
   LIBRARIES Ingot::ingot test-launch)
@@ -19,7 +20,6 @@ add_dependencies(ranks-tests toy-kernels)
 target_compile_definitions(ranks-tests PRIVATE INGOT_TOY_KERNELS="$<TARGET_FILE:toy-kernels>")
 
 if(INGOT_HAS_NCCL)
-  add_dependencies(ranks-tests simulated-nccl)
   ingot_simulated_test(Collectives ranks-tests Collectives.* Partitions.Users*)
 
   ingot_test(simulated-nccl-tests

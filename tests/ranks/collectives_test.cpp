@@ -1,6 +1,6 @@
 // Collectives and partitioned state, in programs built by hand.
 
-#include "runtime/ranks/world.h"
+#include "tests/ranks/collective_case.h"
 #include "tests/ranks/launch.h"
 #include "tests/ranks/toy_ranks.h"
 #include "tests/runtime/refusal.h"
@@ -19,79 +19,11 @@ using format::RankGroup;
 using format::Reducer;
 using testing::ElementsAre;
 
-/// Small integers, so that every order of sums is exact. No two ranks' are in one order throughout.
-float valueOf(int rank, int64_t index) {
-  return static_cast<float>(((index + 3) * (rank + 2) % 1009) - 500);
+void check(const CollectiveCase& item) {
+  EXPECT_TRUE(item.passes(isOnGpu()))
+      << format::EnumNameCollectiveKind(item.kind) << " in groups of " << item.group.size() << ", "
+      << item.group.stride() << " apart";
 }
-
-float combined(Reducer reducer, float a, float b) {
-  if (reducer == Reducer::Sum)
-    return a + b;
-  return reducer == Reducer::Max ? std::max(a, b) : std::min(a, b);
-}
-
-struct Case {
-  CollectiveKind kind;
-  RankGroup group;
-  /// For each transfer, the elements of a part.
-  std::vector<int64_t> parts;
-  Element element = Element::F32;
-  Reducer reducer = Reducer::Sum;
-
-  bool deals() const {
-    return kind == CollectiveKind::AllGather || kind == CollectiveKind::AllToAll;
-  }
-  bool scatters() const {
-    return kind == CollectiveKind::AllToAll || kind == CollectiveKind::ReduceScatter;
-  }
-
-  Values expected(int64_t part) const {
-    const int members = static_cast<int>(group.size());
-    const int64_t offset = scatters() ? part * positionIn(group, thisRank()) : 0;
-    Values values(deals() ? members * part : part);
-    for (int member = 0; member < members; ++member) {
-      const int rank = memberOf(group, thisRank(), member);
-      for (int64_t i = 0; i < part; ++i) {
-        const float value = valueOf(rank, offset + i);
-        if (deals())
-          values[(member * part) + i] = value;
-        else
-          values[i] = member == 0 ? value : combined(reducer, values[i], value);
-      }
-    }
-    return values;
-  }
-
-  void check() const {
-    ToyBuilder b = builderForAllRanks(isOnGpu());
-    const auto nameOf = [](const char* kind, size_t i) { return kind + std::to_string(i); };
-    const auto lengthOf = [&](size_t i, bool hasParts) {
-      return parts[i] * (hasParts ? group.size() : 1);
-    };
-    for (const auto& [kind, hasParts] : {std::pair("from", scatters()), std::pair("to", deals())}) {
-      for (size_t i = 0; i < parts.size(); ++i)
-        b.state(nameOf(kind, i).c_str(), element, {lengthOf(i, hasParts)}, format::Role::User, -1);
-    }
-    std::vector<format::Transfer> transfers(parts.size());
-    for (size_t i = 0; i < parts.size(); ++i)
-      transfers[i] = {b[nameOf("from", i)], b[nameOf("to", i)]};
-    b.program.predict = b.entry();
-    exchange(b.command(), kind, group, transfers, element, reducer);
-
-    Trainer trainer(pack(b.program));
-    for (size_t i = 0; i < parts.size(); ++i) {
-      Values values(lengthOf(i, scatters()));
-      for (size_t j = 0; j < values.size(); ++j)
-        values[j] = valueOf(thisRank(), static_cast<int64_t>(j));
-      trainer.set(nameOf("from", i), values);
-    }
-    trainer.predict({});
-    for (size_t i = 0; i < parts.size(); ++i)
-      EXPECT_TRUE(trainer.get(nameOf("to", i)) == expected(parts[i]))
-          << format::EnumNameCollectiveKind(kind) << " of " << parts[i] << " in groups of "
-          << group.size() << ", " << group.stride() << " apart";
-  }
-};
 
 TEST(Collectives, EveryKindInEveryGroup) {
   if (ranOnRanks({6}))
@@ -99,19 +31,19 @@ TEST(Collectives, EveryKindInEveryGroup) {
   for (const RankGroup group :
        {RankGroup(1, 6), RankGroup(1, 2), RankGroup(2, 3), RankGroup(3, 1)}) {
     for (const CollectiveKind kind : format::EnumValuesCollectiveKind())
-      Case{kind, group, {1, 0, 7, 4099}}.check();
+      check({kind, group, {1, 0, 7, 4099}});
   }
   for (const Reducer reducer : format::EnumValuesReducer()) {
-    Case{CollectiveKind::AllReduce, {1, 6}, {5, 4099}, Element::I32, reducer}.check();
-    Case{CollectiveKind::ReduceScatter, {3, 2}, {5}, Element::F32, reducer}.check();
+    check({CollectiveKind::AllReduce, {1, 6}, {5, 4099}, Element::I32, reducer});
+    check({CollectiveKind::ReduceScatter, {3, 2}, {5}, Element::F32, reducer});
   }
 }
 
 TEST(Collectives, ReductionsOfSeveralRounds) {
   if (ranOnRanks({3}))
     return;
-  Case{CollectiveKind::ReduceScatter, {1, 3}, {3, 530'001}}.check();
-  Case{CollectiveKind::AllReduce, {1, 3}, {1'600'001, 3}}.check();
+  check({CollectiveKind::ReduceScatter, {1, 3}, {3, 530'001}});
+  check({CollectiveKind::AllReduce, {1, 3}, {1'600'001, 3}});
 }
 
 TEST(LongCollectives, MoreThanTwoToThe31Elements) {

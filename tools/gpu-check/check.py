@@ -6,6 +6,7 @@ It runs from an unpacked bundle, beside the runner, the programs and the PyTorch
 import importlib.util
 import json
 import os
+import re
 import shutil
 import signal
 import statistics
@@ -44,10 +45,11 @@ class Stage:
 
 
 def environment() -> dict[str, str]:
-    """Adds the bundle's libraries, and the cuBLASLt that comes with PyTorch's wheels."""
+    """Adds the bundle's libraries, and the cuBLASLt and NCCL that come with PyTorch's wheels."""
     folders = [os.environ.get("LD_LIBRARY_PATH", ""), str(BUNDLE / "lib")]
     if wheels := importlib.util.find_spec("nvidia"):
-        folders += [f"{root}/cu13/lib" for root in wheels.submodule_search_locations or []]
+        for root in wheels.submodule_search_locations or []:
+            folders += [f"{root}/cu13/lib", f"{root}/nccl/lib"]
     return os.environ | {"LD_LIBRARY_PATH": ":".join(filter(None, folders))}
 
 
@@ -87,6 +89,28 @@ def sanitize(tool: str, pattern: str, simulated: bool, seconds: float) -> str:
     # A refused cubin is an error of the driver's API that the runtime expects.
     flags = ["--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
     return run([sanitizer, *flags, *comparison(pattern)], seconds).splitlines()[-1].strip("= ")
+
+
+def collectives(launcher: list[str], seconds: float) -> str:
+    try:
+        return run([*launcher, RUNNER, "collectives"], seconds)
+    except StageError as error:
+        if lack := re.search(r"cannot (use several GPUs|run on several ranks): .*", str(error)):
+            raise UnavailableError(lack[0]) from error
+        raise
+
+
+def collectives_on_all_gpus(simulated: bool, seconds: float) -> str:
+    # Each process has a simulated GPU of its own.
+    ranks = 2 if simulated else int(run([RUNNER, "gpus"], seconds))
+    if ranks < 2 or not shutil.which("mpirun"):
+        raise UnavailableError("it needs several GPUs and Open MPI's mpirun")
+    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(ranks)]
+    # This machine alone, even inside a cluster's allocation.
+    settings = {"plm": "isolated", "ras": "^slurm", "oob_tcp_if_include": "lo"}
+    for name, value in (settings | {"pml": "ob1", "btl": "self,vader", "osc": "sm"}).items():
+        launcher += ["--mca", name, value]
+    return collectives(launcher, seconds)
 
 
 class Benchmark:
@@ -152,6 +176,8 @@ def stages(simulated: bool) -> list[Stage]:
         Stage("Conformance", limit, partial(run, comparison("conformance/*"))),
         Stage("Training", limit, partial(run, comparison("training/*"))),
         Stage("Ingot's step", limit, benchmark.time_ingot),
+        Stage("NCCL on one GPU", 30, partial(collectives, [])),
+        Stage("NCCL on all GPUs", 60, partial(collectives_on_all_gpus, simulated)),
         Stage("torch.compile's step", 200, partial(benchmark.time_torch, simulated)),
         Stage("memcheck", 90, partial(sanitize, "memcheck", "conformance/*", simulated)),
         Stage("synccheck", 60, partial(sanitize, "synccheck", "conformance/*bf16", simulated)),

@@ -3,8 +3,12 @@
 //   gpu-check-runner describe
 //   gpu-check-runner compare TEXT PROGRAM...   each against the .expected file beside it
 //   gpu-check-runner time PROGRAM STEPS
+//   gpu-check-runner gpus                      how many there are
+//   gpu-check-runner collectives               alone, or under mpirun with a rank for each GPU
 
 #include "runtime/cuda/context.h"
+#include "runtime/ranks/world.h"
+#include "tests/ranks/collective_case.h"
 #include "tests/support/tolerance.h"
 #include "tools/gpu-check/observation.h"
 #include "tools/gpu-check/timing.h"
@@ -65,6 +69,25 @@ bool compareAll(std::span<const std::string> files, const path& text) {
   return allPass;
 }
 
+/// Rank 0 prints a Markdown table.
+bool checkCollectives() {
+  const World world = World::job();
+  const auto ranks = static_cast<uint32_t>(world.size());
+  std::string table = "| Collective | Ranks | Result |\n|---|---|---|\n";
+  bool allPass = true;
+  for (const format::CollectiveKind kind : format::EnumValuesCollectiveKind()) {
+    // NCCL chooses its protocol by size.
+    const test::CollectiveCase item = {kind, {1, ranks}, {1, 7, 4099, 300'001}};
+    const bool passes = !world.any(!item.passes(/*onGpu=*/true));
+    table += fmt::format("| {} | {} | {} |\n", format::EnumNameCollectiveKind(kind), ranks,
+                         passes ? "passed" : "FAILED");
+    allPass &= passes;
+  }
+  if (world.rank() == 0)
+    fmt::print("{}", table);
+  return allPass;
+}
+
 bool run(std::span<const std::string> arguments) {
   if (arguments.size() == 1 && arguments[0] == "describe") {
     const cuda::GpuInfo gpu = cuda::GpuInfo::find();
@@ -72,13 +95,23 @@ bool run(std::span<const std::string> arguments) {
                gpu.capability % 10);
     return true;
   }
+  if (arguments.size() == 1 && arguments[0] == "gpus") {
+    int count = 0;
+    cuda::initializeDriver();
+    cuda::driver().deviceGetCount(&count);
+    fmt::print("{}\n", count);
+    return true;
+  }
+  if (arguments.size() == 1 && arguments[0] == "collectives")
+    return checkCollectives();
   if (arguments.size() > 2 && arguments[0] == "compare")
     return compareAll(arguments.subspan(2), arguments[1]);
   if (arguments.size() == 3 && arguments[0] == "time") {
     printTimes(Program::load(arguments[1]), std::stoll(arguments[2]));
     return true;
   }
-  throw InputError("usage: describe | compare TEXT PROGRAM... | time PROGRAM STEPS");
+  throw InputError(
+      "usage: describe | gpus | collectives | compare TEXT PROGRAM... | time PROGRAM STEPS");
 }
 
 } // namespace
