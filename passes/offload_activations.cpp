@@ -1,12 +1,14 @@
 // Lets what the forward pass saves for the backward pass wait in the host's memory, if the options
 // ask for it. Needs fusions, since only they show what is saved and what is computed again. A value
-// stays if it is small, or if it would have to come back as soon as it has left.
+// stays if it is small, or if it would have to come back as soon as it has left. As the last pass
+// to move anything to the host, it also reports on them all.
 //
 //   %h = ingot.fusion (%x)            %h = ingot.fusion (%x)
 //   ...                          =>   %saved = ingot.transfer %h {ingot.host}
 //   ingot.fusion (%g, %h)             ...
 //                                     ingot.fusion (%g, (ingot.transfer %saved))
 
+#include "passes/offload/report.h"
 #include "passes/offload/timing.h"
 #include "passes/passes.h"
 
@@ -40,7 +42,9 @@ SmallVector<Value> activationsOf(Function entry) {
   return activations;
 }
 
-void offloadSaved(Function entry) {
+/// Returns the bytes that leave.
+int64_t offloadSaved(Function entry) {
+  int64_t bytes = 0;
   const auto times = kernelsBefore(entry);
   for (Value value : activationsOf(entry)) {
     SmallVector<Operation*> users(value.getUsers());
@@ -60,18 +64,22 @@ void offloadSaved(Function entry) {
     const Value fetched = transfer(b, saved);
     for (Operation* user : llvm::make_range(back, users.end()))
       user->replaceUsesOfWith(value, fetched);
+    bytes += bytesOf(value);
   }
+  return bytes;
 }
 
 } // namespace
 
 void offloadActivations(mlir::ModuleOp module) {
-  if (!DeviceTraits::of(module).hasOwnMemory || !Offload::of(module).activations)
-    return;
-  const Symbols symbols(module);
-  for (const StepInfo& step : stepsOf(module))
-    if (Function entry = symbols.entry(step.name, Phase::accumulate))
-      offloadSaved(entry);
+  int64_t most = 0;
+  if (DeviceTraits::of(module).hasOwnMemory && Offload::of(module).activations) {
+    const Symbols symbols(module);
+    for (const StepInfo& step : stepsOf(module))
+      if (Function entry = symbols.entry(step.name, Phase::accumulate))
+        most = std::max(most, offloadSaved(entry));
+  }
+  reportOffload(module, most);
 }
 
 } // namespace ingot::passes

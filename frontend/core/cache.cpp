@@ -49,7 +49,9 @@ std::string describe(const codegen::cpu::Target& cpu) {
   return fmt::format("{} {} {} {} {}", cpu.triple, cpu.arch, cpu.level, cpu.cacheBytes, cpu.cores);
 }
 
-std::string describe(const codegen::cuda::Target& gpu) { return gpu.arch; }
+std::string describe(const codegen::cuda::Target& gpu) {
+  return gpu.host ? gpu.arch + " " + describe(*gpu.host) : gpu.arch;
+}
 
 std::string keyOf(mlir::ModuleOp module, const codegen::Target& target) {
   std::string text =

@@ -3,6 +3,7 @@
 #include "frontend/core/cache.h"
 #include "frontend/core/export.h"
 #include "frontend/core/sharding.h"
+#include "ir/placement.h"
 #include "passes/pipeline.h"
 #include "passes/plan/plan.h"
 
@@ -89,10 +90,17 @@ template <class Target> Target targetNamed(const std::string& arch) {
 }
 
 codegen::Target targetFor(const CompileOptions& options) {
-  if (options.device == DeviceKind::cpu)
+  if (options.device == DeviceKind::cpu) {
+    if (!options.hostArch.empty())
+      throw InputError("only a GPU's program has a host's architecture besides its own");
     return targetNamed<codegen::cpu::Target>(options.arch);
-  return targetNamed<codegen::cuda::Target>(options.arch.empty() ? gpuArchitecture()
-                                                                 : options.arch);
+  }
+  auto gpu =
+      targetNamed<codegen::cuda::Target>(options.arch.empty() ? gpuArchitecture() : options.arch);
+  const auto [optimizer, gradients, parameters, activations] = options.offload;
+  if (optimizer || gradients || parameters || options.memoryBudget > 0 || !options.hostArch.empty())
+    gpu.host = targetNamed<codegen::cpu::Target>(options.hostArch);
+  return gpu;
 }
 
 passes::MemoryRequest memoryRequestOf(const CompileOptions& options) {
@@ -141,6 +149,11 @@ Program compile(const Graph& graph, const CompileOptions& options) {
       .storeIn(*module);
   sharding.storeIn(*module);
   memory.storeIn(*module);
+  ir::Offload{.optimizer = options.offload.optimizer,
+              .gradients = options.offload.gradients,
+              .parameters = options.offload.parameters,
+              .activations = options.offload.activations}
+      .storeIn(*module);
   ir::storeMetadata(*module, options.metadata);
 
   const std::optional<detail::CacheEntry> cached =

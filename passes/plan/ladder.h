@@ -48,6 +48,10 @@ Ladder recomputeLadder(const ValueGraph& graph, RecomputeLevel level, bool beyon
 /// See defer_tied_gradient.cpp.
 Ladder tiedGradientLadder(Function entry);
 
+/// Each rung moves one more kind of tensor to a GPU's host.
+Ladder stateOffloadLadder(mlir::ModuleOp module);
+Ladder activationOffloadLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs);
+
 /// The path of the op's layer, with its numbers as '*'.
 std::string layerPattern(Operation* op);
 

@@ -34,7 +34,7 @@ void addCost(Plan& plan, const format::Program& program, int entryIndex, uint64_
     if (const format::Collective* collective = command->action_as_Collective()) {
       plan.collectives += runs;
       plan.bytesSent += runs * bytesSent(*collective);
-    } else {
+    } else if (!command->action_as_Copy()) {
       plan.launches += runs;
       plan.bytesMoved += runs * command->bytes();
     }
@@ -90,6 +90,8 @@ Plan Program::plan(const PlanOptions& options) const {
   plan.parts = partsOf(program, threadCount(program, options.threads));
   plan.activationBytes = space.transient_bytes() + plan.parts.workspace + plan.parts.scratch;
   plan.peakBytes = plan.stateBytes + plan.activationBytes;
+  if (const format::Space* host = hostSpaceOf(program))
+    plan.hostBytes = arenaBytes(*host, threadCount(program, options.threads));
   for (const flatbuffers::String* sentence : items(program.decisions()))
     plan.decisions.push_back(sentence->str());
   plan.kernels = items(program.kernels()).size();
