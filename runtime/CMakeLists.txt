@@ -88,6 +88,7 @@ if(INGOT_HAS_CUDA)
     cuda/function.cpp
     cuda/gemms.cpp
     cuda/gpu.cpp
+    cuda/host_space.cpp
     cuda/kernels.cpp
     cuda/memory.cpp
     cuda/replay.cpp

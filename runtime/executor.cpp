@@ -27,7 +27,7 @@ Shape unravel(int64_t position, Shape shape) {
 std::unique_ptr<Device> openDevice(const format::Program& program, int threads,
                                    const World& world) {
   return program.spaces()->Get(0)->device() == format::DeviceKind::Cuda
-             ? cuda::openDevice(program)
+             ? cuda::openDevice(program, threads, world)
              : cpu::openDevice(program, threads, world);
 }
 

@@ -72,7 +72,7 @@ function(ingot_lit_test name)
 endfunction()
 
 foreach(part simulated_gpu runtime ir passes codegen codegen/cuda conformance frontend
-    ranks tools end_to_end install)
+    ranks offload tools end_to_end install)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()

@@ -16,7 +16,10 @@ namespace {
 
 } // namespace
 
-std::unique_ptr<Device> cuda::openDevice(const format::Program& /*program*/) { refuseCuda(); }
+std::unique_ptr<Device> cuda::openDevice(const format::Program& /*program*/, int /*threads*/,
+                                         const World& /*world*/) {
+  refuseCuda();
+}
 
 std::string gpuArchitecture() { refuseCuda(); }
 

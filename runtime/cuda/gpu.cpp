@@ -4,9 +4,11 @@
 #include "runtime/cuda/range.h"
 #include "runtime/cuda/replay.h"
 #include "runtime/program/reader.h"
+#include "runtime/ranks/world.h"
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace ingot::cuda {
@@ -18,7 +20,7 @@ const format::Call* firstCall(const format::Command& command) {
   if (const format::Gemm* gemm = command.action_as_Gemm())
     return gemm->fallback();
   const format::Launch* launch = command.action_as_Launch();
-  return launch ? launch->calls()->Get(0) : nullptr;
+  return launch && items(launch->calls()).size() > 0 ? launch->calls()->Get(0) : nullptr;
 }
 
 bool hasCollectives(const format::Program& program) {
@@ -33,14 +35,17 @@ bool hasCollectives(const format::Program& program) {
 
 } // namespace
 
-std::unique_ptr<Device> openDevice(const format::Program& program) {
-  return std::make_unique<Gpu>(program);
+std::unique_ptr<Device> openDevice(const format::Program& program, int threads,
+                                   const World& world) {
+  return std::make_unique<Gpu>(program, threads, world.neighbours().count);
 }
 
-Gpu::Gpu(const format::Program& program)
+Gpu::Gpu(const format::Program& program, int threads, int processes)
     : program_(program), stream_(createStream()), streams_(program, stream_),
       kernels_(context_.gpu(), program), arena_(context_, *program.spaces()->Get(0)),
       transfers_(stream_), gemms_(context_.gpu(), program, arena_, stream_) {
+  if (hostSpaceOf(program))
+    host_ = std::make_unique<HostSpace>(program, threads, processes);
   // Only now, since a matmul's first run may have written there.
   fill({0, 0, program.spaces()->Get(0)->state_bytes()}, std::array{std::byte{0}});
 }
@@ -52,14 +57,27 @@ void Gpu::connect(const World& world) {
     collectives_ = cuda::connect(program_, world, context_, arena_);
 }
 
+std::byte* Gpu::settledOnHost(const format::Buffer& buffer) const {
+  if (buffer.space() != format::kHostSpace)
+    return nullptr;
+  wait();
+  return host_->address(buffer);
+}
+
 void Gpu::upload(const format::Buffer& buffer, std::span<const std::byte> bytes) {
   context_.makeCurrent();
-  transfers_.upload(arena_.address(buffer), bytes);
+  if (std::byte* there = settledOnHost(buffer))
+    std::ranges::copy(bytes, there);
+  else
+    transfers_.upload(arena_.address(buffer), bytes);
 }
 
 void Gpu::download(const format::Buffer& buffer, std::span<std::byte> bytes) {
   context_.makeCurrent();
-  transfers_.download(arena_.address(buffer), bytes);
+  if (const std::byte* there = settledOnHost(buffer))
+    std::copy_n(there, bytes.size(), bytes.data());
+  else
+    transfers_.download(arena_.address(buffer), bytes);
 }
 
 void Gpu::fill(const format::Buffer& buffer, std::span<const std::byte> element) {
@@ -67,6 +85,11 @@ void Gpu::fill(const format::Buffer& buffer, std::span<const std::byte> element)
   if (count == 0)
     return;
   context_.makeCurrent();
+  if (std::byte* next = settledOnHost(buffer)) {
+    for (size_t i = 0; i < count; ++i)
+      next = std::ranges::copy(element, next).out;
+    return;
+  }
   uint32_t bits = 0;
   std::memcpy(&bits, element.data(), element.size());
   if (element.size() == sizeof(uint32_t))
@@ -106,7 +129,11 @@ void Gpu::checkHealth() const {
 }
 
 void Gpu::enqueue(const format::Command& command, CUstream stream) const {
-  if (const format::Launch* launch = command.action_as_Launch()) {
+  if (command.device() == format::DeviceKind::Cpu) {
+    host_->enqueue(*command.action_as_Launch(), stream);
+  } else if (const format::Copy* copy = command.action_as_Copy()) {
+    host_->enqueue(*copy, arena_, stream);
+  } else if (const format::Launch* launch = command.action_as_Launch()) {
     const std::vector<const format::Call*> calls(launch->calls()->begin(), launch->calls()->end());
     kernels_.launch(calls, arena_, stream);
   } else if (const format::Collective* collective = command.action_as_Collective()) {
@@ -142,6 +169,10 @@ std::vector<CommandTime> Gpu::timeCommands(const format::Entry& entry) const {
 std::string Gpu::nameOf(const format::Command& command) const {
   if (const format::Collective* collective = command.action_as_Collective())
     return format::EnumNameCollectiveKind(collective->kind());
+  if (command.action_as_Copy())
+    return command.stream() == format::kToHostStream ? "copy to the host" : "copy from the host";
+  if (command.device() == format::DeviceKind::Cpu)
+    return "kernels on the host";
   const format::Gemm* gemm = command.action_as_Gemm();
   if (!gemm)
     return std::string(text(program_.kernels()->Get(firstCall(command)->kernel())->name()));

@@ -2,6 +2,7 @@
 
 #include "runtime/cuda/collectives.h"
 #include "runtime/cuda/gemms.h"
+#include "runtime/cuda/host_space.h"
 #include "runtime/cuda/kernels.h"
 #include "runtime/cuda/streams.h"
 #include "runtime/device.h"
@@ -20,7 +21,8 @@ struct CommandTime {
 /// A program on a GPU. Its work goes through one stream, from which others branch within an entry.
 class Gpu final : public Device {
 public:
-  explicit Gpu(const format::Program& program);
+  /// `threads` and `processes` are as for a HostSpace.
+  Gpu(const format::Program& program, int threads, int processes);
   ~Gpu() override;
 
   void connect(const World& world) override;
@@ -46,6 +48,8 @@ public:
 
 private:
   void enqueue(const format::Command& command, CUstream stream) const;
+  /// The bytes of a buffer on the host, once the stream is done with them; null for the GPU's.
+  std::byte* settledOnHost(const format::Buffer& buffer) const;
   std::string nameOf(const format::Command& command) const;
 
   const format::Program& program_;
@@ -56,6 +60,8 @@ private:
   Arena arena_;
   Transfers transfers_;
   Gemms gemms_;
+  /// Null if the program offloads nothing.
+  std::unique_ptr<HostSpace> host_;
   /// Null if the program has none.
   std::unique_ptr<Collectives> collectives_;
 };
