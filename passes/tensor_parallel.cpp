@@ -11,7 +11,9 @@
 //   %y = ingot.matmul %h, %down : [8, 16]    =>   %t = ingot.matmul %h, %down : [8, 16]
 //                                                 %y = ingot.all_reduce sum %t among 2
 
+#include "ir/tracing.h"
 #include "passes/ordering.h"
+#include "passes/overlap.h"
 #include "passes/passes.h"
 #include "passes/tensor_parallel/rewriter.h"
 #include "passes/tensor_parallel/states.h"
@@ -19,13 +21,26 @@
 namespace ingot::passes {
 namespace {
 
+Value termOf(WriteOp write) { return write.getValue().getDefiningOp<SelectOp>().getIfTrue(); }
+
 /// Leaves each accumulating write with its term alone. The rewriter builds the sum again, around
 /// the term's local part.
 void exposeTerms(Function entry) {
   for (WriteOp write : entry.getOps<WriteOp>())
     if (write->hasAttr(kAccumulates))
-      write.getValueMutable().assign(write.getValue().getDefiningOp<SelectOp>().getIfTrue());
+      write.getValueMutable().assign(termOf(write));
   eraseDeadOps(entry.front());
+}
+
+/// Nothing waits for the small sums that complete the gradients of gains and biases, so they can
+/// travel together.
+void deferGradientSums(Function entry) {
+  for (WriteOp write : entry.getOps<WriteOp>()) {
+    if (!write->hasAttr(kAccumulates) || !write->hasAttr(kBackward))
+      continue;
+    if (auto sum = stripViews(termOf(write)).getDefiningOp<AllReduceOp>())
+      sum->setDiscardableAttr(kDeferred, mlir::UnitAttr::get(entry.getContext()));
+  }
 }
 
 } // namespace
@@ -51,6 +66,7 @@ void tensorParallel(mlir::ModuleOp module) {
     const bool sequenceParallel = sharding.sequenceParallel && entry.getNumArguments() > 0;
     tensor::rewrite(entry, tensor::propagate(entry, *states, group.size, sequenceParallel), symbols,
                     group);
+    deferGradientSums(entry);
   }
 }
 

@@ -99,6 +99,20 @@ void Experiment::finish() {
     graph_.minimize(loss_, kOptimizer, step_);
 }
 
+const Graph& Experiment::graph() {
+  finish();
+  return graph_;
+}
+
+Observation Experiment::inputs() const {
+  Observation values;
+  for (const auto& [name, input] : inputs_) {
+    values[name] = input.reals;
+    values[name].insert(values[name].end(), input.integers.begin(), input.integers.end());
+  }
+  return values;
+}
+
 std::vector<std::pair<std::string, Observation>> Experiment::interpretStages(DType precision,
                                                                              bool all) {
   finish();

@@ -30,6 +30,10 @@ public:
   /// Observes `value`, and adds a random projection of it to the loss.
   void observe(const Tensor& value);
 
+  /// The graph with its step, after which nothing more can be observed, and its inputs' values.
+  const Graph& graph();
+  Observation inputs() const;
+
   /// The observation after each pass, with the pass's name, from "frontend" on.
   std::vector<std::pair<std::string, Observation>> interpretEveryStage(DType precision);
   /// The observation from the IR that the kernels are made of.

@@ -14,6 +14,7 @@ ingot_test(ranks-tests
     ../runtime/toy_program.cpp
     collective_case.cpp
     collectives_test.cpp
+    tensor_parallel_test.cpp
     trainer_test.cpp
   LIBRARIES Ingot::ingot test-launch)
 add_dependencies(ranks-tests toy-kernels)
@@ -21,6 +22,7 @@ target_compile_definitions(ranks-tests PRIVATE INGOT_TOY_KERNELS="$<TARGET_FILE:
 
 if(INGOT_HAS_NCCL)
   ingot_simulated_test(Collectives ranks-tests Collectives.* Partitions.Users*)
+  ingot_simulated_test(LongTensorRanks ranks-tests LongTensorRanks.ALayer*)
 
   ingot_test(simulated-nccl-tests
     SOURCES ../runtime/toy_builder.cpp nccl_test.cpp
