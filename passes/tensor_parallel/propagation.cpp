@@ -124,9 +124,10 @@ private:
   }
 
   /// Whether an incomplete sum is an activation that was summed along a weight's cut, as opposed to
-  /// a row's statistic or a weight's gradient.
+  /// a row's statistic, a weight's gradient or the queues of a stack of experts.
   bool endsLayer(Operation* op, const Scheme& scheme) {
-    if (mlir::isa<MatmulOp, GatherOp>(op) && !scheme.operands.front().sequence)
+    if (mlir::isa<MatmulOp, GatherOp>(op) && rankOf(op->getResult(0)) == 2 &&
+        !scheme.operands.front().sequence)
       layerEnds_.insert(op);
     return layerEnds_.contains(op);
   }
