@@ -15,6 +15,7 @@ ingot_test(ranks-tests
     collective_case.cpp
     collectives_test.cpp
     tensor_parallel_test.cpp
+    data_parallel_test.cpp
     trainer_test.cpp
   LIBRARIES Ingot::ingot test-launch)
 add_dependencies(ranks-tests toy-kernels)

@@ -1,0 +1,172 @@
+// Data parallelism and ZeRO on real processes, beside the same model on one rank.
+
+#include "tests/ranks/launch.h"
+#include "tests/support/probe.h"
+
+#include <fmt/format.h>
+#include <ingot/ranks.h>
+
+#include <limits>
+
+namespace ingot::test {
+namespace {
+
+constexpr int kMicroBatches = 4;
+constexpr int kVocabulary = 37;
+
+/// One rank compiles, and the others find the program in the cache.
+Program compileOnce(const Graph& graph, const CompileOptions& options) {
+  const CompileOptions placed = onTestDevice(options);
+  together([&] {
+    if (thisRank() == 0)
+      compile(graph, placed);
+  });
+  return compile(graph, placed);
+}
+
+Sharding zeroStage(int stage) { return {.ranks = rankCount(), .zero = stage}; }
+
+/// Its sizes leave most shards padded, and it has a layer that nothing uses.
+Graph smallGpt() {
+  const models::GptConfig config = {
+      .layers = 2, .heads = 2, .width = 20, .vocab = kVocabulary, .seq = 7, .dropout = 0.2};
+  Graph g;
+  const Tensor logits = models::gpt(g.root(), g.input("ids", i32, {3, 7}), config);
+  nn::linear(g.root() / "unused", logits, 5);
+  g.minimize(crossEntropy(logits, g.input("labels", i32, {3, 7})),
+             AdamW{.rate = 0.01, .clip = 0.5});
+  return g;
+}
+
+/// Each step's loss, norm and scale, and then the weights.
+Values historyOf(const Program& program) {
+  Trainer trainer(program, {.seed = 3, .threads = 1});
+  Values history;
+  train(trainer, RandomTokens(program, kVocabulary),
+        {.steps = 3, .microBatches = kMicroBatches, .onStep = [&](const StepReport& step) {
+           history.insert(history.end(), {step.loss, step.gradNorm, step.lossScale});
+         }});
+  const Values weights = allWeights(trainer);
+  history.insert(history.end(), weights.begin(), weights.end());
+  return history;
+}
+
+void expectBitsOfOneRank(DType precision, std::initializer_list<int> stages,
+                         std::initializer_list<Recompute> levels) {
+  const Graph graph = smallGpt();
+  const Values alone = historyOf(compileOnce(graph, {.precision = precision}));
+  for (const int stage : stages) {
+    for (const Recompute level : levels) {
+      CompileOptions options = {.precision = precision, .sharding = zeroStage(stage)};
+      options.recompute = level;
+      options.sharding.bucketBytes = 4_KiB;
+      EXPECT_TRUE(historyOf(compileOnce(graph, options)) == alone)
+          << fmt::format("{} at stage {}, recompute {}", toString(precision), stage,
+                         static_cast<int>(level));
+    }
+  }
+}
+
+TEST(Zero, TwoRanksHaveTheBitsOfOneInF32) {
+  if (!ranOnRanks({2}))
+    expectBitsOfOneRank(f32, {0, 2}, {Recompute::none});
+}
+
+TEST(Zero, FourRanksHaveTheBitsOfOneInF16WithRecompute) {
+  if (!ranOnRanks({4}))
+    expectBitsOfOneRank(f16, {3}, {Recompute::full});
+}
+
+TEST(LongZero, EveryStageHasTheBitsOfOneRank) {
+  if (ranOnRanks({2, 4}))
+    return;
+  for (const DType precision : {f32, f16})
+    expectBitsOfOneRank(precision, {0, 1, 2, 3}, {Recompute::none, Recompute::full});
+}
+
+TEST(Zero, AParameterSmallerThanTheRanksTrainsAndIsClippedByItsWholeNorm) {
+  if (ranOnRanks({2, 4}))
+    return;
+  Graph g;
+  const Tensor weight = g.root().parameter("weight", {2}, init::zeros());
+  g.minimize(sum(weight * g.input("x", f32, {2})), SGD{.rate = 1, .clip = 1e9});
+  // The mean over the ranks is [3, 4].
+  const Values own = thisRank() % 2 == 0 ? Values{2, 8} : Values{4, 0};
+  for (const Reduction reduction : {Reduction::ordered, Reduction::native}) {
+    for (const int stage : {1, 3}) {
+      Trainer trainer(compileOnce(
+          g, {.sharding = {.ranks = rankCount(), .zero = stage, .reduction = reduction}}));
+      trainer.set("weight", Values{10, 20});
+      EXPECT_EQ(trainer.step({{"x", own}}).gradNorm, 5);
+      EXPECT_EQ(trainer.gradient("weight"), (Values{3, 4}));
+      EXPECT_EQ(trainer.get("weight"), (Values{7, 16}));
+    }
+  }
+}
+
+TEST(DataParallel, TheLossIsAMeanOverTheTargetsOfAllRanks) {
+  if (ranOnRanks({2}))
+    return;
+  Graph g;
+  const Tensor losses = g.input("losses", f32, {100}) * g.root().parameter("one", {}, init::ones());
+  g.minimize(weightedMean(losses, g.input("counted", f32, {100})), SGD{.rate = 0});
+  Trainer trainer(compileOnce(g, {.sharding = zeroStage(0)}));
+  Values counted(100, 1);
+  if (thisRank() == 0)
+    std::fill(counted.begin() + 10, counted.end(), 0);
+  const Values own(100, thisRank() == 0 ? 1 : 2);
+  EXPECT_FLOAT_EQ(trainer.step({{"losses", own}, {"counted", counted}}).loss, 210.0F / 110);
+}
+
+TEST(DataParallel, TheLossScaleFollowsTheOverflowsOfAllRanks) {
+  if (ranOnRanks({2}))
+    return;
+  Graph g;
+  g.minimize(sum(nn::linear(g.root(), g.input("x", f32, {2, 2}), 2)), SGD{.rate = 1});
+  const auto scalesOf = [](Trainer& trainer, const Values& x) {
+    trainer.setHyperparameter("scale_interval", 1);
+    Doubles scales;
+    for (int step = 0; step < 4; ++step) {
+      trainer.step({{"x", x}});
+      scales.push_back(trainer.hyperparameter("loss_scale"));
+    }
+    return scales;
+  };
+  const Values ones(4, 1);
+  Trainer half(compileOnce(g, {.precision = f16, .sharding = zeroStage(3)}));
+  EXPECT_EQ(scalesOf(half, ones), (Doubles{32768, 65536, 32768, 65536}));
+
+  Trainer full(compileOnce(g, {.lossScaling = true, .sharding = zeroStage(2)}));
+  full.setHyperparameter("loss_scale", 2);
+  EXPECT_EQ(scalesOf(full, ones), (Doubles{4, 8, 16, 32}));
+  const Values before = allWeights(full);
+  const Values infinite(4, std::numeric_limits<float>::infinity());
+  EXPECT_EQ(scalesOf(full, thisRank() == 0 ? infinite : ones), (Doubles{16, 8, 4, 2}));
+  EXPECT_EQ(allWeights(full), before);
+}
+
+TEST(DataParallel, AnF16LayerWithAnFp32NormTrainsOnEightRanksAndTheirBuffersAgree) {
+  if (ranOnRanks({8}))
+    return;
+  Graph g;
+  const Tensor y =
+      nn::internLmLayer(g.root(), g.input("x", f32, {1, 1, 16}),
+                        {.heads = 2, .mlpRatio = 2, .epsilon = 1e-5, .fp32Norm1 = true});
+  g.output("y", y);
+  g.minimize(mean(y), AdamW{}).assign(g.root().state("mean", g.root().full({}, 0)), mean(y));
+  std::vector<Values> inputs;
+  std::vector<Batch> all;
+  for (int rank = 0; rank < rankCount(); ++rank)
+    all.push_back({{"x", inputs.emplace_back(randomValues(16, rank))}});
+
+  Trainer alone(compileOnce(g, {.precision = f16}), {.threads = 1});
+  Trainer shared(compileOnce(g, {.precision = f16, .sharding = zeroStage(1)}));
+  EXPECT_FALSE(alone.accumulate(all).skipped);
+  EXPECT_FALSE(shared.step(all[thisRank()]).skipped);
+  EXPECT_EQ(shared.get("mean"), alone.get("mean"));
+  EXPECT_EQ(allWeights(shared), allWeights(alone));
+  EXPECT_EQ(shared.predict(all[thisRank()]), alone.predict(all[thisRank()]));
+}
+
+} // namespace
+} // namespace ingot::test
