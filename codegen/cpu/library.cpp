@@ -3,12 +3,14 @@
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/lowering.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Path.h>
 #include <llvm/Support/Program.h>
+#include <llvm/TargetParser/Host.h>
 #include <mlir/IR/Threading.h>
 
 namespace ingot::codegen::cpu {
@@ -35,6 +37,17 @@ int64_t emitKernel(KernelBuilder& k) {
   llvm_unreachable("unknown kind of fusion");
 }
 
+/// The one beside the LLVM that this process has loaded, which a package may have brought along.
+std::string findLinker() {
+  Dl_info llvmLibrary = {};
+  if (dladdr(reinterpret_cast<void*>(&llvm::sys::getProcessTriple), &llvmLibrary) != 0) {
+    std::string path = llvm::sys::path::parent_path(llvmLibrary.dli_fname).str() + "/../bin/ld.lld";
+    if (llvm::sys::fs::can_execute(path))
+      return path;
+  }
+  return INGOT_LLD;
+}
+
 /// Links with lld, which refuses any call that leaves the image, such as one to libm.
 llvm::Expected<std::vector<uint8_t>> link(llvm::ArrayRef<std::string> objects) {
   llvm::SmallString<128> prefix;
@@ -47,7 +60,8 @@ llvm::Expected<std::vector<uint8_t>> link(llvm::ArrayRef<std::string> objects) {
 
   const std::string output = (folder + "/kernels.so").str();
   const std::string messages = (folder + "/messages").str();
-  std::vector<std::string> command = {INGOT_LLD, "-shared", "--no-undefined", "-o", output};
+  const std::string linker = findLinker();
+  std::vector<std::string> command = {linker, "-shared", "--no-undefined", "-o", output};
   // lld refuses to run without an input; an empty archive serves a program without kernels.
   const std::string emptyArchive = "!<arch>\n";
   for (const std::string& object : objects.empty() ? llvm::ArrayRef(emptyArchive) : objects) {
@@ -66,11 +80,11 @@ llvm::Expected<std::vector<uint8_t>> link(llvm::ArrayRef<std::string> objects) {
 
   std::string failure;
   const llvm::SmallVector<llvm::StringRef> arguments(command.begin(), command.end());
-  if (llvm::sys::ExecuteAndWait(INGOT_LLD, arguments, std::nullopt, {{""}, {""}, {messages}}, 0, 0,
+  if (llvm::sys::ExecuteAndWait(linker, arguments, std::nullopt, {{""}, {""}, {messages}}, 0, 0,
                                 &failure) != 0) {
     if (auto text = llvm::MemoryBuffer::getFile(messages))
       failure += (*text)->getBuffer();
-    return llvm::createStringError("cannot link the kernels with " INGOT_LLD ": " + failure);
+    return llvm::createStringError("cannot link the kernels with " + linker + ": " + failure);
   }
   auto image = llvm::MemoryBuffer::getFile(output);
   if (!image)

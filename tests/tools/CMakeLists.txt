@@ -1,9 +1,15 @@
 ingot_test(tool-tests
-  SOURCES compile_test.cpp eval_test.cpp plan_test.cpp tool.cpp train_test.cpp usage_test.cpp
+  SOURCES checkpoint_test.cpp compile_test.cpp eval_test.cpp plan_test.cpp process.cpp tool.cpp
+    train_test.cpp usage_test.cpp
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
 add_dependencies(tool-tests ingot ingot-run)
 target_compile_definitions(tool-tests PRIVATE INGOT_TOOLS="$<TARGET_FILE_DIR:ingot>"
   $<$<BOOL:${INGOT_SANITIZE}>:INGOT_SANITIZE>)
+
+if(INGOT_HAS_MPI)
+  target_sources(tool-tests PRIVATE ranks_test.cpp)
+  target_link_libraries(tool-tests PRIVATE test-launch)
+endif()
 
 if(INGOT_HAS_CUDA)
   target_sources(tool-tests PRIVATE cuda_test.cpp)

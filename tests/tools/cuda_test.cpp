@@ -54,6 +54,16 @@ TEST_F(LongOnTheSimulatedGpu, AProgramCompiledWithoutAGpuRunsOnlyOnOneThatSuitsI
   EXPECT_EQ(readResults("ahead"), readResults("direct"));
 }
 
+TEST_F(LongOnTheSimulatedGpu, ResumesWhatACpuHasSaved) {
+  const std::string train = "train --data random --precision f32 --min-lr 1e-3" + kTinyModel;
+  succeed(train + " --steps 4 --log cpu.jsonl");
+  succeed(train + " --steps 2 --log mixed.jsonl --out run");
+  succeed(train + " --steps 4 --log mixed.jsonl --out run --resume --device cuda");
+  ASSERT_EQ(readLog("mixed.jsonl").size(), 4);
+  const double expected = readLog("cpu.jsonl").back().at("loss");
+  EXPECT_NEAR(readLog("mixed.jsonl").back().at("loss"), expected, expected * 1e-5);
+}
+
 TEST_F(LongOnTheSimulatedGpu, TrainsInBf16InThePlansBytes) {
   succeed(kTrain + " --accumulate 2 --log gpu.jsonl >gpu.json");
   succeed(kTrain + " --accumulate 2 --log cpu.jsonl --device cpu --precision bf16");

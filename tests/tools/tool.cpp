@@ -2,35 +2,18 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <ingot/checkpoint.h>
 #include <nlohmann/json.hpp>
-#include <spawn.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
 #include <sstream>
 
 namespace ingot::test {
-
-namespace {
-
-int runShell(std::string command) {
-  std::string shell = "/bin/sh";
-  std::string flag = "-c";
-  const std::array<char*, 4> arguments = {shell.data(), flag.data(), command.data(), nullptr};
-  pid_t child = 0;
-  int status = 0;
-  if (posix_spawn(&child, shell.c_str(), nullptr, nullptr, arguments.data(), environ) != 0 ||
-      waitpid(child, &status, 0) != child)
-    throw std::runtime_error("cannot run " + command);
-  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-}
-
-} // namespace
 
 std::string commandFor(const std::string& arguments) {
   return fmt::format("'{}'/{}{}", INGOT_TOOLS, arguments.starts_with("ingot-run") ? "" : "ingot ",
@@ -67,9 +50,22 @@ Outcome ToolTest::run(const std::string& arguments) const {
 }
 
 Outcome ToolTest::shell(const std::string& command) const {
-  const int status = runShell(fmt::format("cd '{}' && export TERM=xterm && exec >.out 2>.err && {}",
-                                          folder.path().c_str(), command));
+  const int status = Process(inFolder(command, "")).wait();
   return {status, folder.read(".out"), folder.read(".err")};
+}
+
+Process ToolTest::start(const std::string& arguments) const {
+  return startShell("exec " + commandFor(arguments));
+}
+
+Process ToolTest::startShell(const std::string& command) const {
+  folder.write(".started.out", "");
+  return Process(inFolder(command, ".started"));
+}
+
+std::string ToolTest::inFolder(const std::string& command, std::string_view stem) const {
+  return fmt::format("cd '{0}' && export TERM=xterm && exec </dev/null >{1}.out 2>{1}.err && {2}",
+                     folder.path().c_str(), stem, command);
 }
 
 Outcome ToolTest::succeed(const std::string& arguments) const {
@@ -110,9 +106,43 @@ std::vector<Numbers> ToolTest::readLog(std::string_view name) const {
 
 std::vector<Numbers> ToolTest::readResults(std::string_view log) const {
   std::vector<Numbers> lines = readLog(log);
-  for (Numbers& line : lines)
+  for (Numbers& line : lines) {
     line.erase("step_ms");
+    // The norm of a skipped step would differ from itself.
+    std::erase_if(line, [](const auto& field) { return std::isnan(field.second); });
+  }
   return lines;
+}
+
+std::vector<std::filesystem::path> ToolTest::tensorFiles(std::string_view run) const {
+  std::vector<std::filesystem::path> files;
+  for (const auto& file :
+       std::filesystem::directory_iterator(describeCheckpoint(folder / run).path)) {
+    if (file.path().extension() == ".safetensors")
+      files.push_back(file.path());
+  }
+  if (files.empty())
+    throw std::runtime_error("a checkpoint without tensors");
+  std::ranges::sort(files);
+  return files;
+}
+
+std::map<std::string, std::string> ToolTest::readTensors(std::string_view run) const {
+  std::map<std::string, std::string> tensors;
+  for (const std::filesystem::path& file : tensorFiles(run)) {
+    const std::string bytes = folder.read(file.string());
+    uint64_t headerBytes = 0;
+    std::memcpy(&headerBytes, bytes.data(), sizeof headerBytes);
+    const auto header = nlohmann::json::parse(bytes.substr(sizeof headerBytes, headerBytes));
+    for (const auto& [name, entry] : header.items()) {
+      if (name == "__metadata__")
+        continue;
+      const std::pair<size_t, size_t> range = entry.at("data_offsets");
+      tensors[name] =
+          bytes.substr(sizeof headerBytes + headerBytes + range.first, range.second - range.first);
+    }
+  }
+  return tensors;
 }
 
 } // namespace ingot::test

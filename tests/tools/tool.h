@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tests/runtime/scratch_files.h"
+#include "tests/tools/process.h"
 
 #include <gmock/gmock.h>
 
@@ -38,6 +39,9 @@ protected:
   /// `arguments` go through `commandFor` and the shell.
   Outcome run(const std::string& arguments) const;
   Outcome shell(const std::string& command) const;
+  /// These do not wait. The output goes to ".started.out" and ".started.err".
+  Process start(const std::string& arguments) const;
+  Process startShell(const std::string& command) const;
   /// Fails the test unless the status is 0.
   Outcome succeed(const std::string& arguments) const;
   /// What reaches a terminal of so many columns that stands in for stderr.
@@ -48,8 +52,14 @@ protected:
   std::vector<Numbers> readLog(std::string_view name) const;
   /// The log without its timings: what must be the same, bit for bit, however a run was made.
   std::vector<Numbers> readResults(std::string_view log) const;
+  /// Of the newest checkpoint in the folder `run`, and each tensor's bytes.
+  std::vector<std::filesystem::path> tensorFiles(std::string_view run) const;
+  std::map<std::string, std::string> readTensors(std::string_view run) const;
 
   ScratchFiles folder;
+
+private:
+  std::string inFolder(const std::string& command, std::string_view stem) const;
 };
 
 } // namespace ingot::test

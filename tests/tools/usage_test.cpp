@@ -37,12 +37,11 @@ TEST_F(Usage, CudaWithoutAGpuGetsOneMessage) {
 }
 
 TEST_F(Usage, WhatDoesNotExistYetIsRefusedByName) {
-  for (const std::string flag :
-       {"--offload", "--weights w", "--out d", "--save-every 1", "--resume", "--model ./folder"}) {
+  for (const std::string flag : {"--offload", "--model ./folder"}) {
     expectRefused("train --data text.txt " + flag, "ingot: " + flag.substr(0, flag.find(' ')));
     expectRefused("plan " + flag, "is not available");
   }
-  for (const std::string command : {"generate", "export", "tokenize"})
+  for (const std::string command : {"export", "tokenize"})
     expectRefused(command + " --model gpt2", "`ingot " + command + "` is not available");
 }
 
@@ -87,6 +86,9 @@ TEST_F(Usage, FlagsThatWouldHaveNoEffect) {
   expectRefused("train --data text.txt --val-data text.txt --val-fraction 0.2", "one of them");
   expectRefused("train --data random --val-fraction 0.2", "needs text");
   expectRefused("train --data text.txt --top-k 5", "need --sample");
+  for (const std::string flag : {"--save-every 1", "--keep 1", "--resume"})
+    expectRefused("train --data text.txt " + flag, "needs --out");
+  expectRefused("generate", "--weights is missing");
   expectRefused("eval --data random", "--eval-batches");
 }
 

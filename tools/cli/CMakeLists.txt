@@ -11,6 +11,8 @@ add_library(ingot-cli STATIC
   results.cpp
   run.cpp
   run_flags.cpp
+  run_folder.cpp
+  signals.cpp
   unavailable.cpp)
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")

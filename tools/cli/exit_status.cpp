@@ -1,7 +1,10 @@
 #include "tools/cli/exit_status.h"
 
+#include "tools/cli/note.h"
+
 #include <ingot/error.h>
 
+#include <csignal>
 #include <cstdio>
 #include <new>
 
@@ -11,19 +14,36 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
+/// EX_TEMPFAIL, which asks a scheduler to try again.
+constexpr int kStopped = 75;
+
+/// Where the ranks could not meet, each speaks for itself.
+bool speaksForAll() {
+  try {
+    return isSpeaker();
+  } catch (const Error&) {
+    return true;
+  }
+}
 
 } // namespace
 
 int exitStatusOf(const char* tool, const std::function<void()>& body) {
   const auto fail = [&](int status, const char* message) {
-    std::fprintf(stderr, "%s: %s\n", tool, message);
+    // All ranks know of bad input and of a stop, but a failure may be this one's alone.
+    if (status == kFailed || speaksForAll())
+      std::fprintf(stderr, "%s: %s\n", tool, message);
     return status;
   };
+  // A file that outgrows its limit then gets a message, as on a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     body();
     if (std::fflush(stdout) != 0)
       throw Error("cannot write the results to standard output");
     return 0;
+  } catch (const Stopped& stop) {
+    return fail(kStopped, stop.what());
   } catch (const InputError& error) {
     return fail(kBadInput, error.what());
   } catch (const std::bad_alloc&) {

@@ -1,5 +1,7 @@
 #include "tools/cli/progress.h"
 
+#include "tools/cli/note.h"
+
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -44,11 +46,15 @@ std::string formatDuration(double seconds) {
 }
 
 /// A run goes on if its terminal has gone away, so a failure to write is no error.
-void write(const std::string& text) { std::fputs(text.c_str(), stderr); }
+void write(const std::string& text) {
+  if (isSpeaker())
+    std::fputs(text.c_str(), stderr);
+}
 
 } // namespace
 
-Progress::Progress(int64_t steps) : steps_(steps), onTerminal_(stderrIsTerminal()) {}
+Progress::Progress(int64_t steps, int64_t done)
+    : steps_(steps), doneBefore_(done), onTerminal_(stderrIsTerminal()) {}
 
 Progress::~Progress() { endLine(); }
 
@@ -58,12 +64,13 @@ void Progress::show(const StepReport& report) {
   stepSeconds_ += report.milliseconds / 1000;
   const bool isLast = report.step == steps_;
   const bool isMilestone = report.step % std::max<int64_t>(steps_ / kLinesInARun, 1) == 0;
-  if (report.step > 1 && !isLast && !isMilestone && !isDue())
+  const int64_t doneHere = report.step - doneBefore_;
+  if (doneHere > 1 && !isLast && !isMilestone && !isDue())
     return;
 
   const double elapsed = std::chrono::duration<double>(Clock::now() - started_).count();
   const double left =
-      elapsed * static_cast<double>(steps_ - report.step) / static_cast<double>(report.step);
+      elapsed * static_cast<double>(steps_ - report.step) / static_cast<double>(doneHere);
   update(report.step, steps_,
          fmt::format("step {}/{}  loss {:.4f}  {:.0f} tokens/s  {} {}{}", report.step, steps_,
                      report.loss, static_cast<double>(tokens_) / stepSeconds_,

@@ -12,7 +12,8 @@ namespace ingot::cli {
 /// elsewhere.
 class Progress {
 public:
-  explicit Progress(int64_t steps);
+  /// A run that resumes has `done` some of its `steps` already.
+  explicit Progress(int64_t steps, int64_t done = 0);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   /// Ends the bar's line, so that results and errors start on their own.
@@ -30,6 +31,7 @@ private:
   void endLine();
 
   int64_t steps_;
+  int64_t doneBefore_;
   bool onTerminal_;
   bool barIsOpen_ = false;
   Clock::time_point started_ = Clock::now();

@@ -1,17 +1,23 @@
 #include "tools/cli/results.h"
 
 #include "tools/cli/json.h"
+#include "tools/cli/note.h"
 
 #include <fmt/core.h>
+
+#include <cmath>
 
 namespace ingot::cli {
 
 namespace {
 
+/// Not so for a run that resumed at its end.
+bool hasStepped(const TrainResult& result) { return result.lastStep.step > 0; }
+
 void printText(const TrainResult& result, const std::optional<std::string>& sample) {
   if (const auto& validation = result.validation)
     fmt::print("validation loss {:.4f} on {} tokens\n", validation->loss, validation->tokens);
-  else
+  else if (hasStepped(result))
     fmt::print("training loss {:.4f} at step {}\n", result.lastStep.loss, result.lastStep.step);
   if (sample)
     fmt::print("\n{}\n", *sample);
@@ -20,8 +26,8 @@ void printText(const TrainResult& result, const std::optional<std::string>& samp
 void printJson(const TrainResult& result, const Trainer& trainer,
                const std::optional<std::string>& sample) {
   JsonObject object;
-  object.number("steps", result.lastStep.step)
-      .number("loss", result.lastStep.loss)
+  object.number("steps", trainer.stepsRun())
+      .number("loss", hasStepped(result) ? result.lastStep.loss : NAN)
       .number("allocated_bytes", trainer.allocatedBytes());
   if (const auto& validation = result.validation)
     object.number("val_loss", validation->loss).number("val_tokens", validation->tokens);
@@ -34,6 +40,8 @@ void printJson(const TrainResult& result, const Trainer& trainer,
 
 void printResults(const TrainResult& result, const Trainer& trainer, bool json,
                   const std::optional<std::string>& sample) {
+  if (!isSpeaker())
+    return;
   if (json)
     printJson(result, trainer, sample);
   else

@@ -1,6 +1,9 @@
 #include "tools/cli/run.h"
 
+#include "tools/cli/exit_status.h"
+#include "tools/cli/note.h"
 #include "tools/cli/progress.h"
+#include "tools/cli/signals.h"
 
 #include <fmt/core.h>
 #include <ingot/inspect.h>
@@ -17,19 +20,53 @@ constexpr double kDefaultValFraction = 0.1;
 constexpr int64_t kMaxDefaultValTokens = 1 << 20;
 constexpr double kDefaultRateDecay = 0.1;
 
+/// What of a program's metadata does not make it another model.
+const std::vector<std::string> kIncidentalKeys = {"model", "run.threads", "run.accumulate",
+                                                  "run.loss-scale", "run.scale-interval"};
+
+Schedule scheduleOf(const RunFlags& flags, const ProgramInfo& program) {
+  const double rate = flags.rate.value_or(program.hyperparameters.at("rate"));
+  if (flags.minRate > rate)
+    throw InputError(fmt::format("--min-lr must not be above --lr, which is {}", rate));
+  return cosineSchedule({.rate = rate,
+                         .minRate = flags.minRate.value_or(rate * kDefaultRateDecay),
+                         .warmup = flags.warmup.value_or(0),
+                         .steps = flags.steps.value_or(kDefaultSteps)});
+}
+
 } // namespace
 
-Run::Run(RunFlags flags, TokenShape shape, int64_t vocabulary) : flags_(std::move(flags)) {
+Run::Run(RunFlags flags) : flags_(std::move(flags)) {
   flags_.check();
-  openData(shape, vocabulary);
-  if (flags_.evalEvery > 0 && !validation_)
-    throw InputError("--eval-every needs validation data; give --val-data or --val-fraction");
-  if (!flags_.log.empty())
-    openLog();
+  std::optional<CheckpointInfo> newest;
+  if (!flags_.checkpoints.out.empty()) {
+    catchStopSignals();
+    newest = folder_.emplace(openFolder(flags_.checkpoints, flags_.timeout)).newest();
+  }
+  if (newest) {
+    flags_.takeDefaults(*newest);
+    origin_ = newest->programMetadata;
+    // The run may have been told to keep more than this folder was.
+    folder_.reset();
+    folder_ = openFolder(flags_.checkpoints, flags_.timeout);
+  } else {
+    locally([&] { origin_ = metadataOfWeights(flags_.checkpoints.weights); });
+  }
+}
+
+void Run::open(TokenShape shape, int64_t vocabulary) {
+  locally([&] {
+    openData(shape, vocabulary);
+    if (flags_.evalEvery > 0 && !validation_)
+      throw InputError("--eval-every needs validation data; give --val-data or --val-fraction");
+    if (!flags_.log.empty() && isSpeaker())
+      openLog();
+  });
 }
 
 void Run::openData(TokenShape shape, int64_t vocabulary) {
-  TextOptions options = {.seed = flags_.seed, .vocabulary = vocabulary};
+  const uint64_t seed = flags_.seed.value_or(0);
+  TextOptions options = {.seed = seed, .vocabulary = vocabulary};
   if (!flags_.valData.empty()) {
     validation_ = TextData(flags_.valData, shape, options).inOrder();
   } else {
@@ -37,7 +74,7 @@ void Run::openData(TokenShape shape, int64_t vocabulary) {
     options.maxHeldOut = flags_.valFraction ? 0 : std::max(kMaxDefaultValTokens, shape.seq + 1);
   }
   if (flags_.data.isRandom()) {
-    training_ = std::make_unique<RandomTokens>(shape, vocabulary, flags_.seed);
+    training_ = std::make_unique<RandomTokens>(shape, vocabulary, seed);
     return;
   }
   auto corpus = std::make_unique<TextData>(flags_.data.files, shape, options);
@@ -50,22 +87,18 @@ void Run::openLog() {
   for (const std::filesystem::path& file : flags_.data.files)
     refuseToOverwrite(flags_.log, file, "the data");
   refuseToOverwrite(flags_.log, flags_.valData, "the data");
+  refuseToOverwrite(flags_.log, flags_.checkpoints.weights, "the weights");
   log_.emplace(flags_.log);
 }
 
-Trainer Run::makeTrainer(const Program& program) const {
+Trainer Run::makeTrainer(const Program& program) {
   const ProgramInfo info = inspect(program);
+  flags_.step.takeDefaults(program.metadata());
   flags_.step.microBatchesOn(info.dataRanks);
-  const double rate = flags_.rate.value_or(info.hyperparameters.at("rate"));
-  if (flags_.minRate > rate)
-    throw InputError(fmt::format("--min-lr must not be above --lr, which is {}", rate));
-  const Schedule schedule =
-      cosineSchedule({.rate = rate,
-                      .minRate = flags_.minRate.value_or(rate * kDefaultRateDecay),
-                      .warmup = flags_.warmup,
-                      .steps = flags_.steps});
-  Trainer trainer(program,
-                  {.seed = flags_.seed, .threads = flags_.step.threads, .schedule = schedule});
+  Trainer trainer(program, {.seed = flags_.seed.value_or(0),
+                            .threads = flags_.step.threads,
+                            .schedule = scheduleOf(flags_, info),
+                            .timeoutSeconds = flags_.timeout});
 
   const auto set = [&](std::string_view flag, std::string_view name, const auto& value) {
     if (!value)
@@ -76,34 +109,69 @@ Trainer Run::makeTrainer(const Program& program) const {
                                    flag, name));
     trainer.setHyperparameter(name, static_cast<double>(*value));
   };
+  // This is only where the scale starts, so a checkpoint's overrides it. The others override a
+  // checkpoint's.
+  set("--loss-scale", "loss_scale", flags_.step.lossScale);
+  if (!resume(trainer) && !flags_.checkpoints.weights.empty())
+    trainer.loadWeights(flags_.checkpoints.weights);
   set("--beta1", "beta1", flags_.beta1);
   set("--beta2", "beta2", flags_.beta2);
   set("--weight-decay", "weight_decay", flags_.weightDecay);
   set("--clip", "clip", flags_.clip);
-  set("--loss-scale", "loss_scale", flags_.step.lossScale);
   set("--scale-interval", "scale_interval", flags_.step.scaleInterval);
   return trainer;
 }
 
+bool Run::resume(Trainer& trainer) {
+  if (!folder_ || !flags_.checkpoints.resume)
+    return false;
+  const std::optional<CheckpointInfo> resumed =
+      folder_->resume(trainer, {.data = training_.get(), .changedKeys = kIncidentalKeys});
+  if (!resumed) {
+    note("no checkpoint in '{}': starting afresh", folder_->path().string());
+    return false;
+  }
+  note("resuming from '{}', after step {}", resumed->path.string(), resumed->step);
+  locally([&] {
+    if (log_)
+      log_.emplace(flags_.log, resumed->step);
+  });
+  return true;
+}
+
 TrainResult Run::train(Trainer& trainer) {
-  Progress progress(flags_.steps);
+  const int64_t steps = flags_.steps.value_or(kDefaultSteps);
+  if (trainer.stepsRun() >= steps)
+    note("nothing is left to train; raise --steps to go on");
+  Progress progress(steps, trainer.stepsRun());
   const auto record = [&](const auto& event) {
     if (log_)
       log_->write(event);
     progress.show(event);
   };
-  return ingot::train(
-      trainer, *training_,
-      {.steps = flags_.steps,
-       .microBatches = flags_.step.microBatchesOn(inspect(trainer.program()).dataRanks),
-       .validation = validation_ ? &*validation_ : nullptr,
-       .evalEvery = flags_.evalEvery,
-       .evalBatches = flags_.evalBatches,
-       .onStep = record,
-       .onValidation = record,
-       .onValidationBatch = [&](int64_t done, int64_t total) {
-         progress.showEvaluating(done, total);
-       }});
+  TrainOptions options = {.steps = steps,
+                          .microBatches =
+                              flags_.step.microBatchesOn(inspect(trainer.program()).dataRanks),
+                          .validation = validation_ ? &*validation_ : nullptr,
+                          .evalEvery = flags_.evalEvery,
+                          .evalBatches = flags_.evalBatches,
+                          .onStep = record,
+                          .onValidation = record,
+                          .onValidationBatch = [&](int64_t done, int64_t total) {
+                            progress.showEvaluating(done, total);
+                          }};
+  if (folder_) {
+    options.checkpoints = &*folder_;
+    options.saveEvery = flags_.checkpoints.saveEvery.value_or(0);
+    options.metadata = flags_.asDefaults();
+    options.shouldStop = isAskedToStop;
+  }
+  const TrainResult result = ingot::train(trainer, *training_, options);
+  if (result.stopped)
+    throw Stopped(fmt::format("stopped by a signal after step {}, which is saved in '{}'; run it "
+                              "again with --resume",
+                              trainer.stepsRun(), flags_.checkpoints.out));
+  return result;
 }
 
 } // namespace ingot::cli

@@ -5,26 +5,43 @@
 
 #include <ingot/runtime.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 
 namespace ingot::cli {
 
+/// Every rank makes the same calls, in the order that they are declared in. All that can show a
+/// mistake in the flags comes before the program is needed, so before any slow work.
 class Run {
 public:
-  /// Opens the data and the log, so that a mistake in the flags shows before any slow work.
-  Run(RunFlags flags, TokenShape shape, int64_t vocabulary);
+  /// Takes the folder of checkpoints.
+  explicit Run(RunFlags flags);
 
-  /// A trainer with the flags' seed, threads, schedule and hyperparameters.
-  Trainer makeTrainer(const Program& program) const;
-  /// Shows progress on stderr and writes the log.
+  /// With the defaults of the checkpoint that the run resumes.
+  const RunFlags& flags() const { return flags_; }
+  /// The metadata of the program that saved what this run starts from, if anything.
+  const Metadata& origin() const { return origin_; }
+  /// Does this rank's own `work`. If that fails on any rank, all throw the same error.
+  void locally(const std::function<void()>& work) const { together(work, flags_.timeout); }
+
+  /// Opens the data and the log.
+  void open(TokenShape shape, int64_t vocabulary);
+  /// A trainer with the flags' settings, and the state or the weights that they name.
+  Trainer makeTrainer(const Program& program);
+  /// Shows progress on stderr, and writes the log and the checkpoints. Throws Stopped once it has
+  /// saved on a signal.
   TrainResult train(Trainer& trainer);
 
 private:
   void openData(TokenShape shape, int64_t vocabulary);
   void openLog();
+  /// Returns whether there was a checkpoint.
+  bool resume(Trainer& trainer);
 
   RunFlags flags_;
+  std::optional<CheckpointFolder> folder_;
+  Metadata origin_;
   std::unique_ptr<Data> training_;
   std::optional<TextData> validation_;
   std::optional<Log> log_;

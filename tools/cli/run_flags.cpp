@@ -17,6 +17,25 @@ constexpr int64_t kMaxMicroBatches = 1 << 16;
 /// The key in a program's metadata for a flag's default: "run.accumulate".
 std::string defaultKey(std::string_view flag) { return fmt::format("run.{}", flag.substr(2)); }
 
+template <class Number>
+void addDefault(Metadata& metadata, std::string_view flag, const std::optional<Number>& value) {
+  if (value)
+    metadata[defaultKey(flag)] = fmt::to_string(*value);
+}
+
+void applyDefaults(const FlagGroup& group, const Metadata& defaults, const Metadata& given) {
+  for (const Flag& flag : group.flags) {
+    const auto found = defaults.find(defaultKey(flag.name));
+    if (found == defaults.end() || given.contains(found->first))
+      continue;
+    try {
+      flag.set(found->second);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("the metadata '{}' {}", found->first, error.what()));
+    }
+  }
+}
+
 } // namespace
 
 Flag DataSource::flag() {
@@ -38,9 +57,16 @@ Flag threadsFlag(int& threads) {
           whole(threads, 0, kMaxThreads)};
 }
 
-Flag seedFlag(uint64_t& seed) {
+Flag seedFlag(std::optional<uint64_t>& seed) {
   return {"--seed", "N", "Decides the initial weights and all else that is random (default: 0)",
           whole(seed, 0, std::numeric_limits<uint64_t>::max())};
+}
+
+Flag timeoutFlag(double& seconds) {
+  constexpr double kShortest = 0.001;
+  return {"--timeout", "SECONDS",
+          fmt::format("How long a rank waits for another (default: {})", kDefaultTimeoutSeconds),
+          real(seconds, kShortest)};
 }
 
 FlagGroup StepFlags::group() {
@@ -67,29 +93,15 @@ int StepFlags::microBatchesOn(int dataRanks) const {
 
 Metadata StepFlags::asDefaults() const {
   Metadata metadata;
-  const auto add = [&](std::string_view flag, const auto& value) {
-    if (value)
-      metadata[defaultKey(flag)] = fmt::to_string(*value);
-  };
-  add("--threads", threads > 0 ? std::optional(threads) : std::nullopt);
-  add("--accumulate", microBatches);
-  add("--loss-scale", lossScale);
-  add("--scale-interval", scaleInterval);
+  addDefault(metadata, "--threads", threads > 0 ? std::optional(threads) : std::nullopt);
+  addDefault(metadata, "--accumulate", microBatches);
+  addDefault(metadata, "--loss-scale", lossScale);
+  addDefault(metadata, "--scale-interval", scaleInterval);
   return metadata;
 }
 
 void StepFlags::takeDefaults(const Metadata& metadata) {
-  const Metadata given = asDefaults();
-  for (const Flag& flag : group().flags) {
-    const auto found = metadata.find(defaultKey(flag.name));
-    if (found == metadata.end() || given.contains(found->first))
-      continue;
-    try {
-      flag.set(found->second);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("the program's metadata '{}' {}", found->first, error.what()));
-    }
-  }
+  applyDefaults(group(), metadata, asDefaults());
 }
 
 std::vector<FlagGroup> RunFlags::groups() {
@@ -108,9 +120,10 @@ std::vector<FlagGroup> RunFlags::groups() {
   const FlagGroup runFlags = {
       "Run",
       {
-          {"--steps", "N", fmt::format("Default: {}", steps), whole(steps, 1)},
+          {"--steps", "N", fmt::format("Default: {}", kDefaultSteps), whole(steps, 1)},
           seedFlag(seed),
           {"--log", "FILE", "Writes a line of JSON for each step and evaluation", text(log)},
+          timeoutFlag(timeout),
       }};
   const FlagGroup optimizerFlags = {
       "AdamW",
@@ -119,8 +132,7 @@ std::vector<FlagGroup> RunFlags::groups() {
            real(rate, 0)},
           {"--min-lr", "X", "Where the cosine decay ends (default: a tenth of --lr)",
            real(minRate, 0)},
-          {"--warmup", "N", fmt::format("Steps of linear warm-up (default: {})", warmup),
-           whole(warmup, 0)},
+          {"--warmup", "N", "Steps of linear warm-up (default: 0)", whole(warmup, 0)},
           {"--beta1", "X", fmt::format("Default: {}", kDefaultBeta1), real(beta1, 0, 1)},
           {"--beta2", "X", fmt::format("Default: {}", kDefaultBeta2), real(beta2, 0, 1)},
           {"--weight-decay", "X",
@@ -130,7 +142,7 @@ std::vector<FlagGroup> RunFlags::groups() {
            fmt::format("The largest gradient norm, or 0 (default: {})", kDefaultClip),
            real(clip, 0)},
       }};
-  return {dataFlags, runFlags, step.group(), optimizerFlags};
+  return {dataFlags, runFlags, checkpoints.group(), step.group(), optimizerFlags};
 }
 
 void RunFlags::check() const {
@@ -146,6 +158,32 @@ void RunFlags::check() const {
   refuseIf(evalBatches > 0 && evalEvery == 0,
            "--eval-batches shortens the evaluations on the way, so it needs --eval-every");
   refuseIf(rate && minRate > rate, "--min-lr must not be above --lr");
+  checkpoints.check();
+}
+
+Metadata RunFlags::asDefaults() const {
+  Metadata metadata;
+  addDefault(metadata, "--steps", steps);
+  addDefault(metadata, "--lr", rate);
+  addDefault(metadata, "--min-lr", minRate);
+  addDefault(metadata, "--warmup", warmup);
+  addDefault(metadata, "--loss-scale", step.lossScale);
+  addDefault(metadata, "--scale-interval", step.scaleInterval);
+  addDefault(metadata, "--save-every", checkpoints.saveEvery);
+  addDefault(metadata, "--keep", checkpoints.keep);
+  return metadata;
+}
+
+void RunFlags::takeDefaults(const CheckpointInfo& checkpoint) {
+  if (seed.value_or(checkpoint.seed) != checkpoint.seed)
+    throw InputError(fmt::format("'{}' was trained with --seed {}; give that one, or none",
+                                 checkpoint.path.string(), checkpoint.seed));
+  seed = checkpoint.seed;
+  if (!step.microBatches && checkpoint.microBatches > 0)
+    step.microBatches = checkpoint.microBatches;
+  const Metadata given = asDefaults();
+  for (const FlagGroup& group : groups())
+    applyDefaults(group, checkpoint.metadata, given);
 }
 
 void refuseToOverwrite(const std::string& log, const std::filesystem::path& input,

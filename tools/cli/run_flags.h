@@ -2,8 +2,10 @@
 #pragma once
 
 #include "tools/cli/flag.h"
+#include "tools/cli/run_folder.h"
 
 #include <ingot/program.h>
+#include <ingot/ranks.h>
 
 #include <filesystem>
 #include <optional>
@@ -11,6 +13,8 @@
 #include <vector>
 
 namespace ingot::cli {
+
+inline constexpr int64_t kDefaultSteps = 1000;
 
 /// What the zoo's models are compiled with. A run keeps its program's unless a flag says otherwise.
 inline constexpr double kDefaultRate = 1e-3;
@@ -47,7 +51,8 @@ struct StepFlags {
 };
 
 Flag threadsFlag(int& threads);
-Flag seedFlag(uint64_t& seed);
+Flag seedFlag(std::optional<uint64_t>& seed);
+Flag timeoutFlag(double& seconds);
 
 struct RunFlags {
   DataSource data;
@@ -56,14 +61,16 @@ struct RunFlags {
   int64_t evalEvery = 0;
   int64_t evalBatches = 0;
 
-  int64_t steps = 1000;
-  uint64_t seed = 0;
+  std::optional<int64_t> steps;
+  std::optional<uint64_t> seed;
+  double timeout = kDefaultTimeoutSeconds;
   std::string log;
   StepFlags step;
+  CheckpointFlags checkpoints;
 
   std::optional<double> rate;
   std::optional<double> minRate;
-  int64_t warmup = 0;
+  std::optional<int64_t> warmup;
   std::optional<double> beta1;
   std::optional<double> beta2;
   std::optional<double> weightDecay;
@@ -72,6 +79,11 @@ struct RunFlags {
   std::vector<FlagGroup> groups();
   /// Throws an InputError for flags that contradict each other.
   void check() const;
+
+  /// What a checkpoint keeps for the run that resumes it, besides the trainer's own state.
+  Metadata asDefaults() const;
+  /// Fills in those that were not given. Refuses another seed.
+  void takeDefaults(const CheckpointInfo& checkpoint);
 };
 
 /// Throws an InputError if `--log` names the file `input`, which is `what`.

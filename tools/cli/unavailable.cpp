@@ -20,12 +20,7 @@ struct Unavailable {
 
 constexpr auto kUnavailable = std::to_array<Unavailable>({
     {"--offload", "offload", "false", Arity::none},
-    {"--weights", "checkpoints"},
-    {"--out", "checkpoints"},
-    {"--save-every", "checkpoints"},
-    {"--resume", "checkpoints", "false", Arity::none},
-    {"generate", "checkpoints to sample from; use `ingot train --sample N`"},
-    {"export", "checkpoints"},
+    {"export", "exporter; a checkpoint holds its weights as safetensors"},
     {"tokenize", "tokenizers; text is read as bytes"},
 });
 

@@ -3,6 +3,7 @@
 #include "tools/cli/command_line.h"
 #include "tools/cli/exit_status.h"
 #include "tools/cli/json.h"
+#include "tools/cli/note.h"
 #include "tools/cli/results.h"
 #include "tools/cli/run.h"
 
@@ -10,7 +11,6 @@
 #include <ingot/inspect.h>
 
 #include <algorithm>
-#include <cstdio>
 
 namespace ingot::cli {
 
@@ -66,20 +66,30 @@ public:
   void run() const override {
     if (file_.empty())
       throw InputError("no program given; make one with `ingot compile -o step.ingot`");
-    const Program program = Program::load(file_);
+    std::optional<Program> loaded;
+    together([&] { loaded = load(); }, run_.timeout);
+    const Program& program = loaded.value();
     const int64_t vocabulary = vocabularyOf(program, file_);
-    RunFlags flags = run_;
-    flags.step.takeDefaults(program.metadata());
-    refuseToOverwrite(flags.log, file_, "the program");
 
-    Run run(flags, program, vocabulary);
+    Run run(run_);
+    run.open(program, vocabulary);
     Trainer trainer = run.makeTrainer(program);
-    fmt::print(stderr, "{}: {} parameters, {} of memory\n", file_, program.plan().parameters,
-               formatBytes(trainer.allocatedBytes()));
+    note("{}: {} parameters, {} of memory", file_, program.plan().parameters,
+         formatBytes(trainer.allocatedBytes()));
     printResults(run.train(trainer), trainer, json_);
   }
 
 private:
+  Program load() const {
+    refuseToOverwrite(run_.log, file_, "the program");
+    const Program program = Program::load(file_);
+    if (program.ranks() != rankCount())
+      throw InputError(fmt::format("'{0}' was compiled for --ranks {1}, but runs on {2}; start it "
+                                   "with `mpirun -n {1}`, or compile it for --ranks {2}",
+                                   file_, program.ranks(), rankCount()));
+    return program;
+  }
+
   std::string file_;
   RunFlags run_;
   bool json_ = false;

@@ -1,6 +1,7 @@
 add_executable(ingot
   compile.cpp
   eval.cpp
+  generate.cpp
   inspect.cpp
   main.cpp
   model.cpp

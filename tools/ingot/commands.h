@@ -8,6 +8,7 @@ namespace ingot::cli {
 
 std::unique_ptr<Command> trainCommand();
 std::unique_ptr<Command> evalCommand();
+std::unique_ptr<Command> generateCommand();
 std::unique_ptr<Command> planCommand();
 std::unique_ptr<Command> compileCommand();
 std::unique_ptr<Command> inspectCommand();

@@ -5,7 +5,6 @@
 #include "tools/ingot/model.h"
 
 #include <fmt/core.h>
-#include <ingot/inspect.h>
 
 #include <cstdio>
 
@@ -27,7 +26,6 @@ public:
     CompileOptions options = model_.optionsAhead(step_, "compile");
     options.metadata = step_.asDefaults();
     const Program program = compileTraining(*model_.model(), options);
-    step_.microBatchesOn(inspect(program).dataRanks);
     program.save(file_);
     fmt::print(stderr, "wrote '{}', {}; a run takes {} of memory\n", file_,
                formatBytes(program.bytes().size()),

@@ -1,14 +1,13 @@
 // `ingot eval`
 
 #include "tools/cli/json.h"
+#include "tools/cli/note.h"
 #include "tools/cli/progress.h"
 #include "tools/cli/run.h"
 #include "tools/ingot/commands.h"
 #include "tools/ingot/model.h"
 
 #include <fmt/core.h>
-
-#include <cstdio>
 
 namespace ingot::cli {
 
@@ -22,21 +21,34 @@ public:
     return {jsonFlag(json_),
             model_.group(),
             model_.sharding.group(),
-            {"Run", {data_.flag(), batches, seedFlag(seed_), threadsFlag(threads_)}}};
+            {"Run",
+             {weightsFlag(weights_), data_.flag(), batches, seedFlag(seed_), threadsFlag(threads_),
+              timeoutFlag(timeout_)}}};
   }
 
   void run() const override {
-    const std::unique_ptr<Model> model = model_.model();
-    const CompileOptions options = model_.options({.threads = threads_});
-    checkModelFits(*model, options);
-    const std::unique_ptr<Data> data = openData(*model);
-    // The training program, so that the loss has the bits of a validation in `ingot train`.
-    Trainer trainer(compileTraining(*model, options), {.seed = seed_, .threads = threads_});
-    fmt::print(stderr,
-               "evaluating the initial weights of seed {}: this release has no checkpoints\n",
-               seed_);
+    std::unique_ptr<Data> data;
+    std::optional<Program> program;
+    together(
+        [&] {
+          const std::unique_ptr<Model> model = model_.model(metadataOfWeights(weights_));
+          const CompileOptions options = model_.options({.threads = threads_});
+          checkModelFits(*model, options);
+          data = openData(*model);
+          // The training program, so that the loss has the bits of a validation in `ingot train`.
+          program = compileTraining(*model, options);
+        },
+        timeout_);
+    Trainer trainer(program.value(),
+                    {.seed = seed_.value_or(0), .threads = threads_, .timeoutSeconds = timeout_});
+    if (weights_.empty())
+      note("evaluating the initial weights of seed {}; --weights names others", trainer.seed());
+    else
+      trainer.loadWeights(weights_);
 
     const Validation result = evaluate(trainer, *data);
+    if (!isSpeaker())
+      return;
     if (json_)
       JsonObject().number("loss", result.loss).number("tokens", result.tokens).print();
     else
@@ -51,7 +63,7 @@ private:
           TextData(data_.files, shape, {.vocabulary = model.vocabulary()}).inOrder());
     if (batches_ == 0)
       throw InputError("random tokens never end; say how many to evaluate with --eval-batches");
-    return std::make_unique<RandomTokens>(shape, model.vocabulary(), seed_);
+    return std::make_unique<RandomTokens>(shape, model.vocabulary(), seed_.value_or(0));
   }
 
   Validation evaluate(Trainer& trainer, const Data& data) const {
@@ -65,7 +77,9 @@ private:
   ModelFlags model_;
   DataSource data_;
   int64_t batches_ = 0;
-  uint64_t seed_ = 0;
+  std::string weights_;
+  std::optional<uint64_t> seed_;
+  double timeout_ = kDefaultTimeoutSeconds;
   int threads_ = 0;
   bool json_ = false;
 };

@@ -98,18 +98,54 @@ Description describe(const Program& program, int threads) {
   return description;
 }
 
+Description describe(const CheckpointInfo& checkpoint) {
+  int64_t parameters = 0;
+  for (const TensorInfo& parameter : checkpoint.parameters)
+    parameters += elementCount(parameter.shape);
+  Metadata hyperparameters;
+  for (const SavedStep& step : checkpoint.steps) {
+    // They are f32, and would print with the noise of a double's further digits.
+    for (const auto& [name, value] : step.hyperparameters)
+      hyperparameters[step.name + "/" + name] = fmt::to_string(static_cast<float>(value));
+  }
+
+  Description description;
+  description.string("kind", "checkpoint");
+  description.number("version", checkpoint.version);
+  description.string("path", checkpoint.path.string());
+  description.number("step", checkpoint.step);
+  description.number("seed", checkpoint.seed);
+  description.number("accumulate", checkpoint.microBatches);
+  description.number("data_position", checkpoint.dataPosition);
+  if (checkpoint.partial)
+    description.number("micro_batches_done", checkpoint.partial->done);
+  description.number("ranks", checkpoint.ranks);
+  description.number("parameters", parameters);
+  description.bytes("stored", checkpoint.bytes);
+  description.table("program_metadata", checkpoint.programMetadata);
+  description.table("metadata", checkpoint.metadata);
+  description.table("hyperparameters", hyperparameters);
+  description.tensors("states", checkpoint.states);
+  description.tensors("tensors", checkpoint.parameters);
+  return description;
+}
+
 class Inspect final : public Command {
 public:
   std::vector<FlagGroup> flags() override {
-    return {{"Arguments", {{"PATH", "", "A compiled program", text(path_)}}},
+    return {{"Arguments",
+             {{"PATH", "", "A program, a checkpoint, or a run for its newest one", text(path_)}}},
             jsonFlag(json_),
             {"Options", {threadsFlag(threads_)}}};
   }
 
   void run() const override {
     if (path_.empty())
-      throw InputError("nothing to inspect; name a program");
-    describe(Program::load(path_), threads_).print(json_);
+      throw InputError("nothing to inspect; name a program or a checkpoint");
+    if (std::error_code error; std::filesystem::is_directory(path_, error))
+      describe(verifyCheckpoint(path_)).print(json_);
+    else
+      describe(Program::load(path_), threads_).print(json_);
   }
 
 private:

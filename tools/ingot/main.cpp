@@ -13,7 +13,8 @@ int main(int argc, char** argv) {
         {"eval", "Measure a model's loss on text", evalCommand()},
         {"plan", "Show what a step will cost, without allocating the model", planCommand()},
         {"compile", "Write a training step to a file, for ingot-run", compileCommand()},
-        {"inspect", "Describe a compiled program", inspectCommand()},
+        {"generate", "Continue a prompt with a trained model", generateCommand()},
+        {"inspect", "Verify and describe a program or a checkpoint", inspectCommand()},
     });
     if (const Command* command = parseCommandLine(argc, argv, commands))
       command->run();

@@ -5,8 +5,31 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 namespace ingot::cli {
+
+namespace {
+
+constexpr const char* kDefaultPreset = "gpt-tiny";
+
+/// Weights fit many a model that they were not trained for, such as one with other heads. Only what
+/// `--set` names may differ.
+void checkAgrees(const Model& model, const Model& trained, std::set<std::string> free) {
+  if (model.family != trained.family)
+    throw InputError(fmt::format("the checkpoint is of {}, not {}; leave out --model", trained.name,
+                                 model.name));
+  free.insert({"seq", "batch", "dropout"});
+  const Metadata settings = model.settings();
+  for (const auto& [key, value] : trained.settings()) {
+    if (!free.contains(key) && settings.at(key) != value)
+      throw InputError(fmt::format("the checkpoint has {}={}, but {} has {}; leave out --model to "
+                                   "take the checkpoint's",
+                                   key, value, model.name, settings.at(key)));
+  }
+}
+
+} // namespace
 
 FlagGroup ModelFlags::group() {
   const auto addSetting = [this](const std::string& setting) {
@@ -33,7 +56,8 @@ FlagGroup ModelFlags::group() {
   return {
       "Model",
       {
-          {"--model", "NAME", fmt::format("{} (default: {})", presetNames(), preset), text(preset)},
+          {"--model", "NAME", fmt::format("{} (default: {})", presetNames(), kDefaultPreset),
+           text(preset)},
           {"--set", "KEY=VALUE", "Overrides layers, heads, width, dropout...; repeatable",
            addSetting, Arity::repeated},
           {"--seq", "N", "Sequence length (default: the model's)", whole(seq, 1)},
@@ -52,18 +76,35 @@ FlagGroup ModelFlags::group() {
       }};
 }
 
-std::unique_ptr<Model> ModelFlags::model() const {
+std::unique_ptr<Model> ModelFlags::model(const Metadata& weights) const {
   if (preset.find('/') != std::string::npos)
     throw InputError(fmt::format("--model '{}' is not available: this release cannot read model "
                                  "folders; name a preset, such as gpt-tiny",
                                  preset));
-  std::unique_ptr<Model> model = presetModel(preset);
+  const std::unique_ptr<Model> trained = storedModel(weights);
+  std::unique_ptr<Model> model = preset.empty() && trained
+                                     ? storedModel(weights)
+                                     : presetModel(preset.empty() ? kDefaultPreset : preset);
+  // The weights may hold a vector for each position, so a shorter `--seq` keeps their length.
+  if (trained)
+    model->set("seq", trained->settings().at("seq"));
+  std::set<std::string> overridden;
   for (const std::string_view setting : settings) {
     const size_t equals = setting.find('=');
     model->set(setting.substr(0, equals), setting.substr(equals + 1));
+    overridden.emplace(setting.substr(0, equals));
   }
-  if (seq)
-    model->set("seq", std::to_string(*seq));
+  if (trained) {
+    checkAgrees(*model, *trained, overridden);
+    model->window = trained->window;
+  }
+  if (seq) {
+    model->window.reset();
+    if (trained && *seq < model->shape().seq)
+      model->window = seq;
+    else
+      model->set("seq", std::to_string(*seq));
+  }
   if (batch)
     model->set("batch", std::to_string(*batch));
   return model;
@@ -96,6 +137,9 @@ CompileOptions ModelFlags::optionsFor(const StepFlags& step, const Sharding& lay
   options.dumpIr = dumpIr;
   options.threads = step.threads;
   options.sharding = layout;
+  // The compiler refuses a layout that does not divide the ranks.
+  if (layout.ranks % layout.tensorParallel == 0)
+    step.microBatchesOn(layout.ranks / layout.tensorParallel);
   if (step.asksForLossScaling())
     options.lossScaling = true;
   return options;
@@ -136,10 +180,7 @@ Program compileTraining(const Model& model, CompileOptions options) {
 Program compileSampling(const Model& model, const CompileOptions& options) {
   Graph graph;
   graph.output("logits", model.logits(graph, 1));
-  return compile(graph, {.precision = options.precision,
-                         .device = options.device,
-                         .arch = options.arch,
-                         .fusion = options.fusion});
+  return compile(graph, options);
 }
 
 } // namespace ingot::cli

@@ -15,7 +15,7 @@
 namespace ingot::cli {
 
 struct ModelFlags {
-  std::string preset = "gpt-tiny";
+  std::string preset;
   /// KEY=VALUE
   std::vector<std::string> settings;
   std::optional<int64_t> seq;
@@ -26,8 +26,8 @@ struct ModelFlags {
   ShardingFlags sharding;
 
   FlagGroup group();
-  /// The preset with all overrides.
-  std::unique_ptr<Model> model() const;
+  /// The preset or, without one, the model in the metadata of some `weights`; with all overrides.
+  std::unique_ptr<Model> model(const Metadata& weights = {}) const;
   /// For a program that runs here and now.
   CompileOptions options(const StepFlags& step) const;
   /// For a program that is only made, by the command `verb`: it needs no device and no other ranks.

@@ -25,11 +25,11 @@ std::vector<int32_t> promptTokens(const std::string& prompt) {
 
 } // namespace
 
-FlagGroup SampleFlags::group() {
+FlagGroup SampleFlags::group(const Flag& length) {
   return {
       "Sampling",
       {
-          {"--sample", "N", "Prints N bytes from the model after training", whole(bytes, 0)},
+          length,
           {"--prompt", "TEXT", "What the sample starts with (default: a fresh line)", text(prompt)},
           {"--temperature", "X",
            fmt::format("0 takes the likeliest byte (default: {})", kDefaultTemperature),

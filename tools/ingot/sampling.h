@@ -1,4 +1,4 @@
-// `ingot train --sample`: text from the model that was just trained.
+// Text from a model, for `ingot generate` and `ingot train --sample`.
 #pragma once
 
 #include "tools/cli/flag.h"
@@ -16,7 +16,8 @@ struct SampleFlags {
   std::optional<double> temperature;
   std::optional<int64_t> topK;
 
-  FlagGroup group();
+  /// `length` is the command's own flag for `bytes`.
+  FlagGroup group(const Flag& length);
   /// Throws an InputError for flags that could not work once the training is done.
   void check(int64_t vocabulary) const;
 };

@@ -1,7 +1,7 @@
 #include "tools/ingot/sharding.h"
 
 #include <fmt/core.h>
-#include <ingot/error.h>
+#include <ingot/ranks.h>
 
 #include <array>
 
@@ -49,11 +49,13 @@ Sharding ShardingFlags::planned() const {
 }
 
 Sharding ShardingFlags::launched() const {
-  if (ranks.value_or(1) != 1)
+  if (ranks && *ranks != rankCount())
     throw InputError(fmt::format("--ranks {0} only plans or compiles; to run on that many, start "
                                  "them with `mpirun -n {0}`",
-                                 ranks.value_or(1)));
-  return planned();
+                                 *ranks));
+  Sharding sharding = layout;
+  sharding.ranks = rankCount();
+  return sharding;
 }
 
 } // namespace ingot::cli

@@ -1,16 +1,14 @@
 // `ingot train`
 
 #include "tools/cli/json.h"
+#include "tools/cli/note.h"
 #include "tools/cli/results.h"
 #include "tools/cli/run.h"
 #include "tools/ingot/commands.h"
 #include "tools/ingot/model.h"
 #include "tools/ingot/sampling.h"
 
-#include <fmt/core.h>
-
 #include <chrono>
-#include <cstdio>
 
 namespace ingot::cli {
 
@@ -21,31 +19,43 @@ public:
   std::vector<FlagGroup> flags() override {
     std::vector<FlagGroup> groups = run_.groups();
     groups.insert(groups.begin(), {jsonFlag(json_), model_.group(), model_.sharding.group()});
-    groups.push_back(sample_.group());
+    groups.push_back(sample_.group({"--sample", "N", "Prints N bytes from the model after training",
+                                    whole(sample_.bytes, 0)}));
     return groups;
   }
 
   void run() const override {
-    const std::unique_ptr<Model> model = model_.model();
-    const CompileOptions options = model_.options(run_.step);
+    Run run(run_);
+    const StepFlags& step = run.flags().step;
+    const std::unique_ptr<Model> model = model_.model(run.origin());
     sample_.check(model->vocabulary());
-    checkModelFits(*model, options);
-    Run run(run_, model->shape(), model->vocabulary());
+    CompileOptions options;
+    run.locally([&] {
+      options = model_.options(step);
+      checkModelFits(*model, options);
+    });
+    run.open(model->shape(), model->vocabulary());
 
     const auto start = std::chrono::steady_clock::now();
-    const Program program = compileTraining(*model, options);
+    std::optional<Program> program;
+    run.locally([&] { program = compileTraining(*model, options); });
     const std::chrono::duration<double> compileTime = std::chrono::steady_clock::now() - start;
-    Trainer trainer = run.makeTrainer(program);
-    fmt::print(stderr, "{}: {} parameters, compiled in {:.1f} s, {} of memory\n", model->name,
-               program.plan().parameters, compileTime.count(),
-               formatBytes(trainer.allocatedBytes()));
+    Trainer trainer = run.makeTrainer(program.value());
+    note("{}: {} parameters, compiled in {:.1f} s, {} of memory", model->name,
+         trainer.program().plan().parameters, compileTime.count(),
+         formatBytes(trainer.allocatedBytes()));
 
     const TrainResult result = run.train(trainer);
     std::optional<std::string> sample;
     if (sample_.bytes > 0) {
-      Trainer sampler(compileSampling(*model, options), {.threads = run_.step.threads});
+      // The flags that shape a training step's plan do not apply.
+      const CompileOptions plain = {.precision = options.precision,
+                                    .device = options.device,
+                                    .arch = options.arch,
+                                    .fusion = options.fusion};
+      Trainer sampler(compileSampling(*model, plain), {.threads = step.threads});
       sampler.copyParameters(trainer);
-      sample = sampleText(sampler, sample_, run_.seed);
+      sample = sampleText(sampler, sample_, trainer.seed());
     }
     printResults(result, trainer, json_, sample);
   }

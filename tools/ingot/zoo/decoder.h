@@ -13,7 +13,7 @@ public:
   explicit Decoder(const Config& config) : config_(config) {}
 
   void set(std::string_view key, std::string_view value) override { config_.set(key, value); }
-  TokenShape shape() const override { return {config_.batch, config_.seq}; }
+  TokenShape shape() const override { return {config_.batch, seq()}; }
   int64_t vocabulary() const override { return config_.vocab; }
 
   ModelSize size() const override {
@@ -21,7 +21,7 @@ public:
     const double first = parametersWith(1);
     const double perLayer = parametersWith(2) - first;
     const auto layers = static_cast<double>(config_.layers);
-    const double tokens = static_cast<double>(config_.batch) * static_cast<double>(config_.seq);
+    const double tokens = static_cast<double>(config_.batch) * static_cast<double>(seq());
     // Each layer's input, in 16 bits.
     return {.parameters = first + (perLayer * (layers - 1)),
             .activationBytes = 2 * tokens * layers * static_cast<double>(config_.width)};
@@ -42,10 +42,12 @@ protected:
 
   const Config& config() const { return config_; }
   Tensor tokens(Graph& graph, std::string_view input, int64_t batch) const {
-    return graph.input(input, i32, {batch, config_.seq});
+    return graph.input(input, i32, {batch, seq()});
   }
 
 private:
+  int64_t seq() const { return window.value_or(config_.seq); }
+
   double parametersWith(int64_t layers) const {
     Config shallow = config_;
     shallow.layers = layers;

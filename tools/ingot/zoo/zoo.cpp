@@ -1,5 +1,7 @@
 #include "tools/ingot/zoo/zoo.h"
 
+#include "tools/cli/flag.h"
+
 #include <fmt/format.h>
 #include <ingot/error.h>
 
@@ -13,6 +15,7 @@ std::vector<Family> families() { return {gptFamily()}; }
 
 constexpr const char* kNameKey = "model";
 constexpr const char* kFamilyKey = "family";
+constexpr const char* kWindowKey = "window";
 constexpr std::string_view kSettingPrefix = "model.";
 
 std::unique_ptr<Model> make(const Family& family, std::string_view preset) {
@@ -43,6 +46,8 @@ Metadata metadataOf(const Model& model) {
   Metadata metadata = {{kNameKey, model.name}, {kFamilyKey, model.family}};
   for (const auto& [key, value] : model.settings())
     metadata.emplace(std::string(kSettingPrefix) + key, value);
+  if (model.window)
+    metadata.emplace(kWindowKey, fmt::to_string(*model.window));
   return metadata;
 }
 
@@ -54,6 +59,8 @@ std::unique_ptr<Model> storedModel(const Metadata& metadata) {
       continue;
     std::unique_ptr<Model> model = make(family, family.presets.front());
     model->name = metadata.at(kNameKey);
+    if (metadata.contains(kWindowKey))
+      model->window = parseWhole(metadata.at(kWindowKey), 1, kMaxCount);
     for (const auto& [key, value] : metadata) {
       if (key.starts_with(kSettingPrefix))
         model->set(key.substr(kSettingPrefix.size()), value);

@@ -6,6 +6,7 @@
 #include <ingot/program.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,6 +43,8 @@ public:
   /// That of the preset which it started from.
   std::string name;
   std::string family;
+  /// The length of the sequences that it is fed, where that is below its setting "seq".
+  std::optional<int64_t> window;
 };
 
 struct Family {

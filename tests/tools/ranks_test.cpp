@@ -1,0 +1,130 @@
+// The tools under mpirun.
+
+#include "tests/ranks/launch.h"
+#include "tests/tools/tool.h"
+
+#include <fmt/format.h>
+#include <ingot/checkpoint.h>
+
+#include <csignal>
+
+namespace ingot::test {
+namespace {
+
+using testing::HasSubstr;
+
+const std::string kModel = kTinyModel + " --set dropout=0.2";
+const std::string kEndless = "ingot-run two.ingot --data text.txt --threads 1 --steps 1000000 "
+                             "--out run --resume --log log ";
+
+int occurrences(const std::string& text, const std::string& part) {
+  int count = 0;
+  for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1))
+    ++count;
+  return count;
+}
+
+class OnRanks : public ToolTest {
+protected:
+  /// Each rank leaves its process id in "pid.RANK".
+  std::string job(int ranks, const std::string& arguments) const {
+    return fmt::format(R"(exec '{}' sh -c 'echo $$ >pid.$OMPI_COMM_WORLD_RANK; exec "$@"' - {})",
+                       fmt::join(launcher(ranks, folder.path()), "' '"), commandFor(arguments));
+  }
+
+  Outcome succeedOn(int ranks, const std::string& arguments) const {
+    Outcome outcome = shell(job(ranks, arguments));
+    EXPECT_EQ(outcome.status, 0) << arguments << "\n" << outcome.err;
+    return outcome;
+  }
+
+  void expectRefusedOnce(int ranks, const std::string& arguments,
+                         const std::string& message) const {
+    const Outcome outcome = shell(job(ranks, arguments));
+    EXPECT_EQ(outcome.status, 2) << arguments;
+    EXPECT_EQ(occurrences(outcome.err, message), 1) << outcome.err;
+  }
+
+  /// Starts a run of two ranks, and signals one of them once it has logged a few more steps.
+  Outcome interrupt(const std::string& flags, int rank, int signal) const {
+    const size_t logged = folder.read("log").size();
+    Process process = startShell(job(2, kEndless + flags));
+    waitUntil([&] { return folder.read("log").size() > logged + 1000; });
+    kill(std::stoi(folder.read(fmt::format("pid.{}", rank))), signal);
+    const int status = process.wait();
+    return {status, folder.read(".started.out"), folder.read(".started.err")};
+  }
+};
+
+using LongOnRanks = OnRanks;
+
+TEST_F(OnRanks, GiveTheBitsOfOneRankAndSpeakOnce) {
+  const std::string flags = " --data text.txt --steps 4 --threads 1 --json --log ";
+  const Outcome one = succeed("train --accumulate 2 --out one" + kModel + flags + "one.log");
+  const Outcome two = succeedOn(2, "train --zero 3 --out two" + kModel + flags + "two.log");
+  EXPECT_EQ(parseNumbers(two.out).at("val_loss"), parseNumbers(one.out).at("val_loss"));
+  EXPECT_EQ(occurrences(two.err, "step 4/4"), 1) << two.err;
+  EXPECT_EQ(readResults("two.log"), readResults("one.log"));
+  EXPECT_TRUE(readTensors("two") == readTensors("one"));
+}
+
+TEST_F(OnRanks, WhatDoesNotDivideIsRefusedBeforeAnyWork) {
+  const std::string train = "train --data text.txt --dump-ir dumps --log log ";
+  expectRefusedOnce(2, train + "--tensor-parallel 3", "does not divide");
+  expectRefusedOnce(2, train + "--accumulate 3", "a multiple of 2");
+  expectRefused("compile -o two.ingot --dump-ir dumps --ranks 2 --accumulate 3", "a multiple of 2");
+  EXPECT_FALSE(std::filesystem::exists(folder / "dumps"));
+  // Only rank 0 meets this one.
+  expectRefusedOnce(2, "train --data text.txt --log missing/log", "cannot write");
+}
+
+TEST_F(OnRanks, ASignalToOneMakesAllSaveAndADeadOneEndsTheJob) {
+  succeed("compile -o two.ingot --ranks 2 --zero 3" + kModel);
+  expectRefused(kEndless, "`mpirun -n 2`");
+
+  const Outcome stopped = interrupt("", 1, SIGUSR1);
+  EXPECT_EQ(stopped.status, 75);
+  EXPECT_EQ(occurrences(stopped.err, "again with --resume"), 1) << stopped.err;
+  const int64_t step = verifyCheckpoint(folder / "run").step;
+  EXPECT_EQ(readLog("log").size(), step);
+
+  const Outcome killed = interrupt("--save-every 1", 1, SIGKILL);
+  EXPECT_EQ(killed.status, 128 + SIGKILL);
+  EXPECT_THAT(killed.err, HasSubstr("rank 1"));
+  EXPECT_GT(verifyCheckpoint(folder / "run").step, step);
+}
+
+TEST_F(LongOnRanks, AStalledRankEndsTheJobWithinTheTimeout) {
+  succeed("compile -o two.ingot --ranks 2 --zero 3" + kModel);
+  for (const int rank : {0, 1}) {
+    const auto start = std::chrono::steady_clock::now();
+    const Outcome stalled = interrupt("--save-every 1 --timeout 3", rank, SIGSTOP);
+    EXPECT_LT(std::chrono::steady_clock::now() - start, std::chrono::seconds(60));
+    EXPECT_EQ(stalled.status, 1);
+    EXPECT_THAT(stalled.err, testing::ContainsRegex(fmt::format("ingot-run: .*rank {}", rank)));
+    EXPECT_GT(verifyCheckpoint(folder / "run").step, 0);
+  }
+}
+
+TEST_F(LongOnRanks, ARunStoppedOnTwoRanksGoesOnWithFourAndOne) {
+  succeed("compile -o two.ingot --ranks 2 --zero 3 --accumulate 4" + kModel);
+  // The rate is constant, so that the runs may end at different steps.
+  const std::string rate = " --lr 0.01 --min-lr 0.01 ";
+  ASSERT_EQ(interrupt(rate, 0, SIGTERM).status, 75);
+  const int64_t step = describeCheckpoint(folder / "run").step;
+  const std::string train = "train --data text.txt --threads 1 --steps ";
+  succeedOn(4, fmt::format("{}{} --zero 1 --out run --resume", train, step + 2));
+  succeed(fmt::format("{}{} --out run --resume", train, step + 4));
+  succeed(fmt::format("{}{} --out unbroken --accumulate 4", train, step + 4) + rate + kModel);
+  EXPECT_TRUE(readTensors("run") == readTensors("unbroken"));
+
+  const std::string eval = "eval --weights run --data text.txt --json";
+  EXPECT_EQ(succeedOn(2, eval + " --zero 3").out, succeed(eval).out);
+  const std::string generate = "generate --weights run --tokens 20";
+  EXPECT_EQ(succeedOn(2, generate + " --zero 3").out, succeed(generate).out);
+  const std::string sample = train + "1 --accumulate 2 --sample 20" + kModel;
+  EXPECT_EQ(succeedOn(2, sample + " --zero 3").out, succeed(sample).out);
+}
+
+} // namespace
+} // namespace ingot::test

@@ -1,0 +1,34 @@
+// `--out` and the flags that go with it.
+#pragma once
+
+#include "tools/cli/flag.h"
+
+#include <ingot/checkpoint.h>
+
+#include <optional>
+#include <string>
+
+namespace ingot::cli {
+
+struct CheckpointFlags {
+  std::string out;
+  std::optional<int64_t> saveEvery;
+  std::optional<int> keep;
+  bool resume = false;
+  std::string weights;
+
+  FlagGroup group();
+  /// Throws an InputError for a flag that would have no effect.
+  void check() const;
+};
+
+Flag weightsFlag(std::string& path);
+
+/// The metadata of the program that saved the weights at `path`. Empty without a path, and for a
+/// bare file of tensors.
+Metadata metadataOfWeights(const std::string& path);
+
+/// Takes the folder for this run. One that holds checkpoints is only for a run that resumes.
+CheckpointFolder openFolder(const CheckpointFlags& flags, double timeoutSeconds);
+
+} // namespace ingot::cli

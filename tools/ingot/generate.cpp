@@ -1,0 +1,67 @@
+// `ingot generate`
+
+#include "tools/cli/json.h"
+#include "tools/cli/note.h"
+#include "tools/ingot/commands.h"
+#include "tools/ingot/model.h"
+#include "tools/ingot/sampling.h"
+
+namespace ingot::cli {
+
+namespace {
+
+constexpr int64_t kDefaultTokens = 256;
+
+class Generate final : public Command {
+public:
+  std::vector<FlagGroup> flags() override {
+    const Flag tokens = {"--tokens", "N",
+                         fmt::format("Bytes to draw (default: {})", kDefaultTokens),
+                         whole(sample_.bytes, 1)};
+    return {
+        jsonFlag(json_),
+        sample_.group(tokens),
+        {"Run",
+         {weightsFlag(weights_), seedFlag(seed_), threadsFlag(threads_), timeoutFlag(timeout_)}},
+        model_.group(),
+        model_.sharding.group()};
+  }
+
+  void run() const override {
+    if (weights_.empty())
+      throw InputError("--weights is missing; name a checkpoint, or the --out of a run");
+    std::optional<Program> program;
+    together(
+        [&] {
+          const std::unique_ptr<Model> model = model_.model(metadataOfWeights(weights_));
+          sample_.check(model->vocabulary());
+          program = compileSampling(*model, model_.options({.threads = threads_}));
+        },
+        timeout_);
+    Trainer sampler(program.value(), {.threads = threads_, .timeoutSeconds = timeout_});
+    sampler.loadWeights(weights_);
+
+    const std::string sample = sampleText(sampler, sample_, seed_.value_or(0));
+    if (!isSpeaker())
+      return;
+    if (json_)
+      JsonObject().string("sample", sample).print();
+    else
+      fmt::print("{}\n", sample);
+  }
+
+private:
+  ModelFlags model_;
+  SampleFlags sample_ = {.bytes = kDefaultTokens};
+  std::string weights_;
+  std::optional<uint64_t> seed_;
+  int threads_ = 0;
+  double timeout_ = kDefaultTimeoutSeconds;
+  bool json_ = false;
+};
+
+} // namespace
+
+std::unique_ptr<Command> generateCommand() { return std::make_unique<Generate>(); }
+
+} // namespace ingot::cli
