@@ -43,6 +43,8 @@ std::vector<Ladder> laddersOf(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs
     ladders.push_back(tiedGradientLadder(graph.entry));
   }
   ladders.push_back(launchLadder(module, graphs));
+  ladders.push_back(gatherLadder(module, graphs));
+  ladders.push_back(overlapLadder(module));
   ladders.push_back(stateOffloadLadder(module));
   ladders.push_back(activationOffloadLadder(module, graphs));
   return ladders;

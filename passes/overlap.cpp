@@ -60,15 +60,16 @@ std::vector<Series> intoBuckets(Function entry, ArrayRef<Operation*> ops) {
   return all;
 }
 
-/// A bucket starts when it is full, and its users run when the next one is.
-void defer(const Series& series) {
+/// A bucket starts when it is full, and its users run when the one `distance` later is.
+void defer(const Series& series, size_t distance) {
   for (const Bucket& bucket : series)
     for (Operation* op : llvm::drop_end(bucket))
       op->moveBefore(bucket.back());
   SmallVector<std::pair<Operation*, Operation*>> moves;
   for (auto [index, bucket] : llvm::enumerate(series)) {
-    Operation* next = index + 1 < series.size() ? series[index + 1].front()
-                                                : bucket.front()->getBlock()->getTerminator();
+    Operation* next = index + distance < series.size()
+                          ? series[index + distance].front()
+                          : bucket.front()->getBlock()->getTerminator();
     for (Operation* op : bucket)
       for (Operation* user : op->getUsers())
         if (user->isBeforeInBlock(next) && !isAsynchronous(user))
@@ -95,12 +96,12 @@ void hoistOperands(Operation* op, Operation* place) {
   }
 }
 
-/// A bucket starts just before the one ahead of it is first used.
-void prefetch(const Series& series) {
+/// A bucket starts just before the one `distance` ahead of it is first used.
+void prefetch(const Series& series, size_t distance) {
   const auto firstUsers = llvm::map_to_vector(
       series, [](const Bucket& bucket) { return firstOf(bucket.front()->getUsers()); });
   for (auto [index, bucket] : llvm::enumerate(series)) {
-    Operation* place = firstUsers[index > 0 ? index - 1 : 0];
+    Operation* place = firstUsers[index - std::min(index, distance)];
     for (Operation* op : bucket)
       hoistOperands(op, place);
     for (Operation* op : bucket)
@@ -111,12 +112,13 @@ void prefetch(const Series& series) {
 } // namespace
 
 Buckets overlapWithKernels(Function entry) {
+  const size_t distance = entry->getParentOp()->hasAttr(kUnoverlapped) ? 0 : 1;
   Buckets buckets;
-  auto place = [&](ArrayRef<Operation*> ops, void (*move)(const Series&)) {
+  auto place = [&](ArrayRef<Operation*> ops, void (*move)(const Series&, size_t)) {
     if (ops.empty())
       return;
     for (const Series& series : intoBuckets(entry, ops)) {
-      move(series);
+      move(series, distance);
       for (const Bucket& bucket : series)
         for (Operation* op : bucket)
           buckets[op] = bucket.front();

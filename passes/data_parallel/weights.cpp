@@ -1,10 +1,11 @@
-// A sharded weight is gathered just before the forward pass first needs it, and again for the
-// backward pass, so that it takes memory only around its layer. It travels in the type it is used
-// in.
+// A sharded weight is gathered just before the forward pass first needs it, in the type it is used
+// in. It is gathered again for the backward pass, so that it takes memory only around its layer,
+// unless a memory budget has room to keep it.
 
 #include "ir/copier.h"
 #include "passes/data_parallel/shards.h"
 #include "passes/overlap.h"
+#include "passes/plan/plan.h"
 
 namespace ingot::passes {
 namespace {
@@ -12,7 +13,8 @@ namespace {
 class Gatherer {
 public:
   Gatherer(Function entry, const HeldStates& states)
-      : entry_(entry), states_(states), b_(entry.getLoc(), entry.getContext()) {}
+      : entry_(entry), states_(states), b_(entry.getLoc(), entry.getContext()),
+        hasBudget_(MemoryRequest::of(entry->getParentOfType<mlir::ModuleOp>()).budget > 0) {}
 
   void run() {
     for (GatherOp lookup : llvm::to_vector(entry_.getOps<GatherOp>()))
@@ -74,7 +76,8 @@ private:
     const HeldState* held = shardRead(narrows(op) ? op->getOperand(0) : value);
     if (!held)
       return {};
-    Value& whole = gathered_[{held, elementOf(value), backward}];
+    const bool isKept = hasBudget_ && !held->state->hasAttr(kRegathered);
+    Value& whole = gathered_[{held, elementOf(value), backward && !isKept}];
     if (!whole) {
       Builder b(op->getLoc(), &*b_.getInsertionPoint());
       if (backward)
@@ -87,6 +90,7 @@ private:
   Function entry_;
   const HeldStates& states_;
   Builder b_;
+  bool hasBudget_;
   llvm::DenseSet<Value> forms_;
   /// By state, type and whether it is for the backward pass.
   llvm::DenseMap<std::tuple<const HeldState*, Type, int>, Value> gathered_;

@@ -52,6 +52,11 @@ Ladder tiedGradientLadder(Function entry);
 Ladder stateOffloadLadder(mlir::ModuleOp module);
 Ladder activationOffloadLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs);
 
+/// Each rung gathers one more of ZeRO-3's weights twice.
+Ladder gatherLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs);
+/// Its one rung gives up overlapping the data ranks' traffic with kernels.
+Ladder overlapLadder(mlir::ModuleOp module);
+
 /// The path of the op's layer, with its numbers as '*'.
 std::string layerPattern(Operation* op);
 

@@ -6,9 +6,9 @@
 #include "tools/ingot/model.h"
 
 #include <fmt/core.h>
-#include <ingot/inspect.h>
 
 #include <array>
+#include <map>
 
 namespace ingot::cli {
 
@@ -35,7 +35,14 @@ constexpr auto kActivationParts = std::to_array<Part>({
     {"workspace", "workspace", &PeakParts::workspace},
 });
 
-void printText(const Plan& plan) {
+/// What a rank sends in a step under each reduction; nothing for one that exceeds the budget.
+using Traffic = std::map<Reduction, uint64_t>;
+
+std::string_view nameOf(Reduction reduction) {
+  return reduction == Reduction::ordered ? "ordered" : "native";
+}
+
+void printText(const Plan& plan, const Traffic& traffic) {
   const auto row = [](std::string_view label, const auto& value) {
     fmt::print("{:<17}{}\n", label, value);
   };
@@ -58,10 +65,15 @@ void printText(const Plan& plan) {
   if (plan.collectives > 0)
     row("sent a step",
         fmt::format("{} in {} collectives", formatBytes(plan.bytesSent), plan.collectives));
+  for (const auto& [reduction, bytes] : traffic)
+    row(fmt::format("  if {}", nameOf(reduction)), formatBytes(bytes));
   if (const auto& roofline = plan.roofline) {
     row("bytes a step", formatBytes(plan.bytesMoved));
-    row("roofline", fmt::format("{:.3g} ms a step (an estimate from the peak rates of the {})",
+    row("roofline", fmt::format("{:.4g} ms a step (an estimate from the peak rates of the {})",
                                 roofline->milliseconds, roofline->gpu));
+    if (plan.collectives > 0)
+      row("network", fmt::format("{:.4g} ms a step, less what overlaps (an estimate at 400 Gbit/s)",
+                                 roofline->networkMilliseconds));
   }
   if (!plan.decisions.empty())
     fmt::print("\n");
@@ -69,7 +81,7 @@ void printText(const Plan& plan) {
     fmt::print("{}\n", sentence);
 }
 
-void printJson(const Plan& plan) {
+void printJson(const Plan& plan, const Traffic& traffic) {
   JsonObject object;
   object.number("parameters", plan.parameters)
       .number("peak_bytes", plan.peakBytes)
@@ -82,6 +94,10 @@ void printJson(const Plan& plan) {
     object.number("host_bytes", plan.hostBytes);
   if (plan.collectives > 0)
     object.number("collectives", plan.collectives).number("bytes_sent", plan.bytesSent);
+  for (const auto& [reduction, bytes] : traffic)
+    object.number(fmt::format("bytes_sent_{}", nameOf(reduction)), bytes);
+  if (plan.roofline && plan.collectives > 0)
+    object.number("network_estimate_ms", plan.roofline->networkMilliseconds);
   if (const auto& roofline = plan.roofline)
     object.number("bytes_moved", plan.bytesMoved)
         .number("roofline_estimate_ms", roofline->milliseconds)
@@ -101,16 +117,46 @@ public:
   }
 
   void run() const override {
-    const Program program = compileTraining(*model_.model(), model_.optionsAhead(step_, "plan"));
-    const int microBatches = step_.microBatchesOn(inspect(program).dataRanks);
-    const Plan plan = program.plan({.threads = step_.threads, .microBatches = microBatches});
+    const CompileOptions options = model_.optionsAhead(step_, "plan");
+    const Plan plan = planOf(options);
+    const Traffic traffic = trafficOf(plan, options);
     if (json_)
-      printJson(plan);
+      printJson(plan, traffic);
     else
-      printText(plan);
+      printText(plan, traffic);
   }
 
 private:
+  static int dataRanks(const Sharding& sharding) {
+    return sharding.ranks / sharding.tensorParallel;
+  }
+
+  Plan planOf(const CompileOptions& options) const {
+    const Program program = compileTraining(*model_.model(), options);
+    return program.plan(
+        {.threads = step_.threads, .microBatches = step_.microBatchesOn(program.dataRanks())});
+  }
+
+  Traffic trafficOf(const Plan& plan, CompileOptions options) const {
+    const int ranks = dataRanks(options.sharding);
+    if (ranks == 1)
+      return {};
+    Reduction& reduction = options.sharding.reduction;
+    Traffic traffic = {{reduction, plan.bytesSent}};
+    reduction = reduction == Reduction::ordered ? Reduction::native : Reduction::ordered;
+    options.dumpIr.clear();
+    try {
+      // With one micro-batch a rank, either sends each shard to its owner once.
+      const bool isSame = step_.microBatchesOn(ranks) == ranks;
+      const uint64_t bytes = isSame ? plan.bytesSent : planOf(options).bytesSent;
+      traffic[reduction] = bytes;
+    } catch (const InputError&) {
+      // The other reduction needs more memory than the budget has.
+      return traffic;
+    }
+    return traffic;
+  }
+
   ModelFlags model_;
   StepFlags step_;
   bool json_ = false;
