@@ -16,7 +16,7 @@ add_custom_target(ingot-ir-tablegen DEPENDS ${generated})
 
 add_library(ingot-ir STATIC ${sources}
   builder.cpp copier.cpp dialect.cpp dimension_rule.cpp layout.cpp module.cpp placement.cpp
-  sharding.cpp split_hint.cpp tracing.cpp
+  sharding.cpp split_hint.cpp stacking.cpp tracing.cpp
   interpreter/array.cpp interpreter/attention.cpp interpreter/collectives.cpp
   interpreter/contraction.cpp
   interpreter/data_movement.cpp interpreter/interpreter.cpp interpreter/random.cpp)

@@ -28,6 +28,9 @@ std::optional<Check> checkOf(Operation* op) {
   return llvm::TypeSwitch<Operation*, std::optional<Check>>(op)
       .Case(
           [](GatherOp gather) { return Check{gather.getIndices(), shapeOf(gather.getTable())[0]}; })
+      .Case([](ScatterAddOp scatter) {
+        return Check{scatter.getIndices(), shapeOf(scatter.getBase())[0]};
+      })
       .Case([](CrossEntropyOp loss) {
         return Check{loss.getLabels(), shapeOf(loss.getLogits())[1], loss.getIgnored()};
       })

@@ -77,10 +77,15 @@ Value mergeViews(Builder& b, Operation* op) {
   return mlir::isa<ReshapeOp>(op) ? b.reshape(x, shape) : b.broadcast(x, shape);
 }
 
+bool swapsLastTwo(ArrayRef<int64_t> order) {
+  const int64_t batch = std::ssize(order) - 2;
+  return batch >= 0 && order.back() == batch && llvm::equal(order.drop_back(2), llvm::seq(batch));
+}
+
 /// (a b)^T = b^T a^T, so a weight's gradient is made in the weight's own layout.
 Value transposeProduct(Builder& b, Operation* op) {
   auto transpose = mlir::dyn_cast<TransposeOp>(op);
-  if (!transpose || transpose.getOrder() != ArrayRef<int64_t>{1, 0})
+  if (!transpose || !swapsLastTwo(transpose.getOrder()))
     return {};
   if (auto product = soleProducer<MatmulOp>(transpose.getX()); product && !product.getBias()) {
     Builder inside = Builder::before(product);

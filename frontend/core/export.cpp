@@ -101,6 +101,8 @@ private:
     else if (target_.graph.updated.contains(value))
       mlir::emitError(value.getLoc(), "an updated parameter can be used only in what its own step "
                                       "assigns, and not together with an input");
+    else if (target_.graph.stacks.contains(value))
+      mlir::emitError(value.getLoc(), "a tensor of an expert's is used outside that expert");
     else
       mlir::emitError(value.getLoc(), "a derivative's argument is used outside that derivative");
     return builder_.like(value, 0);

@@ -72,7 +72,7 @@ ir::Term OpSite::use(const Tensor& tensor) {
     fail("{}", kUndefined);
   if (node->scope->graph != scope_->graph)
     fail("cannot mix the tensors of two graphs");
-  if (auto read = ir::stripViews(node->value).getDefiningOp<ir::ReadOp>(); read && insideIsland())
+  if (auto read = graph().readOf(ir::stripViews(node->value)); read && insideIsland())
     if (ir::StateOp state = graph().symbols.state(read.getState());
         state.getRole() == ir::Role::parameter)
       state.setFp32(true);

@@ -1,4 +1,5 @@
 #include "frontend/core/op_site.h"
+#include "ir/sharding.h"
 #include "ir/split_hint.h"
 
 #include <ingot/parallel.h>
@@ -19,11 +20,13 @@ bool addUpTo(llvm::ArrayRef<int64_t> segments, int64_t size) {
 
 Tensor parallelize(const Tensor& parameter, const TensorSplit& split, Here here) {
   detail::OpSite site(here, parameter);
-  auto read = mlir::Value(site.use(parameter)).getDefiningOp<ir::ReadOp>();
+  const mlir::Value value = site.use(parameter);
+  ir::ReadOp read = site.graph().readOf(value);
   if (!read || !site.graph().parameters.contains(read.getState()))
     site.fail("only a parameter can be split among ranks; what is computed from it follows");
 
-  ir::SplitHint hint{.axis = site.axisOf(read, split.axis),
+  // An expert does not see the axis along which its parameter is stacked.
+  ir::SplitHint hint{.axis = site.axisOf(value, split.axis) + ir::rankOf(read) - ir::rankOf(value),
                      .segments = ir::Dims(llvm::ArrayRef(split.segments)),
                      .headSize = split.headSize,
                      .padded = split.padded};
@@ -44,6 +47,15 @@ Tensor parallelize(const Tensor& parameter, const TensorSplit& split, Here here)
     site.fail("'{}' is already split in another way", read.getState().str());
   hint.storeIn(state);
   return parameter;
+}
+
+void keepUnsharded(const Scope& scope, Here here) {
+  detail::OpSite site(here, scope);
+  const std::vector<std::string> paths = detail::selectParameters(site.graph(), scope.path());
+  if (paths.empty())
+    site.fail("there is no parameter at or below '{}'", scope.path());
+  for (const std::string& path : paths)
+    site.graph().symbols.state(path)->setAttr(ir::kUnsharded, site.builder().getUnitAttr());
 }
 
 } // namespace ingot

@@ -11,6 +11,8 @@
 
 namespace ingot::detail {
 
+class ExpertTrace;
+
 struct Assignment {
   ir::StateOp state;
   mlir::Value value;
@@ -44,6 +46,11 @@ struct GraphRecord {
   GraphRecord();
 
   mlir::Value addPlaceholder(mlir::Type type, mlir::Location location);
+  /// The read that gives a state, or one expert's part of it; null for any other value.
+  ir::ReadOp readOf(mlir::Value value) const {
+    const mlir::Value stack = stacks.lookup(value);
+    return (stack ? stack : value).getDefiningOp<ir::ReadOp>();
+  }
 
   mlir::MLIRContext context;
   mlir::OwningOpRef<mlir::ModuleOp> module;
@@ -62,6 +69,9 @@ struct GraphRecord {
   mlir::Value training;
   /// The placeholders from `Step::updated`, with their step and their parameter's path.
   llvm::DenseMap<mlir::Value, std::pair<const StepRecord*, std::string>> updated;
+  /// The placeholders for one expert's tensors, with all experts' (null for an expert's input).
+  llvm::DenseMap<mlir::Value, mlir::Value> stacks;
+  const ExpertTrace* expertTrace = nullptr;
   uint64_t tensorsMade = 0;
 };
 

@@ -1,4 +1,5 @@
-#include "frontend/core/op_site.h"
+#include "frontend/core/experts.h"
+#include "ir/sharding.h"
 
 #include <ingot/ops.h>
 #include <llvm/ADT/StringExtras.h>
@@ -13,7 +14,7 @@ namespace {
 thread_local const CallSite* innermostCallSite = nullptr;
 
 /// Declares a parameter or a state of the user's, and reads it.
-mlir::Value declare(OpSite& site, const std::string& path, ir::Role role, mlir::Value initial) {
+ir::ReadOp declare(OpSite& site, const std::string& path, ir::Role role, mlir::Value initial) {
   detail::GraphRecord& graph = site.graph();
   if (graph.symbols.state(path) || graph.inputs.contains(path))
     site.fail("'{}' is declared twice; to share it, pass its tensor", path);
@@ -21,7 +22,7 @@ mlir::Value declare(OpSite& site, const std::string& path, ir::Role role, mlir::
   state->setLoc(site.builder().getLoc());
   state.setFp32(role == ir::Role::parameter && detail::insideIsland());
   graph.initialValues[path] = initial;
-  return site.builder().read(state);
+  return site.builder().make<ir::ReadOp>(state.getType(), path);
 }
 
 template <class Number>
@@ -70,14 +71,21 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
   if (initial.shape() != shape)
     site.fail("the initializer of '{}' gives {}, not {}", own.path(), toString(initial.shape()),
               toString(shape));
-  const mlir::Value read = declare(site, own.path(), ir::Role::parameter, value);
-  site.graph().parameters[own.path()] = read;
-  return site.finish(read);
+  const detail::ExpertTrace* expert = site.graph().expertTrace;
+  const ir::ReadOp read =
+      declare(site, own.path(), ir::Role::parameter, expert ? expert->stack(value) : value);
+  site.graph().parameters[own.path()] = read->getResult(0);
+  if (!expert)
+    return site.finish(read->getResult(0));
+  site.graph().symbols.state(own.path())->setAttr(ir::kUnsharded, site.builder().getUnitAttr());
+  return site.finish(expert->partOf(read));
 }
 
 Tensor Scope::state(std::string_view name, const Tensor& initial, Here here) const {
   OpSite site(here, *this);
   const Scope own = *this / PathPart(name, here);
+  if (site.graph().expertTrace)
+    site.fail("an expert cannot declare the state '{}': no step could assign it", own.path());
   return site.finish(declare(site, own.path(), ir::Role::user, site.use(initial)));
 }
 

@@ -96,4 +96,24 @@ Tensor take(const Tensor& table, const Tensor& indices, Here here) {
   return site.finish(b.reshape(taken, shape));
 }
 
+Tensor scatterAdd(const Tensor& table, const Tensor& indices, const Tensor& updates, Here here) {
+  OpSite site(here, {table, indices, updates});
+  ir::Builder& b = site.builder();
+  const mlir::Value base = site.use(table, "the table of scatterAdd", {f32});
+  const mlir::Value picks = site.use(indices, "indices", {i32});
+  const mlir::Value terms = site.use(updates, "updates", {f32});
+  if (table.rank() == 0)
+    site.fail("cannot add to rows of a scalar");
+  const llvm::ArrayRef<int64_t> rest = ir::shapeOf(base).drop_front();
+  ir::Dims shape(ir::shapeOf(picks));
+  llvm::append_range(shape, rest);
+
+  const mlir::Value matrix = b.reshape(base, {table.shape().front(), ir::product(rest)});
+  const mlir::Value rows = b.reshape(site.broadcast(terms, shape, "the updates "),
+                                     {ir::countOf(picks), ir::product(rest)});
+  const mlir::Value sums = b.apply<ir::ScatterAddOp>(matrix.getType(), matrix,
+                                                     b.reshape(picks, {ir::countOf(picks)}), rows);
+  return site.finish(b.reshape(sums, table.shape()));
+}
+
 } // namespace ingot

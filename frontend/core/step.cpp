@@ -1,6 +1,6 @@
 // Declaring a training step: its parameters and groups, and the optimizer's rule traced for each.
 
-#include "frontend/core/op_site.h"
+#include "frontend/core/experts.h"
 
 #include <ingot/ops.h>
 #include <llvm/ADT/ScopeExit.h>
@@ -88,16 +88,32 @@ Tensor readStepState(OpSite& site, const StepRecord& step, ir::Role role, std::s
   return site.finish(site.builder().read(state));
 }
 
+/// The same with a parameter's shape. An optimizer's rule sees one expert's part of it.
+Tensor readStateOfParameter(OpSite& site, const StepRecord& step, ir::Role role,
+                            std::string_view key, const std::string& path) {
+  const GraphRecord& graph = site.graph();
+  const Tensor read =
+      readStepState(site, step, role, key, ir::shapeOf(graph.parameters.at(path)).vec());
+  return graph.expertTrace ? site.finish(graph.expertTrace->partOf(graph.readOf(site.use(read))))
+                           : read;
+}
+
+/// What to write to `state` for a value that may be one expert's.
+mlir::Value forAllExperts(const GraphRecord& graph, ir::StateOp state, mlir::Value value) {
+  return state->hasAttr(ir::kExperts) && graph.expertTrace ? graph.expertTrace->stack(value)
+                                                           : value;
+}
+
 detail::Assignment assignment(OpSite& site, const Tensor& state, ir::Role role, const Tensor& value,
                               std::string_view origin) {
-  auto read = mlir::Value(site.use(state)).getDefiningOp<ir::ReadOp>();
+  ir::ReadOp read = site.graph().readOf(site.use(state));
   ir::StateOp target = read ? site.graph().symbols.state(read.getState()) : nullptr;
   if (!target || target.getRole() != role)
     site.fail("only a tensor from {} can be assigned", origin);
   const mlir::Value next = site.use(value, "the assigned value", {state.dtype()});
   if (value.shape() != state.shape())
     site.fail("cannot assign {} to the state {}", toString(value.shape()), toString(state.shape()));
-  return {target, next};
+  return {target, forAllExperts(site.graph(), target, next)};
 }
 
 void traceRule(OpSite& site, StepRecord& step, const Optimizer& optimizer, const std::string& path,
@@ -108,9 +124,14 @@ void traceRule(OpSite& site, StepRecord& step, const Optimizer& optimizer, const
   step.trained.push_back({.path = path, .group = group.name});
   Update update = Access::update(step);
   update.path = path;
-  update.weight = site.finish(site.graph().parameters.at(path));
+  const ir::StateOp parameter = site.graph().symbols.state(path);
+  const mlir::Value read = site.graph().parameters.at(path);
+  std::optional<detail::ExpertTrace> expert;
+  if (parameter->hasAttr(ir::kExperts))
+    expert.emplace(site, ir::shapeOf(read).front());
+  update.weight = site.finish(expert ? expert->partOf(site.graph().readOf(read)) : read);
   const Shape shape = update.weight.shape();
-  update.gradient = readStepState(site, step, ir::Role::gradient, path, shape);
+  update.gradient = readStateOfParameter(site, step, ir::Role::gradient, path, path);
   update.rate = site.finish(site.use(setting("rate", optimizer.rate)) * group.rateScale);
   update.weightDecay = group.weightDecay ? setting(group.name + "/weight_decay", *group.weightDecay)
                                          : setting("weight_decay", optimizer.weightDecay);
@@ -120,7 +141,8 @@ void traceRule(OpSite& site, StepRecord& step, const Optimizer& optimizer, const
   if (weight.shape() != shape)
     site.fail("the optimizer gives {} for '{}', which is {}", toString(weight.shape()), path,
               toString(shape));
-  step.trained.back().assignments.push_back({site.graph().symbols.state(path), value});
+  step.trained.back().assignments.push_back(
+      {parameter, forAllExperts(site.graph(), parameter, value)});
 }
 
 /// Takes back a step whose declaration failed, so that the graph stays as it was.
@@ -174,8 +196,8 @@ Step Graph::minimize(const Tensor& loss, const Optimizer& optimizer, const StepO
 Tensor Update::state(std::string_view name, Here here) {
   OpSite site(here, detail::rootOf(step_->graph()));
   const std::string& own = step_->trained.back().path;
-  return readStepState(site, *step_, ir::Role::optimizer, fmt::format("{}/${}", own, name),
-                       ir::shapeOf(site.graph().parameters.at(own)).vec());
+  return readStateOfParameter(site, *step_, ir::Role::optimizer, fmt::format("{}/${}", own, name),
+                              own);
 }
 
 Tensor Update::sharedState(std::string_view name, Here here) {

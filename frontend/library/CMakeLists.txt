@@ -6,7 +6,9 @@ target_sources(ingot-frontend PRIVATE
   construction.cpp
   dense_layers.cpp
   losses.cpp
+  mixture.cpp
   norm_layers.cpp
   optimizers.cpp
+  order.cpp
   positions.cpp
   transformer_layers.cpp)

@@ -87,7 +87,8 @@ std::pair<Tensor, Tensor> dropAddNorm(const Scope& scope, const Tensor& branch,
 Tensor selfAttention(const Scope& scope, const Tensor& x, const SelfAttentionOptions& options,
                      Here here) {
   const Call call("selfAttention", scope, here);
-  const Heads heads = planHeads(call, x, options);
+  Heads heads = planHeads(call, x, options);
+  heads.out.bias = options.outBias.value_or(options.linearBias);
   const std::vector<Tensor> qkv =
       heads.project(scope / "qkv", x, {heads.query, heads.keyValue, heads.keyValue});
 

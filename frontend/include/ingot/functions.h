@@ -47,6 +47,22 @@ Tensor logSoftmax(const Tensor& x, int axis = -1, Here here = Here::current());
 /// log(sum(exp(x))), without overflow.
 Tensor logSumExp(const Tensor& x, const Axes& axes = {}, Here here = Here::current());
 
+// Order along an axis.
+
+/// Each element plus all before it, for f32 or i32.
+Tensor cumsum(const Scope& scope, const Tensor& x, int axis = -1, Here here = Here::current());
+
+struct TopK {
+  /// [..., k], greatest first. The gradient goes to the elements that were taken.
+  Tensor values;
+  /// i32 [..., k]
+  Tensor indices;
+};
+
+/// The k greatest elements of the last axis, in k passes over it. Of equal ones the first wins, and
+/// a NaN counts as infinity.
+TopK topK(const Scope& scope, const Tensor& x, int64_t k, Here here = Here::current());
+
 // Making and cutting tensors.
 
 /// `value` in the shape and type of x.

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <ingot/compile.h>
+#include <ingot/experts.h>
 #include <ingot/functions.h>
 #include <ingot/graph.h>
 #include <ingot/init.h>
 #include <ingot/losses.h>
 #include <ingot/models/gpt.h>
+#include <ingot/models/llama.h>
 #include <ingot/nn.h>
 #include <ingot/ops.h>
 #include <ingot/optimizer.h>

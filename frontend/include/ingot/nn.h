@@ -95,6 +95,8 @@ struct SelfAttentionOptions {
   std::optional<double> initStd = {};
   /// For `out`. Default: `initStd`.
   std::optional<double> outInitStd = {};
+  /// Whether `out` has a bias. Default: `linearBias`.
+  std::optional<bool> outBias = {};
 };
 
 /// [batch, time, width] -> the same. Linear layers: `qkv`, whose outputs are all query heads, then

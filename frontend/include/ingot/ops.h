@@ -88,6 +88,10 @@ Tensor matmul(const Tensor& a, const Tensor& b, const Tensor& bias = {},
 /// Rows of `table` [N, rest...] by i32 `indices` [...] -> [..., rest...]. An index outside [0, N)
 /// is an error at run time that names its position.
 Tensor take(const Tensor& table, const Tensor& indices, Here here = Here::current());
+/// f32 `table` [N, rest...] with `updates` [..., rest...] added, in order, to the rows that
+/// `indices` [...] name. Bad indices are errors as in `take`.
+Tensor scatterAdd(const Tensor& table, const Tensor& indices, const Tensor& updates,
+                  Here here = Here::current());
 
 /// Uniform in [0, 1), decided by the seed, the step, the micro-batch and the scope's path. A path
 /// can be used by one random op only.

@@ -1,7 +1,8 @@
-// Hints for tensor parallelism. A few on the weights are enough: the compiler works out how every
-// other tensor is split, and where ranks must communicate.
+// Hints for sharding. For tensor parallelism a few on the weights are enough: the compiler works
+// out how every other tensor is split, and where ranks must communicate.
 #pragma once
 
+#include <ingot/scope.h>
 #include <ingot/tensor.h>
 
 #include <cstdint>
@@ -25,5 +26,9 @@ struct TensorSplit {
 /// `Sharding::tensorParallel` above 1. Returns the parameter.
 Tensor parallelize(const Tensor& parameter, const TensorSplit& split = {},
                    Here here = Here::current());
+
+/// Keeps ZeRO from sharding the parameters that have been declared at or below `scope`, their
+/// gradients and their optimizer's state.
+void keepUnsharded(const Scope& scope, Here here = Here::current());
 
 } // namespace ingot

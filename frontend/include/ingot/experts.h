@@ -1,0 +1,71 @@
+// Mixtures of experts. `Sharding::expertParallel` spreads the experts over ranks.
+#pragma once
+
+#include <ingot/scope.h>
+#include <ingot/tensor.h>
+
+#include <cstdint>
+#include <functional>
+
+namespace ingot {
+
+/// Any function of an f32 tensor that declares its parameters below the scope it is given.
+using Expert = std::function<Tensor(const Scope& scope, const Tensor& x)>;
+/// [count, ...] -> [count, ...]: expert e's result for x[e].
+using Experts = std::function<Tensor(const Tensor& x)>;
+
+/// Calls `expert` once, on a tensor of `shape`, and makes `count` experts of it, each with first
+/// values and random numbers of its own. Its parameters get a new axis 0 of length `count`, which
+/// neither it nor an optimizer's rule sees. ZeRO leaves them whole.
+Experts stackExperts(const Scope& scope, int64_t count, const Shape& shape, const Expert& expert,
+                     Here here = Here::current());
+
+namespace nn {
+
+/// What a training step does to the gate's logits.
+enum class GateNoise : uint8_t {
+  none,
+  /// Multiplies them by numbers uniform in [0.99, 1.01).
+  jitter,
+  /// Adds Gaussian numbers of deviation 1 / experts^2.
+  gaussian,
+};
+
+struct MoeOptions {
+  int64_t experts = 8;
+  /// How many experts each token goes to.
+  int64_t topK = 1;
+  /// Of T tokens an expert takes floor(topK * factor * T / experts), rounded up to an even number
+  /// and at least `minCapacity`.
+  double capacityFactor = 1.25;
+  double evalCapacityFactor = 2;
+  int64_t minCapacity = 4;
+  GateNoise noise = GateNoise::none;
+  /// Scales the probabilities of a token's chosen experts to add up to 1.
+  bool renormalize = false;
+  double balanceWeight = 0.01;
+  /// A residual mixture: `dense` runs on every token, and the softmax of the linear layer `combine`
+  /// weighs the mixture against it.
+  Expert dense = {};
+};
+
+struct MoeResult {
+  Tensor output;
+  /// A scalar to add to the loss: `balanceWeight` when the load is even, and more when it is not.
+  Tensor balancingLoss;
+  /// i32 [experts]: the tokens that chose each expert, dropped ones too.
+  Tensor load;
+};
+
+/// [..., width] -> [..., outputs]: for each token, the sum of its `topK` likeliest experts' results
+/// times their probabilities, which are the softmax of the fp32 linear layer `gate`.
+///
+/// Equal probabilities go to the lower expert. An expert that is full drops the rest, which add
+/// zero: all first choices queue before any second one, and earlier tokens first. `expert` maps
+/// [rows, width] to [rows, outputs] below `experts`. A row without a token is zeros, for which its
+/// result must be finite.
+MoeResult moe(const Scope& scope, const Tensor& x, const Expert& expert,
+              const MoeOptions& options = {}, Here here = Here::current());
+
+} // namespace nn
+} // namespace ingot

@@ -1,0 +1,85 @@
+#include "frontend/models/settings.h"
+
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <optional>
+
+namespace ingot::models {
+namespace {
+
+/// Token ids and positions are i32.
+constexpr int64_t kLargestSize = std::numeric_limits<int32_t>::max();
+
+template <class Number> std::optional<Number> parse(std::string_view text) {
+  Number number{};
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || stop != text.data() + text.size())
+    return std::nullopt;
+  return number;
+}
+
+struct Reader {
+  void need(bool holds, std::string_view expected) const {
+    if (!holds)
+      throw InputError(fmt::format("{} must be {}, but is '{}'", name, expected, text));
+  }
+
+  void operator()(Size size) const {
+    const std::optional<int64_t> number = parse<int64_t>(text);
+    need(number && *number >= size.least && *number <= kLargestSize,
+         fmt::format("a whole number from {} to {}", size.least, kLargestSize));
+    *size.field = number.value_or(0);
+  }
+  void operator()(Probability probability) const {
+    const double number = parse<double>(text).value_or(-1);
+    need(number >= 0 && number < 1, "a number in [0, 1)");
+    *probability.field = number;
+  }
+  void operator()(Positive positive) const {
+    const double number = parse<double>(text).value_or(-1);
+    need(number > 0 && std::isfinite(number), "a number above 0");
+    *positive.field = number;
+  }
+  void operator()(Switch toggle) const {
+    need(text == "true" || text == "false", "true or false");
+    *toggle.field = text == "true";
+  }
+
+  std::string_view name;
+  std::string_view text;
+};
+
+std::string textOf(const Setting& setting) {
+  return std::visit([](auto value) { return fmt::format("{}", *value.field); }, setting.value);
+}
+
+} // namespace
+
+void assign(const Settings& settings, std::string_view kind, std::string_view key,
+            std::string_view text) {
+  std::vector<std::string_view> names;
+  for (const Setting& setting : settings) {
+    if (setting.name == key) {
+      std::visit(Reader{key, text}, setting.value);
+      return;
+    }
+    names.push_back(setting.name);
+  }
+  throw InputError(
+      fmt::format("unknown setting '{}'; {} has: {}", key, kind, fmt::join(names, ", ")));
+}
+
+void checkValues(const Settings& settings) {
+  for (const Setting& setting : settings)
+    std::visit(Reader{setting.name, textOf(setting)}, setting.value);
+}
+
+std::map<std::string, std::string, std::less<>> textsOf(const Settings& settings) {
+  std::map<std::string, std::string, std::less<>> texts;
+  for (const Setting& setting : settings)
+    texts.emplace(setting.name, textOf(setting));
+  return texts;
+}
+
+} // namespace ingot::models

@@ -1,0 +1,61 @@
+// The fields of a model's configuration by name, with the values that each allows.
+#pragma once
+
+#include <fmt/format.h>
+#include <ingot/error.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace ingot::models {
+
+/// The types of these say how a field is read and checked.
+struct Size {
+  int64_t* field;
+  int64_t least = 1;
+};
+struct Probability {
+  double* field;
+};
+struct Positive {
+  double* field;
+};
+struct Switch {
+  bool* field;
+};
+
+struct Setting {
+  std::string_view name;
+  std::variant<Size, Probability, Positive, Switch> value;
+};
+using Settings = std::vector<Setting>;
+
+/// Throws an InputError, which calls the model `kind` ("a GPT"), for a bad key or value.
+void assign(const Settings& settings, std::string_view kind, std::string_view key,
+            std::string_view text);
+/// Throws what `assign` would for the values that the fields hold.
+void checkValues(const Settings& settings);
+/// Text that `assign` reads back exactly.
+std::map<std::string, std::string, std::less<>> textsOf(const Settings& settings);
+
+template <class Config> struct Preset {
+  std::string_view name;
+  Config config;
+};
+
+template <class Presets> auto findPreset(const Presets& presets, std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const auto& preset : presets) {
+    if (preset.name == name)
+      return preset.config;
+    names.push_back(preset.name);
+  }
+  throw InputError(
+      fmt::format("unknown model '{}'; choose from: {}", name, fmt::join(names, ", ")));
+}
+
+} // namespace ingot::models
