@@ -10,6 +10,9 @@
 #include <array>
 
 namespace ingot::passes {
+
+void expertParallel(mlir::ModuleOp module);
+
 namespace {
 
 struct Stage {
@@ -39,6 +42,7 @@ constexpr std::array kPipeline = {
     Stage{"precision", precision, "Round to 16 bits outside fp32 islands"},
     Stage{"expand-loss", expandLoss, "Spell out cross-entropies, in chunks of rows"},
     Stage{"tensor-parallel", tensorParallel, "Split layers among the ranks of a tensor group"},
+    Stage{"expert-parallel", expertParallel, "Spread the experts of each mixture over ranks"},
     Stage{"guard-update", guardUpdate, "Unscale and clip gradients, and skip non-finite steps"},
     Stage{"loss-scaling", lossScaling, "Adjust the dynamic loss scale"},
     Stage{"split-reductions", splitReductions, "Reduce one axis at a time, long ones in blocks"},
