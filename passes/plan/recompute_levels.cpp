@@ -23,6 +23,18 @@ std::string blockOf(Operation* op) {
   return {};
 }
 
+/// The block of each node. What a model does to a layer's result, such as adding it to the residual
+/// stream, may have the model's own path, and then goes with that layer.
+SmallVector<std::string> blocksOf(const ValueGraph& graph) {
+  const auto own = llvm::map_to_vector(
+      graph.nodes, [](const ValueGraph::Node& node) { return blockOf(node.op); });
+  SmallVector<std::string> blocks(own.begin(), own.end());
+  for (auto [node, block] : llvm::zip(graph.nodes, blocks))
+    if (block.empty() && node.op->hasTrait<Pointwise>() && !node.inputs.empty())
+      block = own[*llvm::max_element(node.inputs)];
+  return blocks;
+}
+
 /// Keeps what one block hands to another, and outside the blocks what `selective` does.
 llvm::BitVector keptBetweenBlocks(const ValueGraph& graph, ArrayRef<std::string> blocks) {
   llvm::BitVector kept = graph.saved;
@@ -79,8 +91,7 @@ llvm::BitVector keptBySelective(const ValueGraph& graph) {
 }
 
 llvm::BitVector keptByFull(const ValueGraph& graph) {
-  const auto blocks =
-      llvm::map_to_vector(graph.nodes, [](const ValueGraph::Node& n) { return blockOf(n.op); });
+  const SmallVector<std::string> blocks = blocksOf(graph);
   const bool hasBlocks =
       llvm::any_of(blocks, [](const std::string& name) { return !name.empty(); });
   return hasBlocks ? keptBetweenBlocks(graph, blocks) : keptAtWaists(graph);

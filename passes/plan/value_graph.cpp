@@ -110,10 +110,13 @@ ValueGraph::Node nodeOf(Operation* op, const llvm::DenseMap<Operation*, size_t>&
     const auto known = positions.find(source);
     if (known == positions.end() && !Roots::isBuffer(expression[i])) {
       work.add(source);
+      node.backward |= source->hasAttr(kBackward);
       expression.insert_range(source->getOperands());
       continue;
     }
-    work.memoryBytes += static_cast<double>(bytesOf(expression[i]));
+    // A lookup reads only the rows that it picks.
+    const int64_t most = mlir::isa<GatherOp>(op) ? node.bytes : INT64_MAX;
+    work.memoryBytes += static_cast<double>(std::min(bytesOf(expression[i]), most));
     if (known != positions.end() && !llvm::is_contained(node.inputs, known->second))
       node.inputs.push_back(known->second);
   }
@@ -149,12 +152,17 @@ ValueGraph::ValueGraph(Function entry) : entry(entry) {
         saved.set(input);
     }
   }
-  // A product that only its epilogue reads is never stored.
-  for (const Node& node : nodes)
-    for (const size_t input : node.inputs)
-      if (device.fusesContractions && mlir::isa<MatmulOp>(nodes[input].op) && !saved[input] &&
-          readers[input] == 1 && (node.inPlace || mlir::isa<WriteOp>(node.op)))
-        nodes[input].bytes = 0;
+  // A product that only its epilogue reads is never stored, and its operands last until that ends.
+  for (Node& node : nodes) {
+    if (!device.fusesContractions || node.inputs.empty() ||
+        !(node.inPlace || mlir::isa<WriteOp>(node.op)))
+      continue;
+    const size_t latest = *llvm::max_element(node.inputs);
+    if (mlir::isa<MatmulOp>(nodes[latest].op) && !saved[latest] && readers[latest] == 1) {
+      nodes[latest].bytes = 0;
+      llvm::append_range(node.inputs, nodes[latest].inputs);
+    }
+  }
 }
 
 ValueGraph::Profile ValueGraph::profile(const llvm::BitVector& kept) const {

@@ -11,13 +11,15 @@
 // CHECK-NEXT: %[[H:.*]] = ingot.all_gather %[[PART]] among 2 stride 1 {ingot.backward}
 // CHECK-NEXT: %[[DH:.*]] = ingot.mul %[[DY]], %[[H]]
 // CHECK-NEXT: ingot.mul %[[DH]], %[[H]]
-func.func @marked(%x: !v, %g: !all) -> !all {
-  %kept = ingot.sin %x : !v
-  %part = ingot.exp %kept {ingot.rerun} : !v
-  %h = ingot.all_gather %part among 2 stride 1 {ingot.rerun} : !v -> !all
-  %y = ingot.cos %h : !all
-  %dy = ingot.mul %g, %y {ingot.backward} : !all
-  %dh = ingot.mul %dy, %h {ingot.backward} : !all
-  %dx = ingot.mul %dh, %h {ingot.backward} : !all
-  return %dx : !all
+module attributes {ingot.sharding = {ranks = 2}} {
+  func.func @marked(%x: !v, %g: !all) -> !all {
+    %kept = ingot.sin %x : !v
+    %part = ingot.exp %kept {ingot.rerun} : !v
+    %h = ingot.all_gather %part among 2 stride 1 {ingot.rerun} : !v -> !all
+    %y = ingot.cos %h : !all
+    %dy = ingot.mul %g, %y {ingot.backward} : !all
+    %dh = ingot.mul %dy, %h {ingot.backward} : !all
+    %dx = ingot.mul %dh, %h {ingot.backward} : !all
+    return %dx : !all
+  }
 }
