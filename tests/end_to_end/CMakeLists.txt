@@ -11,3 +11,14 @@ target_precompile_headers(end-to-end-test PRIVATE ${PROJECT_SOURCE_DIR}/tests/su
 
 ingot_simulated_test(lossScaling end-to-end-test LossScaling.* Fp32Regions.TheFirstNorm*)
 ingot_simulated_test(LongPrecision end-to-end-test Fp32Regions.* Precision.* Precisions/SkippedSteps.*)
+
+ingot_test(budget-tests
+  SOURCES budget_test.cpp cache_test.cpp transformer_test.cpp
+  LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
+ingot_simulated_test(budget budget-tests Budget.TheTightest*)
+ingot_simulated_test(LongBudget budget-tests Budget.* RecomputeRegions.* LongBudget.AGptInBf16)
+ingot_simulated_test(LongTransformerLayer budget-tests TransformerLayer.*)
+
+add_test(NAME LongTransformerLayer.MatchesPyTorchAtFullSize
+  COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/full_size_reference.py $<TARGET_FILE:budget-tests>)
+set_tests_properties(LongTransformerLayer.MatchesPyTorchAtFullSize PROPERTIES LABELS long)

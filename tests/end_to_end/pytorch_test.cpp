@@ -1,52 +1,12 @@
 // From the same weights and batches, Ingot computes what PyTorch did. The scripts beside the
 // fixtures say what each tensor is.
+#include "tests/support/fixture.h"
 #include "tests/support/probe.h"
 
-#include <nlohmann/json.hpp>
-
 #include <cmath>
-#include <fstream>
-#include <sstream>
 
 namespace ingot::test {
 namespace {
-
-/// A safetensors file: the length of a JSON header, the header, and the tensors' bytes.
-class Fixture {
-public:
-  explicit Fixture(const std::string& name) {
-    std::ifstream file;
-    file.exceptions(std::ios::failbit);
-    file.open("fixtures/" + name + ".safetensors", std::ios::binary);
-    std::stringstream contents;
-    contents << file.rdbuf();
-    const std::string bytes = contents.str();
-    uint64_t length = 0;
-    std::memcpy(&length, bytes.data(), sizeof length);
-    header_ = nlohmann::json::parse(bytes.substr(sizeof length, length));
-    data_ = bytes.substr(sizeof length + length);
-  }
-
-  template <class Element = float> std::vector<Element> read(const std::string& name) const {
-    const auto [begin, end] = header_.at(name).at("data_offsets").get<std::pair<size_t, size_t>>();
-    std::vector<Element> values((end - begin) / sizeof(Element));
-    std::memcpy(values.data(), &data_.at(begin), end - begin);
-    return values;
-  }
-
-  /// The names below `folder`, without it.
-  std::vector<std::string> list(const std::string& folder) const {
-    std::vector<std::string> names;
-    for (const auto& entry : header_.items())
-      if (entry.key().starts_with(folder + "/"))
-        names.push_back(entry.key().substr(folder.size() + 1));
-    return names;
-  }
-
-private:
-  nlohmann::json header_;
-  std::string data_;
-};
 
 Trainer startFrom(const Fixture& fixture, const Graph& g, DType precision) {
   EXPECT_EQ(g.parameterPaths(), fixture.list("weights"));
