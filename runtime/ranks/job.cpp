@@ -9,6 +9,7 @@
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
 #include <thread>
 
 namespace ingot {
@@ -22,7 +23,8 @@ constexpr int kFarewellTag = 0;
 /// How long a rank that exits with an error gives the others to print their messages.
 constexpr double kLastWordsSeconds = 30;
 
-const Job* started = nullptr;
+/// Never destroyed, since it says farewell while the process exits.
+Job* started = nullptr;
 
 /// What the launcher's variables say; 0 without one.
 int launchedSize() {
@@ -42,9 +44,18 @@ int Job::expectedSize() {
 }
 
 Job& Job::get() {
-  // Never destroyed, since it says farewell while the process exits.
-  static Job* const job = new Job;
-  return *job;
+  // A second attempt would find MPI initialised, and take it for the host's.
+  static const std::exception_ptr failure = []() -> std::exception_ptr {
+    try {
+      started = new Job;
+      return nullptr;
+    } catch (const Error&) {
+      return std::current_exception();
+    }
+  }();
+  if (failure)
+    std::rethrow_exception(failure);
+  return *started;
 }
 
 int Job::positionOnMachine() { return started ? started->neighbours().position : 0; }
@@ -55,10 +66,12 @@ Job::Job() {
   if (!isGuest && launched <= 1)
     return;
   membership_ = mpi::start();
-  if (!isGuest && size() != launched)
+  if (!isGuest && size() != launched) {
+    mpi::finalize();
     refuse("{} processes were started, but Open MPI sees {}; start them with its own mpirun, or "
            "with srun --mpi=pmix",
            launched, size());
+  }
   ownsMpi_ = !isGuest;
   meetNeighbours();
   // A guest cannot tell when its host is done with MPI, so it says no farewell and awaits none.
@@ -67,7 +80,6 @@ Job::Job() {
     if (peer != rank())
       farewells_[peer] = mpi::receive({}, peer, kFarewellTag);
   }
-  started = this;
   on_exit([](int status, void* job) { static_cast<Job*>(job)->sayFarewell(status); }, this);
 }
 

@@ -131,7 +131,8 @@ TEST(SimulatedRanks, EachTakesAGpuOfItsOwn) {
 }
 
 TEST(SimulatedRanks, ABrokenNetworkIsAnErrorAndHangsNothing) {
-  const Knob failure("INGOT_SIM_NCCL_FAILURE", "2");
+  // On one rank both collectives have the same communicator.
+  const Knob failure("INGOT_SIM_NCCL_FAILURE", "3");
   Trainer trainer(twoGroups());
   trainer.predict({});
   for (int attempt = 0; attempt < 2; ++attempt)

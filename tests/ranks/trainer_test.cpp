@@ -5,9 +5,10 @@
 #include "tests/ranks/toy_ranks.h"
 #include "tests/runtime/heap_counter.h"
 #include "tests/runtime/refusal.h"
+#include "tests/support/device.h"
 
 #include <dlfcn.h>
-#include <ingot/runtime.h>
+#include <ingot/ingot.h>
 
 #include <csignal>
 
@@ -129,6 +130,29 @@ TEST(TrainingOnRanks, OneRanksBadInputIsEverybodys) {
   EXPECT_EQ(errorOf<Error>([&] { together(fail); }), "broken (on rank 1)");
 }
 
+TEST(TrainingOnRanks, ABadIndexOnOneRankLeavesNoTrace) {
+  if (ranOnRanks({2}))
+    return;
+  Graph g;
+  g.minimize(sum(nn::embedding(g.root() / "table", g.input("ids", i32, {6}), 8, 2)), AdamW{});
+  const Program program = compile(g, onTestDevice({.sharding = {.ranks = 2, .zero = 3}}));
+  const std::vector<int32_t> ids = {1, 2, 3, 4, thisRank() == 1 ? 8 : 5, 6};
+  const std::vector<Batch> bad = {{{"ids", ids}}, kBatch};
+  const std::vector<Batch> good = {kBatch, kBatch};
+
+  Trainer spared(program, {.threads = 1});
+  Trainer troubled(program, {.threads = 1});
+  const char* message = "ids[4] is 8, outside [0, 8), in micro-batch 1 (on rank 1)";
+  EXPECT_REFUSED(message, troubled.accumulate(bad));
+  EXPECT_REFUSED(message, troubled.advance(bad, 1));
+  EXPECT_REFUSED("ids[4] is 8", troubled.evaluate(bad[0]));
+  for (int step = 0; step < 2; ++step)
+    EXPECT_EQ(troubled.accumulate(good).loss, spared.accumulate(good).loss);
+  EXPECT_TRUE(sameBits(troubled.get("table/weight"), spared.get("table/weight")));
+  EXPECT_EQ(troubled.gradient("table/weight"),
+            Values({0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0}));
+}
+
 TEST(Hosts, TellEachOther) {
   if (ranOnRanks({3}))
     return;
@@ -148,6 +172,14 @@ TEST(Hosts, OneRankLoadsNoMpi) {
     return;
   Trainer(pack(toyTraining())).step(kBatch);
   EXPECT_EQ(dlopen("libmpi.so.40", RTLD_LAZY | RTLD_NOLOAD), nullptr);
+}
+
+TEST(Hosts, ALauncherThatMpiDoesNotKnowIsRefused) {
+  if (ranOnRanks({1}))
+    return;
+  setenv("OMPI_COMM_WORLD_SIZE", "2", 1);
+  for (int attempt = 0; attempt < 2; ++attempt)
+    EXPECT_REFUSED("2 processes were started, but Open MPI sees 1", rankCount());
 }
 
 TEST(Hosts, MayOwnMpi) {
