@@ -124,6 +124,10 @@ private:
       return b.constant({cut.length()}, elementOf(whole), *splat);
     if (mlir::isa<BroadcastOp>(op) && countOf(op->getOperand(0)) == 1)
       return b.broadcast(b.reshape(op->getOperand(0), {1}), {cut.length()});
+    // Beside a parameter of one element a scalar has lost its broadcast. Padded with zeros, a
+    // divisor would turn the gradient's padding into NaN, and with it the norm.
+    if (cut.count() == 1 && !scatteredOver(whole))
+      return b.broadcast(b.reshape(whole, {1}), {cut.length()});
     if (mlir::isa<IotaOp>(op))
       return positions(b, cut.group, cut.length());
     if (auto random = mlir::dyn_cast<RandomOp>(op); random && cut.count() <= INT32_MAX) {
