@@ -14,6 +14,17 @@ ingot_example(mlp mlp.cpp)
 ingot_example(language_model language_model.cpp ${text})
 ingot_example(projectile projectile.cpp)
 
+# C trains a program that C++ has compiled, and needs only the runtime.
+ingot_example(c_model c/model.cpp curve.ingot)
+add_executable(example-c_train c/train.c)
+set_target_properties(example-c_train PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF
+  OUTPUT_NAME c_train RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_options(example-c_train PRIVATE -Wpedantic -Werror)
+target_link_libraries(example-c_train PRIVATE Ingot::runtime)
+add_test(NAME Examples.c_train COMMAND example-c_train curve.ingot curve-checkpoint)
+set_tests_properties(Examples.c_model PROPERTIES FIXTURES_SETUP curve)
+set_tests_properties(Examples.c_train PROPERTIES FIXTURES_REQUIRED curve)
+
 # The public headers, and the libraries' ABI, must also serve code that g++ compiles.
 find_program(INGOT_GXX g++ REQUIRED)
 set(includes $<TARGET_PROPERTY:example-projectile,INCLUDE_DIRECTORIES>)

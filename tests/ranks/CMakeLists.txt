@@ -12,6 +12,7 @@ ingot_test(ranks-tests
     ../runtime/heap_counter.cpp
     ../runtime/toy_builder.cpp
     ../runtime/toy_program.cpp
+    checkpoint_test.cpp
     collective_case.cpp
     collectives_test.cpp
     tensor_parallel_test.cpp
@@ -22,6 +23,8 @@ add_dependencies(ranks-tests toy-kernels)
 target_compile_definitions(ranks-tests PRIVATE INGOT_TOY_KERNELS="$<TARGET_FILE:toy-kernels>")
 
 if(INGOT_HAS_NCCL)
+  ingot_simulated_test(LongCheckpoints ranks-tests
+    ShardedCheckpoints.FromFourRanks* LongShardedCheckpoints.PassThrough*)
   ingot_simulated_test(Collectives ranks-tests Collectives.* Partitions.Users*)
   ingot_simulated_test(LongTensorRanks ranks-tests LongTensorRanks.ALayer*)
 
