@@ -54,6 +54,21 @@ TEST_F(LongOnTheSimulatedGpu, AProgramCompiledWithoutAGpuRunsOnlyOnOneThatSuitsI
   EXPECT_EQ(readResults("ahead"), readResults("direct"));
 }
 
+TEST_F(LongOnTheSimulatedGpu, OffloadsWhatIsNamedAndLogsTheSameBits) {
+  const std::string plan = "plan --device cuda" + kTinyModel;
+  EXPECT_THAT(
+      succeed(plan + " --offload").out,
+      ContainsRegex("host's memory: optimizer state \\([^)]*\\), gradients \\([^)]*\\)\\."));
+  shell("echo 'offload = [\"parameters\", \"activations\"]' > run.toml");
+  EXPECT_THAT(succeed(plan + " --config run.toml").out,
+              ContainsRegex("host's memory: parameters .*, saved activations"));
+  EXPECT_GT(parseNumbers(succeed(plan + " --json --offload").out).at("host_bytes"), 0);
+
+  succeed(kTrain + " --log plain");
+  succeed(kTrain + " --offload all --log offloaded --sample 4");
+  EXPECT_EQ(readResults("offloaded"), readResults("plain"));
+}
+
 TEST_F(LongOnTheSimulatedGpu, ResumesWhatACpuHasSaved) {
   const std::string train = "train --data random --precision f32 --min-lr 1e-3" + kTinyModel;
   succeed(train + " --steps 4 --log cpu.jsonl");

@@ -37,12 +37,19 @@ TEST_F(Usage, CudaWithoutAGpuGetsOneMessage) {
 }
 
 TEST_F(Usage, WhatDoesNotExistYetIsRefusedByName) {
-  for (const std::string flag : {"--offload", "--model ./folder"}) {
-    expectRefused("train --data text.txt " + flag, "ingot: " + flag.substr(0, flag.find(' ')));
-    expectRefused("plan " + flag, "is not available");
-  }
+  expectRefused("train --data text.txt --model ./folder", "ingot: --model");
+  expectRefused("plan --model ./folder", "is not available");
   for (const std::string command : {"export", "tokenize"})
     expectRefused(command + " --model gpt2", "`ingot " + command + "` is not available");
+}
+
+TEST_F(Usage, OffloadTakesAListOrNothing) {
+  for (const std::string kinds : {"weights", "optimizer,", "all,none"})
+    expectRefused("plan --offload " + kinds, "--offload '" + kinds + "' must be all, none, or");
+  expectRefused("plan --offload --host-arch znver3", "only a GPU's program has a host");
+  const auto said = testing::HasSubstr("in the host's memory already");
+  EXPECT_THAT(succeed("plan --offload" + kTinyModel).out, said);
+  EXPECT_THAT(succeed("plan --offload --offload=false" + kTinyModel).out, testing::Not(said));
 }
 
 TEST_F(Usage, BadValues) {

@@ -18,14 +18,8 @@ namespace ingot::cli {
 
 namespace {
 
-std::vector<FlagGroup> groupsOf(Command& command) {
-  std::vector<FlagGroup> groups = command.flags();
-  groups.push_back(unavailableFlags());
-  return groups;
-}
-
 std::optional<Flag> findFlag(Command& command, std::string_view name) {
-  for (const FlagGroup& group : groupsOf(command)) {
+  for (const FlagGroup& group : command.flags()) {
     if (const auto found = std::ranges::find(group.flags, name, &Flag::name);
         found != group.flags.end())
       return *found;
@@ -37,6 +31,8 @@ void declare(CLI::App& parser, const std::string& title, const Flag& flag) {
   CLI::Option* option =
       flag.arity == Arity::none ? parser.add_flag(flag.name) : parser.add_option(flag.name);
   option->description(flag.help)->group(title)->type_name(flag.placeholder)->take_all();
+  if (flag.arity == Arity::optional)
+    option->expected(0, 1);
   if (flag.arity == Arity::list)
     option->expected(1, -1)->allow_extra_args();
 }
@@ -89,7 +85,7 @@ public:
     apply(configFlag_, parser[configFlag_.name]->results(), "");
     if (!configFile_.empty())
       applyConfig(*chosen.command, parser);
-    for (const FlagGroup& group : groupsOf(*chosen.command)) {
+    for (const FlagGroup& group : chosen.command->flags()) {
       for (const Flag& flag : group.flags)
         apply(flag, parser[flag.name]->results(), "");
     }
@@ -107,7 +103,7 @@ private:
 
   void declareAll(CLI::App& parser, Command& command) const {
     declare(parser, "Options", configFlag_);
-    for (const FlagGroup& group : groupsOf(command)) {
+    for (const FlagGroup& group : command.flags()) {
       for (const Flag& flag : group.flags)
         declare(parser, group.title, flag);
     }

@@ -26,6 +26,8 @@ enum class Arity : uint8_t {
   repeated,
   /// Several values in a row.
   list,
+  /// A value that may be left out, and is then empty. All count.
+  optional,
 };
 
 struct Flag {

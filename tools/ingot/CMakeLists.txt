@@ -5,6 +5,7 @@ add_executable(ingot
   inspect.cpp
   main.cpp
   model.cpp
+  offload.cpp
   plan.cpp
   sampling.cpp
   sharding.cpp

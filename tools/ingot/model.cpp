@@ -1,10 +1,13 @@
 #include "tools/ingot/model.h"
 
+#include "tools/ingot/offload.h"
+
 #include <fmt/core.h>
 #include <ingot/ingot.h>
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <set>
 
 namespace ingot::cli {
@@ -53,7 +56,7 @@ FlagGroup ModelFlags::group() {
   const auto setBudget = [this](const std::string& size) {
     compileOptions.memoryBudget = parseBytes(size);
   };
-  return {
+  FlagGroup group = {
       "Model",
       {
           {"--model", "NAME", fmt::format("{} (default: {})", presetNames(), kDefaultPreset),
@@ -69,11 +72,13 @@ FlagGroup ModelFlags::group() {
            text(compileOptions.arch)},
           {"--recompute", "none|selective|full", "What backward computes again; changes no bit",
            setRecompute},
-          {"--memory-budget", "SIZE", "Recomputes what it must to stay within 2GiB, say",
+          {"--memory-budget", "SIZE", "Recomputes and offloads to stay within 2GiB, say",
            setBudget},
           {"--fusion", "on|off", "For debugging; changes no bit", setFusion},
           {"--dump-ir", "DIR", "Writes the IR after each pass, and the kernels", text(dumpIr)},
       }};
+  std::ranges::move(offloadFlags(compileOptions), std::back_inserter(group.flags));
+  return group;
 }
 
 std::unique_ptr<Model> ModelFlags::model(const Metadata& weights) const {
@@ -157,13 +162,19 @@ void checkModelFits(const Model& model, const CompileOptions& options) {
       ((parameters * kBytesPerParameter) + activationBytes) / options.sharding.ranks;
   const auto bytes = static_cast<uint64_t>(std::min(least, 0x1p63));
   const bool isOnGpu = options.device == DeviceKind::cuda;
-  if (const uint64_t available = isOnGpu ? availableGpuMemory() : availableMemory();
-      bytes > available)
+  uint64_t available = isOnGpu ? availableGpuMemory() : availableMemory();
+  const auto [optimizer, gradients, weights, activations] = options.offload;
+  const bool offloads =
+      isOnGpu && (optimizer || gradients || weights || activations || options.memoryBudget > 0);
+  if (offloads)
+    available += availableMemory();
+  const char* const ofGpu = offloads ? "GPU and host memory" : "GPU memory";
+  if (bytes > available)
     throw InputError(fmt::format("the model needs at least {} of {} for {:.0f} parameters and "
                                  "{:.0f} tokens a batch, but only {} is available; use a smaller "
                                  "model, batch or sequence length",
-                                 formatBytes(bytes), isOnGpu ? "GPU memory" : "memory", parameters,
-                                 tokens, formatBytes(available)));
+                                 formatBytes(bytes), isOnGpu ? ofGpu : "memory", parameters, tokens,
+                                 formatBytes(available)));
 }
 
 Program compileTraining(const Model& model, CompileOptions options) {

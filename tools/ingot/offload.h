@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tools/cli/flag.h"
+
+#include <ingot/compile.h>
+
+namespace ingot::cli {
+
+/// --offload and --host-arch.
+std::vector<Flag> offloadFlags(CompileOptions& options);
+
+} // namespace ingot::cli
