@@ -1,4 +1,5 @@
 #include "tests/conformance/random_graph.h"
+#include "tests/support/device.h"
 #include "tests/support/tolerance.h"
 
 #include <gtest/gtest.h>
@@ -36,6 +37,11 @@ void checkSeed(int seed) {
   if (seed % 3 == 0) {
     SCOPED_TRACE("unfused, on other threads");
     expectClose(experiment.run({.precision = precision, .fusion = false}, 3), compiled, 0);
+  }
+  if (seed % 3 == 1 && isOnGpu()) {
+    SCOPED_TRACE("offloaded");
+    const Offload offload = {.gradients = true, .parameters = true, .activations = true};
+    expectClose(experiment.run({.precision = precision, .offload = offload}), compiled, 0);
   }
 }
 

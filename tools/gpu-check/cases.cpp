@@ -59,14 +59,12 @@ Case gptCase(std::string name, const models::GptConfig& config, DType precision)
 }
 
 std::vector<Case> conformanceCases() {
-  constexpr models::GptConfig kGpt = {
-      .layers = 2, .heads = 2, .width = 64, .vocab = 259, .seq = 24, .batch = 2, .dropout = 0.1};
   std::vector<Case> cases = {{"reductions-f32", f32, reductions}};
   for (const DType precision : {f32, bf16, f16}) {
     const auto named = [&](std::string_view stem) {
       return fmt::format("{}-{}", stem, toString(precision));
     };
-    cases.push_back(gptCase(named("gpt"), kGpt, precision));
+    cases.push_back(gptCase(named("gpt"), kConformanceGpt, precision));
     cases.push_back({named("products"), precision, products});
     for (const int64_t size : {24, 64, 128}) {
       // Both kinds at each size and in each 16-bit type, without every combination.

@@ -11,6 +11,9 @@
 
 namespace ingot::gpu_check {
 
+inline constexpr models::GptConfig kConformanceGpt = {
+    .layers = 2, .heads = 2, .width = 64, .vocab = 259, .seq = 24, .batch = 2, .dropout = 0.1};
+
 struct Case {
   std::string name;
   DType precision = f32;

@@ -76,9 +76,9 @@ def run(command: list[str], seconds: float) -> str:
     return out
 
 
-def comparison(pattern: str) -> list[str]:
+def comparison(pattern: str, kind: str = "compare") -> list[str]:
     programs = sorted(str(program) for program in BUNDLE.glob(f"{pattern}.ingot"))
-    return [RUNNER, "compare", str(BUNDLE / "text.txt"), *programs]
+    return [RUNNER, kind, str(BUNDLE / "text.txt"), *programs]
 
 
 def sanitize(tool: str, pattern: str, simulated: bool, seconds: float) -> str:
@@ -175,6 +175,7 @@ def stages(simulated: bool) -> list[Stage]:
     return [
         Stage("Conformance", limit, partial(run, comparison("conformance/*"))),
         Stage("Training", limit, partial(run, comparison("training/*"))),
+        Stage("Offload", limit, partial(run, comparison("offload/*", "offload"))),
         Stage("Ingot's step", limit, benchmark.time_ingot),
         Stage("NCCL on one GPU", 30, partial(collectives, [])),
         Stage("NCCL on all GPUs", 60, partial(collectives_on_all_gpus, simulated)),

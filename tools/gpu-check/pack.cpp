@@ -22,6 +22,13 @@ using std::filesystem::path;
 constexpr AdamW kOptimizer = {.rate = 1e-4, .beta2 = 0.95, .weightDecay = 0.1, .clip = 1};
 constexpr double kTrainingRate = 1e-3;
 
+/// Any processor of this kind can run the offloaded update.
+#ifdef __aarch64__
+constexpr const char* kHostArch = "generic";
+#else
+constexpr const char* kHostArch = "x86-64-v3";
+#endif
+
 Program compileCase(const Case& item, const AdamW& optimizer, CompileOptions options) {
   Graph graph;
   graph.minimize(item.build(graph), optimizer);
@@ -47,6 +54,15 @@ public:
                                                                                  ".expected");
   }
 
+  /// A case of the conformance group again, which must then give the same bits.
+  void addOffloaded(const Case& item, const Offload& offload) const {
+    CompileOptions options = gpu_;
+    options.offload = offload;
+    options.hostArch = kHostArch;
+    std::filesystem::create_directories(folder_ / "offload");
+    compileCase(item, kOptimizer, options).save(folder_ / "offload" / (item.name + ".ingot"));
+  }
+
   /// The program to time, and its shape for the peer.
   void addBenchmark(const models::GptConfig& config) const {
     compileCase(gptCase("benchmark", config, bf16), kOptimizer, gpu_)
@@ -68,6 +84,11 @@ private:
 void pack(const Packer& packer, bool isSmall) {
   for (const Case& item : conformanceCases())
     packer.addComparison("conformance", item, kOptimizer);
+  packer.addOffloaded(
+      gptCase("gpt-bf16", kConformanceGpt, bf16),
+      {.optimizer = true, .gradients = true, .parameters = true, .activations = true});
+  packer.addOffloaded(gptCase("gpt-f16", kConformanceGpt, f16),
+                      {.optimizer = true, .gradients = true});
 
   constexpr models::GptConfig kSmall = {
       .layers = 1, .heads = 1, .width = 32, .vocab = 256, .seq = 16, .batch = 2};

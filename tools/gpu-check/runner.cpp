@@ -2,6 +2,7 @@
 //
 //   gpu-check-runner describe
 //   gpu-check-runner compare TEXT PROGRAM...   each against the .expected file beside it
+//   gpu-check-runner offload TEXT PROGRAM...   each against its namesake in ../conformance
 //   gpu-check-runner time PROGRAM STEPS
 //   gpu-check-runner gpus                      how many there are
 //   gpu-check-runner collectives               alone, or under mpirun with a rank for each GPU
@@ -69,6 +70,20 @@ bool compareAll(std::span<const std::string> files, const path& text) {
   return allPass;
 }
 
+bool compareOffloaded(std::span<const std::string> files, const path& text) {
+  fmt::print("| Program | On the host | Same bits as without offload |\n|---|---|---|\n");
+  bool allPass = true;
+  for (const path file : files) {
+    const Program program = Program::load(file);
+    const Program plain = Program::load(file.parent_path() / "../conformance" / file.filename());
+    const bool passes = observe(program, {}, text) == observe(plain, {}, text);
+    fmt::print("| {} | {} | {} |\n", file.stem().string(), formatBytes(program.plan().hostBytes),
+               passes ? "passed" : "FAILED");
+    allPass &= passes;
+  }
+  return allPass;
+}
+
 /// Rank 0 prints a Markdown table.
 bool checkCollectives() {
   const World world = World::job();
@@ -106,12 +121,14 @@ bool run(std::span<const std::string> arguments) {
     return checkCollectives();
   if (arguments.size() > 2 && arguments[0] == "compare")
     return compareAll(arguments.subspan(2), arguments[1]);
+  if (arguments.size() > 2 && arguments[0] == "offload")
+    return compareOffloaded(arguments.subspan(2), arguments[1]);
   if (arguments.size() == 3 && arguments[0] == "time") {
     printTimes(Program::load(arguments[1]), std::stoll(arguments[2]));
     return true;
   }
-  throw InputError(
-      "usage: describe | gpus | collectives | compare TEXT PROGRAM... | time PROGRAM STEPS");
+  throw InputError("usage: describe | gpus | collectives | compare|offload TEXT PROGRAM... | time "
+                   "PROGRAM STEPS");
 }
 
 } // namespace
