@@ -2,7 +2,9 @@
 
 #include "frontend/core/export.h"
 #include "ir/sharding.h"
+#include "ir/split_hint.h"
 #include "passes/pipeline.h"
+#include "tests/conformance/random_graph.h"
 
 #include <gtest/gtest.h>
 
@@ -129,6 +131,22 @@ std::vector<float> TensorGroup::wholeOf(ir::StateOp state) const {
     });
   }
   return floats(whole);
+}
+
+void growHintedGraph(Experiment& e, bool smooth) {
+  e.observe(e.parameter({2}));
+  growRandomGraph(e, 16, smooth);
+  detail::GraphRecord& record = *detail::Access::record(e.graph());
+  for (const auto& [path, read] : record.parameters) {
+    if (ir::rankOf(read) == 0 || (path != record.parameters.begin()->first && e.draw(4) == 0))
+      continue;
+    const int64_t axis = e.draw(ir::rankOf(read));
+    const int64_t size = ir::shapeOf(read)[axis];
+    const int64_t first = e.draw(3) == 0 ? e.draw(size) : 0;
+    const ir::Dims segments = first > 0 ? ir::Dims{first, size - first} : ir::Dims{size};
+    ir::SplitHint{.axis = axis, .segments = segments, .padded = true}.storeIn(
+        record.symbols.state(path));
+  }
 }
 
 } // namespace ingot::test

@@ -39,4 +39,7 @@ private:
   int steps_ = 0;
 };
 
+/// A random graph, most of whose parameters are split along any axis, in one or two segments.
+void growHintedGraph(Experiment& e, bool smooth);
+
 } // namespace ingot::test

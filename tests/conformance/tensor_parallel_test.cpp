@@ -1,9 +1,6 @@
 // Tensor and sequence parallelism against one rank, in the interpreter.
 
-#include "frontend/core/records.h"
 #include "ir/sharding.h"
-#include "ir/split_hint.h"
-#include "tests/conformance/random_graph.h"
 #include "tests/conformance/tensor_group.h"
 #include "tests/support/tolerance.h"
 
@@ -207,30 +204,13 @@ TEST(TensorParallel, AnOptimizerMayMixARowAndAnAverageIsSplitToo) {
   expectAsOnOneRank(g, {{"x", {0.1, -0.5, 0.3, 0.7, 0.2, -0.4}}}, {.ranks = 2}, 2);
 }
 
-/// Splits most parameters along any axis, in one or two segments.
-void addRandomHints(Experiment& e) {
-  detail::GraphRecord& record = *detail::Access::record(e.graph());
-  for (const auto& [path, read] : record.parameters) {
-    if (ir::rankOf(read) == 0 || (path != record.parameters.begin()->first && e.draw(4) == 0))
-      continue;
-    const int64_t axis = e.draw(ir::rankOf(read));
-    const int64_t size = ir::shapeOf(read)[axis];
-    const int64_t first = e.draw(3) == 0 ? e.draw(size) : 0;
-    const ir::Dims segments = first > 0 ? ir::Dims{first, size - first} : ir::Dims{size};
-    ir::SplitHint{.axis = axis, .segments = segments, .padded = true}.storeIn(
-        record.symbols.state(path));
-  }
-}
-
 class RandomHints : public testing::TestWithParam<int> {};
 
 TEST_P(RandomHints, ChangeNoResult) {
   const int seed = GetParam();
   const DType precision = std::array{f32, f32, f32, bf16, f16}.at(seed % 5);
   Experiment e(seed);
-  e.observe(e.parameter({2}));
-  growRandomGraph(e, 16, precision != f32);
-  addRandomHints(e);
+  growHintedGraph(e, precision != f32);
   expectAsOnOneRank(e, {2 + (seed % 3), seed % 2 == 1, precision});
 }
 

@@ -14,8 +14,13 @@ constexpr int kMicroBatches = 4;
 constexpr int64_t kVocabulary = 37;
 
 Trainer trainerOf(const Graph& graph, const Sharding& sharding, DType precision = f32) {
-  return Trainer(compile(graph, onTestDevice({.precision = precision, .sharding = sharding})),
-                 {.seed = 7, .threads = 1});
+  const CompileOptions options = onTestDevice({.precision = precision, .sharding = sharding});
+  // The others then find the program in the cache.
+  together([&] {
+    if (thisRank() == 0)
+      compile(graph, options);
+  });
+  return Trainer(compile(graph, options), {.seed = 7, .threads = 1});
 }
 
 Sharding tensorParallel(int size, bool sequence = false, int zero = 0) {
