@@ -26,6 +26,7 @@ if(INGOT_HAS_NCCL)
   ingot_simulated_test(LongCheckpoints ranks-tests
     ShardedCheckpoints.FromFourRanks* LongShardedCheckpoints.PassThrough*)
   ingot_simulated_test(Collectives ranks-tests Collectives.* Partitions.Users*)
+  ingot_simulated_test(TensorRanks ranks-tests TensorRanks.Attention*)
   ingot_simulated_test(LongTensorRanks ranks-tests LongTensorRanks.ALayer*)
 
   ingot_test(simulated-nccl-tests

@@ -149,6 +149,24 @@ TEST(TensorRanks, TheNormCountsAReplicatedGradientOnce) {
   EXPECT_LE(relativeError(trainer.get("split"), std::vector(4, -0.4)), tolerance(f32, {4}));
 }
 
+TEST(TensorRanks, AttentionDropsWhatItWouldOnOneRank) {
+  if (ranOnRanks({2}))
+    return;
+  Graph g;
+  const Tensor x = parallelize(g.root().parameter("x", {2, 4, 4, 4}, init::ones()), {.axis = 2});
+  const Tensor keys = stopGradient(x);
+  const Tensor y = attention(g.root() / "scores", keys, keys, x, {.dropout = 0.5});
+  g.minimize(sum(y * g.input("weight", f32, {1})), SGD{});
+  auto gradient = [&](const Sharding& sharding) {
+    Trainer trainer = trainerOf(g, sharding);
+    trainer.step({{"weight", std::vector{1.0F}}});
+    return trainer.gradient("x");
+  };
+  const std::vector<float> expected = gradient({});
+  EXPECT_GT(std::set(expected.begin(), expected.end()).size(), 2U);
+  EXPECT_EQ(gradient(tensorParallel(2)), expected);
+}
+
 TEST(TensorRanks, MasksDifferBetweenMicroBatchesAndAreThoseOfOneRank) {
   if (ranOnRanks({4}))
     return;

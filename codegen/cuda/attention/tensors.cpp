@@ -143,7 +143,7 @@ std::string attentionTensors(const Kernel& kernel, const AttentionProblem& probl
   print.perScore("maskAt", problem.mask, "true");
   print.uniform("Words", "randomKey", kernel.randomKey);
   const Value firstHead = kernel.input(problem.firstHead);
-  print.uniform("int", "firstHead", llvm::ArrayRef(&firstHead, firstHead ? 1 : 0));
+  print.uniform("unsigned", "firstHead", llvm::ArrayRef(&firstHead, firstHead ? 1 : 0));
   return print.take();
 }
 
