@@ -37,7 +37,9 @@ public:
   Session& operator=(const Session&) = delete;
   ~Session() { ncclCommAbort(comm); }
 
-  float* at(int index) const { return std::bit_cast<float*>(CUdeviceptr(memory_)) + index; }
+  float* at(int index) const {
+    return std::bit_cast<float*>(static_cast<CUdeviceptr>(memory_)) + index;
+  }
 
   void settle() const {
     for (ncclResult_t state = ncclInProgress; state == ncclInProgress;)
