@@ -25,7 +25,7 @@ target_compile_definitions(ranks-tests PRIVATE INGOT_TOY_KERNELS="$<TARGET_FILE:
 if(INGOT_HAS_NCCL)
   ingot_simulated_test(LongCheckpoints ranks-tests
     ShardedCheckpoints.FromFourRanks* LongShardedCheckpoints.PassThrough*)
-  ingot_simulated_test(Collectives ranks-tests Collectives.* Partitions.Users*)
+  ingot_simulated_test(Collectives ranks-tests Collectives.* Partitions.Users* *LeavesNoTrace)
   ingot_simulated_test(TensorRanks ranks-tests TensorRanks.Attention*)
   ingot_simulated_test(LongTensorRanks ranks-tests LongTensorRanks.ALayer*)
 
