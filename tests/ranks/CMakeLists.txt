@@ -17,6 +17,7 @@ ingot_test(ranks-tests
     collectives_test.cpp
     tensor_parallel_test.cpp
     data_parallel_test.cpp
+    experts_test.cpp
     trainer_test.cpp
   LIBRARIES Ingot::ingot test-launch)
 add_dependencies(ranks-tests toy-kernels)
@@ -27,6 +28,7 @@ if(INGOT_HAS_NCCL)
     ShardedCheckpoints.FromFourRanks* LongShardedCheckpoints.PassThrough*)
   ingot_simulated_test(Collectives ranks-tests Collectives.* Partitions.Users* *LeavesNoTrace)
   ingot_simulated_test(TensorRanks ranks-tests TensorRanks.Attention*)
+  ingot_simulated_test(LongExpertRanks ranks-tests ExpertRanks.* LongExpertRanks.AResidual*)
   ingot_simulated_test(LongTensorRanks ranks-tests LongTensorRanks.ALayer*)
 
   ingot_test(simulated-nccl-tests
