@@ -138,7 +138,9 @@ TEST(Budget, TheTightestKeepsDropoutsMasks) {
   constexpr int64_t kSide = 64;
   Graph g;
   const Scope root = g.root();
-  const Tensor identity = oneHot(root, root.iota(kSide), kSide);
+  const Initializer identity = [](const Scope& scope, const Shape& shape) {
+    return oneHot(scope, scope.iota(shape[0]), shape[1]);
+  };
   Tensor loss = root.full({}, 0);
   for (const std::string name : {"a", "b"}) {
     const Tensor x = (root / name).parameter("x", {4 * kSide, kSide}, init::ones());
@@ -146,8 +148,7 @@ TEST(Budget, TheTightestKeepsDropoutsMasks) {
     g.output(name, y);
     Tensor h = y;
     for (int i = 0; i < 4; ++i)
-      h = matmul(
-          h, (root / name / i).parameter("w", {kSide, kSide}, [&](auto&&...) { return identity; }));
+      h = matmul(h, (root / name / i).parameter("w", {kSide, kSide}, identity));
     loss += sum(h);
   }
   g.minimize(loss, SGD{.rate = 0}, {.outputs = {"a", "b"}});

@@ -206,12 +206,13 @@ void expectCaseAsInPyTorch(const Fixture& fixture, const std::string& name, Prob
                            double bound) {
   SCOPED_TRACE(name);
   EXPECT_LE(relativeError(probe.value(name), fixture.read(name + "/y")), bound);
+  const std::string own = name + "/";
+  const std::string gradients = name + "/gradients/";
   double globalNorm = 0;
   for (const std::string& path : fixture.list(name + "/weights"))
-    globalNorm = std::hypot(globalNorm, norm(fixture.read(name + "/gradients/" + path)));
+    globalNorm = std::hypot(globalNorm, norm(fixture.read(gradients + path)));
   for (const std::string& path : fixture.list(name + "/gradients"))
-    EXPECT_LE(gradientError(probe.gradient(name + "/" + path),
-                            fixture.read(name + "/gradients/" + path), globalNorm),
+    EXPECT_LE(gradientError(probe.gradient(own + path), fixture.read(gradients + path), globalNorm),
               bound)
         << path;
 }
@@ -230,9 +231,12 @@ void expectAsInPyTorch(const Fixture& fixture, const Sizes& sizes, DType precisi
     EXPECT_EQ(probe.graph().parameterPaths(name).size(), fixture.list(name + "/gradients").size());
   }
   probe.run(precision);
-  for (const std::string& name : cases)
+  for (const std::string& name : cases) {
+    const std::string own = name + "/";
+    const std::string weights = name + "/weights/";
     for (const std::string& path : fixture.list(name + "/weights"))
-      probe.trainer().set(name + "/" + path, fixture.read(name + "/weights/" + path));
+      probe.trainer().set(own + path, fixture.read(weights + path));
+  }
   ASSERT_FALSE(probe.trainer().step({}).skipped);
 
   const int64_t terms = std::max(sizes.hidden, sizes.batch * sizes.seq);
