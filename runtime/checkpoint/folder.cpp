@@ -71,6 +71,7 @@ void checkNoneLost(const Path& folder, std::span<const std::string> damage) {
 
 } // namespace
 
+// NOLINTNEXTLINE(modernize-pass-by-value): like every other path in the API.
 CheckpointFolder::CheckpointFolder(const std::filesystem::path& path, FolderOptions options)
     : path_(path), options_(std::move(options)) {
   if (options_.keep < 0)

@@ -6,6 +6,7 @@ ingot_test(end-to-end-test
     memory_test.cpp
     precision_test.cpp
     pytorch_test.cpp
+    resume_test.cpp
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
 target_precompile_headers(end-to-end-test PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/probe.h)
 
@@ -22,3 +23,4 @@ ingot_simulated_test(LongTransformerLayer budget-tests TransformerLayer.*)
 add_test(NAME LongTransformerLayer.MatchesPyTorchAtFullSize
   COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/full_size_reference.py $<TARGET_FILE:budget-tests>)
 set_tests_properties(LongTransformerLayer.MatchesPyTorchAtFullSize PROPERTIES LABELS long)
+ingot_simulated_test(resume end-to-end-test Resume.InTheSecondPass* Resume.FromTheCpu*)
