@@ -10,16 +10,25 @@
 namespace ingot::test {
 namespace {
 
+/// Rank 0 compiles, and the others then find the program in the cache.
+Program compileOnce(const TokenModel& model, const CompileOptions& options) {
+  together([&] {
+    if (thisRank() == 0)
+      compile(model.graph, onGpu(options));
+  });
+  return compile(model.graph, onGpu(options));
+}
+
 /// Compares with one rank that neither offloads nor recomputes.
 void expectTheBitsOfOneRank(const TokenModel& model, DType precision, int zero,
                             const std::vector<Offload>& kinds) {
-  const Values expected = traceOf(model, compile(model.graph, onGpu({.precision = precision})));
+  const Values expected = traceOf(model, compileOnce(model, {.precision = precision}));
   for (size_t i = 0; i < kinds.size(); ++i) {
     const Program program =
-        compile(model.graph, onGpu({.precision = precision,
-                                    .sharding = {.ranks = rankCount(), .zero = zero},
-                                    .recompute = i % 2 == 0 ? Recompute::none : Recompute::full,
-                                    .offload = kinds[i]}));
+        compileOnce(model, {.precision = precision,
+                            .sharding = {.ranks = rankCount(), .zero = zero},
+                            .recompute = i % 2 == 0 ? Recompute::none : Recompute::full,
+                            .offload = kinds[i]});
     EXPECT_GT(program.plan().hostBytes, 0);
     EXPECT_TRUE(sameBits(traceOf(model, program), expected)) << "ZeRO " << zero << ", " << i;
   }
@@ -57,14 +66,13 @@ TEST(LongOffloadingOnRanks, ShardsOnTheHostResumeOnOneRankWithoutOffload) {
   if (ranOnRanks({4}))
     return;
   const TokenModel model = deepMlp();
-  Trainer saver = startTraining(compile(
-      model.graph,
-      onGpu({.precision = f16, .sharding = {.ranks = 4, .zero = 3}, .offload = kEverything})));
+  Trainer saver = startTraining(compileOnce(
+      model, {.precision = f16, .sharding = {.ranks = 4, .zero = 3}, .offload = kEverything}));
   traceOf(model, saver, 1);
   const ScratchFolder folder;
   const std::filesystem::path saved = World::job().broadcastText(folder.path() / "saved", 0);
   saver.save(saved);
-  Trainer loader(compile(model.graph, onGpu({.precision = f16})));
+  Trainer loader(compileOnce(model, {.precision = f16}));
   loader.load(saved);
   EXPECT_TRUE(sameBits(traceOf(model, loader), traceOf(model, saver)));
 }
