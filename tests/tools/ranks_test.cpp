@@ -1,6 +1,7 @@
 // The tools under mpirun.
 
 #include "tests/ranks/launch.h"
+#include "tests/support/tolerance.h"
 #include "tests/tools/tool.h"
 
 #include <fmt/format.h>
@@ -57,6 +58,15 @@ protected:
 };
 
 using LongOnRanks = OnRanks;
+
+TEST_F(OnRanks, ExpertsThatWereSpreadEvaluateOnOneRank) {
+  const std::string data = " --data text.txt --json --threads 1";
+  const std::string train = "train --model moe-tiny --set hidden=8 --set experts=2" + kModel +
+                            data + " --steps 2 --val-data text.txt --out run --expert-parallel 2";
+  const double spread = parseNumbers(succeedOn(2, train).out).at("val_loss");
+  const double alone = parseNumbers(succeed("eval --weights run" + data).out).at("loss");
+  EXPECT_NEAR(alone, spread, spread * tolerance(f32, {.roundings = 8, .terms = 16}));
+}
 
 TEST_F(OnRanks, GiveTheBitsOfOneRankAndSpeakOnce) {
   const std::string flags = " --data text.txt --steps 4 --threads 1 --json --log ";

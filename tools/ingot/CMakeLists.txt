@@ -11,6 +11,7 @@ add_executable(ingot
   sharding.cpp
   train.cpp
   zoo/gpt.cpp
+  zoo/llama.cpp
   zoo/zoo.cpp)
 target_link_libraries(ingot PRIVATE Ingot::ingot ingot-cli)
 ingot_precompile(ingot)

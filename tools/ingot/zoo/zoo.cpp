@@ -11,7 +11,7 @@ namespace ingot::cli {
 
 namespace {
 
-std::vector<Family> families() { return {gptFamily()}; }
+std::vector<Family> families() { return {gptFamily(), llamaFamily()}; }
 
 constexpr const char* kNameKey = "model";
 constexpr const char* kFamilyKey = "family";

@@ -55,6 +55,7 @@ struct Family {
 };
 
 Family gptFamily();
+Family llamaFamily();
 
 /// "gpt-tiny, gpt-baby, ..."
 std::string presetNames();
