@@ -86,9 +86,9 @@ check_debian() {
 }
 
 check_runtime() {
-  cmake -S "$checkout" -B ingot -G Ninja -DCMAKE_CXX_COMPILER=g++ -DINGOT_BUILD_COMPILER=OFF \
-    -DINGOT_LLVM_ROOT=/nonexistent
-  ! grep -qiE 'llvm|mlir' ingot/build.ninja || fail "the runtime's build mentions LLVM"
+  cmake -S "$checkout" -B ingot -G Ninja -DCMAKE_CXX_COMPILER=g++ -DINGOT_BUILD_COMPILER=OFF
+  ninja -C ingot -t commands >commands
+  ! grep -qiE 'llvm|mlir' commands || fail "the runtime's build mentions LLVM"
   cmake --build ingot
   cmake --install ingot --prefix prefix >/dev/null
   build_project -DCMAKE_PREFIX_PATH="$scratch/prefix" -DRUNTIME_ONLY=ON

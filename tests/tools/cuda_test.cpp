@@ -19,6 +19,7 @@ class OnTheSimulatedGpu : public ToolTest {
 
 /// For tests that compile a model several times.
 using LongOnTheSimulatedGpu = OnTheSimulatedGpu;
+using LongWithoutAGpu = WithoutAGpu;
 
 TEST_F(WithoutAGpu, PlanNeedsOnlyAnArchitecture) {
   expectRefused("plan --device cuda" + kTinyModel, "to plan without a GPU, name one: --arch");
@@ -38,16 +39,15 @@ TEST_F(WithoutAGpu, OnlyCompilingForOneNeedsNvrtc) {
   }
 }
 
-TEST_F(LongOnTheSimulatedGpu, AProgramCompiledWithoutAGpuRunsOnlyOnOneThatSuitsIt) {
+TEST_F(LongWithoutAGpu, AProgramCompiledHereRunsOnlyOnAGpuThatSuitsIt) {
   const std::string run = " --data random --steps 2 --log ";
-  {
-    const Knob hidden("CUDA_VISIBLE_DEVICES", "");
-    expectRefused("compile -o x --device cuda", "to compile without a GPU, name one: --arch");
-    succeed("compile -o old.ingot --device cuda --arch sm_80" + kTinyModel);
-    succeed("compile -o new.ingot --device cuda --arch sm_90" + kTinyModel);
-    EXPECT_EQ(parseString(succeed("inspect --json new.ingot").out, "arch"), "sm_90");
-    expectRefused("ingot-run old.ingot" + run + "ahead", "cannot use CUDA: ");
-  }
+  expectRefused("compile -o x --device cuda", "to compile without a GPU, name one: --arch");
+  succeed("compile -o old.ingot --device cuda --arch sm_80" + kTinyModel);
+  succeed("compile -o new.ingot --device cuda --arch sm_90" + kTinyModel);
+  EXPECT_EQ(parseString(succeed("inspect --json new.ingot").out, "arch"), "sm_90");
+  expectRefused("ingot-run old.ingot" + run + "ahead", "cannot use CUDA: ");
+
+  const Knob simulated("LD_LIBRARY_PATH", INGOT_SIMULATED_GPU);
   expectRefused("ingot-run new.ingot" + run + "ahead", "compiled for sm_90");
   succeed("ingot-run old.ingot" + run + "ahead");
   succeed("train --device cuda" + kTinyModel + run + "direct");
@@ -59,7 +59,7 @@ TEST_F(LongOnTheSimulatedGpu, OffloadsWhatIsNamedAndLogsTheSameBits) {
   EXPECT_THAT(
       succeed(plan + " --offload").out,
       ContainsRegex("host's memory: optimizer state \\([^)]*\\), gradients \\([^)]*\\)\\."));
-  shell("echo 'offload = [\"parameters\", \"activations\"]' > run.toml");
+  folder.write("run.toml", R"(offload = ["parameters", "activations"])");
   EXPECT_THAT(succeed(plan + " --config run.toml").out,
               ContainsRegex("host's memory: parameters .*, saved activations"));
   EXPECT_GT(parseNumbers(succeed(plan + " --json --offload").out).at("host_bytes"), 0);
