@@ -78,7 +78,7 @@ std::optional<Placement> reshaped(const Placement& placement, ArrayRef<int64_t> 
                            product(to.take_front(axis)));
     if (!segments)
       continue;
-    const Placement result{axis, *segments, placement.sequence};
+    Placement result{axis, *segments, placement.sequence};
     if (runsOf(result, ranks).size() <= kMostRuns)
       return result;
   }

@@ -47,7 +47,9 @@ mlir::Location lineOfModel(mlir::ModuleOp module) {
 
 std::optional<StatePlacements> placeParameters(mlir::ModuleOp module, int64_t ranks) {
   StatePlacements states;
-  for (StateOp state : module.getOps<StateOp>()) {
+  // States are declared at the top of a module, so from the end an error names the first layer.
+  const auto declared = llvm::to_vector(module.getOps<StateOp>());
+  for (StateOp state : llvm::reverse(declared)) {
     if (const std::optional<SplitHint> hint = SplitHint::of(state)) {
       if (!checkDivides(state, *hint, ranks))
         return std::nullopt;
