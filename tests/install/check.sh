@@ -87,8 +87,8 @@ check_debian() {
 
 check_runtime() {
   cmake -S "$checkout" -B ingot -G Ninja -DCMAKE_CXX_COMPILER=g++ -DINGOT_BUILD_COMPILER=OFF
-  ninja -C ingot -t commands >commands
-  ! grep -qiE 'llvm|mlir' commands || fail "the runtime's build mentions LLVM"
+  ninja -C ingot -t commands >steps.txt
+  ! grep -qiE 'llvm|mlir' steps.txt || fail "the runtime's build mentions LLVM"
   cmake --build ingot
   cmake --install ingot --prefix prefix >/dev/null
   build_project -DCMAKE_PREFIX_PATH="$scratch/prefix" -DRUNTIME_ONLY=ON
