@@ -39,7 +39,7 @@ Array lossOf(const Array& logProbabilities, const Array& labels, int32_t ignored
 template <class Op> Array logitsOf(Op op, const Frame& frame) {
   const Array& x = frame[op.getX()];
   const Array& weight = frame[op.getWeight()];
-  Array logits({x.shape[0], weight.shape[0]});
+  Array logits(Dims{x.shape[0], weight.shape[0]});
   forEachIndex(logits.shape, [&](const Dims& i) {
     double sum = op.getBias() ? frame[op.getBias()].at({i[1]}) : 0;
     for (int64_t k = 0; k < x.shape[1]; ++k)
@@ -119,7 +119,7 @@ Arrays LinearCrossEntropyGradOp::evaluate(Frame& frame) {
   const Array logProbabilities = logSoftmax(logitsOf(*this, frame));
   Array dX(x.shape);
   Array dWeight(weight.shape);
-  Array dBias({weight.shape[0]});
+  Array dBias(Dims{weight.shape[0]});
   forEachIndex(logProbabilities.shape, [&](const Dims& i) {
     const int64_t m = i[0];
     const int64_t v = i[1];
