@@ -109,10 +109,15 @@ TEST(Budget, APerceptronKeepsItsBitsDownToAThirdOfItsActivations) {
 TEST(Budget, ATiedTablesGradientWaitsForTheEndOfTheBackwardPass) {
   Graph g;
   const Scope root = g.root();
-  const Tensor table = root.parameter("table", {1001, 32}, init::normal(0.1));
-  const Tensor x = nn::mlp(root / "mlp", take(table, tokens(root / "ids", {48}, 1001)), 2048);
-  g.minimize(crossEntropy(nn::linear(x, table), tokens(root / "labels", {48}, 1001)), SGD{});
-  EXPECT_TRUE(mentions(decisionsOf(sweep(g, 1)), {"logits again"}));
+  const Tensor table = root.parameter("table", {1000, 32}, init::normal(0.1));
+  const Tensor x = nn::mlp(root / "mlp", take(table, tokens(root / "ids", {48}, 1000)), 2048);
+  g.minimize(crossEntropy(nn::linear(x, table), tokens(root / "labels", {48}, 1000)), SGD{});
+  const Program free = compileWithin(g, 0);
+  Program tight = free;
+  // Each round asks for half a table less. A refusal would throw.
+  while (!mentions(decisionsOf(tight), {"logits again"}))
+    tight = compileWithin(g, planOf(tight).peakBytes - 64_KiB);
+  EXPECT_TRUE(sameBits(trainBriefly(tight), trainBriefly(free)));
 }
 
 TEST(Budget, ThatIsAlreadyMetCostsNothingAndThePartsAddUpToThePeak) {
