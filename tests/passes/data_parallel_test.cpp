@@ -3,6 +3,7 @@
 
 #include "frontend/core/export.h"
 #include "ir/interpreter/interpreter.h"
+#include "ir/placement.h"
 #include "ir/sharding.h"
 #include "passes/pipeline.h"
 #include "tests/support/tolerance.h"
@@ -48,21 +49,40 @@ ir::NamedArrays microBatch(int number) {
   return inputs;
 }
 
-/// Each step's loss, norm and user's state, which all ranks must agree on.
-std::vector<double> train(const Graph& graph, DType precision, const ir::Sharding& sharding) {
+void expectOnlyTransfersToCross(mlir::ModuleOp module) {
+  for (ir::Function entry : module.getOps<ir::Function>()) {
+    for (mlir::Operation& op : entry.front()) {
+      for (const mlir::Value operand : op.getOperands())
+        EXPECT_EQ(ir::placeOf(operand) != ir::placeOf(&op), mlir::isa<ir::TransferOp>(op));
+      EXPECT_FALSE(mlir::isa<ir::Collective>(op) && ir::placeOf(&op) == ir::Place::host);
+    }
+  }
+}
+
+/// Each step's loss, norm and user's state, which the data ranks must agree on. With `offload`,
+/// even an empty one, the module is a GPU's.
+std::vector<double> train(const Graph& graph, DType precision, const ir::Sharding& sharding,
+                          const std::optional<ir::Offload>& offload = {}) {
   detail::GraphRecord& record = *detail::Access::record(graph);
   const mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
-  ir::Options{.precision = detail::elementType(record.context, precision)}.storeIn(*module);
+  ir::Options{.precision = detail::elementType(record.context, precision),
+              .device = offload ? ir::Device::cuda : ir::Device::cpu}
+      .storeIn(*module);
+  offload.value_or(ir::Offload()).storeIn(*module);
   sharding.storeIn(*module);
   if (mlir::failed(runPipeline(*module)))
     throw std::runtime_error("the pipeline failed");
+  expectOnlyTransfersToCross(*module);
+  EXPECT_EQ(module.get()->hasAttr(ir::kHostStateBytes),
+            offload && (offload->optimizer || offload->gradients || offload->parameters));
+  const ir::RankGroup data = sharding.data();
 
   const ir::Symbols symbols(*module);
   std::vector ranks(sharding.ranks, ir::Interpreter(*module));
   auto run = [&](ir::Function entry, int step, int round) {
     std::vector<ir::NamedArrays> inputs;
     for (auto [number, rank] : llvm::enumerate(ranks)) {
-      const int own = round < 0 ? 0 : static_cast<int>(round * ranks.size() + number);
+      const int own = round < 0 ? 0 : static_cast<int>(round * data.size + data.positionOf(number));
       rank.state.at(ir::kRandomStream.str()).elements = {1, 0, 1.0 * step, 1.0 * own};
       rank.state.at(ir::kMicroBatch.str()).elements = {1.0 * round};
       rank.state.at(ir::kMicroBatches.str()).elements = {kMicroBatches};
@@ -75,12 +95,13 @@ std::vector<double> train(const Graph& graph, DType precision, const ir::Shardin
   std::vector<double> seen;
   for (int step = 0; step < kSteps; ++step) {
     for (const ir::Phase phase : {ir::Phase::count, ir::Phase::accumulate})
-      for (int round = 0; round < kMicroBatches / sharding.ranks; ++round)
+      for (int round = 0; round < kMicroBatches / data.size; ++round)
         run(symbols.entry("train", phase), step, round);
     run(symbols.entry("train", ir::Phase::apply), step, -1);
     for (const char* name :
          {"$train/report/loss", "$train/report/grad_norm", "average", "mean_logit"}) {
-      EXPECT_EQ(ranks.front().state.at(name).elements, ranks.back().state.at(name).elements);
+      EXPECT_EQ(ranks.front().state.at(name).elements,
+                ranks[data.member(0, data.size - 1)].state.at(name).elements);
       llvm::append_range(seen, ranks.front().state.at(name).elements);
     }
   }
@@ -111,6 +132,24 @@ TEST(DataParallel, TheNativeReductionDiffersOnlyByRounding) {
     EXPECT_LE(test::relativeError(shared, alone, 1),
               kSteps * kMicroBatches * test::unitRoundoff(f32))
         << "stage " << zero;
+  }
+}
+
+TEST(DataParallel, OffloadChangesNoBitUnderAnyLayout) {
+  const std::array graphs = {modelWith(AdamW{.rate = 0.1, .clip = 0.5}),
+                             modelWith({.rule = trustRatio, .rate = 0.1})};
+  const std::pair<ir::Sharding, ir::Offload> cases[] = {
+      {{.ranks = 3}, {.gradients = true}},
+      {{.ranks = 2, .zero = 1, .nativeReduction = true}, {.gradients = true, .parameters = true}},
+      {{.ranks = 3, .zero = 2}, {.optimizer = true}},
+      {{.ranks = 2, .zero = 3, .nativeReduction = true}, {.optimizer = true, .parameters = true}},
+      {{.ranks = 4, .zero = 1, .tensorParallel = 2}, {.optimizer = true, .gradients = true}},
+      {{.ranks = 4, .zero = 3, .tensorParallel = 2}, {true, true, true, true}}};
+  for (const auto& [index, item] : llvm::enumerate(cases)) {
+    const auto& [sharding, offload] = item;
+    const Graph& graph = graphs.at(index % 2);
+    EXPECT_EQ(train(graph, bf16, sharding, offload), train(graph, bf16, sharding, ir::Offload()))
+        << index;
   }
 }
 
