@@ -7,6 +7,10 @@ add_custom_command(OUTPUT ${format_header}
 add_custom_target(ingot-format DEPENDS ${format_header})
 
 find_path(INGOT_XXHASH_INCLUDE xxhash.h REQUIRED)
+find_path(INGOT_PCRE2_INCLUDE pcre2.h REQUIRED)
+find_library(INGOT_PCRE2 pcre2-8 REQUIRED)
+find_path(INGOT_UTF8PROC_INCLUDE utf8proc.h REQUIRED)
+find_library(INGOT_UTF8PROC utf8proc REQUIRED)
 
 add_library(ingot-runtime STATIC
   checkpoint/contents.cpp
@@ -27,8 +31,14 @@ add_library(ingot-runtime STATIC
   cpu/thread_pool.cpp
   data/batch_buffer.cpp
   data/corpus.cpp
+  data/encode.cpp
+  data/files.cpp
   data/fingerprint.cpp
+  data/json_lines.cpp
   data/memory.cpp
+  data/packing.cpp
+  data/shard.cpp
+  data/token_writer.cpp
   data/tokens.cpp
   program/inspect.cpp
   program/program.cpp
@@ -44,6 +54,14 @@ add_library(ingot-runtime STATIC
   ranks/traffic.cpp
   ranks/whole_tensor.cpp
   ranks/world.cpp
+  text/added_tokens.cpp
+  text/bpe.cpp
+  text/pattern.cpp
+  text/spec.cpp
+  text/text_reader.cpp
+  text/tokenizer.cpp
+  text/tokenizer_json.cpp
+  text/unicode.cpp
   c_api.cpp
   checksum.cpp
   elements.cpp
@@ -62,10 +80,12 @@ add_library(ingot-runtime STATIC
 add_library(Ingot::runtime ALIAS ingot-runtime)
 add_dependencies(ingot-runtime ingot-format)
 target_compile_features(ingot-runtime PUBLIC cxx_std_20)
-target_include_directories(ingot-runtime PUBLIC include PRIVATE ${INGOT_XXHASH_INCLUDE})
+target_include_directories(ingot-runtime PUBLIC include
+  PRIVATE ${INGOT_XXHASH_INCLUDE} ${INGOT_PCRE2_INCLUDE} ${INGOT_UTF8PROC_INCLUDE})
 # Headers alone, so nothing that links the runtime needs it.
 target_link_libraries(ingot-runtime PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_link_libraries(ingot-runtime PRIVATE ingot-private Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(ingot-runtime PRIVATE ${INGOT_PCRE2} ${INGOT_UTF8PROC})
 
 set_source_files_properties(ranks/combine.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 

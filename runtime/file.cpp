@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <system_error>
 #include <utility>
 
@@ -78,6 +79,18 @@ File File::inMemory(const std::string& name) {
   return {descriptor, name};
 }
 
+File File::temporary() {
+  const char* variable = std::getenv("TMPDIR");
+  const std::string folder = variable && *variable != 0 ? variable : "/var/tmp";
+  std::string name = folder + "/ingot-XXXXXX";
+  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor < 0)
+    refuse("cannot write a temporary file in '{}': {}; set TMPDIR to another folder", folder,
+           lastSystemError());
+  unlink(name.c_str());
+  return {descriptor, name};
+}
+
 size_t File::size() const { return statusOf(descriptor_).st_size; }
 
 Mapping File::map() const {
@@ -110,6 +123,11 @@ void File::write(std::span<const std::byte> bytes) {
     else if (errno != EINTR)
       fail("write");
   }
+}
+
+void File::seek(uint64_t offset) {
+  if (lseek(descriptor_, offset, SEEK_SET) < 0)
+    fail("write");
 }
 
 void File::truncate(uint64_t bytes) {

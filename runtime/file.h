@@ -32,6 +32,8 @@ public:
   static File openFolder(const std::filesystem::path& path);
   /// A file that exists only in memory; `name` shows in debuggers and profilers.
   static File inMemory(const std::string& name);
+  /// A file without a name, to write and read, in $TMPDIR or else /var/tmp: /tmp may be memory.
+  static File temporary();
 
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
@@ -45,6 +47,8 @@ public:
   /// Fills `bytes`; it is an Error if the file ends first.
   void read(uint64_t offset, std::span<std::byte> bytes) const;
   void write(std::span<const std::byte> bytes);
+  /// Goes on writing at `offset`.
+  void seek(uint64_t offset);
   /// Cuts a regular file to `bytes` and goes on writing there. Leaves a pipe or a terminal alone.
   void truncate(uint64_t bytes = 0);
   /// Waits until the storage device holds all that was written.

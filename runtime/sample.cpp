@@ -76,7 +76,10 @@ std::vector<int32_t> sample(Trainer& model, std::span<const int32_t> prompt,
       refuse("sampling needs the output 'logits' [1,{},vocab]", ids.size());
     const size_t vocabulary = logits->second.size() / ids.size();
     const auto last = std::span(logits->second).subspan((length - 1) * vocabulary, vocabulary);
-    text.push_back(draw(last, options, random.uniform(drawn)));
+    const int32_t token = draw(last, options, random.uniform(drawn));
+    if (token == options.stop)
+      break;
+    text.push_back(token);
   }
   return {text.begin() + std::ssize(prompt), text.end()};
 }

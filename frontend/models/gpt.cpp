@@ -40,12 +40,13 @@ void check(GptConfig config) {
 }
 
 /// [batch, time, width] -> the same.
-Tensor block(const Scope& scope, Tensor x, const GptConfig& config) {
+Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const GptConfig& config) {
   // The residual stream sums 2 * layers branches, and should start with the variance of one.
   const double outInitStd = kInitStd / std::sqrt(2 * static_cast<double>(config.layers));
   const Tensor attended = nn::selfAttention(scope / "attn", nn::layerNorm(scope / "norm1", x),
                                             {.heads = config.heads,
                                              .causal = true,
+                                             .documents = documents,
                                              .dropout = config.dropout,
                                              .initStd = kInitStd,
                                              .outInitStd = outInitStd});
@@ -65,6 +66,11 @@ void GptConfig::set(std::string_view key, std::string_view value) {
 GptConfig gptPreset(std::string_view name) { return findPreset(kPresets, name); }
 
 Tensor gpt(const Scope& scope, const Tensor& ids, const GptConfig& config, Here here) {
+  return gpt(scope, ids, Tensor(), config, here);
+}
+
+Tensor gpt(const Scope& scope, const Tensor& ids, const Tensor& documents, const GptConfig& config,
+           Here here) {
   const CallSite site(scope, here);
   check(config);
   if (ids.dtype() != i32 || ids.rank() != 2 || ids.size(1) > config.seq)
@@ -78,10 +84,12 @@ Tensor gpt(const Scope& scope, const Tensor& ids, const GptConfig& config, Here 
   const Tensor positions =
       (scope / "positions").parameter("weight", {config.seq, config.width}, gaussian);
 
-  Tensor x = take(tokens, ids) + slice(positions, 0, 0, ids.size(1));
+  Tensor x = take(tokens, ids);
+  x += documents.defined() ? take(positions, nn::positionsInDocuments(scope, documents))
+                           : slice(positions, 0, 0, ids.size(1));
   x = nn::dropout(scope / "dropout", x, config.dropout);
   for (int64_t layer = 0; layer < config.layers; ++layer)
-    x = block(scope / "block" / layer, x, config);
+    x = block(scope / "block" / layer, x, documents, config);
   return nn::linear(nn::layerNorm(scope / "norm", x), tokens);
 }
 

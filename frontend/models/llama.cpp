@@ -78,7 +78,8 @@ void check(LlamaConfig config) {
 }
 
 /// [batch, time, width] -> the same. A mixture adds to `balancingLoss`.
-Tensor block(const Scope& scope, Tensor x, const LlamaConfig& config, Tensor& balancingLoss) {
+Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const LlamaConfig& config,
+             Tensor& balancingLoss) {
   // The residual stream sums 2 * layers branches, and should start with the variance of one.
   const double outInitStd = kInitStd / std::sqrt(2 * static_cast<double>(config.layers));
   const nn::RmsNormOptions norm{.epsilon = config.epsilon};
@@ -87,6 +88,7 @@ Tensor block(const Scope& scope, Tensor x, const LlamaConfig& config, Tensor& ba
                         {.heads = config.heads,
                          .kvHeads = config.kvHeads > 0 ? config.kvHeads : config.heads,
                          .causal = true,
+                         .documents = documents,
                          .rotary = true,
                          .rotaryBase = config.ropeBase,
                          .dropout = config.dropout,
@@ -128,6 +130,11 @@ Metadata LlamaConfig::settings() const {
 LlamaConfig llamaPreset(std::string_view name) { return findPreset(kPresets, name); }
 
 LlamaResult llama(const Scope& scope, const Tensor& ids, const LlamaConfig& config, Here here) {
+  return llama(scope, ids, Tensor(), config, here);
+}
+
+LlamaResult llama(const Scope& scope, const Tensor& ids, const Tensor& documents,
+                  const LlamaConfig& config, Here here) {
   const CallSite site(scope, here);
   check(config);
   if (ids.dtype() != i32 || ids.rank() != 2)
@@ -143,7 +150,7 @@ LlamaResult llama(const Scope& scope, const Tensor& ids, const LlamaConfig& conf
   LlamaResult result;
   Tensor x = take(tokens, ids);
   for (int64_t layer = 0; layer < config.layers; ++layer)
-    x = block(scope / "block" / layer, x, config, result.balancingLoss);
+    x = block(scope / "block" / layer, x, documents, config, result.balancingLoss);
   x = nn::rmsNorm(scope / "norm", x, {.epsilon = config.epsilon});
   result.logits = nn::linear(x, config.tiedHead ? tokens : table("head"));
   return result;

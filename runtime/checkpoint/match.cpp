@@ -11,6 +11,8 @@ namespace ingot::checkpoint {
 
 namespace {
 
+constexpr size_t kLongestValue = 200;
+
 bool isFloat(DType dtype) { return dtype == f32 || dtype == bf16 || dtype == f16; }
 
 std::string nameInWords(Kind kind, const std::string& name) {
@@ -64,9 +66,13 @@ struct Pairing {
 void checkMetadata(const Metadata& saved, const Metadata& own, const LoadOptions& options) {
   for (const auto& [key, value] : saved) {
     const auto found = own.find(key);
-    if (found != own.end() && found->second != value &&
-        std::ranges::find(options.changedKeys, key) == options.changedKeys.end())
-      refuse("'{}' is {} there and {} in the program", key, value, found->second);
+    if (found == own.end() || found->second == value ||
+        std::ranges::find(options.changedKeys, key) != options.changedKeys.end())
+      continue;
+    // Metadata can hold whole files.
+    if (std::max(value.size(), found->second.size()) > kLongestValue)
+      refuse("'{}' is not the same there as in the program", key);
+    refuse("'{}' is {} there and {} in the program", key, value, found->second);
   }
 }
 

@@ -1,37 +1,51 @@
 #pragma once
 
-#include "runtime/file.h"
+#include "runtime/data/shard.h"
+
+#include <ingot/data.h>
 
 #include <cstdint>
-#include <filesystem>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace ingot {
 
-/// Mapped text files as one sequence of tokens.
+/// Mapped files as one sequence of tokens, and perhaps of documents.
 class Corpus {
 public:
-  /// Throws an InputError for a file that is unreadable or empty, or has a token outside the
-  /// vocabulary.
-  Corpus(std::span<const std::filesystem::path> files, int64_t vocabulary);
+  /// Tokenises those that need it. Throws an InputError for a file that is unreadable or empty, or
+  /// has a token outside the vocabulary.
+  Corpus(const Files& files, const TextOptions& options);
 
   int64_t size() const { return parts_.back().end; }
+  /// 0 for running text.
+  int64_t documents() const { return parts_.back().documentsEnd; }
   /// For messages: "'a.txt'" or "'a.txt' + 'b.txt'".
   const std::string& name() const { return name_; }
+  /// Whether it is text files, read as bytes.
+  bool isText() const;
 
   /// Fills `tokens` with those from `offset` on.
   void read(int64_t offset, std::span<int32_t> tokens) const;
-  /// A hash of the text, however it is cut into files. See `sampledChecksum`.
+  Document document(int64_t index) const;
+  /// A hash of the tokens; see `sampledChecksum`. For text that is read as bytes, it is the same
+  /// however that is cut into files.
   uint64_t fingerprint(uint64_t seed) const;
+  /// See `Shard::release`.
+  void release() const;
 
 private:
   struct Part {
-    Mapping bytes;
-    int64_t begin;
+    Shard shard;
+    /// The tokens and the documents of this part and all before it.
     int64_t end;
+    int64_t documentsEnd;
+
+    int64_t begin() const { return end - shard.size(); }
   };
+
+  void add(Shard shard, const TextOptions& options);
 
   std::vector<Part> parts_;
   std::string name_;

@@ -1,4 +1,5 @@
 #include "runtime/data/fingerprint.h"
+#include "runtime/data/permutation.h"
 #include "runtime/elements.h"
 #include "runtime/feeds.h"
 #include "runtime/random.h"
@@ -7,28 +8,10 @@
 #include <ingot/data.h>
 
 #include <algorithm>
-#include <bit>
 
 namespace ingot {
 
 namespace {
-
-/// Where a random permutation of [0, count) sends `position`, without building it: a Feistel
-/// network permutes the next power of four, and is applied until the result is in range.
-int64_t permuted(uint64_t position, uint64_t count, const RandomStream& random) {
-  constexpr int kRounds = 8;
-  const unsigned halfBits = (std::bit_width(count) + 1U) / 2;
-  const uint64_t half = (uint64_t{1} << halfBits) - 1;
-  while (true) {
-    for (int round = 0; round < kRounds; ++round) {
-      const uint64_t low = position & half;
-      const uint64_t high = (position >> halfBits) ^ (random.bits((low * kRounds) + round) & half);
-      position = (low << halfBits) | high;
-    }
-    if (position < count)
-      return static_cast<int64_t>(position);
-  }
-}
 
 int64_t countSamples(const Feed& array, const TensorInfo& input) {
   if (input.shape.empty() || elementCount(input.shape) == 0)

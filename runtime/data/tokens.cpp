@@ -1,6 +1,8 @@
 // Data for language models: text and random tokens.
 
 #include "runtime/data/corpus.h"
+#include "runtime/data/packing.h"
+#include "runtime/data/permutation.h"
 #include "runtime/feeds.h"
 #include "runtime/random.h"
 #include "runtime/refuse.h"
@@ -15,19 +17,22 @@ namespace ingot {
 
 namespace {
 
-/// What cross-entropy ignores by default.
-constexpr int32_t kPaddingLabel = -100;
+/// Starts a batch that is all padding.
+TokenArrays addArrays(BatchBuffer& buffer, TokenShape shape) {
+  const auto add = [&](const char* name, int32_t padding) {
+    const std::span<int32_t> values = buffer.add<int32_t>(name, shape.batch * shape.seq);
+    std::ranges::fill(values, padding);
+    return values;
+  };
+  buffer.clear();
+  return {add("ids", 0), add("labels", kPaddingLabel),
+          shape.documents ? add("documents", 0) : std::span<int32_t>()};
+}
 
-struct TokenArrays {
-  TokenArrays(BatchBuffer& buffer, TokenShape shape) {
-    buffer.clear();
-    ids = buffer.add<int32_t>("ids", shape.batch * shape.seq);
-    labels = buffer.add<int32_t>("labels", shape.batch * shape.seq);
-  }
-
-  std::span<int32_t> ids;
-  std::span<int32_t> labels;
-};
+TokenArrays rowOf(const TokenArrays& arrays, int64_t row, int64_t seq) {
+  return {arrays.ids.subspan(row * seq, seq), arrays.labels.subspan(row * seq, seq),
+          arrays.documents.empty() ? arrays.documents : arrays.documents.subspan(row * seq, seq)};
+}
 
 TokenShape shapeOfIds(const Program& program) {
   const std::vector<TensorInfo> inputs = program.inputs();
@@ -35,7 +40,8 @@ TokenShape shapeOfIds(const Program& program) {
   if (ids.dtype != i32 || ids.shape.size() != 2)
     refuse("token data needs the input 'ids' to be i32 [batch,seq], not {} {}", toString(ids.dtype),
            toString(ids.shape));
-  return {ids.shape[0], ids.shape[1]};
+  return {ids.shape[0], ids.shape[1],
+          std::ranges::find(inputs, "documents", &TensorInfo::name) != inputs.end()};
 }
 
 int64_t heldOutTokens(int64_t total, const TextOptions& options) {
@@ -47,7 +53,8 @@ int64_t heldOutTokens(int64_t total, const TextOptions& options) {
 
 } // namespace
 
-TokenShape::TokenShape(int64_t batch, int64_t seq) : batch(batch), seq(seq) {
+TokenShape::TokenShape(int64_t batch, int64_t seq, bool documents)
+    : batch(batch), seq(seq), documents(documents) {
   if (batch < 1 || seq < 1)
     refuse("token data needs a positive batch size and sequence length, not [{},{}]", batch, seq);
 }
@@ -55,18 +62,38 @@ TokenShape::TokenShape(int64_t batch, int64_t seq) : batch(batch), seq(seq) {
 TokenShape::TokenShape(const Program& program) : TokenShape(shapeOfIds(program)) {}
 
 TextData::TextData(const Files& files, TokenShape shape, const TextOptions& options)
-    : corpus_(std::make_shared<const Corpus>(files.paths, options.vocabulary)), shape_(shape),
-      seed_(options.seed), end_(corpus_->size() - heldOutTokens(corpus_->size(), options)) {
+    : corpus_(std::make_shared<const Corpus>(files, options)), shape_(shape), seed_(options.seed) {
+  if (corpus_->documents() > 0)
+    splitDocuments(options);
+  else
+    splitText(options);
+}
+
+void TextData::splitText(const TextOptions& options) {
   const int64_t total = corpus_->size();
+  const int64_t seq = shape_.seq;
+  const char* unit = corpus_->isText() ? "bytes" : "tokens";
+  end_ = total - heldOutTokens(total, options);
   // A window takes one token more than it has inputs: its last label.
-  if (total <= shape.seq)
-    refuse("{} is too short: it has {} bytes, and a sequence of {} needs {}; give more text or a "
+  if (total <= seq)
+    refuse("{} is too short: it has {} {}, and a sequence of {} needs {}; give more text or a "
            "shorter sequence",
-           corpus_->name(), total, shape.seq, shape.seq + 1);
-  if (options.heldOut > 0 && std::min(end_, total - end_) <= shape.seq)
-    refuse("{} is too short to split: {} bytes would train and {} be held out, and a sequence of "
+           corpus_->name(), total, unit, seq, seq + 1);
+  if (options.heldOut > 0 && std::min(end_, total - end_) <= seq)
+    refuse("{} is too short to split: {} {} would train and {} be held out, and a sequence of "
            "{} needs {} on each side; give more text, or hold out another share or none",
-           corpus_->name(), end_, total - end_, shape.seq, shape.seq + 1);
+           corpus_->name(), end_, unit, total - end_, seq, seq + 1);
+}
+
+void TextData::splitDocuments(const TextOptions& options) {
+  const int64_t total = corpus_->size();
+  const int64_t held =
+      std::max<int64_t>(heldOutTokens(total, options), options.heldOut > 0 ? 1 : 0);
+  if (held > 0 && corpus_->documents() < 2)
+    refuse("{} is too short to split: it has one document; give more, or hold out none",
+           corpus_->name());
+  packing_ = std::make_shared<const Packing>(*corpus_, shape_, total - held);
+  end_ = packing_->trainingRows();
 }
 
 TextData TextData::inOrder() const {
@@ -76,33 +103,48 @@ TextData TextData::inOrder() const {
 }
 
 TextData TextData::heldOut() const {
-  if (end_ == corpus_->size())
+  const int64_t total = packing_ ? packing_->rows() : corpus_->size();
+  if (end_ == total)
     refuse("no part of {} is held out; set TextOptions::heldOut", corpus_->name());
   TextData tail = inOrder();
   tail.begin_ = end_;
-  tail.end_ = corpus_->size();
+  tail.end_ = total;
   return tail;
 }
 
-int64_t TextData::windows() const { return (end_ - begin_ - 1) / shape_.seq; }
+TextCounts TextData::counts() const {
+  return {corpus_->size(), corpus_->documents(), packing_ ? packing_->cutPrompts() : 0};
+}
 
-int64_t TextData::size() const { return (windows() + shape_.batch - 1) / shape_.batch; }
+int64_t TextData::rows() const {
+  return packing_ ? end_ - begin_ : (end_ - begin_ - 1) / shape_.seq;
+}
+
+int64_t TextData::size() const { return (rows() + shape_.batch - 1) / shape_.batch; }
 
 int64_t TextData::read(int64_t index, BatchBuffer& buffer) const {
-  const auto [batch, seq] = shape_;
-  const TokenArrays arrays(buffer, shape_);
-  const RandomStream random = RandomStream(seed_).fork(index);
-  const int64_t firstWindow = index % size() * batch;
-  const int64_t rows = inOrder_ ? std::min(batch, windows() - firstWindow) : batch;
-  for (int64_t row = 0; row < rows; ++row) {
-    const int64_t offset =
-        begin_ + (inOrder_ ? (firstWindow + row) * seq : random.below(end_ - begin_ - seq, row));
-    corpus_->read(offset, arrays.ids.subspan(row * seq, seq));
-    corpus_->read(offset + 1, arrays.labels.subspan(row * seq, seq));
+  const int64_t seq = shape_.seq;
+  const TokenArrays arrays = addArrays(buffer, shape_);
+  const RandomStream random(seed_);
+  const int64_t first = (inOrder_ ? index % size() : index) * shape_.batch;
+  const int64_t count = inOrder_ ? std::min(shape_.batch, rows() - first) : shape_.batch;
+  int64_t targets = 0;
+  for (int64_t row = 0; row < count; ++row) {
+    const TokenArrays own = rowOf(arrays, row, seq);
+    const int64_t place = first + row;
+    if (packing_) {
+      const int64_t chosen =
+          inOrder_ ? place : permuted(place % rows(), rows(), random.fork(place / rows()));
+      targets += packing_->read(*corpus_, begin_ + chosen, own);
+    } else {
+      const int64_t offset =
+          inOrder_ ? place * seq : random.fork(index).below(end_ - begin_ - seq, row);
+      corpus_->read(begin_ + offset, own.ids);
+      corpus_->read(begin_ + offset + 1, own.labels);
+      targets += seq;
+    }
   }
-  std::ranges::fill(arrays.ids.subspan(rows * seq), 0);
-  std::ranges::fill(arrays.labels.subspan(rows * seq), kPaddingLabel);
-  return rows * seq;
+  return targets;
 }
 
 uint64_t TextData::fingerprint() const { return corpus_->fingerprint(Data::fingerprint()); }
@@ -116,7 +158,7 @@ RandomTokens::RandomTokens(TokenShape shape, int64_t vocabulary, uint64_t seed)
 int64_t RandomTokens::size() const { return std::numeric_limits<int64_t>::max(); }
 
 int64_t RandomTokens::read(int64_t index, BatchBuffer& buffer) const {
-  const TokenArrays arrays(buffer, shape_);
+  const TokenArrays arrays = addArrays(buffer, shape_);
   const RandomStream random = RandomStream(seed_).fork(index);
   for (int64_t i = 0; i < std::ssize(arrays.ids); ++i) {
     // Each row draws one token more than it has inputs.

@@ -11,7 +11,9 @@ ingot_test(runtime-tests
     sample_test.cpp
     schedule_test.cpp
     stored_program_test.cpp
+    text_files_test.cpp
     thread_pool_test.cpp
+    tokenizer_test.cpp
     toy_builder.cpp
     toy_program.cpp
     train_test.cpp

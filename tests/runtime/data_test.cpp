@@ -113,9 +113,8 @@ TEST_F(TextDataTest, RefusesWhatItCannotTrainOn) {
     return TextData(files, {2, 8}, options);
   };
   EXPECT_REFUSED("No such file", open(folder / "missing.txt"));
-  EXPECT_REFUSED("directory", open(folder.path()));
+  EXPECT_REFUSED("holds no .txt", open(folder.path()));
   EXPECT_REFUSED("empty.txt' is empty", open({counting(0, 99), folder.write("empty.txt", "")}));
-  EXPECT_REFUSED("token file", open(folder.write("tokens.bin", std::string(99, 'x'))));
   EXPECT_REFUSED("it has 8 bytes, and a sequence of 8 needs 9", open(counting(0, 8)));
   EXPECT_EQ(open(counting(0, 9)).size(), 1);
   EXPECT_REFUSED("72 bytes would train and 8 be held out", open(counting(0, 80), {.heldOut = 0.1}));

@@ -109,5 +109,16 @@ TEST_F(LongOnTheSimulatedGpu, AProgramThatDoesNotSuitTheGpuGetsOneMessage) {
   expectRefused(kTrain, "of GPU memory, but Simulated GPU");
 }
 
+TEST_F(LongOnTheSimulatedGpu, TrainsOnPackedDocumentsAsTheCpuDoes) {
+  folder.write("a.jsonl", "{\"text\": \"abc\"}\n{\"prompt\": \"de\", \"completion\": \"fg\"}\n");
+  for (const std::string model : {"gpt-tiny", "llama-tiny"}) {
+    const std::string train = "train --data a.jsonl --val-fraction 0 --steps 3 --lr 0.01 --json "
+                              "--precision f32 --model " +
+                              model + kTinyModel;
+    EXPECT_NEAR(parseNumbers(succeed(train + " --device cuda").out).at("loss"),
+                parseNumbers(succeed(train).out).at("loss"), 1e-4);
+  }
+}
+
 } // namespace
 } // namespace ingot::test

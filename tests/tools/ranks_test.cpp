@@ -136,5 +136,18 @@ TEST_F(LongOnRanks, ARunStoppedOnTwoRanksGoesOnWithFourAndOne) {
   EXPECT_EQ(succeedOn(2, sample + " --zero 3").out, succeed(sample).out);
 }
 
+TEST_F(OnRanks, TwoRanksShareThreeBatchesOfDocuments) {
+  std::string lines;
+  for (int i = 10; i < 34; ++i)
+    lines += fmt::format("{{\"prompt\": \"{}\", \"completion\": \"{}\"}}\n", i, 20 * i);
+  folder.write("a.jsonl", lines);
+  const std::string train = "train --data a.jsonl --val-data a.jsonl --steps 4 --accumulate 2 "
+                            "--threads 1 --json" +
+                            kModel;
+  EXPECT_EQ(parseNumbers(succeed(train + " --log one").out).at("val_tokens"), 24 * 3);
+  succeedOn(2, train + " --log two");
+  EXPECT_EQ(readResults("two"), readResults("one"));
+}
+
 } // namespace
 } // namespace ingot::test

@@ -39,8 +39,7 @@ TEST_F(Usage, CudaWithoutAGpuGetsOneMessage) {
 TEST_F(Usage, WhatDoesNotExistYetIsRefusedByName) {
   expectRefused("train --data text.txt --model ./folder", "ingot: --model");
   expectRefused("plan --model ./folder", "is not available");
-  for (const std::string command : {"export", "tokenize"})
-    expectRefused(command + " --model gpt2", "`ingot " + command + "` is not available");
+  expectRefused("export --model gpt2", "`ingot export` is not available");
 }
 
 TEST_F(Usage, OffloadTakesAListOrNothing) {
@@ -115,7 +114,7 @@ TEST_F(Usage, BadData) {
     expectRefused(command + " --data missing.txt", "'missing.txt': No such file");
     expectRefused(command + " --data text.txt empty.txt", "'empty.txt' is empty");
     expectRefused(command + " --data short.txt", "'short.txt' is too short");
-    expectRefused(command + " --data .", "directory");
+    expectRefused(command + " --data .", "data of two kinds");
     expectRefused(command + " --data tokens.bin", "token file");
     expectRefused(command + " --data text.txt random", "either files or random");
     expectRefused(command + " --data text.txt --set vocab=100", "vocabulary of 100");

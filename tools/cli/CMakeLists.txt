@@ -13,6 +13,7 @@ add_library(ingot-cli STATIC
   run_flags.cpp
   run_folder.cpp
   signals.cpp
+  text.cpp
   unavailable.cpp)
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")

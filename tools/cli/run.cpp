@@ -21,8 +21,13 @@ constexpr int64_t kMaxDefaultValTokens = 1 << 20;
 constexpr double kDefaultRateDecay = 0.1;
 
 /// What of a program's metadata does not make it another model.
-const std::vector<std::string> kIncidentalKeys = {"model", "run.threads", "run.accumulate",
-                                                  "run.loss-scale", "run.scale-interval"};
+const std::vector<std::string> kIncidentalKeys = {
+    "model",          "run.threads",  "run.accumulate", "run.loss-scale", "run.scale-interval",
+    "tokenizer.json", "tokenizer.end"};
+
+bool startsWithTokenFile(const Files& files) {
+  return listDataFiles(files).front().extension() == ".bin";
+}
 
 Schedule scheduleOf(const RunFlags& flags, const ProgramInfo& program) {
   const double rate = flags.rate.value_or(program.hyperparameters.at("rate"));
@@ -45,7 +50,7 @@ Run::Run(RunFlags flags) : flags_(std::move(flags)) {
   }
   if (newest) {
     flags_.takeDefaults(*newest);
-    origin_ = newest->programMetadata;
+    origin_ = originOf(*newest);
     // The run may have been told to keep more than this folder was.
     folder_.reset();
     folder_ = openFolder(flags_.checkpoints, flags_.timeout);
@@ -54,7 +59,8 @@ Run::Run(RunFlags flags) : flags_(std::move(flags)) {
   }
 }
 
-void Run::open(TokenShape shape, int64_t vocabulary) {
+void Run::open(TokenShape shape, int64_t vocabulary, MaybeTokenizer tokenizer) {
+  tokenizer_ = std::move(tokenizer);
   locally([&] {
     openData(shape, vocabulary);
     if (flags_.evalEvery > 0 && !validation_)
@@ -65,10 +71,16 @@ void Run::open(TokenShape shape, int64_t vocabulary) {
 }
 
 void Run::openData(TokenShape shape, int64_t vocabulary) {
+  const bool mixesKinds =
+      !flags_.data.isRandom() && !flags_.valData.empty() &&
+      startsWithTokenFile(flags_.data.files) != startsWithTokenFile(flags_.valData);
+  if (mixesKinds && !tokenizer_ && vocabulary > kByteValues)
+    throw InputError("of --data and --val-data one is a token file, and the other would be read as "
+                     "bytes; give the --tokenizer that made the token file");
   const uint64_t seed = flags_.seed.value_or(0);
   TextOptions options = {.seed = seed, .vocabulary = vocabulary};
   if (!flags_.valData.empty()) {
-    validation_ = TextData(flags_.valData, shape, options).inOrder();
+    validation_ = openText(flags_.valData, shape, options, tokenizer_).inOrder();
   } else {
     options.heldOut = flags_.valFraction.value_or(kDefaultValFraction);
     options.maxHeldOut = flags_.valFraction ? 0 : std::max(kMaxDefaultValTokens, shape.seq + 1);
@@ -77,16 +89,18 @@ void Run::openData(TokenShape shape, int64_t vocabulary) {
     training_ = std::make_unique<RandomTokens>(shape, vocabulary, seed);
     return;
   }
-  auto corpus = std::make_unique<TextData>(flags_.data.files, shape, options);
+  auto corpus = std::make_unique<TextData>(openText(flags_.data.files, shape, options, tokenizer_));
   if (options.heldOut > 0)
     validation_ = corpus->heldOut();
   training_ = std::move(corpus);
 }
 
 void Run::openLog() {
-  for (const std::filesystem::path& file : flags_.data.files)
+  std::vector<std::filesystem::path> data = flags_.data.files;
+  if (!flags_.valData.empty())
+    data.emplace_back(flags_.valData);
+  for (const std::filesystem::path& file : listDataFiles(data))
     refuseToOverwrite(flags_.log, file, "the data");
-  refuseToOverwrite(flags_.log, flags_.valData, "the data");
   refuseToOverwrite(flags_.log, flags_.checkpoints.weights, "the weights");
   log_.emplace(flags_.log);
 }
@@ -164,6 +178,8 @@ TrainResult Run::train(Trainer& trainer) {
     options.checkpoints = &*folder_;
     options.saveEvery = flags_.checkpoints.saveEvery.value_or(0);
     options.metadata = flags_.asDefaults();
+    if (tokenizer_ && !trainer.program().metadata().contains("tokenizer"))
+      tokenizer_->storeIn(options.metadata);
     options.shouldStop = isAskedToStop;
   }
   const TrainResult result = ingot::train(trainer, *training_, options);

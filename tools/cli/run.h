@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/cli/run_flags.h"
+#include "tools/cli/text.h"
 
 #include <ingot/runtime.h>
 
@@ -20,13 +21,13 @@ public:
 
   /// With the defaults of the checkpoint that the run resumes.
   const RunFlags& flags() const { return flags_; }
-  /// The metadata of the program that saved what this run starts from, if anything.
+  /// `originOf` the checkpoint that this run starts from, if any.
   const Metadata& origin() const { return origin_; }
   /// Does this rank's own `work`. If that fails on any rank, all throw the same error.
   void locally(const std::function<void()>& work) const { together(work, flags_.timeout); }
 
-  /// Opens the data and the log.
-  void open(TokenShape shape, int64_t vocabulary);
+  /// Opens the data and the log. The checkpoints will carry the tokenizer.
+  void open(TokenShape shape, int64_t vocabulary, MaybeTokenizer tokenizer);
   /// A trainer with the flags' settings, and the state or the weights that they name.
   Trainer makeTrainer(const Program& program);
   /// Shows progress on stderr, and writes the log and the checkpoints. Throws Stopped once it has
@@ -42,6 +43,7 @@ private:
   RunFlags flags_;
   std::optional<CheckpointFolder> folder_;
   Metadata origin_;
+  MaybeTokenizer tokenizer_;
   std::unique_ptr<Data> training_;
   std::optional<TextData> validation_;
   std::optional<Log> log_;

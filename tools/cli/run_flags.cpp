@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <ingot/error.h>
 #include <ingot/machine.h>
+#include <ingot/token_file.h>
 
 #include <algorithm>
 #include <limits>
@@ -39,7 +40,8 @@ void applyDefaults(const FlagGroup& group, const Metadata& defaults, const Metad
 } // namespace
 
 Flag DataSource::flag() {
-  return {"--data", "FILE|random", "Text files, read as bytes, or uniform random tokens",
+  return {"--data", "FILE|random",
+          "Text, .jsonl, .bin or folders of them; or uniform random tokens",
           [this](const std::string& file) { files.emplace_back(file); }, Arity::list};
 }
 
@@ -51,6 +53,8 @@ bool DataSource::isRandom() const {
     throw InputError("--data takes either files or random; a file of that name is ./random");
   return random;
 }
+
+bool DataSource::holdsDocuments() const { return !isRandom() && ingot::holdsDocuments(files); }
 
 Flag threadsFlag(int& threads) {
   return {"--threads", "N", "Changes no bit of any result (default: one for each core)",
@@ -109,7 +113,7 @@ std::vector<FlagGroup> RunFlags::groups() {
       "Data",
       {
           data.flag(),
-          {"--val-fraction", "F", "The tail to hold out, or 0 (default: 0.1, at most 1 MiB)",
+          {"--val-fraction", "F", "The tail to hold out, or 0 (default: 0.1, at most 1M tokens)",
            real(valFraction, 0, 1)},
           {"--val-data", "FILE", "Text to validate on instead of the tail", text(valData)},
           {"--eval-every", "N", "Validates every N steps as well as at the end",

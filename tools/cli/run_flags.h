@@ -23,13 +23,14 @@ inline constexpr double kDefaultBeta2 = 0.99;
 inline constexpr double kDefaultWeightDecay = 0.1;
 inline constexpr double kDefaultClip = 1;
 
-/// The values of `--data`: text files, or the word "random".
+/// The values of `--data`: files and folders, or the word "random".
 struct DataSource {
   std::vector<std::filesystem::path> files;
 
   Flag flag();
   /// Throws an InputError if none was given.
   bool isRandom() const;
+  bool holdsDocuments() const;
 };
 
 /// The run flags that bear on the plan.

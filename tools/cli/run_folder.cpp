@@ -1,6 +1,7 @@
 #include "tools/cli/run_folder.h"
 
 #include "tools/cli/note.h"
+#include "tools/cli/text.h"
 
 namespace ingot::cli {
 
@@ -38,7 +39,7 @@ Metadata metadataOfWeights(const std::string& path) {
   std::error_code error;
   if (path.empty() || std::filesystem::is_regular_file(path, error))
     return {};
-  return describeCheckpoint(path).programMetadata;
+  return originOf(describeCheckpoint(path));
 }
 
 CheckpointFolder openFolder(const CheckpointFlags& flags, double timeoutSeconds) {

@@ -24,8 +24,7 @@ struct CheckpointFlags {
 
 Flag weightsFlag(std::string& path);
 
-/// The metadata of the program that saved the weights at `path`. Empty without a path, and for a
-/// bare file of tensors.
+/// `originOf` the checkpoint at `path`. Empty without a path, and for a bare file of tensors.
 Metadata metadataOfWeights(const std::string& path);
 
 /// Takes the folder for this run. One that holds checkpoints is only for a run that resumes.

@@ -13,7 +13,6 @@ namespace {
 /// Each command, with what it lacks.
 constexpr auto kUnavailable = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"export", "exporter; a checkpoint holds its weights as safetensors"},
-    {"tokenize", "tokenizers; text is read as bytes"},
 });
 
 } // namespace

@@ -11,6 +11,7 @@
 #include <ingot/inspect.h>
 
 #include <algorithm>
+#include <set>
 
 namespace ingot::cli {
 
@@ -21,6 +22,7 @@ const std::vector<std::string> kCompilerFlags = {"--model",
                                                  "--set",
                                                  "--seq",
                                                  "--batch",
+                                                 "--documents",
                                                  "--precision",
                                                  "--device",
                                                  "--arch",
@@ -43,15 +45,19 @@ const std::vector<std::string> kCompilerFlags = {"--model",
 int64_t vocabularyOf(const Program& program, const std::string& file) {
   if (program.steps().empty())
     throw InputError(fmt::format("'{}' has no training step, only outputs", file));
-  const std::vector<TensorInfo> inputs = program.inputs();
-  const auto names = {"ids", "labels"};
-  if (!std::ranges::equal(inputs, names, {}, &TensorInfo::name))
+  std::set<std::string> names;
+  for (const TensorInfo& input : program.inputs())
+    names.insert(input.name);
+  names.erase("documents");
+  if (names != std::set<std::string>{"ids", "labels"})
     throw InputError(fmt::format("the inputs of '{}' are not a language model's 'ids' and "
                                  "'labels'; feed it your own data through the C or C++ API",
                                  file));
   int64_t vocabulary = kMaxCount;
-  for (const auto& [input, limit] : inspect(program).indexLimits)
-    vocabulary = std::min(vocabulary, limit);
+  for (const auto& [input, limit] : inspect(program).indexLimits) {
+    if (input != "documents")
+      vocabulary = std::min(vocabulary, limit);
+  }
   return vocabulary;
 }
 
@@ -59,6 +65,7 @@ class RunProgram final : public Command {
 public:
   std::vector<FlagGroup> flags() override {
     std::vector<FlagGroup> groups = run_.groups();
+    groups.front().flags.push_back(tokenizerFlag(tokenizer_));
     const Flag program = {"PROGRAM", "", "The output of `ingot compile`", text(file_)};
     groups.insert(groups.begin(), {{"Arguments", {program}}, jsonFlag(json_)});
     return groups;
@@ -73,7 +80,14 @@ public:
     const int64_t vocabulary = vocabularyOf(program, file_);
 
     Run run(run_);
-    run.open(program, vocabulary);
+    MaybeTokenizer tokenizer;
+    run.locally([&] {
+      tokenizer = reconcile(loadTokenizer(tokenizer_), Tokenizer::storedIn(program.metadata()),
+                            "the program");
+      tokenizer = reconcile(tokenizer, Tokenizer::storedIn(run.origin()), "the checkpoint");
+      checkFits(tokenizer, vocabulary);
+    });
+    run.open(program, vocabulary, tokenizer);
     Trainer trainer = run.makeTrainer(program);
     note("{}: {} parameters, {} of memory", file_, program.plan().parameters,
          formatBytes(trainer.allocatedBytes()));
@@ -92,6 +106,7 @@ private:
   }
 
   std::string file_;
+  std::string tokenizer_;
   RunFlags run_;
   bool json_ = false;
 };

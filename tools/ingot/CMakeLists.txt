@@ -9,6 +9,7 @@ add_executable(ingot
   plan.cpp
   sampling.cpp
   sharding.cpp
+  tokenize.cpp
   train.cpp
   zoo/gpt.cpp
   zoo/llama.cpp

@@ -12,5 +12,6 @@ std::unique_ptr<Command> generateCommand();
 std::unique_ptr<Command> planCommand();
 std::unique_ptr<Command> compileCommand();
 std::unique_ptr<Command> inspectCommand();
+std::unique_ptr<Command> tokenizeCommand();
 
 } // namespace ingot::cli

@@ -25,7 +25,10 @@ public:
     checkDestination();
     CompileOptions options = model_.optionsAhead(step_, "compile");
     options.metadata = step_.asDefaults();
-    const Program program = compileTraining(*model_.model(), options);
+    const std::unique_ptr<Model> model = model_.model();
+    if (model->tokenizer)
+      model->tokenizer->storeIn(options.metadata);
+    const Program program = compileTraining(*model, options);
     program.save(file_);
     fmt::print(stderr, "wrote '{}', {}; a run takes {} of memory\n", file_,
                formatBytes(program.bytes().size()),

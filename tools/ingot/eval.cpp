@@ -34,6 +34,7 @@ public:
           const std::unique_ptr<Model> model = model_.model(metadataOfWeights(weights_));
           const CompileOptions options = model_.options({.threads = threads_});
           checkModelFits(*model, options);
+          model->packsDocuments |= data_.holdsDocuments();
           data = openData(*model);
           // The training program, so that the loss has the bits of a validation in `ingot train`.
           program = compileTraining(*model, options);
@@ -60,7 +61,8 @@ private:
     const TokenShape shape = model.shape();
     if (!data_.isRandom())
       return std::make_unique<TextData>(
-          TextData(data_.files, shape, {.vocabulary = model.vocabulary()}).inOrder());
+          openText(data_.files, shape, {.vocabulary = model.vocabulary()}, model.tokenizer)
+              .inOrder());
     if (batches_ == 0)
       throw InputError("random tokens never end; say how many to evaluate with --eval-batches");
     return std::make_unique<RandomTokens>(shape, model.vocabulary(), seed_.value_or(0));

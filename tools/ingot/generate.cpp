@@ -16,8 +16,8 @@ class Generate final : public Command {
 public:
   std::vector<FlagGroup> flags() override {
     const Flag tokens = {"--tokens", "N",
-                         fmt::format("Bytes to draw (default: {})", kDefaultTokens),
-                         whole(sample_.bytes, 1)};
+                         fmt::format("The most tokens to draw (default: {})", kDefaultTokens),
+                         whole(sample_.tokens, 1)};
     return {
         jsonFlag(json_),
         sample_.group(tokens),
@@ -31,17 +31,19 @@ public:
     if (weights_.empty())
       throw InputError("--weights is missing; name a checkpoint, or the --out of a run");
     std::optional<Program> program;
+    MaybeTokenizer tokenizer;
     together(
         [&] {
           const std::unique_ptr<Model> model = model_.model(metadataOfWeights(weights_));
-          sample_.check(model->vocabulary());
+          sample_.check(*model);
+          tokenizer = model->tokenizer;
           program = compileSampling(*model, model_.options({.threads = threads_}));
         },
         timeout_);
     Trainer sampler(program.value(), {.threads = threads_, .timeoutSeconds = timeout_});
     sampler.loadWeights(weights_);
 
-    const std::string sample = sampleText(sampler, sample_, seed_.value_or(0));
+    const std::string sample = sampleText(sampler, sample_, tokenizer, seed_.value_or(0));
     if (!isSpeaker())
       return;
     if (json_)
@@ -52,7 +54,7 @@ public:
 
 private:
   ModelFlags model_;
-  SampleFlags sample_ = {.bytes = kDefaultTokens};
+  SampleFlags sample_ = {.tokens = kDefaultTokens};
   std::string weights_;
   std::optional<uint64_t> seed_;
   int threads_ = 0;

@@ -12,6 +12,8 @@ namespace ingot::cli {
 
 namespace {
 
+constexpr size_t kLongestValue = 200;
+
 /// Facts, as rows of text or as the members of one JSON object.
 class Description {
 public:
@@ -34,7 +36,10 @@ public:
     JsonObject object;
     if (!entries.empty())
       text_ += fmt::format("{}\n", key);
-    for (const auto& [name, value] : entries) {
+    for (const auto& [name, whole] : entries) {
+      // Metadata can hold whole files.
+      const std::string value =
+          whole.size() <= kLongestValue ? whole : fmt::format("({})", formatBytes(whole.size()));
       object.string(printable(name), printable(value));
       row("  " + name, value);
     }

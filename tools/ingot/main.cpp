@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
         {"plan", "Show what a step will cost, without allocating the model", planCommand()},
         {"compile", "Write a training step to a file, for ingot-run", compileCommand()},
         {"generate", "Continue a prompt with a trained model", generateCommand()},
+        {"tokenize", "Print the ids of a text, or write a token file", tokenizeCommand()},
         {"inspect", "Verify and describe a program or a checkpoint", inspectCommand()},
     });
     if (const Command* command = parseCommandLine(argc, argv, commands))

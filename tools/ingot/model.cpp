@@ -1,5 +1,6 @@
 #include "tools/ingot/model.h"
 
+#include "tools/cli/text.h"
 #include "tools/ingot/offload.h"
 
 #include <fmt/core.h>
@@ -65,6 +66,9 @@ FlagGroup ModelFlags::group() {
            addSetting, Arity::repeated},
           {"--seq", "N", "Sequence length (default: the model's)", whole(seq, 1)},
           {"--batch", "N", "Sequences in a micro-batch (default: the model's)", whole(batch, 1)},
+          tokenizerFlag(tokenizer),
+          {"--documents", "", "Packs documents; train and eval tell this from their data",
+           toggle(documents), Arity::none},
           {"--precision", "f32|bf16|f16", "Default: f32, or bf16 on cuda; f16 scales the loss",
            setPrecision},
           {"--device", "cpu|cuda", "Where to run (default: cpu)", setDevice},
@@ -90,6 +94,14 @@ std::unique_ptr<Model> ModelFlags::model(const Metadata& weights) const {
   std::unique_ptr<Model> model = preset.empty() && trained
                                      ? storedModel(weights)
                                      : presetModel(preset.empty() ? kDefaultPreset : preset);
+  if (!tokenizer.empty())
+    model->tokenizer = Tokenizer::load(tokenizer);
+  model->tokenizer = reconcile(model->tokenizer, Tokenizer::storedIn(weights), "the checkpoint");
+  // A preset grows to fit its tokenizer, which weights cannot.
+  if (model->tokenizer && model->tokenizer->vocabulary() > model->vocabulary() &&
+      (!trained || !preset.empty()))
+    model->set("vocab", std::to_string(model->tokenizer->vocabulary()));
+  model->packsDocuments = documents;
   // The weights may hold a vector for each position, so a shorter `--seq` keeps their length.
   if (trained)
     model->set("seq", trained->settings().at("seq"));
@@ -112,6 +124,7 @@ std::unique_ptr<Model> ModelFlags::model(const Metadata& weights) const {
   }
   if (batch)
     model->set("batch", std::to_string(*batch));
+  checkFits(model->tokenizer, model->vocabulary());
   return model;
 }
 

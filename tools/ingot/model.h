@@ -20,6 +20,8 @@ struct ModelFlags {
   std::vector<std::string> settings;
   std::optional<int64_t> seq;
   std::optional<int64_t> batch;
+  std::string tokenizer;
+  bool documents = false;
   std::optional<DType> precision;
   std::string dumpIr;
   CompileOptions compileOptions;

@@ -13,13 +13,18 @@ namespace ingot::cli {
 namespace {
 
 constexpr double kDefaultTemperature = 0.8;
-constexpr int64_t kByteValues = 256;
 
 /// Without a prompt, the model starts on a fresh line.
-std::vector<int32_t> promptTokens(const std::string& prompt) {
-  std::vector<int32_t> tokens;
-  for (const char byte : prompt.empty() ? "\n" : prompt)
-    tokens.push_back(static_cast<uint8_t>(byte));
+std::vector<int32_t> promptTokens(const std::string& prompt, const MaybeTokenizer& tokenizer) {
+  const std::string text = prompt.empty() ? "\n" : prompt;
+  if (!tokenizer) {
+    const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
+    return {bytes, bytes + text.size()};
+  }
+  std::vector<int32_t> tokens = tokenizer->encode(text);
+  const std::vector<int32_t>& prefix = tokenizer->prefix();
+  if (std::ranges::mismatch(prefix, tokens).in1 != prefix.end())
+    tokens.insert(tokens.begin(), prefix.begin(), prefix.end());
   return tokens;
 }
 
@@ -32,34 +37,38 @@ FlagGroup SampleFlags::group(const Flag& length) {
           length,
           {"--prompt", "TEXT", "What the sample starts with (default: a fresh line)", text(prompt)},
           {"--temperature", "X",
-           fmt::format("0 takes the likeliest byte (default: {})", kDefaultTemperature),
+           fmt::format("0 takes the likeliest token (default: {})", kDefaultTemperature),
            real(temperature, 0)},
-          {"--top-k", "N", "Draws among the N likeliest bytes (default: all)", whole(topK, 0)},
+          {"--top-k", "N", "Draws among the N likeliest tokens (default: all)", whole(topK, 0)},
       }};
 }
 
-void SampleFlags::check(int64_t vocabulary) const {
-  if (bytes == 0) {
+void SampleFlags::check(const Model& model) const {
+  if (tokens == 0) {
     if (!prompt.empty() || temperature || topK)
       throw InputError("--prompt, --temperature and --top-k need --sample N");
     return;
   }
-  if (const int32_t largest = std::ranges::max(promptTokens(prompt)); largest >= vocabulary)
+  const std::vector<int32_t> ids = promptTokens(prompt, model.tokenizer);
+  if (ids.empty())
+    throw InputError("the tokenizer has no token for any of the prompt; give another --prompt");
+  if (const int32_t largest = std::ranges::max(ids); largest >= model.vocabulary())
     throw InputError(fmt::format("the prompt holds the byte {}, outside the model's vocabulary of "
                                  "{}; give another --prompt",
-                                 largest, vocabulary));
+                                 largest, model.vocabulary()));
 }
 
-std::string sampleText(Trainer& model, const SampleFlags& flags, uint64_t seed) {
-  const SampleOptions options = {.tokens = flags.bytes,
+std::string sampleText(Trainer& model, const SampleFlags& flags, const MaybeTokenizer& tokenizer,
+                       uint64_t seed) {
+  const SampleOptions options = {.tokens = flags.tokens,
                                  .temperature = flags.temperature.value_or(kDefaultTemperature),
                                  .topK = flags.topK.value_or(0),
-                                 .vocabulary = kByteValues,
-                                 .seed = seed};
-  std::string result = flags.prompt;
-  for (const int32_t token : sample(model, promptTokens(flags.prompt), options))
-    result += static_cast<char>(token);
-  return printable(result);
+                                 .vocabulary = tokenizer ? tokenizer->vocabulary() : kByteValues,
+                                 .seed = seed,
+                                 .stop = tokenizer ? tokenizer->endOfText() : std::nullopt};
+  const std::vector<int32_t> ids = sample(model, promptTokens(flags.prompt, tokenizer), options);
+  return printable(flags.prompt +
+                   (tokenizer ? tokenizer->decode(ids) : std::string(ids.begin(), ids.end())));
 }
 
 } // namespace ingot::cli

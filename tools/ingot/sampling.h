@@ -2,6 +2,8 @@
 #pragma once
 
 #include "tools/cli/flag.h"
+#include "tools/cli/text.h"
+#include "tools/ingot/zoo/zoo.h"
 
 #include <ingot/trainer.h>
 
@@ -11,18 +13,19 @@
 namespace ingot::cli {
 
 struct SampleFlags {
-  int64_t bytes = 0;
+  int64_t tokens = 0;
   std::string prompt;
   std::optional<double> temperature;
   std::optional<int64_t> topK;
 
-  /// `length` is the command's own flag for `bytes`.
+  /// `length` is the command's own flag for `tokens`.
   FlagGroup group(const Flag& length);
   /// Throws an InputError for flags that could not work once the training is done.
-  void check(int64_t vocabulary) const;
+  void check(const Model& model) const;
 };
 
 /// The prompt and what `model` goes on with, made printable.
-std::string sampleText(Trainer& model, const SampleFlags& flags, uint64_t seed);
+std::string sampleText(Trainer& model, const SampleFlags& flags, const MaybeTokenizer& tokenizer,
+                       uint64_t seed);
 
 } // namespace ingot::cli

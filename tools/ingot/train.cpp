@@ -19,22 +19,25 @@ public:
   std::vector<FlagGroup> flags() override {
     std::vector<FlagGroup> groups = run_.groups();
     groups.insert(groups.begin(), {jsonFlag(json_), model_.group(), model_.sharding.group()});
-    groups.push_back(sample_.group({"--sample", "N", "Prints N bytes from the model after training",
-                                    whole(sample_.bytes, 0)}));
+    groups.push_back(
+        sample_.group({"--sample", "N", "Prints N tokens from the model after training",
+                       whole(sample_.tokens, 0)}));
     return groups;
   }
 
   void run() const override {
     Run run(run_);
     const StepFlags& step = run.flags().step;
-    const std::unique_ptr<Model> model = model_.model(run.origin());
-    sample_.check(model->vocabulary());
+    std::unique_ptr<Model> model;
     CompileOptions options;
     run.locally([&] {
+      model = model_.model(run.origin());
+      sample_.check(*model);
       options = model_.options(step);
       checkModelFits(*model, options);
+      model->packsDocuments |= run.flags().data.holdsDocuments();
     });
-    run.open(model->shape(), model->vocabulary());
+    run.open(model->shape(), model->vocabulary(), model->tokenizer);
 
     const auto start = std::chrono::steady_clock::now();
     std::optional<Program> program;
@@ -47,7 +50,7 @@ public:
 
     const TrainResult result = run.train(trainer);
     std::optional<std::string> sample;
-    if (sample_.bytes > 0) {
+    if (sample_.tokens > 0) {
       // The flags that shape a training step's plan do not apply.
       const CompileOptions plain = {.precision = options.precision,
                                     .device = options.device,
@@ -55,7 +58,7 @@ public:
                                     .fusion = options.fusion};
       Trainer sampler(compileSampling(*model, plain), {.threads = step.threads});
       sampler.copyParameters(trainer);
-      sample = sampleText(sampler, sample_, trainer.seed());
+      sample = sampleText(sampler, sample_, model->tokenizer, trainer.seed());
     }
     printResults(result, trainer, json_, sample);
   }

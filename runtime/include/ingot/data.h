@@ -88,15 +88,17 @@ inline Data::Iterator Data::begin() const { return Iterator(*this); }
 
 /// The size of a language model's i32 inputs "ids" and "labels": [batch, seq].
 struct TokenShape {
-  TokenShape(int64_t batch, int64_t seq);
+  TokenShape(int64_t batch, int64_t seq, bool documents = false);
   /// That of the program's "ids".
   TokenShape(const Program& program);
 
   int64_t batch;
   int64_t seq;
+  /// It also has the input "documents", which numbers the documents that share a row.
+  bool documents;
 };
 
-/// One file, or several that are read as if joined end to end.
+/// One file, or several that are read as if joined end to end. A folder stands for its data files.
 struct Files {
   Files(const char* path) : paths{path} {}
   Files(const std::string& path) : paths{path} {}
@@ -107,29 +109,48 @@ struct Files {
   std::vector<std::filesystem::path> paths;
 };
 
+class Tokenizer;
+
 struct TextOptions {
   uint64_t seed = 0;
   /// The share of the text, from its end, that is kept out of training for `TextData::heldOut`.
   double heldOut = 0;
   /// The most tokens that are held out; 0: no limit.
   int64_t maxHeldOut = 0;
-  /// Text with a byte of this value or above is refused.
-  int64_t vocabulary = 256;
+  /// Data with an id of this value or above is refused.
+  int64_t vocabulary = INT32_MAX;
+  /// Without one, each byte of a text is a token. Only the constructor uses it.
+  const Tokenizer* tokenizer = nullptr;
+};
+
+struct TextCounts {
+  int64_t tokens = 0;
+  /// 0 for running text.
+  int64_t documents = 0;
+  /// Documents too long for a row, which lose the start of their prompt.
+  int64_t cutPrompts = 0;
 };
 
 class Corpus;
+class Packing;
 
-/// Text for a language model, each byte a token. "ids" are windows at random offsets, and "labels"
-/// the same windows one token on. The files are mapped, not copied, and must not change meanwhile.
+/// Text, JSON Lines or token files for a language model. The files are mapped, not copied, and must
+/// not change meanwhile; what needs tokenising goes through a temporary file.
+///
+/// Of running text, "ids" are windows at random offsets, and "labels" the same windows one token
+/// on. Documents are packed into rows, which each pass visits once in an order of its own. Their
+/// prompts and padding have the ignored label, -100, and `read` counts only the other tokens.
 class TextData : public Data {
 public:
   TextData(const Files& files, TokenShape shape, const TextOptions& options = {});
 
-  /// The same text for evaluation: one pass holds every consecutive whole window once, whatever
-  /// the batch size. Rows that fill up the last batch have the ignored label, -100.
+  /// The same text for evaluation: one pass holds every consecutive whole window, or every row,
+  /// once, whatever the batch size. Rows that fill up the last batch have the ignored label.
   TextData inOrder() const;
   /// The held-out tail, in order.
   TextData heldOut() const;
+  /// Of all the files, the held-out tail included.
+  TextCounts counts() const;
 
   int64_t size() const override;
   int64_t read(int64_t index, BatchBuffer& buffer) const override;
@@ -137,12 +158,16 @@ public:
   uint64_t fingerprint() const override;
 
 private:
-  int64_t windows() const;
+  void splitText(const TextOptions& options);
+  void splitDocuments(const TextOptions& options);
+  int64_t rows() const;
 
   std::shared_ptr<const Corpus> corpus_;
+  /// Null for running text.
+  std::shared_ptr<const Packing> packing_;
   TokenShape shape_;
   uint64_t seed_;
-  /// The part of the corpus that this reads.
+  /// The part that this reads: tokens of running text, or packed rows.
   int64_t begin_ = 0;
   int64_t end_ = 0;
   bool inOrder_ = false;

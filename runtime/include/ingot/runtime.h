@@ -6,12 +6,15 @@
 #include <ingot/checkpoint.h>
 #include <ingot/data.h>
 #include <ingot/error.h>
+#include <ingot/inspect.h>
 #include <ingot/log.h>
 #include <ingot/machine.h>
 #include <ingot/program.h>
 #include <ingot/ranks.h>
 #include <ingot/sample.h>
 #include <ingot/schedule.h>
+#include <ingot/token_file.h>
+#include <ingot/tokenizer.h>
 #include <ingot/train.h>
 #include <ingot/trainer.h>
 #include <ingot/types.h>

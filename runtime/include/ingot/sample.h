@@ -3,6 +3,7 @@
 #include <ingot/trainer.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct SampleOptions {
   /// Draws among only the tokens below this, for a model with more than its data uses; 0: all.
   int64_t vocabulary = 0;
   uint64_t seed = 0;
+  /// Ends the sample early when it is drawn, and is left out: `Tokenizer::endOfText`.
+  std::optional<int32_t> stop = {};
 };
 
 /// Continues `prompt`, which must not be empty, and returns the new tokens. `model` is causal, with

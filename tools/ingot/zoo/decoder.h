@@ -13,7 +13,7 @@ public:
   explicit Decoder(const Config& config) : config_(config) {}
 
   void set(std::string_view key, std::string_view value) override { config_.set(key, value); }
-  TokenShape shape() const override { return {config_.batch, seq()}; }
+  TokenShape shape() const override { return {config_.batch, seq(), packsDocuments}; }
   int64_t vocabulary() const override { return config_.vocab; }
 
   ModelSize size() const override {
@@ -28,21 +28,27 @@ public:
   }
 
   Tensor loss(Graph& graph) const override {
-    const Tensor scores = logits(graph, config_.batch);
+    const Tensor scores =
+        forward(graph.root(), tokens(graph, "ids", config_.batch), documents(graph), config_);
     return crossEntropy(scores, tokens(graph, "labels", config_.batch));
   }
 
   Tensor logits(Graph& graph, int64_t batch) const override {
-    return forward(graph.root(), tokens(graph, "ids", batch), config_);
+    return forward(graph.root(), tokens(graph, "ids", batch), {}, config_);
   }
 
 protected:
-  /// `ids` [batch, seq] -> logits [batch, seq, vocab].
-  virtual Tensor forward(const Scope& scope, const Tensor& ids, const Config& config) const = 0;
+  /// `ids` and perhaps `documents` [batch, seq] -> logits [batch, seq, vocab].
+  virtual Tensor forward(const Scope& scope, const Tensor& ids, const Tensor& documents,
+                         const Config& config) const = 0;
 
   const Config& config() const { return config_; }
   Tensor tokens(Graph& graph, std::string_view input, int64_t batch) const {
     return graph.input(input, i32, {batch, seq()});
+  }
+  /// No tensor unless the model packs them.
+  Tensor documents(Graph& graph) const {
+    return packsDocuments ? tokens(graph, "documents", config_.batch) : Tensor();
   }
 
 private:
@@ -52,7 +58,7 @@ private:
     Config shallow = config_;
     shallow.layers = layers;
     Graph graph;
-    forward(graph.root(), tokens(graph, "ids", 1), shallow);
+    forward(graph.root(), tokens(graph, "ids", 1), {}, shallow);
     return countParameters(graph);
   }
 

@@ -20,9 +20,9 @@ public:
   }
 
 protected:
-  Tensor forward(const Scope& scope, const Tensor& ids,
+  Tensor forward(const Scope& scope, const Tensor& ids, const Tensor& documents,
                  const models::GptConfig& config) const override {
-    return models::gpt(scope, ids, config);
+    return models::gpt(scope, ids, documents, config);
   }
 };
 

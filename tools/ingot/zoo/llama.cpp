@@ -14,8 +14,8 @@ public:
   Metadata settings() const override { return config().settings(); }
 
   Tensor loss(Graph& graph) const override {
-    const auto [scores, balancingLoss] =
-        models::llama(graph.root(), tokens(graph, "ids", config().batch), config());
+    const auto [scores, balancingLoss] = models::llama(
+        graph.root(), tokens(graph, "ids", config().batch), documents(graph), config());
     const Tensor entropy = crossEntropy(scores, tokens(graph, "labels", config().batch));
     // An evaluation's loss can be compared with any other model's.
     return balancingLoss.defined()
@@ -24,9 +24,9 @@ public:
   }
 
 protected:
-  Tensor forward(const Scope& scope, const Tensor& ids,
+  Tensor forward(const Scope& scope, const Tensor& ids, const Tensor& documents,
                  const models::LlamaConfig& config) const override {
-    return models::llama(scope, ids, config).logits;
+    return models::llama(scope, ids, documents, config).logits;
   }
 };
 

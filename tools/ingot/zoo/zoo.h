@@ -4,6 +4,7 @@
 #include <ingot/data.h>
 #include <ingot/graph.h>
 #include <ingot/program.h>
+#include <ingot/tokenizer.h>
 
 #include <memory>
 #include <optional>
@@ -45,6 +46,10 @@ public:
   std::string family;
   /// The length of the sequences that it is fed, where that is below its setting "seq".
   std::optional<int64_t> window;
+  /// Without one, each byte is a token.
+  std::optional<Tokenizer> tokenizer;
+  /// `loss` also declares the input "documents".
+  bool packsDocuments = false;
 };
 
 struct Family {

@@ -32,5 +32,9 @@ GptConfig gptPreset(std::string_view name);
 /// Paths: tokens/weight, positions/weight, block/<i>/{norm1,attn,norm2,mlp} and norm.
 Tensor gpt(const Scope& scope, const Tensor& ids, const GptConfig& config,
            Here here = Here::current());
+/// For packed rows. `documents` numbers the document of each id: attention stays within one, and
+/// positions start again at each. No tensor means one document a row.
+Tensor gpt(const Scope& scope, const Tensor& ids, const Tensor& documents, const GptConfig& config,
+           Here here = Here::current());
 
 } // namespace ingot::models

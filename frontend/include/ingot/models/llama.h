@@ -55,5 +55,9 @@ struct LlamaResult {
 /// Paths: tokens/weight, block/<i>/{norm1,attn,norm2,mlp or moe}, norm and, unless tied, head.
 LlamaResult llama(const Scope& scope, const Tensor& ids, const LlamaConfig& config,
                   Here here = Here::current());
+/// For packed rows. `documents` numbers the document of each id: attention stays within one, and
+/// positions start again at each. No tensor means one document a row.
+LlamaResult llama(const Scope& scope, const Tensor& ids, const Tensor& documents,
+                  const LlamaConfig& config, Here here = Here::current());
 
 } // namespace ingot::models

@@ -1,0 +1,21 @@
+// Text to ids. Where a tokenizer is null, each byte is a token.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace ingot {
+
+class Tokenizer;
+
+std::vector<int32_t> encodeText(std::string_view text, const Tokenizer* tokenizer);
+
+/// Gives the ids of the whole file as one text, a part at a time.
+void encodeFile(const std::filesystem::path& path, const Tokenizer* tokenizer,
+                const std::function<void(std::span<const int32_t>)>& onIds);
+
+} // namespace ingot

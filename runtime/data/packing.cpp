@@ -1,0 +1,82 @@
+#include "runtime/data/packing.h"
+
+#include "runtime/data/spool.h"
+
+#include <algorithm>
+
+namespace ingot {
+
+namespace {
+
+constexpr int64_t kDocumentsBetweenReleases = 1 << 14;
+
+/// The first of a document's tokens that gets a place.
+int64_t firstKept(const Document& document, int64_t seq) {
+  const int64_t toFit = document.end - 1 - seq;
+  const int64_t latest = document.targets - std::max<int64_t>(seq / 2, 1);
+  return std::max(document.begin, std::min(toFit, latest));
+}
+
+} // namespace
+
+Packing::Packing(const Corpus& corpus, TokenShape shape, int64_t heldOutFrom) {
+  Spool table(File::temporary());
+  Row row = {};
+  int64_t room = 0;
+  bool wasHeldOut = false;
+  for (int64_t index = 0; index < corpus.documents(); ++index) {
+    const Document document = corpus.document(index);
+    const int64_t places = document.end - 1 - document.begin;
+    const bool startsRow = places <= shape.seq || document.targets > document.begin + 1;
+    const bool isHeldOut = index > 0 && document.end > heldOutFrom;
+    if (!shape.documents || isHeldOut != wasHeldOut || (places > room && startsRow))
+      room = 0;
+    wasHeldOut = isHeldOut;
+
+    int64_t at = firstKept(document, shape.seq);
+    cutPrompts_ += at > document.begin ? 1 : 0;
+    while (at < document.end - 1) {
+      if (room == 0) {
+        if (rows_++ > 0)
+          table.append(row);
+        row = {.begin = at, .document = index};
+        room = shape.seq;
+      }
+      const int64_t taken = std::min(room, document.end - 1 - at);
+      at += taken;
+      room -= taken;
+      row.end = at + 1;
+    }
+    if (!isHeldOut)
+      trainingRows_ = rows_;
+    if (index % kDocumentsBetweenReleases == 0)
+      corpus.release();
+  }
+  table.append(row);
+  table_ = table.flush().map();
+}
+
+int64_t Packing::read(const Corpus& corpus, int64_t index, const TokenArrays& row) const {
+  const Row& stored = reinterpret_cast<const Row*>(table_.get())[index];
+  int64_t place = 0;
+  int64_t targets = 0;
+  int32_t number = 0;
+  for (int64_t at = stored.begin; at < stored.end; ++number) {
+    const Document document = corpus.document(stored.document + number);
+    const int64_t places = std::min(document.end, stored.end) - 1 - at;
+    const int64_t masked = std::clamp<int64_t>(document.targets - 1 - at, 0, places);
+    corpus.read(at, row.ids.subspan(place, places));
+    corpus.read(at + 1 + masked, row.labels.subspan(place + masked, places - masked));
+    if (!row.documents.empty())
+      std::ranges::fill(row.documents.subspan(place, places), number);
+    place += places;
+    targets += places - masked;
+    at = document.end;
+  }
+  // The padding is a document of its own.
+  if (!row.documents.empty())
+    std::ranges::fill(row.documents.subspan(place), number);
+  return targets;
+}
+
+} // namespace ingot

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "runtime/checksum.h"
+#include "runtime/file.h"
+
+#include <utility>
+#include <vector>
+
+namespace ingot {
+
+/// Writes a long array to a file, through a buffer of a fixed size.
+class Spool {
+public:
+  explicit Spool(File file) : file_(std::move(file)) { buffer_.reserve(kBufferBytes); }
+
+  template <class Value> void append(const Value& value) {
+    const auto bytes = std::as_bytes(std::span(&value, 1));
+    buffer_.insert(buffer_.end(), bytes.begin(), bytes.end());
+    if (buffer_.size() >= kBufferBytes)
+      flush();
+  }
+
+  /// Writes out the rest.
+  File& flush() {
+    checksum_ = checksumOf(buffer_, checksum_);
+    file_.write(buffer_);
+    buffer_.clear();
+    return file_;
+  }
+
+  /// Of what has been written out.
+  uint64_t checksum() const { return checksum_; }
+
+private:
+  static constexpr size_t kBufferBytes = 1 << 16;
+
+  File file_;
+  std::vector<std::byte> buffer_;
+  uint64_t checksum_ = 0;
+};
+
+} // namespace ingot

@@ -1,0 +1,50 @@
+// Ingot's token file, little-endian: the header, the ids, zeros up to a multiple of 8 bytes, and a
+// StoredDocument for each document.
+#pragma once
+
+#include "runtime/checksum.h"
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+namespace ingot {
+
+static_assert(std::endian::native == std::endian::little);
+
+/// The first byte keeps any text from passing for a token file.
+inline constexpr std::array kTokenFileMagic = {'\x89', 'I', 'N', 'G', 'O', 'T', 'O', 'K'};
+inline constexpr uint32_t kTokenFileVersion = 1;
+
+struct TokenFileHeader {
+  std::array<char, 8> magic = kTokenFileMagic;
+  uint32_t version = kTokenFileVersion;
+  /// 1, 2 or 4
+  uint32_t idBytes = 0;
+  uint64_t tokens = 0;
+  /// 0 for running text.
+  uint64_t documents = 0;
+  uint64_t largestId = 0;
+  /// `Tokenizer::fingerprint`, or 0 if the ids are the text's bytes.
+  uint64_t tokenizer = 0;
+  /// Tells these contents from others without reading them.
+  uint64_t contents = 0;
+  uint64_t checksum = 0;
+
+  /// Of the fields before `checksum`.
+  uint64_t expectedChecksum() const {
+    return checksumOf(std::as_bytes(std::span(this, 1)).first(sizeof(*this) - sizeof(checksum)));
+  }
+  uint64_t documentsOffset() const { return sizeof(*this) + (((tokens * idBytes) + 7) / 8 * 8); }
+};
+
+static_assert(sizeof(TokenFileHeader) == 64);
+
+struct StoredDocument {
+  /// One past its last token, which is where the next starts.
+  int64_t end;
+  /// So many of its first tokens are not to be learnt.
+  int64_t prompt;
+};
+
+} // namespace ingot

@@ -1,0 +1,205 @@
+#include "runtime/data/token_writer.h"
+
+#include "runtime/data/encode.h"
+#include "runtime/data/files.h"
+#include "runtime/data/json_lines.h"
+#include "runtime/data/spool.h"
+#include "runtime/refuse.h"
+
+#include <ingot/token_file.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace ingot {
+
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kPartTokens = 1 << 16;
+
+uint32_t idBytesOf(const Tokenizer* tokenizer) {
+  if (!tokenizer)
+    return sizeof(uint8_t);
+  return tokenizer->vocabulary() - 1 <= UINT16_MAX ? sizeof(uint16_t) : sizeof(uint32_t);
+}
+
+class TokenWriter {
+public:
+  /// `file` is empty.
+  TokenWriter(File file, const Tokenizer* tokenizer)
+      : tokenizer_(tokenizer), output_(std::move(file)),
+        header_{.idBytes = idBytesOf(tokenizer),
+                .tokenizer = tokenizer ? tokenizer->fingerprint() : 0} {
+    output_.append(header_);
+  }
+
+  void addFile(const fs::path& path) {
+    const FileKind kind = kindOf(path);
+    const uint64_t before = header_.tokens;
+    if (kind == FileKind::tokens)
+      refuse("'{}' is a token file already; give text or JSON Lines", path.c_str());
+    if (kind == FileKind::text)
+      encodeFile(path, tokenizer_, [&](std::span<const int32_t> ids) { add(ids); });
+    else
+      readJsonLines(path, [&](auto prompt, auto text) { addDocument(prompt, text); });
+    if (header_.tokens == before)
+      refuse("'{}' has no text to learn from; give a file with text in it", path.c_str());
+  }
+
+  File& finish() {
+    for (uint64_t bytes = header_.tokens * header_.idBytes; bytes % 8 != 0; ++bytes)
+      output_.append(uint8_t{0});
+    if (documents_)
+      appendDocuments(documents_->flush());
+    File& file = output_.flush();
+    header_.contents = output_.checksum();
+    header_.checksum = header_.expectedChecksum();
+    file.seek(0);
+    file.write(std::as_bytes(std::span(&header_, 1)));
+    return file;
+  }
+
+  TextCounts counts() const {
+    return {static_cast<int64_t>(header_.tokens), static_cast<int64_t>(header_.documents)};
+  }
+
+private:
+  void add(std::span<const int32_t> ids) {
+    for (const int32_t id : ids) {
+      if (header_.idBytes == sizeof(uint8_t))
+        output_.append(static_cast<uint8_t>(id));
+      else if (header_.idBytes == sizeof(uint16_t))
+        output_.append(static_cast<uint16_t>(id));
+      else
+        output_.append(id);
+      header_.largestId = std::max<uint64_t>(header_.largestId, id);
+    }
+    header_.tokens += ids.size();
+  }
+
+  /// The two parts are encoded apart, so the model learns from the ids that a prompt alone gives.
+  void addDocument(std::string_view promptText, std::string_view text) {
+    std::vector<int32_t> prompt = encodeText(promptText, tokenizer_);
+    std::vector<int32_t> targets = encodeText(text, tokenizer_);
+    if (prompt.empty() && targets.empty())
+      return;
+    if (tokenizer_) {
+      // Text that went through a chat template spells these itself.
+      const std::vector<int32_t>& prefix = tokenizer_->prefix();
+      if (std::ranges::mismatch(prefix, prompt.empty() ? targets : prompt).in1 != prefix.end())
+        prompt.insert(prompt.begin(), prefix.begin(), prefix.end());
+      if (const auto end = tokenizer_->endOfText();
+          end && (targets.empty() || targets.back() != end))
+        targets.push_back(*end);
+    }
+    if (targets.empty() || prompt.size() + targets.size() < 2)
+      return;
+    add(prompt);
+    add(targets);
+    if (!documents_)
+      documents_.emplace(File::temporary());
+    documents_->append(StoredDocument{static_cast<int64_t>(header_.tokens), std::ssize(prompt)});
+    ++header_.documents;
+  }
+
+  void appendDocuments(const File& table) {
+    std::vector<StoredDocument> part;
+    for (uint64_t done = 0; done < header_.documents; done += part.size()) {
+      part.resize(std::min<uint64_t>(kPartTokens / 16, header_.documents - done));
+      table.read(done * sizeof(StoredDocument), std::as_writable_bytes(std::span(part)));
+      for (const StoredDocument& document : part)
+        output_.append(document);
+    }
+  }
+
+  const Tokenizer* tokenizer_;
+  Spool output_;
+  TokenFileHeader header_;
+  /// They follow the ids, whose number is not known until the end.
+  std::optional<Spool> documents_;
+};
+
+void checkOutput(const fs::path& output, std::span<const fs::path> inputs) {
+  std::error_code missing;
+  // Renaming replaces the name, which must not happen to a device such as /dev/null.
+  if (fs::exists(output, missing) && !fs::is_regular_file(output, missing))
+    refuse("cannot write '{}': it is not a plain file", output.c_str());
+  if (!fs::is_directory(fs::absolute(output).parent_path(), missing))
+    refuse("cannot write '{}': its folder does not exist", output.c_str());
+  for (const fs::path& input : inputs) {
+    if (fs::equivalent(input, output, missing))
+      refuse("writing '{}' would overwrite the data", output.c_str());
+  }
+}
+
+void readTokenFile(const fs::path& path,
+                   const std::function<void(std::span<const int32_t>, bool)>& onIds) {
+  const Shard shard = Shard::ofTokenFile(path);
+  std::vector<int32_t> ids;
+  int64_t offset = 0;
+  for (int64_t index = 0; index < std::max<int64_t>(shard.documents(), 1); ++index) {
+    const int64_t end = shard.documents() > 0 ? shard.document(index).end : shard.size();
+    for (; offset < end; offset += std::ssize(ids)) {
+      ids.resize(std::min(kPartTokens, end - offset));
+      shard.read(offset, ids);
+      onIds(ids, offset + std::ssize(ids) == end);
+    }
+  }
+}
+
+} // namespace
+
+Shard tokenizeToShard(std::span<const fs::path> files, const Tokenizer* tokenizer) {
+  TokenWriter writer(File::temporary(), tokenizer);
+  for (const fs::path& file : files)
+    writer.addFile(file);
+  return Shard::ofTokenFile(writer.finish(), nameOf(files));
+}
+
+TextCounts writeTokenFile(const Files& files, const Tokenizer* tokenizer, const fs::path& output) {
+  const std::vector<fs::path> inputs = listDataFiles(files);
+  areDocuments(inputs);
+  checkOutput(output, inputs);
+  const fs::path draft = fmt::format("{}.{}.part", output.c_str(), gettid());
+  File file = File::openToWrite(draft);
+  std::error_code error;
+  try {
+    file.truncate();
+    TokenWriter writer(std::move(file), tokenizer);
+    for (const fs::path& input : inputs)
+      writer.addFile(input);
+    writer.finish().sync();
+    fs::rename(draft, output, error);
+    if (error)
+      refuse("cannot write '{}': {}", output.c_str(), error.message());
+    return writer.counts();
+  } catch (const Error&) {
+    fs::remove(draft, error);
+    throw;
+  }
+}
+
+void readTokens(const Files& files, const Tokenizer* tokenizer,
+                const std::function<void(std::span<const int32_t> ids, bool ends)>& onIds) {
+  for (const fs::path& path : listDataFiles(files)) {
+    switch (kindOf(path)) {
+    case FileKind::text:
+      encodeFile(path, tokenizer, [&](std::span<const int32_t> ids) { onIds(ids, false); });
+      onIds({}, true);
+      break;
+    case FileKind::jsonLines:
+      readJsonLines(path, [&](std::string_view prompt, std::string_view text) {
+        onIds(encodeText(prompt, tokenizer), false);
+        onIds(encodeText(text, tokenizer), true);
+      });
+      break;
+    case FileKind::tokens:
+      readTokenFile(path, onIds);
+      break;
+    }
+  }
+}
+
+} // namespace ingot

@@ -1,0 +1,272 @@
+// TextData on token files, JSON Lines and folders.
+
+#include "tests/runtime/refusal.h"
+#include "tests/runtime/scratch_files.h"
+
+#include <fmt/core.h>
+#include <ingot/token_file.h>
+#include <nlohmann/json.hpp>
+
+#include <cstring>
+
+namespace ingot::test {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_literals;
+using Ids = std::vector<int32_t>;
+using testing::ElementsAre;
+
+constexpr int32_t kIgnored = -100;
+
+Ids inputOf(const Data& data, int64_t index, std::string_view name) {
+  BatchBuffer buffer;
+  data.read(index, buffer);
+  const auto bytes = std::ranges::find(buffer.batch(), name, &Feed::name)->bytes;
+  Ids values(bytes.size() / sizeof(int32_t));
+  std::memcpy(values.data(), bytes.data(), bytes.size());
+  return values;
+}
+
+/// One pass over an input of bytes, with '|' after each batch, '_' for an ignored label and digits
+/// for small numbers.
+std::string spell(const Data& data, std::string_view name) {
+  std::string text;
+  for (int64_t index = 0; index < data.size(); ++index) {
+    for (const int32_t id : inputOf(data, index, name))
+      text += static_cast<char>(id == kIgnored ? '_' : id + (id < 10 ? '0' : 0));
+    text += '|';
+  }
+  return text;
+}
+
+template <class Number> std::string bytesOf(const std::vector<Number>& numbers) {
+  return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(Number)};
+}
+
+std::string llmcHeader(int32_t magic, int32_t version, int32_t tokens) {
+  Ids header = {magic, version, tokens};
+  header.resize(256);
+  return bytesOf(header);
+}
+
+std::string toUtf16(std::u16string_view text, bool isBigEndian) {
+  std::string bytes = bytesOf(std::vector(text.begin(), text.end()));
+  for (size_t at = 0; isBigEndian && at < bytes.size(); at += 2)
+    std::swap(bytes[at], bytes[at + 1]);
+  return bytes;
+}
+
+class TextFiles : public testing::Test {
+protected:
+  fs::path documents(const std::string& name, const std::vector<std::string>& texts) const {
+    std::string lines;
+    for (const std::string& text : texts)
+      lines += fmt::format("{{\"text\": \"{}\"}}\n", text);
+    return folder.write(name, lines);
+  }
+
+  /// The token file that a file of these bytes gives.
+  std::string tokenized(const std::string& name, const std::string& content) const {
+    writeTokenFile(folder.write(name, content), &tokenizer, folder / "out.bin");
+    return folder.read("out.bin");
+  }
+
+  TextData open(const Files& files, TokenShape shape = {1, 2}, int64_t vocabulary = 600) const {
+    return {files, shape, {.vocabulary = vocabulary, .tokenizer = &tokenizer}};
+  }
+
+  ScratchFiles folder;
+  const Tokenizer tokenizer = Tokenizer::load("fixtures/tokenizer.json");
+};
+
+TEST_F(TextFiles, ReadsTheTokenFilesOfLlmcAndNanoGpt) {
+  const std::string narrow = bytesOf<uint16_t>({1, 65535, 3});
+  const auto labels = [&](const std::string& content, int64_t vocabulary = 1 << 20) {
+    const TextData data(folder.write("a.bin", content), {1, 2}, {.vocabulary = vocabulary});
+    return inputOf(data.inOrder(), 0, "labels");
+  };
+  EXPECT_THAT(labels(narrow), ElementsAre(65535, 3));
+  EXPECT_THAT(labels(llmcHeader(20240520, 1, 3) + narrow), ElementsAre(65535, 3));
+  EXPECT_THAT(labels(llmcHeader(20240801, 7, 3) + bytesOf(Ids{1, 65536, 3})),
+              ElementsAre(65536, 3));
+
+  EXPECT_REFUSED("the id 65535 at offset 1", labels(narrow, 65535));
+  EXPECT_REFUSED("the id 4294967295", labels(llmcHeader(20240801, 7, 3) + bytesOf(Ids{1, -1, 3})));
+  EXPECT_REFUSED("not a whole number of uint16", labels(narrow + "x"));
+  EXPECT_REFUSED("cut short", labels(llmcHeader(20240520, 1, 4) + narrow));
+  EXPECT_REFUSED("format 20240326", labels(llmcHeader(20240326, 3, 3) + narrow));
+  EXPECT_REFUSED("no tokens", labels(llmcHeader(20240520, 1, 0)));
+
+  std::vector<uint16_t> late(50'001);
+  late.back() = 9;
+  const TextData data(folder.write("late.bin", bytesOf(late)), {1, 10}, {.vocabulary = 9});
+  EXPECT_REFUSED("late.bin' holds the id 9 at offset 50000", spell(data.inOrder(), "ids"));
+}
+
+TEST_F(TextFiles, TheId65536GetsWiderStorage) {
+  auto json = nlohmann::json::parse(tokenizer.json());
+  const auto text = folder.write("a.txt", "zzzz");
+  for (const int32_t id : {65535, 65536}) {
+    json["model"]["vocab"]["z"] = id;
+    const Tokenizer wide = Tokenizer::load(folder.write("wide.json", json.dump()));
+    writeTokenFile(text, &wide, folder / "a.bin");
+    EXPECT_EQ(fs::file_size(folder / "a.bin"), id == 65535 ? 64 + 8 : 64 + 16);
+    EXPECT_EQ(inputOf(TextData(folder / "a.bin", {1, 3}), 0, "ids"), Ids(3, id));
+  }
+}
+
+TEST_F(TextFiles, AStoredTokenFileOfVersion1StillReads) {
+  const TextData data = open("fixtures/tokens_v1.bin", {1, 6, true}).inOrder();
+  const auto id = [&](const char* text) { return tokenizer.encode(text).at(0); };
+  // From {"text": "QZ"} and {"prompt": "JX", "completion": "K"}.
+  EXPECT_THAT(inputOf(data, 0, "ids"), ElementsAre(id("Q"), id("Z"), id("J"), id("X"), id("K"), 0));
+  // The end of text is id 0, as is the padding, and only the first is learnt.
+  EXPECT_THAT(inputOf(data, 0, "labels"), ElementsAre(id("Z"), 0, kIgnored, id("K"), 0, kIgnored));
+  EXPECT_THAT(inputOf(data, 0, "documents"), ElementsAre(0, 0, 1, 1, 1, 2));
+}
+
+TEST_F(TextFiles, ATokenFileTrainsAsItsSourceDoes) {
+  const auto text = folder.write("a.txt", "Some text, which is long enough for a window or two.");
+  for (const fs::path& source : {text, documents("a.jsonl", {"one", "two", "and three"})}) {
+    writeTokenFile(source, &tokenizer, folder / "any name");
+    EXPECT_EQ(inputOf(open(folder / "any name", {4, 5}), 3, "labels"),
+              inputOf(open(source, {4, 5}), 3, "labels"));
+    EXPECT_EQ(open(folder / "any name").fingerprint(), open(source).fingerprint());
+  }
+}
+
+TEST_F(TextFiles, RefusesATokenFileThatIsDamagedOrForeign) {
+  const std::string good = tokenized("a.txt", "Some text for a token file.");
+  const auto changed = [&](size_t at, char byte) {
+    return open(folder.write("bad.bin", std::string(good).replace(at, 1, 1, byte)));
+  };
+  EXPECT_REFUSED("version 2", changed(8, 2));
+  EXPECT_REFUSED("does not match its checksum", changed(16, 1));
+  EXPECT_REFUSED("outside the model's vocabulary", changed(65, 0x7f).fingerprint());
+  EXPECT_NE(changed(64, 1).fingerprint(), open(folder / "out.bin").fingerprint());
+  for (const size_t size : {size_t{9}, size_t{64}, good.size() - 1})
+    EXPECT_REFUSED("damaged", open(folder.write("bad.bin", good.substr(0, size))));
+  EXPECT_REFUSED("vocabulary of 10", open(folder / "out.bin", {1, 2}, 10));
+  EXPECT_REFUSED("would be read as bytes",
+                 TextData({folder / "a.txt", folder / "out.bin"}, {1, 2}));
+
+  EXPECT_REFUSED("overwrite the data", writeTokenFile(folder / "a.txt", nullptr, folder / "a.txt"));
+  EXPECT_REFUSED("line 1", tokenized("a.jsonl", "{"));
+  EXPECT_EQ(folder.read("out.bin"), good);
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 4);
+  writeTokenFile(folder / "a.txt", nullptr, folder / "bytes.bin");
+  EXPECT_REFUSED("made with no tokenizer", open(folder / "bytes.bin"));
+}
+
+TEST_F(TextFiles, PacksDocumentsWholeIfTheyFitARow) {
+  const auto file = documents("a.jsonl", {"abc", "", "x", "defg", "hij", "ABCDEFGHIJKLM", "kl"});
+  const TextData packed = TextData(file, {1, 6, true}).inOrder();
+  EXPECT_EQ(spell(packed, "ids"), "abdef0|hiABCD|EFGHIJ|KLk000|");
+  EXPECT_EQ(spell(packed, "labels"), "bcefg_|ijBCDE|FGHIJK|LMl___|");
+  EXPECT_EQ(spell(packed, "documents"), "001112|001111|000000|001222|");
+  // Nothing would keep a model without that input from looking across.
+  EXPECT_EQ(spell(TextData(file, {2, 6}).inOrder(), "labels"),
+            "bc____efg___|ij____BCDEFG|HIJKLMl_____|");
+}
+
+TEST_F(TextFiles, LearnsOnlyTheCompletion) {
+  const auto file = folder.write("a.jsonl", R"({"prompt": "ab", "completion": "CD", "id": 1}
+      {"prompt": "", "completion": "EF"}
+      {"prompt": "ghijklmnop", "completion": "QR"}
+      {"prompt": "stuvw", "completion": "ABCDEFG"})");
+  const TextData data = TextData(file, {1, 6, true}).inOrder();
+  EXPECT_EQ(spell(data, "ids"), "abCE00|lmnopQ|uvwABC|DEF000|");
+  EXPECT_EQ(spell(data, "labels"), "_CDF__|____QR|__ABCD|EFG___|");
+  EXPECT_EQ(data.counts().cutPrompts, 2);
+  BatchBuffer buffer;
+  EXPECT_EQ(data.read(0, buffer), 3);
+}
+
+TEST_F(TextFiles, EachPassVisitsEveryRowOfEveryShardOnce) {
+  fs::create_directories(folder / "more/.cache");
+  documents("1.jsonl", {"a.", "b.", "c.", "d."});
+  documents("more/2.jsonl", {"e.", "f.", "g.", "h.", "i.", "j."});
+  documents("more/.cache/3.jsonl", {"z."});
+  folder.write("README.md", "About these files");
+  const auto data = [&](uint64_t seed) {
+    return TextData(folder.path(), {3, 1, true}, {.seed = seed, .heldOut = 0.2});
+  };
+  EXPECT_EQ(spell(data(0).inOrder(), "ids"), "abc|def|gh0|");
+  EXPECT_EQ(spell(data(0).heldOut(), "ids"), "ij0|");
+
+  std::string stream;
+  for (int index = 0; index < 8; ++index)
+    std::ranges::copy(inputOf(data(0), index, "ids"), std::back_inserter(stream));
+  std::set<std::string> orders = {"abcdefgh"};
+  for (int pass = 0; pass < 3; ++pass) {
+    EXPECT_TRUE(std::ranges::is_permutation(stream.substr(8 * pass, 8), "abcdefgh"s));
+    orders.insert(stream.substr(8 * pass, 8));
+  }
+  EXPECT_EQ(orders.size(), 4);
+  EXPECT_NE(spell(data(1), "ids"), spell(data(0), "ids"));
+}
+
+TEST_F(TextFiles, TheFingerprintSeesAPromptThatGrew) {
+  std::string lines;
+  for (int i = 0; i < 100; ++i)
+    lines += "{\"text\": \"abc\"}\n";
+  const auto fingerprint = [&](const std::string& line) {
+    return TextData(folder.write("a.jsonl", lines + line + lines), {1, 4}).fingerprint();
+  };
+  EXPECT_NE(fingerprint("{\"prompt\": \"a\", \"completion\": \"bc\"}\n"),
+            fingerprint("{\"prompt\": \"ab\", \"completion\": \"c\"}\n"));
+}
+
+TEST_F(TextFiles, RefusesFilesThatDoNotBelongTogether) {
+  const auto train = documents("train.jsonl", {"abc"});
+  EXPECT_REFUSED("one document", TextData(train, {1, 2}, {.heldOut = 0.1}));
+  documents("web_val_0.jsonl", {"abc"});
+  EXPECT_REFUSED("meant to be held out", open(folder.path()));
+  const auto text = folder.write("notes.txt", "Some running text.");
+  EXPECT_REFUSED("two kinds", open(folder.path()));
+  EXPECT_REFUSED("do not mix", open({train, text}));
+}
+
+TEST_F(TextFiles, ReadsFilesAsPeopleSaveThem) {
+  const std::string first = R"({"text": "é🙂"})";
+  const std::string second = R"({"text": "b"})";
+  const std::string clean = tokenized("a.jsonl", first + "\n" + second + "\n");
+  const std::string mark = "\xef\xbb\xbf";
+  const std::u16string wide = u"\ufeff{\"text\": \"é🙂\"}\r\n{\"text\": \"b\"}\r\n";
+  for (const std::string& content :
+       {first + "\r\n" + second + "\r\n", first + "\r" + second, "\n" + first + "\n \t\n" + second,
+        mark + first + "\n" + mark + second, toUtf16(wide, false), toUtf16(wide, true),
+        toUtf16(wide.substr(1), false), toUtf16(wide.substr(1), true)})
+    EXPECT_EQ(tokenized("my data.JSONL", content), clean) << content;
+
+  // Long enough for a character to fall between two reads.
+  std::string text = "é";
+  std::u16string wideText = u"\ufeffé";
+  for (int i = 0; i < 50'000; ++i) {
+    text += " 🙂";
+    wideText += u" 🙂";
+  }
+  EXPECT_TRUE(tokenized("a.txt", mark + text) == tokenized("a.txt", text));
+  EXPECT_TRUE(tokenized("a.txt", toUtf16(wideText, false)) == tokenized("a.txt", text));
+}
+
+TEST_F(TextFiles, NamesTheLineAndTheCause) {
+  const auto third = [&](const std::string& line) {
+    return tokenized("a.jsonl", "{\"text\": \"a\"}\r\n\r\n" + line);
+  };
+  EXPECT_REFUSED("a.jsonl' line 3: column 12", third(R"({"text": "a)"));
+  EXPECT_REFUSED("line 3: it is a JSON array", third("[1]"));
+  EXPECT_REFUSED("line 3: \"text\" must be a string, not null", third(R"({"text": null})"));
+  EXPECT_REFUSED("line 3: \"prompt\" must be", third(R"({"prompt": [], "completion": "a"})"));
+  EXPECT_REFUSED("and has \"messages\"", third(R"({"messages": []})"));
+  EXPECT_REFUSED("line 3: the byte 0xe9", third("{\"text\": \"caf\xe9\"}"));
+  EXPECT_REFUSED("line 2: the byte 0xc3", tokenized("a.txt", "a\nb\xc3"));
+  EXPECT_REFUSED("is not UTF-16", tokenized("a.txt", toUtf16(u"\ufeffab", false) + "c"));
+  EXPECT_REFUSED("UTF-32", tokenized("a.txt", "\xff\xfe\0\0x\0\0\0"s));
+  EXPECT_REFUSED("compressed", tokenized("a.jsonl.gz", "\x1f\x8b\x08"));
+  EXPECT_REFUSED("no text", tokenized("a.jsonl", "\n\n"));
+}
+
+} // namespace
+} // namespace ingot::test

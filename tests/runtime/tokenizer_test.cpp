@@ -1,0 +1,128 @@
+#include "tests/runtime/refusal.h"
+#include "tests/runtime/scratch_files.h"
+
+#include <ingot/token_file.h>
+#include <ingot/tokenizer.h>
+#include <nlohmann/json.hpp>
+
+namespace ingot::test {
+namespace {
+
+using Ids = std::vector<int32_t>;
+using Json = nlohmann::json;
+using testing::ElementsAre;
+
+class TokenizerTest : public testing::Test {
+protected:
+  Tokenizer patched(const Json& patch) const {
+    Json json = base;
+    json.merge_patch(patch);
+    return Tokenizer::load(folder.write("tokenizer.json", json.dump()));
+  }
+  Tokenizer with(const char* patch) const { return patched(Json::parse(patch)); }
+
+  ScratchFiles folder;
+  const Json base = Json::parse(std::ifstream("fixtures/tokenizer.json"));
+  const Json reference = Json::parse(std::ifstream("fixtures/tokenizer_reference.json"));
+  const std::string text = reference.at("text");
+};
+
+TEST_F(TokenizerTest, GivesTheIdsOfTheTokenizersLibrary) {
+  std::set<uint64_t> fingerprints;
+  for (const auto& [name, style] : reference.at("styles").items()) {
+    const Tokenizer tokenizer = patched(style.at("patch"));
+    EXPECT_EQ(tokenizer.encode(text), style.at("ids").get<Ids>()) << name;
+    fingerprints.insert(tokenizer.fingerprint());
+  }
+  EXPECT_EQ(fingerprints.size(), 6);
+  // The style "gpt2" only spells the merges another way.
+  EXPECT_TRUE(fingerprints.contains(with("{}").fingerprint()));
+}
+
+TEST_F(TokenizerTest, DecodesWhatItEncodes) {
+  const Tokenizer tokenizer = with("{}");
+  EXPECT_EQ(tokenizer.decode(tokenizer.encode(text)), text);
+  const std::string longWord(200'000, 'a');
+  EXPECT_EQ(tokenizer.decode(tokenizer.encode(longWord)), longWord);
+  EXPECT_EQ(tokenizer.encode(""), Ids());
+  EXPECT_REFUSED("id 600 is outside", tokenizer.decode(Ids{600}));
+  EXPECT_REFUSED("0xe9 at offset 3", tokenizer.encode("caf\xe9 au lait"));
+}
+
+TEST_F(TokenizerTest, AFileReadInPartsGivesTheIdsOfTheWhole) {
+  std::string whole;
+  while (whole.size() < 600'000)
+    whole += text + std::string(whole.size() % 7, ' ');
+  const auto file = folder.write("long.txt", whole);
+  for (const auto& [name, style] : reference.at("styles").items()) {
+    const Tokenizer tokenizer = patched(style.at("patch"));
+    Ids ids;
+    size_t largest = 0;
+    readTokens(file, &tokenizer, [&](std::span<const int32_t> part, bool /*ends*/) {
+      ids.insert(ids.end(), part.begin(), part.end());
+      largest = std::max(largest, part.size());
+    });
+    EXPECT_TRUE(ids == tokenizer.encode(whole)) << name;
+    EXPECT_LT(largest, ids.size() / 2) << name;
+  }
+}
+
+TEST_F(TokenizerTest, KnowsWhatStandsAroundAText) {
+  EXPECT_EQ(with("{}").endOfText(), 0);
+  EXPECT_EQ(with("{}").prefix(), Ids());
+  folder.write("config.json", R"({"eos_token_id": [7, 8]})");
+  EXPECT_EQ(with("{}").endOfText(), 7);
+  folder.write("tokenizer_config.json", "\xef\xbb\xbf{\"eos_token\": {\"content\": \"!\"}}\r\n");
+  const Tokenizer tokenizer = with(R"({"post_processor": {"type": "Sequence", "processors": [
+      {"type": "ByteLevel"},
+      {"type": "TemplateProcessing", "special_tokens": {"<s>": {"ids": [5]}},
+       "single": [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}]}]}})");
+  EXPECT_THAT(tokenizer.encode("!"), ElementsAre(tokenizer.endOfText()));
+  EXPECT_THAT(tokenizer.prefix(), ElementsAre(5));
+
+  Metadata metadata;
+  EXPECT_FALSE(Tokenizer::storedIn(metadata));
+  tokenizer.storeIn(metadata);
+  const Tokenizer stored = Tokenizer::storedIn(metadata).value();
+  EXPECT_EQ(stored.encode(text), tokenizer.encode(text));
+  EXPECT_EQ(stored.endOfText(), tokenizer.endOfText());
+  EXPECT_EQ(stored.prefix(), tokenizer.prefix());
+}
+
+TEST_F(TokenizerTest, RefusesByNameWhatWouldGiveOtherIds) {
+  EXPECT_REFUSED("WordPiece", with(R"({"model": {"type": "WordPiece"}})"));
+  EXPECT_REFUSED("dropout", with(R"({"model": {"dropout": 0.1}})"));
+  EXPECT_REFUSED("byte_fallback", with(R"({"model": {"byte_fallback": true}})"));
+  EXPECT_REFUSED("end_of_word_suffix", with(R"({"model": {"end_of_word_suffix": "</w>"}})"));
+  EXPECT_REFUSED("needs 'zz'", with(R"({"model": {"merges": ["zz z"]}})"));
+  EXPECT_REFUSED("Lowercase", with(R"({"normalizer": {"type": "Lowercase"}})"));
+  EXPECT_REFUSED("Metaspace", with(R"({"pre_tokenizer": {"type": "Metaspace"}})"));
+  EXPECT_REFUSED("no ByteLevel", with(R"({"pre_tokenizer": null})"));
+  EXPECT_REFUSED("BertProcessing", with(R"({"post_processor": {"type": "BertProcessing"}})"));
+  EXPECT_REFUSED("single_word",
+                 with(R"({"added_tokens": [{"id": 600, "content": "<a>", "single_word": true}]})"));
+  EXPECT_REFUSED("has the id 700", with(R"({"added_tokens": [{"id": 700, "content": "<a>"}]})"));
+
+  const auto splitBy = [&](const char* pattern, const char* behavior = "Isolated") {
+    const Json split = {
+        {"type", "Split"}, {"pattern", {{"Regex", pattern}}}, {"behavior", behavior}};
+    const Json stages = Json::array({split, base.at("pre_tokenizer")});
+    return patched({{"pre_tokenizer", {{"type", "Sequence"}, {"pretokenizers", stages}}}});
+  };
+  EXPECT_REFUSED("MergedWithNext", splitBy("a", "MergedWithNext"));
+  for (const char* pattern : {"\\w+", "\\h", "[a&&b]", "[a[b]]", "a{1,3}+"})
+    EXPECT_REFUSED("the syntax", splitBy(pattern));
+  EXPECT_REFUSED("can match no text", splitBy("a*"));
+  EXPECT_REFUSED("does not compile", splitBy("(a"));
+}
+
+TEST_F(TokenizerTest, RefusesWhatIsNotATokenizer) {
+  EXPECT_REFUSED("has no tokenizer.json", Tokenizer::load(folder.path()));
+  EXPECT_REFUSED("line 2", Tokenizer::load(folder.write("a.json", "{\n\"model\": }")));
+  EXPECT_REFUSED("not a tokenizer.json", Tokenizer::load(folder.write("vocab.json", "{\"a\":0}")));
+  folder.write("tokenizer_config.json", R"({"eos_token": "<none>"})");
+  EXPECT_REFUSED("in tokenizer_config.json, its eos_token '<none>'", with("{}"));
+}
+
+} // namespace
+} // namespace ingot::test

@@ -1,0 +1,60 @@
+#include "tools/cli/text.h"
+
+#include "tools/cli/note.h"
+
+#include <utility>
+
+namespace ingot::cli {
+
+Flag tokenizerFlag(std::string& path) {
+  return {"--tokenizer", "PATH", "A tokenizer.json or its folder (default: the model's, or bytes)",
+          text(path)};
+}
+
+MaybeTokenizer loadTokenizer(const std::string& path) {
+  return path.empty() ? std::nullopt : MaybeTokenizer(Tokenizer::load(path));
+}
+
+MaybeTokenizer reconcile(MaybeTokenizer chosen, MaybeTokenizer stored, std::string_view owner) {
+  if (chosen && stored && chosen->fingerprint() != stored->fingerprint())
+    throw InputError(fmt::format("{} has another tokenizer, and the ids would mean other text; "
+                                 "leave out --tokenizer, or give the same one",
+                                 owner));
+  return chosen ? std::move(chosen) : std::move(stored);
+}
+
+void checkFits(const MaybeTokenizer& tokenizer, int64_t vocabulary) {
+  if (tokenizer && tokenizer->vocabulary() > vocabulary)
+    throw InputError(fmt::format("the tokenizer has {} tokens, but the model a vocabulary of only "
+                                 "{}; use a model that was made for this tokenizer",
+                                 tokenizer->vocabulary(), vocabulary));
+}
+
+Metadata originOf(const CheckpointInfo& checkpoint) {
+  Metadata origin = checkpoint.programMetadata;
+  for (const auto& [key, value] : checkpoint.metadata) {
+    if (key.starts_with("tokenizer"))
+      origin[key] = value;
+  }
+  return origin;
+}
+
+TextData openText(const Files& files, TokenShape shape, TextOptions options,
+                  const MaybeTokenizer& tokenizer) {
+  options.tokenizer = tokenizer ? &*tokenizer : nullptr;
+  TextData data(files, shape, options);
+  const auto [tokens, documents, cutPrompts] = data.counts();
+  const std::string name = fmt::format("'{}'{}", files.paths.front().string(),
+                                       files.paths.size() > 1 ? " and the others" : "");
+  if (documents > 0)
+    note("{}: {} tokens in {} documents{}", name, tokens, documents,
+         shape.documents ? "" : ", which share no rows; a program with --documents packs them");
+  else if (tokenizer)
+    note("{}: {} tokens", name, tokens);
+  if (cutPrompts > 0)
+    note("{} of them are longer than a sequence of {}, and lose the start of their prompt",
+         cutPrompts, shape.seq);
+  return data;
+}
+
+} // namespace ingot::cli

@@ -1,0 +1,37 @@
+// `--tokenizer`, and what the tools say of their text.
+#pragma once
+
+#include "tools/cli/flag.h"
+
+#include <ingot/checkpoint.h>
+#include <ingot/data.h>
+#include <ingot/tokenizer.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace ingot::cli {
+
+inline constexpr int64_t kByteValues = 256;
+
+/// Without one, each byte is a token.
+using MaybeTokenizer = std::optional<Tokenizer>;
+
+Flag tokenizerFlag(std::string& path);
+MaybeTokenizer loadTokenizer(const std::string& path);
+
+/// The `chosen` one, or else the one that is stored with `owner`, such as "the checkpoint". Throws
+/// an InputError if there are both and they differ.
+MaybeTokenizer reconcile(MaybeTokenizer chosen, MaybeTokenizer stored, std::string_view owner);
+/// Throws an InputError if it has ids that the model lacks.
+void checkFits(const MaybeTokenizer& tokenizer, int64_t vocabulary);
+
+/// The metadata of the checkpoint's program, with the tokenizer that its run used.
+Metadata originOf(const CheckpointInfo& checkpoint);
+
+/// Opens text, and says on stderr what became of it unless that is just its bytes.
+TextData openText(const Files& files, TokenShape shape, TextOptions options,
+                  const MaybeTokenizer& tokenizer);
+
+} // namespace ingot::cli

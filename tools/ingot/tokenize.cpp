@@ -1,0 +1,92 @@
+// `ingot tokenize`
+
+#include "tools/cli/json.h"
+#include "tools/cli/note.h"
+#include "tools/cli/run_flags.h"
+#include "tools/cli/text.h"
+#include "tools/ingot/commands.h"
+#include "tools/ingot/zoo/zoo.h"
+
+#include <fmt/format.h>
+#include <ingot/token_file.h>
+
+namespace ingot::cli {
+
+namespace {
+
+/// A line for each file or document.
+void printIds(const Files& files, const Tokenizer* tokenizer) {
+  const char* separator = "";
+  readTokens(files, tokenizer, [&](std::span<const int32_t> ids, bool ends) {
+    if (!ids.empty())
+      fmt::print("{}{}", std::exchange(separator, " "), fmt::join(ids, " "));
+    if (ends) {
+      fmt::print("\n");
+      separator = "";
+    }
+  });
+}
+
+class Tokenize final : public Command {
+public:
+  std::vector<FlagGroup> flags() override {
+    Flag files = data_.flag();
+    files.placeholder = "FILE";
+    files.help = "Text or JSON Lines: files or folders";
+    return {{"Options",
+             {files,
+              {"-o", "FILE.bin", "Writes a token file, instead of printing the ids", text(output_)},
+              tokenizerFlag(tokenizer_),
+              {"--model", "DIR", "Takes the tokenizer of a model's folder", text(model_)},
+              {"--weights", "PATH", "Takes the tokenizer of a checkpoint", text(weights_)}}},
+            jsonFlag(json_)};
+  }
+
+  void run() const override {
+    if (data_.files.empty() || data_.isRandom())
+      throw InputError("--data is missing; name the text to tokenize");
+    if (json_ && output_.empty())
+      throw InputError("--json describes the token file, so it needs -o");
+    const MaybeTokenizer chosen = tokenizer();
+    if (!chosen)
+      note("no tokenizer: each byte is a token");
+    if (output_.empty()) {
+      printIds(data_.files, chosen ? &*chosen : nullptr);
+      return;
+    }
+    const TextCounts counts = writeTokenFile(data_.files, chosen ? &*chosen : nullptr, output_);
+    note("wrote '{}', {} tokens{}", output_, counts.tokens,
+         counts.documents > 0 ? fmt::format(" in {} documents", counts.documents) : "");
+    if (json_)
+      JsonObject().number("tokens", counts.tokens).number("documents", counts.documents).print();
+  }
+
+private:
+  MaybeTokenizer tokenizer() const {
+    MaybeTokenizer chosen = loadTokenizer(tokenizer_);
+    if (!chosen && !model_.empty())
+      chosen = isFolder(model_) ? Tokenizer::load(model_) : presetModel(model_)->tokenizer;
+    if (!chosen && isFolder(weights_) &&
+        std::filesystem::exists(std::filesystem::path(weights_) / "tokenizer.json"))
+      return Tokenizer::load(weights_);
+    return reconcile(chosen, Tokenizer::storedIn(metadataOfWeights(weights_)), "the checkpoint");
+  }
+
+  static bool isFolder(const std::string& path) {
+    std::error_code unreadable;
+    return std::filesystem::is_directory(path, unreadable);
+  }
+
+  DataSource data_;
+  std::string output_;
+  std::string tokenizer_;
+  std::string model_;
+  std::string weights_;
+  bool json_ = false;
+};
+
+} // namespace
+
+std::unique_ptr<Command> tokenizeCommand() { return std::make_unique<Tokenize>(); }
+
+} // namespace ingot::cli
