@@ -91,5 +91,16 @@ TEST(LongLoss, AddsTheGradientsOfSeveralChunks) {
               tolerance(f32, {.roundings = 4, .terms = 50021}));
 }
 
+TEST(Experts, AMixtureGivesTheInterpretersResults) {
+  Experiment e;
+  const Expert expert = [](const Scope& s, const Tensor& x) {
+    return nn::dropout(s / "dropout", nn::mlp(s, x, 9), 0.25);
+  };
+  const nn::MoeResult mixed = nn::moe(e.scope(), e.input({19, 5}), expert,
+                                      {.experts = 3, .topK = 2, .capacityFactor = 0.75});
+  e.observe(mixed.output * (1 + mixed.balancingLoss));
+  expectConforms(e, bf16, 19);
+}
+
 } // namespace
 } // namespace ingot::test

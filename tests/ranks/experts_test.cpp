@@ -1,5 +1,6 @@
 // Mixtures of experts on real processes, beside one rank that each process runs for itself.
 
+#include "tests/ranks/compile_once.h"
 #include "tests/ranks/launch.h"
 #include "tests/support/probe.h"
 
@@ -94,8 +95,8 @@ void expectResidualMixtureAsOnOneRank() {
   const Feeds feeds = [](int number) -> std::map<std::string, Values> {
     return {{"x", randomValues(32, 2 * number)}, {"y", randomValues(32, (2 * number) + 1)}};
   };
-  CompileOptions options = onTestDevice({.precision = f16});
-  const Trained alone = train(compile(graph, options), feeds, 3);
+  CompileOptions options = {.precision = f16};
+  const Trained alone = train(compileOnce(graph, options), feeds, 3);
   options.sharding = onAllRanks();
   options.sharding.zero = 3;
   // Only a GPU has a second place for its weights.
@@ -104,7 +105,7 @@ void expectResidualMixtureAsOnOneRank() {
       SCOPED_TRACE(testing::Message() << "on the host " << onHost << ", buckets " << bucketBytes);
       options.offload.parameters = onHost;
       options.sharding.bucketBytes = bucketBytes;
-      const Program program = compile(graph, options);
+      const Program program = compileOnce(graph, options);
       expectLayouts(program, onHost);
       expectAlike(train(program, feeds, 3), alone, tolerance(f16));
     }
@@ -140,8 +141,7 @@ struct Switchboard {
       return {{"x", x}};
     };
     const Values gate = {1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1};
-    return train(compile(graph, onTestDevice({.sharding = sharding})), feeds, 2,
-                 {{"gate/weight", gate}});
+    return train(compileOnce(graph, {.sharding = sharding}), feeds, 2, {{"gate/weight", gate}});
   }
 
   Graph graph;
@@ -183,7 +183,7 @@ TEST(ExpertRanks, TheNormCoversAllRanksExperts) {
   });
   g.minimize(sum(experts(g.input("x", f32, {2, 2}))), SGD{.rate = 1, .clip = 1});
   const Feeds feeds = [](int) -> std::map<std::string, Values> { return {{"x", {2, 4, 6, 8}}}; };
-  const Trained trained = train(compile(g, onTestDevice({.sharding = onAllRanks()})), feeds, 1);
+  const Trained trained = train(compileOnce(g, {.sharding = onAllRanks()}), feeds, 1);
   // The two ranks' squared norms are 20 and 100.
   const double length = std::sqrt(120.0);
   EXPECT_TRUE(near(trained.norms, {length}, kTolerance));
@@ -210,14 +210,13 @@ void expectLanguageModelAsOnOneRank(const std::vector<Sharding>& layouts) {
   const Feeds feeds = [](int number) -> std::map<std::string, Values> {
     return {{"ids", randomValues(16, number)}, {"labels", randomValues(16, number + 1)}};
   };
-  const Trained alone = train(compile(g, onTestDevice()), feeds, kSteps);
+  const Trained alone = train(compileOnce(g), feeds, kSteps);
   for (Sharding layout : layouts) {
     SCOPED_TRACE(testing::Message()
                  << "ZeRO " << layout.zero << ", tensor " << layout.tensorParallel << ", experts "
                  << layout.expertParallel);
     layout.ranks = rankCount();
-    expectAlike(train(compile(g, onTestDevice({.sharding = layout})), feeds, kSteps), alone,
-                kPromised);
+    expectAlike(train(compileOnce(g, {.sharding = layout}), feeds, kSteps), alone, kPromised);
   }
 }
 
