@@ -7,7 +7,7 @@ target_compile_definitions(tool-tests PRIVATE INGOT_TOOLS="$<TARGET_FILE_DIR:ing
   $<$<BOOL:${INGOT_SANITIZE}>:INGOT_SANITIZE>)
 
 if(INGOT_HAS_MPI)
-  target_sources(tool-tests PRIVATE ranks_test.cpp)
+  target_sources(tool-tests PRIVATE ranks_test.cpp sharding_test.cpp)
   target_link_libraries(tool-tests PRIVATE test-launch)
 endif()
 
