@@ -35,8 +35,8 @@ Value Stacker::stack(Value root) {
       reached.insert(op);
   };
   reach(root);
-  for (size_t i = 0; i < reached.size(); ++i)
-    llvm::for_each(reached[i]->getOperands(), reach);
+  for (size_t next = 0; next < reached.size();)
+    llvm::for_each(reached[next++]->getOperands(), reach);
 
   auto ops = reached.takeVector();
   llvm::sort(ops, [](Operation* a, Operation* b) { return a->isBeforeInBlock(b); });

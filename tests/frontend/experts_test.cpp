@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 namespace ingot::test {
@@ -81,7 +82,7 @@ TEST(StackExperts, EachIsTheFunctionOnItsOwnSlice) {
 
   const Scope apart = root / "apart";
   for (const std::string name : {"weight", "bias", "table"}) {
-    const Tensor model = probe.graph().parameter("stacked/" + name);
+    Tensor model = probe.graph().parameter("stacked/" + name);
     apart.parameter(name, model.shape(), [&](const Scope&, const Shape&) { return model; });
   }
   const Tensor x = probe.variable("apart/x", {kExperts, 4, 4}, inputs);
@@ -324,7 +325,7 @@ TEST(Moe, NoiseHasItsSizeAndIsOffInEvaluation) {
     return std::sqrt(squares / kTokens);
   };
   for (const auto& [name, deviation] :
-       {std::pair("jitter", 4 * 0.01 / std::sqrt(3)), std::pair("gaussian", std::sqrt(2) / 4)}) {
+       {std::pair("jitter", 4 * 0.01 / std::numbers::sqrt3), std::pair("gaussian", std::numbers::sqrt2 / 4)}) {
     EXPECT_NEAR(spread(probe.value(name)), deviation, samplingTolerance(deviation, kTokens))
         << name;
     EXPECT_LE(spread(probe.trainer().predict({}).at(name)), kTolerance) << name;
