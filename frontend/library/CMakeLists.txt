@@ -5,6 +5,7 @@ target_sources(ingot-frontend PRIVATE
   attention_layers.cpp
   construction.cpp
   dense_layers.cpp
+  lora.cpp
   losses.cpp
   mixture.cpp
   norm_layers.cpp

@@ -23,6 +23,7 @@ struct Heads {
   int64_t query;
   int64_t keyValue;
   int64_t size;
+  int64_t width;
   LinearOptions in;
   LinearOptions out;
 
@@ -44,28 +45,32 @@ struct Heads {
 
   /// [batch, time, query, size] -> [batch, time, width]
   Tensor merge(const Scope& scope, const Tensor& x) const {
-    return linear(scope, reshape(x, {x.size(0), x.size(1), query * size}), query * size, out);
+    return linear(scope, reshape(x, {x.size(0), x.size(1), query * size}), width, out);
   }
 };
 
 template <class Options>
-Heads planHeads(const Call& call, const Tensor& x, const Options& options) {
+Heads planHeads(const Call& call, const Tensor& x, const Options& options,
+                std::optional<int64_t> headSize = {}) {
   call.needSequences(x);
   call.needProbability("a dropout", options.dropout);
   const int64_t heads = options.heads;
   const int64_t kvHeads = options.kvHeads.value_or(heads);
-  if (heads < 1 || x.size(2) % heads != 0)
+  if (heads < 1 || (!headSize && x.size(2) % heads != 0))
     call.reject(fmt::format("a number of heads that divides the width of {}", toString(x.shape())),
                 std::to_string(heads));
   if (kvHeads < 1 || heads % kvHeads != 0)
     call.reject(fmt::format("kvHeads that divides the {} heads", heads), std::to_string(kvHeads));
+  const int64_t size = headSize.value_or(x.size(2) / heads);
+  call.needPositive("a head size", size);
   return {.query = heads,
           .keyValue = kvHeads,
-          .size = x.size(2) / heads,
+          .size = size,
+          .width = x.size(2),
           .in = {.bias = options.linearBias, .initStd = options.initStd},
           .out = {.bias = options.linearBias,
                   .initStd = options.outInitStd ? options.outInitStd : options.initStd,
-                  .split = TensorSplit{.axis = 1, .headSize = x.size(2) / heads}}};
+                  .split = TensorSplit{.axis = 1, .headSize = size}}};
 }
 
 /// The glue before each half of an InternLM layer: the new residual, and its norm.
@@ -87,7 +92,7 @@ std::pair<Tensor, Tensor> dropAddNorm(const Scope& scope, const Tensor& branch,
 Tensor selfAttention(const Scope& scope, const Tensor& x, const SelfAttentionOptions& options,
                      Here here) {
   const Call call("selfAttention", scope, here);
-  Heads heads = planHeads(call, x, options);
+  Heads heads = planHeads(call, x, options, options.headSize);
   heads.out.bias = options.outBias.value_or(options.linearBias);
   const std::vector<Tensor> qkv =
       heads.project(scope / "qkv", x, {heads.query, heads.keyValue, heads.keyValue});
@@ -95,14 +100,15 @@ Tensor selfAttention(const Scope& scope, const Tensor& x, const SelfAttentionOpt
   Tensor q = qkv[0];
   Tensor k = qkv[1];
   if (options.rotary) {
-    RotaryOptions turn{.base = options.rotaryBase};
+    RotaryOptions turn{.base = options.rotaryBase, .frequencies = options.rotaryFrequencies};
     if (options.documents.defined())
       turn.positions = positionsInDocuments(scope, options.documents);
     q = rotary(scope, q, turn);
     k = rotary(scope, k, turn);
   }
   const Tensor attended = attention(scope / "scores", q, k, qkv[2],
-                                    {.causal = options.causal,
+                                    {.scale = options.scale,
+                                     .causal = options.causal,
                                      .mask = options.mask,
                                      .bias = options.bias,
                                      .documents = options.documents,

@@ -1,5 +1,6 @@
 // Linear layers, what is stacked from them, embeddings and dropout.
 #include "frontend/library/arguments.h"
+#include "frontend/library/lora.h"
 
 #include <fmt/core.h>
 #include <ingot/functions.h>
@@ -12,6 +13,16 @@ namespace ingot::nn {
 
 using library::Call;
 using library::describe;
+
+namespace {
+
+Tensor activate(const Tensor& x, Activation activation) {
+  if (activation == Activation::relu)
+    return relu(x);
+  return activation == Activation::geluErf ? geluErf(x) : gelu(x);
+}
+
+} // namespace
 
 Tensor linear(const Scope& scope, const Tensor& x, int64_t outputs, const LinearOptions& options,
               Here here) {
@@ -29,7 +40,7 @@ Tensor linear(const Scope& scope, const Tensor& x, int64_t outputs, const Linear
       parallelize(bias, split);
     }
   }
-  return linear(x, weight, bias);
+  return library::adapted(scope, x, linear(x, weight, bias), options.split);
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Here here) {
@@ -74,7 +85,8 @@ Tensor mlp(const Scope& scope, const Tensor& x, int64_t hidden, const MlpOptions
   const LinearOptions down{.bias = options.bias,
                            .initStd = options.outInitStd ? options.outInitStd : options.initStd,
                            .split = TensorSplit{.axis = 1}};
-  return linear(scope / "down", gelu(linear(scope / "up", x, hidden, up)), x.size(-1), down);
+  const Tensor units = activate(linear(scope / "up", x, hidden, up), options.activation);
+  return linear(scope / "down", units, x.size(-1), down);
 }
 
 Tensor swiGlu(const Scope& scope, const Tensor& x, int64_t hidden, const SwiGluOptions& options,

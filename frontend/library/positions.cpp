@@ -15,16 +15,22 @@ using library::describe;
 
 namespace {
 
-/// `positions` [time] or [batch, time] -> [time, 1, pairs] or [batch, time, 1, pairs]: one table
-/// that broadcasts over the heads.
-Tensor rotaryAngles(const Scope& scope, const Tensor& positions, int64_t pairs, double base) {
+std::vector<float> powersOf(double base, int64_t pairs) {
   std::vector<float> frequencies(pairs);
   for (int64_t i = 0; i < pairs; ++i)
     frequencies[i] =
         static_cast<float>(std::pow(base, -static_cast<double>(i) / static_cast<double>(pairs)));
+  return frequencies;
+}
+
+/// `positions` [time] or [batch, time] -> [time, 1, pairs] or [batch, time, 1, pairs]: one table
+/// that broadcasts over the heads.
+Tensor rotaryAngles(const Scope& scope, const Tensor& positions,
+                    const std::vector<float>& frequencies) {
   Shape column = positions.shape();
   column.insert(column.end(), {1, 1});
-  return reshape(cast(positions, f32), column) * scope.constant({pairs}, frequencies);
+  return reshape(cast(positions, f32), column) *
+         scope.constant({std::ssize(frequencies)}, frequencies);
 }
 
 Tensor rotate(const Tensor& x, const Tensor& cosine, const Tensor& sine) {
@@ -48,7 +54,13 @@ Tensor rotary(const Scope& scope, const Tensor& x, const RotaryOptions& options,
     call.reject(fmt::format("i32 positions {} or {}", toString(shared), toString(perSequence)),
                 describe(positions));
 
-  const Tensor angles = rotaryAngles(scope, positions, x.size(3) / 2, options.base);
+  const int64_t pairs = x.size(3) / 2;
+  const std::vector<float> frequencies =
+      options.frequencies.empty() ? powersOf(options.base, pairs) : options.frequencies;
+  if (std::ssize(frequencies) != pairs)
+    call.reject(fmt::format("{} frequencies", pairs), std::to_string(frequencies.size()));
+
+  const Tensor angles = rotaryAngles(scope, positions, frequencies);
   const Tensor cosine = cos(angles);
   const Tensor sine = sin(angles);
   // The transpose of a rotation is the rotation back.

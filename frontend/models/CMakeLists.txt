@@ -1,1 +1,1 @@
-target_sources(ingot-frontend PRIVATE gpt.cpp llama.cpp settings.cpp)
+target_sources(ingot-frontend PRIVATE gpt.cpp llama.cpp rope_scaling.cpp settings.cpp)

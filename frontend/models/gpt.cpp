@@ -11,7 +11,6 @@
 namespace ingot::models {
 namespace {
 
-constexpr double kInitStd = 0.02;
 constexpr int64_t kMlpRatio = 4;
 
 constexpr std::array<Preset<GptConfig>, 4> kPresets{{
@@ -29,7 +28,16 @@ Settings settingsOf(GptConfig& config) {
           {"vocab", Size{&config.vocab}},
           {"seq", Size{&config.seq}},
           {"batch", Size{&config.batch}},
-          {"dropout", Probability{&config.dropout}}};
+          {"dropout", Probability{&config.dropout}},
+          {"dropout_embedding", OwnDropout{&config.dropoutEmbedding}},
+          {"dropout_attention", OwnDropout{&config.dropoutAttention}},
+          {"hidden", Size{&config.hidden, 0}},
+          {"activation", Choice(&config.activation, {"gelu", "gelu_erf", "relu"})},
+          {"epsilon", Positive{&config.epsilon}},
+          {"tied_head", Switch{&config.tiedHead}},
+          {"scale_by_size", Switch{&config.scaleBySize}},
+          {"scale_by_layer", Switch{&config.scaleByLayer}},
+          {"init_std", Positive{&config.initStd}}};
 }
 
 void check(GptConfig config) {
@@ -39,21 +47,32 @@ void check(GptConfig config) {
                                  config.width, config.heads));
 }
 
+double scoreScale(const GptConfig& config, int64_t layer) {
+  const int64_t headSize = config.width / config.heads;
+  const double scale = config.scaleBySize ? 1 / std::sqrt(static_cast<double>(headSize)) : 1;
+  return config.scaleByLayer ? scale / static_cast<double>(layer + 1) : scale;
+}
+
 /// [batch, time, width] -> the same.
-Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const GptConfig& config) {
+Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const GptConfig& config,
+             int64_t layer) {
   // The residual stream sums 2 * layers branches, and should start with the variance of one.
-  const double outInitStd = kInitStd / std::sqrt(2 * static_cast<double>(config.layers));
-  const Tensor attended = nn::selfAttention(scope / "attn", nn::layerNorm(scope / "norm1", x),
-                                            {.heads = config.heads,
-                                             .causal = true,
-                                             .documents = documents,
-                                             .dropout = config.dropout,
-                                             .initStd = kInitStd,
-                                             .outInitStd = outInitStd});
+  const double outInitStd = config.initStd / std::sqrt(2 * static_cast<double>(config.layers));
+  const nn::LayerNormOptions norm{.epsilon = config.epsilon};
+  const Tensor attended =
+      nn::selfAttention(scope / "attn", nn::layerNorm(scope / "norm1", x, norm),
+                        {.heads = config.heads,
+                         .causal = true,
+                         .documents = documents,
+                         .dropout = config.dropoutAttention.value_or(config.dropout),
+                         .initStd = config.initStd,
+                         .outInitStd = outInitStd,
+                         .scale = scoreScale(config, layer)});
   x += nn::dropout(scope / "dropout1", attended, config.dropout);
-  const Tensor mixed =
-      nn::mlp(scope / "mlp", nn::layerNorm(scope / "norm2", x), kMlpRatio * config.width,
-              {.initStd = kInitStd, .outInitStd = outInitStd});
+  const Tensor mixed = nn::mlp(
+      scope / "mlp", nn::layerNorm(scope / "norm2", x, norm),
+      config.hidden > 0 ? config.hidden : kMlpRatio * config.width,
+      {.initStd = config.initStd, .outInitStd = outInitStd, .activation = config.activation});
   return x + nn::dropout(scope / "dropout2", mixed, config.dropout);
 }
 
@@ -61,6 +80,11 @@ Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const GptCon
 
 void GptConfig::set(std::string_view key, std::string_view value) {
   assign(settingsOf(*this), "a GPT", key, value);
+}
+
+Metadata GptConfig::settings() const {
+  GptConfig config = *this;
+  return textsOf(settingsOf(config));
 }
 
 GptConfig gptPreset(std::string_view name) { return findPreset(kPresets, name); }
@@ -77,20 +101,23 @@ Tensor gpt(const Scope& scope, const Tensor& ids, const Tensor& documents, const
     site.fail(fmt::format("gpt needs i32 [batch, time] with a time of at most {}, but got {} {}",
                           config.seq, toString(ids.dtype()), toString(ids.shape())));
 
-  const Initializer gaussian = init::normal(kInitStd);
-  const Tensor tokens =
-      parallelize((scope / "tokens").parameter("weight", {config.vocab, config.width}, gaussian),
-                  {.padded = true});
+  const Initializer gaussian = init::normal(config.initStd);
+  const auto table = [&](std::string_view name) {
+    return parallelize((scope / name).parameter("weight", {config.vocab, config.width}, gaussian),
+                       {.padded = true});
+  };
+  const Tensor tokens = table("tokens");
   const Tensor positions =
       (scope / "positions").parameter("weight", {config.seq, config.width}, gaussian);
 
   Tensor x = take(tokens, ids);
   x += documents.defined() ? take(positions, nn::positionsInDocuments(scope, documents))
                            : slice(positions, 0, 0, ids.size(1));
-  x = nn::dropout(scope / "dropout", x, config.dropout);
+  x = nn::dropout(scope / "dropout", x, config.dropoutEmbedding.value_or(config.dropout));
   for (int64_t layer = 0; layer < config.layers; ++layer)
-    x = block(scope / "block" / layer, x, documents, config);
-  return nn::linear(nn::layerNorm(scope / "norm", x), tokens);
+    x = block(scope / "block" / layer, x, documents, config, layer);
+  x = nn::layerNorm(scope / "norm", x, {.epsilon = config.epsilon});
+  return nn::linear(x, config.tiedHead ? tokens : table("head"));
 }
 
 } // namespace ingot::models

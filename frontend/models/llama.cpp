@@ -1,3 +1,4 @@
+#include "frontend/models/rope_scaling.h"
 #include "frontend/models/settings.h"
 
 #include <ingot/experts.h>
@@ -5,14 +6,13 @@
 #include <ingot/init.h>
 #include <ingot/models/llama.h>
 #include <ingot/nn.h>
+#include <ingot/regions.h>
 
 #include <array>
 #include <cmath>
 
 namespace ingot::models {
 namespace {
-
-constexpr double kInitStd = 0.02;
 
 constexpr std::array<Preset<LlamaConfig>, 3> kPresets{{
     {"llama-tiny",
@@ -60,12 +60,29 @@ Settings settingsOf(LlamaConfig& config) {
           {"qkv_bias", Switch{&config.qkvBias}},
           {"experts", Size{&config.experts, 0}},
           {"top_k", Size{&config.topK}},
-          {"capacity_factor", Positive{&config.capacityFactor}}};
+          {"capacity_factor", Positive{&config.capacityFactor}},
+          {"dropout_attention", OwnDropout{&config.dropoutAttention}},
+          {"head_size", Size{&config.headSize, 0}},
+          {"out_bias", Switch{&config.outBias}},
+          {"mlp_bias", Switch{&config.mlpBias}},
+          {"pad_token", Size{&config.padToken, -1}},
+          {"rope_scaling", Choice(&config.ropeScaling, {"none", "linear", "llama3", "yarn"})},
+          {"rope_factor", Positive{&config.ropeFactor}},
+          {"rope_original_seq", Size{&config.ropeOriginalSeq}},
+          {"rope_slow_turns", Positive{&config.ropeSlowTurns}},
+          {"rope_fast_turns", Positive{&config.ropeFastTurns}},
+          {"init_std", Positive{&config.initStd}}};
 }
 
 void check(LlamaConfig config) {
   checkValues(settingsOf(config));
-  if (config.width % (2 * config.heads) != 0)
+  if (config.headSize % 2 != 0)
+    throw InputError(fmt::format("head_size must be even, but is {}", config.headSize));
+  if (config.ropeSlowTurns >= config.ropeFastTurns)
+    throw InputError(
+        fmt::format("rope_slow_turns must be below rope_fast_turns, but they are {} and {}",
+                    config.ropeSlowTurns, config.ropeFastTurns));
+  if (config.headSize == 0 && config.width % (2 * config.heads) != 0)
     throw InputError(fmt::format(
         "a width of {} cannot be split into {} heads of an even size: change one of them",
         config.width, config.heads));
@@ -81,8 +98,9 @@ void check(LlamaConfig config) {
 Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const LlamaConfig& config,
              Tensor& balancingLoss) {
   // The residual stream sums 2 * layers branches, and should start with the variance of one.
-  const double outInitStd = kInitStd / std::sqrt(2 * static_cast<double>(config.layers));
+  const double outInitStd = config.initStd / std::sqrt(2 * static_cast<double>(config.layers));
   const nn::RmsNormOptions norm{.epsilon = config.epsilon};
+  const int64_t headSize = config.headSize > 0 ? config.headSize : config.width / config.heads;
   const Tensor attended =
       nn::selfAttention(scope / "attn", nn::rmsNorm(scope / "norm1", x, norm),
                         {.heads = config.heads,
@@ -91,15 +109,20 @@ Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const LlamaC
                          .documents = documents,
                          .rotary = true,
                          .rotaryBase = config.ropeBase,
-                         .dropout = config.dropout,
+                         .dropout = config.dropoutAttention.value_or(config.dropout),
                          .linearBias = config.qkvBias,
-                         .initStd = kInitStd,
+                         .initStd = config.initStd,
                          .outInitStd = outInitStd,
-                         .outBias = false});
+                         .outBias = config.outBias,
+                         .headSize = headSize,
+                         .scale = scoreFactor(config) / std::sqrt(static_cast<double>(headSize)),
+                         .rotaryFrequencies = scaledFrequencies(config, headSize)});
   x += nn::dropout(scope / "dropout1", attended, config.dropout);
 
   const auto mlp = [&](const Scope& own, const Tensor& rows) {
-    return nn::swiGlu(own, rows, config.hidden, {.initStd = kInitStd, .outInitStd = outInitStd});
+    return nn::swiGlu(
+        own, rows, config.hidden,
+        {.bias = config.mlpBias, .initStd = config.initStd, .outInitStd = outInitStd});
   };
   const Tensor normed = nn::rmsNorm(scope / "norm2", x, norm);
   if (config.experts == 0)
@@ -143,12 +166,15 @@ LlamaResult llama(const Scope& scope, const Tensor& ids, const Tensor& documents
 
   const auto table = [&](std::string_view name) {
     return parallelize(
-        (scope / name).parameter("weight", {config.vocab, config.width}, init::normal(kInitStd)),
+        (scope / name)
+            .parameter("weight", {config.vocab, config.width}, init::normal(config.initStd)),
         {.padded = true});
   };
   const Tensor tokens = table("tokens");
   LlamaResult result;
   Tensor x = take(tokens, ids);
+  if (config.padToken >= 0)
+    x = where(reshape(ids, {ids.size(0), ids.size(1), 1}) == config.padToken, stopGradient(x), x);
   for (int64_t layer = 0; layer < config.layers; ++layer)
     x = block(scope / "block" / layer, x, documents, config, result.balancingLoss);
   x = nn::rmsNorm(scope / "norm", x, {.epsilon = config.epsilon});

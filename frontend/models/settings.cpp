@@ -1,5 +1,6 @@
 #include "frontend/models/settings.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -10,6 +11,7 @@ namespace {
 
 /// Token ids and positions are i32.
 constexpr int64_t kLargestSize = std::numeric_limits<int32_t>::max();
+constexpr std::string_view kDropout = "dropout";
 
 template <class Number> std::optional<Number> parse(std::string_view text) {
   Number number{};
@@ -36,6 +38,12 @@ struct Reader {
     need(number >= 0 && number < 1, "a number in [0, 1)");
     *probability.field = number;
   }
+  void operator()(OwnDropout dropout) const {
+    double number = 0;
+    if (text != kDropout)
+      (*this)(Probability{&number});
+    *dropout.field = text == kDropout ? std::nullopt : std::optional(number);
+  }
   void operator()(Positive positive) const {
     const double number = parse<double>(text).value_or(-1);
     need(number > 0 && std::isfinite(number), "a number above 0");
@@ -45,14 +53,34 @@ struct Reader {
     need(text == "true" || text == "false", "true or false");
     *toggle.field = text == "true";
   }
+  void operator()(const Choice& choice) const {
+    const auto found = std::ranges::find(choice.names, text);
+    need(found != choice.names.end(), fmt::format("one of {}", fmt::join(choice.names, ", ")));
+    choice.choose(found - choice.names.begin());
+  }
 
   std::string_view name;
   std::string_view text;
 };
 
-std::string textOf(const Setting& setting) {
-  return std::visit([](auto value) { return fmt::format("{}", *value.field); }, setting.value);
+struct Writer {
+  std::string operator()(const auto& value) const { return fmt::format("{}", *value.field); }
+  std::string operator()(const OwnDropout& dropout) const {
+    return *dropout.field ? fmt::format("{}", **dropout.field) : std::string(kDropout);
+  }
+  std::string operator()(const Choice& choice) const {
+    return std::string(choice.names.at(choice.chosen));
+  }
+};
+
+void resetOwnDropouts(const Settings& settings) {
+  for (const Setting& setting : settings) {
+    if (const auto* dropout = std::get_if<OwnDropout>(&setting.value))
+      dropout->field->reset();
+  }
 }
+
+std::string textOf(const Setting& setting) { return std::visit(Writer(), setting.value); }
 
 } // namespace
 
@@ -62,6 +90,8 @@ void assign(const Settings& settings, std::string_view kind, std::string_view ke
   for (const Setting& setting : settings) {
     if (setting.name == key) {
       std::visit(Reader{key, text}, setting.value);
+      if (key == kDropout)
+        resetOwnDropouts(settings);
       return;
     }
     names.push_back(setting.name);

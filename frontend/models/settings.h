@@ -5,7 +5,9 @@
 #include <ingot/error.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -21,20 +23,36 @@ struct Size {
 struct Probability {
   double* field;
 };
+/// A probability, or "dropout" for the value of that setting.
+struct OwnDropout {
+  std::optional<double>* field;
+};
 struct Positive {
   double* field;
 };
 struct Switch {
   bool* field;
 };
+/// An enumeration, by the names of its values in their order.
+struct Choice {
+  template <class Enum>
+  Choice(Enum* field, std::vector<std::string_view> names)
+      : names(std::move(names)), chosen(static_cast<size_t>(*field)),
+        choose([field](size_t index) { *field = static_cast<Enum>(index); }) {}
+
+  std::vector<std::string_view> names;
+  size_t chosen;
+  std::function<void(size_t)> choose;
+};
 
 struct Setting {
   std::string_view name;
-  std::variant<Size, Probability, Positive, Switch> value;
+  std::variant<Size, Probability, OwnDropout, Positive, Switch, Choice> value;
 };
 using Settings = std::vector<Setting>;
 
 /// Throws an InputError, which calls the model `kind` ("a GPT"), for a bad key or value.
+/// Setting "dropout" resets each OwnDropout, so that one setting turns all dropout off.
 void assign(const Settings& settings, std::string_view kind, std::string_view key,
             std::string_view text);
 /// Throws what `assign` would for the values that the fields hold.

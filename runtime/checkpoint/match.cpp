@@ -3,6 +3,7 @@
 #include "runtime/program/reader.h"
 #include "runtime/refuse.h"
 
+#include <ingot/adapters.h>
 #include <ingot/data.h>
 
 #include <algorithm>
@@ -122,6 +123,12 @@ const format::Step* partialStepOf(const CheckpointInfo& info, const format::Prog
   return step;
 }
 
+bool hasAdapters(const Manifest& manifest) {
+  return std::ranges::any_of(manifest.files, [](const ListedFile& file) {
+    return std::ranges::any_of(file.tensors, isAdapter, &ListedTensor::name);
+  });
+}
+
 } // namespace
 
 std::vector<Assignment> matchAll(const Manifest& manifest, const Program& program,
@@ -159,11 +166,15 @@ std::vector<Assignment> matchWeights(const Source& source, const Program& progra
       if (!options.allowUnused)
         refuse("the program lacks {}", nameInWords(Kind::parameter, name));
     }
+    std::vector<SavedState> states = savedStates(root, nullptr);
+    // New adapters start from weights that have none.
+    if (!hasAdapters(source.manifest()))
+      std::erase_if(states, [](const SavedState& state) { return isAdapter(state.tensor.name); });
     return Pairing{
         .wanted = isWeight,
         .mayBeMissing = [&](Kind kind) { return kind == Kind::state || options.allowMissing; },
         .mayBeUnused = [&](Kind kind) { return kind == Kind::state || options.allowUnused; }}
-        .of(source.manifest(), savedStates(root, nullptr));
+        .of(source.manifest(), states);
   } catch (const InputError& error) {
     refuse("'{}' does not fit the program: {}", source.manifest().info.path.c_str(), error.what());
   }

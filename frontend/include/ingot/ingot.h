@@ -6,6 +6,7 @@
 #include <ingot/functions.h>
 #include <ingot/graph.h>
 #include <ingot/init.h>
+#include <ingot/lora.h>
 #include <ingot/losses.h>
 #include <ingot/models/gpt.h>
 #include <ingot/models/llama.h>

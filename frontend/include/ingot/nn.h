@@ -13,6 +13,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace ingot::nn {
 
@@ -66,6 +67,8 @@ struct RotaryOptions {
   /// i32 [time] or [batch, time]. Default: 0, 1, ...
   Tensor positions = {};
   double base = 10000;
+  /// Radians a position for each pair, in place of the powers of `base`.
+  std::vector<float> frequencies = {};
 };
 
 /// Rotary positions for x [batch, time, heads, size]: elements i and i + size / 2 turn as a pair
@@ -97,6 +100,12 @@ struct SelfAttentionOptions {
   std::optional<double> outInitStd = {};
   /// Whether `out` has a bias. Default: `linearBias`.
   std::optional<bool> outBias = {};
+  /// Default: width / `heads`.
+  std::optional<int64_t> headSize = {};
+  /// Multiplies the scores. Default: 1 / sqrt(head size).
+  std::optional<double> scale = {};
+  /// `RotaryOptions::frequencies`
+  std::vector<float> rotaryFrequencies = {};
 };
 
 /// [batch, time, width] -> the same. Linear layers: `qkv`, whose outputs are all query heads, then
@@ -121,14 +130,18 @@ struct CrossAttentionOptions {
 Tensor crossAttention(const Scope& scope, const Tensor& x, const Tensor& context,
                       const CrossAttentionOptions& options = {}, Here here = Here::current());
 
+/// `gelu`, `geluErf` and `relu` of functions.h.
+enum class Activation : uint8_t { gelu, geluErf, relu };
+
 struct MlpOptions {
   bool bias = true;
   std::optional<double> initStd = {};
   /// For `down`. Default: `initStd`.
   std::optional<double> outInitStd = {};
+  Activation activation = Activation::gelu;
 };
 
-/// `down`(gelu(`up`(x))), through `hidden` units and back to the width of x.
+/// `down`(activation(`up`(x))), through `hidden` units and back to the width of x.
 Tensor mlp(const Scope& scope, const Tensor& x, int64_t hidden, const MlpOptions& options = {},
            Here here = Here::current());
 

@@ -7,9 +7,13 @@
 #include <ingot/tensor.h>
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace ingot::models {
+
+/// Which rotary frequencies are divided by `LlamaConfig::ropeFactor`: none, all, or the slow ones.
+enum class RopeScaling : uint8_t { none, linear, llama3, yarn };
 
 struct LlamaConfig {
   int64_t layers = 0;
@@ -35,6 +39,23 @@ struct LlamaConfig {
   int64_t experts = 0;
   int64_t topK = 2;
   double capacityFactor = 1.25;
+  /// In place of `dropout` on the attention probabilities. `set("dropout", ...)` resets it.
+  std::optional<double> dropoutAttention = {};
+  /// 0: `width / heads`.
+  int64_t headSize = 0;
+  /// Biases on the attention's output, and on SwiGLU's three layers.
+  bool outBias = false;
+  bool mlpBias = false;
+  /// A token whose vector gets no gradient from being looked up, or -1.
+  int64_t padToken = -1;
+  RopeScaling ropeScaling = RopeScaling::none;
+  double ropeFactor = 1;
+  /// For `llama3` and `yarn`. A pair is scaled in full if it makes at most `ropeSlowTurns` in
+  /// `ropeOriginalSeq` positions, and not at all from `ropeFastTurns` on.
+  int64_t ropeOriginalSeq = 8192;
+  double ropeSlowTurns = 1;
+  double ropeFastTurns = 4;
+  double initStd = 0.02;
 
   /// Sets a field from text, by its name in snake case: `set("kv_heads", "2")`.
   void set(std::string_view key, std::string_view value);

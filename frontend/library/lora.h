@@ -1,0 +1,15 @@
+#pragma once
+
+#include <ingot/parallel.h>
+#include <ingot/scope.h>
+
+#include <optional>
+
+namespace ingot::library {
+
+/// `y`, the result of the linear layer `scope` on x; inside `lora`, plus that of its adapter.
+/// `split` is the hint on the layer's weight.
+Tensor adapted(const Scope& scope, const Tensor& x, const Tensor& y,
+               const std::optional<TensorSplit>& split);
+
+} // namespace ingot::library
