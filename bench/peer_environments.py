@@ -10,7 +10,7 @@ from process import BenchError, run
 
 PACKAGES = {
     "torch": ["pytorch-cpu=2.14", "numpy", "safetensors"],  # safetensors: for tests/fixtures
-    "tokenizers": ["tokenizers", "huggingface_hub"],  # for scripts/check-models
+    "transformers": ["pytorch-cpu=2.14", "transformers"],  # for scripts/check-models
     "jax": ["jax=0.10", "jaxlib=*=cpu*"],
 }
 

@@ -40,6 +40,15 @@ add_library(ingot-runtime STATIC
   data/shard.cpp
   data/token_writer.cpp
   data/tokens.cpp
+  pretrained/config.cpp
+  pretrained/export.cpp
+  pretrained/fields.cpp
+  pretrained/gpt.cpp
+  pretrained/import.cpp
+  pretrained/llama.cpp
+  pretrained/parameters.cpp
+  pretrained/rope.cpp
+  pretrained/shards.cpp
   program/inspect.cpp
   program/program.cpp
   program/reader.cpp

@@ -1,7 +1,10 @@
 #include "runtime/checkpoint/match.h"
+#include "runtime/pretrained/import.h"
 #include "runtime/program/reader.h"
 #include "runtime/refuse.h"
 #include "runtime/trainer_impl.h"
+
+#include <ingot/pretrained.h>
 
 #include <algorithm>
 #include <set>
@@ -87,6 +90,12 @@ CheckpointInfo Trainer::load(const std::filesystem::path& path, const LoadOption
 
 void Trainer::loadWeights(const std::filesystem::path& path, const WeightsOptions& options) {
   const World& world = impl_->executor.world();
+  bool isPretrained = false;
+  world.together([&] { isPretrained = isPretrainedFolder(path); });
+  if (world.any(isPretrained)) {
+    pretrained::loadFolder(*impl_, path, options);
+    return;
+  }
   std::error_code ignored;
   const bool isFolder = world.any(std::filesystem::is_directory(path, ignored));
   const Path found = isFolder ? locateTogether(world, path) : path;

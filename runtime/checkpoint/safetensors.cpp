@@ -148,8 +148,10 @@ void Safetensors::read(const StoredTensor& tensor, uint64_t offset,
   file_.read(tensor.offset + offset, bytes);
 }
 
-std::string safetensorsHeader(std::span<const TensorInfo> tensors) {
+std::string safetensorsHeader(std::span<const TensorInfo> tensors, const Metadata& metadata) {
   Json entries = Json::object();
+  for (const auto& [key, value] : metadata)
+    entries[kMetadataKey][key] = value;
   uint64_t offset = 0;
   for (const auto& [name, dtype, shape] : tensors) {
     if (name == kMetadataKey)

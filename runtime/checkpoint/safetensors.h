@@ -48,7 +48,7 @@ private:
 
 /// The start of a file that goes on with these tensors, in this order. Throws an InputError for a
 /// name that the format cannot hold.
-std::string safetensorsHeader(std::span<const TensorInfo> tensors);
+std::string safetensorsHeader(std::span<const TensorInfo> tensors, const Metadata& metadata = {});
 
 /// The bytes of an array; nothing if a size is negative or they would pass 2^63.
 std::optional<uint64_t> bytesOfArray(const Shape& shape, uint64_t elementBytes);

@@ -24,3 +24,8 @@ add_test(NAME LongTransformerLayer.MatchesPyTorchAtFullSize
   COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/full_size_reference.py $<TARGET_FILE:budget-tests>)
 set_tests_properties(LongTransformerLayer.MatchesPyTorchAtFullSize PROPERTIES LABELS long)
 ingot_simulated_test(resume end-to-end-test Resume.InTheSecondPass* Resume.FromTheCpu*)
+
+ingot_test(pretrained-tests
+  SOURCES pretrained_test.cpp
+  LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
+ingot_simulated_test(LongPretrained pretrained-tests Cases/Import.* Folders.Adapters* Lora.*)

@@ -9,12 +9,18 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 
+from fine_tuning import check_fine_tuning, check_lora, check_loss
 from token_ids import check_token_ids
 
 MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
-FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"]
+FILES = ["config.json", "model.safetensors", "tokenizer*.json", "special_tokens_map.json"]
 # Each takes the `ingot` tool and a model's folder. It says what it found, or fails an assertion.
-CHECKS: list[Callable[[Path, Path], str]] = [check_token_ids]
+CHECKS: list[Callable[[Path, Path], str]] = [
+    check_token_ids,
+    check_loss,
+    check_fine_tuning,
+    check_lora,
+]
 
 
 def main() -> int:

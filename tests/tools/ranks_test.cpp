@@ -78,6 +78,23 @@ TEST_F(OnRanks, GiveTheBitsOfOneRankAndSpeakOnce) {
   EXPECT_TRUE(readTensors("two") == readTensors("one"));
 }
 
+TEST_F(LongOnRanks, FineTuneAFolderWithAdapters) {
+  std::filesystem::copy("fixtures/pretrained/llama", folder / "llama");
+  const std::string train =
+      "train --model llama --lora 2 --data random --seq 8 --steps 3 --lr 0.05 "
+      "--accumulate 2 --threads 1 --log ";
+  succeed(train + "one.log");
+  succeedOn(4, train + "four.log --tensor-parallel 2 --zero 3 --out four");
+  const std::vector<Numbers> one = readLog("one.log");
+  const std::vector<Numbers> four = readLog("four.log");
+  ASSERT_EQ(four.size(), 3);
+  for (size_t step = 0; step < four.size(); ++step) {
+    for (const char* key : {"loss", "grad_norm"})
+      EXPECT_NEAR(four[step].at(key) / one[step].at(key), 1, tolerance(f32, {100, 32})) << step;
+  }
+  succeed("export --weights four -o merged");
+}
+
 TEST_F(OnRanks, WhatDoesNotDivideIsRefusedBeforeAnyWork) {
   const std::string train = "train --data text.txt --dump-ir dumps --log log ";
   expectRefusedOnce(2, train + "--tensor-parallel 3", "does not divide");

@@ -36,12 +36,6 @@ TEST_F(Usage, CudaWithoutAGpuGetsOneMessage) {
   expectRefused("eval --data text.txt --device cuda", "cannot use CUDA: ");
 }
 
-TEST_F(Usage, WhatDoesNotExistYetIsRefusedByName) {
-  expectRefused("train --data text.txt --model ./folder", "ingot: --model");
-  expectRefused("plan --model ./folder", "is not available");
-  expectRefused("export --model gpt2", "`ingot export` is not available");
-}
-
 TEST_F(Usage, OffloadTakesAListOrNothing) {
   for (const std::string kinds : {"weights", "optimizer,", "all,none"})
     expectRefused("plan --offload " + kinds, "--offload '" + kinds + "' must be all, none, or");

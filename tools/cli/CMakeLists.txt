@@ -6,6 +6,7 @@ add_library(ingot-cli STATIC
   command_line.cpp
   exit_status.cpp
   flag.cpp
+  model_metadata.cpp
   printable.cpp
   progress.cpp
   results.cpp
@@ -13,8 +14,7 @@ add_library(ingot-cli STATIC
   run_flags.cpp
   run_folder.cpp
   signals.cpp
-  text.cpp
-  unavailable.cpp)
+  text.cpp)
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot, and CLI11 takes three times as long to compile with optimisation.

@@ -3,8 +3,6 @@
 
 #include "tools/cli/command_line.h"
 
-#include "tools/cli/unavailable.h"
-
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 #include <ingot/error.h>
@@ -67,8 +65,6 @@ public:
   }
 
   const Command* parse(int argc, const char* const* argv) {
-    if (argc > 1 && !tool_)
-      refuseUnavailableCommand(argv[1]);
     try {
       app_.parse(argc, argv);
     } catch (const CLI::Success& helpOrVersion) {

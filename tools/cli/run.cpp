@@ -1,6 +1,7 @@
 #include "tools/cli/run.h"
 
 #include "tools/cli/exit_status.h"
+#include "tools/cli/model_metadata.h"
 #include "tools/cli/note.h"
 #include "tools/cli/progress.h"
 #include "tools/cli/signals.h"
@@ -22,8 +23,8 @@ constexpr double kDefaultRateDecay = 0.1;
 
 /// What of a program's metadata does not make it another model.
 const std::vector<std::string> kIncidentalKeys = {
-    "model",          "run.threads",  "run.accumulate", "run.loss-scale", "run.scale-interval",
-    "tokenizer.json", "tokenizer.end"};
+    "model",          "run.threads",   "run.accumulate",   "run.loss-scale", "run.scale-interval",
+    "tokenizer.json", "tokenizer.end", kTokenizerFaultKey, kNeedsWeightsKey};
 
 bool startsWithTokenFile(const Files& files) {
   return listDataFiles(files).front().extension() == ".bin";
@@ -59,9 +60,14 @@ Run::Run(RunFlags flags) : flags_(std::move(flags)) {
   }
 }
 
-void Run::open(TokenShape shape, int64_t vocabulary, MaybeTokenizer tokenizer) {
+void Run::open(TokenShape shape, int64_t vocabulary, MaybeTokenizer tokenizer,
+               std::string_view tokenizerFault) {
   tokenizer_ = std::move(tokenizer);
   locally([&] {
+    if (!flags_.data.isRandom())
+      checkReadable(flags_.data.files, tokenizerFault);
+    if (!flags_.valData.empty())
+      checkReadable(flags_.valData, tokenizerFault);
     openData(shape, vocabulary);
     if (flags_.evalEvery > 0 && !validation_)
       throw InputError("--eval-every needs validation data; give --val-data or --val-fraction");
@@ -101,7 +107,14 @@ void Run::openLog() {
     data.emplace_back(flags_.valData);
   for (const std::filesystem::path& file : listDataFiles(data))
     refuseToOverwrite(flags_.log, file, "the data");
-  refuseToOverwrite(flags_.log, flags_.checkpoints.weights, "the weights");
+  const std::string& weights = flags_.checkpoints.weights;
+  refuseToOverwrite(flags_.log, weights, "the weights");
+  if (!weights.empty() && isPretrainedFolder(weights)) {
+    for (const auto& entry : std::filesystem::directory_iterator(weights)) {
+      if (entry.path().extension() == ".safetensors" || entry.path().extension() == ".json")
+        refuseToOverwrite(flags_.log, entry, "the model");
+    }
+  }
   log_.emplace(flags_.log);
 }
 

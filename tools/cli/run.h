@@ -27,7 +27,8 @@ public:
   void locally(const std::function<void()>& work) const { together(work, flags_.timeout); }
 
   /// Opens the data and the log. The checkpoints will carry the tokenizer.
-  void open(TokenShape shape, int64_t vocabulary, MaybeTokenizer tokenizer);
+  void open(TokenShape shape, int64_t vocabulary, MaybeTokenizer tokenizer,
+            std::string_view tokenizerFault);
   /// A trainer with the flags' settings, and the state or the weights that they name.
   Trainer makeTrainer(const Program& program);
   /// Shows progress on stderr, and writes the log and the checkpoints. Throws Stopped once it has

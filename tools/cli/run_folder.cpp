@@ -1,13 +1,14 @@
 #include "tools/cli/run_folder.h"
 
+#include "tools/cli/model_metadata.h"
 #include "tools/cli/note.h"
 #include "tools/cli/text.h"
 
 namespace ingot::cli {
 
 Flag weightsFlag(std::string& path) {
-  return {"--weights", "PATH", "The weights alone of a checkpoint, a run or a safetensors file",
-          text(path)};
+  return {"--weights", "PATH",
+          "Of a checkpoint, a run, a Hugging Face folder or a safetensors file", text(path)};
 }
 
 FlagGroup CheckpointFlags::group() {
@@ -39,6 +40,8 @@ Metadata metadataOfWeights(const std::string& path) {
   std::error_code error;
   if (path.empty() || std::filesystem::is_regular_file(path, error))
     return {};
+  if (isPretrainedFolder(path))
+    return metadataOfFolder(path, /*hasWeights=*/true);
   return originOf(describeCheckpoint(path));
 }
 

@@ -24,7 +24,8 @@ struct CheckpointFlags {
 
 Flag weightsFlag(std::string& path);
 
-/// `originOf` the checkpoint at `path`. Empty without a path, and for a bare file of tensors.
+/// `originOf` the checkpoint at `path`, or `metadataOfFolder`. Empty without a path, and for a bare
+/// file of tensors.
 Metadata metadataOfWeights(const std::string& path);
 
 /// Takes the folder for this run. One that holds checkpoints is only for a run that resumes.

@@ -2,6 +2,8 @@
 
 #include "tools/cli/note.h"
 
+#include <ingot/token_file.h>
+
 #include <utility>
 
 namespace ingot::cli {
@@ -37,6 +39,21 @@ Metadata originOf(const CheckpointInfo& checkpoint) {
       origin[key] = value;
   }
   return origin;
+}
+
+std::string tokenizerFaultIn(const Metadata& metadata) {
+  const auto found = metadata.find(kTokenizerFaultKey);
+  return found == metadata.end() ? "" : found->second;
+}
+
+void checkReadable(const Files& files, std::string_view fault) {
+  if (fault.empty())
+    return;
+  for (const std::filesystem::path& file : listDataFiles(files)) {
+    if (file.extension() != ".bin")
+      throw InputError(fmt::format("{}; to read '{}', give a --tokenizer, or make it a token file",
+                                   fault, file.string()));
+  }
 }
 
 TextData openText(const Files& files, TokenShape shape, TextOptions options,

@@ -14,6 +14,7 @@
 namespace ingot::cli {
 
 inline constexpr int64_t kByteValues = 256;
+inline constexpr const char* kTokenizerFaultKey = "no_tokenizer";
 
 /// Without one, each byte is a token.
 using MaybeTokenizer = std::optional<Tokenizer>;
@@ -29,6 +30,12 @@ void checkFits(const MaybeTokenizer& tokenizer, int64_t vocabulary);
 
 /// The metadata of the checkpoint's program, with the tokenizer that its run used.
 Metadata originOf(const CheckpointInfo& checkpoint);
+
+/// Why a model that needs a tokenizer has none, or nothing.
+std::string tokenizerFaultIn(const Metadata& metadata);
+/// Throws an InputError if there is such a `fault` and the files are not token files, since their
+/// bytes would be taken for the model's ids.
+void checkReadable(const Files& files, std::string_view fault);
 
 /// Opens text, and says on stderr what became of it unless that is just its bytes.
 TextData openText(const Files& files, TokenShape shape, TextOptions options,

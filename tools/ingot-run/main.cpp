@@ -3,6 +3,7 @@
 #include "tools/cli/command_line.h"
 #include "tools/cli/exit_status.h"
 #include "tools/cli/json.h"
+#include "tools/cli/model_metadata.h"
 #include "tools/cli/note.h"
 #include "tools/cli/results.h"
 #include "tools/cli/run.h"
@@ -23,6 +24,9 @@ const std::vector<std::string> kCompilerFlags = {"--model",
                                                  "--seq",
                                                  "--batch",
                                                  "--documents",
+                                                 "--from-scratch",
+                                                 "--lora",
+                                                 "--lora-alpha",
                                                  "--precision",
                                                  "--device",
                                                  "--arch",
@@ -80,14 +84,17 @@ public:
     const int64_t vocabulary = vocabularyOf(program, file_);
 
     Run run(run_);
+    const Metadata metadata = program.metadata();
     MaybeTokenizer tokenizer;
     run.locally([&] {
-      tokenizer = reconcile(loadTokenizer(tokenizer_), Tokenizer::storedIn(program.metadata()),
-                            "the program");
+      checkWeights(metadata, run.origin());
+      tokenizer =
+          reconcile(loadTokenizer(tokenizer_), Tokenizer::storedIn(metadata), "the program");
       tokenizer = reconcile(tokenizer, Tokenizer::storedIn(run.origin()), "the checkpoint");
       checkFits(tokenizer, vocabulary);
     });
-    run.open(program, vocabulary, tokenizer);
+    const std::string fault = tokenizerFaultIn(run.origin().empty() ? metadata : run.origin());
+    run.open(program, vocabulary, tokenizer, tokenizer ? "" : fault);
     Trainer trainer = run.makeTrainer(program);
     note("{}: {} parameters, {} of memory", file_, program.plan().parameters,
          formatBytes(trainer.allocatedBytes()));
@@ -95,6 +102,16 @@ public:
   }
 
 private:
+  void checkWeights(const Metadata& program, const Metadata& origin) const {
+    const std::string& weights = run_.checkpoints.weights;
+    if (weights.empty() && origin.empty() && program.contains(kNeedsWeightsKey))
+      throw InputError(fmt::format("'{}' holds no weights; add --weights '{}', or compile it with "
+                                   "--from-scratch",
+                                   file_, program.at(kNeedsWeightsKey)));
+    if (!weights.empty() && isPretrainedFolder(weights) && modelIn(origin))
+      checkFolderFits(origin, program);
+  }
+
   Program load() const {
     refuseToOverwrite(run_.log, file_, "the program");
     const Program program = Program::load(file_);

@@ -1,10 +1,12 @@
 add_executable(ingot
   compile.cpp
   eval.cpp
+  export.cpp
   generate.cpp
   inspect.cpp
   main.cpp
   model.cpp
+  model_choice.cpp
   offload.cpp
   plan.cpp
   sampling.cpp

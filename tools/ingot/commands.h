@@ -11,6 +11,7 @@ std::unique_ptr<Command> evalCommand();
 std::unique_ptr<Command> generateCommand();
 std::unique_ptr<Command> planCommand();
 std::unique_ptr<Command> compileCommand();
+std::unique_ptr<Command> exportCommand();
 std::unique_ptr<Command> inspectCommand();
 std::unique_ptr<Command> tokenizeCommand();
 

@@ -1,5 +1,6 @@
 // `ingot compile`
 
+#include "tools/cli/model_metadata.h"
 #include "tools/cli/run_flags.h"
 #include "tools/ingot/commands.h"
 #include "tools/ingot/model.h"
@@ -25,9 +26,11 @@ public:
     checkDestination();
     CompileOptions options = model_.optionsAhead(step_, "compile");
     options.metadata = step_.asDefaults();
-    const std::unique_ptr<Model> model = model_.model();
+    const std::unique_ptr<Model> model = model_.choice.model();
     if (model->tokenizer)
       model->tokenizer->storeIn(options.metadata);
+    if (const std::string weights = model_.choice.weights({}); !weights.empty())
+      options.metadata[kNeedsWeightsKey] = weights;
     const Program program = compileTraining(*model, options);
     program.save(file_);
     fmt::print(stderr, "wrote '{}', {}; a run takes {} of memory\n", file_,

@@ -29,9 +29,11 @@ public:
   void run() const override {
     std::unique_ptr<Data> data;
     std::optional<Program> program;
+    std::string weights;
     together(
         [&] {
-          const std::unique_ptr<Model> model = model_.model(metadataOfWeights(weights_));
+          weights = model_.choice.weights(weights_);
+          const std::unique_ptr<Model> model = model_.choice.model(metadataOfWeights(weights));
           const CompileOptions options = model_.options({.threads = threads_});
           checkModelFits(*model, options);
           model->packsDocuments |= data_.holdsDocuments();
@@ -42,10 +44,10 @@ public:
         timeout_);
     Trainer trainer(program.value(),
                     {.seed = seed_.value_or(0), .threads = threads_, .timeoutSeconds = timeout_});
-    if (weights_.empty())
+    if (weights.empty())
       note("evaluating the initial weights of seed {}; --weights names others", trainer.seed());
     else
-      trainer.loadWeights(weights_);
+      trainer.loadWeights(weights);
 
     const Validation result = evaluate(trainer, *data);
     if (!isSpeaker())
@@ -59,10 +61,12 @@ public:
 private:
   std::unique_ptr<Data> openData(const Model& model) const {
     const TokenShape shape = model.shape();
-    if (!data_.isRandom())
+    if (!data_.isRandom()) {
+      checkReadable(data_.files, model.tokenizerFault);
       return std::make_unique<TextData>(
           openText(data_.files, shape, {.vocabulary = model.vocabulary()}, model.tokenizer)
               .inOrder());
+    }
     if (batches_ == 0)
       throw InputError("random tokens never end; say how many to evaluate with --eval-batches");
     return std::make_unique<RandomTokens>(shape, model.vocabulary(), seed_.value_or(0));

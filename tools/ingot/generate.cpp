@@ -28,20 +28,24 @@ public:
   }
 
   void run() const override {
-    if (weights_.empty())
-      throw InputError("--weights is missing; name a checkpoint, or the --out of a run");
+    std::string weights;
     std::optional<Program> program;
     MaybeTokenizer tokenizer;
     together(
         [&] {
-          const std::unique_ptr<Model> model = model_.model(metadataOfWeights(weights_));
+          weights = model_.choice.weights(weights_);
+          if (weights.empty())
+            throw InputError("--weights is missing; name a checkpoint, the --out of a run, or a "
+                             "Hugging Face folder");
+          const std::unique_ptr<Model> model = model_.choice.model(metadataOfWeights(weights));
           sample_.check(*model);
+          sample_.shorten(*model);
           tokenizer = model->tokenizer;
           program = compileSampling(*model, model_.options({.threads = threads_}));
         },
         timeout_);
     Trainer sampler(program.value(), {.threads = threads_, .timeoutSeconds = timeout_});
-    sampler.loadWeights(weights_);
+    sampler.loadWeights(weights);
 
     const std::string sample = sampleText(sampler, sample_, tokenizer, seed_.value_or(0));
     if (!isSpeaker())

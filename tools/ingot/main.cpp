@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
         {"plan", "Show what a step will cost, without allocating the model", planCommand()},
         {"compile", "Write a training step to a file, for ingot-run", compileCommand()},
         {"generate", "Continue a prompt with a trained model", generateCommand()},
+        {"export", "Write trained weights as a Hugging Face folder", exportCommand()},
         {"tokenize", "Print the ids of a text, or write a token file", tokenizeCommand()},
         {"inspect", "Verify and describe a program or a checkpoint", inspectCommand()},
     });

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "tools/cli/run_flags.h"
+#include "tools/ingot/model_choice.h"
 #include "tools/ingot/sharding.h"
-#include "tools/ingot/zoo/zoo.h"
 
 #include <ingot/compile.h>
 #include <ingot/program.h>
@@ -15,21 +15,13 @@
 namespace ingot::cli {
 
 struct ModelFlags {
-  std::string preset;
-  /// KEY=VALUE
-  std::vector<std::string> settings;
-  std::optional<int64_t> seq;
-  std::optional<int64_t> batch;
-  std::string tokenizer;
-  bool documents = false;
+  ModelChoice choice;
   std::optional<DType> precision;
   std::string dumpIr;
   CompileOptions compileOptions;
   ShardingFlags sharding;
 
   FlagGroup group();
-  /// The preset or, without one, the model in the metadata of some `weights`; with all overrides.
-  std::unique_ptr<Model> model(const Metadata& weights = {}) const;
   /// For a program that runs here and now.
   CompileOptions options(const StepFlags& step) const;
   /// For a program that is only made, by the command `verb`: it needs no device and no other ranks.

@@ -132,7 +132,7 @@ private:
   }
 
   Plan planOf(const CompileOptions& options) const {
-    const Program program = compileTraining(*model_.model(), options);
+    const Program program = compileTraining(*model_.choice.model(), options);
     return program.plan(
         {.threads = step_.threads, .microBatches = step_.microBatchesOn(program.dataRanks())});
   }

@@ -49,6 +49,8 @@ void SampleFlags::check(const Model& model) const {
       throw InputError("--prompt, --temperature and --top-k need --sample N");
     return;
   }
+  if (!model.tokenizerFault.empty())
+    throw InputError(fmt::format("{}; to sample text, give a --tokenizer", model.tokenizerFault));
   const std::vector<int32_t> ids = promptTokens(prompt, model.tokenizer);
   if (ids.empty())
     throw InputError("the tokenizer has no token for any of the prompt; give another --prompt");
@@ -56,6 +58,13 @@ void SampleFlags::check(const Model& model) const {
     throw InputError(fmt::format("the prompt holds the byte {}, outside the model's vocabulary of "
                                  "{}; give another --prompt",
                                  largest, model.vocabulary()));
+}
+
+void SampleFlags::shorten(Model& model) const {
+  // Few lengths, so that the compile cache serves most prompts.
+  constexpr int64_t kStep = 64;
+  const int64_t reach = std::ssize(promptTokens(prompt, model.tokenizer)) + tokens;
+  model.window = std::min(model.shape().seq, (reach + kStep - 1) / kStep * kStep);
 }
 
 std::string sampleText(Trainer& model, const SampleFlags& flags, const MaybeTokenizer& tokenizer,

@@ -22,6 +22,8 @@ struct SampleFlags {
   FlagGroup group(const Flag& length);
   /// Throws an InputError for flags that could not work once the training is done.
   void check(const Model& model) const;
+  /// Each token costs a pass over the whole window, so this cuts what the sample will not reach.
+  void shorten(Model& model) const;
 };
 
 /// The prompt and what `model` goes on with, made printable.

@@ -66,10 +66,10 @@ private:
     MaybeTokenizer chosen = loadTokenizer(tokenizer_);
     if (!chosen && !model_.empty())
       chosen = isFolder(model_) ? Tokenizer::load(model_) : presetModel(model_)->tokenizer;
-    if (!chosen && isFolder(weights_) &&
-        std::filesystem::exists(std::filesystem::path(weights_) / "tokenizer.json"))
-      return Tokenizer::load(weights_);
-    return reconcile(chosen, Tokenizer::storedIn(metadataOfWeights(weights_)), "the checkpoint");
+    const Metadata origin = metadataOfWeights(weights_);
+    if (!chosen)
+      checkReadable(data_.files, tokenizerFaultIn(origin));
+    return reconcile(chosen, Tokenizer::storedIn(origin), "the checkpoint");
   }
 
   static bool isFolder(const std::string& path) {

@@ -26,18 +26,21 @@ public:
   }
 
   void run() const override {
-    Run run(run_);
+    RunFlags flags = run_;
+    together([&] { flags.checkpoints.weights = model_.choice.weights(run_.checkpoints.weights); },
+             run_.timeout);
+    Run run(flags);
     const StepFlags& step = run.flags().step;
     std::unique_ptr<Model> model;
     CompileOptions options;
     run.locally([&] {
-      model = model_.model(run.origin());
+      model = model_.choice.model(run.origin());
       sample_.check(*model);
       options = model_.options(step);
       checkModelFits(*model, options);
       model->packsDocuments |= run.flags().data.holdsDocuments();
     });
-    run.open(model->shape(), model->vocabulary(), model->tokenizer);
+    run.open(model->shape(), model->vocabulary(), model->tokenizer, model->tokenizerFault);
 
     const auto start = std::chrono::steady_clock::now();
     std::optional<Program> program;
@@ -56,6 +59,7 @@ public:
                                     .device = options.device,
                                     .arch = options.arch,
                                     .fusion = options.fusion};
+      sample_.shorten(*model);
       Trainer sampler(compileSampling(*model, plain), {.threads = step.threads});
       sampler.copyParameters(trainer);
       sample = sampleText(sampler, sample_, model->tokenizer, trainer.seed());

@@ -9,6 +9,7 @@
 #include <ingot/inspect.h>
 #include <ingot/log.h>
 #include <ingot/machine.h>
+#include <ingot/pretrained.h>
 #include <ingot/program.h>
 #include <ingot/ranks.h>
 #include <ingot/sample.h>

@@ -1,6 +1,5 @@
 #include "tools/ingot/zoo/decoder.h"
 
-#include <fmt/format.h>
 #include <ingot/models/gpt.h>
 
 namespace ingot::cli {
@@ -11,13 +10,7 @@ class Gpt final : public Decoder<models::GptConfig> {
 public:
   using Decoder::Decoder;
 
-  Metadata settings() const override {
-    const models::GptConfig& gpt = config();
-    return {{"layers", fmt::to_string(gpt.layers)},  {"heads", fmt::to_string(gpt.heads)},
-            {"width", fmt::to_string(gpt.width)},    {"vocab", fmt::to_string(gpt.vocab)},
-            {"seq", fmt::to_string(gpt.seq)},        {"batch", fmt::to_string(gpt.batch)},
-            {"dropout", fmt::to_string(gpt.dropout)}};
-  }
+  Metadata settings() const override { return config().settings(); }
 
 protected:
   Tensor forward(const Scope& scope, const Tensor& ids, const Tensor& documents,

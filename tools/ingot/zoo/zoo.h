@@ -3,6 +3,7 @@
 
 #include <ingot/data.h>
 #include <ingot/graph.h>
+#include <ingot/lora.h>
 #include <ingot/program.h>
 #include <ingot/tokenizer.h>
 
@@ -41,7 +42,7 @@ public:
   /// Declares the input "ids" of `batch` sequences, and returns their logits.
   virtual Tensor logits(Graph& graph, int64_t batch) const = 0;
 
-  /// That of the preset which it started from.
+  /// That of the preset or the folder which it started from.
   std::string name;
   std::string family;
   /// The length of the sequences that it is fed, where that is below its setting "seq".
@@ -50,6 +51,12 @@ public:
   std::optional<Tokenizer> tokenizer;
   /// `loss` also declares the input "documents".
   bool packsDocuments = false;
+  /// Why it has no tokenizer, if its ids are not bytes either.
+  std::string tokenizerFault;
+  /// `Pretrained::files`
+  Metadata files;
+  /// With an alpha.
+  std::optional<LoraOptions> lora;
 };
 
 struct Family {
@@ -64,6 +71,7 @@ Family llamaFamily();
 
 /// "gpt-tiny, gpt-baby, ..."
 std::string presetNames();
+bool isPreset(std::string_view name);
 /// Throws an InputError for an unknown name.
 std::unique_ptr<Model> presetModel(std::string_view name);
 

@@ -1,0 +1,57 @@
+// Models in Hugging Face's format: a folder with config.json and safetensors files. GPT-2, Llama
+// and Qwen2 are read and written. `Trainer::loadWeights` takes such a folder, and so does
+// `Tokenizer`.
+#pragma once
+
+#include <ingot/program.h>
+#include <ingot/tokenizer.h>
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace ingot {
+
+/// A model without its weights.
+struct Pretrained {
+  /// "gpt" for `models::gpt`, or "llama" for `models::llama`.
+  std::string family;
+  /// Those of its `GptConfig` or `LlamaConfig`.
+  Metadata settings;
+  /// The texts that an export hands on, by file name: config.json, the tokenizer's and the like.
+  Metadata files = {};
+
+  /// `config<models::LlamaConfig>()`
+  template <class Config> Config config() const {
+    Config result;
+    for (const auto& [key, value] : settings)
+      result.set(key, value);
+    return result;
+  }
+};
+
+/// Whether `path` is meant as such a folder, and not as a checkpoint or a run.
+bool isPretrainedFolder(const std::filesystem::path& path);
+
+/// Needs only config.json. Throws an InputError that names any field which changes the mathematics
+/// in a way that Ingot lacks.
+Pretrained readPretrained(const std::filesystem::path& folder);
+
+/// Throws the InputError that loading would, unless the folder has the tensors of its config.json.
+void checkPretrainedWeights(const std::filesystem::path& folder);
+
+struct ExportOptions {
+  /// f32, bf16 or f16.
+  DType dtype = f32;
+  /// In place of the one in `Pretrained::files`.
+  std::optional<Tokenizer> tokenizer = {};
+  /// `LoraOptions::alpha`, which weights with adapters need. They are merged.
+  std::optional<double> loraAlpha = {};
+};
+
+/// Writes a folder that transformers loads, one tensor at a time. `weights` is whatever
+/// `Trainer::loadWeights` takes. The folder must be new or empty, and appears whole or not at all.
+void exportPretrained(const Pretrained& model, const std::filesystem::path& weights,
+                      const std::filesystem::path& folder, const ExportOptions& options = {});
+
+} // namespace ingot

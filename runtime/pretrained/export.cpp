@@ -1,0 +1,186 @@
+#include "runtime/elements.h"
+#include "runtime/pretrained/parameters.h"
+#include "runtime/refuse.h"
+
+#include <ingot/pretrained.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+
+namespace ingot {
+
+namespace {
+
+namespace fs = std::filesystem;
+using namespace pretrained;
+
+constexpr const char* kTokenizerName = "tokenizer.json";
+constexpr const char* kTokenizerConfigName = "tokenizer_config.json";
+constexpr int kIndent = 2;
+
+std::string configOf(const Pretrained& model, const ExportOptions& options) {
+  const auto original = model.files.find(kConfigName);
+  Json config = original == model.files.end() ? Json::object() : parseObject(original->second);
+  familyNamed(model.family).write(model.settings, config);
+  // Before version 5, transformers knew only the second.
+  const std::string precision = options.dtype == f32 ? "32" : "16";
+  config["dtype"] = config["torch_dtype"] =
+      (options.dtype == bf16 ? "bfloat" : "float") + precision;
+  config.erase("_name_or_path");
+  config.erase("transformers_version");
+  // Without these, transformers would assume the ids of the family's first model.
+  const std::optional<int32_t> end =
+      options.tokenizer ? options.tokenizer->endOfText() : std::nullopt;
+  if (options.tokenizer && !model.files.contains(kTokenizerConfigName) && end)
+    config["eos_token_id"] = *end;
+  config.emplace("bos_token_id", nullptr);
+  config.emplace("eos_token_id", nullptr);
+  return config.dump(kIndent) + "\n";
+}
+
+/// All but the weights, by name.
+Metadata textFilesOf(const Pretrained& model, const ExportOptions& options) {
+  Metadata files = model.files;
+  for (const auto& [name, text] : files) {
+    if (fs::path(name).filename() != name || name.starts_with('.') || name == kWeightsName)
+      refuse("'{}' cannot name a file beside {}", name, kConfigName);
+  }
+  files[kConfigName] = configOf(model, options);
+  const std::optional<Tokenizer>& tokenizer = options.tokenizer;
+  if (tokenizer)
+    files[kTokenizerName] = tokenizer->json();
+  if (files.contains(kTokenizerName)) {
+    Json config = {{"tokenizer_class", "PreTrainedTokenizerFast"}};
+    if (const std::optional<int32_t> end = tokenizer ? tokenizer->endOfText() : std::nullopt)
+      config["eos_token"] = tokenizer->decode({&*end, 1});
+    files.emplace(kTokenizerConfigName,
+                  config.dump(kIndent, ' ', false, Json::error_handler_t::replace) + "\n");
+  }
+  return files;
+}
+
+/// Refuses stored parameters that are not exactly these, with or without adapters.
+std::vector<Weight> weightsOf(const Pretrained& model, const StoredParameters& stored,
+                              const ExportOptions& options) {
+  std::vector<Weight> weights;
+  auto unused = stored.shapes();
+  familyNamed(model.family).forEachWeight(model.settings, [&](const Weight& weight) {
+    const auto found = unused.extract(weight.path);
+    if (!found)
+      refuse("it lacks the parameter '{}'", weight.path);
+    if (found.mapped() != weight.shape())
+      refuse("the parameter '{}' is {} there and {} in the model", weight.path,
+             toString(found.mapped()), toString(weight.shape()));
+    if (const auto adapter = stored.adapterOf(weight.path)) {
+      if (!options.loraAlpha)
+        refuse("it has adapters, and their alpha is needed to merge them");
+      unused.erase(adapter->first);
+      unused.erase(adapter->second);
+    }
+    weights.push_back(weight);
+  });
+  if (!unused.empty())
+    refuse("the model lacks the parameter '{}'", unused.begin()->first);
+  return weights;
+}
+
+void writeValues(File& file, const std::string& path, std::span<const float> values, DType dtype) {
+  if (dtype == f32) {
+    file.write(std::as_bytes(values));
+    return;
+  }
+  constexpr float kF16Overflow = 65520;
+  const auto overflows = [](float x) { return std::isfinite(x) && std::abs(x) >= kF16Overflow; };
+  if (dtype == f16 && std::ranges::any_of(values, overflows))
+    refuse("'{}' has values too large for f16; export it in bf16 or f32", path);
+  std::vector<std::byte> bytes(values.size() * elementSize(dtype));
+  convertElements(f32, std::as_bytes(values), dtype, bytes);
+  file.write(bytes);
+}
+
+void writeWeights(const fs::path& path, std::span<const Weight> weights, StoredParameters& stored,
+                  const ExportOptions& options) {
+  std::vector<TensorInfo> tensors;
+  for (const Weight& weight : weights) {
+    for (const Part& part : weight.parts)
+      tensors.push_back({part.name, options.dtype, part.shape});
+  }
+  File file = File::openToWrite(path);
+  const std::string header = safetensorsHeader(tensors, {{"format", "pt"}});
+  file.write(std::as_bytes(std::span(header)));
+  // The parts of a weight follow each other in the file as its rows do.
+  for (const Weight& weight : weights) {
+    std::vector<float> values = stored.readMerged(weight.path, options.loraAlpha.value_or(0));
+    if (weight.isTransposed)
+      transpose(std::vector(values), weight.shape()[0], values);
+    writeValues(file, weight.path, values, options.dtype);
+  }
+  file.sync();
+}
+
+/// An empty folder beside the target, which is removed unless it takes the target's place.
+class Draft {
+public:
+  explicit Draft(const fs::path& folder) {
+    std::error_code error;
+    target_ = fs::weakly_canonical(fs::current_path() / folder, error);
+    if (error)
+      refuse("{}", error.message());
+    if (!target_.has_filename())
+      target_ = target_.parent_path();
+    if (isThere(target_) && !(fs::is_directory(target_, error) && fs::is_empty(target_, error)))
+      refuse("that is in use; name a new or an empty folder");
+    path_ = fmt::format("{}.{}.part", target_.c_str(), gettid());
+    if (!fs::create_directories(path_, error))
+      refuse("cannot make '{}': {}", path_.c_str(), error ? error.message() : "it exists");
+  }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+
+  /// `rename` replaces only an empty folder, so nothing that has appeared meanwhile is lost.
+  void publish() const {
+    File::openFolder(path_).sync();
+    if (std::rename(path_.c_str(), target_.c_str()) != 0)
+      refuse("cannot put the folder in its place: {}", lastSystemError());
+    File::openFolder(target_.parent_path()).sync();
+  }
+
+private:
+  fs::path target_;
+  fs::path path_;
+};
+
+} // namespace
+
+void exportPretrained(const Pretrained& model, const fs::path& weights, const fs::path& folder,
+                      const ExportOptions& options) {
+  if (options.dtype != f32 && options.dtype != bf16 && options.dtype != f16)
+    refuse("weights are exported in f32, bf16 or f16, and not {}", toString(options.dtype));
+  StoredParameters stored(weights);
+  try {
+    const Metadata files = textFilesOf(model, options);
+    const std::vector<Weight> layout = weightsOf(model, stored, options);
+    const Draft draft(folder);
+    for (const auto& [name, text] : files) {
+      File file = File::openToWrite(draft.path() / name);
+      file.write(std::as_bytes(std::span(text)));
+      file.sync();
+    }
+    writeWeights(draft.path() / kWeightsName, layout, stored, options);
+    draft.publish();
+  } catch (const DamageError&) {
+    throw;
+  } catch (const InputError& error) {
+    refuse("cannot export '{}' to '{}': {}", weights.c_str(), folder.c_str(), error.what());
+  }
+}
+
+} // namespace ingot

@@ -1,0 +1,89 @@
+// `ingot export`
+
+#include "tools/cli/note.h"
+#include "tools/cli/run_folder.h"
+#include "tools/cli/text.h"
+#include "tools/ingot/commands.h"
+#include "tools/ingot/model_choice.h"
+
+#include <ingot/pretrained.h>
+
+#include <array>
+
+namespace ingot::cli {
+
+namespace {
+
+/// A tokenizer.json whose ids are the bytes. The format spells a byte that does not print as the
+/// next unused character from U+0100 on.
+std::string tokenizerOfBytes() {
+  std::string vocabulary;
+  int standIn = kByteValues;
+  for (int byte = 0; byte < kByteValues; ++byte) {
+    const bool prints = (byte > ' ' && byte <= '~') || (byte > 0xa0 && byte != 0xad);
+    vocabulary +=
+        fmt::format(R"({}"\u{:04x}": {})", byte > 0 ? ", " : "", prints ? byte : standIn++, byte);
+  }
+  return fmt::format(
+      R"({{"version": "1.0", "added_tokens": [], "pre_tokenizer": {0}, "decoder": {0}, )"
+      R"("model": {{"type": "BPE", "vocab": {{{1}}}, "merges": []}}}})",
+      R"({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true, "use_regex": false})",
+      vocabulary);
+}
+
+class Export final : public Command {
+public:
+  std::vector<FlagGroup> flags() override {
+    const auto setPrecision = [this](const std::string& name) {
+      dtype_ = std::array{f32, bf16, f16}[parseChoice(name, {"f32", "bf16", "f16"})];
+    };
+    return {{"Options",
+             {{"-o", "DIR", "A new or an empty folder", text(folder_)},
+              weightsFlag(weights_),
+              {"--precision", "f32|bf16|f16", "Of the weights (default: f32)", setPrecision}}},
+            {"Model", choice_.flags()}};
+  }
+
+  void run() const override {
+    if (folder_.empty())
+      throw InputError("-o is missing; name the folder to write, such as -o my-model");
+    if (isSpeaker())
+      write();
+  }
+
+private:
+  void write() const {
+    const std::string weights = choice_.weights(weights_);
+    if (weights.empty())
+      throw InputError("--weights is missing; name a checkpoint, or the --out of a run");
+    const Metadata origin = metadataOfWeights(weights);
+    if (choice_.name.empty() && !storedModel(origin))
+      throw InputError(fmt::format("'{}' does not say what model it is of; add --model", weights));
+    const std::unique_ptr<Model> model = choice_.model(origin);
+
+    Pretrained exported = {model->family, model->settings(), model->files};
+    const bool readsBytes =
+        !model->tokenizer && model->tokenizerFault.empty() && model->vocabulary() == kByteValues;
+    if (readsBytes)
+      exported.files["tokenizer.json"] = tokenizerOfBytes();
+    exportPretrained(exported, weights, folder_,
+                     {.dtype = dtype_,
+                      .tokenizer = model->tokenizer,
+                      .loraAlpha = model->lora ? model->lora->alpha : std::nullopt});
+    note("wrote '{}'{}{}", folder_, model->lora ? ", with the adapters merged" : "",
+         model->tokenizer || exported.files.contains("tokenizer.json")
+             ? ""
+             : "; it has no tokenizer, since the weights came without one");
+  }
+
+  ModelChoice choice_;
+  std::string weights_;
+  std::string folder_;
+  DType dtype_ = f32;
+};
+
+} // namespace
+
+std::unique_ptr<Command> exportCommand() { return std::make_unique<Export>(); }
+
+} // namespace ingot::cli
