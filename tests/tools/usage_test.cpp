@@ -142,6 +142,10 @@ TEST_F(Usage, BadConfigurationFiles) {
   expectRefused("train --config typo.toml", "in 'typo.toml': unknown key 'stpes'");
   expectRefused("train --config value.toml", "in 'value.toml': --steps 'many' must be");
   expectRefused("train --config section.toml", "the section 'train'");
+  folder.write("marked.toml", "\xef\xbb\xbfsteps = -1\r\n");
+  expectRefused("train --config marked.toml", "--steps '-1' must be");
+  folder.write("wide.toml", std::string_view("\xff\xfes\0", 4));
+  expectRefused("train --config wide.toml", "is UTF-16");
 }
 
 } // namespace

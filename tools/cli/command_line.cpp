@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <fstream>
 #include <optional>
+#include <sstream>
 
 namespace ingot::cli {
 
@@ -46,6 +47,18 @@ void apply(const Flag& flag, const std::vector<std::string>& values, std::string
                                    isSwitchedOn ? "" : fmt::format(" '{}'", value), error.what()));
     }
   }
+}
+
+/// Through a stream, since it may be a pipe.
+std::string readConfig(const std::string& path) {
+  std::ifstream file(path);
+  if (!file || std::filesystem::is_directory(path))
+    throw InputError(fmt::format("cannot read the configuration file '{}'", path));
+  const std::string text(std::istreambuf_iterator<char>(file), {});
+  if (text.find('\0') != std::string::npos)
+    throw InputError(fmt::format("'{}' is UTF-16 or not text; save it as UTF-8", path));
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
 }
 
 class Parser {
@@ -147,9 +160,7 @@ private:
 
   /// One file can describe a run to all commands, so each passes over the flags of the others.
   void applyConfig(Command& command, const CLI::App& parser) const {
-    std::ifstream file(configFile_);
-    if (!file || std::filesystem::is_directory(configFile_))
-      throw InputError(fmt::format("cannot read the configuration file '{}'", configFile_));
+    std::istringstream file(readConfig(configFile_));
     const std::string origin = fmt::format("in '{}': ", configFile_);
     for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(file)) {
       if (!item.parents.empty())
