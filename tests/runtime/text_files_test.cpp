@@ -234,10 +234,15 @@ TEST_F(TextFiles, ReadsFilesAsPeopleSaveThem) {
   const std::string clean = tokenized("a.jsonl", first + "\n" + second + "\n");
   const std::string mark = "\xef\xbb\xbf";
   const std::u16string wide = u"\ufeff{\"text\": \"é🙂\"}\r\n{\"text\": \"b\"}\r\n";
-  for (const std::string& content :
-       {first + "\r\n" + second + "\r\n", first + "\r" + second, "\n" + first + "\n \t\n" + second,
-        mark + first + "\n" + mark + second, toUtf16(wide, false), toUtf16(wide, true),
-        toUtf16(wide.substr(1), false), toUtf16(wide.substr(1), true)})
+  const std::vector<std::string> variants = {first + "\r\n" + second + "\r\n",
+                                             first + "\r" + second,
+                                             "\n" + first + "\n \t\n" + second,
+                                             mark + first + "\n" + mark + second,
+                                             toUtf16(wide, false),
+                                             toUtf16(wide, true),
+                                             toUtf16(wide.substr(1), false),
+                                             toUtf16(wide.substr(1), true)};
+  for (const std::string& content : variants)
     EXPECT_EQ(tokenized("my data.JSONL", content), clean) << content;
 
   // Long enough for a character to fall between two reads.

@@ -111,10 +111,10 @@ TEST_F(LongOnTheSimulatedGpu, AProgramThatDoesNotSuitTheGpuGetsOneMessage) {
 
 TEST_F(LongOnTheSimulatedGpu, TrainsOnPackedDocumentsAsTheCpuDoes) {
   folder.write("a.jsonl", "{\"text\": \"abc\"}\n{\"prompt\": \"de\", \"completion\": \"fg\"}\n");
-  for (const std::string model : {"gpt-tiny", "llama-tiny"}) {
-    const std::string train = "train --data a.jsonl --val-fraction 0 --steps 3 --lr 0.01 --json "
-                              "--precision f32 --model " +
-                              model + kTinyModel;
+  const std::string flags =
+      " --data a.jsonl --val-fraction 0 --steps 3 --lr 0.01 --precision f32 --json" + kTinyModel;
+  for (const char* command : {"train --model gpt-tiny", "train --model llama-tiny"}) {
+    const std::string train = command + flags;
     EXPECT_NEAR(parseNumbers(succeed(train + " --device cuda").out).at("loss"),
                 parseNumbers(succeed(train).out).at("loss"), 1e-4);
   }

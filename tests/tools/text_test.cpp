@@ -89,12 +89,13 @@ TEST_F(TextCommands, PackedDocumentsHaveTheLossThatEachHasAlone) {
   const std::vector<std::string> alone = {"abc", "defg", "hij"};
   for (const std::string model : {"gpt-tiny", "llama-tiny"}) {
     // Trained, so that positions and context matter.
-    succeed("train --data a.jsonl --val-fraction 0 --steps 5 --lr 0.05 --out " + model +
-            " --model " + model + kTinyModel);
+    succeed(fmt::format(
+        "train --data a.jsonl --val-fraction 0 --steps 5 --lr 0.05 --out {0} --model {0}{1}", model,
+        kTinyModel));
     const std::string eval = "eval --json --weights " + model + " --data ";
     double total = 0;
     for (const std::string& text : alone) {
-      folder.write("one.jsonl", "{\"text\": \"" + text + "\"}");
+      folder.write("one.jsonl", fmt::format(R"({{"text": "{}"}})", text));
       Numbers one = parseNumbers(succeed(eval + "one.jsonl").out);
       total += one["loss"] * one["tokens"];
     }
