@@ -50,7 +50,7 @@ void readScaling(const Json& rope, Metadata& settings) {
     require(rope, name, nullptr);
   for (const Field& field : scaling->fields) {
     if (field.fallback == 0 && !has(rope, field.name))
-      refuse("the type \"{}\" needs \"{}\"", scaling->type, field.name);
+      refuse(R"(the type "{}" needs "{}")", scaling->type, field.name);
   }
   settings["rope_scaling"] = scaling->setting;
   readFields(scaling->fields, rope, settings);

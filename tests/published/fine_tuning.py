@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-TEXT = Path(__file__).parents[2] / "docs" / "tutorial.md"
+TEXT = Path(__file__).with_name("sample.txt")
 SEQ, WINDOWS, STEPS = 64, 4, 20
 RATE, LORA_RATE, BETAS, WEIGHT_DECAY, CLIP = 5e-5, 1e-3, (0.9, 0.99), 0.1, 1.0
 LOSS_BOUND, STEP_BOUND = 1e-4, 1e-3
@@ -61,7 +61,7 @@ def pytorch_losses(folder: Path, tokens: torch.Tensor) -> list[float]:
         loss = loss_of(model, tokens[offset : offset + SEQ + 1])
         optimizer.zero_grad()
         loss.backward()
-        # PyTorch's own f32 norm of a large tensor can be wrong in the third digit.
+        # `sum` adds pairwise, so this loses less than a running f32 total would.
         norm = sum(p.grad.square().sum().item() for p in model.parameters()) ** 0.5
         torch.nn.utils.clip_grads_with_norm_(model.parameters(), CLIP, torch.tensor(norm))
         optimizer.step()

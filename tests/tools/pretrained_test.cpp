@@ -106,8 +106,8 @@ TEST_F(LongHub, APresetOfBytesIsExportedWithATokenizerOfBytes) {
 }
 
 TEST_F(Hub, TextIsNeverFedAsBytesToAModelThatLacksItsTokenizer) {
-  for (const std::string command : {"train", "eval"})
-    expectRefused(command + " --model qwen" + kOnText, "has no tokenizer.json");
+  expectRefused("train --model qwen" + kOnText, "has no tokenizer.json");
+  expectRefused("eval --model qwen" + kOnText, "has no tokenizer.json");
   expectRefused("generate --model qwen", "has no tokenizer.json");
 
   folder.write("qwen/tokenizer.json", kUnigram);
