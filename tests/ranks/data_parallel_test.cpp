@@ -1,10 +1,10 @@
 // Data parallelism and ZeRO on real processes, beside the same model on one rank.
 
+#include "tests/ranks/compile_once.h"
 #include "tests/ranks/launch.h"
 #include "tests/support/probe.h"
 
 #include <fmt/format.h>
-#include <ingot/ranks.h>
 
 #include <limits>
 
@@ -13,16 +13,6 @@ namespace {
 
 constexpr int kMicroBatches = 4;
 constexpr int kVocabulary = 37;
-
-/// One rank compiles, and the others find the program in the cache.
-Program compileOnce(const Graph& graph, const CompileOptions& options) {
-  const CompileOptions placed = onTestDevice(options);
-  together([&] {
-    if (thisRank() == 0)
-      compile(graph, placed);
-  });
-  return compile(graph, placed);
-}
 
 Sharding zeroStage(int stage) { return {.ranks = rankCount(), .zero = stage}; }
 
