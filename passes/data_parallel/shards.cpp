@@ -5,9 +5,12 @@
 namespace ingot::passes {
 
 int64_t normBlock(int64_t count) {
-  // Enough blocks to share out evenly, but none shorter than a cache line or longer than a task.
-  constexpr uint64_t kBlocks = 256;
-  return std::clamp<int64_t>(std::bit_floor(count / kBlocks), 16, 16384);
+  auto blockFor = [&](uint64_t blocks) {
+    return static_cast<int64_t>(std::bit_floor(count / blocks));
+  };
+  // Many blocks share out evenly, but one should fill a warp's loads and be no longer than a task.
+  // A tensor too small for that still has a few, of a cache line at the least.
+  return std::clamp<int64_t>(blockFor(256), std::clamp<int64_t>(blockFor(8), 16, 128), 16384);
 }
 
 int64_t Cut::length() const {
