@@ -65,7 +65,7 @@ def measure_ranks(rounds: int, folder: Path) -> None:
     one, *twos = median_step_ms([alone, *jobs], 6, rounds, folder)
     print(f"gpt-baby, one rank of one thread: {one:.0f} ms")
     for stage, two in zip(stages, twos, strict=True):
-        print(f"gpt-baby, two ranks at ZeRO {stage}: {two:.0f} ms, {2 * one / two:.2f} x the tokens")
+        print(f"gpt-baby, two ranks at ZeRO {stage}: {two:.0f} ms, {2 * one / two:.2f} x as fast")
 
 
 def measure_waits(folder: Path) -> None:

@@ -17,7 +17,7 @@ using Function = mlir::func::FuncOp;
 
 /// The op is in an fp32 island.
 inline constexpr llvm::StringLiteral kFp32 = "ingot.fp32";
-/// The number of the recompute region that the op is in.
+/// The numbers of the recompute regions that the op is in, the outermost first.
 inline constexpr llvm::StringLiteral kRecompute = "ingot.recompute";
 /// The op runs in the backward pass.
 inline constexpr llvm::StringLiteral kBackward = "ingot.backward";

@@ -54,7 +54,7 @@ struct Partition {
 
   Dims shape;
   SmallVector<Split, 2> splits;
-  /// After the splits, the elements are laid in a row, followed by zeros and cut into equal pieces.
+  /// After the splits, the elements are laid in a row, padded and cut into equal pieces.
   std::optional<RankGroup> shards;
   /// The whole is the sum of what the members hold.
   std::optional<RankGroup> summed;

@@ -16,6 +16,7 @@ void countTargets(mlir::ModuleOp module);
 void dataParallel(mlir::ModuleOp module);
 void deferTiedGradient(mlir::ModuleOp module);
 void expandLoss(mlir::ModuleOp module);
+void expertParallel(mlir::ModuleOp module);
 void formFma(mlir::ModuleOp module);
 void fusion(mlir::ModuleOp module);
 void guardUpdate(mlir::ModuleOp module);

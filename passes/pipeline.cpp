@@ -10,9 +10,6 @@
 #include <array>
 
 namespace ingot::passes {
-
-void expertParallel(mlir::ModuleOp module);
-
 namespace {
 
 struct Stage {

@@ -65,7 +65,8 @@ struct CompileOptions {
   /// Dynamic loss scaling. Default: on for f16 alone.
   std::optional<bool> lossScaling = {};
   /// The most bytes that the peak on `threads` threads may have; 0: no limit. The compiler
-  /// recomputes what it must to stay within it, or else names the smallest budget that it can meet.
+  /// recomputes or offloads what it must to stay within it, or else names the smallest budget that
+  /// it can meet.
   uint64_t memoryBudget = 0;
   /// The threads that `memoryBudget` must cover; 0: one for each core.
   int threads = 0;

@@ -16,7 +16,8 @@ int availableCores();
 uint64_t availableMemory();
 
 /// What to compile for to run on the GPU, such as "sm_90". That is the first one that
-/// CUDA_VISIBLE_DEVICES leaves. If there is none to use, an InputError says why.
+/// CUDA_VISIBLE_DEVICES leaves; once ranks have started, those of a machine take them in turn. If
+/// there is none to use, an InputError says why.
 std::string gpuArchitecture();
 
 /// Bytes of the GPU's memory that are free. Throws like `gpuArchitecture`.

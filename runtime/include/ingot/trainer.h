@@ -168,7 +168,8 @@ public:
   /// hyperparameters replace this trainer's.
   CheckpointInfo load(const std::filesystem::path& path, const LoadOptions& options = {});
   /// Sets only the parameters, and those of the user's states that the source has. `path` is as
-  /// for `load`, or a safetensors file of f32, f16 or bf16 tensors that are named by their paths.
+  /// for `load`, a Hugging Face folder, or a safetensors file of f32, f16 or bf16 tensors that are
+  /// named by their paths.
   void loadWeights(const std::filesystem::path& path, const WeightsOptions& options = {});
 
   /// The steps so far, skipped ones too.
