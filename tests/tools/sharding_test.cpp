@@ -29,7 +29,7 @@ struct Mix {
     if (hasExperts)
       model += fmt::format(" --set experts={}", kExperts);
     if (pick({false, false, false, false, false, mayUseGpu}))
-      model += " --device cuda --arch sm_90";
+      model += " --device cuda --arch sm_80";
 
     ranks = pick({2, 3, 4, 4});
     tensor = pick({1, 1, 1, 2, 2, ranks});
