@@ -18,8 +18,6 @@
 namespace ingot::codegen {
 namespace {
 
-using mlir::Value;
-
 /// -1 for a name that is not there.
 int positionIn(const llvm::StringMap<int>& positions, llvm::StringRef name) {
   return positions.contains(name) ? positions.at(name) : -1;

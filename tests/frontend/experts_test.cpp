@@ -324,8 +324,8 @@ TEST(Moe, NoiseHasItsSizeAndIsOffInEvaluation) {
       squares += std::pow(std::log(p / (1 - p)) - 4, 2);
     return std::sqrt(squares / kTokens);
   };
-  for (const auto& [name, deviation] :
-       {std::pair("jitter", 4 * 0.01 / std::numbers::sqrt3), std::pair("gaussian", std::numbers::sqrt2 / 4)}) {
+  for (const auto& [name, deviation] : {std::pair("jitter", 4 * 0.01 / std::numbers::sqrt3),
+                                        std::pair("gaussian", std::numbers::sqrt2 / 4)}) {
     EXPECT_NEAR(spread(probe.value(name)), deviation, samplingTolerance(deviation, kTokens))
         << name;
     EXPECT_LE(spread(probe.trainer().predict({}).at(name)), kTolerance) << name;

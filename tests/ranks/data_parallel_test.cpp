@@ -50,9 +50,8 @@ void expectBitsOfOneRank(DType precision, std::initializer_list<int> stages,
       CompileOptions options = {.precision = precision, .sharding = zeroStage(stage)};
       options.recompute = level;
       options.sharding.bucketBytes = 4_KiB;
-      EXPECT_TRUE(historyOf(compileOnce(graph, options)) == alone)
-          << fmt::format("{} at stage {}, recompute {}", toString(precision), stage,
-                         static_cast<int>(level));
+      EXPECT_TRUE(historyOf(compileOnce(graph, options)) == alone) << fmt::format(
+          "{} at stage {}, recompute {}", toString(precision), stage, static_cast<int>(level));
     }
   }
 }
@@ -144,10 +143,12 @@ TEST(DataParallel, AnF16LayerWithAnFp32NormTrainsOnEightRanksAndTheirBuffersAgre
                         {.heads = 2, .mlpRatio = 2, .epsilon = 1e-5, .fp32Norm1 = true});
   g.output("y", y);
   g.minimize(mean(y), AdamW{}).assign(g.root().state("mean", g.root().full({}, 0)), mean(y));
-  std::vector<Values> inputs;
-  std::vector<Batch> all;
-  for (int rank = 0; rank < rankCount(); ++rank)
-    all.push_back({{"x", inputs.emplace_back(randomValues(16, rank))}});
+  std::vector<Values> inputs(rankCount());
+  std::vector<Batch> all(rankCount());
+  for (int rank = 0; rank < rankCount(); ++rank) {
+    inputs[rank] = randomValues(16, rank);
+    all[rank] = {{"x", inputs[rank]}};
+  }
 
   Trainer alone(compileOnce(g, {.precision = f16}), {.threads = 1});
   Trainer shared(compileOnce(g, {.precision = f16, .sharding = zeroStage(1)}));

@@ -19,7 +19,7 @@ constexpr int kSteps = 3;
 /// A random choice of every flag that bears on a plan.
 struct Mix {
   explicit Mix(uint32_t seed, bool mayUseGpu) : random(seed) {
-    const std::string preset = pick<std::string>({"gpt-tiny", "llama-tiny", "moe-tiny"});
+    const auto preset = pick<std::string>({"gpt-tiny", "llama-tiny", "moe-tiny"});
     hasExperts = preset == "moe-tiny";
     precision = pick({f32, f32, bf16, f16});
     model = fmt::format(" --model {} --set layers=1 --set heads={} --set width=16 --set vocab=37 "
