@@ -16,6 +16,7 @@ def Ingot_Dialect : Dialect {
     void addAttentionOps();
     void addCollectiveOps();
     void addContractionOps();
+    void addConvolutionOps();
     void addElementwiseOps();
     void addIndexingOps();
     void addMarkOps();

@@ -44,6 +44,7 @@ Options Options::of(mlir::ModuleOp module) {
   flag("fp32_residuals", options.fp32Residuals);
   flag("loss_scaling", options.lossScaling);
   flag("fusion", options.fusion);
+  flag("buffer_reuse", options.bufferReuse);
   if (auto device = fields.getAs<mlir::StringAttr>("device"); device && device == "cuda")
     options.device = Device::cuda;
   return options;
@@ -57,6 +58,8 @@ void Options::storeIn(mlir::ModuleOp module) const {
                               {"fusion", b.getBoolAttr(fusion)}});
   if (device == Device::cuda)
     fields.set("device", b.getStringAttr("cuda"));
+  if (!bufferReuse)
+    fields.set("buffer_reuse", b.getBoolAttr(false));
   module->setAttr(kOptions, fields.getDictionary(b.getContext()));
 }
 

@@ -59,6 +59,7 @@ struct Options {
   bool lossScaling = false;
   bool fusion = true;
   Device device = Device::cpu;
+  bool bufferReuse = true;
 };
 
 struct GroupInfo {
