@@ -16,6 +16,7 @@
 
 namespace ingot {
 
+class Recorder;
 class World;
 
 /// Entry points that run as one piece of work, with no word from the host between them: each of
@@ -104,6 +105,10 @@ public:
   virtual void fill(const format::Buffer& buffer, std::span<const std::byte> element) = 0;
 
   virtual std::unique_ptr<PreparedRoutine> prepare(const Routine& routine) = 0;
+
+  /// Tells `recorder` when each command of the routines that start from now on has run. Null ends
+  /// that. No routine may be running.
+  virtual void record(Recorder* recorder) = 0;
 };
 
 } // namespace ingot

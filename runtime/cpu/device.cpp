@@ -119,6 +119,8 @@ public:
     return std::make_unique<DirectRoutine>(routine, program_, memory_, entries_);
   }
 
+  void record(Recorder* recorder) override { recorder_ = recorder; }
+
 private:
   const format::Program& program_;
   Kernels kernels_;
@@ -126,6 +128,7 @@ private:
   ThreadPool pool_;
   CollectiveStream collectives_;
   std::deque<CommandList> entries_;
+  Recorder* recorder_ = nullptr;
 };
 
 } // namespace

@@ -31,6 +31,7 @@ public:
   void download(const format::Buffer& buffer, std::span<std::byte> bytes) override;
   void fill(const format::Buffer& buffer, std::span<const std::byte> element) override;
   std::unique_ptr<PreparedRoutine> prepare(const Routine& routine) override;
+  void record(Recorder* recorder) override { recorder_ = recorder; }
 
   const format::Program& program() const { return program_; }
   const Context& context() const { return context_; }
@@ -64,6 +65,7 @@ private:
   std::unique_ptr<HostSpace> host_;
   /// Null if the program has none.
   std::unique_ptr<Collectives> collectives_;
+  Recorder* recorder_ = nullptr;
 };
 
 } // namespace ingot::cuda

@@ -21,6 +21,7 @@ namespace ingot {
 
 class Data;
 struct CheckpointInfo;
+struct Profile;
 
 struct TrainerOptions {
   /// Decides the initial weights and every dropout mask.
@@ -171,6 +172,12 @@ public:
   /// for `load`, a Hugging Face folder, or a safetensors file of f32, f16 or bf16 tensors that are
   /// named by their paths.
   void loadWeights(const std::filesystem::path& path, const WeightsOptions& options = {});
+
+  /// Times every kernel of the steps that follow, which changes no bit of them. The first
+  /// `tracedSteps` are also kept event by event. See <ingot/profile.h>.
+  void startProfile(int tracedSteps = 3);
+  /// Ends that. On a CPU it takes a moment to measure what the machine can do at best.
+  Profile stopProfile();
 
   /// The steps so far, skipped ones too.
   int64_t stepsRun() const;
