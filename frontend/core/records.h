@@ -80,6 +80,8 @@ struct ScopeNode {
   std::shared_ptr<const ScopeNode> parent;
   std::string path;
   Here here;
+  /// From `Scope::sharing`: where the parameters are, unless that is here.
+  std::shared_ptr<const ScopeNode> owner = {};
 };
 
 struct Node {

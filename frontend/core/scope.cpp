@@ -48,7 +48,16 @@ Scope Scope::operator/(const PathPart& part) const {
                                  part.text));
   return Access::scope(std::make_shared<detail::ScopeNode>(
       detail::ScopeNode{node_->graph, node_, path().empty() ? part.text : path() + "/" + part.text,
-                        Access::callerOr(part.here)}));
+                        Access::callerOr(part.here),
+                        node_->owner ? (Access::scope(node_->owner) / part).node_ : nullptr}));
+}
+
+Scope Scope::sharing(const Scope& owner, Here here) const {
+  if (owner.node_->graph != node_->graph)
+    detail::failAt(here, node_.get(), "a scope cannot share the parameters of another graph");
+  detail::ScopeNode node = *node_;
+  node.owner = owner.node_->owner ? owner.node_->owner : owner.node_;
+  return Access::scope(std::make_shared<detail::ScopeNode>(std::move(node)));
 }
 
 const std::string& Scope::path() const { return node_->path; }
@@ -57,7 +66,14 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
                         Here here) const {
   OpSite site(here, *this);
   site.checkShape(shape);
-  const Scope own = *this / PathPart(name, here);
+  const Scope own = (node_->owner ? Access::scope(node_->owner) : *this) / PathPart(name, here);
+  if (const auto shared = site.graph().parameters.find(own.path());
+      node_->owner && shared != site.graph().parameters.end()) {
+    if (const Shape known = ir::shapeOf(shared->second).vec(); known != shape)
+      site.fail("the shared parameter '{}' is {}, not {}", own.path(), toString(known),
+                toString(shape));
+    return site.finish(shared->second);
+  }
   // Before the initializer runs, or its random op would be blamed for the duplicate path.
   if (site.graph().symbols.state(own.path()))
     site.fail("'{}' is declared twice; to share it, pass its tensor", own.path());

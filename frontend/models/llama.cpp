@@ -14,7 +14,7 @@
 namespace ingot::models {
 namespace {
 
-constexpr std::array<Preset<LlamaConfig>, 3> kPresets{{
+constexpr std::array<Preset<LlamaConfig>, 4> kPresets{{
     {"llama-tiny",
      {.layers = 4,
       .heads = 4,
@@ -24,6 +24,17 @@ constexpr std::array<Preset<LlamaConfig>, 3> kPresets{{
       .vocab = 256,
       .seq = 64,
       .batch = 12}},
+    {"smollm2-135m",
+     {.layers = 30,
+      .heads = 9,
+      .kvHeads = 3,
+      .width = 576,
+      .hidden = 1536,
+      .vocab = 49152,
+      .seq = 256,
+      .batch = 2,
+      .ropeBase = 100000,
+      .tiedHead = true}},
     {"llama-8b",
      {.layers = 32,
       .heads = 32,

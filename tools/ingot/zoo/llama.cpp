@@ -34,7 +34,7 @@ protected:
 
 Family llamaFamily() {
   return {"llama",
-          {"llama-tiny", "llama-8b", "moe-tiny"},
+          {"llama-tiny", "smollm2-135m", "llama-8b", "moe-tiny"},
           [](std::string_view preset) -> std::unique_ptr<Model> {
             return std::make_unique<Llama>(models::llamaPreset(preset));
           }};

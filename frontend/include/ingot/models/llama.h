@@ -63,7 +63,7 @@ struct LlamaConfig {
   Metadata settings() const;
 };
 
-/// "llama-tiny", "llama-8b" or "moe-tiny".
+/// "llama-tiny", "smollm2-135m", "llama-8b" or "moe-tiny".
 LlamaConfig llamaPreset(std::string_view name);
 
 struct LlamaResult {
