@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace ingot {
 
@@ -75,7 +76,8 @@ struct CompileOptions {
   std::string arch = {};
   /// For debugging; turning it off changes no bit of any result.
   bool fusion = true;
-  /// A folder for the IR after each pass, as NN-pass-name.mlir, and the kernels' LLVM IR.
+  /// A folder for the IR after each pass, as NN-pass-name.mlir, the kernels' sources and
+  /// layers.dot.
   std::filesystem::path dumpIr = {};
   /// Kept in the program and in its checkpoints: the model's configuration, for example.
   Metadata metadata = {};
@@ -87,6 +89,14 @@ struct CompileOptions {
   Offload offload = {};
   /// The CPU that runs an offloaded update, named as in `arch`. Default: this machine's.
   std::string hostArch = {};
+  /// Regions in which nothing is rounded to 16 bits, besides the graph's own `fp32` regions: a path
+  /// and all below it, in which "*" stands for any one name, or a line such as "model.cpp:42".
+  std::vector<std::string> fp32 = {};
+  /// For debugging: without it every value has bytes of its own. It changes no bit.
+  bool bufferReuse = true;
+  /// For debugging a small model: runs a step in the interpreter after each pass, and then beside
+  /// each kernel, and throws an Error that names the first to change a result. Bypasses the cache.
+  bool verifyPasses = false;
 };
 
 /// Compiles every step of `graph`, and its outputs, into one program. The graph stays usable.
