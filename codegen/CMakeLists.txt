@@ -4,7 +4,8 @@ add_library(ingot-codegen STATIC
   cpu/indexing.cpp cpu/kernel_builder.cpp cpu/library.cpp cpu/loops.cpp cpu/lowering.cpp
   cpu/matmul.cpp cpu/matmul_tiling.cpp cpu/packing.cpp cpu/target.cpp cpu/tile_product.cpp
   cpu/vector_math.cpp
-  cpu/backend.cpp overhead.cpp peak_contents.cpp addresses.cpp program_writer.cpp sharding_writer.cpp stream_order.cpp)
+  cpu/backend.cpp overhead.cpp peak_contents.cpp addresses.cpp program_writer.cpp sharding_writer.cpp stream_order.cpp
+  work_table.cpp)
 add_dependencies(ingot-codegen ingot-format)
 target_link_libraries(ingot-codegen PUBLIC ingot-passes)
 ingot_use_mlir(ingot-codegen)

@@ -6,6 +6,7 @@
 #include "codegen/peak_contents.h"
 #include "codegen/sharding_writer.h"
 #include "codegen/stream_order.h"
+#include "codegen/work_table.h"
 #include "ir/placement.h"
 #include "passes/plan/plan.h"
 #include "runtime/format/format.h"
@@ -205,6 +206,7 @@ private:
     job.flops = job.kernel.flops();
     job.bytes = job.kernel.bytes();
     job.call->location = addLocation(fusion.getLoc());
+    job.call->work = works_.add(job);
     for (const Argument& argument : job.kernel.arguments)
       job.call->arguments.push_back(bufferOf(argument.tensor, argument.offset));
     return job;
@@ -259,6 +261,7 @@ private:
   Backend& backend_;
   Backend* host_;
   format::ProgramT program_;
+  WorkTable works_{program_};
   llvm::SmallVector<ir::StateOp> sortedStates_;
   /// Positions in the program's lists.
   llvm::StringMap<int> states_, entries_;

@@ -49,6 +49,12 @@ add_library(ingot-runtime STATIC
   pretrained/parameters.cpp
   pretrained/rope.cpp
   pretrained/shards.cpp
+  profile/call_table.cpp
+  profile/ceilings.cpp
+  profile/recorder.cpp
+  profile/sums.cpp
+  profile/tables.cpp
+  profile/trace.cpp
   program/inspect.cpp
   program/program.cpp
   program/reader.cpp
@@ -96,6 +102,7 @@ target_link_libraries(ingot-runtime PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlo
 target_link_libraries(ingot-runtime PRIVATE ingot-private Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(ingot-runtime PRIVATE ${INGOT_PCRE2} ${INGOT_UTF8PROC})
 
+set_source_files_properties(profile/ceilings.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 set_source_files_properties(ranks/combine.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 
 if(INGOT_HAS_MPI)
@@ -121,6 +128,7 @@ if(INGOT_HAS_CUDA)
     cuda/kernels.cpp
     cuda/memory.cpp
     cuda/replay.cpp
+    cuda/stopwatch.cpp
     cuda/streams.cpp)
   target_link_libraries(ingot-runtime PRIVATE ingot-cuda-headers)
 

@@ -38,7 +38,10 @@ Executor::Executor(const Program& program, uint64_t seed, int threads, double ti
       world_(World::of(program_, timeoutSeconds)) {
   if (world_.size() > 1)
     checkAllRunTheSame(program, seed);
-  world_.together([&] { device_ = openDevice(program_, threadCount(program_, threads), world_); });
+  world_.together([&] {
+    threads_ = threadCount(program_, threads);
+    device_ = openDevice(program_, threads_, world_);
+  });
   device_->connect(world_);
   for (uint32_t entry = 0; entry < items(program_.entries()).size(); ++entry)
     entries_.push_back(device_->prepare({.last = static_cast<int>(entry)}));

@@ -25,6 +25,7 @@ public:
 
   const format::Program& program() const { return program_; }
   Device& device() const { return *device_; }
+  int threads() const { return threads_; }
   const World& world() const { return world_; }
   WholeTensor whole(const format::State& state) const { return {state, *device_, world_}; }
 
@@ -59,6 +60,7 @@ private:
   const format::Program& program_;
   std::vector<TensorInfo> inputs_;
   World world_;
+  int threads_ = 0;
   std::unique_ptr<Device> device_;
   /// Each entry as a routine of its own.
   std::vector<std::unique_ptr<PreparedRoutine>> entries_;

@@ -1,4 +1,6 @@
 #include "runtime/hyperparameters.h"
+#include "runtime/profile/ceilings.h"
+#include "runtime/profile/sums.h"
 #include "runtime/program/reader.h"
 #include "runtime/refuse.h"
 #include "runtime/trainer_impl.h"
@@ -133,6 +135,30 @@ void Trainer::setHyperparameter(std::string_view name, double value, std::string
 
 void Trainer::setSchedule(Schedule schedule, std::string_view step) {
   impl_->step(step).schedule = std::move(schedule);
+}
+
+void Trainer::startProfile(int tracedSteps) {
+  const Executor& executor = impl_->executor;
+  // The ranks' clocks start together.
+  executor.world().together([&] {
+    if (impl_->recorder)
+      refuse("a profile has been started already; call Trainer::stopProfile first");
+    if (tracedSteps < 0)
+      refuse("cannot trace {} steps", tracedSteps);
+  });
+  impl_->recorder = std::make_unique<Recorder>(impl_->root(), executor.threads(), tracedSteps);
+}
+
+Profile Trainer::stopProfile() {
+  const Executor& executor = impl_->executor;
+  executor.world().together([&] {
+    if (!impl_->recorder)
+      refuse("no profile has been started; call Trainer::startProfile first");
+  });
+  Profile profile = std::exchange(impl_->recorder, nullptr)->finish(executor.world());
+  profile.ceilings = ceilingsFor(impl_->root(), executor.threads(), executor.world());
+  addSums(profile);
+  return profile;
 }
 
 int64_t Trainer::stepsRun() const { return impl_->stepsRun; }

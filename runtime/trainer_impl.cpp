@@ -18,6 +18,27 @@ struct Reports {
   int32_t skipped;
 };
 
+/// Work on a step. While it lasts, the device reports to the trainer's profile, if there is one.
+class Recording {
+public:
+  explicit Recording(Trainer::Impl& trainer)
+      : trainer_(trainer), step_(trainer.stepsRun), start_(nowInNanoseconds()) {
+    trainer.executor.device().record(trainer.recorder.get());
+  }
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  ~Recording() {
+    trainer_.executor.device().record(nullptr);
+    if (trainer_.recorder)
+      trainer_.recorder->addStep(start_, trainer_.stepsRun > step_);
+  }
+
+private:
+  Trainer::Impl& trainer_;
+  int64_t step_;
+  int64_t start_;
+};
+
 } // namespace
 
 Trainer::Impl::Impl(Program source, const TrainerOptions& options)
@@ -115,6 +136,7 @@ void Trainer::Impl::stage(Step& step, std::span<const Batch> microBatches) {
 StepResult Trainer::Impl::runStaged(const std::function<void()>& meanwhile) {
   if (!staged)
     refuse("no step is staged; call Trainer::stage first");
+  const Recording recording(*this);
   Step& step = *std::exchange(staged, nullptr);
   const auto microBatches = static_cast<int32_t>(stagedBatches_.size());
   const float rate = nextRate(step);
@@ -148,6 +170,7 @@ void Trainer::Impl::advance(Step& step, std::span<const Batch> microBatches, int
     refuse("a step that has run {} of {} micro-batches cannot stop after {}; stop after a later "
            "one than {} and before the last, or end the step with Trainer::accumulate",
            done, total, count, done);
+  const Recording recording(*this);
   staged = nullptr;
   if (!partial) {
     // A loss is a mean over the targets of all micro-batches, so all are counted now.

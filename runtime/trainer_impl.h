@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/executor.h"
+#include "runtime/profile/recorder.h"
 #include "runtime/program/reader.h"
 
 #include <ingot/trainer.h>
@@ -63,6 +64,8 @@ public:
   int64_t firstDataPosition = 0;
   Step* staged = nullptr;
   std::optional<Partial> partial;
+  /// Null unless a profile has been started.
+  std::unique_ptr<Recorder> recorder;
 
 private:
   Step prepare(const format::Step& step, const Schedule& schedule) const;

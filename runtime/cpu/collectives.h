@@ -51,10 +51,9 @@ public:
   bool advance();
   /// Waits until no more than the `latest` few are unfinished.
   void waitForAllBut(size_t latest);
-
-private:
   size_t unfinished() const { return queue_.size() - head_; }
 
+private:
   const Memory& memory_;
   const World& world_;
   std::vector<std::byte> staging_;

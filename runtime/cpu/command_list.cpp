@@ -15,6 +15,7 @@ CommandList::CommandList(const format::Entry& entry, const Kernels& kernels, con
   for (const format::Command* command : items(entry.commands())) {
     if (const format::Collective* collective = command->action_as_Collective()) {
       exchanges_.push_back(stream.prepare(*collective));
+      collectives_.push_back(command);
       ended.push_back(exchanges_.size());
       junctions_.push_back({launches_.size(), exchanges_.size(), 0});
       continue;
@@ -25,22 +26,32 @@ CommandList::CommandList(const format::Entry& entry, const Kernels& kernels, con
     if (needed > 0)
       junctions_.push_back({launches_.size(), exchanges_.size(), needed});
     ended.push_back(0);
-    launches_.add(*command->action_as_Launch(), kernels,
+    launches_.add(*command, kernels,
                   [&](const format::Buffer& buffer) { return memory.address(buffer); });
   }
   junctions_.push_back({launches_.size(), exchanges_.size(), exchanges_.size()});
 }
 
-void CommandList::run() {
+void CommandList::run(Timelines* timelines) {
   size_t next = 0;
   size_t started = 0;
+  // The time goes to the oldest exchange that is unfinished.
+  const auto communicate = [&](const auto& work) {
+    if (timelines)
+      timelines->time(collectives_[started - stream_.unfinished()], 0, /*thread=*/0, work);
+    else
+      work();
+  };
   for (const Junction& junction : junctions_) {
-    for (; next < junction.launch && !stream_.advance(); ++next)
-      launches_.run(next, next + 1);
-    launches_.run(std::exchange(next, junction.launch), junction.launch);
+    for (; next < junction.launch && stream_.unfinished() > 0; ++next) {
+      communicate([&] { stream_.advance(); });
+      launches_.run(next, next + 1, timelines);
+    }
+    launches_.run(std::exchange(next, junction.launch), junction.launch, timelines);
     for (; started < junction.started; ++started)
-      stream_.start(exchanges_[started]);
-    stream_.waitForAllBut(started - junction.needed);
+      communicate([&] { stream_.start(exchanges_[started]); });
+    while (stream_.unfinished() > started - junction.needed)
+      communicate([&] { stream_.waitForAllBut(stream_.unfinished() - 1); });
   }
 }
 

@@ -16,8 +16,8 @@ public:
   CommandList(const format::Entry& entry, const Kernels& kernels, const Memory& memory,
               ThreadPool& pool, CollectiveStream& stream);
 
-  /// Allocates nothing once warm.
-  void run();
+  /// Allocates nothing once warm, unless it fills `timelines`, which may be null.
+  void run(Timelines* timelines);
 
 private:
   /// A place where the two streams meet: before a launch, or after the last.
@@ -31,6 +31,8 @@ private:
   Launches launches_;
   CollectiveStream& stream_;
   std::vector<Exchange> exchanges_;
+  /// For each of those, its command.
+  std::vector<const format::Command*> collectives_;
   std::vector<Junction> junctions_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "runtime/cpu/command_list.h"
 #include "runtime/feeds.h"
+#include "runtime/profile/recorder.h"
 #include "runtime/program/reader.h"
 
 #include <algorithm>
@@ -13,12 +14,37 @@ namespace ingot::cpu {
 
 namespace {
 
+/// A program's entries, ready to run.
+class Entries {
+public:
+  Entries(const format::Program& program, const Kernels& kernels, const Memory& memory,
+          CollectiveStream& collectives, int threads)
+      : pool_(threads), timelines_(threads) {
+    for (const format::Entry* entry : items(program.entries()))
+      lists_.emplace_back(*entry, kernels, memory, pool_, collectives);
+  }
+
+  void record(Recorder* recorder) { recorder_ = recorder; }
+
+  void run(int entry) {
+    lists_[entry].run(recorder_ ? &timelines_ : nullptr);
+    if (recorder_)
+      recorder_->add(timelines_.take());
+  }
+
+private:
+  ThreadPool pool_;
+  std::deque<CommandList> lists_;
+  Timelines timelines_;
+  Recorder* recorder_ = nullptr;
+};
+
 /// Runs the whole routine in `start`, straight from the caller's inputs. It stops at a bad index,
 /// unless other ranks count on it to go on.
 class DirectRoutine final : public PreparedRoutine {
 public:
   DirectRoutine(Routine routine, const format::Program& program, const Memory& memory,
-                std::deque<CommandList>& entries)
+                Entries& entries)
       : routine_(std::move(routine)), program_(program), memory_(memory), entries_(entries) {}
 
   void stage(std::span<const Batch> microBatches) override { staged_ = microBatches; }
@@ -71,7 +97,7 @@ private:
     write(controlBuffer(program_, program_.micro_batch()), own);
     for (const format::Tensor* input : items(entry.inputs()))
       copyFeed(*findFeed(batch, text(input->name())), memory_.address(*input->buffer()));
-    entries_[index].run();
+    entries_.run(index);
     for (const format::IndexCheck* check : items(entry.checks())) {
       const int32_t position = read(*check->position());
       if (position != BadIndex::kNowhere && !badIndex_) {
@@ -84,7 +110,7 @@ private:
   Routine routine_;
   const format::Program& program_;
   const Memory& memory_;
-  std::deque<CommandList>& entries_;
+  Entries& entries_;
   std::span<const Batch> staged_;
   std::optional<BadIndex> badIndex_;
 };
@@ -93,11 +119,8 @@ class CpuDevice final : public Device {
 public:
   CpuDevice(const format::Program& program, int threads, const World& world)
       : program_(program), kernels_(program),
-        memory_(*program.spaces()->Get(0), threads, world.neighbours().count), pool_(threads),
-        collectives_(memory_, world) {
-    for (const format::Entry* entry : items(program.entries()))
-      entries_.emplace_back(*entry, kernels_, memory_, pool_, collectives_);
-  }
+        memory_(*program.spaces()->Get(0), threads, world.neighbours().count),
+        collectives_(memory_, world), entries_(program, kernels_, memory_, collectives_, threads) {}
 
   uint64_t allocatedBytes() const override { return memory_.size(); }
 
@@ -119,16 +142,14 @@ public:
     return std::make_unique<DirectRoutine>(routine, program_, memory_, entries_);
   }
 
-  void record(Recorder* recorder) override { recorder_ = recorder; }
+  void record(Recorder* recorder) override { entries_.record(recorder); }
 
 private:
   const format::Program& program_;
   Kernels kernels_;
   Memory memory_;
-  ThreadPool pool_;
   CollectiveStream collectives_;
-  std::deque<CommandList> entries_;
-  Recorder* recorder_ = nullptr;
+  Entries entries_;
 };
 
 } // namespace

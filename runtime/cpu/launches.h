@@ -2,6 +2,7 @@
 
 #include "runtime/cpu/library.h"
 #include "runtime/cpu/thread_pool.h"
+#include "runtime/cpu/timelines.h"
 #include "runtime/format/format.h"
 
 #include <cstddef>
@@ -34,11 +35,12 @@ public:
   Launches(ThreadPool& pool, std::byte* scratch, uint64_t scratchBytes)
       : pool_(pool), scratch_(scratch), scratchBytes_(scratchBytes) {}
 
-  void add(const format::Launch& launch, const Kernels& kernels, const Addresses& addressOf);
+  /// The command must be a launch.
+  void add(const format::Command& command, const Kernels& kernels, const Addresses& addressOf);
   size_t size() const { return launches_.size(); }
 
-  /// Runs those in [first, end), in order. Allocates nothing.
-  void run(size_t first, size_t end);
+  /// Runs those in [first, end), in order. Allocates nothing, unless it fills `timelines`.
+  void run(size_t first, size_t end, Timelines* timelines = nullptr);
 
 private:
   struct Call {
@@ -56,10 +58,12 @@ private:
   std::byte* scratch_;
   uint64_t scratchBytes_;
   std::vector<std::vector<Call>> launches_;
+  std::vector<const format::Command*> commands_;
   std::vector<uint32_t> taskCounts_;
   /// Those that are running.
   size_t first_ = 0;
   size_t end_ = 0;
+  Timelines* timelines_ = nullptr;
 };
 
 } // namespace ingot::cpu

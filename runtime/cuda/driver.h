@@ -61,6 +61,7 @@ struct Driver {
   INGOT_FUNCTION(eventCreate, cuEventCreate, 2000);
   INGOT_FUNCTION(eventDestroy, cuEventDestroy, 4000);
   INGOT_FUNCTION(eventRecord, cuEventRecord, 2000);
+  INGOT_FUNCTION(eventRecordWithFlags, cuEventRecordWithFlags, 11010);
   INGOT_FUNCTION(eventSynchronize, cuEventSynchronize, 2000);
   INGOT_FUNCTION(eventElapsedTime, cuEventElapsedTime, 12080);
 

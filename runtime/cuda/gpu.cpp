@@ -6,8 +6,6 @@
 #include "runtime/program/reader.h"
 #include "runtime/ranks/world.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -15,12 +13,18 @@ namespace ingot::cuda {
 
 namespace {
 
-/// Null for a command that only moves data.
-const format::Call* firstCall(const format::Command& command) {
-  if (const format::Gemm* gemm = command.action_as_Gemm())
-    return gemm->fallback();
+/// Its layer, or what it moves.
+std::string labelOf(const format::Program& program, const format::Command& command) {
+  if (const format::Collective* collective = command.action_as_Collective())
+    return format::EnumNameCollectiveKind(collective->kind());
+  if (command.action_as_Copy())
+    return command.stream() == format::kToHostStream ? "copy to the host" : "copy from the host";
+  const format::Gemm* gemm = command.action_as_Gemm();
   const format::Launch* launch = command.action_as_Launch();
-  return launch && items(launch->calls()).size() > 0 ? launch->calls()->Get(0) : nullptr;
+  if (!gemm && items(launch->calls()).size() == 0)
+    return "";
+  const format::Call& call = gemm ? *gemm->fallback() : *launch->calls()->Get(0);
+  return std::string(text(program.locations()->Get(call.location())->path()));
 }
 
 bool hasCollectives(const format::Program& program) {
@@ -104,15 +108,22 @@ std::unique_ptr<PreparedRoutine> Gpu::prepare(const Routine& routine) {
   return replayAsGraphs(*this, routine);
 }
 
-void Gpu::enqueue(const format::Entry& entry) const {
-  // Profilers remember the ranges that a graph's node was captured in.
+void Gpu::enqueue(const format::Entry& entry, Stopwatch* stopwatch) const {
+  // NVIDIA's profilers remember the ranges that a graph's node was captured in.
   const Range whole(std::string(text(entry.name())).c_str());
+  if (stopwatch)
+    stopwatch->beginEntry();
   streams_.enqueue(entry, [&](const format::Command& command, CUstream stream) {
-    const format::Call* call = firstCall(command);
-    const std::string label(call ? text(program_.locations()->Get(call->location())->path())
-                                 : nameOf(command));
-    const Range layer(label.c_str());
+    const Range layer(labelOf(program_, command).c_str());
+    const format::Gemm* gemm = command.action_as_Gemm();
+    if (stopwatch)
+      stopwatch->start({.command = &command,
+                        .track = command.stream(),
+                        .isInLibrary = gemm && gemms_.covers(*gemm)},
+                       stream);
     enqueue(command, stream);
+    if (stopwatch)
+      stopwatch->stop(stream);
   });
 }
 
@@ -143,43 +154,6 @@ void Gpu::enqueue(const format::Command& command, CUstream stream) const {
   } else {
     kernels_.launch(std::array{gemm.fallback()}, arena_, stream);
   }
-}
-
-std::vector<CommandTime> Gpu::timeCommands(const format::Entry& entry) const {
-  context_.makeCurrent();
-  const auto& commands = items(entry.commands());
-  std::vector<DriverHandle<CUevent>> events;
-  while (events.size() <= commands.size())
-    events.push_back(createEvent(CU_EVENT_DEFAULT));
-  driver().eventRecord(events[0], stream_);
-  for (uint32_t i = 0; i < commands.size(); ++i) {
-    enqueue(*commands[i], stream_);
-    driver().eventRecord(events[i + 1], stream_);
-  }
-  wait();
-
-  std::vector<CommandTime> times(commands.size());
-  for (uint32_t i = 0; i < commands.size(); ++i) {
-    times[i].name = nameOf(*commands[i]);
-    driver().eventElapsedTime(&times[i].milliseconds, events[i], events[i + 1]);
-  }
-  return times;
-}
-
-std::string Gpu::nameOf(const format::Command& command) const {
-  if (const format::Collective* collective = command.action_as_Collective())
-    return format::EnumNameCollectiveKind(collective->kind());
-  if (command.action_as_Copy())
-    return command.stream() == format::kToHostStream ? "copy to the host" : "copy from the host";
-  if (command.device() == format::DeviceKind::Cpu)
-    return "kernels on the host";
-  const format::Gemm* gemm = command.action_as_Gemm();
-  if (!gemm)
-    return std::string(text(program_.kernels()->Get(firstCall(command)->kernel())->name()));
-  return fmt::format("{} {}x{}x{}x{} {} to {}{}", gemms_.covers(*gemm) ? "cuBLASLt" : "fallback",
-                     gemm->batch(), gemm->rows(), gemm->columns(), gemm->depth(),
-                     toString(dtypeOf(gemm->lhs()->element())),
-                     toString(dtypeOf(gemm->result()->element())), gemm->bias() ? " + bias" : "");
 }
 
 } // namespace ingot::cuda

@@ -4,19 +4,13 @@
 #include "runtime/cuda/gemms.h"
 #include "runtime/cuda/host_space.h"
 #include "runtime/cuda/kernels.h"
+#include "runtime/cuda/stopwatch.h"
 #include "runtime/cuda/streams.h"
 #include "runtime/device.h"
 
-#include <string>
-#include <vector>
+#include <memory>
 
 namespace ingot::cuda {
-
-struct CommandTime {
-  /// A kernel's name, or a matmul's sizes and who ran it.
-  std::string name;
-  float milliseconds = 0;
-};
 
 /// A program on a GPU. Its work goes through one stream, from which others branch within an entry.
 class Gpu final : public Device {
@@ -37,21 +31,20 @@ public:
   const Context& context() const { return context_; }
   const Arena& arena() const { return arena_; }
   CUstream stream() const { return stream_; }
+  /// Null unless the next run is for a profile.
+  Recorder* recorder() const { return recorder_; }
 
-  /// Puts an entry's commands on the stream.
-  void enqueue(const format::Entry& entry) const;
+  /// Puts an entry's commands on the stream. `stopwatch` may be null.
+  void enqueue(const format::Entry& entry, Stopwatch* stopwatch) const;
   /// Waits for the stream; if that depends on other ranks, no longer than their timeout.
   void wait() const;
   /// Throws an Error if the ranks have lost each other, after which no graph may run.
   void checkHealth() const;
-  /// Runs an entry outside any graph, on what the arena holds, with an event after each command.
-  std::vector<CommandTime> timeCommands(const format::Entry& entry) const;
 
 private:
   void enqueue(const format::Command& command, CUstream stream) const;
   /// The bytes of a buffer on the host, once the stream is done with them; null for the GPU's.
   std::byte* settledOnHost(const format::Buffer& buffer) const;
-  std::string nameOf(const format::Command& command) const;
 
   const format::Program& program_;
   Context context_;

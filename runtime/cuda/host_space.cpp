@@ -42,7 +42,7 @@ HostSpace::HostSpace(const format::Program& program, int threads, int processes)
       if (command->device() != format::DeviceKind::Cpu)
         continue;
       nodes_[command->action_as_Launch()] = {&launches_, launches_.size()};
-      launches_.add(*command->action_as_Launch(), kernels_,
+      launches_.add(*command, kernels_,
                     [&](const format::Buffer& buffer) { return address(buffer); });
     }
   }

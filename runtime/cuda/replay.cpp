@@ -146,7 +146,13 @@ private:
   DriverHandle<CUgraph> graph_{driver().graphDestroy};
 };
 
-/// One block of pinned memory, and the graph that is tied to its address.
+/// A capture of a script. The events of one for a profile would slow any other run.
+struct Graph {
+  std::optional<Stopwatch> stopwatch;
+  DriverHandle<CUgraphExec> executable{driver().graphExecDestroy};
+};
+
+/// One block of pinned memory, and the graphs that are tied to its address.
 class Replay {
 public:
   Replay(Gpu& gpu, const Routine& routine, int32_t microBatches)
@@ -159,8 +165,10 @@ public:
   }
 
   void launch(const Settings& settings) {
-    if (!graph_)
-      capture();
+    recorder_ = gpu_.recorder();
+    Graph& graph = recorder_ ? timed_ : plain_;
+    if (!graph.executable)
+      capture(graph);
     for (int32_t i = 0; i < script_.microBatches; ++i) {
       const int32_t own = settings.firstMicroBatch + i;
       writeControls(i, {settings.randomStream(settings.numberInStep(own)), own});
@@ -169,11 +177,14 @@ public:
     write(script_.count, settings.microBatchesOfStep(script_.microBatches));
     settings_ = settings;
     write(script_.rate, settings.rate);
-    driver().graphLaunch(graph_, gpu_.stream());
+    launched_ = nowInNanoseconds();
+    driver().graphLaunch(graph.executable, gpu_.stream());
   }
 
   /// The graph must have ended.
   std::optional<BadIndex> collect(std::span<std::byte> reports) {
+    if (recorder_)
+      timed_.stopwatch->report(*recorder_, launched_);
     for (const auto& [check, microBatch, offset] : script_.checks) {
       std::array<int32_t, 2> found = {};
       std::memcpy(found.data(), memory_.at(offset), sizeof found);
@@ -198,9 +209,10 @@ private:
     write(script_.controls + (index * sizeof controls), controls);
   }
 
-  void capture() {
+  void capture(Graph& graph) {
     const Range range("capture");
     Capture capture(gpu_.stream());
+    Stopwatch* stopwatch = recorder_ ? &graph.stopwatch.emplace(gpu_.stream()) : nullptr;
     for (const auto& [action, entry, buffer, offset] : script_.operations) {
       const CUdeviceptr address = gpu_.arena().address(buffer);
       if (action == Script::Action::upload)
@@ -208,9 +220,9 @@ private:
       else if (action == Script::Action::download)
         driver().memcpyDtoHAsync(memory_.at(offset), address, buffer.size(), gpu_.stream());
       else
-        gpu_.enqueue(*entry);
+        gpu_.enqueue(*entry, stopwatch);
     }
-    capture.instantiate(graph_.slot());
+    capture.instantiate(graph.executable.slot());
   }
 
   Gpu& gpu_;
@@ -219,7 +231,9 @@ private:
   PinnedMemory memory_;
   /// Of the latest launch.
   Settings settings_;
-  DriverHandle<CUgraphExec> graph_{driver().graphExecDestroy};
+  Recorder* recorder_ = nullptr;
+  int64_t launched_ = 0;
+  Graph plain_, timed_;
 };
 
 class Replays final : public PreparedRoutine {

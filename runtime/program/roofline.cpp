@@ -38,17 +38,20 @@ const GpuPeaks* peaksFor(const format::Program& program) {
   return found == kGpus.end() ? nullptr : found;
 }
 
+bool hasHalfGemm(const format::Entry& entry) {
+  const auto& commands = items(entry.commands());
+  return std::any_of(commands.begin(), commands.end(), isHalfGemm);
+}
+
 double rooflineMilliseconds(const format::Entry& entry, const GpuPeaks& peaks) {
   const auto& commands = items(entry.commands());
   // A launch does not state its type. Its flops are attention's, which follows the matmuls.
-  bool hasHalfGemm = false;
-  for (const format::Command* command : commands)
-    hasHalfGemm |= isHalfGemm(command);
+  const bool areLaunchesHalf = hasHalfGemm(entry);
   std::array<double, format::kStreams> seconds = {};
   for (const format::Command* command : commands) {
     if (command->action_as_Collective())
       continue;
-    const bool isHalf = command->action_as_Gemm() ? isHalfGemm(command) : hasHalfGemm;
+    const bool isHalf = command->action_as_Gemm() ? isHalfGemm(command) : areLaunchesHalf;
     const double rate = 1e12 * (isHalf ? peaks.halfRate : peaks.floatRate);
     double bandwidth = command->action_as_Copy() ? peaks.linkRate : peaks.bandwidth;
     if (command->stream() == format::kHostStream)

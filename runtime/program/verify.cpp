@@ -234,6 +234,7 @@ private:
     require(deviceOf(program_, *program_.kernels()->Get(call->kernel())) == device,
             "a call's kernel is for another device");
     require(isIndex(call->location(), program_.locations()), "a location does not exist");
+    require(isIndexOrNone(call->work(), program_.works()), "a call's work does not exist");
     for (const format::Buffer* argument : items(call->arguments()))
       verifyBuffer(argument, whole(isHost(device) ? format::kHostSpace : 0));
   }

@@ -7,6 +7,7 @@ ingot_test(runtime-tests
     data_test.cpp
     elements_test.cpp
     heap_counter.cpp
+    profile_test.cpp
     program_test.cpp
     sample_test.cpp
     schedule_test.cpp

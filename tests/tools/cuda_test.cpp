@@ -1,6 +1,6 @@
 #include "tests/runtime/cuda/knob.h"
 #include "tests/support/tolerance.h"
-#include "tests/tools/tool.h"
+#include "tests/tools/trace.h"
 
 namespace ingot::test {
 namespace {
@@ -65,8 +65,18 @@ TEST_F(LongOnTheSimulatedGpu, OffloadsWhatIsNamedAndLogsTheSameBits) {
   EXPECT_GT(parseNumbers(succeed(plan + " --json --offload").out).at("host_bytes"), 0);
 
   succeed(kTrain + " --log plain");
-  succeed(kTrain + " --offload all --log offloaded --sample 4");
+  succeed(kTrain + " --offload all --log offloaded --sample 4 --profile");
   EXPECT_EQ(readResults("offloaded"), readResults("plain"));
+  EXPECT_GT(Trace(folder.read("ingot-trace.json")).events.at("rank 0: to the host"), 0);
+}
+
+TEST_F(OnTheSimulatedGpu, AProfileAccountsForTheWholePlanAndChangesNoBit) {
+  succeed(kTrain + " --accumulate 2 --log plain");
+  EXPECT_THAT(succeed(kTrain + " --accumulate 2 --log profiled --profile --profile-rows 0").err,
+              ContainsRegex("data sheet of the A100.*backward +cuBLASLt +bf16"));
+  EXPECT_EQ(readResults("profiled"), readResults("plain"));
+  const std::string plan = succeed("plan --device cuda --accumulate 2 --json" + kTinyModel).out;
+  Trace(folder.read("ingot-trace.json")).expectToCover(parseNumbers(plan));
 }
 
 TEST_F(LongOnTheSimulatedGpu, ResumesWhatACpuHasSaved) {

@@ -2,7 +2,7 @@
 
 #include "tests/ranks/launch.h"
 #include "tests/support/tolerance.h"
-#include "tests/tools/tool.h"
+#include "tests/tools/trace.h"
 
 #include <fmt/format.h>
 #include <ingot/checkpoint.h>
@@ -71,11 +71,17 @@ TEST_F(OnRanks, ExpertsThatWereSpreadEvaluateOnOneRank) {
 TEST_F(OnRanks, GiveTheBitsOfOneRankAndSpeakOnce) {
   const std::string flags = " --data text.txt --steps 4 --threads 1 --json --log ";
   const Outcome one = succeed("train --accumulate 2 --out one" + kModel + flags + "one.log");
-  const Outcome two = succeedOn(2, "train --zero 3 --out two" + kModel + flags + "two.log");
+  const Outcome two =
+      succeedOn(2, "train --zero 3 --out two" + kModel + flags + "two.log --profile");
   EXPECT_EQ(parseNumbers(two.out).at("val_loss"), parseNumbers(one.out).at("val_loss"));
   EXPECT_EQ(occurrences(two.err, "step 4/4"), 1) << two.err;
   EXPECT_EQ(readResults("two.log"), readResults("one.log"));
   EXPECT_TRUE(readTensors("two") == readTensors("one"));
+
+  EXPECT_EQ(occurrences(two.err, "By rank"), 1) << two.err;
+  const Trace trace(folder.read("ingot-trace.json"));
+  EXPECT_EQ(trace.events.at("rank 1: steps"), 3);
+  EXPECT_GT(trace.ranks.at(1).at("transfers_ms"), 0);
 }
 
 TEST_F(LongOnRanks, FineTuneAFolderWithAdapters) {

@@ -8,6 +8,7 @@ add_library(ingot-cli STATIC
   flag.cpp
   model_metadata.cpp
   printable.cpp
+  profiling.cpp
   progress.cpp
   results.cpp
   run.cpp

@@ -44,6 +44,7 @@ Schedule scheduleOf(const RunFlags& flags, const ProgramInfo& program) {
 
 Run::Run(RunFlags flags) : flags_(std::move(flags)) {
   flags_.check();
+  locally([&] { flags_.profile.check(flags_.log); });
   std::optional<CheckpointInfo> newest;
   if (!flags_.checkpoints.out.empty()) {
     catchStopSignals();
@@ -182,11 +183,15 @@ TrainResult Run::train(Trainer& trainer) {
                           .validation = validation_ ? &*validation_ : nullptr,
                           .evalEvery = flags_.evalEvery,
                           .evalBatches = flags_.evalBatches,
-                          .onStep = record,
                           .onValidation = record,
                           .onValidationBatch = [&](int64_t done, int64_t total) {
                             progress.showEvaluating(done, total);
                           }};
+  options.onStep = [&](const StepReport& report) {
+    record(report);
+    profiling_.afterStep(trainer);
+  };
+  profiling_.beforeSteps(trainer, steps - trainer.stepsRun());
   if (folder_) {
     options.checkpoints = &*folder_;
     options.saveEvery = flags_.checkpoints.saveEvery.value_or(0);

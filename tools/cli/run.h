@@ -34,6 +34,7 @@ public:
   /// Shows progress on stderr, and writes the log and the checkpoints. Throws Stopped once it has
   /// saved on a signal.
   TrainResult train(Trainer& trainer);
+  void reportProfile(Trainer& trainer, bool json) const { profiling_.report(trainer, json); }
 
 private:
   void openData(TokenShape shape, int64_t vocabulary);
@@ -42,6 +43,7 @@ private:
   bool resume(Trainer& trainer);
 
   RunFlags flags_;
+  Profiling profiling_{flags_.profile};
   std::optional<CheckpointFolder> folder_;
   Metadata origin_;
   MaybeTokenizer tokenizer_;

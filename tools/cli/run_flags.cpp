@@ -146,7 +146,7 @@ std::vector<FlagGroup> RunFlags::groups() {
            fmt::format("The largest gradient norm, or 0 (default: {})", kDefaultClip),
            real(clip, 0)},
       }};
-  return {dataFlags, runFlags, checkpoints.group(), step.group(), optimizerFlags};
+  return {dataFlags, runFlags, checkpoints.group(), step.group(), optimizerFlags, profile.group()};
 }
 
 void RunFlags::check() const {

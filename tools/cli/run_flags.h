@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/cli/flag.h"
+#include "tools/cli/profiling.h"
 #include "tools/cli/run_folder.h"
 
 #include <ingot/program.h>
@@ -68,6 +69,7 @@ struct RunFlags {
   std::string log;
   StepFlags step;
   CheckpointFlags checkpoints;
+  ProfileFlags profile;
 
   std::optional<double> rate;
   std::optional<double> minRate;

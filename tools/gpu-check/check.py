@@ -139,7 +139,7 @@ class Benchmark:
                 f"{summary} It allocates {times['peak_bytes'] / 2**30:.3g} GiB. The roofline "
                 f"estimate for the {times['roofline_gpu']} is "
                 f"{times['roofline_estimate_ms']:.3g} ms.\n",
-                f"Outside the graph, with an event after each launch, it takes {total:.2f} ms:\n",
+                f"With events around each launch, its kernels take {total:.2f} ms:\n",
                 "| Kernel | Launches | ms | Share |\n|---|---|---|---|",
                 *(
                     f"| {k['name']} | {k['launches']} | {k['ms']:.3f} | {k['ms'] / total:.1%} |"

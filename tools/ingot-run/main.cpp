@@ -98,7 +98,9 @@ public:
     Trainer trainer = run.makeTrainer(program);
     note("{}: {} parameters, {} of memory", file_, program.plan().parameters,
          formatBytes(trainer.allocatedBytes()));
-    printResults(run.train(trainer), trainer, json_);
+    const TrainResult result = run.train(trainer);
+    run.reportProfile(trainer, json_);
+    printResults(result, trainer, json_);
   }
 
 private:

@@ -98,9 +98,9 @@ void printJson(const Plan& plan, const Traffic& traffic) {
     object.number(fmt::format("bytes_sent_{}", nameOf(reduction)), bytes);
   if (plan.roofline && plan.collectives > 0)
     object.number("network_estimate_ms", plan.roofline->networkMilliseconds);
+  object.number("bytes_moved", plan.bytesMoved);
   if (const auto& roofline = plan.roofline)
-    object.number("bytes_moved", plan.bytesMoved)
-        .number("roofline_estimate_ms", roofline->milliseconds)
+    object.number("roofline_estimate_ms", roofline->milliseconds)
         .string("roofline_gpu", roofline->gpu);
   JsonObject parts;
   for (const Part& part : kStateParts)

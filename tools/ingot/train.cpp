@@ -52,6 +52,7 @@ public:
          formatBytes(trainer.allocatedBytes()));
 
     const TrainResult result = run.train(trainer);
+    run.reportProfile(trainer, json_);
     std::optional<std::string> sample;
     if (sample_.tokens > 0) {
       // The flags that shape a training step's plan do not apply.

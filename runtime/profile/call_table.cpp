@@ -1,0 +1,93 @@
+#include "runtime/profile/call_table.h"
+
+#include "runtime/program/reader.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace ingot {
+
+namespace {
+
+using Transfers = flatbuffers::Vector<const format::Transfer*>;
+
+ProfileRow rowOf(std::string name, std::string kind, const Transfers* transfers) {
+  uint64_t bytes = 0;
+  for (const format::Transfer* transfer : items(transfers))
+    bytes += std::max(transfer->from().size(), transfer->to().size());
+  return {.kernel = std::move(name),
+          .kind = std::move(kind),
+          .shape = formatBytes(bytes),
+          .part = StepPart::transfer,
+          .cost = {.calls = 1, .launches = 1, .bytes = static_cast<double>(bytes)}};
+}
+
+ProfileRow rowOf(const format::Program& program, const format::Call& call, StepPart part) {
+  const format::Location& location = *program.locations()->Get(call.location());
+  ProfileRow row = {.kernel = std::string(text(program.kernels()->Get(call.kernel())->name())),
+                    .part = part,
+                    .layer = std::string(text(location.path())),
+                    .file = std::string(text(location.file())),
+                    .line = static_cast<int>(location.line())};
+  const auto tasks = static_cast<double>(call.tasks());
+  row.cost = {.calls = 1, .flops = tasks, .bytes = tasks};
+  if (call.work() >= 0) {
+    const format::Work& work = *program.works()->Get(call.work());
+    row.kind = text(work.kind());
+    row.shape = text(work.shape());
+    row.part = work.backward() && part == StepPart::forward ? StepPart::backward : part;
+    row.cost.flops = static_cast<double>(work.flops());
+    row.cost.bytes = static_cast<double>(work.bytes());
+  }
+  return row;
+}
+
+/// The calls share the command's flops and bytes in proportion to their work, or else their tasks.
+std::vector<ProfileRow> rowsOf(const format::Program& program, const format::Command& command,
+                               StepPart part) {
+  if (const format::Collective* collective = command.action_as_Collective()) {
+    constexpr std::array kNames = {"all-gather", "all-to-all", "reduce-scatter", "all-reduce"};
+    return {rowOf(kNames.at(static_cast<size_t>(collective->kind())), "collective",
+                  collective->transfers())};
+  }
+  if (const format::Copy* copy = command.action_as_Copy())
+    return {rowOf(command.stream() == format::kToHostStream ? "to the host" : "from the host",
+                  "copy", copy->transfers())};
+
+  std::vector<ProfileRow> rows;
+  if (const format::Gemm* gemm = command.action_as_Gemm()) {
+    rows.push_back(rowOf(program, *gemm->fallback(), part));
+  } else {
+    for (const format::Call* call : items(command.action_as_Launch()->calls()))
+      rows.push_back(rowOf(program, *call, part));
+  }
+  ProfileCost sum;
+  for (const ProfileRow& row : rows)
+    sum += row.cost;
+  for (ProfileRow& row : rows) {
+    row.cost.launches = 1 / sum.calls;
+    row.cost.flops *= static_cast<double>(command.flops()) / std::max(sum.flops, 1.0);
+    row.cost.bytes *= static_cast<double>(command.bytes()) / std::max(sum.bytes, 1.0);
+  }
+  return rows;
+}
+
+} // namespace
+
+CallTable::CallTable(const format::Program& program) {
+  for (const format::Step* step : items(program.steps())) {
+    for (const int entry : {step->count(), step->accumulate(), step->apply()}) {
+      if (entry < 0)
+        continue;
+      const StepPart part = entry == step->apply() ? StepPart::update : StepPart::forward;
+      for (const format::Command* command : items(program.entries()->Get(entry)->commands())) {
+        const std::vector<ProfileRow> own = rowsOf(program, *command, part);
+        ranges[command] = {rows.size(), own.size()};
+        rows.insert(rows.end(), own.begin(), own.end());
+      }
+    }
+  }
+}
+
+} // namespace ingot
