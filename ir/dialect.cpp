@@ -15,6 +15,7 @@ void IngotDialect::initialize() {
   addAttentionOps();
   addCollectiveOps();
   addContractionOps();
+  addConvolutionOps();
   addElementwiseOps();
   addIndexingOps();
   addMarkOps();

@@ -1,5 +1,7 @@
 #include "ir/stacking.h"
 
+#include "ir/sliding.h"
+
 #include <llvm/ADT/SetVector.h>
 
 namespace ingot::ir {
@@ -75,6 +77,8 @@ void Stacker::stackOp(Operation* op) {
   const Value result = op->getResult(0);
   if (mlir::isa<GatherOp, ScatterAddOp, CrossEntropyOp, AttentionOp>(op)) {
     foldIntoRows(b, op);
+  } else if (isConvolution(op)) {
+    foldIntoGroups(op);
   } else if (auto matmul = mlir::dyn_cast<MatmulOp>(op)) {
     bind(result, product(b, matmul));
   } else if (auto random = mlir::dyn_cast<RandomOp>(op)) {
@@ -97,6 +101,8 @@ Operation* Stacker::withNewAxis(Builder& b, Operation* op) {
     transpose.setOrder(order);
   } else if (auto slice = mlir::dyn_cast<SliceOp>(stacked)) {
     slice.setAxis(slice.getAxis() + 1);
+  } else if (auto windows = mlir::dyn_cast<WindowsOp>(stacked)) {
+    windows.setAxis(windows.getAxis() + 1);
   } else if (auto concat = mlir::dyn_cast<ConcatOp>(stacked)) {
     concat.setAxis(concat.getAxis() + 1);
   } else if (auto reduce = mlir::dyn_cast<ReduceOp>(stacked)) {
@@ -141,6 +147,29 @@ void Stacker::foldIntoRows(Builder& b, Operation* op) {
     joined.setType(typeOf(result).clone(shape));
     bind(result, b.reshape(joined, stackedType(result).getShape()));
   }
+}
+
+/// The experts' convolutions are one with more groups. No axis 0 counts experts, so it has no mark.
+void Stacker::foldIntoGroups(Operation* op) {
+  Builder b = Builder::before(op);
+  b.setInsertionPoint(start_->getBlock()->getTerminator());
+  auto sideBySide = [&](Value value) {
+    Dims shape(shapeOf(value));
+    shape.back() *= count_;
+    return shape;
+  };
+  auto rowsOf = [](Value value) { return ir::product(shapeOf(value).drop_back()); };
+  const auto operands = llvm::map_to_vector(op->getOperands(), [&](Value x) -> Value {
+    return regroup(b, operand(x), {count_, rowsOf(x), shapeOf(x).back()}, {1, 0, 2}, sideBySide(x));
+  });
+  const Value result = op->getResult(0);
+  Operation* folded = b.clone(*op);
+  folded->setOperands(operands);
+  folded->getResult(0).setType(typeOf(result).clone(sideBySide(result)));
+  const int64_t groups = op->getAttrOfType<mlir::IntegerAttr>("groups").getInt();
+  folded->setAttr("groups", b.getI64IntegerAttr(groups * count_));
+  bind(result, regroup(b, folded->getResult(0), {rowsOf(result), count_, shapeOf(result).back()},
+                       {1, 0, 2}, stackedType(result).getShape()));
 }
 
 void Stacker::stackDerivative(CustomDerivativeOp op) const {

@@ -34,6 +34,7 @@ private:
   Operation* withNewAxis(Builder& b, Operation* op);
   Value product(Builder& b, MatmulOp op);
   void foldIntoRows(Builder& b, Operation* op);
+  void foldIntoGroups(Operation* op);
   void stackDerivative(CustomDerivativeOp op) const;
 
   Operation* start_;

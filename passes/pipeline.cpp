@@ -1,6 +1,7 @@
 #include "passes/pipeline.h"
 
 #include "passes/choose_plan.h"
+#include "passes/expand_convolution.h"
 #include "passes/passes.h"
 
 #include <mlir/Pass/Pass.h>
@@ -38,6 +39,7 @@ constexpr std::array kPipeline = {
     // shape that it keeps on a rank. FMAs come last, to see the final graph.
     Stage{"precision", precision, "Round to 16 bits outside fp32 islands"},
     Stage{"expand-loss", expandLoss, "Spell out cross-entropies, in chunks of rows"},
+    Stage{"expand-convolution", expandConvolution, "Spell out convolutions as matmuls of windows"},
     Stage{"tensor-parallel", tensorParallel, "Split layers among the ranks of a tensor group"},
     Stage{"expert-parallel", expertParallel, "Spread the experts of each mixture over ranks"},
     Stage{"guard-update", guardUpdate, "Unscale and clip gradients, and skip non-finite steps"},

@@ -65,8 +65,10 @@ Value dropRoundTrip(Builder& /*b*/, Operation* op) {
 }
 
 Value mergeViews(Builder& b, Operation* op) {
-  Operation* inner = mlir::isa<View>(op) ? op->getOperand(0).getDefiningOp() : nullptr;
-  if (!inner || inner->getName() != op->getName() || mlir::isa<SliceOp>(op))
+  if (!mlir::isa<ReshapeOp, TransposeOp, BroadcastOp>(op))
+    return {};
+  Operation* inner = op->getOperand(0).getDefiningOp();
+  if (!inner || inner->getName() != op->getName())
     return {};
   const Value x = inner->getOperand(0);
   if (auto outer = mlir::dyn_cast<TransposeOp>(op))

@@ -115,23 +115,37 @@ private:
   ir::Copier copier_;
 };
 
-bool dependsOnInput(const Target& target, Value value) {
+/// All that `value` is computed from, in training or in evaluation.
+llvm::SetVector<Value> valuesBehind(Value value) {
   llvm::SetVector<Value> reached;
   reached.insert(value);
-  for (size_t i = 0; i < reached.size(); ++i) {
-    if (target.inputNames.contains(reached[i]))
-      return true;
+  for (size_t i = 0; i < reached.size(); ++i)
     if (mlir::Operation* op = reached[i].getDefiningOp())
       reached.insert_range(op->getOperands());
-  }
-  return false;
+  return reached;
+}
+
+bool dependsOnInput(const Target& target, Value value) {
+  return llvm::any_of(valuesBehind(value), [&](Value x) { return target.inputNames.contains(x); });
+}
+
+/// The step's own, and the standing ones for the states that its loss depends on.
+std::map<std::string, Assignment> assignmentsOf(const GraphRecord& graph, const StepRecord& step) {
+  std::map<std::string, Assignment> assignments = step.assignments;
+  for (const Value value : valuesBehind(step.loss))
+    if (auto read = value.getDefiningOp<ir::ReadOp>())
+      if (auto standing = graph.standingAssignments.find(read.getState().str());
+          standing != graph.standingAssignments.end())
+        assignments.insert(*standing);
+  return assignments;
 }
 
 class StepExporter {
 public:
   StepExporter(Target& target, const StepRecord& step)
       : target_(target), graph_(target.graph), step_(step), name_(step.options.name),
-        location_(ir::Origin{step.here.file_name(), step.here.line()}.toLocation(&graph_.context)) {
+        location_(ir::Origin{step.here.file_name(), step.here.line()}.toLocation(&graph_.context)),
+        assignments_(assignmentsOf(graph_, step)) {
     for (const StepRecord::Trained& trained : step.trained)
       if (!graph_.frozen.contains(trained.path))
         trained_.push_back(&trained);
@@ -177,7 +191,7 @@ private:
       const Value value = graph_.outputs.at(name);
       entry.write(symbols.declare(name_, ir::Role::output, name, value.getType()), value);
     }
-    for (const auto& [path, assignment] : step_.assignments) {
+    for (const auto& [path, assignment] : assignments_) {
       if (!dependsOnInput(target_, assignment.value))
         continue;
       if (!ir::isFloat(assignment.value)) {
@@ -207,7 +221,7 @@ private:
         entry.substitutes[placeholder] =
             written.lookup_or(graph_.symbols.state(path), graph_.parameters.at(path));
     ir::Builder& b = entry.builder();
-    for (const auto& [path, assignment] : step_.assignments) {
+    for (const auto& [path, assignment] : assignments_) {
       if (!pending_.contains(path)) {
         entry.write(assignment.state, assignment.value);
         continue;
@@ -223,6 +237,7 @@ private:
   const StepRecord& step_;
   std::string name_;
   mlir::Location location_;
+  std::map<std::string, Assignment> assignments_;
   std::vector<const StepRecord::Trained*> trained_;
   /// Where the micro-batches add up a value for a user's state, by that state's path.
   std::map<std::string, ir::StateOp> pending_;

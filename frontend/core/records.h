@@ -65,6 +65,8 @@ struct GraphRecord {
   std::set<std::string, std::less<>> frozen;
   std::set<std::string, std::less<>> randomPaths;
   std::deque<StepRecord> steps;
+  /// From `assignInSteps`, by state.
+  std::map<std::string, Assignment> standingAssignments;
 
   mlir::Value training;
   /// The placeholders from `Step::updated`, with their step and their parameter's path.

@@ -3,6 +3,7 @@
 #include "frontend/core/experts.h"
 
 #include <ingot/ops.h>
+#include <ingot/state.h>
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/SetVector.h>
 
@@ -245,6 +246,13 @@ void Step::assign(const Tensor& state, const Tensor& value, Here here) const {
   detail::Assignment next = assignment(site, state, ir::Role::user, value, "Scope::state");
   if (!record_->assignments.emplace(next.state.getSymName(), next).second)
     site.fail("the step assigns '{}' twice", next.state.getSymName().str());
+}
+
+void assignInSteps(const Tensor& state, const Tensor& value, Here here) {
+  OpSite site(here, {state, value});
+  detail::Assignment next = assignment(site, state, ir::Role::user, value, "Scope::state");
+  if (!site.graph().standingAssignments.emplace(next.state.getSymName(), next).second)
+    site.fail("the steps assign '{}' twice", next.state.getSymName().str());
 }
 
 Step Access::step(StepRecord& record) {

@@ -3,7 +3,9 @@ target_sources(ingot-frontend PRIVATE
   arguments.cpp
   arithmetic.cpp
   attention_layers.cpp
+  channel_norms.cpp
   construction.cpp
+  convolution_layers.cpp
   dense_layers.cpp
   lora.cpp
   losses.cpp

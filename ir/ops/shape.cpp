@@ -1,5 +1,6 @@
 #include "ir/builder.h"
 #include "ir/interpreter/array.h"
+#include "ir/sliding.h"
 
 namespace ingot::ir {
 namespace {
@@ -114,17 +115,8 @@ Layout SliceOp::layout() {
 }
 
 Gradients SliceOp::derive(Builder& b, Term g) {
-  SmallVector<Value, 3> pieces;
-  auto pad = [&](int64_t size) {
-    Dims shape(shapeOf(g));
-    shape[getAxis()] = size;
-    if (size > 0)
-      pieces.push_back(b.constant(shape, elementOf(g), 0));
-  };
-  pad(getStart());
-  pieces.push_back(g);
-  pad(shapeOf(getX())[getAxis()] - getStart() - shapeOf(g)[getAxis()]);
-  return {b.concat(pieces, getAxis())};
+  const int64_t cut = shapeOf(getX())[getAxis()] - shapeOf(g)[getAxis()];
+  return {pad(b, g, getAxis(), getStart(), cut - getStart())};
 }
 
 mlir::LogicalResult ConcatOp::verify() {

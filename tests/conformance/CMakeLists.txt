@@ -1,6 +1,6 @@
 ingot_test(conformance-tests
   SOURCES attention_test.cpp elements_test.cpp oracle.cpp random_graph.cpp random_graph_test.cpp
-    shapes_test.cpp tensor_group.cpp tensor_parallel_test.cpp
+    shapes_test.cpp tensor_group.cpp tensor_parallel_test.cpp vision_test.cpp
   LIBRARIES Ingot::ingot ingot-core ingot-passes)
 ingot_use_mlir(conformance-tests)
 
@@ -8,6 +8,8 @@ ingot_use_mlir(conformance-tests)
 set(quick Matmul.* Reduction.* Elements.Rounding* */causalDropout Seeds/*/2 Seeds/*/7)
 ingot_simulated_test(conformance conformance-tests ${quick})
 ingot_simulated_test(LongConformance conformance-tests -Long* ${quick})
+
+ingot_simulated_test(LongVision conformance-tests LongConvolution.* LongVision.* LongImages/*/?)
 
 if(INGOT_HAS_MPI)
   target_sources(conformance-tests PRIVATE tensor_kernels_test.cpp)

@@ -27,6 +27,7 @@ public:
   /// An i32 input, uniform in [0, bound).
   Tensor integers(const Shape& shape, int64_t bound);
   Tensor parameter(const Shape& shape, double deviation = 0.5);
+  Tensor parameterAt(std::string_view path) const { return graph_.parameter(path); }
   /// Observes `value`, and adds a random projection of it to the loss.
   void observe(const Tensor& value);
 

@@ -1,5 +1,7 @@
 #include "tests/conformance/random_graph.h"
 
+#include <ingot/vision.h>
+
 #include <array>
 #include <cmath>
 #include <numeric>
@@ -13,7 +15,8 @@ constexpr int64_t kMostElements = 4000;
 // order of arguments open, and a seed must give one graph.
 class Grower {
 public:
-  Grower(Experiment& experiment, bool smooth) : e_(experiment), smooth_(smooth) {}
+  Grower(Experiment& experiment, bool smooth, bool images)
+      : e_(experiment), smooth_(smooth), images_(images) {}
 
   void run(int ops) {
     values_.push_back({fresh(anyShape())});
@@ -22,7 +25,8 @@ public:
       const auto count = std::ssize(values_);
       const int64_t back = e_.draw(e_.draw(4) == 0 ? count : std::min<int64_t>(count, 2));
       const Tensor x = take(count - 1 - back);
-      const auto rule = kRules.at(e_.draw(kRules.size()));
+      const auto rule = images_ && e_.draw(3) == 0 ? kImageRules.at(e_.draw(kImageRules.size()))
+                                                   : kRules.at(e_.draw(kRules.size()));
       auto apply = [&] { return (this->*rule)(x); };
       const int64_t region = e_.draw(10);
       values_.push_back({region == 0 ? fp32(apply) : region == 1 ? recompute(apply) : apply()});
@@ -217,6 +221,70 @@ private:
     return crossEntropyPerLabel(logits, e_.integers(shape, logits.size(-1)), 1) * 0.3;
   }
 
+  /// One or two spatial axes, and room to grow.
+  Tensor image(const Tensor& any) {
+    Tensor x = ranked(any);
+    while (x.rank() != 3 && x.rank() != 4)
+      x = reshaped(x);
+    for (int axis = 0; axis < x.rank(); ++axis)
+      x = slice(x, axis, 0, std::min<int64_t>(x.size(axis), axis == 0 ? 2 : 6));
+    return x;
+  }
+
+  static Spatial perAxis(const Tensor& x, const std::function<int64_t(int axis)>& number) {
+    const int64_t first = number(0);
+    return x.rank() == 3 ? Spatial(first) : Spatial(first, number(1));
+  }
+
+  Tensor convolved(const Tensor& any) {
+    const Tensor x = image(any);
+    const bool transposed = e_.draw(3) == 0;
+    nn::ConvOptions options;
+    options.kernel = perAxis(x, [&](int) { return 1 + e_.draw(3); });
+    options.stride = perAxis(x, [&](int) { return 1 + e_.draw(3); });
+    options.dilation = perAxis(x, [&](int) { return 1 + e_.draw(2); });
+    options.padding = perAxis(x, [&](int axis) {
+      const int64_t reach = (options.kernel.list[axis] - 1) * options.dilation.list[axis];
+      if (transposed)
+        return e_.draw(reach / 2 + 1);
+      return std::max(e_.draw(3), (reach + 2 - x.size(axis + 1)) / 2);
+    });
+    options.groups = std::gcd(x.size(-1), std::array{1, 2, 60}.at(e_.draw(3)));
+    options.bias = e_.draw(2) == 0;
+    const int64_t outputs = options.groups * (1 + e_.draw(2));
+    return transposed ? nn::transposedConv(e_.scope(), x, outputs, options)
+                      : nn::conv(e_.scope(), x, outputs, options);
+  }
+
+  Tensor pooled(const Tensor& any) {
+    const Tensor x = image(any);
+    PoolOptions options;
+    options.kernel = perAxis(x, [&](int axis) { return 1 + e_.draw(x.size(axis + 1)); });
+    options.stride = perAxis(x, [&](int) { return 1 + e_.draw(3); });
+    options.padding =
+        perAxis(x, [&](int axis) { return e_.draw(options.kernel.list[axis] / 2 + 1); });
+    options.countsPadding = e_.draw(2) == 0;
+    if (!smooth_ && e_.draw(2) == 0)
+      return maxPool(x + e_.input(x.shape()), options);
+    return averagePool(x, options);
+  }
+
+  Tensor enlarged(const Tensor& any) {
+    const Tensor x = image(any);
+    const Spatial factor = perAxis(x, [&](int) { return 1 + e_.draw(3); });
+    return upsample(x, factor, e_.draw(2) == 0 ? Interpolation::nearest : Interpolation::linear);
+  }
+
+  Tensor normalisedByChannel(const Tensor& any) {
+    const Tensor x = image(any);
+    if (e_.draw(2) == 0)
+      return nn::batchNorm(e_.scope(), x, {.epsilon = 1});
+    return nn::groupNorm(e_.scope(), x, std::gcd(x.size(-1), 2), {.epsilon = 1});
+  }
+
+  static constexpr std::array kImageRules = {
+      &Grower::convolved, &Grower::convolved, &Grower::convolved,          &Grower::pooled,
+      &Grower::pooled,    &Grower::enlarged,  &Grower::normalisedByChannel};
   static constexpr std::array kRules = {
       &Grower::unary,      &Grower::unary,      &Grower::binary,   &Grower::binary,
       &Grower::binary,     &Grower::permuted,   &Grower::reshaped, &Grower::repeated,
@@ -226,13 +294,14 @@ private:
 
   Experiment& e_;
   bool smooth_;
+  bool images_;
   std::vector<Value> values_;
 };
 
 } // namespace
 
-void growRandomGraph(Experiment& experiment, int ops, bool smooth) {
-  Grower(experiment, smooth).run(ops);
+void growRandomGraph(Experiment& experiment, int ops, bool smooth, bool images) {
+  Grower(experiment, smooth, images).run(ops);
 }
 
 } // namespace ingot::test

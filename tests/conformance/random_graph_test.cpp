@@ -11,6 +11,8 @@ namespace {
 
 constexpr int kOps = 16;
 constexpr Work kWork = {.roundings = kOps, .terms = 256};
+/// From this seed on, graphs also convolve, pool and upsample.
+constexpr int kFirstWithImages = 128;
 
 /// Half of the seeds are in f32.
 DType precisionOf(int seed) { return std::array{f32, bf16, f32, f16}.at(seed % 4); }
@@ -18,7 +20,7 @@ DType precisionOf(int seed) { return std::array{f32, bf16, f32, f16}.at(seed % 4
 void checkSeed(int seed) {
   const DType precision = precisionOf(seed);
   Experiment experiment(seed);
-  growRandomGraph(experiment, kOps, precision != f32);
+  growRandomGraph(experiment, kOps, precision != f32, seed >= kFirstWithImages);
 
   const auto stages = experiment.interpretEveryStage(precision);
   double bound = tolerance(f32, kWork);
@@ -52,7 +54,8 @@ TEST_P(RandomGraph, GivesTheInterpretersResultsAfterEveryPassAndFromItsKernels) 
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, RandomGraph, testing::Range(0, 16));
-INSTANTIATE_TEST_SUITE_P(LongSeeds, RandomGraph, testing::Range(16, 128));
+INSTANTIATE_TEST_SUITE_P(LongSeeds, RandomGraph, testing::Range(16, kFirstWithImages));
+INSTANTIATE_TEST_SUITE_P(LongImages, RandomGraph, testing::Range(kFirstWithImages, 160));
 
 } // namespace
 } // namespace ingot::test

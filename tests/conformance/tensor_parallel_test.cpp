@@ -6,6 +6,7 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <ingot/vision.h>
 
 namespace ingot::test {
 namespace {
@@ -66,6 +67,20 @@ struct SmallGpt {
   Graph graph;
   Observation inputs;
 };
+
+TEST(TensorParallel, ConvolutionsMaySplitTheirWeightsAlongAnyAxis) {
+  for (const int axis : {0, 2, 3}) {
+    Experiment e;
+    const auto weight = [&](const Shape& shape) {
+      return parallelize(e.parameter(shape), {.axis = axis});
+    };
+    Tensor x = e.input({1, 4, 4, 2});
+    x = convolution(x, weight({2, 3, 2, 4}), {}, {.padding = 1});
+    x = maxPool(nn::batchNorm(e.scope(), x));
+    e.observe(transposedConvolution(x, weight({4, 3, 2, 4}), {}, {.stride = 2, .groups = 2}));
+    expectAsOnOneRank(e, {.ranks = 2, .sequenceParallel = axis == 2});
+  }
+}
 
 TEST(TensorParallel, AGptTrainsAsOnOneRank) {
   const SmallGpt gpt(8, SGD{.rate = 0.5, .momentum = 0.9, .weightDecay = 0.1, .clip = 1});

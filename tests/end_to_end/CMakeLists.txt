@@ -7,11 +7,13 @@ ingot_test(end-to-end-test
     precision_test.cpp
     pytorch_test.cpp
     resume_test.cpp
+    vision_test.cpp
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
 target_precompile_headers(end-to-end-test PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/probe.h)
 
 ingot_simulated_test(lossScaling end-to-end-test LossScaling.* Fp32Regions.TheFirstNorm*)
 ingot_simulated_test(LongPrecision end-to-end-test Fp32Regions.* Precision.* Precisions/SkippedSteps.*)
+ingot_simulated_test(LongVisionLayers end-to-end-test Vision.* BatchNorm.* LongVision.*)
 
 ingot_test(budget-tests
   SOURCES budget_test.cpp cache_test.cpp transformer_test.cpp

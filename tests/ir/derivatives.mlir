@@ -160,3 +160,26 @@ func.func @attention(%q: !q, %k: !k, %v: !v, %bias: !bias, %draws: tensor<2x4x5x
       : (!q, !k, !v, !bias, !mask, tensor<4xi32>, tensor<2xi32>) -> (!out, tensor<2x4x5xf32>)
   return %out : !out
 }
+
+!image = tensor<2x5x4x4xf32>
+!filter = tensor<3x2x2x6xf32>
+!features = tensor<2x3x2x6xf32>
+
+func.func @convolution(%x: !image, %w: !filter, %bias: tensor<6xf32>) -> !features {
+  %r = ingot.convolution %x, %w, %bias
+      {strides = array<i64: 2, 1>, dilations = array<i64: 1, 2>, padding = array<i64: 1, 0>,
+       groups = 2} : (!image, !filter, tensor<6xf32>) -> !features
+  return %r : !features
+}
+
+func.func @transposed_convolution(%y: !features, %w: !filter, %bias: tensor<4xf32>) -> !image {
+  %r = ingot.transposed_convolution %y, %w, %bias
+      {strides = array<i64: 2, 1>, dilations = array<i64: 1, 2>, padding = array<i64: 1, 0>,
+       groups = 2} : (!features, !filter, tensor<4xf32>) -> !image
+  return %r : !image
+}
+
+func.func @windows(%x: tensor<2x12x2xf32>) -> tensor<2x3x3x2xf32> {
+  %r = ingot.windows %x axis 1 stride 2 dilation 3 : tensor<2x12x2xf32> -> tensor<2x3x3x2xf32>
+  return %r : tensor<2x3x3x2xf32>
+}

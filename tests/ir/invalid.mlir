@@ -224,3 +224,69 @@ func.func @transfer_of_another_length(%x: tensor<2xf32>) {
   %y = ingot.transfer %x {ingot.host} : tensor<2xf32> -> tensor<3xf32>
   return
 }
+
+// -----
+
+func.func @convolution_standing_still(%x: tensor<1x5x4xf32>, %w: tensor<3x2x6xf32>) {
+  // expected-error @+1 {{cannot slide with the strides [0], the dilations [1] and the padding [0]}}
+  %y = ingot.convolution %x, %w
+      {strides = array<i64: 0>, dilations = array<i64: 1>, padding = array<i64: 0>, groups = 2}
+      : (tensor<1x5x4xf32>, tensor<3x2x6xf32>) -> tensor<1x3x6xf32>
+  return
+}
+
+// -----
+
+func.func @convolution_of_another_rank(%x: tensor<1x5x4xf32>, %w: tensor<2x6xf32>) {
+  // expected-error @+1 {{needs rank 3 where it has [2,6]}}
+  %y = ingot.convolution %x, %w
+      {strides = array<i64: 1>, dilations = array<i64: 1>, padding = array<i64: 0>, groups = 2}
+      : (tensor<1x5x4xf32>, tensor<2x6xf32>) -> tensor<1x3x6xf32>
+  return
+}
+
+// -----
+
+func.func @convolution_in_other_groups(%x: tensor<1x5x4xf32>, %w: tensor<3x2x6xf32>) {
+  // expected-error @+1 {{cannot apply the weight [3,2,6] to [1,5,4] in 3 groups}}
+  %y = ingot.convolution %x, %w
+      {strides = array<i64: 1>, dilations = array<i64: 1>, padding = array<i64: 0>, groups = 3}
+      : (tensor<1x5x4xf32>, tensor<3x2x6xf32>) -> tensor<1x3x6xf32>
+  return
+}
+
+// -----
+
+func.func @convolution_of_two_types(%x: tensor<1x5x4xf32>, %w: tensor<3x2x6xbf16>) {
+  // expected-error @+1 {{cannot multiply 'f32' by 'bf16'}}
+  %y = ingot.convolution %x, %w
+      {strides = array<i64: 1>, dilations = array<i64: 1>, padding = array<i64: 0>, groups = 2}
+      : (tensor<1x5x4xf32>, tensor<3x2x6xbf16>) -> tensor<1x3x6xf32>
+  return
+}
+
+// -----
+
+func.func @convolution_to_other_outputs(%x: tensor<1x5x4xf32>, %w: tensor<3x2x6xf32>) {
+  // expected-error @+1 {{cannot match size 6 of [3,2,6] with size 4 of [1,3,4]}}
+  %y = ingot.convolution %x, %w
+      {strides = array<i64: 1>, dilations = array<i64: 1>, padding = array<i64: 0>, groups = 2}
+      : (tensor<1x5x4xf32>, tensor<3x2x6xf32>) -> tensor<1x3x4xf32>
+  return
+}
+
+// -----
+
+func.func @windows_of_no_axis(%x: tensor<6xf32>) {
+  // expected-error @+1 {{cannot make [2,2] from axis 1 of [6]}}
+  %y = ingot.windows %x axis 1 stride 2 dilation 2 : tensor<6xf32> -> tensor<2x2xf32>
+  return
+}
+
+// -----
+
+func.func @windows_past_the_end(%x: tensor<6xf32>) {
+  // expected-error @+1 {{cannot fit 2 windows of 3 with stride 2 and dilation 2 into 6 positions}}
+  %y = ingot.windows %x axis 0 stride 2 dilation 2 : tensor<6xf32> -> tensor<2x3xf32>
+  return
+}

@@ -7,6 +7,7 @@
 #include "tests/support/expectations.h"
 
 #include <ingot/ingot.h>
+#include <ingot/vision.h>
 
 namespace ingot::passes {
 namespace {
@@ -130,6 +131,18 @@ TEST(ExpertParallel, MixesWithTensorAndSequenceParallelism) {
                       .tensorParallel = 2,
                       .expertParallel = 2,
                       .sequenceParallel = true}});
+}
+
+TEST(ExpertParallel, AnExpertMayConvolveAndPool) {
+  const auto body = [](const Scope& root, const Tensor& input) {
+    const Expert expert = [](const Scope& s, const Tensor& x) {
+      const Tensor line = reshape(mlpWithDropout(s, x), {2, -1, 1});
+      const Tensor wide = nn::conv(s / "conv", line, 2, {.kernel = 4, .stride = 2, .padding = 1});
+      return reshape(upsample(maxPool(wide), 2), x.shape());
+    };
+    return input + nn::moe(root / "moe", input, expert, {.experts = 2}).output;
+  };
+  expectAsOnOneRank(modelWith(body), {{.ranks = 2, .expertParallel = 2}});
 }
 
 TEST(ExpertParallel, AnExpertMayBeAnyFunction) {

@@ -5,6 +5,7 @@
 #include "tests/support/probe.h"
 
 #include <fmt/format.h>
+#include <ingot/vision.h>
 
 #include <limits>
 
@@ -71,6 +72,34 @@ TEST(LongZero, EveryStageHasTheBitsOfOneRank) {
     return;
   for (const DType precision : {f32, f16})
     expectBitsOfOneRank(precision, {0, 1, 2, 3}, {Recompute::none, Recompute::full});
+}
+
+TEST(LongZero, AConvolutionalNetAndItsRunningStatisticsHaveTheBitsOfOneRank) {
+  if (ranOnRanks({2}))
+    return;
+  Graph g;
+  Tensor x = g.input("x", f32, {2, 6, 3});
+  for (const int layer : {0, 1}) {
+    const Scope s = g.root() / layer;
+    x = relu(nn::batchNorm(s / "norm", nn::conv(s / "conv", x, 5, {.stride = 2, .padding = 1})));
+  }
+  g.minimize(mean(square(globalMaxPool(x))), AdamW{.rate = 0.01});
+  const auto history = [&](const Sharding& sharding) {
+    Trainer trainer(compileOnce(g, {.precision = bf16, .sharding = sharding}));
+    std::vector<Values> inputs;
+    for (int own = trainer.dataRank(); own < kMicroBatches; own += sharding.ranks)
+      inputs.push_back(randomValues(36, own));
+    std::vector<Batch> batches;
+    for (const Values& input : inputs)
+      batches.push_back({{"x", input}});
+    trainer.accumulate(batches);
+    trainer.accumulate(batches);
+    return std::vector{allWeights(trainer), trainer.get("0/norm/running_mean"),
+                       trainer.get("1/norm/running_variance")};
+  };
+  const auto alone = history({});
+  for (const int stage : {0, 3})
+    EXPECT_EQ(history(zeroStage(stage)), alone) << "at stage " << stage;
 }
 
 TEST(Zero, AParameterSmallerThanTheRanksTrainsAndIsClippedByItsWholeNorm) {

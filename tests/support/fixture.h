@@ -34,6 +34,10 @@ public:
     return values;
   }
 
+  std::vector<int64_t> shape(const std::string& name) const {
+    return header_.at(name).at("shape").get<std::vector<int64_t>>();
+  }
+
   /// The names below `folder`, without it.
   std::vector<std::string> list(const std::string& folder) const {
     std::vector<std::string> names;
