@@ -37,7 +37,10 @@ add_library(ingot-runtime STATIC
   data/json_lines.cpp
   data/memory.cpp
   data/packing.cpp
+  data/random_data.cpp
+  data/sample_files.cpp
   data/shard.cpp
+  data/tensor_data.cpp
   data/token_writer.cpp
   data/tokens.cpp
   pretrained/config.cpp

@@ -1,3 +1,4 @@
+#include "runtime/data/batch_buffer.h"
 #include "runtime/data/fingerprint.h"
 #include "runtime/data/permutation.h"
 #include "runtime/elements.h"
@@ -23,15 +24,6 @@ int64_t countSamples(const Feed& array, const TensorInfo& input) {
     refuse("the array '{}' has {} elements, which is not one or more samples of {}", array.name,
            elements, sampleSize);
   return elements / sampleSize;
-}
-
-std::span<std::byte> addLike(const Feed& array, size_t bytes, BatchBuffer& buffer) {
-  const size_t count = bytes / elementSize(array.dtype);
-  if (array.dtype == f32)
-    return std::as_writable_bytes(buffer.add<float>(array.name, count));
-  if (array.dtype == i32)
-    return std::as_writable_bytes(buffer.add<int32_t>(array.name, count));
-  return std::as_writable_bytes(buffer.add<uint8_t>(array.name, count));
 }
 
 } // namespace
@@ -76,7 +68,8 @@ int64_t MemoryData::read(int64_t index, BatchBuffer& buffer) const {
   buffer.clear();
   for (const Feed& array : arrays_) {
     const size_t sampleBytes = array.bytes.size() / samples_;
-    const std::span<std::byte> rows = addLike(array, rows_ * sampleBytes, buffer);
+    const std::span<std::byte> rows = addElements(buffer, array.name, array.dtype,
+                                                  rows_ * sampleBytes / elementSize(array.dtype));
     for (int64_t row = 0; row < rows_; ++row) {
       // Padding repeats real samples: zeros could give NaN, which no mask takes away.
       const int64_t position = first + (row % count);

@@ -1,6 +1,7 @@
 // Data for language models: text and random tokens.
 
 #include "runtime/data/corpus.h"
+#include "runtime/data/held_out.h"
 #include "runtime/data/packing.h"
 #include "runtime/data/permutation.h"
 #include "runtime/feeds.h"
@@ -10,7 +11,6 @@
 #include <ingot/data.h>
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 namespace ingot {
@@ -44,13 +44,6 @@ TokenShape shapeOfIds(const Program& program) {
           std::ranges::find(inputs, "documents", &TensorInfo::name) != inputs.end()};
 }
 
-int64_t heldOutTokens(int64_t total, const TextOptions& options) {
-  if (std::isnan(options.heldOut) || options.heldOut < 0 || options.heldOut >= 1)
-    refuse("the share of the text to hold out must be in [0, 1), not {}", options.heldOut);
-  const int64_t tokens = std::llround(options.heldOut * static_cast<double>(total));
-  return options.maxHeldOut > 0 ? std::min(tokens, options.maxHeldOut) : tokens;
-}
-
 } // namespace
 
 TokenShape::TokenShape(int64_t batch, int64_t seq, bool documents)
@@ -73,7 +66,7 @@ void TextData::splitText(const TextOptions& options) {
   const int64_t total = corpus_->size();
   const int64_t seq = shape_.seq;
   const char* unit = corpus_->isText() ? "bytes" : "tokens";
-  end_ = total - heldOutTokens(total, options);
+  end_ = total - heldOutCount(total, options.heldOut, options.maxHeldOut);
   // A window takes one token more than it has inputs: its last label.
   if (total <= seq)
     refuse("{} is too short: it has {} {}, and a sequence of {} needs {}; give more text or a "
@@ -87,8 +80,8 @@ void TextData::splitText(const TextOptions& options) {
 
 void TextData::splitDocuments(const TextOptions& options) {
   const int64_t total = corpus_->size();
-  const int64_t held =
-      std::max<int64_t>(heldOutTokens(total, options), options.heldOut > 0 ? 1 : 0);
+  const int64_t held = std::max<int64_t>(heldOutCount(total, options.heldOut, options.maxHeldOut),
+                                         options.heldOut > 0 ? 1 : 0);
   if (held > 0 && corpus_->documents() < 2)
     refuse("{} is too short to split: it has one document; give more, or hold out none",
            corpus_->name());

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "runtime/checkpoint/safetensors.h"
+
+#include <ingot/data.h>
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+/// Mapped safetensors files as one list of samples, in the types of a program's inputs.
+class SampleFiles {
+public:
+  /// Throws an InputError that names any tensor which is missing or does not fit its input.
+  SampleFiles(const Files& files, std::vector<TensorInfo> inputs);
+
+  const std::string& name() const { return name_; }
+  /// Sorted by name.
+  const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  /// The rows of each input.
+  int64_t batch() const { return inputs_.front().shape.front(); }
+  int64_t samples() const { return shards_.back().end; }
+  bool hasSampleWeights() const;
+
+  /// Fills `row` with a sample of `inputs()[input]`.
+  void read(size_t input, int64_t sample, std::span<std::byte> row) const;
+  uint64_t fingerprint(uint64_t seed) const;
+
+  /// Returns false for a value that the input's type cannot hold.
+  using Convert = bool (*)(std::span<const std::byte> from, std::span<std::byte> to);
+
+private:
+  struct Column {
+    /// Empty for sample weights that the file lacks.
+    std::span<const std::byte> bytes;
+    Convert convert = nullptr;
+  };
+  struct Shard {
+    std::filesystem::path path;
+    Mapping mapping;
+    /// One for each input.
+    std::vector<Column> columns;
+    /// Its samples among all.
+    int64_t begin = 0;
+    int64_t end = 0;
+  };
+
+  void checkInputs() const;
+  Shard open(const std::filesystem::path& path) const;
+
+  std::string name_;
+  std::vector<TensorInfo> inputs_;
+  std::vector<Shard> shards_;
+};
+
+} // namespace ingot

@@ -1,0 +1,96 @@
+// Data for any model: named tensors from safetensors files, and random ones.
+#pragma once
+
+#include <ingot/data.h>
+#include <ingot/program.h>
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+/// The name of an f32 input [batch] by which a loss weighs its samples. Both kinds of data feed it
+/// themselves: 1 for a sample, and 0 for a row that only fills up a batch.
+inline constexpr const char* kSampleWeights = "sample_weights";
+
+/// The values in [low, high).
+struct InputRange {
+  double low = 0;
+  double high = 0;
+};
+using InputRanges = std::map<std::string, InputRange, std::less<>>;
+
+/// Lets a program tell RandomData what its inputs may hold.
+void storeRanges(const InputRanges& ranges, Metadata& metadata);
+/// Those that were stored and, of the other inputs that are used as indices, the valid ones.
+InputRanges rangesOf(const Program& program);
+
+/// Inputs that are uniform in their ranges, for measuring speed. An f32 input without a range is in
+/// [-1, 1), and an i32 input needs one. A pass never ends.
+class RandomData : public Data {
+public:
+  RandomData(std::vector<TensorInfo> inputs, InputRanges ranges, uint64_t seed = 0);
+  explicit RandomData(const Program& program, uint64_t seed = 0);
+
+  int64_t size() const override;
+  int64_t read(int64_t index, BatchBuffer& buffer) const override;
+
+private:
+  std::vector<TensorInfo> inputs_;
+  InputRanges ranges_;
+  uint64_t seed_;
+};
+
+struct TensorOptions {
+  uint64_t seed = 0;
+  /// The share of the samples, from their end, that is kept out of training for
+  /// `TensorData::heldOut`.
+  double heldOut = 0;
+  /// The most samples that are held out; 0: no limit.
+  int64_t maxHeldOut = 0;
+  /// An i32 input of labels for a cross-entropy. Rows that fill up a batch get the ignored label,
+  /// and `read` counts the other labels instead of the samples.
+  std::string labels = {};
+};
+
+class SampleFiles;
+
+/// Safetensors files that hold a tensor [samples, ...] for each input [batch, ...]; other tensors
+/// are passed over. Any floating-point type serves an f32 input, and any integer type an i32 one.
+/// The files are mapped, not copied, and must not change meanwhile.
+///
+/// Each pass visits all samples once, in an order of its own, and a batch may span two passes.
+class TensorData : public Data {
+public:
+  TensorData(const Files& files, std::vector<TensorInfo> inputs, TensorOptions options = {});
+  TensorData(const Files& files, const Program& program, TensorOptions options = {});
+
+  /// The same samples for evaluation: one pass holds each once. A last partial batch is left out,
+  /// unless `kSampleWeights` or `TensorOptions::labels` can mask its other rows.
+  TensorData inOrder() const;
+  /// The held-out tail, in order.
+  TensorData heldOut() const;
+  /// Those that this reads, and those of them that fill no batch and are left out.
+  int64_t samples() const { return end_ - begin_; }
+  int64_t samplesLeftOut() const;
+
+  int64_t size() const override;
+  int64_t read(int64_t index, BatchBuffer& buffer) const override;
+  /// Also covers each tensor: all of it up to 16 MiB a file, and else as much, evenly spread.
+  uint64_t fingerprint() const override;
+
+private:
+  int64_t sampleAt(int64_t place) const;
+
+  std::shared_ptr<const SampleFiles> files_;
+  TensorOptions options_;
+  int64_t begin_ = 0;
+  int64_t end_ = 0;
+  bool inOrder_ = false;
+};
+
+} // namespace ingot
