@@ -7,6 +7,7 @@ target_sources(ingot-frontend PRIVATE
   construction.cpp
   convolution_layers.cpp
   dense_layers.cpp
+  embedding_bag.cpp
   lora.cpp
   losses.cpp
   mixture.cpp
@@ -14,4 +15,5 @@ target_sources(ingot-frontend PRIVATE
   optimizers.cpp
   order.cpp
   positions.cpp
+  recurrent.cpp
   transformer_layers.cpp)
