@@ -1,7 +1,8 @@
-#include "frontend/models/settings.h"
+#include "frontend/models/family.h"
 
 #include <ingot/functions.h>
 #include <ingot/init.h>
+#include <ingot/losses.h>
 #include <ingot/models/gpt.h>
 #include <ingot/nn.h>
 
@@ -11,6 +12,7 @@
 namespace ingot::models {
 namespace {
 
+constexpr std::string_view kKind = "a GPT";
 constexpr int64_t kMlpRatio = 4;
 
 constexpr std::array<Preset<GptConfig>, 4> kPresets{{
@@ -38,13 +40,6 @@ Settings settingsOf(GptConfig& config) {
           {"scale_by_size", Switch{&config.scaleBySize}},
           {"scale_by_layer", Switch{&config.scaleByLayer}},
           {"init_std", Positive{&config.initStd}}};
-}
-
-void check(GptConfig config) {
-  checkValues(settingsOf(config));
-  if (config.width % config.heads != 0)
-    throw InputError(fmt::format("a width of {} cannot be split into {} heads: change one of them",
-                                 config.width, config.heads));
 }
 
 double scoreScale(const GptConfig& config, int64_t layer) {
@@ -76,10 +71,16 @@ Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const GptCon
   return x + nn::dropout(scope / "dropout2", mixed, config.dropout);
 }
 
+Objective objectiveOf(Inputs& in, const GptConfig& config) {
+  const auto [ids, labels, documents] = in.text(config.batch, config.seq, config.vocab);
+  const Tensor logits = gpt(in.root(), ids, documents, config);
+  return {logits, crossEntropy(logits, labels)};
+}
+
 } // namespace
 
 void GptConfig::set(std::string_view key, std::string_view value) {
-  assign(settingsOf(*this), "a GPT", key, value);
+  assign(settingsOf(*this), kKind, key, value);
 }
 
 Metadata GptConfig::settings() const {
@@ -96,7 +97,8 @@ Tensor gpt(const Scope& scope, const Tensor& ids, const GptConfig& config, Here 
 Tensor gpt(const Scope& scope, const Tensor& ids, const Tensor& documents, const GptConfig& config,
            Here here) {
   const CallSite site(scope, here);
-  check(config);
+  checkConfig(config, settingsOf);
+  checkHeads(config.width, config.heads);
   if (ids.dtype() != i32 || ids.rank() != 2 || ids.size(1) > config.seq)
     site.fail(fmt::format("gpt needs i32 [batch, time] with a time of at most {}, but got {} {}",
                           config.seq, toString(ids.dtype()), toString(ids.shape())));
@@ -118,6 +120,11 @@ Tensor gpt(const Scope& scope, const Tensor& ids, const Tensor& documents, const
     x = block(scope / "block" / layer, x, documents, config, layer);
   x = nn::layerNorm(scope / "norm", x, {.epsilon = config.epsilon});
   return nn::linear(x, config.tiedHead ? tokens : table("head"));
+}
+
+Family gptFamily() {
+  return define({.name = "gpt", .kind = kKind, .isLanguageModel = true}, settingsOf, objectiveOf,
+                {kPresets.begin(), kPresets.end()});
 }
 
 } // namespace ingot::models

@@ -1,9 +1,10 @@
+#include "frontend/models/family.h"
 #include "frontend/models/rope_scaling.h"
-#include "frontend/models/settings.h"
 
 #include <ingot/experts.h>
 #include <ingot/functions.h>
 #include <ingot/init.h>
+#include <ingot/losses.h>
 #include <ingot/models/llama.h>
 #include <ingot/nn.h>
 #include <ingot/regions.h>
@@ -13,6 +14,8 @@
 
 namespace ingot::models {
 namespace {
+
+constexpr std::string_view kKind = "a Llama";
 
 constexpr std::array<Preset<LlamaConfig>, 4> kPresets{{
     {"llama-tiny",
@@ -150,10 +153,20 @@ Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const LlamaC
   return x + nn::dropout(scope / "dropout2", mixed.output, config.dropout);
 }
 
+Objective objectiveOf(Inputs& in, const LlamaConfig& config) {
+  const auto [ids, labels, documents] = in.text(config.batch, config.seq, config.vocab);
+  const auto [logits, balancingLoss] = llama(in.root(), ids, documents, config);
+  const Tensor entropy = crossEntropy(logits, labels);
+  if (!balancingLoss.defined())
+    return {logits, entropy};
+  // An evaluation's loss can be compared with any other model's.
+  return {logits, where(in.root().training(), entropy + balancingLoss, entropy)};
+}
+
 } // namespace
 
 void LlamaConfig::set(std::string_view key, std::string_view value) {
-  assign(settingsOf(*this), "a Llama", key, value);
+  assign(settingsOf(*this), kKind, key, value);
 }
 
 Metadata LlamaConfig::settings() const {
@@ -191,6 +204,11 @@ LlamaResult llama(const Scope& scope, const Tensor& ids, const Tensor& documents
   x = nn::rmsNorm(scope / "norm", x, {.epsilon = config.epsilon});
   result.logits = nn::linear(x, config.tiedHead ? tokens : table("head"));
   return result;
+}
+
+Family llamaFamily() {
+  return define({.name = "llama", .kind = kKind, .isLanguageModel = true}, settingsOf, objectiveOf,
+                {kPresets.begin(), kPresets.end()});
 }
 
 } // namespace ingot::models

@@ -105,11 +105,27 @@ void checkValues(const Settings& settings) {
     std::visit(Reader{setting.name, textOf(setting)}, setting.value);
 }
 
+void checkHeads(int64_t width, int64_t heads) {
+  if (width % heads != 0)
+    throw InputError(fmt::format("a width of {} cannot be split into {} heads: change one of them",
+                                 width, heads));
+}
+
+void checkMultiple(std::string_view name, int64_t value, int64_t factor) {
+  if (value % factor != 0)
+    throw InputError(fmt::format("{} must be a multiple of {}, but is {}", name, factor, value));
+}
+
 std::map<std::string, std::string, std::less<>> textsOf(const Settings& settings) {
   std::map<std::string, std::string, std::less<>> texts;
   for (const Setting& setting : settings)
     texts.emplace(setting.name, textOf(setting));
   return texts;
+}
+
+void refusePreset(std::string_view name, const std::vector<std::string_view>& known) {
+  throw InputError(
+      fmt::format("unknown model '{}'; choose from: {}", name, fmt::join(known, ", ")));
 }
 
 } // namespace ingot::models

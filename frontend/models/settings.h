@@ -57,6 +57,12 @@ void assign(const Settings& settings, std::string_view kind, std::string_view ke
             std::string_view text);
 /// Throws what `assign` would for the values that the fields hold.
 void checkValues(const Settings& settings);
+template <class Config> void checkConfig(Config config, Settings (*settingsOf)(Config&)) {
+  checkValues(settingsOf(config));
+}
+/// These throw an InputError for settings that do not fit together.
+void checkHeads(int64_t width, int64_t heads);
+void checkMultiple(std::string_view name, int64_t value, int64_t factor);
 /// Text that `assign` reads back exactly.
 std::map<std::string, std::string, std::less<>> textsOf(const Settings& settings);
 
@@ -65,6 +71,8 @@ template <class Config> struct Preset {
   Config config;
 };
 
+[[noreturn]] void refusePreset(std::string_view name, const std::vector<std::string_view>& known);
+
 template <class Presets> auto findPreset(const Presets& presets, std::string_view name) {
   std::vector<std::string_view> names;
   for (const auto& preset : presets) {
@@ -72,8 +80,7 @@ template <class Presets> auto findPreset(const Presets& presets, std::string_vie
       return preset.config;
     names.push_back(preset.name);
   }
-  throw InputError(
-      fmt::format("unknown model '{}'; choose from: {}", name, fmt::join(names, ", ")));
+  refusePreset(name, names);
 }
 
 } // namespace ingot::models

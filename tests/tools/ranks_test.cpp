@@ -1,6 +1,7 @@
 // The tools under mpirun.
 
 #include "tests/ranks/launch.h"
+#include "tests/runtime/tensor_file.h"
 #include "tests/support/tolerance.h"
 #include "tests/tools/trace.h"
 
@@ -8,6 +9,7 @@
 #include <ingot/checkpoint.h>
 
 #include <csignal>
+#include <numeric>
 
 namespace ingot::test {
 namespace {
@@ -66,6 +68,20 @@ TEST_F(OnRanks, ExpertsThatWereSpreadEvaluateOnOneRank) {
   const double spread = parseNumbers(succeedOn(2, train).out).at("val_loss");
   const double alone = parseNumbers(succeed("eval --weights run" + data).out).at("loss");
   EXPECT_NEAR(alone, spread, spread * tolerance(f32, {.roundings = 8, .terms = 16}));
+}
+
+TEST_F(OnRanks, ShareOutTensorsWithTheBitsOfOneRank) {
+  std::vector<int32_t> tokens(168);
+  std::iota(tokens.begin(), tokens.end(), 0);
+  folder.write("rows.safetensors", TensorFile()
+                                       .add("ids", "I32", {21, 8}, tokens)
+                                       .add("labels", "I32", {21, 8}, tokens)
+                                       .bytes());
+  const std::string flags = " --data rows.safetensors --steps 4 --threads 1 --log ";
+  succeed("train --accumulate 2" + kModel + flags + "one.log");
+  succeedOn(2, "train --zero 3" + kModel + flags + "two.log");
+  ASSERT_EQ(readResults("one.log").size(), 5);
+  EXPECT_EQ(readResults("two.log"), readResults("one.log"));
 }
 
 TEST_F(OnRanks, GiveTheBitsOfOneRankAndSpeakOnce) {

@@ -4,6 +4,7 @@ find_package(CLI11 REQUIRED)
 
 add_library(ingot-cli STATIC
   command_line.cpp
+  data.cpp
   exit_status.cpp
   flag.cpp
   model_metadata.cpp

@@ -62,7 +62,7 @@ Metadata metadataOfFolder(const std::string& folder, bool hasWeights) {
 
 bool leavesWeightsAlone(std::string_view setting) {
   return setting == "seq" || setting == "batch" || setting == "init_std" ||
-         setting.starts_with("dropout");
+         setting == "target_seq" || setting.starts_with("dropout");
 }
 
 void checkFolderFits(const Metadata& folder, const Metadata& program) {

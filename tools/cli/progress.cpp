@@ -53,8 +53,8 @@ void write(const std::string& text) {
 
 } // namespace
 
-Progress::Progress(int64_t steps, int64_t done)
-    : steps_(steps), doneBefore_(done), onTerminal_(stderrIsTerminal()) {}
+Progress::Progress(int64_t steps, int64_t done, std::string_view unit)
+    : steps_(steps), doneBefore_(done), unit_(unit), onTerminal_(stderrIsTerminal()) {}
 
 Progress::~Progress() { endLine(); }
 
@@ -72,8 +72,8 @@ void Progress::show(const StepReport& report) {
   const double left =
       elapsed * static_cast<double>(steps_ - report.step) / static_cast<double>(doneHere);
   update(report.step, steps_,
-         fmt::format("step {}/{}  loss {:.4f}  {:.0f} tokens/s  {} {}{}", report.step, steps_,
-                     report.loss, static_cast<double>(tokens_) / stepSeconds_,
+         fmt::format("step {}/{}  loss {:.4f}  {:.0f} {}/s  {} {}{}", report.step, steps_,
+                     report.loss, static_cast<double>(tokens_) / stepSeconds_, unit_,
                      formatDuration(isLast ? elapsed : left), isLast ? "in all" : "left",
                      skipped_ > 0 ? fmt::format("  {} skipped", skipped_) : ""));
   if (isLast)

@@ -12,8 +12,8 @@ namespace ingot::cli {
 /// elsewhere.
 class Progress {
 public:
-  /// A run that resumes has `done` some of its `steps` already.
-  explicit Progress(int64_t steps, int64_t done = 0);
+  /// A run that resumes has `done` some of its `steps` already. `unit` is what its data counts.
+  explicit Progress(int64_t steps, int64_t done = 0, std::string_view unit = {});
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   /// Ends the bar's line, so that results and errors start on their own.
@@ -32,6 +32,7 @@ private:
 
   int64_t steps_;
   int64_t doneBefore_;
+  std::string_view unit_;
   bool onTerminal_;
   bool barIsOpen_ = false;
   Clock::time_point started_ = Clock::now();

@@ -1,5 +1,6 @@
 #include "tools/cli/results.h"
 
+#include "tools/cli/data.h"
 #include "tools/cli/json.h"
 #include "tools/cli/note.h"
 
@@ -14,9 +15,10 @@ namespace {
 /// Not so for a run that resumed at its end.
 bool hasStepped(const TrainResult& result) { return result.lastStep.step > 0; }
 
-void printText(const TrainResult& result, const std::optional<std::string>& sample) {
+void printText(const TrainResult& result, std::string_view unit,
+               const std::optional<std::string>& sample) {
   if (const auto& validation = result.validation)
-    fmt::print("validation loss {:.4f} on {} tokens\n", validation->loss, validation->tokens);
+    fmt::print("validation loss {:.4f} on {} {}\n", validation->loss, validation->tokens, unit);
   else if (hasStepped(result))
     fmt::print("training loss {:.4f} at step {}\n", result.lastStep.loss, result.lastStep.step);
   if (sample)
@@ -45,7 +47,7 @@ void printResults(const TrainResult& result, const Trainer& trainer, bool json,
   if (json)
     printJson(result, trainer, sample);
   else
-    printText(result, sample);
+    printText(result, unitOf(trainer.program()), sample);
 }
 
 } // namespace ingot::cli

@@ -9,26 +9,18 @@
 #include <fmt/core.h>
 #include <ingot/inspect.h>
 
-#include <algorithm>
 #include <utility>
 
 namespace ingot::cli {
 
 namespace {
 
-constexpr double kDefaultValFraction = 0.1;
-/// Enough tokens for a loss good to about three digits; more would only take time.
-constexpr int64_t kMaxDefaultValTokens = 1 << 20;
 constexpr double kDefaultRateDecay = 0.1;
 
 /// What of a program's metadata does not make it another model.
 const std::vector<std::string> kIncidentalKeys = {
     "model",          "run.threads",   "run.accumulate",   "run.loss-scale", "run.scale-interval",
     "tokenizer.json", "tokenizer.end", kTokenizerFaultKey, kNeedsWeightsKey};
-
-bool startsWithTokenFile(const Files& files) {
-  return listDataFiles(files).front().extension() == ".bin";
-}
 
 Schedule scheduleOf(const RunFlags& flags, const ProgramInfo& program) {
   const double rate = flags.rate.value_or(program.hyperparameters.at("rate"));
@@ -61,45 +53,16 @@ Run::Run(RunFlags flags) : flags_(std::move(flags)) {
   }
 }
 
-void Run::open(TokenShape shape, int64_t vocabulary, MaybeTokenizer tokenizer,
-               std::string_view tokenizerFault) {
-  tokenizer_ = std::move(tokenizer);
+void Run::open(const ModelInputs& inputs) {
+  if (inputs.text)
+    tokenizer_ = inputs.text->tokenizer;
   locally([&] {
-    if (!flags_.data.isRandom())
-      checkReadable(flags_.data.files, tokenizerFault);
-    if (!flags_.valData.empty())
-      checkReadable(flags_.valData, tokenizerFault);
-    openData(shape, vocabulary);
-    if (flags_.evalEvery > 0 && !validation_)
+    data_ = openData(flags_, inputs);
+    if (flags_.evalEvery > 0 && !data_.validation)
       throw InputError("--eval-every needs validation data; give --val-data or --val-fraction");
     if (!flags_.log.empty() && isSpeaker())
       openLog();
   });
-}
-
-void Run::openData(TokenShape shape, int64_t vocabulary) {
-  const bool mixesKinds =
-      !flags_.data.isRandom() && !flags_.valData.empty() &&
-      startsWithTokenFile(flags_.data.files) != startsWithTokenFile(flags_.valData);
-  if (mixesKinds && !tokenizer_ && vocabulary > kByteValues)
-    throw InputError("of --data and --val-data one is a token file, and the other would be read as "
-                     "bytes; give the --tokenizer that made the token file");
-  const uint64_t seed = flags_.seed.value_or(0);
-  TextOptions options = {.seed = seed, .vocabulary = vocabulary};
-  if (!flags_.valData.empty()) {
-    validation_ = openText(flags_.valData, shape, options, tokenizer_).inOrder();
-  } else {
-    options.heldOut = flags_.valFraction.value_or(kDefaultValFraction);
-    options.maxHeldOut = flags_.valFraction ? 0 : std::max(kMaxDefaultValTokens, shape.seq + 1);
-  }
-  if (flags_.data.isRandom()) {
-    training_ = std::make_unique<RandomTokens>(shape, vocabulary, seed);
-    return;
-  }
-  auto corpus = std::make_unique<TextData>(openText(flags_.data.files, shape, options, tokenizer_));
-  if (options.heldOut > 0)
-    validation_ = corpus->heldOut();
-  training_ = std::move(corpus);
 }
 
 void Run::openLog() {
@@ -154,7 +117,7 @@ bool Run::resume(Trainer& trainer) {
   if (!folder_ || !flags_.checkpoints.resume)
     return false;
   const std::optional<CheckpointInfo> resumed =
-      folder_->resume(trainer, {.data = training_.get(), .changedKeys = kIncidentalKeys});
+      folder_->resume(trainer, {.data = data_.training.get(), .changedKeys = kIncidentalKeys});
   if (!resumed) {
     note("no checkpoint in '{}': starting afresh", folder_->path().string());
     return false;
@@ -171,7 +134,7 @@ TrainResult Run::train(Trainer& trainer) {
   const int64_t steps = flags_.steps.value_or(kDefaultSteps);
   if (trainer.stepsRun() >= steps)
     note("nothing is left to train; raise --steps to go on");
-  Progress progress(steps, trainer.stepsRun());
+  Progress progress(steps, trainer.stepsRun(), unitOf(trainer.program()));
   const auto record = [&](const auto& event) {
     if (log_)
       log_->write(event);
@@ -180,7 +143,7 @@ TrainResult Run::train(Trainer& trainer) {
   TrainOptions options = {.steps = steps,
                           .microBatches =
                               flags_.step.microBatchesOn(inspect(trainer.program()).dataRanks),
-                          .validation = validation_ ? &*validation_ : nullptr,
+                          .validation = data_.validation.get(),
                           .evalEvery = flags_.evalEvery,
                           .evalBatches = flags_.evalBatches,
                           .onValidation = record,
@@ -200,7 +163,7 @@ TrainResult Run::train(Trainer& trainer) {
       tokenizer_->storeIn(options.metadata);
     options.shouldStop = isAskedToStop;
   }
-  const TrainResult result = ingot::train(trainer, *training_, options);
+  const TrainResult result = ingot::train(trainer, *data_.training, options);
   if (result.stopped)
     throw Stopped(fmt::format("stopped by a signal after step {}, which is saved in '{}'; run it "
                               "again with --resume",

@@ -1,13 +1,12 @@
 // A training run of a compiled program.
 #pragma once
 
+#include "tools/cli/data.h"
 #include "tools/cli/run_flags.h"
-#include "tools/cli/text.h"
 
 #include <ingot/runtime.h>
 
 #include <functional>
-#include <memory>
 #include <optional>
 
 namespace ingot::cli {
@@ -27,8 +26,7 @@ public:
   void locally(const std::function<void()>& work) const { together(work, flags_.timeout); }
 
   /// Opens the data and the log. The checkpoints will carry the tokenizer.
-  void open(TokenShape shape, int64_t vocabulary, MaybeTokenizer tokenizer,
-            std::string_view tokenizerFault);
+  void open(const ModelInputs& inputs);
   /// A trainer with the flags' settings, and the state or the weights that they name.
   Trainer makeTrainer(const Program& program);
   /// Shows progress on stderr, and writes the log and the checkpoints. Throws Stopped once it has
@@ -37,7 +35,6 @@ public:
   void reportProfile(Trainer& trainer, bool json) const { profiling_.report(trainer, json); }
 
 private:
-  void openData(TokenShape shape, int64_t vocabulary);
   void openLog();
   /// Returns whether there was a checkpoint.
   bool resume(Trainer& trainer);
@@ -47,8 +44,7 @@ private:
   std::optional<CheckpointFolder> folder_;
   Metadata origin_;
   MaybeTokenizer tokenizer_;
-  std::unique_ptr<Data> training_;
-  std::optional<TextData> validation_;
+  RunData data_;
   std::optional<Log> log_;
 };
 

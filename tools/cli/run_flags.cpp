@@ -40,14 +40,13 @@ void applyDefaults(const FlagGroup& group, const Metadata& defaults, const Metad
 } // namespace
 
 Flag DataSource::flag() {
-  return {"--data", "FILE|random",
-          "Text, .jsonl, .bin or folders of them; or uniform random tokens",
+  return {"--data", "FILE|random", "Text, .jsonl, .bin or folders of them; .safetensors; or random",
           [this](const std::string& file) { files.emplace_back(file); }, Arity::list};
 }
 
 bool DataSource::isRandom() const {
   if (files.empty())
-    throw InputError("--data is missing; give one or more text files, or random");
+    throw InputError("--data is missing; give one or more files, or random");
   const bool random = std::ranges::find(files, "random") != files.end();
   if (random && files.size() > 1)
     throw InputError("--data takes either files or random; a file of that name is ./random");
@@ -113,9 +112,9 @@ std::vector<FlagGroup> RunFlags::groups() {
       "Data",
       {
           data.flag(),
-          {"--val-fraction", "F", "The tail to hold out, or 0 (default: 0.1, at most 1M tokens)",
+          {"--val-fraction", "F", "The tail to hold out, or 0 (default: 0.1, less of large data)",
            real(valFraction, 0, 1)},
-          {"--val-data", "FILE", "Text to validate on instead of the tail", text(valData)},
+          {"--val-data", "FILE", "Data to validate on instead of the tail", text(valData)},
           {"--eval-every", "N", "Validates every N steps as well as at the end",
            whole(evalEvery, 0)},
           {"--eval-batches", "N", "Micro-batches in each of those (default: all)",
@@ -156,7 +155,7 @@ void RunFlags::check() const {
   };
   const bool holdsOut = valFraction.value_or(0) > 0;
   refuseIf(holdsOut && data.isRandom(),
-           "--val-fraction needs text: random tokens have no tail to hold out");
+           "--val-fraction needs text or tensors: random data has no tail to hold out");
   refuseIf(holdsOut && !valData.empty(),
            "--val-fraction and --val-data both choose the validation data; give one of them");
   refuseIf(evalBatches > 0 && evalEvery == 0,

@@ -12,7 +12,6 @@
 #include <ingot/inspect.h>
 
 #include <algorithm>
-#include <set>
 
 namespace ingot::cli {
 
@@ -45,18 +44,8 @@ const std::vector<std::string> kCompilerFlags = {"--model",
                                                  "--bucket-size",
                                                  "-o"};
 
-/// The tokens that a program of anyone's making knows. Refuses one that text cannot train.
-int64_t vocabularyOf(const Program& program, const std::string& file) {
-  if (program.steps().empty())
-    throw InputError(fmt::format("'{}' has no training step, only outputs", file));
-  std::set<std::string> names;
-  for (const TensorInfo& input : program.inputs())
-    names.insert(input.name);
-  names.erase("documents");
-  if (names != std::set<std::string>{"ids", "labels"})
-    throw InputError(fmt::format("the inputs of '{}' are not a language model's 'ids' and "
-                                 "'labels'; feed it your own data through the C or C++ API",
-                                 file));
+/// The tokens that a language model of anyone's making knows.
+int64_t vocabularyOf(const Program& program) {
   int64_t vocabulary = kMaxCount;
   for (const auto& [input, limit] : inspect(program).indexLimits) {
     if (input != "documents")
@@ -81,20 +70,16 @@ public:
     std::optional<Program> loaded;
     together([&] { loaded = load(); }, run_.timeout);
     const Program& program = loaded.value();
-    const int64_t vocabulary = vocabularyOf(program, file_);
+    if (program.steps().empty())
+      throw InputError(fmt::format("'{}' has no training step, only outputs", file_));
 
     Run run(run_);
-    const Metadata metadata = program.metadata();
-    MaybeTokenizer tokenizer;
+    ModelInputs inputs;
     run.locally([&] {
-      checkWeights(metadata, run.origin());
-      tokenizer =
-          reconcile(loadTokenizer(tokenizer_), Tokenizer::storedIn(metadata), "the program");
-      tokenizer = reconcile(tokenizer, Tokenizer::storedIn(run.origin()), "the checkpoint");
-      checkFits(tokenizer, vocabulary);
+      checkWeights(program.metadata(), run.origin());
+      inputs = inputsOf(program, run.origin());
     });
-    const std::string fault = tokenizerFaultIn(run.origin().empty() ? metadata : run.origin());
-    run.open(program, vocabulary, tokenizer, tokenizer ? "" : fault);
+    run.open(inputs);
     Trainer trainer = run.makeTrainer(program);
     note("{}: {} parameters, {} of memory", file_, program.plan().parameters,
          formatBytes(trainer.allocatedBytes()));
@@ -104,6 +89,23 @@ public:
   }
 
 private:
+  ModelInputs inputsOf(const Program& program, const Metadata& origin) const {
+    if (!readsText(program)) {
+      if (!tokenizer_.empty())
+        throw InputError(fmt::format(
+            "--tokenizer needs a model that continues text, which '{}' does not", file_));
+      return {program.inputs(), rangesOf(program)};
+    }
+    const Metadata metadata = program.metadata();
+    const int64_t vocabulary = vocabularyOf(program);
+    MaybeTokenizer tokenizer =
+        reconcile(loadTokenizer(tokenizer_), Tokenizer::storedIn(metadata), "the program");
+    tokenizer = reconcile(tokenizer, Tokenizer::storedIn(origin), "the checkpoint");
+    checkFits(tokenizer, vocabulary);
+    const std::string fault = tokenizerFaultIn(origin.empty() ? metadata : origin);
+    return ModelInputs::of({program, vocabulary, tokenizer, tokenizer ? "" : fault});
+  }
+
   void checkWeights(const Metadata& program, const Metadata& origin) const {
     const std::string& weights = run_.checkpoints.weights;
     if (weights.empty() && origin.empty() && program.contains(kNeedsWeightsKey))

@@ -13,8 +13,6 @@ add_executable(ingot
   sharding.cpp
   tokenize.cpp
   train.cpp
-  zoo/gpt.cpp
-  zoo/llama.cpp
-  zoo/zoo.cpp)
+  zoo.cpp)
 target_link_libraries(ingot PRIVATE Ingot::ingot ingot-cli)
 ingot_precompile(ingot)

@@ -36,8 +36,8 @@ public:
           const std::unique_ptr<Model> model = model_.choice.model(metadataOfWeights(weights));
           const CompileOptions options = model_.options({.threads = threads_});
           checkModelFits(*model, options);
-          model->packsDocuments |= data_.holdsDocuments();
-          data = openData(*model);
+          model->packsDocuments |= model->isLanguageModel() && data_.holdsDocuments();
+          data = open(model->inputs());
           // The training program, so that the loss has the bits of a validation in `ingot train`.
           program = compileTraining(*model, options);
         },
@@ -55,21 +55,16 @@ public:
     if (json_)
       JsonObject().number("loss", result.loss).number("tokens", result.tokens).print();
     else
-      fmt::print("loss {:.4f} on {} tokens\n", result.loss, result.tokens);
+      fmt::print("loss {:.4f} on {} {}\n", result.loss, result.tokens, unitOf(*program));
   }
 
 private:
-  std::unique_ptr<Data> openData(const Model& model) const {
-    const TokenShape shape = model.shape();
-    if (!data_.isRandom()) {
-      checkReadable(data_.files, model.tokenizerFault);
-      return std::make_unique<TextData>(
-          openText(data_.files, shape, {.vocabulary = model.vocabulary()}, model.tokenizer)
-              .inOrder());
-    }
+  std::unique_ptr<Data> open(const ModelInputs& inputs) const {
+    if (!data_.isRandom())
+      return openInOrder(data_.files, inputs);
     if (batches_ == 0)
-      throw InputError("random tokens never end; say how many to evaluate with --eval-batches");
-    return std::make_unique<RandomTokens>(shape, model.vocabulary(), seed_.value_or(0));
+      throw InputError("random data never ends; say how much to evaluate with --eval-batches");
+    return randomData(inputs, seed_.value_or(0));
   }
 
   Validation evaluate(Trainer& trainer, const Data& data) const {

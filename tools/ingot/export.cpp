@@ -60,8 +60,9 @@ private:
     if (choice_.name.empty() && !storedModel(origin))
       throw InputError(fmt::format("'{}' does not say what model it is of; add --model", weights));
     const std::unique_ptr<Model> model = choice_.model(origin);
+    model->needText("export");
 
-    Pretrained exported = {model->family, model->settings(), model->files};
+    Pretrained exported = {std::string(model->family()), model->settings(), model->files};
     const bool readsBytes =
         !model->tokenizer && model->tokenizerFault.empty() && model->vocabulary() == kByteValues;
     if (readsBytes)

@@ -38,6 +38,7 @@ public:
             throw InputError("--weights is missing; name a checkpoint, the --out of a run, or a "
                              "Hugging Face folder");
           const std::unique_ptr<Model> model = model_.choice.model(metadataOfWeights(weights));
+          model->needText("generate");
           sample_.check(*model);
           sample_.shorten(*model);
           tokenizer = model->tokenizer;

@@ -11,15 +11,6 @@
 
 namespace ingot::cli {
 
-namespace {
-
-/// Declares the model's parameters, and its adapters if it has any.
-template <class Body> Tensor declare(const Model& model, const Body& body) {
-  return model.lora ? lora(*model.lora, body) : body();
-}
-
-} // namespace
-
 FlagGroup ModelFlags::group() {
   const auto setPrecision = [this](const std::string& name) {
     precision = std::array{f32, bf16, f16}[parseChoice(name, {"f32", "bf16", "f16"})];
@@ -95,8 +86,9 @@ void checkModelFits(const Model& model, const CompileOptions& options) {
   // A weight and, unless it is frozen, its gradient and Adam's two moments.
   const double bytesPerParameter = (model.lora ? 1 : 4) * sizeof(float);
   const auto [parameters, activationBytes] = model.size();
-  const TokenShape shape = model.shape();
-  const double tokens = static_cast<double>(shape.batch) * static_cast<double>(shape.seq);
+  const std::string batch = model.isLanguageModel()
+                                ? fmt::format("{} tokens", model.shape().batch * model.shape().seq)
+                                : fmt::format("{} samples", model.setting("batch"));
 
   // No layout does better than equal shares.
   const double least =
@@ -112,29 +104,34 @@ void checkModelFits(const Model& model, const CompileOptions& options) {
   const char* const ofGpu = offloads ? "GPU and host memory" : "GPU memory";
   if (bytes > available)
     throw InputError(fmt::format("the model needs at least {} of {} for {:.0f} parameters and "
-                                 "{:.0f} tokens a batch, but only {} is available; use a smaller "
+                                 "{} a batch, but only {} is available; use a smaller "
                                  "model, batch or sequence length",
-                                 formatBytes(bytes), isOnGpu ? ofGpu : "memory", parameters, tokens,
+                                 formatBytes(bytes), isOnGpu ? ofGpu : "memory", parameters, batch,
                                  formatBytes(available)));
 }
 
 Program compileTraining(const Model& model, CompileOptions options) {
   Graph graph;
-  const Tensor loss = declare(model, [&] { return model.loss(graph); });
+  const models::Task task = model.declareIn(graph);
   if (model.lora)
     freezeAllButAdapters(graph);
-  graph.minimize(loss, AdamW{.rate = kDefaultRate,
-                             .beta1 = kDefaultBeta1,
-                             .beta2 = kDefaultBeta2,
-                             .weightDecay = kDefaultWeightDecay,
-                             .clip = kDefaultClip});
+  graph.minimize(task.loss, AdamW{.rate = kDefaultRate,
+                                  .beta1 = kDefaultBeta1,
+                                  .beta2 = kDefaultBeta2,
+                                  .weightDecay = kDefaultWeightDecay,
+                                  .clip = kDefaultClip});
   options.metadata.merge(metadataOf(model));
+  // A language model's follow from its index checks, and its older checkpoints have none.
+  if (!model.isLanguageModel())
+    storeRanges(task.ranges, options.metadata);
   return compile(graph, options);
 }
 
-Program compileSampling(const Model& model, const CompileOptions& options) {
+Program compileSampling(Model model, const CompileOptions& options) {
+  model.set("batch", "1");
+  model.packsDocuments = false;
   Graph graph;
-  graph.output("logits", declare(model, [&] { return model.logits(graph, 1); }));
+  graph.output("logits", model.declareIn(graph).output);
   return compile(graph, options);
 }
 

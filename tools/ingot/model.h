@@ -39,6 +39,6 @@ void checkModelFits(const Model& model, const CompileOptions& options);
 Program compileTraining(const Model& model, CompileOptions options);
 
 /// "logits" from the "ids" of one sequence.
-Program compileSampling(const Model& model, const CompileOptions& options);
+Program compileSampling(Model model, const CompileOptions& options);
 
 } // namespace ingot::cli

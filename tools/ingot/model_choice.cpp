@@ -15,12 +15,15 @@ namespace {
 constexpr const char* kDefaultPreset = "gpt-tiny";
 constexpr double kSmallestAlpha = 1e-6;
 
+void checkSameFamily(const Model& model, const Model& trained) {
+  if (model.family() != trained.family())
+    throw InputError(fmt::format("the checkpoint is of {}, not {}; leave out --model", trained.name,
+                                 model.name));
+}
+
 /// Weights fit many a model that they were not trained for, such as one with other heads. Only what
 /// `--set` names may differ.
 void checkAgrees(const Model& model, const Model& trained, const std::set<std::string>& free) {
-  if (model.family != trained.family)
-    throw InputError(fmt::format("the checkpoint is of {}, not {}; leave out --model", trained.name,
-                                 model.name));
   const Metadata settings = model.settings();
   for (const auto& [key, value] : trained.settings()) {
     if (!free.contains(key) && !leavesWeightsAlone(key) && settings.at(key) != value)
@@ -56,7 +59,7 @@ std::vector<Flag> ModelChoice::flags() {
 std::vector<Flag> ModelChoice::trainingFlags() {
   return {
       {"--seq", "N", "Sequence length (default: the model's)", whole(seq, 1)},
-      {"--batch", "N", "Sequences in a micro-batch (default: the model's)", whole(batch, 1)},
+      {"--batch", "N", "Samples in a micro-batch (default: the model's)", whole(batch, 1)},
       {"--documents", "", "Packs documents; train and eval tell this from their data",
        toggle(documents), Arity::none},
       {"--from-scratch", "", "Takes a folder's model without its weights", toggle(fromScratch),
@@ -106,12 +109,15 @@ std::unique_ptr<Model> ModelChoice::named() const {
 void ModelChoice::chooseTokenizer(Model& model, const Model* trained,
                                   const Metadata& origin) const {
   if (!tokenizer.empty()) {
+    model.needText("--tokenizer");
     const Tokenizer chosen = Tokenizer::load(tokenizer);
     // The folder's other files, such as its chat template, are about its own tokenizer.
     if (model.tokenizer && model.tokenizer->fingerprint() != chosen.fingerprint())
       std::erase_if(model.files, [](const auto& file) { return file.first != "config.json"; });
     model.tokenizer = chosen;
   }
+  if (!model.isLanguageModel())
+    return;
   model.tokenizer = reconcile(model.tokenizer, Tokenizer::storedIn(origin),
                               trained && isFolder(trained->name) ? "the model" : "the checkpoint");
   if (trained && model.tokenizerFault.empty())
@@ -142,11 +148,20 @@ void ModelChoice::chooseLora(Model& model, const Model* trained) const {
 std::unique_ptr<Model> ModelChoice::model(const Metadata& origin) const {
   const std::unique_ptr<Model> trained = storedModel(origin);
   std::unique_ptr<Model> model = name.empty() && trained ? storedModel(origin) : named();
+  if (trained)
+    checkSameFamily(*model, *trained);
+  const bool hasSeq = model->settings().contains("seq");
+  if (seq && !hasSeq)
+    throw InputError(fmt::format("--seq does not apply to {}, which reads no sequences; its sizes "
+                                 "go after --set",
+                                 model->name));
+  if (documents)
+    model->needText("--documents");
   chooseTokenizer(*model, trained.get(), origin);
   chooseLora(*model, trained.get());
   model->packsDocuments = documents;
   // The weights may hold a vector for each position, so a shorter `--seq` keeps their length.
-  if (trained)
+  if (trained && hasSeq)
     model->set("seq", trained->settings().at("seq"));
   std::set<std::string> overridden;
   for (const std::string_view setting : settings) {
@@ -160,14 +175,15 @@ std::unique_ptr<Model> ModelChoice::model(const Metadata& origin) const {
   }
   if (seq) {
     model->window.reset();
-    if ((trained || namesFolder()) && *seq < model->shape().seq)
+    if (model->isLanguageModel() && (trained || namesFolder()) && *seq < model->shape().seq)
       model->window = seq;
     else
       model->set("seq", std::to_string(*seq));
   }
   if (batch)
     model->set("batch", std::to_string(*batch));
-  checkFits(model->tokenizer, model->vocabulary());
+  if (model->isLanguageModel())
+    checkFits(model->tokenizer, model->vocabulary());
   return model;
 }
 

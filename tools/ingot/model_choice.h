@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/cli/flag.h"
-#include "tools/ingot/zoo/zoo.h"
+#include "tools/ingot/zoo.h"
 
 #include <optional>
 #include <string>

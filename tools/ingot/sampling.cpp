@@ -49,6 +49,7 @@ void SampleFlags::check(const Model& model) const {
       throw InputError("--prompt, --temperature and --top-k need --sample N");
     return;
   }
+  model.needText("--sample");
   if (!model.tokenizerFault.empty())
     throw InputError(fmt::format("{}; to sample text, give a --tokenizer", model.tokenizerFault));
   const std::vector<int32_t> ids = promptTokens(prompt, model.tokenizer);

@@ -3,7 +3,7 @@
 
 #include "tools/cli/flag.h"
 #include "tools/cli/text.h"
-#include "tools/ingot/zoo/zoo.h"
+#include "tools/ingot/zoo.h"
 
 #include <ingot/trainer.h>
 

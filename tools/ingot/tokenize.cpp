@@ -5,7 +5,7 @@
 #include "tools/cli/run_flags.h"
 #include "tools/cli/text.h"
 #include "tools/ingot/commands.h"
-#include "tools/ingot/zoo/zoo.h"
+#include "tools/ingot/zoo.h"
 
 #include <fmt/format.h>
 #include <ingot/token_file.h>

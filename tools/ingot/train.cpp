@@ -38,9 +38,9 @@ public:
       sample_.check(*model);
       options = model_.options(step);
       checkModelFits(*model, options);
-      model->packsDocuments |= run.flags().data.holdsDocuments();
+      model->packsDocuments |= model->isLanguageModel() && run.flags().data.holdsDocuments();
     });
-    run.open(model->shape(), model->vocabulary(), model->tokenizer, model->tokenizerFault);
+    run.open(model->inputs());
 
     const auto start = std::chrono::steady_clock::now();
     std::optional<Program> program;

@@ -1,17 +1,15 @@
-// All that the tools know of models. A new family is one file here and one row in zoo.cpp.
+// A model of the zoo, with all else that the tools know of it.
 #pragma once
 
-#include <ingot/data.h>
-#include <ingot/graph.h>
+#include "tools/cli/data.h"
+
 #include <ingot/lora.h>
-#include <ingot/program.h>
-#include <ingot/tokenizer.h>
+#include <ingot/models/zoo.h>
 
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace ingot::cli {
 
@@ -23,33 +21,30 @@ struct ModelSize {
   double activationBytes = 0;
 };
 
-/// A member of a family of models.
-class Model {
+class Model : public models::ZooModel {
 public:
-  virtual ~Model() = default;
+  Model(ZooModel model, std::string name) : ZooModel(std::move(model)), name(std::move(name)) {}
 
-  /// `--set`, `--seq` and `--batch`. Throws an InputError for an unknown key or a bad value.
-  virtual void set(std::string_view key, std::string_view value) = 0;
-  /// Every key of `set`, with a value that it reads back exactly.
-  virtual Metadata settings() const = 0;
+  /// Throws an InputError that names `what`, a command or a flag, unless it is a language model.
+  void needText(std::string_view what) const;
+  /// Of a language model.
+  TokenShape shape() const;
+  int64_t vocabulary() const { return setting("vocab"); }
 
-  virtual TokenShape shape() const = 0;
-  virtual int64_t vocabulary() const = 0;
-  virtual ModelSize size() const = 0;
-
-  /// Declares the inputs of a micro-batch, and returns what training lowers.
-  virtual Tensor loss(Graph& graph) const = 0;
-  /// Declares the input "ids" of `batch` sequences, and returns their logits.
-  virtual Tensor logits(Graph& graph, int64_t batch) const = 0;
+  /// One that is a whole number.
+  int64_t setting(const std::string& key) const { return std::stoll(settings().at(key)); }
+  ModelSize size() const;
+  ModelInputs inputs() const;
+  /// With its window, documents and adapters.
+  models::Task declareIn(Graph& graph) const;
 
   /// That of the preset or the folder which it started from.
   std::string name;
-  std::string family;
   /// The length of the sequences that it is fed, where that is below its setting "seq".
   std::optional<int64_t> window;
   /// Without one, each byte is a token.
   std::optional<Tokenizer> tokenizer;
-  /// `loss` also declares the input "documents".
+  /// It also has the input "documents".
   bool packsDocuments = false;
   /// Why it has no tokenizer, if its ids are not bytes either.
   std::string tokenizerFault;
@@ -58,16 +53,6 @@ public:
   /// With an alpha.
   std::optional<LoraOptions> lora;
 };
-
-struct Family {
-  /// Programs and checkpoints hold this name and the model's settings, so neither may change.
-  std::string_view name;
-  std::vector<std::string_view> presets;
-  std::unique_ptr<Model> (*make)(std::string_view preset);
-};
-
-Family gptFamily();
-Family llamaFamily();
 
 /// "gpt-tiny, gpt-baby, ..."
 std::string presetNames();
@@ -79,7 +64,5 @@ std::unique_ptr<Model> presetModel(std::string_view name);
 Metadata metadataOf(const Model& model);
 /// Null for the metadata of a model that is not from the zoo.
 std::unique_ptr<Model> storedModel(const Metadata& metadata);
-
-double countParameters(const Graph& graph);
 
 } // namespace ingot::cli
