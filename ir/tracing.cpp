@@ -45,7 +45,43 @@ private:
   Trace result_;
 };
 
+/// The sizes of the axes that were merged into one axis of `value`.
+Dims factorsOf(Value value, int64_t axis) {
+  Operation* op = value.getDefiningOp();
+  if (auto transpose = mlir::dyn_cast_or_null<TransposeOp>(op))
+    return factorsOf(transpose.getX(), transpose.getOrder()[axis]);
+  if (mlir::isa_and_nonnull<CastOp>(op))
+    return factorsOf(op->getOperand(0), axis);
+  Dims factors;
+  int64_t rest = shapeOf(value)[axis];
+  if (auto reshape = mlir::dyn_cast_or_null<ReshapeOp>(op)) {
+    const int64_t inside = product(shapeOf(value).drop_front(axis + 1));
+    for (const int64_t stride : Layout::dense(shapeOf(reshape.getX())).strides) {
+      const int64_t inner = stride / inside;
+      if (stride % inside == 0 && inner > 1 && inner < rest && rest % inner == 0)
+        factors.push_back(std::exchange(rest, inner) / inner);
+    }
+  }
+  factors.push_back(rest);
+  return factors;
+}
+
 } // namespace
+
+LeftAxes LeftAxes::of(MatmulOp op) {
+  const ArrayRef<int64_t> shape = shapeOf(op.getLhs());
+  if (op.getLhs() == op.getRhs())
+    return {{shape.end()[-2]}, {shape.back()}};
+  const int64_t last = std::ssize(shape) - 1;
+  return {factorsOf(op.getLhs(), last - 1), factorsOf(op.getLhs(), last)};
+}
+
+Layout LeftAxes::layout(MatmulOp op) const {
+  Dims sizes(shapeOf(op).drop_back(2));
+  sizes.append(rows);
+  sizes.append(depth);
+  return Layout::dense(sizes);
+}
 
 std::optional<SmallVector<Access, 3>> operandAccesses(const Access& access) {
   Operation* op = access.value.getDefiningOp();
@@ -65,6 +101,8 @@ std::optional<SmallVector<Access, 3>> operandAccesses(const Access& access) {
       accesses.push_back({operand, access.at, access.foreign});
     else if (mlir::isa<ReduceOp>(op))
       accesses.push_back({operand, Layout::dense(access.at.sizes), access.foreign});
+    else if (auto matmul = mlir::dyn_cast<MatmulOp>(op); matmul && position == 0)
+      accesses.push_back({operand, LeftAxes::of(matmul).layout(matmul), true});
     else
       accesses.push_back({operand, Layout::dense(shapeOf(operand)), true});
   }

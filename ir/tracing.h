@@ -15,6 +15,18 @@ struct Access {
   bool foreign = false;
 };
 
+/// The axes over which a matmul reads its left operand, after those of the batch. Where that is a
+/// reshape, perhaps transposed, they are those from before it: the windows [N, H, W, 3, 3, C] of an
+/// image have an index map, which the matrix [N H W, 9 C] of a convolution has not.
+struct LeftAxes {
+  static LeftAxes of(MatmulOp op);
+  /// From the batch and these axes into the operand.
+  Layout layout(MatmulOp op) const;
+
+  Dims rows;
+  Dims depth;
+};
+
 /// What the op that defines `access.value` needs from its operands, in order, to compute those
 /// elements. Nothing if it is a view that does not compose with `access.at`.
 std::optional<SmallVector<Access, 3>> operandAccesses(const Access& access);

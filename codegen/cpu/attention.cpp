@@ -5,72 +5,74 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-constexpr int64_t kTileSide = 64;
-constexpr int64_t kStretchTiles = 4;
-/// The widest vector of any target.
-constexpr int64_t kSideMultiple = 16;
-/// One draw gives the dropout bits of this many keys.
-constexpr int64_t kKeysPerDraw = 4;
+/// Whole register tiles both ways, on every target.
+constexpr int64_t kTileSide = 96;
+/// The widest strip or register tile of any target.
+constexpr int64_t kSideMultiple = 32;
+constexpr int64_t kLineElements = kCacheLine / sizeof(float);
 
 // The axes of q, k and v, and those of the bias and the mask.
 enum : uint8_t { kBatch, kTime, kHead, kSize };
 enum : uint8_t { kScoreHead = 1, kScoreQuery, kScoreKey };
 
-int64_t tileSide(int64_t size) {
-  return std::min<int64_t>(kTileSide, llvm::alignTo(size, kSideMultiple));
+Blocks tilesOf(int64_t size) {
+  return {size, std::min<int64_t>(kTileSide, llvm::alignTo(size, kSideMultiple))};
 }
 
-Range rangeOf(int64_t axis, int64_t size, Val begin, int64_t count) {
-  return {axis, size, begin, begin + count, size % count != 0};
+Range rangeOf(int64_t axis, const Blocks& tiles, Val begin) {
+  return {axis, tiles.size, begin, tiles.end(begin)};
+}
+
+/// Two vectors divide the usual head sizes, and the sums take three quarters of the registers.
+Tile registerTile(const Target& target) {
+  return {.rows = target.registers > 16 ? 8 : 6, .vectors = 2};
 }
 
 } // namespace
 
 AttentionTiles::AttentionTiles(KernelBuilder& k, const AttentionProblem& problem)
-    : tileQueries(tileSide(problem.queries)), tileKeys(tileSide(problem.keys)),
-      stretches{problem.queries,
-                tileQueries *
-                    std::min(kStretchTiles, llvm::divideCeilSigned(problem.queries, tileQueries))},
-      k_(k), problem_(problem) {
+    : queries(tilesOf(problem.queries)), keys(tilesOf(problem.keys)), k_(k), problem_(problem),
+      tile_(registerTile(k.target)), upcoming_(k) {
   Evaluator uniform(k);
   for (auto [word, value] : llvm::zip(key_, k.kernel.randomKey))
-    word = uniform[value];
+    word = k.firstLane(uniform[value]);
   firstHead_ = problem.firstHead
                    ? resize(k.firstLane(uniform[k.kernel.input(problem.firstHead)]), k.getI64Type())
                    : k.index(0);
 }
 
 Matrix AttentionTiles::allocate(int64_t rows, int64_t columns) {
-  return {k_.scratch(padded(rows) * padded(columns)), padded(columns)};
+  return allocate(1, rows, columns).first;
 }
 
-AttentionTiles::PerTile AttentionTiles::allocatePerTile(int64_t rows, int64_t columns) {
-  return {allocate(stretches.block / tileQueries * padded(rows), columns), padded(rows)};
+AttentionTiles::Stack AttentionTiles::allocate(int64_t count, int64_t rows, int64_t columns) {
+  // An odd number of cache lines spreads a column over all sets of L1.
+  const int64_t pitch = (llvm::divideCeilSigned(columns, kLineElements) | 1) * kLineElements;
+  // Packing writes whole squares, and products whole register tiles.
+  const int64_t height = llvm::alignTo(llvm::alignTo(rows, k_.lanes), tile_.rows);
+  return {{k_.scratch(count * height * pitch), pitch}, height};
 }
 
-void AttentionTiles::forTiles(Val begin, llvm::function_ref<void(Val, Val)> body) {
-  k_.forRange(begin, stretches.end(begin), tileQueries,
-              [&](Val query) { body((query - begin) / tileQueries, query); });
+void AttentionTiles::clear(const Matrix& matrix, Num begin, Num end) {
+  k_.forRange(k_.index(begin) * matrix.rowStride, k_.index(end) * matrix.rowStride, k_.lanes,
+              [&](Val i) { k_.store(matrix.start + i, k_.constant(0)); });
 }
 
-void AttentionTiles::forKeyTiles(Val begin, bool skipHidden, llvm::function_ref<void(Val)> body) {
-  k_.forRange(0, problem_.causal && skipHidden ? stretches.end(begin) : k_.index(problem_.keys),
-              tileKeys, body);
+void AttentionTiles::forTiles(Val begin, Val end, llvm::function_ref<void(Val, Val)> body) {
+  k_.forRange(begin, end, queries.block,
+              [&](Val query) { body((query - begin) / queries.block, query); });
 }
 
-void AttentionTiles::unlessHidden(const TilePlace& place, llvm::function_ref<void()> body) {
-  if (problem_.causal)
-    k_.when(place.key < place.query + tileQueries, body);
-  else
-    body();
+Val AttentionTiles::isVisible(const TilePlace& place) {
+  return problem_.causal ? place.key <= place.query : Num(1).as(k_, k_.getI1Type());
 }
 
-void AttentionTiles::load(mlir::Value operand, Val batch, Val head, Val time, int64_t count,
+void AttentionTiles::load(mlir::Value operand, Val batch, Val head, const Blocks& times, Val time,
                           const Matrix& to, double factor) {
-  const llvm::ArrayRef<int64_t> shape = ir::shapeOf(operand);
+  const int64_t size = ir::shapeOf(operand)[kSize];
   const Evaluator ofHead = Evaluator(k_).at(kBatch, batch).at(kHead, head);
-  Range rows = rangeOf(kTime, shape[kTime], time, count);
-  Range columns = {kSize, shape[kSize], k_.index(0), k_.index(shape[kSize])};
+  Range rows = rangeOf(kTime, times, time);
+  Range columns = {kSize, size, k_.index(0), k_.index(size)};
   Matrix packed = to;
   if (to.columnStride != 1) {
     std::swap(rows, columns);
@@ -81,47 +83,97 @@ void AttentionTiles::load(mlir::Value operand, Val batch, Val head, Val time, in
   });
 }
 
-void AttentionTiles::storeTransposed(mlir::Value result, const TilePlace& place, const Matrix& from,
-                                     llvm::function_ref<Val(Val)> factor) {
+void AttentionTiles::store(mlir::Value result, Val batch, Val head, const Blocks& times, Val time,
+                           const Matrix& from, llvm::function_ref<Val(Val)> factor) {
   const Store* store = k_.kernel.storeOf(result);
   if (!store)
     return;
   const int64_t size = ir::shapeOf(result)[kSize];
-  const Evaluator ofHead = Evaluator(k_).at(kBatch, place.batch).at(kHead, place.head);
-  k_.forRange(0, tileQueries, k_.lanes, [&](Val column) {
-    const Val scale = factor(column);
-    k_.forVectors(k_.index(0), k_.index(size), size, [&](Val first, Mask mask) {
-      Vals square;
-      for (int64_t lane = 0; lane < k_.lanes; ++lane)
-        square.push_back(k_.load(from.at(first + lane, column)) * scale);
-      k_.transpose(square);
-      for (int64_t lane = 0; lane < k_.lanes; ++lane) {
-        const Val query = place.query + column + lane;
-        auto write = [&] {
-          ofHead.at(kTime, query).along(kSize, first, mask).storeReal(*store, square[lane]);
-        };
-        if (problem_.queries % tileQueries == 0)
-          write();
-        else
-          k_.when(query < problem_.queries, write);
-      }
+  k_.forRange(0, times.length(time), 1, [&](Val row) {
+    const Evaluator line = Evaluator(k_).at({batch, time + row, head});
+    const Val scale = factor ? factor(row) : Val();
+    k_.forVectors(k_.index(0), k_.index(size), size, [&](Val column, Mask mask) {
+      const Val vector = k_.load(from.at(row, column));
+      line.along(kSize, column, mask).storeReal(*store, scale ? vector * scale : vector);
     });
   });
 }
 
-void AttentionTiles::fill(const Matrix& matrix, Num rows, double value) {
-  k_.forRange(0, k_.index(rows) * matrix.rowStride, k_.lanes,
-              [&](Val i) { k_.store(matrix.start + i, k_.constant(value)); });
+void AttentionTiles::expect(mlir::Value tensor, Val batch, Val head, Val time) {
+  const Footprint tile = {Evaluator(k_).at({batch, time, head}),
+                          {kTime, kSize},
+                          {tilesOf(ir::shapeOf(tensor)[kTime]).block, ir::shapeOf(tensor)[kSize]}};
+  if (const Store* store = k_.kernel.storeOf(tensor))
+    upcoming_.pushStore(tile, *store);
+  if (const mlir::Value input = k_.kernel.input(tensor))
+    upcoming_.pushLoads(tile, input);
 }
 
-void AttentionTiles::computeScores(const Matrix& scores, const Matrix& keys, const Matrix& queries,
-                                   const TilePlace& place) {
-  multiply(k_, scores, keys, queries, tileKeys, tileQueries, problem_.size, false);
+Val AttentionTiles::keysSeenBy(const TilePlace& place, Val count) {
+  const Val existing = keys.length(place.key);
+  return problem_.causal ? atMost(existing, count + (place.query - place.key)) : existing;
+}
+
+void AttentionTiles::forPanels(int64_t size, llvm::function_ref<void(Val, Tile)> body) {
+  const int64_t vectors = llvm::divideCeilSigned(size, k_.lanes);
+  const int64_t rest = vectors % tile_.vectors;
+  const int64_t whole = (vectors - rest) * k_.lanes;
+  k_.forRange(0, whole, tile_.vectors * k_.lanes, [&](Val column) { body(column, tile_); });
+  if (rest > 0)
+    body(k_.index(whole), {tile_.rows, rest});
+}
+
+void AttentionTiles::multiplyPairs(const Matrix& pairs, const Matrix& byKey, const Matrix& byQueryT,
+                                   int64_t size, const TilePlace& place) {
+  const int64_t width = tile_.vectors * k_.lanes;
+  const Val accumulates = Num(0).as(k_, k_.getI1Type());
+  k_.forRange(0, queries.length(place.query), width, [&](Val column) {
+    const Matrix right = byQueryT.from(0, column);
+    k_.forRange(0, keysSeenBy(place, column + width), tile_.rows, [&](Val row) {
+      const Matrix target = pairs.from(row, column);
+      multiplyTile(k_, tile_, target, byKey.from(row, 0), right, size, accumulates, upcoming_);
+    });
+  });
+}
+
+void AttentionTiles::addToQueries(const Matrix& sums, const Matrix& pairs, const Matrix& byKey,
+                                  int64_t size, const TilePlace& place) {
+  const Val accumulates = place.key != 0;
+  forPanels(size, [&](Val column, Tile tile) {
+    const Matrix right = byKey.from(0, column);
+    k_.forRange(0, queries.length(place.query), tile.rows, [&](Val row) {
+      const Val terms = keysSeenBy(place, row + tile.rows);
+      const Matrix target = sums.from(row, column);
+      multiplyTile(k_, tile, target, pairs.transposed().from(row, 0), right, terms, accumulates,
+                   upcoming_);
+    });
+  });
+}
+
+void AttentionTiles::addToKeys(const Matrix& sums, const Matrix& pairs, const Matrix& byQuery,
+                               int64_t size, const TilePlace& place) {
+  const Val accumulates = Num(1).as(k_, k_.getI1Type());
+  const Val count = queries.length(place.query);
+  forPanels(size, [&](Val column, Tile tile) {
+    k_.forRange(0, keys.length(place.key), tile.rows, [&](Val row) {
+      const Val first = problem_.causal ? atLeast(row + (place.key - place.query), 0) : k_.index(0);
+      const Val terms = count - first;
+      const Matrix target = sums.from(row, column);
+      const Matrix left = pairs.from(row, first);
+      multiplyTile(k_, tile, target, left, byQuery.from(first, column), terms, accumulates,
+                   upcoming_);
+    });
+  });
+}
+
+void AttentionTiles::computeScores(const Matrix& scores, const Matrix& byKey,
+                                   const Matrix& byQueryT, const TilePlace& place) {
+  multiplyPairs(scores, byKey, byQueryT, problem_.size, place);
   auto adjust = [&](mlir::Value operand, llvm::function_ref<Val(Val score, Val element)> rule) {
     if (!operand)
       return;
-    const Range rows = rangeOf(kScoreKey, problem_.keys, place.key, tileKeys);
-    const Range columns = rangeOf(kScoreQuery, problem_.queries, place.query, tileQueries);
+    const Range rows = rangeOf(kScoreKey, keys, place.key);
+    const Range columns = rangeOf(kScoreQuery, queries, place.query);
     pack(k_, Evaluator(k_).at({place.batch, place.head}), k_.kernel.input(operand), rows, columns,
          [&](Val row, Val column, Val element) {
            const Pointer score = scores.at(row, column);
@@ -132,37 +184,55 @@ void AttentionTiles::computeScores(const Matrix& scores, const Matrix& keys, con
   adjust(problem_.mask, [](Val score, Val seen) { return select(seen != 0, score, -HUGE_VAL); });
 }
 
-AttentionTiles::Lanes AttentionTiles::lanesAt(const TilePlace& place, Val column) {
+void AttentionTiles::forStrips(const Matrix& scores, const TilePlace& place,
+                               llvm::ArrayRef<Matrix> outputs,
+                               llvm::function_ref<void(const Strip&)> body) {
   const mlir::Type i32 = k_.getI32Type();
-  const Val first = place.query + column;
-  const Val lastKey = problem_.causal ? k_.ramp(first - place.key, 1, i32)
-                                      : k_.ramp(k_.index(problem_.keys - 1) - place.key, 0, i32);
-  const Val exists = k_.firstLanes(k_.index(problem_.queries) - first);
-  const Val counter =
-      (place.batch * problem_.allHeads + firstHead_ + place.head) * problem_.queries + first;
-  return {select(exists, lastKey, -1), k_.ramp(counter, 1, i32)};
+  const Val existing = keys.length(place.key);
+  k_.withLanes(tile_.vectors * k_.lanes, [&] {
+    k_.forRange(0, queries.length(place.query), k_.lanes, [&](Val column) {
+      const Val rows = (keysSeenBy(place, column + k_.lanes) + (kKeysPerDraw - 1)) & -kKeysPerDraw;
+      Val seen = k_.ramp(existing, 0, i32);
+      if (problem_.causal)
+        seen = atMost(seen, k_.ramp(column + 1 + (place.query - place.key), 1, i32));
+      k_.forRange(keysSeenBy(place, column + 1), rows, 1, [&](Val row) {
+        const Pointer score = scores.at(row, column);
+        const Val isSeen = k_.ramp(row, 0, i32) < seen;
+        k_.store(score, select(isSeen, k_.load(score), -HUGE_VAL));
+      });
+      body({column, rows});
+      if (problem_.causal)
+        k_.forRange(rows, existing, 1, [&](Val row) {
+          for (const Matrix& output : outputs)
+            k_.store(output.at(row, column), k_.constant(0));
+        });
+    });
+  });
 }
 
-Val AttentionTiles::isVisible(const Lanes& lanes, Val row) {
-  return k_.splat(resize(row, k_.getI32Type())) <= lanes.lastKey;
-}
-
-Val AttentionTiles::foldKeys(const TilePlace& place, const Lanes& lanes, Val initial,
+Val AttentionTiles::foldKeys(const TilePlace& place, const Strip& strip, Val initial,
                              llvm::function_ref<Val(Val, Val, Keep)> body) {
   const double dropout = problem_.dropout;
-  const Vals last = k_.fold(0, tileKeys, kKeysPerDraw, {initial}, [&](Val first, Vals carried) {
-    Words words;
-    if (dropout > 0)
-      words = threefry(
-          key_, {lanes.counter, k_.ramp((place.key + first) / kKeysPerDraw, 0, k_.getI32Type())});
+  if (dropout == 0)
+    return k_
+        .fold(0, strip.rows, 1, {initial},
+              [&](Val row, const Vals& carried) {
+                return Vals{body(row, carried.front(), std::identity())};
+              })
+        .front();
+
+  const mlir::Type i32 = k_.getI32Type();
+  const Val head = place.batch * problem_.allHeads + firstHead_ + place.head;
+  const Val counter = k_.ramp(head * problem_.queries + place.query + strip.column, 1, i32);
+  const Words key = {k_.splat(key_[0]), k_.splat(key_[1])};
+  const Vals last = k_.fold(0, strip.rows, kKeysPerDraw, {initial}, [&](Val first, Vals carried) {
+    const Words words =
+        threefry(key, {counter, k_.ramp((place.key + first) / kKeysPerDraw, 0, i32)});
     for (int64_t i = 0; i < kKeysPerDraw; ++i) {
-      Val kept;
-      if (dropout > 0)
-        kept = (i % 2 == 0 ? words[i / 2] & 0xFFFF : words[i / 2] >> 16) >=
-               std::round(65536 * dropout);
-      carried.front() = body(first + i, carried.front(), [&](Val x) {
-        return kept ? select(kept, x * (1 / (1 - dropout)), 0) : x;
-      });
+      const Val bits = i % 2 == 0 ? words[i / 2] & 0xFFFF : words[i / 2] >> 16;
+      const Val kept = bits >= std::round(65536 * dropout);
+      carried.front() = body(first + i, carried.front(),
+                             [&](Val x) { return select(kept, x * (1 / (1 - dropout)), 0); });
     }
     return carried;
   });

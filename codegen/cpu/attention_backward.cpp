@@ -1,6 +1,9 @@
 // The gradients of attention. A task takes one key head of one sequence with all the query heads
 // that share it, so it alone adds to those keys' and values' gradients, in a fixed order, and each
 // tile of scores is computed once for all three gradients.
+//
+// Where that leaves cores idle, n tasks share a head: each owns every nth tile of queries and of
+// keys. Both owners of a tile of scores then compute it, and every sum keeps its order.
 
 #include "codegen/cpu/attention.h"
 #include "codegen/cpu/emitters.h"
@@ -9,110 +12,190 @@
 namespace ingot::codegen::cpu {
 namespace {
 
+/// The tiles of queries that share each packed tile of keys and values, and with it stay in L2.
+constexpr int64_t kStretchTiles = 2;
+
+// What a tile takes, in products.
+constexpr double kScoresCost = 2.5;
+constexpr double kQueriesCost = 1;
+constexpr double kKeysCost = 2;
+
+/// The number of tasks to a head with the least estimated time.
+int64_t chooseOwners(int64_t heads, int64_t tiles, int64_t cores) {
+  auto time = [&](int64_t owners) {
+    const double share =
+        static_cast<double>(llvm::divideCeil(tiles, owners)) / static_cast<double>(tiles);
+    const double task = share * ((2 - share) * kScoresCost + kQueriesCost + kKeysCost);
+    return task * static_cast<double>(llvm::divideCeil(heads * owners, cores));
+  };
+  int64_t best = 1;
+  for (int64_t owners = 2; owners <= std::min(tiles, cores); ++owners)
+    if (time(owners) < time(best))
+      best = owners;
+  return best;
+}
+
 class Backward {
 public:
   Backward(KernelBuilder& k, ir::AttentionGradOp op)
       : k_(k), op_(op), problem_(op), tiles_(k, problem_),
-        paddedKeys_(llvm::alignTo(problem_.keys, tiles_.tileKeys)),
-        queriesT_(tiles_.allocatePerTile(problem_.size, tiles_.tileQueries)),
-        dOutT_(tiles_.allocatePerTile(problem_.valueSize, tiles_.tileQueries)),
-        dQueriesT_(tiles_.allocatePerTile(problem_.size, tiles_.tileQueries)),
-        queries_(tiles_.allocatePerTile(tiles_.tileQueries, problem_.size)),
-        dOut_(tiles_.allocatePerTile(tiles_.tileQueries, problem_.valueSize)),
-        lse_(tiles_.allocatePerTile(1, tiles_.tileQueries)),
-        delta_(tiles_.allocatePerTile(1, tiles_.tileQueries)),
-        keys_(tiles_.allocate(tiles_.tileKeys, problem_.size)),
-        values_(tiles_.allocate(tiles_.tileKeys, problem_.valueSize)),
-        weights_(tiles_.allocate(tiles_.tileKeys, tiles_.tileQueries)),
-        dScores_(tiles_.allocate(tiles_.tileKeys, tiles_.tileQueries)),
-        dKeys_(tiles_.allocate(paddedKeys_, problem_.size)),
-        dValues_(tiles_.allocate(paddedKeys_, problem_.valueSize)),
+        owners_(chooseOwners(problem_.batch * problem_.groups,
+                             std::min(tiles_.queries.count(), tiles_.keys.count()),
+                             k.target.cores)),
+        stretch_(owners_ > 1 ? 1 : std::min(kStretchTiles, tiles_.queries.count())),
+        ownKeyTiles_(llvm::divideCeilSigned(tiles_.keys.count(), owners_)),
+        stretches_{problem_.queries, stretch_ * tiles_.queries.block},
+        queriesT_(tiles_.allocate(stretch_, problem_.size, tiles_.queries.block)),
+        dOutT_(tiles_.allocate(stretch_, problem_.valueSize, tiles_.queries.block)),
+        queries_(tiles_.allocate(stretch_, tiles_.queries.block, problem_.size)),
+        dOut_(tiles_.allocate(stretch_, tiles_.queries.block, problem_.valueSize)),
+        dQueries_(tiles_.allocate(stretch_, tiles_.queries.block, problem_.size)),
+        lse_(tiles_.allocate(stretch_, tiles_.queries.block)),
+        delta_(tiles_.allocate(stretch_, tiles_.queries.block)),
+        keys_(tiles_.allocate(tiles_.keys.block, problem_.size)),
+        values_(tiles_.allocate(tiles_.keys.block, problem_.valueSize)),
+        weights_(tiles_.allocate(tiles_.keys.block, tiles_.queries.block)),
+        dScores_(tiles_.allocate(tiles_.keys.block, tiles_.queries.block)),
+        dKeys_(tiles_.allocate(ownKeyTiles_, tiles_.keys.block, problem_.size)),
+        dValues_(tiles_.allocate(ownKeyTiles_, tiles_.keys.block, problem_.valueSize)),
         dBias_(k.kernel.storeOf(op.getDBias())) {}
 
   int64_t run() {
-    const ir::Dims tasks = {problem_.batch, problem_.groups};
-    const Vals task = k_.unflatten(k_.task(), tasks);
-    batch_ = task[0];
-    group_ = task[1];
-    tiles_.fill(dKeys_, paddedKeys_, 0);
-    tiles_.fill(dValues_, paddedKeys_, 0);
-    const int64_t sharing = problem_.heads / problem_.groups;
-    k_.forRange(0, sharing, 1, [&](Val member) {
-      k_.forRange(0, problem_.queries, tiles_.stretches.block,
-                  [&](Val begin) { addStretch(group_ * sharing + member, begin); });
+    owner_ = k_.task() % owners_;
+    for (const AttentionTiles::Stack& sums : {dKeys_, dValues_})
+      tiles_.clear(sums.first, 0, ownKeyTiles_ * sums.rows);
+    const int64_t count = problem_.heads / problem_.groups * stretches_.count();
+    const Val first = k_.task() / owners_ * count;
+    k_.forRange(0, count, 1, [&](Val number) {
+      addStretch(stretchAt(first + number), stretchAt(first + number + 1), number == count - 1);
     });
-    storeForKeys(op_.getDK(), dKeys_);
-    storeForKeys(op_.getDV(), dValues_);
-    return ir::product(tasks);
+    return problem_.batch * problem_.groups * owners_;
   }
 
 private:
-  void addStretch(Val head, Val begin) {
-    tiles_.forTiles(begin, [&](Val tile, Val query) { loadQueries(tile, head, query); });
-    // The bias's gradient needs its zeros too, so with one no tile is skipped.
-    tiles_.forKeyTiles(begin, !dBias_, [&](Val key) {
-      tiles_.load(problem_.k, batch_, group_, key, tiles_.tileKeys, keys_);
-      tiles_.load(problem_.v, batch_, group_, key, tiles_.tileKeys, values_);
-      tiles_.forTiles(begin, [&](Val tile, Val query) {
-        const TilePlace place = {batch_, head, query, key};
-        if (dBias_)
-          addTile(tile, place);
-        else
-          tiles_.unlessHidden(place, [&] { addTile(tile, place); });
+  /// The queries [begin, end) of one head, and the key head that serves it.
+  struct Stretch {
+    Val batch, head, group, begin, end;
+  };
+
+  Stretch stretchAt(Val number) {
+    const Vals place = k_.unflatten(number, {problem_.batch, problem_.heads, stretches_.count()});
+    const Val group = place[1] / (problem_.heads / problem_.groups);
+    const Val begin = stretches_.begin(place[2]);
+    return {place[0], place[1], group, begin, stretches_.end(begin)};
+  }
+
+  Val owns(const Blocks& tiles, Val first) const { return first / tiles.block % owners_ == owner_; }
+  /// Where the sums of one of the task's own tiles of keys are.
+  Val slotOf(Val key) const { return key / (owners_ * tiles_.keys.block); }
+
+  /// The task's last stretch sees all keys, and completes their gradients.
+  void addStretch(const Stretch& stretch, const Stretch& next, Val isLast) {
+    const Val ownsQueries = owns(tiles_.queries, stretch.begin);
+    tiles_.forTiles(stretch.begin, stretch.end,
+                    [&](Val tile, Val query) { loadQueries(stretch, tile, query); });
+    tiles_.expectNothing();
+    expectKeys(next, {problem_.v, problem_.k}, k_.index(0));
+    expectQueries(next, {op_.getDOut(), problem_.q});
+    expectQueries(stretch, {op_.getDQ()});
+
+    // The bias's gradient needs its zeros too.
+    const Val endKey = problem_.causal && !dBias_ ? stretch.end : k_.index(problem_.keys);
+    k_.forRange(0, endKey, tiles_.keys.block, [&](Val key) {
+      const Val ownsKeys = owns(tiles_.keys, key);
+      k_.when(ownsQueries | ownsKeys, [&] {
+        const Val nextKey = key + select(ownsQueries, k_.index(1), owners_) * tiles_.keys.block;
+        k_.when(nextKey < endKey, [&] { expectKeys(stretch, {problem_.v, problem_.k}, nextKey); });
+        const Val completes = isLast & ownsKeys;
+        k_.when(completes, [&] { expectKeys(stretch, {op_.getDV(), op_.getDK()}, key); });
+        addKeys(stretch, key, ownsQueries);
+        k_.when(completes, [&] { storeKeyGradients(stretch, key); });
       });
     });
-    tiles_.forTiles(begin, [&](Val tile, Val query) {
-      tiles_.storeTransposed(op_.getDQ(), {batch_, head, query, {}}, dQueriesT_[tile],
-                             [&](Val) { return k_.constant(problem_.scale); });
+    k_.when(ownsQueries, [&] {
+      tiles_.forTiles(stretch.begin, stretch.end, [&](Val tile, Val query) {
+        tiles_.store(op_.getDQ(), stretch.batch, stretch.head, tiles_.queries, query,
+                     dQueries_[tile], [&](Val) { return k_.constant(problem_.scale); });
+      });
     });
   }
 
-  Mask existingQueries(Val first) { return k_.firstLanes(k_.index(problem_.queries) - first); }
+  void expectKeys(const Stretch& of, llvm::ArrayRef<mlir::Value> tensors, Val key) {
+    for (const mlir::Value tensor : tensors)
+      tiles_.expect(tensor, of.batch, of.group, key);
+  }
 
-  void loadQueries(Val tile, Val head, Val query) {
-    const int64_t count = tiles_.tileQueries;
-    tiles_.load(problem_.q, batch_, head, query, count, queries_[tile], problem_.scale);
-    tiles_.load(problem_.q, batch_, head, query, count, queriesT_[tile].transposed(),
-                problem_.scale);
-    tiles_.load(op_.getDOut(), batch_, head, query, count, dOut_[tile]);
-    tiles_.load(op_.getDOut(), batch_, head, query, count, dOutT_[tile].transposed());
-    tiles_.fill(dQueriesT_[tile], dQueriesT_.rows, 0);
-    k_.forRange(0, count, k_.lanes, [&](Val column) {
+  void expectQueries(const Stretch& of, llvm::ArrayRef<mlir::Value> tensors) {
+    tiles_.forTiles(of.begin, of.end, [&](Val, Val query) {
+      for (const mlir::Value tensor : tensors)
+        tiles_.expect(tensor, of.batch, of.head, query);
+    });
+  }
+
+  void addKeys(const Stretch& stretch, Val key, Val ownsQueries) {
+    tiles_.load(problem_.k, stretch.batch, stretch.group, tiles_.keys, key, keys_);
+    tiles_.load(problem_.v, stretch.batch, stretch.group, tiles_.keys, key, values_);
+    tiles_.forTiles(stretch.begin, stretch.end, [&](Val tile, Val query) {
+      const TilePlace place = {stretch.batch, stretch.head, query, key};
+      k_.when(tiles_.isVisible(place), [&] { addTile(tile, place, ownsQueries); });
+      if (dBias_)
+        k_.when(ownsQueries, [&] { storeBiasGradient(place); });
+    });
+  }
+
+  void storeKeyGradients(const Stretch& stretch, Val key) {
+    const Val slot = slotOf(key);
+    tiles_.store(op_.getDK(), stretch.batch, stretch.group, tiles_.keys, key, dKeys_[slot]);
+    tiles_.store(op_.getDV(), stretch.batch, stretch.group, tiles_.keys, key, dValues_[slot]);
+  }
+
+  /// Runs `body` for each vector of the queries in the tile from `query` on.
+  void forQueries(Val query, llvm::function_ref<void(Val column, Val first, Mask mask)> body) {
+    k_.forRange(0, tiles_.queries.length(query), k_.lanes, [&](Val column) {
       const Val first = query + column;
-      Evaluator point =
-          Evaluator(k_).at({batch_, first, head}).along(1, first, existingQueries(first));
-      k_.store(lse_[tile].at(0, column), point[k_.kernel.input(op_.getLse())]);
-      k_.store(delta_[tile].at(0, column), point[k_.kernel.input(op_.getDelta())]);
+      body(column, first, k_.firstLanes(k_.index(problem_.queries) - first));
     });
   }
 
-  void addTile(Val tile, const TilePlace& place) {
-    const int64_t keys = tiles_.tileKeys;
-    const int64_t queries = tiles_.tileQueries;
+  void loadQueries(const Stretch& stretch, Val tile, Val query) {
+    auto load = [&](mlir::Value operand, const Matrix& to, const Matrix& toT, double factor) {
+      tiles_.load(operand, stretch.batch, stretch.head, tiles_.queries, query, to, factor);
+      tiles_.load(operand, stretch.batch, stretch.head, tiles_.queries, query, toT.transposed(),
+                  factor);
+    };
+    load(problem_.q, queries_[tile], queriesT_[tile], problem_.scale);
+    load(op_.getDOut(), dOut_[tile], dOutT_[tile], 1);
+    forQueries(query, [&](Val column, Val first, Mask mask) {
+      Evaluator point =
+          Evaluator(k_).at({stretch.batch, first, stretch.head}).along(1, first, mask);
+      k_.store(lse_.at(tile, column), point[k_.kernel.input(op_.getLse())]);
+      k_.store(delta_.at(tile, column), point[k_.kernel.input(op_.getDelta())]);
+    });
+  }
+
+  void addTile(Val tile, const TilePlace& place, Val ownsQueries) {
     tiles_.computeScores(weights_, keys_, queriesT_[tile], place);
-    multiply(k_, dScores_, values_, dOutT_[tile], keys, queries, problem_.valueSize, false);
-    k_.forRange(0, queries, k_.lanes,
-                [&](Val column) { differentiateSoftmax(tile, place, column); });
-    multiply(k_, dValues_.from(place.key, 0), weights_, dOut_[tile], keys,
-             tiles_.padded(problem_.valueSize), queries, true);
-    multiply(k_, dKeys_.from(place.key, 0), dScores_, queries_[tile], keys,
-             tiles_.padded(problem_.size), queries, true);
-    multiply(k_, dQueriesT_[tile], keys_.transposed(), dScores_, problem_.size, queries, keys,
-             true);
-    if (dBias_)
-      storeBiasGradient(place);
+    tiles_.multiplyPairs(dScores_, values_, dOutT_[tile], problem_.valueSize, place);
+    tiles_.forStrips(
+        weights_, place, {weights_, dScores_},
+        [&](const AttentionTiles::Strip& strip) { differentiateSoftmax(tile, place, strip); });
+    k_.when(owns(tiles_.keys, place.key), [&] {
+      const Val slot = slotOf(place.key);
+      tiles_.addToKeys(dValues_[slot], weights_, dOut_[tile], problem_.valueSize, place);
+      tiles_.addToKeys(dKeys_[slot], dScores_, queries_[tile], problem_.size, place);
+    });
+    k_.when(ownsQueries,
+            [&] { tiles_.addToQueries(dQueries_[tile], dScores_, keys_, problem_.size, place); });
   }
 
   /// From the scores and the weights' gradient to the weights and the scores' gradient.
-  void differentiateSoftmax(Val tile, const TilePlace& place, Val column) {
-    const AttentionTiles::Lanes lanes = tiles_.lanesAt(place, column);
-    const Val lse = k_.load(lse_[tile].at(0, column));
-    const Val delta = k_.load(delta_[tile].at(0, column));
-    tiles_.foldKeys(place, lanes, lse, [&](Val row, Val unused, AttentionTiles::Keep keep) {
-      const Pointer weight = weights_.at(row, column);
-      const Pointer dScore = dScores_.at(row, column);
-      const Val visible = tiles_.isVisible(lanes, row);
-      const Val probability = select(visible, exp(k_.load(weight) - lse), 0);
+  void differentiateSoftmax(Val tile, const TilePlace& place, const AttentionTiles::Strip& strip) {
+    const Val lse = k_.load(lse_.at(tile, strip.column));
+    const Val delta = k_.load(delta_.at(tile, strip.column));
+    tiles_.foldKeys(place, strip, lse, [&](Val row, Val unused, AttentionTiles::Keep keep) {
+      const Pointer weight = weights_.at(row, strip.column);
+      const Pointer dScore = dScores_.at(row, strip.column);
+      const Val probability = exp(k_.load(weight) - lse);
       k_.store(weight, keep(probability));
       k_.store(dScore, probability * (keep(k_.load(dScore)) - delta));
       return unused;
@@ -120,28 +203,14 @@ private:
   }
 
   void storeBiasGradient(const TilePlace& place) {
-    const Val end = atMost(place.key + tiles_.tileKeys, problem_.keys);
-    k_.forRange(0, tiles_.tileQueries, k_.lanes, [&](Val column) {
-      const Val first = place.query + column;
-      const Mask mask = existingQueries(first);
-      k_.forRange(place.key, end, 1, [&](Val key) {
+    const Val visible = tiles_.isVisible(place);
+    forQueries(place.query, [&](Val column, Val first, Mask mask) {
+      k_.forRange(0, tiles_.keys.length(place.key), 1, [&](Val row) {
+        const Val gradient = select(visible, k_.load(dScores_.at(row, column)), 0);
         Evaluator(k_)
-            .at({place.batch, place.head, first, key})
+            .at({place.batch, place.head, first, place.key + row})
             .along(2, first, mask)
-            .storeReal(*dBias_, k_.load(dScores_.at(key - place.key, column)));
-      });
-    });
-  }
-
-  void storeForKeys(mlir::Value result, const Matrix& from) {
-    const Store* store = k_.kernel.storeOf(result);
-    if (!store)
-      return;
-    const int64_t size = ir::shapeOf(result).back();
-    k_.forRange(0, problem_.keys, 1, [&](Val key) {
-      const Evaluator row = Evaluator(k_).at({batch_, key, group_});
-      k_.forVectors(k_.index(0), k_.index(size), size, [&](Val column, Mask mask) {
-        row.along(3, column, mask).storeReal(*store, k_.load(from.at(key, column)));
+            .storeReal(*dBias_, gradient);
       });
     });
   }
@@ -150,15 +219,18 @@ private:
   ir::AttentionGradOp op_;
   AttentionProblem problem_;
   AttentionTiles tiles_;
-  int64_t paddedKeys_;
-  /// For each tile of queries: [size][queries] with a T, else [queries][size], and [queries].
-  AttentionTiles::PerTile queriesT_, dOutT_, dQueriesT_, queries_, dOut_, lse_, delta_;
+  int64_t owners_, stretch_, ownKeyTiles_;
+  Blocks stretches_;
+  /// For each tile of the stretch: [size][queries] with a T, else [queries][size].
+  AttentionTiles::Stack queriesT_, dOutT_, queries_, dOut_, dQueries_;
+  /// [tile][queries]
+  Matrix lse_, delta_;
   /// One tile's: [keys][size], [keys][valueSize], and [keys][queries] twice.
   Matrix keys_, values_, weights_, dScores_;
-  /// For all keys.
-  Matrix dKeys_, dValues_;
+  /// For each tile of keys that the task owns.
+  AttentionTiles::Stack dKeys_, dValues_;
   const Store* dBias_;
-  Val batch_, group_;
+  Val owner_;
 };
 
 } // namespace

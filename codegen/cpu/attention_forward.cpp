@@ -10,122 +10,163 @@
 namespace ingot::codegen::cpu {
 namespace {
 
+/// The tiles of queries that share each packed tile of keys and values, at most.
+constexpr int64_t kStretchTiles = 4;
+/// Under a causal mask stretches differ in their work, so each core should get several.
+constexpr int64_t kTasksPerCore = 4;
+
+int64_t stretchTiles(const AttentionProblem& problem, const Blocks& queries, const Target& target) {
+  const int64_t share =
+      problem.batch * problem.heads * queries.count() / (kTasksPerCore * target.cores);
+  return std::clamp<int64_t>(share, 1, std::min(kStretchTiles, queries.count()));
+}
+
 class Forward {
 public:
   Forward(KernelBuilder& k, ir::AttentionOp op)
       : k_(k), op_(op), problem_(op), tiles_(k, problem_),
-        queries_(tiles_.allocatePerTile(problem_.size, tiles_.tileQueries)),
-        outputs_(tiles_.allocatePerTile(problem_.valueSize, tiles_.tileQueries)),
-        greatest_(tiles_.allocatePerTile(1, tiles_.tileQueries)),
-        totals_(tiles_.allocatePerTile(1, tiles_.tileQueries)),
-        keys_(tiles_.allocate(tiles_.tileKeys, problem_.size)),
-        values_(tiles_.allocate(tiles_.tileKeys, problem_.valueSize)),
-        scores_(tiles_.allocate(tiles_.tileKeys, tiles_.tileQueries)) {}
+        stretch_(stretchTiles(problem_, tiles_.queries, k.target)),
+        stretches_{problem_.queries, stretch_ * tiles_.queries.block},
+        queriesT_(tiles_.allocate(stretch_, problem_.size, tiles_.queries.block)),
+        outputs_(tiles_.allocate(stretch_, tiles_.queries.block, problem_.valueSize)),
+        greatest_(tiles_.allocate(stretch_, tiles_.queries.block)),
+        totals_(tiles_.allocate(stretch_, tiles_.queries.block)),
+        keys_(tiles_.allocate(tiles_.keys.block, problem_.size)),
+        values_(tiles_.allocate(tiles_.keys.block, problem_.valueSize)),
+        scores_(tiles_.allocate(tiles_.keys.block, tiles_.queries.block)),
+        factors_(tiles_.allocate(1, tiles_.queries.block)) {}
 
   int64_t run() {
-    const ir::Dims tasks = {problem_.batch, problem_.heads, tiles_.stretches.count()};
-    const Vals task = k_.unflatten(k_.task(), tasks);
-    const Val batch = task[0];
-    const Val head = task[1];
-    const Val group = head / (problem_.heads / problem_.groups);
-    const Val begin = tiles_.stretches.begin(task[2]);
-
-    tiles_.forTiles(begin, [&](Val tile, Val query) {
-      tiles_.load(problem_.q, batch, head, query, tiles_.tileQueries, queries_[tile].transposed(),
-                  problem_.scale);
-      tiles_.fill(outputs_[tile], outputs_.rows, 0);
-      tiles_.fill(greatest_[tile], 1, -HUGE_VAL);
-      tiles_.fill(totals_[tile], 1, 0);
-    });
-    tiles_.forKeyTiles(begin, true, [&](Val key) {
-      tiles_.load(problem_.k, batch, group, key, tiles_.tileKeys, keys_);
-      tiles_.load(problem_.v, batch, group, key, tiles_.tileKeys, values_);
-      tiles_.forTiles(begin, [&](Val tile, Val query) {
-        const TilePlace place = {batch, head, query, key};
-        tiles_.unlessHidden(place, [&] { addTile(tile, place); });
+    const Task task = taskAt(k_.task());
+    tiles_.forTiles(task.begin, task.end, [&](Val tile, Val query) {
+      tiles_.load(problem_.q, task.batch, task.head, tiles_.queries, query,
+                  queriesT_[tile].transposed(), problem_.scale);
+      k_.forRange(0, tiles_.queries.block, k_.lanes, [&](Val column) {
+        k_.store(greatest_.at(tile, column), k_.constant(-HUGE_VAL));
+        k_.store(totals_.at(tile, column), k_.constant(0));
       });
     });
-    tiles_.forTiles(begin, [&](Val tile, Val query) { finish(tile, {batch, head, query, {}}); });
-    return ir::product(tasks);
+    expectWhatFollows(task);
+    const Val endKey = problem_.causal ? task.end : k_.index(problem_.keys);
+    k_.forRange(0, endKey, tiles_.keys.block, [&](Val key) {
+      tiles_.load(problem_.k, task.batch, task.group, tiles_.keys, key, keys_);
+      tiles_.load(problem_.v, task.batch, task.group, tiles_.keys, key, values_);
+      const Val nextKey = key + tiles_.keys.block;
+      k_.when(nextKey < endKey, [&] { expectKeys(task, nextKey); });
+      tiles_.forTiles(task.begin, task.end, [&](Val tile, Val query) {
+        const TilePlace place = {task.batch, task.head, query, key};
+        k_.when(tiles_.isVisible(place), [&] { addTile(tile, place); });
+      });
+    });
+    tiles_.forTiles(task.begin, task.end,
+                    [&](Val tile, Val query) { finish(tile, {task.batch, task.head, query, {}}); });
+    return problem_.batch * problem_.heads * stretches_.count();
   }
 
 private:
-  void addTile(Val tile, const TilePlace& place) {
-    tiles_.computeScores(scores_, keys_, queries_[tile], place);
-    k_.forRange(0, tiles_.tileQueries, k_.lanes,
-                [&](Val column) { exponentiate(tile, place, column); });
-    multiply(k_, outputs_[tile], values_.transposed(), scores_, problem_.valueSize,
-             tiles_.tileQueries, tiles_.tileKeys, true);
+  /// The queries [begin, end) of one head, and the key head that serves it.
+  struct Task {
+    Val batch, head, group, begin, end;
+  };
+
+  Task taskAt(Val number) {
+    const Vals place = k_.unflatten(number, {problem_.batch, problem_.heads, stretches_.count()});
+    const Val group = place[1] / (problem_.heads / problem_.groups);
+    // The last queries see the most keys. They go first, so that a launch ends on short tasks.
+    const Val begin = stretches_.begin(k_.index(stretches_.count() - 1) - place[2]);
+    return {place[0], place[1], group, begin, stretches_.end(begin)};
   }
 
-  /// Turns one vector of queries' scores into weights relative to their greatest score so far.
-  void exponentiate(Val tile, const TilePlace& place, Val column) {
-    const AttentionTiles::Lanes lanes = tiles_.lanesAt(place, column);
-    const Pointer greatestAt = greatest_[tile].at(0, column);
-    const Pointer totalAt = totals_[tile].at(0, column);
+  void expectKeys(const Task& task, Val key) {
+    for (const mlir::Value operand : {problem_.v, problem_.k})
+      tiles_.expect(operand, task.batch, task.group, key);
+  }
+
+  /// The task's results, and the first operands of the next, which is likely to be this thread's.
+  void expectWhatFollows(const Task& task) {
+    const Task next = taskAt(k_.task() + 1);
+    auto expectStretch = [&](mlir::Value tensor, const Task& of) {
+      tiles_.forTiles(of.begin, of.end,
+                      [&](Val, Val query) { tiles_.expect(tensor, of.batch, of.head, query); });
+    };
+    tiles_.expectNothing();
+    expectKeys(next, k_.index(0));
+    expectStretch(problem_.q, next);
+    expectStretch(op_.getOut(), task);
+  }
+
+  void addTile(Val tile, const TilePlace& place) {
+    tiles_.computeScores(scores_, keys_, queriesT_[tile], place);
+    tiles_.forStrips(scores_, place, scores_,
+                     [&](const AttentionTiles::Strip& strip) { exponentiate(tile, place, strip); });
+    k_.when(place.key != 0, [&] {
+      k_.forRange(0, tiles_.queries.length(place.query), 1, [&](Val row) {
+        const Val rescale = k_.load(factors_.at(0, row), 0);
+        k_.forRange(0, problem_.valueSize, k_.lanes, [&](Val column) {
+          const Pointer output = outputs_[tile].at(row, column);
+          k_.store(output, k_.load(output) * rescale);
+        });
+      });
+    });
+    tiles_.addToQueries(outputs_[tile], scores_, values_, problem_.valueSize, place);
+  }
+
+  /// Turns a strip's scores into weights relative to each query's greatest score so far.
+  void exponentiate(Val tile, const TilePlace& place, const AttentionTiles::Strip& strip) {
+    const Pointer greatestAt = greatest_.at(tile, strip.column);
+    const Pointer totalAt = totals_.at(tile, strip.column);
     const Val before = k_.load(greatestAt);
-    const Val greatest =
-        k_.fold(0, tiles_.tileKeys, 2, {before}, [&](Val row, const Vals& soFar) {
-            const Val first = hideLater(lanes, row, column);
-            return Vals{atLeast(soFar[0], atLeast(first, hideLater(lanes, row + 1, column)))};
-          }).front();
+    const Val greatest = k_.fold(0, strip.rows, 2, {before}, [&](Val row, const Vals& soFar) {
+                             const Val first = k_.load(scores_.at(row, strip.column));
+                             const Val both =
+                                 atLeast(first, k_.load(scores_.at(row + 1, strip.column)));
+                             return Vals{atLeast(soFar[0], both)};
+                           }).front();
     // While a query has seen no key, any finite shift gives weights of zero.
     const Val shift = select(greatest > -HUGE_VAL, greatest, 0);
     const Val rescale = exp(before - shift);
-    const Val total = tiles_.foldKeys(place, lanes, k_.load(totalAt) * rescale,
+    k_.store(greatestAt, greatest);
+    k_.store(factors_.at(0, strip.column), rescale);
+    k_.store(totalAt, tiles_.foldKeys(place, strip, k_.load(totalAt) * rescale,
                                       [&](Val row, Val sum, AttentionTiles::Keep keep) {
-                                        const Pointer score = scores_.at(row, column);
+                                        const Pointer score = scores_.at(row, strip.column);
                                         const Val weight = exp(k_.load(score) - shift);
                                         k_.store(score, keep(weight));
                                         return sum + weight;
-                                      });
-    k_.store(greatestAt, greatest);
-    k_.store(totalAt, total);
-    k_.forRange(0, problem_.valueSize, 1, [&](Val row) {
-      const Pointer output = outputs_[tile].at(row, column);
-      k_.store(output, k_.load(output) * rescale);
-    });
-  }
-
-  /// Sets the scores of a key that is padding, or later than a causal query, to -infinity.
-  Val hideLater(const AttentionTiles::Lanes& lanes, Val row, Val column) {
-    const Pointer at = scores_.at(row, column);
-    if (!problem_.causal && problem_.keys % tiles_.tileKeys == 0)
-      return k_.load(at);
-    const Val visible = tiles_.isVisible(lanes, row);
-    const Val score = select(visible, k_.load(at), -HUGE_VAL);
-    k_.store(at, score);
-    return score;
+                                      }));
   }
 
   void finish(Val tile, const TilePlace& place) {
-    tiles_.storeTransposed(op_.getOut(), place, outputs_[tile], [&](Val column) {
-      const Val total = k_.load(totals_[tile].at(0, column));
-      const Val sawKeys = total != 0;
-      return select(sawKeys, k_.constant(1) / total, 0);
-    });
     const Store* lse = k_.kernel.storeOf(op_.getLse());
-    if (!lse)
-      return;
-    k_.forRange(0, tiles_.tileQueries, k_.lanes, [&](Val column) {
-      const Val total = k_.load(totals_[tile].at(0, column));
-      const Val sum = log(total) + k_.load(greatest_[tile].at(0, column));
+    k_.forRange(0, tiles_.queries.length(place.query), k_.lanes, [&](Val column) {
+      const Val total = k_.load(totals_.at(tile, column));
+      const Val sawKeys = total != 0;
+      k_.store(factors_.at(0, column), select(sawKeys, k_.constant(1) / total, 0));
+      if (!lse)
+        return;
+      const Val sum = log(total) + k_.load(greatest_.at(tile, column));
       const Val query = place.query + column;
       Evaluator(k_)
           .at({place.batch, place.head, query})
           .along(2, query, k_.firstLanes(k_.index(problem_.queries) - query))
-          .storeReal(*lse, select(total != 0, sum, HUGE_VAL));
+          .storeReal(*lse, select(sawKeys, sum, HUGE_VAL));
     });
+    tiles_.store(op_.getOut(), place.batch, place.head, tiles_.queries, place.query, outputs_[tile],
+                 [&](Val row) { return k_.load(factors_.at(0, row), 0); });
   }
 
   KernelBuilder& k_;
   ir::AttentionOp op_;
   AttentionProblem problem_;
   AttentionTiles tiles_;
-  /// For each tile of queries, all transposed: [size][queries], [valueSize][queries], [queries].
-  AttentionTiles::PerTile queries_, outputs_, greatest_, totals_;
-  /// [keys][size], [keys][valueSize], [keys][queries]
-  Matrix keys_, values_, scores_;
+  int64_t stretch_;
+  Blocks stretches_;
+  /// For each tile of the stretch: [size][queries], [queries][valueSize].
+  AttentionTiles::Stack queriesT_, outputs_;
+  /// [tile][queries]
+  Matrix greatest_, totals_;
+  /// [keys][size], [keys][valueSize], [keys][queries], and what multiplies each query's output.
+  Matrix keys_, values_, scores_, factors_;
 };
 
 } // namespace

@@ -50,9 +50,9 @@ public:
       format::KernelT& kernel = append(program.kernels);
       kernel.module_ = program.modules.size() - 1;
       kernel.name = function.name;
-      if (observer)
-        observer(function.name + ".ll", function.source);
     }
+    for (const auto& [name, source] : library->sources)
+      observer(name + ".ll", source);
     for (format::CallT* call : calls_) {
       call->tasks = library->functions[call->kernel].tasks;
       call->kernel += firstKernel;

@@ -27,8 +27,10 @@ Evaluator Evaluator::along(int64_t axis, Val start, Mask mask) const {
 }
 
 Val Evaluator::operator[](mlir::Value value) {
-  if (const Val known = known_.lookup(value))
-    return known;
+  if (const Val known = known_.lookup(value)) {
+    // What was emitted at another width, outside the loop along the lanes, is the same in all.
+    return known.type() == k_->vectorOf(known.element()) ? known : k_->splat(k_->firstLane(known));
+  }
   Val vector;
   if (mlir::Operation* op = value.getDefiningOp())
     vector = vectorize(

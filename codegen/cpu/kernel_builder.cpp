@@ -1,5 +1,6 @@
 #include "codegen/cpu/kernel_builder.h"
 
+#include <llvm/Support/SaveAndRestore.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
 #include <mlir/IR/Matchers.h>
@@ -52,6 +53,11 @@ void KernelBuilder::call(const std::string& name, const Vals& arguments,
                                   [&](mlir::Value x) { return Val(*this, x); }));
   }
   LLVM::CallOp::create(*this, module_->lookupSymbol<LLVM::LLVMFuncOp>(name), operands);
+}
+
+void KernelBuilder::withLanes(int64_t count, llvm::function_ref<void()> body) {
+  const llvm::SaveAndRestore wide(lanes, count);
+  body();
 }
 
 Pointer KernelBuilder::scratch(int64_t elements) {

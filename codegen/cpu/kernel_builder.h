@@ -29,7 +29,13 @@ public:
 
   const Kernel& kernel;
   const Target& target;
-  const int64_t lanes;
+  /// The elements of a vector: the target's, except within `withLanes`.
+  int64_t lanes;
+
+  /// Emits `body` with vectors of several registers. LLVM splits each op into neighbouring
+  /// instructions that do not wait for each other; a CPU looks too few instructions ahead to
+  /// overlap long chains, such as exp's or Threefry's, by itself.
+  void withLanes(int64_t count, llvm::function_ref<void()> body);
 
   /// Which of the kernel's tasks is running.
   Val task() const { return task_; }
@@ -92,6 +98,7 @@ struct Blocks {
   Val begin(Val index) const;
   /// The end of the block that starts at `begin`.
   Val end(Val begin) const;
+  Val length(Val begin) const { return end(begin) - begin; }
 
   int64_t size;
   int64_t block;

@@ -2,6 +2,7 @@
 
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/lowering.h"
+#include "codegen/cpu/subroutines.h"
 
 #include <dlfcn.h>
 #include <fmt/format.h>
@@ -35,6 +36,32 @@ int64_t emitKernel(KernelBuilder& k) {
                                                        : emitAttentionBackward(k);
   }
   llvm_unreachable("unknown kind of fusion");
+}
+
+/// What becomes one object: a kernel, or a subroutine that kernels share.
+struct Unit {
+  std::string name;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  Object object = {};
+  std::string error = {};
+};
+
+/// The largest go first, so that the threads end together.
+void lowerAll(mlir::MLIRContext& context, std::vector<Unit>& units, const Target& target,
+              bool keepSources) {
+  std::vector<std::pair<int64_t, Unit*>> bySize;
+  for (Unit& unit : units) {
+    int64_t ops = 0;
+    unit.module->walk([&](mlir::Operation*) { ++ops; });
+    bySize.emplace_back(ops, &unit);
+  }
+  llvm::sort(bySize, std::greater());
+  mlir::parallelForEach(&context, llvm::make_second_range(bySize), [&](Unit* unit) {
+    if (llvm::Error error =
+            lowerToObject(*unit->module, target, keepSources).moveInto(unit->object))
+      unit->error = llvm::toString(std::move(error));
+    unit->module = nullptr;
+  });
 }
 
 /// The one beside the LLVM that this process has loaded, which a package may have brought along.
@@ -104,8 +131,8 @@ llvm::Expected<Library> Library::compile(mlir::MLIRContext& context, llvm::Array
                                          const Target& target, bool keepSources) {
   Library library;
   library.functions.resize(kernels.size());
-  std::vector<std::string> objects(kernels.size());
-  std::vector<std::string> errors(kernels.size());
+  std::vector<Unit> units(kernels.size());
+  std::vector<Subroutines> subroutines(kernels.size());
   std::vector<int64_t> scratch(kernels.size());
 
   // The threads end with the compilation: a library should leave none behind.
@@ -116,21 +143,27 @@ llvm::Expected<Library> Library::compile(mlir::MLIRContext& context, llvm::Array
     KernelBuilder builder(kernels[i], target, function.name, mlir::UnknownLoc::get(&context));
     function.tasks = emitKernel(builder);
     scratch[i] = builder.scratchBytes();
-    llvm::Expected<Object> object = lowerToObject(*builder.takeModule(), target, keepSources);
-    if (!object) {
-      errors[i] = llvm::toString(object.takeError());
-      return;
-    }
-    objects[i] = std::move(object->bytes);
-    function.source = std::move(object->source);
+    units[i] = {function.name, builder.takeModule()};
+    subroutines[i] = takeSubroutines(*units[i].module);
   });
+  Subroutines distinct;
+  for (Subroutines& own : subroutines)
+    distinct.merge(own);
+  for (auto& [name, module] : distinct)
+    units.push_back({name, std::move(module)});
+  lowerAll(context, units, target, keepSources);
   context.disableMultithreading();
 
-  for (auto [error, bytes] : llvm::zip(errors, scratch)) {
-    if (!error.empty())
-      return llvm::createStringError(error);
-    library.scratchBytes = std::max(library.scratchBytes, bytes);
+  std::vector<std::string> objects;
+  for (Unit& unit : units) {
+    if (!unit.error.empty())
+      return llvm::createStringError(unit.error);
+    objects.push_back(std::move(unit.object.bytes));
+    if (keepSources)
+      library.sources[unit.name] = std::move(unit.object.source);
   }
+  for (const int64_t bytes : scratch)
+    library.scratchBytes = std::max(library.scratchBytes, bytes);
   if (llvm::Error error = link(objects).moveInto(library.image))
     return error;
   return library;

@@ -3,6 +3,7 @@
 #include "codegen/cpu/target.h"
 #include "codegen/kernel/kernel.h"
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,8 +14,6 @@ struct Library {
   struct Function {
     std::string name;
     int64_t tasks = 0;
-    /// LLVM IR, if it was asked for.
-    std::string source;
   };
 
   /// Compiles on all cores. The image does not depend on how many there are.
@@ -26,6 +25,8 @@ struct Library {
 
   /// One for each kernel, in order.
   std::vector<Function> functions;
+  /// If it was asked for, the LLVM IR of those and of their subroutines, by name.
+  std::map<std::string, std::string> sources;
   std::vector<uint8_t> image;
   /// The most that any of them needs for each thread.
   int64_t scratchBytes = 0;

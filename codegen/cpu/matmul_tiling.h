@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/cpu/kernel_builder.h"
+#include "codegen/cpu/tile_product.h"
 
 namespace ingot::codegen::cpu {
 
@@ -9,19 +9,27 @@ struct MatmulShape {
   int64_t rows;
   int64_t columns;
   int64_t depth;
+  /// The left operand lies in memory with its rows, not its depth, adjacent.
+  bool leftTransposed;
+  /// From one row to the next, if the left operand is f32 in memory with its depth adjacent.
+  std::optional<int64_t> leftPitch;
 };
 
-/// How a matmul is cut for the cache and for threads. A task owns one block of rows and columns.
+/// How a matmul is cut for registers, caches and threads. A task owns a block of rows and columns.
 struct MatmulTiling {
   /// The tiling with the least estimated time on the target's cores.
   static MatmulTiling choose(const MatmulShape& shape, const Target& target);
 
-  Blocks rows;
-  /// A multiple of the register tile's width.
-  Blocks columns;
-  Blocks depth;
-  /// The rows of the left operand that are packed at a time.
+  Tile tile;
+  /// Tiles read the left operand where it lies.
+  bool leftInPlace;
+  /// The rows of the left operand that meet all of a task's columns before the next ones do.
   int64_t band;
+  Blocks depth;
+  /// A multiple of the band.
+  Blocks rows;
+  /// A multiple of the tile's width.
+  Blocks columns;
 };
 
 } // namespace ingot::codegen::cpu

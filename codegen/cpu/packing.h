@@ -4,14 +4,14 @@
 
 namespace ingot::codegen::cpu {
 
-/// Positions [begin, end) of one axis of an operand. `begin` is a multiple of the vector width.
+/// Positions [begin, end) of one axis of an operand.
 struct Range {
   int64_t axis;
   /// The axis's whole size.
   int64_t size;
   Val begin;
   Val end;
-  /// Whether `end` may lie beyond `size`.
+  /// Whether `end` may lie beyond `size`, or `begin` between two multiples of the vector width.
   bool mayPassEnd = false;
 };
 

@@ -120,7 +120,11 @@ private:
     llvm::SmallVector<Value, 2> keyOperands;
     for (Value operand : op->getOperands()) {
       Layout at = Layout::dense(ir::shapeOf(operand));
-      if (auto matmul = mlir::dyn_cast<ir::MatmulOp>(op); matmul && operand == matmul.getBias()) {
+      auto matmul = mlir::dyn_cast<ir::MatmulOp>(op);
+      if (matmul && operand == matmul.getLhs()) {
+        kernel_.leftAxes = ir::LeftAxes::of(matmul);
+        at = kernel_.leftAxes.layout(matmul);
+      } else if (matmul && operand == matmul.getBias()) {
         ir::Dims strides(kernel_.space.size(), 0);
         strides.back() = 1;
         at = Layout(kernel_.space, strides);
@@ -141,43 +145,62 @@ private:
   llvm::DenseMap<Value, llvm::SmallVector<std::pair<Layout, Val>, 1>> known_;
 };
 
-/// Merges neighbouring axes wherever every index map runs straight across both.
-void coalesce(Kernel& kernel) {
+/// Merges neighbours among the axes of `sizes`, which are those of each index map from `first` on,
+/// wherever every map runs straight across both. One axis is left at the least.
+void mergeAxes(llvm::ArrayRef<Layout*> layouts, int64_t first, ir::Dims& sizes) {
+  for (auto axis = std::ssize(sizes) - 1; axis > 0; --axis) {
+    const int64_t inner = first + axis;
+    if (sizes[axis] > 1 && sizes[axis - 1] > 1 && llvm::any_of(layouts, [&](const Layout* at) {
+          return at->strides[inner - 1] != sizes[axis] * at->strides[inner];
+        }))
+      continue;
+    for (Layout* at : layouts) {
+      at->sizes[inner - 1] *= sizes[axis];
+      at->sizes.erase(at->sizes.begin() + inner);
+      at->strides.erase(at->strides.begin() + (sizes[axis] > 1 ? inner - 1 : inner));
+    }
+    sizes[axis - 1] *= sizes[axis];
+    sizes.erase(sizes.begin() + axis);
+  }
+}
+
+/// Leaves a kernel without an anchor the fewest axes on each side of the one that it reduces.
+void coalesceSpace(Kernel& kernel) {
   llvm::SmallVector<Layout*> layouts;
   for (Leaf& leaf : kernel.leaves)
     layouts.push_back(&leaf.at);
   for (Store& store : kernel.stores)
     layouts.push_back(&store.at);
-
-  ir::Dims space;
-  llvm::SmallVector<ir::Dims> strides(layouts.size());
-  std::optional<int64_t> reduced;
-  for (int64_t axis = 0; axis < std::ssize(kernel.space); ++axis) {
-    const int64_t size = kernel.space[axis];
-    if (size == 1)
-      continue;
-    const bool merges = !space.empty() && axis != kernel.axis && reduced != std::ssize(space) - 1 &&
-                        llvm::all_of_zip(layouts, strides, [&](Layout* at, const ir::Dims& outer) {
-                          return outer.back() == size * at->strides[axis];
-                        });
-    if (!merges) {
-      space.push_back(1);
-      for (ir::Dims& own : strides)
-        own.emplace_back();
+  // Gives the number of axes that are left.
+  auto merge = [&](int64_t first, int64_t end) {
+    ir::Dims sizes(llvm::ArrayRef(kernel.space).slice(first, end - first));
+    mergeAxes(layouts, first, sizes);
+    if (sizes == ir::Dims{1}) {
+      sizes.clear();
+      for (Layout* at : layouts) {
+        at->sizes.erase(at->sizes.begin() + first);
+        at->strides.erase(at->strides.begin() + first);
+      }
     }
-    space.back() *= size;
-    for (auto [at, own] : llvm::zip(layouts, strides))
-      own.back() = at->strides[axis];
-    if (axis == kernel.axis)
-      reduced = std::ssize(space) - 1;
+    return std::ssize(sizes);
+  };
+  if (kernel.axis) {
+    merge(*kernel.axis + 1, std::ssize(kernel.space));
+    kernel.axis = merge(0, *kernel.axis);
+  } else if (merge(0, std::ssize(kernel.space)) == 0) {
+    for (Layout* at : layouts)
+      *at = Layout({1}, {0}, at->offset);
   }
-  space.resize(std::max<size_t>(space.size(), 1), 1);
-  for (auto [at, own] : llvm::zip(layouts, strides)) {
-    own.resize(space.size());
-    *at = Layout(space, own, at->offset);
-  }
-  kernel.space = space;
-  kernel.axis = reduced;
+  kernel.space = kernel.stores.front().at.sizes;
+}
+
+void coalesceLeftOperand(Kernel& kernel, ir::MatmulOp op) {
+  const auto layouts = llvm::map_to_vector(
+      kernel.leavesBehind(kernel.input(op.getLhs())),
+      [&](mlir::BlockArgument leaf) { return &kernel.leaves[leaf.getArgNumber()].at; });
+  const int64_t batch = ir::rankOf(op) - 2;
+  mergeAxes(layouts, batch, kernel.leftAxes.rows);
+  mergeAxes(layouts, batch + std::ssize(kernel.leftAxes.rows), kernel.leftAxes.depth);
 }
 
 template <class Op> uint64_t attentionFlops(Op op) {
@@ -195,7 +218,9 @@ Kernel Kernel::describe(ir::FusionOp fusion) {
   kernel.axis = fusion.getAxis();
   Describer(fusion, kernel).run();
   if (!kernel.anchor)
-    coalesce(kernel);
+    coalesceSpace(kernel);
+  else if (auto matmul = mlir::dyn_cast<ir::MatmulOp>(kernel.anchor))
+    coalesceLeftOperand(kernel, matmul);
   return kernel;
 }
 
@@ -258,6 +283,8 @@ uint64_t Kernel::bytes() const {
     int64_t distinct = 1;
     for (auto [size, stride] : llvm::zip(at.sizes, at.strides))
       distinct *= stride == 0 ? 1 : size;
+    // Windows overlap.
+    distinct = std::min(distinct, at.last() + 1);
     // Of a table, only the rows that it picks.
     if (kind == ir::FusionKind::gather)
       distinct = std::min(distinct, ir::product(space));

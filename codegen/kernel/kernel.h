@@ -95,6 +95,8 @@ struct Kernel {
   /// A scalar for each of its operands, over that operand's own shape. A matmul's bias and a
   /// scatter's base are over `space`; the body adds the bias.
   llvm::DenseMap<mlir::Value, mlir::Value> anchorInputs;
+  /// A matmul's left operand is over the batch and these axes, as few as its index maps allow.
+  ir::LeftAxes leftAxes;
   /// The two words of attention's random key, which no index changes.
   llvm::SmallVector<mlir::Value, 2> randomKey;
   /// The given leaf for its result, unrounded. Attention has none.

@@ -124,6 +124,10 @@ void Roots::storeOperandsOfBareContraction(Operation* op) {
   for (unsigned position : rule.halfOperands)
     if (position < op->getNumOperands() && !isBuffer(stripViews(op->getOperand(position))))
       roots_.insert(stripViews(op->getOperand(position)));
+  // A library's matrix has one stride for its rows and one for its columns.
+  if (const Value left = op->getOperand(0); mlir::isa<MatmulOp>(op) && !isLeaf(left))
+    while (const Value obstacle = reads(left, ownPlace(left)).obstacle)
+      roots_.insert(obstacle);
 }
 
 void Roots::storeIfCostly(Value value) {

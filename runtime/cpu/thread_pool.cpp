@@ -1,6 +1,7 @@
 #include "runtime/cpu/thread_pool.h"
 
 #include <ingot/error.h>
+#include <ingot/machine.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,9 +16,12 @@ namespace ingot::cpu {
 
 namespace {
 
-/// Some microseconds: the usual wait for the last task of a launch. After that a thread yields,
-/// since the one it waits for may need its core.
+/// Some microseconds, between two looks at the clock.
 constexpr int kSpins = 256;
+/// A thread that waits yields in the end, since the one it waits for may need its core. But any
+/// other process may then keep that core for milliseconds, so while there is a core for each
+/// thread it first waits out the usual last task of a launch.
+constexpr std::chrono::microseconds kPatience(1000);
 /// Long enough for the host's work between two steps, so that a training loop wakes nobody.
 constexpr std::chrono::microseconds kAwakeBetweenJobs(500);
 
@@ -67,7 +71,7 @@ std::optional<uint32_t> ThreadPool::Share::take(bool first) {
   return std::nullopt;
 }
 
-ThreadPool::ThreadPool(int threads) : shares_(threads) {
+ThreadPool::ThreadPool(int threads) : shares_(threads), isCrowded_(threads > availableCores()) {
   workers_.reserve(threads - 1);
   try {
     for (int thread = 1; thread < threads; ++thread)
@@ -175,19 +179,24 @@ void ThreadPool::announce() {
 }
 
 void ThreadPool::awaitNews(uint32_t seen, bool maySleep) {
-  for (int spin = 0; spin < kSpins; ++spin) {
-    if (news_ != seen)
-      return;
-    relax();
-  }
-  const auto bedtime = std::chrono::steady_clock::now() + kAwakeBetweenJobs;
+  auto spin = [&] {
+    for (int i = 0; i < kSpins && news_ == seen; ++i)
+      relax();
+  };
+  spin();
+  if (news_ != seen)
+    return;
+  const auto start = std::chrono::steady_clock::now();
   while (news_ == seen) {
-    if (maySleep && !running_ && std::chrono::steady_clock::now() > bedtime) {
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (maySleep && !running_ && waited > kAwakeBetweenJobs) {
       ++sleepers_;
       futex(news_, FUTEX_WAIT_PRIVATE, seen);
       --sleepers_;
-    } else {
+    } else if (isCrowded_ || !running_ || waited > kPatience) {
       std::this_thread::yield();
+    } else {
+      spin();
     }
   }
 }

@@ -67,6 +67,8 @@ private:
   void stop();
 
   std::vector<Share> shares_;
+  /// There are more threads than cores.
+  bool isCrowded_;
   std::vector<std::thread> workers_;
 
   // Only a thread that holds an unfinished task may read these two. The launch cannot end

@@ -28,6 +28,25 @@ TEST(Matmul, CutsLongSidesIntoTasks) {
   expectConforms(e, f32, 2311);
 }
 
+TEST(Matmul, ReadsRowsInPlaceWhateverTheirCountAndPitch) {
+  Experiment e;
+  // The last band of rows overlaps the one before, and must not add to its results again.
+  for (const int64_t rows : {5, 7, 9, 13})
+    e.observe(tanh(matmul(slice(e.input({rows, 1024}), 1, 3, 900), e.parameter({897, 19}, 0.05))) +
+              e.input({rows, 19}));
+  expectConforms(e, f32, 1000);
+}
+
+TEST(Matmul, ReadsALeftOperandWhoseSidesAreSeveralAxes) {
+  for (const DType precision : {f32, bf16}) {
+    Experiment e;
+    const Tensor left = reshape(permute(e.input({3, 5, 7, 11}), {0, 2, 1, 3}), {21, 55});
+    e.observe(matmul(left, e.parameter({55, 9})));
+    e.observe(matmul(transpose(left), e.parameter({21, 9})));
+    expectConforms(e, precision, 55);
+  }
+}
+
 TEST(Matmul, TakesBroadcastSlicedAndTransposedBatches) {
   Experiment e;
   const Tensor lhs = permute(slice(e.input({19, 2, 3, 40}), -1, 3, 36), {1, 2, 0, 3});

@@ -1,0 +1,18 @@
+// The loops over rows and columns that plain kernels and reductions share.
+#pragma once
+
+#include "codegen/cpu/evaluator.h"
+
+namespace ingot::codegen::cpu {
+
+/// The rows of a space, cut into tasks.
+Blocks rowBlocks(llvm::ArrayRef<int64_t> space);
+/// Runs `body` for each row of one block, with what all rows share already computed.
+void forRows(KernelBuilder& k, Val block, llvm::function_ref<void(Evaluator)> body);
+/// `forVectors` along the last axis, with vectors as wide as suits a body of so much `work`.
+void forColumns(KernelBuilder& k, Val begin, Val end, int64_t work,
+                llvm::function_ref<void(Val column, Mask mask)> body);
+
+Val identityOf(KernelBuilder& k, const Reduction& reduction);
+
+} // namespace ingot::codegen::cpu

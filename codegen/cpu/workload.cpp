@@ -1,0 +1,58 @@
+#include "codegen/cpu/workload.h"
+
+#include <llvm/ADT/SetVector.h>
+#include <mlir/Dialect/Math/IR/Math.h>
+
+namespace ingot::codegen::cpu {
+namespace {
+
+/// A larger body is not interleaved: it has chains enough, and would take long to compile.
+constexpr int64_t kMostWork = 200;
+
+int64_t workOf(mlir::Operation* op) {
+  namespace math = mlir::math;
+  const bool isPolynomial =
+      mlir::isa<math::ExpOp, math::LogOp, math::TanhOp, math::ErfOp, math::SinOp, math::CosOp>(op);
+  return isPolynomial ? kLongChain : 1;
+}
+
+} // namespace
+
+Workload::Workload(const Kernel& kernel) {
+  const size_t last = kernel.space.size() - 1;
+  for (auto [leaf, value] : llvm::zip(kernel.leaves, kernel.body->getArguments()))
+    if (last < leaf.at.strides.size() && leaf.at.strides[last] != 0)
+      varying_.insert(value);
+  for (mlir::Operation& op : *kernel.body)
+    if (llvm::any_of(op.getOperands(), [&](mlir::Value operand) { return varies(operand); }))
+      varying_.insert(op.getResult(0));
+}
+
+int64_t Workload::of(llvm::ArrayRef<mlir::Value> values) const {
+  int64_t work = 0;
+  llvm::SmallSetVector<mlir::Value, 32> reached(values.begin(), values.end());
+  for (size_t i = 0; i < reached.size(); ++i) {
+    mlir::Operation* op = reached[i].getDefiningOp();
+    if (op && varies(reached[i]) && !isKept(reached[i])) {
+      work += workOf(op);
+      reached.insert_range(op->getOperands());
+    }
+  }
+  return work;
+}
+
+Values valuesOf(llvm::ArrayRef<Store> stores) {
+  return llvm::map_to_vector(stores, [](const Store& store) { return store.value; });
+}
+
+Values inputsOf(llvm::ArrayRef<Reduction> reductions) {
+  return llvm::map_to_vector(reductions, [](const Reduction& each) { return each.input; });
+}
+
+int64_t interleavedLanes(int64_t work, const Target& target) {
+  if (work < kLongChain || work > kMostWork)
+    return target.lanes;
+  return (work > kMostWork / 4 ? 2 : 4) * int64_t{target.lanes};
+}
+
+} // namespace ingot::codegen::cpu
