@@ -1,6 +1,8 @@
 #include "codegen/cuda/gemm.h"
 
+#include "codegen/addresses.h"
 #include "codegen/cuda/printer.h"
+#include "ir/addend.h"
 
 namespace ingot::codegen::cuda {
 namespace {
@@ -46,15 +48,35 @@ std::unique_ptr<format::MatricesT> operandOf(const Job& job, mlir::Value operand
   return load ? matricesOf(job, load->argument, load->at) : nullptr;
 }
 
+/// Gives the product its addend. False if the fusion does more to its result than that.
+bool addAddend(const Job& job, format::GemmT& gemm) {
+  ir::FusionOp fusion = job.fusion;
+  if (fusion.getNumResults() != 1)
+    return false;
+  mlir::Value value = fusion.yielded().front();
+  if (value.getDefiningOp() == job.kernel.anchor)
+    return true;
+  if (auto copy = value.getDefiningOp<ir::CopyOp>())
+    value = copy.getX();
+  const std::optional<ir::ProductSum> sum = ir::productSumOf(value);
+  const mlir::Value result = fusion.getResult(0);
+  if (!sum || sum->addend.getDefiningOp() || ir::storageOf(result).buffer != result)
+    return false;
+  const unsigned operand = mlir::cast<mlir::BlockArgument>(sum->addend).getArgNumber();
+  gemm.addend = std::make_unique<format::Buffer>(bufferOf(fusion.getOperand(operand)));
+  gemm.accumulates = sum->accumulates;
+  return true;
+}
+
 } // namespace
 
 std::optional<format::GemmT> gemmFor(const Job& job) {
   const Kernel& kernel = job.kernel;
   auto matmul = mlir::dyn_cast_or_null<ir::MatmulOp>(kernel.anchor);
-  if (!matmul || !llvm::equal(ir::FusionOp(job.fusion).yielded(), matmul->getResults()))
+  format::GemmT gemm;
+  if (!matmul || !addAddend(job, gemm))
     return std::nullopt;
   const Store& store = kernel.stores.front();
-  format::GemmT gemm;
   gemm.batch = ir::product(llvm::ArrayRef(kernel.space).drop_back(2));
   gemm.rows = kernel.space.end()[-2];
   gemm.columns = kernel.space.back();

@@ -3,6 +3,7 @@
 
 #include "passes/fusion/groups.h"
 
+#include "ir/addend.h"
 #include "passes/overlap.h"
 
 #include <llvm/ADT/SetVector.h>
@@ -11,7 +12,7 @@ namespace ingot::passes {
 namespace {
 
 /// Bounds a kernel's size and the registers it needs.
-constexpr size_t kMostRoots = 32;
+constexpr size_t kMostRoots = 40;
 /// The search for a cycle gives up, and assumes one, after this many groups.
 constexpr size_t kLongestSearch = 256;
 
@@ -84,15 +85,29 @@ private:
       groups_[id].roots.push_back(result);
       owners_[result] = id;
     }
+    const Value whole = storageOf(root).buffer;
     for (const Access& leaf : leaves) {
       dependOn(id, leaf.value);
       if (!leaf.foreign && countOf(leaf.value) == product(leaf.at.sizes))
         latestReaders_[leaf.value] = id;
+      if (!leaf.foreign && whole != root)
+        latestPieces_[{whole, leaf.value}] = id;
     }
   }
 
   bool isBareMatmul(GroupId id) const {
     return groups_[id].kind == FusionKind::matmul && !device_.fusesContractions;
+  }
+
+  /// Whether a bare matmul can compute `root` too, by adding its result to a buffer.
+  bool takesAddend(GroupId id, Value root) const {
+    auto copy = root.getDefiningOp<CopyOp>();
+    const Value value = copy && !roots_.contains(copy.getX()) ? copy.getX() : root;
+    std::optional<ProductSum> sum = productSumOf(value);
+    return sum && groups_[id].roots.size() == 1 && groups_[id].roots.front() == sum->product &&
+           roots_.isLeaf(sum->addend) && storageOf(root).buffer == root &&
+           (value == root || value.hasOneUse()) &&
+           (!sum->accumulates || !roots_.contains(value.getDefiningOp<SelectOp>().getIfFalse()));
   }
 
   std::optional<GroupId> join(Value root, ArrayRef<Access> leaves) {
@@ -105,12 +120,17 @@ private:
     for (const Access& leaf : leaves)
       if (latestReaders_.contains(leaf.value) && countOf(leaf.value) == product(leaf.at.sizes))
         candidates.insert(latestReaders_.at(leaf.value));
+    // Pieces of one concat may each read only part of a larger value, as a transform of tiles does.
+    const Value whole = storageOf(root).buffer;
+    for (const Access& leaf : leaves)
+      if (auto sibling = latestPieces_.find({whole, leaf.value}); sibling != latestPieces_.end())
+        candidates.insert(sibling->second);
 
     // A group that waited for a later product would keep its own operands alive meanwhile.
     const auto* matmul = llvm::find_if(producers, [&](GroupId id) { return isBareMatmul(id); });
     const GroupId earliest = matmul == producers.end() ? 0 : *matmul;
     for (GroupId id : candidates) {
-      if (id < earliest || isBareMatmul(id))
+      if (id < earliest || (isBareMatmul(id) && !takesAddend(id, root)))
         continue;
       if (std::optional<Group> wider = widened(id, root); wider && !reachesAny(id, producers)) {
         groups_[id] = std::move(*wider);
@@ -183,6 +203,8 @@ private:
   std::vector<llvm::SmallSetVector<GroupId, 4>> users_;
   llvm::DenseMap<Value, GroupId> owners_;
   llvm::DenseMap<Value, GroupId> latestReaders_;
+  /// By a concat and a value that one of its pieces reads.
+  llvm::DenseMap<std::pair<Value, Value>, GroupId> latestPieces_;
   llvm::DenseSet<Value> neededOutside_;
 };
 

@@ -1,7 +1,7 @@
 // cuBLASLt has a bias epilogue only for a column-major result, and ours are row-major. Read as
-// column-major, a matrix is its own transpose, so the library is asked for D = A B with
+// column-major, a matrix is its own transpose, so the library is asked for D = A B + beta C with
 //
-//   D = transpose(result),  A = transpose(rhs),  B = transpose(lhs).
+//   D = transpose(result),  A = transpose(rhs),  B = transpose(lhs),  C = transpose(addend).
 
 #include "runtime/cuda/gemms.h"
 
@@ -50,13 +50,14 @@ struct Operand {
   uint32_t alignment;
 };
 
-/// All that the choice of an algorithm depends on.
+/// All that the choice of an algorithm, or the code that it loads, depends on.
 struct Problem {
   explicit Problem(const format::Gemm& gemm)
       : batch(gemm.batch()), depth(gemm.depth()), a(*gemm.rhs(), batch, depth, gemm.columns()),
         b(*gemm.lhs(), batch, gemm.rows(), depth),
         d(*gemm.result(), batch, gemm.rows(), gemm.columns()),
-        biasAlignment(gemm.bias() ? alignmentOf(gemm.bias()->offset()) : 0) {}
+        biasAlignment(gemm.bias() ? alignmentOf(gemm.bias()->offset()) : 0),
+        hasAddend(gemm.addend() != nullptr) {}
 
   auto operator<=>(const Problem&) const = default;
 
@@ -64,6 +65,8 @@ struct Problem {
   Operand a, b, d;
   /// 0 without a bias.
   uint32_t biasAlignment;
+  /// The library does not hear of it before it runs, so fusing an addend changes no algorithm.
+  bool hasAddend;
 };
 
 /// The library checks an attribute's width, so every call spells out the type.
@@ -171,23 +174,26 @@ public:
     setBias(matmul, gemm);
     matmul.algorithm = choose(problem, matmul);
     if (matmul.algorithm)
-      launch(gemm);
+      launch(gemm, /*adds=*/false);
+    if (matmul.algorithm && gemm.addend())
+      launch(gemm, /*adds=*/true);
   }
 
   const Matmul& find(const format::Gemm& gemm) const { return matmuls_.at(Problem(gemm)); }
 
-  void launch(const format::Gemm& gemm) const {
+  void launch(const format::Gemm& gemm, bool adds) const {
     const Matmul& matmul = find(gemm);
     setBias(matmul, gemm);
     const auto at = [&](const format::Matrices* matrices) {
       return pointerTo(arena_.address(*matrices->buffer()));
     };
     const float alpha = 1;
-    const float beta = 0;
+    const float beta = adds ? 1 : 0;
+    void* addend = adds ? pointerTo(arena_.address(*gemm.addend())) : at(gemm.result());
     const uint64_t workspaceBytes = arena_.workspaceBytes();
     cublasLt().matmul(
         handle_, matmul.operation, &alpha, at(gemm.rhs()), matmul.a, at(gemm.lhs()), matmul.b,
-        &beta, at(gemm.result()), matmul.d, at(gemm.result()), matmul.d, &*matmul.algorithm,
+        &beta, addend, matmul.d, at(gemm.result()), matmul.d, &*matmul.algorithm,
         workspaceBytes > 0 ? pointerTo(arena_.workspace()) : nullptr, workspaceBytes, stream_);
   }
 
@@ -243,6 +249,8 @@ bool Gemms::covers(const format::Gemm& gemm) const {
   return library_->find(gemm).algorithm.has_value();
 }
 
-void Gemms::launch(const format::Gemm& gemm) const { library_->launch(gemm); }
+void Gemms::launch(const format::Gemm& gemm, bool isFirstMicroBatch) const {
+  library_->launch(gemm, gemm.addend() && !(gemm.accumulates() && isFirstMicroBatch));
+}
 
 } // namespace ingot::cuda

@@ -17,7 +17,7 @@ public:
 
   /// Whether the library has an algorithm that we trust. If not, the fallback must run.
   bool covers(const format::Gemm& gemm) const;
-  void launch(const format::Gemm& gemm) const;
+  void launch(const format::Gemm& gemm, bool isFirstMicroBatch) const;
 
 private:
   class Library;

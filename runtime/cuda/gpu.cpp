@@ -108,7 +108,7 @@ std::unique_ptr<PreparedRoutine> Gpu::prepare(const Routine& routine) {
   return replayAsGraphs(*this, routine);
 }
 
-void Gpu::enqueue(const format::Entry& entry, Stopwatch* stopwatch) const {
+void Gpu::enqueue(const format::Entry& entry, bool isFirstMicroBatch, Stopwatch* stopwatch) const {
   // NVIDIA's profilers remember the ranges that a graph's node was captured in.
   const Range whole(std::string(text(entry.name())).c_str());
   if (stopwatch)
@@ -121,7 +121,7 @@ void Gpu::enqueue(const format::Entry& entry, Stopwatch* stopwatch) const {
                         .track = command.stream(),
                         .isInLibrary = gemm && gemms_.covers(*gemm)},
                        stream);
-    enqueue(command, stream);
+    enqueue(command, isFirstMicroBatch, stream);
     if (stopwatch)
       stopwatch->stop(stream);
   });
@@ -139,7 +139,7 @@ void Gpu::checkHealth() const {
     collectives_->checkHealth();
 }
 
-void Gpu::enqueue(const format::Command& command, CUstream stream) const {
+void Gpu::enqueue(const format::Command& command, bool isFirstMicroBatch, CUstream stream) const {
   if (command.device() == format::DeviceKind::Cpu) {
     host_->enqueue(*command.action_as_Launch(), stream);
   } else if (const format::Copy* copy = command.action_as_Copy()) {
@@ -150,7 +150,7 @@ void Gpu::enqueue(const format::Command& command, CUstream stream) const {
   } else if (const format::Collective* collective = command.action_as_Collective()) {
     collectives_->enqueue(*collective, stream);
   } else if (const format::Gemm& gemm = *command.action_as_Gemm(); gemms_.covers(gemm)) {
-    gemms_.launch(gemm);
+    gemms_.launch(gemm, isFirstMicroBatch);
   } else {
     kernels_.launch(std::array{gemm.fallback()}, arena_, stream);
   }

@@ -35,14 +35,14 @@ public:
   Recorder* recorder() const { return recorder_; }
 
   /// Puts an entry's commands on the stream. `stopwatch` may be null.
-  void enqueue(const format::Entry& entry, Stopwatch* stopwatch) const;
+  void enqueue(const format::Entry& entry, bool isFirstMicroBatch, Stopwatch* stopwatch) const;
   /// Waits for the stream; if that depends on other ranks, no longer than their timeout.
   void wait() const;
   /// Throws an Error if the ranks have lost each other, after which no graph may run.
   void checkHealth() const;
 
 private:
-  void enqueue(const format::Command& command, CUstream stream) const;
+  void enqueue(const format::Command& command, bool isFirstMicroBatch, CUstream stream) const;
   /// The bytes of a buffer on the host, once the stream is done with them; null for the GPU's.
   std::byte* settledOnHost(const format::Buffer& buffer) const;
 

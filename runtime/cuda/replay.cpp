@@ -32,6 +32,7 @@ struct Script {
     Action action;
     const format::Entry* entry = nullptr;
     format::Buffer buffer = {};
+    /// For a run, that of its `Controls`.
     size_t offset = 0;
   };
 
@@ -109,7 +110,7 @@ private:
         place->second = reserve(size);
       copy(Action::upload, input->buffer(), place->second, size);
     }
-    operations.push_back({Action::run, &entry});
+    operations.push_back({Action::run, &entry, {}, controls + (microBatch * sizeof(Controls))});
     for (const format::IndexCheck* check : items(entry.checks())) {
       const size_t offset = reserve(2 * sizeof(int32_t));
       checks.push_back({check, microBatch, offset});
@@ -165,10 +166,6 @@ public:
   }
 
   void launch(const Settings& settings) {
-    recorder_ = gpu_.recorder();
-    Graph& graph = recorder_ ? timed_ : plain_;
-    if (!graph.executable)
-      capture(graph);
     for (int32_t i = 0; i < script_.microBatches; ++i) {
       const int32_t own = settings.firstMicroBatch + i;
       writeControls(i, {settings.randomStream(settings.numberInStep(own)), own});
@@ -177,14 +174,18 @@ public:
     write(script_.count, settings.microBatchesOfStep(script_.microBatches));
     settings_ = settings;
     write(script_.rate, settings.rate);
+    recorder_ = gpu_.recorder();
+    graph_ = &graphs_[{settings.firstMicroBatch == 0, recorder_ != nullptr}];
+    if (!graph_->executable)
+      capture(*graph_);
     launched_ = nowInNanoseconds();
-    driver().graphLaunch(graph.executable, gpu_.stream());
+    driver().graphLaunch(graph_->executable, gpu_.stream());
   }
 
   /// The graph must have ended.
   std::optional<BadIndex> collect(std::span<std::byte> reports) {
     if (recorder_)
-      timed_.stopwatch->report(*recorder_, launched_);
+      graph_->stopwatch->report(*recorder_, launched_);
     for (const auto& [check, microBatch, offset] : script_.checks) {
       std::array<int32_t, 2> found = {};
       std::memcpy(found.data(), memory_.at(offset), sizeof found);
@@ -209,6 +210,12 @@ private:
     write(script_.controls + (index * sizeof controls), controls);
   }
 
+  Script::Controls controlsAt(size_t offset) const {
+    Script::Controls controls = {};
+    std::memcpy(&controls, memory_.at(offset), sizeof controls);
+    return controls;
+  }
+
   void capture(Graph& graph) {
     const Range range("capture");
     Capture capture(gpu_.stream());
@@ -220,7 +227,7 @@ private:
       else if (action == Script::Action::download)
         driver().memcpyDtoHAsync(memory_.at(offset), address, buffer.size(), gpu_.stream());
       else
-        gpu_.enqueue(*entry, stopwatch);
+        gpu_.enqueue(*entry, controlsAt(offset).microBatch == 0, stopwatch);
     }
     capture.instantiate(graph.executable.slot());
   }
@@ -233,7 +240,10 @@ private:
   Settings settings_;
   Recorder* recorder_ = nullptr;
   int64_t launched_ = 0;
-  Graph plain_, timed_;
+  Graph* graph_ = nullptr;
+  /// By whether they start a step, since a graph freezes whether a matmul adds to its gradient, and
+  /// by whether they are timed.
+  std::map<std::pair<bool, bool>, Graph> graphs_;
 };
 
 class Replays final : public PreparedRoutine {

@@ -209,8 +209,10 @@ private:
   void verifyGemm(const format::Gemm& gemm) const {
     for (const format::Matrices* matrices : {gemm.lhs(), gemm.rhs(), gemm.result()})
       verifyBuffer(matrices ? matrices->buffer() : nullptr, whole());
-    if (gemm.bias())
-      verifyBuffer(gemm.bias(), whole());
+    for (const format::Buffer* optional : {gemm.bias(), gemm.addend()}) {
+      if (optional)
+        verifyBuffer(optional, whole());
+    }
     verifyCall(gemm.fallback(), format::DeviceKind::Cuda);
   }
 

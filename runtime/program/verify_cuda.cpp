@@ -62,6 +62,19 @@ void verifyMatrices(const format::Matrices& matrices, int64_t batch, int64_t row
   require(matrices.buffer()->offset() % bytes == 0, "a matrix is misaligned");
 }
 
+/// It is laid out like the result, and so needs the same room and alignment.
+void verifyAddend(const format::Gemm& gemm) {
+  const format::Buffer& addend = *gemm.addend();
+  const format::Buffer& result = *gemm.result()->buffer();
+  require(gemm.result()->element() == Element::F32 && !gemm.bias(),
+          "a matmul has an addend that it cannot take");
+  require(addend.size() >= result.size(), "an addend is larger than its buffer");
+  const uint64_t distance =
+      std::max(addend.offset(), result.offset()) - std::min(addend.offset(), result.offset());
+  require(distance % format::kCudaAlignment == 0 && (distance == 0 || distance >= result.size()),
+          "an addend is misaligned, or overlaps a part of the result");
+}
+
 void verifyGemm(const format::Program& program, const format::Gemm& gemm) {
   verifyCall(program, *gemm.fallback());
   require(std::min({gemm.batch(), gemm.rows(), gemm.columns(), gemm.depth()}) > 0 &&
@@ -81,6 +94,8 @@ void verifyGemm(const format::Program& program, const format::Gemm& gemm) {
     require(bias->size() / elementSize(dtypeOf(result.element())) >=
                 static_cast<uint64_t>(gemm.columns()),
             "a bias is larger than its buffer");
+  if (gemm.addend())
+    verifyAddend(gemm);
 }
 
 } // namespace

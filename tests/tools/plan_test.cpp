@@ -14,7 +14,8 @@ TEST_F(PlanCommand, StatesTheBytesThatARunAllocates) {
   Numbers plan = parseNumbers(succeed("plan" + flags).out);
   EXPECT_THAT(plan, testing::UnorderedElementsAre(Key("parameters"), Key("peak_bytes"),
                                                   Key("state_bytes"), Key("activation_bytes"),
-                                                  Key("kernels"), Key("launches"), Key("flops")));
+                                                  Key("kernels"), Key("launches"), Key("flops"),
+                                                  Key("bytes_moved")));
   // Tokens and positions, a block's matrices, its biases and norms, and the last norm.
   EXPECT_EQ(plan["parameters"], ((256 + 8) * 16) + (12 * 16 * 16) + (13 * 16) + (2 * 16));
   EXPECT_GE(plan["state_bytes"], 16 * plan["parameters"]);

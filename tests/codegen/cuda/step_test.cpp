@@ -2,6 +2,7 @@
 
 #include "tests/codegen/cuda/programs.h"
 #include "tests/codegen/cuda/reports.h"
+#include "tests/runtime/cuda/knob.h"
 #include "tests/support/tolerance.h"
 
 #include <gmock/gmock.h>
@@ -69,6 +70,63 @@ TEST(LongCudaStep, FusionChangesNoBit) {
     EXPECT_EQ(fused.step(tokens.batch()).loss, apart.step(tokens.batch()).loss);
   for (const std::string& path : graph.parameterPaths())
     EXPECT_EQ(fused.get(path), apart.get(path)) << path;
+}
+
+/// The library adds one product to another, and a gradient to that of the earlier micro-batches.
+Graph sumsOfProducts() {
+  Graph graph;
+  const Tensor x = graph.input("x", f32, {4, 8});
+  const Tensor first = matmul(x, graph.root().parameter("first", {8, 8}, init::normal(1)));
+  const Tensor second = matmul(x, graph.root().parameter("second", {8, 8}, init::normal(1)));
+  graph.minimize(sum(square(first + second) *
+                     matmul(x, graph.root().parameter("third", {8, 8}, init::normal(1)))),
+                 AdamW{});
+  return graph;
+}
+
+TEST(CudaStep, TheLibraryAddsToSumsWithTheBitsOfAKernel) {
+  const Program fused = compile(sumsOfProducts(), onGpu());
+  const format::Program& contents = contentsOf(fused);
+  std::vector<bool> accumulate;
+  for (const format::Command* command :
+       *contents.entries()->Get(contents.steps()->Get(0)->accumulate())->commands()) {
+    if (const format::Gemm* gemm = command->action_as_Gemm(); gemm && gemm->addend())
+      accumulate.push_back(gemm->accumulates());
+  }
+  EXPECT_THAT(accumulate, ::testing::IsSupersetOf({false, true}));
+
+  std::vector<float> x(3 * 32);
+  for (size_t i = 0; i < x.size(); ++i)
+    x[i] = std::sin(static_cast<float>(i));
+  const auto part = [&](size_t i) { return Batch{{"x", std::span(x).subspan(32 * i, 32)}}; };
+  const std::vector<Batch> microBatches = {part(0), part(1), part(2)};
+  const auto gradientOf = [&](const Program& program, bool inParts) {
+    Trainer trainer(program);
+    // This step leaves gradients that the next must not add to.
+    trainer.accumulate(microBatches);
+    for (int done = 1; inParts && done < 3; ++done)
+      trainer.advance(microBatches, done);
+    trainer.accumulate(microBatches);
+    return trainer.gradient("third");
+  };
+  const std::vector<float> expected =
+      gradientOf(compile(sumsOfProducts(), onGpu({.fusion = false})), false);
+  EXPECT_EQ(gradientOf(fused, false), expected);
+  EXPECT_EQ(gradientOf(fused, true), expected);
+
+  const Knob algorithms("INGOT_SIM_ALGORITHMS", "none");
+  EXPECT_LT(relativeError(gradientOf(fused, true), expected), tolerance(f32, {.terms = 96}));
+}
+
+// The fixture is never made again. It was compiled for sm_80 from: x [2, 4]; "layer/weight" [4, 4],
+// all ones; loss = sum(x weight); SGD at rate 0.25.
+TEST(StoredProgram, Version3AddsItsGradientsInTheLibrary) {
+  Trainer trainer(Program::load("fixtures/program_v3.ingot"));
+  const std::vector<float> ones(8, 1);
+  const std::vector<float> threes(8, 3);
+  const std::vector<Batch> microBatches = {{{"x", ones}}, {{"x", threes}}};
+  EXPECT_EQ(trainer.accumulate(microBatches).loss, 64);
+  EXPECT_EQ(trainer.get("layer/weight"), std::vector<float>(16, 0));
 }
 
 /// A linear layer and its loss, over 13 classes.

@@ -1,6 +1,7 @@
 // What the compiler makes of real models for a GPU. Nothing here runs.
 
 #include "ir/module.h"
+#include "tests/codegen/cuda/floor.h"
 #include "tests/codegen/cuda/programs.h"
 #include "tests/codegen/cuda/reports.h"
 
@@ -90,12 +91,29 @@ void expectAlignedProducts(const format::Entry& entry) {
   }
 }
 
+void expectNearTheFloor(const Plan& plan, const models::GptConfig& config) {
+  const Floor floor = floorOf(config);
+  const double ratio = static_cast<double>(plan.bytesMoved) / static_cast<double>(floor.bytes);
+  fmt::print("batch {}: {} launches, floor {}; {} bytes, floor {} ({:.3f} times)\n", config.batch,
+             plan.launches, floor.launches, plan.bytesMoved, floor.bytes, ratio);
+  EXPECT_GE(ratio, 1);
+  EXPECT_LE(ratio, 1.15);
+  EXPECT_GE(plan.launches, floor.launches);
+}
+
+TEST(CudaPlan, Gpt2OnOneSequenceIsNearTheFloor) {
+  const models::GptConfig config = models::gptPreset("gpt2");
+  expectNearTheFloor(
+      compile(gptTraining(config), onGpu({.precision = bf16, .arch = "sm_90"})).plan(), config);
+}
+
 TEST(CudaPlan, Gpt2TakesFewLaunchesAndMovesNothingNeedlessly) {
   models::GptConfig config = models::gptPreset("gpt2");
   config.batch = 16;
   const Program program = compile(gptTraining(config), onGpu({.precision = bf16, .arch = "sm_90"}));
   expectKernelsFit(program, "sm_90");
   expectNoWastedTraffic(program, config);
+  expectNearTheFloor(program.plan(), config);
 
   const format::Step& step = *contentsOf(program).steps()->Get(0);
   const format::Entry& accumulate = *contentsOf(program).entries()->Get(step.accumulate());

@@ -20,6 +20,12 @@ format::GemmT& gemmOf(ProgramT& program) {
   return *program.entries[0]->commands[0]->action.AsGemm();
 }
 
+void addTo(ProgramT& program, uint64_t offset, uint64_t size, bool keepsBias = false) {
+  gemmOf(program).addend = std::make_unique<Buffer>(0, offset, size);
+  if (!keepsBias)
+    gemmOf(program).bias.reset();
+}
+
 TEST(SimulatedMachine, SaysWhyItCannotBeUsed) {
   const Program program = pack(gpuTraining());
   const std::array<const char*, 3> machines[] = {
@@ -111,6 +117,10 @@ TEST(GpuProgram, RefusesMalformedMatmuls) {
       {"kernel does not exist", [](ProgramT& p) { gemmOf(p).fallback.reset(); }},
       {"outside its space", [](ProgramT& p) { *gemmOf(p).bias = Buffer(0, 1 << 20, 16); }},
       {"bias is larger", [](ProgramT& p) { *gemmOf(p).bias = Buffer(0, 0, 12); }},
+      {"addend that it cannot take", [](ProgramT& p) { addTo(p, 0, 16, /*keepsBias=*/true); }},
+      {"outside its space", [](ProgramT& p) { addTo(p, 1 << 20, 512); }},
+      {"addend is larger", [](ProgramT& p) { addTo(p, 0, 16); }},
+      {"addend is misaligned", [](ProgramT& p) { addTo(p, 64, 512); }},
       {"impossible size", [](ProgramT& p) { gemmOf(p).depth = 0; }},
       {"not of floats", [](ProgramT& p) { gemmOf(p).lhs->element = format::Element::I32; }},
       {"mixes types", [](ProgramT& p) { gemmOf(p).lhs->element = format::Element::F16; }},
