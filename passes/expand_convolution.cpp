@@ -4,44 +4,21 @@
 //
 // A convolution and its filter gradient share the padded tensor but not the view, so a device that
 // must store the view does not keep it for the backward pass. A transposed convolution is one
-// product for each run of phases (convolution/phases.h).
+// product for each run of phases (convolution/phases.h). A large one of 3 x 3 works on transformed
+// tiles instead (convolution/winograd.h).
 //
 //   %y = ingot.convolution %x, %w   =>   %padded = ingot.concat %zeros, %x, %zeros
 //                                        %rows = ingot.reshape (ingot.windows %padded)
 //                                        %y = ingot.matmul %rows, (ingot.reshape %w)
 
-#include "passes/expand_convolution.h"
-
 #include "ir/stacking.h"
 #include "passes/convolution/phases.h"
+#include "passes/convolution/winograd.h"
 #include "passes/ordering.h"
+#include "passes/passes.h"
 
 namespace ingot::passes {
 namespace {
-
-/// Pads each tensor of an entry point once for each set of margins.
-class Padder {
-public:
-  /// Pads x for all the slides of each axis, which then start from the result's edge.
-  Value pad(Builder& b, Value x, ArrayRef<SmallVector<Slide*>> axes) {
-    for (int64_t axis = std::ssize(axes); axis > 0; --axis) {
-      int64_t before = 0;
-      int64_t after = 0;
-      for (const Slide* slide : axes[axis - 1]) {
-        before = std::max(before, slide->padding);
-        after = std::max(after, slide->end() - shapeOf(x)[axis]);
-      }
-      for (Slide* slide : axes[axis - 1])
-        slide->padding -= before;
-      Value& known = padded_[{x, axis, before, after}];
-      x = known = known ? known : Value(ir::pad(b, x, axis, before, after));
-    }
-    return x;
-  }
-
-private:
-  llvm::DenseMap<std::tuple<Value, int64_t, int64_t, int64_t>, Value> padded_;
-};
 
 class Expansion {
 public:
@@ -53,9 +30,18 @@ public:
     for (const int64_t axis : llvm::seq(axes_))
       slides_.push_back({spatialOf(y)[axis], shapeOf(weight)[axis], op.getStrides()[axis],
                          op.getDilations()[axis], op.getPadding()[axis]});
+    // The tiles are f32, which costs nothing only where a matmul would widen its operands anyway.
+    const auto module = op->template getParentOfType<mlir::ModuleOp>();
+    const bool multipliesF32 =
+        !isHalf(elementOf(op->getOperand(0))) || DeviceTraits::of(module).fusesContractions;
+    if (groups_ == 1 && multipliesF32 && Winograd::pays(slides_, x, y))
+      winograd_.emplace(b_, padder, slides_, x, weight, y,
+                        [this](Value sums) { return finished(sums); });
   }
 
   Value convolution() {
+    if (winograd_)
+      return winograd_->convolution();
     const Value windows = windowsOfX();
     if (isDepthwise()) {
       Dims taps(1 + axes_, 1);
@@ -68,6 +54,8 @@ public:
   }
 
   Value filterGradient() {
+    if (winograd_)
+      return winograd_->filterGradient();
     const Value windows = windowsOfX();
     if (!isDepthwise()) {
       const Value columns = b_.transpose(rowsOf(windows));
@@ -83,7 +71,9 @@ public:
   }
 
   Value transposedConvolution() {
-    SmallVector<SmallVector<Slide*>> reached(axes_);
+    if (winograd_)
+      return winograd_->transposedConvolution();
+    SmallVector<Padder::Slides> reached(axes_);
     for (const int64_t axis : llvm::seq(axes_))
       phases_.push_back(phasesOf(slides_[axis], spatialOf(x_)[axis]));
     for (auto [slides, runs] : llvm::zip(reached, phases_))
@@ -101,7 +91,7 @@ private:
 
   Value windowsOfX() {
     const auto slides =
-        llvm::map_to_vector(slides_, [](Slide& slide) { return SmallVector<Slide*>{&slide}; });
+        llvm::map_to_vector(slides_, [](Slide& slide) { return Padder::Slides{&slide}; });
     const Value padded = padder_.pad(b_, x_, slides);
     return windowsOf(b_, padded, slides_);
   }
@@ -207,6 +197,7 @@ private:
   int64_t groups_;
   int64_t axes_;
   SmallVector<Slide> slides_;
+  std::optional<Winograd> winograd_;
   /// Of a transposed convolution, for each axis.
   std::vector<std::vector<Phases>> phases_;
 };

@@ -15,6 +15,7 @@ void checkIndices(mlir::ModuleOp module);
 void countTargets(mlir::ModuleOp module);
 void dataParallel(mlir::ModuleOp module);
 void deferTiedGradient(mlir::ModuleOp module);
+void expandConvolution(mlir::ModuleOp module);
 void expandLoss(mlir::ModuleOp module);
 void expertParallel(mlir::ModuleOp module);
 void formFma(mlir::ModuleOp module);

@@ -6,9 +6,14 @@ target_sources(ingot-frontend PRIVATE
   gpt.cpp
   internlm.cpp
   llama.cpp
+  nfnet.cpp
+  resnet.cpp
   rope_scaling.cpp
   settings.cpp
   speech_lstm.cpp
   t5.cpp
+  unet.cpp
+  vae.cpp
   vit.cpp
+  wav2vec2.cpp
   zoo.cpp)

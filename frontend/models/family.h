@@ -89,8 +89,13 @@ Family dlrmFamily();
 Family gptFamily();
 Family internLmFamily();
 Family llamaFamily();
+Family nfNetFamily();
+Family resNetFamily();
 Family speechLstmFamily();
 Family t5Family();
+Family uNetFamily();
+Family vaeFamily();
 Family vitFamily();
+Family wav2Vec2Family();
 
 } // namespace ingot::models

@@ -1,6 +1,7 @@
 #include "frontend/models/settings.h"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -114,6 +115,13 @@ void checkHeads(int64_t width, int64_t heads) {
 void checkMultiple(std::string_view name, int64_t value, int64_t factor) {
   if (value % factor != 0)
     throw InputError(fmt::format("{} must be a multiple of {}, but is {}", name, factor, value));
+}
+
+void checkHalvings(std::string_view name, int64_t value, int64_t times) {
+  if (std::countr_zero(static_cast<uint64_t>(value)) < times)
+    throw InputError(
+        fmt::format("the stages halve {} {} times, so it must be a multiple of 2^{}, but is {}",
+                    name, times, times, value));
 }
 
 std::map<std::string, std::string, std::less<>> textsOf(const Settings& settings) {

@@ -63,6 +63,7 @@ template <class Config> void checkConfig(Config config, Settings (*settingsOf)(C
 /// These throw an InputError for settings that do not fit together.
 void checkHeads(int64_t width, int64_t heads);
 void checkMultiple(std::string_view name, int64_t value, int64_t factor);
+void checkHalvings(std::string_view name, int64_t value, int64_t times);
 /// Text that `assign` reads back exactly.
 std::map<std::string, std::string, std::less<>> textsOf(const Settings& settings);
 

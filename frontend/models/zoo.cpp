@@ -7,8 +7,9 @@ namespace {
 
 const std::vector<Family>& families() {
   static const std::vector<Family> all = {
-      gptFamily(), llamaFamily(), internLmFamily(),   bertFamily(),
-      t5Family(),  vitFamily(),   speechLstmFamily(), dlrmFamily(),
+      gptFamily(),      llamaFamily(),      internLmFamily(), bertFamily(), t5Family(),
+      vitFamily(),      resNetFamily(),     nfNetFamily(),    vaeFamily(),  uNetFamily(),
+      wav2Vec2Family(), speechLstmFamily(), dlrmFamily(),
   };
   return all;
 }

@@ -75,6 +75,39 @@ TEST(Convolution, EveryGeometryOfOneAxisExpandsRightly) {
   }
 }
 
+/// Large enough for Winograd's tiles, which overhang these images. A column of zeros at each side
+/// of the filter gives the same sums without them.
+Observation wideConvolutions(bool tiled, const CompileOptions& options) {
+  constexpr int64_t kInputs = 56;
+  constexpr int64_t kOutputs = 72;
+  Experiment e;
+  for (const int64_t padding : {0, 1, 3}) {
+    const Tensor weight = e.parameter({3, 3, kInputs, kOutputs}, 0.05);
+    const Tensor x = e.input({3, 21 - 2 * padding, 25 - 2 * padding, kInputs});
+    const Tensor bias = e.parameter({kOutputs});
+    e.observe(
+        tiled ? convolution(x, weight, bias, {.padding = padding})
+              : convolution(x, pad(weight, 1, 1, 1), bias, {.padding = {padding, padding + 1}}));
+  }
+  return e.run(options);
+}
+
+void expectTilesChangeOnlyRoundings(DType precision) {
+  const Observation tiled = wideConvolutions(true, {.precision = precision});
+  const Observation plain = wideConvolutions(false, {.precision = precision});
+  expectClose(tiled, plain, tolerance(precision, {.terms = 9 * 72}));
+  if (precision == f32)
+    for (const char* name :
+         {"output/0", "output/1", "output/2", "gradient/0/weight", "gradient/input0"}) {
+      EXPECT_NE(tiled.at(name), plain.at(name)) << "the tiles were not used";
+    }
+}
+
+TEST(Convolution, WinogradsTilesGiveThePlainSums) { expectTilesChangeOnlyRoundings(f32); }
+TEST(LongConvolution, WinogradsTilesGiveThePlainSumsInBf16) {
+  expectTilesChangeOnlyRoundings(bf16);
+}
+
 /// In 16 bits a rounding could move a pool's winner or a ReLU's edge, so there are none.
 void expectBlockConforms(DType precision) {
   Experiment e;
