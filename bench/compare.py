@@ -1,135 +1,163 @@
-"""Times a training step in Ingot, PyTorch and JAX, and prints a Markdown table."""
+"""Gives every engine its turn at every workload, and saves the results after each."""
 
 import argparse
+import json
 import os
-import statistics
+import random
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
+import time
+from dataclasses import asdict
 from pathlib import Path
 
 import machine
-from engines import ENGINES, Ingot, Peer
+from chart import to_svg
+from engines import (
+    CORE_ONLY,
+    ENGINES,
+    PEERS,
+    Trial,
+    measure_ceilings,
+    model_flags,
+    plan,
+    time_compiling,
+)
 from locations import ROOT
+from options import chosen_workloads, parse_options
 from peer_environments import version_of
 from process import BenchError
-from report import Report, Rounds, summarise
-from workloads import WORKLOADS, Workload, custom_workload
-
-ENVIRONMENT_HELP = """environment: INGOT_BINARY names an ingot to time instead of building one;
-INGOT_TORCH_PYTHON and INGOT_JAX_PYTHON name interpreters to use instead of installing the peers."""
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
+from report import to_markdown
+from results import Results, Row
+from targets import COMPILE_TARGETS
+from workloads import Workload
 
 
-def shape(text: str) -> Workload:
-    try:
-        return custom_workload(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from error
+def first_results(options: argparse.Namespace, peer_cache: Path) -> Results:
+    """Installs the peers that are missing."""
+    libraries = dict.fromkeys(PEERS[name].library for name in options.engines if name in PEERS)
+    versions = {library: version_of(library) for library in libraries}
+    if options.resume and options.json.exists():
+        results = Results.load(options.json)
+        if (results.cpu, results.threads) != (machine.cpu_name(), options.threads):
+            raise BenchError(f"{options.json} is of {results.threads} threads of {results.cpu}")
+        if options.seed not in (None, results.seed):
+            raise BenchError(f"{options.json} is of --seed {results.seed}")
+        results.versions |= versions
+        return results
+    seed = random.randrange(10**6) if options.seed is None else options.seed
+    is_empty = not any(peer_cache.glob("*"))
+    return Results(machine.cpu_name(), options.threads, seed, versions, is_empty)
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__, epilog=ENVIRONMENT_HELP)
-    add = parser.add_argument
-    # Emulated bf16 is many times slower than f32, so it is no peer's best form.
-    engines = [
-        name
-        for name, engine in ENGINES.items()
-        if isinstance(engine, Ingot) or engine.precision == "f32" or machine.has_native_bf16()
-    ]
-    add(
-        "--workloads",
-        nargs="+",
-        choices=WORKLOADS,
-        default=[],
-        metavar="NAME",
-        help="any of %(choices)s (default: all, unless --shape is given)",
-    )
-    add(
-        "--shape",
-        type=shape,
-        action="append",
-        default=[],
-        metavar="KEY=N,...",
-        help="a GPT of your own: gpt-tiny with other layers, heads, width, vocab, seq, batch or"
-        " dropout (repeatable)",
-    )
-    add(
-        "--engines",
-        nargs="+",
-        choices=ENGINES,
-        default=engines,
-        metavar="NAME",
-        help="any of %(choices)s (default: all; a peer's bf16 only if the CPU has it)",
-    )
-    add("--threads", type=positive, default=len(machine.available_cpus()), help="default: all CPUs")
-    add(
-        "--rounds", type=positive, default=1, help="turns that each engine takes, to even out noise"
-    )
-    add("--steps", type=positive, help="timed steps in a round (default: 5; 40 for gpt-tiny)")
-    add("--json", type=Path, metavar="FILE", help="also write the results, with every step's time")
-    return parser.parse_args()
+class Comparison:
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options = options
+        self.scratch = scratch
+        self.peer_cache = (options.peer_cache or scratch / "peers").resolve()
+        self.results = first_results(options, self.peer_cache)
+        self.start = time.monotonic()
+        self.failures = 0
+
+    def run(self) -> None:
+        results = self.results
+        self.say(f"the random shapes are those of --seed {results.seed}")
+        for workload in chosen_workloads(self.options, results.seed):
+            try:
+                self.take_turns(workload)
+            except BenchError as error:
+                self.fail(workload.name, error)
+            for preset, layers, _ in COMPILE_TARGETS:
+                if workload.preset == preset and preset not in results.compile_times:
+                    results.compile_times[preset] = time_compiling(preset, layers, results.threads)
+        self.save()
+
+    def take_turns(self, workload: Workload) -> None:
+        """Interleaves the engines, so that a slow spell of the machine falls on all of them."""
+        options = self.options
+        row = self.row_of(workload)
+        steps = options.steps or workload.steps
+        log = self.scratch / "log.jsonl"
+        trial = Trial(workload, row.parameters, steps, options.threads, log, self.peer_cache)
+        names = [name for name in options.engines if workload.is_core or name not in CORE_ONLY]
+        for done in range(options.rounds):
+            for name in names:
+                if len(row.rounds.get(name, [])) <= done:
+                    self.take_turn(name, trial, row)
+
+    def take_turn(self, engine: str, trial: Trial, row: Row) -> None:
+        try:
+            measurement = ENGINES[engine].measure(trial)
+        except BenchError as error:
+            self.fail(f"{row.name}, {engine}", error)
+            return
+        row.rounds.setdefault(engine, []).append(measurement)
+        self.say(f"{row.name}, {engine}: {row.step_ms(engine):.1f} ms")
+        self.save()
+
+    def row_of(self, workload: Workload) -> Row:
+        results = self.results
+        for row in results.rows:
+            if row.name == workload.name:
+                return row
+        # A ceiling taken in a slow spell would flatter every share, so the highest counts.
+        fma, copy = measure_ceilings(results.threads, self.scratch)
+        results.fma_gflops = max(results.fma_gflops, fma)
+        results.copy_gb_per_s = max(results.copy_gb_per_s, copy)
+        planning = plan(model_flags(workload), results.threads)
+        planned = json.loads(planning.stdout)
+        row = Row(
+            name=workload.name,
+            shape=asdict(workload.shape),
+            flops=workload.shape.flops,
+            parameters=planned["parameters"],
+            planned_bytes=planned["peak_bytes"],
+            compile_seconds=planning.seconds,
+        )
+        results.rows.append(row)
+        return row
+
+    def save(self) -> None:
+        file = self.options.json
+        file.parent.mkdir(parents=True, exist_ok=True)
+        self.results.save(file)
+        file.with_suffix(".md").write_text(to_markdown(self.results))
+        file.with_suffix(".svg").write_text(to_svg(self.results))
+
+    def say(self, text: str) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - self.start), 60)
+        print(f"[{minutes:2}:{seconds:02}] {text}", file=sys.stderr)
+
+    def fail(self, what: str, error: BenchError) -> None:
+        """The other measurements are still worth having."""
+        self.failures += 1
+        self.say(f"{what} FAILED: {error}")
 
 
-def chosen_workloads(options: argparse.Namespace) -> list[Workload]:
-    named = [WORKLOADS[name] for name in options.workloads]
-    workloads = named + options.shape or WORKLOADS.values()
-    return [replace(workload, steps=options.steps or workload.steps) for workload in workloads]
-
-
-def install(engines: list[Ingot | Peer]) -> dict[str, str]:
-    """Builds or installs the engines; returns the peers' versions."""
-    needs_build = any(isinstance(e, Ingot) for e in engines) and not os.environ.get("INGOT_BINARY")
-    if needs_build and subprocess.call([ROOT / "scripts" / "build"], stdout=sys.stderr) != 0:
+def compare(options: argparse.Namespace) -> None:
+    if options.json.suffix in (".md", ".svg"):
+        raise BenchError(f"the tables or the chart would overwrite --json {options.json}")
+    if not os.environ.get("INGOT_BINARY") and subprocess.call(
+        [ROOT / "scripts" / "build"], stdout=sys.stderr
+    ):
         raise BenchError("Ingot did not build")
-    libraries = dict.fromkeys(engine.library for engine in engines if isinstance(engine, Peer))
-    return {library: version_of(library) for library in libraries}
-
-
-def take_turns(workload: Workload, options: argparse.Namespace) -> Rounds:
-    """Interleaves the engines, so that a slow spell of the machine falls on all of them."""
-    rounds: Rounds = {name: [] for name in options.engines}
-    with tempfile.TemporaryDirectory() as folder:
-        for _ in range(options.rounds):
-            for name, measurements in rounds.items():
-                scratch = Path(folder) / name
-                scratch.mkdir(exist_ok=True)
-                measurements.append(ENGINES[name].measure(workload, options.threads, scratch))
-                median = statistics.median(measurements[-1].step_ms)
-                print(f"{workload.name}, {name}: {median:.1f} ms", file=sys.stderr)
-    return rounds
-
-
-def compare(options: argparse.Namespace) -> Report:
-    versions = install([ENGINES[name] for name in options.engines])
-    machine.confine_to(options.threads)
-    results, ceilings = [], []
-    with tempfile.TemporaryDirectory() as folder:
-        probe = machine.build_ceiling_probe(Path(folder))
-        for workload in chosen_workloads(options):
-            ceilings.append(machine.measure_ceiling(probe, options.threads))
-            results.append((workload, take_turns(workload, options)))
-    # A ceiling taken in a slow spell would flatter every share, so the highest counts.
-    ceiling = max(ceilings)
-    rows = [row for workload, rounds in results for row in summarise(workload, rounds, ceiling)]
-    return Report(machine.cpu_name(), options.threads, options.rounds, ceiling, versions, rows)
+    with tempfile.TemporaryDirectory() as scratch:
+        comparison = Comparison(options, Path(scratch))
+        machine.confine_to(options.threads)
+        comparison.run()
+    print(to_markdown(comparison.results), end="")
+    if comparison.failures:
+        raise BenchError(f"{comparison.failures} measurements failed; --resume tries them again")
 
 
 def main() -> None:
     options = parse_options()
     try:
-        report = compare(options)
-        print(report.to_markdown())
-        if options.json:
-            options.json.write_text(report.to_json() + "\n")
+        compare(options)
     except (BenchError, OSError) as error:
         sys.exit(f"bench/run: {error}")
+    except KeyboardInterrupt:
+        sys.exit(f"bench/run: interrupted; --resume goes on from {options.json}")
 
 
 if __name__ == "__main__":

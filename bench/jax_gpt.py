@@ -1,49 +1,14 @@
-"""GPT-2 in JAX: its initial parameters and its loss."""
+"""GPT-2 in JAX."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from functools import partial
 
 import jax
-import numpy as np
 from jax import Array
 from jax import numpy as jnp
 
+from jax_layers import Parameters, cross_entropy, dropout, faster_attention, plain_attention, weight
 from workloads import INIT_STD, GptShape
-
-Parameters = dict[str, Any]
-
-
-def initial_parameters(shape: GptShape) -> Parameters:
-    generator = np.random.default_rng(0)
-    width = shape.width
-    residual_std = INIT_STD / math.sqrt(2 * shape.layers)
-
-    def matrix(rows: int, columns: int, std: float = INIT_STD) -> Array:
-        return jnp.asarray(std * generator.standard_normal((rows, columns), np.float32))
-
-    def linear(inputs: int, outputs: int, std: float = INIT_STD) -> Parameters:
-        return {"weight": matrix(inputs, outputs, std), "bias": jnp.zeros(outputs)}
-
-    def norm() -> Parameters:
-        return {"gain": jnp.ones(width), "bias": jnp.zeros(width)}
-
-    def block() -> Parameters:
-        return {
-            "norm1": norm(),
-            "qkv": linear(width, 3 * width),
-            "out": linear(width, width, residual_std),
-            "norm2": norm(),
-            "up": linear(width, 4 * width),
-            "down": linear(4 * width, width, residual_std),
-        }
-
-    return {
-        "tokens": matrix(shape.vocab, width),
-        "positions": matrix(shape.seq, width),
-        "blocks": [block() for _ in range(shape.layers)],
-        "norm": norm(),
-    }
 
 
 def linear(layer: Parameters, x: Array) -> Array:
@@ -56,39 +21,51 @@ def layer_norm(layer: Parameters, x: Array) -> Array:
     return centred * jax.lax.rsqrt(variance + 1e-5) * layer["gain"] + layer["bias"]
 
 
-def dropout(x: Array, rate: float, keys: Iterator[Array]) -> Array:
-    if rate == 0:
-        return x
-    return jnp.where(jax.random.bernoulli(next(keys), 1 - rate, x.shape), x / (1 - rate), 0)
+class Gpt:
+    def __init__(self, shape: GptShape) -> None:
+        self.shape = shape
+        sizes = (shape.batch, shape.seq, shape.heads, shape.heads, shape.width // shape.heads)
+        # The library's attention cannot drop probabilities, so it would do less work.
+        self.attention = None if shape.dropout else faster_attention(*sizes)
 
+    def initial_parameters(self) -> Parameters:
+        shape, width = self.shape, self.shape.width
+        residual_std = INIT_STD / math.sqrt(2 * shape.layers)
 
-def attention(qkv: Array, shape: GptShape, form: str, keys: Iterator[Array]) -> Array:
-    """Causal attention, by `form`: `library` (which has no dropout) or `matmul`."""
-    q, k, v = (
-        part.reshape(shape.batch, shape.seq, shape.heads, -1) for part in jnp.split(qkv, 3, -1)
-    )
-    if form == "library":
-        y = jax.nn.dot_product_attention(q, k, v, is_causal=True)
-    else:
-        q, k, v = (part.swapaxes(1, 2) for part in (q, k, v))  # [batch, heads, seq, head size]
-        scores = (q / math.sqrt(q.shape[-1])) @ k.swapaxes(2, 3)
-        weights = jax.nn.softmax(jnp.where(jnp.tri(shape.seq, dtype=bool), scores, -jnp.inf))
-        y = (dropout(weights, shape.dropout, keys) @ v).swapaxes(1, 2)
-    return y.reshape(-1, shape.width)
+        def dense(inputs: int, outputs: int, std: float = INIT_STD) -> Parameters:
+            return {"weight": weight(inputs, outputs, std=std), "bias": jnp.zeros(outputs)}
 
+        def norm() -> Parameters:
+            return {"gain": jnp.ones(width), "bias": jnp.zeros(width)}
 
-def gpt_loss(
-    parameters: Parameters, ids: Array, labels: Array, key: Array, shape: GptShape, form: str
-) -> Array:
-    keys = iter(jax.random.split(key, 1 + 3 * shape.layers))
-    # Activations stay [tokens, width], so that every linear is a plain matrix product.
-    x = (parameters["tokens"][ids] + parameters["positions"]).reshape(-1, shape.width)
-    x = dropout(x, shape.dropout, keys)
-    for block in parameters["blocks"]:
-        h = attention(linear(block["qkv"], layer_norm(block["norm1"], x)), shape, form, keys)
-        x += dropout(linear(block["out"], h), shape.dropout, keys)
-        h = jax.nn.gelu(linear(block["up"], layer_norm(block["norm2"], x)), approximate=True)
-        x += dropout(linear(block["down"], h), shape.dropout, keys)
-    logits = layer_norm(parameters["norm"], x) @ parameters["tokens"].T
-    chosen = jnp.take_along_axis(logits, labels.reshape(-1, 1), axis=1)[:, 0]
-    return (jax.nn.logsumexp(logits, axis=1) - chosen).mean()
+        def block() -> Parameters:
+            return {
+                "norm1": norm(),
+                "qkv": dense(width, 3 * width),
+                "out": dense(width, width, residual_std),
+                "norm2": norm(),
+                "up": dense(width, 4 * width),
+                "down": dense(4 * width, width, residual_std),
+            }
+
+        return {
+            "tokens": weight(shape.vocab, width),
+            "positions": weight(shape.seq, width),
+            "blocks": [block() for _ in range(shape.layers)],
+            "norm": norm(),
+        }
+
+    def loss(self, parameters: Parameters, ids: Array, labels: Array, key: Array) -> Array:
+        shape = self.shape
+        keys = iter(jax.random.split(key, 1 + 3 * shape.layers))
+        drop = partial(dropout, rate=shape.dropout, keys=keys)
+        attention = self.attention or partial(plain_attention, drop=drop)
+        # Activations stay [tokens, width], so that every linear is a plain matrix product.
+        x = drop((parameters["tokens"][ids] + parameters["positions"]).reshape(-1, shape.width))
+        for block in parameters["blocks"]:
+            qkv = linear(block["qkv"], layer_norm(block["norm1"], x))
+            q, k, v = jnp.split(qkv.reshape(shape.batch, shape.seq, 3 * shape.heads, -1), 3, 2)
+            x += drop(linear(block["out"], attention(q, k, v).reshape(x.shape)))
+            h = jax.nn.gelu(linear(block["up"], layer_norm(block["norm2"], x)), approximate=True)
+            x += drop(linear(block["down"], h))
+        return cross_entropy(layer_norm(parameters["norm"], x) @ parameters["tokens"].T, labels)

@@ -1,4 +1,4 @@
-"""Trains one workload in JAX, as one jitted step with donated state. The form is attention's."""
+"""Trains one workload in JAX, as one jitted step with donated state."""
 
 from functools import partial
 from typing import NamedTuple
@@ -8,9 +8,14 @@ import numpy as np
 from jax import Array
 from jax import numpy as jnp
 
-from jax_gpt import Parameters, gpt_loss, initial_parameters
+from jax_gpt import Gpt
+from jax_layers import GENERATOR, Parameters
+from jax_llama import Llama
+from jax_resnet import ResNet
 from peer_job import PeerJob
-from workloads import BETAS, CLIP, EPSILON, LEARNING_RATE, WEIGHT_DECAY
+from workloads import BETAS, CLIP, EPSILON, LEARNING_RATE, WEIGHT_DECAY, GptShape, ResNetShape
+
+Model = Gpt | Llama | ResNet
 
 
 class State(NamedTuple):
@@ -39,32 +44,42 @@ def clip_and_update(state: State, gradients: Parameters) -> State:
     return State(jax.tree.map(update, state.parameters, means, variances), means, variances, step)
 
 
-def train_step(job: PeerJob, state: State, ids: Array, labels: Array) -> tuple[State, Array]:
+def train_step(model: Model, state: State, inputs: Array, labels: Array) -> tuple[State, Array]:
     key = jax.random.key(state.step)
-    loss, gradients = jax.value_and_grad(gpt_loss)(
-        state.parameters, ids, labels, key, job.shape, job.form
-    )
+    loss, gradients = jax.value_and_grad(model.loss)(state.parameters, inputs, labels, key)
     return clip_and_update(state, gradients), loss
+
+
+def model_and_data(job: PeerJob) -> tuple[Model, Array, Array]:
+    """The inputs and the labels have a first axis of steps."""
+    shape = job.shape
+    batches = (job.steps, shape.batch)
+    if isinstance(shape, ResNetShape):
+        images = GENERATOR.standard_normal((*batches, shape.image, shape.image, 3), np.float32)
+        return (
+            ResNet(shape),
+            images,
+            GENERATOR.integers(shape.classes, size=batches, dtype=np.int32),
+        )
+    ids, labels = GENERATOR.integers(shape.vocab, size=(2, *batches, shape.seq), dtype=np.int32)
+    return Gpt(shape) if isinstance(shape, GptShape) else Llama(shape), ids, labels
 
 
 def main() -> None:
     # XLA sizes its thread pool from the CPU affinity, which the driver has set.
     job = PeerJob.from_command_line()
-    shape = job.shape
-    parameters = initial_parameters(shape)
+    model, inputs, labels = model_and_data(job)
+    parameters = model.initial_parameters()
     means, variances = (jax.tree.map(jnp.zeros_like, parameters) for _ in range(2))
     state = State(parameters, means, variances, jnp.int32(0))
-    compiled_step = jax.jit(partial(train_step, job), donate_argnums=0)
-    ids, labels = np.random.default_rng(0).integers(
-        shape.vocab, size=(2, job.steps, shape.batch, shape.seq), dtype=np.int32
-    )
+    compiled_step = jax.jit(partial(train_step, model), donate_argnums=0)
 
     def step(index: int) -> float:
         nonlocal state
-        state, loss = jax.block_until_ready(compiled_step(state, ids[index], labels[index]))
+        state, loss = jax.block_until_ready(compiled_step(state, inputs[index], labels[index]))
         return float(loss)
 
-    job.run(step)
+    job.run(step, sum(parameter.size for parameter in jax.tree.leaves(parameters)))
 
 
 if __name__ == "__main__":

@@ -6,3 +6,4 @@ from pathlib import Path
 BENCH = Path(__file__).resolve().parent
 ROOT = BENCH.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ingot-dev"
+RESULTS = ROOT / "build" / "bench" / "results.json"

@@ -1,20 +1,10 @@
-"""The hardware under test: what it is, which CPUs we use, and its ceilings."""
+"""The hardware under test: what it is, and which CPUs we use."""
 
-import json
 import os
 import platform
-from dataclasses import dataclass
 from pathlib import Path
 
-from locations import BENCH
-from process import BenchError, run
-
-
-@dataclass(frozen=True, order=True)
-class Ceiling:
-    fma_gflops: float
-    copy_gb_per_s: float
-    vector_bits: int
+from process import BenchError
 
 
 def cpu_property(name: str) -> str:
@@ -44,14 +34,3 @@ def confine_to(threads: int) -> None:
     if threads > len(cpus):
         raise BenchError(f"--threads {threads} is more than the {len(cpus)} CPUs available")
     os.sched_setaffinity(0, cpus[:threads])
-
-
-def build_ceiling_probe(folder: Path) -> Path:
-    probe = folder / "ceiling"
-    flags = ["-std=c++20", "-O2", "-march=native", "-pthread"]
-    run(["clang++-22", *flags, BENCH / "ceiling.cpp", "-o", probe])
-    return probe
-
-
-def measure_ceiling(probe: Path, threads: int) -> Ceiling:
-    return Ceiling(**json.loads(run([probe, str(threads)]).stdout))

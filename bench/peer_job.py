@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import get_args
 
-from workloads import GptShape
+from workloads import Shape
 
 
 @dataclass(frozen=True)
 class PeerJob:
-    shape: GptShape
+    shape: Shape
     form: str  # which of the peer's ways of writing the step to use
     steps: int
     threads: int
@@ -20,15 +21,17 @@ class PeerJob:
     device: str = "cpu"
 
     def to_argument(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps(asdict(self) | {"family": type(self.shape).__name__})
 
     @staticmethod
     def from_command_line() -> "PeerJob":
         values = json.loads(sys.argv[1])
-        return PeerJob(**values | {"shape": GptShape(**values["shape"])})
+        family = {family.__name__: family for family in get_args(Shape)}[values.pop("family")]
+        return PeerJob(**values | {"shape": family(**values["shape"])})
 
-    def run(self, step: Callable[[int], float]) -> None:
+    def run(self, step: Callable[[int], float], parameters: int) -> None:
         """Times `step`, which returns its loss once the update is done, into a log like Ingot's."""
+        print(json.dumps({"parameters": parameters}))
         with Path(self.log).open("w") as log:
             for index in range(self.steps):
                 start = time.perf_counter()

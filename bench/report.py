@@ -1,115 +1,113 @@
-"""Turns the rounds' measurements into medians and ratios, as Markdown or JSON."""
+"""Results as Markdown."""
 
-import json
-import statistics
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable
+from functools import partial
 
-from engines import ENGINES, Ingot, Measurement, Peer
-from machine import Ceiling
-from workloads import Workload
+from engines import BF16, F16, F32, PEERS
+from results import Results, Row
+from targets import (
+    F32_PEERS,
+    Target,
+    bound_ms,
+    leanest_peer_bytes,
+    over,
+    speedup,
+    targets,
+    thread_speedup,
+)
+from workloads import WORKLOADS
 
-Rounds = dict[str, list[Measurement]]  # by engine
-
-
-@dataclass(frozen=True)
-class Row:
-    workload: str
-    engine: str
-    step_ms: float
-    speedup: float | None  # over the fastest peer
-    time_over_f32: float | None
-    gflops: float
-    ceiling_share: float
-    peak_rss_bytes: int
-    compile_seconds: float
-    rounds: list[Measurement]
+# What a column shows of a row, and in which format.
+Columns = dict[str, tuple[Callable[[Row], float | None], str]]
 
 
-def summarise(workload: Workload, rounds: Rounds, ceiling: Ceiling) -> list[Row]:
-    medians = {
-        name: statistics.median(ms for measurement in measurements for ms in measurement.step_ms)
-        for name, measurements in rounds.items()
+def table(heads: list[str], rules: list[str], lines: Iterable[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [heads, rules, *lines])
+
+
+def by_workload(results: Results, columns: Columns) -> str:
+    """Leaves out the columns that are empty."""
+    shown = {head: column for head, column in columns.items() if any(map(column[0], results.rows))}
+
+    def cells(row: Row) -> list[str]:
+        return [format(value, form) if (value := of(row)) else "" for of, form in shown.values()]
+
+    lines = ([row.name, *cells(row)] for row in results.rows)
+    return table(["Workload", *shown], ["---"] + ["--:"] * len(shown), lines)
+
+
+def step_times(results: Results) -> str:
+    def ceiling_share(row: Row) -> float | None:
+        return over(row.flops / results.fma_gflops / 1e6, row.step_ms(F32))
+
+    titles = {F32: "Ingot f32", BF16: "bf16", F16: "f16"}
+    titles |= {name: peer.title for name, peer in PEERS.items()}
+    columns: Columns = {
+        title: (partial(Row.step_ms, engine=name), ".0f") for name, title in titles.items()
     }
-    rows = []
-    for name, measurements in rounds.items():
-        engine, step_ms = ENGINES[name], medians[name]
-        narrow = engine.precision != "f32"
-        # f32 is held against f32, and 16 bits against the peers' best precision.
-        rivals = [
-            ms
-            for rival, ms in medians.items()
-            if isinstance(ENGINES[rival], Peer) and (narrow or ENGINES[rival].precision == "f32")
-        ]
-        f32_ms = medians.get("ingot-f32") if narrow and isinstance(engine, Ingot) else None
-        gflops = workload.shape.flops / step_ms / 1e6
-        rows.append(
-            Row(
-                workload=workload.name,
-                engine=name,
-                step_ms=step_ms,
-                speedup=min(rivals) / step_ms if rivals else None,
-                time_over_f32=step_ms / f32_ms if f32_ms else None,
-                gflops=gflops,
-                ceiling_share=gflops / ceiling.fma_gflops,
-                peak_rss_bytes=max(measurement.peak_rss_bytes for measurement in measurements),
-                # Only the first round finds the compile caches empty.
-                compile_seconds=measurements[0].compile_seconds,
-                rounds=measurements,
-            )
-        )
-    return rows
+    columns["f32 speed / fastest peer"] = (speedup, ".2f")
+    columns["Of the ceiling"] = (ceiling_share, ".0%")
+    columns["Bound"] = (partial(bound_ms, results), ".0f")
+    columns[f"{results.threads} threads / one"] = (thread_speedup, ".2f")
+    return by_workload(results, columns)
 
 
-def ratio(value: float | None) -> str:
-    return "" if value is None else f"{value:.2f}"
+def memory_and_compiling(results: Results) -> str:
+    def first_step(row: Row, engine: str) -> float | None:
+        # From a kept cache it would say nothing about compiling.
+        is_cold = results.was_peer_cache_empty and engine in row.rounds
+        return row.rounds[engine][0].first_step_seconds if is_cold else None
+
+    columns: Columns = {
+        "Planned, MB": (lambda row: row.planned_bytes / 1e6, ".0f"),
+        "Ingot's peak RSS, MB": (lambda row: over(row.peak_rss_bytes(F32), 1e6), ".0f"),
+        "Leanest peer's, MB": (lambda row: over(leanest_peer_bytes(row), 1e6), ".0f"),
+        "Ingot compiles, s": (lambda row: row.compile_seconds, ".1f"),
+        "torch.compile's first step, s": (partial(first_step, engine="torch-compile"), ".0f"),
+        "JAX's, s": (partial(first_step, engine="jax"), ".0f"),
+    }
+    return by_workload(results, columns)
 
 
-def planned_megabytes(row: Row) -> str:
-    plan = row.rounds[0].plan
-    return f"{plan['peak_bytes'] / 1e6:.0f}" if plan else ""
+def verdicts(results: Results) -> str:
+    def cells(target: Target) -> list[str]:
+        known = sorted(filter(None, target.values.values()))
+        ends = dict.fromkeys(f"{value:.2f}" for value in known[:1] + known[-1:])
+        limit = f"at {'least' if target.is_minimum else 'most'} {target.limit:g}"
+        return [target.text, limit, " to ".join(ends), target.verdict()]
+
+    heads = ["Measure", "Target", "Measured", "Verdict"]
+    text = table(heads, ["---"] * len(heads), map(cells, targets(results)))
+    absent = [
+        f"{PEERS[peer].title} on {row.name}"
+        for row in results.rows
+        for peer in F32_PEERS
+        if peer not in row.rounds
+    ]
+    return f"{text}\n\nThe verdicts lack {', '.join(absent)}." if absent else text
 
 
-COLUMNS: dict[str, Callable[[Row], str]] = {
-    "Workload": lambda row: row.workload,
-    "Engine": lambda row: row.engine,
-    "Step, ms": lambda row: f"{row.step_ms:.1f}",
-    "Speed / fastest peer": lambda row: ratio(row.speedup),
-    "Time / f32": lambda row: ratio(row.time_over_f32),
-    "GFLOP/s": lambda row: f"{row.gflops:.0f}",
-    "Of ceiling": lambda row: f"{row.ceiling_share:.0%}",
-    "Peak RSS, MB": lambda row: f"{row.peak_rss_bytes / 1e6:.0f}",
-    "Planned, MB": planned_megabytes,
-    "Compile, s": lambda row: f"{row.compile_seconds:.1f}",
-}
-NAME_COLUMNS = 2
+def other_shapes(results: Results) -> list[str]:
+    lines = [
+        f"- {row.name}: {', '.join(f'{key} {value}' for key, value in row.shape.items())}"
+        for row in results.rows
+        if row.name not in WORKLOADS
+    ]
+    return [f"Further shapes (`--seed {results.seed}`):", "\n".join(lines)] if lines else []
 
 
-@dataclass(frozen=True)
-class Report:
-    cpu: str
-    threads: int
-    rounds: int
-    ceiling: Ceiling
-    versions: dict[str, str]
-    rows: list[Row]
-
-    def to_json(self) -> str:
-        return json.dumps(asdict(self), indent=2)
-
-    def to_markdown(self) -> str:
-        ceiling = self.ceiling
-        versions = "".join(f"; {name} {version}" for name, version in self.versions.items())
-        rule = ["---"] * NAME_COLUMNS + ["--:"] * (len(COLUMNS) - NAME_COLUMNS)
-        body = [[cell(row) for cell in COLUMNS.values()] for row in self.rows]
-        return "\n".join(
-            [
-                f"{self.cpu}; threads: {self.threads}; rounds: {self.rounds}{versions}.",
-                f"FMA ceiling {ceiling.fma_gflops:.0f} GFLOP/s ({ceiling.vector_bits}-bit vectors);"
-                f" copy {ceiling.copy_gb_per_s:.1f} GB/s.",
-                "",
-                *(f"| {' | '.join(cells)} |" for cells in [list(COLUMNS), rule, *body]),
-                "",
-                "Compile: the time of `ingot plan`, or of a peer's first step, on an empty cache.",
-            ]
-        )
+def to_markdown(results: Results) -> str:
+    versions = "".join(f"; {name} {version}" for name, version in results.versions.items())
+    parts = [
+        f"{results.cpu}, {results.threads} threads{versions}.\n"
+        f"The FMA ceiling was {results.fma_gflops:.0f} GFLOP/s, "
+        f"and a copy moved {results.copy_gb_per_s:.1f} GB/s.",
+        "## A training step, in milliseconds",
+        step_times(results),
+        *other_shapes(results),
+        "## Memory and compile time, in f32",
+        memory_and_compiling(results),
+        "## Targets",
+        verdicts(results),
+    ]
+    return "\n\n".join(parts) + "\n"

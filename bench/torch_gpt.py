@@ -78,7 +78,10 @@ class Gpt(nn.Module):
     def forward(self, ids: Tensor, labels: Tensor) -> Tensor:
         """The mean cross-entropy over the labels that are not -100."""
         x = self.dropout(self.tokens(ids) + self.positions.weight)
-        logits = functional.linear(self.norm(self.block(x)), self.tokens.weight)
+        return self.loss(self.block(x), labels)
+
+    def loss(self, x: Tensor, labels: Tensor) -> Tensor:
+        logits = functional.linear(self.norm(x), self.tokens.weight)
         return functional.cross_entropy(logits.flatten(0, 1), labels.flatten())
 
 

@@ -1,31 +1,55 @@
 """Trains one workload in PyTorch. Forms: `eager`, `compile` and `compile-bf16` (autocast)."""
 
 import torch
+from torch import Tensor, nn
 
 from peer_job import PeerJob
 from torch_gpt import Gpt, adamw, clip_and_update
-from workloads import LEARNING_RATE
+from torch_llama import Llama
+from torch_resnet import ResNet
+from workloads import LEARNING_RATE, GptShape, ResNetShape
+
+
+def model_and_data(job: PeerJob) -> tuple[nn.Module, Tensor, Tensor]:
+    """The inputs and the labels have a first axis of steps."""
+    shape = job.shape
+    if isinstance(shape, ResNetShape):
+        images = torch.randn(job.steps, shape.batch, shape.image, shape.image, 3)
+        labels = torch.randint(shape.classes, (job.steps, shape.batch))
+        return ResNet(shape).to(memory_format=torch.channels_last), images.movedim(-1, 2), labels
+    ids, labels = torch.randint(shape.vocab, (2, job.steps, shape.batch, shape.seq))
+    model = Gpt(shape) if isinstance(shape, GptShape) else Llama(shape, job.form != "eager")
+    return model, ids, labels
+
+
+def compile_in_place(model: nn.Module, device: str) -> None:
+    options = {"fullgraph": True, "dynamic": False}
+    if isinstance(model, ResNet) or device != "cpu":
+        model.compile(**options)
+        return
+    # Equal blocks share one compilation. On a CPU a call's overhead is nothing beside its work.
+    for block in model.block:
+        block.compile(**options)
+    model.loss = torch.compile(model.loss, **options)  # type: ignore[method-assign, unused-ignore]
 
 
 def main() -> None:
     job = PeerJob.from_command_line()
-    shape = job.shape
     torch.set_num_threads(job.threads)
     torch.manual_seed(0)
-    model = Gpt(shape).to(job.device)
+    model, inputs, labels = (part.to(job.device) for part in model_and_data(job))
     optimizer = adamw(model, LEARNING_RATE)
-    forward = model if job.form == "eager" else torch.compile(model, fullgraph=True, dynamic=False)
-    size = (2, job.steps, shape.batch, shape.seq)
-    ids, labels = torch.randint(shape.vocab, size, device=job.device)
+    if job.form != "eager":
+        compile_in_place(model, job.device)
 
     def step(index: int) -> float:
         with torch.autocast(job.device, torch.bfloat16, enabled=job.form == "compile-bf16"):
-            loss = forward(ids[index], labels[index])
+            loss = model(inputs[index], labels[index])
         loss.backward()
         clip_and_update(model, optimizer)
         return float(loss.item())
 
-    job.run(step)
+    job.run(step, sum(parameter.numel() for parameter in model.parameters()))
 
 
 if __name__ == "__main__":

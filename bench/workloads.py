@@ -1,5 +1,7 @@
-"""What every engine trains: the GPT shapes and the optimizer's settings."""
+"""What every engine trains: the models' shapes and the optimizer's settings."""
 
+import math
+import random
 from dataclasses import dataclass, fields
 
 LEARNING_RATE = 1e-4
@@ -8,6 +10,9 @@ EPSILON = 1e-8
 WEIGHT_DECAY = 0.1
 CLIP = 1.0
 INIT_STD = 0.02
+BALANCE_WEIGHT = 0.01
+CAPACITY_FACTOR = 1.25
+RESNET_WIDTHS = (64, 64, 128, 128, 256, 256, 512, 512)  # of its blocks
 
 
 @dataclass(frozen=True)
@@ -31,24 +36,110 @@ class GptShape:
 
 
 @dataclass(frozen=True)
+class LlamaShape:
+    """A model in Llama's form. With experts, each SwiGLU is a mixture of limited capacity."""
+
+    layers: int
+    heads: int
+    kv_heads: int
+    width: int
+    hidden: int
+    vocab: int
+    seq: int
+    batch: int
+    rope_base: int = 10000
+    tied_head: bool = False
+    experts: int = 0
+    top_k: int = 2
+
+    @property
+    def head_size(self) -> int:
+        return self.width // self.heads
+
+    @property
+    def capacity(self) -> int:
+        """The most tokens that one expert takes."""
+        share = int(self.top_k * CAPACITY_FACTOR * self.batch * self.seq / self.experts)
+        return share + share % 2
+
+    @property
+    def flops(self) -> int:
+        """As a GPT's. A token counts in the experts that it chose; their empty rows do not."""
+        projections = 2 * (self.heads + self.kv_heads) * self.head_size
+        mlp = 3 * self.hidden * (self.top_k if self.experts else 1) + self.experts
+        per_token = self.width * (self.layers * (projections + mlp + self.seq) + self.vocab)
+        return 6 * self.batch * self.seq * per_token
+
+
+@dataclass(frozen=True)
+class ResNetShape:
+    """ResNet-18 on square images of three channels."""
+
+    batch: int
+    image: int = 224
+    classes: int = 1000
+
+    @property
+    def flops(self) -> int:
+        """Of the convolutions and the head. The images need no gradient."""
+        side, inputs = self.image // 4, RESNET_WIDTHS[0]
+        stem = (2 * side) ** 2 * 7 * 7 * 3 * inputs
+        rest = RESNET_WIDTHS[-1] * self.classes
+        for width in RESNET_WIDTHS:
+            side, shortcut = (side, 0) if width == inputs else (side // 2, inputs)
+            rest += side**2 * width * (9 * inputs + 9 * width + shortcut)
+            inputs = width
+        return self.batch * (4 * stem + 6 * rest)
+
+
+Shape = GptShape | LlamaShape | ResNetShape
+
+
+@dataclass(frozen=True)
 class Workload:
     name: str
     preset: str  # Ingot's --model
-    shape: GptShape
-    steps: int = 5  # timed in each round
-    warmup: int = 2
+    shape: Shape
+    is_core: bool = False  # one of the five that also run in 16 bits and on one thread
+
+    @property
+    def steps(self) -> int:
+        """How many to time: about 400 GFLOP of them."""
+        return min(max(math.ceil(400e9 / self.shape.flops), 2), 40)
 
 
 WORKLOADS = {
     workload.name: workload
     for workload in (
-        Workload("gpt-tiny", "gpt-tiny", GptShape(4, 4, 128, 256, 64, 12), steps=40, warmup=10),
-        Workload("gpt-baby", "gpt-baby", GptShape(6, 6, 384, 256, 256, 4, dropout=0.2)),
-        Workload("gpt2-short", "gpt2", GptShape(12, 12, 768, 50257, 64, 4)),
-        Workload("gpt2-long", "gpt2", GptShape(12, 12, 768, 50257, 1024, 1)),
-        Workload("layer-126m", "layer-126m", GptShape(1, 12, 768, 256, 2048, 1, dropout=0.1)),
+        Workload("gpt-tiny", "gpt-tiny", GptShape(4, 4, 128, 256, 64, 12), is_core=True),
+        Workload("gpt-baby", "gpt-baby", GptShape(6, 6, 384, 256, 256, 4, 0.2), is_core=True),
+        Workload("gpt2-short", "gpt2", GptShape(12, 12, 768, 50257, 64, 4), is_core=True),
+        Workload("gpt2-long", "gpt2", GptShape(12, 12, 768, 50257, 1024, 1), is_core=True),
+        Workload("layer-126m", "layer-126m", GptShape(1, 12, 768, 256, 2048, 1, 0.1), is_core=True),
+        Workload("resnet18", "resnet18", ResNetShape(batch=16)),
+        Workload(
+            "smollm2-135m",
+            "smollm2-135m",
+            LlamaShape(30, 9, 3, 576, 1536, 49152, 256, 2, rope_base=100000, tied_head=True),
+        ),
+        Workload("moe", "moe-tiny", LlamaShape(4, 6, 6, 384, 512, 256, 256, 4, experts=8)),
     )
 }
+
+
+def random_workloads(count: int, seed: int) -> list[Workload]:
+    """GPTs whose every size but the number of layers is odd, so that no tile divides it."""
+    generator = random.Random(seed)
+
+    def odd(least: int, most: int) -> int:
+        return generator.randrange(least, most + 1, 2)
+
+    def draw() -> GptShape:
+        layers, heads = generator.randint(2, 4), odd(3, 7)
+        sizes = (heads * odd(41, 89), odd(1001, 9999), odd(101, 301), odd(3, 5))
+        return GptShape(layers, heads, *sizes, dropout=generator.choice([0.0, 0.1]))
+
+    return [Workload(f"random-{number + 1}", "gpt-tiny", draw()) for number in range(count)]
 
 
 def custom_workload(text: str) -> Workload:
