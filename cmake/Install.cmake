@@ -1,6 +1,6 @@
 # What `cmake --install` and CPack put in place. There are three components:
 #   runtime   Ingot::runtime and ingot-run
-#   compiler  Ingot::ingot, ingot and ingot-opt
+#   compiler  Ingot::ingot, Ingot::compiler, ingot and ingot-opt
 #   bundled   MLIR, LLVM, lld and their libraries; installed only on request, and into the tarball
 
 include(CMakePackageConfigHelpers)
@@ -9,6 +9,8 @@ include(GNUInstallDirs)
 set(INGOT_ARCHIVE_DIR ${CMAKE_INSTALL_LIBDIR}/ingot)
 # Laid out as LLVM is, with bin/ and lib/, so that its files still find each other.
 set(INGOT_BUNDLE_DIR ${INGOT_ARCHIVE_DIR}/bundled)
+# The dialect's headers have paths such as "ir/ops.h", which only Ingot::compiler may expose.
+set(INGOT_DIALECT_DIR ${INGOT_ARCHIVE_DIR}/include)
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Ingot)
 
 # Appends <target>, if it is a static library, and all those that it links to <list>.
@@ -71,12 +73,15 @@ if(INGOT_BUILD_COMPILER)
   set(INGOT_COMPILER_LIBRARIES ${mlir} ${llvm})
   install(TARGETS ${INGOT_COMPILER_ARCHIVES} DESTINATION ${INGOT_ARCHIVE_DIR} COMPONENT compiler)
   install(DIRECTORY frontend/include/ TYPE INCLUDE COMPONENT compiler)
+  install(DIRECTORY frontend/compiler/ ir ${INGOT_GENERATED_DIR}/ir DESTINATION ${INGOT_DIALECT_DIR}
+    COMPONENT compiler FILES_MATCHING PATTERN *.h PATTERN *.h.inc PATTERN precompiled.h EXCLUDE)
+  install(FILES passes/custom_pass.h DESTINATION ${INGOT_DIALECT_DIR}/passes COMPONENT compiler)
   ingot_install_tools(compiler ingot ingot-opt)
 endif()
 
 configure_package_config_file(cmake/IngotConfig.cmake.in IngotConfig.cmake
   INSTALL_DESTINATION ${config_dir} NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO
-  PATH_VARS CMAKE_INSTALL_INCLUDEDIR INGOT_ARCHIVE_DIR INGOT_BUNDLE_DIR)
+  PATH_VARS CMAKE_INSTALL_INCLUDEDIR INGOT_ARCHIVE_DIR INGOT_BUNDLE_DIR INGOT_DIALECT_DIR)
 write_basic_package_version_file(IngotConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/IngotConfig.cmake ${PROJECT_BINARY_DIR}/IngotConfigVersion.cmake
   DESTINATION ${config_dir} COMPONENT runtime)

@@ -49,3 +49,15 @@ add_library(ingot-private INTERFACE)
 target_include_directories(ingot-private INTERFACE ${PROJECT_SOURCE_DIR})
 target_include_directories(ingot-private SYSTEM INTERFACE ${INGOT_GENERATED_DIR})
 target_link_libraries(ingot-private INTERFACE fmt::fmt)
+
+# ingot_embed(<file>...) makes each file's text a string literal, for C++ to include by its path
+# from the root with ".inc" added: "codegen/cuda/prelude.cu.inc".
+function(ingot_embed)
+  foreach(file ${ARGN})
+    cmake_path(ABSOLUTE_PATH file)
+    cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE path)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(READ ${file} text)
+    file(CONFIGURE OUTPUT ${INGOT_GENERATED_DIR}/${path}.inc CONTENT "R\"text(@text@)text\"\n" @ONLY)
+  endforeach()
+endfunction()

@@ -6,7 +6,7 @@ add_library(ingot-codegen STATIC
   cpu/matmul_left.cpp cpu/matmul_tiling.cpp cpu/packing.cpp cpu/prefetch.cpp
   cpu/row_reduction.cpp cpu/subroutines.cpp cpu/target.cpp cpu/tile_product.cpp cpu/vector_math.cpp
   cpu/workload.cpp
-  addresses.cpp overhead.cpp peak_contents.cpp program_writer.cpp sharding_writer.cpp
+  addresses.cpp layer_table.cpp occupancy.cpp overhead.cpp program_writer.cpp sharding_writer.cpp
   stream_order.cpp work_table.cpp)
 add_dependencies(ingot-codegen ingot-format)
 target_link_libraries(ingot-codegen PUBLIC ingot-passes)

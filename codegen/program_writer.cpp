@@ -3,8 +3,10 @@
 #include "codegen/addresses.h"
 #include "codegen/cpu/backend.h"
 #include "codegen/cuda/backend.h"
-#include "codegen/peak_contents.h"
+#include "codegen/layer_table.h"
+#include "codegen/occupancy.h"
 #include "codegen/sharding_writer.h"
+#include "codegen/source.h"
 #include "codegen/stream_order.h"
 #include "codegen/work_table.h"
 #include "ir/placement.h"
@@ -50,6 +52,7 @@ public:
       addEntry(entry);
     for (const ir::StepInfo& step : ir::stepsOf(module))
       addStep(step);
+    addLayers(program_, module);
     program_.initialize = positionIn(entries_, ir::kInitialize);
     program_.predict = positionIn(entries_, ir::kPredict);
     program_.random_stream = positionIn(states_, ir::kRandomStream);
@@ -70,9 +73,8 @@ public:
     format::SpaceT& space = append(program_.spaces);
     space.state_bytes = integerOf(module_->getAttr(ir::kStateBytes));
     space.transient_bytes = integerOf(module_->getAttr(ir::kTransientBytes));
-    const PeakContents peak = PeakContents::of(module_);
-    space.saved_bytes = peak.saved;
-    space.temporary_bytes = peak.temporary;
+    space.saved_bytes = fullest_.saved;
+    space.temporary_bytes = fullest_.temporary;
     program_.decisions = passes::decisionsOf(module_);
     if (llvm::Error error = backend_.finish(program_, observer))
       return error;
@@ -84,6 +86,8 @@ public:
     if (llvm::Error error = host_ ? host_->finish(program_, observer) : llvm::Error::success())
       return error;
 
+    if (auto source = mlir::dyn_cast_or_null<mlir::StringAttr>(module_->removeAttr(kSource)))
+      program_.source.assign(source.begin(), source.end());
     std::string bytecode;
     llvm::raw_string_ostream stream(bytecode);
     (void)mlir::writeBytecodeToFile(module_, stream);
@@ -118,6 +122,10 @@ private:
     for (mlir::BlockArgument input : function.getArguments())
       describeTensor(append(entry.inputs), ir::inputName(input), input.getType(), offsetOf(input));
     addOutputs(entry, function);
+    for (const Occupancy& bytes : occupancyOf(function)) {
+      entry.occupancy.emplace_back(bytes.saved, bytes.temporary);
+      fullest_ = std::ranges::max(fullest_, bytes, {}, &Occupancy::total);
+    }
 
     for (ir::ConstantOp op : function.getOps<ir::ConstantOp>()) {
       if (!constants_.insert(op.getValue()).second)
@@ -135,12 +143,15 @@ private:
     }
     StreamOrder order(entry);
     for (llvm::ArrayRef<mlir::Operation*> launch : launches) {
+      const size_t earlier = entry.commands.size();
       if (mlir::isa<ir::Collective>(launch.front()))
         addCollectives(entry, launch);
       else if (mlir::isa<ir::TransferOp>(launch.front()))
         addCopies(entry, launch);
       else
         addFusions(entry, launch);
+      for (const auto& command : llvm::drop_begin(entry.commands, earlier))
+        command->launch = integerOf(launch.front()->getAttr(ir::kLaunch));
       order.add(footprintOf(launch));
     }
   }
@@ -261,6 +272,7 @@ private:
   Backend& backend_;
   Backend* host_;
   format::ProgramT program_;
+  Occupancy fullest_;
   WorkTable works_{program_};
   llvm::SmallVector<ir::StateOp> sortedStates_;
   /// Positions in the program's lists.

@@ -14,6 +14,15 @@ ingot_example(mlp mlp.cpp)
 ingot_example(language_model language_model.cpp ${text})
 ingot_example(projectile projectile.cpp)
 
+find_package(ZLIB REQUIRED)
+ingot_example(fashion_mnist fashion_mnist.cpp)
+target_link_libraries(example-fashion_mnist PRIVATE ZLIB::ZLIB)
+set_tests_properties(Examples.fashion_mnist PROPERTIES LABELS long)
+
+ingot_example(custom_pass custom_pass.cpp)
+target_link_libraries(example-custom_pass PRIVATE Ingot::compiler)
+ingot_use_mlir(example-custom_pass) # For its precompiled header alone.
+
 # C trains a program that C++ has compiled, and needs only the runtime.
 ingot_example(c_model c/model.cpp curve.ingot)
 add_executable(example-c_train c/train.c)

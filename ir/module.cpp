@@ -105,7 +105,9 @@ void storeMetadata(mlir::ModuleOp module, const Metadata& metadata) {
   SmallVector<mlir::Attribute> pairs;
   for (const auto& [key, value] : metadata)
     pairs.push_back(b.getStrArrayAttr({key, value}));
-  if (!pairs.empty())
+  if (pairs.empty())
+    module->removeAttr(kMetadata);
+  else
     module->setAttr(kMetadata, b.getArrayAttr(pairs));
 }
 

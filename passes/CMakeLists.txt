@@ -3,6 +3,8 @@ add_library(ingot-passes STATIC
   fusion/groups.cpp fusion/roots.cpp guard_update.cpp loss_scaling.cpp mark_residuals.cpp
   memory_plan.cpp merge_loss.cpp ordering.cpp pipeline.cpp precision.cpp recognize_loss.cpp
   recompute.cpp schedule.cpp simplify.cpp split_reductions.cpp
+  debug/interpreted_run.cpp debug/layer_graph.cpp debug/sample_run.cpp debug/wrong_pass.cpp
+  fp32_regions.cpp
   batching.cpp device_traits.cpp overlap.cpp
   data_parallel.cpp data_parallel/shards.cpp data_parallel/terms.cpp data_parallel/update.cpp
   data_parallel/weights.cpp

@@ -3,7 +3,8 @@
 //
 // State and constants come first. The entry points share the bytes after them, and within one, two
 // values share bytes if no launch needs both, or if a kernel can write one over the other. A value
-// that is written to a state is made there, and a piece of a concat is made in its place.
+// that is written to a state is made there, and a piece of a concat is made in its place. Without
+// `Options::bufferReuse`, no two values of an entry point share bytes.
 //
 //   %y = ingot.fusion (%x)   =>   %y = ingot.fusion (%x) {ingot.offset = array<i64: 4096>}
 
@@ -70,7 +71,8 @@ struct Lasting {
 
 class EntryPlanner {
 public:
-  EntryPlanner(Function entry, const Lasting& lasting) : entry_(entry), lasting_(lasting) {}
+  EntryPlanner(Function entry, const Lasting& lasting, bool reuses)
+      : entry_(entry), lasting_(lasting), reuses_(reuses) {}
 
   /// Returns the transient bytes that the entry point needs.
   int64_t run() {
@@ -81,7 +83,7 @@ public:
         continue;
       for (mlir::OpResult result : op.getResults()) {
         const Value buffer = storageOf(result).buffer;
-        if (!lastingKey(buffer) && !blockOf_.contains(buffer) && !reuseOperand(result))
+        if (!lastingKey(buffer) && !blockOf_.contains(buffer) && !(reuses_ && reuseOperand(result)))
           open(buffer, launchOf(&op));
       }
     }
@@ -132,7 +134,7 @@ private:
   void open(Value value, int64_t launch) {
     blockOf_[value] = blocks_.size();
     blocks_.push_back({paddedBytes(value.getType(), lasting_.alignment), launch,
-                       std::max(launch, lastUseOf(value))});
+                       reuses_ ? std::max(launch, lastUseOf(value)) : INT64_MAX});
   }
 
   /// Puts a result in the block of an operand that nothing else needs any more.
@@ -172,6 +174,7 @@ private:
 
   Function entry_;
   const Lasting& lasting_;
+  bool reuses_;
   std::vector<Block> blocks_;
   llvm::DenseMap<Value, size_t> blockOf_;
   llvm::DenseSet<Value> overwritten_;
@@ -193,9 +196,10 @@ void planArena(mlir::ModuleOp module, Place place) {
     if (placeOf(constant.getResult()) == place)
       lasting.add(constant.getValue(), constant.getType());
 
+  const bool reuses = Options::of(module).bufferReuse;
   int64_t transient = 0;
   for (Function entry : module.getOps<Function>())
-    transient = std::max(transient, EntryPlanner(entry, lasting).run());
+    transient = std::max(transient, EntryPlanner(entry, lasting, reuses).run());
   const bool isHost = place == Place::host;
   if (isHost && lasting.bytes + transient == 0)
     return;
@@ -206,10 +210,13 @@ void planArena(mlir::ModuleOp module, Place place) {
 } // namespace
 
 void memoryPlan(mlir::ModuleOp module) {
-  for (Primitive op : collect<Primitive>(module)) {
-    if (!mlir::isa<ConcatOp, ConstantOp>(*op)) {
-      op->emitOpError("needs fusion and scheduling before the memory plan");
-      return;
+  for (Function entry : module.getOps<Function>()) {
+    for (Operation& op : entry.front().without_terminator()) {
+      const bool isLaunched = !mlir::isa<Primitive>(op) && op.hasAttr(kLaunch);
+      if (!isLaunched && !mlir::isa<ConcatOp, ConstantOp, ReadOp, WriteOp>(op)) {
+        op.emitOpError("needs fusion and scheduling before the memory plan");
+        return;
+      }
     }
   }
   planArena(module, Place::device);

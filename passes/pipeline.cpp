@@ -1,9 +1,9 @@
 #include "passes/pipeline.h"
 
 #include "passes/choose_plan.h"
-#include "passes/expand_convolution.h"
 #include "passes/passes.h"
 
+#include <mlir/IR/Verifier.h>
 #include <mlir/Pass/Pass.h>
 #include <mlir/Pass/PassManager.h>
 #include <mlir/Pass/PassRegistry.h>
@@ -15,7 +15,7 @@ namespace {
 
 struct Stage {
   llvm::StringLiteral name;
-  /// Null for the one stage that runs the others: see `trial`.
+  /// Null for the one stage that runs the others: see `Pipeline::trial`.
   void (*run)(mlir::ModuleOp);
   llvm::StringLiteral summary;
 };
@@ -46,7 +46,7 @@ constexpr std::array kPipeline = {
     Stage{"loss-scaling", lossScaling, "Adjust the dynamic loss scale"},
     Stage{"split-reductions", splitReductions, "Reduce one axis at a time, long ones in blocks"},
     kSimplify,
-    Stage{"form-fma", formFma, "Contract multiplications into additions"},
+    Stage{kLastArithmeticPass, formFma, "Contract multiplications into additions"},
 
     // The plan. Nothing from here on changes a bit of any result. No simplify may follow recompute:
     // it would merge the copies again. Under a budget, choose-plan tries all that follows it on
@@ -64,6 +64,9 @@ constexpr std::array kPipeline = {
     Stage{"memory-plan", memoryPlan, "Give every buffer its place in the arena"},
 };
 
+/// On a module whose stage is "simplify", which runs several times: the stage that came before.
+constexpr llvm::StringLiteral kSimplified = "ingot.simplified";
+
 /// Whether `work` emitted no error.
 bool succeeds(mlir::ModuleOp module, llvm::function_ref<void()> work) {
   bool failed = false;
@@ -75,24 +78,112 @@ bool succeeds(mlir::ModuleOp module, llvm::function_ref<void()> work) {
   return !failed;
 }
 
-/// A `Trial`. It spares itself the verifier, which will see the plan that is chosen.
-int64_t trial(mlir::ModuleOp module, const Overhead& overhead) {
-  const auto* chooser = llvm::find_if(kPipeline, [](const Stage& stage) { return !stage.run; });
-  for (const Stage& stage : llvm::make_range(chooser + 1, kPipeline.end()))
-    if (!succeeds(module, [&] { stage.run(module); }))
-      return 0;
-  return module->getAttrOfType<mlir::IntegerAttr>(kStateBytes).getInt() +
-         module->getAttrOfType<mlir::IntegerAttr>(kTransientBytes).getInt() +
-         (overhead ? overhead(module) : 0);
+/// The position of the first stage with this name, or else the pipeline's length.
+size_t positionOf(llvm::StringRef name) {
+  return std::ranges::find(kPipeline, name, &Stage::name) - kPipeline.begin();
 }
+
+void recordStage(mlir::ModuleOp module, llvm::StringRef name) {
+  const auto former = module->getAttrOfType<mlir::StringAttr>(kStage);
+  if (name != kSimplify.name)
+    module->removeAttr(kSimplified);
+  else if (former && former != name)
+    module->setAttr(kSimplified, former);
+  module->setAttr(kStage, mlir::StringAttr::get(module.getContext(), name));
+}
+
+/// How many of the stages lie behind a module; more than there are if its stage is unknown.
+size_t stagesRun(mlir::ModuleOp module) {
+  const auto after = [&](llvm::StringRef attribute) -> size_t {
+    const auto name = module->getAttrOfType<mlir::StringAttr>(attribute);
+    return name ? positionOf(name) + 1 : 0;
+  };
+  if (after(kStage) != positionOf(kSimplify.name) + 1)
+    return after(kStage);
+  const size_t next = after(kSimplified);
+  return next < kPipeline.size() && kPipeline[next].name == kSimplify.name ? next + 1 : next;
+}
+
+/// The stages with what a caller adds to them.
+struct Pipeline {
+  bool runStage(const Stage& stage, mlir::ModuleOp module) const {
+    const auto measure = [this](mlir::ModuleOp clone) { return trial(clone); };
+    if (!succeeds(module, [&] { stage.run ? stage.run(module) : choosePlan(module, measure); }))
+      return false;
+    recordStage(module, stage.name);
+    return true;
+  }
+
+  /// Runs the custom passes that follow so many stages, and `then` after each.
+  bool runCustom(size_t stages, mlir::ModuleOp module,
+                 llvm::function_ref<bool(llvm::StringRef)> then) const {
+    return llvm::all_of(customPasses, [&](const CustomPass& pass) {
+      const auto work = [&] {
+        try {
+          pass.run(module);
+        } catch (const std::exception& error) {
+          module.emitError() << "the pass '" << pass.name << "' threw: " << error.what();
+        }
+      };
+      const size_t place = pass.after == kFrontend ? 0 : positionOf(pass.after) + 1;
+      return place != stages || (succeeds(module, work) && then(pass.name));
+    });
+  }
+
+  /// Runs the stages [first, end).
+  bool run(mlir::ModuleOp module, size_t first, size_t end,
+           llvm::function_ref<bool(llvm::StringRef)> then) const {
+    if (!runCustom(first, module, then))
+      return false;
+    for (size_t i = first; i < end; ++i)
+      if (!runStage(kPipeline[i], module) || !then(kPipeline[i].name) ||
+          !runCustom(i + 1, module, then))
+        return false;
+    return true;
+  }
+
+  /// A `Trial`. It spares itself the verifier, which will see the plan that is chosen.
+  int64_t trial(mlir::ModuleOp module) const {
+    const auto* chooser = llvm::find_if(kPipeline, [](const Stage& stage) { return !stage.run; });
+    if (!run(module, chooser + 1 - kPipeline.begin(), kPipeline.size(), [](auto) { return true; }))
+      return 0;
+    return module->getAttrOfType<mlir::IntegerAttr>(kStateBytes).getInt() +
+           module->getAttrOfType<mlir::IntegerAttr>(kTransientBytes).getInt() +
+           (overhead ? overhead(module) : 0);
+  }
+
+  /// From the module's stage on, with the verifier after each pass.
+  mlir::LogicalResult resume(mlir::ModuleOp module, size_t end) const {
+    const size_t done = stagesRun(module);
+    if (done > kPipeline.size())
+      return mlir::emitError(module.getLoc()) << "the module's stage is the name of no pass";
+    for (const CustomPass& pass : customPasses)
+      if (pass.after != kFrontend && positionOf(pass.after) == kPipeline.size())
+        return mlir::emitError(module.getLoc())
+               << "'" << pass.name << "' cannot follow '" << pass.after << "', which is no pass";
+    const auto close = [&](llvm::StringRef pass) {
+      if (observer)
+        observer(pass, module);
+      const mlir::ScopedDiagnosticHandler name(module.getContext(), [&](mlir::Diagnostic& error) {
+        error << ", after the pass '" << pass << "'";
+        return mlir::failure();
+      });
+      return mlir::succeeded(mlir::verify(module));
+    };
+    return mlir::success(run(module, std::min(done, kPipeline.size() - 1), end, close));
+  }
+
+  Observer observer;
+  Overhead overhead;
+  ArrayRef<CustomPass> customPasses;
+};
 
 class StagePass : public mlir::PassWrapper<StagePass, mlir::OperationPass<mlir::ModuleOp>> {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(StagePass)
 
-  explicit StagePass(const Stage& stage, Observer observer = {}, Overhead overhead = {})
-      : stage_(stage), argument_(("ingot-" + stage.name).str()), observer_(std::move(observer)),
-        overhead_(std::move(overhead)) {}
+  explicit StagePass(const Stage& stage)
+      : stage_(stage), argument_(("ingot-" + stage.name).str()) {}
 
   llvm::StringRef getName() const override { return stage_.name; }
   llvm::StringRef getArgument() const override { return argument_; }
@@ -103,49 +194,38 @@ public:
   }
 
   void runOnOperation() override {
-    if (!succeeds(getOperation(), [&] { runStage(); })) {
+    if (!Pipeline().runStage(stage_, getOperation()))
       signalPassFailure();
-      return;
-    }
-    getOperation()->setAttr(kStage, mlir::StringAttr::get(&getContext(), stage_.name));
-    if (observer_)
-      observer_(stage_.name, getOperation());
   }
 
 private:
-  void runStage() {
-    if (stage_.run)
-      stage_.run(getOperation());
-    else
-      choosePlan(getOperation(), [&](mlir::ModuleOp clone) { return trial(clone, overhead_); });
-  }
-
   Stage stage_;
   std::string argument_;
-  Observer observer_;
-  Overhead overhead_;
 };
-
-void addPipeline(mlir::OpPassManager& manager, const Observer& observer, const Overhead& overhead) {
-  for (const Stage& stage : kPipeline)
-    manager.addPass(std::make_unique<StagePass>(stage, observer, overhead));
-}
 
 } // namespace
 
 mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer,
-                                const Overhead& overhead) {
-  mlir::PassManager manager(module.getContext());
-  addPipeline(manager, observer, overhead);
-  return manager.run(module);
+                                const Overhead& overhead, ArrayRef<CustomPass> customPasses) {
+  return Pipeline{observer, overhead, customPasses}.resume(module, kPipeline.size());
+}
+
+mlir::LogicalResult settleArithmetic(mlir::ModuleOp module) {
+  return Pipeline().resume(module, positionOf(kLastArithmeticPass) + 1);
+}
+
+bool hasRun(mlir::ModuleOp module, llvm::StringRef pass) {
+  return stagesRun(module) > positionOf(pass);
 }
 
 void registerPasses() {
   for (const Stage& stage : kPipeline)
     mlir::registerPass([stage] { return std::make_unique<StagePass>(stage); });
   const mlir::PassPipelineRegistration<> pipeline(
-      "ingot-pipeline", "Every pass, in order",
-      [](mlir::OpPassManager& manager) { addPipeline(manager, {}, {}); });
+      "ingot-pipeline", "Every pass, in order", [](mlir::OpPassManager& manager) {
+        for (const Stage& stage : kPipeline)
+          manager.addPass(std::make_unique<StagePass>(stage));
+      });
 }
 
 } // namespace ingot::passes

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "passes/custom_pass.h"
+
 #include <mlir/IR/BuiltinOps.h>
 
 #include <functional>
@@ -12,9 +14,20 @@ using Observer = std::function<void(llvm::StringRef pass, mlir::ModuleOp module)
 /// The bytes that the program of a planned module needs beside its arena.
 using Overhead = std::function<int64_t(mlir::ModuleOp module)>;
 
-/// Takes a module from the frontend to its memory plan. Errors are diagnostics.
+/// Takes a module from its stage to its memory plan, which it makes anew if there is one. Errors
+/// are diagnostics.
 mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer = {},
-                                const Overhead& overhead = {});
+                                const Overhead& overhead = {},
+                                llvm::ArrayRef<CustomPass> customPasses = {});
+
+/// The same, but it stops where every rounding and the order of every sum are decided.
+mlir::LogicalResult settleArithmetic(mlir::ModuleOp module);
+
+/// Whether the module's stage is that of `pass`, or a later one.
+bool hasRun(mlir::ModuleOp module, llvm::StringRef pass);
+
+/// The last pass that may change a result. Those after it only plan.
+inline constexpr llvm::StringLiteral kLastArithmeticPass = "form-fma";
 
 /// For an opt tool: each pass as --ingot-<name>, and all in order as --ingot-pipeline.
 void registerPasses();

@@ -43,6 +43,9 @@ add_library(ingot-runtime STATIC
   data/tensor_data.cpp
   data/token_writer.cpp
   data/tokens.cpp
+  debug/rehearsal.cpp
+  debug/replay.cpp
+  debug/single_launches.cpp
   pretrained/config.cpp
   pretrained/export.cpp
   pretrained/fields.cpp
@@ -72,8 +75,14 @@ add_library(ingot-runtime STATIC
   ranks/traffic.cpp
   ranks/whole_tensor.cpp
   ranks/world.cpp
+  report/chart.cpp
+  report/history.cpp
+  report/markup.cpp
+  report/report.cpp
+  report/tensorboard.cpp
   text/added_tokens.cpp
   text/bpe.cpp
+  text/json.cpp
   text/pattern.cpp
   text/spec.cpp
   text/text_reader.cpp
@@ -95,6 +104,7 @@ add_library(ingot-runtime STATIC
   trainer.cpp
   trainer_impl.cpp
   types.cpp)
+ingot_embed(report/report.css)
 add_library(Ingot::runtime ALIAS ingot-runtime)
 add_dependencies(ingot-runtime ingot-format)
 target_compile_features(ingot-runtime PUBLIC cxx_std_20)

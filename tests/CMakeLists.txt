@@ -71,8 +71,8 @@ function(ingot_lit_test name)
     --param build=${PROJECT_BINARY_DIR} --param llvm=${INGOT_LLVM_ROOT})
 endfunction()
 
-foreach(part simulated_gpu runtime ir passes codegen codegen/cuda conformance frontend
-    ranks offload tools end_to_end install)
+foreach(part simulated_gpu runtime fuzz ir passes codegen codegen/cuda conformance frontend
+    ranks offload debug tools end_to_end install)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()

@@ -1,4 +1,5 @@
 #include "frontend/core/op_site.h"
+#include "passes/fp32_regions.h"
 
 namespace ingot {
 
@@ -12,18 +13,6 @@ mlir::OwningOpRef<mlir::ModuleOp> emptyModule(mlir::MLIRContext& context) {
   context.loadDialect<ir::IngotDialect, mlir::func::FuncDialect>();
   context.printOpOnDiagnostic(false);
   return mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
-}
-
-bool matches(llvm::StringRef pattern, llvm::StringRef path) {
-  while (!pattern.empty()) {
-    const auto [wanted, patternRest] = pattern.split('/');
-    const auto [name, pathRest] = path.split('/');
-    if (name.empty() || (wanted != "*" && wanted != name))
-      return false;
-    pattern = patternRest;
-    path = pathRest;
-  }
-  return true;
 }
 
 } // namespace
@@ -53,7 +42,7 @@ std::vector<std::string> detail::selectParameters(const GraphRecord& graph,
                                                   std::string_view pattern) {
   std::vector<std::string> paths;
   for (const auto& [path, read] : graph.parameters)
-    if (matches(pattern, path))
+    if (passes::selectsPath(pattern, path))
       paths.push_back(path);
   return paths;
 }

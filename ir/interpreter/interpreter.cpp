@@ -51,6 +51,27 @@ Array mapElements(Operation* op, const Frame& frame,
   return result;
 }
 
+void evaluate(Operation& op, Frame& frame, const OpObserver& observer) {
+  Arrays results;
+  if (auto transfer = mlir::dyn_cast<TransferOp>(op)) {
+    results = {Array(shapeOf(transfer.getResult()))};
+    results.front().elements = frame[transfer.getX()].elements;
+  } else if (auto fusion = mlir::dyn_cast<FusionOp>(op)) {
+    Frame inner(frame.isFp64());
+    for (mlir::BlockArgument argument : fusion.getBody()->getArguments())
+      inner.set(argument, frame[op.getOperand(argument.getArgNumber())]);
+    for (Operation& fused : fusion.getBody()->without_terminator())
+      evaluate(fused, inner, observer);
+    results = resultsOf(*fusion.getBody(), inner);
+  } else {
+    results = mlir::cast<Primitive>(op).evaluate(frame);
+  }
+  for (auto [result, array] : llvm::zip_equal(op.getResults(), results))
+    frame.set(result, std::move(array));
+  if (observer)
+    observer(op, frame);
+}
+
 Interpreter::Interpreter(mlir::ModuleOp module, bool fp64) : fp64_(fp64) {
   for (StateOp declared : module.getOps<StateOp>())
     state[declared.getSymName().str()] =
@@ -90,26 +111,16 @@ std::vector<Arrays> Interpreter::runTogether(llvm::MutableArrayRef<Interpreter> 
 }
 
 void Interpreter::runOp(Operation& op, Frame& frame, NamedArrays& written) {
-  Arrays results;
   if (auto read = mlir::dyn_cast<ReadOp>(op)) {
-    results = {state.at(read.getState().str())};
+    frame.set(read, state.at(read.getState().str()));
   } else if (auto write = mlir::dyn_cast<WriteOp>(op)) {
     written[write.getState().str()] = frame[write.getValue()];
-  } else if (auto transfer = mlir::dyn_cast<TransferOp>(op)) {
-    results = {Array(shapeOf(transfer.getResult()))};
-    results.front().elements = frame[transfer.getX()].elements;
-  } else if (auto fusion = mlir::dyn_cast<FusionOp>(op)) {
-    Frame inner(fp64_);
-    for (mlir::BlockArgument argument : fusion.getBody()->getArguments())
-      inner.set(argument, frame[op.getOperand(argument.getArgNumber())]);
-    for (Operation& fused : fusion.getBody()->without_terminator())
-      runOp(fused, inner, written);
-    results = resultsOf(*fusion.getBody(), inner);
   } else {
-    results = mlir::cast<Primitive>(op).evaluate(frame);
+    evaluate(op, frame, observer);
+    return;
   }
-  for (auto [result, array] : llvm::zip_equal(op.getResults(), results))
-    frame.set(result, std::move(array));
+  if (observer)
+    observer(op, frame);
 }
 
 } // namespace ingot::ir

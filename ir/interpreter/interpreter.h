@@ -6,6 +6,7 @@
 #include "ir/interpreter/array.h"
 #include "ir/module.h"
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -17,6 +18,8 @@ public:
   /// With `fp64`, nothing rounds to a float type: the mode for finite differences.
   explicit Frame(bool fp64 = false) : fp64_(fp64) {}
 
+  bool isFp64() const { return fp64_; }
+  bool contains(Value value) const { return values_.contains(value); }
   const Array& operator[](Value value) const { return values_.find(value)->second; }
   /// Rounds `array` to the value's type.
   void set(Value value, Array array);
@@ -31,6 +34,12 @@ private:
 /// Applies `compute` to the operands' elements at each position.
 Array mapElements(Operation* op, const Frame& frame,
                   llvm::function_ref<double(ArrayRef<double>)> compute);
+
+/// Sees an op once the frame holds its results. A fusion's ops come before the fusion.
+using OpObserver = std::function<void(Operation& op, const Frame& frame)>;
+
+/// Adds the results of an op that needs neither state nor other ranks to the frame.
+void evaluate(Operation& op, Frame& frame, const OpObserver& observer = {});
 
 using NamedArrays = std::map<std::string, Array, std::less<>>;
 
@@ -47,6 +56,7 @@ public:
 
   /// Every state of the module; each starts at its fill.
   NamedArrays state;
+  OpObserver observer;
 
 private:
   void runOp(Operation& op, Frame& frame, NamedArrays& written);

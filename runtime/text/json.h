@@ -7,18 +7,14 @@
 
 namespace ingot {
 
+/// Throws an InputError that gives the place of a mistake. Before it builds anything, it refuses
+/// text that nests so deeply or has so many values that it could exhaust the stack or the memory.
+nlohmann::json parseJson(std::string_view text);
+
 /// Null if there is no such member, since writers differ on leaving one out.
-inline const nlohmann::json& member(const nlohmann::json& object, const char* key) {
-  static const nlohmann::json kNull;
-  const auto found = object.find(key);
-  return found == object.end() ? kNull : *found;
-}
+const nlohmann::json& member(const nlohmann::json& object, const char* key);
 
 /// The message without the library's tag, and without the text that it read, which may be huge.
-inline std::string_view reasonOf(const nlohmann::json::exception& error) {
-  std::string_view reason = error.what();
-  reason.remove_prefix(reason.find(' ') + 1);
-  return reason.substr(0, reason.find("; last read"));
-}
+std::string_view reasonOf(const nlohmann::json::exception& error);
 
 } // namespace ingot

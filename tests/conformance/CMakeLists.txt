@@ -1,6 +1,6 @@
 ingot_test(conformance-tests
   SOURCES attention_test.cpp elements_test.cpp oracle.cpp random_graph.cpp random_graph_test.cpp
-    shapes_test.cpp tensor_group.cpp tensor_parallel_test.cpp vision_test.cpp
+    shapes_test.cpp tensor_group.cpp tensor_parallel_test.cpp vision_test.cpp zoo_test.cpp
   LIBRARIES Ingot::ingot ingot-core ingot-passes)
 ingot_use_mlir(conformance-tests)
 
@@ -10,11 +10,13 @@ ingot_simulated_test(conformance conformance-tests ${quick})
 ingot_simulated_test(LongConformance conformance-tests -Long* ${quick})
 
 ingot_simulated_test(LongVision conformance-tests LongConvolution.* LongVision.* LongImages/*/?)
+ingot_simulated_test(LongZoo conformance-tests Zoo/*Trains* LongZoo/*Interpreter*)
 
 if(INGOT_HAS_MPI)
-  target_sources(conformance-tests PRIVATE tensor_kernels_test.cpp)
+  target_sources(conformance-tests PRIVATE tensor_kernels_test.cpp zoo_ranks_test.cpp)
   target_link_libraries(conformance-tests PRIVATE test-launch)
 endif()
 if(INGOT_HAS_MPI AND INGOT_HAS_NCCL)
   ingot_simulated_test(LongTensorKernels conformance-tests LongTensorKernels.*)
+  ingot_simulated_test(LongZooOnRanks conformance-tests LongZoo/*OnRanks.*)
 endif()

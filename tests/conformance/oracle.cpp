@@ -1,7 +1,7 @@
 #include "tests/conformance/oracle.h"
 
 #include "frontend/core/export.h"
-#include "ir/interpreter/interpreter.h"
+#include "passes/debug/interpreted_run.h"
 #include "passes/pipeline.h"
 #include "tests/support/device.h"
 #include "tests/support/tolerance.h"
@@ -9,6 +9,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdlib>
+#include <cstring>
 
 namespace ingot::test {
 namespace {
@@ -19,47 +20,39 @@ constexpr llvm::StringLiteral kStep = "train";
 /// A small rate keeps a gradient's error out of the weights; the clip makes the norm matter.
 constexpr SGD kOptimizer = {.rate = 0.125, .clip = 1};
 
-std::vector<float> floats(const ir::Array& array) {
-  return {array.elements.begin(), array.elements.end()};
-}
-
 /// Runs as much of a step as the module holds at its stage.
 Observation observeModule(mlir::ModuleOp module, const ir::NamedArrays& inputs) {
-  const ir::Symbols symbols(module);
-  ir::Interpreter interpreter(module);
-  if (symbols.state(ir::kRandomStream))
-    interpreter.state.at(ir::kRandomStream.str()).elements = {kSeed & UINT32_MAX, kSeed >> 32U, 0,
-                                                              0};
-  interpreter.run(symbols.entry(ir::kInitialize), inputs);
-  const ir::Function accumulate = symbols.entry(kStep, ir::Phase::accumulate);
-  if (const ir::Function count = symbols.entry(kStep, ir::Phase::count))
-    interpreter.run(count, inputs);
-  const ir::Arrays results = interpreter.run(accumulate, inputs);
+  Observation seen = passes::InterpretedRun(module, {.seed = kSeed}).step(kStep, {inputs});
+  seen.erase("grad_norm");
+  return seen;
+}
 
-  Observation observation;
-  auto has = [&](llvm::StringRef report) {
-    return symbols.state(ir::stateName(kStep, ir::Role::report, report));
-  };
-  auto valueOf = [&](ir::StateOp state) {
-    return floats(interpreter.state.at(state.getSymName().str()));
-  };
-  for (ir::StateOp state : symbols.states(kStep, ir::Role::output))
-    observation["output/" + state.getKey()->str()] = valueOf(state);
-  const ir::StateOp loss = has("loss_sum");
-  observation["loss"] = loss ? valueOf(loss) : floats(results.front());
-  if (loss)
-    for (ir::StateOp state : symbols.states(kStep, ir::Role::gradient))
-      observation["gradient/" + state.getKey()->str()] = valueOf(state);
-  if (has("grad_norm")) {
-    interpreter.run(symbols.entry(kStep, ir::Phase::apply), inputs);
-    for (ir::StateOp state : module.getOps<ir::StateOp>())
-      if (state.getRole() == ir::Role::parameter)
-        observation["weight/" + state.getSymName().str()] = valueOf(state);
-  }
-  return observation;
+template <class Element> std::vector<Element> elementsOf(const Feed& feed) {
+  std::vector<Element> elements(feed.bytes.size() / sizeof(Element));
+  std::memcpy(elements.data(), feed.bytes.data(), feed.bytes.size());
+  return elements;
 }
 
 } // namespace
+
+Experiment::Experiment(const models::ZooModel& model) : Experiment() {
+  const models::Task task = model.declare(graph_);
+  loss_ = task.loss;
+  step_.outputs = {"first"};
+  graph_.output("first", task.output);
+  BatchBuffer buffer;
+  RandomData(task.inputs, task.ranges).read(0, buffer);
+  for (const Feed& feed : buffer.batch()) {
+    Input& input = inputs_[feed.name];
+    input.shape = std::ranges::find(task.inputs, feed.name, &TensorInfo::name)->shape;
+    if (feed.dtype == f32)
+      input.reals = elementsOf<float>(feed);
+    else if (feed.dtype == i32)
+      input.integers = elementsOf<int32_t>(feed);
+    else
+      input.flags = elementsOf<uint8_t>(feed);
+  }
+}
 
 Tensor Experiment::add(DType dtype, Input input) {
   const std::string name = "input" + std::to_string(inputs_.size());
@@ -109,6 +102,7 @@ Observation Experiment::inputs() const {
   for (const auto& [name, input] : inputs_) {
     values[name] = input.reals;
     values[name].insert(values[name].end(), input.integers.begin(), input.integers.end());
+    values[name].insert(values[name].end(), input.flags.begin(), input.flags.end());
   }
   return values;
 }
@@ -121,6 +115,7 @@ std::vector<std::pair<std::string, Observation>> Experiment::interpretStages(DTy
     ir::Array& array = arrays[name] = ir::Array(input.shape);
     std::ranges::copy(input.reals, array.elements.begin());
     std::ranges::copy(input.integers, array.elements.begin());
+    std::ranges::copy(input.flags, array.elements.begin());
   }
   detail::GraphRecord& record = *detail::Access::record(graph_);
   const mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
@@ -154,8 +149,12 @@ Observation Experiment::run(CompileOptions options, int threads) {
   Batch batch;
   for (const TensorInfo& info : program.inputs()) {
     const Input& input = inputs_.at(info.name);
-    batch.push_back(info.dtype == f32 ? Feed(info.name, input.reals)
-                                      : Feed(info.name, input.integers));
+    if (info.dtype == f32)
+      batch.emplace_back(info.name, input.reals);
+    else if (info.dtype == i32)
+      batch.emplace_back(info.name, input.integers);
+    else
+      batch.emplace_back(info.name, input.flags);
   }
 
   Observation observation = {{"loss", {trainer.step(batch).loss}}};
@@ -167,6 +166,9 @@ Observation Experiment::run(CompileOptions options, int threads) {
     observation["gradient/" + parameter.name] = trainer.gradient(parameter.name);
     observation["weight/" + parameter.name] = trainer.get(parameter.name);
   }
+  for (ir::StateOp state : detail::Access::record(graph_)->module->getOps<ir::StateOp>())
+    if (state.getRole() == ir::Role::user)
+      observation["state/" + state.getSymName().str()] = trainer.get(state.getSymName());
   return observation;
 }
 

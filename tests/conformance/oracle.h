@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingot/ingot.h>
+#include <ingot/models/zoo.h>
 
 #include <map>
 #include <random>
@@ -10,13 +11,16 @@
 
 namespace ingot::test {
 
-/// What a step leaves behind: "loss", "output/NAME", "gradient/NAME" and "weight/PATH".
+/// What a step leaves behind: "loss", "output/NAME", "gradient/NAME", "weight/PATH" and
+/// "state/PATH".
 using Observation = std::map<std::string, std::vector<float>>;
 
 /// A graph under construction, with seeded values for its inputs.
 class Experiment {
 public:
   explicit Experiment(uint32_t seed = 0) : random_(seed) {}
+  /// A model with its own loss, on random data. Its first output is observed.
+  explicit Experiment(const models::ZooModel& model);
 
   Scope scope() { return graph_.root() / names_++; }
   /// Uniform in [0, bound).
@@ -47,6 +51,7 @@ private:
     Shape shape;
     std::vector<float> reals;
     std::vector<int32_t> integers;
+    std::vector<uint8_t> flags;
   };
 
   Tensor add(DType dtype, Input input);

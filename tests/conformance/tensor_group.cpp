@@ -18,19 +18,6 @@ std::vector<float> floats(const ir::Array& array) {
   return {array.elements.begin(), array.elements.end()};
 }
 
-/// For each position of a rank's axis, its position on the whole axis; -1 for padding.
-std::vector<int64_t> positionsOf(const ir::Split& split, int64_t rank) {
-  std::vector<int64_t> positions;
-  int64_t start = 0;
-  for (int64_t length : split.segments) {
-    const int64_t part = llvm::divideCeilSigned(length, split.group.size);
-    for (int64_t i = rank * part; i < (rank + 1) * part; ++i)
-      positions.push_back(i < length ? start + i : -1);
-    start += length;
-  }
-  return positions;
-}
-
 } // namespace
 
 TensorGroup::TensorGroup(const Graph& graph, const Options& options) {
@@ -48,89 +35,25 @@ TensorGroup::TensorGroup(const Graph& graph, const Options& options) {
   };
   if (mlir::failed(passes::runPipeline(*compiled_, keep)))
     throw Error("the pipeline failed");
-  ranks_.assign(options.ranks, ir::Interpreter(*compiled_));
-  run(ir::kInitialize, {});
+  run_ = std::make_unique<passes::InterpretedRun>(*compiled_,
+                                                  passes::InterpretedRun::Options{.seed = 3});
 }
 
 Observation TensorGroup::step(const Observation& inputs) {
-  set(ir::kMicroBatches, {kMicroBatches});
-  for (ir::Phase phase : {ir::Phase::count, ir::Phase::accumulate}) {
-    for (int i = 0; i < kMicroBatches; ++i) {
-      set(ir::kMicroBatch, {static_cast<double>(i)});
-      set(ir::kRandomStream, {3, 0, static_cast<double>(steps_), static_cast<double>(i)});
-      run(ir::entryName(kStep, phase), inputs);
+  ir::NamedArrays arrays;
+  for (ir::Function entry : compiled_->getOps<ir::Function>()) {
+    for (mlir::BlockArgument input : entry.getArguments()) {
+      const std::string name = ir::inputName(input).str();
+      ir::Array& array = arrays[name] = ir::Array(ir::shapeOf(input));
+      std::ranges::copy(inputs.at(name), array.elements.begin());
     }
   }
-  run(ir::entryName(kStep, ir::Phase::apply), inputs);
-  ++steps_;
-
-  Observation seen;
-  for (ir::StateOp state : compiled_->getOps<ir::StateOp>()) {
-    const ir::Role role = state.getRole();
-    if (role == ir::Role::control)
-      continue;
-    const std::string key = state.getKey().value_or(state.getSymName()).str();
-    const std::vector<float> whole = wholeOf(state);
-    if (role == ir::Role::parameter || role == ir::Role::user)
-      seen["weight/" + key] = whole;
-    else if (role == ir::Role::gradient || role == ir::Role::output)
-      seen[ir::stringifyRole(role).str() + "/" + key] = whole;
-    else if (key == "loss" || key == "grad_norm")
-      seen[key] = whole;
-  }
-  seen["evaluation"] = floats(run(ir::entryName(kStep, ir::Phase::evaluate), inputs).front());
-  for (const ir::Array& output : run(ir::kPredict, inputs))
+  Observation seen = run_->step(kStep, std::vector(kMicroBatches, arrays));
+  seen["evaluation"] = floats(run_->run(ir::entryName(kStep, ir::Phase::evaluate), arrays).front());
+  for (const ir::Array& output : run_->run(ir::kPredict, arrays))
     llvm::append_range(seen["predictions"], floats(output));
+  EXPECT_EQ(run_->flaws(), std::vector<std::string>());
   return seen;
-}
-
-ir::Arrays TensorGroup::run(llvm::StringRef entry, const Observation& inputs) {
-  ir::Function function = ir::Symbols(*compiled_).entry(entry);
-  if (!function)
-    return {};
-  ir::NamedArrays arrays;
-  for (mlir::BlockArgument input : function.getArguments()) {
-    const std::string name = ir::inputName(input).str();
-    ir::Array& array = arrays[name] = ir::Array(ir::shapeOf(input));
-    std::ranges::copy(inputs.at(name), array.elements.begin());
-  }
-  const std::vector<ir::Arrays> results =
-      ir::Interpreter::runTogether(ranks_, function, std::vector(ranks_.size(), arrays));
-  for (const ir::Arrays& other : results)
-    for (auto [first, own] : llvm::zip(results.front(), other))
-      EXPECT_EQ(own.elements, first.elements) << entry.str();
-  return results.front();
-}
-
-void TensorGroup::set(llvm::StringRef control, const std::vector<double>& elements) {
-  for (ir::Interpreter& rank : ranks_)
-    if (auto state = rank.state.find(control); state != rank.state.end())
-      state->second.elements = elements;
-}
-
-std::vector<float> TensorGroup::wholeOf(ir::StateOp state) const {
-  const std::string name = state.getSymName().str();
-  const ir::Partition partition = ir::Partition::of(state);
-  if (partition.isWhole()) {
-    for (const ir::Interpreter& rank : ranks_)
-      EXPECT_EQ(rank.state.at(name).elements, ranks_.front().state.at(name).elements) << name;
-    return floats(ranks_.front().state.at(name));
-  }
-  const ir::Split& split = partition.splits.front();
-  ir::Array whole(partition.shape, NAN);
-  for (int64_t rank = 0; rank < std::ssize(ranks_); ++rank) {
-    const ir::Array& part = ranks_[rank].state.at(name);
-    const std::vector<int64_t> positions = positionsOf(split, rank);
-    ir::forEachIndex(part.shape, [&](const ir::Dims& index) {
-      ir::Dims place = index;
-      place[split.axis] = positions.at(index[split.axis]);
-      if (place[split.axis] >= 0)
-        whole.at(place) = part.at(index);
-      else
-        EXPECT_EQ(part.at(index), 0) << "in the padding of " << name;
-    });
-  }
-  return floats(whole);
 }
 
 void growHintedGraph(Experiment& e, bool smooth) {

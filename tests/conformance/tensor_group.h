@@ -1,7 +1,7 @@
 // Runs a graph on all ranks of one tensor group, in the reference interpreter.
 #pragma once
 
-#include "ir/interpreter/interpreter.h"
+#include "passes/debug/interpreted_run.h"
 #include "tests/conformance/oracle.h"
 
 #include <mlir/IR/OwningOpRef.h>
@@ -19,8 +19,8 @@ public:
   TensorGroup(const Graph& graph, const Options& options);
 
   /// Trains a step of two micro-batches, both on `inputs`, and then evaluates and predicts. Gives
-  /// "loss", "grad_norm", "evaluation", "predictions", "output/NAME", "gradient/NAME" and
-  /// "weight/PATH", all whole.
+  /// "loss", "grad_norm", "evaluation", "predictions", "output/NAME", "gradient/NAME",
+  /// "weight/PATH" and "state/PATH", all whole.
   /// Fails the test if two ranks disagree on what both hold, or if any padding is not zero.
   Observation step(const Observation& inputs);
 
@@ -28,15 +28,9 @@ public:
   mlir::ModuleOp module() const { return *partitioned_; }
 
 private:
-  /// Returns the entry point's results.
-  ir::Arrays run(llvm::StringRef entry, const Observation& inputs);
-  void set(llvm::StringRef control, const std::vector<double>& elements);
-  std::vector<float> wholeOf(ir::StateOp state) const;
-
   mlir::OwningOpRef<mlir::ModuleOp> partitioned_;
   mlir::OwningOpRef<mlir::ModuleOp> compiled_;
-  std::vector<ir::Interpreter> ranks_;
-  int steps_ = 0;
+  std::unique_ptr<passes::InterpretedRun> run_;
 };
 
 /// A random graph, most of whose parameters are split along any axis, in one or two segments.

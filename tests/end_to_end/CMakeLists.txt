@@ -2,10 +2,12 @@ ingot_test(end-to-end-test
   SOURCES
     determinism_test.cpp
     edge_cases_test.cpp
+    large_graph_test.cpp
     loss_scaling_test.cpp
     memory_test.cpp
     precision_test.cpp
     pytorch_test.cpp
+    recurrent_test.cpp
     resume_test.cpp
     vision_test.cpp
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
@@ -26,6 +28,7 @@ add_test(NAME LongTransformerLayer.MatchesPyTorchAtFullSize
   COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/full_size_reference.py $<TARGET_FILE:budget-tests>)
 set_tests_properties(LongTransformerLayer.MatchesPyTorchAtFullSize PROPERTIES LABELS long)
 ingot_simulated_test(resume end-to-end-test Resume.InTheSecondPass* Resume.FromTheCpu*)
+ingot_simulated_test(LongRecurrent end-to-end-test Recurrent.*PyTorch* EmbeddingBag.*PyTorch*)
 
 ingot_test(pretrained-tests
   SOURCES pretrained_test.cpp

@@ -126,8 +126,8 @@ TEST_F(CompileCache, IsSharedByCompilersThatRunAtOnce) {
 
 TEST_F(CompileCache, DropsWhatWasUsedLongestAgoAndNothingThatIsNotItsOwn) {
   set("INGOT_CACHE_MIB", "1");
-  // Two of these fit: each holds its table once as data and once in its IR.
-  const auto compileLarge = [](float value) { compile(tinyGraph(value, 50'000)); };
+  // Two of these fit: each holds its table as data, in its first IR and in its last.
+  const auto compileLarge = [](float value) { compile(tinyGraph(value, 33'000)); };
   const auto age = [](const fs::path& file, int hours) {
     fs::last_write_time(file, fs::file_time_type::clock::now() - std::chrono::hours(hours));
     return file;

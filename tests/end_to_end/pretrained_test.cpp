@@ -217,7 +217,7 @@ TEST_F(Folders, AConfigIsReadAsPeopleSaveIt) {
 }
 
 TEST_F(Folders, TensorsThatDoNotFitTheConfigAreNamed) {
-  EXPECT_TRUE(mentions(refusalOf(copyOf("gpt2", {{"n_layer", 1 << 30}})),
+  EXPECT_TRUE(mentions(refusalOf(copyOf("gpt2", {{"n_layer", 4096}})),
                        {"'transformer.h.2.ln_1.weight' is missing"}));
   EXPECT_TRUE(mentions(refusalOf(copyOf("gpt2", {{"n_layer", 1}})), {"no tensor", "h.1."}));
   EXPECT_TRUE(mentions(refusalOf(copyOf("llama", {{"mlp_bias", false}})), {"down_proj.bias"}));

@@ -3,6 +3,8 @@
 #include "tests/support/fixture.h"
 #include "tests/support/probe.h"
 
+#include <ingot/models/zoo.h>
+
 #include <cmath>
 
 namespace ingot::test {
@@ -90,6 +92,51 @@ void expectTheSameLayer(DType precision) {
 TEST(AgainstPyTorch, APackedGroupedQueryLayerInF32) { expectTheSameLayer(f32); }
 TEST(AgainstPyTorch, APackedGroupedQueryLayerInBf16) { expectTheSameLayer(bf16); }
 TEST(AgainstPyTorch, APackedGroupedQueryLayerInF16) { expectTheSameLayer(f16); }
+
+void expectTheSameModel(const std::string& name, Metadata settings) {
+  settings.insert(
+      {{"layers", "2"}, {"heads", "2"}, {"width", "8"}, {"batch", "2"}, {"dropout", "0"}});
+  models::ZooModel model(name + "-tiny");
+  for (const auto& [key, value] : settings)
+    model.set(key, value);
+  Graph g;
+  const models::Task task = model.declare(g);
+  g.output("output", task.output);
+  g.minimize(task.loss, SGD{}, {.outputs = {"output"}});
+  const Fixture fixture("zoo/" + name);
+  Trainer trainer = startFrom(fixture, g, f32);
+
+  BatchBuffer buffer;
+  const auto feed = [&]<class Element>(const std::string& input, const std::vector<Element>& all) {
+    std::ranges::copy(all, buffer.add<Element>(input, all.size()).begin());
+  };
+  for (const auto& [input, dtype, shape] : task.inputs) {
+    if (dtype == f32)
+      feed(input, fixture.read(input));
+    else if (dtype == i32)
+      feed(input, fixture.read<int32_t>(input));
+    else
+      feed(input, fixture.read<uint8_t>(input));
+  }
+  const double bound = tolerance(f32, {.roundings = 256, .terms = 140});
+  EXPECT_TRUE(near({trainer.step(buffer.batch()).loss}, fixture.read("loss"), bound));
+  EXPECT_TRUE(near(trainer.output("output"), fixture.read("output"), bound));
+  expectGradients(fixture, trainer, bound);
+}
+
+TEST(LongAgainstTransformers, Bert) {
+  expectTheSameModel("bert", {{"vocab", "11"}, {"seq", "6"}, {"positions", "7"}});
+}
+TEST(LongAgainstTransformers, Albert) {
+  expectTheSameModel("albert",
+                     {{"vocab", "11"}, {"seq", "6"}, {"positions", "7"}, {"embedding", "4"}});
+}
+TEST(LongAgainstTransformers, T5) {
+  expectTheSameModel("t5", {{"vocab", "11"}, {"seq", "140"}, {"target_seq", "130"}});
+}
+TEST(LongAgainstTransformers, Vit) {
+  expectTheSameModel("vit", {{"image", "6"}, {"patch", "2"}, {"classes", "5"}});
+}
 
 } // namespace
 } // namespace ingot::test

@@ -10,6 +10,7 @@ endfunction()
 # g++ cannot link what clang's sanitizers have compiled.
 if(INGOT_INSTALL AND NOT INGOT_SANITIZE)
   ingot_install_test(Installation.ServesAProjectBuiltWithGxx installed)
+  ingot_install_test(LongInstallation.ServesAPassOfTheUsers compiler)
   ingot_install_test(LongInstallation.TheTarballWorksWhereverItIsUnpacked tarball)
   ingot_install_test(LongInstallation.TheDebianPackagesSplitAtTheCompiler debian)
   ingot_install_test(LongInstallation.TheRuntimeBuildsWithoutLlvm runtime)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds project/ with g++ outside the checkout, against Ingot in one of its forms, and trains.
-# Usage: check.sh installed|tarball|debian|runtime|fetched BUILD_FOLDER
+# Usage: check.sh installed|compiler|tarball|debian|runtime|fetched BUILD_FOLDER
 set -euo pipefail
 checkout=$(realpath "$(dirname "$0")/../..")
 build=$(realpath "$2")
@@ -50,6 +50,12 @@ check_installed() {
   moved/bin/ingot-run --version
   [[ -z $(find moved -iname '*simulated*' -o -name 'libcuda*' -o -name 'libLLVM*') ]] ||
     fail "installed a stand-in, or a bundle that nobody asked for"
+}
+
+check_compiler() {
+  cmake --install "$build" --prefix prefix >/dev/null
+  build_project -DCMAKE_PREFIX_PATH="$scratch/prefix" -DPASS="$checkout/examples/custom_pass.cpp"
+  out/pass
 }
 
 check_tarball() {

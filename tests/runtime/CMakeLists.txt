@@ -9,9 +9,11 @@ ingot_test(runtime-tests
     heap_counter.cpp
     profile_test.cpp
     program_test.cpp
+    report_test.cpp
     sample_test.cpp
     schedule_test.cpp
     stored_program_test.cpp
+    tensor_data_test.cpp
     text_files_test.cpp
     thread_pool_test.cpp
     tokenizer_test.cpp
@@ -19,7 +21,7 @@ ingot_test(runtime-tests
     toy_program.cpp
     train_test.cpp
     trainer_test.cpp
-  LIBRARIES Ingot::runtime Threads::Threads)
+  LIBRARIES Ingot::runtime Threads::Threads nlohmann_json::nlohmann_json)
 add_dependencies(runtime-tests toy-kernels)
 target_compile_definitions(runtime-tests PRIVATE INGOT_TOY_KERNELS="$<TARGET_FILE:toy-kernels>")
 

@@ -1,11 +1,15 @@
 ingot_test(tool-tests
-  SOURCES checkpoint_test.cpp compile_test.cpp eval_test.cpp plan_test.cpp pretrained_test.cpp
-    process.cpp profile_test.cpp tool.cpp trace.cpp
-    text_test.cpp train_test.cpp usage_test.cpp zoo_test.cpp
+  SOURCES checkpoint_test.cpp compile_test.cpp debug_test.cpp eval_test.cpp plan_test.cpp
+    pretrained_test.cpp process.cpp profile_test.cpp scale_test.cpp text_test.cpp tool.cpp trace.cpp
+    train_test.cpp usage_test.cpp zoo_test.cpp
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
-add_dependencies(tool-tests ingot ingot-run)
+add_dependencies(tool-tests ingot ingot-opt ingot-run)
 target_compile_definitions(tool-tests PRIVATE INGOT_TOOLS="$<TARGET_FILE_DIR:ingot>"
   $<$<BOOL:${INGOT_SANITIZE}>:INGOT_SANITIZE>)
+
+add_test(NAME LongTensorBoard.ReadsTheEventFiles
+  COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/tensorboard_check.py $<TARGET_FILE:ingot>)
+set_tests_properties(LongTensorBoard.ReadsTheEventFiles PROPERTIES LABELS long)
 
 if(INGOT_HAS_MPI)
   target_sources(tool-tests PRIVATE ranks_test.cpp sharding_test.cpp)

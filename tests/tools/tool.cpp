@@ -16,7 +16,7 @@
 namespace ingot::test {
 
 std::string commandFor(const std::string& arguments) {
-  return fmt::format("'{}'/{}{}", INGOT_TOOLS, arguments.starts_with("ingot-run") ? "" : "ingot ",
+  return fmt::format("'{}'/{}{}", INGOT_TOOLS, arguments.starts_with("ingot-") ? "" : "ingot ",
                      arguments);
 }
 

@@ -22,7 +22,7 @@ using Numbers = std::map<std::string, double>;
 Numbers parseNumbers(std::string_view json);
 std::string parseString(std::string_view json, const std::string& key);
 
-/// `arguments` are for `ingot`, unless they start with "ingot-run".
+/// `arguments` are for `ingot`, unless they start with another tool's name.
 std::string commandFor(const std::string& arguments);
 
 struct Outcome {

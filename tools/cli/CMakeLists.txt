@@ -6,11 +6,14 @@ add_library(ingot-cli STATIC
   command_line.cpp
   data.cpp
   exit_status.cpp
+  faults.cpp
   flag.cpp
   model_metadata.cpp
+  output_file.cpp
   printable.cpp
   profiling.cpp
   progress.cpp
+  records.cpp
   results.cpp
   run.cpp
   run_flags.cpp

@@ -54,7 +54,11 @@ std::string readConfig(const std::string& path) {
   std::ifstream file(path);
   if (!file || std::filesystem::is_directory(path))
     throw InputError(fmt::format("cannot read the configuration file '{}'", path));
-  const std::string text(std::istreambuf_iterator<char>(file), {});
+  constexpr std::streamsize kMaxBytes = 1 << 20;
+  std::string text(kMaxBytes + 1, ' ');
+  text.resize(file.read(text.data(), kMaxBytes + 1).gcount());
+  if (std::ssize(text) > kMaxBytes)
+    throw InputError(fmt::format("'{}' is over 1 MiB, the limit for a configuration file", path));
   if (text.find('\0') != std::string::npos)
     throw InputError(fmt::format("'{}' is UTF-16 or not text; save it as UTF-8", path));
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";

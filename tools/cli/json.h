@@ -40,6 +40,13 @@ public:
     return add(key, '{' + value.members_ + '}');
   }
 
+  JsonObject& objects(std::string_view key, std::span<const JsonObject> values) {
+    std::string list;
+    for (const JsonObject& value : values)
+      list += (list.empty() ? "{" : ",{") + value.members_ + '}';
+    return add(key, '[' + list + ']');
+  }
+
   void print() const { fmt::print("{{{}}}\n", members_); }
 
 private:

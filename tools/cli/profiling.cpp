@@ -1,39 +1,16 @@
 #include "tools/cli/profiling.h"
 
 #include "tools/cli/note.h"
+#include "tools/cli/output_file.h"
 #include "tools/cli/printable.h"
-
-#include <ingot/profile.h>
-#include <unistd.h>
-
-#include <filesystem>
-#include <fstream>
-#include <utility>
 
 namespace ingot::cli {
 
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr const char* kDefaultTrace = "ingot-trace.json";
 constexpr int kDefaultRows = 20;
-
-bool isWritable(const fs::path& file) {
-  std::error_code unknown;
-  if (fs::exists(file, unknown))
-    return !fs::is_directory(file, unknown) && access(file.c_str(), W_OK) == 0;
-  return access((file.parent_path() / ".").c_str(), W_OK) == 0;
-}
-
-bool holdsOtherThanATrace(const fs::path& file) {
-  constexpr std::string_view kStart = R"({"traceEvents")";
-  if (!fs::is_regular_file(file) || fs::is_empty(file))
-    return false;
-  std::string start(kStart.size(), ' ');
-  std::ifstream(file).read(start.data(), std::ssize(start));
-  return start != kStart;
-}
+constexpr int64_t kStepsForReport = 10;
 
 } // namespace
 
@@ -55,7 +32,7 @@ FlagGroup ProfileFlags::group() {
       }};
 }
 
-void ProfileFlags::check(const std::string& log) const {
+void ProfileFlags::check(const RecordFlags& records) const {
   if (rows && trace.empty())
     throw InputError("--profile-rows shortens the tables of a profile, so it needs --profile");
   if (trace.empty() || !isSpeaker())
@@ -63,8 +40,8 @@ void ProfileFlags::check(const std::string& log) const {
   if (!isWritable(trace))
     throw InputError(fmt::format("--profile '{}' cannot be written", trace));
   // The name is optional, so an input may follow the flag by accident.
-  if (holdsOtherThanATrace(trace) ||
-      (!log.empty() && fs::weakly_canonical(log) == fs::weakly_canonical(trace)))
+  if (holdsOtherThan(trace, R"({"traceEvents")") || isSameFile(trace, records.log) ||
+      isSameFile(trace, records.report))
     throw InputError(fmt::format("--profile '{}' would overwrite a file that is no trace", trace));
 }
 
@@ -74,19 +51,27 @@ void Profiling::beforeSteps(Trainer& trainer, int64_t stepsLeft) {
 }
 
 void Profiling::afterStep(Trainer& trainer) {
-  if (!flags_.trace.empty() && !std::exchange(hasStarted_, true))
+  const bool isAskedFor = !flags_.trace.empty();
+  if (!steps_ && (isAskedFor || isForReport_)) {
     trainer.startProfile();
+    steps_ = 0;
+  } else if (steps_ && ++*steps_ == kStepsForReport && !isAskedFor) {
+    finish(trainer);
+  }
 }
 
-void Profiling::report(Trainer& trainer, bool json) const {
-  if (!hasStarted_)
-    return;
-  const Profile profile = trainer.stopProfile();
-  if (!isSpeaker())
+const std::optional<Profile>& Profiling::finish(Trainer& trainer) {
+  if (steps_ && !profile_)
+    profile_ = trainer.stopProfile();
+  return profile_;
+}
+
+void Profiling::print(bool json) const {
+  if (flags_.trace.empty() || !profile_ || !isSpeaker())
     return;
   fmt::print(json ? stderr : stdout, "{}\n",
-             printable(toString(profile, flags_.rows.value_or(kDefaultRows))));
-  writeTrace(profile, flags_.trace);
+             printable(toString(*profile_, flags_.rows.value_or(kDefaultRows))));
+  writeTrace(*profile_, flags_.trace);
   note("wrote '{}', which https://ui.perfetto.dev opens", flags_.trace);
 }
 

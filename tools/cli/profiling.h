@@ -2,7 +2,9 @@
 #pragma once
 
 #include "tools/cli/flag.h"
+#include "tools/cli/records.h"
 
+#include <ingot/profile.h>
 #include <ingot/trainer.h>
 
 #include <optional>
@@ -18,23 +20,29 @@ struct ProfileFlags {
 
   FlagGroup group();
   /// Throws an InputError for a flag that would have no effect, or a trace that cannot be written.
-  void check(const std::string& log) const;
+  void check(const RecordFlags& records) const;
 };
 
 /// Profiles a run's steps if the flags ask for it, but not the first of several: that one touches
 /// its memory for the first time.
 class Profiling {
 public:
-  explicit Profiling(ProfileFlags flags) : flags_(std::move(flags)) {}
+  /// A report needs a profile too, but a few steps do for it.
+  Profiling(ProfileFlags flags, bool isForReport)
+      : flags_(std::move(flags)), isForReport_(isForReport) {}
 
   void beforeSteps(Trainer& trainer, int64_t stepsLeft);
   void afterStep(Trainer& trainer);
+  const std::optional<Profile>& finish(Trainer& trainer);
   /// Writes the trace, and prints the tables: on stderr if stdout is for `json`.
-  void report(Trainer& trainer, bool json) const;
+  void print(bool json) const;
 
 private:
   ProfileFlags flags_;
-  bool hasStarted_ = false;
+  bool isForReport_;
+  /// The steps so far, once it has started.
+  std::optional<int64_t> steps_;
+  std::optional<Profile> profile_;
 };
 
 } // namespace ingot::cli

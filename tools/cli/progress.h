@@ -22,13 +22,14 @@ public:
   void show(const StepReport& report);
   void show(const Validation& validation);
   void showEvaluating(int64_t done, int64_t total);
+  /// Before anything else is printed.
+  void endLine();
 
 private:
   using Clock = std::chrono::steady_clock;
 
   bool isDue() const;
   void update(int64_t done, int64_t total, std::string_view status);
-  void endLine();
 
   int64_t steps_;
   int64_t doneBefore_;

@@ -36,7 +36,10 @@ Schedule scheduleOf(const RunFlags& flags, const ProgramInfo& program) {
 
 Run::Run(RunFlags flags) : flags_(std::move(flags)) {
   flags_.check();
-  locally([&] { flags_.profile.check(flags_.log); });
+  locally([&] {
+    flags_.records.check();
+    flags_.profile.check(flags_.records);
+  });
   std::optional<CheckpointInfo> newest;
   if (!flags_.checkpoints.out.empty()) {
     catchStopSignals();
@@ -60,26 +63,29 @@ void Run::open(const ModelInputs& inputs) {
     data_ = openData(flags_, inputs);
     if (flags_.evalEvery > 0 && !data_.validation)
       throw InputError("--eval-every needs validation data; give --val-data or --val-fraction");
-    if (!flags_.log.empty() && isSpeaker())
-      openLog();
+    if (!isSpeaker())
+      return;
+    if (!flags_.records.log.empty())
+      protectInputs();
+    records_.emplace(flags_.records);
   });
 }
 
-void Run::openLog() {
+void Run::protectInputs() const {
+  const std::string& log = flags_.records.log;
   std::vector<std::filesystem::path> data = flags_.data.files;
   if (!flags_.valData.empty())
     data.emplace_back(flags_.valData);
   for (const std::filesystem::path& file : listDataFiles(data))
-    refuseToOverwrite(flags_.log, file, "the data");
+    refuseToOverwrite(log, file, "the data");
   const std::string& weights = flags_.checkpoints.weights;
-  refuseToOverwrite(flags_.log, weights, "the weights");
+  refuseToOverwrite(log, weights, "the weights");
   if (!weights.empty() && isPretrainedFolder(weights)) {
     for (const auto& entry : std::filesystem::directory_iterator(weights)) {
       if (entry.path().extension() == ".safetensors" || entry.path().extension() == ".json")
-        refuseToOverwrite(flags_.log, entry, "the model");
+        refuseToOverwrite(log, entry, "the model");
     }
   }
-  log_.emplace(flags_.log);
 }
 
 Trainer Run::makeTrainer(const Program& program) {
@@ -89,6 +95,7 @@ Trainer Run::makeTrainer(const Program& program) {
   Trainer trainer(program, {.seed = flags_.seed.value_or(0),
                             .threads = flags_.step.threads,
                             .schedule = scheduleOf(flags_, info),
+                            .maxSkips = flags_.faults.maxSkips,
                             .timeoutSeconds = flags_.timeout});
 
   const auto set = [&](std::string_view flag, std::string_view name, const auto& value) {
@@ -123,38 +130,23 @@ bool Run::resume(Trainer& trainer) {
     return false;
   }
   note("resuming from '{}', after step {}", resumed->path.string(), resumed->step);
-  locally([&] {
-    if (log_)
-      log_.emplace(flags_.log, resumed->step);
-  });
   return true;
 }
 
-TrainResult Run::train(Trainer& trainer) {
-  const int64_t steps = flags_.steps.value_or(kDefaultSteps);
-  if (trainer.stepsRun() >= steps)
-    note("nothing is left to train; raise --steps to go on");
-  Progress progress(steps, trainer.stepsRun(), unitOf(trainer.program()));
-  const auto record = [&](const auto& event) {
-    if (log_)
-      log_->write(event);
-    progress.show(event);
-  };
-  TrainOptions options = {.steps = steps,
-                          .microBatches =
-                              flags_.step.microBatchesOn(inspect(trainer.program()).dataRanks),
+int Run::microBatchesOf(const Trainer& trainer) const {
+  return flags_.step.microBatchesOn(trainer.program().dataRanks());
+}
+
+Replay Run::nextStep(const Trainer& trainer) const {
+  return Replay::next(trainer, *data_.training, microBatchesOf(trainer));
+}
+
+TrainOptions Run::optionsFor(const Trainer& trainer) {
+  TrainOptions options = {.steps = flags_.steps.value_or(kDefaultSteps),
+                          .microBatches = microBatchesOf(trainer),
                           .validation = data_.validation.get(),
                           .evalEvery = flags_.evalEvery,
-                          .evalBatches = flags_.evalBatches,
-                          .onValidation = record,
-                          .onValidationBatch = [&](int64_t done, int64_t total) {
-                            progress.showEvaluating(done, total);
-                          }};
-  options.onStep = [&](const StepReport& report) {
-    record(report);
-    profiling_.afterStep(trainer);
-  };
-  profiling_.beforeSteps(trainer, steps - trainer.stepsRun());
+                          .evalBatches = flags_.evalBatches};
   if (folder_) {
     options.checkpoints = &*folder_;
     options.saveEvery = flags_.checkpoints.saveEvery.value_or(0);
@@ -163,7 +155,60 @@ TrainResult Run::train(Trainer& trainer) {
       tokenizer_->storeIn(options.metadata);
     options.shouldStop = isAskedToStop;
   }
-  const TrainResult result = ingot::train(trainer, *data_.training, options);
+  return options;
+}
+
+TrainResult Run::train(Trainer& trainer, const std::string& title, const Examiner& examiner) {
+  TrainOptions options = optionsFor(trainer);
+  if (trainer.stepsRun() >= options.steps)
+    note("nothing is left to train; raise --steps to go on");
+  locally([&] {
+    if (records_)
+      records_->start(trainer.stepsRun());
+  });
+  Progress progress(options.steps, trainer.stepsRun(), unitOf(trainer.program()));
+  const auto record = [&](const auto& event) {
+    if (records_)
+      records_->write(event);
+    progress.show(event);
+  };
+  int64_t examined = 0;
+  const auto examine = [&](const StepResult& step) {
+    if (std::exchange(examined, step.step) == step.step)
+      return;
+    progress.endLine();
+    const auto capture = [&] {
+      Replay replay = Replay::skipped(trainer, step, *data_.training, options.microBatches);
+      replay.threads = flags_.step.threads;
+      return replay;
+    };
+    handleFault(capture, examiner, flags_.faults, flags_.checkpoints.out);
+  };
+  const auto finish = [&] {
+    progress.endLine();
+    const std::optional<Profile>& profile = profiling_.finish(trainer);
+    if (records_)
+      records_->finish(title, trainer.program(), profile);
+  };
+  options.onValidation = record;
+  options.onValidationBatch = std::bind_front(&Progress::showEvaluating, &progress);
+  options.onStep = [&](const StepReport& report) {
+    record(report);
+    profiling_.afterStep(trainer);
+    if (report.skipped && flags_.faults.blame && examined == 0)
+      examine(report);
+  };
+
+  profiling_.beforeSteps(trainer, options.steps - trainer.stepsRun());
+  TrainResult result;
+  try {
+    result = ingot::train(trainer, *data_.training, options);
+  } catch (const DivergenceError& error) {
+    examine(error.lastStep);
+    finish();
+    throw;
+  }
+  finish();
   if (result.stopped)
     throw Stopped(fmt::format("stopped by a signal after step {}, which is saved in '{}'; run it "
                               "again with --resume",

@@ -29,23 +29,27 @@ public:
   void open(const ModelInputs& inputs);
   /// A trainer with the flags' settings, and the state or the weights that they name.
   Trainer makeTrainer(const Program& program);
-  /// Shows progress on stderr, and writes the log and the checkpoints. Throws Stopped once it has
-  /// saved on a signal.
-  TrainResult train(Trainer& trainer);
-  void reportProfile(Trainer& trainer, bool json) const { profiling_.report(trainer, json); }
+  /// The step that `train` would start with.
+  Replay nextStep(const Trainer& trainer) const;
+  /// Shows progress on stderr, and writes the records and the checkpoints. Throws Stopped once it
+  /// has saved on a signal.
+  TrainResult train(Trainer& trainer, const std::string& title, const Examiner& examiner = {});
+  void printProfile(bool json) const { profiling_.print(json); }
 
 private:
-  void openLog();
+  void protectInputs() const;
+  int microBatchesOf(const Trainer& trainer) const;
+  TrainOptions optionsFor(const Trainer& trainer);
   /// Returns whether there was a checkpoint.
   bool resume(Trainer& trainer);
 
   RunFlags flags_;
-  Profiling profiling_{flags_.profile};
+  Profiling profiling_{flags_.profile, !flags_.records.report.empty()};
   std::optional<CheckpointFolder> folder_;
   Metadata origin_;
   MaybeTokenizer tokenizer_;
   RunData data_;
-  std::optional<Log> log_;
+  std::optional<Records> records_;
 };
 
 } // namespace ingot::cli

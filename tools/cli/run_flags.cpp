@@ -125,7 +125,6 @@ std::vector<FlagGroup> RunFlags::groups() {
       {
           {"--steps", "N", fmt::format("Default: {}", kDefaultSteps), whole(steps, 1)},
           seedFlag(seed),
-          {"--log", "FILE", "Writes a line of JSON for each step and evaluation", text(log)},
           timeoutFlag(timeout),
       }};
   const FlagGroup optimizerFlags = {
@@ -145,7 +144,8 @@ std::vector<FlagGroup> RunFlags::groups() {
            fmt::format("The largest gradient norm, or 0 (default: {})", kDefaultClip),
            real(clip, 0)},
       }};
-  return {dataFlags, runFlags, checkpoints.group(), step.group(), optimizerFlags, profile.group()};
+  return {dataFlags,    runFlags,       records.group(), checkpoints.group(),
+          step.group(), optimizerFlags, faults.group(),  profile.group()};
 }
 
 void RunFlags::check() const {

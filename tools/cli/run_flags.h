@@ -1,8 +1,10 @@
 // The flags of a training run, which act on a program that is already compiled.
 #pragma once
 
+#include "tools/cli/faults.h"
 #include "tools/cli/flag.h"
 #include "tools/cli/profiling.h"
+#include "tools/cli/records.h"
 #include "tools/cli/run_folder.h"
 
 #include <ingot/program.h>
@@ -66,9 +68,10 @@ struct RunFlags {
   std::optional<int64_t> steps;
   std::optional<uint64_t> seed;
   double timeout = kDefaultTimeoutSeconds;
-  std::string log;
   StepFlags step;
   CheckpointFlags checkpoints;
+  RecordFlags records;
+  FaultFlags faults;
   ProfileFlags profile;
 
   std::optional<double> rate;

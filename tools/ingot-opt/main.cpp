@@ -1,12 +1,54 @@
-#include "ir/module.h"
+#include "passes/debug/sample_run.h"
+#include "passes/debug/wrong_pass.h"
 #include "passes/pipeline.h"
 
+#include <mlir/Pass/PassRegistry.h>
 #include <mlir/Tools/mlir-opt/MlirOptMain.h>
 
+namespace {
+
+using namespace ingot;
+
+class Interpret : public mlir::PassWrapper<Interpret, mlir::OperationPass<mlir::ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Interpret)
+
+  llvm::StringRef getArgument() const override { return "interpret"; }
+  llvm::StringRef getDescription() const override {
+    return "Run each step on made-up inputs, and print its results instead of the IR";
+  }
+
+  void runOnOperation() override {
+    const passes::Sample sample = passes::runSample(getOperation());
+    for (const auto& [name, values] : sample.seen) {
+      double sum = 0;
+      for (const float value : values)
+        sum += value;
+      llvm::outs() << (values.size() == 1
+                           ? fmt::format("{}: {}\n", name, values.front())
+                           : fmt::format("{}: {} elements, norm {:.9g}, sum {:.9g}\n", name,
+                                         values.size(), passes::magnitude(values), sum));
+    }
+    for (const std::string& flaw : sample.flaws)
+      mlir::emitError(getOperation().getLoc(), flaw);
+    if (sample.seen.empty())
+      mlir::emitError(getOperation().getLoc(), "the module has no step and nothing to predict");
+    if (sample.seen.empty() || !sample.flaws.empty())
+      signalPassFailure();
+  }
+};
+
+} // namespace
+
 int main(int argc, char** argv) {
-  ingot::passes::registerPasses();
+  passes::registerPasses();
+  mlir::PassRegistration<Interpret>();
   mlir::DialectRegistry registry;
-  registry.insert<ingot::ir::IngotDialect, mlir::func::FuncDialect>();
-  return mlir::asMainReturnCode(
-      mlir::MlirOptMain(argc, argv, "Runs Ingot's passes on IR, such as a dump\n", registry));
+  registry.insert<ir::IngotDialect, mlir::func::FuncDialect>();
+  auto [input, output] = mlir::registerAndParseCLIOptions(
+      argc, argv, "Runs Ingot's passes on IR, such as a dump\n", registry);
+  const auto interprets = [](llvm::StringRef word) { return word.ltrim('-') == "interpret"; };
+  if (output == "-" && std::any_of(argv + 1, argv + argc, interprets))
+    output = "/dev/null";
+  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, input, output, registry));
 }

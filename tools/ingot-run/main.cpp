@@ -35,6 +35,9 @@ const std::vector<std::string> kCompilerFlags = {"--model",
                                                  "--host-arch",
                                                  "--fusion",
                                                  "--dump-ir",
+                                                 "--fp32",
+                                                 "--verify-passes",
+                                                 "--no-buffer-reuse",
                                                  "--ranks",
                                                  "--zero",
                                                  "--tensor-parallel",
@@ -83,8 +86,8 @@ public:
     Trainer trainer = run.makeTrainer(program);
     note("{}: {} parameters, {} of memory", file_, program.plan().parameters,
          formatBytes(trainer.allocatedBytes()));
-    const TrainResult result = run.train(trainer);
-    run.reportProfile(trainer, json_);
+    const TrainResult result = run.train(trainer, file_);
+    run.printProfile(json_);
     printResults(result, trainer, json_);
   }
 
@@ -117,7 +120,7 @@ private:
   }
 
   Program load() const {
-    refuseToOverwrite(run_.log, file_, "the program");
+    refuseToOverwrite(run_.records.log, file_, "the program");
     const Program program = Program::load(file_);
     if (program.ranks() != rankCount())
       throw InputError(fmt::format("'{0}' was compiled for --ranks {1}, but runs on {2}; start it "

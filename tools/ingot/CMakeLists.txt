@@ -1,5 +1,7 @@
 add_executable(ingot
+  blame.cpp
   compile.cpp
+  doctor.cpp
   eval.cpp
   export.cpp
   generate.cpp
@@ -7,8 +9,10 @@ add_executable(ingot
   main.cpp
   model.cpp
   model_choice.cpp
+  model_run.cpp
   offload.cpp
   plan.cpp
+  report.cpp
   sampling.cpp
   sharding.cpp
   tokenize.cpp

@@ -2,7 +2,10 @@
 
 #include "tools/cli/command_line.h"
 
+#include <ingot/replay.h>
+
 #include <memory>
+#include <string>
 
 namespace ingot::cli {
 
@@ -14,5 +17,11 @@ std::unique_ptr<Command> compileCommand();
 std::unique_ptr<Command> exportCommand();
 std::unique_ptr<Command> inspectCommand();
 std::unique_ptr<Command> tokenizeCommand();
+std::unique_ptr<Command> blameCommand();
+std::unique_ptr<Command> doctorCommand();
+std::unique_ptr<Command> reportCommand();
+
+/// What `ingot blame` prints.
+std::string describeFault(const Replay& replay);
 
 } // namespace ingot::cli

@@ -17,6 +17,9 @@ int main(int argc, char** argv) {
         {"export", "Write trained weights as a Hugging Face folder", exportCommand()},
         {"tokenize", "Print the ids of a text, or write a token file", tokenizeCommand()},
         {"inspect", "Verify and describe a program or a checkpoint", inspectCommand()},
+        {"blame", "Trace an infinity or a NaN in a saved step to its line", blameCommand()},
+        {"doctor", "Rank a model's layers by how they fare in 16 bits", doctorCommand()},
+        {"report", "Draw a run's log as a web page", reportCommand()},
     });
     if (const Command* command = parseCommandLine(argc, argv, commands))
       command->run();

@@ -29,8 +29,11 @@ FlagGroup ModelFlags::group() {
     compileOptions.memoryBudget = parseBytes(size);
   };
   const std::vector<Flag> compiling = {
-      {"--precision", "f32|bf16|f16", "Default: f32, or bf16 on cuda; f16 scales the loss",
-       setPrecision},
+      {"--precision", "f32|bf16|f16",
+       "Default: f32, bf16 on cuda, f16 for doctor; f16 scales the loss", setPrecision},
+      {"--fp32", "PATH", "Keeps a layer, or a line such as gpt.cpp:40, in fp32 (repeatable)",
+       [this](const std::string& region) { compileOptions.fp32.push_back(region); },
+       Arity::repeated},
       {"--device", "cpu|cuda", "Where to run (default: cpu)", setDevice},
       {"--arch", "NAME", "What to compile for: x86-64-v3, sm_90 (default: this machine)",
        text(compileOptions.arch)},
@@ -39,6 +42,10 @@ FlagGroup ModelFlags::group() {
       {"--memory-budget", "SIZE", "Recomputes and offloads to stay within 2GiB, say", setBudget},
       {"--fusion", "on|off", "For debugging; changes no bit", setFusion},
       {"--dump-ir", "DIR", "Writes the IR after each pass, and the kernels", text(dumpIr)},
+      {"--verify-passes", "", "Checks each pass and kernel by the interpreter; for small models",
+       toggle(compileOptions.verifyPasses), Arity::none},
+      {"--no-buffer-reuse", "", "Gives every value bytes of its own; changes no bit",
+       toggle(noBufferReuse), Arity::none},
   };
   FlagGroup group = {"Model", choice.flags()};
   std::ranges::move(choice.trainingFlags(), std::back_inserter(group.flags));
@@ -72,6 +79,7 @@ CompileOptions ModelFlags::optionsFor(const StepFlags& step, const Sharding& lay
     options.arch = gpuArchitecture();
   options.precision = precision.value_or(isOnGpu ? bf16 : f32);
   options.dumpIr = dumpIr;
+  options.bufferReuse = !noBufferReuse;
   options.threads = step.threads;
   options.sharding = layout;
   // The compiler refuses a layout that does not divide the ranks.

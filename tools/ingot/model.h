@@ -18,6 +18,7 @@ struct ModelFlags {
   ModelChoice choice;
   std::optional<DType> precision;
   std::string dumpIr;
+  bool noBufferReuse = false;
   CompileOptions compileOptions;
   ShardingFlags sharding;
 

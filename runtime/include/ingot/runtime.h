@@ -10,10 +10,15 @@
 #include <ingot/log.h>
 #include <ingot/machine.h>
 #include <ingot/pretrained.h>
+#include <ingot/profile.h>
 #include <ingot/program.h>
 #include <ingot/ranks.h>
+#include <ingot/replay.h>
+#include <ingot/report.h>
 #include <ingot/sample.h>
 #include <ingot/schedule.h>
+#include <ingot/tensor_data.h>
+#include <ingot/tensorboard.h>
 #include <ingot/token_file.h>
 #include <ingot/tokenizer.h>
 #include <ingot/train.h>

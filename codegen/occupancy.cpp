@@ -1,4 +1,4 @@
-#include "codegen/peak_contents.h"
+#include "codegen/occupancy.h"
 
 #include "ir/placement.h"
 #include "ir/tracing.h"
@@ -66,24 +66,22 @@ llvm::MapVector<Value, Stay> staysIn(Function entry, int64_t stateBytes) {
 
 } // namespace
 
-PeakContents PeakContents::of(mlir::ModuleOp module) {
-  const int64_t stateBytes = module->getAttrOfType<mlir::IntegerAttr>(kStateBytes).getInt();
-  PeakContents fullest;
-  for (const Function entry : module.getOps<Function>()) {
-    std::map<int64_t, PeakContents> changes; // By launch.
-    for (const auto& [value, stay] : staysIn(entry, stateBytes)) {
-      const auto part = stay.saved ? &PeakContents::saved : &PeakContents::temporary;
-      changes[stay.first].*part += bytesOf(value);
-      changes[stay.last + 1].*part -= bytesOf(value);
-    }
-    PeakContents live;
-    for (const auto& [launch, change] : changes) {
-      live = {live.saved + change.saved, live.temporary + change.temporary};
-      if (live.saved + live.temporary > fullest.saved + fullest.temporary)
-        fullest = live;
-    }
+std::vector<Occupancy> occupancyOf(Function entry) {
+  const int64_t stateBytes =
+      entry->getParentOp()->getAttrOfType<mlir::IntegerAttr>(kStateBytes).getInt();
+  std::vector<Occupancy> launches(2); // First the changes at each launch, and after the last.
+  for (Operation& op : entry.front())
+    if (auto launch = op.getAttrOfType<mlir::IntegerAttr>(kLaunch))
+      launches.resize(launch.getInt() + 2);
+  for (const auto& [value, stay] : staysIn(entry, stateBytes)) {
+    const auto part = stay.saved ? &Occupancy::saved : &Occupancy::temporary;
+    launches[stay.first].*part += bytesOf(value);
+    launches[stay.last + 1].*part -= bytesOf(value);
   }
-  return fullest;
+  launches.pop_back();
+  for (auto [before, launch] : llvm::zip(launches, llvm::drop_begin(launches)))
+    launch = {before.saved + launch.saved, before.temporary + launch.temporary};
+  return launches;
 }
 
 } // namespace ingot::codegen

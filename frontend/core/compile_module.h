@@ -1,0 +1,42 @@
+// From a module, which holds what the user asked for, to its program.
+#pragma once
+
+#include "passes/custom_pass.h"
+
+#include <ingot/program.h>
+#include <mlir/IR/OwningOpRef.h>
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+namespace ingot::detail {
+
+/// What of `CompileOptions` is not stored in the module.
+struct Compilation {
+  std::string arch = {};
+  std::string hostArch = {};
+  std::filesystem::path dumpIr = {};
+  bool verifyPasses = false;
+  bool cache = false;
+  std::span<const passes::CustomPass> customPasses = {};
+};
+
+/// Goes on from the module's stage. Unless the cache has the program, that leaves the module with
+/// its memory plan.
+Program compileModule(mlir::ModuleOp module, const Compilation& compilation = {});
+
+/// A module in a context of its own, from text or bytecode. Throws an InputError unless it is
+/// sound.
+class ParsedModule {
+public:
+  ParsedModule(llvm::StringRef source, llvm::StringRef name);
+
+  mlir::ModuleOp get() const { return *module_; }
+
+private:
+  mlir::MLIRContext context_;
+  mlir::OwningOpRef<mlir::ModuleOp> module_;
+};
+
+} // namespace ingot::detail

@@ -1,0 +1,24 @@
+// The values of a planned module, where the memory plan has put them on a device.
+#pragma once
+
+#include "ir/module.h"
+
+#include <ingot/types.h>
+
+#include <cstddef>
+#include <vector>
+
+namespace ingot {
+class Device;
+} // namespace ingot
+
+namespace ingot::detail {
+
+DType dtypeOf(mlir::Value value);
+
+/// Its elements in row-major order, also for a piece of a concat.
+std::vector<std::byte> download(Device& device, mlir::Value value);
+/// For a value that has a buffer to itself, as every operand of a kernel has.
+void upload(Device& device, mlir::Value value, const std::vector<std::byte>& bytes);
+
+} // namespace ingot::detail

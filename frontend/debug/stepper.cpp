@@ -1,0 +1,162 @@
+#include "frontend/debug/stepper.h"
+
+#include "frontend/debug/device_values.h"
+#include "ir/tracing.h"
+#include "passes/plan/plan.h"
+#include "runtime/debug/rehearsal.h"
+#include "runtime/debug/single_launches.h"
+#include "runtime/elements.h"
+#include "runtime/program/reader.h"
+
+#include <cmath>
+
+namespace ingot::detail {
+namespace {
+
+using mlir::Value;
+
+llvm::StringRef sourceOf(const Program& program) {
+  const auto& bytes = items(rootOf(program).source());
+  if (bytes.size() == 0)
+    throw InputError("the program lacks the IR to replay a step from; compile it again with this "
+                     "release, and with no dump or custom pass later than form-fma");
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+/// The floating-point values that are there before the first launch, and then those of each launch.
+std::vector<llvm::SmallVector<Value>> valuesByLaunch(ir::Function entry) {
+  std::vector<llvm::SmallVector<Value>> values(1);
+  llvm::DenseMap<Value, size_t> positions;
+  llvm::copy_if(entry.getArguments(), std::back_inserter(values.front()), ir::isFloat);
+  for (mlir::Operation& op : entry.front()) {
+    size_t position = 0;
+    if (auto launch = op.getAttrOfType<mlir::IntegerAttr>(ir::kLaunch))
+      position = launch.getInt() + 1;
+    // A concat is complete with its last piece.
+    for (const Value operand : op.getOperands())
+      position = std::max(position, positions.lookup(operand));
+    values.resize(std::max(values.size(), position + 1));
+    for (const Value result : op.getResults()) {
+      positions[result] = position;
+      if (ir::isFloat(result))
+        values[position].push_back(result);
+    }
+  }
+  return values;
+}
+
+std::vector<float> floatsOf(Device& device, Value value) {
+  const std::vector<std::byte> bytes = download(device, value);
+  std::vector<float> elements(ir::countOf(value));
+  const std::span<std::byte> target = std::as_writable_bytes(std::span(elements));
+  if (dtypeOf(value) == f32)
+    std::ranges::copy(bytes, target.begin());
+  else
+    convertElements(dtypeOf(value), bytes, f32, target);
+  return elements;
+}
+
+} // namespace
+
+StepSource::StepSource(const Replay& replay) : parsed_(sourceOf(replay.program), "the program") {
+  passes::MemoryRequest request = passes::MemoryRequest::of(module());
+  // The budget was for fused kernels in 16 bits.
+  if (request.budget > 0)
+    passes::MemoryRequest{.recompute = passes::RecomputeLevel::full}.storeIn(module());
+  if (!isFromFrontend())
+    return;
+  // The weights will be given, and no update is wanted.
+  const ir::Symbols symbols(module());
+  llvm::SmallVector<ir::Function> writers = {symbols.entry(ir::kInitialize)};
+  for (const ir::StepInfo& step : ir::stepsOf(module()))
+    writers.push_back(symbols.entry(step.name, ir::Phase::apply));
+  for (ir::Function entry : writers)
+    if (entry)
+      for (ir::WriteOp write : llvm::make_early_inc_range(entry.getOps<ir::WriteOp>()))
+        write.erase();
+  for (const ir::StepInfo& step : ir::stepsOf(module()))
+    if (ir::Function evaluate = symbols.entry(step.name, ir::Phase::evaluate))
+      evaluate.erase();
+}
+
+Stepper::Stepper(const Replay& replay, mlir::OwningOpRef<mlir::ModuleOp> module, float lossScale)
+    : replay_(replay), module_(std::move(module)) {
+  ir::Options options = ir::Options::of(*module_);
+  options.fusion = false;
+  options.storeIn(*module_);
+  rehearsal_ = std::make_unique<Rehearsal>(replay, splitIntoLaunches(compileModule(*module_)));
+  rehearsal_->setLossScale(lossScale);
+}
+
+Stepper::~Stepper() = default;
+
+ir::Function Stepper::entry(ir::Phase phase) const {
+  return module().lookupSymbol<ir::Function>(ir::entryName(replay_.step, phase));
+}
+
+const World& Stepper::world() const { return rehearsal_->executor().world(); }
+
+void Stepper::run(ir::Phase phase, int round, Visitor visit) {
+  ir::Function function = entry(phase);
+  if (!function)
+    return;
+  Executor& executor = rehearsal_->executor();
+  const format::Step& step = rehearsal_->step();
+  const std::array indices = {step.count(), step.accumulate(), step.apply()};
+  const Settings settings = rehearsal_->settings(round);
+  executor.run(indices.at(static_cast<size_t>(phase)), replay_.microBatches[round].batch(),
+               settings);
+
+  const SingleLaunches launches(executor);
+  for (auto [position, values] : llvm::enumerate(valuesByLaunch(function))) {
+    if (position > 0)
+      launches.run(function.getSymName(), static_cast<int64_t>(position) - 1, settings);
+    if (!visit)
+      continue;
+    for (const Value value : values)
+      visit(value, floatsOf(executor.device(), value));
+  }
+}
+
+mlir::Operation* computationOf(Value value) {
+  if (auto fusion = value.getDefiningOp<ir::FusionOp>()) {
+    value = ir::stripViews(fusion.yielded()[mlir::cast<mlir::OpResult>(value).getResultNumber()]);
+    while (auto copy = value.getDefiningOp<ir::CopyOp>())
+      value = ir::stripViews(copy.getX());
+    return value.getDefiningOp();
+  }
+  return mlir::isa_and_nonnull<ir::AllReduceOp, ir::ReduceScatterOp>(value.getDefiningOp())
+             ? value.getDefiningOp()
+             : nullptr;
+}
+
+llvm::SmallVector<Value> inputsOf(Value value) {
+  llvm::SmallVector<Value> inputs;
+  if (mlir::Operation* op = value.getDefiningOp())
+    llvm::copy_if(op->getOperands(), std::back_inserter(inputs), ir::isFloat);
+  return inputs;
+}
+
+Contents contentsOf(Value value, const std::vector<float>& elements) {
+  Contents contents = {.dtype = dtypeOf(value), .elements = std::ssize(elements)};
+  float least = INFINITY;
+  float greatest = -INFINITY;
+  for (const float x : elements) {
+    if (std::isfinite(x)) {
+      least = std::min(least, x);
+      greatest = std::max(greatest, x);
+      contents.zeros += x == 0 ? 1 : 0;
+    } else if (std::isnan(x)) {
+      ++contents.nans;
+    } else {
+      ++(x > 0 ? contents.positiveInfinities : contents.negativeInfinities);
+    }
+  }
+  if (least <= greatest) {
+    contents.least = least;
+    contents.greatest = greatest;
+  }
+  return contents;
+}
+
+} // namespace ingot::detail

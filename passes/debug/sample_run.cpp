@@ -1,0 +1,96 @@
+#include "passes/debug/sample_run.h"
+
+#include "ir/sharding.h"
+#include "passes/passes.h"
+#include "passes/pipeline.h"
+
+#include <llvm/ADT/StringMap.h>
+#include <llvm/Support/xxhash.h>
+
+#include <random>
+
+namespace ingot::passes {
+namespace {
+
+/// By input, the number that all its elements must be below.
+llvm::StringMap<int64_t> indexLimitsOf(mlir::ModuleOp module) {
+  mlir::OwningOpRef<mlir::ModuleOp> checked;
+  if (!hasRun(module, "check-indices")) {
+    checked = module.clone();
+    module = *checked;
+    checkIndices(module);
+  }
+  llvm::StringMap<int64_t> limits;
+  for (Function entry : module.getOps<Function>()) {
+    for (unsigned result : llvm::seq(entry.getNumResults())) {
+      auto check = entry.getResultAttrOfType<mlir::DictionaryAttr>(result, kCheck);
+      if (!check)
+        continue;
+      int64_t& limit =
+          limits.try_emplace(check.getAs<mlir::StringAttr>("input"), INT32_MAX).first->second;
+      limit = std::min(limit, check.getAs<mlir::IntegerAttr>("limit").getInt());
+    }
+  }
+  return limits;
+}
+
+std::vector<float> floats(const Array& array) {
+  return {array.elements.begin(), array.elements.end()};
+}
+
+} // namespace
+
+NamedArrays sampleInputs(mlir::ModuleOp module, int64_t microBatch) {
+  constexpr int64_t kFloatSteps = 1 << 20;
+  const llvm::StringMap<int64_t> limits = indexLimitsOf(module);
+  NamedArrays inputs;
+  for (Function entry : module.getOps<Function>()) {
+    for (mlir::BlockArgument input : entry.getArguments()) {
+      const llvm::StringRef name = inputName(input);
+      const int64_t limit = isFloat(input)          ? kFloatSteps
+                            : limits.contains(name) ? limits.at(name)
+                                                    : 2;
+      std::mt19937_64 random(llvm::xxh3_64bits(name) + microBatch);
+      for (double& element : (inputs[name.str()] = Array(shapeOf(input))).elements) {
+        element = static_cast<double>(random() % limit);
+        if (isFloat(input))
+          element = (element + 0.5) / kFloatSteps;
+      }
+    }
+  }
+  return inputs;
+}
+
+Sample runSample(mlir::ModuleOp module, const SampleOptions& options) {
+  // At least two, so that one is added to another.
+  const int64_t count = std::max<int64_t>(Sharding::of(module).data().size, 2);
+  std::vector<NamedArrays> microBatches;
+  for (int64_t microBatch : llvm::seq(count))
+    microBatches.push_back(sampleInputs(module, options.repeats ? 0 : microBatch));
+
+  Sample sample;
+  InterpretedRun untrained(module, {kSampleSeed, options.fp64, options.observer});
+  Function predict = Symbols(module).entry(kPredict);
+  const Arrays predictions = untrained.run(kPredict, microBatches.front());
+  for (auto [result, array] : llvm::enumerate(predictions))
+    if (auto name = predict.getResultAttrOfType<mlir::StringAttr>(result, kName);
+        name && !name.empty())
+      sample.seen["prediction/" + name.str()] = floats(array);
+  sample.flaws = untrained.flaws();
+
+  const std::vector<StepInfo> steps = stepsOf(module);
+  for (const StepInfo& step : steps) {
+    const std::string prefix = steps.size() > 1 ? step.name + ":" : "";
+    InterpretedRun run = untrained;
+    run.set(stateName(step.name, Role::hyperparameter, "loss_scale"), {kSampleLossScale});
+    const Arrays evaluation = run.run(entryName(step.name, Phase::evaluate), microBatches.front());
+    if (!evaluation.empty())
+      sample.seen[prefix + "evaluation"] = floats(evaluation.front());
+    for (auto& [key, values] : run.step(step.name, microBatches))
+      sample.seen[prefix + key] = std::move(values);
+    llvm::append_range(sample.flaws, run.flaws());
+  }
+  return sample;
+}
+
+} // namespace ingot::passes

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "passes/passes.h"
-
-namespace ingot::passes {
-
-void expandConvolution(mlir::ModuleOp module);
-
-} // namespace ingot::passes

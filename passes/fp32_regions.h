@@ -1,0 +1,21 @@
+// fp32 regions that are named from outside the model: `CompileOptions::fp32`.
+#pragma once
+
+#include "ir/module.h"
+
+#include <string>
+
+namespace ingot::passes {
+
+/// Whether `path` is at or below `pattern`, in which "*" stands for any one name.
+bool selectsPath(llvm::StringRef pattern, llvm::StringRef path);
+
+/// "model.cpp:42", the name of the region of one line. Empty for an op without a source.
+std::string lineRegionOf(const ir::Origin& origin);
+
+/// Marks the ops that the regions select, and the parameters that those use, in a module that no
+/// pass has seen. Unlike the model's own regions, these do not round what leaves them, since that
+/// may be the very value that does not fit. Emits an error for a region that selects nothing.
+void markFp32Regions(mlir::ModuleOp module, llvm::ArrayRef<std::string> regions);
+
+} // namespace ingot::passes

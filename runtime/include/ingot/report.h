@@ -1,0 +1,36 @@
+// A run on one page: an HTML file that needs no network, no script and no other file.
+#pragma once
+
+#include <ingot/profile.h>
+#include <ingot/train.h>
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+/// What the callbacks of `train` were given, in order.
+struct History {
+  /// Reads what a `Log` wrote. A last line that was cut off is passed over.
+  static History ofLog(const std::filesystem::path& file);
+
+  std::vector<StepReport> steps;
+  std::vector<Validation> validations;
+};
+
+struct Report {
+  std::string title;
+  /// For the loss, the gradient norm, the loss scale and the skips, the rate and the steps' times.
+  History history = {};
+  /// For the memory timeline and the precision map.
+  std::optional<Program> program = {};
+  std::optional<Profile> profile = {};
+};
+
+/// The file's size does not grow with the steps: a curve is drawn as the mean and the range of
+/// those that share a pixel.
+void writeReport(const Report& report, const std::filesystem::path& file);
+
+} // namespace ingot

@@ -1,0 +1,18 @@
+// The bits of HTML that a report is made of. Every text that goes in is escaped.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot::report {
+
+std::string escaped(std::string_view text);
+/// `<tag>text</tag>`
+std::string element(std::string_view tag, std::string_view text);
+
+using Cells = std::vector<std::string>;
+/// The first row holds the heads. The first `words` columns are flush left, and the rest right.
+std::string table(const std::vector<Cells>& rows, size_t words);
+
+} // namespace ingot::report

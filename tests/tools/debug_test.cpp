@@ -1,0 +1,104 @@
+// The commands and flags that look inside a run.
+
+#include "tests/support/expectations.h"
+#include "tests/tools/tool.h"
+
+#include <ingot/ingot.h>
+#include <nlohmann/json.hpp>
+
+namespace ingot::test {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+using Debugging = ToolTest;
+using LongDebugging = ToolTest;
+
+/// The scaler halves a scale that f16 cannot hold, so the first steps are skipped.
+const std::string kOverflowing = " --precision f16 --loss-scale 16000000" + kTinyModel;
+
+TEST_F(Debugging, IngotRunSavesAStepThatBlameTracesToItsLine) {
+  Graph g;
+  const Tensor logs = log(cast(g.input("ids", i32, {2, 4}) * 0, f32));
+  constexpr int kLine = __LINE__ - 1;
+  const Tensor labels = cast(g.input("labels", i32, {2, 4}), f32);
+  g.minimize(mean(nn::linear(g.root() / R"(<b>"x"<b>)", logs + labels, 4)), AdamW{});
+  compile(g).save(folder / "step.ingot");
+
+  const Outcome outcome =
+      run("ingot-run step.ingot --data text.txt --max-skips 3 --out run --report run.html");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_TRUE(mentions(outcome.err, {"`ingot blame 'run/replay'`", "3 steps in a row"}));
+  const std::string found = succeed("blame run/replay --json").out;
+  EXPECT_EQ(parseString(found, "op"), "log");
+  EXPECT_EQ(parseNumbers(found).at("line"), kLine);
+  EXPECT_EQ(parseNumbers(found).at("step"), 3);
+
+  const std::string page = folder.read("run.html");
+  EXPECT_TRUE(mentions(page, {"3 of them were skipped", "&#60;b&#62;&#34;x&#34;&#60;b&#62;"}));
+  EXPECT_THAT(page, Not(HasSubstr("<b>")));
+  expectRefused("blame run", "holds no step to replay");
+}
+
+TEST_F(LongDebugging, BlameOnRequestChangesNoBitAndItsCureWorks) {
+  const std::string train = "train --data text.txt --steps 12" + kOverflowing;
+  succeed(train + " --log plain");
+  const std::string err = succeed(train + " --log blamed --blame").err;
+  EXPECT_EQ(readResults("blamed"), readResults("plain"));
+  EXPECT_EQ(readLog("plain").front().at("skipped"), 1);
+  EXPECT_THAT(err, ContainsRegex("gpt.cpp:[0-9]+: error: .* in the backward pass"));
+
+  const size_t cure = err.find(" --fp32 ");
+  ASSERT_NE(cure, std::string::npos) << err;
+  succeed(train + " --log cured" + err.substr(cure, err.find('\n', cure) - cure));
+  EXPECT_EQ(readLog("cured").front().at("skipped"), 0);
+}
+
+TEST_F(Debugging, TheDoctorRanksEveryLayer) {
+  const auto diagnosis =
+      nlohmann::json::parse(succeed("doctor --json --data text.txt" + kOverflowing).out);
+  EXPECT_LT(diagnosis.at("loss_scale"), 16000000);
+  EXPECT_NEAR(diagnosis.at("loss"), diagnosis.at("fp32_loss"), 1e-2);
+  const auto& layers = diagnosis.at("layers");
+  const auto up = std::ranges::find_if(
+      layers, [](const nlohmann::json& layer) { return layer.at("name") == "block/0/mlp/up"; });
+  ASSERT_NE(up, layers.end());
+  EXPECT_GT(up->at("error"), 1e-5);
+  EXPECT_LT(up->at("error"), 1e-2);
+  expectRefused("doctor --data text.txt --precision f32", "f16 or bf16");
+}
+
+TEST_F(Debugging, ADumpCompilesOnToTheRunsBits) {
+  const std::string flags = " --data text.txt --steps 3 --log ";
+  succeed("train --dump-ir dumps" + kTinyModel + flags + "direct");
+  succeed("compile dumps/*-autodiff.mlir --no-buffer-reuse -o step.ingot");
+  succeed("ingot-run step.ingot" + flags + "resumed");
+  EXPECT_EQ(readResults("resumed"), readResults("direct"));
+  EXPECT_THAT(shell(commandFor("ingot-opt dumps/*-fusion.mlir --interpret")).out,
+              ContainsRegex("loss: 5\\.[0-9]+"));
+  expectRefused("compile dumps/*-autodiff.mlir --zero 1 -o other", "--zero does not apply");
+  expectRefused("plan --fp32 block/9" + kTinyModel, "selects nothing");
+}
+
+TEST_F(Debugging, AReportCoversAResumedRunWithItsMemoryPrecisionAndProfile) {
+  const std::string train = "train --data text.txt --precision bf16 --fp32 block/0/mlp/up"
+                            " --out run --resume --log log --tensorboard" +
+                            kTinyModel;
+  succeed(train + " --steps 4");
+  succeed(train + " --steps 20 --report run.html");
+  EXPECT_TRUE(mentions(folder.read("run.html"),
+                       {"Steps 1 to 20", "MiB beside the state", "'layer island'>mlp/up<",
+                        "'layer half'>mlp/down<", "The mean of 10 steps", "_matmul"}));
+  EXPECT_EQ(shell("ls events.out.tfevents.* | wc -l").out, "2\n");
+
+  succeed("report log -o later.html");
+  EXPECT_THAT(folder.read("later.html"), HasSubstr("Steps 1 to 20"));
+  expectRefused("report log -o text.txt", "no report");
+  expectRefused(train + " --report log", "overwrite");
+  expectRefused("train --data text.txt --tensorboard", "needs a folder");
+}
+
+} // namespace
+} // namespace ingot::test

@@ -1,0 +1,64 @@
+// What must not grow: memory with the steps, with the corpus or with a header's claims.
+
+#include "tests/tools/tool.h"
+
+#include <fmt/core.h>
+#include <ingot/types.h>
+
+namespace ingot::test {
+namespace {
+
+class Scale : public ToolTest {
+protected:
+  double peakOf(const std::string& arguments, int status = 0) const {
+    Process process = start(arguments);
+    EXPECT_EQ(process.wait(), status) << folder.read(".started.err");
+    return static_cast<double>(process.peakResidentBytes());
+  }
+
+  /// So that no compiler counts.
+  void compileStep() const { succeed("compile -o step.ingot" + kTinyModel); }
+};
+using LongScale = Scale;
+
+#ifndef INGOT_SANITIZE // ASan holds on to what was freed.
+
+TEST_F(Scale, AHeaderThatClaimsATerabyteCostsNothing) {
+  const auto withLength = [](uint64_t length, const std::string& rest) {
+    return std::string(reinterpret_cast<const char*>(&length), sizeof length) + rest;
+  };
+  const std::string entry =
+      R"({"w": {"dtype": "F32", "shape": [274877906944], "data_offsets": [0, 1099511627776]}})";
+  folder.write("long.safetensors", withLength(1024_GiB, "{}"));
+  folder.write("large.safetensors", withLength(entry.size(), entry));
+  compileStep();
+  for (const std::string file : {"long.safetensors", "large.safetensors"}) {
+    EXPECT_LT(peakOf("ingot-run step.ingot --data random --weights " + file, 2), 100e6);
+    EXPECT_THAT(folder.read(".started.err"), testing::HasSubstr("not a sound safetensors file"));
+  }
+}
+
+TEST_F(LongScale, TwentyThousandStepsTakeTheMemoryOfTwoHundred) {
+  compileStep();
+  const auto peakAfter = [&](int steps) {
+    return peakOf(fmt::format("ingot-run step.ingot --data text.txt --steps {0} --log log{0} "
+                              "--tensorboard board --eval-every 50 --out run{0} --save-every 100",
+                              steps));
+  };
+  EXPECT_NEAR(peakAfter(20000), peakAfter(200), 1_MiB);
+}
+
+TEST_F(LongScale, ACorpusTenTimesTheSizeTakesNoMoreMemory) {
+  compileStep();
+  const auto peakOn = [&](const std::string& file, const std::string& line, int64_t bytes) {
+    shell(fmt::format("yes '{}' | head -n {} > {}", line, bytes / std::ssize(line), file));
+    return peakOf("ingot-run step.ingot --steps 3000 --val-fraction 0 --data " + file);
+  };
+  const std::string line = "The quick brown fox jumps over the lazy dog.";
+  EXPECT_LE(peakOn("large.txt", line, 400_MiB), peakOn("small.txt", line, 40_MiB) + 2_MiB);
+}
+
+#endif
+
+} // namespace
+} // namespace ingot::test

@@ -1,0 +1,79 @@
+// `ingot blame`
+
+#include "tools/cli/json.h"
+#include "tools/cli/note.h"
+#include "tools/cli/printable.h"
+#include "tools/cli/run_flags.h"
+#include "tools/ingot/commands.h"
+
+#include <ingot/debug.h>
+
+#include <array>
+
+namespace ingot::cli {
+
+namespace {
+
+JsonObject toJson(const std::optional<Blame>& found) {
+  constexpr std::array kPhases = {"forward", "backward", "update"};
+  JsonObject object;
+  if (found)
+    object.string("op", printable(found->op))
+        .string("file", printable(found->file))
+        .number("line", found->line)
+        .string("path", printable(found->path))
+        .string("phase", kPhases.at(static_cast<size_t>(found->phase)))
+        .number("step", found->step)
+        .number("micro_batch", found->microBatch)
+        .number("rank", found->rank)
+        .number("loss_scale", found->lossScale)
+        .strings("fp32", found->fp32);
+  return object;
+}
+
+std::string toText(const std::optional<Blame>& found) {
+  return found ? toString(*found) : "the step's loss and gradients are finite";
+}
+
+class BlameStep final : public Command {
+public:
+  std::vector<FlagGroup> flags() override {
+    return {{"Arguments", {{"REPLAY", "", "The folder of a step that a run saved", text(folder_)}}},
+            jsonFlag(json_),
+            {"Run",
+             {{"--no-cure", "", "Does not search for an fp32 region that cures the step",
+               toggle(noCure_), Arity::none},
+              threadsFlag(threads_),
+              timeoutFlag(timeout_)}}};
+  }
+
+  void run() const override {
+    if (folder_.empty())
+      throw InputError(
+          "no step given; a run saves one with --replay, or ingot-run when it diverges");
+    Replay replay = Replay::load(folder_, timeout_);
+    replay.threads = threads_;
+    const std::optional<Blame> found = blame(replay, {.findCure = !noCure_});
+    if (!isSpeaker())
+      return;
+    if (json_)
+      toJson(found).print();
+    else
+      fmt::print("{}\n", printable(toText(found)));
+  }
+
+private:
+  std::string folder_;
+  double timeout_ = kDefaultTimeoutSeconds;
+  int threads_ = 0;
+  bool noCure_ = false;
+  bool json_ = false;
+};
+
+} // namespace
+
+std::string describeFault(const Replay& replay) { return toText(blame(replay)); }
+
+std::unique_ptr<Command> blameCommand() { return std::make_unique<BlameStep>(); }
+
+} // namespace ingot::cli
