@@ -4,8 +4,7 @@
 #include "runtime/checksum.h"
 #include "runtime/elements.h"
 #include "runtime/refuse.h"
-
-#include <nlohmann/json.hpp>
+#include "runtime/text/json.h"
 
 #include <algorithm>
 #include <array>
@@ -244,7 +243,7 @@ Manifest readManifest(const std::filesystem::path& checkpoint) {
   const std::string text = readSealed(checkpoint);
   int version = 0;
   try {
-    const Json root = Json::parse(text);
+    const Json root = parseJson(text);
     version = whole<int>(root, "version");
     if (version <= kVersion) {
       Manifest manifest = parse(root);

@@ -2,8 +2,7 @@
 
 #include "runtime/elements.h"
 #include "runtime/refuse.h"
-
-#include <nlohmann/json.hpp>
+#include "runtime/text/json.h"
 
 #include <algorithm>
 #include <array>
@@ -130,7 +129,7 @@ std::optional<uint64_t> bytesOfArray(const Shape& shape, uint64_t elementBytes) 
 Safetensors::Safetensors(const std::filesystem::path& path) : file_(File::openToRead(path)) {
   try {
     header_ = readHeader(file_);
-    const Json entries = Json::parse(header().substr(kLengthBytes), nullptr, false);
+    const Json entries = parseJson(header().substr(kLengthBytes));
     if (!entries.is_object())
       refuse("its header is not a JSON object");
     for (const auto& [name, entry] : entries.items()) {

@@ -40,10 +40,10 @@ void forEachLine(const std::filesystem::path& path,
 Json parseObject(const std::string& line) {
   Json record;
   try {
-    record = Json::parse(line);
-  } catch (const Json::exception& error) {
+    record = parseJson(line);
+  } catch (const InputError& error) {
     // The parser saw one line, so of its position only the column is right.
-    const std::string_view reason = reasonOf(error);
+    const std::string_view reason = error.what();
     const size_t column = reason.find("column");
     refuse("{}; each line must be one whole JSON object",
            reason.substr(column == std::string_view::npos ? 0 : column));

@@ -14,6 +14,8 @@ namespace {
 
 /// Small enough that sums of products of two sizes do not overflow.
 constexpr double kLargestSize = 1 << 30;
+/// Each has its own tensors and ops, so the count alone costs time and memory.
+constexpr double kMostLayers = 1 << 12;
 constexpr size_t kLongestQuote = 100;
 
 std::string quote(const Json& value) {
@@ -36,9 +38,10 @@ double valueOf(const Field& field, const Json& object) {
     return value.get<bool>() ? 1 : 0;
   }
   const double number = value.is_number() ? value.get<double>() : -1;
+  const double largest = field.setting == std::string_view("layers") ? kMostLayers : kLargestSize;
   if (field.kind == Kind::size)
-    need(number >= 1 && number <= kLargestSize && number == std::floor(number),
-         fmt::format("a whole number from 1 to {}", kLargestSize));
+    need(number >= 1 && number <= largest && number == std::floor(number),
+         fmt::format("a whole number from 1 to {}", largest));
   else if (field.kind == Kind::positive)
     need(number > 0, "a number above 0");
   else
@@ -49,12 +52,7 @@ double valueOf(const Field& field, const Json& object) {
 } // namespace
 
 Json parseObject(std::string_view text) {
-  Json object;
-  try {
-    object = Json::parse(text);
-  } catch (const Json::exception& error) {
-    refuse("{}", reasonOf(error));
-  }
+  Json object = parseJson(text);
   if (!object.is_object())
     refuse("it is {}, and not a JSON object", quote(object));
   return object;

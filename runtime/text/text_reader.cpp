@@ -3,6 +3,8 @@
 #include "runtime/refuse.h"
 #include "runtime/text/unicode.h"
 
+#include <ingot/types.h>
+
 #include <algorithm>
 
 namespace ingot {
@@ -92,6 +94,10 @@ size_t TextReader::takeUtf16(std::string_view raw) {
 }
 
 std::string readText(const std::filesystem::path& path) {
+  constexpr uint64_t kMaxBytes = 256_MiB;
+  if (const uint64_t bytes = File::openToRead(path).size(); bytes > kMaxBytes)
+    refuse("'{}' has {}, and the limit for such a file is {}", path.c_str(), formatBytes(bytes),
+           formatBytes(kMaxBytes));
   TextReader reader(path);
   std::string text;
   for (std::string_view part = reader.next(); !part.empty(); part = reader.next())

@@ -37,7 +37,7 @@ private:
   std::string text_;
 };
 
-/// The whole of such a file.
+/// The whole of such a file, if it is no larger than a configuration or a tokenizer can be.
 std::string readText(const std::filesystem::path& path);
 
 } // namespace ingot

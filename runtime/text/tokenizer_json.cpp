@@ -11,6 +11,7 @@
 #include <array>
 #include <functional>
 #include <unordered_map>
+#include <utility>
 
 namespace ingot {
 
@@ -21,6 +22,10 @@ using Json = nlohmann::json;
 using Ids = std::unordered_map<std::string_view, int32_t>;
 
 constexpr uint64_t kMaxVocabulary = 1 << 24;
+/// Ids that no token has take memory all the same.
+constexpr size_t kMaxUnusedIds = 1 << 16;
+/// Encoding recurses through them.
+constexpr size_t kMaxSplits = 256;
 /// What "ByteLevel" splits by.
 constexpr const char* kGpt2Pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
@@ -115,6 +120,10 @@ BpeSpec parseModel(const Json& model, Ids& ids) {
   BpeSpec bpe = {.ignoresMerges = isOn(model, "ignore_merges")};
   for (const auto& [spelling, value] : model.at("vocab").get_ref<const Json::object_t&>()) {
     const int32_t id = idOf(value);
+    if (const size_t tokens = model.at("vocab").size();
+        std::cmp_greater(id, tokens + kMaxUnusedIds))
+      refuse("the vocab has the id {} but only {} tokens; the limit is {} unused ids", id, tokens,
+             kMaxUnusedIds);
     bpe.tokens.resize(std::max<size_t>(bpe.tokens.size(), id + 1));
     if (!bpe.tokens[id].empty())
       refuse("the vocab has the id {} twice", id);
@@ -184,6 +193,8 @@ void parsePreTokenizer(const Json& stages, TokenizerSpec& spec) {
       refuse("the pre_tokenizer {} is not supported; Split, Digits and ByteLevel are", type);
     }
   });
+  if (spec.splits.size() > kMaxSplits)
+    refuse("its pre_tokenizer has {} stages, and the limit is {}", spec.splits.size(), kMaxSplits);
   if (!isByteLevel)
     refuse("its pre_tokenizer has no ByteLevel, and only byte-level BPE is supported");
 }
@@ -246,7 +257,7 @@ std::optional<int32_t> endOfTextIn(const Json& root, const TokenizerSpec& spec) 
 
 TokenizerSpec parseTokenizer(std::string_view json) {
   try {
-    return parse(Json::parse(json));
+    return parse(parseJson(json));
   } catch (const Json::exception& error) {
     refuse("{}", reasonOf(error));
   }
@@ -259,7 +270,7 @@ std::optional<int32_t> configuredEndOfText(const std::filesystem::path& folder,
       continue;
     const std::string text = readText(folder / name);
     try {
-      if (const std::optional<int32_t> id = endOfTextIn(Json::parse(text), spec))
+      if (const std::optional<int32_t> id = endOfTextIn(parseJson(text), spec))
         return id;
     } catch (const Json::exception& error) {
       refuse("in {}, {}", name, reasonOf(error));

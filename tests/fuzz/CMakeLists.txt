@@ -1,0 +1,12 @@
+add_library(fuzz-targets OBJECT targets.cpp)
+target_link_libraries(fuzz-targets PUBLIC Ingot::runtime ingot-private)
+target_compile_options(fuzz-targets PRIVATE -O0)
+
+ingot_test(parser-tests SOURCES seeds_test.cpp LIBRARIES fuzz-targets)
+
+# Every build compiles it; the preset "fuzz" links it.
+add_library(fuzzer-entry OBJECT fuzzer.cpp)
+target_link_libraries(fuzzer-entry PRIVATE fuzz-targets)
+add_executable(fuzzer EXCLUDE_FROM_ALL)
+target_link_libraries(fuzzer PRIVATE fuzzer-entry fuzz-targets)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)

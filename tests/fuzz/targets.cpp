@@ -1,0 +1,128 @@
+#include "tests/fuzz/targets.h"
+
+#include "runtime/checkpoint/manifest.h"
+#include "runtime/checkpoint/safetensors.h"
+#include "runtime/data/token_format.h"
+#include "tests/runtime/scratch_files.h"
+
+#include <ingot/runtime.h>
+
+#include <cstring>
+
+namespace ingot::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string fixture(const fs::path& name) {
+  std::ifstream file("fixtures" / name, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+/// Lasts as long as the process, with a copy of the stored checkpoint and of a sharded model.
+const ScratchFiles& scratch() {
+  static const ScratchFiles kFolder;
+  if (!fs::exists(kFolder / "model")) {
+    fs::copy("fixtures/checkpoint_v1", kFolder / "checkpoint");
+    fs::copy("fixtures/pretrained/llama", kFolder / "model");
+  }
+  return kFolder;
+}
+
+/// Never runs it: a program holds native code.
+void readProgram(std::string_view bytes) {
+  const Program program({bytes.begin(), bytes.end()});
+  inspect(program);
+  program.metadata();
+  program.inputs();
+  program.layouts();
+  for (const std::string& step : program.steps())
+    program.groups(step);
+  writeReport({.program = program}, "/dev/null");
+}
+
+void readCheckpoint(std::string_view bytes) {
+  const std::string manifest = bytes.empty() ? "" : checkpoint::sealed(bytes);
+  verifyCheckpoint(scratch().write("checkpoint/manifest.json", manifest).parent_path());
+}
+
+void readSafetensors(std::string_view bytes) {
+  const Safetensors file(scratch().write("tensors", bytes));
+  for (const auto& [name, tensor] : file.tensors()) {
+    std::vector<std::byte> elements(tensor.bytes);
+    file.read(tensor, 0, elements);
+  }
+}
+
+void readTokenizer(std::string_view bytes) {
+  const Tokenizer tokenizer = Tokenizer::load(scratch().write("tokens.json", bytes));
+  tokenizer.decode(tokenizer.encode("It's 2 o'clock,\r\n  café 東京 🙂<|endoftext|> e\u0301"));
+}
+
+/// Ours, llm.c's, nanoGPT's or JSON Lines.
+void readTokenFile(std::string_view bytes) {
+  std::string contents(bytes);
+  if (TokenFileHeader header; bytes.size() >= sizeof header) {
+    std::memcpy(&header, bytes.data(), sizeof header);
+    header.checksum = header.expectedChecksum();
+    if (header.magic == kTokenFileMagic)
+      std::memcpy(contents.data(), &header, sizeof header);
+  }
+  const fs::path file = scratch().write(bytes.starts_with('{') ? "ids.jsonl" : "ids.bin", contents);
+  readTokens(file, nullptr, [](std::span<const int32_t>, bool) {});
+  const TextData data(file, TokenShape{2, 3});
+  BatchBuffer buffer;
+  for (int64_t index = 0; index < std::min<int64_t>(data.size(), 8); ++index)
+    data.read(index, buffer);
+}
+
+/// config.json, or the index of the shards.
+void readModelConfig(std::string_view bytes) {
+  const bool isIndex = bytes.find("weight_map") != std::string_view::npos;
+  for (const std::string name : {"config.json", "model.safetensors.index.json"})
+    scratch().write("model/" + name, isIndex == (name != "config.json")
+                                         ? std::string(bytes)
+                                         : fixture("pretrained/llama/" + name));
+  readPretrained(scratch() / "model");
+  checkPretrainedWeights(scratch() / "model");
+}
+
+std::string withoutChecksum(std::string program) {
+  program.resize(program.size() - sizeof(uint64_t));
+  return program;
+}
+
+std::string unsealed(const std::string& manifest) {
+  return '{' + manifest.substr(manifest.find(',') + 1);
+}
+
+} // namespace
+
+std::span<const FuzzTarget> fuzzTargets() {
+  static const std::vector<FuzzTarget> kTargets = {
+      {"program",
+       readProgram,
+       {withoutChecksum(fixture("program_v1.ingot")), withoutChecksum(fixture("program_v2.ingot")),
+        withoutChecksum(fixture("program_v3.ingot"))}},
+      {"checkpoint", readCheckpoint, {unsealed(fixture("checkpoint_v1/manifest.json"))}},
+      {"safetensors",
+       readSafetensors,
+       {fixture("checkpoint_v1/weights.safetensors"),
+        fixture("checkpoint_v1/training.safetensors")}},
+      {"tokenizer",
+       readTokenizer,
+       {fixture("tokenizer.json"), fixture("pretrained/gpt2/tokenizer.json")}},
+      {"token-file",
+       readTokenFile,
+       {fixture("tokens_v1.bin"), std::string(64, '\1'),
+        "{\"text\": \"all of it\"}\r\n{\"prompt\": \"2 + 2\", \"completion\": \" is 4\"}"}},
+      {"model-config",
+       readModelConfig,
+       {fixture("pretrained/llama/config.json"),
+        fixture("pretrained/llama/model.safetensors.index.json"),
+        fixture("pretrained/gpt2/config.json"), fixture("pretrained/qwen2/config.json")}},
+  };
+  return kTargets;
+}
+
+} // namespace ingot::test
