@@ -1,9 +1,9 @@
 ingot_tablegen(generated dialect.td dialect.h.inc -gen-dialect-decls -dialect=ingot)
 ingot_tablegen(generated dialect.td dialect.cpp.inc -gen-dialect-defs -dialect=ingot)
 ingot_tablegen(generated enums.td enums.h.inc -gen-enum-decls)
-ingot_tablegen(generated enums.td.inc -gen-enum-defs)
+ingot_tablegen(generated enums.td enums.cpp.inc -gen-enum-defs)
 ingot_tablegen(generated interfaces.td interfaces.h.inc -gen-op-interface-decls)
-ingot_tablegen(generated interfaces.td.inc -gen-op-interface-defs)
+ingot_tablegen(generated interfaces.td interfaces.cpp.inc -gen-op-interface-defs)
 
 set(families attention collectives contraction convolution elementwise indexing marks shape sources
   structure transfer)
