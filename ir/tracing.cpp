@@ -8,12 +8,13 @@ public:
   explicit Tracer(llvm::function_ref<bool(Value)> isLeaf) : isLeaf_(isLeaf) {}
 
   Trace run(const Access& root) {
-    expand(root, root.value);
+    expand(root, root.value, 1);
     return std::move(result_);
   }
 
 private:
-  void expand(const Access& access, Value reshaped) {
+  void expand(const Access& access, Value reshaped, int depth) {
+    result_.depth = std::max(result_.depth, depth);
     auto operands = operandAccesses(access);
     if (!operands) {
       result_.obstacle = reshaped;
@@ -27,7 +28,7 @@ private:
       if (isLeaf_(operand.value))
         result_.leaves.push_back(operand);
       else
-        expand(operand, reshaped);
+        expand(operand, reshaped, depth + 1);
     }
   }
 
@@ -126,10 +127,11 @@ Storage storageOf(Value value) {
   if (!concat)
     return {value, Layout::dense(shapeOf(value))};
   const Storage whole = storageOf(concat);
+  const int64_t axis = concat.getAxis();
   int64_t start = 0;
   for (Value piece : concat.getPieces().take_front(value.use_begin()->getOperandNumber()))
-    start += shapeOf(piece)[concat.getAxis()];
-  const int64_t offset = whole.layout.offset + start * whole.layout.strides[concat.getAxis()];
+    start += shapeOf(piece)[axis];
+  const int64_t offset = whole.layout.offset + start * whole.layout.strides[axis];
   return {whole.buffer, Layout(shapeOf(value), whole.layout.strides, offset)};
 }
 

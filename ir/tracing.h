@@ -36,6 +36,8 @@ struct Trace {
   SmallVector<Access> leaves;
   /// Set when a view does not compose: the operand of the nearest reshape on the way to it.
   Value obstacle;
+  /// How far the trace descended, in ops.
+  int depth = 0;
 };
 
 /// Follows the op that defines `root.value` through all operands that are not leaves.

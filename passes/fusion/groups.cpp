@@ -13,6 +13,8 @@ namespace {
 
 /// Bounds a kernel's size and the registers it needs.
 constexpr size_t kMostRoots = 40;
+/// Bounds the depth to which the back ends recurse, through all of a kernel's roots.
+constexpr int kLongestChain = 512;
 /// The search for a cycle gives up, and assumes one, after this many groups.
 constexpr size_t kLongestSearch = 256;
 
@@ -78,12 +80,15 @@ private:
 
   void addRoot(Operation* op) {
     const Value root = op->getResult(0);
-    const SmallVector<Access> leaves = roots_.reads(root, Roots::ownPlace(root)).leaves;
-    const std::optional<GroupId> joined = fuse_ ? join(root, leaves) : std::nullopt;
+    const Trace reads = roots_.reads(root, Roots::ownPlace(root));
+    const ArrayRef<Access> leaves = reads.leaves;
+    const std::optional<GroupId> joined = fuse_ ? join(root, reads) : std::nullopt;
     const GroupId id = joined ? *joined : open(groupOf(root));
+    const int chain = chainIn(id, reads);
     for (Value result : op->getResults()) {
       groups_[id].roots.push_back(result);
       owners_[result] = id;
+      chains_[result] = chain;
     }
     const Value whole = storageOf(root).buffer;
     for (const Access& leaf : leaves) {
@@ -93,6 +98,15 @@ private:
       if (!leaf.foreign && whole != root)
         latestPieces_[{whole, leaf.value}] = id;
     }
+  }
+
+  /// The ops that a root with these reads would lie behind, as a member of the group.
+  int chainIn(GroupId id, const Trace& reads) const {
+    int before = 0;
+    for (const Access& leaf : reads.leaves)
+      if (chains_.contains(leaf.value) && owners_.at(leaf.value) == id)
+        before = std::max(before, chains_.at(leaf.value));
+    return before + reads.depth;
   }
 
   bool isBareMatmul(GroupId id) const {
@@ -110,7 +124,8 @@ private:
            (!sum->accumulates || !roots_.contains(value.getDefiningOp<SelectOp>().getIfFalse()));
   }
 
-  std::optional<GroupId> join(Value root, ArrayRef<Access> leaves) {
+  std::optional<GroupId> join(Value root, const Trace& reads) {
+    const ArrayRef<Access> leaves = reads.leaves;
     SmallVector<GroupId> producers;
     for (const Access& leaf : leaves)
       if (owners_.contains(leaf.value))
@@ -130,7 +145,8 @@ private:
     const auto* matmul = llvm::find_if(producers, [&](GroupId id) { return isBareMatmul(id); });
     const GroupId earliest = matmul == producers.end() ? 0 : *matmul;
     for (GroupId id : candidates) {
-      if (id < earliest || (isBareMatmul(id) && !takesAddend(id, root)))
+      if (id < earliest || (isBareMatmul(id) && !takesAddend(id, root)) ||
+          chainIn(id, reads) > kLongestChain)
         continue;
       if (std::optional<Group> wider = widened(id, root); wider && !reachesAny(id, producers)) {
         groups_[id] = std::move(*wider);
@@ -202,6 +218,7 @@ private:
   /// For each group, the groups that read its results.
   std::vector<llvm::SmallSetVector<GroupId, 4>> users_;
   llvm::DenseMap<Value, GroupId> owners_;
+  llvm::DenseMap<Value, int> chains_;
   llvm::DenseMap<Value, GroupId> latestReaders_;
   /// By a concat and a value that one of its pieces reads.
   llvm::DenseMap<std::pair<Value, Value>, GroupId> latestPieces_;

@@ -15,6 +15,8 @@ constexpr int kCostOfStoring = 80;
 constexpr int kNegligibleCost = 4;
 /// Bounds a kernel's size, and the depth to which the compiler recurses.
 constexpr int kGreatestCost = 400;
+/// The same for views, which cost nothing.
+constexpr size_t kMostValues = 512;
 
 /// Looks through views and widening casts, which are never worth storing.
 Value compactForm(Value value) {
@@ -140,6 +142,8 @@ void Roots::storeIfCostly(Value value) {
                                  llvm::any_of(value.getUsers(), llvm::IsaPred<BroadcastOp>);
   if (sharedAndCostly || repeatedAndCostly || cost.operations > kGreatestCost)
     store(value);
+  if (cost.values > kMostValues)
+    roots_.insert(value);
 }
 
 Roots::Cost Roots::costOf(Value value) const {
@@ -157,6 +161,7 @@ Roots::Cost Roots::costOf(Value value) const {
       expression.insert_range(part.getDefiningOp()->getOperands());
     }
   }
+  cost.values = expression.size();
   return cost;
 }
 

@@ -28,6 +28,7 @@ private:
   struct Cost {
     int operations = 0;
     double bytes = 0;
+    size_t values = 0;
   };
 
   void store(Value value);
