@@ -72,7 +72,7 @@ function(ingot_lit_test name)
 endfunction()
 
 foreach(part simulated_gpu runtime fuzz ir passes codegen codegen/cuda conformance frontend
-    ranks offload debug tools end_to_end install)
+    ranks offload debug tools end_to_end manual install)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()

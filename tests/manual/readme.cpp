@@ -1,0 +1,3 @@
+// The README's program.
+
+#include "README_1.inc"

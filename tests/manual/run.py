@@ -1,0 +1,101 @@
+"""Runs a page's commands in order, in a folder with the files that they name, and then its snippets.
+
+Usage: run.py BUILD_FOLDER PAGE
+"""
+
+import json
+import os
+import struct
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from pages import PAGES, ROOT, blocks
+
+# Commands that build, install or pack the checkout, and what runs them instead.
+ELSEWHERE = {
+    "scripts/test": "it is running",
+    "scripts/build": "scripts/test",
+    "scripts/demo": "LongManual.Demo",
+    "cmake --install": "Installation.*",
+    "cpack": "LongInstallation.*",
+    "scripts/gpu-check": "LongGpuCheck.*",
+    "tar xzf gpu-check": "LongGpuCheck.*",
+    "python3 gpu-check": "LongGpuCheck.*",
+}
+
+
+def shell(script):
+    subprocess.run(["bash", "-euxo", "pipefail", "-c", script], check=True)
+
+
+def install_tools(build):
+    tools = Path("build/bin")
+    tools.mkdir(parents=True)
+    stand_in = Path(__file__).resolve().with_name("stand_in.py")
+    for name in ("ingot", "ingot-run", "hf", "srun"):
+        (tools / name).write_text(f"#!{sys.executable}\n{stand_in.read_text()}")
+        (tools / name).chmod(0o755)
+    for name in ("bin/ingot-opt", "examples", "simulated-gpu"):
+        (Path("build") / name).symlink_to(build / name)
+    Path("docs").symlink_to(ROOT / "docs")
+    os.environ.update(
+        PATH=f"{tools.resolve()}:{os.environ['PATH']}",
+        MANUAL_BUILD=str(build),
+        LD_LIBRARY_PATH=str(build / "simulated-gpu"),
+        SCRATCH=str(Path.cwd()),
+        OMPI_ALLOW_RUN_AS_ROOT="1",
+        OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
+        OMPI_MCA_rmaps_base_oversubscribe="1",
+        OMPI_MCA_btl="self,vader",
+    )
+
+
+def write_images(file, count=32):
+    end = count * 32 * 32 * 3 * 4
+    header = {
+        "images": {"dtype": "F32", "shape": [count, 32, 32, 3], "data_offsets": [0, end]},
+        "labels": {"dtype": "I32", "shape": [count], "data_offsets": [end, end + 4 * count]},
+    }
+    text = json.dumps(header).encode()
+    Path(file).write_bytes(struct.pack("<Q", len(text)) + text + bytes(end + 4 * count))
+
+
+def write_inputs(text):
+    """The model folders are tiny ones of the same families, and are made only if `text` names them."""
+    corpus = (ROOT / "docs" / "tutorial.md").read_text()
+    Path("books").mkdir()
+    for file in ("corpus.txt", "tinyshakespeare.txt", "books/first.txt"):
+        Path(file).write_text(corpus)
+    Path("chat.jsonl").write_text(blocks(ROOT / "docs" / "data.md", "json")[0] * 200)
+    write_images("train.safetensors")
+    write_images("test.safetensors")
+    for folder, preset in {"gpt2": "gpt-tiny", "smollm2": "llama-tiny"}.items():
+        if folder in text:
+            shell(
+                f"ingot train --model {preset} --set layers=1 --set width=16 --seq 256 --batch 1"
+                f" --tokenizer '{ROOT}/tests/fixtures/tokenizer.json' --data corpus.txt"
+                f" --val-fraction 0 --out {folder}.run; ingot export --weights {folder}.run -o {folder}"
+            )
+
+
+def run_page(build, page):
+    install_tools(build)
+    write_inputs("".join(blocks(page, "sh") + blocks(page, "cpp")))
+    for script in blocks(page, "sh"):
+        # Each block that makes a run's folder starts afresh.
+        lines = [line for line in script.splitlines() if not line.startswith(tuple(ELSEWHERE))]
+        shell("\n".join(["rm -rf run", *lines]))
+    if page.stem == "README":
+        shell(f"'{build}/tests/manual/manual-readme'")
+    suite = page.stem.title().replace("-", "")
+    shell(f"'{build}/tests/manual/manual-snippets' --gtest_filter='{suite}.*'")
+
+
+if __name__ == "__main__":
+    build = Path(sys.argv[1]).resolve()
+    (page,) = (page for page in PAGES if page.stem == sys.argv[2])
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        run_page(build, page)
