@@ -77,8 +77,7 @@ Tensor batchNorm(const Scope& scope, const Tensor& x, const BatchNormOptions& op
   const Tensor bias = scope.parameter("bias", channels, init::zeros());
   const Tensor runningMean = scope.state("running_mean", scope.full(channels, 0));
   const Tensor runningVariance = scope.state("running_variance", scope.full(channels, 1));
-  const Tensor settled =
-      (x - runningMean) * (gain * rsqrt(runningVariance + options.epsilon)) + bias;
+  Tensor settled = (x - runningMean) * (gain * rsqrt(runningVariance + options.epsilon)) + bias;
   if (options.frozenStatistics)
     return settled;
 

@@ -31,7 +31,7 @@ Tensor embeddingBag(const Scope& scope, const Tensor& ids, int64_t rows, int64_t
   Tensor terms = embedding(scope, where(present, ids, 0), rows, width, {options.initStd});
   if (weights.defined())
     terms *= reshape(where(present, weights, 0), column);
-  const Tensor total = sum(where(reshape(present, column), terms, 0), -2);
+  Tensor total = sum(where(reshape(present, column), terms, 0), -2);
   if (options.mode == BagMode::sum)
     return total;
   return total / maximum(sum(cast(present, f32), keep(-1)), 1);

@@ -61,7 +61,7 @@ public:
 
   /// Adds what a later pass has decided.
   void annotate(mlir::ModuleOp module) {
-    Function entry = module.lookupSymbol<Function>(name_);
+    auto entry = module.lookupSymbol<Function>(name_);
     llvm::StringSet<> rerun;
     for (Operation& op : entry.front())
       if (op.hasAttr(kRerun))

@@ -42,6 +42,7 @@ template <class From, class To> bool castElements(Bytes from, std::span<std::byt
     } else if (std::isfinite(stored) && std::abs(stored) > std::numeric_limits<To>::max()) {
       return false;
     }
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8_t here is a number, and keeps its sign.
     const auto value = static_cast<To>(stored);
     std::memcpy(&to[i * sizeof(To)], &value, sizeof value);
   }

@@ -39,8 +39,7 @@ const GpuPeaks* peaksFor(const format::Program& program) {
 }
 
 bool hasHalfGemm(const format::Entry& entry) {
-  const auto& commands = items(entry.commands());
-  return std::any_of(commands.begin(), commands.end(), isHalfGemm);
+  return std::ranges::any_of(items(entry.commands()), isHalfGemm);
 }
 
 double rooflineMilliseconds(const format::Entry& entry, const GpuPeaks& peaks) {

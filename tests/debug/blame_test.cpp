@@ -30,7 +30,7 @@ struct Planted {
     return value;
   }
 
-  Trainer start(CompileOptions options = {.precision = f16}) const {
+  Trainer start(const CompileOptions& options = {.precision = f16}) const {
     Trainer trainer(compile(graph, onTestDevice(options)), {.seed = 1, .threads = 1});
     if (options.precision == f16)
       trainer.setHyperparameter("loss_scale", 1);

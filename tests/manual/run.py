@@ -1,4 +1,4 @@
-"""Runs a page's commands in order, in a folder with the files that they name, and then its snippets.
+"""Runs a page's commands in order, in a folder with the files they name, and then its snippets.
 
 Usage: run.py BUILD_FOLDER PAGE
 """
@@ -63,7 +63,7 @@ def write_images(file, count=32):
 
 
 def write_inputs(text):
-    """The model folders are tiny ones of the same families, and are made only if `text` names them."""
+    """The model folders are tiny ones of the same families, made only if `text` names them."""
     corpus = (ROOT / "docs" / "tutorial.md").read_text()
     Path("books").mkdir()
     for file in ("corpus.txt", "tinyshakespeare.txt", "books/first.txt"):
@@ -76,7 +76,8 @@ def write_inputs(text):
             shell(
                 f"ingot train --model {preset} --set layers=1 --set width=16 --seq 256 --batch 1"
                 f" --tokenizer '{ROOT}/tests/fixtures/tokenizer.json' --data corpus.txt"
-                f" --val-fraction 0 --out {folder}.run; ingot export --weights {folder}.run -o {folder}"
+                f" --val-fraction 0 --out {folder}.run;"
+                f" ingot export --weights {folder}.run -o {folder}"
             )
 
 

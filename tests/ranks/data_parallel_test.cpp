@@ -90,6 +90,7 @@ TEST(LongZero, AConvolutionalNetAndItsRunningStatisticsHaveTheBitsOfOneRank) {
     for (int own = trainer.dataRank(); own < kMicroBatches; own += sharding.ranks)
       inputs.push_back(randomValues(36, own));
     std::vector<Batch> batches;
+    batches.reserve(inputs.size());
     for (const Values& input : inputs)
       batches.push_back({{"x", input}});
     trainer.accumulate(batches);
