@@ -2,6 +2,7 @@
 // pass starts, and scatters the other onto it as it ends. Where the plan marks that scatter, the
 // first is computed only then, from logits that are computed again, and so takes no memory in
 // between. Where a product's bits do not depend on its shape, it is made in pieces of classes.
+// Without the mark, the first still moves there if its operands are smaller than it is.
 //
 //   %dw = ingot.matmul %dLogits^T, %x           ...
 //   ...                                    =>   %dw = ingot.concat (matmul dLogits[0:n]^T, %x), ...
@@ -46,6 +47,19 @@ Value productsOf(ScatterAddOp scatter) {
   return unpadded ? unpadded.getX() : scatter.getBase();
 }
 
+void setProducts(ScatterAddOp scatter, Value products) {
+  if (auto unpadded = scatter.getBase().getDefiningOp<SliceOp>()) {
+    unpadded->moveBefore(scatter);
+    unpadded.getXMutable().assign(products);
+  } else {
+    scatter.getBaseMutable().assign(products);
+  }
+}
+
+bool addsToGradient(ScatterAddOp scatter) {
+  return scatter->hasAttr(kBackward) && scatter.getBase().hasOneUse();
+}
+
 /// Copies the ops that make a range of the table's rows.
 class Piece {
 public:
@@ -86,13 +100,21 @@ void defer(ScatterAddOp scatter, int64_t count) {
   SmallVector<Value> pieces;
   for (int64_t start = 0; start < rows; start += size)
     pieces.push_back(Piece(b, start, std::min(size, rows - start)).of({products, 0}));
-  const Value whole = pieces.size() == 1 ? pieces.front() : b.concat(pieces, 0);
-  if (auto unpadded = scatter.getBase().getDefiningOp<SliceOp>()) {
-    unpadded->moveBefore(scatter);
-    unpadded.getXMutable().assign(whole);
-  } else {
-    scatter.getBaseMutable().assign(whole);
-  }
+  setProducts(scatter, pieces.size() == 1 ? pieces.front() : b.concat(pieces, 0));
+}
+
+/// With fewer tokens than the table is wide, keeping the logits' gradient is the cheaper wait.
+void moveIfSmaller(ScatterAddOp scatter) {
+  auto product = productsOf(scatter).getDefiningOp<MatmulOp>();
+  if (!product || !product->hasOneUse())
+    return;
+  int64_t held = 0;
+  for (const Value operand : product->getOperands())
+    held += bytesOf(stripViews(operand));
+  if (held >= bytesOf(product))
+    return;
+  product->moveBefore(scatter);
+  setProducts(scatter, product);
 }
 
 std::optional<Rung> rungFor(ScatterAddOp scatter) {
@@ -138,7 +160,7 @@ std::optional<Rung> rungFor(ScatterAddOp scatter) {
 Ladder tiedGradientLadder(Function entry) {
   Ladder ladder;
   for (ScatterAddOp scatter : entry.getOps<ScatterAddOp>())
-    if (scatter->hasAttr(kBackward) && scatter.getBase().hasOneUse())
+    if (addsToGradient(scatter))
       if (std::optional<Rung> rung = rungFor(scatter))
         ladder.rungs.push_back(std::move(*rung));
   return ladder;
@@ -149,6 +171,8 @@ void deferTiedGradient(mlir::ModuleOp module) {
     if (const mlir::Attribute pieces = scatter->removeDiscardableAttr(kLateBase)) {
       defer(scatter, mlir::cast<mlir::IntegerAttr>(pieces).getInt());
       eraseDeadOps(*scatter->getBlock());
+    } else if (addsToGradient(scatter)) {
+      moveIfSmaller(scatter);
     }
   }
 }

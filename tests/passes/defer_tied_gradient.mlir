@@ -25,3 +25,27 @@ func.func @tied(%w: !table, %x: !x, %ids: tensor<2xi32>) -> !table {
   %sum = ingot.scatter_add %dw, %ids, %dx {ingot.late_base = 2} : (!table, tensor<2xi32>, !x) -> !table
   return %sum : !table
 }
+
+// CHECK-LABEL: @few_tokens
+// CHECK: ingot.matmul {{.*}} -> tensor<2x4xf32>
+// CHECK-NEXT: ingot.matmul {{.*}} -> tensor<100x4xf32>
+// CHECK-NEXT: ingot.scatter_add
+func.func @few_tokens(%w: !table, %x: !x, %d: !logits, %ids: tensor<2xi32>) -> !table {
+  %dT = ingot.transpose %d [1, 0] : !logits -> tensor<100x2xf32>
+  %dw = ingot.matmul %dT, %x : (tensor<100x2xf32>, !x) -> !table
+  %dx = ingot.matmul %d, %w : (!logits, !table) -> !x
+  %sum = ingot.scatter_add %dw, %ids, %dx {ingot.backward} : (!table, tensor<2xi32>, !x) -> !table
+  return %sum : !table
+}
+
+// CHECK-LABEL: @many_tokens
+// CHECK: ingot.matmul {{.*}} -> tensor<100x4xf32>
+// CHECK-NEXT: ingot.matmul {{.*}} -> tensor<8x4xf32>
+// CHECK-NEXT: ingot.scatter_add
+func.func @many_tokens(%w: !table, %x: tensor<8x4xf32>, %d: tensor<8x100xf32>, %ids: tensor<8xi32>) -> !table {
+  %dT = ingot.transpose %d [1, 0] : tensor<8x100xf32> -> tensor<100x8xf32>
+  %dw = ingot.matmul %dT, %x : (tensor<100x8xf32>, tensor<8x4xf32>) -> !table
+  %dx = ingot.matmul %d, %w : (tensor<8x100xf32>, !table) -> tensor<8x4xf32>
+  %sum = ingot.scatter_add %dw, %ids, %dx {ingot.backward} : (!table, tensor<8xi32>, tensor<8x4xf32>) -> !table
+  return %sum : !table
+}
