@@ -15,7 +15,7 @@ namespace {
 using Style = Series::Style;
 
 // The plot within the picture, in pixels.
-constexpr double kLeft = 58, kRight = 530, kTop = 8, kBottom = 200;
+constexpr double kLeft = 58, kRight = 520, kTop = 8, kBottom = 200;
 constexpr const char* kViewBox = "0 0 550 240";
 constexpr int kMostTicks = 6;
 

@@ -24,7 +24,7 @@ TEST_F(Debugging, IngotRunSavesAStepThatBlameTracesToItsLine) {
   const Tensor logs = log(cast(g.input("ids", i32, {2, 4}) * 0, f32));
   constexpr int kLine = __LINE__ - 1;
   const Tensor labels = cast(g.input("labels", i32, {2, 4}), f32);
-  g.minimize(mean(nn::linear(g.root() / R"(<b>"x"<b>)", logs + labels, 4)), AdamW{});
+  g.minimize(mean(nn::linear(g.root() / R"(<b>"x"</b>)", logs + labels, 4)), AdamW{});
   compile(g).save(folder / "step.ingot");
 
   const Outcome outcome =
@@ -37,7 +37,7 @@ TEST_F(Debugging, IngotRunSavesAStepThatBlameTracesToItsLine) {
   EXPECT_EQ(parseNumbers(found).at("step"), 3);
 
   const std::string page = folder.read("run.html");
-  EXPECT_TRUE(mentions(page, {"3 of them were skipped", "&#60;b&#62;&#34;x&#34;&#60;b&#62;"}));
+  EXPECT_TRUE(mentions(page, {"3 of them were skipped", "&#60;b&#62;&#34;x&#34;&#60;/b&#62;"}));
   EXPECT_THAT(page, Not(HasSubstr("<b>")));
   expectRefused("blame run", "holds no step to replay");
 }
