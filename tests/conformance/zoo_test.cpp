@@ -3,6 +3,10 @@
 #include "tests/conformance/small_zoo.h"
 #include "tests/conformance/tensor_group.h"
 
+#include <gmock/gmock.h>
+
+#include <set>
+
 namespace ingot::test {
 namespace {
 
@@ -46,7 +50,9 @@ TEST_P(EachModelAtLength, OverfitsOneBatch) {
   RandomData(task.inputs, task.ranges).read(0, buffer);
 
   const float first = trainer.evaluate(buffer.batch()).loss;
-  for (int step = 0; step < 400; ++step)
+  // A diffusion model draws new noise in each step, so it must learn a function, not one answer.
+  const int steps = model.family() == "unet" ? 4000 : 400;
+  for (int step = 0; step < steps; ++step)
     trainer.step(buffer.batch());
   EXPECT_LT(trainer.evaluate(buffer.batch()).loss, first / 20);
 }
@@ -74,6 +80,14 @@ TEST_P(EachModelAtLength, HasTheSameBitsUnderAnotherPlan) {
 }
 
 TEST_P(EachModelAtLength, TrainsOnTensorRanksAsOnOne) {
+  const std::set<std::string_view> unsplit = {"resnet-tiny", "nfnet-tiny", "vae-tiny", "lstm-tiny"};
+  if (unsplit.contains(GetParam())) {
+    const MeanOfOutput model(smallModel(GetParam()));
+    EXPECT_THAT(
+        errorOf([&] { compile(model.graph, {.sharding = {.ranks = 2, .tensorParallel = 2}}); }),
+        testing::HasSubstr("has no parameter to split"));
+    return;
+  }
   Experiment e(smallModel(GetParam()));
   expectClose(TensorGroup(e.graph(), {.ranks = 2}).step(e.inputs()),
               TensorGroup(e.graph(), {}).step(e.inputs()),
