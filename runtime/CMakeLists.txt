@@ -37,6 +37,7 @@ add_library(ingot-runtime STATIC
   data/json_lines.cpp
   data/memory.cpp
   data/packing.cpp
+  data/page_window.cpp
   data/random_data.cpp
   data/sample_files.cpp
   data/shard.cpp

@@ -52,7 +52,7 @@ void Corpus::read(int64_t offset, std::span<int32_t> tokens) const {
   for (auto part = std::ranges::upper_bound(parts_, offset, {}, &Part::end); !tokens.empty();
        ++part) {
     const int64_t count = std::min(std::ssize(tokens), part->end - offset);
-    part->shard.read(offset - part->begin(), tokens.first(count));
+    part->shard.read(offset - part->begin(), tokens.first(count), tokenPages_);
     tokens = tokens.subspan(count);
     offset += count;
   }
@@ -60,29 +60,21 @@ void Corpus::read(int64_t offset, std::span<int32_t> tokens) const {
 
 Document Corpus::document(int64_t index) const {
   const Part& part = *std::ranges::upper_bound(parts_, index, {}, &Part::documentsEnd);
-  const Document own = part.shard.document(index - part.documentsEnd + part.shard.documents());
+  const Document own =
+      part.shard.document(index - part.documentsEnd + part.shard.documents(), documentPages_);
   return {part.begin() + own.begin, part.begin() + own.targets, part.begin() + own.end};
 }
 
 uint64_t Corpus::fingerprint(uint64_t seed) const {
-  for (const Part& part : parts_) {
-    if (part.shard.isText())
-      continue;
-    seed = part.shard.digest(seed);
-    part.shard.release();
-  }
+  for (const Part& part : parts_)
+    if (!part.shard.isText())
+      seed = part.shard.digest(seed);
   std::vector<int32_t> tokens;
   return sampledChecksum(size(), seed, [&](int64_t offset, int64_t count) {
     tokens.resize(count);
     read(offset, tokens);
-    release();
     return std::as_bytes(std::span(tokens));
   });
-}
-
-void Corpus::release() const {
-  for (const Part& part : parts_)
-    part.shard.release();
 }
 
 } // namespace ingot

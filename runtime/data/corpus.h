@@ -32,8 +32,6 @@ public:
   /// A hash of the tokens; see `sampledChecksum`. For text that is read as bytes, it is the same
   /// however that is cut into files.
   uint64_t fingerprint(uint64_t seed) const;
-  /// See `Shard::release`.
-  void release() const;
 
 private:
   struct Part {
@@ -49,6 +47,8 @@ private:
 
   std::vector<Part> parts_;
   std::string name_;
+  mutable PageWindow tokenPages_;
+  mutable PageWindow documentPages_;
 };
 
 } // namespace ingot

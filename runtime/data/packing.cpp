@@ -8,8 +8,6 @@ namespace ingot {
 
 namespace {
 
-constexpr int64_t kDocumentsBetweenReleases = 1 << 14;
-
 /// The first of a document's tokens that gets a place.
 int64_t firstKept(const Document& document, int64_t seq) {
   const int64_t toFit = document.end - 1 - seq;
@@ -49,15 +47,14 @@ Packing::Packing(const Corpus& corpus, TokenShape shape, int64_t heldOutFrom) {
     }
     if (!isHeldOut)
       trainingRows_ = rows_;
-    if (index % kDocumentsBetweenReleases == 0)
-      corpus.release();
   }
   table.append(row);
   table_ = table.flush().map();
 }
 
 int64_t Packing::read(const Corpus& corpus, int64_t index, const TokenArrays& row) const {
-  const Row& stored = reinterpret_cast<const Row*>(table_.get())[index];
+  const std::span all(reinterpret_cast<const Row*>(table_.get()), rows_);
+  const Row& stored = tablePages_.moveTo(table_, all.subspan(index, 1)).front();
   int64_t place = 0;
   int64_t targets = 0;
   int32_t number = 0;

@@ -48,6 +48,7 @@ private:
 
   /// The rows, in a file, so that they take no memory.
   Mapping table_;
+  mutable PageWindow tablePages_;
   int64_t rows_ = 0;
   int64_t trainingRows_ = 0;
   int64_t cutPrompts_ = 0;

@@ -102,7 +102,7 @@ bool isSampleWeights(const TensorInfo& input) {
 } // namespace
 
 SampleFiles::SampleFiles(const Files& files, std::vector<TensorInfo> inputs)
-    : name_(nameOf(files.paths)), inputs_(std::move(inputs)) {
+    : name_(nameOf(files.paths)), inputs_(std::move(inputs)), windows_(inputs_.size()) {
   std::ranges::sort(inputs_, {}, &TensorInfo::name);
   checkInputs();
   if (files.paths.empty())
@@ -165,16 +165,18 @@ void SampleFiles::read(size_t input, int64_t sample, std::span<std::byte> row) c
     return;
   }
   const size_t bytes = column.bytes.size() / (shard.end - shard.begin);
-  if (!column.convert(column.bytes.subspan((sample - shard.begin) * bytes, bytes), row))
+  const auto stored = column.bytes.subspan((sample - shard.begin) * bytes, bytes);
+  if (!column.convert(windows_[input].moveTo(shard.mapping, stored), row))
     refuse("sample {} of '{}' in '{}' has a value too large for {}", sample - shard.begin,
            inputs_[input].name, shard.path.c_str(), toString(inputs_[input].dtype));
 }
 
 uint64_t SampleFiles::fingerprint(uint64_t seed) const {
+  PageWindow window;
   for (const Shard& shard : shards_) {
     for (const Column& column : shard.columns)
       seed = sampledChecksum(std::ssize(column.bytes), seed, [&](int64_t offset, int64_t count) {
-        return column.bytes.subspan(offset, count);
+        return window.moveTo(shard.mapping, column.bytes.subspan(offset, count));
       });
   }
   return seed;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/checkpoint/safetensors.h"
+#include "runtime/data/page_window.h"
 
 #include <ingot/data.h>
 
@@ -53,6 +54,8 @@ private:
   std::string name_;
   std::vector<TensorInfo> inputs_;
   std::vector<Shard> shards_;
+  /// One for each input.
+  mutable std::vector<PageWindow> windows_;
 };
 
 } // namespace ingot

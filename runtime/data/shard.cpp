@@ -3,7 +3,6 @@
 #include "runtime/refuse.h"
 
 #include <ingot/tokenizer.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <vector>
@@ -59,13 +58,18 @@ Shard Shard::ofTokenFile(const std::filesystem::path& path) {
 
 Shard Shard::ofTokenFile(const File& file, std::string name) {
   Shard shard(file, std::move(name));
-  if (headerOf<TokenFileHeader>(shard.bytes()).magic == kTokenFileMagic)
-    shard.parseOwn();
-  else
-    shard.parseForeign();
-  if (shard.size_ == 0)
-    refuse("{} holds no tokens", shard.name_);
+  shard.parse();
   return shard;
+}
+
+void Shard::parse() {
+  PageWindow window;
+  if (headerOf<TokenFileHeader>(window.moveTo(mapping_, bytes())).magic == kTokenFileMagic)
+    parseOwn();
+  else
+    parseForeign();
+  if (size_ == 0)
+    refuse("{} holds no tokens", name_);
 }
 
 void Shard::parseOwn() {
@@ -129,13 +133,15 @@ void Shard::limitTo(int64_t vocabulary) {
     return;
   const int64_t end = isText_ ? size_ : std::min(size_, kGlanceTokens);
   std::vector<int32_t> tokens(kGlanceTokens);
+  PageWindow window;
   for (int64_t offset = 0; offset < end; offset += kGlanceTokens)
-    read(offset, std::span(tokens).first(std::min(kGlanceTokens, end - offset)));
-  release();
+    read(offset, std::span(tokens).first(std::min(kGlanceTokens, end - offset)), window);
 }
 
-template <class Id> void Shard::copy(int64_t offset, std::span<int32_t> tokens) const {
-  const std::span ids(reinterpret_cast<const Id*>(ids_) + offset, tokens.size());
+template <class Id>
+void Shard::copy(int64_t offset, std::span<int32_t> tokens, PageWindow& window) const {
+  const auto ids =
+      window.moveTo(mapping_, std::span(reinterpret_cast<const Id*>(ids_) + offset, tokens.size()));
   const auto found = std::ranges::find_if(ids, [&](int64_t id) { return id >= vocabulary_; });
   if (found != ids.end())
     refuse("{} holds the {} {} at offset {}, outside the model's vocabulary of {}{}", name_,
@@ -144,16 +150,17 @@ template <class Id> void Shard::copy(int64_t offset, std::span<int32_t> tokens) 
   std::ranges::copy(ids, tokens.begin());
 }
 
-void Shard::read(int64_t offset, std::span<int32_t> tokens) const {
+void Shard::read(int64_t offset, std::span<int32_t> tokens, PageWindow& window) const {
   if (idBytes_ == 1)
-    copy<uint8_t>(offset, tokens);
+    copy<uint8_t>(offset, tokens, window);
   else if (idBytes_ == 2)
-    copy<uint16_t>(offset, tokens);
+    copy<uint16_t>(offset, tokens, window);
   else
-    copy<uint32_t>(offset, tokens);
+    copy<uint32_t>(offset, tokens, window);
 }
 
-Document Shard::document(int64_t index) const {
+Document Shard::document(int64_t index, PageWindow& window) const {
+  window.moveTo(mapping_, documents_.first(index + 1).last(index == 0 ? 1 : 2));
   const int64_t begin = index == 0 ? 0 : documents_[index - 1].end;
   const auto [end, prompt] = documents_[index];
   // Nothing comes before the first token to predict it from.
@@ -164,10 +171,9 @@ Document Shard::document(int64_t index) const {
   return {begin, begin + unlearnt, end};
 }
 
-void Shard::release() const { madvise(mapping_.get(), bytes().size(), MADV_DONTNEED); }
-
 uint64_t Shard::digest(uint64_t seed) const {
-  const auto all = std::as_bytes(bytes());
+  PageWindow window;
+  const auto all = std::as_bytes(window.moveTo(mapping_, bytes()));
   const size_t glance = header_ ? sizeof(*header_) : std::min<size_t>(all.size(), kGlanceTokens);
   return checksumOf(all.last(glance), checksumOf(all.first(glance), seed + all.size()));
 }

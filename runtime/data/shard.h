@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/data/page_window.h"
 #include "runtime/data/token_format.h"
 #include "runtime/file.h"
 
@@ -42,21 +43,21 @@ public:
   void limitTo(int64_t vocabulary);
 
   /// Fills `tokens` with those from `offset` on.
-  void read(int64_t offset, std::span<int32_t> tokens) const;
-  Document document(int64_t index) const;
+  void read(int64_t offset, std::span<int32_t> tokens, PageWindow& window) const;
+  Document document(int64_t index, PageWindow& window) const;
   /// A hash that takes little reading: of all the contents if the header has one, and else of the
   /// size and both ends.
   uint64_t digest(uint64_t seed) const;
-  /// Gives back the pages that reading has brought in. They come again when needed.
-  void release() const;
 
 private:
   Shard(const File& file, std::string name);
 
   std::span<const uint8_t> bytes() const { return {mapping_.get(), mapping_.get_deleter().bytes}; }
+  void parse();
   void parseOwn();
   void parseForeign();
-  template <class Id> void copy(int64_t offset, std::span<int32_t> tokens) const;
+  template <class Id>
+  void copy(int64_t offset, std::span<int32_t> tokens, PageWindow& window) const;
 
   std::string name_;
   Mapping mapping_;

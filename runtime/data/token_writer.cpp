@@ -137,13 +137,16 @@ void checkOutput(const fs::path& output, std::span<const fs::path> inputs) {
 void readTokenFile(const fs::path& path,
                    const std::function<void(std::span<const int32_t>, bool)>& onIds) {
   const Shard shard = Shard::ofTokenFile(path);
+  PageWindow tokenPages;
+  PageWindow documentPages;
   std::vector<int32_t> ids;
   int64_t offset = 0;
   for (int64_t index = 0; index < std::max<int64_t>(shard.documents(), 1); ++index) {
-    const int64_t end = shard.documents() > 0 ? shard.document(index).end : shard.size();
+    const int64_t end =
+        shard.documents() > 0 ? shard.document(index, documentPages).end : shard.size();
     for (; offset < end; offset += std::ssize(ids)) {
       ids.resize(std::min(kPartTokens, end - offset));
-      shard.read(offset, ids);
+      shard.read(offset, ids, tokenPages);
       onIds(ids, offset + std::ssize(ids) == end);
     }
   }

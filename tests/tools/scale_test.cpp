@@ -23,14 +23,16 @@ using LongScale = Scale;
 
 #ifndef INGOT_SANITIZE // ASan holds on to what was freed.
 
+std::string withLength(const std::string& header, std::optional<uint64_t> claimed = {}) {
+  const uint64_t length = claimed.value_or(header.size());
+  return std::string(reinterpret_cast<const char*>(&length), sizeof length) + header;
+}
+
 TEST_F(Scale, AHeaderThatClaimsATerabyteCostsNothing) {
-  const auto withLength = [](uint64_t length, const std::string& rest) {
-    return std::string(reinterpret_cast<const char*>(&length), sizeof length) + rest;
-  };
   const std::string entry =
       R"({"w": {"dtype": "F32", "shape": [274877906944], "data_offsets": [0, 1099511627776]}})";
-  folder.write("long.safetensors", withLength(1024_GiB, "{}"));
-  folder.write("large.safetensors", withLength(entry.size(), entry));
+  folder.write("long.safetensors", withLength("{}", 1024_GiB));
+  folder.write("large.safetensors", withLength(entry));
   compileStep();
   for (const std::string file : {"long.safetensors", "large.safetensors"}) {
     EXPECT_LT(peakOf("ingot-run step.ingot --data random --weights " + file, 2), 100e6);
@@ -56,6 +58,19 @@ TEST_F(LongScale, ACorpusTenTimesTheSizeTakesNoMoreMemory) {
   };
   const std::string line = "The quick brown fox jumps over the lazy dog.";
   EXPECT_LE(peakOn("large.txt", line, 400_MiB), peakOn("small.txt", line, 40_MiB) + 2_MiB);
+}
+
+TEST_F(LongScale, TenTimesTheSamplesTakeNoMoreMemory) {
+  succeed("compile -o step.ingot --model vae-tiny --set image=16");
+  const auto peakOn = [&](int64_t samples) {
+    const int64_t bytes = samples * 16 * 16 * 4;
+    const std::string header = withLength(fmt::format(
+        R"({{"images": {{"dtype": "F32", "shape": [{}, 16, 16, 1], "data_offsets": [0, {}]}}}})",
+        samples, bytes));
+    std::filesystem::resize_file(folder.write("zeros.safetensors", header), header.size() + bytes);
+    return peakOf("ingot-run step.ingot --steps 500 --val-fraction 0 --data zeros.safetensors");
+  };
+  EXPECT_LE(peakOn(400'000), peakOn(40'000) + 2_MiB);
 }
 
 #endif

@@ -117,8 +117,9 @@ TEST_F(LongTextCommands, TenTimesTheCorpusTakesNoMoreMemory) {
         for (int i = 0; i < lines; ++i)
           file << R"({"text": "Line )" << i << " of a corpus.\"}\n";
       }
-      Process process = start(fmt::format(
-          "ingot-run step.ingot --steps 2 --val-fraction 0 --data {0} --out {0}.{1}", name, lines));
+      Process process = start(
+          fmt::format("ingot-run step.ingot --steps 2000 --val-fraction 0 --data {0} --out {0}.{1}",
+                      name, lines));
       EXPECT_EQ(process.wait(), 0);
       peaks.push_back(process.peakResidentBytes());
     }
