@@ -44,6 +44,7 @@ def install_tools(build):
         PATH=f"{tools.resolve()}:{os.environ['PATH']}",
         MANUAL_BUILD=str(build),
         LD_LIBRARY_PATH=str(build / "simulated-gpu"),
+        INGOT_SIM_COMPUTE_CAPABILITY="90",
         SCRATCH=str(Path.cwd()),
         OMPI_ALLOW_RUN_AS_ROOT="1",
         OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
@@ -91,7 +92,7 @@ def run_page(build, page):
     if page.stem == "README":
         shell(f"'{build}/tests/manual/manual-readme'")
     suite = page.stem.title().replace("-", "")
-    shell(f"'{build}/tests/manual/manual-snippets' --gtest_filter='{suite}.*'")
+    shell(f"rm -rf run; '{build}/tests/manual/manual-snippets' --gtest_filter='{suite}.*'")
 
 
 if __name__ == "__main__":
