@@ -34,7 +34,7 @@ def tokens_of(folder: Path) -> torch.Tensor:
     return torch.tensor(ids[: SEQ * WINDOWS + 1])
 
 
-def load(folder: Path) -> Any:  # noqa: ANN401
+def load(folder: Path) -> Any:
     model, report = AutoModelForCausalLM.from_pretrained(
         folder, dtype=torch.float32, output_loading_info=True
     )
@@ -42,7 +42,7 @@ def load(folder: Path) -> Any:  # noqa: ANN401
     return model
 
 
-def loss_of(model: Any, tokens: torch.Tensor) -> torch.Tensor:  # noqa: ANN401
+def loss_of(model: Any, tokens: torch.Tensor) -> torch.Tensor:
     """Over the consecutive windows of the tokens."""
     logits = model(tokens[:-1].view(-1, SEQ), use_cache=False).logits
     return torch.nn.functional.cross_entropy(logits.flatten(0, 1), tokens[1:])
