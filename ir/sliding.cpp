@@ -101,7 +101,7 @@ Term reduceTaps(Builder& b, Reducer reducer, ArrayRef<Value> operands, int64_t a
                 llvm::function_ref<Term(ArrayRef<Term>)> term) {
   Dims shape = commonShape(operands);
   const int64_t first = std::ssize(shape) - 1 - axes;
-  const Dims taps(ArrayRef(shape).slice(first, axes));
+  const Dims taps(ArrayRef<int64_t>(shape).slice(first, axes));
   Value total;
   if (product(taps) > kMostUnrolledTaps) {
     // One axis at a time: no index map runs across two axes of a window.
