@@ -126,8 +126,9 @@ def check_fine_tuning(ingot: Path, folder: Path) -> str:
         theirs = pytorch_losses(folder, session.tokens)
         worst = max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
         found = f"{STEPS} steps from {ours[0]:.3f} to {ours[-1]:.3f}, {worst:.1e} from PyTorch's"
-        assert worst <= STEP_BOUND, f"{found}: {ours} and {theirs}"
-        return f"{found}; exported, {session.compare_export()}"
+        found += f"; exported, {session.compare_export()}"
+        assert worst <= STEP_BOUND, f"{found}; the steps: {ours} and {theirs}"
+        return found
 
 
 def check_lora(ingot: Path, folder: Path) -> str:
