@@ -121,8 +121,9 @@ std::string textOf(mlir::ModuleOp module) {
 mlir::LogicalResult findWrongPass(ArrayRef<Snapshot> snapshots) {
   std::optional<Sample> expected;
   Terms former;
-  for (auto [earlier, later] : llvm::zip(snapshots, snapshots.drop_front())) {
-    mlir::ModuleOp before = *earlier.module;
+  for (size_t i = 1; i < snapshots.size(); ++i) {
+    const Snapshot& later = snapshots[i];
+    mlir::ModuleOp before = *snapshots[i - 1].module;
     mlir::ModuleOp after = *later.module;
     if (textOf(before) == textOf(after))
       continue;
