@@ -24,6 +24,10 @@ ingot_test(runtime-tests
   LIBRARIES Ingot::runtime Threads::Threads nlohmann_json::nlohmann_json)
 add_dependencies(runtime-tests toy-kernels)
 target_compile_definitions(runtime-tests PRIVATE INGOT_TOY_KERNELS="$<TARGET_FILE:toy-kernels>")
+# TSan's `operator new` would clash with the heap counter's. It still sees the malloc underneath.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  target_link_options(runtime-tests PRIVATE -fno-sanitize-link-c++-runtime)
+endif()
 
 if(INGOT_HAS_CUDA)
   add_subdirectory(cuda)
