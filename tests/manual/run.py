@@ -50,7 +50,6 @@ def install_tools(build):
         OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
         OMPI_MCA_rmaps_base_oversubscribe="1",
         OMPI_MCA_btl="self,vader",
-        OMPI_MCA_mca_base_env_list="LSAN_OPTIONS=detect_leaks=0",  # Open MPI leaks.
     )
 
 

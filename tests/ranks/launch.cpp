@@ -38,8 +38,6 @@ std::vector<std::string> launcher(int ranks, const std::string& folder) {
   // Launchers that start at the same moment race to make a shared folder.
   set("orte_tmpdir_base", folder);
   set("odls_base_sigkill_timeout", "0");
-  // Open MPI leaks, from plug-ins that are unloaded before a suppression could name them.
-  words.insert(words.end(), {"-x", "LSAN_OPTIONS=detect_leaks=0"});
   return words;
 }
 

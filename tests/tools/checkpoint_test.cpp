@@ -180,7 +180,9 @@ TEST_F(LongCheckpoints, ResidentMemoryFollowsThePlanOnGpt2) {
         start("ingot-run step.ingot --data random --out run --resume --keep 1 --steps " + steps);
     ASSERT_EQ(process.wait(), 0) << folder.read(".started.err");
     fmt::print("planned {:.0f} bytes, resident {}\n", plan, process.peakResidentBytes());
+#ifndef INGOT_SANITIZE // ASan takes memory of its own.
     EXPECT_NEAR(static_cast<double>(process.peakResidentBytes()), plan, (0.05 * plan) + 64_MiB);
+#endif
   }
 }
 

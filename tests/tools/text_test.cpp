@@ -123,8 +123,10 @@ TEST_F(LongTextCommands, TenTimesTheCorpusTakesNoMoreMemory) {
       EXPECT_EQ(process.wait(), 0);
       peaks.push_back(process.peakResidentBytes());
     }
+#ifndef INGOT_SANITIZE // ASan holds on to what was freed.
     // The larger has over 40 MB of tokens.
     EXPECT_LT(peaks[1], peaks[0] + 4'000'000) << name;
+#endif
   }
 }
 
