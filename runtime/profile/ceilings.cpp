@@ -10,6 +10,10 @@
 
 #include <ingot/machine.h>
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -27,8 +31,17 @@ constexpr int kArithmeticTrials = 20;
 constexpr uint64_t kCopyBytes = 512_MiB;
 constexpr int kCopyTrials = 8;
 
-/// Returns its flops. The chains cover the latency of every unit, and stay in registers.
-template <class Vector, int Chains> [[gnu::always_inline]] inline int64_t multiplyAdd() {
+/// Arithmetic on registers alone, which returns its flops.
+using Arithmetic = int64_t (*)();
+
+template <class Vector> struct MultiplyAdd {
+  static constexpr int kFlopsPerLane = 2;
+  static void apply(Vector& chain, const Vector& operand) { chain = (chain * operand) + operand; }
+};
+
+/// The chains cover the latency of every unit, and stay in registers.
+template <class Vector, int Chains, class Instruction = MultiplyAdd<Vector>>
+[[gnu::always_inline]] inline int64_t repeat() {
   // Volatile operands and results keep the optimiser from folding or merging the chains.
   volatile float opaque = 0.5F;
   const Vector half = Vector{} + opaque;
@@ -39,13 +52,14 @@ template <class Vector, int Chains> [[gnu::always_inline]] inline int64_t multip
   for (int i = 0; i < kIterations; ++i) {
 #pragma GCC unroll 32
     for (Vector& chain : chains)
-      chain = (chain * half) + half;
+      Instruction::apply(chain, half);
   }
 #pragma GCC unroll 32
   for (const Vector& chain : chains) {
     [[maybe_unused]] const volatile Vector result = chain;
   }
-  return int64_t{2} * kIterations * Chains * (sizeof(Vector) / sizeof(float));
+  return int64_t{Instruction::kFlopsPerLane} * kIterations * Chains *
+         (sizeof(Vector) / sizeof(float));
 }
 
 #if defined(__x86_64__)
@@ -53,19 +67,32 @@ template <class Vector, int Chains> [[gnu::always_inline]] inline int64_t multip
 using Floats8 [[gnu::vector_size(32)]] = float;
 using Floats16 [[gnu::vector_size(64)]] = float;
 
-[[gnu::target("avx2,fma")]] int64_t multiplyAddAvx2() { return multiplyAdd<Floats8, 12>(); }
-[[gnu::target("avx512f")]] int64_t multiplyAddAvx512() { return multiplyAdd<Floats16, 24>(); }
+/// `vdpbf16ps` adds two products to each lane.
+struct DotProduct {
+  static constexpr int kFlopsPerLane = 4;
+  [[gnu::target("avx512bf16")]] static void apply(Floats16& chain, const Floats16& operand) {
+    const auto pairs = reinterpret_cast<__m512bh>(operand);
+    chain = _mm512_dpbf16_ps(chain, pairs, pairs);
+  }
+};
+
+[[gnu::target("avx2,fma")]] int64_t multiplyAddAvx2() { return repeat<Floats8, 12>(); }
+[[gnu::target("avx512f")]] int64_t multiplyAddAvx512() { return repeat<Floats16, 24>(); }
+[[gnu::target("avx512bf16")]] int64_t dotProducts() { return repeat<Floats16, 24, DotProduct>(); }
 
 /// Every program needs AVX2 at least.
-int64_t multiplyAddWidest() {
-  return __builtin_cpu_supports("avx512f") ? multiplyAddAvx512() : multiplyAddAvx2();
+Arithmetic widestF32() {
+  return __builtin_cpu_supports("avx512f") ? multiplyAddAvx512 : multiplyAddAvx2;
 }
+
+Arithmetic widestBf16() { return __builtin_cpu_supports("avx512bf16") ? dotProducts : nullptr; }
 
 #else
 
 using Floats4 [[gnu::vector_size(16)]] = float;
 
-int64_t multiplyAddWidest() { return multiplyAdd<Floats4, 24>(); }
+Arithmetic widestF32() { return repeat<Floats4, 24>; }
+Arithmetic widestBf16() { return nullptr; }
 
 #endif
 
@@ -95,9 +122,22 @@ private:
   std::function<void(uint32_t)> work_;
 };
 
-double measureGflops(Race& race, int threads) {
-  const auto flops = static_cast<double>(threads * multiplyAddWidest());
-  return flops / race.bestNanoseconds(kArithmeticTrials, [](uint32_t) { multiplyAddWidest(); });
+/// 0 for arithmetic that this CPU lacks.
+double measureGflops(Race& race, int threads, Arithmetic arithmetic) {
+  if (!arithmetic)
+    return 0;
+  const auto flops = static_cast<double>(threads * arithmetic());
+  return flops / race.bestNanoseconds(kArithmeticTrials, [&](uint32_t) { arithmetic(); });
+}
+
+bool usesBf16(const format::Program& program) {
+  for (const format::Module* module : items(program.modules())) {
+    for (const flatbuffers::String* feature : items(module->features())) {
+      if (text(feature) == "avx512bf16")
+        return true;
+    }
+  }
+  return false;
 }
 
 /// Counts the bytes read and the bytes written, as STREAM does.
@@ -126,10 +166,13 @@ Ceilings ceilingsFor(const format::Program& program, int threads, const World& w
     return {1e3 * (isHalf ? peaks->halfRate : peaks->floatRate), peaks->bandwidth,
             std::string(peaks->name)};
   }
-  Ceilings ceilings;
+  Ceilings ceilings = {.usesBf16 = usesBf16(program)};
   world.together([&] {
     Race race(threads);
-    ceilings = {measureGflops(race, threads), measureCopy(race, threads, world.neighbours().count)};
+    ceilings.bf16Gflops = measureGflops(race, threads, widestBf16());
+    ceilings.gflops =
+        ceilings.usesBf16 ? ceilings.bf16Gflops : measureGflops(race, threads, widestF32());
+    ceilings.gigabytesPerSecond = measureCopy(race, threads, world.neighbours().count);
   });
   return ceilings;
 }

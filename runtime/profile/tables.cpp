@@ -78,6 +78,7 @@ private:
     const auto share = [&](double part) {
       return fmt::format("{} ms ({})", time(part), percent(part, own().step));
     };
+    const std::string_view arithmetic = ceilings.usesBf16 ? "bf16 dot products" : "multiply-adds";
     const Cells rates = ratesOf(profile_.total, own().step);
     return fmt::format(
         "Profile: the mean of {} step{} on {}\n"
@@ -96,7 +97,7 @@ private:
         isOnGpu ? "between kernels" : "threads waiting at barriers",
         own().transfers > 0 ? fmt::format("  transfers {}\n", share(own().transfers)) : "",
         share(own().outside), ceilings.gflops, ceilings.gigabytesPerSecond,
-        ceilings.dataSheet.empty() ? "measured by multiply-adds and by a copy"
+        ceilings.dataSheet.empty() ? fmt::format("measured by {} and by a copy", arithmetic)
                                    : "from the data sheet of the " + ceilings.dataSheet);
   }
 

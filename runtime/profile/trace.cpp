@@ -61,12 +61,12 @@ template <class Item> std::string list(const std::vector<Item>& items) {
 
 std::string tablesOf(const Profile& profile) {
   return fmt::format(R"({{"version":1,"steps":{},"device":{},"threads":{},"ceiling_gflops":{},)"
-                     R"("ceiling_gb_per_s":{},"data_sheet":{},{},)"
+                     R"("ceiling_bf16_gflops":{},"ceiling_gb_per_s":{},"data_sheet":{},{},)"
                      R"("ranks":{},"kinds":{},"kernels":{},"layers":{}}})",
                      profile.steps, dump(profile.device), profile.threads, profile.ceilings.gflops,
-                     profile.ceilings.gigabytesPerSecond, dump(profile.ceilings.dataSheet),
-                     members(profile.total), list(profile.ranks), list(profile.kinds),
-                     list(profile.kernels), list(profile.layers));
+                     profile.ceilings.bf16Gflops, profile.ceilings.gigabytesPerSecond,
+                     dump(profile.ceilings.dataSheet), members(profile.total), list(profile.ranks),
+                     list(profile.kinds), list(profile.kernels), list(profile.layers));
 }
 
 std::string labelOf(const Profile& profile, int call) {

@@ -68,12 +68,16 @@ struct LayerProfile {
 
 /// What the device can do at best.
 struct Ceilings {
-  /// On a CPU, f32 multiply-adds from registers.
+  /// That of the program's products. On a CPU, multiply-adds from registers: `bf16Gflops` if
+  /// `usesBf16`, and otherwise in f32.
   double gflops = 0;
   /// On a CPU, what a copy that misses every cache reads and writes.
   double gigabytesPerSecond = 0;
   /// Empty if they were measured. Otherwise the GPU whose data sheet gives them.
   std::string dataSheet = {};
+  /// The rate of a CPU's bf16 dot products, or 0 if it has none, and whether the program uses them.
+  double bf16Gflops = 0;
+  bool usesBf16 = false;
 };
 
 /// A rank's mean step, in milliseconds.
