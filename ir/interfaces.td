@@ -51,6 +51,7 @@ def Collective : OpInterface<"Collective"> {
 }
 
 def Pointwise : NativeOpTrait<"Pointwise"> { let cppNamespace = "::ingot::ir"; }
+def Exact : NativeOpTrait<"Exact"> { let cppNamespace = "::ingot::ir"; }
 
 // `overrides` lists the methods with a default that the op defines itself.
 class Ingot_Primitive<string mnemonic, string precision, list<Trait> traits = [],

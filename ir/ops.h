@@ -82,6 +82,10 @@ struct RankGroup {
 /// Each element of the result depends on the operands' elements at the same position alone.
 template <class Op> class Pointwise : public mlir::OpTrait::TraitBase<Op, Pointwise> {};
 
+/// The op's definition fixes every bit of its result, so all back ends agree and offload may run it
+/// on the host. An op that a back end approximates, or sums in an order of its own, is not exact.
+template <class Op> class Exact : public mlir::OpTrait::TraitBase<Op, Exact> {};
+
 inline mlir::RankedTensorType typeOf(Value value) {
   return mlir::cast<mlir::RankedTensorType>(value.getType());
 }

@@ -26,6 +26,7 @@ add_library(ingot-runtime STATIC
   cpu/collectives.cpp
   cpu/command_list.cpp
   cpu/device.cpp
+  cpu/float_mode.cpp
   cpu/launches.cpp
   cpu/library.cpp
   cpu/thread_pool.cpp

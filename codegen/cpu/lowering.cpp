@@ -72,6 +72,7 @@ llvm::Error optimize(llvm::Module& module, llvm::TargetMachine& machine, const T
     if (function.isDeclaration())
       continue;
     function.setDoesNotThrow();
+    function.addFnAttr("denormal-fp-math", "preserve-sign,preserve-sign");
     function.addFnAttr("tune-cpu", target.arch);
     function.addFnAttr("prefer-vector-width", std::to_string(target.lanes * 32));
   }

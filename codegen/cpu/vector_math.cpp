@@ -123,10 +123,11 @@ Val widenBf16(Val bits) {
 Val narrowToBf16(Val x) {
   Emitter& e = x.emitter();
   const Val bits = bitcast(x, e.getI32Type());
-  // To nearest, ties to even. A NaN's carry could reach its sign, so it only gets its quiet bit.
+  // To nearest, ties to even. The carry could reach a NaN's sign, or make a subnormal normal:
+  // doubling makes the one quiet and the other zero.
   const Val rounded = bits + (((bits >> 16) & 1) + 0x7FFF);
-  const Val quiet = bits | 0x400000;
-  return resize(select(isNan(x), quiet, rounded) >> 16, e.getI16Type());
+  const Val isSpecial = e.emit<arith::CmpFOp>(arith::CmpFPredicate::UEQ, x, Num(0).like(x));
+  return resize(select(isSpecial, bitcast(x + x, e.getI32Type()), rounded) >> 16, e.getI16Type());
 }
 
 } // namespace ingot::codegen::cpu

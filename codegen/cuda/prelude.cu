@@ -20,6 +20,8 @@ __device__ inline float widen(f16 x) {
 template <class T> __device__ T narrow(float x);
 template <> __device__ inline float narrow<float>(float x) { return x; }
 template <> __device__ inline bf16 narrow<bf16>(float x) {
+  // The conversion has no .ftz of its own, and could round a subnormal up to a normal number.
+  asm("mul.rn.ftz.f32 %0, %1, 0f3F800000;" : "=f"(x) : "f"(x));
   bf16 rounded;
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(rounded.bits) : "f"(x));
   return rounded;

@@ -2,6 +2,8 @@
 
 #include <ingot/ops.h>
 
+#include <array>
+
 namespace ingot {
 
 using detail::OpSite;
@@ -72,6 +74,18 @@ Tensor operator*(const Operand& a, const Operand& b) {
 }
 Tensor operator/(const Operand& a, const Operand& b) {
   return binary<ir::DivOp>("divide", a, b, kReal);
+}
+Tensor fma(const Operand& a, const Operand& b, const Operand& c) {
+  OpSite site(a.here, {a.tensor, b.tensor, c.tensor});
+  const mlir::Value addend = c.isNumber ? site.constant({}, f32, c.number)
+                                        : site.use(c.tensor, "the addend of fma", kReal);
+  const auto [lhs, rhs] = unify(site, "apply fma to", a, b, kReal);
+  ir::Builder& builder = site.builder();
+  const ir::Dims shape = site.commonShape("add", ir::shapeOf(lhs), ir::shapeOf(addend));
+  const auto wide = llvm::map_to_vector(std::array{lhs, rhs, addend}, [&](mlir::Value x) {
+    return mlir::Value(builder.broadcast(x, shape));
+  });
+  return site.finish(builder.apply<ir::FmaOp>(wide[0], wide[1], wide[2]));
 }
 Tensor operator&(const Operand& a, const Operand& b) {
   return binary<ir::AndOp>("apply & to", a, b, kBooleans);

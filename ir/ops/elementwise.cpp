@@ -1,6 +1,7 @@
 #include "ir/builder.h"
 #include "ir/interpreter/interpreter.h"
 
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -10,6 +11,17 @@ namespace {
 /// The product of two i32 can be too long for a double.
 double wrappedProduct(double a, double b) {
   return static_cast<int32_t>(static_cast<int64_t>(a) * static_cast<int64_t>(b));
+}
+
+/// a b + c for floats, rounded to odd, so that rounding it again to f32 is as rounding once.
+double fusedSum(double a, double b, double c) {
+  const double product = a * b;
+  const double sum = product + c;
+  const double part = sum - product;
+  const double lost = (product - (sum - part)) + (c - part);
+  if (!std::isfinite(sum) || lost == 0 || std::bit_cast<uint64_t>(sum) % 2 == 1)
+    return sum;
+  return std::nextafter(sum, std::copysign(HUGE_VAL, lost));
 }
 
 bool holds(Comparison comparison, double a, double b) {

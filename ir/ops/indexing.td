@@ -8,7 +8,8 @@ class Ingot_IndexingOp<string mnemonic, string precision, list<Trait> traits = [
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }
 
-def GatherOp : Ingot_IndexingOp<"gather", "lookup", [AllElementTypesMatch<["table", "result"]>]> {
+def GatherOp : Ingot_IndexingOp<"gather", "lookup",
+    [Exact, AllElementTypesMatch<["table", "result"]>]> {
   let summary = "Rows of table [N, D] by indices [M] -> [M, D]; an index is clamped into range";
   let arguments = (ins IngotTensor:$table, IntTensor:$indices);
   let results = (outs IngotTensor:$result);

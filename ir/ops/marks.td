@@ -4,7 +4,7 @@ include "ir/interfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 
 class Identity<string mnemonic, string text, string precision, list<string> overrides = []>
-    : Ingot_ElementwiseOp<mnemonic, text, "x[0]", [SameOperandsAndResultType], precision,
+    : Ingot_ElementwiseOp<mnemonic, text, "x[0]", [Exact, SameOperandsAndResultType], precision,
                           overrides> {
   let arguments = (ins IngotTensor:$x);
   let results = (outs IngotTensor:$result);

@@ -3,7 +3,7 @@
 include "ir/interfaces.td"
 
 class Ingot_View<string mnemonic> : Ingot_Primitive<mnemonic, "movement",
-    [SameOperandsAndResultElementType, DeclareOpInterfaceMethods<View>]> {
+    [Exact, SameOperandsAndResultElementType, DeclareOpInterfaceMethods<View>]> {
   let results = (outs IngotTensor:$result);
   let hasVerifier = 1;
   string types = "attr-dict `:` type($x) `->` type($result)";
@@ -32,7 +32,7 @@ def SliceOp : Ingot_View<"slice"> {
   let assemblyFormat = "$x `axis` $axis `from` $start " # types;
 }
 
-def ConcatOp : Ingot_Primitive<"concat", "movement", [SameOperandsAndResultElementType]> {
+def ConcatOp : Ingot_Primitive<"concat", "movement", [Exact, SameOperandsAndResultElementType]> {
   let summary = "Joins pieces along one axis";
   let description = [{
     Padding is a concat with constants. No kernel runs for a concat: the kernels that make the

@@ -18,7 +18,7 @@ def IotaOp : Ingot_Primitive<"iota", "arithmetic"> {
   let hasVerifier = 1;
 }
 
-def RandomOp : Ingot_Primitive<"random", "arithmetic"> {
+def RandomOp : Ingot_Primitive<"random", "arithmetic", [Exact]> {
   let summary = "Uniform in [0, 1), from a counter";
   let description = [{
     With T(key, counter) for Threefry-2x32 of 20 rounds, the op's key is

@@ -8,12 +8,9 @@
 namespace ingot::passes {
 namespace {
 
+/// An update's reductions have the CPU's order on every device.
 bool hasTheSameBitsAnywhere(Operation* op, bool isUpdate) {
-  // Each back end has its own approximations of these.
-  if (mlir::isa<ExpOp, LogOp, TanhOp, ErfOp, SinOp, CosOp>(op))
-    return false;
-  return op->hasTrait<Pointwise>() || mlir::isa<View, ConcatOp, GatherOp, RandomOp>(op) ||
-         (isUpdate && mlir::isa<ReduceOp>(op));
+  return op->hasTrait<Exact>() || (isUpdate && mlir::isa<ReduceOp>(op));
 }
 
 /// Scalars are worked out on the device, once for all the clusters that need them.

@@ -1,5 +1,6 @@
 #include "runtime/cpu/collectives.h"
 
+#include "runtime/cpu/float_mode.h"
 #include "runtime/program/reader.h"
 #include "runtime/ranks/combine.h"
 
@@ -114,6 +115,7 @@ private:
 };
 
 void run(const Exchange& exchange, std::span<const Round::Fold> folds) {
+  const KernelFloatMode mode;
   for (const auto& [to, operands] : folds) {
     if (operands.size() == 1)
       std::copy_n(operands[0], to.size(), to.data());

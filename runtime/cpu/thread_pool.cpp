@@ -1,12 +1,13 @@
 #include "runtime/cpu/thread_pool.h"
 
+#include "runtime/cpu/float_mode.h"
+
 #include <ingot/error.h>
 #include <ingot/machine.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cfenv>
 #include <chrono>
 #include <climits>
 #include <string>
@@ -36,22 +37,6 @@ void relax() {
 void futex(std::atomic<uint32_t>& word, int operation, uint32_t value) {
   syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
 }
-
-/// Rounding to nearest, subnormals kept and no traps, whatever the host program has chosen:
-/// otherwise a result would depend on the thread that computed it.
-class DefaultFloatEnvironment {
-public:
-  DefaultFloatEnvironment() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
-  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
-  ~DefaultFloatEnvironment() { std::fesetenv(&saved_); }
-
-private:
-  std::fenv_t saved_ = {};
-};
 
 } // namespace
 
@@ -92,7 +77,7 @@ void ThreadPool::stop() {
 }
 
 void ThreadPool::run(Job& job) {
-  const DefaultFloatEnvironment environment;
+  const KernelFloatMode mode;
   job_ = &job;
   running_ = true;
   start(0, 0);
@@ -106,7 +91,7 @@ void ThreadPool::run(Job& job) {
 }
 
 void ThreadPool::serve(int thread) {
-  const DefaultFloatEnvironment environment;
+  const KernelFloatMode mode;
   while (true) {
     const uint32_t seen = news_;
     if (stopping_)

@@ -33,8 +33,8 @@ public:
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  /// Returns when the last launch is done. Tasks see the default floating-point environment on
-  /// every thread. Allocates nothing.
+  /// Returns when the last launch is done. Tasks run in `KernelFloatMode` on every thread, and the
+  /// caller gets its own mode back. Allocates nothing.
   void run(Job& job);
 
 private:

@@ -1,7 +1,9 @@
+#include "runtime/cpu/float_mode.h"
 #include "runtime/cpu/thread_pool.h"
 
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <cfenv>
 #include <chrono>
 #include <ctime>
@@ -117,20 +119,31 @@ TEST(ThreadPool, TasksRoundToNearestWhateverTheCallerChose) {
   EXPECT_EQ(modes, std::vector(2, FE_TONEAREST));
 }
 
-#if defined(__x86_64__)
-TEST(ThreadPool, TasksKeepSubnormalsWhateverTheCallerChose) {
-  constexpr unsigned kFlushToZero = 0x8040;
-  const unsigned original = __builtin_ia32_stmxcsr();
-  __builtin_ia32_ldmxcsr(original | kFlushToZero);
-  ThreadPool pool(1);
-  volatile float value = 0x1p-126F;
-  run(pool, {1}, [&](size_t, uint32_t, int) { value = value / 2; });
-  const unsigned restored = __builtin_ia32_stmxcsr();
-  __builtin_ia32_ldmxcsr(original);
-  EXPECT_EQ(value, 0x1p-127F);
-  EXPECT_EQ(restored & kFlushToZero, kFlushToZero);
+/// Whether this thread's arithmetic flushes a subnormal result, and a subnormal operand.
+std::pair<bool, bool> flushes() {
+  const volatile float least = 0x1p-126F;
+  const volatile float subnormal = 0x1p-127F;
+  const volatile float halved = least / 2;
+  const volatile float doubled = subnormal * 2;
+  return {std::bit_cast<uint32_t>(float{halved}) == 0, doubled == 0};
 }
-#endif
+
+TEST(ThreadPool, TasksFlushSubnormalsAndTheCallerKeepsItsMode) {
+  ThreadPool pool(2);
+  std::atomic<int> arrived = 0;
+  std::vector<std::pair<bool, bool>> modes(2);
+  run(pool, {2}, [&](size_t, uint32_t, int thread) {
+    modes[thread] = flushes();
+    ++arrived;
+    waitUntil([&] { return arrived == 2; });
+  });
+  EXPECT_EQ(modes, std::vector(2, std::pair(true, true)));
+  EXPECT_EQ(flushes(), std::pair(false, false));
+
+  const KernelFloatMode flushing;
+  run(pool, {2}, [](size_t, uint32_t, int) {});
+  EXPECT_EQ(flushes(), std::pair(true, true));
+}
 
 } // namespace
 } // namespace ingot::cpu

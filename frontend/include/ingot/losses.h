@@ -1,7 +1,8 @@
 // Losses. Each is a mean over the targets of a whole step, however they fall into micro-batches.
 //
 // `weights` are f32, or a boolean mask, over the leading axes: [batch] weighs whole samples. A
-// weight of zero takes a target out of the mean, which is how a last partial batch is padded.
+// weight of zero takes a target out of the mean, even if its loss is infinite or NaN. That is how a
+// last partial batch is padded.
 #pragma once
 
 #include <ingot/ops.h>

@@ -19,6 +19,8 @@ Tensor operator*(const Operand& a, const Operand& b);
 /// For f32 only.
 Tensor operator/(const Operand& a, const Operand& b);
 Tensor operator-(const Operand& x);
+/// a * b + c for f32, rounded once. Written with the operators, it always rounds twice.
+Tensor fma(const Operand& a, const Operand& b, const Operand& c);
 /// A NaN on either side gives NaN. A tie splits the gradient evenly.
 Tensor maximum(const Operand& a, const Operand& b);
 Tensor minimum(const Operand& a, const Operand& b);
