@@ -9,8 +9,12 @@ namespace {
 constexpr int64_t kMostUnrolledTaps = 64;
 
 Term combine(Builder& b, Reducer reducer, Value first, Value second) {
-  if (reducer == Reducer::sum)
+  if (reducer == Reducer::sum) {
+    // Products add up as a matmul's do.
+    if (auto product = second.getDefiningOp<MulOp>())
+      return b.apply<FmaOp>(product.getLhs(), product.getRhs(), first);
     return b(first) + second;
+  }
   return reducer == Reducer::max ? b.apply<MaxOp>(first, second) : b.apply<MinOp>(first, second);
 }
 

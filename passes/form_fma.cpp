@@ -1,18 +1,28 @@
-// Contracts each multiplication that only one addition or subtraction uses into it. No later pass
-// and no back end contracts anything, so what is fused or recomputed cannot change a rounding.
+// Contracts a multiplication by a power of two into the one addition or subtraction that uses it.
+// Such a product is exact, short of overflow and underflow. Any other keeps its rounding: without
+// it, `a * a - b * b` would not be 0 for equal a and b. No later pass and no back end contracts
+// anything, so what is fused or recomputed cannot change a rounding.
 //
-//   %p = ingot.mul %a, %b
-//   %y = ingot.add %p, %c   =>   %y = ingot.fma %a, %b, %c
+//   %p = ingot.mul %a, %half
+//   %y = ingot.add %p, %c      =>   %y = ingot.fma %a, %half, %c
 
 #include "passes/passes.h"
+
+#include <cmath>
 
 namespace ingot::passes {
 namespace {
 
+bool isPowerOfTwo(Value factor) {
+  int exponent = 0;
+  return std::abs(std::frexp(splatOf(factor).value_or(0), &exponent)) == 0.5;
+}
+
 void contract(Operation* sum) {
   for (unsigned side : {0, 1}) {
     auto product = sum->getOperand(side).getDefiningOp<MulOp>();
-    if (!product || !product->hasOneUse() || !isFloat(product))
+    if (!product || !product->hasOneUse() || !isFloat(product) ||
+        llvm::none_of(product->getOperands(), isPowerOfTwo))
       continue;
     Builder b = Builder::before(sum);
     Term factor = b(product.getLhs());

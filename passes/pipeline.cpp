@@ -46,7 +46,7 @@ constexpr std::array kPipeline = {
     Stage{"loss-scaling", lossScaling, "Adjust the dynamic loss scale"},
     Stage{"split-reductions", splitReductions, "Reduce one axis at a time, long ones in blocks"},
     kSimplify,
-    Stage{kLastArithmeticPass, formFma, "Contract multiplications into additions"},
+    Stage{kLastArithmeticPass, formFma, "Contract exact multiplications into additions"},
 
     // The plan. Nothing from here on changes a bit of any result. No simplify may follow recompute:
     // it would merge the copies again. Under a budget, choose-plan tries all that follows it on

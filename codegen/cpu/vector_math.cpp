@@ -5,7 +5,9 @@
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Math/IR/Math.h>
 
+#include <array>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 namespace ingot::codegen::cpu {
@@ -29,17 +31,26 @@ Val polynomial(Val x, int terms, llvm::function_ref<double(int)> coefficient) {
 
 double factorial(int n) { return std::tgamma(n + 1); }
 
-/// sin(x + quarterTurns pi / 2). Whole quarter turns come off in f64, which is exact enough for
-/// angles up to 2^28; rotary positions reach the millions.
+/// 1 / (2 pi) in parts. All but the last have 28 bits, so their products with an f32 fit an f64.
+constexpr std::array kTurnsPerRadian = {0x1.45f306cp-3, 0x1.c9c882ap-31,  0x1.4fe13a8p-61,
+                                        0x1.f47d4dp-88, 0x1.bb81b6cp-115, 0x1.4acc9e21c821p-145};
+
+/// sin(x + quarterTurns pi / 2). Whole turns come off after each part of the angle, which keeps the
+/// fraction of a turn accurate for every f32.
 Val sine(Val x, int quarterTurns) {
   Emitter& e = x.emitter();
-  constexpr double kRounder = 0x1.8p52; // Adding it leaves the nearest integer in the low bits.
   const Val wide = e.emit<arith::ExtFOp>(x.typeWith(e.getF64Type()), x, nullptr);
-  const Val shifted = fma(wide, 2 * std::numbers::inv_pi, kRounder);
-  const Val rest = fma(shifted - kRounder, -std::numbers::pi / 2, wide);
+  Val turns = Num(0).like(wide);
+  for (const double part : kTurnsPerRadian) {
+    turns = fma(wide, part, turns);
+    turns = turns - e.emit<math::RoundEvenOp>(turns);
+  }
+  constexpr double kRounder = 0x1.8p52; // Adding it leaves the nearest integer in the low bits.
+  const Val shifted = fma(turns, 4, kRounder);
+  const Val rest = fma(turns, 4, -(shifted - kRounder)) * (std::numbers::pi / 2);
   const Val quarter = resize(bitcast(shifted, e.getI64Type()), e.getI32Type()) + quarterTurns;
 
-  const Val r = atLeast(atMost(e.emit<arith::TruncFOp>(x.type(), rest), 1), -1);
+  const Val r = e.emit<arith::TruncFOp>(x.type(), rest);
   const Val square = r * r;
   auto alternating = [](int i, int first) {
     return (i % 2 == 0 ? 1 : -1) / factorial(2 * i + first);
@@ -83,17 +94,22 @@ Val vectorize(KernelBuilder& k, mlir::Operation* op, llvm::ArrayRef<Val> operand
   return {k, copy->getResult(0)};
 }
 
-// e^x = 2^(n-1) 2 e^r, with n the integer nearest to x / ln 2. Halving the power lets its exponent
-// field cover both ends: 0 gives zero, and the greatest n overflows only in the last product.
+// e^x = 2^n e^r, with n the integer nearest to x / ln 2, from -127 to 128. As an exponent field the
+// least gives zero. The greatest would give infinity, though e^r may be below 1, so the largest f32
+// stands in for 2^128.
 Val exp(Val x) {
   Emitter& e = x.emitter();
-  constexpr double kRounder = 0x1.8p23 + 126; // Adding it leaves n + 126 in the low bits.
-  x = atMost(atLeast(x, -87.4), 89);
+  constexpr double kRounder = 0x1.8p23 + 127; // Adding it leaves n + 127 in the low bits.
+  // A minimax fit for |r| <= ln 2 / 2, with a relative error of 3.1e-9.
+  constexpr std::array kSeries = {1.0,          1.0,           0.499999934,  0.166665201,
+                                  0.0416683942, 0.00836878044, 0.00138144666};
+  x = atMost(atLeast(x, -88), 89);
   const Val shifted = fma(x, std::numbers::log2e, kRounder);
   const Val n = shifted - kRounder;
   const Val r = fma(n, -kLn2Low, fma(n, -kLn2High, x));
   const Val power = bitcast(bitcast(shifted, e.getI32Type()) << 23, e.getF32Type());
-  return polynomial(r, 8, [](int i) { return 2 / factorial(i); }) * power;
+  return polynomial(r, kSeries.size(), [&](int i) { return kSeries.at(i); }) *
+         atMost(power, std::numeric_limits<float>::max());
 }
 
 // log x = n ln 2 + 2 atanh((m - 1) / (m + 1)), with x = 2^n m and m within a factor sqrt 2 of 1.
@@ -101,11 +117,9 @@ Val log(Val x) {
   Emitter& e = x.emitter();
   constexpr int kSqrtHalf = 0x3F3504F3;
   constexpr int kMantissa = 0x007FFFFF;
-  const Val subnormal = x < 0x1p-126;
-  const Val bits = bitcast(select(subnormal, x * 0x1p23, x), e.getI32Type()) - kSqrtHalf;
+  const Val bits = bitcast(x, e.getI32Type()) - kSqrtHalf;
   const Val m = bitcast((bits & kMantissa) + kSqrtHalf, e.getF32Type());
-  const Val exponent = convert(bits & ~kMantissa, e.getF32Type()) * 0x1p-23;
-  const Val n = select(subnormal, exponent - 23, exponent);
+  const Val n = convert(bits & ~kMantissa, e.getF32Type()) * 0x1p-23;
 
   const Val below = m - 1;
   const Val s = below / (m + 1);

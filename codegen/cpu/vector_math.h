@@ -9,8 +9,7 @@ namespace ingot::codegen::cpu {
 /// `op`, an arith or math op on scalars, applied to vectors.
 Val vectorize(KernelBuilder& k, mlir::Operation* op, llvm::ArrayRef<Val> operands);
 
-/// Within 2 units in the last place. Results below 2^-125 are zero, which keeps the slow subnormal
-/// numbers out of softmax.
+/// Within 2 units in the last place, for every normal result.
 Val exp(Val x);
 Val log(Val x);
 

@@ -57,7 +57,7 @@ llvm::Expected<Binary> compileSource(const std::string& source, const std::strin
   // the driver, and skip the assembler's report. A minimal language, without textures and the
   // runtime's types, compiles a little sooner to the same code.
   const std::string arch = "--gpu-architecture=" + target.arch;
-  const std::array options = {arch.c_str(), "--std=c++17", "--fmad=false", "--ftz=true",
+  const std::array options = {arch.c_str(), "--std=c++17", "--fmad=false",      "--ftz=true",
                               "--no-cache", "--minimal",   "--ptxas-options=-v"};
   result = nvrtc->compileProgram(program, options.size(), options.data());
   const nvrtcResult logged = fetch(program, nvrtc->getProgramLogSize, nvrtc->getProgramLog, log);

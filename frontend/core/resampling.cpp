@@ -123,6 +123,15 @@ Value triangle(const Stencil& /*stencil*/, const ir::Slide& slide, Term element,
   return real(unit - distance) * (1.0 / static_cast<double>(unit));
 }
 
+/// The first factor times the weights that follow it. A weight of zero cancels even infinity.
+Term weighted(llvm::ArrayRef<Term> factors) {
+  if (factors.size() == 1)
+    return factors.front();
+  ir::Builder& b = factors.front().builder();
+  const Value weight = ir::productOf(factors.drop_front());
+  return b.onlyWhere(b.compare(ir::Comparison::ne, weight, 0.0), factors.front()) * weight;
+}
+
 /// The linear map that `forward` makes of x, with the one that `backward` makes as its derivative.
 Tensor resample(SpatialSite& site, const Tensor& x, llvm::ArrayRef<ir::Slide> slides, Weight weight,
                 const Stencil& forward, const Stencil& backward, Here here) {
@@ -136,7 +145,7 @@ Tensor resample(SpatialSite& site, const Tensor& x, llvm::ArrayRef<ir::Slide> sl
       if (const Value factor = weight(stencil, slides[axis], element, window))
         factors.push_back(factor);
     }
-    return site.finish(stencil.reduce(ir::Reducer::sum, factors));
+    return site.finish(stencil.reduce(ir::Reducer::sum, factors, weighted));
   };
   return withDerivative(
       apply(forward, x), {x}, [&](const Tensor& g) { return std::vector{apply(backward, g)}; },

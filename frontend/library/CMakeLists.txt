@@ -16,4 +16,5 @@ target_sources(ingot-frontend PRIVATE
   order.cpp
   positions.cpp
   recurrent.cpp
-  transformer_layers.cpp)
+  transformer_layers.cpp
+  weighting.cpp)

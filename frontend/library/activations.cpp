@@ -68,11 +68,11 @@ Tensor softplus(const Tensor& x, Here here) {
 Tensor gelu(const Tensor& x, Here here) {
   const Call call("gelu", here);
   call.needFloat(x);
-  const Tensor t = tanh(x * (kGeluLinear + kGeluCubic * square(x)));
+  const Tensor t = tanh(x * fma(kGeluCubic, square(x), kGeluLinear));
   const Tensor gate = 0.5 + 0.5 * t;
   // `bump` is 0 once tanh saturates. Multiplying it in first keeps a huge x from overflowing.
-  const Tensor bump = x * (1 - square(t));
-  const Tensor slope = gate + bump * (kGeluLinear / 2) + (bump * x) * (x * (3 * kGeluCubic / 2));
+  const Tensor bump = x * fma(-t, t, 1);
+  const Tensor slope = fma(bump * x, x * (3 * kGeluCubic / 2), fma(bump, kGeluLinear / 2, gate));
   return withSlope(x * gate, x, slope);
 }
 

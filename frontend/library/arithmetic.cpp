@@ -20,6 +20,20 @@ Tensor wholePower(const Tensor& x, double exponent) {
   return std::fmod(exponent, 2) == 0 ? even : even * x;
 }
 
+/// exp(exponent log x). That logarithm reaches 88, and each of its roundings would cost the result
+/// as many, so what they lose is put back.
+Tensor fractionalPower(const Tensor& x, double exponent) {
+  const double high = static_cast<float>(exponent);
+  const Tensor logarithm = log(x);
+  const Tensor product = logarithm * high;
+  // The root keeps the check of the logarithm away from the ends of the range.
+  const Tensor inverseRoot = exp(-0.5 * logarithm);
+  const Tensor lostInLog = fma(x * inverseRoot, inverseRoot, -1);
+  const Tensor lost =
+      fma(logarithm, high, -product) + (lostInLog * high + logarithm * (exponent - high));
+  return exp(product) * where(abs(lost) < 1, 1 + lost, 1);
+}
+
 Tensor power(const Tensor& x, double exponent) {
   if (exponent == 0)
     return fullLike(x, 1);
@@ -28,8 +42,8 @@ Tensor power(const Tensor& x, double exponent) {
   if (exponent == -0.5)
     return rsqrt(x);
   if (exponent != std::floor(exponent))
-    return exp(log(x) * exponent);
-  return exponent > 0 ? wholePower(x, exponent) : 1 / wholePower(x, -exponent);
+    return fractionalPower(x, exponent);
+  return exponent > 0 ? wholePower(x, exponent) : wholePower(1 / x, -exponent);
 }
 
 } // namespace

@@ -10,6 +10,7 @@
 #include <ingot/vision.h>
 
 #include <algorithm>
+#include <bit>
 
 namespace ingot::nn {
 
@@ -18,8 +19,15 @@ using library::describe;
 
 namespace {
 
-/// The positions whose mean stands in for that of all while the variance is summed.
-constexpr int64_t kProbedPositions = 64;
+/// How many positions' mean stands in for that of all while the variance is summed. The mean of a
+/// share of 1/32 is within sqrt(32) deviations of the whole's, whatever the data, so the variance
+/// loses five bits at most.
+int64_t probedOf(int64_t positions) {
+  constexpr int64_t kShare = 32;
+  constexpr int64_t kLeast = 64;
+  return std::min(positions,
+                  std::max<int64_t>(std::bit_ceil<uint64_t>(positions / kShare), kLeast));
+}
 
 struct Normalized {
   Tensor y;
@@ -40,23 +48,24 @@ Normalized normalize(const Tensor& x, int64_t groups, const Tensor& gain, const 
   const auto average = [&](const Tensor& terms) { return overGroup(mean(terms, keep(1))); };
 
   // Both moments in one pass. About a point near the mean, their difference does not cancel.
-  const Tensor origin = average(slice(x, 1, 0, std::min(x.size(1), kProbedPositions)));
+  const Tensor origin = average(slice(x, 1, 0, probedOf(x.size(1))));
   const Tensor offset = x - origin;
   const Tensor drift = average(offset);
   const Tensor variance = maximum(average(square(offset)) - square(drift), 0);
-  const Tensor centre = origin + drift;
   const Tensor scale = rsqrt(variance + epsilon);
-  const Tensor centred = x - centre;
+  const Tensor centred = offset - drift;
   const Tensor slope = scale * gain;
 
   const auto derivative = [&](const Tensor& g) {
     const Tensor dBias = sum(g, keep(1));
     const Tensor dGain = sum(g * centred, keep(1)) * scale;
     const auto share = [&](const Tensor& total) { return overGroup(total * gain) / -x.size(1); };
-    const Tensor dX = g * slope + (centred * (share(dGain) * square(scale)) + share(dBias) * scale);
+    const Tensor dX =
+        fma(g, slope, fma(centred, share(dGain) * square(scale), share(dBias) * scale));
     return std::vector{dX, sum(dGain, {0, 1}), sum(dBias, {0, 1})};
   };
-  return {withDerivative(centred * slope + bias, {x, gain, bias}, derivative), centre, variance};
+  return {withDerivative(fma(centred, slope, bias), {x, gain, bias}, derivative), origin + drift,
+          variance};
 }
 
 void needChannels(const Call& call, const Tensor& x) {

@@ -1,4 +1,5 @@
 #include "frontend/library/arguments.h"
+#include "frontend/library/weighting.h"
 
 #include <fmt/core.h>
 #include <ingot/embedding_bag.h>
@@ -9,6 +10,7 @@ namespace ingot::nn {
 
 using library::Call;
 using library::describe;
+using library::weighted;
 
 Tensor embeddingBag(const Scope& scope, const Tensor& ids, int64_t rows, int64_t width,
                     const EmbeddingBagOptions& options, Here here) {
@@ -30,7 +32,7 @@ Tensor embeddingBag(const Scope& scope, const Tensor& ids, int64_t rows, int64_t
   // [..., bag, width]
   Tensor terms = embedding(scope, where(present, ids, 0), rows, width, {options.initStd});
   if (weights.defined())
-    terms *= reshape(where(present, weights, 0), column);
+    terms = weighted(terms, reshape(where(present, weights, 0), column));
   Tensor total = sum(where(reshape(present, column), terms, 0), -2);
   if (options.mode == BagMode::sum)
     return total;

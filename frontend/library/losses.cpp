@@ -1,4 +1,5 @@
 #include "frontend/library/arguments.h"
+#include "frontend/library/weighting.h"
 
 #include <fmt/core.h>
 #include <ingot/functions.h>
@@ -10,6 +11,7 @@ namespace ingot {
 
 using library::Call;
 using library::describe;
+using library::weighted;
 
 namespace {
 
@@ -32,7 +34,7 @@ Tensor weightedMean(const Tensor& losses, const Tensor& weights, Here here) {
   call.needFloat(losses);
   const Tensor aligned = alignWeights(call, weights, losses.shape());
   const int64_t targetsPerWeight = elementCount(losses.shape()) / elementCount(weights.shape());
-  return meanOverStep(sum(losses * aligned), sum(aligned) * targetsPerWeight);
+  return meanOverStep(sum(weighted(losses, aligned)), sum(aligned) * targetsPerWeight);
 }
 
 Tensor crossEntropy(const Tensor& logits, const Tensor& labels, const CrossEntropyOptions& options,
@@ -49,7 +51,7 @@ Tensor crossEntropy(const Tensor& logits, const Tensor& labels, const CrossEntro
   if (!options.weights.defined())
     return meanOverStep(sum(losses), sum(counted));
   const Tensor weights = alignWeights(call, options.weights, labels.shape());
-  return meanOverStep(sum(losses * weights), sum(counted * weights));
+  return meanOverStep(sum(weighted(losses, weights)), sum(counted * weights));
 }
 
 Tensor mse(const Tensor& predictions, const Tensor& targets, const MseOptions& options, Here here) {

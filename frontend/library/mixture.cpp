@@ -1,6 +1,7 @@
 // The mixture of experts: routing, and moving tokens to the experts and back. An assignment is one
 // choice of one token; the k T of them are in the order in which they queue, [choice, token].
 #include "frontend/library/arguments.h"
+#include "frontend/library/weighting.h"
 
 #include <fmt/core.h>
 #include <ingot/experts.h>
@@ -16,6 +17,7 @@ namespace ingot::nn {
 
 using library::Call;
 using library::describe;
+using library::weighted;
 
 namespace {
 
@@ -117,7 +119,7 @@ Tensor mix(const Call& call, const Scope& scope, const Tensor& tokens, const Rou
                   toString(Shape(result.shape().begin() + 1, result.shape().end())));
   }
   const Tensor picked = take(reshape(concat(results, 1), {slots, -1}), slot);
-  return sum(where(isKept, picked, 0) * reshape(routes.weight, isKept.shape()), 0);
+  return sum(weighted(where(isKept, picked, 0), reshape(routes.weight, isKept.shape())), 0);
 }
 
 Tensor blend(const Call& call, const Scope& scope, const Tensor& tokens, const Tensor& mixed,
@@ -126,7 +128,7 @@ Tensor blend(const Call& call, const Scope& scope, const Tensor& tokens, const T
     call.reject(fmt::format("a dense branch that gives {}", describe(mixed)), describe(dense));
   const Tensor shares = softmax(linear(scope, tokens, 2));
   keepUnsharded(scope);
-  return slice(shares, 1, 0, 1) * mixed + slice(shares, 1, 1, 2) * dense;
+  return weighted(mixed, slice(shares, 1, 0, 1)) + weighted(dense, slice(shares, 1, 1, 2));
 }
 
 } // namespace

@@ -18,9 +18,11 @@ namespace {
 Tensor rowMean(const Tensor& x) { return mean(x, keep(-1)); }
 
 Tensor standardize(const Tensor& x, double epsilon) {
-  const Tensor centered = x - rowMean(x);
-  const Tensor scale = rsqrt(rowMean(square(centered)) + epsilon);
-  const Tensor y = centered * scale;
+  // The mean's own rounding may dwarf the spread. The pass that sums the squares measures it too.
+  const Tensor offset = x - rowMean(x);
+  const Tensor drift = rowMean(offset);
+  const Tensor scale = rsqrt(maximum(rowMean(square(offset)) - square(drift), 0) + epsilon);
+  const Tensor y = (offset - drift) * scale;
   return withDerivative(y, {x}, [&](const Tensor& g) {
     return std::vector{scale * (g - rowMean(g) - y * rowMean(g * y))};
   });

@@ -44,8 +44,8 @@ Objective objectiveOf(Inputs& in, const DlrmConfig& config) {
   const Tensor logits =
       dlrm(in.root(), in.reals("dense", {batch, config.features}),
            in.integers("ids", {batch, config.tables, config.bag}, config.rows, kNoId), config);
-  const Tensor clicks = cast(in.flags("clicks", {batch}), f32);
-  return {logits, weightedMean(softplus(logits) - clicks * logits, in.sampleWeights(batch))};
+  const Tensor clicks = in.flags("clicks", {batch});
+  return {logits, weightedMean(softplus(where(clicks, -logits, logits)), in.sampleWeights(batch))};
 }
 
 } // namespace

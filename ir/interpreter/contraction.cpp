@@ -22,7 +22,7 @@ Array logSoftmax(Array logits) {
     for (int64_t v = 0; v < classes; ++v)
       total += std::exp(logits.at({m, v}) - greatest);
     for (int64_t v = 0; v < classes; ++v)
-      logits.at({m, v}) -= greatest + std::log(total);
+      logits.at({m, v}) = (logits.at({m, v}) - greatest) - std::log(total);
   }
   return logits;
 }
@@ -123,7 +123,7 @@ Arrays LinearCrossEntropyGradOp::evaluate(Frame& frame) {
   forEachIndex(logProbabilities.shape, [&](const Dims& i) {
     const int64_t m = i[0];
     const int64_t v = i[1];
-    if (!isTarget(labels.at({m}), getIgnored(), weight.shape[0]))
+    if (!isTarget(labels.at({m}), getIgnored(), weight.shape[0]) || frame[getDLoss()].at({m}) == 0)
       return;
     const double target = labels.at({m}) == static_cast<double>(v) ? 1 : 0;
     const double dLogit = frame.round(

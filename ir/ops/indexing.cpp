@@ -45,8 +45,9 @@ Term CrossEntropy::loss() const {
 Term CrossEntropy::dLogits(Value dLoss) const {
   const Term weight = b_.reshape(dLoss, shapeOf(total_));
   const Term softmax = b_(powers_) * (weight / total_);
-  // A select, not a zero weight: a row that is ignored may hold anything.
-  return b_.onlyWhere(isTarget_, b_.select(isLabel_, softmax - weight, softmax));
+  // A select, not a product: a row that is ignored, or has no weight, may hold anything.
+  const Value counts = b_.apply<AndOp>(isTarget_, b_.compare(Comparison::ne, weight, 0.0));
+  return b_.onlyWhere(counts, b_.select(isLabel_, softmax - weight, softmax));
 }
 
 DimensionRule CrossEntropyOp::dimensionRule() { return DimensionRule::parse("mv,m->m"); }

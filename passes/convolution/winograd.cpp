@@ -65,18 +65,18 @@ SmallVector<Value> combine(Builder& b, const Matrix& matrix, Value x, int64_t ax
   const auto slices = llvm::map_to_vector(llvm::seq(shapeOf(x)[axis]),
                                           [&](int64_t i) { return b.slice(x, axis, i, 1); });
   llvm::SmallMapVector<uint64_t, Value, 16> constants;
-  auto scaled = [&](Term slice, double entry) {
+  auto factorOf = [&](double entry) {
     Value& constant = constants[llvm::bit_cast<uint64_t>(entry)];
-    return slice * (constant = constant ? constant : b.like(slice, entry));
+    return constant = constant ? constant : b.like(slices.front(), entry);
   };
   return llvm::map_to_vector(matrix, [&](const Row& row) {
     Value total;
-    // A row's last entry is mostly 1, and all others then become FMAs.
+    // A row's last entry is mostly 1, so the sum starts without a product.
     for (auto [slice, entry] : llvm::reverse(llvm::zip_equal(slices, row))) {
-      if (entry == 0)
-        continue;
-      const Value term = entry == 1 ? slice : scaled(slice, entry);
-      total = total ? b(total) + term : term;
+      if (entry == 1)
+        total = total ? b(total) + slice : slice;
+      else if (entry != 0)
+        total = total ? b.apply<FmaOp>(slice, factorOf(entry), total) : slice * factorOf(entry);
     }
     return total;
   });

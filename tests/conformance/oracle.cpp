@@ -125,7 +125,7 @@ std::vector<std::pair<std::string, Observation>> Experiment::interpretStages(DTy
 
   std::vector<std::pair<std::string, Observation>> stages;
   auto observe = [&](llvm::StringRef pass, mlir::ModuleOp after) {
-    if (all || pass == "form-fma")
+    if (all || pass == passes::kLastArithmeticPass)
       stages.emplace_back(pass, observeModule(after, arrays));
   };
   observe("frontend", *module);

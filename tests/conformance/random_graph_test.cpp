@@ -1,3 +1,4 @@
+#include "passes/pipeline.h"
 #include "tests/conformance/random_graph.h"
 #include "tests/support/device.h"
 #include "tests/support/tolerance.h"
@@ -29,10 +30,11 @@ void checkSeed(int seed) {
     SCOPED_TRACE(pass);
     if (pass == "precision")
       bound = tolerance(precision, kWork);
-    if (pass == "recompute") // The passes that only plan start here.
+    if (llvm::StringRef(stages[i - 1].first) == passes::kLastArithmeticPass)
       bound = 0;
     expectClose(observation, stages[i - 1].second, bound);
   }
+  EXPECT_EQ(bound, 0);
 
   const Observation compiled = experiment.run({.precision = precision});
   expectClose(compiled, stages.back().second, tolerance(precision, kWork));

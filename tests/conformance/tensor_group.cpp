@@ -30,7 +30,7 @@ TensorGroup::TensorGroup(const Graph& graph, const Options& options) {
                .sequenceParallel = options.sequenceParallel}
       .storeIn(*compiled_);
   auto keep = [&](llvm::StringRef pass, mlir::ModuleOp after) {
-    if (pass == "form-fma")
+    if (pass == passes::kLastArithmeticPass)
       partitioned_ = after.clone();
   };
   if (mlir::failed(passes::runPipeline(*compiled_, keep)))
