@@ -8,17 +8,21 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import machine
 from chart import to_svg
 from engines import (
-    CORE_ONLY,
-    ENGINES,
+    BASELINE,
+    F32,
+    ONE_THREAD,
+    OURS,
     PEERS,
+    Ingot,
     Trial,
     measure_ceilings,
+    measure_in_turns,
     model_flags,
     plan,
     time_compiling,
@@ -28,16 +32,20 @@ from options import chosen_workloads, parse_options
 from peer_environments import version_of
 from process import BenchError
 from report import to_markdown
-from results import Results, Row
+from results import Measurement, Results, Row
 from targets import COMPILE_TARGETS
-from workloads import Workload
+from workloads import WORKLOADS, Workload
+
+# A step of fewer flops has a time that differs from one process to the next, so ours get several.
+SHORT_STEP_FLOPS = 20e9
+PROCESSES_FOR_SHORT_STEPS = 3
 
 
-def first_results(options: argparse.Namespace, peer_cache: Path) -> Results:
+def first_results(options: argparse.Namespace) -> Results:
     """Installs the peers that are missing."""
     libraries = dict.fromkeys(PEERS[name].library for name in options.engines if name in PEERS)
     versions = {library: version_of(library) for library in libraries}
-    if options.resume and options.json.exists():
+    if (options.resume or options.again) and options.json.exists():
         results = Results.load(options.json)
         if (results.cpu, results.threads) != (machine.cpu_name(), options.threads):
             raise BenchError(f"{options.json} is of {results.threads} threads of {results.cpu}")
@@ -46,63 +54,101 @@ def first_results(options: argparse.Namespace, peer_cache: Path) -> Results:
         results.versions |= versions
         return results
     seed = random.randrange(10**6) if options.seed is None else options.seed
-    is_empty = not any(peer_cache.glob("*"))
-    return Results(machine.cpu_name(), options.threads, seed, versions, is_empty)
+    bf16 = (machine.has_native_bf16(), machine.has_fast_bf16())
+    return Results(machine.cpu_name(), *bf16, options.threads, seed, versions)
 
 
 class Comparison:
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.options = options
         self.scratch = scratch
-        self.peer_cache = (options.peer_cache or scratch / "peers").resolve()
-        self.results = first_results(options, self.peer_cache)
+        self.ours = {name: engine for name, engine in OURS.items() if name in options.engines}
+        if options.baseline:
+            self.ours[BASELINE] = Ingot("Baseline f32", binary=options.baseline.resolve())
+        self.peers = {name: peer for name, peer in PEERS.items() if name in options.engines}
+        self.results = first_results(options)
         self.start = time.monotonic()
         self.failures = 0
 
     def run(self) -> None:
         results = self.results
         self.say(f"the random shapes are those of --seed {results.seed}")
-        for workload in chosen_workloads(self.options, results.seed):
+        workloads = chosen_workloads(self.options, results.seed)
+        if self.options.again:
+            self.forget(workloads)
+        for workload in workloads:
             try:
-                self.take_turns(workload)
+                self.measure(workload)
+                self.time_compiling(workload.preset)
             except BenchError as error:
                 self.fail(workload.name, error)
-            for preset, layers, _ in COMPILE_TARGETS:
-                if workload.preset == preset and preset not in results.compile_times:
-                    results.compile_times[preset] = time_compiling(preset, layers, results.threads)
         self.save()
 
-    def take_turns(self, workload: Workload) -> None:
-        """Interleaves the engines, so that a slow spell of the machine falls on all of them."""
+    def forget(self, workloads: list[Workload]) -> None:
+        """All at once, so that --resume can finish an interrupted --again."""
+        for workload in workloads:
+            if row := self.results.row_named(workload.name):
+                for name in [*self.ours, *self.peers]:
+                    row.rounds.pop(name, None)
+            if F32 in self.ours:
+                self.results.compile_times.pop(workload.preset, None)
+
+    def time_compiling(self, chosen: str) -> None:
+        times = self.results.compile_times
+        for preset, layers, _ in COMPILE_TARGETS:
+            if preset == chosen and preset not in times and F32 in self.ours:
+                times[preset] = time_compiling(preset, layers, self.results.threads)
+
+    def measure(self, workload: Workload) -> None:
+        """Round by round, so that a slow spell of the machine falls on all engines."""
         options = self.options
         row = self.row_of(workload)
-        steps = options.steps or workload.steps
-        log = self.scratch / "log.jsonl"
-        trial = Trial(workload, row.parameters, steps, options.threads, log, self.peer_cache)
-        names = [name for name in options.engines if workload.is_core or name not in CORE_ONLY]
+        steps = options.steps or workload.steps_for(gflop=250, least=2, most=40)
+        cache = options.peer_cache.resolve()
+        trial = Trial(workload, row.parameters, steps, options.threads, self.scratch, cache)
         for done in range(options.rounds):
-            for name in names:
-                if len(row.rounds.get(name, [])) <= done:
-                    self.take_turn(name, trial, row)
+            self.measure_ours(trial, row, done)
+            for name, peer in self.peers.items():
+                if peer.runs(workload) and len(row.rounds.get(name, [])) <= done:
+                    try:
+                        self.record(row, name, peer.measure(trial))
+                    except BenchError as error:
+                        self.record(row, name, error)
 
-    def take_turn(self, engine: str, trial: Trial, row: Row) -> None:
-        try:
-            measurement = ENGINES[engine].measure(trial)
-        except BenchError as error:
-            self.fail(f"{row.name}, {engine}", error)
+    def measure_ours(self, trial: Trial, row: Row, rounds_done: int) -> None:
+        """Our precisions are compared within a few percent, so they get more steps than a peer."""
+        workload = trial.workload
+        processes = PROCESSES_FOR_SHORT_STEPS if row.flops < SHORT_STEP_FLOPS else 1
+        steps = self.options.steps or workload.steps_for(gflop=800 / processes, least=5, most=60)
+        for done in range(rounds_done * processes, (rounds_done + 1) * processes):
+            lacking = {
+                name: engine
+                for name, engine in self.ours.items()
+                if engine.runs(workload) and len(row.rounds.get(name, [])) <= done
+            }
+            alone = {ONE_THREAD: lacking.pop(ONE_THREAD)} if ONE_THREAD in lacking else {}
+            for engines, own in ((alone, trial), (lacking, replace(trial, steps=steps))):
+                for name, outcome in measure_in_turns(engines, own):
+                    self.record(row, name, outcome)
+
+    def record(self, row: Row, engine: str, outcome: Measurement | BenchError) -> None:
+        if isinstance(outcome, BenchError):
+            self.fail(f"{row.name}, {engine}", outcome)
             return
-        row.rounds.setdefault(engine, []).append(measurement)
+        row.rounds.setdefault(engine, []).append(outcome)
         self.say(f"{row.name}, {engine}: {row.step_ms(engine):.1f} ms")
         self.save()
 
     def row_of(self, workload: Workload) -> Row:
+        """Plans the workload, unless its f32 run stays as it is."""
         results = self.results
-        for row in results.rows:
-            if row.name == workload.name:
-                return row
+        earlier = results.row_named(workload.name)
+        if earlier and (F32 in earlier.rounds or F32 not in self.ours):
+            return earlier
         # A ceiling taken in a slow spell would flatter every share, so the highest counts.
-        fma, copy = measure_ceilings(results.threads, self.scratch)
+        fma, bf16, copy = measure_ceilings(results.threads, self.scratch)
         results.fma_gflops = max(results.fma_gflops, fma)
+        results.bf16_gflops = max(results.bf16_gflops, bf16)
         results.copy_gb_per_s = max(results.copy_gb_per_s, copy)
         planning = plan(model_flags(workload), results.threads)
         planned = json.loads(planning.stdout)
@@ -113,8 +159,10 @@ class Comparison:
             parameters=planned["parameters"],
             planned_bytes=planned["peak_bytes"],
             compile_seconds=planning.seconds,
+            rounds=earlier.rounds if earlier else {},
         )
-        results.rows.append(row)
+        rows = {each.name: each for each in [*results.rows, row]}
+        results.rows = [rows[name] for name in dict.fromkeys([*WORKLOADS, *rows]) if name in rows]
         return row
 
     def save(self) -> None:

@@ -1,17 +1,20 @@
 """The engines under comparison, each timed in a process of its own."""
 
+import hashlib
 import json
 import os
 import statistics
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from locations import BENCH, ROOT
 from peer_environments import python_with
 from peer_job import PeerJob
-from process import BenchError, Finished, run
+from process import BenchError, Command, Finished, run
 from results import CompileTime, Measurement
-from workloads import BETAS, CLIP, LEARNING_RATE, WEIGHT_DECAY, Workload
+from turns import Logged, take_turns
+from workloads import BETAS, CLIP, LEARNING_RATE, WEIGHT_DECAY, LstmShape, Workload
 
 INGOT = os.environ.get("INGOT_BINARY") or ROOT / "build" / "bin" / "ingot"
 NO_CACHE = {"INGOT_CACHE_MIB": "0"}
@@ -25,16 +28,15 @@ class Trial:
     parameters: int
     steps: int  # timed
     threads: int
-    log: Path
+    scratch: Path
     peer_cache: Path
 
     @property
     def warmup(self) -> int:
-        return 1 + self.steps // 4
+        return 1 + self.steps // 6
 
-    def read_log(self, process: Finished) -> Measurement:
-        lines = [json.loads(line) for line in self.log.read_text().splitlines()]
-        self.log.unlink()
+    def measurement(self, logged: Logged) -> Measurement:
+        lines = [json.loads(line) for line in logged.log.splitlines()]
         steps = [line for line in lines if "step_ms" in line]
         # A step that overflowed in f16 skips its update, so it would flatter the time.
         timed = [step for step in steps[self.warmup :] if not step["skipped"]]
@@ -42,7 +44,7 @@ class Trial:
             raise BenchError("every timed step was skipped")
         step_ms = [step["step_ms"] for step in timed]
         first_seconds = steps[0]["step_ms"] / 1e3
-        return Measurement(step_ms, first_seconds, timed[-1]["loss"], process.peak_rss_bytes)
+        return Measurement(step_ms, first_seconds, timed[-1]["loss"], logged.process.peak_rss_bytes)
 
 
 def model_flags(workload: Workload) -> list[str]:
@@ -65,30 +67,48 @@ def time_compiling(preset: str, layers: int, threads: int) -> CompileTime:
     return CompileTime(statistics.median(seconds(layers) for _ in range(3)), seconds(10 * layers))
 
 
-def measure_ceilings(threads: int, scratch: Path) -> tuple[float, float]:
-    """GFLOP/s of multiply-adds and GB/s of a copy, which any profile measures."""
+def measure_ceilings(threads: int, scratch: Path) -> tuple[float, float, float]:
+    """GFLOP/s of multiply-adds and of bf16 dot products and GB/s of a copy, from any profile."""
     trace = scratch / "trace.json"
     flags = ["--data", "random", "--val-fraction", "0", "--steps", "1", "--threads", str(threads)]
-    run([INGOT, "train", *flags, "--profile", trace], {"INGOT_CACHE_DIR": str(scratch)})
+    run([INGOT, "train", *flags, "--profile", trace], {"INGOT_CACHE_DIR": str(scratch / "small")})
     profile = json.loads(trace.read_text())["ingot"]
-    return profile["ceiling_gflops"], profile["ceiling_gb_per_s"]
+    bf16 = profile.get("ceiling_bf16_gflops", 0)  # An earlier release measures none.
+    return profile["ceiling_gflops"], bf16, profile["ceiling_gb_per_s"]
 
 
 @dataclass(frozen=True)
 class Ingot:
+    title: str
     precision: str = "f32"
     threads: int | None = None  # if not the trial's
+    binary: str | Path = INGOT
 
-    def measure(self, trial: Trial) -> Measurement:
+    def runs(self, workload: Workload) -> bool:
+        return workload.is_core or not self.threads
+
+    def command(self, trial: Trial) -> Command:
         flags = ["--precision", self.precision, "--threads", str(self.threads or trial.threads)]
-        flags += ["--data", "random", "--val-fraction", "0", "--log", str(trial.log)]
+        flags += ["--data", "random", "--val-fraction", "0"]
         flags += ["--steps", str(trial.warmup + trial.steps), "--lr", str(LEARNING_RATE)]
         flags += ["--beta1", str(BETAS[0]), "--beta2", str(BETAS[1])]
         flags += ["--clip", str(CLIP), "--weight-decay", str(WEIGHT_DECAY)]
         if self.precision == "f16":
             flags += ["--loss-scale", "1024"]
-        # Without the cache, the compiler counts in the peak.
-        return trial.read_log(run([INGOT, "train", *model_flags(trial.workload), *flags], NO_CACHE))
+        return [self.binary, "train", *model_flags(trial.workload), *flags]
+
+
+def measure_in_turns(
+    engines: Mapping[str, Ingot], trial: Trial
+) -> Iterator[tuple[str, Measurement | BenchError]]:
+    # A program's first process compiles it, so the compiler counts in the peak.
+    cache = {"INGOT_CACHE_DIR": str(trial.scratch / "programs")}
+    commands = {name: engine.command(trial) for name, engine in engines.items()}
+    for name, outcome in take_turns(commands, cache):
+        try:
+            yield name, trial.measurement(outcome) if isinstance(outcome, Logged) else outcome
+        except BenchError as error:
+            yield name, error
 
 
 @dataclass(frozen=True)
@@ -96,38 +116,61 @@ class Peer:
     title: str
     library: str
     form: str
-    precision: str = "f32"
+
+    @property
+    def is_bf16(self) -> bool:
+        return self.form.endswith("-bf16")
+
+    def runs(self, workload: Workload) -> bool:
+        """torch.compile leaves an LSTM to the eager kernel."""
+        return not (self.form.startswith("compile") and isinstance(workload.shape, LstmShape))
 
     def measure(self, trial: Trial) -> Measurement:
-        steps = trial.warmup + trial.steps
-        job = PeerJob(trial.workload.shape, self.form, steps, trial.threads, str(trial.log))
+        steps, log = trial.warmup + trial.steps, trial.scratch / "log.jsonl"
+        job = PeerJob(trial.workload.shape, self.form, steps, trial.threads, str(log))
         environment = {
             "OMP_NUM_THREADS": str(trial.threads),
             "TORCHINDUCTOR_CACHE_DIR": str(trial.peer_cache / "torch"),
             "JAX_COMPILATION_CACHE_DIR": str(trial.peer_cache / "jax"),
             "JAX_PLATFORMS": "cpu",
         }
+        is_cold = self.is_new_to_cache(trial)
         script = BENCH / f"{self.library}_peer.py"
         process = run([python_with(self.library), script, job.to_argument()], environment)
         parameters = json.loads(process.stdout.splitlines()[-1])["parameters"]
         if parameters != trial.parameters:
             raise BenchError(f"its model has {parameters} parameters, ours {trial.parameters}")
-        return trial.read_log(process)
+        measurement = trial.measurement(Logged(log.read_text(), process))
+        return measurement if is_cold else replace(measurement, first_step_seconds=None)
+
+    def is_new_to_cache(self, trial: Trial) -> bool:
+        """Only the first time that it is asked."""
+        job = repr((self.form, trial.workload.shape, trial.threads))
+        mark = trial.peer_cache / "seen" / hashlib.sha256(job.encode()).hexdigest()
+        is_new = not mark.exists()
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+        return is_new
 
 
-F32, BF16, F16, ONE_THREAD = "ingot-f32", "ingot-bf16", "ingot-f16", "ingot-one-thread"
+F32, BF16, F16 = "ingot-f32", "ingot-bf16", "ingot-f16"
+ONE_THREAD, BASELINE = "ingot-one-thread", "baseline"
+OURS = {
+    F32: Ingot("Ingot f32"),
+    BF16: Ingot("Ingot bf16", "bf16"),
+    F16: Ingot("Ingot f16", "f16"),
+    ONE_THREAD: Ingot("Ingot f32, one thread", threads=1),
+}
 PEERS = {
     "torch-eager": Peer("PyTorch eager", "torch", "eager"),
+    "torch-eager-bf16": Peer("PyTorch eager, bf16", "torch", "eager-bf16"),
     "torch-compile": Peer("torch.compile", "torch", "compile"),
-    "torch-compile-bf16": Peer("torch.compile, bf16", "torch", "compile-bf16", "bf16"),
+    "torch-compile-bf16": Peer("torch.compile, bf16", "torch", "compile-bf16"),
     "jax": Peer("JAX", "jax", "jit"),
+    "jax-bf16": Peer("JAX, bf16", "jax", "jit-bf16"),
 }
-# In the order of their turns. Ours stands next to each thing that it is compared with.
-ENGINES: dict[str, Ingot | Peer] = {
-    ONE_THREAD: Ingot(threads=1),
-    BF16: Ingot("bf16"),
-    F16: Ingot("f16"),
-    F32: Ingot(),
-    **PEERS,
-}
-CORE_ONLY = (ONE_THREAD, BF16, F16, "torch-compile-bf16")
+
+
+def peers_for(has_native_bf16: bool) -> list[str]:
+    """Emulated bf16 is many times slower than f32, so it is no peer's best form."""
+    return [name for name, peer in PEERS.items() if has_native_bf16 or not peer.is_bf16]

@@ -6,13 +6,14 @@ import jax
 import numpy as np
 from jax import Array
 from jax import numpy as jnp
+from jax.typing import DTypeLike
 
-from jax_layers import Parameters, cross_entropy, faster_attention, weight
+from jax_layers import Parameters, cross_entropy, faster_attention, in_f32, weight
 from workloads import BALANCE_WEIGHT, INIT_STD, LlamaShape
 
 
 def rms_norm(gain: Array, x: Array) -> Array:
-    return x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-5) * gain
+    return in_f32(lambda x: x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-5) * gain, x)
 
 
 def swiglu(block: Parameters, x: Array) -> Array:
@@ -23,14 +24,14 @@ def swiglu(block: Parameters, x: Array) -> Array:
 def mix(block: Parameters, x: Array, shape: LlamaShape) -> tuple[Array, Array]:
     """The experts' sum for each row of `x`, and the balancing loss."""
     experts, capacity = shape.experts, shape.capacity
-    probabilities = jax.nn.softmax(x @ block["gate"])
+    probabilities = jax.nn.softmax((x @ block["gate"]).astype(jnp.float32))
     shares, chosen = jax.lax.top_k(probabilities, shape.top_k)
-    shares = (shares / shares.sum(-1, keepdims=True)).T
+    shares = (shares / shares.sum(-1, keepdims=True)).T.astype(x.dtype)
     # A row for each choice of each token; all first choices queue before any second one.
     joins = jax.nn.one_hot(chosen.T.ravel(), experts, dtype=jnp.int32)
     place = ((joins.cumsum(0) - 1) * joins).sum(1).reshape(shares.shape)
     slot = jnp.where(place < capacity, chosen.T * capacity + place, experts * capacity)
-    queues = jnp.zeros((experts * capacity, shape.width)).at[slot].add(x, mode="drop")
+    queues = jnp.zeros((experts * capacity, shape.width), x.dtype).at[slot].add(x, mode="drop")
     y = swiglu(block, queues.reshape(experts, capacity, -1)).reshape(queues.shape)
     mixed = (y.at[slot].get(mode="fill", fill_value=0) * shares[..., None]).sum(0)
     balance = (probabilities.mean(0) * joins.sum(0)).sum() * experts / len(joins)
@@ -38,10 +39,10 @@ def mix(block: Parameters, x: Array, shape: LlamaShape) -> tuple[Array, Array]:
 
 
 class Llama:
-    def __init__(self, shape: LlamaShape) -> None:
+    def __init__(self, shape: LlamaShape, dtype: DTypeLike) -> None:
         self.shape = shape
         size = shape.head_size
-        self.attention = faster_attention(shape.batch, shape.seq, shape.heads, shape.kv_heads, size)
+        self.attention = faster_attention(shape, shape.kv_heads, dtype, is_causal=True)
         rates = shape.rope_base ** -(np.arange(0, size, 2) / size)
         angles = (np.arange(shape.seq)[:, None, None] * rates).astype(np.float32)
         self.cos, self.sin = np.cos(angles), np.sin(angles)
@@ -72,7 +73,7 @@ class Llama:
     def rotate(self, x: Array) -> Array:
         first, second = jnp.split(x, 2, -1)
         halves = [first * self.cos - second * self.sin, second * self.cos + first * self.sin]
-        return jnp.concatenate(halves, -1)
+        return jnp.concatenate(halves, -1).astype(x.dtype)
 
     def loss(self, parameters: Parameters, ids: Array, labels: Array, _key: Array) -> Array:
         shape = self.shape

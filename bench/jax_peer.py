@@ -1,4 +1,4 @@
-"""Trains one workload in JAX, as one jitted step with donated state."""
+"""Trains one workload in JAX, as one jitted step with donated state. Forms: `jit`, `jit-bf16`."""
 
 from functools import partial
 from typing import NamedTuple
@@ -7,15 +7,28 @@ import jax
 import numpy as np
 from jax import Array
 from jax import numpy as jnp
+from jax.typing import DTypeLike
 
 from jax_gpt import Gpt
 from jax_layers import GENERATOR, Parameters
 from jax_llama import Llama
+from jax_lstm import Lstm
 from jax_resnet import ResNet
+from jax_vit import Vit
 from peer_job import PeerJob
-from workloads import BETAS, CLIP, EPSILON, LEARNING_RATE, WEIGHT_DECAY, GptShape, ResNetShape
+from workloads import (
+    BETAS,
+    CLIP,
+    EPSILON,
+    LEARNING_RATE,
+    WEIGHT_DECAY,
+    GptShape,
+    LstmShape,
+    ResNetShape,
+    VitShape,
+)
 
-Model = Gpt | Llama | ResNet
+Model = Gpt | Llama | Lstm | ResNet | Vit
 
 
 class State(NamedTuple):
@@ -44,35 +57,50 @@ def clip_and_update(state: State, gradients: Parameters) -> State:
     return State(jax.tree.map(update, state.parameters, means, variances), means, variances, step)
 
 
-def train_step(model: Model, state: State, inputs: Array, labels: Array) -> tuple[State, Array]:
-    key = jax.random.key(state.step)
-    loss, gradients = jax.value_and_grad(model.loss)(state.parameters, inputs, labels, key)
+def train_step(
+    model: Model, dtype: DTypeLike, state: State, inputs: Array, labels: Array
+) -> tuple[State, Array]:
+    def narrow(x: Array) -> Array:
+        return x.astype(dtype) if x.dtype == jnp.float32 else x
+
+    def loss_of(masters: Parameters) -> Array:
+        key = jax.random.key(state.step)
+        return model.loss(jax.tree.map(narrow, masters), narrow(inputs), labels, key)
+
+    loss, gradients = jax.value_and_grad(loss_of)(state.parameters)
     return clip_and_update(state, gradients), loss
 
 
-def model_and_data(job: PeerJob) -> tuple[Model, Array, Array]:
+def model_and_data(job: PeerJob, dtype: DTypeLike) -> tuple[Model, Array, Array]:
     """The inputs and the labels have a first axis of steps."""
     shape = job.shape
-    batches = (job.steps, shape.batch)
-    if isinstance(shape, ResNetShape):
-        images = GENERATOR.standard_normal((*batches, shape.image, shape.image, 3), np.float32)
-        return (
-            ResNet(shape),
-            images,
-            GENERATOR.integers(shape.classes, size=batches, dtype=np.int32),
-        )
-    ids, labels = GENERATOR.integers(shape.vocab, size=(2, *batches, shape.seq), dtype=np.int32)
-    return Gpt(shape) if isinstance(shape, GptShape) else Llama(shape), ids, labels
+
+    def reals(*size: int) -> Array:
+        return GENERATOR.standard_normal((job.steps, *size), np.float32)
+
+    def integers(limit: int, *size: int) -> Array:
+        return GENERATOR.integers(limit, size=(job.steps, *size), dtype=np.int32)
+
+    if isinstance(shape, LstmShape):
+        times = (shape.seq, shape.batch)
+        return Lstm(shape), reals(*times, shape.features), integers(shape.classes, *times)
+    if isinstance(shape, ResNetShape | VitShape):
+        images = reals(shape.batch, shape.image, shape.image, 3)
+        seeing = Vit(shape, dtype) if isinstance(shape, VitShape) else ResNet(shape)
+        return seeing, images, integers(shape.classes, shape.batch)
+    ids, labels = (integers(shape.vocab, shape.batch, shape.seq) for _ in range(2))
+    return Gpt(shape, dtype) if isinstance(shape, GptShape) else Llama(shape, dtype), ids, labels
 
 
 def main() -> None:
     # XLA sizes its thread pool from the CPU affinity, which the driver has set.
     job = PeerJob.from_command_line()
-    model, inputs, labels = model_and_data(job)
+    dtype = jnp.bfloat16 if job.is_bf16 else jnp.float32
+    model, inputs, labels = model_and_data(job, dtype)
     parameters = model.initial_parameters()
     means, variances = (jax.tree.map(jnp.zeros_like, parameters) for _ in range(2))
     state = State(parameters, means, variances, jnp.int32(0))
-    compiled_step = jax.jit(partial(train_step, model), donate_argnums=0)
+    compiled_step = jax.jit(partial(train_step, model, dtype), donate_argnums=0)
 
     def step(index: int) -> float:
         nonlocal state

@@ -7,7 +7,7 @@ import jax
 from jax import Array
 from jax import numpy as jnp
 
-from jax_layers import Parameters, cross_entropy, weight
+from jax_layers import Parameters, cross_entropy, in_f32, weight
 from workloads import RESNET_WIDTHS, ResNetShape
 
 
@@ -16,9 +16,13 @@ def normed_convolution(layer: Parameters, x: Array, stride: int = 1) -> Array:
     y = jax.lax.conv_general_dilated(
         x, layer["weight"], (stride, stride), padding, dimension_numbers=("NHWC", "HWIO", "NHWC")
     )
-    centred = y - y.mean((0, 1, 2))
-    variance = (centred * centred).mean((0, 1, 2))
-    return centred * (jax.lax.rsqrt(variance + 1e-5) * layer["gain"]) + layer["bias"]
+
+    def normalize(y: Array) -> Array:
+        centred = y - y.mean((0, 1, 2))
+        variance = (centred * centred).mean((0, 1, 2))
+        return centred * (jax.lax.rsqrt(variance + 1e-5) * layer["gain"]) + layer["bias"]
+
+    return in_f32(normalize, y)
 
 
 class ResNet:

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 import machine
-from engines import ENGINES, Ingot
-from locations import RESULTS
-from workloads import WORKLOADS, Workload, custom_workload, random_workloads
+from engines import OURS, PEERS, peers_for
+from locations import PEER_CODE, RESULTS
+from workloads import RANDOM_NAMES, WORKLOADS, Workload, custom_workload, random_workloads
 
 DESCRIPTION = "Times a training step in Ingot, PyTorch and JAX, and judges Ingot by its targets."
 ENVIRONMENT_HELP = """environment: INGOT_BINARY names an ingot to time instead of building one;
@@ -31,16 +31,10 @@ def parse_options() -> argparse.Namespace:
         prog="bench/run", description=DESCRIPTION, epilog=ENVIRONMENT_HELP
     )
     add = parser.add_argument
-    # Emulated bf16 is many times slower than f32, so it is no peer's best form.
-    engines = [
-        name
-        for name, engine in ENGINES.items()
-        if isinstance(engine, Ingot) or engine.precision == "f32" or machine.has_native_bf16()
-    ]
     add(
         "--workloads",
         nargs="+",
-        choices=WORKLOADS,
+        choices=[*WORKLOADS, *RANDOM_NAMES],
         default=[],
         metavar="NAME",
         help="any of %(choices)s (default: all, unless --shape or --random is given)",
@@ -57,16 +51,20 @@ def parse_options() -> argparse.Namespace:
     add(
         "--engines",
         nargs="+",
-        choices=ENGINES,
-        default=engines,
+        choices=[*OURS, *PEERS],
+        default=[*OURS, *peers_for(machine.has_native_bf16())],
         metavar="NAME",
         help="any of %(choices)s (default: all; a peer's bf16 only if the CPU has it)",
     )
-    add("--threads", type=positive, default=len(machine.available_cpus()), help="default: all CPUs")
     add(
-        "--rounds", type=positive, default=1, help="turns that each engine takes, to even out noise"
+        "--baseline",
+        type=Path,
+        metavar="INGOT",
+        help="another build of ingot, whose f32 takes turns with this one's",
     )
-    add("--steps", type=positive, help="timed steps in a round (default: 2 to 40, by their flops)")
+    add("--threads", type=positive, default=len(machine.available_cpus()), help="default: all CPUs")
+    add("--rounds", type=positive, default=1, help="times to measure it all, to even out noise")
+    add("--steps", type=positive, help="timed steps in a process (default: by their flops)")
     add(
         "--random",
         type=positive,
@@ -84,15 +82,23 @@ def parse_options() -> argparse.Namespace:
     )
     add("--resume", action="store_true", help="measure only what that file lacks")
     add(
+        "--again",
+        action="store_true",
+        help="measure the chosen engines on the chosen workloads anew, and keep the file's rest",
+    )
+    add(
         "--peer-cache",
         type=Path,
+        default=PEER_CODE,
         metavar="DIR",
-        help="keep the peers' compiled code there, for a quicker next run",
+        help="where the peers keep compiled code; their compile times are reported only for what"
+        " is not there yet (default: %(default)s)",
     )
     return parser.parse_args()
 
 
 def chosen_workloads(options: argparse.Namespace, seed: int) -> list[Workload]:
+    known = WORKLOADS | {each.name: each for each in random_workloads(len(RANDOM_NAMES), seed)}
     drawn = random_workloads(options.random or 0, seed)
-    named = [WORKLOADS[name] for name in options.workloads] + options.shape + drawn
-    return named or [*WORKLOADS.values(), *random_workloads(3, seed)]
+    named = [known[name] for name in options.workloads] + options.shape + drawn
+    return list(dict.fromkeys(named or known.values()))

@@ -14,11 +14,21 @@ from workloads import Shape
 @dataclass(frozen=True)
 class PeerJob:
     shape: Shape
-    form: str  # which of the peer's ways of writing the step to use
+    form: (
+        str  # which of the peer's ways of writing the step to use; with "-bf16", in mixed precision
+    )
     steps: int
     threads: int
     log: str
     device: str = "cpu"
+
+    @property
+    def is_compiled(self) -> bool:
+        return not self.form.startswith("eager")
+
+    @property
+    def is_bf16(self) -> bool:
+        return self.form.endswith("-bf16")
 
     def to_argument(self) -> str:
         return json.dumps(asdict(self) | {"family": type(self.shape).__name__})

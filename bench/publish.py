@@ -19,7 +19,7 @@ def publish(results: Results) -> None:
     _, found, after = rest.partition(END)
     if not found:
         raise BenchError(f"{page} lacks the lines {START!r} and {END!r}")
-    picture = "![Speed over the fastest peer, by workload](speed.svg)"
+    picture = "![Best against best, by workload](speed.svg)"
     page.write_text(f"{before}{START}\n{picture}\n\n{to_markdown(results)}\n{END}{after}")
     page.with_name("speed.svg").write_text(to_svg(results))
 

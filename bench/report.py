@@ -1,24 +1,24 @@
 """Results as Markdown."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 
-from engines import BF16, F16, F32, PEERS
+from engines import BASELINE, BF16, F16, F32, ONE_THREAD, OURS, PEERS, peers_for
 from results import Results, Row
 from targets import (
-    F32_PEERS,
+    Ratio,
     Target,
-    bound_ms,
+    best_against_best,
     leanest_peer_bytes,
+    mean_of_a_whole_run,
     over,
-    speedup,
     targets,
-    thread_speedup,
+    time_over,
 )
 from workloads import WORKLOADS
 
 # What a column shows of a row, and in which format.
-Columns = dict[str, tuple[Callable[[Row], float | None], str]]
+Columns = dict[str, tuple[Ratio, str]]
 
 
 def table(heads: list[str], rules: list[str], lines: Iterable[list[str]]) -> str:
@@ -37,26 +37,35 @@ def by_workload(results: Results, columns: Columns) -> str:
 
 
 def step_times(results: Results) -> str:
-    def ceiling_share(row: Row) -> float | None:
-        return over(row.flops / results.fma_gflops / 1e6, row.step_ms(F32))
-
-    titles = {F32: "Ingot f32", BF16: "bf16", F16: "f16"}
+    titles = {name: OURS[name].title for name in (F32, BF16, F16)}
     titles |= {name: peer.title for name, peer in PEERS.items()}
     columns: Columns = {
         title: (partial(Row.step_ms, engine=name), ".0f") for name, title in titles.items()
     }
-    columns["f32 speed / fastest peer"] = (speedup, ".2f")
-    columns["Of the ceiling"] = (ceiling_share, ".0%")
-    columns["Bound"] = (partial(bound_ms, results), ".0f")
-    columns[f"{results.threads} threads / one"] = (thread_speedup, ".2f")
+    columns["Best against best"] = (best_against_best, ".2f")
+    text = by_workload(results, columns)
+    mean = mean_of_a_whole_run(results)
+    return f"{text}\n\nBest against best, the geometric mean is {mean:.2f}." if mean else text
+
+
+def own_ratios(results: Results) -> str:
+    def share(engine: str, gflops: float) -> Ratio:
+        return lambda row: over(over(row.flops / 1e6, gflops), row.step_ms(engine))
+
+    columns: Columns = {
+        "bf16 time / f32": (time_over(BF16, F32), ".2f"),
+        "f16 time / f32": (time_over(F16, F32), ".2f"),
+        "f32 time / baseline": (time_over(F32, BASELINE), ".2f"),
+        "f32, of the FMA ceiling": (share(F32, results.fma_gflops), ".0%"),
+        "bf16, of the bf16 ceiling": (share(BF16, results.bf16_gflops), ".0%"),
+        f"Speed on {results.threads} threads / one": (time_over(ONE_THREAD, F32), ".2f"),
+    }
     return by_workload(results, columns)
 
 
 def memory_and_compiling(results: Results) -> str:
     def first_step(row: Row, engine: str) -> float | None:
-        # From a kept cache it would say nothing about compiling.
-        is_cold = results.was_peer_cache_empty and engine in row.rounds
-        return row.rounds[engine][0].first_step_seconds if is_cold else None
+        return row.rounds[engine][0].first_step_seconds if engine in row.rounds else None
 
     columns: Columns = {
         "Planned, MB": (lambda row: row.planned_bytes / 1e6, ".0f"),
@@ -81,10 +90,11 @@ def verdicts(results: Results) -> str:
     absent = [
         f"{PEERS[peer].title} on {row.name}"
         for row in results.rows
-        for peer in F32_PEERS
+        for peer in peers_for(results.has_native_bf16)
         if peer not in row.rounds
+        and (row.name not in WORKLOADS or PEERS[peer].runs(WORKLOADS[row.name]))
     ]
-    return f"{text}\n\nThe verdicts lack {', '.join(absent)}." if absent else text
+    return f"{text}\n\nThe verdicts lack {'; '.join(absent)}." if absent else text
 
 
 def other_shapes(results: Results) -> list[str]:
@@ -98,13 +108,16 @@ def other_shapes(results: Results) -> list[str]:
 
 def to_markdown(results: Results) -> str:
     versions = "".join(f"; {name} {version}" for name, version in results.versions.items())
+    bf16 = f"that of bf16 dot products {results.bf16_gflops:.0f}, " if results.bf16_gflops else ""
     parts = [
         f"{results.cpu}, {results.threads} threads{versions}.\n"
-        f"The FMA ceiling was {results.fma_gflops:.0f} GFLOP/s, "
+        f"The FMA ceiling was {results.fma_gflops:.0f} GFLOP/s, {bf16}"
         f"and a copy moved {results.copy_gb_per_s:.1f} GB/s.",
         "## A training step, in milliseconds",
         step_times(results),
         *other_shapes(results),
+        "## Precisions, ceilings and threads",
+        own_ratios(results),
         "## Memory and compile time, in f32",
         memory_and_compiling(results),
         "## Targets",

@@ -13,7 +13,7 @@ class Measurement:
     """One process's run of one workload."""
 
     step_ms: list[float]  # after warm-up, without skipped steps
-    first_step_seconds: float
+    first_step_seconds: float | None  # None if a cache may have held the compiled code
     last_loss: float
     peak_rss_bytes: int
 
@@ -47,14 +47,19 @@ class CompileTime:
 @dataclass
 class Results:
     cpu: str
+    has_native_bf16: bool
+    has_fast_bf16: bool
     threads: int
     seed: int
     versions: dict[str, str]
-    was_peer_cache_empty: bool
     fma_gflops: float = 0
+    bf16_gflops: float = 0  # of dot products, if the CPU has them
     copy_gb_per_s: float = 0
     compile_times: dict[str, CompileTime] = field(default_factory=dict)  # by preset
     rows: list[Row] = field(default_factory=list)
+
+    def row_named(self, name: str) -> Row | None:
+        return next((row for row in self.rows if row.name == name), None)
 
     def save(self, file: Path) -> None:
         """An interruption leaves the earlier file whole."""

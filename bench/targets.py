@@ -4,13 +4,17 @@ import statistics
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from engines import BF16, F16, F32, ONE_THREAD, PEERS
+from engines import BASELINE, BF16, F16, F32, ONE_THREAD, PEERS
 from results import Results, Row
-from workloads import WORKLOADS
+from workloads import RANDOM_NAMES, WORKLOADS
 
 # Preset, its layers, and the most seconds that it may take to compile.
 COMPILE_TARGETS = (("gpt-tiny", 4, 1.5), ("gpt2", 12, 4.0))
-F32_PEERS = [name for name, peer in PEERS.items() if peer.precision == "f32"]
+LARGER_GPTS = ["gpt-baby", "gpt2-short", "gpt2-long", "layer-126m"]
+# With fast bf16, the least best against best: of these workloads, and of any other.
+LOWER_FLOORS, FLOOR = {"resnet18": 1.15, "lstm": 1.0}, 1.3
+
+Ratio = Callable[[Row], float | None]
 
 
 def over(above: float | None, below: float | None) -> float | None:
@@ -21,23 +25,41 @@ def least(values: Iterable[float | None]) -> float | None:
     return min(filter(None, values), default=None)
 
 
-def speedup(row: Row, engine: str = F32) -> float | None:
-    """Over the fastest of the peers that have run in f32."""
-    return over(least(map(row.step_ms, F32_PEERS)), row.step_ms(engine))
+def time_over(above: str, below: str) -> Ratio:
+    return lambda row: over(row.step_ms(above), row.step_ms(below))
 
 
-def bound_ms(results: Results, row: Row) -> float:
-    """A quarter more than the flops take at the ceiling, and the update at the rate of a copy."""
-    nanoseconds = row.flops / results.fma_gflops + 32 * row.parameters / results.copy_gb_per_s
-    return 1.25 * nanoseconds / 1e6
+@dataclass(frozen=True)
+class Best:
+    engine: str
+    step_ms: float
+
+
+def fastest(row: Row, engines: Iterable[str]) -> Best | None:
+    measured = [Best(name, ms) for name in engines if (ms := row.step_ms(name))]
+    return min(measured, key=lambda best: best.step_ms, default=None)
+
+
+def contest(row: Row) -> tuple[Best, Best] | None:
+    """Our better precision, and the fastest peer in its better one. No peer runs in f16."""
+    ours, theirs = fastest(row, (F32, BF16)), fastest(row, PEERS)
+    return (ours, theirs) if ours and theirs else None
+
+
+def best_against_best(row: Row) -> float | None:
+    pair = contest(row)
+    return pair[1].step_ms / pair[0].step_ms if pair else None
+
+
+def mean_of_a_whole_run(results: Results) -> float | None:
+    """Best against best; None unless every workload and every draw has been measured."""
+    rows = [results.row_named(name) for name in [*WORKLOADS, *RANDOM_NAMES]]
+    ratios = [ratio for row in rows if row and (ratio := best_against_best(row))]
+    return statistics.geometric_mean(ratios) if len(ratios) == len(rows) else None
 
 
 def leanest_peer_bytes(row: Row) -> float | None:
     return least(map(row.peak_rss_bytes, PEERS))
-
-
-def thread_speedup(row: Row) -> float | None:
-    return over(row.step_ms(ONE_THREAD), row.step_ms(F32))
 
 
 @dataclass(frozen=True)
@@ -64,43 +86,48 @@ class Target:
         return f"met, but not measured on {', '.join(lacking)}" if lacking else "met"
 
 
+def on(results: Results, names: Iterable[str], ratio: Ratio) -> dict[str, float | None]:
+    return {name: ratio(row) if (row := results.row_named(name)) else None for name in names}
+
+
+def speed_targets(results: Results, everything: list[str]) -> list[Target]:
+    def lead(text: str, names: list[str], limit: float) -> Target:
+        return Target(text, on(results, names, best_against_best), limit, is_minimum=True)
+
+    if not results.has_fast_bf16:
+        return [
+            lead("Best against best", everything, 1),
+            Target("bf16 time over f32's", on(results, everything, time_over(BF16, F32)), 1.05),
+            Target("f16 time over f32's", on(results, everything, time_over(F16, F32)), 1.05),
+        ]
+    gains = on(results, LARGER_GPTS, time_over(F32, BF16))
+    mean = {"": mean_of_a_whole_run(results)}
+    others = [name for name in everything if name not in LOWER_FLOORS]
+    return [
+        Target("bf16 speed over f32's, the four larger GPTs", gains, 1.6, is_minimum=True),
+        Target("Best against best, geometric mean", mean, 2.2, is_minimum=True),
+        *(lead(f"Best against best, {name}", [name], low) for name, low in LOWER_FLOORS.items()),
+        lead("Best against best, the rest", others, FLOOR),
+    ]
+
+
 def targets(results: Results) -> list[Target]:
-    rows = {row.name: row for row in results.rows}
-    everything = list(dict.fromkeys([*WORKLOADS, *rows]))
+    names = [*WORKLOADS, *RANDOM_NAMES, *(row.name for row in results.rows)]
+    everything = list(dict.fromkeys(names))
     core = [name for name, workload in WORKLOADS.items() if workload.is_core]
-    others = [name for name in everything if name not in core]
 
-    def on(names: list[str], ratio: Callable[[Row], float | None]) -> dict[str, float | None]:
-        return {name: ratio(rows[name]) if name in rows else None for name in names}
+    def memory(row: Row) -> float | None:
+        return over(row.peak_rss_bytes(F32), leanest_peer_bytes(row))
 
-    speedups = on(core, speedup)
-    known = [value for value in speedups.values() if value]
-    mean = statistics.geometric_mean(known) if len(known) == len(core) else None
-    found = [
-        Target("f32 speed over the fastest peer's, first five", speedups, 1.45, is_minimum=True),
-        Target("Their geometric mean", {"": mean}, 2, is_minimum=True),
-        Target(
-            "Or, in place of those two: f32 time over the bound",
-            on(core, lambda row: over(row.step_ms(F32), bound_ms(results, row))),
-            1,
-        ),
-        Target(
-            "bf16 time over f32's", on(core, lambda r: over(r.step_ms(BF16), r.step_ms(F32))), 1.1
-        ),
-        Target(
-            "f16 time over f32's", on(core, lambda r: over(r.step_ms(F16), r.step_ms(F32))), 1.1
-        ),
-        Target(
-            "f32 speed over the fastest peer's, the rest", on(others, speedup), 1.3, is_minimum=True
-        ),
-        Target(
-            "Peak RSS over the leanest peer's",
-            on(everything, lambda row: over(row.peak_rss_bytes(F32), leanest_peer_bytes(row))),
-            1,
-        ),
+    found = speed_targets(results, everything)
+    if any(BASELINE in row.rounds for row in results.rows):
+        slowdowns = on(results, everything, time_over(F32, BASELINE))
+        found.append(Target("f32 time over the baseline's", slowdowns, 1))
+    found += [
+        Target("Peak RSS over the leanest peer's", on(results, everything, memory), 1),
         Target(
             f"Speed on {results.threads} threads over that on one",
-            on(core, thread_speedup),
+            on(results, core, time_over(ONE_THREAD, F32)),
             0.9 * results.threads,
             is_minimum=True,
         ),

@@ -3,13 +3,11 @@
 Modules are named so that a parameter's name maps directly to its path in Ingot.
 """
 
-import math
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from workloads import BETAS, CLIP, EPSILON, INIT_STD, WEIGHT_DECAY, GptShape
+from workloads import BETAS, CLIP, EPSILON, INIT_STD, WEIGHT_DECAY, BlockShape, GptShape
 
 
 def linear(inputs: int, outputs: int, std: float = INIT_STD) -> nn.Linear:
@@ -19,43 +17,40 @@ def linear(inputs: int, outputs: int, std: float = INIT_STD) -> nn.Linear:
     return layer
 
 
-def residual_std(shape: GptShape) -> float:
-    return INIT_STD / math.sqrt(2 * shape.layers)
-
-
 class Attention(nn.Module):
-    def __init__(self, shape: GptShape) -> None:
+    def __init__(self, shape: BlockShape) -> None:
         super().__init__()
         self.heads = shape.heads
-        self.dropout = shape.dropout
+        self.options = {"dropout_p": shape.dropout, "is_causal": shape.is_causal}
         self.qkv = linear(shape.width, 3 * shape.width)
-        self.out = linear(shape.width, shape.width, residual_std(shape))
+        self.out = linear(shape.width, shape.width, shape.residual_std)
 
     def forward(self, x: Tensor) -> Tensor:
         q, k, v = (  # each [batch, heads, seq, head size]
             part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
             for part in self.qkv(x).chunk(3, dim=-1)
         )
-        y = functional.scaled_dot_product_attention(q, k, v, dropout_p=self.dropout, is_causal=True)
+        y = functional.scaled_dot_product_attention(q, k, v, **self.options)
         return self.out(y.transpose(1, 2).flatten(2))
 
 
 class Mlp(nn.Module):
-    def __init__(self, shape: GptShape) -> None:
+    def __init__(self, shape: BlockShape) -> None:
         super().__init__()
         self.up = linear(shape.width, 4 * shape.width)
-        self.down = linear(4 * shape.width, shape.width, residual_std(shape))
+        self.gelu = nn.GELU("tanh" if shape.has_tanh_gelu else "none")
+        self.down = linear(4 * shape.width, shape.width, shape.residual_std)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.down(functional.gelu(self.up(x), approximate="tanh"))
+        return self.down(self.gelu(self.up(x)))
 
 
 class Block(nn.Module):
-    def __init__(self, shape: GptShape) -> None:
+    def __init__(self, shape: BlockShape) -> None:
         super().__init__()
-        self.norm1 = nn.LayerNorm(shape.width)
+        self.norm1 = nn.LayerNorm(shape.width, shape.norm_epsilon)
         self.attn = Attention(shape)
-        self.norm2 = nn.LayerNorm(shape.width)
+        self.norm2 = nn.LayerNorm(shape.width, shape.norm_epsilon)
         self.mlp = Mlp(shape)
         self.dropout = nn.Dropout(shape.dropout)
 

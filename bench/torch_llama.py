@@ -64,7 +64,7 @@ class RaggedExperts(nn.Module):
         tokens = kept % len(x)
         parts = x.index_select(0, tokens).split([len(queue) for queue in queues])
         y = torch.cat([expert(part) for expert, part in zip(self.experts, parts, strict=True)])
-        return torch.zeros_like(x).index_add_(0, tokens, y * shares[kept])
+        return torch.zeros_like(x).index_add_(0, tokens, (y * shares[kept]).to(x.dtype))
 
 
 class BatchedExperts(nn.Module):

@@ -1,4 +1,4 @@
-"""Trains one workload in PyTorch. Forms: `eager`, `compile` and `compile-bf16` (autocast)."""
+"""Trains one workload in PyTorch. Forms: `eager` and `compile`, each also under bf16 autocast."""
 
 import torch
 from torch import Tensor, nn
@@ -6,19 +6,26 @@ from torch import Tensor, nn
 from peer_job import PeerJob
 from torch_gpt import Gpt, adamw, clip_and_update
 from torch_llama import Llama
+from torch_lstm import Lstm
 from torch_resnet import ResNet
-from workloads import LEARNING_RATE, GptShape, ResNetShape
+from torch_vit import Vit
+from workloads import LEARNING_RATE, GptShape, LstmShape, ResNetShape, VitShape
 
 
 def model_and_data(job: PeerJob) -> tuple[nn.Module, Tensor, Tensor]:
     """The inputs and the labels have a first axis of steps."""
     shape = job.shape
-    if isinstance(shape, ResNetShape):
+    if isinstance(shape, LstmShape):
+        times = (job.steps, shape.seq, shape.batch)
+        return Lstm(shape), torch.randn(*times, shape.features), torch.randint(shape.classes, times)
+    if isinstance(shape, ResNetShape | VitShape):
         images = torch.randn(job.steps, shape.batch, shape.image, shape.image, 3)
         labels = torch.randint(shape.classes, (job.steps, shape.batch))
+        if isinstance(shape, VitShape):
+            return Vit(shape), images, labels
         return ResNet(shape).to(memory_format=torch.channels_last), images.movedim(-1, 2), labels
     ids, labels = torch.randint(shape.vocab, (2, job.steps, shape.batch, shape.seq))
-    model = Gpt(shape) if isinstance(shape, GptShape) else Llama(shape, job.form != "eager")
+    model = Gpt(shape) if isinstance(shape, GptShape) else Llama(shape, job.is_compiled)
     return model, ids, labels
 
 
@@ -39,11 +46,11 @@ def main() -> None:
     torch.manual_seed(0)
     model, inputs, labels = (part.to(job.device) for part in model_and_data(job))
     optimizer = adamw(model, LEARNING_RATE)
-    if job.form != "eager":
+    if job.is_compiled:
         compile_in_place(model, job.device)
 
     def step(index: int) -> float:
-        with torch.autocast(job.device, torch.bfloat16, enabled=job.form == "compile-bf16"):
+        with torch.autocast(job.device, torch.bfloat16, enabled=job.is_bf16):
             loss = model(inputs[index], labels[index])
         loss.backward()
         clip_and_update(model, optimizer)

@@ -3,6 +3,7 @@
 import math
 import random
 from dataclasses import dataclass, fields
+from typing import ClassVar
 
 LEARNING_RATE = 1e-4
 BETAS = (0.9, 0.95)
@@ -26,6 +27,14 @@ class GptShape:
     seq: int
     batch: int
     dropout: float = 0.0
+
+    is_causal: ClassVar = True
+    has_tanh_gelu: ClassVar = True
+    norm_epsilon: ClassVar = 1e-5
+
+    @property
+    def residual_std(self) -> float:
+        return INIT_STD / math.sqrt(2 * self.layers)
 
     @property
     def flops(self) -> int:
@@ -92,7 +101,57 @@ class ResNetShape:
         return self.batch * (4 * stem + 6 * rest)
 
 
-Shape = GptShape | LlamaShape | ResNetShape
+@dataclass(frozen=True)
+class VitShape:
+    """A Vision Transformer on square images of three channels."""
+
+    layers: int
+    heads: int
+    width: int
+    image: int
+    patch: int
+    classes: int
+    batch: int
+
+    is_causal: ClassVar = False
+    has_tanh_gelu: ClassVar = False
+    norm_epsilon: ClassVar = 1e-6
+    residual_std: ClassVar = INIT_STD
+    dropout: ClassVar = 0.0
+
+    @property
+    def seq(self) -> int:
+        """The patches and the class token."""
+        return (self.image // self.patch) ** 2 + 1
+
+    @property
+    def flops(self) -> int:
+        """As a GPT's, with the whole of attention. The images need no gradient."""
+        blocks = self.layers * self.seq * (12 * self.width + 2 * self.seq)
+        return self.batch * self.width * (6 * (blocks + self.classes) + 4 * 3 * self.image**2)
+
+
+@dataclass(frozen=True)
+class LstmShape:
+    """A bidirectional LSTM that classifies each frame of a sequence."""
+
+    layers: int
+    width: int  # of each direction
+    features: int
+    classes: int
+    seq: int
+    batch: int
+
+    @property
+    def flops(self) -> int:
+        """Of the gates and the head. The frames need no gradient."""
+        gates = 2 * 4 * self.width
+        inner = gates * self.width * (3 * self.layers - 2) + 2 * self.width * self.classes
+        return self.batch * self.seq * (6 * inner + 4 * gates * self.features)
+
+
+Shape = GptShape | LlamaShape | ResNetShape | VitShape | LstmShape
+BlockShape = GptShape | VitShape  # those made of GPT-2's blocks
 
 
 @dataclass(frozen=True)
@@ -100,12 +159,10 @@ class Workload:
     name: str
     preset: str  # Ingot's --model
     shape: Shape
-    is_core: bool = False  # one of the five that also run in 16 bits and on one thread
+    is_core: bool = False  # one of the five that also run on one thread
 
-    @property
-    def steps(self) -> int:
-        """How many to time: about 400 GFLOP of them."""
-        return min(max(math.ceil(400e9 / self.shape.flops), 2), 40)
+    def steps_for(self, gflop: float, least: int, most: int) -> int:
+        return min(max(math.ceil(1e9 * gflop / self.shape.flops), least), most)
 
 
 WORKLOADS = {
@@ -116,15 +173,19 @@ WORKLOADS = {
         Workload("gpt2-short", "gpt2", GptShape(12, 12, 768, 50257, 64, 4), is_core=True),
         Workload("gpt2-long", "gpt2", GptShape(12, 12, 768, 50257, 1024, 1), is_core=True),
         Workload("layer-126m", "layer-126m", GptShape(1, 12, 768, 256, 2048, 1, 0.1), is_core=True),
-        Workload("resnet18", "resnet18", ResNetShape(batch=16)),
+        Workload("gpt-wide", "gpt-tiny", GptShape(2, 11, 1001, 5003, 211, 3)),
         Workload(
             "smollm2-135m",
             "smollm2-135m",
             LlamaShape(30, 9, 3, 576, 1536, 49152, 256, 2, rope_base=100000, tied_head=True),
         ),
         Workload("moe", "moe-tiny", LlamaShape(4, 6, 6, 384, 512, 256, 256, 4, experts=8)),
+        Workload("vit-b16", "vit-b16", VitShape(12, 12, 768, 224, 16, 1000, batch=4)),
+        Workload("resnet18", "resnet18", ResNetShape(batch=16)),
+        Workload("lstm", "lstm-tiny", LstmShape(2, 256, 40, 48, seq=200, batch=16)),
     )
 }
+RANDOM_NAMES = ["random-1", "random-2", "random-3"]  # the draws of a whole run
 
 
 def random_workloads(count: int, seed: int) -> list[Workload]:
