@@ -1,5 +1,7 @@
 // Puts a boundary on every residual sum, so that the residual stream and its gradient are held in
-// the model's precision. A residual sum is x + f(x), where f goes through a contraction.
+// the model's precision. A residual sum is x + f(x), where x is an activation and f goes through a
+// contraction. What several layers add to their activations, such as an epsilon, a mask or a
+// position bias, is no residual stream, although each later layer depends on it.
 //
 //   %y = ingot.add %x, %branch   =>   %sum = ingot.add %x, %branch
 //                                     %y = ingot.boundary %sum
@@ -9,33 +11,91 @@
 namespace ingot::passes {
 namespace {
 
-using Positions = llvm::DenseMap<Operation*, int64_t>;
+/// Ordered: an elementwise op's result is of the highest kind among its operands.
+enum class Kind : uint8_t {
+  /// Made of constants and state alone.
+  fixed,
+  /// Depends on the data, but only through broadcasts.
+  repeated,
+  activation,
+};
 
-/// Whether a path leads from `x` to `branch` through a contraction.
-bool skipsContraction(Value x, Value branch, const Positions& positions) {
-  auto position = [&](Value value) { return positions.lookup(value.getDefiningOp()); };
-  using Visit = std::pair<Value, int>; // And whether the way here crossed a contraction.
-  SmallVector<Visit> stack = {{branch, false}};
-  llvm::DenseSet<Visit> seen;
-  while (!stack.empty()) {
-    auto [value, crossed] = stack.pop_back_val();
-    if (value == x && crossed)
-      return true;
-    auto op = value.getDefiningOp<Primitive>();
-    if (!op || position(value) <= position(x) || !seen.insert({value, crossed}).second)
-      continue;
-    crossed = crossed || op.precisionRule().kind == PrecisionClass::contraction;
-    for (Value operand : op->getOperands())
-      stack.emplace_back(operand, crossed);
+/// A custom derivative's other operands serve only the backward pass.
+mlir::MutableArrayRef<mlir::OpOperand> forwardOperands(Operation* op) {
+  return mlir::isa<CustomDerivativeOp>(op) ? op->getOpOperands().take_front() : op->getOpOperands();
+}
+
+class Streams {
+public:
+  explicit Streams(Function entry) {
+    for (auto [position, op] : llvm::enumerate(entry.front()))
+      facts_[&op] = {static_cast<int64_t>(position) + 1, classify(&op)};
   }
-  return false;
-}
 
-bool isResidual(AddOp sum, const Positions& positions) {
-  return isFloat(sum) && rankOf(sum) > 0 && !sum->hasAttr(kFp32) &&
-         (skipsContraction(sum.getLhs(), sum.getRhs(), positions) ||
-          skipsContraction(sum.getRhs(), sum.getLhs(), positions));
-}
+  bool isResidual(AddOp sum) const {
+    return isFloat(sum) && rankOf(sum) > 0 && !sum->hasAttr(kFp32) &&
+           (skipsContraction(sum.getLhs(), sum.getRhs()) ||
+            skipsContraction(sum.getRhs(), sum.getLhs()));
+  }
+
+private:
+  struct Facts {
+    /// From 1; an input has no op and counts as 0.
+    int64_t position = 0;
+    Kind kind = Kind::activation;
+  };
+
+  Facts factsOf(Value value) const { return facts_.lookup(value.getDefiningOp()); }
+  bool isActivation(Value value) const { return factsOf(value).kind == Kind::activation; }
+
+  Kind classify(Operation* op) const {
+    if (mlir::isa<RandomOp>(op))
+      return Kind::activation;
+    Kind kind = Kind::fixed;
+    for (const mlir::OpOperand& use : forwardOperands(op))
+      kind = std::max(kind, factsOf(use.get()).kind);
+    if (mlir::isa<BroadcastOp>(op))
+      return std::min(kind, Kind::repeated);
+    const bool mixes =
+        !op->hasTrait<Pointwise>() && !mlir::isa<View, ConcatOp, CustomDerivativeOp>(op);
+    return mixes && kind == Kind::repeated ? Kind::activation : kind;
+  }
+
+  /// Whether the use adds its value to another activation, as an earlier layer does with a mask.
+  bool isSharedTerm(mlir::OpOperand& use) const {
+    Operation* op = use.getOwner();
+    if (auto attention = mlir::dyn_cast<AttentionOp>(op))
+      return use.getOperandNumber() > 2 && use.get() == attention.getBias();
+    if (!mlir::isa<AddOp, SubOp>(op))
+      return false;
+    return isActivation(op->getOperand(1 - use.getOperandNumber()));
+  }
+
+  /// Whether `x` is an activation from which a path leads to `branch` through a contraction.
+  bool skipsContraction(Value x, Value branch) const {
+    if (!isActivation(x))
+      return false;
+    using Visit = std::pair<Value, int>; // And whether the way here crossed a contraction.
+    SmallVector<Visit> stack = {{branch, false}};
+    llvm::DenseSet<Visit> seen;
+    while (!stack.empty()) {
+      auto [value, crossed] = stack.pop_back_val();
+      if (value == x && crossed)
+        return true;
+      auto op = value.getDefiningOp<Primitive>();
+      if (!op || factsOf(value).position <= factsOf(x).position ||
+          !seen.insert({value, crossed}).second)
+        continue;
+      crossed = crossed || op.precisionRule().kind == PrecisionClass::contraction;
+      for (mlir::OpOperand& use : forwardOperands(op))
+        if (use.get() != x || !isSharedTerm(use))
+          stack.emplace_back(use.get(), crossed);
+    }
+    return false;
+  }
+
+  llvm::DenseMap<Operation*, Facts> facts_;
+};
 
 } // namespace
 
@@ -43,16 +103,14 @@ void markResiduals(mlir::ModuleOp module) {
   const Options options = Options::of(module);
   if (!isHalf(options.precision) || options.fp32Residuals)
     return;
-  Positions positions; // From 1; an input has no op and counts as 0.
-  for (Function entry : module.getOps<Function>())
-    for (auto [position, op] : llvm::enumerate(entry.front()))
-      positions[&op] = static_cast<int64_t>(position) + 1;
-
-  SmallVector<AddOp> sums = collect<AddOp>(module);
-  llvm::erase_if(sums, [&](AddOp sum) { return !isResidual(sum, positions); });
-  for (AddOp sum : sums) {
-    auto boundary = Builder::after(sum).make<BoundaryOp>(sum);
-    sum.getResult().replaceAllUsesExcept(boundary, boundary);
+  for (Function entry : module.getOps<Function>()) {
+    const Streams streams(entry);
+    SmallVector<AddOp> sums(entry.getOps<AddOp>());
+    llvm::erase_if(sums, [&](AddOp sum) { return !streams.isResidual(sum); });
+    for (AddOp sum : sums) {
+      auto boundary = Builder::after(sum).make<BoundaryOp>(sum);
+      sum.getResult().replaceAllUsesExcept(boundary, boundary);
+    }
   }
 }
 

@@ -3,7 +3,9 @@
 // These round: the operands and results of contractions, boundaries (residuals, the outputs of
 // islands, and their gradients), and parameters as the forward pass sees them. These never do: ops
 // in fp32 islands, fp32 parameters, weight gradients, initialisation and the update. All other
-// arithmetic stays fp32, between casts that fusion makes free. No boundary is left.
+// arithmetic stays fp32, between casts that fusion makes free, and reads a contraction's operand as
+// it was before it rounded. Only where contractions alone compute with a value do the derivative of
+// its maker, or a bias's gradient, share their 16-bit copy. No boundary is left.
 //
 //   %y = ingot.matmul %x, %w : f32   =>   %y16 = ingot.matmul (cast %x), (cast %w) : bf16
 //                                         %y = ingot.cast %y16 : f32
@@ -20,13 +22,55 @@ PrecisionClass classOf(Operation* op) {
   return primitive ? primitive.precisionRule().kind : PrecisionClass::arithmetic;
 }
 
+/// Who reads a value, itself or after it has moved.
+enum Readers : uint8_t {
+  kContractions = 1,
+  /// Ops of the backward pass, other than sums.
+  kDerivatives = 2,
+  /// The rest of the forward pass, and fp32 islands.
+  kOthers = 4,
+};
+
+unsigned readerOf(mlir::OpOperand& use) {
+  Operation* op = use.getOwner();
+  if (op->hasAttr(kFp32))
+    return kOthers;
+  if (classOf(op) == PrecisionClass::contraction &&
+      llvm::is_contained(mlir::cast<Primitive>(op).precisionRule().halfOperands,
+                         use.getOperandNumber()))
+    return kContractions;
+  if (!op->hasAttr(kBackward))
+    return kOthers;
+  return mlir::isa<ReduceOp>(op) ? 0 : kDerivatives;
+}
+
+/// The values that need no fp32 copy beside the one that their contractions read.
+llvm::DenseSet<Value> findOperandsOnly(Function entry) {
+  llvm::DenseMap<Value, unsigned> readers;
+  llvm::DenseSet<Value> found;
+  for (Operation& op : llvm::reverse(entry.front())) {
+    const bool moves = classOf(&op) == PrecisionClass::movement && !op.hasAttr(kFp32);
+    for (mlir::OpOperand& use : op.getOpOperands()) {
+      const unsigned reader = moves ? readers.lookup(op.getResult(0)) : readerOf(use);
+      readers[use.get()] |= reader;
+    }
+    if (!mlir::isa<Primitive>(op) || mlir::isa<View, ConstantOp>(op))
+      continue;
+    const unsigned sharing = op.hasAttr(kBackward) ? 0 : kDerivatives;
+    for (Value result : op.getResults())
+      if ((readers.lookup(result) & ~sharing) == kContractions)
+        found.insert(result);
+  }
+  return found;
+}
+
 class Rounder {
 public:
-  Rounder(const Symbols& symbols, const Options& options)
-      : symbols_(symbols), half_(options.precision), fp32Residuals_(options.fp32Residuals) {}
+  Rounder(const Symbols& symbols, Type half) : symbols_(symbols), half_(half) {}
 
   void run(Function entry) {
     findWeightGradients(entry);
+    const llvm::DenseSet<Value> operandsOnly = findOperandsOnly(entry);
     for (Operation* op : llvm::to_vector(llvm::make_pointer_range(entry.front()))) {
       if (auto read = mlir::dyn_cast<ReadOp>(op); read && isRoundedParameter(read))
         roundForAllUsers(read);
@@ -39,11 +83,15 @@ public:
         roundForAllUsers(op->getResult(0));
       else if (kind == PrecisionClass::boundary && rankOf(op->getResult(0)) > 0)
         op->getResult(0).replaceAllUsesWith(widen(narrow(op->getOperand(0)), op));
+      for (Value result : op->getResults())
+        if (operandsOnly.contains(result) && elementOf(result) != half_ && !result.use_empty())
+          roundForAllUsers(result);
     }
   }
 
 private:
-  /// The values that are added into a parameter's gradient with no sum over the batch in between.
+  /// The values that are added into a parameter's gradient with no sum over the batch in between,
+  /// and the products that are made only for such a sum: those of a weight that was broadcast.
   void findWeightGradients(Function entry) {
     SmallVector<Value> stack;
     for (WriteOp write : entry.getOps<WriteOp>())
@@ -55,7 +103,9 @@ private:
       Operation* op = value.getDefiningOp();
       if (!op || !op->hasAttr(kBackward) || !weightGradients_.insert(value).second)
         continue;
-      if (mlir::isa<ScatterAddOp>(op))
+      if (mlir::isa<ScatterAddOp>(op) ||
+          (mlir::isa<ReduceOp>(op) && op->getOperand(0).hasOneUse() &&
+           op->getOperand(0).getDefiningOp<MatmulOp>()))
         stack.push_back(op->getOperand(0));
       else if (classOf(op) == PrecisionClass::movement ||
                (op->hasTrait<Pointwise>() && classOf(op) != PrecisionClass::boundary))
@@ -71,19 +121,9 @@ private:
 
   void roundContraction(Primitive op) {
     const PrecisionRule rule = op.precisionRule();
-    for (unsigned position : rule.halfOperands) {
-      if (position >= op->getNumOperands())
-        continue;
-      // Rounding once, where the value is made, leaves one copy for forward and backward to share.
-      Value source = op->getOperand(position);
-      while (mlir::isa_and_nonnull<ReshapeOp, TransposeOp>(source.getDefiningOp()))
-        source = source.getDefiningOp()->getOperand(0);
-      if (auto maker = source.getDefiningOp<Primitive>(); maker && !maker->hasAttr(kFp32) &&
-                                                          !mlir::isa<View, ConstantOp>(*maker) &&
-                                                          !staysFp32(source))
-        roundForAllUsers(source);
-      op->setOperand(position, narrow(op->getOperand(position)));
-    }
+    for (unsigned position : rule.halfOperands)
+      if (position < op->getNumOperands())
+        op->setOperand(position, narrow(op->getOperand(position)));
     for (unsigned position : rule.halfResults) {
       Value result = op->getResult(position);
       if (weightGradients_.contains(result))
@@ -92,12 +132,6 @@ private:
       const Value wide = widen(result, op);
       result.replaceAllUsesExcept(wide, wide.getDefiningOp());
     }
-  }
-
-  /// A branch may round the residual stream, or its gradient, but the sum around it must not.
-  bool staysFp32(Value value) const {
-    return fp32Residuals_ &&
-           (value.getDefiningOp<AddOp>() || llvm::any_of(value.getUsers(), llvm::IsaPred<AddOp>));
   }
 
   void roundForAllUsers(Value value) {
@@ -142,7 +176,6 @@ private:
 
   const Symbols& symbols_;
   Type half_;
-  bool fp32Residuals_;
   llvm::DenseSet<Value> weightGradients_;
   llvm::DenseMap<Value, Value> narrowed_;
 };
@@ -158,7 +191,7 @@ void precision(mlir::ModuleOp module) {
   const Options options = Options::of(module);
   for (Function entry : module.getOps<Function>()) {
     if (isHalf(options.precision) && !fullPrecision.contains(entry))
-      Rounder(symbols, options).run(entry);
+      Rounder(symbols, options.precision).run(entry);
     for (BoundaryOp boundary : entry.getOps<BoundaryOp>())
       boundary.replaceAllUsesWith(boundary.getX());
     eraseDeadOps(entry.front());

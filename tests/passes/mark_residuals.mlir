@@ -3,6 +3,8 @@
 !m = tensor<4x4xf32>
 
 module attributes {ingot.options = {precision = bf16}} {
+  ingot.state parameter @tied : !m
+
   // CHECK-LABEL: @sums
   func.func @sums(%x: !m, %w: !m) -> (!m, !m, !m) {
     %h = ingot.tanh %x : !m
@@ -15,5 +17,36 @@ module attributes {ingot.options = {precision = bf16}} {
     %island = ingot.add %x, %branch {ingot.fp32} : !m
     // CHECK: return %[[RESIDUAL]]
     return %residual, %arithmetic, %island : !m, !m, !m
+  }
+
+  // Each term is used before the matmul and added after it.
+  // CHECK-LABEL: @shared_terms
+  // CHECK-NOT: ingot.boundary
+  func.func @shared_terms(%x: !m, %w: !m, %mask: !m, %row: tensor<1x4xf32>) -> (!m, !m, !m, !m) {
+    %epsilon = ingot.constant dense<1.0e-5> : !m
+    %tied = ingot.read @tied : !m
+    %rows = ingot.broadcast %row : tensor<1x4xf32> -> !m
+    %repeated = ingot.mul %rows, %epsilon : !m
+    %0 = ingot.mul %x, %tied : !m
+    %1 = ingot.mul %0, %repeated : !m
+    %2 = ingot.add %1, %mask : !m
+    %y = ingot.matmul %2, %w : (!m, !m) -> !m
+    %a = ingot.add %y, %epsilon : !m
+    %b = ingot.add %y, %tied : !m
+    %c = ingot.add %y, %repeated : !m
+    %d = ingot.add %y, %mask : !m
+    return %a, %b, %c, %d : !m, !m, !m, !m
+  }
+
+  // CHECK-LABEL: @branch_that_adds_positions
+  // CHECK: ingot.matmul
+  // CHECK-NEXT: ingot.add
+  // CHECK-NEXT: ingot.boundary
+  func.func @branch_that_adds_positions(%x: !m, %w: !m) -> !m {
+    %positions = ingot.read @tied : !m
+    %h = ingot.add %x, %positions : !m
+    %branch = ingot.matmul %h, %w : (!m, !m) -> !m
+    %y = ingot.add %x, %branch : !m
+    return %y : !m
   }
 }

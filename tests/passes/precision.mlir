@@ -7,12 +7,11 @@ module attributes {ingot.options = {precision = f16}} {
   ingot.state parameter @island {fp32} : !m
   ingot.state gradient @g {step = "t", key = "w"} : !m
 
-  // An operand is rounded once, for its other users too.
+  // Other arithmetic reads an operand as it was.
   // CHECK-LABEL: @contraction
   // CHECK: %[[W:.*]] = ingot.cast {{.*}} -> tensor<4x4xf16>
-  // CHECK: ingot.tanh
+  // CHECK: %[[WIDE:.*]] = ingot.tanh
   // CHECK-NEXT: %[[H:.*]] = ingot.cast {{.*}} -> tensor<4x4xf16>
-  // CHECK-NEXT: %[[WIDE:.*]] = ingot.cast %[[H]]
   // CHECK-NEXT: %[[Y:.*]] = ingot.matmul %[[H]], %[[W]] {{.*}} -> tensor<4x4xf16>
   // CHECK-NEXT: %[[WIDE_Y:.*]] = ingot.cast %[[Y]]
   // CHECK-NEXT: ingot.mul %[[WIDE_Y]], %[[WIDE]] : tensor<4x4xf32>
@@ -22,6 +21,25 @@ module attributes {ingot.options = {precision = f16}} {
     %y = ingot.matmul %h, %w : (!m, !m) -> !m
     %r = ingot.mul %y, %h : !m
     return %r : !m
+  }
+
+  // The backward pass keeps one copy of a value that is only an operand, and a bias's gradient sums
+  // what the products read.
+  // CHECK-LABEL: @only_an_operand
+  // CHECK-NEXT: ingot.tanh
+  // CHECK-NEXT: %[[H:.*]] = ingot.cast {{.*}} -> tensor<4x4xf16>
+  // CHECK-NEXT: %[[WIDE:.*]] = ingot.cast %[[H]]
+  // CHECK: ingot.mul %[[WIDE]], %arg1
+  // CHECK-NEXT: %[[G:.*]] = ingot.cast {{.*}} -> tensor<4x4xf16>
+  // CHECK-NEXT: %[[WIDE_G:.*]] = ingot.cast %[[G]]
+  // CHECK: ingot.reduce sum %[[WIDE_G]]
+  func.func @only_an_operand(%x: !m, %dy: !m) -> (!m, !m, tensor<1x4xf32>) {
+    %h = ingot.tanh %x : !m
+    %y = ingot.matmul %h, %h : (!m, !m) -> !m
+    %g = ingot.mul %h, %dy {ingot.backward} : !m
+    %dx = ingot.matmul %g, %g {ingot.backward} : (!m, !m) -> !m
+    %db = ingot.reduce sum %g [0] {ingot.backward} : !m -> tensor<1x4xf32>
+    return %y, %dx, %db : !m, !m, tensor<1x4xf32>
   }
 
   // CHECK-LABEL: @island_and_boundary
@@ -40,6 +58,16 @@ module attributes {ingot.options = {precision = f16}} {
   // CHECK: ingot.matmul {{.*}} (tensor<4x4xf16>, tensor<4x4xf16>) -> tensor<4x4xf32>
   func.func @weight_gradient(%x: !m, %dy: !m) {
     %dw = ingot.matmul %dy, %x {ingot.backward} : (!m, !m) -> !m
+    ingot.write @g, %dw : !m
+    return
+  }
+
+  // CHECK-LABEL: @broadcast_weight_gradient
+  // CHECK: ingot.matmul {{.*}} -> tensor<2x4x4xf32>
+  func.func @broadcast_weight_gradient(%x: tensor<2x4x4xf32>) {
+    %each = ingot.matmul %x, %x {ingot.backward} : (tensor<2x4x4xf32>, tensor<2x4x4xf32>) -> tensor<2x4x4xf32>
+    %sum = ingot.reduce sum %each [0] {ingot.backward} : tensor<2x4x4xf32> -> tensor<1x4x4xf32>
+    %dw = ingot.reshape %sum {ingot.backward} : tensor<1x4x4xf32> -> !m
     ingot.write @g, %dw : !m
     return
   }
