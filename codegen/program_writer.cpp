@@ -29,8 +29,8 @@ int positionIn(const llvm::StringMap<int>& positions, llvm::StringRef name) {
 format::Role roleFor(ir::Role role) {
   using enum format::Role;
   // In the order of ir::Role. An output is a report under a name of the user's.
-  constexpr std::array kRoles = {Parameter,      User,   Gradient, Optimizer,
-                                 Hyperparameter, Report, Report,   Control};
+  constexpr std::array kRoles = {Parameter, User,   Gradient, Optimizer, Hyperparameter,
+                                 Report,    Report, Control,  Copy};
   return kRoles.at(static_cast<size_t>(role));
 }
 
@@ -62,6 +62,11 @@ public:
     program_.ranks = sharding.ranks;
     program_.data_ranks = groupFor(sharding.data());
     program_.rank = positionIn(states_, ir::kRank);
+    program_.piece = positionIn(states_, ir::kPiece);
+    for (const std::unique_ptr<format::StateT>& state : program_.states) {
+      state->initial = positionIn(entries_, ir::initialEntryName(state->tensor->name));
+      state->copy = positionIn(states_, ir::copyName(state->tensor->name));
+    }
     for (const auto& [key, value] : ir::metadataOf(module)) {
       format::PropertyT& property = append(program_.metadata);
       property.key = key;

@@ -13,7 +13,8 @@ def Comparison : Ingot_Enum<"Comparison", "how to compare", ["eq", "ne", "lt", "
 def Reducer : Ingot_Enum<"Reducer", "how to combine elements", ["sum", "max", "min"]>;
 
 def Role : Ingot_Enum<"Role", "what a state is for",
-  ["parameter", "user", "gradient", "optimizer", "hyperparameter", "report", "output", "control"]>;
+  ["parameter", "user", "gradient", "optimizer", "hyperparameter", "report", "output", "control",
+   "copy"]>;
 
 def FusionKind : Ingot_Enum<"FusionKind", "the op that decides a kernel's loops",
   ["loop", "row", "column", "matmul", "gather", "scatter", "attention"]>;

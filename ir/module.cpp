@@ -37,6 +37,8 @@ Options Options::of(mlir::ModuleOp module) {
     return options;
   if (auto precision = fields.getAs<mlir::TypeAttr>("precision"))
     options.precision = precision.getValue();
+  if (auto frozen = fields.getAs<mlir::TypeAttr>("frozen"))
+    options.frozen = frozen.getValue();
   auto flag = [&](llvm::StringRef name, bool& value) {
     if (auto given = fields.getAs<mlir::BoolAttr>(name))
       value = given.getValue();
@@ -56,6 +58,8 @@ void Options::storeIn(mlir::ModuleOp module) const {
                               {"fp32_residuals", b.getBoolAttr(fp32Residuals)},
                               {"loss_scaling", b.getBoolAttr(lossScaling)},
                               {"fusion", b.getBoolAttr(fusion)}});
+  if (frozen)
+    fields.set("frozen", mlir::TypeAttr::get(frozen));
   if (device == Device::cuda)
     fields.set("device", b.getStringAttr("cuda"));
   if (!bufferReuse)
@@ -119,6 +123,12 @@ std::string entryName(llvm::StringRef step, Phase phase) {
 std::string stateName(llvm::StringRef step, Role role, llvm::StringRef key) {
   return ("$" + step + "/" + stringifyRole(role) + "/" + key).str();
 }
+
+std::string initialEntryName(llvm::StringRef parameter) {
+  return (kInitialize + "/$" + parameter).str();
+}
+
+std::string copyName(llvm::StringRef parameter) { return ("$$copy/" + parameter).str(); }
 
 SmallVector<StateOp> Symbols::states(llvm::StringRef step, Role role) const {
   SmallVector<StateOp> found;

@@ -55,6 +55,8 @@ struct Options {
 
   /// f32, bf16 or f16.
   Type precision;
+  /// The type that holds frozen weights; null for the one that the entry points read them in.
+  Type frozen;
   bool fp32Residuals = false;
   bool lossScaling = false;
   bool fusion = true;
@@ -101,11 +103,18 @@ std::string entryName(llvm::StringRef step, Phase phase);
 /// "$<step>/<role>/<key>". No path of the user's starts with '$'.
 std::string stateName(llvm::StringRef step, Role role, llvm::StringRef key);
 
+/// The entry point that gives, in f32, the first values of a frozen weight that is held in 16 bits:
+/// the piece of the whole tensor that the state `kPiece` numbers.
+std::string initialEntryName(llvm::StringRef parameter);
+/// The state that holds a trained weight's 16-bit copy, if the plan keeps one.
+std::string copyName(llvm::StringRef parameter);
+
 /// The state that the host sets before it runs an entry point.
 inline constexpr llvm::StringLiteral kRandomStream = "$random_stream";
 inline constexpr llvm::StringLiteral kMicroBatch = "$micro_batch";
 inline constexpr llvm::StringLiteral kMicroBatches = "$micro_batches";
 inline constexpr llvm::StringLiteral kRank = "$rank";
+inline constexpr llvm::StringLiteral kPiece = "$piece";
 
 /// Finds a module's states and entry points by name, and declares states on first use.
 class Symbols {

@@ -19,6 +19,7 @@ void expandConvolution(mlir::ModuleOp module);
 void expandLoss(mlir::ModuleOp module);
 void expertParallel(mlir::ModuleOp module);
 void formFma(mlir::ModuleOp module);
+void frozenWeights(mlir::ModuleOp module);
 void fusion(mlir::ModuleOp module);
 void guardUpdate(mlir::ModuleOp module);
 void lossScaling(mlir::ModuleOp module);
@@ -35,6 +36,7 @@ void schedule(mlir::ModuleOp module);
 void simplify(mlir::ModuleOp module);
 void splitReductions(mlir::ModuleOp module);
 void tensorParallel(mlir::ModuleOp module);
+void weightCopies(mlir::ModuleOp module);
 
 /// The scalar that a step's backward pass starts from: the dynamic loss scale, or else 1.
 Term readLossScale(Builder& b, mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step);

@@ -9,7 +9,7 @@ def StateOp : Ingot_Op<"state", [Symbol, HasParent<"::mlir::ModuleOp">]> {
   let description = [{
     It holds `fill` until something writes it. A state that belongs to a training `step` is known
     there by `key`: a gradient by its parameter's path, a hyperparameter by its name. An `fp32`
-    parameter is never rounded.
+    parameter is never rounded. A `copy` holds the parameter `key` in 16 bits.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<IngotTensor>:$type, Role:$role,
                        DefaultValuedAttr<F64Attr, "0.0">:$fill, OptionalAttr<StrAttr>:$step,

@@ -8,7 +8,7 @@
 namespace ingot::format {
 
 /// The version that this release writes. It reads this one and every earlier one.
-inline constexpr uint32_t kVersion = 3;
+inline constexpr uint32_t kVersion = 4;
 
 /// Tensors and scratch areas start on a cache line.
 inline constexpr uint64_t kAlignment = 64;

@@ -58,6 +58,17 @@ struct Offload {
   bool activations = false;
 };
 
+/// How the parameters that no step trains are held. Checkpoints and `Trainer::get` have their f32
+/// values in any case, and one that an fp32 region reads is always held in f32.
+enum class Frozen : uint8_t {
+  /// In the precision if that is all that the graph reads of it, which changes no bit.
+  asRead,
+  f32,
+  /// Rounded to this type, whatever the precision.
+  bf16,
+  f16,
+};
+
 struct CompileOptions {
   /// f32, bf16 or f16. Master weights, weight gradients and the optimizer are always fp32.
   DType precision = f32;
@@ -97,6 +108,7 @@ struct CompileOptions {
   /// For debugging a small model: runs a step in the interpreter after each pass, and then beside
   /// each kernel, and throws an Error that names the first to change a result. Bypasses the cache.
   bool verifyPasses = false;
+  Frozen frozen = Frozen::asRead;
 };
 
 /// Compiles every step of `graph`, and its outputs, into one program. The graph stays usable.

@@ -44,6 +44,10 @@ struct ParameterLayout {
   bool onHost = false;
   /// What one rank holds, padding included.
   int64_t elementsPerRank = 0;
+  /// f32, or 16 bits for a frozen weight.
+  DType held = f32;
+  /// A 16-bit copy is kept beside it, which the update writes.
+  bool copied = false;
 };
 
 /// An estimate, not a measurement: the time if each launch reached a GPU's published peak of
@@ -58,6 +62,7 @@ struct Roofline {
 
 /// What the peak is made of, in bytes. The parts add up to it.
 struct PeakParts {
+  /// With the 16-bit copies that are kept of them.
   uint64_t weights = 0;
   uint64_t gradients = 0;
   uint64_t optimizer = 0;
@@ -125,7 +130,7 @@ public:
   Metadata metadata() const;
   /// Every input that some entry point reads, by name.
   std::vector<TensorInfo> inputs() const;
-  /// With their whole shapes, however the ranks share them.
+  /// In f32 and with their whole shapes, however they are held and the ranks share them.
   std::vector<TensorInfo> parameters() const;
   /// In the order of `parameters`.
   std::vector<ParameterLayout> layouts() const;

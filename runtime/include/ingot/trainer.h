@@ -35,6 +35,9 @@ struct TrainerOptions {
   int maxSkips = 50;
   /// A rank that has waited this long for another throws an Error, and its exit ends the job.
   double timeoutSeconds = kDefaultTimeoutSeconds;
+  /// What rounding takes from a frozen weight that is set, and held in 16 bits, goes to a temporary
+  /// file. Without that, `get` gives such a weight rounded and `save` refuses it.
+  bool keepOriginals = true;
 };
 
 struct StepResult {
@@ -143,7 +146,8 @@ public:
   /// The graph's outputs with dropout off. Needs only the inputs that they depend on.
   Outputs predict(const Batch& batch);
 
-  /// A parameter or a state of the user's, by path.
+  /// A parameter or a state of the user's, by path. A frozen weight comes back as it was set,
+  /// however it is held.
   std::vector<float> get(std::string_view path) const;
   void set(std::string_view path, std::span<const float> values);
   /// Sets each of this program's parameters from the parameter or state at `prefix + path` there.
