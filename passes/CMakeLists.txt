@@ -12,6 +12,7 @@ add_library(ingot-passes STATIC
   choose_plan.cpp defer_tied_gradient.cpp recompute_regions.cpp rerun.cpp plan/plan.cpp
   plan/recompute_ladder.cpp plan/recompute_levels.cpp plan/search.cpp plan/time_model.cpp
   plan/gather_ladder.cpp plan/offload_ladder.cpp plan/value_graph.cpp
+  frozen_weights.cpp weight_copies.cpp plan/copy_ladder.cpp
   expand_convolution.cpp convolution/phases.cpp convolution/winograd.cpp
   expert_parallel.cpp experts/placement.cpp
   tensor_parallel.cpp tensor_parallel/local_ops.cpp tensor_parallel/parts.cpp

@@ -8,16 +8,20 @@ namespace {
 
 /// A fusion may keep operands of this many bytes alive until the end of its entry point.
 constexpr int64_t kMostHeldBytes = 4 << 20;
+/// The same from its start on. A shard of a matrix is a vector too.
+constexpr int64_t kMostHoistedBytes = 64 << 10;
 
-/// The state that a fusion does nothing with but round, or null.
+/// The state that a fusion does nothing with but round to a vector, such as a bias; or null.
 mlir::Attribute roundedState(FusionOp fusion) {
   if (fusion.getKind() != FusionKind::loop || fusion.getNumOperands() != 1 ||
       fusion.getNumResults() != 1 || placeOf(fusion) == Place::host)
     return {};
   auto read = fusion.getOperand(0).getDefiningOp<ReadOp>();
   const Value result = fusion.getResult(0);
-  return read && isHalf(elementOf(result)) && countOf(result) <= countOf(read) ? read.getStateAttr()
-                                                                               : nullptr;
+  const bool isVector = rankOf(result) <= 1 && bytesOf(result) <= kMostHoistedBytes;
+  return read && isHalf(elementOf(result)) && isVector && countOf(result) <= countOf(read)
+             ? read.getStateAttr()
+             : nullptr;
 }
 
 int64_t heldBytes(FusionOp fusion) {

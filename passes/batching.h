@@ -8,8 +8,8 @@ namespace ingot::passes {
 /// Whether a fusion is of a kind that may share a launch.
 bool streams(ir::FusionOp fusion);
 
-/// Moves the roundings of weights to the start of an entry point, and returns them. The backward
-/// pass needs them too, so this costs little memory.
+/// Moves the roundings of biases and other short vectors to the start of an entry point, and
+/// returns them. A matrix is rounded just before its layer, unless the plan keeps its copy.
 llvm::DenseSet<mlir::Operation*> hoistRoundings(ir::Function entry);
 
 /// Moves fusions that lead only to state or outputs, and keep little memory alive, to the end:

@@ -48,15 +48,21 @@ void copyPlacedValues(Function entry, const DeviceTraits& device) {
     return mlir::isa_and_nonnull<ConcatOp, AttentionOp, AttentionGradOp>(op) ||
            (mlir::isa_and_nonnull<MatmulOp>(op) && !device.fusesContractions);
   };
+  auto places = [](Operation* op) {
+    return mlir::isa<WriteOp, ConcatOp, mlir::func::ReturnOp>(op) || isAsynchronous(op);
+  };
   auto needsNoCopy = [&](Operation* user, Value value) {
     Operation* source = value.getDefiningOp();
     if (isAsynchronous(user))
       return Roots::isBuffer(value) || standsAlone(source);
+    // Kernels can read a gathered weight in its state.
+    if (mlir::isa<WriteOp>(user) && mlir::isa_and_nonnull<AllGatherOp>(source))
+      return llvm::count_if(value.getUsers(), places) == 1;
     return value.hasOneUse() &&
            (mlir::isa<ConcatOp>(user) ? standsAlone(source) : isAsynchronous(source));
   };
   for (Operation& op : entry.front()) {
-    if (!mlir::isa<WriteOp, ConcatOp, mlir::func::ReturnOp>(op) && !isAsynchronous(&op))
+    if (!places(&op))
       continue;
     for (mlir::OpOperand& use : op.getOpOperands()) {
       if (needsNoCopy(&op, use.get()))

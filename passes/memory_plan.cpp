@@ -127,8 +127,10 @@ private:
       return read.getStateAttr().getAttr();
     if (auto constant = value.getDefiningOp<ConstantOp>())
       return constant.getValue();
-    auto write = value.hasOneUse() ? mlir::dyn_cast<WriteOp>(*value.user_begin()) : nullptr;
-    return write ? write.getStateAttr().getAttr() : nullptr;
+    for (Operation* user : value.getUsers())
+      if (auto write = mlir::dyn_cast<WriteOp>(user))
+        return write.getStateAttr().getAttr();
+    return nullptr;
   }
 
   void open(Value value, int64_t launch) {

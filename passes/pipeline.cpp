@@ -38,6 +38,7 @@ constexpr std::array kPipeline = {
     // Every rounding and the order of every sum. The update is guarded once each gradient has the
     // shape that it keeps on a rank. FMAs come last, to see the final graph.
     Stage{"precision", precision, "Round to 16 bits outside fp32 islands"},
+    Stage{"frozen-weights", frozenWeights, "Hold the weights that no step trains in 16 bits"},
     Stage{"expand-loss", expandLoss, "Spell out cross-entropies, in chunks of rows"},
     Stage{"expand-convolution", expandConvolution, "Spell out convolutions as matmuls of windows"},
     Stage{"tensor-parallel", tensorParallel, "Split layers among the ranks of a tensor group"},
@@ -56,6 +57,7 @@ constexpr std::array kPipeline = {
     Stage{"defer-tied-gradient", deferTiedGradient,
           "Leave a head's gradient until its embedding's"},
     Stage{"recompute", recompute, "Run the marked ops again in the backward pass"},
+    Stage{"weight-copies", weightCopies, "Keep 16-bit copies of weights, or round layer by layer"},
     Stage{"data-parallel", dataParallel, "Share micro-batches and state among the data ranks"},
     Stage{"offload", offload, "Keep state in the host's memory, and update it there"},
     Stage{"fusion", fusion, "Group ops into kernels"},

@@ -97,6 +97,7 @@ add_library(ingot-runtime STATIC
   executor.cpp
   feeds.cpp
   file.cpp
+  frozen_weights.cpp
   hyperparameters.cpp
   log.cpp
   machine.cpp

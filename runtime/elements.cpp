@@ -45,6 +45,23 @@ struct HalfFormat {
     const int magnitude = ((exponent - minExponent()) * one()) + static_cast<int>(significand);
     return sign + std::min(magnitude, infinity());
   }
+
+  /// The same from the bits of an f32, in a few integer operations.
+  uint16_t encodeBits(uint32_t bits) const {
+    constexpr uint32_t kFractionBits = 23;
+    constexpr uint32_t kInfinity = 0x7f800000;
+    const uint32_t sign = bits >> 31U << 15U;
+    const uint32_t magnitude = bits & INT32_MAX;
+    if (magnitude > kInfinity)
+      return sign + infinity() + (one() / 2);
+    // Below the smallest normal number the leading bit moves down into the fraction.
+    const uint32_t lowest = minExponent() + 127;
+    const uint32_t exponent = std::clamp(magnitude >> kFractionBits, 1U, lowest);
+    const uint32_t scaled = magnitude - ((exponent - 1) << kFractionBits);
+    const uint32_t shift = std::min(kFractionBits - fractionBits + lowest - exponent, 25U);
+    const uint32_t half = (1U << (shift - 1)) - 1 + ((scaled >> shift) & 1U);
+    return sign + std::min<uint32_t>((scaled + half) >> shift, infinity());
+  }
 };
 
 HalfFormat halfFormat(DType dtype) { return {.fractionBits = dtype == bf16 ? 7 : 10}; }
@@ -106,6 +123,12 @@ void convertElements(DType fromType, std::span<const std::byte> from, DType toTy
   const size_t fromSize = elementSize(fromType);
   const size_t toSize = elementSize(toType);
   const size_t count = to.size() / toSize;
+  if (fromType == f32 && toSize == sizeof(uint16_t)) {
+    const HalfFormat half = halfFormat(toType);
+    for (size_t i = 0; i < count; ++i)
+      store(half.encodeBits(load<uint32_t>(&from[i * fromSize])), &to[i * toSize]);
+    return;
+  }
   if (toType != f32 || fromSize != sizeof(uint16_t)) {
     for (size_t i = 0; i < count; ++i)
       storeElement(toType, loadElement(fromType, &from[i * fromSize]), &to[i * toSize]);

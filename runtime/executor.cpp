@@ -33,7 +33,8 @@ std::unique_ptr<Device> openDevice(const format::Program& program, int threads,
 
 } // namespace
 
-Executor::Executor(const Program& program, uint64_t seed, int threads, double timeoutSeconds)
+Executor::Executor(const Program& program, uint64_t seed, int threads, double timeoutSeconds,
+                   bool keepsOriginals)
     : program_(rootOf(program)), inputs_(program.inputs()),
       world_(World::of(program_, timeoutSeconds)) {
   if (world_.size() > 1)
@@ -43,6 +44,7 @@ Executor::Executor(const Program& program, uint64_t seed, int threads, double ti
     device_ = openDevice(program_, threads_, world_);
   });
   device_->connect(world_);
+  frozen_ = std::make_unique<FrozenWeights>(program_, *device_, seed, keepsOriginals);
   for (uint32_t entry = 0; entry < items(program_.entries()).size(); ++entry)
     entries_.push_back(device_->prepare({.last = static_cast<int>(entry)}));
   initializeState(seed);
@@ -144,7 +146,7 @@ void Executor::write(const format::State& state, std::span<const float> values) 
              toString(shape), elementCount(shape), values.size());
   };
   world_.together(checkSize, topicOf(Topic::write, state.tensor()->buffer()->offset()));
-  whole(state).writeAll(values);
+  world_.together([&] { whole(state).writeAll(values); });
 }
 
 void Executor::reset(const format::State& state) {

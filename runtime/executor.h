@@ -21,13 +21,16 @@ namespace ingot {
 class Executor {
 public:
   Executor(const Program& program, uint64_t seed, int threads,
-           double timeoutSeconds = kDefaultTimeoutSeconds);
+           double timeoutSeconds = kDefaultTimeoutSeconds, bool keepsOriginals = false);
 
   const format::Program& program() const { return program_; }
   Device& device() const { return *device_; }
   int threads() const { return threads_; }
   const World& world() const { return world_; }
-  WholeTensor whole(const format::State& state) const { return {state, *device_, world_}; }
+  const FrozenWeights& frozen() const { return *frozen_; }
+  WholeTensor whole(const format::State& state) const {
+    return {program_, state, *device_, *frozen_, world_};
+  }
 
   /// Throws an InputError unless every feed fits an input of the program and the entry lacks none.
   void checkFeeds(int entry, const Batch& batch) const;
@@ -62,6 +65,7 @@ private:
   World world_;
   int threads_ = 0;
   std::unique_ptr<Device> device_;
+  std::unique_ptr<FrozenWeights> frozen_;
   /// Each entry as a routine of its own.
   std::vector<std::unique_ptr<PreparedRoutine>> entries_;
 };

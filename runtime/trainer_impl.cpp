@@ -42,9 +42,9 @@ private:
 } // namespace
 
 Trainer::Impl::Impl(Program source, const TrainerOptions& options)
-    : program(std::move(source)),
-      executor(program, options.seed, options.threads, options.timeoutSeconds), seed(options.seed),
-      maxSkips_(options.maxSkips) {
+    : program(std::move(source)), executor(program, options.seed, options.threads,
+                                           options.timeoutSeconds, options.keepOriginals),
+      seed(options.seed), maxSkips_(options.maxSkips) {
   for (const format::Step* step : items(root().steps()))
     steps.push_back(prepare(*step, options.schedule));
 }

@@ -13,6 +13,8 @@
 #include <ingot/machine.h>
 #include <llvm/Support/MemoryBuffer.h>
 
+#include <array>
+
 namespace ingot {
 namespace {
 
@@ -25,6 +27,16 @@ passes::MemoryRequest memoryRequestOf(const CompileOptions& options) {
   return {.recompute = static_cast<passes::RecomputeLevel>(options.recompute),
           .budget = static_cast<int64_t>(std::min<uint64_t>(options.memoryBudget, INT64_MAX)),
           .threads = options.threads > 0 ? options.threads : availableCores()};
+}
+
+/// Null for `Frozen::asRead`.
+mlir::Type frozenTypeOf(const CompileOptions& options, mlir::MLIRContext& context) {
+  if (options.frozen > Frozen::f16)
+    throw InputError("frozen weights are held as they are read, or in f32, bf16 or f16");
+  if (options.frozen == Frozen::asRead)
+    return {};
+  constexpr std::array kTypes = {f32, bf16, f16};
+  return detail::elementType(context, kTypes.at(static_cast<size_t>(options.frozen) - 1));
 }
 
 } // namespace
@@ -49,6 +61,7 @@ Program compile(const Graph& graph, const CompileOptions& options,
   passes::markFp32Regions(*module, options.fp32);
   errors.throwIfAny<InputError>();
   ir::Options{.precision = detail::elementType(record.context, options.precision),
+              .frozen = frozenTypeOf(options, record.context),
               .fp32Residuals = options.fp32Residuals,
               .lossScaling = options.lossScaling.value_or(options.precision == f16),
               .fusion = options.fusion,

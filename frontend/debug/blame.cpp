@@ -69,11 +69,13 @@ bool isFromInfiniteConstant(Value value) {
 std::string nameOf(Value value, const ir::Symbols& symbols) {
   if (auto input = mlir::dyn_cast<mlir::BlockArgument>(value))
     return fmt::format("input '{}'", ir::inputName(input).str());
-  if (auto read = value.getDefiningOp<ir::ReadOp>())
-    return fmt::format("{} '{}'",
-                       symbols.state(read.getState()).getRole() == ir::Role::parameter ? "parameter"
-                                                                                       : "state",
+  if (auto read = value.getDefiningOp<ir::ReadOp>()) {
+    ir::StateOp state = symbols.state(read.getState());
+    if (state.getRole() == ir::Role::copy)
+      return fmt::format("the copy of parameter '{}'", state.getKey()->str());
+    return fmt::format("{} '{}'", state.getRole() == ir::Role::parameter ? "parameter" : "state",
                        read.getState().str());
+  }
   mlir::Operation* op = computationOf(value);
   return (op ? op : value.getDefiningOp())->getName().stripDialect().str();
 }

@@ -265,7 +265,7 @@ Diagnosis diagnose(const Replay& replay) {
 
   numberOps(source.module());
   Examination half(replay, source.copy(), diagnosis.lossScale);
-  options.precision = mlir::Float32Type::get(source.module().getContext());
+  options.precision = options.frozen = mlir::Float32Type::get(source.module().getContext());
   options.storeIn(source.module());
   Examination full(replay, source.copy(), diagnosis.lossScale);
   pairUp(half, full);

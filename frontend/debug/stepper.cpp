@@ -63,6 +63,11 @@ StepSource::StepSource(const Replay& replay) : parsed_(sourceOf(replay.program),
   // The budget was for fused kernels in 16 bits.
   if (request.budget > 0)
     passes::MemoryRequest{.recompute = passes::RecomputeLevel::full}.storeIn(module());
+  // A weight that overflows must be seen to do so, and the bits are the same.
+  if (ir::Options options = ir::Options::of(module()); !options.frozen) {
+    options.frozen = mlir::Float32Type::get(module().getContext());
+    options.storeIn(module());
+  }
   if (!isFromFrontend())
     return;
   // The weights will be given, and no update is wanted.

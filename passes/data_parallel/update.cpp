@@ -88,8 +88,21 @@ private:
       value = allGather(b, value, held.cut.group);
       value.setType(StateOp(held.state).getType());
       value.getDefiningOp()->setDiscardableAttr(kDeferred, b.getUnitAttr());
+      roundCopyFrom(value, write, held.cut);
     }
     write.getValueMutable().assign(value);
+  }
+
+  /// A weight's 16-bit copy is rounded from the shards that are gathered for the weight itself.
+  static void roundCopyFrom(Value shards, WriteOp write, const Cut& cut) {
+    const std::string copy = copyName(write.getState());
+    for (Operation* user : llvm::to_vector(write.getValue().getUsers())) {
+      auto target = user->hasOneUse() ? mlir::dyn_cast<WriteOp>(*user->user_begin()) : nullptr;
+      if (!target || target.getState() != copy)
+        continue;
+      Builder b = Builder::before(user);
+      user->setOperand(0, cut.unpadded(b, shards));
+    }
   }
 
   static bool keepsPositions(Operation* op) {

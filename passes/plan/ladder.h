@@ -8,6 +8,7 @@
 
 #include <mlir/IR/IRMapping.h>
 
+#include <cmath>
 #include <functional>
 
 namespace ingot::passes {
@@ -19,11 +20,17 @@ struct Draft {
     clones.lookupOrDefault(op)->setDiscardableAttr(
         name, value ? value : mlir::UnitAttr::get(op->getContext()));
   }
+  void unmark(Operation* op, llvm::StringRef name) const {
+    clones.lookupOrDefault(op)->removeDiscardableAttr(name);
+  }
 
   mlir::IRMapping clones;
 };
 
 struct Rung {
+  /// Seconds for a byte.
+  double price() const { return bytes > 0 ? seconds / static_cast<double>(bytes) : HUGE_VAL; }
+
   /// Estimates, for one micro-batch. They order and guide the search, which measures every size
   /// that it relies on. A rung that may free nothing says 0 bytes, and comes last.
   double seconds = 0;
@@ -40,7 +47,12 @@ struct Ladder {
   std::vector<Rung> rungs;
   /// The user has asked for this many, budget or not.
   size_t required = 0;
+  /// Its highest rungs may take more memory than they free.
+  bool mayOvershoot = false;
 };
+
+/// Marks the weights whose 16-bit copies are worth keeping. Each rung takes one mark off again.
+Ladder keepWeightCopies(mlir::ModuleOp module);
 
 /// Each rung stops saving one value. With `beyond`, it goes on past those that `level` requires.
 Ladder recomputeLadder(const ValueGraph& graph, RecomputeLevel level, bool beyond);

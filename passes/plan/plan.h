@@ -13,6 +13,8 @@ namespace ingot::passes {
 inline constexpr llvm::StringLiteral kRerun = "ingot.rerun";
 /// On a scatter: its base is computed only now, in this many pieces.
 inline constexpr llvm::StringLiteral kLateBase = "ingot.late_base";
+/// On a trained parameter: its 16-bit copy is a state too.
+inline constexpr llvm::StringLiteral kKeepsCopy = "ingot.keeps_copy";
 /// On the module: no kernel moves in order to share a launch.
 inline constexpr llvm::StringLiteral kUnbatched = "ingot.unbatched";
 

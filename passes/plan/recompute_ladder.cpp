@@ -1,6 +1,6 @@
 // Orders the saved values by what it costs to do without them. Each rung drops the cheapest one,
 // for a byte, of those that lie idle when the memory is fullest. In a transformer that comes to
-// casts, norms and activations, then the products with a short inner axis, then attention.
+// norms and activations, then the products with a short inner axis, then attention.
 
 #include "passes/plan/ladder.h"
 
@@ -103,7 +103,8 @@ Ladder recomputeLadder(const ValueGraph& graph, RecomputeLevel level, bool beyon
   const llvm::BitVector kept = level == RecomputeLevel::none        ? graph.saved
                                : level == RecomputeLevel::selective ? keptBySelective(graph)
                                                                     : keptByFull(graph);
-  Ladder ladder;
+  // Recomputing nearly everything holds much of it at once.
+  Ladder ladder = {.mayOvershoot = true};
   addRequiredRungs(ladder, graph, kept);
   if (beyond)
     addFurtherRungs(ladder, graph, kept);

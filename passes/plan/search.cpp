@@ -1,7 +1,5 @@
 #include "passes/plan/search.h"
 
-#include <cmath>
-
 namespace ingot::passes {
 namespace {
 
@@ -40,39 +38,66 @@ int64_t Search::sizeOf(const Heights& plan) {
   return known->second;
 }
 
-// The top is usually the smallest, but recomputing nearly everything holds much of it at once.
 std::vector<Heights> Search::landmarks() const {
   std::vector<Heights> plans = {lowest()};
   for (const size_t eighths : {8, 6, 4}) {
     Heights& plan = plans.emplace_back(lowest());
     for (auto [ladder, height] : llvm::zip(ladders_, plan))
-      height += llvm::divideCeil((ladder.rungs.size() - height) * eighths, 8);
+      height +=
+          llvm::divideCeil((ladder.rungs.size() - height) * (ladder.mayOvershoot ? eighths : 8), 8);
   }
   return plans;
 }
 
-int64_t Search::smallest() {
-  int64_t least = INT64_MAX;
-  for (const Heights& plan : landmarks())
-    least = std::min(least, sizeOf(plan));
-  return least;
+size_t Search::cheapest(const Heights& from, const Heights& to) const {
+  auto priceOf = [&](size_t ladder) { return ladders_[ladder].rungs[from[ladder]].price(); };
+  std::optional<size_t> best;
+  for (size_t ladder = 0; ladder < from.size(); ++ladder)
+    if (from[ladder] < to[ladder] && (!best || priceOf(ladder) < priceOf(*best)))
+      best = ladder;
+  return best.value_or(0);
 }
 
 std::vector<Heights> Search::path(Heights from, const Heights& to) const {
-  auto priceOf = [&](size_t ladder) {
-    const Rung& rung = ladders_[ladder].rungs[from[ladder]];
-    return rung.bytes > 0 ? rung.seconds / static_cast<double>(rung.bytes) : HUGE_VAL;
-  };
   std::vector<Heights> plans = {from};
   while (from != to) {
-    std::optional<size_t> cheapest;
-    for (size_t ladder = 0; ladder < from.size(); ++ladder)
-      if (from[ladder] < to[ladder] && (!cheapest || priceOf(ladder) < priceOf(*cheapest)))
-        cheapest = ladder;
-    ++from[cheapest.value_or(0)];
+    ++from[cheapest(from, to)];
     plans.push_back(from);
   }
   return plans;
+}
+
+Heights Search::affordable(Heights from, const Heights& top, double seconds) const {
+  seconds -= secondsOf(from);
+  for (Heights to = top; from != to;) {
+    const size_t ladder = cheapest(from, to);
+    if (const double cost = ladders_[ladder].rungs[from[ladder]].seconds; cost <= seconds) {
+      seconds -= cost;
+      ++from[ladder];
+    } else {
+      to[ladder] = from[ladder];
+    }
+  }
+  return from;
+}
+
+std::optional<Heights> Search::anyFit(int64_t budget, double seconds) {
+  if (secondsOf(lowest()) > seconds)
+    return std::nullopt;
+  for (const Heights& landmark : landmarks()) {
+    // Only a trial tells what a rung of 0 bytes frees, so those get a turn at being first.
+    Heights blind = lowest();
+    for (auto [ladder, height, most] : llvm::zip(ladders_, blind, landmark))
+      while (height < most && ladder.rungs[height].bytes == 0)
+        ++height;
+    for (const Heights& from : {lowest(), affordable(lowest(), blind, seconds)})
+      if (const Heights plan = affordable(from, landmark, seconds); sizeOf(plan) <= budget)
+        return plan;
+  }
+  for (const auto& [plan, size] : sizes_)
+    if (size <= budget && secondsOf(plan) <= seconds)
+      return plan;
+  return std::nullopt;
 }
 
 size_t Search::firstFit(ArrayRef<Heights> plans, int64_t budget) {
@@ -95,18 +120,14 @@ size_t Search::firstFit(ArrayRef<Heights> plans, int64_t budget) {
   return fits;
 }
 
-std::optional<Heights> Search::fit(int64_t budget) {
-  const std::vector<Heights> tops = landmarks();
-  const auto top = llvm::find_if(tops, [&](const Heights& plan) { return sizeOf(plan) <= budget; });
-  if (top == tops.end())
-    return std::nullopt;
-  const std::vector<Heights> climb = path(lowest(), *top);
-  const size_t found = firstFit(climb, budget);
-  Heights plan = climb[found];
+Heights Search::climb(const Heights& top, int64_t budget) {
+  const std::vector<Heights> way = path(lowest(), top);
+  const size_t found = firstFit(way, budget);
+  Heights plan = way[found];
 
   // The last rung may have freed more than was missing, or been the only one to bear on the peak.
   for (size_t ladder = 0; found > 0 && ladder < plan.size(); ++ladder) {
-    if (climb[found][ladder] != climb[found - 1][ladder])
+    if (way[found][ladder] != way[found - 1][ladder])
       continue;
     Heights bottom = plan;
     bottom[ladder] = ladders_[ladder].required;
@@ -114,6 +135,17 @@ std::optional<Heights> Search::fit(int64_t budget) {
     plan = again[firstFit(again, budget)];
   }
   return plan;
+}
+
+// A rung that is cheap for each byte may be far larger than what is missing. So each plan is
+// followed by a look at all that less time would buy.
+std::optional<Heights> Search::fit(int64_t budget, double seconds) {
+  std::optional<Heights> best;
+  while (const std::optional<Heights> top = anyFit(budget, seconds)) {
+    best = climb(*top, budget);
+    seconds = secondsOf(*best) - negligibleSeconds_;
+  }
+  return best;
 }
 
 } // namespace ingot::passes

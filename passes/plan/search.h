@@ -20,9 +20,9 @@ public:
   Search(ArrayRef<Ladder> ladders, Measure measure, double negligibleSeconds)
       : ladders_(ladders), measure_(std::move(measure)), negligibleSeconds_(negligibleSeconds) {}
 
-  /// A quick plan within the budget. There is one exactly if the budget is at least `smallest`.
-  std::optional<Heights> fit(int64_t budget);
-  int64_t smallest();
+  /// The quickest plan that it finds within the budget, and that takes at most `seconds`. Without
+  /// such a limit it finds one if any plan that it has measured is within the budget.
+  std::optional<Heights> fit(int64_t budget, double seconds = HUGE_VAL);
 
   Heights lowest() const;
   double secondsOf(const Heights& plan) const;
@@ -30,8 +30,16 @@ public:
 private:
   int64_t sizeOf(const Heights& plan);
   int64_t freedBy(const Heights& plan) const;
-  /// The plans that decide whether a budget can be met, whatever it is.
+  /// The plans to climb towards, whatever the budget is.
   std::vector<Heights> landmarks() const;
+  /// As much of `top` as there is time for, the cheapest for a byte first, and starting at `from`.
+  Heights affordable(Heights from, const Heights& top, double seconds) const;
+  /// A plan within both the budget and the time, however slow beside others that are.
+  std::optional<Heights> anyFit(int64_t budget, double seconds);
+  /// A plan within the budget, from which no ladder can come down much.
+  Heights climb(const Heights& top, int64_t budget);
+  /// The ladder whose next rung is the cheapest for a byte, of those that are below `to`.
+  size_t cheapest(const Heights& from, const Heights& to) const;
   /// From one plan to a higher one, a rung at a time, the cheapest for a byte first.
   std::vector<Heights> path(Heights from, const Heights& to) const;
   /// On a path that ends within the budget, the position of a plan where it starts to fit.

@@ -2,6 +2,7 @@
 
 #include "passes/fusion/roots.h"
 #include "passes/plan/time_model.h"
+#include "passes/weight_copies.h"
 
 #include <llvm/ADT/SetVector.h>
 
@@ -135,7 +136,8 @@ ValueGraph::ValueGraph(Function entry) : entry(entry) {
   for (Operation& op : entry.front()) {
     if (mlir::isa<ReadOp, ConstantOp>(op))
       continue;
-    if (op.getNumResults() == 0 || roots.isLeaf(op.getResult(0))) {
+    // A weight's copy is never saved: see weight_copies.cpp.
+    if (op.getNumResults() == 0 || (roots.isLeaf(op.getResult(0)) && !convertsState(&op))) {
       nodes.push_back(nodeOf(&op, positions, rates));
       positions[&op] = nodes.size() - 1;
     } else if (!op.hasAttr(kBackward)) {

@@ -63,9 +63,8 @@ std::vector<SavedState> savedStates(const format::Program& program, const format
   std::vector<SavedState> saved;
   for (const format::State* state : items(program.states())) {
     if (const auto kind = sums.contains(state) ? Kind::partial : lastingKind(*state)) {
-      const format::Tensor& tensor = *state->tensor();
       saved.push_back(
-          {state, {tensor.name()->str(), dtypeOf(tensor.element()), wholeShape(*state)}, *kind});
+          {state, {state->tensor()->name()->str(), wholeType(*state), wholeShape(*state)}, *kind});
     }
   }
   std::ranges::sort(saved, {}, [](const SavedState& each) {

@@ -56,6 +56,7 @@ public:
   Writer(const Trainer::Impl& trainer, CheckpointInfo info)
       : trainer_(trainer), world_(trainer.executor.world()), manifest_{std::move(info)},
         pieces_(world_.size()) {
+    trainer.executor.frozen().checkOriginalsAreKept();
     shareOut(savedStates(trainer.root(),
                          trainer.partial ? &trainer.partial->step->description : nullptr));
     for (size_t file = 0; file < manifest_.files.size(); ++file)

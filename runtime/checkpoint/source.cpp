@@ -116,7 +116,7 @@ void Source::assign(std::vector<Assignment> assignments, const Executor& executo
   const auto store = [&](const Assignment& assignment, uint64_t piece) {
     const auto& [file, tensor, state] = assignment;
     std::span<const std::byte> bytes = read(*file, *tensor, piece, buffer);
-    if (const DType dtype = dtypeOf(state->tensor()->element()); dtype != tensor->dtype) {
+    if (const DType dtype = wholeType(*state); dtype != tensor->dtype) {
       converted.resize(bytes.size() / elementSize(tensor->dtype) * elementSize(dtype));
       convertElements(tensor->dtype, bytes, dtype, converted);
       bytes = converted;

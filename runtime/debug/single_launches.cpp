@@ -52,8 +52,10 @@ Program isolateKernels(const Program& program) {
       return command->action.type == format::Action::Collective;
     });
   split(tables);
-  for (const std::unique_ptr<format::StateT>& state : tables.states)
+  for (const std::unique_ptr<format::StateT>& state : tables.states) {
     state->partition.reset();
+    state->copy = -1;
+  }
   tables.steps.clear();
   tables.ranks = 1;
   tables.data_ranks.reset();

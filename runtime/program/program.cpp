@@ -53,7 +53,9 @@ PeakParts partsOf(const format::Program& program, int threads) {
   for (const format::State* state : items(program.states())) {
     const format::Buffer& buffer = *state->tensor()->buffer();
     const uint64_t bytes = buffer.space() == 0 ? buffer.size() : 0;
-    parts.weights += state->role() == format::Role::Parameter ? bytes : 0;
+    const bool isWeight =
+        state->role() == format::Role::Parameter || state->role() == format::Role::Copy;
+    parts.weights += isWeight ? bytes : 0;
     parts.gradients += state->role() == format::Role::Gradient ? bytes : 0;
     parts.optimizer += state->role() == format::Role::Optimizer ? bytes : 0;
   }
@@ -131,8 +133,8 @@ std::vector<TensorInfo> Program::parameters() const {
   for (const format::State* state : items(rootOf(*this).states())) {
     if (state->role() != format::Role::Parameter)
       continue;
-    parameters.push_back(describe(*state->tensor()));
-    parameters.back().shape = wholeShape(*state);
+    parameters.push_back(
+        {std::string(text(state->tensor()->name())), wholeType(*state), wholeShape(*state)});
   }
   return parameters;
 }
@@ -146,7 +148,9 @@ std::vector<ParameterLayout> Program::layouts() const {
     const format::Tensor& tensor = *state->tensor();
     ParameterLayout layout = {.name = std::string(text(tensor.name())),
                               .onHost = tensor.buffer()->space() > 0,
-                              .elementsPerRank = elementCount(shapeOf(tensor.shape()))};
+                              .elementsPerRank = elementCount(shapeOf(tensor.shape())),
+                              .held = dtypeOf(tensor.element()),
+                              .copied = state->copy() >= 0};
     if (const format::Partition* partition = state->partition()) {
       layout.sharded = isShared(partition->shards());
       for (const format::Split* split : items(partition->splits()))

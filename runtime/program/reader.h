@@ -39,6 +39,17 @@ inline Shape shapeOf(const flatbuffers::Vector<int64_t>* sizes) {
 DType dtypeOf(format::Element element);
 TensorInfo describe(const format::Tensor& tensor);
 
+/// Whether it is a frozen weight that is held in 16 bits.
+inline bool isRoundedWeight(const format::State& state) {
+  const format::Element element = state.tensor()->element();
+  return state.role() == format::Role::Parameter &&
+         (element == format::Element::BF16 || element == format::Element::F16);
+}
+/// The type of a state as users and checkpoints see it.
+inline DType wholeType(const format::State& state) {
+  return isRoundedWeight(state) ? f32 : dtypeOf(state.tensor()->element());
+}
+
 /// The second space of a GPU's program that offloads, or null.
 inline const format::Space* hostSpaceOf(const format::Program& program) {
   const auto& spaces = items(program.spaces());

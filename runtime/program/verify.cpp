@@ -5,6 +5,7 @@
 #include "runtime/program/require.h"
 #include "runtime/program/verify_cuda.h"
 #include "runtime/program/verify_ranks.h"
+#include "runtime/ranks/placement.h"
 #include "runtime/refuse.h"
 
 #include <array>
@@ -85,7 +86,12 @@ public:
     verifyControl(program_.micro_batch(), 1);
     verifyControl(program_.micro_batches(), 1);
     verifyControl(program_.rank(), 1);
+    verifyControl(program_.piece(), 1);
     verifyRanks(program_);
+    for (const format::State* state : items(program_.states())) {
+      verifyInitial(*state);
+      verifyCopy(*state);
+    }
     if (isOnGpu())
       verifyCuda(program_);
   }
@@ -156,6 +162,32 @@ private:
       require(!previous || text(previous->name()) < name, "its states are not sorted", name);
       previous = state->tensor();
     }
+  }
+
+  void verifyInitial(const format::State& state) const {
+    if (state.initial() == -1)
+      return;
+    const std::string_view name = text(state.tensor()->name());
+    require(isRoundedWeight(state) && isIndex(state.initial(), program_.entries()),
+            "a state's first values have no entry point", name);
+    const format::Entry& entry = *program_.entries()->Get(state.initial());
+    const auto& outputs = items(entry.outputs());
+    require(items(entry.inputs()).size() == 0 && outputs.size() == 1 &&
+                outputs[0]->element() == Element::F32 &&
+                elementCount(shapeOf(outputs[0]->shape())) > 0,
+            "a state's first values are no piece of f32", name);
+  }
+
+  void verifyCopy(const format::State& state) const {
+    if (state.copy() == -1)
+      return;
+    const std::string_view name = text(state.tensor()->name());
+    require(isIndex(state.copy(), program_.states()), "a state's copy does not exist", name);
+    const format::State& copy = *program_.states()->Get(state.copy());
+    require(state.tensor()->element() == Element::F32 && copy.role() == format::Role::Copy &&
+                elementSize(wholeType(copy)) == sizeof(uint16_t) &&
+                wholeShape(copy) == wholeShape(state),
+            "a state's copy does not fit it", name);
   }
 
   void verifyEntry(const format::Entry& entry) const {

@@ -13,8 +13,6 @@ namespace {
 /// The range that `readAll` and `writeAll` take at a time.
 constexpr size_t kRangeElements = size_t{1} << 20U;
 
-DType typeOf(const format::State& state) { return dtypeOf(state.tensor()->element()); }
-
 /// Whether the rank holds a term to add to what a lower rank holds.
 bool holdsFurtherTerm(const format::State& state, int rank) {
   const format::RankGroup* summed = state.partition()->summed();
@@ -23,20 +21,45 @@ bool holdsFurtherTerm(const format::State& state, int rank) {
 
 } // namespace
 
+size_t WholeTensor::bytesOf(std::span<const Run> runs) const {
+  return (runs.back().local + runs.back().count - runs.front().local) *
+         elementSize(wholeType(state_));
+}
+
 format::Buffer WholeTensor::bufferOf(std::span<const Run> runs) const {
   const format::Buffer& all = *state_.tensor()->buffer();
-  const size_t size = elementSize(typeOf(state_));
-  return {all.space(), all.offset() + (runs.front().local * size),
-          (runs.back().local + runs.back().count - runs.front().local) * size};
+  return {all.space(), all.offset() + (runs.front().local * elementSize(wholeType(state_))),
+          bytesOf(runs)};
+}
+
+void WholeTensor::download(std::span<const Run> runs, std::span<std::byte> bytes) const {
+  if (isRoundedWeight(state_))
+    frozen_.read(state_, runs, bytes);
+  else
+    device_.download(bufferOf(runs), bytes);
+}
+
+void WholeTensor::upload(std::span<const Run> runs, std::span<const std::byte> bytes) const {
+  if (isRoundedWeight(state_))
+    frozen_.write(state_, runs, bytes);
+  else
+    device_.upload(bufferOf(runs), bytes);
+}
+
+void WholeTensor::writeCopy(int64_t first, std::span<const std::byte> bytes) const {
+  const format::State& copy = *program_.states()->Get(state_.copy());
+  std::vector<std::byte> rounded(bytes.size() / 2);
+  convertElements(f32, bytes, wholeType(copy), rounded);
+  WholeTensor(program_, copy, device_, frozen_, world_).write(first, rounded);
 }
 
 void WholeTensor::read(int64_t first, std::span<std::byte> bytes, int reader) const {
-  const size_t size = elementSize(typeOf(state_));
+  const size_t size = elementSize(wholeType(state_));
   const auto count = static_cast<int64_t>(bytes.size() / size);
   const bool isReader = reader == kEveryRank || reader == world_.rank();
   if (!state_.partition()) {
     if (isReader && count > 0)
-      device_.download(bufferOf(runsOf(state_, 0, first, count)), bytes);
+      download(runsOf(state_, 0, first, count), bytes);
     return;
   }
   std::vector<std::byte> held;
@@ -46,9 +69,9 @@ void WholeTensor::read(int64_t first, std::span<std::byte> bytes, int reader) co
     const std::vector<Run> runs = runsOf(state_, holder, first, count);
     if (runs.empty())
       continue;
-    held.resize(bufferOf(runs).size());
+    held.resize(bytesOf(runs));
     if (holder == world_.rank())
-      device_.download(bufferOf(runs), held);
+      download(runs, held);
     if (reader == kEveryRank)
       world_.broadcast(held, holder);
     else
@@ -67,26 +90,28 @@ void WholeTensor::read(int64_t first, std::span<std::byte> bytes, int reader) co
 }
 
 void WholeTensor::write(int64_t first, std::span<const std::byte> bytes) const {
-  const size_t size = elementSize(typeOf(state_));
+  const size_t size = elementSize(wholeType(state_));
   const std::vector<Run> runs =
       runsOf(state_, world_.rank(), first, static_cast<int64_t>(bytes.size() / size));
   if (runs.empty())
     return;
+  if (state_.copy() >= 0)
+    writeCopy(first, bytes);
   if (!state_.partition()) {
-    device_.upload(bufferOf(runs), bytes);
+    upload(runs, bytes);
     return;
   }
-  std::vector<std::byte> held(bufferOf(runs).size());
+  std::vector<std::byte> held(bytesOf(runs));
   if (!holdsFurtherTerm(state_, world_.rank())) {
     for (const Run& run : runs)
       std::copy_n(&bytes[(run.whole - first) * size], run.count * size,
                   &held[(run.local - runs.front().local) * size]);
   }
-  device_.upload(bufferOf(runs), held);
+  upload(runs, held);
 }
 
 std::vector<float> WholeTensor::readAll() const {
-  const DType dtype = typeOf(state_);
+  const DType dtype = wholeType(state_);
   const size_t size = elementSize(dtype);
   std::vector<float> values(elementCount(wholeShape(state_)));
   std::vector<std::byte> bytes;
@@ -106,7 +131,7 @@ std::vector<float> WholeTensor::readAll() const {
 }
 
 void WholeTensor::writeAll(std::span<const float> values) const {
-  const DType dtype = typeOf(state_);
+  const DType dtype = wholeType(state_);
   const size_t size = elementSize(dtype);
   std::vector<std::byte> bytes;
   for (size_t first = 0; first < values.size(); first += kRangeElements) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/device.h"
+#include "runtime/frozen_weights.h"
 #include "runtime/ranks/placement.h"
 #include "runtime/ranks/world.h"
 
@@ -12,19 +13,20 @@
 namespace ingot {
 
 /// A state as users and checkpoints see it, however the ranks share it out. A range starts at the
-/// element `first` of the row-major whole, and `bytes` holds whole elements of the state's own
-/// type. A call takes about as much memory again as its range.
+/// element `first` of the row-major whole, and `bytes` holds whole elements of its `wholeType`.
+/// A call takes about as much memory again as its range.
 class WholeTensor {
 public:
   static constexpr int kEveryRank = -1;
 
-  WholeTensor(const format::State& state, Device& device, const World& world)
-      : state_(state), device_(device), world_(world) {}
+  WholeTensor(const format::Program& program, const format::State& state, Device& device,
+              FrozenWeights& frozen, const World& world)
+      : program_(program), state_(state), device_(device), frozen_(frozen), world_(world) {}
 
   /// All ranks call it with the same range and `reader`. Only the reader's `bytes` are written. For
   /// a state without a partition, each reader gets its own copy and nothing is sent.
   void read(int64_t first, std::span<std::byte> bytes, int reader = kEveryRank) const;
-  /// Keeps what this rank holds of the range, and looks at no other byte. Sends nothing.
+  /// Keeps what this rank holds of the range, in the state and in its 16-bit copy. Sends nothing.
   void write(int64_t first, std::span<const std::byte> bytes) const;
 
   /// All of it, converted, on every rank.
@@ -33,11 +35,17 @@ public:
   void writeAll(std::span<const float> values) const;
 
 private:
-  /// The part of this rank's tensor from the first of `runs` to the last.
+  /// These take the part of this rank's tensor from the first of `runs` to the last.
+  size_t bytesOf(std::span<const Run> runs) const;
   format::Buffer bufferOf(std::span<const Run> runs) const;
+  void download(std::span<const Run> runs, std::span<std::byte> bytes) const;
+  void upload(std::span<const Run> runs, std::span<const std::byte> bytes) const;
+  void writeCopy(int64_t first, std::span<const std::byte> bytes) const;
 
+  const format::Program& program_;
   const format::State& state_;
   Device& device_;
+  FrozenWeights& frozen_;
   const World& world_;
 };
 

@@ -42,8 +42,10 @@ public:
           program = compileTraining(*model, options);
         },
         timeout_);
-    Trainer trainer(program.value(),
-                    {.seed = seed_.value_or(0), .threads = threads_, .timeoutSeconds = timeout_});
+    Trainer trainer(program.value(), {.seed = seed_.value_or(0),
+                                      .threads = threads_,
+                                      .timeoutSeconds = timeout_,
+                                      .keepOriginals = false});
     if (weights.empty())
       note("evaluating the initial weights of seed {}; --weights names others", trainer.seed());
     else

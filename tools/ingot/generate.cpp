@@ -45,7 +45,8 @@ public:
           program = compileSampling(*model, model_.options({.threads = threads_}));
         },
         timeout_);
-    Trainer sampler(program.value(), {.threads = threads_, .timeoutSeconds = timeout_});
+    Trainer sampler(program.value(),
+                    {.threads = threads_, .timeoutSeconds = timeout_, .keepOriginals = false});
     sampler.loadWeights(weights);
 
     const std::string sample = sampleText(sampler, sample_, tokenizer, seed_.value_or(0));

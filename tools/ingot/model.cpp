@@ -15,6 +15,10 @@ FlagGroup ModelFlags::group() {
   const auto setPrecision = [this](const std::string& name) {
     precision = std::array{f32, bf16, f16}[parseChoice(name, {"f32", "bf16", "f16"})];
   };
+  const auto setFrozen = [this](const std::string& name) {
+    compileOptions.frozen = std::array{Frozen::f32, Frozen::bf16,
+                                       Frozen::f16}[parseChoice(name, {"f32", "bf16", "f16"})];
+  };
   const auto setDevice = [this](const std::string& name) {
     compileOptions.device =
         std::array{DeviceKind::cpu, DeviceKind::cuda}[parseChoice(name, {"cpu", "cuda"})];
@@ -34,6 +38,8 @@ FlagGroup ModelFlags::group() {
       {"--fp32", "PATH", "Keeps a layer, or a line such as gpt.cpp:40, in fp32 (repeatable)",
        [this](const std::string& region) { compileOptions.fp32.push_back(region); },
        Arity::repeated},
+      {"--frozen", "f32|bf16|f16", "How frozen weights are held (default: as they are read)",
+       setFrozen},
       {"--device", "cpu|cuda", "Where to run (default: cpu)", setDevice},
       {"--arch", "NAME", "What to compile for: x86-64-v3, sm_90 (default: this machine)",
        text(compileOptions.arch)},
@@ -91,8 +97,11 @@ CompileOptions ModelFlags::optionsFor(const StepFlags& step, const Sharding& lay
 }
 
 void checkModelFits(const Model& model, const CompileOptions& options) {
-  // A weight and, unless it is frozen, its gradient and Adam's two moments.
-  const double bytesPerParameter = (model.lora ? 1 : 4) * sizeof(float);
+  const bool isHalf =
+      options.frozen == Frozen::asRead ? options.precision != f32 : options.frozen != Frozen::f32;
+  const size_t frozenBytes = isHalf ? sizeof(uint16_t) : sizeof(float);
+  // A trained weight has a gradient and Adam's two moments.
+  const double bytesPerParameter = model.lora ? frozenBytes : 4 * sizeof(float);
   const auto [parameters, activationBytes] = model.size();
   const std::string batch = model.isLanguageModel()
                                 ? fmt::format("{} tokens", model.shape().batch * model.shape().seq)

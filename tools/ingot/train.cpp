@@ -34,9 +34,11 @@ public:
       const CompileOptions plain = {.precision = options.fp32.empty() ? options.precision : f32,
                                     .device = options.device,
                                     .arch = options.arch,
-                                    .fusion = options.fusion};
+                                    .fusion = options.fusion,
+                                    .frozen = model->lora ? options.frozen : Frozen::asRead};
       sample_.shorten(*model);
-      Trainer sampler(compileSampling(*model, plain), {.threads = run.flags().step.threads});
+      Trainer sampler(compileSampling(*model, plain),
+                      {.threads = run.flags().step.threads, .keepOriginals = false});
       sampler.copyParameters(trainer);
       sample = sampleText(sampler, sample_, model->tokenizer, trainer.seed());
     }
