@@ -121,20 +121,9 @@ void addInitialEntry(StateOp state, Value first, Symbols& symbols) {
   Function entry = symbols.addEntry(initialEntryName(state.getSymName()));
   entry->setLoc(state.getLoc());
   Builder b(state.getLoc(), entry.front().getTerminator());
-  SmallVector<Value> sharedProducts;
   Copier copier(b);
-  copier.leaf = [&](Value value) {
-    if (value != first && value.getDefiningOp<MulOp>() && !value.hasOneUse())
-      sharedProducts.push_back(value);
-    return Value();
-  };
+  copier.leaf = [](Value) { return Value(); };
   addOutput(entry, copier.copy(first), kName, state.getSymNameAttr());
-  // A product that another weight starts from too is part of no FMA there, and must not be here.
-  for (const Value shared : SmallVector<Value>(sharedProducts)) {
-    Value product = copier.copy(shared);
-    auto copy = Builder::after(product.getDefiningOp()).make<CopyOp>(product);
-    product.replaceAllUsesExcept(copy, copy);
-  }
   cutIntoPieces(entry, symbols);
 }
 

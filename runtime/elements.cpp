@@ -46,21 +46,20 @@ struct HalfFormat {
     return sign + std::min(magnitude, infinity());
   }
 
-  /// The same from the bits of an f32, in a few integer operations.
-  uint16_t encodeBits(uint32_t bits) const {
+  /// The same from the bits of an f32, which is zero if it is subnormal.
+  uint16_t encodeFlushed(uint32_t bits) const {
     constexpr uint32_t kFractionBits = 23;
     constexpr uint32_t kInfinity = 0x7f800000;
     const uint32_t sign = bits >> 31U << 15U;
-    const uint32_t magnitude = bits & INT32_MAX;
-    if (magnitude > kInfinity)
-      return sign + infinity() + (one() / 2);
+    const uint32_t magnitude = (bits & kInfinity) == 0 ? 0 : bits & uint32_t{INT32_MAX};
     // Below the smallest normal number the leading bit moves down into the fraction.
     const uint32_t lowest = minExponent() + 127;
     const uint32_t exponent = std::clamp(magnitude >> kFractionBits, 1U, lowest);
     const uint32_t scaled = magnitude - ((exponent - 1) << kFractionBits);
     const uint32_t shift = std::min(kFractionBits - fractionBits + lowest - exponent, 25U);
     const uint32_t half = (1U << (shift - 1)) - 1 + ((scaled >> shift) & 1U);
-    return sign + std::min<uint32_t>((scaled + half) >> shift, infinity());
+    const uint32_t rounded = std::min<uint32_t>((scaled + half) >> shift, infinity());
+    return sign + rounded + (magnitude > kInfinity ? one() / 2 : 0);
   }
 };
 
@@ -123,12 +122,6 @@ void convertElements(DType fromType, std::span<const std::byte> from, DType toTy
   const size_t fromSize = elementSize(fromType);
   const size_t toSize = elementSize(toType);
   const size_t count = to.size() / toSize;
-  if (fromType == f32 && toSize == sizeof(uint16_t)) {
-    const HalfFormat half = halfFormat(toType);
-    for (size_t i = 0; i < count; ++i)
-      store(half.encodeBits(load<uint32_t>(&from[i * fromSize])), &to[i * toSize]);
-    return;
-  }
   if (toType != f32 || fromSize != sizeof(uint16_t)) {
     for (size_t i = 0; i < count; ++i)
       storeElement(toType, loadElement(fromType, &from[i * fromSize]), &to[i * toSize]);
@@ -139,6 +132,12 @@ void convertElements(DType fromType, std::span<const std::byte> from, DType toTy
   const std::vector<float>& table = kTables[fromType == bf16 ? 0 : 1];
   for (size_t i = 0; i < count; ++i)
     store(table[load<uint16_t>(&from[i * fromSize])], &to[i * toSize]);
+}
+
+void roundAsKernels(std::span<const std::byte> from, DType half, std::span<std::byte> to) {
+  const HalfFormat format = halfFormat(half);
+  for (size_t i = 0; i < to.size(); i += sizeof(uint16_t))
+    store(format.encodeFlushed(load<uint32_t>(&from[2 * i])), &to[i]);
 }
 
 } // namespace ingot

@@ -19,4 +19,7 @@ void storeElement(DType dtype, double value, std::byte* element);
 void convertElements(DType fromType, std::span<const std::byte> from, DType toType,
                      std::span<std::byte> to);
 
+/// The same from f32 to 16 bits, but as a kernel rounds: what is subnormal in f32 becomes zero.
+void roundAsKernels(std::span<const std::byte> from, DType half, std::span<std::byte> to);
+
 } // namespace ingot

@@ -70,7 +70,7 @@ void FrozenWeights::write(const format::State& weight, std::span<const Run> runs
   const int64_t start = runs.front().local;
   forEachRange(weight, start, bytes, [&](auto range, int64_t first, const format::Buffer& held) {
     rounded.resize(held.size());
-    convertElements(f32, range, dtype, rounded);
+    roundAsKernels(range, dtype, rounded);
     if (keepsOriginals_) {
       remainders.resize(range.size());
       convertElements(dtype, rounded, f32, remainders);

@@ -90,7 +90,7 @@ public:
     verifyRanks(program_);
     for (const format::State* state : items(program_.states())) {
       verifyInitial(*state);
-      verifyCopy(*state);
+      verifyRoundedCopy(*state);
     }
     if (isOnGpu())
       verifyCuda(program_);
@@ -178,7 +178,7 @@ private:
             "a state's first values are no piece of f32", name);
   }
 
-  void verifyCopy(const format::State& state) const {
+  void verifyRoundedCopy(const format::State& state) const {
     if (state.copy() == -1)
       return;
     const std::string_view name = text(state.tensor()->name());

@@ -49,7 +49,7 @@ void WholeTensor::upload(std::span<const Run> runs, std::span<const std::byte> b
 void WholeTensor::writeCopy(int64_t first, std::span<const std::byte> bytes) const {
   const format::State& copy = *program_.states()->Get(state_.copy());
   std::vector<std::byte> rounded(bytes.size() / 2);
-  convertElements(f32, bytes, wholeType(copy), rounded);
+  roundAsKernels(bytes, wholeType(copy), rounded);
   WholeTensor(program_, copy, device_, frozen_, world_).write(first, rounded);
 }
 
