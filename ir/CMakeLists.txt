@@ -15,8 +15,8 @@ endforeach()
 add_custom_target(ingot-ir-tablegen DEPENDS ${generated})
 
 add_library(ingot-ir STATIC ${sources}
-  addend.cpp builder.cpp copier.cpp dialect.cpp dimension_rule.cpp layout.cpp module.cpp
-  placement.cpp sharding.cpp sliding.cpp split_hint.cpp stacking.cpp tracing.cpp
+  addend.cpp builder.cpp copier.cpp dialect.cpp dimension_rule.cpp layout.cpp migration.cpp
+  module.cpp placement.cpp sharding.cpp sliding.cpp split_hint.cpp stacking.cpp tracing.cpp
   interpreter/array.cpp interpreter/attention.cpp interpreter/collectives.cpp
   interpreter/contraction.cpp interpreter/convolution.cpp
   interpreter/data_movement.cpp interpreter/interpreter.cpp interpreter/random.cpp)

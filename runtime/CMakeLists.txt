@@ -23,6 +23,7 @@ add_library(ingot-runtime STATIC
   checkpoint/save.cpp
   checkpoint/source.cpp
   cpu/arena.cpp
+  cpu/bf16_check.cpp
   cpu/collectives.cpp
   cpu/command_list.cpp
   cpu/device.cpp

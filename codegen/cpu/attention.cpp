@@ -1,5 +1,8 @@
 #include "codegen/cpu/attention.h"
 
+#include "codegen/cpu/bf16.h"
+#include "codegen/cpu/vector_math.h"
+
 #include <cmath>
 
 namespace ingot::codegen::cpu {
@@ -24,15 +27,20 @@ Range rangeOf(int64_t axis, const Blocks& tiles, Val begin) {
 }
 
 /// Two vectors divide the usual head sizes, and the sums take three quarters of the registers.
-Tile registerTile(const Target& target) {
-  return {.rows = target.registers > 16 ? 8 : 6, .vectors = 2};
+Tile registerTile(const KernelBuilder& k, const AttentionProblem& problem) {
+  auto gradient = mlir::dyn_cast<ir::AttentionGradOp>(k.kernel.anchor);
+  const mlir::Type element = ir::elementOf(problem.q);
+  const bool isMixed = gradient && ir::elementOf(gradient.getDOut()) != element;
+  return {.rows = k.target.registers > 16 ? 8 : 6,
+          .vectors = 2,
+          .termsPerWord = isMixed ? 1 : termsPerWord(k.target, element)};
 }
 
 } // namespace
 
 AttentionTiles::AttentionTiles(KernelBuilder& k, const AttentionProblem& problem)
     : queries(tilesOf(problem.queries)), keys(tilesOf(problem.keys)), k_(k), problem_(problem),
-      tile_(registerTile(k.target)), upcoming_(k) {
+      tile_(registerTile(k, problem)), upcoming_(k) {
   Evaluator uniform(k);
   for (auto [word, value] : llvm::zip(key_, k.kernel.randomKey))
     word = k.firstLane(uniform[value]);
@@ -53,6 +61,18 @@ AttentionTiles::Stack AttentionTiles::allocate(int64_t count, int64_t rows, int6
   return {{k_.scratch(count * height * pitch), pitch}, height};
 }
 
+AttentionTiles::Weights AttentionTiles::allocateWeights(const Matrix& scores, bool overKeys,
+                                                        bool overQueries) {
+  if (!takesPairs())
+    return {scores, scores};
+  Weights weights;
+  if (overKeys)
+    weights.overKeys = allocate(words(keys.block), queries.block);
+  if (overQueries)
+    weights.overQueries = allocate(keys.block, words(queries.block));
+  return weights;
+}
+
 void AttentionTiles::clear(const Matrix& matrix, Num begin, Num end) {
   k_.forRange(k_.index(begin) * matrix.rowStride, k_.index(end) * matrix.rowStride, k_.lanes,
               [&](Val i) { k_.store(matrix.start + i, k_.constant(0)); });
@@ -68,19 +88,24 @@ Val AttentionTiles::isVisible(const TilePlace& place) {
 }
 
 void AttentionTiles::load(mlir::Value operand, Val batch, Val head, const Blocks& times, Val time,
-                          const Matrix& to, double factor) {
+                          const Matrix& to, Depth depth) {
   const int64_t size = ir::shapeOf(operand)[kSize];
   const Evaluator ofHead = Evaluator(k_).at(kBatch, batch).at(kHead, head);
   Range rows = rangeOf(kTime, times, time);
   Range columns = {kSize, size, k_.index(0), k_.index(size)};
+  (depth == Depth::time ? rows : columns).perWord = tile_.termsPerWord;
+  if (depth == Depth::size && times.size % tile_.termsPerWord != 0) {
+    // The surplus time's weights are zero times its dot products, which must be finite.
+    rows.end = rows.end + (rows.end & 1);
+    rows.mayPassEnd = true;
+  }
   Matrix packed = to;
   if (to.columnStride != 1) {
     std::swap(rows, columns);
     packed = to.transposed();
   }
-  pack(k_, ofHead, k_.kernel.input(operand), rows, columns, [&](Val row, Val column, Val vector) {
-    k_.store(packed.at(row, column), factor == 1 ? vector : vector * factor);
-  });
+  pack(k_, ofHead, k_.kernel.input(operand), rows, columns,
+       [&](Val row, Val column, Val vector) { k_.store(packed.at(row, column), vector); });
 }
 
 void AttentionTiles::store(mlir::Value result, Val batch, Val head, const Blocks& times, Val time,
@@ -91,10 +116,11 @@ void AttentionTiles::store(mlir::Value result, Val batch, Val head, const Blocks
   const int64_t size = ir::shapeOf(result)[kSize];
   k_.forRange(0, times.length(time), 1, [&](Val row) {
     const Evaluator line = Evaluator(k_).at({batch, time + row, head});
-    const Val scale = factor ? factor(row) : Val();
+    const Val scale = factor(row);
     k_.forVectors(k_.index(0), k_.index(size), size, [&](Val column, Mask mask) {
-      const Val vector = k_.load(from.at(row, column));
-      line.along(kSize, column, mask).storeReal(*store, scale ? vector * scale : vector);
+      // Adding 0 hides the sign of a zero, which depends on how many surplus terms a sum took.
+      line.along(kSize, column, mask)
+          .storeReal(*store, fma(k_.load(from.at(row, column)), scale, 0));
     });
   });
 }
@@ -120,23 +146,24 @@ void AttentionTiles::forPanels(int64_t size, llvm::function_ref<void(Val, Tile)>
   const int64_t whole = (vectors - rest) * k_.lanes;
   k_.forRange(0, whole, tile_.vectors * k_.lanes, [&](Val column) { body(column, tile_); });
   if (rest > 0)
-    body(k_.index(whole), {tile_.rows, rest});
+    body(k_.index(whole), {tile_.rows, rest, tile_.termsPerWord});
 }
 
-void AttentionTiles::multiplyPairs(const Matrix& pairs, const Matrix& byKey, const Matrix& byQueryT,
-                                   int64_t size, const TilePlace& place) {
+void AttentionTiles::computeDots(const Matrix& dots, const Matrix& byKey, const Matrix& byQueryT,
+                                 int64_t size, const TilePlace& place, double factor) {
   const int64_t width = tile_.vectors * k_.lanes;
   const Val accumulates = Num(0).as(k_, k_.getI1Type());
   k_.forRange(0, queries.length(place.query), width, [&](Val column) {
     const Matrix right = byQueryT.from(0, column);
     k_.forRange(0, keysSeenBy(place, column + width), tile_.rows, [&](Val row) {
-      const Matrix target = pairs.from(row, column);
-      multiplyTile(k_, tile_, target, byKey.from(row, 0), right, size, accumulates, upcoming_);
+      const Matrix target = dots.from(row, column);
+      multiplyTile(k_, tile_, target, byKey.from(row, 0), right, size, accumulates, upcoming_,
+                   factor);
     });
   });
 }
 
-void AttentionTiles::addToQueries(const Matrix& sums, const Matrix& pairs, const Matrix& byKey,
+void AttentionTiles::addToQueries(const Matrix& sums, const Weights& weights, const Matrix& byKey,
                                   int64_t size, const TilePlace& place) {
   const Val accumulates = place.key != 0;
   forPanels(size, [&](Val column, Tile tile) {
@@ -144,13 +171,13 @@ void AttentionTiles::addToQueries(const Matrix& sums, const Matrix& pairs, const
     k_.forRange(0, queries.length(place.query), tile.rows, [&](Val row) {
       const Val terms = keysSeenBy(place, row + tile.rows);
       const Matrix target = sums.from(row, column);
-      multiplyTile(k_, tile, target, pairs.transposed().from(row, 0), right, terms, accumulates,
-                   upcoming_);
+      multiplyTile(k_, tile, target, weights.overKeys->transposed().from(row, 0), right, terms,
+                   accumulates, upcoming_);
     });
   });
 }
 
-void AttentionTiles::addToKeys(const Matrix& sums, const Matrix& pairs, const Matrix& byQuery,
+void AttentionTiles::addToKeys(const Matrix& sums, const Weights& weights, const Matrix& byQuery,
                                int64_t size, const TilePlace& place) {
   const Val accumulates = Num(1).as(k_, k_.getI1Type());
   const Val count = queries.length(place.query);
@@ -159,8 +186,9 @@ void AttentionTiles::addToKeys(const Matrix& sums, const Matrix& pairs, const Ma
       const Val first = problem_.causal ? atLeast(row + (place.key - place.query), 0) : k_.index(0);
       const Val terms = count - first;
       const Matrix target = sums.from(row, column);
-      const Matrix left = pairs.from(row, first);
-      multiplyTile(k_, tile, target, left, byQuery.from(first, column), terms, accumulates,
+      const Val word = first / tile.termsPerWord;
+      const Matrix left = weights.overQueries->from(row, word);
+      multiplyTile(k_, tile, target, left, byQuery.from(word, column), terms, accumulates,
                    upcoming_);
     });
   });
@@ -168,7 +196,7 @@ void AttentionTiles::addToKeys(const Matrix& sums, const Matrix& pairs, const Ma
 
 void AttentionTiles::computeScores(const Matrix& scores, const Matrix& byKey,
                                    const Matrix& byQueryT, const TilePlace& place) {
-  multiplyPairs(scores, byKey, byQueryT, problem_.size, place);
+  computeDots(scores, byKey, byQueryT, problem_.size, place, problem_.scale);
   auto adjust = [&](mlir::Value operand, llvm::function_ref<Val(Val score, Val element)> rule) {
     if (!operand)
       return;
@@ -185,7 +213,7 @@ void AttentionTiles::computeScores(const Matrix& scores, const Matrix& byKey,
 }
 
 void AttentionTiles::forStrips(const Matrix& scores, const TilePlace& place,
-                               llvm::ArrayRef<Matrix> outputs,
+                               llvm::ArrayRef<Weights> outputs,
                                llvm::function_ref<void(const Strip&)> body) {
   const mlir::Type i32 = k_.getI32Type();
   const Val existing = keys.length(place.key);
@@ -202,41 +230,64 @@ void AttentionTiles::forStrips(const Matrix& scores, const TilePlace& place,
       });
       body({column, rows});
       if (problem_.causal)
-        k_.forRange(rows, existing, 1, [&](Val row) {
-          for (const Matrix& output : outputs)
-            k_.store(output.at(row, column), k_.constant(0));
+        k_.forRange(rows, existing, 2, [&](Val row) {
+          const Val zero = k_.constant(0);
+          for (const Weights& output : outputs)
+            storeWeights(output, row, column, {zero, zero});
         });
     });
   });
 }
 
-Val AttentionTiles::foldKeys(const TilePlace& place, const Strip& strip, Val initial,
-                             llvm::function_ref<Val(Val, Val, Keep)> body) {
+void AttentionTiles::storeWeights(const Weights& to, Val row, Val column,
+                                  const std::array<Val, 2>& rows) {
+  const mlir::Type element = ir::elementOf(problem_.q);
+  Vals narrow;
+  for (auto [i, weights] : llvm::enumerate(rows)) {
+    if (to.unrounded)
+      k_.store(to.unrounded->at(row + i, column), weights);
+    narrow.push_back(narrowTo(k_, weights, element));
+    if (!takesPairs())
+      k_.store(to.overKeys->at(row + i, column), widen(narrow.back(), element));
+    else if (to.overQueries)
+      k_.store(to.overQueries->at(row + i, column / 2), pairNeighbours(narrow.back()));
+  }
+  if (takesPairs() && to.overKeys)
+    k_.store(to.overKeys->at(row / 2, column), pairUp(narrow[0], narrow[1]));
+}
+
+Vals AttentionTiles::foldKeys(const TilePlace& place, const Strip& strip,
+                              llvm::ArrayRef<Weights> outputs, const Vals& initial, RowRule rule) {
+  auto twoRows = [&](Val row, Vals& carried, Keep first, Keep second) {
+    const Vals upper = rule(row, carried, first);
+    const Vals lower = rule(row + 1, carried, second);
+    for (auto [output, a, b] : llvm::zip_equal(outputs, upper, lower))
+      storeWeights(output, row, strip.column, {a, b});
+  };
   const double dropout = problem_.dropout;
   if (dropout == 0)
-    return k_
-        .fold(0, strip.rows, 1, {initial},
-              [&](Val row, const Vals& carried) {
-                return Vals{body(row, carried.front(), std::identity())};
-              })
-        .front();
+    return k_.fold(0, strip.rows, 2, initial, [&](Val row, Vals carried) {
+      twoRows(row, carried, std::identity(), std::identity());
+      return carried;
+    });
 
   const mlir::Type i32 = k_.getI32Type();
   const Val head = place.batch * problem_.allHeads + firstHead_ + place.head;
   const Val counter = k_.ramp(head * problem_.queries + place.query + strip.column, 1, i32);
   const Words key = {k_.splat(key_[0]), k_.splat(key_[1])};
-  const Vals last = k_.fold(0, strip.rows, kKeysPerDraw, {initial}, [&](Val first, Vals carried) {
-    const Words words =
+  auto keepBy = [&](Val bits) {
+    const Val kept = bits >= std::round(65536 * dropout);
+    return [=](Val x) { return select(kept, x * (1 / (1 - dropout)), 0); };
+  };
+  return k_.fold(0, strip.rows, kKeysPerDraw, initial, [&](Val first, Vals carried) {
+    const Words draw =
         threefry(key, {counter, k_.ramp((place.key + first) / kKeysPerDraw, 0, i32)});
-    for (int64_t i = 0; i < kKeysPerDraw; ++i) {
-      const Val bits = i % 2 == 0 ? words[i / 2] & 0xFFFF : words[i / 2] >> 16;
-      const Val kept = bits >= std::round(65536 * dropout);
-      carried.front() = body(first + i, carried.front(),
-                             [&](Val x) { return select(kept, x * (1 / (1 - dropout)), 0); });
+    for (auto [i, bits] : llvm::enumerate(draw)) {
+      const auto low = keepBy(bits & 0xFFFF);
+      twoRows(first + 2 * i, carried, low, keepBy(bits >> 16));
     }
     return carried;
   });
-  return last.front();
 }
 
 } // namespace ingot::codegen::cpu

@@ -5,7 +5,8 @@
 //
 // Within a tile, work stops at the last query and key that exist and at the causal diagonal. It is
 // rounded up to whole register tiles, whose surplus rows and lanes hold anything and reach no
-// result.
+// result. Where the products take pairs, one surplus key or query may complete a pair: its weights
+// must then be zero.
 #pragma once
 
 #include "codegen/cpu/packing.h"
@@ -28,6 +29,12 @@ public:
   /// sums, so it depends on the shape alone.
   const Blocks queries, keys;
 
+  /// The words that so many terms of a product take.
+  int64_t words(int64_t terms) const { return llvm::divideCeilSigned(terms, tile_.termsPerWord); }
+  bool takesPairs() const { return tile_.termsPerWord > 1; }
+  /// The axis of a tile of q, k, v or dOut that a product sums over, and that is counted in words.
+  enum class Depth : uint8_t { size, time };
+
   /// Scratch for a matrix that products may read and write.
   Matrix allocate(int64_t rows, int64_t columns);
   /// Scratch for several such matrices.
@@ -38,6 +45,13 @@ public:
     int64_t rows;
   };
   Stack allocate(int64_t count, int64_t rows, int64_t columns);
+  /// A tile of probabilities or of their gradients, [keys][queries], rounded for the products that
+  /// sum over its keys and over its queries, and as it was. A matrix that nothing reads is absent.
+  struct Weights {
+    std::optional<Matrix> overKeys, overQueries, unrounded;
+  };
+  /// For weights that are computed from `scores`, whose place they take unless they are pairs.
+  Weights allocateWeights(const Matrix& scores, bool overKeys, bool overQueries);
   /// Sets rows [begin, end) to zero.
   void clear(const Matrix& matrix, Num begin, Num end);
 
@@ -46,29 +60,29 @@ public:
   /// Whether any query of the tile comes late enough to see any of its keys.
   Val isVisible(const TilePlace& place);
 
-  /// Copies the tile of `times` from `time` on of one head of a [batch, time, head, size] operand,
-  /// times `factor`, to `to`: [time][size], or transposed, [size][time].
+  /// Copies the tile of `times` from `time` on of one head of a [batch, time, head, size] operand
+  /// to `to`: [time][size], or transposed, [size][time].
   void load(mlir::Value operand, Val batch, Val head, const Blocks& times, Val time,
-            const Matrix& to, double factor = 1);
-  /// The reverse, for a result that may be unused, with a `factor` for each row if there is one.
+            const Matrix& to, Depth depth);
+  /// The reverse, for a result that may be unused, with a `factor` for each row.
   void store(mlir::Value result, Val batch, Val head, const Blocks& times, Val time,
-             const Matrix& from, llvm::function_ref<Val(Val row)> factor = {});
+             const Matrix& from, llvm::function_ref<Val(Val row)> factor);
 
   /// Has a tile of an operand or a result prefetched while the products below compute, ahead of
   /// those that were named before it.
   void expect(mlir::Value tensor, Val batch, Val head, Val time);
   void expectNothing() { upcoming_.clear(); }
 
-  /// pairs[key][query] = byKey[key] . byQueryT[.][query], over `size` terms.
-  void multiplyPairs(const Matrix& pairs, const Matrix& byKey, const Matrix& byQueryT, int64_t size,
-                     const TilePlace& place);
-  /// sums[query] += pairs[key][query] byKey[key]. The first tile of keys starts the sums.
-  void addToQueries(const Matrix& sums, const Matrix& pairs, const Matrix& byKey, int64_t size,
+  /// dots[key][query] = factor byKey[key] . byQueryT[.][query], over `size` terms.
+  void computeDots(const Matrix& dots, const Matrix& byKey, const Matrix& byQueryT, int64_t size,
+                   const TilePlace& place, double factor = 1);
+  /// sums[query] += weights[key][query] byKey[key]. The first tile of keys starts the sums.
+  void addToQueries(const Matrix& sums, const Weights& weights, const Matrix& byKey, int64_t size,
                     const TilePlace& place);
-  /// sums[key] += pairs[key][query] byQuery[query]
-  void addToKeys(const Matrix& sums, const Matrix& pairs, const Matrix& byQuery, int64_t size,
+  /// sums[key] += weights[key][query] byQuery[query]
+  void addToKeys(const Matrix& sums, const Weights& weights, const Matrix& byQuery, int64_t size,
                  const TilePlace& place);
-  /// scores = keys queries + bias, and -infinity where the mask says so. The queries are scaled.
+  /// scores = scale keys queries + bias, and -infinity where the mask says so.
   void computeScores(const Matrix& scores, const Matrix& byKey, const Matrix& byQueryT,
                      const TilePlace& place);
 
@@ -83,14 +97,19 @@ public:
   static constexpr int64_t kKeysPerDraw = 4;
   /// Runs `body` on each strip, whose hidden scores are then -infinity. Below the strips it clears
   /// `outputs`, which the products may read.
-  void forStrips(const Matrix& scores, const TilePlace& place, llvm::ArrayRef<Matrix> outputs,
+  void forStrips(const Matrix& scores, const TilePlace& place, llvm::ArrayRef<Weights> outputs,
                  llvm::function_ref<void(const Strip&)> body);
-  /// Folds `body` over the rows of a strip. `keep` applies dropout to a value of that row.
+  /// Applies dropout to a value of one row.
   using Keep = llvm::function_ref<Val(Val)>;
-  Val foldKeys(const TilePlace& place, const Strip& strip, Val initial,
-               llvm::function_ref<Val(Val row, Val carried, Keep keep)> body);
+  /// Gives a row of each output, and may change what the rows carry.
+  using RowRule = llvm::function_ref<Vals(Val row, Vals& carried, Keep keep)>;
+  /// Fills a strip of the outputs, row by row, and gives what the last row carries.
+  Vals foldKeys(const TilePlace& place, const Strip& strip, llvm::ArrayRef<Weights> outputs,
+                const Vals& initial, RowRule rule);
 
 private:
+  /// Stores an even row and the next.
+  void storeWeights(const Weights& to, Val row, Val column, const std::array<Val, 2>& rows);
   /// How many keys of the tile its first `count` queries see, causality and the end considered.
   Val keysSeenBy(const TilePlace& place, Val count);
   /// Runs `body` with the first column and the shape of each register tile across `size` columns.

@@ -9,6 +9,8 @@
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/vector_math.h"
 
+#include <cmath>
+
 namespace ingot::codegen::cpu {
 namespace {
 
@@ -36,6 +38,8 @@ int64_t chooseOwners(int64_t heads, int64_t tiles, int64_t cores) {
 }
 
 class Backward {
+  using Depth = AttentionTiles::Depth;
+
 public:
   Backward(KernelBuilder& k, ir::AttentionGradOp op)
       : k_(k), op_(op), problem_(op), tiles_(k, problem_),
@@ -45,20 +49,29 @@ public:
         stretch_(owners_ > 1 ? 1 : std::min(kStretchTiles, tiles_.queries.count())),
         ownKeyTiles_(llvm::divideCeilSigned(tiles_.keys.count(), owners_)),
         stretches_{problem_.queries, stretch_ * tiles_.queries.block},
-        queriesT_(tiles_.allocate(stretch_, problem_.size, tiles_.queries.block)),
-        dOutT_(tiles_.allocate(stretch_, problem_.valueSize, tiles_.queries.block)),
-        queries_(tiles_.allocate(stretch_, tiles_.queries.block, problem_.size)),
-        dOut_(tiles_.allocate(stretch_, tiles_.queries.block, problem_.valueSize)),
+        queriesT_(tiles_.allocate(stretch_, tiles_.words(problem_.size), tiles_.queries.block)),
+        dOutT_(tiles_.allocate(stretch_, tiles_.words(problem_.valueSize), tiles_.queries.block)),
+        queries_(tiles_.allocate(stretch_, tiles_.words(tiles_.queries.block), problem_.size)),
+        dOut_(tiles_.allocate(stretch_, tiles_.words(tiles_.queries.block), problem_.valueSize)),
         dQueries_(tiles_.allocate(stretch_, tiles_.queries.block, problem_.size)),
         lse_(tiles_.allocate(stretch_, tiles_.queries.block)),
+        maximum_(tiles_.allocate(stretch_, tiles_.queries.block)),
         delta_(tiles_.allocate(stretch_, tiles_.queries.block)),
-        keys_(tiles_.allocate(tiles_.keys.block, problem_.size)),
-        values_(tiles_.allocate(tiles_.keys.block, problem_.valueSize)),
-        weights_(tiles_.allocate(tiles_.keys.block, tiles_.queries.block)),
-        dScores_(tiles_.allocate(tiles_.keys.block, tiles_.queries.block)),
+        keys_(tiles_.allocate(tiles_.keys.block, tiles_.words(problem_.size))),
+        keysOverTime_(tiles_.takesPairs()
+                          ? tiles_.allocate(tiles_.words(tiles_.keys.block), problem_.size)
+                          : keys_),
+        values_(tiles_.allocate(tiles_.keys.block, tiles_.words(problem_.valueSize))),
+        scores_(tiles_.allocate(tiles_.keys.block, tiles_.queries.block)),
+        dWeights_(tiles_.allocate(tiles_.keys.block, tiles_.queries.block)),
+        weights_(tiles_.allocateWeights(scores_, /*overKeys=*/false, /*overQueries=*/true)),
+        dScores_(tiles_.allocateWeights(dWeights_, /*overKeys=*/true, /*overQueries=*/true)),
         dKeys_(tiles_.allocate(ownKeyTiles_, tiles_.keys.block, problem_.size)),
         dValues_(tiles_.allocate(ownKeyTiles_, tiles_.keys.block, problem_.valueSize)),
-        dBias_(k.kernel.storeOf(op.getDBias())) {}
+        dBias_(k.kernel.storeOf(op.getDBias())) {
+    if (dBias_)
+      dScores_.unrounded = tiles_.allocate(tiles_.keys.block, tiles_.queries.block);
+  }
 
   int64_t run() {
     owner_ = k_.task() % owners_;
@@ -133,8 +146,11 @@ private:
   }
 
   void addKeys(const Stretch& stretch, Val key, Val ownsQueries) {
-    tiles_.load(problem_.k, stretch.batch, stretch.group, tiles_.keys, key, keys_);
-    tiles_.load(problem_.v, stretch.batch, stretch.group, tiles_.keys, key, values_);
+    tiles_.load(problem_.k, stretch.batch, stretch.group, tiles_.keys, key, keys_, Depth::size);
+    if (tiles_.takesPairs())
+      tiles_.load(problem_.k, stretch.batch, stretch.group, tiles_.keys, key, keysOverTime_,
+                  Depth::time);
+    tiles_.load(problem_.v, stretch.batch, stretch.group, tiles_.keys, key, values_, Depth::size);
     tiles_.forTiles(stretch.begin, stretch.end, [&](Val tile, Val query) {
       const TilePlace place = {stretch.batch, stretch.head, query, key};
       k_.when(tiles_.isVisible(place), [&] { addTile(tile, place, ownsQueries); });
@@ -145,8 +161,10 @@ private:
 
   void storeKeyGradients(const Stretch& stretch, Val key) {
     const Val slot = slotOf(key);
-    tiles_.store(op_.getDK(), stretch.batch, stretch.group, tiles_.keys, key, dKeys_[slot]);
-    tiles_.store(op_.getDV(), stretch.batch, stretch.group, tiles_.keys, key, dValues_[slot]);
+    tiles_.store(op_.getDK(), stretch.batch, stretch.group, tiles_.keys, key, dKeys_[slot],
+                 [&](Val) { return k_.constant(problem_.scale); });
+    tiles_.store(op_.getDV(), stretch.batch, stretch.group, tiles_.keys, key, dValues_[slot],
+                 [&](Val) { return k_.constant(1); });
   }
 
   /// Runs `body` for each vector of the queries in the tile from `query` on.
@@ -158,55 +176,58 @@ private:
   }
 
   void loadQueries(const Stretch& stretch, Val tile, Val query) {
-    auto load = [&](mlir::Value operand, const Matrix& to, const Matrix& toT, double factor) {
-      tiles_.load(operand, stretch.batch, stretch.head, tiles_.queries, query, to, factor);
+    auto load = [&](mlir::Value operand, const Matrix& to, const Matrix& toT) {
+      tiles_.load(operand, stretch.batch, stretch.head, tiles_.queries, query, to, Depth::time);
       tiles_.load(operand, stretch.batch, stretch.head, tiles_.queries, query, toT.transposed(),
-                  factor);
+                  Depth::size);
     };
-    load(problem_.q, queries_[tile], queriesT_[tile], problem_.scale);
-    load(op_.getDOut(), dOut_[tile], dOutT_[tile], 1);
+    load(problem_.q, queries_[tile], queriesT_[tile]);
+    load(op_.getDOut(), dOut_[tile], dOutT_[tile]);
     forQueries(query, [&](Val column, Val first, Mask mask) {
       Evaluator point =
           Evaluator(k_).at({stretch.batch, first, stretch.head}).along(1, first, mask);
-      k_.store(lse_.at(tile, column), point[k_.kernel.input(op_.getLse())]);
+      // A surplus query sees no key.
+      k_.store(lse_.at(tile, column), select(mask, point[k_.kernel.input(op_.getLse())], HUGE_VAL));
+      k_.store(maximum_.at(tile, column), point[k_.kernel.input(op_.getMaximum())]);
       k_.store(delta_.at(tile, column), point[k_.kernel.input(op_.getDelta())]);
     });
   }
 
   void addTile(Val tile, const TilePlace& place, Val ownsQueries) {
-    tiles_.computeScores(weights_, keys_, queriesT_[tile], place);
-    tiles_.multiplyPairs(dScores_, values_, dOutT_[tile], problem_.valueSize, place);
-    tiles_.forStrips(
-        weights_, place, {weights_, dScores_},
-        [&](const AttentionTiles::Strip& strip) { differentiateSoftmax(tile, place, strip); });
+    tiles_.computeScores(scores_, keys_, queriesT_[tile], place);
+    tiles_.computeDots(dWeights_, values_, dOutT_[tile], problem_.valueSize, place);
+    tiles_.forStrips(scores_, place, {weights_, dScores_}, [&](const AttentionTiles::Strip& strip) {
+      differentiateSoftmax(tile, place, strip);
+    });
     k_.when(owns(tiles_.keys, place.key), [&] {
       const Val slot = slotOf(place.key);
       tiles_.addToKeys(dValues_[slot], weights_, dOut_[tile], problem_.valueSize, place);
       tiles_.addToKeys(dKeys_[slot], dScores_, queries_[tile], problem_.size, place);
     });
-    k_.when(ownsQueries,
-            [&] { tiles_.addToQueries(dQueries_[tile], dScores_, keys_, problem_.size, place); });
+    k_.when(ownsQueries, [&] {
+      tiles_.addToQueries(dQueries_[tile], dScores_, keysOverTime_, problem_.size, place);
+    });
   }
 
   /// From the scores and the weights' gradient to the weights and the scores' gradient.
   void differentiateSoftmax(Val tile, const TilePlace& place, const AttentionTiles::Strip& strip) {
     const Val lse = k_.load(lse_.at(tile, strip.column));
     const Val delta = k_.load(delta_.at(tile, strip.column));
-    tiles_.foldKeys(place, strip, lse, [&](Val row, Val unused, AttentionTiles::Keep keep) {
-      const Pointer weight = weights_.at(row, strip.column);
-      const Pointer dScore = dScores_.at(row, strip.column);
-      const Val probability = exp(k_.load(weight) - lse);
-      k_.store(weight, keep(probability));
-      k_.store(dScore, probability * (keep(k_.load(dScore)) - delta));
-      return unused;
-    });
+    const Val maximum = k_.load(maximum_.at(tile, strip.column));
+    auto differentiate = [&](Val row, Vals&, AttentionTiles::Keep keep) {
+      const Val probability = softmaxExp(k_.load(scores_.at(row, strip.column)) - maximum - lse);
+      const Val dProbability = keep(k_.load(dWeights_.at(row, strip.column)));
+      return Vals{keep(probability), probability * (dProbability - delta)};
+    };
+    tiles_.foldKeys(place, strip, {weights_, dScores_}, {}, differentiate);
   }
 
   void storeBiasGradient(const TilePlace& place) {
     const Val visible = tiles_.isVisible(place);
     forQueries(place.query, [&](Val column, Val first, Mask mask) {
       k_.forRange(0, tiles_.keys.length(place.key), 1, [&](Val row) {
-        const Val gradient = select(visible, k_.load(dScores_.at(row, column)), 0);
+        // Adding 0 gives a hidden score's zero one sign, whether a strip computed it or cleared it.
+        const Val gradient = select(visible, k_.load(dScores_.unrounded->at(row, column)) + 0, 0);
         Evaluator(k_)
             .at({place.batch, place.head, first, place.key + row})
             .along(2, first, mask)
@@ -224,9 +245,10 @@ private:
   /// For each tile of the stretch: [size][queries] with a T, else [queries][size].
   AttentionTiles::Stack queriesT_, dOutT_, queries_, dOut_, dQueries_;
   /// [tile][queries]
-  Matrix lse_, delta_;
-  /// One tile's: [keys][size], [keys][valueSize], and [keys][queries] twice.
-  Matrix keys_, values_, weights_, dScores_;
+  Matrix lse_, maximum_, delta_;
+  /// One tile's: [keys][size] twice, [keys][valueSize], and [keys][queries] twice.
+  Matrix keys_, keysOverTime_, values_, scores_, dWeights_;
+  AttentionTiles::Weights weights_, dScores_;
   /// For each tile of keys that the task owns.
   AttentionTiles::Stack dKeys_, dValues_;
   const Store* dBias_;

@@ -22,25 +22,28 @@ int64_t stretchTiles(const AttentionProblem& problem, const Blocks& queries, con
 }
 
 class Forward {
+  using Depth = AttentionTiles::Depth;
+
 public:
   Forward(KernelBuilder& k, ir::AttentionOp op)
       : k_(k), op_(op), problem_(op), tiles_(k, problem_),
         stretch_(stretchTiles(problem_, tiles_.queries, k.target)),
         stretches_{problem_.queries, stretch_ * tiles_.queries.block},
-        queriesT_(tiles_.allocate(stretch_, problem_.size, tiles_.queries.block)),
+        queriesT_(tiles_.allocate(stretch_, tiles_.words(problem_.size), tiles_.queries.block)),
         outputs_(tiles_.allocate(stretch_, tiles_.queries.block, problem_.valueSize)),
         greatest_(tiles_.allocate(stretch_, tiles_.queries.block)),
         totals_(tiles_.allocate(stretch_, tiles_.queries.block)),
-        keys_(tiles_.allocate(tiles_.keys.block, problem_.size)),
-        values_(tiles_.allocate(tiles_.keys.block, problem_.valueSize)),
+        keys_(tiles_.allocate(tiles_.keys.block, tiles_.words(problem_.size))),
+        values_(tiles_.allocate(tiles_.words(tiles_.keys.block), problem_.valueSize)),
         scores_(tiles_.allocate(tiles_.keys.block, tiles_.queries.block)),
-        factors_(tiles_.allocate(1, tiles_.queries.block)) {}
+        factors_(tiles_.allocate(1, tiles_.queries.block)),
+        weights_(tiles_.allocateWeights(scores_, /*overKeys=*/true, /*overQueries=*/false)) {}
 
   int64_t run() {
     const Task task = taskAt(k_.task());
     tiles_.forTiles(task.begin, task.end, [&](Val tile, Val query) {
       tiles_.load(problem_.q, task.batch, task.head, tiles_.queries, query,
-                  queriesT_[tile].transposed(), problem_.scale);
+                  queriesT_[tile].transposed(), Depth::size);
       k_.forRange(0, tiles_.queries.block, k_.lanes, [&](Val column) {
         k_.store(greatest_.at(tile, column), k_.constant(-HUGE_VAL));
         k_.store(totals_.at(tile, column), k_.constant(0));
@@ -49,8 +52,8 @@ public:
     expectWhatFollows(task);
     const Val endKey = problem_.causal ? task.end : k_.index(problem_.keys);
     k_.forRange(0, endKey, tiles_.keys.block, [&](Val key) {
-      tiles_.load(problem_.k, task.batch, task.group, tiles_.keys, key, keys_);
-      tiles_.load(problem_.v, task.batch, task.group, tiles_.keys, key, values_);
+      tiles_.load(problem_.k, task.batch, task.group, tiles_.keys, key, keys_, Depth::size);
+      tiles_.load(problem_.v, task.batch, task.group, tiles_.keys, key, values_, Depth::time);
       const Val nextKey = key + tiles_.keys.block;
       k_.when(nextKey < endKey, [&] { expectKeys(task, nextKey); });
       tiles_.forTiles(task.begin, task.end, [&](Val tile, Val query) {
@@ -97,7 +100,7 @@ private:
 
   void addTile(Val tile, const TilePlace& place) {
     tiles_.computeScores(scores_, keys_, queriesT_[tile], place);
-    tiles_.forStrips(scores_, place, scores_,
+    tiles_.forStrips(scores_, place, weights_,
                      [&](const AttentionTiles::Strip& strip) { exponentiate(tile, place, strip); });
     k_.when(place.key != 0, [&] {
       k_.forRange(0, tiles_.queries.length(place.query), 1, [&](Val row) {
@@ -108,7 +111,7 @@ private:
         });
       });
     });
-    tiles_.addToQueries(outputs_[tile], scores_, values_, problem_.valueSize, place);
+    tiles_.addToQueries(outputs_[tile], weights_, values_, problem_.valueSize, place);
   }
 
   /// Turns a strip's scores into weights relative to each query's greatest score so far.
@@ -124,32 +127,30 @@ private:
                            }).front();
     // While a query has seen no key, any finite shift gives weights of zero.
     const Val shift = select(greatest > -HUGE_VAL, greatest, 0);
-    const Val rescale = exp(before - shift);
+    const Val rescale = softmaxExp(before - shift);
     k_.store(greatestAt, greatest);
     k_.store(factors_.at(0, strip.column), rescale);
-    k_.store(totalAt, tiles_.foldKeys(place, strip, k_.load(totalAt) * rescale,
-                                      [&](Val row, Val sum, AttentionTiles::Keep keep) {
-                                        const Pointer score = scores_.at(row, strip.column);
-                                        const Val weight = exp(k_.load(score) - shift);
-                                        k_.store(score, keep(weight));
-                                        return sum + weight;
-                                      }));
+    auto weigh = [&](Val row, Vals& total, AttentionTiles::Keep keep) {
+      const Val weight = softmaxExp(k_.load(scores_.at(row, strip.column)) - shift);
+      total[0] = total[0] + weight;
+      return Vals{keep(weight)};
+    };
+    k_.store(totalAt,
+             tiles_.foldKeys(place, strip, weights_, {k_.load(totalAt) * rescale}, weigh)[0]);
   }
 
   void finish(Val tile, const TilePlace& place) {
-    const Store* lse = k_.kernel.storeOf(op_.getLse());
     k_.forRange(0, tiles_.queries.length(place.query), k_.lanes, [&](Val column) {
       const Val total = k_.load(totals_.at(tile, column));
       const Val sawKeys = total != 0;
       k_.store(factors_.at(0, column), select(sawKeys, k_.constant(1) / total, 0));
-      if (!lse)
-        return;
-      const Val sum = log(total) + k_.load(greatest_.at(tile, column));
       const Val query = place.query + column;
-      Evaluator(k_)
-          .at({place.batch, place.head, query})
-          .along(2, query, k_.firstLanes(k_.index(problem_.queries) - query))
-          .storeReal(*lse, select(sawKeys, sum, HUGE_VAL));
+      const Mask mask = k_.firstLanes(k_.index(problem_.queries) - query);
+      Evaluator point = Evaluator(k_).at({place.batch, place.head, query}).along(2, query, mask);
+      if (const Store* lse = k_.kernel.storeOf(op_.getLse()))
+        point.storeReal(*lse, select(sawKeys, log(total), HUGE_VAL));
+      if (const Store* maximum = k_.kernel.storeOf(op_.getMaximum()))
+        point.storeReal(*maximum, select(sawKeys, k_.load(greatest_.at(tile, column)), 0));
     });
     tiles_.store(op_.getOut(), place.batch, place.head, tiles_.queries, place.query, outputs_[tile],
                  [&](Val row) { return k_.load(factors_.at(0, row), 0); });
@@ -167,6 +168,7 @@ private:
   Matrix greatest_, totals_;
   /// [keys][size], [keys][valueSize], [keys][queries], and what multiplies each query's output.
   Matrix keys_, values_, scores_, factors_;
+  AttentionTiles::Weights weights_;
 };
 
 } // namespace

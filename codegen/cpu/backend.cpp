@@ -44,7 +44,7 @@ public:
     format::ModuleT& code = append(program.modules);
     code.machine = target_.machine;
     code.arch = target_.arch;
-    code.features = target_.features;
+    code.features = std::move(library->features);
     code.image = std::move(library->image);
     for (const cpu::Library::Function& function : library->functions) {
       format::KernelT& kernel = append(program.kernels);

@@ -1,7 +1,6 @@
 #include "codegen/cpu/evaluator.h"
 
 #include "codegen/cpu/vector_math.h"
-#include "codegen/kernel/scalar_ops.h"
 
 namespace ingot::codegen::cpu {
 
@@ -40,10 +39,7 @@ Val Evaluator::operator[](mlir::Value value) {
   return known_[value] = vector;
 }
 
-Val Evaluator::real(mlir::Value value) {
-  const Val vector = (*this)[value];
-  return value.getType().isBF16() ? widenBf16(vector) : convert(vector, k_->getF32Type());
-}
+Val Evaluator::real(mlir::Value value) { return widen((*this)[value], value.getType()); }
 
 Val Evaluator::emitLeaf(mlir::BlockArgument value) {
   const Leaf& leaf = k_->kernel.leafOf(value);
@@ -109,7 +105,7 @@ void Evaluator::store(llvm::ArrayRef<Store> stores) {
 }
 
 void Evaluator::storeReal(const Store& store, Val value) {
-  write(store, store.element.isBF16() ? narrowToBf16(value) : convert(value, store.element));
+  write(store, narrowTo(*k_, value, store.element));
 }
 
 void Evaluator::write(const Store& store, Val value) {

@@ -31,6 +31,7 @@ public:
   const Target& target;
   /// The elements of a vector: the target's, except within `withLanes`.
   int64_t lanes;
+  bool usesBf16Instructions = false;
 
   /// Emits `body` with vectors of several registers. LLVM splits each op into neighbouring
   /// instructions that do not wait for each other; a CPU looks too few instructions ahead to

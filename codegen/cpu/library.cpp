@@ -3,6 +3,7 @@
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/lowering.h"
 #include "codegen/cpu/subroutines.h"
+#include "runtime/cpu/bf16_check.h"
 
 #include <dlfcn.h>
 #include <fmt/format.h>
@@ -134,6 +135,7 @@ llvm::Expected<Library> Library::compile(mlir::MLIRContext& context, llvm::Array
   std::vector<Unit> units(kernels.size());
   std::vector<Subroutines> subroutines(kernels.size());
   std::vector<int64_t> scratch(kernels.size());
+  std::atomic<bool> usesBf16Instructions = false;
 
   // The threads end with the compilation: a library should leave none behind.
   context.enableMultithreading();
@@ -143,6 +145,8 @@ llvm::Expected<Library> Library::compile(mlir::MLIRContext& context, llvm::Array
     KernelBuilder builder(kernels[i], target, function.name, mlir::UnknownLoc::get(&context));
     function.tasks = emitKernel(builder);
     scratch[i] = builder.scratchBytes();
+    if (builder.usesBf16Instructions)
+      usesBf16Instructions = true;
     units[i] = {function.name, builder.takeModule()};
     subroutines[i] = takeSubroutines(*units[i].module);
   });
@@ -164,6 +168,9 @@ llvm::Expected<Library> Library::compile(mlir::MLIRContext& context, llvm::Array
   }
   for (const int64_t bytes : scratch)
     library.scratchBytes = std::max(library.scratchBytes, bytes);
+  library.features = target.features;
+  if (usesBf16Instructions)
+    library.features.emplace_back(ingot::cpu::kBf16Feature);
   if (llvm::Error error = link(objects).moveInto(library.image))
     return error;
   return library;

@@ -30,6 +30,8 @@ struct Library {
   std::vector<uint8_t> image;
   /// The most that any of them needs for each thread.
   int64_t scratchBytes = 0;
+  /// The extensions that the code needs.
+  std::vector<std::string> features;
 };
 
 } // namespace ingot::codegen::cpu

@@ -62,7 +62,9 @@ std::unique_ptr<llvm::TargetMachine> machineFor(const Target& target) {
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return std::unique_ptr<llvm::TargetMachine>(
       llvm::TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, target.level, "", options, llvm::Reloc::PIC_));
+          ->createTargetMachine(triple, target.level,
+                                target.bf16 == Bf16Products::native ? "+avx512bf16" : "", options,
+                                llvm::Reloc::PIC_));
 }
 
 llvm::Error optimize(llvm::Module& module, llvm::TargetMachine& machine, const Target& target) {

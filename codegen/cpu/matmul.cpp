@@ -7,7 +7,7 @@
 //       multiply, tile by tile, prefetching what is packed or stored next
 //       after the last block, run the fused ops on the band's sums and store them
 //
-// Packing reads any layout and widens 16-bit operands, so one tile serves all cases.
+// Packing reads any layout, and widens 16-bit operands or pairs them, so one tile serves all cases.
 
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/matmul_left.h"
@@ -20,7 +20,8 @@ MatmulShape shapeOf(ir::MatmulOp op, const LeftOperand& left) {
   return {.batch = ir::product(result.drop_back(2)),
           .rows = result.end()[-2],
           .columns = result.back(),
-          .depth = ir::shapeOf(op.getLhs()).back(),
+          .depth = llvm::divideCeilSigned(ir::shapeOf(op.getLhs()).back(), left.termsPerWord()),
+          .termsPerWord = left.termsPerWord(),
           .leftTransposed = left.isTransposed(),
           .leftPitch = left.pitch()};
 }
@@ -38,6 +39,7 @@ public:
   MatmulEmitter(KernelBuilder& k, ir::MatmulOp op)
       : k_(k), left_(k, k.kernel.input(op.getLhs())), right_(k.kernel.input(op.getRhs())),
         shape_(shapeOf(op, left_)), tiling_(MatmulTiling::choose(shape_, k.target)),
+        terms_{ir::shapeOf(op.getLhs()).back(), tiling_.depth.block * shape_.termsPerWord},
         down_(ir::rankOf(op) - 2), across_(down_ + 1), panel_(tiling_.tile.vectors * k.lanes),
         tasks_(llvm::ArrayRef(k.kernel.space).drop_back(2)), upcoming_(k) {
     tasks_.append({tiling_.rows.count(), tiling_.columns.count()});
@@ -54,8 +56,9 @@ public:
     packedRight_ = k_.scratch(tiling_.depth.block * width);
     left_.prepare(tiling_);
 
-    k_.forRange(0, shape_.depth, tiling_.depth.block, [&](Val start) {
-      const Range depth = {down_, shape_.depth, start, tiling_.depth.end(start)};
+    k_.forRange(0, terms_.size, terms_.block, [&](Val start) {
+      const Range depth = {down_, terms_.size,        start, terms_.end(start),
+                           false, shape_.termsPerWord};
       packRight(task, depth);
       k_.forRange(task.firstRow, tiling_.rows.end(task.firstRow), tiling_.band, [&](Val first) {
         const Val end = Blocks{shape_.rows, tiling_.band}.end(first);
@@ -63,7 +66,7 @@ public:
         const Matrix bandSums = sumsWait ? sums.from(first - task.firstRow, 0) : sums;
         expectWhatFollows(task, band, depth);
         multiplyBand(task, bandSums, band, depth);
-        k_.when(depth.end == shape_.depth, [&] { storeBand(task, epilogue, bandSums, band); });
+        k_.when(depth.end == terms_.size, [&] { storeBand(task, epilogue, bandSums, band); });
       });
     });
     return ir::product(tasks_);
@@ -83,8 +86,8 @@ private:
                            tiling_.columns.block};
     const Range columns = {across_, shape_.columns, task.firstColumn, padded.end(task.firstColumn),
                            padded.size > shape_.columns};
-    pack(k_, task.batch, right_, depth, columns, [&](Val term, Val column, Val vector) {
-      const Val within = term * panel_ + column % panel_;
+    pack(k_, task.batch, right_, depth, columns, [&](Val word, Val column, Val vector) {
+      const Val within = word * panel_ + column % panel_;
       k_.store(panelAt(column / panel_ * panel_).start + within, vector);
     });
   }
@@ -94,10 +97,10 @@ private:
   /// A band's share of the right operand's next block: the next of this task, or else the first of
   /// the next task, which is likely to be this thread's.
   void expectNextRight(const Task& task, const Range& band, const Range& depth) {
-    const Val isLast = depth.end == shape_.depth;
+    const Val isLast = depth.end == terms_.size;
     const Task next = taskAt(select(isLast, k_.task() + 1, k_.task()));
     Vals corner = {select(isLast, k_.index(0), depth.end), next.firstColumn};
-    std::array sizes = {tiling_.depth.block, tiling_.columns.block};
+    std::array sizes = {terms_.block, tiling_.columns.block};
     // A share is whole runs of memory.
     const size_t rows = runsAlong(k_.kernel, right_, down_, across_) ? 1 : 0;
     const int64_t bands = tiling_.rows.block / tiling_.band;
@@ -119,7 +122,7 @@ private:
     // The CPU follows rows that are read in place by itself.
     if (!tiling_.leftInPlace)
       left_.expect(upcoming_, task.batch, band.begin + tiling_.band, depth.begin);
-    k_.when(depth.end == shape_.depth, [&] {
+    k_.when(depth.end == terms_.size, [&] {
       const Evaluator place = task.batch.at(down_, band.begin).at(across_, task.firstColumn);
       upcoming_.pushStores({place, {down_, across_}, {tiling_.band, tiling_.columns.block}});
     });
@@ -158,6 +161,8 @@ private:
   mlir::Value right_;
   MatmulShape shape_;
   MatmulTiling tiling_;
+  /// The blocks of the depth, in terms.
+  Blocks terms_;
   /// The last two axes, of the result and of the right operand.
   int64_t down_, across_;
   /// A register tile's width.

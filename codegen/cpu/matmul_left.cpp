@@ -6,6 +6,12 @@ LeftOperand::LeftOperand(KernelBuilder& k, mlir::Value value)
     : k_(k), value_(value), rows_{std::ssize(k.kernel.space) - 2, k.kernel.leftAxes.rows},
       depth_{rows_.runAxis() + 1, k.kernel.leftAxes.depth} {}
 
+// A pair cannot straddle two runs.
+int64_t LeftOperand::termsPerWord() const {
+  const bool hasOddRuns = depth_.sizes.size() > 1 && depth_.sizes.back() % 2 != 0;
+  return hasOddRuns ? 1 : cpu::termsPerWord(k_.target, value_.getType());
+}
+
 bool LeftOperand::isTransposed() const {
   return runsAlong(k_.kernel, value_, rows_.runAxis(), depth_.runAxis());
 }
@@ -46,19 +52,25 @@ void LeftOperand::forRuns(const Evaluator& outer, const Side& side, Val begin, V
                           bool inLanes, Visit visit) const {
   const int64_t run = side.sizes.back();
   const bool passesEnd = &side == &rows_ && tiling_.rows.size % tiling_.band != 0;
+  const int64_t perWord = &side == &depth_ ? termsPerWord() : 1;
   if (side.sizes.size() == 1) {
-    visit(outer, {side.runAxis(), run, begin, end, passesEnd}, k_.index(0));
+    visit(outer, {side.runAxis(), run, begin, end, passesEnd, perWord, Padding::negativeZero},
+          k_.index(0));
     return;
   }
   const llvm::ArrayRef<int64_t> runs = llvm::ArrayRef(side.sizes).drop_back();
   k_.forRange(begin / run, (end + (run - 1)) / run, 1, [&](Val number) {
     const Val start = number * run;
     const Val from = atLeast(begin - start, 0);
-    const Range part = {side.runAxis(), run, from, atMost(end - start, run),
-                        inLanes && run % k_.lanes != 0};
+    const Range part = {side.runAxis(),
+                        run,
+                        from,
+                        atMost(end - start, run),
+                        inLanes && run % (k_.lanes * perWord) != 0,
+                        perWord};
     const Val within = passesEnd ? atMost(number, ir::product(runs) - 1) : number;
     const Val position = start + from;
-    visit(at(outer, side, runs, within), part, position - begin);
+    visit(at(outer, side, runs, within), part, (position - begin) / perWord);
   });
 }
 
@@ -84,8 +96,8 @@ Matrix LeftOperand::band(const Evaluator& batch, Val first, Val firstTerm, Val e
   forRuns(batch, rows_, first, first + tiling_.band, transposed,
           [&](const Evaluator& ofRows, Range rows, Val row) {
             forRuns(ofRows, depth_, firstTerm, endTerm, !transposed,
-                    [&](const Evaluator& runs, Range terms, Val term) {
-                      packRuns(runs, rows, terms, packed_.from(row, term));
+                    [&](const Evaluator& runs, Range terms, Val word) {
+                      packRuns(runs, rows, terms, packed_.from(row, word));
                     });
           });
   return packed_;
@@ -97,8 +109,8 @@ void LeftOperand::expect(PrefetchStack& upcoming, const Evaluator& batch, Val fi
                          Val firstTerm) const {
   const Evaluator corner =
       at(at(batch, rows_, rows_.sizes, first), depth_, depth_.sizes, firstTerm);
-  const int64_t terms =
-      isTransposed() ? tiling_.depth.block : std::min(tiling_.depth.block, depth_.sizes.back());
+  const int64_t block = tiling_.depth.block * termsPerWord();
+  const int64_t terms = isTransposed() ? block : std::min(block, depth_.sizes.back());
   upcoming.pushLoads({corner, {rows_.runAxis(), depth_.runAxis()}, {tiling_.band, terms}}, value_);
 }
 

@@ -11,7 +11,8 @@ class LeftOperand {
 public:
   LeftOperand(KernelBuilder& k, mlir::Value value);
 
-  /// These two as `MatmulShape` has them.
+  /// These three as `MatmulShape` has them.
+  int64_t termsPerWord() const;
   bool isTransposed() const;
   std::optional<int64_t> pitch() const;
 
@@ -32,7 +33,8 @@ private:
     int64_t firstAxis;
     ir::Dims sizes;
   };
-  /// Receives the part of a range that lies in one run, and how far into the range it starts.
+  /// Receives the part of a range that lies in one run, and how many words into the range it
+  /// starts.
   using Visit = llvm::function_ref<void(const Evaluator&, Range, Val offset)>;
 
   Evaluator at(Evaluator outer, const Side& side, llvm::ArrayRef<int64_t> sizes,

@@ -19,11 +19,12 @@ constexpr int64_t kRowsInOneSet = 6;
 
 // Rough estimates in cycles, for a core that starts two FMAs and two loads in each.
 constexpr double kFmaLatency = 4.5;
+constexpr double kPairLatency = 6.5;
 constexpr double kTileCycles = 40;
 constexpr double kTaskCycles = 1000;
 /// For each row of a task's results.
 constexpr double kRowCycles = 15;
-// For each element.
+// For each word.
 constexpr double kLeftInPlaceCycles = 0.05;
 constexpr double kPackLeftCycles = 0.55;
 constexpr double kPackRightCycles = 0.65;
@@ -67,11 +68,11 @@ bool fitsCache(const MatmulTiling& tiling, const Target& target) {
 }
 
 double estimateCycles(const MatmulShape& shape, const MatmulTiling& tiling, const Target& target) {
-  const auto [height, vectors] = tiling.tile;
+  const auto [height, vectors, termsPerWord] = tiling.tile;
   const auto real = [](int64_t count) { return static_cast<double>(count); };
-  const double term =
-      std::max({real(height * vectors) / 2, real(height + vectors) / 2 + 1, kFmaLatency});
-  const double tile = real(shape.depth) * term + real(tiling.depth.count()) * kTileCycles;
+  const double word = std::max({real(height * vectors) / 2, real(height + vectors) / 2 + 1,
+                                termsPerWord == 1 ? kFmaLatency : kPairLatency});
+  const double tile = real(shape.depth) * word + real(tiling.depth.count()) * kTileCycles;
   const double left =
       (tiling.leftInPlace ? kLeftInPlaceCycles : kPackLeftCycles) +
       (shape.rows * shape.depth * 4 > kSharedCacheBytes ? kLeftFromMemoryCycles : 0);
@@ -123,7 +124,7 @@ MatmulTiling MatmulTiling::choose(const MatmulShape& shape, const Target& target
   // A quarter of the registers is for a row of the right operand and an element of the left.
   const int64_t sums = target.registers * 3 / 4;
   for (int64_t vectors = std::min(target.registers / 4 - 1, 4); vectors > 0; --vectors) {
-    const Tile tile = {std::min<int64_t>(sums / vectors, 8), vectors};
+    const Tile tile = {std::min<int64_t>(sums / vectors, 8), vectors, shape.termsPerWord};
     // Shallower blocks leave the cache room for more columns.
     for (const int64_t cuts : {1, 2, 3})
       forTaskSizes(shape, smallestTasks(shape, tile, cuts, target), target, consider);

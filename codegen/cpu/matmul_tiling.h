@@ -8,7 +8,9 @@ struct MatmulShape {
   int64_t batch;
   int64_t rows;
   int64_t columns;
+  /// In words.
   int64_t depth;
+  int64_t termsPerWord;
   /// The left operand lies in memory with its rows, not its depth, adjacent.
   bool leftTransposed;
   /// From one row to the next, if the left operand is f32 in memory with its depth adjacent.
@@ -25,6 +27,7 @@ struct MatmulTiling {
   bool leftInPlace;
   /// The rows of the left operand that meet all of a task's columns before the next ones do.
   int64_t band;
+  /// In words.
   Blocks depth;
   /// A multiple of the band.
   Blocks rows;

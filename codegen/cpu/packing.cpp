@@ -1,42 +1,97 @@
 #include "codegen/cpu/packing.h"
 
+#include "codegen/cpu/bf16.h"
+
 namespace ingot::codegen::cpu {
 namespace {
 
-void packStraight(KernelBuilder& k, const Evaluator& outer, mlir::Value value, const Range& rows,
-                  const Range& columns, Put put) {
-  k.forRange(rows.begin, rows.end, 1, [&](Val row) {
-    Evaluator line = outer.at(rows.axis, rows.mayPassEnd ? atMost(row, rows.size - 1) : row);
-    line.hoist(value);
-    k.forRange(columns.begin, columns.end, k.lanes, [&](Val column) {
-      k.withMask(column, columns.size, columns.mayPassEnd, [&](Mask mask) {
-        const Val vector = line.along(columns.axis, column, mask).real(value);
-        const Val down = row - rows.begin;
-        put(down, column - columns.begin, vector);
+/// The words at one position of the range `across`, which are read along the other range.
+class Line {
+public:
+  Line(const Evaluator& outer, mlir::Value value, const Range& across, Val position,
+       bool mayPassEnd)
+      : value_(value), padding_(across.padding) {
+    const bool isOdd = across.size % across.perWord != 0;
+    for (int64_t term = 0; term < across.perWord; ++term) {
+      const Val index = position + term;
+      const bool clamps = mayPassEnd || (isOdd && term > 0);
+      terms_.push_back(outer.at(across.axis, clamps ? atMost(index, across.size - 1) : index));
+    }
+    if (isOdd)
+      hasLater_ = position < across.size - 1;
+  }
+
+  void hoist() {
+    for (Evaluator& term : terms_)
+      term.hoist(value_);
+  }
+
+  /// The builder must have a lane for each position.
+  Val read(const Range& along, Val start, Mask mask) const {
+    Evaluator first = terms_.front().along(along.axis, start, mask);
+    if (along.perWord > 1) {
+      const bool isOdd = mask && along.size % 2 != 0;
+      return pairNeighbours(padded(first[value_], isOdd ? mask : Val(), along.padding));
+    }
+    if (terms_.size() == 1)
+      return first.real(value_);
+    const Val earlier = first[value_];
+    const Val later = terms_.back().along(along.axis, start, mask)[value_];
+    return pairUp(earlier, padded(later, hasLater_, padding_));
+  }
+
+private:
+  static Val padded(Val bits, Val exists, Padding padding) {
+    return exists ? select(exists, bits, padding == Padding::negativeZero ? 0x8000 : 0) : bits;
+  }
+
+  mlir::Value value_;
+  Padding padding_;
+  llvm::SmallVector<Evaluator, 0> terms_;
+  /// Null if every pair is whole.
+  Val hasLater_;
+};
+
+/// For each vector of words along a range: reads it from all `lines`, and gives them to `body` with
+/// the number of their first word.
+void forWords(KernelBuilder& k, llvm::ArrayRef<Line> lines, const Range& along,
+              llvm::function_ref<void(Val word, Vals vectors)> body) {
+  const int64_t lanes = k.lanes;
+  k.withLanes(lanes * along.perWord, [&] {
+    k.forRange(along.begin, along.end, k.lanes, [&](Val start) {
+      k.withMask(start, along.size, along.mayPassEnd, [&](Mask mask) {
+        Vals vectors;
+        for (const Line& line : lines)
+          vectors.push_back(line.read(along, start, mask));
+        k.withLanes(lanes, [&] { body(along.wordOf(start), vectors); });
       });
     });
   });
 }
 
+void packStraight(KernelBuilder& k, const Evaluator& outer, mlir::Value value, const Range& rows,
+                  const Range& columns, Put put) {
+  k.forRange(rows.begin, rows.end, rows.perWord, [&](Val row) {
+    Line line(outer, value, rows, row, rows.mayPassEnd);
+    line.hoist();
+    forWords(k, line, columns,
+             [&](Val column, Vals vectors) { put(rows.wordOf(row), column, vectors.front()); });
+  });
+}
+
 void packTransposed(KernelBuilder& k, const Evaluator& outer, mlir::Value value, const Range& rows,
                     const Range& columns, Put put) {
-  const bool overhangs = columns.mayPassEnd || columns.size % k.lanes != 0;
-  k.forRange(columns.begin, columns.end, k.lanes, [&](Val column) {
-    llvm::SmallVector<Evaluator, 0> lines;
+  const int64_t width = k.lanes * columns.perWord;
+  const bool overhangs = columns.mayPassEnd || columns.size % width != 0;
+  k.forRange(columns.begin, columns.end, width, [&](Val column) {
+    llvm::SmallVector<Line, 0> lines;
     for (int64_t lane = 0; lane < k.lanes; ++lane)
-      lines.push_back(outer.at(columns.axis, overhangs ? atMost(column + lane, columns.size - 1)
-                                                       : column + lane));
-    k.forRange(rows.begin, rows.end, k.lanes, [&](Val row) {
-      k.withMask(row, rows.size, rows.mayPassEnd, [&](Mask mask) {
-        Vals square;
-        for (const Evaluator& line : lines)
-          square.push_back(line.along(rows.axis, row, mask).real(value));
-        k.transpose(square);
-        const Val down = row - rows.begin;
-        const Val across = column - columns.begin;
-        for (auto [lane, vector] : llvm::enumerate(square))
-          put(down + lane, across, vector);
-      });
+      lines.emplace_back(outer, value, columns, column + lane * columns.perWord, overhangs);
+    forWords(k, lines, rows, [&](Val row, Vals square) {
+      k.transpose(square);
+      const Val across = columns.wordOf(column);
+      for (auto [lane, vector] : llvm::enumerate(square))
+        put(row + lane, across, vector);
     });
   });
 }

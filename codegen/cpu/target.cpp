@@ -1,5 +1,7 @@
 #include "codegen/cpu/target.h"
 
+#include "runtime/cpu/bf16_check.h"
+
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -62,6 +64,8 @@ llvm::Expected<Target> host() {
                       [&](const std::string& name) { return present.lookup(name); }))
       continue;
     target.arch = llvm::sys::getHostCPUName();
+    if (target.lanes == 16 && ingot::cpu::hasFastBf16())
+      target.bf16 = Bf16Products::native;
     target.cores = llvm::hardware_concurrency().compute_thread_count();
     if (const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0)
       target.cacheBytes = std::clamp<int64_t>(bytes, 256 << 10, 2 << 20);
@@ -70,16 +74,35 @@ llvm::Expected<Target> host() {
   return llvm::createStringError("this CPU has neither AVX2 with FMA and F16C, nor NEON");
 }
 
+llvm::Expected<Target> simulated(llvm::StringRef arch) {
+  Target model;
+  Target target;
+  if (llvm::Error error = Target::named(arch).moveInto(model))
+    return error;
+  if (llvm::Error error = host().moveInto(target))
+    return error;
+  target.lanes = model.lanes;
+  target.registers = model.registers;
+  target.cacheBytes = model.cacheBytes;
+  target.bf16 = model.bf16 == Bf16Products::widened ? model.bf16 : Bf16Products::simulated;
+  return target;
+}
+
 } // namespace
 
 llvm::Expected<Target> Target::named(llvm::StringRef arch) {
   initializeLlvm();
   if (arch.empty() || arch == "native")
     return host();
+  if (arch.consume_front("simulated-"))
+    return simulated(arch);
   for (Target target : levels()) {
     if (subtarget(target, "")->isCPUStringValid(arch) &&
         subtarget(target, arch)->checkFeatures("+" + llvm::join(target.features, ",+"))) {
       target.arch = arch;
+      // Intel's CPUs run the instruction at half the rate of the FMAs that it replaces.
+      if (arch.starts_with("znver") && subtarget(target, arch)->checkFeatures("+avx512bf16"))
+        target.bf16 = Bf16Products::native;
       return target;
     }
   }

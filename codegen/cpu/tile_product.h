@@ -1,11 +1,14 @@
 // The register tile that all matrix products, matmul's and attention's, are made of.
+//
+// Its operands are matrices of 32-bit *words*. A word is one term of the sum as an f32, or two as a
+// pair of bf16 (bf16.h), so that packing, blocking and the tile are the same for both.
 #pragma once
 
 #include "codegen/cpu/prefetch.h"
 
 namespace ingot::codegen::cpu {
 
-/// An f32 matrix in the cache.
+/// A matrix of words in the cache.
 struct Matrix {
   Pointer at(Num row, Num column) const;
   /// The part from an element on.
@@ -17,15 +20,19 @@ struct Matrix {
   int64_t columnStride = 1;
 };
 
+/// How many terms of this type go into a word: 2 for bf16 if the target multiplies pairs, else 1.
+int64_t termsPerWord(const Target& target, mlir::Type element);
+
 struct Tile {
   int64_t rows;
   int64_t vectors;
+  int64_t termsPerWord;
 };
 
 /// c = a b, or c += a b if `accumulates`, for one tile of c. The columns of b and c are adjacent.
 /// Each sum takes its `depth` terms in order, by FMA, so cutting the depth in blocks changes no
-/// bit. Meanwhile it prefetches from `upcoming`.
+/// bit. Meanwhile it prefetches from `upcoming`. The sums are stored times `factor`.
 void multiplyTile(KernelBuilder& k, Tile tile, const Matrix& c, const Matrix& a, const Matrix& b,
-                  Num depth, Val accumulates, const PrefetchStack& upcoming);
+                  Num depth, Val accumulates, const PrefetchStack& upcoming, double factor = 1);
 
 } // namespace ingot::codegen::cpu

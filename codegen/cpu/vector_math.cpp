@@ -1,5 +1,6 @@
 #include "codegen/cpu/vector_math.h"
 
+#include "codegen/cpu/bf16.h"
 #include "codegen/kernel/scalar_ops.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
@@ -78,7 +79,7 @@ Val vectorize(KernelBuilder& k, mlir::Operation* op, llvm::ArrayRef<Val> operand
   if (auto constant = mlir::dyn_cast<arith::ConstantOp>(op))
     return splatConstant(k, constant);
   if (mlir::isa<arith::TruncFOp>(op) && type.isBF16())
-    return narrowToBf16(operands.front());
+    return narrowToBf16(k, operands.front());
   if (mlir::isa<arith::ExtFOp>(op) && op->getOperand(0).getType().isBF16())
     return widenBf16(operands.front());
   if (mlir::isa<math::ExpOp>(op))
@@ -112,6 +113,20 @@ Val exp(Val x) {
          atMost(power, std::numeric_limits<float>::max());
 }
 
+// e^x = 2^n 2^r. One FMA takes n off, whose error is that of an x that is rounded once more.
+Val softmaxExp(Val x) {
+  Emitter& e = x.emitter();
+  constexpr double kRounder = 0x1.8p23 + 127;
+  // A minimax fit for |r| <= 1 / 2, with a relative error of 9.2e-8.
+  constexpr std::array kSeries = {1.0,          0.693146978,   0.240222421, // NOLINT(*-std-numbers)
+                                  0.0555073374, 0.00967151279, 0.00132647273};
+  x = atLeast(x, -88);
+  const Val shifted = fma(x, std::numbers::log2e, kRounder);
+  const Val r = fma(x, std::numbers::log2e, Num(kRounder).like(x) - shifted);
+  const Val power = bitcast(bitcast(shifted, e.getI32Type()) << 23, e.getF32Type());
+  return polynomial(r, kSeries.size(), [&](int i) { return kSeries.at(i); }) * power;
+}
+
 // log x = n ln 2 + 2 atanh((m - 1) / (m + 1)), with x = 2^n m and m within a factor sqrt 2 of 1.
 Val log(Val x) {
   Emitter& e = x.emitter();
@@ -129,19 +144,12 @@ Val log(Val x) {
   return select(x > 0, select(x < HUGE_VAL, finite, x), notPositive);
 }
 
-Val widenBf16(Val bits) {
-  Emitter& e = bits.emitter();
-  return bitcast(e.emit<arith::ExtUIOp>(bits.typeWith(e.getI32Type()), bits) << 16, e.getF32Type());
+Val widen(Val x, mlir::Type element) {
+  return element.isBF16() ? widenBf16(x) : convert(x, x.emitter().getF32Type());
 }
 
-Val narrowToBf16(Val x) {
-  Emitter& e = x.emitter();
-  const Val bits = bitcast(x, e.getI32Type());
-  // To nearest, ties to even. The carry could reach a NaN's sign, or make a subnormal normal:
-  // doubling makes the one quiet and the other zero.
-  const Val rounded = bits + (((bits >> 16) & 1) + 0x7FFF);
-  const Val isSpecial = e.emit<arith::CmpFOp>(arith::CmpFPredicate::UEQ, x, Num(0).like(x));
-  return resize(select(isSpecial, bitcast(x + x, e.getI32Type()), rounded) >> 16, e.getI16Type());
+Val narrowTo(KernelBuilder& k, Val x, mlir::Type element) {
+  return element.isBF16() ? narrowToBf16(k, x) : convert(x, element);
 }
 
 } // namespace ingot::codegen::cpu

@@ -12,9 +12,11 @@ Val vectorize(KernelBuilder& k, mlir::Operation* op, llvm::ArrayRef<Val> operand
 /// Within 2 units in the last place, for every normal result.
 Val exp(Val x);
 Val log(Val x);
+/// A quicker `exp` for the weights of a softmax, where x is at most 0.
+Val softmaxExp(Val x);
 
-/// Between f32 and the bits of a bf16.
-Val widenBf16(Val bits);
-Val narrowToBf16(Val x);
+/// Between f32 and the vectors that hold another `element` type.
+Val widen(Val x, mlir::Type element);
+Val narrowTo(KernelBuilder& k, Val x, mlir::Type element);
 
 } // namespace ingot::codegen::cpu

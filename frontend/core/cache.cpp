@@ -46,7 +46,8 @@ uint64_t cacheLimit() {
 }
 
 std::string describe(const codegen::cpu::Target& cpu) {
-  return fmt::format("{} {} {} {} {}", cpu.triple, cpu.arch, cpu.level, cpu.cacheBytes, cpu.cores);
+  return fmt::format("{} {} {} {} {} {} {} {}", cpu.triple, cpu.arch, cpu.level, cpu.lanes,
+                     cpu.registers, static_cast<int>(cpu.bf16), cpu.cacheBytes, cpu.cores);
 }
 
 std::string describe(const codegen::cuda::Target& gpu) {

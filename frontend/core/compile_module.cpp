@@ -6,6 +6,7 @@
 #include "frontend/core/cache.h"
 #include "frontend/core/errors.h"
 #include "frontend/debug/wrong_kernel.h"
+#include "ir/migration.h"
 #include "ir/placement.h"
 #include "passes/debug/layer_graph.h"
 #include "passes/debug/wrong_pass.h"
@@ -16,6 +17,7 @@
 #include <ingot/machine.h>
 #include <llvm/Support/raw_os_ostream.h>
 #include <mlir/Bytecode/BytecodeWriter.h>
+#include <mlir/IR/Verifier.h>
 #include <mlir/Parser/Parser.h>
 
 #include <fstream>
@@ -174,7 +176,12 @@ ParsedModule::ParsedModule(llvm::StringRef source, llvm::StringRef name)
   context_.printOpOnDiagnostic(false);
   const Errors errors(context_);
   // A copy, since the parser reads up to a zero byte and needs bytecode aligned.
-  module_ = mlir::parseSourceString<mlir::ModuleOp>(source.str(), &context_, name);
+  module_ = mlir::parseSourceString<mlir::ModuleOp>(
+      source.str(), mlir::ParserConfig(&context_, /*verifyAfterParse=*/false), name);
+  if (module_) {
+    ir::migrate(*module_);
+    (void)mlir::verify(*module_);
+  }
   errors.throwIfAny<InputError>();
   if (!module_ || module_->getOps<ir::Function>().empty())
     throw InputError(fmt::format("'{}' holds no model's IR", name.str()));

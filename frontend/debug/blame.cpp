@@ -39,7 +39,7 @@ bool looksLikeMask(const Contents& contents) {
   return contents.nans == 0 && contents.positiveInfinities == 0;
 }
 
-/// Attention's second result, which is infinite for a query that sees no key.
+/// A statistic of attention's softmax, of which `lse` is infinite for a query that sees no key.
 bool isNormaliser(Value value) {
   auto attention = mlir::dyn_cast_or_null<ir::AttentionOp>(computationOf(value));
   return attention && ir::shapeOf(value) == ir::shapeOf(attention.getLse()) &&

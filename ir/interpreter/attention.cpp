@@ -46,6 +46,7 @@ void forEachRow(Op op, const Frame& frame, llvm::function_ref<void(const Row&)> 
       score *= op.getScale().convertToDouble();
       if (op.getBias())
         score += frame[op.getBias()].at(pair);
+      score = frame.round(score, mlir::Float32Type::get(op.getContext()));
       const bool hidden = (op.getCausal() && key > row.query) ||
                           (op.getMask() && frame[op.getMask()].at(pair) == 0);
       row.scores.push_back(hidden ? -HUGE_VAL : score);
@@ -55,17 +56,12 @@ void forEachRow(Op op, const Frame& frame, llvm::function_ref<void(const Row&)> 
   });
 }
 
-/// Infinity for a row without a visible key, which makes all its probabilities zero.
-double logSumExp(ArrayRef<double> scores) {
+/// 0 for a row without a visible key.
+double maximumOf(ArrayRef<double> scores) {
   double greatest = -HUGE_VAL;
   for (double score : scores)
     greatest = greater(greatest, score);
-  if (greatest == -HUGE_VAL)
-    return HUGE_VAL;
-  double total = 0;
-  for (double score : scores)
-    total += std::exp(score - greatest);
-  return greatest + std::log(total);
+  return greatest == -HUGE_VAL ? 0 : greatest;
 }
 
 } // namespace
@@ -74,17 +70,24 @@ Arrays AttentionOp::evaluate(Frame& frame) {
   const Array& v = frame[getV()];
   Array out(shapeOf(getOut()));
   Array lse(shapeOf(getLse()));
+  Array maximum(lse.shape);
   forEachRow(*this, frame, [&](const Row& row) {
-    const double normaliser = logSumExp(row.scores);
-    lse.at({row.batch, row.head, row.query}) = normaliser;
-    for (int64_t key = 0; key < v.shape[1]; ++key) {
-      const double weight = std::exp(row.scores[key] - normaliser) * row.kept[key];
+    const Dims statistic = {row.batch, row.head, row.query};
+    const double shift = maximum.at(statistic) = maximumOf(row.scores);
+    double total = 0;
+    for (double score : row.scores)
+      total += std::exp(score - shift);
+    lse.at(statistic) = total == 0 ? HUGE_VAL : std::log(total);
+    for (int64_t key = 0; total != 0 && key < v.shape[1]; ++key) {
+      // Rounded before the division, as by an online softmax, which has no total yet.
+      const double weight =
+          frame.round(std::exp(row.scores[key] - shift) * row.kept[key], elementOf(getV())) / total;
       for (int64_t e = 0; e < v.shape[3]; ++e)
         out.at({row.batch, row.query, row.head, e}) +=
             weight * v.at({row.batch, key, row.group, e});
     }
   });
-  return {out, lse};
+  return {out, lse, maximum};
 }
 
 Arrays AttentionGradOp::evaluate(Frame& frame) {
@@ -102,17 +105,20 @@ Arrays AttentionGradOp::evaluate(Frame& frame) {
     auto ofQuery = [&](int64_t d) { return Dims{row.batch, row.query, row.head, d}; };
     for (int64_t key = 0; key < k.shape[1]; ++key) {
       auto ofKey = [&](int64_t d) { return Dims{row.batch, key, row.group, d}; };
-      const double probability = std::exp(row.scores[key] - frame[getLse()].at(statistic));
+      const double probability = std::exp(row.scores[key] - frame[getMaximum()].at(statistic) -
+                                          frame[getLse()].at(statistic));
+      const double weight = frame.round(probability * row.kept[key], elementOf(getQ()));
       double dProbability = 0;
       for (int64_t e = 0; e < v.shape[3]; ++e) {
         dProbability += dOut.at(ofQuery(e)) * v.at(ofKey(e)) * row.kept[key];
-        dV.at(ofKey(e)) += probability * row.kept[key] * dOut.at(ofQuery(e));
+        dV.at(ofKey(e)) += weight * dOut.at(ofQuery(e));
       }
       const double dScore = probability * (dProbability - frame[getDelta()].at(statistic));
       dBias.at({row.batch, row.head, row.query, key}) = dScore;
+      const double factor = scale * frame.round(dScore, elementOf(getQ()));
       for (int64_t d = 0; d < q.shape[3]; ++d) {
-        dQ.at(ofQuery(d)) += scale * dScore * k.at(ofKey(d));
-        dK.at(ofKey(d)) += scale * dScore * q.at(ofQuery(d));
+        dQ.at(ofQuery(d)) += factor * k.at(ofKey(d));
+        dK.at(ofKey(d)) += factor * q.at(ofQuery(d));
       }
     }
   });

@@ -39,7 +39,7 @@ template <class Op> mlir::LogicalResult verifyAttention(Op op) {
 mlir::LogicalResult AttentionOp::verify() { return verifyAttention(*this); }
 
 DimensionRule AttentionOp::dimensionRule() {
-  return DimensionRule::parse("bqhd,bkgd,bkge" + optionalTerms(*this) + "->bqhe,bhq");
+  return DimensionRule::parse("bqhd,bkgd,bkge" + optionalTerms(*this) + "->bqhe,bhq,bhq");
 }
 
 Gradients AttentionOp::derive(Builder& b, Term g) {
@@ -48,10 +48,11 @@ Gradients AttentionOp::derive(Builder& b, Term g) {
   const Value byHead = b.reduce(Reducer::sum, b.transpose(g * getOut(), {0, 2, 1, 3}), {3});
   const Value delta = b.transpose(b.reshape(byHead, {q[0], q[2], q[1]}), {0, 2, 1});
   const Value lse = b.transpose(getLse(), {0, 2, 1});
+  const Value maximum = b.transpose(getMaximum(), {0, 2, 1});
   const Type scores = typeOf(getLse()).clone({q[0], q[2], q[1], shapeOf(getK())[1]});
   auto grad = b.make<AttentionGradOp>(getQ().getType(), getK().getType(), getV().getType(), scores,
-                                      getQ(), getK(), getV(), g, lse, delta, getBias(), getMask(),
-                                      getStream(), getSite(), getFirstHead(), getScale(),
+                                      getQ(), getK(), getV(), g, lse, maximum, delta, getBias(),
+                                      getMask(), getStream(), getSite(), getFirstHead(), getScale(),
                                       getCausal(), getDropout(), getAllHeads());
   return {grad.getDQ(), grad.getDK(), grad.getDV(), getBias() ? grad.getDBias() : Value()};
 }
@@ -59,7 +60,7 @@ Gradients AttentionOp::derive(Builder& b, Term g) {
 mlir::LogicalResult AttentionGradOp::verify() { return verifyAttention(*this); }
 
 DimensionRule AttentionGradOp::dimensionRule() {
-  return DimensionRule::parse("bqhd,bkgd,bkge,bqhe,bqh,bqh" + optionalTerms(*this) +
+  return DimensionRule::parse("bqhd,bkgd,bkge,bqhe,bqh,bqh,bqh" + optionalTerms(*this) +
                               "->bqhd,bkgd,bkge,bhqk");
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/cpu/library.h"
 
+#include "runtime/cpu/bf16_check.h"
 #include "runtime/program/reader.h"
 #include "runtime/refuse.h"
 
@@ -48,13 +49,18 @@ void checkHost(const format::Module& module) {
            text(module.machine()), kMachine);
   Features features = hostFeatures();
   std::string missing;
+  bool needsBf16 = false;
   for (const flatbuffers::String* feature : items(module.features())) {
+    needsBf16 |= text(feature) == kBf16Feature;
     if (!features[text(feature)])
       missing += fmt::format("{}{}", missing.empty() ? "" : ", ", text(feature));
   }
   if (!missing.empty())
     refuse("the program was compiled for {}, and this CPU lacks {}; compile it for this machine",
            text(module.arch()), missing);
+  if (needsBf16 && !hasExactBf16())
+    refuse("the program uses bf16 instructions, which this CPU rounds in a way of its own; compile "
+           "it for this machine, or for x86-64-v4");
 }
 
 std::string pathOf(const File& file) { return fmt::format("/proc/self/fd/{}", file.descriptor()); }

@@ -3,6 +3,7 @@
 #include "runtime/profile/ceilings.h"
 
 #include "runtime/cpu/arena.h"
+#include "runtime/cpu/bf16_check.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/profile/span.h"
 #include "runtime/program/reader.h"
@@ -133,7 +134,7 @@ double measureGflops(Race& race, int threads, Arithmetic arithmetic) {
 bool usesBf16(const format::Program& program) {
   for (const format::Module* module : items(program.modules())) {
     for (const flatbuffers::String* feature : items(module->features())) {
-      if (text(feature) == "avx512bf16")
+      if (text(feature) == cpu::kBf16Feature)
         return true;
     }
   }

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <ingot/ingot.h>
+#include <ingot/inspect.h>
 
 namespace ingot {
 namespace {
@@ -47,6 +48,27 @@ TEST(Cpu, TheVectorWidthChangesNoBit) {
   const Graph g = smallGpt(1);
   EXPECT_EQ(trainedWeights(compile(g, {.precision = bf16, .arch = "x86-64-v3"})),
             trainedWeights(compile(g, {.precision = bf16})));
+}
+
+TEST(Cpu, Bf16DotProductsChangeNoBit) {
+  const Graph g = smallGpt(1);
+  EXPECT_EQ(trainedWeights(compile(g, {.precision = bf16, .arch = "simulated-znver4"})),
+            trainedWeights(compile(g, {.precision = bf16, .arch = "x86-64-v3"})));
+}
+
+TEST(Cpu, OnlyBf16ProgramsForCpusWhereTheyAreQuickerNeedTheBf16Instructions) {
+  const auto needsThem = [](const char* arch, DType precision) {
+    Graph g;
+    g.output("y", nn::linear(g.root() / "layer", g.input("x", f32, {8, 16}), 16));
+    const ProgramInfo info = inspect(compile(g, {.precision = precision, .arch = arch}));
+    return std::ranges::count(info.code.front().features, "avx512bf16") == 1;
+  };
+  EXPECT_TRUE(needsThem("znver4", bf16));
+  EXPECT_TRUE(needsThem("znver5", bf16));
+  EXPECT_FALSE(needsThem("znver5", f32));
+  EXPECT_FALSE(needsThem("znver5", f16));
+  for (const char* arch : {"znver3", "x86-64-v4", "sapphirerapids", "simulated-znver5"})
+    EXPECT_FALSE(needsThem(arch, bf16)) << arch;
 }
 
 TEST(Cpu, CompilesForArmAndRefusesToRunThatHere) {

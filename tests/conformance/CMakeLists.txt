@@ -5,7 +5,7 @@ ingot_test(conformance-tests
 ingot_use_mlir(conformance-tests)
 
 # NVRTC takes a fifth of a second a kernel, so most of the suite is in the long tier there.
-set(quick Matmul.* Reduction.* Elements.Rounding* */causalDropout Seeds/*/2 Seeds/*/7)
+set(quick Matmul.* Reduction.* Elements.Rounding* */causalDropout AttentionRange.* Seeds/*/2 Seeds/*/7)
 ingot_simulated_test(conformance conformance-tests ${quick})
 ingot_simulated_test(LongConformance conformance-tests -Long* ${quick})
 

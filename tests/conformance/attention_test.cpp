@@ -1,4 +1,6 @@
 #include "tests/conformance/oracle.h"
+#include "tests/support/device.h"
+#include "tests/support/expectations.h"
 
 #include <gtest/gtest.h>
 
@@ -74,6 +76,25 @@ INSTANTIATE_TEST_SUITE_P(
              .valueSize = 64,
              .causal = true,
              .dropout = 0.1},
+        Case{.name = "oddCrossBf16",
+             .precision = bf16,
+             .queries = 101,
+             .keys = 37,
+             .groups = 1,
+             .size = 17,
+             .valueSize = 35,
+             .mask = true},
+        Case{.name = "oddCausalBf16",
+             .precision = bf16,
+             .queries = 203,
+             .keys = 203,
+             .heads = 1,
+             .groups = 1,
+             .size = 5,
+             .valueSize = 1,
+             .causal = true,
+             .bias = true,
+             .dropout = 0.1},
         Case{.name = "everythingF16",
              .precision = f16,
              .batch = 2,
@@ -86,6 +107,48 @@ INSTANTIATE_TEST_SUITE_P(
              .packed = true,
              .dropout = 0.1}),
     [](const testing::TestParamInfo<Case>& info) { return info.param.name; });
+
+// f32 has no digits left for the logarithm of the softmax's sum beside a score of a billion.
+TEST(AttentionRange, HugeEqualScoresShareTheGradient) {
+  for (const DType precision : {f32, bf16, f16}) {
+    for (const bool isBiased : {true, false}) {
+      SCOPED_TRACE(std::string(toString(precision)) + (isBiased ? ", by a bias" : ", by q k"));
+      Graph g;
+      const Scope s = g.root();
+      const float entry = isBiased ? 0 : 16384;
+      const Tensor v = s.parameter("v", {1, 4, 1, 1}, init::zeros());
+      AttentionOptions options = {.scale = 0.7};
+      if (isBiased)
+        options.bias = s.parameter("bias", {4}, init::zeros()) - 1e9;
+      const Tensor out =
+          attention(s, s.full({1, 1, 1, 8}, entry), s.full({1, 4, 1, 8}, entry), v, options);
+      g.minimize(sum(out), SGD{});
+      Trainer trainer(compile(g, onTestDevice({.precision = precision, .lossScaling = false})));
+      trainer.set("v", std::vector<float>{1, 2, 3, 6});
+      const double bound = tolerance(precision);
+      EXPECT_NEAR(trainer.step({}).loss, 3, 3 * bound);
+      EXPECT_TRUE(near(trainer.gradient("v"), {0.25, 0.25, 0.25, 0.25}, bound));
+      if (isBiased)
+        EXPECT_TRUE(near(trainer.gradient("bias"), {-0.5, -0.25, 0, 0.75}, bound));
+    }
+  }
+}
+
+TEST(AttentionRange, ProbabilitiesRoundBeforeTheirProduct) {
+  // The weights are 1 and 1 - 2^-13, which round to equal ones in both types.
+  for (const DType precision : {f32, bf16, f16}) {
+    Graph g;
+    const Scope s = g.root();
+    const Tensor v = s.constant({1, 2, 1, 1}, std::vector<float>{16384, -16384});
+    const Tensor bias = g.input("bias", f32, {2});
+    g.output("y",
+             attention(s, s.full({1, 1, 1, 8}, 0), s.full({1, 2, 1, 8}, 0), v, {.bias = bias}));
+    const std::vector<float> scores = {0, -0x1p-13F};
+    Trainer trainer(compile(g, onTestDevice({.precision = precision})));
+    EXPECT_NEAR(trainer.predict({{"bias", scores}}).at("y").front(), precision == f32 ? 1 : 0,
+                16384 * tolerance(f32));
+  }
+}
 
 TEST(AttentionViews, ReadAndWriteOneFusedProjection) {
   Experiment e;

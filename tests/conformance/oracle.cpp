@@ -4,6 +4,7 @@
 #include "passes/debug/interpreted_run.h"
 #include "passes/pipeline.h"
 #include "tests/support/device.h"
+#include "tests/support/expectations.h"
 #include "tests/support/tolerance.h"
 
 #include <gtest/gtest.h>
@@ -193,8 +194,18 @@ void expectClose(const Observation& actual, const Observation& expected, double 
 void expectConforms(Experiment& experiment, DType precision, int64_t terms) {
   SCOPED_TRACE(toString(precision));
   const Observation expected = experiment.interpret(precision);
-  expectClose(experiment.run({.precision = precision}), expected,
-              tolerance(precision, {.roundings = 4, .terms = terms}));
+  const Observation actual = experiment.run({.precision = precision});
+  expectClose(actual, expected, tolerance(precision, {.roundings = 4, .terms = terms}));
+  if (precision == bf16)
+    expectSameBitsInPairs(experiment, actual);
+}
+
+void expectSameBitsInPairs(Experiment& experiment, const Observation& expected) {
+  if (isOnGpu())
+    return;
+  const Observation actual = experiment.run({.precision = bf16, .arch = "simulated-znver4"});
+  for (const auto& [name, values] : expected)
+    EXPECT_TRUE(sameBits(actual.at(name), values)) << name << " differs in pairs of bf16";
 }
 
 } // namespace ingot::test

@@ -73,4 +73,8 @@ void expectClose(const Observation& actual, const Observation& expected, double 
 /// The device gives the interpreter's results, for sums of up to `terms` terms.
 void expectConforms(Experiment& experiment, DType precision, int64_t terms);
 
+/// The kernels of a CPU with bf16 dot products, with the instruction's model standing in, give the
+/// bits that this machine's gave in bf16.
+void expectSameBitsInPairs(Experiment& experiment, const Observation& expected);
+
 } // namespace ingot::test

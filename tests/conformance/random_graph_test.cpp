@@ -38,6 +38,8 @@ void checkSeed(int seed) {
 
   const Observation compiled = experiment.run({.precision = precision});
   expectClose(compiled, stages.back().second, tolerance(precision, kWork));
+  if (precision == bf16)
+    expectSameBitsInPairs(experiment, compiled);
   if (seed % 3 == 0) {
     SCOPED_TRACE("unfused, on other threads");
     expectClose(experiment.run({.precision = precision, .fusion = false}, 3), compiled, 0);

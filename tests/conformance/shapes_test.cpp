@@ -1,8 +1,10 @@
 // Shapes large enough to cross every kind of block edge, which random graphs are too small for.
 
 #include "tests/conformance/oracle.h"
+#include "tests/support/device.h"
 #include "tests/support/tolerance.h"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 namespace ingot::test {
@@ -52,6 +54,39 @@ TEST(Matmul, TakesBroadcastSlicedAndTransposedBatches) {
   const Tensor lhs = permute(slice(e.input({19, 2, 3, 40}), -1, 3, 36), {1, 2, 0, 3});
   e.observe(matmul(lhs, permute(e.input({33, 18, 3}), {2, 0, 1})));
   expectConforms(e, f16, 64);
+}
+
+TEST(Matmul, PairsItsTermsInEveryLayoutWhateverTheirCount) {
+  for (const int64_t depth : {1, 33, 70}) {
+    Experiment e;
+    // The gradients add the other layouts, and sum over 19 rows and over 35 columns.
+    const Tensor x = e.input({19, depth});
+    e.observe(matmul(x, e.parameter({depth, 35})));
+    e.observe(matmul(transpose(e.input({depth, 20})), transpose(e.parameter({18, depth}))));
+    expectConforms(e, bf16, 70);
+  }
+}
+
+TEST(Matmul, PairsItsTermsAcrossBlocksOfDepthAndWithinRuns) {
+  Experiment e;
+  e.observe(matmul(e.input({9, 3203}), e.parameter({3203, 5}, 0.02)));
+  const Tensor left = reshape(permute(e.input({3, 45, 6, 38}), {0, 2, 1, 3}), {18, 1710});
+  e.observe(matmul(left, e.parameter({1710, 7}, 0.02)));
+  expectConforms(e, bf16, 3203);
+}
+
+TEST(Matmul, TakesSubnormalFactorsAndSumsOfBf16AsZero) {
+  Experiment e;
+  // The first row's sum underflows to -0, which the zero that completes its last pair must keep.
+  const Tensor x = e.input({2, 3}, {-1e-20F, -1e-20F, -1e-20F, 1e-39F, 0x1.fffp-127F, 0});
+  const Tensor y = matmul(x, e.input({3, 2}, {1e-20F, 1e30F, 1e-20F, 1e30F, 1e-20F, 1e30F}));
+  e.observe(y);
+  const Observation actual = e.run({.precision = bf16});
+  const auto isOutput = [](const auto& entry) { return entry.first.starts_with("output/"); };
+  const std::vector<float>& sums = std::ranges::find_if(actual, isOutput)->second;
+  if (!isOnGpu()) // Tensor cores keep subnormal factors.
+    EXPECT_THAT(sums, testing::ElementsAre(0, testing::FloatNear(-3e10F, 3e8F), 0, 0));
+  expectSameBitsInPairs(e, actual);
 }
 
 TEST(Matmul, ARowsLastLone16BitElementLeavesItsNeighbourAlone) {

@@ -131,8 +131,8 @@ func.func @gather_rank(%x: tensor<2xf32>, %i: tensor<2xi32>) {
 !k = tensor<1x2x2x4xf32>
 func.func @attention_groups(%q: !q, %k: !k) {
   // expected-error @+1 {{cannot share 2 key heads among 3 query heads}}
-  %r:2 = ingot.attention %q, %k, %k {scale = 1.0 : f32, causal = false, dropout = 0.0 : f32}
-      : (!q, !k, !k) -> (!q, tensor<1x3x2xf32>)
+  %r:3 = ingot.attention %q, %k, %k {scale = 1.0 : f32, causal = false, dropout = 0.0 : f32}
+      : (!q, !k, !k) -> (!q, tensor<1x3x2xf32>, tensor<1x3x2xf32>)
   return
 }
 
@@ -141,8 +141,8 @@ func.func @attention_groups(%q: !q, %k: !k) {
 !k = tensor<1x3x1x4xf32>
 func.func @attention_causal(%q: !q, %k: !k) {
   // expected-error @+1 {{cannot be causal with 2 queries and 3 keys}}
-  %r:2 = ingot.attention %q, %k, %k {scale = 1.0 : f32, causal = true, dropout = 0.0 : f32}
-      : (!q, !k, !k) -> (!q, tensor<1x1x2xf32>)
+  %r:3 = ingot.attention %q, %k, %k {scale = 1.0 : f32, causal = true, dropout = 0.0 : f32}
+      : (!q, !k, !k) -> (!q, tensor<1x1x2xf32>, tensor<1x1x2xf32>)
   return
 }
 
@@ -150,8 +150,8 @@ func.func @attention_causal(%q: !q, %k: !k) {
 !q = tensor<1x2x1x4xf32>
 func.func @attention_dropout(%q: !q) {
   // expected-error @+1 {{needs a dropout in [0, 1)}}
-  %r:2 = ingot.attention %q, %q, %q {scale = 1.0 : f32, causal = true, dropout = 1.0 : f32}
-      : (!q, !q, !q) -> (!q, tensor<1x1x2xf32>)
+  %r:3 = ingot.attention %q, %q, %q {scale = 1.0 : f32, causal = true, dropout = 1.0 : f32}
+      : (!q, !q, !q) -> (!q, tensor<1x1x2xf32>, tensor<1x1x2xf32>)
   return
 }
 
@@ -159,8 +159,8 @@ func.func @attention_dropout(%q: !q) {
 !q = tensor<1x2x1x4xf32>
 func.func @attention_key(%q: !q) {
   // expected-error @+1 {{needs a stream of 4 words and a site of 2}}
-  %r:2 = ingot.attention %q, %q, %q {scale = 1.0 : f32, causal = true, dropout = 0.5 : f32}
-      : (!q, !q, !q) -> (!q, tensor<1x1x2xf32>)
+  %r:3 = ingot.attention %q, %q, %q {scale = 1.0 : f32, causal = true, dropout = 0.5 : f32}
+      : (!q, !q, !q) -> (!q, tensor<1x1x2xf32>, tensor<1x1x2xf32>)
   return
 }
 

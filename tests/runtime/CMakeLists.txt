@@ -3,6 +3,7 @@ add_library(toy-kernels MODULE toy_kernels.cpp)
 
 ingot_test(runtime-tests
   SOURCES
+    bf16_check_test.cpp
     checkpoint_test.cpp
     data_test.cpp
     elements_test.cpp

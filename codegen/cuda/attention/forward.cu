@@ -31,7 +31,7 @@ __device__ __forceinline__ void exponentiate(Softmax& softmax, Scores& scores, S
   repeat<Sums::kLaneColumns>([&](int c) { sums.at[r][c] *= rescale; });
 }
 
-// Divides row r by its total, and stores the total's logarithm.
+// Divides row r by its total, and stores its statistics.
 __device__ __forceinline__ void normalise(const Arguments& a, Task task, Softmax softmax,
                                           Sums& sums, int r) {
   const float total = rowSum(softmax.total);
@@ -39,9 +39,14 @@ __device__ __forceinline__ void normalise(const Arguments& a, Task task, Softmax
   repeat<Sums::kLaneColumns>([&](int c) { sums.at[r][c] *= factor; });
 
   const int query = task.rows.time + warpRow() + laneRow(r);
-  if (Lse::kStored && task.slice == 0 && laneColumn(0) == 0 && query < kQueries)
+  if (task.slice != 0 || laneColumn(0) != 0 || query >= kQueries)
+    return;
+  if constexpr (Lse::kStored)
     *Lse::address(a, task.rows.batch, task.rows.head, query) =
-        total == 0 ? infinity() : softmax.greatest * kScoreUnit + logf(total);
+        total == 0 ? infinity() : logf(total);
+  if constexpr (Maximum::kStored)
+    *Maximum::address(a, task.rows.batch, task.rows.head, query) =
+        total == 0 ? 0 : softmax.greatest * kScoreUnit;
 }
 
 __device__ __forceinline__ void run(const Arguments& a) {

@@ -34,7 +34,7 @@ __device__ __forceinline__ void addTile(Gradients& gradients, Shared& shared, St
     dScores = dotProducts(shared.values, stage.dOut);
   weights.forEach([&](float& x, int r, int c) {
     const Statistics statistics = stage.statistics[laneColumn(c)];
-    const float probability = probabilityOf(x, statistics.lse);
+    const float probability = probabilityOf(x, statistics);
     float& dScore = dScores.at[r][c];
     dScore = scoreGradient(probability, dropout.apply(dScore, r, c), statistics);
     x = dropout.apply(probability, r, c);

@@ -39,7 +39,7 @@ __device__ __forceinline__ void run(const Arguments& a) {
     adjust(scores, shared.walk.offsets, corner);
     Scores dScores = dotProducts(shared.dOut, stage.values);
     dScores.forEach([&](float& x, int r, int c) {
-      const float probability = probabilityOf(scores.at[r][c], statistics[r].lse);
+      const float probability = probabilityOf(scores.at[r][c], statistics[r]);
       x = scoreGradient(probability, dropout.apply(x, r, c), statistics[r]);
     });
     if constexpr (DQ::kStored)

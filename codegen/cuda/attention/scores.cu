@@ -15,12 +15,6 @@ __device__ inline float exponential(float x, float unit = 1) {
   return power;
 }
 
-// The probability that the forward pass gave a score. A hidden score is -infinity and the `lse` of
-// a query without keys is +infinity, so either gives zero.
-__device__ inline float probabilityOf(float score, float lse) {
-  return exponential(score * kScoreUnit - lse);
-}
-
 // A query and a key, or the distance between two such pairs.
 struct Pair {
   int query, key;

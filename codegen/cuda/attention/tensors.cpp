@@ -129,10 +129,12 @@ std::string attentionTensors(const Kernel& kernel, const AttentionProblem& probl
   if (auto forward = mlir::dyn_cast<ir::AttentionOp>(kernel.anchor)) {
     print.headsResult("Out", forward.getOut());
     print.plainResult("Lse", forward.getLse());
+    print.plainResult("Maximum", forward.getMaximum());
   } else {
     auto gradient = mlir::cast<ir::AttentionGradOp>(kernel.anchor);
     print.operand("DOut", gradient.getDOut());
     print.function("lseAt", gradient.getLse());
+    print.function("maximumAt", gradient.getMaximum());
     print.function("deltaAt", gradient.getDelta());
     print.headsResult("DQ", gradient.getDQ());
     print.headsResult("DK", gradient.getDK());

@@ -19,12 +19,13 @@ constexpr int64_t kSharedBytesForTwo = 81 * 1024;
 constexpr int64_t kPortableSharedBytes = 99 * 1024;
 constexpr int64_t kCachedTileBytes = 16;
 constexpr int64_t kFloatBytes = 4;
+constexpr int64_t kStatisticsBytes = 16;
 
 /// The 16-bit type of all the heads that the op reads and writes, or f32 if they have none.
 mlir::Type commonElement(mlir::Operation* op) {
   const bool forward = mlir::isa<ir::AttentionOp>(op);
   auto heads = llvm::to_vector_of<mlir::Value>(op->getOperands().take_front(forward ? 3 : 4));
-  llvm::append_range(heads, op->getResults().drop_back());
+  llvm::append_range(heads, op->getResults().take_front(forward ? 1 : 3));
   const mlir::Type first = ir::elementOf(heads.front());
   const bool same = llvm::all_of(heads, [&](mlir::Value x) { return ir::elementOf(x) == first; });
   return same ? first : mlir::Float32Type::get(op->getContext());
@@ -100,7 +101,7 @@ private:
     if (pass_ != AttentionPass::forward)
       bytes += tile(rows, problem_.valueSize);
     if (rowsAreKeys())
-      bytes += 2 * columns * 2 * kFloatBytes;
+      bytes += 2 * columns * kStatisticsBytes;
     const int64_t offsets = rowsAreKeys() ? columns * (rows + 4) : rows * (columns + 8);
     bytes += hasOffsets() ? offsets * kFloatBytes : kVectorBytes;
 
