@@ -5,7 +5,6 @@ include(GoogleTest)
 # before it runs any test, and the library does the same for a test program that is run by hand.
 set(cache ${PROJECT_BINARY_DIR}/cache)
 file(CONFIGURE OUTPUT cache.cmake CONTENT [[set(ENV{INGOT_CACHE_DIR} "@cache@")]] @ONLY)
-set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/cache.cmake)
 add_library(cache-in-build OBJECT support/cache_in_build.cpp)
 target_compile_definitions(cache-in-build PRIVATE INGOT_TEST_CACHE="${cache}")
 target_link_libraries(cache-in-build PRIVATE ingot-private GTest::gmock)
@@ -71,9 +70,16 @@ function(ingot_lit_test name)
     --param build=${PROJECT_BINARY_DIR} --param llvm=${INGOT_LLVM_ROOT})
 endfunction()
 
-foreach(part simulated_gpu runtime fuzz ir passes codegen codegen/cuda conformance frontend
+foreach(part simulated_gpu runtime fuzz ir passes codegen codegen/cuda conformance aarch64 frontend
     ranks offload debug tools end_to_end manual install)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()
+endforeach()
+
+# In every folder, since `scripts/test` may start CTest in one of them.
+get_directory_property(folders SUBDIRECTORIES)
+foreach(folder ${folders} ${PROJECT_SOURCE_DIR}/examples)
+  set_property(DIRECTORY ${folder} APPEND PROPERTY TEST_INCLUDE_FILES
+    ${CMAKE_CURRENT_BINARY_DIR}/cache.cmake)
 endforeach()

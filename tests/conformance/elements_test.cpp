@@ -91,7 +91,8 @@ TEST(Elements, DivisionSquareRootAndFloorAreExact) {
 }
 
 TEST(Elements, MaximumAndMinimumKeepNan) {
-  expectElements([](const Tensor& x) { return minimum(1, maximum(x, -1)); }, f32, 0, 0);
+  // They may pass a subnormal on, as NEON's selects do. The doubling is exact, and flushes it.
+  expectElements([](const Tensor& x) { return 2 * minimum(1, maximum(x, -1)); }, f32, 0, 0);
 }
 
 TEST(Elements, CastsToIntegersSaturate) {
