@@ -103,7 +103,7 @@ class Comparison:
         """Round by round, so that a slow spell of the machine falls on all engines."""
         options = self.options
         row = self.row_of(workload)
-        steps = options.steps or workload.steps_for(gflop=250, least=2, most=40)
+        steps = options.steps or workload.steps_for(gflop=200, least=2, most=40)
         cache = options.peer_cache.resolve()
         trial = Trial(workload, row.parameters, steps, options.threads, self.scratch, cache)
         for done in range(options.rounds):
@@ -119,7 +119,7 @@ class Comparison:
         """Our precisions are compared within a few percent, so they get more steps than a peer."""
         workload = trial.workload
         processes = PROCESSES_FOR_SHORT_STEPS if row.flops < SHORT_STEP_FLOPS else 1
-        steps = self.options.steps or workload.steps_for(gflop=800 / processes, least=5, most=60)
+        steps = self.options.steps or workload.steps_for(gflop=600 / processes, least=5, most=60)
         for done in range(rounds_done * processes, (rounds_done + 1) * processes):
             lacking = {
                 name: engine
