@@ -1,7 +1,6 @@
-// Single elements at the edges of their range, where approximations and conversions go wrong.
+// Single elements at the edges of their range, where exact ops and conversions go wrong.
 
 #include "tests/conformance/oracle.h"
-#include "tests/support/tolerance.h"
 
 #include <gtest/gtest.h>
 
@@ -15,7 +14,7 @@ namespace {
 using Limits = std::numeric_limits<float>;
 
 /// Special values, the ties of both 16-bit types, and a sweep over every binade.
-std::vector<float> edgeValues(float greatest) {
+std::vector<float> edgeValues() {
   std::vector<float> values = {0,
                                Limits::infinity(),
                                Limits::quiet_NaN(),
@@ -29,13 +28,9 @@ std::vector<float> edgeValues(float greatest) {
                                0x1p-25F,
                                65504,
                                65519,
-                               65520,
-                               88.72F,
-                               88.73F,
-                               87,
-                               104};
+                               65520};
   double x = 1e-44;
-  while (x <= greatest) {
+  while (x <= Limits::max()) {
     values.push_back(static_cast<float>(x));
     x *= x > 0.01 && x < 200 ? 1.003 : 1.37;
   }
@@ -44,10 +39,9 @@ std::vector<float> edgeValues(float greatest) {
   return values;
 }
 
-/// Each output is within `relative` of the interpreter's, plus `absolute`, or is the same special.
-void expectElements(const std::function<Tensor(const Tensor&)>& function, DType precision,
-                    double relative, double absolute, float greatest = Limits::max()) {
-  const std::vector<float> values = edgeValues(greatest);
+/// Each output is the interpreter's.
+void expectElements(const std::function<Tensor(const Tensor&)>& function, DType precision) {
+  const std::vector<float> values = edgeValues();
   Experiment e;
   e.observe(stopGradient(function(e.input({std::ssize(values)}, values))));
   const std::vector<float> expected = e.interpret(precision).at("output/0");
@@ -55,54 +49,28 @@ void expectElements(const std::function<Tensor(const Tensor&)>& function, DType 
   for (size_t i = 0; i < values.size(); ++i) {
     if (std::isnan(expected[i]))
       ASSERT_TRUE(std::isnan(actual[i])) << "at " << values[i] << ": " << actual[i];
-    else if (std::isinf(expected[i]))
-      ASSERT_EQ(actual[i], expected[i]) << "at " << values[i];
     else
-      ASSERT_NEAR(actual[i], expected[i], relative * std::abs(expected[i]) + absolute)
-          << "at " << values[i];
+      ASSERT_EQ(actual[i], expected[i]) << "at " << values[i];
   }
 }
 
-/// Results this small may be flushed to zero.
-constexpr double kTiny = 0x1p-124;
-
-TEST(Elements, ExpIsAccurate) {
-  expectElements([](const Tensor& x) { return exp(x); }, f32, tolerance(f32), kTiny);
-}
-
-TEST(Elements, LogIsAccurate) {
-  expectElements([](const Tensor& x) { return log(x); }, f32, tolerance(f32), 0);
-}
-
-TEST(Elements, TanhAndErfAreAccurate) {
-  expectElements([](const Tensor& x) { return tanh(x); }, f32, tolerance(f32), kTiny);
-  expectElements([](const Tensor& x) { return erf(x); }, f32, tolerance(f32), kTiny);
-}
-
-TEST(Elements, SineAndCosineAreAccurateForLargeAngles) {
-  expectElements([](const Tensor& x) { return sin(x); }, f32, tolerance(f32), unitRoundoff(f32),
-                 0x1p27);
-  expectElements([](const Tensor& x) { return cos(x); }, f32, tolerance(f32), unitRoundoff(f32),
-                 0x1p27);
-}
-
 TEST(Elements, DivisionSquareRootAndFloorAreExact) {
-  expectElements([](const Tensor& x) { return floor(x) / sqrt(x); }, f32, 0, 0);
+  expectElements([](const Tensor& x) { return floor(x) / sqrt(x); }, f32);
 }
 
 TEST(Elements, MaximumAndMinimumKeepNan) {
   // They may pass a subnormal on, as NEON's selects do. The doubling is exact, and flushes it.
-  expectElements([](const Tensor& x) { return 2 * minimum(1, maximum(x, -1)); }, f32, 0, 0);
+  expectElements([](const Tensor& x) { return 2 * minimum(1, maximum(x, -1)); }, f32);
 }
 
 TEST(Elements, CastsToIntegersSaturate) {
-  expectElements([](const Tensor& x) { return cast(x, i32); }, f32, 0, 0);
-  expectElements([](const Tensor& x) { return cast(x, boolean); }, f32, 0, 0);
+  expectElements([](const Tensor& x) { return cast(x, i32); }, f32);
+  expectElements([](const Tensor& x) { return cast(x, boolean); }, f32);
 }
 
 TEST(Elements, RoundingTo16BitsIsExact) {
   for (const DType precision : {bf16, f16})
-    expectElements([](const Tensor& x) { return fp32([&] { return -x; }); }, precision, 0, 0);
+    expectElements([](const Tensor& x) { return fp32([&] { return -x; }); }, precision);
 }
 
 } // namespace

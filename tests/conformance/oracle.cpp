@@ -191,6 +191,14 @@ void expectClose(const Observation& actual, const Observation& expected, double 
   }
 }
 
+void expectOnBoth(Experiment& experiment, const std::function<void(const Observation&)>& check,
+                  DType precision) {
+  for (const bool interprets : {true, false}) {
+    SCOPED_TRACE(interprets ? "in the interpreter" : "on the device");
+    check(interprets ? experiment.interpret(precision) : experiment.run({.precision = precision}));
+  }
+}
+
 void expectConforms(Experiment& experiment, DType precision, int64_t terms) {
   SCOPED_TRACE(toString(precision));
   const Observation expected = experiment.interpret(precision);

@@ -4,6 +4,7 @@
 #include <ingot/ingot.h>
 #include <ingot/models/zoo.h>
 
+#include <functional>
 #include <map>
 #include <random>
 #include <string>
@@ -69,6 +70,10 @@ private:
 
 /// Each of the entries of `expected` is in `actual`, within `tolerance` of it.
 void expectClose(const Observation& actual, const Observation& expected, double tolerance);
+
+/// Calls `check` on the interpreter's observation, and on the device's.
+void expectOnBoth(Experiment& experiment, const std::function<void(const Observation&)>& check,
+                  DType precision = f32);
 
 /// The device gives the interpreter's results, for sums of up to `terms` terms.
 void expectConforms(Experiment& experiment, DType precision, int64_t terms);

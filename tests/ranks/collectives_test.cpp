@@ -46,6 +46,21 @@ TEST(Collectives, ReductionsOfSeveralRounds) {
   check({CollectiveKind::AllReduce, {1, 3}, {1'600'001, 3}});
 }
 
+TEST(Collectives, SumsOnCpusFlushSubnormals) {
+  if (ranOnRanks({2}))
+    return;
+  constexpr float kLeast = 0x1p-126F;
+  ToyBuilder b = builderForAllRanks(/*onGpu=*/false);
+  b.state("from", Element::F32, {2}, format::Role::User);
+  b.state("to", Element::F32, {2}, format::Role::User);
+  b.program.predict = b.entry();
+  exchange(b.command(), CollectiveKind::AllReduce, {1, 2}, {{b["from"], b["to"]}});
+  Trainer trainer(pack(b.program));
+  trainer.set("from", Values{kLeast / 2, thisRank() == 0 ? 1.5F * kLeast : -kLeast});
+  trainer.predict({});
+  EXPECT_EQ(trainer.get("to"), Values(2, 0));
+}
+
 TEST(LongCollectives, MoreThanTwoToThe31Elements) {
   if (ranOnRanks({2}))
     return;
