@@ -56,7 +56,7 @@ Tensor silu(const Tensor& x, Here here) {
   call.needFloat(x);
   const Tensor gate = sigmoid(x);
   const Tensor y = x * gate;
-  return withSlope(y, x, gate + y * (1 - gate));
+  return withSlope(y, x, fma(y, 1 - gate, gate));
 }
 
 Tensor softplus(const Tensor& x, Here here) {
@@ -81,7 +81,7 @@ Tensor geluErf(const Tensor& x, Here here) {
   call.needFloat(x);
   const Tensor gate = 0.5 + 0.5 * erf(x * (1 / std::numbers::sqrt2));
   const Tensor density = exp(-0.5 * square(x)) * (kGeluLinear / 2);
-  return withSlope(x * gate, x, gate + x * density);
+  return withSlope(x * gate, x, fma(x, density, gate));
 }
 
 Tensor softmax(const Tensor& x, int axis, Here here) {

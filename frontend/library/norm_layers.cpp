@@ -24,7 +24,7 @@ Tensor standardize(const Tensor& x, double epsilon) {
   const Tensor scale = rsqrt(maximum(rowMean(square(offset)) - square(drift), 0) + epsilon);
   const Tensor y = (offset - drift) * scale;
   return withDerivative(y, {x}, [&](const Tensor& g) {
-    return std::vector{scale * (g - rowMean(g) - y * rowMean(g * y))};
+    return std::vector{scale * fma(y, -rowMean(g * y), g - rowMean(g))};
   });
 }
 
@@ -32,7 +32,7 @@ Tensor divideByRms(const Tensor& x, double epsilon) {
   const Tensor scale = rsqrt(rowMean(square(x)) + epsilon);
   const Tensor y = x * scale;
   return withDerivative(
-      y, {x}, [&](const Tensor& g) { return std::vector{scale * (g - y * rowMean(g * y))}; });
+      y, {x}, [&](const Tensor& g) { return std::vector{scale * fma(y, -rowMean(g * y), g)}; });
 }
 
 } // namespace
@@ -44,8 +44,8 @@ Tensor layerNorm(const Scope& scope, const Tensor& x, const LayerNormOptions& op
   const Shape width{x.size(-1)};
   const Tensor gain = options.zeroCenteredGain ? 1 + scope.parameter("gain", width, init::zeros())
                                                : scope.parameter("gain", width, init::ones());
-  const Tensor y = standardize(x, options.epsilon) * gain;
-  return options.bias ? y + scope.parameter("bias", width, init::zeros()) : y;
+  const Tensor y = standardize(x, options.epsilon);
+  return options.bias ? fma(y, gain, scope.parameter("bias", width, init::zeros())) : y * gain;
 }
 
 Tensor rmsNorm(const Scope& scope, const Tensor& x, const RmsNormOptions& options, Here here) {

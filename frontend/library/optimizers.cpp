@@ -1,5 +1,5 @@
-// The update rules use only + - * / and sqrt, which every target rounds correctly, so an update has
-// the same bits wherever it runs. Scalars are combined before they meet a tensor.
+// The update rules use only + - * /, fma and sqrt, which every target rounds correctly, so an
+// update has the same bits wherever it runs. Scalars are combined before they meet a tensor.
 #include <fmt/core.h>
 #include <ingot/error.h>
 #include <ingot/functions.h>
@@ -34,7 +34,7 @@ bool decays(const Update& update, bool decayVectors) {
 /// Moves the running average in `state` towards `sample`, and returns its new value.
 Tensor advanceAverage(Update& update, const Tensor& state, const Tensor& beta,
                       const Operand& sample) {
-  Tensor next = beta * state + (1 - beta) * sample;
+  Tensor next = fma(beta, state, (1 - beta) * sample);
   update.assign(state, next);
   return next;
 }
@@ -42,13 +42,13 @@ Tensor advanceAverage(Update& update, const Tensor& state, const Tensor& beta,
 Tensor sgdRule(const SGD& sgd, Update& update) {
   Tensor direction = update.gradient;
   if (decays(update, sgd.decayVectors))
-    direction += update.weightDecay * update.weight;
+    direction = fma(update.weightDecay, update.weight, direction);
   if (sgd.momentum > 0) {
     const Tensor velocity = update.state("velocity");
-    direction += update.hyperparameter("momentum", sgd.momentum) * velocity;
+    direction = fma(update.hyperparameter("momentum", sgd.momentum), velocity, direction);
     update.assign(velocity, direction);
   }
-  return update.weight - update.rate * direction;
+  return fma(-update.rate, direction, update.weight);
 }
 
 Tensor adamWRule(const AdamW& adam, Update& update) {
@@ -67,8 +67,8 @@ Tensor adamWRule(const AdamW& adam, Update& update) {
   Tensor weight = update.weight;
   if (decays(update, adam.decayVectors))
     weight *= 1 - update.rate * update.weightDecay;
-  const Tensor direction = moment1 / (sqrt(moment2) * rsqrt(correction2) + epsilon);
-  return weight - (update.rate / correction1) * direction;
+  const Tensor direction = moment1 / fma(sqrt(moment2), rsqrt(correction2), epsilon);
+  return fma(-update.rate / correction1, direction, weight);
 }
 
 } // namespace

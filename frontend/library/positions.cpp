@@ -37,7 +37,7 @@ Tensor rotate(const Tensor& x, const Tensor& cosine, const Tensor& sine) {
   const int64_t pairs = x.size(-1) / 2;
   const Tensor first = slice(x, -1, 0, pairs);
   const Tensor second = slice(x, -1, pairs, 2 * pairs);
-  return concat({first * cosine - second * sine, second * cosine + first * sine}, -1);
+  return concat({fma(first, cosine, -(second * sine)), fma(second, cosine, first * sine)}, -1);
 }
 
 } // namespace
