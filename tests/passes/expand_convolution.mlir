@@ -51,8 +51,8 @@ func.func @patches(%g: !y, %w: tensor<2x4x6xbf16>) -> !x {
 
 // CHECK-LABEL: @depthwise
 // CHECK-NOT: ingot.matmul
-// CHECK-COUNT-2: ingot.mul {{.*}} tensor<2x7x1x4xf32>
-// CHECK: ingot.add
+// CHECK: %[[FIRST:.*]] = ingot.mul {{.*}} tensor<2x7x1x4xf32>
+// CHECK: ingot.fma {{.*}}, %[[FIRST]] : tensor<2x7x1x4xf32>
 // CHECK: ingot.cast {{.*}} -> tensor<2x7x4xbf16>
 func.func @depthwise(%x: !x, %w: tensor<2x1x4xbf16>) -> tensor<2x7x4xbf16> {
   %y = ingot.convolution %x, %w
