@@ -49,14 +49,14 @@ int64_t emitColumnReduction(KernelBuilder& k) {
   }
   Values perPoint = valuesOf(kernel.pointStores());
   perPoint.append(inputsOf(kernel.reductions));
-  const int64_t work = Workload(kernel).of(perPoint);
+  const int64_t width = Workload(kernel).lanesFor(perPoint, k.target);
   const Lookahead lookahead(k, axis, columns.block);
   k.forRange(0, kernel.space[axis], 1, [&](Val index) {
     Evaluator row = shared.at(axis, index);
     row.hoistStores();
     for (const Reduction& reduction : kernel.reductions)
       row.hoist(reduction.input);
-    forColumns(k, begin, columns.end(begin), work, [&](Val column, Mask mask) {
+    forColumns(k, begin, columns.end(begin), width, [&](Val column, Mask mask) {
       Evaluator point = row.along(last, column, mask);
       lookahead.issue(point);
       for (auto [reduction, sum] : llvm::zip(kernel.reductions, sums)) {

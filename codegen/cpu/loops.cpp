@@ -26,10 +26,10 @@ void forRows(KernelBuilder& k, Val block, llvm::function_ref<void(Evaluator)> bo
              [&](Val row) { body(shared.at(k.unflatten(row, space.drop_back()))); });
 }
 
-void forColumns(KernelBuilder& k, Val begin, Val end, int64_t work,
+void forColumns(KernelBuilder& k, Val begin, Val end, int64_t width,
                 llvm::function_ref<void(Val, Mask)> body) {
   const int64_t size = k.kernel.space.back();
-  if (const int64_t width = interleavedLanes(work, k.target); width > k.lanes && width <= size) {
+  if (width > k.lanes && width <= size) {
     const Val length = end - begin;
     const Val rest = length % width;
     const Val wideEnd = end - rest;
@@ -50,7 +50,7 @@ void storeRow(KernelBuilder& k, Evaluator row, Val begin, Val end,
               llvm::function_ref<Val(Val, Mask)> anchor) {
   const Kernel& kernel = k.kernel;
   row.hoistStores();
-  forColumns(k, begin, end, Workload(kernel).of(valuesOf(kernel.stores)),
+  forColumns(k, begin, end, Workload(kernel).lanesFor(valuesOf(kernel.stores), k.target),
              [&](Val column, Mask mask) {
                Evaluator point = row.along(std::ssize(kernel.space) - 1, column, mask);
                if (anchor)

@@ -9,8 +9,8 @@ namespace ingot::codegen::cpu {
 Blocks rowBlocks(llvm::ArrayRef<int64_t> space);
 /// Runs `body` for each row of one block, with what all rows share already computed.
 void forRows(KernelBuilder& k, Val block, llvm::function_ref<void(Evaluator)> body);
-/// `forVectors` along the last axis, with vectors as wide as suits a body of so much `work`.
-void forColumns(KernelBuilder& k, Val begin, Val end, int64_t work,
+/// `forVectors` along the last axis, with vectors of `width` lanes as far as they reach.
+void forColumns(KernelBuilder& k, Val begin, Val end, int64_t width,
                 llvm::function_ref<void(Val column, Mask mask)> body);
 
 Val identityOf(KernelBuilder& k, const Reduction& reduction);

@@ -29,8 +29,9 @@ public:
       for (size_t sweep = 0; sweep < sweeps_.size(); ++sweep)
         reduce(row, sweep);
       row.hoistStores();
+      const int64_t width = workload_.lanesFor(valuesOf(perPoint_), k_.target);
       if (!perPoint_.empty())
-        forColumns(k_, k_.index(0), k_.index(size_), work_.back(), [&](Val column, Mask mask) {
+        forColumns(k_, k_.index(0), k_.index(size_), width, [&](Val column, Mask mask) {
           pointAt(row, sweeps_.size(), column, mask).store(perPoint_);
         });
       row.store(k_.kernel.lineStores());

@@ -41,18 +41,33 @@ int64_t Workload::of(llvm::ArrayRef<mlir::Value> values) const {
   return work;
 }
 
+int64_t Workload::chainOf(mlir::Value value, llvm::DenseMap<mlir::Value, int64_t>& known) const {
+  mlir::Operation* op = value.getDefiningOp();
+  if (!op || !varies(value) || isKept(value))
+    return 0;
+  if (const int64_t chain = known.lookup(value))
+    return chain;
+  int64_t before = 0;
+  for (mlir::Value operand : op->getOperands())
+    before = std::max(before, chainOf(operand, known));
+  return known[value] = before + workOf(op);
+}
+
+int64_t Workload::lanesFor(llvm::ArrayRef<mlir::Value> values, const Target& target) const {
+  const int64_t work = of(values);
+  llvm::DenseMap<mlir::Value, int64_t> known;
+  if (work > kMostWork ||
+      llvm::none_of(values, [&](mlir::Value value) { return chainOf(value, known) >= kLongChain; }))
+    return target.lanes;
+  return (work > kMostWork / 4 ? 2 : 4) * int64_t{target.lanes};
+}
+
 Values valuesOf(llvm::ArrayRef<Store> stores) {
   return llvm::map_to_vector(stores, [](const Store& store) { return store.value; });
 }
 
 Values inputsOf(llvm::ArrayRef<Reduction> reductions) {
   return llvm::map_to_vector(reductions, [](const Reduction& each) { return each.input; });
-}
-
-int64_t interleavedLanes(int64_t work, const Target& target) {
-  if (work < kLongChain || work > kMostWork)
-    return target.lanes;
-  return (work > kMostWork / 4 ? 2 : 4) * int64_t{target.lanes};
 }
 
 } // namespace ingot::codegen::cpu

@@ -21,18 +21,21 @@ public:
   bool varies(mlir::Value value) const { return varying_.contains(value); }
   /// The instructions, roughly, that one vector of all `values` takes.
   int64_t of(llvm::ArrayRef<mlir::Value> values) const;
+  /// The vector width for a loop that computes `values`: several registers if they lie behind a
+  /// chain of instructions that is too long for a CPU to overlap with the next iteration's.
+  int64_t lanesFor(llvm::ArrayRef<mlir::Value> values, const Target& target) const;
   /// From now on `value` counts as loaded.
   void keep(mlir::Value value) { kept_.insert(value); }
   bool isKept(mlir::Value value) const { return kept_.contains(value); }
 
 private:
+  /// The longest chain of such instructions on the way to `value`.
+  int64_t chainOf(mlir::Value value, llvm::DenseMap<mlir::Value, int64_t>& known) const;
+
   llvm::DenseSet<mlir::Value> varying_, kept_;
 };
 
 Values valuesOf(llvm::ArrayRef<Store> stores);
 Values inputsOf(llvm::ArrayRef<Reduction> reductions);
-
-/// The vector width for a loop whose body is so much work.
-int64_t interleavedLanes(int64_t work, const Target& target);
 
 } // namespace ingot::codegen::cpu
