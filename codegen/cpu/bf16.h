@@ -6,7 +6,11 @@
 
 namespace ingot::codegen::cpu {
 
+inline constexpr int64_t kNegativeZero = 0x8000;
+
 Val widenBf16(Val bits);
+/// The inverse, which cuts off any further digits.
+Val upperHalves(Val x);
 /// To nearest, ties to even.
 Val narrowToBf16(KernelBuilder& k, Val x);
 

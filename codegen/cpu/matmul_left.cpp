@@ -1,15 +1,17 @@
 #include "codegen/cpu/matmul_left.h"
 
+#include "codegen/cpu/bf16.h"
+
 namespace ingot::codegen::cpu {
 
 LeftOperand::LeftOperand(KernelBuilder& k, mlir::Value value)
     : k_(k), value_(value), rows_{std::ssize(k.kernel.space) - 2, k.kernel.leftAxes.rows},
       depth_{rows_.runAxis() + 1, k.kernel.leftAxes.depth} {}
 
-// A pair cannot straddle two runs.
-int64_t LeftOperand::termsPerWord() const {
-  const bool hasOddRuns = depth_.sizes.size() > 1 && depth_.sizes.back() % 2 != 0;
-  return hasOddRuns ? 1 : cpu::termsPerWord(k_.target, value_.getType());
+int64_t LeftOperand::termsPerWord() const { return cpu::termsPerWord(k_.target, value_.getType()); }
+
+bool LeftOperand::pairsStraddleRuns() const {
+  return depth_.sizes.size() > 1 && depth_.sizes.back() % termsPerWord() != 0;
 }
 
 bool LeftOperand::isTransposed() const {
@@ -52,7 +54,7 @@ void LeftOperand::forRuns(const Evaluator& outer, const Side& side, Val begin, V
                           bool inLanes, Visit visit) const {
   const int64_t run = side.sizes.back();
   const bool passesEnd = &side == &rows_ && tiling_.rows.size % tiling_.band != 0;
-  const int64_t perWord = &side == &depth_ ? termsPerWord() : 1;
+  const int64_t perWord = &side == &depth_ && !pairsStraddleRuns() ? termsPerWord() : 1;
   if (side.sizes.size() == 1) {
     visit(outer, {side.runAxis(), run, begin, end, passesEnd, perWord, Padding::negativeZero},
           k_.index(0));
@@ -87,20 +89,53 @@ Matrix LeftOperand::band(const Evaluator& batch, Val first, Val firstTerm, Val e
     return {corner.addressOf(leaf.argument, value_.getType(), leaf.at), *pitch()};
   }
   const bool transposed = isTransposed();
-  auto packRuns = [&](const Evaluator& runs, const Range& rows, const Range& terms,
-                      const Matrix& target) {
-    const Matrix lines = transposed ? target.transposed() : target;
+  auto packRuns = [&](const Evaluator& runs, const Range& rows, const Range& terms, Val row,
+                      Val word) {
     pack(k_, runs, value_, transposed ? terms : rows, transposed ? rows : terms,
-         [&](Val line, Val lane, Val vector) { k_.store(lines.at(line, lane), vector); });
+         [&](Val line, Val lane, Val vector) {
+           const Val down = row + (transposed ? lane : line);
+           const Val across = word + (transposed ? line : lane);
+           if (pairsStraddleRuns())
+             storeHalves(down, across, vector);
+           else
+             k_.store(packed_.at(down, across), vector);
+         });
   };
   forRuns(batch, rows_, first, first + tiling_.band, transposed,
           [&](const Evaluator& ofRows, Range rows, Val row) {
             forRuns(ofRows, depth_, firstTerm, endTerm, !transposed,
                     [&](const Evaluator& runs, Range terms, Val word) {
-                      packRuns(runs, rows, terms, packed_.from(row, word));
+                      packRuns(runs, rows, terms, row, word);
                     });
           });
+  if (pairsStraddleRuns() && !transposed)
+    pairHalves(endTerm - firstTerm);
   return packed_;
+}
+
+void LeftOperand::storeHalves(Val row, Val term, Val vector) const {
+  const Val bits = upperHalves(vector);
+  if (!isTransposed()) {
+    k_.store(Pointer{packed_.at(row, 0).address, k_.getBF16Type()} + term, bits);
+    return;
+  }
+  // Terms arrive in order, so an even one leaves the padding for the next to replace.
+  const Pointer word = packed_.at(row, term / 2);
+  k_.when((term & 1) == 0, [&] { k_.store(word, pairUp(bits, Num(kNegativeZero).like(bits))); },
+          [&] { k_.store(word, pairUp(upperHalves(k_.load(word)), bits)); });
+}
+
+void LeftOperand::pairHalves(Val terms) const {
+  k_.withLanes(2 * k_.lanes, [&] {
+    k_.forRange(0, tiling_.band, 1, [&](Val row) {
+      const Pointer halves = {packed_.at(row, 0).address, k_.getBF16Type()};
+      k_.forRange(0, terms, k_.lanes, [&](Val term) {
+        const Val bits = k_.load(halves + term);
+        k_.store(packed_.at(row, term / 2),
+                 pairNeighbours(select(k_.firstLanes(terms - term), bits, kNegativeZero)));
+      });
+    });
+  });
 }
 
 // Runs beyond the first are taken to lie where a longer first one would. That is nearly true of an

@@ -42,6 +42,12 @@ private:
   void forRuns(const Evaluator& outer, const Side& side, Val begin, Val end, bool inLanes,
                Visit visit) const;
 
+  /// Runs of an odd length are read term by term, and only then paired.
+  bool pairsStraddleRuns() const;
+  /// Takes such terms, widened. Along the depth they wait in their order for `pairHalves`.
+  void storeHalves(Val row, Val term, Val vector) const;
+  void pairHalves(Val terms) const;
+
   KernelBuilder& k_;
   mlir::Value value_;
   Side rows_, depth_;

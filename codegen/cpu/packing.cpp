@@ -42,7 +42,8 @@ public:
 
 private:
   static Val padded(Val bits, Val exists, Padding padding) {
-    return exists ? select(exists, bits, padding == Padding::negativeZero ? 0x8000 : 0) : bits;
+    return exists ? select(exists, bits, padding == Padding::negativeZero ? kNegativeZero : 0)
+                  : bits;
   }
 
   mlir::Value value_;

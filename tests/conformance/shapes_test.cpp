@@ -72,6 +72,9 @@ TEST(Matmul, PairsItsTermsAcrossBlocksOfDepthAndWithinRuns) {
   e.observe(matmul(e.input({9, 3203}), e.parameter({3203, 5}, 0.02)));
   const Tensor left = reshape(permute(e.input({3, 45, 6, 38}), {0, 2, 1, 3}), {18, 1710});
   e.observe(matmul(left, e.parameter({1710, 7}, 0.02)));
+  // Runs of an odd length: along the depth, and across it in the weight's gradient.
+  const Tensor odd = reshape(permute(e.input({5, 47, 7, 37}), {0, 2, 1, 3}), {35, 1739});
+  e.observe(matmul(odd, e.parameter({1739, 3}, 0.02)));
   expectConforms(e, bf16, 3203);
 }
 
