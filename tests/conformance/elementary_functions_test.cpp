@@ -55,6 +55,9 @@ bool isRight(const Function& function, float x, float y) {
     return std::isnan(exact) && std::isnan(y);
   if (function.isBounded && std::abs(y) > 1)
     return false;
+  // Near zero tanh is a select, and NEON's pass a subnormal on.
+  if (function.name == "tanh" && y == x && flushed(x) == 0)
+    return true;
   const double margin = tolerance(f32);
   const auto rounded = [](double value) { return static_cast<float>(flushed(value)); };
   const std::array ends = {rounded(exact * (1 - margin)), rounded(exact * (1 + margin))};

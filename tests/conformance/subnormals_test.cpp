@@ -53,12 +53,14 @@ TEST(Subnormals, OfBf16AreZeroButThoseOfF16AreKept) {
 }
 
 TEST(Subnormals, AreZeroAfterEachTermOfACpusProduct) {
+  if (isOnGpu())
+    GTEST_SKIP() << "cuBLASLt has its own rules";
   for (const DType precision : {f32, bf16}) {
     Graph g;
     g.output("y", matmul(g.input("a", f32, {1, 3}), g.input("b", f32, {3, 1})));
     const Values a = {1.5 * kLeast, -kLeast, kLeast};
     const Values b(3, 1);
-    Trainer trainer(compile(g, {.precision = precision}));
+    Trainer trainer(compile(g, onTestDevice({.precision = precision})));
     EXPECT_EQ(trainer.predict({{"a", a}, {"b", b}}).at("y"), Values{kLeast});
   }
 }

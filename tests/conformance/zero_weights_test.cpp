@@ -20,8 +20,8 @@ using testing::FloatEq;
 constexpr float kInf = std::numeric_limits<float>::infinity();
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 
-MATCHER(IsFinite, "") { return std::isfinite(arg); }
-MATCHER(IsInfinite, "") { return std::isinf(arg); }
+MATCHER(isFinite, "") { return std::isfinite(arg); }
+MATCHER(isInfinite, "") { return std::isinf(arg); }
 
 TEST(ZeroWeights, TakeATargetOutOfEveryLoss) {
   Experiment e;
@@ -40,9 +40,9 @@ TEST(ZeroWeights, TakeATargetOutOfEveryLoss) {
     EXPECT_EQ(seen.at("output/2"), seen.at("output/1"));
     EXPECT_EQ(seen.at("output/3"), Values{4});
     for (const char* name : {"gradient/input0", "gradient/input6"})
-      EXPECT_THAT(seen.at(name), ElementsAre(IsFinite(), 0, 0, 0));
+      EXPECT_THAT(seen.at(name), ElementsAre(isFinite(), 0, 0, 0));
     for (const char* name : {"gradient/input2", "gradient/input4"})
-      EXPECT_THAT(seen.at(name), ElementsAre(IsFinite(), IsFinite(), 0, 0, 0, 0, 0, 0));
+      EXPECT_THAT(seen.at(name), ElementsAre(isFinite(), isFinite(), 0, 0, 0, 0, 0, 0));
   });
 }
 
@@ -56,7 +56,7 @@ TEST(ZeroWeights, TakeARowWhoseLogitsOverflowOutOfAFusedLoss) {
                            {.weights = s.constant({2}, Values{1, 0})}));
     const auto check = [](const Observation& seen) {
       EXPECT_THAT(seen.at("output/0"), ElementsAre(FloatEq(std::numbers::ln2_v<float>)));
-      EXPECT_THAT(seen.at("gradient/input0"), ElementsAre(IsFinite(), 0));
+      EXPECT_THAT(seen.at("gradient/input0"), ElementsAre(isFinite(), 0));
       EXPECT_THAT(seen.at("gradient/input1"), ElementsAre(0, 0));
     };
     expectOnBoth(e, check, precision);
@@ -76,8 +76,8 @@ TEST(ZeroWeights, InterpolationAndPoolingSpreadInfinityNoFurtherThanTheirWindows
             s.constant({3, 1}, Values{1, kInf, 1}));
   e.observe(maxPool(e.input({1, 4, 1}, {1, 2, 4, 3})) * kInf);
   expectOnBoth(e, [](const Observation& seen) {
-    const auto finite = IsFinite();
-    const auto infinite = IsInfinite();
+    const auto finite = isFinite();
+    const auto infinite = isInfinite();
     EXPECT_EQ(seen.at("output/0"), (Values{0, 0.25, 0.75, kInf, kInf, kInf, kInf, 3.25, 3.75, 4}));
     EXPECT_THAT(seen.at("output/1"),
                 ElementsAre(0, 0, _, _, 1, kInf, kInf, kInf, kInf, kInf, 3, _, _, 4, 4));
