@@ -35,7 +35,8 @@ void PrefetchStack::push(const Footprint& block, unsigned argument, mlir::Type e
     return;
   const int64_t run = block.sizes[along] * bytes;
   // A run that may start in the middle of a line may end in one more.
-  const bool isAligned = run % kCacheLine == 0 && rowBytes % kCacheLine == 0;
+  const int64_t unit = std::min(run, kCacheLine);
+  const bool isAligned = kCacheLine % unit == 0 && run % unit == 0 && rowBytes % unit == 0;
   const int64_t lines = llvm::divideCeilSigned(run, kCacheLine) + (isAligned ? 0 : 1);
   const int64_t rows = std::min(block.sizes[1 - along], kCapacity / lines);
 

@@ -7,7 +7,7 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-/// One prefetch to so many words is about what memory delivers to a core.
+/// In words. One prefetch to so many terms is about what memory delivers to a core.
 constexpr int64_t kUnroll = 4;
 
 class TileEmitter {
@@ -31,7 +31,8 @@ public:
     const Val whole = words & -kUnroll;
     sums.push_back(upcoming.open());
     sums = k_.fold(0, whole, kUnroll, sums, [&](Val first, Vals partial) {
-      partial.back() = upcoming.pop(partial.back());
+      for (int64_t term = 0; term < tile_.termsPerWord; ++term)
+        partial.back() = upcoming.pop(partial.back());
       return addWords(first, kUnroll, partial);
     });
     upcoming.close(sums.pop_back_val());

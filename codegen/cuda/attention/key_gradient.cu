@@ -29,15 +29,17 @@ __device__ __forceinline__ void addTile(Gradients& gradients, Shared& shared, St
   const Dropout dropout(key, corner);
   Scores weights = dotProducts(shared.keys, stage.queries);
   adjust(weights, shared.offsets, corner);
+  // Before the next product, whose sums would leave the normalisers no registers.
+  weights.forEach([&](float& x, int, int c) {
+    x = probabilityOf(x, stage.statistics[laneColumn(c)].normaliser);
+  });
   Scores dScores;
   if constexpr (DK::kStored)
     dScores = dotProducts(shared.values, stage.dOut);
   weights.forEach([&](float& x, int r, int c) {
-    const Statistics statistics = stage.statistics[laneColumn(c)];
-    const float probability = probabilityOf(x, statistics);
     float& dScore = dScores.at[r][c];
-    dScore = scoreGradient(probability, dropout.apply(dScore, r, c), statistics);
-    x = dropout.apply(probability, r, c);
+    dScore = scoreGradient(x, dropout.apply(dScore, r, c), stage.statistics[laneColumn(c)].delta);
+    x = dropout.apply(x, r, c);
   });
   if constexpr (DV::kStored)
     addWeighted(gradients.values, weights, stage.dOut, slice);

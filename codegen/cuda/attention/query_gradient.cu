@@ -39,8 +39,8 @@ __device__ __forceinline__ void run(const Arguments& a) {
     adjust(scores, shared.walk.offsets, corner);
     Scores dScores = dotProducts(shared.dOut, stage.values);
     dScores.forEach([&](float& x, int r, int c) {
-      const float probability = probabilityOf(scores.at[r][c], statistics[r]);
-      x = scoreGradient(probability, dropout.apply(x, r, c), statistics[r]);
+      const float probability = probabilityOf(scores.at[r][c], statistics[r].normaliser);
+      x = scoreGradient(probability, dropout.apply(x, r, c), statistics[r].delta);
     });
     if constexpr (DQ::kStored)
       addWeighted(dQueries, dScores, stage.keys, task.slice);

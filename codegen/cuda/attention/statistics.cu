@@ -1,25 +1,30 @@
 // What the backward pass knows of each query's softmax as a whole.
 
-struct alignas(16) Statistics {
-  float maximum, lse, delta;
+struct alignas(8) Normaliser {
+  float maximum, lse;
+};
+
+struct Statistics {
+  Normaliser normaliser;
+  float delta;
 };
 
 // Of the query `row` places after `first`. One that is padding gets no probability.
 __device__ __forceinline__ Statistics statisticsOf(const Arguments& a, Place first, int row) {
   const int query = first.time + row;
   if (query >= kQueries)
-    return {0, infinity(), 0};
-  return {maximumAt(a, first.batch, query, first.head), lseAt(a, first.batch, query, first.head),
+    return {{0, infinity()}, 0};
+  return {{maximumAt(a, first.batch, query, first.head), lseAt(a, first.batch, query, first.head)},
           deltaAt(a, first.batch, query, first.head)};
 }
 
 // The probability that the forward pass gave a score. A hidden score is -infinity and the `lse` of
 // a query without keys is +infinity, so either gives zero. The product rounds as the maximum did.
-__device__ inline float probabilityOf(float score, Statistics statistics) {
-  return exponential(score * kScoreUnit - statistics.maximum - statistics.lse);
+__device__ inline float probabilityOf(float score, Normaliser normaliser) {
+  return exponential(score * kScoreUnit - normaliser.maximum - normaliser.lse);
 }
 
 // `dWeight` is zero where dropout dropped the probability.
-__device__ inline float scoreGradient(float probability, float dWeight, Statistics statistics) {
-  return probability * fmaf(dWeight, kKeptScale, -statistics.delta);
+__device__ inline float scoreGradient(float probability, float dWeight, float delta) {
+  return probability * fmaf(dWeight, kKeptScale, -delta);
 }
