@@ -3,6 +3,10 @@
 // holds one chunk of logits at a time, and neither back end needs a kernel of its own for it. An
 // awkward number of classes, such as 50257, may be padded with zero weights to keep rows aligned.
 //
+// With 16-bit operands, the logits round only on the way to a gradient. A loss alone keeps them in
+// fp32: GPT-2's lie near -100, where bf16 has steps of 0.5, and rounding them raises its loss by
+// 0.01.
+//
 //   %loss = ingot.linear_cross_entropy %x, %w   =>   %loss = ingot.concat loss(%x[0:n] %w^T), ...
 
 #include "ir/ops/cross_entropy.h"
@@ -44,9 +48,9 @@ int64_t ranksSharing(Value weight) {
 class Head {
 public:
   template <class Op>
-  Head(Builder& b, Op op)
+  Head(Builder& b, Op op, Type logits)
       : b_(b), device_(DeviceTraits::of(op->template getParentOfType<mlir::ModuleOp>())),
-        x_(op.getX()), labels_(op.getLabels()), ignored_(op.getIgnored()),
+        x_(op.getX()), labels_(op.getLabels()), ignored_(op.getIgnored()), logits_(logits),
         classes_(shapeOf(op.getWeight())[0]) {
     const int64_t ranks = ranksSharing(op.getWeight());
     if (const int64_t own = llvm::divideCeilSigned(classes_, ranks); own % kAlignedClasses != 0)
@@ -61,9 +65,10 @@ public:
 
   SmallVector<Chunk> chunks() const {
     const int64_t rows = shapeOf(x_)[0];
+    // A chunk of wider logits takes no more memory.
+    const int64_t most = device_.lossChunkElements * bytesOf(elementOf(x_)) / bytesOf(logits_);
     const int64_t count =
-        std::min(llvm::divideCeilSigned(rows * (classes_ + padding_), device_.lossChunkElements),
-                 kMostChunks);
+        std::min(llvm::divideCeilSigned(rows * (classes_ + padding_), most), kMostChunks);
     const int64_t size = llvm::alignTo(llvm::divideCeil(rows, count), kRowMultiple);
     SmallVector<Chunk> chunks;
     for (int64_t start = 0; start < rows; start += size)
@@ -73,7 +78,11 @@ public:
 
   CrossEntropy crossEntropyOf(const Chunk& chunk) const {
     const Value x = chunk.rowsOf(b_, x_);
-    const Value logits = b_.matmul(x, b_.transpose(weight_), bias_, elementOf(x));
+    // A library's matmul takes only a bias of its result's type.
+    const bool addsLater = bias_ && elementOf(bias_) != logits_;
+    Value logits = b_.matmul(x, b_.transpose(weight_), addsLater ? Value() : bias_, logits_);
+    if (addsLater)
+      logits = b_(logits) + b_.cast(bias_, logits_);
     const Value labels = chunk.rowsOf(b_, labels_);
     return {b_, b_.cast(logits, b_.getF32Type()), labels, ignored_, padding_};
   }
@@ -91,6 +100,7 @@ private:
   const DeviceTraits& device_;
   Value x_, labels_, weight_, bias_;
   int32_t ignored_;
+  Type logits_;
   int64_t classes_;
   int64_t padding_ = 0;
 };
@@ -101,7 +111,7 @@ SmallVector<Value> expand(Builder& b, CrossEntropyOp op) {
 
 SmallVector<Value> expand(Builder& b, LinearCrossEntropyOp op) {
   SmallVector<Value> losses;
-  const Head head(b, op);
+  const Head head(b, op, b.getF32Type());
   for (const Chunk& chunk : head.chunks())
     losses.push_back(head.crossEntropyOf(chunk).loss());
   return {b.concat(losses, 0)};
@@ -113,7 +123,7 @@ SmallVector<Value> expand(Builder& b, LinearCrossEntropyGradOp op) {
   Value dWeight;
   Value dBias;
   auto addTo = [&](Value& total, Value part) { total = total ? Value(b(total) + part) : part; };
-  const Head head(b, op);
+  const Head head(b, op, elementOf(op.getX()));
   for (const Chunk& chunk : head.chunks()) {
     const CrossEntropy entropy = head.crossEntropyOf(chunk);
     losses.push_back(entropy.loss());

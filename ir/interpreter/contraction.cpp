@@ -35,8 +35,8 @@ Array lossOf(const Array& logProbabilities, const Array& labels, int32_t ignored
   return loss;
 }
 
-/// The logits of a fused loss, which round to the operands' type as a matmul's result would.
-template <class Op> Array logitsOf(Op op, const Frame& frame) {
+/// The logits of a fused loss, rounded to `element`.
+template <class Op> Array logitsOf(Op op, const Frame& frame, Type element) {
   const Array& x = frame[op.getX()];
   const Array& weight = frame[op.getWeight()];
   Array logits(Dims{x.shape[0], weight.shape[0]});
@@ -44,7 +44,7 @@ template <class Op> Array logitsOf(Op op, const Frame& frame) {
     double sum = op.getBias() ? frame[op.getBias()].at({i[1]}) : 0;
     for (int64_t k = 0; k < x.shape[1]; ++k)
       sum += x.at({i[0], k}) * weight.at({i[1], k});
-    logits.at(i) = frame.round(sum, elementOf(op.getX()));
+    logits.at(i) = frame.round(sum, element);
   });
   return logits;
 }
@@ -109,14 +109,15 @@ Arrays CrossEntropyOp::evaluate(Frame& frame) {
 }
 
 Arrays LinearCrossEntropyOp::evaluate(Frame& frame) {
-  return {lossOf(logSoftmax(logitsOf(*this, frame)), frame[getLabels()], getIgnored())};
+  const Array logits = logitsOf(*this, frame, elementOf(getLoss()));
+  return {lossOf(logSoftmax(logits), frame[getLabels()], getIgnored())};
 }
 
 Arrays LinearCrossEntropyGradOp::evaluate(Frame& frame) {
   const Array& x = frame[getX()];
   const Array& weight = frame[getWeight()];
   const Array& labels = frame[getLabels()];
-  const Array logProbabilities = logSoftmax(logitsOf(*this, frame));
+  const Array logProbabilities = logSoftmax(logitsOf(*this, frame, elementOf(getX())));
   Array dX(x.shape);
   Array dWeight(weight.shape);
   Array dBias(Dims{weight.shape[0]});

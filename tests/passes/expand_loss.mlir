@@ -17,3 +17,12 @@ func.func @chunks(%x: !x, %w: !w, %labels: tensor<1000xi32>, %g: !loss) -> (!x, 
       : (!x, !w, tensor<1000xi32>, !loss) -> (!x, !dw, tensor<50257xf32>, !loss)
   return %r#0, %r#1, %r#3 : !x, !dw, !loss
 }
+
+// CHECK-LABEL: @loss_alone
+// CHECK-COUNT-2: ingot.matmul {{.*}} -> tensor<384x50257xf32>
+// CHECK: ingot.matmul {{.*}} -> tensor<232x50257xf32>
+func.func @loss_alone(%x: !x, %w: !w, %labels: tensor<1000xi32>) -> !loss {
+  %r = ingot.linear_cross_entropy %x, %w, %labels {ignored = -100 : si32}
+      : (!x, !w, tensor<1000xi32>) -> !loss
+  return %r : !loss
+}
