@@ -25,6 +25,13 @@ mlir::MutableArrayRef<mlir::OpOperand> forwardOperands(Operation* op) {
   return mlir::isa<CustomDerivativeOp>(op) ? op->getOpOperands().take_front() : op->getOpOperands();
 }
 
+/// simplify merges a reshape of a reshape, so a branch may start from what `x` is a view of.
+Value unshaped(Value x) {
+  while (mlir::isa_and_nonnull<ReshapeOp, TransposeOp>(x.getDefiningOp()))
+    x = x.getDefiningOp()->getOperand(0);
+  return x;
+}
+
 class Streams {
 public:
   explicit Streams(Function entry) {
@@ -34,8 +41,8 @@ public:
 
   bool isResidual(AddOp sum) const {
     return isFloat(sum) && rankOf(sum) > 0 && !sum->hasAttr(kFp32) &&
-           (skipsContraction(sum.getLhs(), sum.getRhs()) ||
-            skipsContraction(sum.getRhs(), sum.getLhs()));
+           (skipsContraction(unshaped(sum.getLhs()), sum.getRhs()) ||
+            skipsContraction(unshaped(sum.getRhs()), sum.getLhs()));
   }
 
 private:
@@ -88,7 +95,7 @@ private:
         continue;
       crossed = crossed || op.precisionRule().kind == PrecisionClass::contraction;
       for (mlir::OpOperand& use : forwardOperands(op))
-        if (use.get() != x || !isSharedTerm(use))
+        if (unshaped(use.get()) != x || !isSharedTerm(use))
           stack.emplace_back(use.get(), crossed);
     }
     return false;

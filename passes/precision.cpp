@@ -10,7 +10,6 @@
 //   %y = ingot.matmul %x, %w : f32   =>   %y16 = ingot.matmul (cast %x), (cast %w) : bf16
 //                                         %y = ingot.cast %y16 : f32
 
-#include "ir/tracing.h"
 #include "passes/ordering.h"
 #include "passes/passes.h"
 
@@ -79,7 +78,7 @@ public:
       const PrecisionClass kind = classOf(op);
       if (kind == PrecisionClass::contraction)
         roundContraction(mlir::cast<Primitive>(op));
-      else if (kind == PrecisionClass::lookup && isRoundedParameter(stripViews(op->getOperand(0))))
+      else if (kind == PrecisionClass::lookup && isRoundedParameter(op->getOperand(0)))
         roundForAllUsers(op->getResult(0));
       else if (kind == PrecisionClass::boundary && rankOf(op->getResult(0)) > 0)
         op->getResult(0).replaceAllUsesWith(widen(narrow(op->getOperand(0)), op));

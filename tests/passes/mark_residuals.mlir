@@ -38,6 +38,17 @@ module attributes {ingot.options = {precision = bf16}} {
     return %a, %b, %c, %d : !m, !m, !m, !m
   }
 
+  // CHECK-LABEL: @reshaped_stream
+  // CHECK: ingot.add
+  // CHECK-NEXT: ingot.boundary
+  func.func @reshaped_stream(%rows: !m, %w: !m) -> tensor<2x2x4xf32> {
+    %x = ingot.reshape %rows : !m -> tensor<2x2x4xf32>
+    %product = ingot.matmul %rows, %w : (!m, !m) -> !m
+    %branch = ingot.reshape %product : !m -> tensor<2x2x4xf32>
+    %y = ingot.add %x, %branch : tensor<2x2x4xf32>
+    return %y : tensor<2x2x4xf32>
+  }
+
   // CHECK-LABEL: @branch_that_adds_positions
   // CHECK: ingot.matmul
   // CHECK-NEXT: ingot.add
