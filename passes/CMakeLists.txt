@@ -4,6 +4,7 @@ add_library(ingot-passes STATIC
   memory_plan.cpp merge_loss.cpp ordering.cpp pipeline.cpp precision.cpp recognize_loss.cpp
   recompute.cpp schedule.cpp simplify.cpp split_reductions.cpp
   debug/interpreted_run.cpp debug/layer_graph.cpp debug/sample_run.cpp debug/wrong_pass.cpp
+  debug/wrong_residual.cpp debug/wrong_rounding.cpp
   fp32_regions.cpp
   batching.cpp device_traits.cpp overlap.cpp
   data_parallel.cpp data_parallel/shards.cpp data_parallel/terms.cpp data_parallel/update.cpp

@@ -212,8 +212,8 @@ mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer,
   return Pipeline{observer, overhead, customPasses}.resume(module, kPipeline.size());
 }
 
-mlir::LogicalResult settleArithmetic(mlir::ModuleOp module) {
-  return Pipeline().resume(module, positionOf(kLastArithmeticPass) + 1);
+mlir::LogicalResult settleArithmetic(mlir::ModuleOp module, const Observer& observer) {
+  return Pipeline{observer, {}, {}}.resume(module, positionOf(kLastArithmeticPass) + 1);
 }
 
 bool hasRun(mlir::ModuleOp module, llvm::StringRef pass) {

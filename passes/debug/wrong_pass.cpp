@@ -2,6 +2,7 @@
 
 #include "ir/sharding.h"
 #include "passes/debug/sample_run.h"
+#include "passes/debug/wrong_rounding.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"
 
@@ -125,6 +126,8 @@ mlir::LogicalResult findWrongPass(ArrayRef<Snapshot> snapshots) {
     const Snapshot& later = snapshots[i];
     mlir::ModuleOp before = *snapshots[i - 1].module;
     mlir::ModuleOp after = *later.module;
+    if (mlir::failed(checkAgainstPrecisionTable(later.pass, before, after)))
+      return mlir::failure();
     if (textOf(before) == textOf(after))
       continue;
     const Terms terms = Terms::between(before, after);

@@ -18,7 +18,8 @@ struct Snapshot {
 /// result, at the first op that differs.
 ///
 /// While passes decide the arithmetic, nothing rounds in the interpreter, so that they must agree
-/// closely whatever the precision. Those that only plan must keep every bit.
+/// closely whatever the precision. Those that only plan must keep every bit. What
+/// rounds is held against the precision table instead.
 mlir::LogicalResult findWrongPass(llvm::ArrayRef<Snapshot> snapshots);
 
 /// The norm of the difference. Equal infinities, and two NaNs, do not differ.

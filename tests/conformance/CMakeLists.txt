@@ -1,13 +1,15 @@
 ingot_test(conformance-tests
   SOURCES attention_test.cpp elements_test.cpp oracle.cpp random_graph.cpp random_graph_test.cpp
-    shapes_test.cpp tensor_group.cpp tensor_parallel_test.cpp vision_test.cpp zoo_test.cpp
+    range_test.cpp rounding_test.cpp shapes_test.cpp tensor_group.cpp tensor_parallel_test.cpp
+    vision_test.cpp zoo_test.cpp
   LIBRARIES Ingot::ingot ingot-core ingot-passes)
 target_sources(conformance-tests PRIVATE
   cancellation_test.cpp elementary_functions_test.cpp subnormals_test.cpp zero_weights_test.cpp)
 ingot_use_mlir(conformance-tests)
 
 # NVRTC takes a fifth of a second a kernel, so most of the suite is in the long tier there.
-set(quick Matmul.* Reduction.* Elements.Rounding* */causalDropout AttentionRange.* Seeds/*/2 Seeds/*/7)
+set(quick Matmul.* Reduction.* Elements.Rounding* */causalDropout Seeds/*/2 Seeds/*/7
+  AttentionRange.* *PublishedRange*/gpt_bf16 *PublishedRange*/llama_f16)
 ingot_simulated_test(conformance conformance-tests ${quick})
 set(arithmetic Cancellation.* ElementaryFunctions.* Subnormals.* ZeroWeights.*)
 ingot_simulated_test(arithmetic conformance-tests ${arithmetic})

@@ -143,6 +143,52 @@ TEST(Precision, TheResidualStreamCanStayFp32) {
   EXPECT_TRUE(near(result(true), {258}, tolerance(bf16) * 2 / 256));
 }
 
+TEST(Precision, ANormAfterResidualBlocksKeepsItsVarianceInFp32) {
+  // The variance is five times the largest f16, and all three norms share one epsilon.
+  Graph g;
+  Tensor x = g.input("x", f32, {4, 16}) * 1000;
+  for (int i = 0; i < 2; ++i)
+    x += nn::linear(g.root() / i / "linear", nn::layerNorm(g.root() / i / "norm", x), 16);
+  g.output("y", nn::layerNorm(g.root() / "norm", x));
+  const auto result = [&](DType precision) {
+    Trainer trainer(compile(g, onTestDevice({.precision = precision})));
+    return trainer.predict({{"x", randomValues(64, 1)}})["y"];
+  };
+  EXPECT_TRUE(near(result(f16), result(f32), tolerance(f16, {.roundings = 2, .terms = 16})));
+}
+
+TEST(Precision, OtherArithmeticReadsAProductsOperandUnrounded) {
+  // exp(-20) is zero in f16.
+  Probe probe;
+  const Tensor p = exp(probe.variable("x", {1, 2}, {0, -20}));
+  probe.watch("mixed", matmul(p, probe.variable("values", {2, 1}, {2, 0})));
+  probe.watch("log", log(p));
+  probe.run(f16);
+  EXPECT_TRUE(near(probe.value("log"), {0, -20}, tolerance(f32)));
+  EXPECT_TRUE(near(probe.gradient("x"), {3, 1}, tolerance(f32)));
+}
+
+TEST(Precision, TheGradientOfAWeightThatIsBroadcastOverABatchStaysFp32) {
+  // Each of the two products is 257, which bf16 lacks.
+  Probe probe;
+  const Tensor x = probe.root().constant({2, 1, 2}, Values{256, 1, 256, 1});
+  probe.watch("y", matmul(broadcast(probe.variable("weight", {1, 1}, {1}), {2, 1, 1}), x));
+  probe.run(bf16);
+  EXPECT_EQ(probe.gradient("weight"), Values{514});
+}
+
+TEST(Precision, AnEvaluationKeepsItsLogitsInFp32) {
+  // The logits are -100 and -100.25, which is -100 in bf16.
+  Graph g;
+  const Tensor weight = g.root().parameter("weight", {2, 1}, startAt({-100, -100}));
+  const Tensor bias = g.root().parameter("bias", {2}, startAt({0, -0.25}));
+  const Tensor logits = nn::linear(g.input("x", f32, {1, 1}), weight, bias);
+  g.minimize(crossEntropy(logits, g.input("labels", i32, {1})), SGD{});
+  Trainer trainer(compile(g, onTestDevice({.precision = bf16})));
+  EXPECT_TRUE(near({trainer.evaluate({{"x", Values{1}}, {"labels", Ids{0}}}).loss},
+                   {std::log1p(std::exp(-0.25))}, tolerance(f32, {.roundings = 4})));
+}
+
 TEST(Precision, ABiasIsAddedBeforeTheResultIsRounded) {
   // Rounding 257 first would give 256, and so would rounding again after the bias.
   Probe probe;
