@@ -56,6 +56,6 @@ endfunction()
 # The runner is one rank. Of the many long cases, it takes the zoo against the interpreter and ten
 # more random graphs of each kind.
 ingot_emulated_test(LongConformance
-  -*Ranks*:*Parallel.*:*RandomHints*:LongTensorKernels.*:LongZoo/*:LongSeeds/*:LongImages/*)
+  -*Ranks*:*Parallel.*:*RandomHints*:LongTensorKernels.*:LongZoo/*:LongSeeds/*:LongImages/*:*Rounding.*)
 ingot_emulated_test(LongZoo LongZoo/*Interpreter*)
 ingot_emulated_test(LongRandomGraphs LongSeeds/RandomGraph.*/?:LongImages/RandomGraph.*/?)

@@ -1,39 +1,53 @@
-"""Compares Ingot with Hugging Face's libraries on published models. scripts/check-models runs it.
+"""Compares Ingot with Hugging Face's libraries on published models, which it downloads."""
 
-Usage: check.py INGOT
-"""
-
+import argparse
 import sys
+import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
+import transformers
 from huggingface_hub import snapshot_download
 
 from fine_tuning import check_fine_tuning, check_lora, check_loss
+from precision import check_against_autocast, check_half_loss
 from token_ids import check_token_ids
 
-MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
+BUILD = Path(__file__).resolve().parents[2] / "build"
+MODELS = {"gpt2": "openai-community/gpt2", "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
 FILES = ["config.json", "model.safetensors", "tokenizer*.json", "special_tokens_map.json"]
-# Each takes the `ingot` tool and a model's folder. It says what it found, or fails an assertion.
-CHECKS: list[Callable[[Path, Path], str]] = [
-    check_token_ids,
-    check_loss,
-    check_fine_tuning,
-    check_lora,
-]
+# Each takes the build's folder, a model's and an empty one. It says what it found, or fails an
+# assertion.
+CHECKS: dict[str, Callable[[Path, Path, Path], str]] = {
+    "tokens": check_token_ids,
+    "loss": check_loss,
+    "half-loss": check_half_loss,
+    "autocast": check_against_autocast,
+    "fine-tuning": check_fine_tuning,
+    "lora": check_lora,
+}
 
 
 def main() -> int:
-    ingot = Path(sys.argv[1])
+    parser = argparse.ArgumentParser(prog="scripts/check-models", description=__doc__)
+    parser.add_argument("--model", nargs="+", choices=MODELS, default=MODELS, help="default: all")
+    parser.add_argument("--check", nargs="+", choices=CHECKS, default=CHECKS, help="default: all")
+    options = parser.parse_args()
+    transformers.logging.disable_progress_bar()
     failures = 0
-    for model in MODELS:
-        folder = Path(snapshot_download(model, allow_patterns=FILES))
-        for check in CHECKS:
+    for model in options.model:
+        folder = Path(snapshot_download(MODELS[model], allow_patterns=FILES))
+        for check in options.check:
+            start = time.monotonic()
             try:
-                print(f"ok      {model}: {check(ingot, folder)}", flush=True)
+                with tempfile.TemporaryDirectory() as scratch:
+                    verdict, found = "ok", CHECKS[check](BUILD, folder, Path(scratch))
             except AssertionError as error:
-                print(f"FAILED  {model}: {error}", flush=True)
+                verdict, found = "FAILED", str(error)
                 failures += 1
+            seconds = time.monotonic() - start
+            print(f"{verdict:7} {model} {check} ({seconds:.0f} s): {found}", flush=True)
     return 1 if failures else 0
 
 

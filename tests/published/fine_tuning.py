@@ -1,138 +1,82 @@
-"""Losses, fine-tuning and export against transformers, all in f32 and without dropout."""
+"""Losses, fine-tuning and export in f32, without dropout, against transformers in f64.
+
+Each bound is a multiple of the error of PyTorch in f32 on the same machine. The error of a mean
+can be near zero by luck, so the yardstick is the RMS error of the tokens' losses, which bounds it.
+"""
 
 import json
-import subprocess
-import tempfile
 from pathlib import Path
-from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoTokenizer
 
-TEXT = Path(__file__).with_name("sample.txt")
-SEQ, WINDOWS, STEPS = 64, 4, 20
-RATE, LORA_RATE, BETAS, WEIGHT_DECAY, CLIP = 5e-5, 1e-3, (0.9, 0.99), 0.1, 1.0
-LOSS_BOUND, STEP_BOUND = 1e-4, 1e-3
+from oracle import load, logits_of, losses_of, rms
+from pytorch_training import BETAS, CLIP, RATE, STEPS, WEIGHT_DECAY, pytorch_losses
+from session import Sample, Session
 
-
-def split_mix(x: int) -> int:
-    x %= 2**64
-    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-    x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
-    return x ^ x >> 31
+SAMPLE = Sample(Path(__file__).with_name("sample.txt"), seq=64, windows=4)
+LORA_RATE = 1e-3
+FACTOR = 3
 
 
-def offset_of(step: int, tokens: int) -> int:
-    """Where a step's only window starts with seed 0, as `TextData` draws it."""
-    golden = 0x9E3779B97F4A7C15
-    key = split_mix(split_mix(split_mix(0) + (step + 1) * golden))
-    return split_mix(key + golden) % (tokens - SEQ)
-
-
-def tokens_of(folder: Path) -> torch.Tensor:
-    ids = AutoTokenizer.from_pretrained(folder)(TEXT.read_text(), verbose=False).input_ids
-    return torch.tensor(ids[: SEQ * WINDOWS + 1])
-
-
-def load(folder: Path) -> Any:
-    model, report = AutoModelForCausalLM.from_pretrained(
-        folder, dtype=torch.float32, output_loading_info=True
+def train(session: Session, steps: int, rate: float, *flags: object) -> list[float]:
+    session.on_tokens(
+        *("train", "--model", session.folder, "--steps", steps, "--val-fraction", 0),
+        *("--lr", rate, "--min-lr", rate, "--beta1", BETAS[0], "--beta2", BETAS[1]),
+        *("--weight-decay", WEIGHT_DECAY, "--clip", CLIP, "--log", "log", "--out", "run"),
+        *flags,
     )
-    assert not report["missing_keys"], f"{folder} lacks {report['missing_keys']}"
-    return model
+    lines = (session.scratch / "log").read_text().splitlines()
+    return [json.loads(line)["loss"] for line in lines]
 
 
-def loss_of(model: Any, tokens: torch.Tensor) -> torch.Tensor:
-    """Over the consecutive windows of the tokens."""
-    logits = model(tokens[:-1].view(-1, SEQ), use_cache=False).logits
-    return torch.nn.functional.cross_entropy(logits.flatten(0, 1), tokens[1:])
+@torch.no_grad()
+def compare(session: Session, weights: Path, folder: Path) -> str:
+    """Our loss with `weights`, and that of transformers with `folder`."""
+    ours = session.evaluate(weights)
+    model, tokens = load(folder), session.tokens
+    theirs = losses_of(logits_of(model, "f32", tokens, session.seq), tokens)
+    exact = losses_of(logits_of(model.double(), "f64", tokens, session.seq), tokens)
+    error, bound = abs(ours - exact.mean().item()), FACTOR * rms(theirs - exact)
+    found = f"loss {ours:.6f}, {error:.1e} from f64 (bound {bound:.1e})"
+    assert error <= bound, found
+    return found
 
 
-def pytorch_losses(folder: Path, tokens: torch.Tensor) -> list[float]:
-    model = load(folder)
-    groups = [
-        {"params": [p for p in model.parameters() if p.dim() > 1], "weight_decay": WEIGHT_DECAY},
-        {"params": [p for p in model.parameters() if p.dim() < 2], "weight_decay": 0},
-    ]
-    optimizer = torch.optim.AdamW(groups, lr=RATE, betas=BETAS, fused=True)
-    losses = []
-    for step in range(STEPS):
-        offset = offset_of(step, len(tokens))
-        loss = loss_of(model, tokens[offset : offset + SEQ + 1])
-        optimizer.zero_grad()
-        loss.backward()
-        # `sum` adds pairwise, so this loses less than a running f32 total would.
-        norm = sum(p.grad.square().sum().item() for p in model.parameters()) ** 0.5
-        torch.nn.utils.clip_grads_with_norm_(model.parameters(), CLIP, torch.tensor(norm))
-        optimizer.step()
-        losses.append(loss.item())
-    return losses
+def compare_export(session: Session) -> str:
+    session.run("export", "--weights", "run", "-o", "exported")
+    exported = session.scratch / "exported"
+    assert SAMPLE.tokens(exported).equal(session.tokens), "the exported tokenizer gives other ids"
+    old, new = (AutoTokenizer.from_pretrained(path) for path in (session.folder, exported))
+    assert new.chat_template == old.chat_template, "the export has another chat template"
+    return compare(session, session.scratch / "run", exported)
 
 
-class Session:
-    """Runs `ingot` in a scratch folder, on the start of TEXT."""
+def check_loss(build: Path, folder: Path, scratch: Path) -> str:
+    return compare(Session(build, folder, scratch, SAMPLE), folder, folder)
 
-    def __init__(self, ingot: Path, folder: Path, scratch: str) -> None:
-        self.ingot, self.folder, self.scratch = ingot.resolve(), folder, Path(scratch)
-        self.tokens = tokens_of(folder)
-        self.tokens.numpy().astype("<u2").tofile(self.scratch / "tokens.bin")
 
-    def run(self, *arguments: object) -> str:
-        command = [str(word) for word in (self.ingot, *arguments)]
-        done = subprocess.run(command, cwd=self.scratch, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    def on_tokens(self, *arguments: object) -> str:
-        return self.run(*arguments, "--data", "tokens.bin", "--seq", SEQ, "--set", "dropout=0")
-
-    def train(self, steps: int, rate: float, *flags: object) -> list[float]:
-        self.on_tokens(
-            *("train", "--model", self.folder, "--steps", steps, "--val-fraction", 0),
-            *("--lr", rate, "--min-lr", rate, "--beta1", BETAS[0], "--beta2", BETAS[1]),
-            *("--weight-decay", WEIGHT_DECAY, "--clip", CLIP, "--log", "log", "--out", "run"),
-            *flags,
+def check_fine_tuning(build: Path, folder: Path, scratch: Path) -> str:
+    session = Session(build, folder, scratch, SAMPLE)
+    ours = torch.tensor(train(session, STEPS, RATE), dtype=torch.float64)
+    exact, theirs = (
+        torch.tensor(
+            pytorch_losses(folder, session.tokens.tolist(), session.seq, precision, "sdpa"),
+            dtype=torch.float64,
         )
-        lines = (self.scratch / "log").read_text().splitlines()
-        return [json.loads(line)["loss"] for line in lines]
-
-    def compare(self, weights: Path, folder: Path) -> str:
-        """Our loss with `weights`, and that of transformers with `folder`."""
-        ours = json.loads(self.on_tokens("eval", "--weights", weights, "--json"))["loss"]
-        with torch.no_grad():
-            theirs = loss_of(load(folder), self.tokens).item()
-        found = f"loss {ours:.6f}, {abs(ours - theirs):.1e} from transformers'"
-        assert abs(ours - theirs) <= LOSS_BOUND, found
-        return found
-
-    def compare_export(self) -> str:
-        self.run("export", "--weights", "run", "-o", "exported")
-        exported = self.scratch / "exported"
-        assert tokens_of(exported).equal(self.tokens), "the exported tokenizer gives other ids"
-        old, new = (AutoTokenizer.from_pretrained(path) for path in (self.folder, exported))
-        assert new.chat_template == old.chat_template, "the export has another chat template"
-        return self.compare(self.scratch / "run", exported)
+        for precision in ("f64", "f32")
+    )
+    errors = (ours - exact.mean(1)).abs()
+    # Training amplifies rounding, so each step has the bound of PyTorch's worst step so far.
+    bounds = FACTOR * torch.tensor([rms(step) for step in theirs - exact]).cummax(0).values
+    found = f"{STEPS} steps from {ours[0]:.3f} to {ours[-1]:.3f}, up to {errors.max():.1e} from f64"
+    found += f" (bounds from {bounds[0]:.1e} to {bounds[-1]:.1e},"
+    found += f" at most {(errors / bounds).max():.0%} used); exported, {compare_export(session)}"
+    assert (errors <= bounds).all(), f"{found}; errors {errors.tolist()}, bounds {bounds.tolist()}"
+    return found
 
 
-def check_loss(ingot: Path, folder: Path) -> str:
-    with tempfile.TemporaryDirectory() as scratch:
-        return Session(ingot, folder, scratch).compare(folder, folder)
-
-
-def check_fine_tuning(ingot: Path, folder: Path) -> str:
-    with tempfile.TemporaryDirectory() as scratch:
-        session = Session(ingot, folder, scratch)
-        ours = session.train(STEPS, RATE)
-        theirs = pytorch_losses(folder, session.tokens)
-        worst = max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
-        found = f"{STEPS} steps from {ours[0]:.3f} to {ours[-1]:.3f}, {worst:.1e} from PyTorch's"
-        found += f"; exported, {session.compare_export()}"
-        assert worst <= STEP_BOUND, f"{found}; the steps: {ours} and {theirs}"
-        return found
-
-
-def check_lora(ingot: Path, folder: Path) -> str:
-    with tempfile.TemporaryDirectory() as scratch:
-        session = Session(ingot, folder, scratch)
-        session.train(STEPS // 4, LORA_RATE, "--lora", 8, "--lora-alpha", 16)
-        return f"LoRA merged and exported, {session.compare_export()}"
+def check_lora(build: Path, folder: Path, scratch: Path) -> str:
+    session = Session(build, folder, scratch, SAMPLE)
+    train(session, STEPS // 4, LORA_RATE, "--lora", 8, "--lora-alpha", 16)
+    return f"merged and exported, {compare_export(session)}"

@@ -1,7 +1,6 @@
 """`ingot tokenize` against the tokenizers library."""
 
 import subprocess
-import tempfile
 from itertools import zip_longest
 from pathlib import Path
 
@@ -12,15 +11,15 @@ from mixed_text import mixed_text
 TEXT_BYTES = 1 << 20
 
 
-def check_token_ids(ingot: Path, folder: Path) -> str:
+def check_token_ids(build: Path, folder: Path, scratch: Path) -> str:
     text = mixed_text(TEXT_BYTES)
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     expected = tokenizer.encode(text, add_special_tokens=False)
-    with tempfile.NamedTemporaryFile(suffix=".txt") as file:
-        Path(file.name).write_bytes(text.encode())
-        printed = subprocess.check_output(
-            [ingot, "tokenize", "--model", folder, "--data", file.name]
-        )
+    file = scratch / "text.txt"
+    file.write_bytes(text.encode())
+    printed = subprocess.check_output(
+        [build / "bin/ingot", "tokenize", "--model", folder, "--data", file]
+    )
     ids = [int(word) for word in printed.split()]
     for index, (ours, theirs) in enumerate(zip_longest(ids, expected.ids)):
         if ours != theirs:
