@@ -1,6 +1,7 @@
 add_executable(ingot
   blame.cpp
   compile.cpp
+  compiler_memory.cpp
   doctor.cpp
   eval.cpp
   export.cpp

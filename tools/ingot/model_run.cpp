@@ -1,6 +1,7 @@
 #include "tools/ingot/model_run.h"
 
 #include "tools/cli/note.h"
+#include "tools/ingot/compiler_memory.h"
 
 #include <chrono>
 
@@ -35,6 +36,7 @@ Trainer ModelRun::makeTrainer() {
   std::optional<Program> program;
   run.locally([&] { program = compileTraining(*model, options); });
   const std::chrono::duration<double> compileTime = std::chrono::steady_clock::now() - start;
+  releaseCompilerMemory();
   Trainer trainer = run.makeTrainer(program.value());
   note("{}: {} parameters, compiled in {:.1f} s, {} of memory", model->name,
        trainer.program().plan().parameters, compileTime.count(),
