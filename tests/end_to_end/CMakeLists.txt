@@ -34,3 +34,9 @@ ingot_test(pretrained-tests
   SOURCES pretrained_test.cpp
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
 ingot_simulated_test(LongPretrained pretrained-tests Cases/Import.* Folders.Adapters* Lora.*)
+
+ingot_test(weights-tests
+  SOURCES frozen_weights_test.cpp weight_copies_test.cpp
+  LIBRARIES Ingot::ingot)
+ingot_simulated_test(weights weights-tests WeightCopies.AreNever* FrozenWeights.AreRounded*)
+ingot_simulated_test(LongWeights weights-tests *FrozenWeights.* *WeightCopies.*)

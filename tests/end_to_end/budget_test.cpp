@@ -64,6 +64,7 @@ Program sweep(const Graph& g, int count, const CompileOptions& options = {}) {
     EXPECT_LE(planOf(program).peakBytes, budget);
     EXPECT_TRUE(sameBits(trainBriefly(program), expected)) << budget;
   }
+  EXPECT_EQ(planOf(program).peakBytes, smallest);
   return program;
 }
 

@@ -63,6 +63,21 @@ TEST(OffloadPlan, ABudgetChoosesItOnlyWhenRecomputeIsNotEnough) {
   EXPECT_TRUE(mentions(errorOf([&] { within(kWeightBytes / 8); }), {"smallest that can be met"}));
 }
 
+TEST(OffloadPlan, ARungThatIsCheapForAByteIsNotTakenWhereASmallerOneWillDo) {
+  // Each byte of these activations takes longer to compute again than one takes to cross to the
+  // host. But few of them must go, and the optimizer's state would go as a whole.
+  constexpr int64_t kWide = 8192;
+  Graph g;
+  Tensor x = g.input("x", f32, {64, kWide});
+  for (int i = 0; i < 8; ++i)
+    x = tanh(nn::linear(g.root() / "block" / (i / 4) / (i % 4), x, kWide, {.bias = false}));
+  g.minimize(mean(x), AdamW{});
+  const Plan full = compile(g, onGpu({.recompute = Recompute::full})).plan();
+  ASSERT_LT(full.peakBytes, compile(g, onGpu()).plan().peakBytes);
+  const Plan within = compile(g, onGpu({.memoryBudget = full.peakBytes})).plan();
+  EXPECT_LE(within.roofline->milliseconds, full.roofline->milliseconds);
+}
+
 TEST(OffloadPlan, ACpuHasNowhereToOffloadToAndSaysSo) {
   Graph g;
   g.minimize(sum(nn::linear(g.root(), g.input("x", f32, {2, 2}), 2)), AdamW{});

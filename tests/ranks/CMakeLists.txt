@@ -19,6 +19,7 @@ ingot_test(ranks-tests
     data_parallel_test.cpp
     experts_test.cpp
     trainer_test.cpp
+    weights_test.cpp
   LIBRARIES Ingot::ingot test-launch)
 add_dependencies(ranks-tests toy-kernels)
 target_compile_definitions(ranks-tests PRIVATE INGOT_TOY_KERNELS="$<TARGET_FILE:toy-kernels>")
@@ -30,6 +31,7 @@ if(INGOT_HAS_NCCL)
   ingot_simulated_test(TensorRanks ranks-tests TensorRanks.Attention*)
   ingot_simulated_test(LongExpertRanks ranks-tests ExpertRanks.* LongExpertRanks.AResidual*)
   ingot_simulated_test(LongTensorRanks ranks-tests LongTensorRanks.ALayer*)
+  ingot_simulated_test(LongShardedWeights ranks-tests *ShardedWeights.*)
 
   ingot_test(simulated-nccl-tests
     SOURCES ../runtime/toy_builder.cpp nccl_test.cpp

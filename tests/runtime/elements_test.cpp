@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cmath>
+#include <vector>
 
 namespace ingot {
 namespace {
@@ -44,6 +45,25 @@ TEST(Elements, Float16RoundsToNearestEven) {
   EXPECT_EQ(encode(f16, -1e30), 0xfc00);
   EXPECT_EQ(encode(f16, 0x1p-24), 1);
   EXPECT_EQ(encode(f16, 0x1p-25), 0);
+}
+
+TEST(Elements, RoundingAsKernelsDiffersOnlyInFlushingSubnormals) {
+  // Each 16-bit pattern, with what follows it around the ties of both types.
+  std::vector<uint32_t> floats;
+  for (uint32_t top = 0; top <= UINT16_MAX; ++top) {
+    for (const uint32_t rest : {0x0U, 0x1U, 0xfffU, 0x1000U, 0x3000U, 0x7fffU, 0x8000U, 0x8001U})
+      floats.push_back((top << 16U) | rest);
+  }
+  std::vector<uint16_t> rounded(floats.size());
+  for (const DType dtype : {bf16, f16}) {
+    roundAsKernels(std::as_bytes(std::span(floats)), dtype,
+                   std::as_writable_bytes(std::span(rounded)));
+    for (size_t i = 0; i < floats.size(); ++i) {
+      const auto value = std::bit_cast<float>(floats[i]);
+      const bool isFlushed = std::fpclassify(value) == FP_SUBNORMAL;
+      ASSERT_EQ(rounded[i], encode(dtype, isFlushed ? std::copysign(0.0F, value) : value)) << value;
+    }
+  }
 }
 
 TEST(Elements, IntegersSaturate) {

@@ -81,6 +81,15 @@ TEST(Program, RefusesWhatIsMalformed) {
       {"lacks a report ('updates')", [](ProgramT& p) { p.steps[0]->reports.pop_back(); }},
       {"has no rate", [](ProgramT& p) { p.steps[0]->hyperparameters.clear(); }},
       {"control state", [](ProgramT& p) { p.random_stream = p.micro_batch; }},
+      {"control state", [](ProgramT& p) { p.piece = p.random_stream; }},
+      {"first values have no entry point", [](ProgramT& p) { p.states.back()->initial = 0; }},
+      {"first values are no piece",
+       [](ProgramT& p) {
+         p.states.back()->tensor->element = format::Element::BF16;
+         p.states.back()->initial = 1;
+       }},
+      {"copy does not exist", [](ProgramT& p) { p.states.back()->copy = 99; }},
+      {"copy does not fit", [](ProgramT& p) { p.states.back()->copy = 0; }},
   };
   for (const auto& [message, damage] : faults) {
     ProgramT program = toyTraining();
