@@ -16,7 +16,7 @@ protected:
   /// the weights that are then exported.
   std::string exportAfterTraining(const std::string& fixture, const std::string& flags) const {
     const std::string train =
-        "train --data text.txt --seq 16 --batch 2 --out run --keep 1 " + flags;
+        "train --data random --seq 16 --batch 2 --out run --keep 1 " + flags;
     fs::copy("fixtures/pretrained/" + fixture, folder / "base");
     succeed(train + " --model base --lora 2 --steps 2");
     fs::remove_all(folder / "base");
