@@ -35,10 +35,10 @@ class StayInF64(TorchFunctionMode):
 
 
 class MultiplyInF32(TorchDispatchMode):
-    """Runs a 16-bit matmul by the f32 kernel, and rounds its result: the arithmetic of a tensor core.
+    """Runs a 16-bit matmul by the f32 kernel, and rounds its result, as a tensor core does.
 
-    Autocast still decides every rounding. PyTorch's own 16-bit kernels take many minutes on a CPU
-    that lacks such instructions.
+    Autocast still decides every rounding. PyTorch's own 16-bit kernels are very slow on a CPU that
+    lacks such instructions.
     """
 
     PRODUCTS = (torch.ops.aten.mm, torch.ops.aten.addmm, torch.ops.aten.bmm)
