@@ -58,6 +58,11 @@ Val widenBf16(Val bits) {
   return bitcast(wide << 16, e.getF32Type());
 }
 
+Val upperHalves(Val x) {
+  Emitter& e = x.emitter();
+  return resize(bitcast(x, e.getI32Type()) >> 16, e.getI16Type());
+}
+
 Val narrowToBf16(KernelBuilder& k, Val x) {
   if (k.target.bf16 == Bf16Products::native)
     return narrowByInstruction(k, x);
@@ -67,7 +72,7 @@ Val narrowToBf16(KernelBuilder& k, Val x) {
   // and the other zero.
   const Val isSpecial =
       k.emit<mlir::arith::CmpFOp>(mlir::arith::CmpFPredicate::UEQ, x, Num(0).like(x));
-  return resize(select(isSpecial, bitcast(x + x, k.getI32Type()), rounded) >> 16, k.getI16Type());
+  return upperHalves(select(isSpecial, bitcast(x + x, k.getI32Type()), rounded));
 }
 
 Val pairUp(Val earlier, Val later) {
