@@ -4,6 +4,7 @@
 
 #include "codegen/cpu/library.h"
 #include "codegen/cpu/lowering.h"
+#include "codegen/cpu/streaming.h"
 
 #include <llvm/ADT/StringMap.h>
 
@@ -23,8 +24,9 @@ public:
     for (Job& job : jobs) {
       command.flops += job.flops;
       command.bytes += job.bytes;
-      const auto [known, isNew] =
-          fingerprints_.try_emplace(job.kernel.fingerprint(), kernels_.size());
+      const std::string key =
+          job.kernel.fingerprint() + (cpu::streamsResults(job.kernel, target_) ? "streams" : "");
+      const auto [known, isNew] = fingerprints_.try_emplace(key, kernels_.size());
       if (isNew)
         kernels_.push_back(std::move(job.kernel));
       job.call->kernel = known->second;

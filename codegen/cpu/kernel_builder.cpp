@@ -162,8 +162,16 @@ void KernelBuilder::store(Pointer to, Val value, int64_t stride, Mask mask) {
   } else if (mask) {
     LLVM::MaskedStoreOp::create(*this, value, to.address, mask, alignment);
   } else {
-    LLVM::StoreOp::create(*this, value, to.address, alignment);
+    LLVM::StoreOp::create(*this, value, to.address, isStreaming_ ? kCacheLine : alignment,
+                          /*isVolatile=*/false, /*isNonTemporal=*/isStreaming_);
   }
+}
+
+void KernelBuilder::withStreaming(llvm::function_ref<void()> body) {
+  const llvm::SaveAndRestore streaming(isStreaming_, true);
+  body();
+  // Such stores are not ordered with the one that tells other threads that the task is done.
+  LLVM::FenceOp::create(*this, LLVM::AtomicOrdering::seq_cst);
 }
 
 void KernelBuilder::prefetch(Pointer at) {

@@ -65,6 +65,8 @@ public:
   /// Lane i is the element `stride` i after `from`; a lane outside the mask is zero.
   Val load(Pointer from, int64_t stride = 1, Mask mask = {});
   void store(Pointer to, Val value, int64_t stride = 1, Mask mask = {});
+  /// Emits `body`, whose whole vectors must be cache lines, with non-temporal stores.
+  void withStreaming(llvm::function_ref<void()> body);
   /// Asks for the cache line to be brought into L2. The address need not be valid.
   void prefetch(Pointer at);
 
@@ -91,6 +93,7 @@ private:
   Val task_;
   Val scratch_;
   int64_t scratchBytes_ = 0;
+  bool isStreaming_ = false;
 };
 
 /// An axis of `size` elements cut into blocks; the last may be shorter.

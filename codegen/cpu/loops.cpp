@@ -3,6 +3,7 @@
 #include "codegen/cpu/loops.h"
 
 #include "codegen/cpu/emitters.h"
+#include "codegen/cpu/streaming.h"
 #include "codegen/cpu/workload.h"
 #include "codegen/kernel/scalar_ops.h"
 
@@ -64,8 +65,14 @@ int64_t emitLoop(KernelBuilder& k) {
   const Blocks columns = {k.kernel.space.back(), kTaskElements};
   const Vals task = k.unflatten(k.task(), {rows.count(), columns.count()});
   const Val begin = columns.begin(task[1]);
-  forRows(k, task[0],
-          [&](Evaluator row) { storeRow(k, std::move(row), begin, columns.end(begin)); });
+  const auto storeRows = [&] {
+    forRows(k, task[0],
+            [&](Evaluator row) { storeRow(k, std::move(row), begin, columns.end(begin)); });
+  };
+  if (streamsResults(k.kernel, k.target))
+    k.withStreaming(storeRows);
+  else
+    storeRows();
   return rows.count() * columns.count();
 }
 
