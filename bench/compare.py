@@ -103,7 +103,7 @@ class Comparison:
         """Round by round, so that a slow spell of the machine falls on all engines."""
         options = self.options
         row = self.row_of(workload)
-        steps = options.steps or workload.steps_for(gflop=200, least=2, most=40)
+        steps = options.steps or workload.steps_for(gflop=200, least=3, most=40)
         cache = options.peer_cache.resolve()
         trial = Trial(workload, row.parameters, steps, options.threads, self.scratch, cache)
         for done in range(options.rounds):

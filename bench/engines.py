@@ -18,6 +18,11 @@ from workloads import BETAS, CLIP, LEARNING_RATE, WEIGHT_DECAY, LstmShape, Workl
 
 INGOT = os.environ.get("INGOT_BINARY") or ROOT / "build" / "bin" / "ingot"
 NO_CACHE = {"INGOT_CACHE_MIB": "0"}
+# By default glibc gives large blocks back to the system, and a peer then spends up to a third of
+# each step on page faults. With these it keeps them, in huge pages as Ingot does.
+PEER_MALLOC = ("mmap_max=0", f"trim_threshold={2**40}", "hugetlb=1")
+# Until then a peer's heap grows.
+PEER_SETTLING_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -30,10 +35,11 @@ class Trial:
     threads: int
     scratch: Path
     peer_cache: Path
+    settling_steps: int = 1
 
     @property
     def warmup(self) -> int:
-        return 1 + self.steps // 6
+        return self.settling_steps + self.steps // 6
 
     def measurement(self, logged: Logged) -> Measurement:
         lines = [json.loads(line) for line in logged.log.splitlines()]
@@ -126,6 +132,7 @@ class Peer:
         return not (self.form.startswith("compile") and isinstance(workload.shape, LstmShape))
 
     def measure(self, trial: Trial) -> Measurement:
+        trial = replace(trial, settling_steps=PEER_SETTLING_STEPS)
         steps, log = trial.warmup + trial.steps, trial.scratch / "log.jsonl"
         job = PeerJob(trial.workload.shape, self.form, steps, trial.threads, str(log))
         environment = {
@@ -133,6 +140,7 @@ class Peer:
             "TORCHINDUCTOR_CACHE_DIR": str(trial.peer_cache / "torch"),
             "JAX_COMPILATION_CACHE_DIR": str(trial.peer_cache / "jax"),
             "JAX_PLATFORMS": "cpu",
+            "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in PEER_MALLOC),
         }
         is_cold = self.is_new_to_cache(trial)
         script = BENCH / f"{self.library}_peer.py"

@@ -77,25 +77,23 @@ TEST(Convolution, EveryGeometryOfOneAxisExpandsRightly) {
 
 /// Large enough for Winograd's tiles, which overhang these images. A column of zeros at each side
 /// of the filter gives the same sums without them.
-Observation wideConvolutions(bool tiled, const CompileOptions& options) {
-  constexpr int64_t kInputs = 56;
-  constexpr int64_t kOutputs = 72;
+Observation wideConvolutions(bool tiled, int64_t inputs, int64_t outputs, DType precision) {
   Experiment e;
   for (const int64_t padding : {0, 1, 3}) {
-    const Tensor weight = e.parameter({3, 3, kInputs, kOutputs}, 0.05);
-    const Tensor x = e.input({3, 21 - 2 * padding, 25 - 2 * padding, kInputs});
-    const Tensor bias = e.parameter({kOutputs});
+    const Tensor weight = e.parameter({3, 3, inputs, outputs}, 0.05);
+    const Tensor x = e.input({3, 21 - 2 * padding, 25 - 2 * padding, inputs});
+    const Tensor bias = e.parameter({outputs});
     e.observe(
         tiled ? convolution(x, weight, bias, {.padding = padding})
               : convolution(x, pad(weight, 1, 1, 1), bias, {.padding = {padding, padding + 1}}));
   }
-  return e.run(options);
+  return e.run({.precision = precision});
 }
 
-void expectTilesChangeOnlyRoundings(DType precision) {
-  const Observation tiled = wideConvolutions(true, {.precision = precision});
-  const Observation plain = wideConvolutions(false, {.precision = precision});
-  expectClose(tiled, plain, tolerance(precision, {.terms = 9 * 72}));
+void expectTilesChangeOnlyRoundings(DType precision, int inputs = 56, int outputs = 72) {
+  const Observation tiled = wideConvolutions(true, inputs, outputs, precision);
+  const Observation plain = wideConvolutions(false, inputs, outputs, precision);
+  expectClose(tiled, plain, tolerance(precision, {.terms = 9 * outputs}));
   if (precision == f32)
     for (const char* name :
          {"output/0", "output/1", "output/2", "gradient/0/weight", "gradient/input0"}) {
@@ -104,6 +102,10 @@ void expectTilesChangeOnlyRoundings(DType precision) {
 }
 
 TEST(Convolution, WinogradsTilesGiveThePlainSums) { expectTilesChangeOnlyRoundings(f32); }
+// With AVX-512 these are written by non-temporal stores.
+TEST(Convolution, TilesOfWholeCacheLinesGiveThePlainSums) {
+  expectTilesChangeOnlyRoundings(f32, 64, 128);
+}
 TEST(LongConvolution, WinogradsTilesGiveThePlainSumsInBf16) {
   expectTilesChangeOnlyRoundings(bf16);
 }
