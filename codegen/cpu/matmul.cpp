@@ -15,6 +15,10 @@
 namespace ingot::codegen::cpu {
 namespace {
 
+constexpr int64_t kLongRowWords = 512;
+/// In each step of a tile: about what memory delivers to a core in that time.
+constexpr int64_t kMostPrefetches = 2;
+
 MatmulShape shapeOf(ir::MatmulOp op, const LeftOperand& left) {
   const llvm::ArrayRef<int64_t> result = ir::shapeOf(op);
   return {.batch = ir::product(result.drop_back(2)),
@@ -119,13 +123,23 @@ private:
   void expectWhatFollows(const Task& task, const Range& band, const Range& depth) {
     upcoming_.clear();
     expectNextRight(task, band, depth);
-    // The CPU follows rows that are read in place by itself.
-    if (!tiling_.leftInPlace)
+    // The CPU follows long rows that are read in place by itself.
+    if (!tiling_.leftInPlace || tiling_.depth.block < kLongRowWords)
       left_.expect(upcoming_, task.batch, band.begin + tiling_.band, depth.begin);
     k_.when(depth.end == terms_.size, [&] {
       const Evaluator place = task.batch.at(down_, band.begin).at(across_, task.firstColumn);
       upcoming_.pushStores({place, {down_, across_}, {tiling_.band, tiling_.columns.block}});
     });
+  }
+
+  /// The tile that gets through a band's prefetches, where memory can deliver them.
+  Tile pacedTile() const {
+    const int64_t tiles = tiling_.band / tiling_.tile.rows * (tiling_.columns.block / panel_);
+    const int64_t steps = tiles * tiling_.depth.block / kStepWords;
+    Tile tile = tiling_.tile;
+    tile.prefetches = std::clamp<int64_t>(llvm::divideCeilSigned(upcoming_.mostLines(), steps), 1,
+                                          kMostPrefetches);
+    return tile;
   }
 
   void multiplyBand(const Task& task, const Matrix& sums, const Range& band, const Range& depth) {
@@ -139,7 +153,7 @@ private:
       k_.forRange(0, rows, strip, [&](Val row) {
         const Matrix target = sums.from(row, column);
         const Matrix factors = left.from(row, 0);
-        multiplyTile(k_, tiling_.tile, target, factors, panelAt(column), terms, accumulates,
+        multiplyTile(k_, pacedTile(), target, factors, panelAt(column), terms, accumulates,
                      upcoming_);
       });
     });

@@ -68,10 +68,11 @@ bool fitsCache(const MatmulTiling& tiling, const Target& target) {
 }
 
 double estimateCycles(const MatmulShape& shape, const MatmulTiling& tiling, const Target& target) {
-  const auto [height, vectors, termsPerWord] = tiling.tile;
+  const int64_t height = tiling.tile.rows;
+  const int64_t vectors = tiling.tile.vectors;
   const auto real = [](int64_t count) { return static_cast<double>(count); };
   const double word = std::max({real(height * vectors) / 2, real(height + vectors) / 2 + 1,
-                                termsPerWord == 1 ? kFmaLatency : kPairLatency});
+                                shape.termsPerWord == 1 ? kFmaLatency : kPairLatency});
   const double tile = real(shape.depth) * word + real(tiling.depth.count()) * kTileCycles;
   const double left =
       (tiling.leftInPlace ? kLeftInPlaceCycles : kPackLeftCycles) +

@@ -22,6 +22,7 @@ PrefetchStack::PrefetchStack(KernelBuilder& k)
     : k_(k), bottom_(Pointer{k.scratch(2 * (kCapacity + 2)).address, k.getI64Type()} + kCapacity) {}
 
 void PrefetchStack::clear() {
+  mostLines_ = 0;
   write(k_, bottom_, integerOf(k_, bottom_));
   write(k_, bottom_ + 1, 0);
 }
@@ -39,6 +40,7 @@ void PrefetchStack::push(const Footprint& block, unsigned argument, mlir::Type e
   const bool isAligned = kCacheLine % unit == 0 && run % unit == 0 && rowBytes % unit == 0;
   const int64_t lines = llvm::divideCeilSigned(run, kCacheLine) + (isAligned ? 0 : 1);
   const int64_t rows = std::min(block.sizes[1 - along], kCapacity / lines);
+  mostLines_ += rows * lines;
 
   const Val first = integerOf(k_, block.corner.addressOf(argument, element, at));
   const Val top = read(k_, bottom_ + 1) - rows * lines;

@@ -27,6 +27,9 @@ public:
   /// What all the kernel's stores load and write.
   void pushStores(const Footprint& block);
 
+  /// The most lines that the code emitted since `clear` can have pushed.
+  int64_t mostLines() const { return mostLines_; }
+
   /// For a subroutine, which gives it to a `Popper`.
   Val handle() const { return bottom_.address; }
 
@@ -52,6 +55,7 @@ private:
   /// The stack grows down from this word, which holds an address that is in the cache anyway. The
   /// next word holds the offset of the top: 0, or less.
   Pointer bottom_;
+  int64_t mostLines_ = 0;
 };
 
 } // namespace ingot::codegen::cpu

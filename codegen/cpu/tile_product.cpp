@@ -7,9 +7,6 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-/// In words. One prefetch to so many terms is about what memory delivers to a core.
-constexpr int64_t kUnroll = 4;
-
 class TileEmitter {
 public:
   TileEmitter(KernelBuilder& k, Tile tile, const Matrix& a, const Matrix& b)
@@ -28,12 +25,12 @@ public:
         [&] { return llvm::map_to_vector<4>(places, [&](Pointer at) { return k_.load(at); }); },
         [&] { return Vals(places.size(), k_.constant(0)); });
 
-    const Val whole = words & -kUnroll;
+    const Val whole = words & -kStepWords;
     sums.push_back(upcoming.open());
-    sums = k_.fold(0, whole, kUnroll, sums, [&](Val first, Vals partial) {
-      for (int64_t term = 0; term < tile_.termsPerWord; ++term)
+    sums = k_.fold(0, whole, kStepWords, sums, [&](Val first, Vals partial) {
+      for (int64_t line = 0; line < tile_.prefetches; ++line)
         partial.back() = upcoming.pop(partial.back());
-      return addWords(first, kUnroll, partial);
+      return addWords(first, kStepWords, partial);
     });
     upcoming.close(sums.pop_back_val());
     sums = k_.fold(whole, words, 1, sums,
@@ -82,9 +79,9 @@ int64_t termsPerWord(const Target& target, mlir::Type element) {
 // A function of its own gets all the registers, and is compiled once however often it is called.
 void multiplyTile(KernelBuilder& k, Tile tile, const Matrix& c, const Matrix& a, const Matrix& b,
                   Num depth, Val accumulates, const PrefetchStack& upcoming, double factor) {
-  const std::string name =
-      fmt::format("tile_{}x{}x{}_a{}x{}_b{}{}", tile.rows, tile.vectors, tile.termsPerWord,
-                  a.rowStride, a.columnStride, b.rowStride, factor == 1 ? "" : "_scaled");
+  const std::string name = fmt::format("tile_{}x{}x{}_p{}_a{}x{}_b{}{}", tile.rows, tile.vectors,
+                                       tile.termsPerWord, tile.prefetches, a.rowStride,
+                                       a.columnStride, b.rowStride, factor == 1 ? "" : "_scaled");
   const Val words = (k.index(depth) + (tile.termsPerWord - 1)) / tile.termsPerWord;
   const Vals arguments = {a.start.address, b.start.address, c.start.address,  k.index(c.rowStride),
                           words,           accumulates,     upcoming.handle()};

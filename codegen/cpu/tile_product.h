@@ -27,7 +27,12 @@ struct Tile {
   int64_t rows;
   int64_t vectors;
   int64_t termsPerWord;
+  /// The cache lines that it asks for in each step of its depth.
+  int64_t prefetches = termsPerWord;
 };
+
+/// The words of one such step.
+inline constexpr int64_t kStepWords = 4;
 
 /// c = a b, or c += a b if `accumulates`, for one tile of c. The columns of b and c are adjacent.
 /// Each sum takes its `depth` terms in order, by FMA, so cutting the depth in blocks changes no

@@ -210,7 +210,7 @@ TEST(ExpertParallel, OnlyTokensTravelAndEachRankHoldsItsShare) {
     EXPECT_EQ(mlir::cast<mlir::ShapedType>(state.getType()).getNumElements(), 2 * 128 * 128);
     ++states;
   }
-  EXPECT_EQ(states, 4);
+  EXPECT_EQ(states, 5) << "the weight, its 16-bit copy, its gradient and two moments";
 }
 
 TEST(ExpertParallel, WhatCannotBeSpreadIsRefused) {
