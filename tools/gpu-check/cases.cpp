@@ -58,6 +58,16 @@ Case gptCase(std::string name, const models::GptConfig& config, DType precision)
   return {std::move(name), precision, build};
 }
 
+Case llamaCase(std::string name, const models::LlamaConfig& config, DType precision) {
+  const auto build = [config](Graph& graph) {
+    const Shape shape = {config.batch, config.seq};
+    const Tensor ids = graph.input("ids", i32, shape);
+    const Tensor logits = models::llama(graph.root(), ids, config).logits;
+    return crossEntropy(logits, graph.input("labels", i32, shape));
+  };
+  return {std::move(name), precision, build};
+}
+
 std::vector<Case> conformanceCases() {
   std::vector<Case> cases = {{"reductions-f32", f32, reductions}};
   for (const DType precision : {f32, bf16, f16}) {

@@ -4,6 +4,7 @@
 
 #include <ingot/graph.h>
 #include <ingot/models/gpt.h>
+#include <ingot/models/llama.h>
 
 #include <functional>
 #include <string>
@@ -26,5 +27,6 @@ struct Case {
 std::vector<Case> conformanceCases();
 
 Case gptCase(std::string name, const models::GptConfig& config, DType precision);
+Case llamaCase(std::string name, const models::LlamaConfig& config, DType precision);
 
 } // namespace ingot::gpu_check

@@ -1,84 +1,48 @@
-"""Checks Ingot on this machine's GPU and writes one report. Usage: python3 check.py [REPORT.md]
+"""Checks Ingot on this machine's GPU and writes one report.
 
 It runs from an unpacked bundle, beside the runner, the programs and the PyTorch peer.
 """
 
-import importlib.util
-import json
+import argparse
 import os
 import re
 import shutil
-import signal
-import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from peer_job import PeerJob
-from workloads import GptShape
+from benchmark import Benchmark
+from processes import BUNDLE, RUNNER, StageError, UnavailableError, run
 
-BUNDLE = Path(__file__).resolve().parent
-RUNNER = str(BUNDLE / "gpu-check-runner")
-TOTAL_SECONDS = 470  # leaves ten of the eight minutes for Python itself
-WARMUP_STEPS = 5
-TIMED_STEPS = 20
-
-
-class StageError(Exception):
-    """Its text goes into the report."""
-
-
-class UnavailableError(Exception):
-    """This machine lacks what the stage needs."""
+TOTAL_SECONDS = 530  # leaves ten of the nine minutes for Python itself
 
 
 @dataclass(frozen=True)
 class Stage:
-    title: str
+    name: str
     seconds: int  # its own limit
     action: Callable[[float], str]  # from the seconds that it has to its Markdown
-
-
-def environment() -> dict[str, str]:
-    """Adds the bundle's libraries, and the cuBLASLt and NCCL that come with PyTorch's wheels."""
-    folders = [os.environ.get("LD_LIBRARY_PATH", ""), str(BUNDLE / "lib")]
-    if wheels := importlib.util.find_spec("nvidia"):
-        for root in wheels.submodule_search_locations or []:
-            folders += [f"{root}/cu13/lib", f"{root}/nccl/lib"]
-    return os.environ | {"LD_LIBRARY_PATH": ":".join(filter(None, folders))}
-
-
-def run(command: list[str], seconds: float) -> str:
-    """Returns what the command printed. At the limit it is killed, with all that it started."""
-    with subprocess.Popen(
-        command,
-        env=environment(),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        errors="replace",
-        start_new_session=True,
-    ) as process:
-        try:
-            out, err = process.communicate(timeout=seconds)
-            ending = f"Exit status {process.returncode}."
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
-            out, err = process.communicate()
-            ending = f"Stopped after {seconds:.0f} s."
-    if process.returncode != 0:
-        raise StageError(f"{ending}\n\n```\n{out[:8000]}{err[-4000:]}```")
-    return out
 
 
 def comparison(pattern: str, kind: str = "compare") -> list[str]:
     programs = sorted(str(program) for program in BUNDLE.glob(f"{pattern}.ingot"))
     return [RUNNER, kind, str(BUNDLE / "text.txt"), *programs]
+
+
+def compare_apart(pattern: str, seconds: float) -> str:
+    """An illegal access spoils its process, so after a failure each program gets its own."""
+    deadline = time.monotonic() + seconds
+    try:
+        return run(comparison(pattern), seconds)
+    except StageError as together:
+        parts = [str(together)]
+        for name in re.findall(r"^\| (\S+) \| FAILED: ", parts[0], re.MULTILINE)[1:]:
+            alone = comparison(f"{Path(pattern).parent}/{name}")
+            parts.append(attempt(Stage(name, TOTAL_SECONDS, partial(run, alone)), deadline)[1])
+        raise StageError("\n\nAlone: ".join(parts)) from together
 
 
 def sanitize(tool: str, pattern: str, simulated: bool, seconds: float) -> str:
@@ -88,6 +52,7 @@ def sanitize(tool: str, pattern: str, simulated: bool, seconds: float) -> str:
         raise UnavailableError("it needs compute-sanitizer and a real GPU")
     # A refused cubin is an error of the driver's API that the runtime expects.
     flags = ["--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
+    flags += ["--kernel-name", "regex=^k[0-9]+_"]  # ours, and not cuBLASLt's
     return run([sanitizer, *flags, *comparison(pattern)], seconds).splitlines()[-1].strip("= ")
 
 
@@ -113,76 +78,21 @@ def collectives_on_all_gpus(simulated: bool, seconds: float) -> str:
     return collectives(launcher, seconds)
 
 
-class Benchmark:
-    """The same model in Ingot and then under torch.compile."""
-
-    def __init__(self) -> None:
-        self.shape = GptShape(**json.loads((BUNDLE / "benchmark.json").read_text()))
-        self.ingot_ms: float | None = None
-
-    def summarize(self, step_ms: list[float]) -> tuple[float, str]:
-        timed = step_ms[WARMUP_STEPS:]
-        median = statistics.median(timed)
-        return median, (
-            f"{self.shape} in bf16: {median:.2f} ms a step (the median of {len(timed)}, from "
-            f"{min(timed):.2f} to {max(timed):.2f}), {self.shape.flops / median / 1e9:.3g} TFLOP/s."
-        )
-
-    def time_ingot(self, seconds: float) -> str:
-        program = str(BUNDLE / "benchmark.ingot")
-        times = json.loads(run([RUNNER, "time", program, str(WARMUP_STEPS + TIMED_STEPS)], seconds))
-        self.ingot_ms, summary = self.summarize(times["step_ms"])
-        kernels = sorted(times["kernels"], key=lambda kernel: -kernel["ms"])
-        total = sum(kernel["ms"] for kernel in kernels)
-        return "\n".join(
-            [
-                f"{summary} It allocates {times['peak_bytes'] / 2**30:.3g} GiB. The roofline "
-                f"estimate for the {times['roofline_gpu']} is "
-                f"{times['roofline_estimate_ms']:.3g} ms.\n",
-                f"With events around each launch, its kernels take {total:.2f} ms:\n",
-                "| Kernel | Launches | ms | Share |\n|---|---|---|---|",
-                *(
-                    f"| {k['name']} | {k['launches']} | {k['ms']:.3f} | {k['ms'] / total:.1%} |"
-                    for k in kernels
-                ),
-            ]
-        )
-
-    def time_torch(self, simulated: bool, seconds: float) -> str:
-        if not importlib.util.find_spec("torch"):
-            raise UnavailableError("this Python has no PyTorch")
-        # PyTorch cannot use the simulated GPU, so a rehearsal only shows that the peer starts.
-        form, device = ("eager", "cpu") if simulated else ("compile-bf16", "cuda")
-        with tempfile.TemporaryDirectory() as scratch:
-            log = Path(scratch) / "log.jsonl"
-            steps = WARMUP_STEPS + TIMED_STEPS
-            job = PeerJob(self.shape, form, steps, os.cpu_count() or 1, str(log), device)
-            run([sys.executable, str(BUNDLE / "torch_peer.py"), job.to_argument()], seconds)
-            step_ms = [json.loads(line)["step_ms"] for line in log.read_text().splitlines()]
-        if simulated:
-            return f"The peer ran {len(step_ms)} steps, on the CPU and uncompiled."
-        median, summary = self.summarize(step_ms)
-        summary += f" The first step, which compiles, took {step_ms[0] / 1e3:.0f} s."
-        if self.ingot_ms:
-            summary += f" Ingot's step takes {self.ingot_ms / median:.2f} times as long."
-        return summary
-
-
-def stages(simulated: bool) -> list[Stage]:
-    """The slow and the doubtful come last, so that they cannot starve the others of time."""
-    benchmark = Benchmark()
+def stages(simulated: bool, benchmark: Benchmark) -> list[Stage]:
+    """PyTorch compiles beside the stages before `torch`; nothing runs beside a timing."""
     limit = TOTAL_SECONDS if simulated else 60
     return [
-        Stage("Conformance", limit, partial(run, comparison("conformance/*"))),
-        Stage("Training", limit, partial(run, comparison("training/*"))),
-        Stage("Offload", limit, partial(run, comparison("offload/*", "offload"))),
-        Stage("Ingot's step", limit, benchmark.time_ingot),
-        Stage("NCCL on one GPU", 30, partial(collectives, [])),
-        Stage("NCCL on all GPUs", 60, partial(collectives_on_all_gpus, simulated)),
-        Stage("torch.compile's step", 200, partial(benchmark.time_torch, simulated)),
+        Stage("conformance", limit, partial(compare_apart, "conformance/*")),
+        Stage("training", limit, partial(compare_apart, "training/*")),
+        Stage("offload", limit, partial(run, comparison("offload/*", "offload"))),
+        Stage("nccl", 30, partial(collectives, [])),
+        Stage("nccl-all", 60, partial(collectives_on_all_gpus, simulated)),
+        Stage("torch", 300, benchmark.time_torch),
+        Stage("large", limit, partial(compare_apart, "benchmark/*")),
+        Stage("ingot", limit, benchmark.time_ingot),
         Stage("memcheck", 90, partial(sanitize, "memcheck", "conformance/*", simulated)),
         Stage("synccheck", 60, partial(sanitize, "synccheck", "conformance/*bf16", simulated)),
-        Stage("racecheck", 150, partial(sanitize, "racecheck", "conformance/*bf16", simulated)),
+        Stage("racecheck", 90, partial(sanitize, "racecheck", "conformance/*bf16", simulated)),
     ]
 
 
@@ -199,8 +109,17 @@ def attempt(stage: Stage, deadline: float) -> tuple[str, str]:
         return "skipped", f"Skipped: {error}."
 
 
+def parse_arguments() -> argparse.Namespace:
+    names = [stage.name for stage in stages(False, Benchmark(False))]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("report", nargs="?", type=Path, default=Path("gpu-report.md"))
+    parser.add_argument("--stages", nargs="+", choices=names, default=names, help="default: all")
+    return parser.parse_args()
+
+
 def main() -> int:
-    report = Path(sys.argv[1] if len(sys.argv) > 1 else "gpu-report.md")
+    arguments = parse_arguments()
+    report = arguments.report
     deadline = time.monotonic() + TOTAL_SECONDS
     result, gpu = attempt(Stage("GPU", 30, partial(run, [RUNNER, "describe"])), deadline)
     simulated = gpu.startswith("Simulated")
@@ -210,15 +129,19 @@ def main() -> int:
     head.append("| Stage | Result | Seconds |\n|---|---|---|")
     results, sections = [result], []
     report.write_text("\n".join(head))
-    for stage in stages(simulated) if result == "passed" else []:
-        start = time.monotonic()
-        result, text = attempt(stage, deadline)
-        results.append(result)
-        head.append(f"| {stage.title} | {result} | {time.monotonic() - start:.0f} |")
-        sections.append(f"\n## {stage.title}\n\n{text.strip()}")
-        # After each stage, in case the machine is taken away.
-        report.write_text("\n".join([*head, *sections, ""]))
-        print(f"{stage.title}: {result}", file=sys.stderr)
+    with Benchmark(simulated) as benchmark:
+        chosen = [stage for stage in stages(simulated, benchmark) if stage.name in arguments.stages]
+        if result == "passed" and "torch" in arguments.stages:
+            benchmark.start_peers()
+        for stage in chosen if result == "passed" else []:
+            start = time.monotonic()
+            result, text = attempt(stage, deadline)
+            results.append(result)
+            head.append(f"| {stage.name} | {result} | {time.monotonic() - start:.0f} |")
+            sections.append(f"\n## {stage.name}\n\n{text.strip()}")
+            # After each stage, in case the machine is taken away.
+            report.write_text("\n".join([*head, *sections, ""]))
+            print(f"{stage.name}: {result}", file=sys.stderr)
     if not sections:
         print(gpu, file=sys.stderr)
     print(report)

@@ -1,6 +1,7 @@
 #include "tools/gpu-check/observation.h"
 
 #include "runtime/random.h"
+#include "tests/support/tolerance.h"
 
 #include <fmt/core.h>
 #include <ingot/runtime.h>
@@ -52,7 +53,23 @@ void feedBadIndex(Trainer& trainer, const TokenShape& shape) {
   throw Error("a step took the index -1");
 }
 
+std::vector<float> sampleOf(const std::vector<float>& values) {
+  constexpr size_t kEnough = 1 << 18;
+  // An odd stride meets all columns of most matrices.
+  const size_t stride = (values.size() / kEnough) | 1;
+  std::vector<float> sample;
+  for (size_t i = 0; i < values.size(); i += stride)
+    sample.push_back(values[i]);
+  return sample;
+}
+
 } // namespace
+
+// The two devices round at the same places but sum in different orders, and attention on tensor
+// cores rounds its probabilities.
+double toleranceOf(DType precision) {
+  return test::tolerance(precision, {.roundings = precision == f32 ? 256 : 9, .terms = 1024});
+}
 
 Observation observe(const Program& program, const Regimen& regimen,
                     const std::filesystem::path& text) {
@@ -69,7 +86,7 @@ Observation observe(const Program& program, const Regimen& regimen,
     if (report.step > 1)
       return;
     for (const TensorInfo& parameter : program.parameters())
-      observation.gradients.push_back(trainer.gradient(parameter.name));
+      observation.gradients.push_back(sampleOf(trainer.gradient(parameter.name)));
   };
   train(trainer, *data,
         {.steps = regimen.steps, .microBatches = regimen.microBatches, .onStep = record});

@@ -18,7 +18,7 @@ struct Regimen {
 struct Observation {
   /// Of each step, and then of an evaluation.
   std::vector<float> losses;
-  /// Of the first step, in the order of `Program::parameters`.
+  /// Of the first step, in the order of `Program::parameters`; of a large one, an even sample.
   std::vector<std::vector<float>> gradients;
 
   bool operator==(const Observation&) const = default;
@@ -27,6 +27,9 @@ struct Observation {
 /// A program with "ids" learns `text`, after a bad index has been refused; any other learns noise.
 Observation observe(const Program& program, const Regimen& regimen,
                     const std::filesystem::path& text);
+
+/// How far two observations of one graph may differ, if the coarser is in this precision.
+double toleranceOf(DType precision);
 
 /// What the CPU did, and how far the GPU may be from it.
 struct Expectation {

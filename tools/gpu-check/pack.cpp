@@ -4,7 +4,6 @@
 //
 // FOLDER must hold text.txt. A small bundle has models that the simulated GPU can get through.
 
-#include "tests/support/tolerance.h"
 #include "tools/gpu-check/cases.h"
 
 #include <fmt/core.h>
@@ -21,6 +20,20 @@ using std::filesystem::path;
 /// Those of bench/workloads.py.
 constexpr AdamW kOptimizer = {.rate = 1e-4, .beta2 = 0.95, .weightDecay = 0.1, .clip = 1};
 constexpr double kTrainingRate = 1e-3;
+
+constexpr models::GptConfig kSmallGpt = {
+    .layers = 1, .heads = 1, .width = 32, .vocab = 256, .seq = 16, .batch = 2};
+constexpr models::LlamaConfig kSmallLlama = {
+    .layers = 1, .heads = 2, .kvHeads = 1, .width = 32, .hidden = 48, .vocab = 256, .seq = 16};
+/// 492M parameters, with Llama 3's heads of 128 in groups of four.
+constexpr models::LlamaConfig kLlama = {.layers = 8,
+                                        .heads = 16,
+                                        .kvHeads = 4,
+                                        .width = 2048,
+                                        .hidden = 5632,
+                                        .vocab = 32000,
+                                        .seq = 4096,
+                                        .batch = 2};
 
 /// Any processor of this kind can run the offloaded update.
 #ifdef __aarch64__
@@ -45,13 +58,9 @@ public:
     const path stem = folder_ / group / item.name;
     std::filesystem::create_directories(stem.parent_path());
     compileCase(item, optimizer, gpu_).save(path(stem) += ".ingot");
-    // The two devices round at the same places but sum in different orders, and attention on
-    // tensor cores rounds its probabilities.
-    const test::Work work = {.roundings = item.precision == f32 ? 256 : 9, .terms = 1024};
     const Observation onCpu =
         observe(compileCase(item, optimizer, {}), item.regimen, folder_ / "text.txt");
-    Expectation{item.regimen, test::tolerance(item.precision, work), onCpu}.save(path(stem) +=
-                                                                                 ".expected");
+    Expectation{item.regimen, toleranceOf(item.precision), onCpu}.save(path(stem) += ".expected");
   }
 
   /// A case of the conformance group again, which must then give the same bits.
@@ -63,23 +72,42 @@ public:
     compileCase(item, kOptimizer, options).save(folder_ / "offload" / (item.name + ".ingot"));
   }
 
-  /// The program to time, and its shape for the peer.
-  void addBenchmark(const models::GptConfig& config) const {
-    compileCase(gptCase("benchmark", config, bf16), kOptimizer, gpu_)
-        .save(folder_ / "benchmark.ingot");
-    std::ofstream shape(folder_ / "benchmark.json");
-    shape << fmt::format(
-        R"({{"layers":{},"heads":{},"width":{},"vocab":{},"seq":{},"batch":{},"dropout":{}}})",
-        config.layers, config.heads, config.width, config.vocab, config.seq, config.batch,
-        config.dropout);
-    if (!shape.flush())
-      throw Error("cannot write benchmark.json");
+  /// The program to time, its twin in f32, and the arguments of its shape in bench/workloads.py.
+  void addBenchmark(Case item, std::string_view shape) const {
+    const path stem = folder_ / "benchmark" / item.name;
+    std::filesystem::create_directories(stem.parent_path());
+    compileCase(item, kOptimizer, gpu_).save(path(stem) += ".ingot");
+    item.precision = f32;
+    compileCase(item, kOptimizer, gpu_).save(path(stem) += ".twin");
+    std::ofstream file(path(stem) += ".json");
+    if (!(file << shape).flush())
+      throw Error(fmt::format("cannot write {}.json", stem.string()));
   }
 
 private:
   path folder_;
   CompileOptions gpu_;
 };
+
+template <class Config> std::string shapeOf(const Config& config, std::string_view more = "") {
+  return fmt::format(R"({{"layers":{},"heads":{},"width":{},"vocab":{},"seq":{},"batch":{}{}}})",
+                     config.layers, config.heads, config.width, config.vocab, config.seq,
+                     config.batch, more);
+}
+
+void addBenchmarks(const Packer& packer, bool isSmall) {
+  models::GptConfig gpt = models::gptPreset("gpt2");
+  gpt.batch = 16;
+  gpt.seq = 1024;
+  if (isSmall)
+    gpt = kSmallGpt;
+  packer.addBenchmark(gptCase("gpt", gpt, bf16), shapeOf(gpt));
+
+  const models::LlamaConfig llama = isSmall ? kSmallLlama : kLlama;
+  packer.addBenchmark(
+      llamaCase("llama", llama, bf16),
+      shapeOf(llama, fmt::format(R"(,"kv_heads":{},"hidden":{})", llama.kvHeads, llama.hidden)));
+}
 
 void pack(const Packer& packer, bool isSmall) {
   for (const Case& item : conformanceCases())
@@ -90,18 +118,12 @@ void pack(const Packer& packer, bool isSmall) {
   packer.addOffloaded(gptCase("gpt-f16", kConformanceGpt, f16),
                       {.optimizer = true, .gradients = true});
 
-  constexpr models::GptConfig kSmall = {
-      .layers = 1, .heads = 1, .width = 32, .vocab = 256, .seq = 16, .batch = 2};
-  Case training = gptCase("gpt-bf16", isSmall ? kSmall : models::gptPreset("gpt-tiny"), bf16);
+  Case training = gptCase("gpt-bf16", isSmall ? kSmallGpt : models::gptPreset("gpt-tiny"), bf16);
   training.regimen = {.steps = isSmall ? 10 : 200, .microBatches = 1};
   AdamW faster = kOptimizer;
   faster.rate = kTrainingRate;
   packer.addComparison("training", training, faster);
-
-  models::GptConfig gpt2 = models::gptPreset("gpt2");
-  gpt2.batch = 16;
-  gpt2.seq = 1024;
-  packer.addBenchmark(isSmall ? kSmall : gpt2);
+  addBenchmarks(packer, isSmall);
 }
 
 } // namespace

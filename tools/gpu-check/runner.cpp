@@ -1,7 +1,8 @@
 // Runs the check's programs on the GPU. It links only the runtime.
 //
 //   gpu-check-runner describe
-//   gpu-check-runner compare TEXT PROGRAM...   each against the .expected file beside it
+//   gpu-check-runner compare TEXT PROGRAM...   each against the .expected file beside it, or else
+//                                              against the .twin program there
 //   gpu-check-runner offload TEXT PROGRAM...   each against its namesake in ../conformance
 //   gpu-check-runner time PROGRAM STEPS
 //   gpu-check-runner gpus                      how many there are
@@ -37,11 +38,20 @@ double worstGradientError(const Observation& actual, const Observation& expected
   return worst;
 }
 
+/// A model too large for the CPU has a twin in f32, which uses no tensor core.
+Expectation expectationOf(const path& file, const path& text) {
+  const path twin = path(file).replace_extension(".twin");
+  if (!std::filesystem::exists(twin))
+    return Expectation::load(path(file).replace_extension(".expected"));
+  const Regimen regimen = {.microBatches = 1};
+  return {regimen, toleranceOf(bf16), observe(Program::load(twin), regimen, text)};
+}
+
 /// Prints a row of a Markdown table.
 bool compare(const path& file, const path& text) {
   const Program program = Program::load(file);
   const auto [regimen, tolerance, expected] =
-      Expectation::load(path(file).replace_extension(".expected"));
+      expectationOf(file, text);
   const Observation actual = observe(program, regimen, text);
   const bool repeats = observe(program, regimen, text) == actual;
   const double lossError = test::relativeError(actual.losses, expected.losses);

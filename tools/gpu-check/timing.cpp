@@ -26,9 +26,10 @@ void printTimes(const Program& program, int64_t steps) {
   train(trainer, data, {.steps = steps + 2});
   std::vector<std::string> kernels;
   for (const ProfileRow& row : trainer.stopProfile().kernels)
-    kernels.push_back(fmt::format(R"({{"name":"{} {}, {}","launches":{:.3g},"ms":{}}})", row.kernel,
-                                  row.shape, toString(row.part), row.cost.launches,
-                                  row.cost.milliseconds));
+    kernels.push_back(
+        fmt::format(R"({{"name":"{} {}, {}","launches":{:.3g},"ms":{},"flops":{},"bytes":{}}})",
+                    row.kernel, row.shape, toString(row.part), row.cost.launches,
+                    row.cost.milliseconds, row.cost.flops, row.cost.bytes));
   const Plan plan = program.plan();
   fmt::print(R"({{"step_ms":[{}],"peak_bytes":{},"roofline_estimate_ms":{},"roofline_gpu":"{}",)"
              R"("kernels":[{}]}})"

@@ -1,0 +1,128 @@
+"""Times the same models in Ingot and under torch.compile."""
+
+import importlib.util
+import json
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from processes import (
+    BUNDLE,
+    RUNNER,
+    Process,
+    StageError,
+    UnavailableError,
+    finish,
+    kill,
+    run,
+    start,
+)
+from workloads import GptShape, LlamaShape
+
+FAMILIES = {"gpt": GptShape, "llama": LlamaShape}
+MODES = ["default", "max-autotune-no-cudagraphs"]  # the peer captures a graph of its own
+WARMUP_STEPS = 10
+TIMED_STEPS = 40
+REHEARSED_STEPS = 2
+
+
+def shape_of(model: str) -> GptShape | LlamaShape:
+    shape: GptShape | LlamaShape = FAMILIES[model](
+        **json.loads((BUNDLE / f"benchmark/{model}.json").read_text())
+    )
+    return shape
+
+
+class Benchmark(AbstractContextManager["Benchmark"]):
+    def __init__(self, simulated: bool) -> None:
+        self.simulated = simulated
+        self.timed_steps = REHEARSED_STEPS if simulated else TIMED_STEPS
+        self.steps = str(self.timed_steps + (1 if simulated else WARMUP_STEPS))
+        self.scratch = tempfile.TemporaryDirectory()
+        self.peers: dict[tuple[str, str], Process] = {}
+        self.torch_ms: dict[str, float] = {}  # by model, in its fastest mode
+
+    def __exit__(self, *_: object) -> None:
+        for peer in self.peers.values():
+            kill(peer)
+        self.scratch.cleanup()
+
+    def summarize(self, model: str, step_ms: list[float]) -> tuple[float, str]:
+        timed = step_ms[-self.timed_steps :]
+        median = statistics.median(timed)
+        return median, (
+            f"{median:.2f} ms a step (the median of {len(timed)}, from {min(timed):.2f} to "
+            f"{max(timed):.2f}), {shape_of(model).flops / median / 1e9:.3g} TFLOP/s."
+        )
+
+    def start_peers(self) -> None:
+        """They compile at once, and then each waits for its turn."""
+        # PyTorch cannot use the simulated GPU, so a rehearsal only shows that the peer starts.
+        modes = ["cpu"] if self.simulated else MODES
+        for model in FAMILIES if importlib.util.find_spec("torch") else []:
+            for mode in modes:
+                arguments = [model, mode, self.steps, str(self.ready_file(model, mode))]
+                self.peers[model, mode] = start(
+                    [sys.executable, str(BUNDLE / "torch_step.py"), *arguments]
+                )
+
+    def ready_file(self, model: str, mode: str) -> Path:
+        return Path(self.scratch.name) / f"{model}-{mode}"
+
+    def time_torch(self, seconds: float) -> str:
+        if not self.peers:
+            raise UnavailableError("this Python has no PyTorch")
+        deadline = time.monotonic() + seconds
+        turns = 10 * len(self.peers)  # seconds
+        for key, peer in self.peers.items():
+            while peer.poll() is None and not self.ready_file(*key).exists():
+                if time.monotonic() > deadline - turns:
+                    kill(peer)
+                time.sleep(0.2)
+        lines, has_failed = [], False
+        for (model, mode), peer in self.peers.items():
+            try:
+                result = json.loads(finish(peer, deadline - time.monotonic()).splitlines()[-1])
+                median, summary = self.summarize(model, result["step_ms"])
+                lines.append(f"- {model}, {mode}: {summary} {result['setting']}")
+                if not self.simulated:
+                    self.torch_ms[model] = min(median, self.torch_ms.get(model, median))
+            except StageError as error:
+                log = self.ready_file(model, mode).with_suffix(".log")
+                ending = log.read_text(errors="replace")[-2000:] if log.exists() else ""
+                lines.append(f"- {model}, {mode}: {error}\n\n```\n{ending}```")
+                has_failed = True
+        if has_failed:
+            raise StageError("\n".join(lines))
+        return "\n".join(lines)
+
+    def time_ingot(self, seconds: float) -> str:
+        return "\n\n".join(self.time_model(model, seconds / len(FAMILIES)) for model in FAMILIES)
+
+    def time_model(self, model: str, seconds: float) -> str:
+        program = str(BUNDLE / f"benchmark/{model}.ingot")
+        times = json.loads(run([RUNNER, "time", program, self.steps], seconds))
+        median, summary = self.summarize(model, times["step_ms"])
+        if model in self.torch_ms:
+            summary += f" That is {self.torch_ms[model] / median:.2f} times PyTorch's best speed."
+        kernels = sorted(times["kernels"], key=lambda kernel: -kernel["ms"])
+        total = sum(kernel["ms"] for kernel in kernels)
+        return "\n".join(
+            [
+                f"### {shape_of(model)}\n",
+                f"{summary} It allocates {times['peak_bytes'] / 2**30:.3g} GiB. The roofline "
+                f"estimate for the {times['roofline_gpu']} is "
+                f"{times['roofline_estimate_ms']:.3g} ms.\n",
+                f"With events around each launch, its kernels take {total:.2f} ms:\n",
+                "| Kernel | Launches | ms | Share | TFLOP/s | TB/s |\n|---|---|---|---|---|---|",
+                *(
+                    f"| {k['name']} | {k['launches']} | {k['ms']:.3f} | {k['ms'] / total:.1%} | "
+                    f"{k['flops'] / k['ms'] / 1e9:.0f} | {k['bytes'] / k['ms'] / 1e9:.2f} |"
+                    for k in kernels
+                    if k["ms"] > 0
+                ),
+            ]
+        )
