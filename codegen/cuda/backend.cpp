@@ -53,6 +53,26 @@ struct Code {
   size_t mostCalls = 1;
 };
 
+/// One kernel on its way to a binary.
+struct Module {
+  void compile(const Target& target) {
+    do {
+      source = sourceOf(kernel, grid, description.name, description.calls);
+      if (llvm::Error failure = compileSource(source, file(), target).moveInto(binary))
+        error = llvm::toString(std::move(failure));
+    } while (error.empty() && binary.spills && --grid.residentBlocks > 0);
+  }
+
+  std::string file() const { return description.name + ".cu"; }
+
+  const Kernel& kernel;
+  Grid grid;
+  const format::KernelT& description;
+  std::string source = {};
+  Binary binary = {};
+  std::string error = {};
+};
+
 class CudaBackend final : public Backend {
 public:
   CudaBackend(mlir::ModuleOp module, Target target) : module_(module), target_(std::move(target)) {
@@ -87,12 +107,12 @@ public:
     space.device = format::DeviceKind::Cuda;
     space.workspace_bytes = usesLibrary_ ? workspaceBytes(target_) : 0;
 
-    std::vector<std::string> sources;
+    std::vector<Module> modules;
     for (const Code& code : codes_) {
       for (const Grid& grid : code.grids) {
         format::KernelT& kernel = append(program.kernels);
-        kernel.module_ = sources.size();
-        kernel.name = fmt::format("k{:03}_{}{}{}", sources.size(),
+        kernel.module_ = modules.size();
+        kernel.name = fmt::format("k{:03}_{}{}{}", modules.size(),
                                   ir::stringifyFusionKind(code.kernel.kind).str(),
                                   grid.role.empty() ? "" : "_", grid.role);
         kernel.threads = grid.threads;
@@ -102,13 +122,10 @@ public:
           return llvm::createStringError(
               fmt::format("a kernel over {} needs {} blocks, more than CUDA allows in a grid",
                           ir::describe(code.kernel.space), grid.blocks));
-        sources.push_back(sourceOf(code.kernel, grid, kernel.name, kernel.calls));
-        // Before it is compiled: a source is of most use when NVRTC refuses it.
-        if (observer)
-          observer(kernel.name + ".cu", sources.back());
+        modules.push_back({code.kernel, grid, kernel});
       }
     }
-    return addModules(program, sources);
+    return addModules(program, modules, observer);
   }
 
 private:
@@ -161,28 +178,26 @@ private:
   }
 
   /// Compiles on all cores, each kernel as a module of its own.
-  llvm::Error addModules(format::ProgramT& program, llvm::ArrayRef<std::string> sources) {
-    std::vector<Binary> binaries(sources.size());
-    std::vector<std::string> errors(sources.size());
+  llvm::Error addModules(format::ProgramT& program, llvm::MutableArrayRef<Module> modules,
+                         const SourceObserver& observer) {
     // The threads end with the compilation: a library should leave none behind.
     mlir::MLIRContext& context = *module_.getContext();
     context.enableMultithreading();
-    mlir::parallelFor(&context, 0, sources.size(), [&](size_t i) {
-      const std::string file = program.kernels[i]->name + ".cu";
-      if (llvm::Error error = compileSource(sources[i], file, target_).moveInto(binaries[i]))
-        errors[i] = llvm::toString(std::move(error));
-    });
+    mlir::parallelForEach(&context, modules, [&](Module& each) { each.compile(target_); });
     context.disableMultithreading();
 
-    for (auto [binary, error] : llvm::zip(binaries, errors)) {
-      if (!error.empty())
-        return llvm::createStringError(error);
+    for (Module& each : modules) {
+      // A source is of most use when NVRTC refuses it.
+      if (observer)
+        observer(each.file(), each.source);
+      if (!each.error.empty())
+        return llvm::createStringError(each.error);
       format::ModuleT& module = append(program.modules);
       module.device = format::DeviceKind::Cuda;
       module.machine = "nvptx64";
       module.arch = target_.arch;
-      module.image = std::move(binary.cubin);
-      module.ptx = binary.ptx + binary.resources;
+      module.image = std::move(each.binary.cubin);
+      module.ptx = each.binary.ptx + each.binary.resources;
     }
     return llvm::Error::success();
   }

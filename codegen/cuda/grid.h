@@ -29,7 +29,8 @@ struct Grid {
   int threads = 256;
   /// Dynamic shared memory.
   int64_t sharedBytes = 0;
-  /// How many blocks must fit a multiprocessor at once, which limits the registers of a thread.
+  /// How many blocks should fit a multiprocessor at once, which limits the registers of a thread.
+  /// The back end lowers it until nothing spills.
   int residentBlocks = 1;
 };
 

@@ -73,7 +73,9 @@ llvm::Expected<Binary> compileSource(const std::string& source, const std::strin
     return failure(result);
   return Binary{{cubin.begin(), cubin.end()},
                 withoutTerminator(ptx).str(),
-                resourcesIn(withoutTerminator(log))};
+                resourcesIn(withoutTerminator(log)),
+                llvm::StringRef(log).count("bytes spill stores") >
+                    llvm::StringRef(log).count(" 0 bytes spill stores")};
 }
 
 } // namespace ingot::codegen::cuda

@@ -13,6 +13,7 @@ struct Binary {
   std::string ptx;
   /// The assembler's account of registers, spills and static shared memory, as comment lines.
   std::string resources;
+  bool spills = false;
 };
 
 /// An error if this build, or this machine, cannot compile for CUDA.

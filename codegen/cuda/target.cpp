@@ -2,19 +2,20 @@
 
 #include "codegen/cuda/nvrtc.h"
 
-#include <fmt/format.h>
-
 namespace ingot::codegen::cuda {
 namespace {
 
 struct Architecture {
+  llvm::StringLiteral name;
   int capability;
   int64_t sharedKibibytes;
+  bool hasWarpgroups = false;
 };
 
-constexpr Architecture kArchitectures[] = {{80, 163},  {86, 99},  {87, 163},  {88, 99},
-                                           {89, 99},   {90, 227}, {100, 227}, {103, 227},
-                                           {110, 227}, {120, 99}, {121, 99}};
+constexpr Architecture kArchitectures[] = {
+    {"sm_80", 80, 163},   {"sm_86", 86, 99},    {"sm_87", 87, 163},        {"sm_88", 88, 99},
+    {"sm_89", 89, 99},    {"sm_90", 90, 227},   {"sm_90a", 90, 227, true}, {"sm_100", 100, 227},
+    {"sm_103", 103, 227}, {"sm_110", 110, 227}, {"sm_120", 120, 99},       {"sm_121", 121, 99}};
 
 } // namespace
 
@@ -22,14 +23,13 @@ llvm::Expected<Target> Target::named(llvm::StringRef arch) {
   if (llvm::Error error = requireNvrtc())
     return error;
   std::string known;
-  for (const auto& [capability, sharedKibibytes] : kArchitectures) {
-    const std::string name = fmt::format("sm_{}", capability);
+  for (const auto& [name, capability, sharedKibibytes, hasWarpgroups] : kArchitectures) {
     if (name == arch)
-      return Target{name, capability, sharedKibibytes << 10};
-    known += (known.empty() ? "" : ", ") + name;
+      return Target{name.str(), capability, sharedKibibytes << 10, hasWarpgroups};
+    known += (known.empty() ? "" : ", ") + name.str();
   }
   return llvm::createStringError("unknown GPU architecture '" + arch + "'; choose from: " + known +
-                                 ". A later GPU runs the code for an earlier one");
+                                 ". A later GPU runs the code for an earlier one, but for sm_90a");
 }
 
 } // namespace ingot::codegen::cuda

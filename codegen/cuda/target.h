@@ -12,7 +12,8 @@ namespace ingot::codegen::cuda {
 
 /// The GPU to generate code for.
 struct Target {
-  /// By NVRTC's name for it, from "sm_80" to "sm_120".
+  /// By NVRTC's name for it, from "sm_80" to "sm_121". "sm_90a" is sm_90 with the instructions that
+  /// no other GPU has.
   static llvm::Expected<Target> named(llvm::StringRef arch);
 
   std::string arch;
@@ -20,11 +21,15 @@ struct Target {
   int capability = 0;
   /// The most shared memory that one block may have, static and dynamic together.
   int64_t sharedBytes = 0;
+  /// Four warps can multiply together, as only on sm_90a.
+  bool hasWarpgroups = false;
   /// The CPU beside it, for a program that may offload.
   std::optional<cpu::Target> host = {};
 };
 
 inline constexpr int kWarp = 32;
+/// Of one multiprocessor.
+inline constexpr int64_t kRegisters = 65536;
 /// The widest access to memory that one thread can make.
 inline constexpr int64_t kVectorBytes = 16;
 

@@ -43,6 +43,10 @@ GpuInfo GpuInfo::find() {
   return gpu;
 }
 
+std::string GpuInfo::architecture() const {
+  return fmt::format("sm_{}{}", capability, capability == 90 ? "a" : "");
+}
+
 Context::Context() : gpu_(GpuInfo::find()) {
   const CUresult status = driver().primaryCtxRetain.attempt(&context_, gpu_.device);
   if (status == CUDA_ERROR_OUT_OF_MEMORY || status == CUDA_ERROR_DEVICE_UNAVAILABLE)
@@ -82,7 +86,7 @@ DriverHandle<CUevent> createEvent(CUevent_flags flags) {
 
 } // namespace cuda
 
-std::string gpuArchitecture() { return fmt::format("sm_{}", cuda::GpuInfo::find().capability); }
+std::string gpuArchitecture() { return cuda::GpuInfo::find().architecture(); }
 
 uint64_t availableGpuMemory() { return cuda::Context().freeBytes(); }
 

@@ -12,6 +12,9 @@ struct GpuInfo {
   /// Throws an InputError if there is none that Ingot can use.
   static GpuInfo find();
 
+  /// The best to compile for: "sm_80", or "sm_90a" with the instructions that only that GPU has.
+  std::string architecture() const;
+
   CUdevice device = 0;
   std::string name;
   /// 90 for sm_90.

@@ -11,13 +11,15 @@ namespace ingot::cuda {
 namespace {
 
 [[noreturn]] void refuseArchitecture(const GpuInfo& gpu, const format::Module& module) {
-  refuse("the program was compiled for {}, which the GPU, {}, cannot run; compile it for sm_{}",
-         text(module.arch()), gpu.name, gpu.capability);
+  refuse("the program was compiled for {}, which the GPU, {}, cannot run; compile it for {}",
+         text(module.arch()), gpu.name, gpu.architecture());
 }
 
-/// A cubin runs only within its own generation. The driver compiles the PTX for any later one.
+/// A cubin runs only within its own generation. The driver compiles the PTX for any later one,
+/// unless it is for a target such as sm_90a.
 DriverHandle<CUmodule> load(const GpuInfo& gpu, const format::Module& module) {
-  if (capabilityOf(module) > gpu.capability)
+  const bool isExclusive = text(module.arch()).ends_with('a');
+  if (isExclusive ? capabilityOf(module) != gpu.capability : capabilityOf(module) > gpu.capability)
     refuseArchitecture(gpu, module);
   DriverHandle<CUmodule> loaded(driver().moduleUnload);
   CUresult status = CUDA_ERROR_NO_BINARY_FOR_GPU;
@@ -52,9 +54,9 @@ Kernels::Kernel Kernels::find(const GpuInfo& gpu, const format::Kernel& descript
   const std::string name(text(description.name()));
   if (description.shared_bytes() > gpu.sharedBytes)
     refuse("the program needs {} of shared memory for a block, and the GPU, {}, has {}; compile it "
-           "for sm_{}",
+           "for {}",
            formatBytes(description.shared_bytes()), gpu.name, formatBytes(gpu.sharedBytes),
-           gpu.capability);
+           gpu.architecture());
 
   Kernel kernel = {description};
   const CUresult status = driver().moduleGetFunction.attempt(

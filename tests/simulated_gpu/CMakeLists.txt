@@ -15,6 +15,7 @@ add_library(ptx-interpreter OBJECT
   ptx/instructions/matrix.cpp
   ptx/instructions/memory.cpp
   ptx/instructions/moves.cpp
+  ptx/instructions/warpgroup.cpp
   ptx/addressing.cpp
   ptx/decoder.cpp
   ptx/grid.cpp

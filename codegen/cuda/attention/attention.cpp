@@ -23,6 +23,12 @@ constexpr std::string_view kStagedOperand =
 constexpr std::string_view kCachedOperand =
 #include "codegen/cuda/attention/cached_operand.cu.inc"
     ;
+constexpr std::string_view kSquares =
+#include "codegen/cuda/attention/squares.cu.inc"
+    ;
+constexpr std::string_view kWarpgroupProducts =
+#include "codegen/cuda/attention/warpgroup_products.cu.inc"
+    ;
 constexpr std::string_view kTensorProducts =
 #include "codegen/cuda/attention/tensor_products.cu.inc"
     ;
@@ -66,12 +72,15 @@ std::string constantsOf(const AttentionProblem& problem, AttentionPass pass,
   define("int", "kAllHeads", problem.allHeads);
   define("int", "kGroups", problem.groups);
   define("float", "kScale", real(problem.scale));
+  int exponent = 0;
+  define("bool", "kScaleIsPowerOfTwo", std::frexp(problem.scale, &exponent) == 0.5);
   define("bool", "kCausal", problem.causal);
   define("bool", "kHasOffsets", problem.bias || problem.mask);
   define("int", "kLeastKeptDraw", std::lround(65536 * problem.dropout));
   define("float", "kKeptScale", real(1 / (1 - problem.dropout)));
 
   define("bool", "kRowsAreKeys", pass == AttentionPass::keyGradient);
+  define("bool", "kUsesWarpgroups", tiling.usesWarpgroups);
   define("int", "kWarps", tiling.warps);
   define("int", "kStrips", tiling.strips);
   define("int", "kColumns", tiling.columns);
@@ -84,20 +93,23 @@ std::string constantsOf(const AttentionProblem& problem, AttentionPass pass,
 Grid gridOf(const Kernel& kernel, const Target& target, const AttentionProblem& problem,
             AttentionPass pass, std::string role, llvm::ArrayRef<std::string_view> ownParts) {
   const AttentionTiling tiling = AttentionTiling::choose(kernel, problem, pass, target);
-  const std::array sharedParts = {kFragment,
-                                  kTile,
-                                  tiling.staged ? kStagedOperand : kCachedOperand,
-                                  tiling.usesTensorCores() ? kTensorProducts : kScalarProducts,
-                                  kScores,
-                                  kDropout};
+  std::vector parts = {kFragment, kTile, tiling.staged ? kStagedOperand : kCachedOperand};
+  if (tiling.usesTensorCores())
+    parts.insert(parts.end(),
+                 {kSquares, tiling.usesWarpgroups ? kWarpgroupProducts : kTensorProducts});
+  else
+    parts.push_back(kScalarProducts);
+  parts.insert(parts.end(), {kScores, kDropout});
+  llvm::append_range(parts, ownParts);
   return {.role = std::move(role),
-          .definitions = fmt::format("{}\n{}\n{}\n{}", constantsOf(problem, pass, tiling),
-                                     attentionTensors(kernel, problem, tiling),
-                                     fmt::join(sharedParts, "\n"), fmt::join(ownParts, "\n")),
+          .definitions =
+              fmt::format("{}\n{}\n{}", constantsOf(problem, pass, tiling),
+                          attentionTensors(kernel, problem, tiling), fmt::join(parts, "\n")),
           .body = "  run(a);\n",
           .blocks = tiling.blocks,
           .threads = static_cast<int>(tiling.warps * kWarp),
-          .sharedBytes = tiling.sharedBytes};
+          .sharedBytes = tiling.sharedBytes,
+          .residentBlocks = static_cast<int>(tiling.residentBlocks)};
 }
 
 } // namespace

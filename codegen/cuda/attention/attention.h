@@ -5,7 +5,8 @@
 //   accessors                 Q, K, V, Out, ..., biasAt, maskAt, randomKey      (tensors.h)
 //   fragment.cu, tile.cu      who holds what, in registers and in shared memory
 //   staged_operand.cu         or cached_operand.cu, for heads too wide to stage
-//   tensor_products.cu        or scalar_products.cu, for f32 and what is not staged
+//   tensor_products.cu        or warpgroup_products.cu on sm_90a, each after squares.cu;
+//                             or scalar_products.cu, for f32 and what is not staged
 //   scores.cu, dropout.cu     what all three passes do to a tile of scores
 //   forward.cu                or query_gradient.cu, or key_gradient.cu
 //

@@ -15,6 +15,8 @@ struct Softmax {
   float total = 0;
 };
 
+__device__ inline float exponential(float score) { return twoToThe(score * (kScoreUnit * kLog2E)); }
+
 // Turns row r's scores into weights relative to its greatest score so far.
 __device__ __forceinline__ void exponentiate(Softmax& softmax, Scores& scores, Sums& sums, int r) {
   float greatest = softmax.greatest;
@@ -22,10 +24,10 @@ __device__ __forceinline__ void exponentiate(Softmax& softmax, Scores& scores, S
   greatest = rowMaximum(greatest);
   // While a query has seen no key, any finite shift gives weights of zero.
   const float shift = greatest == -infinity() ? 0 : greatest;
-  const float rescale = exponential(softmax.greatest - shift, kScoreUnit);
+  const float rescale = exponential(softmax.greatest - shift);
   softmax = {greatest, softmax.total * rescale};
   repeat<Scores::kLaneColumns>([&](int c) {
-    scores.at[r][c] = exponential(scores.at[r][c] - shift, kScoreUnit);
+    scores.at[r][c] = exponential(scores.at[r][c] - shift);
     softmax.total += scores.at[r][c];
   });
   repeat<Sums::kLaneColumns>([&](int c) { sums.at[r][c] *= rescale; });
@@ -60,10 +62,12 @@ __device__ __forceinline__ void run(const Arguments& a) {
   shared.walk.forEachTile<true>(a, task.rows, [&](Corner corner, Stage& stage) {
     const Dropout dropout(key, corner);
     Scores scores = dotProducts(shared.queries, stage.keys);
+    awaitProducts<0>(scores);
     adjust(scores, shared.walk.offsets, corner);
     repeat<kLaneRows>([&](int r) { exponentiate(softmax[r], scores, sums, r); });
     scores.forEach([&](float& weight, int r, int c) { weight = dropout.apply(weight, r, c); });
     addWeighted(sums, scores, stage.values, task.slice);
+    awaitProducts<0>(sums);
   });
 
   repeat<kLaneRows>([&](int r) { normalise(a, task, softmax[r], sums, r); });

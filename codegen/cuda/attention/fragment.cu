@@ -14,6 +14,8 @@ constexpr int kThreads = 32 * kWarps;
 constexpr int kWarpRows = 16 * kStrips;
 constexpr int kLaneRows = kWarpRows / 8;
 constexpr int kRows = kWarps * kWarpRows;
+// A team is the warps that must take part in a product together: a warpgroup, or else one.
+constexpr int kTeamRows = kUsesWarpgroups ? 64 : kWarpRows;
 
 __device__ inline float infinity() { return __uint_as_float(0x7F800000); }
 
@@ -22,6 +24,10 @@ __device__ inline int thread() { return threadIdx.x % kThreads; }
 __device__ inline int lane() { return thread() % 32; }
 // Counted from the block's first row.
 __device__ inline int warpRow() { return thread() / 32 * kWarpRows; }
+__device__ inline int teamRow() {
+  // The shuffle shows the compiler that all lanes agree, as a warpgroup's products need.
+  return kUsesWarpgroups ? __shfl_sync(kAllLanes, thread() / 128, 0) * kTeamRows : warpRow();
+}
 // Where a lane's element (r, c) is in its warp's matrix.
 __device__ inline int laneRow(int r) { return 8 * r + lane() / 4; }
 __device__ inline int laneColumn(int c) { return c / 2 * 8 + c % 2 + lane() % 4 * 2; }
@@ -71,12 +77,19 @@ struct Task {
   int slice;
 };
 
+// Under causality late queries and early keys have the most work, and should start first. But the
+// bands of a head should run together, to share its operands in the cache. So the heads go in
+// sections of about as many blocks as a GPU runs at once, and each section band by band.
 __device__ inline Task taskOfBlock() {
   constexpr int kBands = ((kRowsAreKeys ? kKeys : kQueries) - 1) / kRows + 1;
   constexpr int kRowHeads = kRowsAreKeys ? kGroups : kHeads;
-  const int band = blockIdx.x / kSlices % kBands;
-  const int head = blockIdx.x / kSlices / kBands;
-  // Under causality late queries and early keys have the most work, so they start first.
+  constexpr int kSectionBlocks = 512;
+  constexpr int kSectionHeads = kCausal ? (kSectionBlocks - 1) / kBands + 1 : 1;
+  const int block = blockIdx.x / kSlices;
+  const int firstHead = block / kBands / kSectionHeads * kSectionHeads;
+  const int heads = min(kSectionHeads, int(gridDim.x / kSlices / kBands) - firstHead);
+  const int band = (block - firstHead * kBands) / heads;
+  const int head = firstHead + (block - firstHead * kBands) % heads;
   const int time = (kRowsAreKeys ? band : kBands - 1 - band) * kRows;
   return {{head / kRowHeads, time, head % kRowHeads}, int(blockIdx.x % kSlices)};
 }

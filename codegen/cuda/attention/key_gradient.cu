@@ -5,17 +5,22 @@
 //   dV = dropout(probabilities)^T dOut
 //   dK = scale dScores^T queries
 
-// What a block needs of one tile of queries.
 struct Stage {
   OperandTile<Q, kColumns> queries;
   OperandTile<DOut, kColumns> dOut;
-  Statistics statistics[kColumns];
+};
+
+// Of a stage's queries, in the pairs that a lane reads in one access.
+struct StageStatistics {
+  Vector<Normaliser, 2> normalisers[kColumns / 2];
+  Vector<float, 2> deltas[kColumns / 2];
 };
 
 struct Shared {
   OperandTile<K, kRows> keys;
   OperandTile<V, kRows> values;
   Stage stages[2];
+  StageStatistics statistics[2];
   Offsets offsets;
 };
 
@@ -24,64 +29,90 @@ struct Gradients {
   Fragment<V::kWidth / kSlices> values;
 };
 
-__device__ __forceinline__ void addTile(Gradients& gradients, Shared& shared, Stage& stage,
+// The tiles of queries that see a block's keys. They go from the last to the first, so that all
+// blocks of a head are at the same tile at the same time, and share it in the cache.
+struct QueryWalk {
+  static constexpr unsigned kSharing = kHeads / kGroups;
+  static constexpr int kLastTile = (kQueries - 1) / kColumns;
+
+  __device__ unsigned steps() const {
+    return (kLastTile + 1 - (kCausal ? keys.time / kColumns : 0)) * kSharing;
+  }
+  __device__ Place at(unsigned step) const {
+    return {keys.batch, int(kLastTile - step / kSharing) * kColumns,
+            int(keys.head * kSharing + step % kSharing)};
+  }
+
+  Place keys;
+};
+
+__device__ __forceinline__ void addTile(Gradients& gradients, Shared& shared, unsigned side,
                                         Corner corner, DropoutKey key, int slice) {
+  Stage& stage = shared.stages[side];
+  const StageStatistics& statistics = shared.statistics[side];
   const Dropout dropout(key, corner);
   Scores weights = dotProducts(shared.keys, stage.queries);
-  adjust(weights, shared.offsets, corner);
-  // Before the next product, whose sums would leave the normalisers no registers.
-  weights.forEach([&](float& x, int, int c) {
-    x = probabilityOf(x, stage.statistics[laneColumn(c)].normaliser);
-  });
+  awaitProducts<0>(weights);
+  // A warpgroup's product runs beside the exponentials. Any other comes after them, since its sums
+  // would leave the normalisers no registers.
   Scores dScores;
-  if constexpr (DK::kStored)
+  if constexpr (DK::kStored && kUsesWarpgroups)
     dScores = dotProducts(shared.values, stage.dOut);
+  adjust(weights, shared.offsets, corner);
+  weights.forEach([&](float& x, int, int c) {
+    const auto pair = statistics.normalisers[laneColumn(c) / 2];
+    x = probabilityOf(x, pair.at[c % 2]);
+  });
+  if constexpr (DK::kStored && !kUsesWarpgroups)
+    dScores = dotProducts(shared.values, stage.dOut);
+  awaitProducts<0>(dScores);
   weights.forEach([&](float& x, int r, int c) {
+    const auto pair = statistics.deltas[laneColumn(c) / 2];
     float& dScore = dScores.at[r][c];
-    dScore = scoreGradient(x, dropout.apply(dScore, r, c), stage.statistics[laneColumn(c)].delta);
+    dScore = scoreGradient(x, dropout.apply(dScore, r, c), pair.at[c % 2]);
     x = dropout.apply(x, r, c);
   });
   if constexpr (DV::kStored)
     addWeighted(gradients.values, weights, stage.dOut, slice);
   if constexpr (DK::kStored)
     addWeighted(gradients.keys, dScores, stage.queries, slice);
+  awaitProducts<0>(gradients.keys, gradients.values);
 }
 
 __device__ __forceinline__ void run(const Arguments& a) {
   Shared& shared = sharedAs<Shared>();
   const Task task = taskOfBlock();
   const DropoutKey key(a);
+  const QueryWalk walk = {task.rows};
   // They wait in a register until the next step, so that nothing stalls on their load.
   static_assert(kColumns <= kThreads, "a thread fetches the statistics of one query");
-  Statistics statistics = {};
-  auto fetch = [&](Stage& stage, Place from) {
-    stage.queries.fetch(a, from);
-    stage.dOut.fetch(a, from);
+  Statistics own = {};
+  auto fetch = [&](unsigned step) {
+    shared.stages[step % 2].queries.fetch(a, walk.at(step));
+    shared.stages[step % 2].dOut.fetch(a, walk.at(step));
     if (thread() < kColumns)
-      statistics = statisticsOf(a, from, thread());
+      own = statisticsOf(a, walk.at(step), thread());
   };
-  const int firstQuery = kCausal ? task.rows.time / kColumns * kColumns : 0;
-  const int endOfHeads = (task.rows.head + 1) * (kHeads / kGroups);
-  Place next = {task.rows.batch, firstQuery, endOfHeads - kHeads / kGroups};
   shared.keys.fetch(a, task.rows);
   shared.values.fetch(a, task.rows);
-  fetch(shared.stages[0], next);
+  fetch(0);
 
   Gradients gradients;
 #pragma unroll 1
-  for (int stage = 0; next.head < endOfHeads; stage ^= 1) {
-    const Corner corner = {next.batch, next.head, next.time, task.rows.time};
-    next.time += kColumns;
-    if (next.time >= kQueries)
-      next = {next.batch, firstQuery, next.head + 1};
-    if (thread() < kColumns)
-      shared.stages[stage].statistics[thread()] = statistics;
+  for (unsigned step = 0; step < walk.steps(); ++step) {
+    if (thread() < kColumns) {
+      StageStatistics& statistics = shared.statistics[step % 2];
+      statistics.normalisers[thread() / 2].at[thread() % 2] = own.normaliser();
+      statistics.deltas[thread() / 2].at[thread() % 2] = own.delta;
+    }
     awaitTiles();
-    if (next.head < endOfHeads)
-      fetch(shared.stages[stage ^ 1], next);
+    if (step + 1 < walk.steps())
+      fetch(step + 1);
+    const Place queries = walk.at(step);
+    const Corner corner = {queries.batch, queries.head, queries.time, task.rows.time};
     shared.offsets.evaluate(a, corner);
     if (!isHidden(corner))
-      addTile(gradients, shared, shared.stages[stage], corner, key, task.slice);
+      addTile(gradients, shared, step % 2, corner, key, task.slice);
   }
 
   if constexpr (DK::kStored) {

@@ -7,7 +7,7 @@ struct Stage {
 
 struct KeyWalk {
   // body(corner, stage) for each tile, once it and all that was fetched before have arrived. With
-  // kSkipsHidden, a warp leaves out the tiles that causality hides from it.
+  // kSkipsHidden, a team leaves out the tiles that causality hides from it.
   template <bool kSkipsHidden, class Body>
   __device__ __forceinline__ void forEachTile(const Arguments& a, Place queries, Body body) {
     const int end = kCausal && kSkipsHidden ? min(queries.time + kRows, kKeys) : kKeys;

@@ -36,14 +36,17 @@ __device__ __forceinline__ void run(const Arguments& a) {
   shared.walk.forEachTile<!DBias::kStored>(a, task.rows, [&](Corner corner, Stage& stage) {
     const Dropout dropout(key, corner);
     Scores scores = dotProducts(shared.queries, stage.keys);
-    adjust(scores, shared.walk.offsets, corner);
     Scores dScores = dotProducts(shared.dOut, stage.values);
+    awaitProducts<1>(scores);
+    adjust(scores, shared.walk.offsets, corner);
+    scores.forEach([&](float& x, int r, int) { x = probabilityOf(x, statistics[r].normaliser()); });
+    awaitProducts<0>(dScores);
     dScores.forEach([&](float& x, int r, int c) {
-      const float probability = probabilityOf(scores.at[r][c], statistics[r].normaliser);
-      x = scoreGradient(probability, dropout.apply(x, r, c), statistics[r].delta);
+      x = scoreGradient(scores.at[r][c], dropout.apply(x, r, c), statistics[r].delta);
     });
     if constexpr (DQ::kStored)
       addWeighted(dQueries, dScores, stage.keys, task.slice);
+    awaitProducts<0>(dQueries);
     if (DBias::kStored && task.slice == 0)
       storeBiasGradient(a, dScores, shared.walk.offsets, corner);
   });

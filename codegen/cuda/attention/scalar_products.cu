@@ -40,3 +40,6 @@ __device__ __forceinline__ void addWeighted(Fragment<kWidth>& sum, Fragment<kCol
     });
   }
 }
+
+// These products are done when they return.
+template <int kLater, class... Sums> __device__ inline void awaitProducts(Sums&...) {}

@@ -7,11 +7,11 @@ using Scores = Fragment<kColumns>;
 constexpr bool kScalesLate = !kHasOffsets && kScale > 0x1p-60f && kScale < 0x1p60f;
 constexpr float kScoreUnit = kScalesLate ? kScale : 1;
 
-// e to the power of `unit` x.
-__device__ inline float exponential(float x, float unit = 1) {
-  constexpr float kLog2E = 1.442695041f;
+constexpr float kLog2E = 1.442695041f;
+
+__device__ inline float twoToThe(float x) {
   float power;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * (unit * kLog2E)));
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
   return power;
 }
 
@@ -38,10 +38,10 @@ struct Corner {
 constexpr int kTileQueries = kRowsAreKeys ? kColumns : kRows;
 constexpr int kTileKeys = kRowsAreKeys ? kRows : kColumns;
 
-// Whether causality hides all of this warp's part of a tile.
+// Whether causality hides all of this team's part of a tile.
 __device__ inline bool isHidden(Corner corner) {
-  const Pair first = corner.inWarp(0, 0);
-  return kCausal && first.key > corner.inWarp(kWarpRows - 1, kColumns - 1).query;
+  const int firstKey = corner.key + pairAt(teamRow(), 0).key;
+  return kCausal && firstKey > corner.query + pairAt(teamRow() + kTeamRows - 1, kColumns - 1).query;
 }
 
 // What the bias and the mask add to each score of a tile. They can be any expressions, so the block

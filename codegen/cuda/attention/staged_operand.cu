@@ -14,6 +14,9 @@ __device__ inline void copyChunkAsync(void* to, const void* from, bool exists) {
 __device__ inline void awaitTiles() {
   asm volatile("cp.async.commit_group;" ::: "memory");
   asm volatile("cp.async.wait_group 0;" ::: "memory");
+  // A warpgroup's products read shared memory by another path.
+  if constexpr (kUsesWarpgroups)
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   __syncthreads();
 }
 

@@ -1,27 +1,33 @@
 // What the backward pass knows of each query's softmax as a whole.
 
-struct alignas(8) Normaliser {
-  float maximum, lse;
+struct Normaliser {
+  float maximum;
+  // `lse` to the base 2.
+  float logTotal;
 };
 
 struct Statistics {
-  Normaliser normaliser;
-  float delta;
+  __device__ Normaliser normaliser() const { return {maximum, lse * kLog2E}; }
+
+  float maximum, lse, delta;
 };
 
 // Of the query `row` places after `first`. One that is padding gets no probability.
 __device__ __forceinline__ Statistics statisticsOf(const Arguments& a, Place first, int row) {
   const int query = first.time + row;
   if (query >= kQueries)
-    return {{0, infinity()}, 0};
-  return {{maximumAt(a, first.batch, query, first.head), lseAt(a, first.batch, query, first.head)},
+    return {0, infinity(), 0};
+  return {maximumAt(a, first.batch, query, first.head), lseAt(a, first.batch, query, first.head),
           deltaAt(a, first.batch, query, first.head)};
 }
 
 // The probability that the forward pass gave a score. A hidden score is -infinity and the `lse` of
-// a query without keys is +infinity, so either gives zero. The product rounds as the maximum did.
+// a query without keys is +infinity, so either gives zero. The product rounds as the maximum did,
+// which is not at all if the unit is a power of two.
 __device__ inline float probabilityOf(float score, Normaliser normaliser) {
-  return exponential(score * kScoreUnit - normaliser.maximum - normaliser.lse);
+  const float excess = kScaleIsPowerOfTwo ? fmaf(score, kScoreUnit, -normaliser.maximum)
+                                          : score * kScoreUnit - normaliser.maximum;
+  return twoToThe(fmaf(excess, kLog2E, -normaliser.logTotal));
 }
 
 // `dWeight` is zero where dropout dropped the probability.

@@ -1,33 +1,5 @@
 // A warp's two kinds of product, for 16-bit tiles, on the tensor cores. Sums are in f32.
 
-// A lane's part of a 16 by 16 matrix: a pair from each of four 8 by 8 squares.
-struct Squares {
-  unsigned at[4];
-};
-
-// Lanes 8 i to 8 i + 7 give the rows of square i.
-__device__ inline Squares loadSquares(const Element* row) {
-  Squares x;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(x.at[0]), "=r"(x.at[1]), "=r"(x.at[2]), "=r"(x.at[3])
-               : "r"(unsigned(__cvta_generic_to_shared(row))));
-  return x;
-}
-
-__device__ inline Squares loadSquaresTransposed(const Element* row) {
-  Squares x;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(x.at[0]), "=r"(x.at[1]), "=r"(x.at[2]), "=r"(x.at[3])
-               : "r"(unsigned(__cvta_generic_to_shared(row))));
-  return x;
-}
-
-__device__ inline unsigned roundPair(const float* x) {
-  unsigned pair;
-  asm("cvt.rn." ELEMENT_NAME "x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(x[1]), "f"(x[0]));
-  return pair;
-}
-
 // Adds a b to the 16 by 16 block (strip, block) of `sum`. The squares of `a` go down first, then
 // across; so do those of `b`, whose pairs lie along the depth.
 template <int kWidth>
@@ -63,18 +35,13 @@ __device__ __forceinline__ Fragment<kColumns> dotProducts(Rows& rows, Columns& c
   return sum;
 }
 
-// Adds `weights`, rounded to 16 bits, times one slice of `tile`. The result of one mma.sync is laid
-// out as the left operand of the next, so the weights never leave their lanes.
+// Adds `weights`, rounded to 16 bits, times one slice of `tile`.
 template <int kWidth, class Weighed>
 __device__ __forceinline__ void addWeighted(Fragment<kWidth>& sum, Fragment<kColumns>& weights,
                                             Weighed& tile, int slice) {
   repeat<kColumns / 16>([&](int depth) {
     Squares a[kStrips];
-    repeat<kStrips>([&](int strip) {
-      repeat<4>([&](int i) {
-        a[strip].at[i] = roundPair(&weights.at[2 * strip + i % 2][4 * depth + i / 2 * 2]);
-      });
-    });
+    repeat<kStrips>([&](int strip) { a[strip] = roundSquares(weights, strip, depth); });
     repeat<kWidth / 16>([&](int block) {
       const Squares b = loadSquaresTransposed(
           tile.at(lane() % 16, lane() / 16 * 8, 16 * depth, slice * kWidth + 16 * block));
@@ -82,3 +49,6 @@ __device__ __forceinline__ void addWeighted(Fragment<kWidth>& sum, Fragment<kCol
     });
   });
 }
+
+// These products are done when they return.
+template <int kLater, class... Sums> __device__ inline void awaitProducts(Sums&...) {}

@@ -4,9 +4,12 @@ template <class T, int kCount> struct alignas(sizeof(T) * kCount) Vector {
   T at[kCount];
 };
 
+// A warpgroup's products take the twist of a row (see Tile) from its address.
+constexpr int kTileAlignment = kUsesWarpgroups ? 1024 : 16;
+
 template <class Layout> __device__ inline Layout& sharedAs() {
   static_assert(sizeof(Layout) <= kSharedBytes, "the tiling must count all shared memory");
-  extern __shared__ uint4 sharedMemory[];
+  extern __shared__ __align__(kTileAlignment) uint4 sharedMemory[];
   return *reinterpret_cast<Layout*>(sharedMemory);
 }
 
@@ -20,6 +23,8 @@ template <class Tensor, int kHeight> __device__ inline bool isInside(int time, i
 // that lie one above the other. So each row XORs the numbers of its chunks with a twist that sends
 // those eight to different banks: with 8 chunks a row, chunk c of row r is at c ^ (r % 8). Rows of
 // 4 or 12 chunks start in alternate halves of the banks, and need only c ^ (r / 2 % 4).
+//
+// For warpgroups, each span of 8 chunks is a panel of its own, and the panels follow each other.
 template <class T, int kHeight, int kWidth> struct Tile {
   static constexpr int kChunk = 16 / sizeof(T);
   static constexpr int kTwists = kWidth % (8 * kChunk) == 0   ? 8
@@ -32,6 +37,11 @@ template <class T, int kHeight, int kWidth> struct Tile {
   // in `top` and `left`, most addresses are a register plus an immediate.
   __device__ __forceinline__ T* at(int row, int column, int top = 0, int left = 0) {
     const int twist = unsigned(top % 8 + row) / (8 / kTwists) % kTwists * kChunk;
+    if constexpr (kUsesWarpgroups) {
+      const unsigned across = left % kSpan + column;
+      T* inFirstPanel = elements + (row * kSpan + (across % kSpan ^ twist));
+      return inFirstPanel + (top + (left / kSpan + across / kSpan) * kHeight) * kSpan;
+    }
     T* inFirstSpan = elements + (row * kWidth + ((left % kSpan + column) ^ twist));
     return inFirstSpan + (top * kWidth + left / kSpan * kSpan);
   }
@@ -66,7 +76,7 @@ template <class T, int kHeight, int kWidth> struct Tile {
     }
   }
 
-  alignas(16) T elements[kHeight * kWidth];
+  alignas(kTileAlignment) T elements[kHeight * kWidth];
 };
 
 // A lane holds pairs, which would fill only half of each sector that a store touches. So the block

@@ -19,7 +19,10 @@ constexpr int64_t kSharedBytesForTwo = 81 * 1024;
 constexpr int64_t kPortableSharedBytes = 99 * 1024;
 constexpr int64_t kCachedTileBytes = 16;
 constexpr int64_t kFloatBytes = 4;
-constexpr int64_t kStatisticsBytes = 16;
+constexpr int64_t kStatisticsBytes = 12;
+/// Of a warpgroup's tiles. A GPU also keeps this much of its shared memory for each block.
+constexpr int64_t kKibibyte = 1024;
+constexpr int64_t kWarpgroupWarps = 4;
 
 /// The 16-bit type of all the heads that the op reads and writes, or f32 if they have none.
 mlir::Type commonElement(mlir::Operation* op) {
@@ -48,16 +51,46 @@ public:
     for (const TileShape& shape : kShapes) {
       AttentionTiling tiling = {element, staged, shape.warps, shape.strips, shape.columns};
       tiling.slices = llvm::divideCeilSigned(*llvm::max_element(resultSizes_), kWidestSlice);
-      tiling.sharedBytes = sharedBytesOf(tiling);
-      tiling.blocks = problem_.batch * (rowsAreKeys() ? problem_.groups : problem_.heads) *
-                      llvm::divideCeilSigned(rowCount_, tiling.rows()) * tiling.slices;
+      measure(tiling);
       if (tiling.sharedBytes <= sharedBytes && fitsRegisters(tiling) && !isMostlyPadding(tiling))
         return tiling;
     }
     return std::nullopt;
   }
 
+  /// Heads of up to 32 would be mostly padding, as would so few queries or keys.
+  bool suitsWarpgroups() const {
+    return std::min({problem_.size, problem_.valueSize, rowCount_, columnCount_}) > 32 &&
+           std::max(problem_.size, problem_.valueSize) <= kWidestSlice;
+  }
+
+  /// One warpgroup's softmax overlaps another's products, so what counts is how many fit a
+  /// multiprocessor. Two in a block share its tiles, but wait for each other.
+  AttentionTiling forWarpgroups(mlir::Type element, const Target& target) const {
+    auto tilingFor = [&](int64_t warpgroups) {
+      AttentionTiling tiling = {element, true, warpgroups * kWarpgroupWarps, 1, 64};
+      tiling.usesWarpgroups = true;
+      measure(tiling);
+      const int64_t others = hasOffsets() || problem_.dropout > 0 ? 64 : 32;
+      const int64_t registers = std::max<int64_t>(accumulatorsOf(tiling) + others, 128);
+      tiling.residentBlocks =
+          std::min((target.sharedBytes + kKibibyte) / (tiling.sharedBytes + kKibibyte),
+                   kRegisters / (registers * tiling.warps * kWarp));
+      return tiling;
+    };
+    const AttentionTiling one = tilingFor(1);
+    const AttentionTiling two = tilingFor(2);
+    return 2 * two.residentBlocks > one.residentBlocks && !isMostlyPadding(two) ? two : one;
+  }
+
 private:
+  void measure(AttentionTiling& tiling) const {
+    tiling.sharedBytes =
+        llvm::alignTo(sharedBytesOf(tiling), tiling.usesWarpgroups ? kKibibyte : 1);
+    tiling.blocks = problem_.batch * (rowsAreKeys() ? problem_.groups : problem_.heads) *
+                    llvm::divideCeilSigned(rowCount_, tiling.rows()) * tiling.slices;
+  }
+
   bool rowsAreKeys() const { return pass_ == AttentionPass::keyGradient; }
   bool hasOffsets() const { return problem_.bias || problem_.mask; }
 
@@ -71,10 +104,15 @@ private:
     if (!tiling.usesTensorCores() &&
         (tiling.strips > 1 || tiling.columns > (tiling.staged ? 32 : 16)))
       return false;
+    return accumulatorsOf(tiling) <= mostAccumulators();
+  }
+
+  /// The registers in which a thread keeps its scores and its sums.
+  int64_t accumulatorsOf(const AttentionTiling& tiling) const {
     int64_t columns = tiling.columns * (pass_ == AttentionPass::forward ? 1 : 2);
     for (int64_t size : resultSizes_)
       columns += tiling.widthOf(size) / tiling.slices;
-    return tiling.strips * 16 * columns / kWarp <= mostAccumulators();
+    return tiling.strips * 16 * columns / kWarp;
   }
 
   /// Of a thread's 255 registers, as many as ptxas fits without spills. The others
@@ -121,9 +159,12 @@ private:
 AttentionTiling AttentionTiling::choose(const Kernel& kernel, const AttentionProblem& problem,
                                         AttentionPass pass, const Target& target) {
   const Chooser chooser(problem, pass);
+  const mlir::Type element = commonElement(kernel.anchor);
+  if (target.hasWarpgroups && ir::isHalf(element) && chooser.suitsWarpgroups())
+    return chooser.forWarpgroups(element, target);
   const int64_t most = std::min(kPortableSharedBytes, target.sharedBytes);
   for (int64_t sharedBytes : {kSharedBytesForTwo, most})
-    if (auto tiling = chooser.within(sharedBytes, commonElement(kernel.anchor), true))
+    if (auto tiling = chooser.within(sharedBytes, element, true))
       return *tiling;
   // The last shape of all fits any problem, since nothing of it grows with a head's size.
   return *chooser.within(most, mlir::Float32Type::get(kernel.anchor->getContext()), false);

@@ -1,5 +1,6 @@
 // How an attention kernel cuts up its work. The tiling decides the order of all sums, so it follows
-// from the op's shapes, types and options, and never from how its operands are laid out or fused.
+// from the op's shapes, types and options and from the target, and never from how its operands are
+// laid out or fused.
 #pragma once
 
 #include "codegen/cuda/target.h"
@@ -17,8 +18,10 @@ struct AttentionTiling {
 
   /// The rows of the scores that one block owns.
   int64_t rows() const { return warps * strips * 16; }
-  /// A head's size with its padding: each slice is whole blocks of 16.
-  int64_t widthOf(int64_t size) const { return llvm::alignTo(size, 16 * slices); }
+  /// A head's size with its padding: each slice is whole blocks of 16, or whole panels of 64.
+  int64_t widthOf(int64_t size) const {
+    return llvm::alignTo(size, usesWarpgroups ? 64 : 16 * slices);
+  }
   bool usesTensorCores() const { return ir::isHalf(element); }
 
   /// Of the operands' tiles: their own type if that has 16 bits and the tiles fit, else f32.
@@ -26,8 +29,10 @@ struct AttentionTiling {
   /// Whether the operands' tiles are in shared memory.
   bool staged = true;
   int64_t warps = 0, strips = 0, columns = 0, slices = 1;
+  bool usesWarpgroups = false;
   int64_t sharedBytes = 0;
   int64_t blocks = 0;
+  int64_t residentBlocks = 1;
 };
 
 } // namespace ingot::codegen::cuda

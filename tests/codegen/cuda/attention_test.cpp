@@ -3,6 +3,7 @@
 
 #include "tests/codegen/cuda/programs.h"
 #include "tests/codegen/cuda/reports.h"
+#include "tests/runtime/cuda/knob.h"
 #include "tests/support/tolerance.h"
 
 #include <gmock/gmock.h>
@@ -92,19 +93,32 @@ private:
   std::mt19937 random_{1}; // NOLINT(bugprone-random-generator-seed): tests must repeat.
 };
 
-class CudaAttention : public ::testing::TestWithParam<Problem> {};
-
-TEST_P(CudaAttention, FollowsTheCpuWithoutSpills) {
-  const Problem& problem = GetParam();
+/// Returns how many of its kernels multiply by warpgroups.
+int64_t expectToFollowTheCpu(const Problem& problem, const std::string& arch) {
   const AttentionStep step(problem);
-  const Program program = step.compileFor(onGpu());
-  expectKernelsFit(program, "sm_80");
+  const Program program = step.compileFor(onGpu({.arch = arch}));
+  expectKernelsFit(program, arch);
   const Outputs actual = step.run(program);
   // Only the weights, the result and the gradient itself round differently on the two devices.
   const double bound =
       tolerance(problem.precision, {.roundings = 3, .terms = std::max(problem.keys, problem.size)});
   for (const auto& [name, expected] : step.run(step.compileFor({})))
     EXPECT_LT(relativeError(actual.at(name), expected), bound) << name;
+  return std::ranges::count_if(*contentsOf(program).modules(), [](const format::Module* module) {
+    return module->ptx()->string_view().find("wgmma") != std::string_view::npos;
+  });
+}
+
+class CudaAttention : public ::testing::TestWithParam<Problem> {};
+
+TEST_P(CudaAttention, FollowsTheCpuWithoutSpills) { expectToFollowTheCpu(GetParam(), "sm_80"); }
+
+class HopperAttention : public ::testing::TestWithParam<Problem> {
+  Knob capability_{"INGOT_SIM_COMPUTE_CAPABILITY", "90"};
+};
+
+TEST_P(HopperAttention, FollowsTheCpuWithoutSpills) {
+  EXPECT_GE(expectToFollowTheCpu(GetParam(), "sm_90a"), 2);
 }
 
 std::string nameOf(const ::testing::TestParamInfo<Problem>& info) { return info.param.name; }
@@ -138,11 +152,39 @@ const Problem kRareProblems[] = {
     {.name = "OnlyKeys", .queries = 40, .size = 32, .wanted = "k"},
     {.name = "OnlyValues", .queries = 40, .size = 32, .dropout = 0.1, .wanted = "v"},
     {.name = "OnlyBias", .queries = 150, .size = 32, .causal = true, .bias = true, .wanted = "b"},
+    // More heads than one section of blocks takes, and not a whole number of sections.
+    {.name = "SeveralSections", .batch = 3, .queries = 130, .heads = 87, .groups = 87, .size = 8,
+     .causal = true, .wanted = "v"},
+};
+
+const Problem kCommonHopperProblems[] = {
+    {.name = "Size64", .batch = 2, .queries = 161, .heads = 2, .groups = 1, .size = 64,
+     .causal = true, .dropout = 0.25},
+    {.name = "Size128", .precision = f16, .queries = 200, .size = 128, .causal = true},
+};
+
+const Problem kRareHopperProblems[] = {
+    {.name = "WholeTiles", .queries = 256, .heads = 2, .size = 64, .causal = true},
+    {.name = "Size40", .precision = f16, .queries = 33, .keys = 75, .size = 40, .bias = true},
+    {.name = "Size72", .queries = 127, .keys = 65, .heads = 3, .size = 72, .dropout = 0.1},
+    {.name = "WiderKeys", .queries = 130, .size = 96, .valueSize = 64, .causal = true},
+    {.name = "WiderValues", .queries = 70, .size = 33, .valueSize = 127, .mask = true},
+    {.name = "Everything", .queries = 193, .heads = 4, .groups = 2, .size = 128, .causal = true,
+     .bias = true, .mask = true, .dropout = 0.1},
+    {.name = "Unaligned", .queries = 100, .size = 128, .margin = 1},
+    {.name = "NegativeScale", .queries = 50, .size = 64, .scale = -0.25, .causal = true},
+    {.name = "OnlyKeys", .queries = 40, .size = 64, .wanted = "k"},
+    {.name = "OnlyValues", .queries = 40, .size = 64, .dropout = 0.1, .wanted = "v"},
+    {.name = "OnlyBias", .queries = 150, .size = 64, .causal = true, .bias = true, .wanted = "b"},
 };
 // clang-format on
 
 INSTANTIATE_TEST_SUITE_P(Common, CudaAttention, ::testing::ValuesIn(kCommonProblems), nameOf);
 INSTANTIATE_TEST_SUITE_P(LongSizes, CudaAttention, ::testing::ValuesIn(kRareProblems), nameOf);
+INSTANTIATE_TEST_SUITE_P(Common, HopperAttention, ::testing::ValuesIn(kCommonHopperProblems),
+                         nameOf);
+INSTANTIATE_TEST_SUITE_P(LongSizes, HopperAttention, ::testing::ValuesIn(kRareHopperProblems),
+                         nameOf);
 
 TEST(LongCudaAttention, AlignmentChangesNoBit) {
   auto resultsWith = [](int64_t margin) {
@@ -172,7 +214,8 @@ TEST_P(CudaAttentionRegisters, HoldTheLargestTiles) {
 }
 
 INSTANTIATE_TEST_SUITE_P(LongArchitectures, CudaAttentionRegisters,
-                         ::testing::Values("sm_80", "sm_89", "sm_90", "sm_100", "sm_120"));
+                         ::testing::Values("sm_80", "sm_89", "sm_90", "sm_90a", "sm_100",
+                                           "sm_120"));
 
 TEST(CudaAttentionTraffic, IsCoalesced) {
   // The statistics of each query weigh most beside the smallest head.

@@ -47,12 +47,13 @@ TEST_P(CudaWorkload, CompilesWithoutSpillsAndWithinSharedMemory) {
 
 const auto kWorkloads = Values("gpt-tiny", "gpt-baby", "gpt2-short", "gpt2-long", "layer-126m");
 INSTANTIATE_TEST_SUITE_P(Common, CudaWorkload,
-                         Combine(kWorkloads, Values("sm_80", "sm_90"), Values(bf16)), nameOf);
+                         Combine(kWorkloads, Values("sm_80", "sm_90a"), Values(bf16)), nameOf);
 INSTANTIATE_TEST_SUITE_P(LongArchitectures, CudaWorkload,
-                         Combine(kWorkloads, Values("sm_89", "sm_100", "sm_120"), Values(bf16)),
+                         Combine(kWorkloads, Values("sm_89", "sm_90", "sm_100", "sm_120"),
+                                 Values(bf16)),
                          nameOf);
 INSTANTIATE_TEST_SUITE_P(LongPrecisions, CudaWorkload,
-                         Combine(kWorkloads, Values("sm_80", "sm_90"), Values(f32, f16)), nameOf);
+                         Combine(kWorkloads, Values("sm_80", "sm_90a"), Values(f32, f16)), nameOf);
 
 bool onlyMovesData(ir::FusionOp fusion) {
   return llvm::all_of(fusion.getRegion().front(),

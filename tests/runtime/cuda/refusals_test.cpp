@@ -73,6 +73,18 @@ TEST(SimulatedMachine, RunsCodeForOlderGpusButNotForNewerOnes) {
   }
 }
 
+TEST(SimulatedMachine, RunsHoppersOwnCodeOnlyOnHopper) {
+  ProgramT program = gpuTraining();
+  program.modules[0]->arch = "sm_90a";
+  {
+    const Knob capability("INGOT_SIM_COMPUTE_CAPABILITY", "90");
+    EXPECT_EQ(gpuArchitecture(), "sm_90a");
+    EXPECT_EQ(Trainer(pack(program)).get("weights")[7], 7);
+  }
+  const Knob capability("INGOT_SIM_COMPUTE_CAPABILITY", "100");
+  EXPECT_REFUSED("cannot run; compile it for sm_100", Trainer(pack(program)));
+}
+
 TEST(SimulatedMachine, AKernelsFaultIsAnErrorThatNamesTheCall) {
   ProgramT program = gpuTraining();
   program.entries[program.initialize]->commands[0]->action.AsLaunch()->calls[0]->tasks = 1 << 20;

@@ -19,7 +19,7 @@ const Opcode* findOpcode(std::string_view name, bool onFloats) {
   for (const std::span<const Opcode> family :
        {onFloats ? floatOpcodes() : integerOpcodes(), bitOpcodes(), moveOpcodes(),
         conversionOpcodes(), memoryOpcodes(), controlOpcodes(), collectiveOpcodes(),
-        matrixOpcodes()})
+        matrixOpcodes(), warpgroupOpcodes()})
     if (const auto found = std::ranges::find(family, name, &Opcode::name); found != family.end())
       return &*found;
   return nullptr;

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <span>
 
 namespace ingot::sim {
@@ -19,7 +20,7 @@ std::string race(std::string_view deed, SharedMemory::Accessor other) {
 
 SharedMemory::SharedMemory(size_t bytes, uint32_t granule, uint32_t threads)
     : bytes_(bytes), granuleBits_(std::countr_zero(granule)), cells_(bytes >> granuleBits_),
-      met_(bytes > 0 ? threads : 0) {}
+      met_(bytes > 0 ? threads : 0), fenced_(threads) {}
 
 // What earlier blocks left is recognised by its age, so nothing needs clearing.
 void SharedMemory::startBlock() { blockStart_ = barrierTime_ = ++now_; }
@@ -62,6 +63,12 @@ void SharedMemory::finishCopy(size_t offset, size_t bytes) {
     cell.written = now_;
     cell.inFlight = false;
   }
+}
+
+bool SharedMemory::isFenced(size_t offset, size_t bytes) const {
+  return std::ranges::all_of(
+      std::span(cells_).subspan(offset >> granuleBits_, bytes >> granuleBits_),
+      [&](const Cell& cell) { return cell.written < fenced_[cell.writer.thread]; });
 }
 
 bool SharedMemory::precedes(uint32_t earlier, Time time, uint32_t thread) const {

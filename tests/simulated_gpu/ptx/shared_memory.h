@@ -35,6 +35,10 @@ public:
   std::optional<std::string> record(Access access, size_t offset, size_t bytes, Accessor accessor);
   void finishCopy(size_t offset, size_t bytes);
 
+  /// A `wgmma` sees only what its writer has followed with a `fence.proxy.async`.
+  void fence(uint32_t thread) { fenced_[thread] = ++now_; }
+  bool isFenced(size_t offset, size_t bytes) const;
+
 private:
   /// Advances at each synchronisation.
   using Time = uint32_t;
@@ -60,6 +64,8 @@ private:
   std::vector<Cell> cells_;
   /// For each thread, when it last met each lane of its warp at a `__syncwarp`.
   std::vector<std::array<Time, kWarpSize>> met_;
+  /// By thread.
+  std::vector<Time> fenced_;
   Time now_ = 0;
   Time blockStart_ = 0;
   Time barrierTime_ = 0;

@@ -53,6 +53,7 @@ void Warp::start() {
 
   std::ranges::fill(local_, kPoison);
   copies.clear();
+  products.clear();
   alive_ = launched_;
   paths_.assign(1, {0, launched_});
 }

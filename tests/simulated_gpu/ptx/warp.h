@@ -33,6 +33,17 @@ struct PendingCopy {
   uint32_t sourceBytes;
 };
 
+/// A warp's part of a `wgmma` that has not been waited for.
+struct PendingProduct {
+  const Instruction* instruction;
+  /// How many groups the warp had committed before it.
+  uint32_t group;
+  uint64_t lhsDescriptor, rhsDescriptor;
+  /// As they were at its start.
+  std::vector<uint16_t> lhs = {}, rhs = {};
+  std::vector<Register> sums = {};
+};
+
 class Warp {
 public:
   Warp(Block& owner, uint32_t index);
@@ -64,6 +75,8 @@ public:
   Block& block;
   std::vector<PendingCopy> copies;
   Lanes committedGroups = {};
+  std::vector<PendingProduct> products;
+  uint32_t committedProducts = 0;
 
 private:
   /// Lanes that are at the same instruction.

@@ -19,5 +19,6 @@ std::span<const Opcode> memoryOpcodes();
 std::span<const Opcode> controlOpcodes();
 std::span<const Opcode> collectiveOpcodes();
 std::span<const Opcode> matrixOpcodes();
+std::span<const Opcode> warpgroupOpcodes();
 
 } // namespace ingot::sim
