@@ -24,7 +24,7 @@ uint32_t spaceFor(ir::Place place) { return place == ir::Place::host ? format::k
 format::Buffer bufferOf(Value value, int64_t skipped) {
   const ir::Layout layout = ir::storageOf(value).layout;
   const int64_t bytes = ir::bytesOf(ir::elementOf(value));
-  const int64_t extent = layout.last() - layout.offset + 1;
+  const int64_t extent = layout.last() + 1;
   return {spaceFor(ir::placeOf(value)), static_cast<uint64_t>(offsetOf(value) + skipped * bytes),
           static_cast<uint64_t>((extent - skipped) * bytes)};
 }

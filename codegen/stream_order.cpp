@@ -5,12 +5,33 @@
 namespace ingot::codegen {
 namespace {
 
-bool overlap(const std::vector<format::Buffer>& some, const std::vector<format::Buffer>& others) {
-  return std::ranges::any_of(some, [&](const format::Buffer& a) {
-    return std::ranges::any_of(others, [&](const format::Buffer& b) {
-      return a.space() == b.space() && a.offset() < b.offset() + b.size() &&
-             b.offset() < a.offset() + a.size();
-    });
+using Buffers = std::vector<format::Buffer>;
+
+auto beginOf(const format::Buffer& buffer) { return std::pair(buffer.space(), buffer.offset()); }
+auto endOf(const format::Buffer& buffer) {
+  return std::pair(buffer.space(), buffer.offset() + buffer.size());
+}
+
+/// The same bytes, in order and each once.
+Buffers merged(Buffers buffers) {
+  std::ranges::sort(buffers, {}, beginOf);
+  Buffers runs;
+  for (const format::Buffer& buffer : buffers) {
+    if (runs.empty() || endOf(runs.back()) < beginOf(buffer))
+      runs.push_back(buffer);
+    else if (format::Buffer& run = runs.back(); endOf(run) < endOf(buffer))
+      run = {run.space(), run.offset(), endOf(buffer).second - run.offset()};
+  }
+  return runs;
+}
+
+/// Both are merged.
+bool overlap(const Buffers& some, const Buffers& others) {
+  if (some.size() > others.size())
+    return overlap(others, some);
+  return std::ranges::any_of(some, [&](const format::Buffer& buffer) {
+    const auto next = std::ranges::upper_bound(others, beginOf(buffer), {}, endOf);
+    return next != others.end() && beginOf(*next) < endOf(buffer);
   });
 }
 
@@ -21,6 +42,7 @@ bool conflict(const Footprint& a, const Footprint& b) {
 } // namespace
 
 void StreamOrder::add(Footprint footprint) {
+  footprint = {merged(std::move(footprint.reads)), merged(std::move(footprint.writes))};
   format::CommandT& first = *entry_.commands.at(commands_);
   commands_ = entry_.commands.size();
   for (uint32_t other = 0; other < format::kStreams; ++other) {

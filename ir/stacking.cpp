@@ -2,8 +2,6 @@
 
 #include "ir/sliding.h"
 
-#include <llvm/ADT/SetVector.h>
-
 namespace ingot::ir {
 namespace {
 
@@ -31,17 +29,20 @@ Value intoJoinedTables(Builder& b, Value indices, int64_t rows) {
 } // namespace
 
 Value Stacker::stack(Value root) {
-  llvm::SetVector<Operation*> reached;
+  SmallVector<Operation*> ops;
+  for (Operation* op = start_; op != root.getDefiningOp() && op->getNextNode();)
+    ops.push_back(op = op->getNextNode());
+  llvm::DenseSet<Operation*> reached;
   auto reach = [&](Value value) {
-    if (Operation* op = value.getDefiningOp(); op && !known(value) && start_->isBeforeInBlock(op))
-      reached.insert(op);
+    if (!known(value))
+      reached.insert(value.getDefiningOp());
   };
   reach(root);
-  for (size_t next = 0; next < reached.size();)
-    llvm::for_each(reached[next++]->getOperands(), reach);
+  for (Operation* op : llvm::reverse(ops))
+    if (reached.contains(op))
+      llvm::for_each(op->getOperands(), reach);
+  llvm::erase_if(ops, [&](Operation* op) { return !reached.contains(op); });
 
-  auto ops = reached.takeVector();
-  llvm::sort(ops, [](Operation* a, Operation* b) { return a->isBeforeInBlock(b); });
   auto differs = [&](Value value) { return inDerivative_ || known(value); };
   for (Operation* op : ops)
     if (mlir::isa<RandomOp>(op) || llvm::any_of(op->getOperands(), differs))

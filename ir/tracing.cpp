@@ -127,12 +127,7 @@ Storage storageOf(Value value) {
   if (!concat)
     return {value, Layout::dense(shapeOf(value))};
   const Storage whole = storageOf(concat);
-  const int64_t axis = concat.getAxis();
-  int64_t start = 0;
-  for (Value piece : concat.getPieces().take_front(value.use_begin()->getOperandNumber()))
-    start += shapeOf(piece)[axis];
-  const int64_t offset = whole.layout.offset + start * whole.layout.strides[axis];
-  return {whole.buffer, Layout(shapeOf(value), whole.layout.strides, offset)};
+  return {whole.buffer, Layout(shapeOf(value), whole.layout.strides)};
 }
 
 bool mayOverwrite(mlir::OpResult result, Value operand) {

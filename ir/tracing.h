@@ -49,7 +49,7 @@ std::optional<Layout> placeIn(Value value, ArrayRef<int64_t> space, std::optiona
 /// Where a value is stored: in the outermost concat that it is a piece of, or else in itself.
 struct Storage {
   Value buffer;
-  /// From the value's own shape into the buffer.
+  /// From the value's own shape into the buffer, counted from where the value begins.
   Layout layout;
 };
 Storage storageOf(Value value);

@@ -6,7 +6,7 @@ add_library(ingot-passes STATIC
   debug/interpreted_run.cpp debug/layer_graph.cpp debug/sample_run.cpp debug/wrong_pass.cpp
   debug/wrong_residual.cpp debug/wrong_rounding.cpp
   fp32_regions.cpp
-  batching.cpp device_traits.cpp overlap.cpp
+  batching.cpp block_order.cpp device_traits.cpp overlap.cpp packing.cpp
   data_parallel.cpp data_parallel/shards.cpp data_parallel/terms.cpp data_parallel/update.cpp
   data_parallel/weights.cpp
   offload.cpp offload/report.cpp offload/sides.cpp offload/timing.cpp offload_activations.cpp

@@ -11,6 +11,7 @@
 #include "ir/tracing.h"
 #include "passes/offload/timing.h"
 #include "passes/overlap.h"
+#include "passes/packing.h"
 #include "passes/passes.h"
 
 namespace ingot::passes {
@@ -19,41 +20,6 @@ namespace {
 int64_t paddedBytes(Type type, int64_t alignment) {
   auto tensor = mlir::cast<mlir::RankedTensorType>(type);
   return llvm::alignTo(tensor.getNumElements() * bytesOf(tensor.getElementType()), alignment);
-}
-
-/// Bytes that one value holds, or a chain of values each written over the last.
-struct Block {
-  bool overlapsInTime(const Block& other) const {
-    return first <= other.last && other.first <= last;
-  }
-
-  int64_t bytes;
-  /// The launches that it spans.
-  int64_t first;
-  int64_t last;
-  int64_t offset = 0;
-};
-
-/// Places the largest blocks first, each at the lowest offset that is free. Returns the extent.
-int64_t pack(std::vector<Block>& blocks) {
-  auto bySize = llvm::to_vector(llvm::make_pointer_range(blocks));
-  llvm::sort(bySize, [](const Block* a, const Block* b) {
-    return a->bytes != b->bytes ? a->bytes > b->bytes : a < b;
-  });
-  std::vector<const Block*> placed; // By offset.
-  int64_t extent = 0;
-  for (Block* block : bySize) {
-    for (const Block* other : placed) {
-      if (other->offset >= block->offset + block->bytes)
-        break;
-      if (other->overlapsInTime(*block))
-        block->offset = std::max(block->offset, other->offset + other->bytes);
-    }
-    auto lower = [](const Block* a, const Block* b) { return a->offset < b->offset; };
-    placed.insert(llvm::upper_bound(placed, block, lower), block);
-    extent = std::max(extent, block->offset + block->bytes);
-  }
-  return extent;
 }
 
 /// The lasting part of the arena, by a state's name or a constant's value.
@@ -69,6 +35,25 @@ struct Lasting {
   int64_t bytes = 0;
 };
 
+/// The launches at which a value's users end; -1 for none.
+struct Uses {
+  void add(Operation* user, int64_t end) {
+    if (user == lastUser)
+      return;
+    beforeLast = std::max(beforeLast, std::min(last, end));
+    if (end > last) {
+      last = end;
+      lastUser = user;
+    }
+  }
+
+  int64_t lastBesides(Operation* user) const { return user == lastUser ? beforeLast : last; }
+
+  Operation* lastUser = nullptr;
+  int64_t last = -1;
+  int64_t beforeLast = -1;
+};
+
 class EntryPlanner {
 public:
   EntryPlanner(Function entry, const Lasting& lasting, bool reuses)
@@ -76,6 +61,7 @@ public:
 
   /// Returns the transient bytes that the entry point needs.
   int64_t run() {
+    findUses();
     for (Value input : inputs())
       open(input, 0);
     for (Operation& op : entry_.front()) {
@@ -88,6 +74,7 @@ public:
       }
     }
     const int64_t extent = pack(blocks_);
+    placePieces();
     annotate();
     return extent;
   }
@@ -115,22 +102,24 @@ private:
     return needed - 1;
   }
 
-  static int64_t lastUseOf(Value value) {
-    int64_t last = 0;
-    for (Operation* user : value.getUsers())
-      last = std::max(last, endOf(user));
-    return last;
+  void findUses() {
+    for (Operation& op : entry_.front()) {
+      const int64_t end = endOf(&op);
+      for (Value operand : op.getOperands())
+        uses_[operand].add(&op, end);
+      if (auto write = mlir::dyn_cast<WriteOp>(op))
+        written_[write.getValue()] = write.getStateAttr().getAttr();
+    }
   }
 
-  static mlir::Attribute lastingKey(Value value) {
+  int64_t lastUseOf(Value value) const { return std::max<int64_t>(uses_.lookup(value).last, 0); }
+
+  mlir::Attribute lastingKey(Value value) const {
     if (auto read = value.getDefiningOp<ReadOp>())
       return read.getStateAttr().getAttr();
     if (auto constant = value.getDefiningOp<ConstantOp>())
       return constant.getValue();
-    for (Operation* user : value.getUsers())
-      if (auto write = mlir::dyn_cast<WriteOp>(user))
-        return write.getStateAttr().getAttr();
-    return nullptr;
+    return written_.lookup(value);
   }
 
   void open(Value value, int64_t launch) {
@@ -142,10 +131,10 @@ private:
   /// Puts a result in the block of an operand that nothing else needs any more.
   bool reuseOperand(mlir::OpResult result) {
     Operation* fusion = result.getOwner();
-    auto isDone = [&](Operation* user) { return user == fusion || endOf(user) < launchOf(fusion); };
     for (Value operand : fusion->getOperands()) {
       if (!blockOf_.contains(operand) || overwritten_.contains(operand) ||
-          !llvm::all_of(operand.getUsers(), isDone) || !mayOverwrite(result, operand))
+          uses_.at(operand).lastBesides(fusion) >= launchOf(fusion) ||
+          !mayOverwrite(result, operand))
         continue;
       overwritten_.insert(operand);
       const size_t block = blockOf_.at(operand);
@@ -157,11 +146,28 @@ private:
   }
 
   int64_t offsetOf(Value value) const {
-    const auto [buffer, layout] = storageOf(value);
-    if (const mlir::Attribute key = lastingKey(buffer))
+    if (const mlir::Attribute key = lastingKey(storageOf(value).buffer))
       return lasting_.offsets.at(key);
-    return lasting_.bytes + blocks_[blockOf_.at(buffer)].offset +
-           layout.offset * bytesOf(elementOf(value));
+    if (const auto piece = pieceOffsets_.find(value); piece != pieceOffsets_.end())
+      return piece->second;
+    return lasting_.bytes + blocks_[blockOf_.at(value)].offset;
+  }
+
+  /// From the last concat back, so that one which is a piece itself has its place by then.
+  void placePieces() {
+    for (Operation& op : llvm::reverse(entry_.front())) {
+      auto concat = mlir::dyn_cast<ConcatOp>(op);
+      if (!concat || placeOf(&op) != lasting_.place)
+        continue;
+      const int64_t axis = concat.getAxis();
+      const int64_t stride = storageOf(concat).layout.strides[axis] * bytesOf(elementOf(concat));
+      int64_t offset = offsetOf(concat);
+      for (Value piece : concat.getPieces()) {
+        if (piece.hasOneUse())
+          pieceOffsets_[piece] = offset;
+        offset += shapeOf(piece)[axis] * stride;
+      }
+    }
   }
 
   void annotate() {
@@ -177,7 +183,11 @@ private:
   Function entry_;
   const Lasting& lasting_;
   bool reuses_;
+  llvm::DenseMap<Value, Uses> uses_;
+  llvm::DenseMap<Value, mlir::Attribute> written_;
+  /// Each for one value, or for a chain of values that are written one over the other.
   std::vector<Block> blocks_;
+  llvm::DenseMap<Value, int64_t> pieceOffsets_;
   llvm::DenseMap<Value, size_t> blockOf_;
   llvm::DenseSet<Value> overwritten_;
 };

@@ -1,6 +1,7 @@
 #include "passes/overlap.h"
 
 #include "ir/sharding.h"
+#include "passes/block_order.h"
 #include "passes/ordering.h"
 #include "passes/passes.h"
 
@@ -17,8 +18,9 @@ bool isMarked(Operation* op) {
   return isAsynchronous(op) && (op->hasAttr(kPrefetched) || op->hasAttr(kDeferred));
 }
 
-Operation* firstOf(auto&& ops) {
-  return *llvm::min_element(ops, [](Operation* a, Operation* b) { return a->isBeforeInBlock(b); });
+Operation* firstUserOf(Operation* op, const BlockOrder& order) {
+  return *llvm::min_element(op->getUsers(),
+                            [&](Operation* a, Operation* b) { return order.isBefore(a, b); });
 }
 
 /// The length of the longest chain of marked ops that each op ends. Two marked ops of one level do
@@ -61,10 +63,10 @@ std::vector<Series> intoBuckets(Function entry, ArrayRef<Operation*> ops) {
 }
 
 /// A bucket starts when it is full, and its users run when the one `distance` later is.
-void defer(const Series& series, size_t distance) {
+void defer(const Series& series, size_t distance, BlockOrder& order) {
   for (const Bucket& bucket : series)
     for (Operation* op : llvm::drop_end(bucket))
-      op->moveBefore(bucket.back());
+      order.moveBefore(op, bucket.back());
   SmallVector<std::pair<Operation*, Operation*>> moves;
   for (auto [index, bucket] : llvm::enumerate(series)) {
     Operation* next = index + distance < series.size()
@@ -72,40 +74,40 @@ void defer(const Series& series, size_t distance) {
                           : bucket.front()->getBlock()->getTerminator();
     for (Operation* op : bucket)
       for (Operation* user : op->getUsers())
-        if (user->isBeforeInBlock(next) && !isAsynchronous(user))
+        if (order.isBefore(user, next) && !isAsynchronous(user))
           moves.emplace_back(user, next);
   }
   for (auto [user, next] : moves)
-    user->moveBefore(next);
+    order.moveBefore(user, next);
 }
 
 /// Moves up what an op needs before `place`, if that is only state, and kernels and transfers
 /// that round it and bring it from the host.
-void hoistOperands(Operation* op, Operation* place) {
+void hoistOperands(Operation* op, Operation* place, BlockOrder& order) {
   for (Value operand : op->getOperands()) {
     Operation* source = operand.getDefiningOp();
-    if (!source || source->isBeforeInBlock(place) || source == place)
+    if (!source || order.isBefore(source, place) || source == place)
       continue;
     auto isState = [](Value value) {
       return value.getDefiningOp<ReadOp>() || placeOf(value) == Place::host;
     };
     if (!llvm::all_of(source->getOperands(), isState))
       continue;
-    hoistOperands(source, place);
-    source->moveBefore(place);
+    hoistOperands(source, place, order);
+    order.moveBefore(source, place);
   }
 }
 
 /// A bucket starts just before the one `distance` ahead of it is first used.
-void prefetch(const Series& series, size_t distance) {
+void prefetch(const Series& series, size_t distance, BlockOrder& order) {
   const auto firstUsers = llvm::map_to_vector(
-      series, [](const Bucket& bucket) { return firstOf(bucket.front()->getUsers()); });
+      series, [&](const Bucket& bucket) { return firstUserOf(bucket.front(), order); });
   for (auto [index, bucket] : llvm::enumerate(series)) {
     Operation* place = firstUsers[index - std::min(index, distance)];
     for (Operation* op : bucket)
-      hoistOperands(op, place);
+      hoistOperands(op, place, order);
     for (Operation* op : bucket)
-      op->moveBefore(place);
+      order.moveBefore(op, place);
   }
 }
 
@@ -114,11 +116,12 @@ void prefetch(const Series& series, size_t distance) {
 Buckets overlapWithKernels(Function entry) {
   const size_t distance = entry->getParentOp()->hasAttr(kUnoverlapped) ? 0 : 1;
   Buckets buckets;
-  auto place = [&](ArrayRef<Operation*> ops, void (*move)(const Series&, size_t)) {
+  auto place = [&](ArrayRef<Operation*> ops, void (*move)(const Series&, size_t, BlockOrder&)) {
     if (ops.empty())
       return;
+    BlockOrder order(entry.front());
     for (const Series& series : intoBuckets(entry, ops)) {
-      move(series, distance);
+      move(series, distance, order);
       for (const Bucket& bucket : series)
         for (Operation* op : bucket)
           buckets[op] = bucket.front();
@@ -136,10 +139,14 @@ Buckets overlapWithKernels(Function entry) {
   place(marked(kDeferred), defer);
   // Deferring moves kernels down, so only now is it known when each needs its operands.
   Bucket prefetched = marked(kPrefetched);
-  llvm::sort(prefetched, [](Operation* a, Operation* b) {
-    Operation* userOfA = firstOf(a->getUsers());
-    Operation* userOfB = firstOf(b->getUsers());
-    return userOfA == userOfB ? a->isBeforeInBlock(b) : userOfA->isBeforeInBlock(userOfB);
+  const BlockOrder order(entry.front());
+  llvm::DenseMap<Operation*, Operation*> firstUsers;
+  for (Operation* op : prefetched)
+    firstUsers[op] = firstUserOf(op, order);
+  llvm::sort(prefetched, [&](Operation* a, Operation* b) {
+    return firstUsers.at(a) == firstUsers.at(b)
+               ? order.isBefore(a, b)
+               : order.isBefore(firstUsers.at(a), firstUsers.at(b));
   });
   place(prefetched, prefetch);
   return buckets;

@@ -106,6 +106,16 @@ size_t stagesRun(mlir::ModuleOp module) {
   return next < kPipeline.size() && kPipeline[next].name == kSimplify.name ? next + 1 : next;
 }
 
+/// The verifier follows every pass, and takes a third of the time of a graph that outgrows the
+/// caches. There, unless the user has passes too, it closes only the arithmetic and the plan.
+bool isVerifiedInPhases(mlir::ModuleOp module) {
+  constexpr size_t kMostOps = 200'000;
+  size_t ops = 0;
+  for (Function entry : module.getOps<Function>())
+    ops += entry.front().getOperations().size();
+  return ops > kMostOps;
+}
+
 /// The stages with what a caller adds to them.
 struct Pipeline {
   bool runStage(const Stage& stage, mlir::ModuleOp module) const {
@@ -154,7 +164,7 @@ struct Pipeline {
            (overhead ? overhead(module) : 0);
   }
 
-  /// From the module's stage on, with the verifier after each pass.
+  /// From the module's stage on, with the verifier.
   mlir::LogicalResult resume(mlir::ModuleOp module, size_t end) const {
     const size_t done = stagesRun(module);
     if (done > kPipeline.size())
@@ -163,9 +173,12 @@ struct Pipeline {
       if (pass.after != kFrontend && positionOf(pass.after) == kPipeline.size())
         return mlir::emitError(module.getLoc())
                << "'" << pass.name << "' cannot follow '" << pass.after << "', which is no pass";
+    const bool inPhases = customPasses.empty() && isVerifiedInPhases(module);
     const auto close = [&](llvm::StringRef pass) {
       if (observer)
         observer(pass, module);
+      if (inPhases && pass != kLastArithmeticPass && pass != kPipeline.back().name)
+        return true;
       const mlir::ScopedDiagnosticHandler name(module.getContext(), [&](mlir::Diagnostic& error) {
         error << ", after the pass '" << pass << "'";
         return mlir::failure();

@@ -16,6 +16,8 @@
 #include <mlir/Transforms/GreedyPatternRewriteDriver.h>
 
 #include <array>
+#include <map>
+#include <utility>
 
 namespace ingot::passes {
 namespace {
@@ -117,47 +119,8 @@ Value scatterOntoSum(Builder& b, Operation* op) {
   return {};
 }
 
-/// The gradients of slices that do not overlap sit side by side.
-Value joinPaddedPieces(Builder& b, Operation* op) {
-  auto lhs = mlir::isa<AddOp>(op) ? soleProducer<ConcatOp>(op->getOperand(0)) : nullptr;
-  auto rhs = lhs ? soleProducer<ConcatOp>(op->getOperand(1)) : nullptr;
-  if (!rhs || lhs.getAxis() != rhs.getAxis())
-    return {};
-  const int64_t axis = lhs.getAxis();
-  SmallVector<std::pair<int64_t, Value>> placed;
-  for (ConcatOp concat : {lhs, rhs}) {
-    int64_t start = 0;
-    for (Value piece : concat.getPieces()) {
-      if (splatOf(piece) != 0.0)
-        placed.emplace_back(start, piece);
-      start += shapeOf(piece)[axis];
-    }
-  }
-  llvm::sort(placed, llvm::less_first());
-  for (auto [first, second] : llvm::zip(placed, llvm::drop_begin(placed, !placed.empty())))
-    if (first.first + shapeOf(first.second)[axis] > second.first)
-      return {};
-
-  SmallVector<Value> pieces;
-  int64_t end = 0;
-  auto padTo = [&](int64_t start) {
-    Dims shape(shapeOf(lhs));
-    shape[axis] = start - end;
-    if (start > end)
-      pieces.push_back(b.constant(shape, elementOf(lhs), 0));
-  };
-  for (auto [start, piece] : placed) {
-    padTo(start);
-    pieces.push_back(piece);
-    end = start + shapeOf(piece)[axis];
-  }
-  padTo(shapeOf(lhs)[axis]);
-  return b.concat(pieces, axis);
-}
-
-constexpr std::array<Rule, 7> kRules = {foldSplats,      dropIdentity,     dropRoundTrip,
-                                        mergeViews,      transposeProduct, scatterOntoSum,
-                                        joinPaddedPieces};
+constexpr std::array<Rule, 6> kRules = {foldSplats, dropIdentity,     dropRoundTrip,
+                                        mergeViews, transposeProduct, scatterOntoSum};
 
 struct ApplyRules : mlir::OpInterfaceRewritePattern<Primitive> {
   using OpInterfaceRewritePattern::OpInterfaceRewritePattern;
@@ -173,6 +136,90 @@ struct ApplyRules : mlir::OpInterfaceRewritePattern<Primitive> {
       }
     }
     return mlir::failure();
+  }
+};
+
+/// The pieces of concats along one axis that are not zeros, by where they start.
+class Pieces {
+public:
+  explicit Pieces(int64_t axis) : axis_(axis) {}
+
+  size_t size() const { return byStart_.size(); }
+
+  /// Adds nothing unless `term` is such a concat, with no other use and no piece that overlaps.
+  bool add(Value term) {
+    auto concat = soleProducer<ConcatOp>(term);
+    if (!concat || std::cmp_not_equal(concat.getAxis(), axis_))
+      return false;
+    std::map<int64_t, Value> own;
+    int64_t end = 0;
+    for (Value piece : concat.getPieces()) {
+      const int64_t start = std::exchange(end, end + shapeOf(piece)[axis_]);
+      if (splatOf(piece) == 0.0)
+        continue;
+      if (const auto next = byStart_.lower_bound(end);
+          next != byStart_.begin() && endOf(*std::prev(next)) > start)
+        return false;
+      own[start] = piece;
+    }
+    byStart_.merge(own);
+    return true;
+  }
+
+  /// With zeros between them, in the shape of `whole`.
+  Value join(Builder& b, Value whole) const {
+    SmallVector<Value> pieces;
+    int64_t end = 0;
+    auto padTo = [&](int64_t start) {
+      Dims shape(shapeOf(whole));
+      shape[axis_] = start - end;
+      if (start > end)
+        pieces.push_back(b.constant(shape, elementOf(whole), 0));
+    };
+    for (const auto& placed : byStart_) {
+      padTo(placed.first);
+      pieces.push_back(placed.second);
+      end = endOf(placed);
+    }
+    padTo(shapeOf(whole)[axis_]);
+    return b.concat(pieces, axis_);
+  }
+
+private:
+  int64_t endOf(std::pair<int64_t, Value> placed) const {
+    return placed.first + shapeOf(placed.second)[axis_];
+  }
+
+  int64_t axis_;
+  std::map<int64_t, Value> byStart_;
+};
+
+/// The gradients of slices that do not overlap sit side by side.
+struct JoinPaddedPieces : mlir::OpRewritePattern<AddOp> {
+  using OpRewritePattern::OpRewritePattern;
+
+  /// From so many pieces on, the sums that follow join too: one by one, each would copy them all.
+  static constexpr size_t kManyPieces = 32;
+
+  mlir::LogicalResult matchAndRewrite(AddOp first, mlir::PatternRewriter& rewriter) const override {
+    auto concat = first.getLhs().getDefiningOp<ConcatOp>();
+    Pieces pieces(concat ? concat.getAxis() : 0);
+    if (!pieces.add(first.getLhs()) || !pieces.add(first.getRhs()))
+      return mlir::failure();
+    SmallVector<AddOp> sums = {first};
+    while (pieces.size() >= kManyPieces && sums.back()->hasOneUse()) {
+      mlir::OpOperand& use = *sums.back()->use_begin();
+      auto next = mlir::dyn_cast<AddOp>(use.getOwner());
+      if (!next || !pieces.add(next->getOperand(1 - use.getOperandNumber())))
+        break;
+      sums.push_back(next);
+    }
+    Builder b = Builder::before(sums.back());
+    b.setListener(rewriter.getListener());
+    rewriter.replaceAllUsesWith(sums.back().getResult(), pieces.join(b, first));
+    for (const AddOp sum : llvm::reverse(sums))
+      rewriter.eraseOp(sum);
+    return mlir::success();
   }
 };
 
@@ -213,7 +260,8 @@ void mergeDuplicates(mlir::Block& block) {
 
 void simplify(mlir::ModuleOp module) {
   mlir::RewritePatternSet patterns(module.getContext());
-  patterns.add<ApplyRules>(module.getContext());
+  patterns.add<ApplyRules>(module.getContext(), /*benefit=*/2);
+  patterns.add<JoinPaddedPieces>(module.getContext());
   const mlir::FrozenRewritePatternSet rules(std::move(patterns));
   const auto config =
       mlir::GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(

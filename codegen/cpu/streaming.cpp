@@ -1,16 +1,18 @@
 #include "codegen/cpu/streaming.h"
 
+#include "codegen/addresses.h"
+
 namespace ingot::codegen::cpu {
 namespace {
 
 /// The ways of L1, for one set of which the streams may all compete.
 constexpr size_t kMostCachedStreams = 8;
 
-/// The memory plan starts every buffer on a cache line.
+/// The arena starts on a cache line.
 bool vectorsAreLines(const Kernel& kernel, const Store& store, int64_t lanes) {
   const Argument& argument = kernel.arguments[store.argument];
   const int64_t first =
-      ir::storageOf(argument.tensor).layout.offset + argument.offset + store.at.offset;
+      (offsetOf(argument.tensor) / ir::bytesOf(store.element)) + argument.offset + store.at.offset;
   const auto isWhole = [&](int64_t elements) { return elements % lanes == 0; };
   return lanes * ir::bytesOf(store.element) == kCacheLine && store.at.strides.back() == 1 &&
          isWhole(first) && isWhole(kernel.space.back()) &&

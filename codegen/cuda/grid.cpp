@@ -1,5 +1,6 @@
 #include "codegen/cuda/grid.h"
 
+#include "codegen/addresses.h"
 #include "codegen/cuda/printer.h"
 #include "codegen/cuda/target.h"
 
@@ -50,10 +51,10 @@ extern "C" __global__ void __launch_bounds__({threads}, {resident}) {name}(Calls
                      fmt::arg("body", grid.body));
 }
 
-// The memory plan starts every buffer on a multiple of kVectorBytes.
+// The arena starts on a multiple of kVectorBytes.
 int64_t alignmentOf(const Argument& argument) {
-  const int64_t elements = ir::storageOf(argument.tensor).layout.offset + argument.offset;
-  return std::gcd(kVectorBytes, elements * ir::bytesOf(ir::elementOf(argument.tensor)));
+  const int64_t skipped = argument.offset * ir::bytesOf(ir::elementOf(argument.tensor));
+  return std::gcd(kVectorBytes, offsetOf(argument.tensor) + skipped);
 }
 
 int64_t accessWidth(const Argument& argument, const ir::Layout& at, int64_t axis) {

@@ -32,7 +32,6 @@ public:
         value = scalarAt(inner, place);
         at = *place.through(at);
       }
-      at.offset = 0; // The memory plan's offset for a piece is already that of the piece.
       kernel_.stores.push_back({value, ir::elementOf(result), argumentFor({result}), at});
     }
   }

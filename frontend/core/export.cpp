@@ -17,6 +17,10 @@ public:
   Target(GraphRecord& graph, mlir::ModuleOp module) : graph(graph), symbols(module) {
     for (const auto& [name, input] : graph.inputs)
       inputNames[input] = name;
+    fed.insert_range(llvm::make_first_range(inputNames));
+    for (mlir::Operation& op : *graph.ops)
+      if (llvm::any_of(op.getOperands(), [&](Value x) { return fed.contains(x); }))
+        fed.insert_range(op.getResults());
   }
 
   ir::StateOp state(llvm::StringRef name) {
@@ -33,6 +37,8 @@ public:
   GraphRecord& graph;
   ir::Symbols symbols;
   llvm::DenseMap<Value, std::string> inputNames;
+  /// The values of the graph that depend on an input.
+  llvm::DenseSet<Value> fed;
 };
 
 /// Writes one entry point, copying from the graph whatever its results depend on.
@@ -125,10 +131,6 @@ llvm::SetVector<Value> valuesBehind(Value value) {
   return reached;
 }
 
-bool dependsOnInput(const Target& target, Value value) {
-  return llvm::any_of(valuesBehind(value), [&](Value x) { return target.inputNames.contains(x); });
-}
-
 /// The step's own, and the standing ones for the states that its loss depends on.
 std::map<std::string, Assignment> assignmentsOf(const GraphRecord& graph, const StepRecord& step) {
   std::map<std::string, Assignment> assignments = step.assignments;
@@ -192,7 +194,7 @@ private:
       entry.write(symbols.declare(name_, ir::Role::output, name, value.getType()), value);
     }
     for (const auto& [path, assignment] : assignments_) {
-      if (!dependsOnInput(target_, assignment.value))
+      if (!target_.fed.contains(assignment.value))
         continue;
       if (!ir::isFloat(assignment.value)) {
         mlir::emitError(assignment.value.getLoc())

@@ -72,7 +72,7 @@ ir::Term OpSite::use(const Tensor& tensor) {
     fail("{}", kUndefined);
   if (node->scope->graph != scope_->graph)
     fail("cannot mix the tensors of two graphs");
-  if (auto read = graph().readOf(ir::stripViews(node->value)); read && insideIsland())
+  if (auto read = insideIsland() ? graph().readOf(ir::stripViews(node->value)) : nullptr)
     if (ir::StateOp state = graph().symbols.state(read.getState());
         state.getRole() == ir::Role::parameter)
       state.setFp32(true);

@@ -78,13 +78,18 @@ Tensor withDerivative(const Tensor& value, const std::vector<Tensor>& inputs,
   if (gradients.size() != inputs.size())
     site.fail("the derivative gives {} gradients for {} inputs", gradients.size(), inputs.size());
 
+  // `isBeforeInBlock` would number the whole graph again for each derivative.
+  llvm::DenseSet<mlir::Operation*> ownOps;
+  for (mlir::Operation* own = op->getNextNode(); own; own = own->getNextNode())
+    ownOps.insert(own);
+
   mlir::OpBuilder inside(b.getContext());
   mlir::Block* body = inside.createBlock(&op.getDerivative(), {}, result.getType(), b.getLoc());
   ir::Copier copier(inside);
   copier.leaf = [&](mlir::Value x) -> mlir::Value {
     if (x == gradient)
       return body->getArgument(0);
-    if (x.getDefiningOp() && op->isBeforeInBlock(x.getDefiningOp()))
+    if (ownOps.contains(x.getDefiningOp()))
       return {};
     op.getSavedMutable().append(x);
     return body->addArgument(x.getType(), x.getLoc());

@@ -16,6 +16,9 @@ using library::describe;
 
 namespace {
 
+/// Every step is unrolled, and takes about 0.1 MB while it compiles.
+constexpr int64_t kMostSteps = 1 << 16;
+
 /// The hidden state and then an LSTM's cell, each [batch, 1, units].
 using State = std::vector<Tensor>;
 
@@ -145,6 +148,9 @@ void check(const Call& call, const Tensor& x, int64_t units, const RecurrentOpti
   call.needPositive("units", units);
   call.needPositive("layers", options.layers);
   call.needProbability("a dropout", options.dropout);
+  if (x.size(1) > kMostSteps / options.layers / (options.bidirectional ? 2 : 1))
+    call.reject(fmt::format("at most {} steps in all its layers and directions", kMostSteps),
+                fmt::format("{} layers on {}", options.layers, describe(x)));
   const Tensor& lengths = options.lengths;
   if (lengths.defined() && (lengths.dtype() != i32 || lengths.shape() != Shape{x.size(0)}))
     call.reject(fmt::format("i32 lengths [{}]", x.size(0)), describe(lengths));

@@ -13,7 +13,7 @@ constexpr double kEpsilon = 1e-12;
 constexpr int64_t kSegments = 2;
 
 Settings settingsOf(BertConfig& config) {
-  return {{"layers", Size{&config.layers}},
+  return {{"layers", repeats(&config.layers)},
           {"heads", Size{&config.heads}},
           {"width", Size{&config.width}},
           {"embedding", Size{&config.embedding, 0}},

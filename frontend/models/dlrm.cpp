@@ -14,7 +14,7 @@ namespace {
 constexpr int32_t kNoId = -1;
 
 Settings settingsOf(DlrmConfig& config) {
-  return {{"features", Size{&config.features}}, {"tables", Size{&config.tables}},
+  return {{"features", Size{&config.features}}, {"tables", repeats(&config.tables)},
           {"rows", Size{&config.rows}},         {"bag", Size{&config.bag}},
           {"width", Size{&config.width}},       {"hidden", Size{&config.hidden, 2}},
           {"batch", Size{&config.batch}}};

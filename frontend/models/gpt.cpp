@@ -24,7 +24,7 @@ constexpr std::array<Preset<GptConfig>, 4> kPresets{{
 }};
 
 Settings settingsOf(GptConfig& config) {
-  return {{"layers", Size{&config.layers}},
+  return {{"layers", repeats(&config.layers)},
           {"heads", Size{&config.heads}},
           {"width", Size{&config.width}},
           {"vocab", Size{&config.vocab}},

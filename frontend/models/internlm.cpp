@@ -12,7 +12,7 @@ namespace {
 constexpr double kInitStd = 0.02;
 
 Settings settingsOf(InternLmConfig& config) {
-  return {{"layers", Size{&config.layers}},
+  return {{"layers", repeats(&config.layers)},
           {"heads", Size{&config.heads}},
           {"width", Size{&config.width}},
           {"vocab", Size{&config.vocab}},

@@ -59,7 +59,7 @@ constexpr std::array<Preset<LlamaConfig>, 4> kPresets{{
 }};
 
 Settings settingsOf(LlamaConfig& config) {
-  return {{"layers", Size{&config.layers}},
+  return {{"layers", repeats(&config.layers)},
           {"heads", Size{&config.heads}},
           {"kv_heads", Size{&config.kvHeads, 0}},
           {"width", Size{&config.width}},

@@ -17,7 +17,7 @@ constexpr double kBranchScale = 0.2;
 constexpr double kEpsilon = 1e-4;
 
 Settings settingsOf(NfNetConfig& config) {
-  return {{"stages", Size{&config.stages}},         {"layers", Size{&config.layers}},
+  return {{"stages", repeats(&config.stages)},      {"layers", repeats(&config.layers)},
           {"width", Size{&config.width}},           {"group_width", Size{&config.groupWidth}},
           {"image", Size{&config.image}},           {"channels", Size{&config.channels}},
           {"classes", Size{&config.classes}},       {"batch", Size{&config.batch}},

@@ -11,7 +11,7 @@ namespace ingot::models {
 namespace {
 
 Settings settingsOf(ResNetConfig& config) {
-  return {{"stages", Size{&config.stages}},     {"layers", Size{&config.layers}},
+  return {{"stages", repeats(&config.stages)},  {"layers", repeats(&config.layers)},
           {"width", Size{&config.width}},       {"image", Size{&config.image}},
           {"channels", Size{&config.channels}}, {"classes", Size{&config.classes}},
           {"batch", Size{&config.batch}}};

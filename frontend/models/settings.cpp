@@ -4,14 +4,11 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
-#include <limits>
 #include <optional>
 
 namespace ingot::models {
 namespace {
 
-/// Token ids and positions are i32.
-constexpr int64_t kLargestSize = std::numeric_limits<int32_t>::max();
 constexpr std::string_view kDropout = "dropout";
 
 template <class Number> std::optional<Number> parse(std::string_view text) {
@@ -30,8 +27,8 @@ struct Reader {
 
   void operator()(Size size) const {
     const std::optional<int64_t> number = parse<int64_t>(text);
-    need(number && *number >= size.least && *number <= kLargestSize,
-         fmt::format("a whole number from {} to {}", size.least, kLargestSize));
+    need(number && *number >= size.least && *number <= size.most,
+         fmt::format("a whole number from {} to {}", size.least, size.most));
     *size.field = number.value_or(0);
   }
   void operator()(Probability probability) const {

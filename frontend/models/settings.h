@@ -19,7 +19,14 @@ namespace ingot::models {
 struct Size {
   int64_t* field;
   int64_t least = 1;
+  /// Token ids and positions are i32.
+  int64_t most = INT32_MAX;
 };
+/// A count of parts that are each built and compiled.
+inline Size repeats(int64_t* field) {
+  constexpr int64_t kMostRepeats = 4096;
+  return {field, 1, kMostRepeats};
+}
 struct Probability {
   double* field;
 };

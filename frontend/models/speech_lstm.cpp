@@ -9,7 +9,7 @@ namespace ingot::models {
 namespace {
 
 Settings settingsOf(SpeechLstmConfig& config) {
-  return {{"layers", Size{&config.layers}},
+  return {{"layers", repeats(&config.layers)},
           {"width", Size{&config.width}},
           {"features", Size{&config.features}},
           {"classes", Size{&config.classes}},

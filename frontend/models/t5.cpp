@@ -16,10 +16,10 @@ constexpr int64_t kBuckets = 32;
 constexpr double kFarthest = 128;
 
 Settings settingsOf(T5Config& config) {
-  return {{"layers", Size{&config.layers}}, {"heads", Size{&config.heads}},
-          {"width", Size{&config.width}},   {"vocab", Size{&config.vocab}},
-          {"seq", Size{&config.seq}},       {"target_seq", Size{&config.targetSeq}},
-          {"batch", Size{&config.batch}},   {"dropout", Probability{&config.dropout}}};
+  return {{"layers", repeats(&config.layers)}, {"heads", Size{&config.heads}},
+          {"width", Size{&config.width}},      {"vocab", Size{&config.vocab}},
+          {"seq", Size{&config.seq}},          {"target_seq", Size{&config.targetSeq}},
+          {"batch", Size{&config.batch}},      {"dropout", Probability{&config.dropout}}};
 }
 
 double inverseRoot(int64_t size) { return 1 / std::sqrt(static_cast<double>(size)); }

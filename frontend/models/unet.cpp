@@ -17,7 +17,7 @@ constexpr double kFastestTurn = 1000;
 constexpr double kSlowdown = 10000;
 
 Settings settingsOf(UNetConfig& config) {
-  return {{"stages", Size{&config.stages}},         {"layers", Size{&config.layers}},
+  return {{"stages", repeats(&config.stages)},      {"layers", repeats(&config.layers)},
           {"width", Size{&config.width}},           {"groups", Size{&config.groups}},
           {"heads", Size{&config.heads}},           {"image", Size{&config.image}},
           {"channels", Size{&config.channels}},     {"batch", Size{&config.batch}},

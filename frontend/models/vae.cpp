@@ -10,7 +10,7 @@ namespace ingot::models {
 namespace {
 
 Settings settingsOf(VaeConfig& config) {
-  return {{"stages", Size{&config.stages}},     {"width", Size{&config.width}},
+  return {{"stages", repeats(&config.stages)},  {"width", Size{&config.width}},
           {"latent", Size{&config.latent}},     {"image", Size{&config.image}},
           {"channels", Size{&config.channels}}, {"batch", Size{&config.batch}},
           {"beta", Positive{&config.beta}}};

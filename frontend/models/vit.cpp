@@ -11,7 +11,7 @@ namespace {
 constexpr double kEpsilon = 1e-6;
 
 Settings settingsOf(VitConfig& config) {
-  return {{"layers", Size{&config.layers}},         {"heads", Size{&config.heads}},
+  return {{"layers", repeats(&config.layers)},      {"heads", Size{&config.heads}},
           {"width", Size{&config.width}},           {"image", Size{&config.image}},
           {"patch", Size{&config.patch}},           {"channels", Size{&config.channels}},
           {"classes", Size{&config.classes}},       {"batch", Size{&config.batch}},

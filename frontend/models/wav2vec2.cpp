@@ -19,7 +19,7 @@ constexpr int64_t kHop = 320;
 constexpr int64_t kHeard = 400;
 
 Settings settingsOf(Wav2Vec2Config& config) {
-  return {{"layers", Size{&config.layers}},
+  return {{"layers", repeats(&config.layers)},
           {"heads", Size{&config.heads}},
           {"width", Size{&config.width}},
           {"features", Size{&config.features}},

@@ -99,6 +99,8 @@ private:
 } // namespace
 
 void gatherWeights(Function entry, const HeldStates& states) {
+  if (states.empty())
+    return;
   for (ReadOp read : llvm::to_vector(entry.getOps<ReadOp>())) {
     if (const HeldState* held = heldBy(states, read); held && held->holding == Holding::allShards) {
       Builder b = Builder::before(read);

@@ -202,12 +202,19 @@ private:
   bool reachesAny(GroupId id, ArrayRef<GroupId> producers) const {
     if (llvm::all_of(producers, [&](GroupId producer) { return producer == id; }))
       return false;
-    llvm::SetVector<GroupId> reached(users_[id].begin(), users_[id].end());
-    for (size_t i = 0; i < reached.size(); ++i) {
-      if (llvm::is_contained(producers, reached[i]) || i >= kLongestSearch)
+    llvm::SetVector<GroupId> reached;
+    const auto givesUpAfter = [&](GroupId group) {
+      if (users_[group].size() > kLongestSearch)
         return true;
-      reached.insert_range(users_[reached[i]]);
-    }
+      reached.insert_range(users_[group]);
+      return reached.size() > kLongestSearch;
+    };
+    if (givesUpAfter(id))
+      return true;
+    for (size_t next = 0; next < reached.size();)
+      if (const GroupId group = reached[next++];
+          llvm::is_contained(producers, group) || givesUpAfter(group))
+        return true;
     return false;
   }
 

@@ -18,13 +18,6 @@ constexpr int kGreatestCost = 400;
 /// The same for views, which cost nothing.
 constexpr size_t kMostValues = 512;
 
-/// Looks through views and widening casts, which are never worth storing.
-Value compactForm(Value value) {
-  value = stripViews(value);
-  auto cast = value.getDefiningOp<CastOp>();
-  return cast && isHalf(elementOf(cast.getX())) ? stripViews(cast.getX()) : value;
-}
-
 bool hasSeveralUsers(Value value) { return !llvm::all_equal(value.getUsers()); }
 
 /// Whether an op adds a matmul's result to another's, or to a sum.
@@ -55,6 +48,10 @@ std::optional<FusionKind> anchorKind(Operation* op) {
 
 Roots::Roots(Function entry, const DeviceTraits& device, bool fuse) {
   for (Operation& op : entry.front()) {
+    if (mlir::isa<View>(op)) {
+      const Value source = viewed(op.getOperand(0));
+      viewed_[op.getResult(0)] = source;
+    }
     if (anchorKind(&op)) {
       roots_.insert_range(op.getResults());
       storeOperandsOfAnchor(&op);
@@ -93,6 +90,12 @@ Layout Roots::ownPlace(Value root) {
 
 Trace Roots::reads(Value root, const Layout& at) const {
   return trace({root, at}, [&](Value value) { return isLeaf(value); });
+}
+
+Value Roots::compactForm(Value value) const {
+  value = viewed(value);
+  auto cast = value.getDefiningOp<CastOp>();
+  return cast && isHalf(elementOf(cast.getX())) ? viewed(cast.getX()) : value;
 }
 
 void Roots::store(Value value) {

@@ -31,6 +31,10 @@ private:
     size_t values = 0;
   };
 
+  /// `stripViews`, in constant time.
+  Value viewed(Value value) const { return viewed_.lookup_or(value, value); }
+  /// Looks through views and widening casts, which are never worth storing.
+  Value compactForm(Value value) const;
   void store(Value value);
   void storeOperandsOfAnchor(Operation* op);
   void storeOperandsOfBareContraction(Operation* op);
@@ -38,6 +42,7 @@ private:
   Cost costOf(Value value) const;
 
   llvm::DenseSet<Value> roots_;
+  llvm::DenseMap<Value, Value> viewed_;
 };
 
 /// The kind of kernel that an op needs, unless it is a plain function of each element's position.

@@ -1,5 +1,6 @@
 #include "passes/offload/timing.h"
 
+#include "passes/block_order.h"
 #include "passes/ordering.h"
 #include "passes/passes.h"
 
@@ -13,13 +14,13 @@ bool isDeviceKernel(Operation* op) {
 }
 
 /// Moves up the host's work for `op` too. Whatever that leaves before its operands sinks again.
-void hoistHostWork(Operation* op, Operation* place) {
+void hoistHostWork(Operation* op, Operation* place, BlockOrder& order) {
   for (Value operand : op->getOperands()) {
     Operation* source = operand.getDefiningOp();
-    if (mlir::isa<TransferOp>(source) || source->isBeforeInBlock(place))
+    if (mlir::isa<TransferOp>(source) || order.isBefore(source, place))
       continue;
-    hoistHostWork(source, place);
-    source->moveBefore(place);
+    hoistHostWork(source, place, order);
+    order.moveBefore(source, place);
   }
 }
 
@@ -50,10 +51,11 @@ void prefetchFromHost(Function entry) {
   }
   if (needed.empty())
     return;
+  BlockOrder order(entry.front());
   for (auto [first, transfer] : needed) {
     Operation* place = kernels[std::max<int64_t>(first - kTransferLead, 0)];
-    hoistHostWork(transfer, place);
-    transfer->moveBefore(place);
+    hoistHostWork(transfer, place, order);
+    order.moveBefore(transfer, place);
   }
   sortByDependence(entry.front());
 }

@@ -124,10 +124,19 @@ TEST_F(Usage, ALogThatCannotBeWritten) {
   EXPECT_EQ(folder.read("text.txt").size(), 2000);
 }
 
+TEST_F(Usage, AGraphTooLongToCompile) {
+  for (const std::string command : {"plan", "compile -o step.ingot", "train --data random"})
+    expectRefused(command + " --set layers=1073741824",
+                  "layers must be a whole number from 1 to 4096");
+  expectRefused("plan --model dlrm-tiny --set tables=1073741824", "from 1 to 4096");
+  expectRefused("plan --model unet-tiny --set stages=1073741824", "from 1 to 4096");
+  expectRefused("plan --model lstm-tiny --seq 1073741824", "at most 65536 steps");
+}
+
 TEST_F(Usage, AModelTooBigForMemoryLeavesAnOldLogAlone) {
   folder.write("log", "an earlier run");
   const std::string train = "train --data random --log log" + kTinyModel;
-  expectRefused(train + " --set layers=2000000000", "is available");
+  expectRefused(train + " --set layers=4096 --set width=65536", "is available");
   expectRefused(train + " --set width=1000000", "is available");
   expectRefused(train + " --set width=1024 --batch 1000000 --seq 1024", "is available");
   expectRefused(train + " --memory-budget 1KiB", "budget");
