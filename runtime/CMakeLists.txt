@@ -58,6 +58,7 @@ add_library(ingot-runtime STATIC
   pretrained/parameters.cpp
   pretrained/rope.cpp
   pretrained/shards.cpp
+  pretrained/text_files.cpp
   profile/call_table.cpp
   profile/ceilings.cpp
   profile/recorder.cpp
@@ -90,6 +91,7 @@ add_library(ingot-runtime STATIC
   text/spec.cpp
   text/text_reader.cpp
   text/tokenizer.cpp
+  text/tokenizer_files.cpp
   text/tokenizer_json.cpp
   text/unicode.cpp
   c_api.cpp

@@ -60,16 +60,21 @@ std::vector<int32_t> sample(Trainer& model, std::span<const int32_t> prompt,
     refuse("sampling needs a prompt of at least one token");
   if (!std::isfinite(options.temperature) || options.temperature < 0)
     refuse("the temperature must be finite and at least 0, not {}", options.temperature);
-  if (options.tokens < 0 || options.topK < 0 || options.vocabulary < 0)
-    refuse("tokens, topK and vocabulary cannot be negative");
+  if (options.tokens < 0 || options.topK < 0 || options.vocabulary < 0 || options.keep < 0)
+    refuse("tokens, topK, vocabulary and keep cannot be negative");
 
   const RandomStream random(options.seed);
   std::vector<int32_t> text(prompt.begin(), prompt.end());
   // In a causal model, what stands after the text changes none of its logits.
   std::vector<int32_t> ids(contextLength(model.program()));
+  if (prompt.size() > ids.size())
+    refuse("the prompt has {} tokens, and the model takes at most {}; shorten it", prompt.size(),
+           ids.size());
+  const size_t kept = std::min({static_cast<size_t>(options.keep), prompt.size(), ids.size() - 1});
+  std::ranges::copy(prompt.first(kept), ids.begin());
   for (int64_t drawn = 0; drawn < options.tokens; ++drawn) {
     const size_t length = std::min(text.size(), ids.size());
-    std::ranges::copy(std::span(text).last(length), ids.begin());
+    std::ranges::copy(std::span(text).last(length - kept), ids.begin() + kept);
     const Outputs outputs = model.predict({{"ids", ids}});
     const auto logits = outputs.find("logits");
     if (logits == outputs.end() || logits->second.size() % ids.size() != 0)
@@ -77,7 +82,7 @@ std::vector<int32_t> sample(Trainer& model, std::span<const int32_t> prompt,
     const size_t vocabulary = logits->second.size() / ids.size();
     const auto last = std::span(logits->second).subspan((length - 1) * vocabulary, vocabulary);
     const int32_t token = draw(last, options, random.uniform(drawn));
-    if (token == options.stop)
+    if (token == options.stop || std::ranges::count(options.stops, token) > 0)
       break;
     text.push_back(token);
   }

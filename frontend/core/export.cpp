@@ -46,6 +46,7 @@ class Entry {
 public:
   struct Traits {
     bool training = false;
+    bool predicting = false;
     bool differentiated = false;
     /// For an entry that takes no inputs: what to call its values in an error.
     std::string withoutInputs;
@@ -75,11 +76,20 @@ public:
   bool readsInitialValues = false;
 
 private:
+  /// For the placeholders that say what kind of entry this is.
+  std::optional<bool> modeOf(Value value) const {
+    if (value == target_.graph.training)
+      return traits_.training;
+    if (value == target_.graph.predicting)
+      return traits_.predicting;
+    return std::nullopt;
+  }
+
   Value standIn(Value value) const {
     const GraphRecord& graph = target_.graph;
-    if (auto select = value.getDefiningOp<ir::SelectOp>();
-        select && ir::stripViews(select.getCondition()) == graph.training)
-      return traits_.training ? select.getIfTrue() : select.getIfFalse();
+    if (auto select = value.getDefiningOp<ir::SelectOp>())
+      if (const std::optional<bool> isOn = modeOf(ir::stripViews(select.getCondition())))
+        return *isOn ? select.getIfTrue() : select.getIfFalse();
     if (auto custom = value.getDefiningOp<ir::CustomDerivativeOp>();
         custom && !traits_.differentiated)
       return custom.getValue();
@@ -95,8 +105,8 @@ private:
       op->walk([&](ir::ReadOp read) { target_.state(read.getState()); });
       return {};
     }
-    if (value == target_.graph.training)
-      return builder_.like(value, traits_.training ? 1 : 0);
+    if (const std::optional<bool> isOn = modeOf(value))
+      return builder_.like(value, *isOn ? 1 : 0);
     const auto input = target_.inputNames.find(value);
     if (input != target_.inputNames.end() && traits_.withoutInputs.empty())
       return ir::addInput(function_, value.getType(), input->second, value.getLoc());
@@ -285,7 +295,7 @@ mlir::OwningOpRef<mlir::ModuleOp> exportModule(GraphRecord& graph) {
     steps.push_back(StepExporter(target, step).run());
   ir::storeSteps(*module, steps);
   if (!graph.outputs.empty()) {
-    Entry predict(target, ir::kPredict, nowhere, {});
+    Entry predict(target, ir::kPredict, nowhere, {.predicting = true});
     for (const auto& [name, value] : graph.outputs)
       predict.output(name, value);
   }

@@ -21,7 +21,8 @@ GraphRecord::GraphRecord()
     : context(mlir::MLIRContext::Threading::DISABLED), module(emptyModule(context)),
       symbols(*module), ops(&symbols.addEntry("$graph").front()),
       training(addPlaceholder(mlir::RankedTensorType::get({}, elementType(context, boolean)),
-                              module->getLoc())) {}
+                              module->getLoc())),
+      predicting(addPlaceholder(training.getType(), module->getLoc())) {}
 
 mlir::Value GraphRecord::addPlaceholder(mlir::Type type, mlir::Location location) {
   return ops->addArgument(type, location);

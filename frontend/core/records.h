@@ -69,6 +69,7 @@ struct GraphRecord {
   std::map<std::string, Assignment> standingAssignments;
 
   mlir::Value training;
+  mlir::Value predicting;
   /// The placeholders from `Step::updated`, with their step and their parameter's path.
   llvm::DenseMap<mlir::Value, std::pair<const StepRecord*, std::string>> updated;
   /// The placeholders for one expert's tensors, with all experts' (null for an expert's input).

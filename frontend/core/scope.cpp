@@ -130,6 +130,11 @@ Tensor Scope::training(Here here) const {
   return site.finish(site.graph().training);
 }
 
+Tensor Scope::predicting(Here here) const {
+  const OpSite site(here, *this);
+  return site.finish(site.graph().predicting);
+}
+
 Tensor uniform(const Scope& scope, const Shape& shape, Here here) {
   OpSite site(here, scope);
   const mlir::Type type = site.typeOf(shape, f32);

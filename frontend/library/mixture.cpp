@@ -151,8 +151,11 @@ MoeResult moe(const Scope& scope, const Tensor& x, const Expert& expert, const M
   const Routes routes = route(scope, tokens, options);
   const int64_t evalCapacity = capacityOf(tokens.size(0), options.evalCapacityFactor, options);
   const Tensor inTraining = mix(call, scope, tokens, routes, experts, rows, rows);
-  Tensor y = where(scope.training(), inTraining,
-                   mix(call, scope, tokens, routes, experts, rows, evalCapacity));
+  const Tensor inEvaluation = mix(call, scope, tokens, routes, experts, rows, evalCapacity);
+  // With room for all, a token's result does not depend on what else is in the batch.
+  const Tensor inPrediction = mix(call, scope, tokens, routes, experts, rows, tokens.size(0));
+  Tensor y =
+      where(scope.training(), inTraining, where(scope.predicting(), inPrediction, inEvaluation));
   if (options.dense)
     y = blend(call, scope / "combine", tokens, y, dense);
   Shape shape = x.shape();

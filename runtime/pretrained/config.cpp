@@ -6,6 +6,7 @@
 #include "runtime/pretrained/shards.h"
 #include "runtime/refuse.h"
 #include "runtime/text/text_reader.h"
+#include "runtime/text/tokenizer_files.h"
 
 #include <ingot/pretrained.h>
 
@@ -19,10 +20,6 @@ namespace pretrained {
 namespace {
 
 constexpr std::array kFamilies = {gptFamily, llamaFamily};
-/// With them, an exported model reads, chats and stops as the original does.
-constexpr std::array kCompanions = {"generation_config.json", "tokenizer.json",
-                                    "tokenizer_config.json", "special_tokens_map.json",
-                                    "chat_template.jinja"};
 
 Pretrained modelOf(const Json& config) {
   if (!has(config, "model_type"))
@@ -67,6 +64,29 @@ const Family& familyNamed(std::string_view name) {
 
 using namespace pretrained;
 
+int64_t Pretrained::context() const {
+  const int64_t seq = wholeOf(settings, "seq");
+  const Json config = objectIn(files, kConfigName);
+  const auto longestSeq = config.empty() ? nullptr : familyNamed(family).longestSeq;
+  return longestSeq ? std::max(seq, longestSeq(config)) : seq;
+}
+
+std::vector<int32_t> Pretrained::stops(const Tokenizer& tokenizer) const {
+  std::vector<int32_t> all = tokenizer.stops();
+  for (const char* name : {kConfigName, kGenerationConfigName}) {
+    const std::vector<int32_t> ids = endIdsIn(files, name);
+    if (all.empty() || std::ranges::count(ids, all.front()) == 0)
+      continue;
+    for (const int32_t id : ids) {
+      if (std::ranges::count(all, id) == 0)
+        all.push_back(id);
+    }
+  }
+  return all;
+}
+
+bool Pretrained::hasTokenizer() const { return holdVocabulary(files); }
+
 bool isPretrainedFolder(const std::filesystem::path& path) {
   if (isThere(path / kWeightsName) || isThere(path / kIndexName))
     return true;
@@ -86,11 +106,11 @@ Pretrained readPretrained(const std::filesystem::path& folder) {
   } catch (const InputError& error) {
     refuse("cannot use '{}': {}", file.c_str(), error.what());
   }
+  // With them, an exported model reads, chats and stops as the original does.
+  model.files = readTokenizerFiles(folder);
   model.files[kConfigName] = text;
-  for (const char* name : kCompanions) {
-    if (isThere(folder / name))
-      model.files[name] = readText(folder / name);
-  }
+  if (isThere(folder / kGenerationConfigName))
+    model.files[kGenerationConfigName] = readText(folder / kGenerationConfigName);
   return model;
 }
 

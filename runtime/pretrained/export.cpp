@@ -1,11 +1,13 @@
 #include "runtime/elements.h"
 #include "runtime/pretrained/parameters.h"
+#include "runtime/pretrained/text_files.h"
 #include "runtime/refuse.h"
 
 #include <ingot/pretrained.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <cstdio>
 
@@ -16,49 +18,19 @@ namespace {
 namespace fs = std::filesystem;
 using namespace pretrained;
 
-constexpr const char* kTokenizerName = "tokenizer.json";
-constexpr const char* kTokenizerConfigName = "tokenizer_config.json";
-constexpr int kIndent = 2;
-
-std::string configOf(const Pretrained& model, const ExportOptions& options) {
-  const auto original = model.files.find(kConfigName);
-  Json config = original == model.files.end() ? Json::object() : parseObject(original->second);
-  familyNamed(model.family).write(model.settings, config);
-  // Before version 5, transformers knew only the second.
-  const std::string precision = options.dtype == f32 ? "32" : "16";
-  config["dtype"] = config["torch_dtype"] =
-      (options.dtype == bf16 ? "bfloat" : "float") + precision;
-  config.erase("_name_or_path");
-  config.erase("transformers_version");
-  // Without these, transformers would assume the ids of the family's first model.
-  const std::optional<int32_t> end =
-      options.tokenizer ? options.tokenizer->endOfText() : std::nullopt;
-  if (options.tokenizer && !model.files.contains(kTokenizerConfigName) && end)
-    config["eos_token_id"] = *end;
-  config.emplace("bos_token_id", nullptr);
-  config.emplace("eos_token_id", nullptr);
-  return config.dump(kIndent) + "\n";
-}
-
-/// All but the weights, by name.
-Metadata textFilesOf(const Pretrained& model, const ExportOptions& options) {
-  Metadata files = model.files;
-  for (const auto& [name, text] : files) {
-    if (fs::path(name).filename() != name || name.starts_with('.') || name == kWeightsName)
-      refuse("'{}' cannot name a file beside {}", name, kConfigName);
+/// A name that ends so asks for one file, in a format that is not written here.
+void refuseOtherFormat(const fs::path& folder) {
+  std::string extension = folder.extension();
+  for (char& letter : extension)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (extension == ".gguf")
+    refuse(
+        "Ingot writes no GGUF; name a folder, and give that to llama.cpp's convert_hf_to_gguf.py");
+  for (const char* other : {".safetensors", ".bin", ".pt", ".pth", ".pt2", ".ckpt", ".onnx", ".h5",
+                            ".npz", ".zip", ".tar", ".gz", ".tgz"}) {
+    if (extension == other)
+      refuse("an export is a folder for transformers, and not a {} file; name a folder", other);
   }
-  files[kConfigName] = configOf(model, options);
-  const std::optional<Tokenizer>& tokenizer = options.tokenizer;
-  if (tokenizer)
-    files[kTokenizerName] = tokenizer->json();
-  if (files.contains(kTokenizerName)) {
-    Json config = {{"tokenizer_class", "PreTrainedTokenizerFast"}};
-    if (const std::optional<int32_t> end = tokenizer ? tokenizer->endOfText() : std::nullopt)
-      config["eos_token"] = tokenizer->decode({&*end, 1});
-    files.emplace(kTokenizerConfigName,
-                  config.dump(kIndent, ' ', false, Json::error_handler_t::replace) + "\n");
-  }
-  return files;
 }
 
 /// Refuses stored parameters that are not exactly these, with or without adapters.
@@ -166,10 +138,13 @@ void exportPretrained(const Pretrained& model, const fs::path& weights, const fs
     refuse("weights are exported in f32, bf16 or f16, and not {}", toString(options.dtype));
   StoredParameters stored(weights);
   try {
+    refuseOtherFormat(folder);
     const Metadata files = textFilesOf(model, options);
     const std::vector<Weight> layout = weightsOf(model, stored, options);
     const Draft draft(folder);
     for (const auto& [name, text] : files) {
+      std::error_code shownByOpening;
+      fs::create_directory((draft.path() / name).parent_path(), shownByOpening);
       File file = File::openToWrite(draft.path() / name);
       file.write(std::as_bytes(std::span(text)));
       file.sync();

@@ -42,6 +42,8 @@ struct Family {
   void (*write)(const Metadata& settings, Json& config);
   /// One at a time, since a mistyped number of layers can be larger than any memory.
   void (*forEachWeight)(const Metadata& settings, const WeightVisitor& visit);
+  /// Null if the setting "seq" says that, as where each position has weights.
+  int64_t (*longestSeq)(const Json& config) = nullptr;
 };
 
 const Family& gptFamily();

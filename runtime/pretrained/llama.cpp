@@ -35,6 +35,9 @@ constexpr auto kHeadFields = std::to_array<Field>({
     {"head_dim", "head_size", Kind::size, 0},
 });
 
+/// transformers' Llama has no dropout on its residual branches, and passes this over.
+constexpr Field kResidualDropout = {"ingot_residual_dropout", "dropout", Kind::probability, 0};
+
 /// Qwen2 has none of these.
 constexpr auto kBiasFields = std::to_array<Field>({
     {"attention_bias", "qkv_bias", Kind::toggle, 0},
@@ -89,7 +92,8 @@ int64_t padTokenOf(const Json& config, int64_t vocab) {
 
 Metadata read(const Json& config) {
   const bool isQwen = textOf(config, "model_type", "") == "qwen2";
-  Metadata settings = {{"dropout", "0"}, {"experts", "0"}};
+  Metadata settings = {{"experts", "0"}};
+  readFields({&kResidualDropout, 1}, config, settings);
   readFields(fieldsOf(isQwen), config, settings);
   readFields(kHeadFields, config, settings);
   if (isQwen) {
@@ -122,6 +126,9 @@ void write(const Metadata& settings, Json& config) {
   config["hidden_act"] = "silu";
   writeFields(fieldsOf(isQwen), settings, config);
   writeFields(kHeadFields, settings, config);
+  config.erase(kResidualDropout.name);
+  if (numberOf(settings, kResidualDropout.setting) > 0)
+    writeFields({&kResidualDropout, 1}, settings, config);
   config["num_key_value_heads"] = kvHeadsOf(settings);
   config.erase("layer_types");
   if (isQwen)
@@ -176,7 +183,8 @@ void forEachWeight(const Metadata& settings, const WeightVisitor& visit) {
 } // namespace
 
 const Family& llamaFamily() {
-  static const Family kFamily = {"llama", {"llama", "qwen2"}, "model.", read, write, forEachWeight};
+  static const Family kFamily = {"llama", {"llama", "qwen2"}, "model.",  read,
+                                 write,   forEachWeight,      longestSeq};
   return kFamily;
 }
 

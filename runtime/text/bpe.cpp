@@ -64,6 +64,14 @@ void Bpe::encode(std::string_view word, std::vector<int32_t>& ids) const {
   merge(ids, start);
 }
 
+size_t Bpe::firstLost(std::string_view word) const {
+  const auto* lost = std::ranges::find_if(
+      word, [&](char byte) { return byteTokens_[static_cast<uint8_t>(byte)] == kNone; });
+  if (lost == word.end() || spec_.unknown || words_.contains(word))
+    return std::string_view::npos;
+  return lost - word.begin();
+}
+
 void Bpe::appendBytes(std::string_view word, std::vector<int32_t>& ids) const {
   bool followsUnknown = false;
   for (const char byte : word) {

@@ -19,6 +19,8 @@ public:
 
   /// Appends the tokens of `word` to `ids`.
   void encode(std::string_view word, std::vector<int32_t>& ids) const;
+  /// The offset of the first byte that `encode` leaves out, or `npos`.
+  size_t firstLost(std::string_view word) const;
 
 private:
   static constexpr int32_t kNone = -1;

@@ -6,28 +6,43 @@
 
 namespace ingot {
 
+namespace {
+
+uint64_t hashOf(uint64_t seed, std::string_view text, std::initializer_list<int64_t> numbers) {
+  return checksumOf(std::as_bytes(std::span(numbers)),
+                    checksumOf(std::as_bytes(std::span(text)), seed));
+}
+
+} // namespace
+
 std::optional<int32_t> findToken(const TokenizerSpec& spec, std::string_view text) {
-  if (const auto added = std::ranges::find(spec.added, text, &AddedToken::content);
-      added != spec.added.end())
-    return added->id;
+  for (const auto* list : {&spec.added, &spec.configured}) {
+    if (const auto added = std::ranges::find(*list, text, &AddedToken::content);
+        added != list->end())
+      return added->id;
+  }
   const auto token = std::ranges::find(spec.bpe.tokens, text);
   if (text.empty() || token == spec.bpe.tokens.end())
     return std::nullopt;
   return token - spec.bpe.tokens.begin();
 }
 
+uint64_t fingerprintWith(uint64_t hash, const AddedToken& token) {
+  return hashOf(hash, token.content,
+                {token.id, token.normalized, token.stripsLeft, token.stripsRight});
+}
+
 uint64_t fingerprintOf(const TokenizerSpec& spec) {
   uint64_t hash = 0;
   const auto add = [&](std::string_view text, std::initializer_list<int64_t> numbers) {
-    hash = checksumOf(std::as_bytes(std::span(text)), hash);
-    hash = checksumOf(std::as_bytes(std::span(numbers)), hash);
+    hash = hashOf(hash, text, numbers);
   };
   const auto addSplits = [&](const std::vector<Split>& splits) {
     for (const Split& split : splits)
       add(split.pattern, {split.keepsMatches, split.keepsGaps});
   };
   for (const AddedToken& token : spec.added)
-    add(token.content, {token.id, token.normalized, token.stripsLeft, token.stripsRight});
+    hash = fingerprintWith(hash, token);
   for (const NormalForm& form : spec.forms)
     add("form", {form.composed, form.compatible});
   addSplits(spec.splits);

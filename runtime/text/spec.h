@@ -3,8 +3,9 @@
 
 #include "runtime/text/unicode.h"
 
+#include <ingot/program.h>
+
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -51,6 +52,8 @@ struct BpeSpec {
 /// The stages, in their order.
 struct TokenizerSpec {
   std::vector<AddedToken> added;
+  /// Those that only the files beside tokenizer.json add.
+  std::vector<AddedToken> configured;
   std::vector<NormalForm> forms;
   std::vector<Split> splits;
   /// Each piece of those gets a leading space, if it has none, and then the last splits.
@@ -62,15 +65,15 @@ struct TokenizerSpec {
   std::vector<int32_t> suffix;
 };
 
-/// Throws an InputError that names the field which is wrong or not supported.
-TokenizerSpec parseTokenizer(std::string_view json);
+/// Of tokenizer.json and the other `files`. Throws an InputError that names the field which is
+/// wrong or not supported.
+TokenizerSpec parseTokenizer(const Metadata& files);
 
-/// The end-of-text token that the files of a model's folder name, if they do.
-std::optional<int32_t> configuredEndOfText(const std::filesystem::path& folder,
-                                           const TokenizerSpec& spec);
 std::optional<int32_t> findToken(const TokenizerSpec& spec, std::string_view text);
 
-/// Token files hold this, so it never changes.
+/// Of tokenizer.json alone. Token files hold this, so it never changes.
 uint64_t fingerprintOf(const TokenizerSpec& spec);
+/// A fingerprint with one more token.
+uint64_t fingerprintWith(uint64_t hash, const AddedToken& token);
 
 } // namespace ingot

@@ -1,22 +1,27 @@
 #include "runtime/refuse.h"
 #include "runtime/text/added_tokens.h"
 #include "runtime/text/bpe.h"
+#include "runtime/text/json.h"
 #include "runtime/text/pattern.h"
 #include "runtime/text/spec.h"
 #include "runtime/text/text_reader.h"
+#include "runtime/text/tokenizer_files.h"
 
 #include <ingot/tokenizer.h>
 
 #include <algorithm>
-#include <charconv>
+#include <utility>
 
 namespace ingot {
 
 namespace {
 
 constexpr const char* kFingerprintKey = "tokenizer";
-constexpr const char* kJsonKey = "tokenizer.json";
 constexpr const char* kEndKey = "tokenizer.end";
+/// JSON: the ids that `configuredEnds` gave, and the files besides tokenizer.json.
+constexpr const char* kDetailsKey = "tokenizer.details";
+
+using Json = nlohmann::json;
 
 struct Splitter {
   Pattern pattern;
@@ -61,12 +66,12 @@ std::string normalizeBy(const std::vector<NormalForm>& forms, std::string_view t
 
 AddedTokens addedTokensOf(const TokenizerSpec& spec, bool normalized) {
   std::vector<AddedToken> tokens;
-  for (const AddedToken& token : spec.added) {
-    if (token.normalized != normalized)
-      continue;
-    tokens.push_back(token);
-    if (normalized)
-      tokens.back().content = normalizeBy(spec.forms, token.content);
+  for (const auto* list : {&spec.added, &spec.configured})
+    std::ranges::copy_if(*list, std::back_inserter(tokens),
+                         [&](const AddedToken& token) { return token.normalized == normalized; });
+  if (normalized) {
+    for (AddedToken& token : tokens)
+      token.content = normalizeBy(spec.forms, token.content);
   }
   return AddedTokens(std::move(tokens));
 }
@@ -81,14 +86,47 @@ std::optional<int32_t> customaryEndOfText(const TokenizerSpec& spec) {
   return std::nullopt;
 }
 
+/// The end tokens that the files of a model's folder name, that of the tokenizer's own files first.
+std::vector<int32_t> configuredEnds(const std::filesystem::path& folder, const Metadata& files,
+                                    const TokenizerSpec& spec) {
+  std::vector<int32_t> ends;
+  if (const std::optional<std::string> text = namedToken(files, "eos_token")) {
+    const std::optional<int32_t> id = findToken(spec, *text);
+    if (!id)
+      refuse("in {}, its eos_token '{}' is not one of the tokenizer's",
+             member(objectIn(files, kTokenizerConfigName), "eos_token").is_null()
+                 ? kTokenMapName
+                 : kTokenizerConfigName,
+             *text);
+    ends.push_back(*id);
+  }
+  for (const char* name : {"config.json", kGenerationConfigName}) {
+    if (std::error_code missing; std::filesystem::exists(folder / name, missing))
+      std::ranges::copy(endIdsIn({{name, readText(folder / name)}}, name),
+                        std::back_inserter(ends));
+  }
+  return ends;
+}
+
+/// For the character of `word` that has the byte at `offset`.
+[[noreturn]] void refuseLoss(std::string_view word, size_t offset) {
+  const Character lost = firstCharacter(word.substr(validLength(word.substr(0, offset))));
+  refuse("the tokenizer has no token for the character U+{:04X}, and would leave it out; remove or "
+         "replace it",
+         lost.code);
+}
+
 } // namespace
 
 struct Tokenizer::Impl {
-  explicit Impl(std::string text) : json(std::move(text)), spec(parseTokenizer(json)) {
-    for (const AddedToken& token : spec.added) {
+  explicit Impl(Metadata texts) : files(std::move(texts)), spec(parseTokenizer(files)) {
+    const auto add = [&](const AddedToken& token) {
       bytes.resize(std::max<size_t>(bytes.size(), token.id + 1));
       bytes[token.id] = token.content;
-    }
+    };
+    std::ranges::for_each(spec.added, add);
+    ownVocabulary = std::ssize(bytes);
+    std::ranges::for_each(spec.configured, add);
     for (const int32_t id : spec.prefix)
       check(id);
   }
@@ -99,18 +137,35 @@ struct Tokenizer::Impl {
     return id;
   }
 
+  /// `fallback` ends a text if the files name no token for that.
+  void setEnds(std::vector<int32_t> configured, std::optional<int32_t> fallback) {
+    ends = std::move(configured);
+    if (const std::optional<int32_t> first = ends.empty() ? fallback : ends.front())
+      stops.push_back(check(*first));
+    // A further one that has no text is never drawn.
+    for (const int32_t id : ends) {
+      if (id >= 0 && id < std::ssize(bytes) && std::ranges::count(stops, id) == 0)
+        stops.push_back(id);
+    }
+  }
+
   /// Text without added tokens, and normalised.
-  void encodePlain(std::string_view text, std::vector<int32_t>& ids) const {
-    const auto encodeWord = [&](std::string_view word) { bpe.encode(word, ids); };
+  void encodePlain(std::string_view text, bool continues, bool isLossless,
+                   std::vector<int32_t>& ids) const {
+    const auto encodeWord = [&](std::string_view word) {
+      if (const size_t lost = isLossless ? bpe.firstLost(word) : word.size(); lost < word.size())
+        refuseLoss(word, lost);
+      bpe.encode(word, ids);
+    };
     forEachPiece(splitters, text, [&](std::string_view piece) {
-      if (spec.addsSpace && !piece.starts_with(' '))
+      if (spec.addsSpace && !std::exchange(continues, false) && !piece.starts_with(' '))
         forEachPiece(lastSplitters, " " + std::string(piece), encodeWord);
       else
         forEachPiece(lastSplitters, piece, encodeWord);
     });
   }
 
-  std::string json;
+  Metadata files;
   TokenizerSpec spec;
   AddedTokens rawTokens = addedTokensOf(spec, false);
   AddedTokens normalizedTokens = addedTokensOf(spec, true);
@@ -119,8 +174,12 @@ struct Tokenizer::Impl {
   Bpe bpe{spec.bpe};
   /// Of each id.
   std::vector<std::string_view> bytes{spec.bpe.tokens.begin(), spec.bpe.tokens.end()};
+  /// These two are of tokenizer.json alone.
+  int64_t ownVocabulary = 0;
   uint64_t fingerprint = fingerprintOf(spec);
-  std::optional<int32_t> endOfText;
+  /// As the files list them.
+  std::vector<int32_t> ends;
+  std::vector<int32_t> stops;
 };
 
 Tokenizer::Tokenizer(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
@@ -128,20 +187,20 @@ Tokenizer::Tokenizer(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) 
 Tokenizer Tokenizer::load(const std::filesystem::path& path) {
   std::error_code unreadable;
   const bool isFolder = std::filesystem::is_directory(path, unreadable);
-  const std::filesystem::path file = isFolder ? path / "tokenizer.json" : path;
-  if (isFolder && !std::filesystem::exists(file, unreadable))
+  const std::filesystem::path file = isFolder ? path / kTokenizerName : path;
+  const bool exists = std::filesystem::exists(file, unreadable);
+  if (isFolder && !exists)
     refuse("'{}' has no tokenizer.json; transformers writes one with `save_pretrained`",
            path.c_str());
-  std::string json = readText(file);
+  // The neighbours of a file by another name may be about another tokenizer.
+  const bool hasNeighbours = exists && file.filename() == kTokenizerName;
+  Metadata files = hasNeighbours ? readTokenizerFiles(file.parent_path())
+                                 : Metadata{{kTokenizerName, readText(file)}};
   try {
-    auto impl = std::make_shared<Impl>(std::move(json));
-    // The neighbours of a file by another name may be about another tokenizer.
-    if (file.filename() == "tokenizer.json")
-      impl->endOfText = configuredEndOfText(file.parent_path(), impl->spec);
-    if (!impl->endOfText)
-      impl->endOfText = customaryEndOfText(impl->spec);
-    if (impl->endOfText)
-      impl->check(*impl->endOfText);
+    auto impl = std::make_shared<Impl>(std::move(files));
+    impl->setEnds(hasNeighbours ? configuredEnds(file.parent_path(), impl->files, impl->spec)
+                                : std::vector<int32_t>(),
+                  customaryEndOfText(impl->spec));
     return Tokenizer(std::move(impl));
   } catch (const InputError& error) {
     refuse("cannot use the tokenizer '{}': {}", file.c_str(), error.what());
@@ -150,36 +209,60 @@ Tokenizer Tokenizer::load(const std::filesystem::path& path) {
 
 void Tokenizer::storeIn(Metadata& metadata) const {
   metadata[kFingerprintKey] = fmt::format("{:016x}", fingerprint());
-  metadata[kJsonKey] = json();
+  metadata[kTokenizerName] = json();
   metadata[kEndKey] = endOfText() ? std::to_string(*endOfText()) : "";
+  Json details = {{"ends", impl_->ends}, {"files", files()}};
+  details["files"].erase(kTokenizerName);
+  metadata[kDetailsKey] = details.dump();
 }
 
 std::optional<Tokenizer> Tokenizer::storedIn(const Metadata& metadata) {
-  if (!metadata.contains(kJsonKey))
+  if (!metadata.contains(kTokenizerName))
     return std::nullopt;
   try {
-    auto impl = std::make_shared<Impl>(metadata.at(kJsonKey));
-    if (const auto end = metadata.find(kEndKey); end != metadata.end() && !end->second.empty()) {
-      int32_t id = -1;
-      std::from_chars(end->second.data(), end->second.data() + end->second.size(), id);
-      impl->endOfText = impl->check(id);
-    }
+    const Json details = objectIn(metadata, kDetailsKey);
+    Metadata files = details.value("files", Metadata());
+    files[kTokenizerName] = metadata.at(kTokenizerName);
+    std::optional<int32_t> end;
+    if (const auto found = metadata.find(kEndKey);
+        found != metadata.end() && !found->second.empty())
+      end = parseJson(found->second).get<int32_t>();
+    auto impl = std::make_shared<Impl>(std::move(files));
+    impl->setEnds(details.value("ends", std::vector<int32_t>()), end);
     return Tokenizer(std::move(impl));
+  } catch (const Json::exception& error) {
+    refuse("cannot use the stored tokenizer: {}", reasonOf(error));
   } catch (const InputError& error) {
     refuse("cannot use the stored tokenizer: {}", error.what());
   }
 }
 
 std::vector<int32_t> Tokenizer::encode(std::string_view text) const {
+  return encodePart(text, /*continues=*/false);
+}
+
+std::vector<int32_t> Tokenizer::encodeContinuation(std::string_view text) const {
+  return encodePart(text, /*continues=*/true);
+}
+
+std::vector<int32_t> Tokenizer::encodePart(std::string_view text, bool continues) const {
   if (const size_t valid = validLength(text); valid < text.size())
     refuse("cannot tokenize text that is not UTF-8: it has the byte {:#04x} at offset {}",
            static_cast<uint8_t>(text[valid]), valid);
   std::vector<int32_t> ids;
+  const auto encodePlain = [&](std::string_view plain) {
+    impl_->encodePlain(plain, continues && ids.empty(), isLossless_, ids);
+  };
   impl_->rawTokens.encode(text, ids, [&](std::string_view stretch) {
-    impl_->normalizedTokens.encode(normalizeBy(impl_->spec.forms, stretch), ids,
-                                   [&](std::string_view plain) { impl_->encodePlain(plain, ids); });
+    impl_->normalizedTokens.encode(normalizeBy(impl_->spec.forms, stretch), ids, encodePlain);
   });
   return ids;
+}
+
+Tokenizer Tokenizer::lossless() const {
+  Tokenizer copy = *this;
+  copy.isLossless_ = true;
+  return copy;
 }
 
 std::string Tokenizer::decode(std::span<const int32_t> ids) const {
@@ -193,10 +276,35 @@ int64_t Tokenizer::vocabulary() const { return std::ssize(impl_->bytes); }
 
 const std::vector<int32_t>& Tokenizer::prefix() const { return impl_->spec.prefix; }
 
-std::optional<int32_t> Tokenizer::endOfText() const { return impl_->endOfText; }
+std::optional<int32_t> Tokenizer::endOfText() const {
+  return stops().empty() ? std::nullopt : std::optional(stops().front());
+}
 
-uint64_t Tokenizer::fingerprint() const { return impl_->fingerprint; }
+const std::vector<int32_t>& Tokenizer::stops() const { return impl_->stops; }
 
-const std::string& Tokenizer::json() const { return impl_->json; }
+bool Tokenizer::endsText(std::span<const int32_t> ids) const {
+  for (; !ids.empty(); ids = ids.first(ids.size() - 1)) {
+    if (std::ranges::count(stops(), ids.back()) > 0)
+      return true;
+    if (decode(ids.last(1)).find_first_not_of(" \t\r\n") != std::string::npos)
+      break;
+  }
+  return false;
+}
+
+uint64_t Tokenizer::fingerprint(int64_t largestId) const {
+  uint64_t hash = impl_->fingerprint;
+  for (const AddedToken& token : impl_->spec.configured) {
+    if (token.id >= impl_->ownVocabulary && token.id <= largestId)
+      hash = fingerprintWith(hash, token);
+  }
+  return hash;
+}
+
+const std::string& Tokenizer::json() const { return files().at(kTokenizerName); }
+
+const Metadata& Tokenizer::files() const { return impl_->files; }
+
+bool Tokenizer::isBare() const { return files().size() == 1 && impl_->ends.empty(); }
 
 } // namespace ingot

@@ -1,16 +1,17 @@
-// Reads tokenizer.json and the files beside it. "truncation" and "padding" are passed over: they
+// Reads tokenizer.json. "truncation" and "padding" are passed over: they
 // fit ids into a batch, which is the data's job here.
 
 #include "runtime/refuse.h"
 #include "runtime/text/json.h"
 #include "runtime/text/pattern.h"
 #include "runtime/text/spec.h"
-#include "runtime/text/text_reader.h"
+#include "runtime/text/tokenizer_files.h"
 
 #include <algorithm>
 #include <array>
 #include <functional>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 namespace ingot {
@@ -142,26 +143,36 @@ BpeSpec parseModel(const Json& model, Ids& ids) {
   return bpe;
 }
 
-std::vector<AddedToken> parseAddedTokens(const Json& tokens, const Ids& ids) {
-  std::vector<AddedToken> added;
-  auto next = static_cast<int32_t>(ids.size());
-  for (const Json& token : tokens) {
-    const std::string& content = textOf(token.at("content"));
-    if (content.empty())
-      continue;
-    if (isOn(token, "single_word"))
-      refuse("single_word, on the added token '{}', is not supported", content);
-    // The tokenizers library numbers them itself, whatever the file says.
-    const int32_t id = ids.contains(content) ? ids.at(content) : next;
-    if (id != idOf(token.at("id")))
-      refuse("the added token '{}' has the id {}, but by the vocab it is {}", content,
-             idOf(token.at("id")), id);
-    next = std::max(next, id + 1);
-    added.push_back({content, id, isOn(token, "normalized", !isOn(token, "special")),
-                     isOn(token, "lstrip"), isOn(token, "rstrip")});
+/// The tokenizers library numbers added tokens itself, whatever a file says.
+class Numbering {
+public:
+  explicit Numbering(const Ids& ids) : ids_(ids), next_(static_cast<int32_t>(ids.size())) {}
+
+  /// Those of `tokens` that are new.
+  std::vector<AddedToken> add(const Json& tokens) {
+    std::vector<AddedToken> added;
+    for (const Json& token : tokens) {
+      const std::string& content = textOf(token.at("content"));
+      if (content.empty() || !known_.insert(content).second)
+        continue;
+      if (isOn(token, "single_word"))
+        refuse("single_word, on the added token '{}', is not supported", content);
+      const int32_t id = ids_.contains(content) ? ids_.at(content) : next_;
+      if (token.contains("id") && id != idOf(token.at("id")))
+        refuse("the added token '{}' has the id {}, but by the vocab it is {}", content,
+               idOf(token.at("id")), id);
+      next_ = std::max(next_, id + 1);
+      added.push_back({content, id, isOn(token, "normalized", !isOn(token, "special")),
+                       isOn(token, "lstrip"), isOn(token, "rstrip")});
+    }
+    return added;
   }
-  return added;
-}
+
+private:
+  const Ids& ids_;
+  int32_t next_;
+  std::unordered_set<std::string> known_;
+};
 
 Split parseSplit(const Json& stage) {
   const Json& pattern = stage.at("pattern");
@@ -221,13 +232,15 @@ void parsePostProcessor(const Json& stages, TokenizerSpec& spec) {
   });
 }
 
-TokenizerSpec parse(const Json& root) {
+TokenizerSpec parse(const Json& root, const Metadata& files) {
   if (!root.contains("model"))
     refuse("it has no \"model\", so it is not a tokenizer.json");
   TokenizerSpec spec;
   Ids ids;
   spec.bpe = parseModel(root.at("model"), ids);
-  spec.added = parseAddedTokens(member(root, "added_tokens"), ids);
+  Numbering numbering(ids);
+  spec.added = numbering.add(member(root, "added_tokens"));
+  spec.configured = numbering.add(configuredTokens(files));
   forEachStage(member(root, "normalizer"), "normalizers",
                [&](const std::string& type, const Json&) {
                  if (type != "NFC" && type != "NFD" && type != "NFKC" && type != "NFKD")
@@ -239,46 +252,14 @@ TokenizerSpec parse(const Json& root) {
   return spec;
 }
 
-/// The `eos_token` or the first `eos_token_id` of one file.
-std::optional<int32_t> endOfTextIn(const Json& root, const TokenizerSpec& spec) {
-  if (const Json& token = member(root, "eos_token"); !token.is_null()) {
-    const std::string& text = textOf(token.is_object() ? token.at("content") : token);
-    if (const std::optional<int32_t> id = findToken(spec, text))
-      return id;
-    refuse("its eos_token '{}' is not one of the tokenizer's", text);
-  }
-  const Json& ids = member(root, "eos_token_id");
-  if (ids.empty())
-    return std::nullopt;
-  return idOf(ids.is_array() ? ids.front() : ids);
-}
-
 } // namespace
 
-TokenizerSpec parseTokenizer(std::string_view json) {
+TokenizerSpec parseTokenizer(const Metadata& files) {
   try {
-    return parse(parseJson(json));
+    return parse(parseJson(files.at(kTokenizerName)), files);
   } catch (const Json::exception& error) {
     refuse("{}", reasonOf(error));
   }
-}
-
-std::optional<int32_t> configuredEndOfText(const std::filesystem::path& folder,
-                                           const TokenizerSpec& spec) {
-  for (const char* name : {"tokenizer_config.json", "special_tokens_map.json", "config.json"}) {
-    if (std::error_code error; !std::filesystem::exists(folder / name, error))
-      continue;
-    const std::string text = readText(folder / name);
-    try {
-      if (const std::optional<int32_t> id = endOfTextIn(parseJson(text), spec))
-        return id;
-    } catch (const Json::exception& error) {
-      refuse("in {}, {}", name, reasonOf(error));
-    } catch (const InputError& error) {
-      refuse("in {}, {}", name, error.what());
-    }
-  }
-  return std::nullopt;
 }
 
 } // namespace ingot

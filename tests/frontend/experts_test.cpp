@@ -256,7 +256,10 @@ void expectPlainMixture(PlainMixture plain, int64_t capacity, int64_t evalCapaci
     const Values values = probe.trainer().get(path);
     plain.of[path].assign(values.begin(), values.end());
   }
-  EXPECT_TRUE(near(probe.trainer().predict({}).at("y"), plain.run(evalCapacity), kTolerance));
+  EXPECT_TRUE(near(probe.trainer().predict({}).at("y"), plain.run(plain.kTokens), kTolerance));
+  const Doubles evaluated = plain.run(evalCapacity);
+  const double loss = std::inner_product(evaluated.begin(), evaluated.end(), upstream.begin(), 0.0);
+  EXPECT_TRUE(near({probe.trainer().evaluate({}).loss}, Doubles{loss}, kTolerance));
   EXPECT_TRUE(near(probe.value("y"), plain.run(capacity), kTolerance));
   EXPECT_EQ(probe.value("load"), plain.load);
   EXPECT_GT(std::ranges::max(plain.load), evalCapacity);

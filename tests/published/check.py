@@ -12,15 +12,19 @@ from huggingface_hub import snapshot_download
 
 from fine_tuning import check_fine_tuning, check_lora, check_loss
 from precision import check_against_autocast, check_half_loss
+from special_tokens import check_exported_tokenizers, check_special_tokens
 from token_ids import check_token_ids
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 MODELS = {"gpt2": "openai-community/gpt2", "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
 FILES = ["config.json", "model.safetensors", "tokenizer*.json", "special_tokens_map.json"]
+FILES += ["generation_config.json", "vocab.json", "merges.txt"]
 # Each takes the build's folder, a model's and an empty one. It says what it found, or fails an
 # assertion.
 CHECKS: dict[str, Callable[[Path, Path, Path], str]] = {
     "tokens": check_token_ids,
+    "special-tokens": check_special_tokens,
+    "exported-tokenizers": check_exported_tokenizers,
     "loss": check_loss,
     "half-loss": check_half_loss,
     "autocast": check_against_autocast,

@@ -36,7 +36,12 @@ protected:
 TEST_F(SampleTest, ContinuesFromTheLastTokenInAndBeyondTheContext) {
   EXPECT_THAT(sample(model, Ids{50, 7}, {.tokens = 5, .temperature = 0}),
               ElementsAre(8, 9, 10, 11, 12));
-  EXPECT_THAT(sample(model, Ids{1, 2, 3, 4, 5, 90}, {.tokens = 2, .topK = 1}), ElementsAre(91, 92));
+  EXPECT_THAT(sample(model, Ids{1, 2, 3, 90}, {.tokens = 2, .topK = 1}), ElementsAre(91, 92));
+}
+
+TEST_F(SampleTest, EndsAtAnyOfItsStops) {
+  EXPECT_THAT(sample(model, Ids{7}, {.temperature = 0, .stop = 10}), ElementsAre(8, 9));
+  EXPECT_THAT(sample(model, Ids{7}, {.temperature = 0, .stops = {12, 9}}), ElementsAre(8));
 }
 
 TEST_F(SampleTest, DrawsFromTheSoftmaxAtTheTemperature) {
@@ -58,6 +63,7 @@ TEST_F(SampleTest, TheSeedDecides) {
 
 TEST_F(SampleTest, RefusesWhatItCannotSample) {
   EXPECT_REFUSED("at least one token", sample(model, {}));
+  EXPECT_REFUSED("has 5 tokens, and the model takes at most 4", sample(model, Ids(5)));
   EXPECT_REFUSED("temperature", sample(model, Ids{0}, {.temperature = -1}));
   Trainer batched(pack(toyTraining()));
   EXPECT_REFUSED("[1,seq], not [2,3]", sample(batched, Ids{0}));

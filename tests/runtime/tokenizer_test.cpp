@@ -89,6 +89,66 @@ TEST_F(TokenizerTest, KnowsWhatStandsAroundAText) {
   EXPECT_EQ(stored.prefix(), tokenizer.prefix());
 }
 
+TEST_F(TokenizerTest, KnowsEveryEndTokenOfItsFolder) {
+  folder.write("config.json", R"({"eos_token_id": [0, 2]})");
+  EXPECT_THAT(with("{}").stops(), ElementsAre(0, 2));
+  folder.write("generation_config.json", R"({"eos_token_id": [3, 0, 9000, -1]})");
+  folder.write("special_tokens_map.json", R"({"eos_token": "!"})");
+  const Tokenizer tokenizer = with("{}");
+  EXPECT_THAT(tokenizer.stops(), ElementsAre(1, 0, 2, 3));
+  EXPECT_TRUE(tokenizer.endsText(tokenizer.encode("a<|endoftext|> \r\n")));
+  EXPECT_FALSE(tokenizer.endsText(tokenizer.encode("<|endoftext|>a\n")));
+
+  Metadata metadata;
+  tokenizer.storeIn(metadata);
+  EXPECT_EQ(Tokenizer::storedIn(metadata)->stops(), tokenizer.stops());
+  EXPECT_EQ(Tokenizer::storedIn(metadata)->files(), tokenizer.files());
+  folder.write("config.json", R"({"eos_token_id": "2"})");
+  EXPECT_REFUSED("in config.json, \"eos_token_id\" must be", with("{}"));
+}
+
+TEST_F(TokenizerTest, ATokenThatOnlyTheOtherFilesAddHasItsOneId) {
+  const Tokenizer bare = with("{}");
+  folder.write("added_tokens.json", R"({"<b>": 601, "<a>": 600})");
+  EXPECT_THAT(with("{}").encode("<b><a>"), ElementsAre(601, 600));
+  folder.write("tokenizer_config.json", R"({"added_tokens_decoder": {
+      "0": {"content": "<|endoftext|>"}, "600": {"content": "<tool>", "rstrip": true}},
+      "eos_token": "<tool>", "pad_token": "<pad>", "additional_special_tokens": ["<x>"]})");
+  Metadata metadata;
+  with("{}").storeIn(metadata);
+  for (const Tokenizer& tokenizer : {with("{}"), Tokenizer::storedIn(metadata).value()}) {
+    EXPECT_THAT(tokenizer.encode("<tool> <x><pad>"), ElementsAre(600, 602, 601));
+    EXPECT_EQ(tokenizer.endOfText(), 600);
+    EXPECT_EQ(tokenizer.fingerprint(599), bare.fingerprint());
+    EXPECT_NE(tokenizer.fingerprint(600), bare.fingerprint());
+  }
+  folder.write("tokenizer_config.json", R"({"added_tokens_decoder": {"700": {"content": "<a>"}}})");
+  EXPECT_REFUSED("has the id 700", with("{}"));
+}
+
+TEST_F(TokenizerTest, OneThatIsStoredWithoutItsOtherFilesKeepsItsEndAndFingerprint) {
+  const Tokenizer stored =
+      Tokenizer::storedIn({{"tokenizer.json", base.dump()}, {"tokenizer.end", "7"}}).value();
+  EXPECT_THAT(stored.stops(), ElementsAre(7));
+  EXPECT_EQ(stored.fingerprint(), 0x2947b896c331c9aeU);
+}
+
+TEST_F(TokenizerTest, AContinuationGetsNoSpace) {
+  const Tokenizer plain = with("{}");
+  const Tokenizer spaced = with(R"({"pre_tokenizer": {"add_prefix_space": true}})");
+  EXPECT_EQ(spaced.encode("yes"), plain.encode(" yes"));
+  EXPECT_EQ(spaced.encodeContinuation("yes<|endoftext|>no"), plain.encode("yes<|endoftext|> no"));
+}
+
+TEST_F(TokenizerTest, ALosslessCopyRefusesWhatHasNoToken) {
+  // These stand for the bytes 0x04 and 0xf1.
+  const Tokenizer gappy = with(R"({"model": {"vocab": {"Ą": null, "ñ": null}, "merges": []},
+                                   "added_tokens": []})");
+  EXPECT_EQ(gappy.encode("a\4b"), gappy.lossless().encode("ab"));
+  EXPECT_REFUSED("U+0004", gappy.lossless().encode("a\4b"));
+  EXPECT_REFUSED("U+40000", gappy.lossless().encode("!\U00040000"));
+}
+
 TEST_F(TokenizerTest, RefusesByNameWhatWouldGiveOtherIds) {
   EXPECT_REFUSED("WordPiece", with(R"({"model": {"type": "WordPiece"}})"));
   EXPECT_REFUSED("dropout", with(R"({"model": {"dropout": 0.1}})"));

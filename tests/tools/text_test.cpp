@@ -46,7 +46,7 @@ TEST_F(TextCommands, TokenizePrintsIdsOrWritesAFileThatEvaluatesAlike) {
   EXPECT_EQ(succeed(eval + " --data text.bin --set vocab=600").out, expected);
 
   expectRefused(eval + " --data text.bin --tokenizer other.json", "another tokenizer");
-  expectRefused(eval + " --data text.txt --set vocab=300" + withTokenizer, "has 600 tokens");
+  expectRefused(eval + " --data text.txt --set vocab=300" + withTokenizer, "vocabulary of 300");
   expectRefused("train --data text.bin --val-data text.txt --set vocab=600", "--tokenizer");
   expectRefused("tokenize", "--data is missing");
 }

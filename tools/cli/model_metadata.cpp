@@ -9,7 +9,7 @@ namespace ingot::cli {
 namespace {
 
 constexpr const char* kFamilyKey = "family";
-constexpr const char* kTokenizerName = "tokenizer.json";
+constexpr const char* kConfigName = "config.json";
 constexpr std::string_view kSettingPrefix = "model.";
 constexpr std::string_view kFilePrefix = "pretrained.";
 
@@ -49,11 +49,14 @@ Metadata metadataOfFolder(const std::string& folder, bool hasWeights) {
     checkPretrainedWeights(folder);
   Metadata metadata;
   try {
-    if (hasWeights || model.files.contains(kTokenizerName))
-      Tokenizer::load(folder).storeIn(metadata);
-    model.files.erase(kTokenizerName);
+    if (hasWeights || model.hasTokenizer()) {
+      const Tokenizer tokenizer = Tokenizer::load(folder);
+      tokenizer.storeIn(metadata);
+      for (const auto& [name, text] : tokenizer.files())
+        model.files.erase(name);
+    }
   } catch (const InputError& error) {
-    // Token files need none, and an export hands the file on unread.
+    // Token files need none, and an export hands the files on unread.
     metadata[kTokenizerFaultKey] = error.what();
   }
   metadata.merge(metadataOf(model, folder));
@@ -69,7 +72,8 @@ void checkFolderFits(const Metadata& folder, const Metadata& program) {
   const Pretrained theirs = modelIn(folder).value();
   const std::optional<Pretrained> ours = modelIn(program);
   // Where a program differs from the config.json that it was compiled from, `--set` asked for it.
-  if (!ours || ours->files == theirs.files)
+  if (!ours || (ours->files.contains(kConfigName) &&
+                ours->files.at(kConfigName) == theirs.files.at(kConfigName)))
     return;
   for (const auto& [key, value] : theirs.settings) {
     // These have two spellings, and show in the weights' shapes.

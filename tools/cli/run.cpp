@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 #include <ingot/inspect.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace ingot::cli {
@@ -19,8 +20,10 @@ constexpr double kDefaultRateDecay = 0.1;
 
 /// What of a program's metadata does not make it another model.
 const std::vector<std::string> kIncidentalKeys = {
-    "model",          "run.threads",   "run.accumulate",   "run.loss-scale", "run.scale-interval",
-    "tokenizer.json", "tokenizer.end", kTokenizerFaultKey, kNeedsWeightsKey};
+    "model",          "run.threads",        "run.accumulate",
+    "run.loss-scale", "run.scale-interval", "tokenizer.json",
+    "tokenizer.end",  "tokenizer.details",  kTokenizerFaultKey,
+    kNeedsWeightsKey};
 
 Schedule scheduleOf(const RunFlags& flags, const ProgramInfo& program) {
   const double rate = flags.rate.value_or(program.hyperparameters.at("rate"));
@@ -151,8 +154,11 @@ TrainOptions Run::optionsFor(const Trainer& trainer) {
     options.checkpoints = &*folder_;
     options.saveEvery = flags_.checkpoints.saveEvery.value_or(0);
     options.metadata = flags_.asDefaults();
-    if (tokenizer_ && !trainer.program().metadata().contains("tokenizer"))
-      tokenizer_->storeIn(options.metadata);
+    Metadata tokens;
+    if (tokenizer_)
+      tokenizer_->storeIn(tokens);
+    if (!std::ranges::includes(trainer.program().metadata(), tokens))
+      options.metadata.merge(tokens);
     options.shouldStop = isAskedToStop;
   }
   return options;

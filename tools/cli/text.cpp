@@ -18,18 +18,24 @@ MaybeTokenizer loadTokenizer(const std::string& path) {
 }
 
 MaybeTokenizer reconcile(MaybeTokenizer chosen, MaybeTokenizer stored, std::string_view owner) {
-  if (chosen && stored && chosen->fingerprint() != stored->fingerprint())
+  if (!chosen || !stored)
+    return chosen ? std::move(chosen) : std::move(stored);
+  if (chosen->isBare())
+    std::swap(chosen, stored);
+  if (chosen->fingerprint(stored->vocabulary() - 1) != stored->fingerprint())
     throw InputError(fmt::format("{} has another tokenizer, and the ids would mean other text; "
                                  "leave out --tokenizer, or give the same one",
                                  owner));
-  return chosen ? std::move(chosen) : std::move(stored);
+  return chosen;
 }
 
-void checkFits(const MaybeTokenizer& tokenizer, int64_t vocabulary) {
-  if (tokenizer && tokenizer->vocabulary() > vocabulary)
-    throw InputError(fmt::format("the tokenizer has {} tokens, but the model a vocabulary of only "
-                                 "{}; use a model that was made for this tokenizer",
-                                 tokenizer->vocabulary(), vocabulary));
+void checkNotOfBytes(const MaybeTokenizer& tokenizer, const Metadata& origin, int64_t vocabulary) {
+  const bool learntBytes = !origin.empty() && vocabulary == kByteValues &&
+                           !origin.contains("tokenizer.json") && tokenizerFaultIn(origin).empty();
+  if (learntBytes && tokenizer && tokenizer->vocabulary() > vocabulary)
+    throw InputError(fmt::format("the tokenizer has {} tokens, but the weights were trained on "
+                                 "bytes; leave out --tokenizer",
+                                 tokenizer->vocabulary()));
 }
 
 Metadata originOf(const CheckpointInfo& checkpoint) {

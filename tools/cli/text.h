@@ -22,11 +22,12 @@ using MaybeTokenizer = std::optional<Tokenizer>;
 Flag tokenizerFlag(std::string& path);
 MaybeTokenizer loadTokenizer(const std::string& path);
 
-/// The `chosen` one, or else the one that is stored with `owner`, such as "the checkpoint". Throws
-/// an InputError if there are both and they differ.
+/// The `chosen` one, or else the one that is stored with `owner`, such as "the checkpoint". A bare
+/// tokenizer.json takes its special tokens and files from the other. Throws an InputError if their
+/// ids mean other text.
 MaybeTokenizer reconcile(MaybeTokenizer chosen, MaybeTokenizer stored, std::string_view owner);
-/// Throws an InputError if it has ids that the model lacks.
-void checkFits(const MaybeTokenizer& tokenizer, int64_t vocabulary);
+/// Throws an InputError if the weights that `origin` describes have learnt bytes in its place.
+void checkNotOfBytes(const MaybeTokenizer& tokenizer, const Metadata& origin, int64_t vocabulary);
 
 /// The metadata of the checkpoint's program, with the tokenizer that its run used.
 Metadata originOf(const CheckpointInfo& checkpoint);

@@ -62,7 +62,7 @@ private:
     const std::unique_ptr<Model> model = choice_.model(origin);
     model->needText("export");
 
-    Pretrained exported = {std::string(model->family()), model->settings(), model->files};
+    Pretrained exported = model->pretrained();
     const bool readsBytes =
         !model->tokenizer && model->tokenizerFault.empty() && model->vocabulary() == kByteValues;
     if (readsBytes)
@@ -72,7 +72,7 @@ private:
                       .tokenizer = model->tokenizer,
                       .loraAlpha = model->lora ? model->lora->alpha : std::nullopt});
     note("wrote '{}'{}{}", folder_, model->lora ? ", with the adapters merged" : "",
-         model->tokenizer || exported.files.contains("tokenizer.json")
+         model->tokenizer || exported.hasTokenizer()
              ? ""
              : "; it has no tokenizer, since the weights came without one");
   }

@@ -30,18 +30,23 @@ public:
   void run() const override {
     std::string weights;
     std::optional<Program> program;
-    MaybeTokenizer tokenizer;
+    std::unique_ptr<Model> model;
+    SampleFlags flags = sample_;
     together(
         [&] {
           weights = model_.choice.weights(weights_);
           if (weights.empty())
             throw InputError("--weights is missing; name a checkpoint, the --out of a run, or a "
                              "Hugging Face folder");
-          const std::unique_ptr<Model> model = model_.choice.model(metadataOfWeights(weights));
+          const Metadata origin = metadataOfWeights(weights);
+          model = model_.choice.model(origin);
           model->needText("generate");
-          sample_.check(*model);
-          sample_.shorten(*model);
-          tokenizer = model->tokenizer;
+          // A run's configuration holds the --seq that it was trained with, which is no limit here.
+          if (const auto trained = storedModel(origin);
+              !trained || model_.choice.seq != trained->shape().seq)
+            flags.context = model_.choice.seq;
+          flags.check(*model);
+          flags.setWindow(*model);
           program = compileSampling(*model, model_.options({.threads = threads_}));
         },
         timeout_);
@@ -49,7 +54,7 @@ public:
                     {.threads = threads_, .timeoutSeconds = timeout_, .keepOriginals = false});
     sampler.loadWeights(weights);
 
-    const std::string sample = sampleText(sampler, sample_, tokenizer, seed_.value_or(0));
+    const std::string sample = sampleText(sampler, flags, *model, seed_.value_or(0));
     if (!isSpeaker())
       return;
     if (json_)

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 namespace ingot::cli {
@@ -111,23 +112,32 @@ void ModelChoice::chooseTokenizer(Model& model, const Model* trained,
   if (!tokenizer.empty()) {
     model.needText("--tokenizer");
     const Tokenizer chosen = Tokenizer::load(tokenizer);
-    // The folder's other files, such as its chat template, are about its own tokenizer.
-    if (model.tokenizer && model.tokenizer->fingerprint() != chosen.fingerprint())
+    // The folder's other files, such as its generation settings, are about its own tokenizer.
+    if (model.tokenizer && model.tokenizer->fingerprint(0) != chosen.fingerprint(0)) {
       std::erase_if(model.files, [](const auto& file) { return file.first != "config.json"; });
-    model.tokenizer = chosen;
+      model.tokenizer.reset();
+    }
+    model.tokenizer = reconcile(chosen, model.tokenizer, "the model");
   }
   if (!model.isLanguageModel())
     return;
-  model.tokenizer = reconcile(model.tokenizer, Tokenizer::storedIn(origin),
-                              trained && isFolder(trained->name) ? "the model" : "the checkpoint");
+  const MaybeTokenizer stored = Tokenizer::storedIn(origin);
+  const char* owner = trained && isFolder(trained->name) ? "the model" : "the checkpoint";
+  model.tokenizer = tokenizer.empty() ? reconcile(stored, model.tokenizer, owner)
+                                      : reconcile(model.tokenizer, stored, owner);
   if (trained && model.tokenizerFault.empty())
     model.tokenizerFault = trained->tokenizerFault;
-  if (model.tokenizer)
-    model.tokenizerFault.clear();
+  if (!model.tokenizer)
+    return;
+  model.tokenizerFault.clear();
   // A new model grows to fit its tokenizer, which weights cannot.
-  if (model.tokenizer && model.tokenizer->vocabulary() > model.vocabulary() &&
-      (!trained || isPreset(name)))
-    model.set("vocab", std::to_string(model.tokenizer->vocabulary()));
+  if (trained && !tokenizer.empty())
+    checkNotOfBytes(model.tokenizer, origin, trained->vocabulary());
+  if (trained ? isPreset(name) : fromScratch || !namesFolder()) {
+    const int64_t room = trained ? trained->vocabulary() : kMaxCount;
+    const int64_t needed = std::min(model.tokenizer->vocabulary(), room);
+    model.set("vocab", std::to_string(std::max(model.vocabulary(), needed)));
+  }
 }
 
 void ModelChoice::chooseLora(Model& model, const Model* trained) const {
@@ -182,8 +192,6 @@ std::unique_ptr<Model> ModelChoice::model(const Metadata& origin) const {
   }
   if (batch)
     model->set("batch", std::to_string(*batch));
-  if (model->isLanguageModel())
-    checkFits(model->tokenizer, model->vocabulary());
   return model;
 }
 

@@ -21,11 +21,15 @@ std::vector<int32_t> promptTokens(const std::string& prompt, const MaybeTokenize
     const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
     return {bytes, bytes + text.size()};
   }
-  std::vector<int32_t> tokens = tokenizer->encode(text);
+  std::vector<int32_t> tokens = tokenizer->lossless().encode(text);
   const std::vector<int32_t>& prefix = tokenizer->prefix();
   if (std::ranges::mismatch(prefix, tokens).in1 != prefix.end())
     tokens.insert(tokens.begin(), prefix.begin(), prefix.end());
   return tokens;
+}
+
+int64_t contextOf(const SampleFlags& flags, const Model& model) {
+  return flags.context ? *flags.context : model.pretrained().context();
 }
 
 } // namespace
@@ -56,27 +60,36 @@ void SampleFlags::check(const Model& model) const {
   if (ids.empty())
     throw InputError("the tokenizer has no token for any of the prompt; give another --prompt");
   if (const int32_t largest = std::ranges::max(ids); largest >= model.vocabulary())
-    throw InputError(fmt::format("the prompt holds the byte {}, outside the model's vocabulary of "
+    throw InputError(fmt::format("the prompt holds the {} {}, outside the model's vocabulary of "
                                  "{}; give another --prompt",
-                                 largest, model.vocabulary()));
+                                 model.tokenizer ? "token" : "byte", largest, model.vocabulary()));
+  if (const int64_t most = contextOf(*this, model); std::ssize(ids) > most)
+    throw InputError(fmt::format("the prompt has {} tokens, and {} is {}; shorten it", ids.size(),
+                                 context ? "--seq" : "the model's context", most));
 }
 
-void SampleFlags::shorten(Model& model) const {
+void SampleFlags::setWindow(Model& model) const {
   // Few lengths, so that the compile cache serves most prompts.
   constexpr int64_t kStep = 64;
   const int64_t reach = std::ssize(promptTokens(prompt, model.tokenizer)) + tokens;
-  model.window = std::min(model.shape().seq, (reach + kStep - 1) / kStep * kStep);
+  model.window = std::min(contextOf(*this, model), (reach + kStep - 1) / kStep * kStep);
+  if (model.window > model.setting("seq"))
+    model.set("seq", std::to_string(*model.window));
 }
 
-std::string sampleText(Trainer& model, const SampleFlags& flags, const MaybeTokenizer& tokenizer,
+std::string sampleText(Trainer& sampler, const SampleFlags& flags, const Model& model,
                        uint64_t seed) {
-  const SampleOptions options = {.tokens = flags.tokens,
-                                 .temperature = flags.temperature.value_or(kDefaultTemperature),
-                                 .topK = flags.topK.value_or(0),
-                                 .vocabulary = tokenizer ? tokenizer->vocabulary() : kByteValues,
-                                 .seed = seed,
-                                 .stop = tokenizer ? tokenizer->endOfText() : std::nullopt};
-  const std::vector<int32_t> ids = sample(model, promptTokens(flags.prompt, tokenizer), options);
+  const MaybeTokenizer& tokenizer = model.tokenizer;
+  SampleOptions options = {.tokens = flags.tokens,
+                           .temperature = flags.temperature.value_or(kDefaultTemperature),
+                           .topK = flags.topK.value_or(0),
+                           .vocabulary = tokenizer ? tokenizer->vocabulary() : kByteValues,
+                           .seed = seed};
+  if (tokenizer) {
+    options.stops = model.pretrained().stops(*tokenizer);
+    options.keep = std::ssize(tokenizer->prefix());
+  }
+  const std::vector<int32_t> ids = sample(sampler, promptTokens(flags.prompt, tokenizer), options);
   return printable(flags.prompt +
                    (tokenizer ? tokenizer->decode(ids) : std::string(ids.begin(), ids.end())));
 }

@@ -17,17 +17,20 @@ struct SampleFlags {
   std::string prompt;
   std::optional<double> temperature;
   std::optional<int64_t> topK;
+  /// The most tokens that the model sees, in place of its whole context.
+  std::optional<int64_t> context;
 
   /// `length` is the command's own flag for `tokens`.
   FlagGroup group(const Flag& length);
   /// Throws an InputError for flags that could not work once the training is done.
   void check(const Model& model) const;
-  /// Each token costs a pass over the whole window, so this cuts what the sample will not reach.
-  void shorten(Model& model) const;
+  /// Each token costs a pass over the whole window, so that gets as much of the context as the
+  /// sample can reach, whatever the model was trained with.
+  void setWindow(Model& model) const;
 };
 
-/// The prompt and what `model` goes on with, made printable.
-std::string sampleText(Trainer& model, const SampleFlags& flags, const MaybeTokenizer& tokenizer,
+/// The prompt and what the `sampler` of `model` goes on with, made printable.
+std::string sampleText(Trainer& sampler, const SampleFlags& flags, const Model& model,
                        uint64_t seed);
 
 } // namespace ingot::cli

@@ -67,9 +67,10 @@ private:
     if (!chosen && !model_.empty())
       chosen = isFolder(model_) ? Tokenizer::load(model_) : presetModel(model_)->tokenizer;
     const Metadata origin = metadataOfWeights(weights_);
+    chosen = reconcile(chosen, Tokenizer::storedIn(origin), "the checkpoint");
     if (!chosen)
       checkReadable(data_.files, tokenizerFaultIn(origin));
-    return reconcile(chosen, Tokenizer::storedIn(origin), "the checkpoint");
+    return chosen;
   }
 
   static bool isFolder(const std::string& path) {

@@ -36,11 +36,11 @@ public:
                                     .arch = options.arch,
                                     .fusion = options.fusion,
                                     .frozen = model->lora ? options.frozen : Frozen::asRead};
-      sample_.shorten(*model);
+      sample_.setWindow(*model);
       Trainer sampler(compileSampling(*model, plain),
                       {.threads = run.flags().step.threads, .keepOriginals = false});
       sampler.copyParameters(trainer);
-      sample = sampleText(sampler, sample_, model->tokenizer, trainer.seed());
+      sample = sampleText(sampler, sample_, *model, trainer.seed());
     }
     printResults(result, trainer, json_, sample);
   }

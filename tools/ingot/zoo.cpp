@@ -92,8 +92,7 @@ std::unique_ptr<Model> presetModel(std::string_view name) {
 }
 
 Metadata metadataOf(const Model& model) {
-  Metadata metadata =
-      metadataOf({std::string(model.family()), model.settings(), model.files}, model.name);
+  Metadata metadata = metadataOf(model.pretrained(), model.name);
   if (model.window)
     metadata.emplace(kWindowKey, fmt::to_string(*model.window));
   if (!model.tokenizerFault.empty())

@@ -5,6 +5,7 @@
 
 #include <ingot/lora.h>
 #include <ingot/models/zoo.h>
+#include <ingot/pretrained.h>
 
 #include <memory>
 #include <optional>
@@ -35,6 +36,7 @@ public:
   int64_t setting(const std::string& key) const { return std::stoll(settings().at(key)); }
   ModelSize size() const;
   ModelInputs inputs() const;
+  Pretrained pretrained() const { return {std::string(family()), settings(), files}; }
   /// With its window, documents and adapters.
   models::Task declareIn(Graph& graph) const;
 

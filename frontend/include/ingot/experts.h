@@ -36,7 +36,7 @@ struct MoeOptions {
   /// How many experts each token goes to.
   int64_t topK = 1;
   /// Of T tokens an expert takes floor(topK * factor * T / experts), rounded up to an even number
-  /// and at least `minCapacity`.
+  /// and at least `minCapacity`. In prediction it takes all that choose it.
   double capacityFactor = 1.25;
   double evalCapacityFactor = 2;
   int64_t minCapacity = 4;

@@ -60,6 +60,8 @@ public:
   Tensor iota(int64_t count, Here here = Here::current()) const;
   /// A boolean scalar: true in a training step, false in evaluation and prediction.
   Tensor training(Here here = Here::current()) const;
+  /// The same, but true only in prediction.
+  Tensor predicting(Here here = Here::current()) const;
 
 private:
   friend class detail::Access;

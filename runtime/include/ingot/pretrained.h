@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace ingot {
 
@@ -18,8 +19,16 @@ struct Pretrained {
   std::string family;
   /// Those of its `GptConfig` or `LlamaConfig`.
   Metadata settings;
-  /// The texts that an export hands on, by file name: config.json, the tokenizer's and the like.
+  /// The texts that an export hands on, by file name: config.json, the tokenizer's and the like. A
+  /// binary file is in hexadecimal, with ".hex" after its name.
   Metadata files = {};
+
+  /// The longest sequence that it takes, which may be above the setting "seq".
+  int64_t context() const;
+  /// The tokenizer's `stops`, and those of `files` unless they are about another tokenizer.
+  std::vector<int32_t> stops(const Tokenizer& tokenizer) const;
+  /// Whether `files` hold a tokenizer, in whatever format.
+  bool hasTokenizer() const;
 
   /// `config<models::LlamaConfig>()`
   template <class Config> Config config() const {

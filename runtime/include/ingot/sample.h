@@ -21,10 +21,15 @@ struct SampleOptions {
   uint64_t seed = 0;
   /// Ends the sample early when it is drawn, and is left out: `Tokenizer::endOfText`.
   std::optional<int32_t> stop = {};
+  /// These do so too: `Tokenizer::stops`.
+  std::vector<int32_t> stops = {};
+  /// So many of the prompt's first tokens stay in view when the text outgrows the model's context:
+  /// those of `Tokenizer::prefix`.
+  int64_t keep = 0;
 };
 
-/// Continues `prompt`, which must not be empty, and returns the new tokens. `model` is causal, with
-/// the input "ids" [1, seq] and the output "logits" [1, seq, vocab]; it sees the latest seq tokens.
+/// Continues `prompt`, of 1 to seq tokens, and returns the new tokens. `model` is causal, with the
+/// input "ids" [1, seq] and the output "logits" [1, seq, vocab]; it sees the latest seq tokens.
 std::vector<int32_t> sample(Trainer& model, std::span<const int32_t> prompt,
                             const SampleOptions& options = {});
 

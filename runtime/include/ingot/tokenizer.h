@@ -17,8 +17,8 @@ namespace ingot {
 /// library does. Copies are cheap, and threads may share one.
 class Tokenizer {
 public:
-  /// Reads a tokenizer.json, or the one in a folder. Throws an InputError that names whatever in it
-  /// is not supported.
+  /// Reads a tokenizer.json, or the one in a folder, with the files beside it that name its special
+  /// tokens. Throws an InputError that names whatever in them is not supported.
   static Tokenizer load(const std::filesystem::path& path);
 
   /// For a program's or a checkpoint's metadata to carry. The keys start with "tokenizer".
@@ -27,6 +27,10 @@ public:
 
   /// `text` must be UTF-8. Special tokens that it spells are recognised, and none is added.
   std::vector<int32_t> encode(std::string_view text) const;
+  /// For text that goes on from other text, so that `add_prefix_space` does not apply.
+  std::vector<int32_t> encodeContinuation(std::string_view text) const;
+  /// A copy that refuses a character without a token, which the tokenizers library leaves out.
+  Tokenizer lossless() const;
   /// The tokens' bytes, which may end within a character.
   std::string decode(std::span<const int32_t> ids) const;
 
@@ -36,17 +40,28 @@ public:
   const std::vector<int32_t>& prefix() const;
   /// The `eos_token` of the files beside tokenizer.json, or else a token such as <|endoftext|>.
   std::optional<int32_t> endOfText() const;
+  /// All that end a text: `endOfText`, and then every other `eos_token_id` of those files.
+  const std::vector<int32_t>& stops() const;
+  /// Whether the last of `ids`, white space apart, is one of the `stops`.
+  bool endsText(std::span<const int32_t> ids) const;
 
-  /// Equal for tokenizers that encode alike, however their files are laid out.
-  uint64_t fingerprint() const;
+  /// Equal for tokenizers that encode alike, however their files are laid out. Tokens that only the
+  /// files beside tokenizer.json add count up to `largestId`.
+  uint64_t fingerprint(int64_t largestId = INT32_MAX) const;
   /// The text of tokenizer.json.
   const std::string& json() const;
+  /// That and the tokenizer's other files, such as its chat template, as in `Pretrained::files`.
+  const Metadata& files() const;
+  /// Whether tokenizer.json is all that is known of it.
+  bool isBare() const;
 
 private:
   struct Impl;
   explicit Tokenizer(std::shared_ptr<const Impl> impl);
+  std::vector<int32_t> encodePart(std::string_view text, bool continues) const;
 
   std::shared_ptr<const Impl> impl_;
+  bool isLossless_ = false;
 };
 
 } // namespace ingot
