@@ -263,9 +263,11 @@ void simplify(mlir::ModuleOp module) {
   patterns.add<ApplyRules>(module.getContext(), /*benefit=*/2);
   patterns.add<JoinPaddedPieces>(module.getContext());
   const mlir::FrozenRewritePatternSet rules(std::move(patterns));
-  const auto config =
-      mlir::GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(
-          mlir::GreedySimplifyRegionLevel::Disabled);
+  // No op has a folder, and asking reads all pieces of a concat whenever one of them changes.
+  const auto config = mlir::GreedyRewriteConfig()
+                          .setUseTopDownTraversal()
+                          .enableFolding(false)
+                          .setRegionSimplificationLevel(mlir::GreedySimplifyRegionLevel::Disabled);
   for (Function entry : module.getOps<Function>()) {
     // The rules count uses, so dead users go first.
     eraseDeadOps(entry.front());

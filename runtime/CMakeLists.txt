@@ -99,6 +99,8 @@ add_library(ingot-runtime STATIC
   elements.cpp
   executor.cpp
   feeds.cpp
+  input_memory.cpp
+  integers.cpp
   file.cpp
   frozen_weights.cpp
   hyperparameters.cpp

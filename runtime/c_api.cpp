@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <new>
+#include <variant>
 
 // NOLINTBEGIN(readability-identifier-naming): C's names.
 struct ingot_program {
@@ -17,7 +18,7 @@ struct ingot_program {
 struct ingot_trainer {
   ingot::Trainer trainer;
   /// What the caller was last given a pointer to.
-  std::vector<float> values = {};
+  std::variant<std::vector<float>, std::vector<int32_t>> values = {};
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -102,11 +103,23 @@ void report(const StepResult& from, ingot_step_result* to) {
     *to = {from.step, from.loss, from.gradNorm, from.rate, from.lossScale, from.skipped ? 1 : 0};
 }
 
-void lend(ingot_trainer& trainer, std::vector<float> lent, const float** values, size_t* count) {
+template <class Number>
+void lend(ingot_trainer& trainer, std::vector<Number> lent, const Number** values, size_t* count) {
   given(values, "values");
   *given(count, "count") = lent.size();
-  trainer.values = std::move(lent);
-  *values = trainer.values.data();
+  *values = trainer.values.emplace<std::vector<Number>>(std::move(lent)).data();
+}
+
+/// `output` is among the results.
+Outputs predict(ingot_trainer* trainer, const ingot_batch* batch, const char* output) {
+  Outputs outputs = given(trainer, "trainer")->trainer.predict(toBatch(*given(batch, "batch")));
+  if (!outputs.contains(given(output, "output"))) {
+    std::string known;
+    for (const auto& [name, unused] : outputs)
+      known += fmt::format("{}'{}'", known.empty() ? "" : ", ", name);
+    refuse("the program has no output '{}'; it has {}", output, known);
+  }
+  return outputs;
 }
 
 } // namespace
@@ -172,15 +185,16 @@ ingot_status ingot_evaluate(ingot_trainer* trainer, const ingot_batch* batch, co
 ingot_status ingot_predict(ingot_trainer* trainer, const ingot_batch* batch, const char* output,
                            const float** values, size_t* count) {
   return guarded([&] {
-    Outputs outputs = given(trainer, "trainer")->trainer.predict(toBatch(*given(batch, "batch")));
-    const auto found = outputs.find(given(output, "output"));
-    if (found == outputs.end()) {
-      std::string known;
-      for (const auto& [name, unused] : outputs)
-        known += fmt::format("{}'{}'", known.empty() ? "" : ", ", name);
-      refuse("the program has no output '{}'; it has {}", output, known);
-    }
-    lend(*trainer, std::move(found->second), values, count);
+    Outputs outputs = predict(trainer, batch, output);
+    lend(*trainer, std::move(outputs.at(output)), values, count);
+  });
+}
+
+ingot_status ingot_predict_integers(ingot_trainer* trainer, const ingot_batch* batch,
+                                    const char* output, const int32_t** values, size_t* count) {
+  return guarded([&] {
+    const Outputs outputs = predict(trainer, batch, output);
+    lend(*trainer, outputs.integers(output), values, count);
   });
 }
 
@@ -197,6 +211,23 @@ ingot_status ingot_set(ingot_trainer* trainer, const char* path, const float* va
   return guarded([&] {
     given(trainer, "trainer")
         ->trainer.set(given(path, "path"), array<float>(values, count, "values"));
+  });
+}
+
+ingot_status ingot_get_integers(ingot_trainer* trainer, const char* path, const int32_t** values,
+                                size_t* count) {
+  return guarded([&] {
+    std::vector<int32_t> found =
+        given(trainer, "trainer")->trainer.getIntegers(given(path, "path"));
+    lend(*trainer, std::move(found), values, count);
+  });
+}
+
+ingot_status ingot_set_integers(ingot_trainer* trainer, const char* path, const int32_t* values,
+                                size_t count) {
+  return guarded([&] {
+    given(trainer, "trainer")
+        ->trainer.setIntegers(given(path, "path"), array<int32_t>(values, count, "values"));
   });
 }
 

@@ -45,6 +45,9 @@ struct Settings {
   int32_t dataRank = 0;
   int32_t dataRanks = 1;
 
+  /// For an evaluation or a prediction: the number of its random numbers.
+  std::optional<int64_t> draw = {};
+
   /// On all data ranks together.
   int32_t microBatchesOfStep(int32_t staged) const {
     return (microBatches > 0 ? microBatches : staged) * dataRanks;
@@ -52,10 +55,11 @@ struct Settings {
   /// Which of those this rank's `microBatch` is.
   int32_t numberInStep(int32_t microBatch) const { return (microBatch * dataRanks) + dataRank; }
 
-  /// The value of `Program.random_stream`.
+  /// The value of `Program.random_stream`. Draws count down from -1, so none is a micro-batch's.
   std::array<int32_t, 4> randomStream(int32_t microBatch) const {
     return {static_cast<int32_t>(seed), static_cast<int32_t>(seed >> 32U),
-            static_cast<int32_t>(step), microBatch};
+            static_cast<int32_t>(step),
+            draw ? ~static_cast<int32_t>(*draw & INT32_MAX) : microBatch};
   }
 };
 
@@ -101,6 +105,8 @@ public:
 
   virtual void upload(const format::Buffer& buffer, std::span<const std::byte> bytes) = 0;
   virtual void download(const format::Buffer& buffer, std::span<std::byte> bytes) = 0;
+  /// Where the host can write a buffer in place; null if it cannot.
+  virtual std::byte* addressOnHost(const format::Buffer& /*buffer*/) const { return nullptr; }
   /// Repeats `element` over the buffer.
   virtual void fill(const format::Buffer& buffer, std::span<const std::byte> element) = 0;
 

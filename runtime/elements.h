@@ -5,8 +5,14 @@
 
 #include <cstddef>
 #include <span>
+#include <type_traits>
 
 namespace ingot {
+
+/// For float and int32_t.
+template <class Number> inline constexpr DType kTypeOf = std::is_integral_v<Number> ? i32 : f32;
+
+inline bool isInteger(DType dtype) { return dtype == i32 || dtype == boolean; }
 
 size_t elementSize(DType dtype);
 

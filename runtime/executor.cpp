@@ -124,21 +124,25 @@ void Executor::refuseIndex(const BadIndex& bad) const {
          bad.microBatches > 1 ? fmt::format(", in micro-batch {}", bad.microBatch) : "");
 }
 
-std::vector<float> Executor::read(const format::Tensor& tensor) const {
+template <class Number> std::vector<Number> Executor::read(const format::Tensor& tensor) const {
   const DType dtype = dtypeOf(tensor.element());
-  std::vector<float> values(elementCount(shapeOf(tensor.shape())));
-  if (dtype == f32) {
+  std::vector<Number> values(elementCount(shapeOf(tensor.shape())));
+  if (dtype == kTypeOf<Number>) {
     device_->download(*tensor.buffer(), std::as_writable_bytes(std::span(values)));
     return values;
   }
   std::vector<std::byte> bytes(values.size() * elementSize(dtype));
   device_->download(*tensor.buffer(), bytes);
   for (size_t i = 0; i < values.size(); ++i)
-    values[i] = loadElement(dtype, &bytes[i * elementSize(dtype)]);
+    values[i] = static_cast<Number>(loadElement(dtype, &bytes[i * elementSize(dtype)]));
   return values;
 }
 
-void Executor::write(const format::State& state, std::span<const float> values) {
+template std::vector<float> Executor::read(const format::Tensor&) const;
+template std::vector<int32_t> Executor::read(const format::Tensor&) const;
+
+template <class Number>
+void Executor::writeAll(const format::State& state, std::span<const Number> values) {
   const Shape shape = wholeShape(state);
   const auto checkSize = [&] {
     if (std::ssize(values) != elementCount(shape))
@@ -147,6 +151,21 @@ void Executor::write(const format::State& state, std::span<const float> values) 
   };
   world_.together(checkSize, topicOf(Topic::write, state.tensor()->buffer()->offset()));
   world_.together([&] { whole(state).writeAll(values); });
+}
+
+void Executor::write(const format::State& state, std::span<const float> values) {
+  writeAll(state, values);
+}
+
+void Executor::write(const format::State& state, std::span<const int32_t> values) {
+  writeAll(state, values);
+}
+
+void Executor::copy(const format::State& state, const WholeTensor& from) {
+  if (from.dtype() == i32)
+    write(state, from.readAll<int32_t>());
+  else
+    write(state, from.readAll());
 }
 
 void Executor::reset(const format::State& state) {

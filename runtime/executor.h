@@ -40,9 +40,12 @@ public:
   void finish(PreparedRoutine& routine, std::span<std::byte> reports = {}) const;
 
   /// What this rank holds.
-  std::vector<float> read(const format::Tensor& tensor) const;
+  template <class Number = float> std::vector<Number> read(const format::Tensor& tensor) const;
   /// Throws an InputError unless there are as many values as the whole state has.
   void write(const format::State& state, std::span<const float> values);
+  void write(const format::State& state, std::span<const int32_t> values);
+  /// The same with another executor's state, exactly.
+  void copy(const format::State& state, const WholeTensor& from);
 
   /// Gives every element of a state the value that it has before the program initialises any.
   void reset(const format::State& state);
@@ -57,6 +60,7 @@ public:
 
 private:
   void checkAllRunTheSame(const Program& program, uint64_t seed) const;
+  template <class Number> void writeAll(const format::State& state, std::span<const Number> values);
   void initializeState(uint64_t seed);
   [[noreturn]] void refuseIndex(const BadIndex& bad) const;
 

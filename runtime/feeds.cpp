@@ -35,7 +35,7 @@ void copyFeed(const Feed& feed, std::byte* destination) {
   if (feed.dtype == boolean)
     std::ranges::transform(feed.bytes, destination,
                            [](std::byte flag) { return std::min(flag, std::byte{1}); });
-  else
+  else if (feed.bytes.data() != destination)
     std::ranges::copy(feed.bytes, destination);
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/ranks/data_ranks.h"
 #include "runtime/refuse.h"
+#include "runtime/trainer_impl.h"
 
 #include <ingot/train.h>
 
@@ -22,7 +23,8 @@ class Loop {
 public:
   Loop(Trainer& trainer, const Data& data, const TrainOptions& options)
       : trainer_(trainer), data_(data), options_(options), ranks_(trainer),
-        buffers_(microBatchesPerRank(rootOf(trainer.program()), options.microBatches)),
+        perRank_(microBatchesPerRank(rootOf(trainer.program()), options.microBatches)),
+        streams_(perRank_ > Trainer::Impl::of(trainer).mostHeld), buffers_(streams_ ? 1 : perRank_),
         batches_(buffers_.size()) {}
   Loop(const Loop&) = delete;
   Loop& operator=(const Loop&) = delete;
@@ -34,11 +36,7 @@ public:
 
   StepReport step() {
     const auto start = std::chrono::steady_clock::now();
-    if (!stagedTokens_ || !trainer_.isStaged())
-      stage(trainer_.dataPosition(options_.microBatches));
-    const int64_t tokens = *std::exchange(stagedTokens_, std::nullopt);
-    following_ = trainer_.stepsRun() + 1;
-    followingPosition_ = trainer_.dataPosition(options_.microBatches) + options_.microBatches;
+    int64_t tokens = 0;
     const auto report = [&](const StepResult& result) {
       const std::chrono::duration<double, std::milli> time =
           std::chrono::steady_clock::now() - start;
@@ -50,7 +48,7 @@ public:
 
     StepResult result;
     try {
-      result = trainer_.runStaged([this] { stageFollowing(); });
+      result = streams_ ? runStreamed(tokens) : runHeld(tokens);
     } catch (const DivergenceError& error) {
       report(error.lastStep);
       throw;
@@ -85,12 +83,50 @@ public:
   }
 
 private:
+  /// This rank's micro-batch `index` of the step that starts at `position` in the data.
+  int64_t read(int64_t position, int32_t index, BatchBuffer& buffer) const {
+    return data_.read(position + (int64_t{index} * ranks_.size()) + ranks_.position(), buffer);
+  }
+
+  /// These two give the step's tokens even if they throw a DivergenceError.
+  StepResult runHeld(int64_t& tokens) {
+    if (!stagedTokens_ || !trainer_.isStaged())
+      stage(trainer_.dataPosition(options_.microBatches));
+    tokens = *std::exchange(stagedTokens_, std::nullopt);
+    following_ = trainer_.stepsRun() + 1;
+    followingPosition_ = trainer_.dataPosition(options_.microBatches) + options_.microBatches;
+    return trainer_.runStaged([this] { stageFollowing(); });
+  }
+
+  StepResult runStreamed(int64_t& tokens) {
+    Trainer::Impl& trainer = Trainer::Impl::of(trainer_);
+    const int64_t position = trainer_.dataPosition(options_.microBatches);
+    int64_t own = 0;
+    int32_t counted = 0;
+    // Each counts once, in a step that goes on from its middle or reads its data twice too.
+    const auto readOne = [&](int32_t index, BatchBuffer& buffer) {
+      if (index < counted)
+        read(position, index, buffer);
+      while (counted <= index)
+        own += read(position, counted++, buffer);
+    };
+    try {
+      const StepResult result =
+          trainer.stream(trainer.step(options_.step), perRank_, buffers_.front(), readOne);
+      tokens = ranks_.sum(own);
+      return result;
+    } catch (const DivergenceError&) {
+      tokens = ranks_.sum(own);
+      throw;
+    }
+  }
+
   /// The step that starts at this micro-batch of the data.
   void stage(int64_t position) {
     int64_t own = 0;
     ranks_.world().together([&] {
       for (int i = 0; i < std::ssize(buffers_); ++i) {
-        own += data_.read(position + (int64_t{i} * ranks_.size()) + ranks_.position(), buffers_[i]);
+        own += read(position, i, buffers_[i]);
         batches_[i] = buffers_[i].batch();
       }
     });
@@ -113,6 +149,9 @@ private:
   const Data& data_;
   const TrainOptions& options_;
   DataRanks ranks_;
+  int32_t perRank_;
+  /// A step has too many micro-batches, or too large ones, to hold them all.
+  bool streams_;
   std::vector<BatchBuffer> buffers_;
   std::vector<Batch> batches_;
   /// The step after the one that runs, its place in the data, and its tokens once it is staged.
@@ -136,12 +175,15 @@ Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& o
   double targets = 0;
   BatchBuffer buffer;
   DataRanks ranks(trainer);
+  Trainer::Impl& runner = Trainer::Impl::of(trainer);
+  const Trainer::Impl::Step& step = runner.step(options.step);
   for (int64_t first = 0; first < batches; first += ranks.size()) {
     // A rank with none left repeats the last, since the others need its part of the weights.
     const int64_t index = std::min(first + ranks.position(), batches - 1);
     DataRanks::Tally own;
-    ranks.world().together([&] { own.tokens = data.read(index, buffer); });
-    own.evaluation = trainer.evaluate(buffer.batch(), options.step);
+    const Batch& batch = runner.readFor(step.description.evaluate(), buffer,
+                                        [&] { own.tokens = data.read(index, buffer); });
+    own.evaluation = runner.evaluate(step, batch, /*draw=*/index);
     const std::span<const DataRanks::Tally> all = ranks.gather(own);
     for (int64_t i = 0; i < ranks.size() && first + i < batches; ++i) {
       const auto& [tokens, evaluation] = all[i];

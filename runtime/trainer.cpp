@@ -1,4 +1,6 @@
+#include "runtime/elements.h"
 #include "runtime/hyperparameters.h"
+#include "runtime/integers.h"
 #include "runtime/profile/ceilings.h"
 #include "runtime/profile/sums.h"
 #include "runtime/program/reader.h"
@@ -8,6 +10,35 @@
 #include <utility>
 
 namespace ingot {
+
+namespace {
+
+std::vector<float> floatsOf(const WholeTensor& tensor, std::string_view name,
+                            std::string_view instead) {
+  return tensor.dtype() == i32 ? exactFloats(tensor.readAll<int32_t>(), name, instead)
+                               : tensor.readAll();
+}
+
+const format::State& withIntegers(const format::State& state, std::string_view name) {
+  if (!isInteger(wholeType(state)))
+    refuse("'{}' is {}, not i32 or boolean", name, toString(wholeType(state)));
+  return state;
+}
+
+/// The state of the source that `state` of another program takes its values from, or null.
+const format::State* namesakeOf(const format::State& state, const format::Program& source,
+                                std::string_view prefix) {
+  const std::string path(text(state.tensor()->name()));
+  for (const std::string& name : {std::string(prefix) + path, path}) {
+    const format::State* other = findState(source, name);
+    if (other && other->role() == format::Role::User && wholeShape(*other) == wholeShape(state) &&
+        wholeType(*other) == wholeType(state))
+      return other;
+  }
+  return nullptr;
+}
+
+} // namespace
 
 Trainer::Trainer(const Program& program, const TrainerOptions& options) {
   if (options.maxSkips < 1)
@@ -57,38 +88,55 @@ void Trainer::abandonStep() {
 }
 
 Evaluation Trainer::evaluate(const Batch& batch, std::string_view step) {
-  const format::Step& description = impl_->step(step).description;
-  if (description.evaluate() < 0)
-    refuse("the step '{}' was compiled without an evaluation", text(description.name()));
-  const Outputs outputs = impl_->runForward(description.evaluate(), batch);
-  return {.loss = outputs.at("loss").at(0), .count = outputs.at("count").at(0)};
+  const Evaluation result =
+      impl_->evaluate(impl_->step(step), batch, impl_->ownDraw(impl_->evaluations));
+  ++impl_->evaluations;
+  return result;
 }
 
 Outputs Trainer::predict(const Batch& batch) {
   if (impl_->root().predict() < 0)
     refuse("the program has nothing to predict; name a result with Graph::output before compiling");
-  return impl_->runForward(impl_->root().predict(), batch);
+  Outputs outputs =
+      impl_->runForward(impl_->root().predict(), batch, impl_->ownDraw(impl_->predictions));
+  ++impl_->predictions;
+  return outputs;
 }
 
 std::vector<float> Trainer::get(std::string_view path) const {
-  return impl_->executor.whole(impl_->visibleState(path)).readAll();
+  return floatsOf(impl_->executor.whole(impl_->visibleState(path)), path,
+                  "Trainer::getIntegers or ingot_get_integers");
 }
 
 void Trainer::set(std::string_view path, std::span<const float> values) {
   impl_->executor.write(impl_->visibleState(path), values);
 }
 
+std::vector<int32_t> Trainer::getIntegers(std::string_view path) const {
+  return impl_->executor.whole(withIntegers(impl_->visibleState(path), path)).readAll<int32_t>();
+}
+
+void Trainer::setIntegers(std::string_view path, std::span<const int32_t> values) {
+  impl_->executor.write(withIntegers(impl_->visibleState(path), path), values);
+}
+
 void Trainer::copyParameters(const Trainer& from, std::string_view prefix) {
-  const std::vector<TensorInfo> parameters = program().parameters();
-  const auto sourceOf = [&](const TensorInfo& target) { return std::string(prefix) + target.name; };
-  for (const TensorInfo& parameter : parameters) {
-    const Shape shape = wholeShape(from.impl_->visibleState(sourceOf(parameter)));
-    if (shape != parameter.shape)
-      refuse("cannot copy '{}' {} into '{}' {}", sourceOf(parameter), toString(shape),
-             parameter.name, toString(parameter.shape));
+  std::vector<std::pair<const format::State*, const format::State*>> copies;
+  for (const format::State* state : items(impl_->root().states())) {
+    if (state->role() == format::Role::User) {
+      if (const format::State* source = namesakeOf(*state, from.impl_->root(), prefix))
+        copies.emplace_back(state, source);
+    } else if (state->role() == format::Role::Parameter) {
+      const std::string path(text(state->tensor()->name()));
+      const format::State& source = from.impl_->visibleState(std::string(prefix) + path);
+      if (wholeShape(source) != wholeShape(*state))
+        refuse("cannot copy '{}{}' {} into '{}' {}", prefix, path, toString(wholeShape(source)),
+               path, toString(wholeShape(*state)));
+      copies.emplace_back(state, &source);
+    }
   }
-  for (const TensorInfo& parameter : parameters)
-    set(parameter.name, from.get(sourceOf(parameter)));
+  for (const auto& [state, source] : copies)
+    impl_->executor.copy(*state, from.impl_->executor.whole(*source));
 }
 
 std::vector<float> Trainer::gradient(std::string_view name, std::string_view step) const {
@@ -110,11 +158,13 @@ std::vector<float> Trainer::gradient(std::string_view name, std::string_view ste
 }
 
 std::vector<float> Trainer::output(std::string_view name, std::string_view step) const {
-  const format::State* state =
-      findState(impl_->root(), impl_->step(step).description.outputs(), name);
-  if (!state)
-    refuse("the step keeps no output '{}'; list it in StepOptions::outputs", name);
-  return impl_->executor.whole(*state).readAll();
+  return floatsOf(impl_->executor.whole(impl_->keptOutput(impl_->step(step), name)), name,
+                  "Trainer::outputIntegers");
+}
+
+std::vector<int32_t> Trainer::outputIntegers(std::string_view name, std::string_view step) const {
+  const format::State& state = withIntegers(impl_->keptOutput(impl_->step(step), name), name);
+  return impl_->executor.whole(state).readAll<int32_t>();
 }
 
 double Trainer::hyperparameter(std::string_view name, std::string_view step) const {

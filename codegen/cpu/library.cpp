@@ -79,21 +79,23 @@ std::string findLinker() {
 /// Links with lld, which refuses any call that leaves the image, such as one to libm.
 llvm::Expected<std::vector<uint8_t>> link(llvm::ArrayRef<std::string> objects) {
   llvm::SmallString<128> prefix;
-  llvm::SmallString<128> folder;
   llvm::sys::path::system_temp_directory(true, prefix);
-  if (const std::error_code error = llvm::sys::fs::createUniqueDirectory(prefix + "/ingot", folder))
-    return llvm::createStringError("cannot make a folder in " + prefix +
-                                   " to link the kernels: " + error.message() + "; set TMPDIR");
+  // LLVM's own call would put a relative TMPDIR below itself.
+  std::ignore = llvm::sys::fs::make_absolute(prefix);
+  std::string folder = (prefix + "/ingot-XXXXXX").str();
+  if (!mkdtemp(folder.data()))
+    return llvm::createStringError("cannot make a folder in " + prefix + " to link the kernels: " +
+                                   llvm::errnoAsErrorCode().message() + "; set TMPDIR");
   const llvm::scope_exit cleanUp([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
 
-  const std::string output = (folder + "/kernels.so").str();
-  const std::string messages = (folder + "/messages").str();
+  const std::string output = folder + "/kernels.so";
+  const std::string messages = folder + "/messages";
   const std::string linker = findLinker();
   std::vector<std::string> command = {linker, "-shared", "--no-undefined", "-o", output};
   // lld refuses to run without an input; an empty archive serves a program without kernels.
   const std::string emptyArchive = "!<arch>\n";
   for (const std::string& object : objects.empty() ? llvm::ArrayRef(emptyArchive) : objects) {
-    command.push_back(fmt::format("{}/{}.o", folder.c_str(), command.size()));
+    command.push_back(fmt::format("{}/{}.o", folder, command.size()));
     std::error_code error;
     llvm::raw_fd_ostream file(command.back(), error);
     if (!error) {

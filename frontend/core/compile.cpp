@@ -24,9 +24,10 @@ passes::MemoryRequest memoryRequestOf(const CompileOptions& options) {
   if (options.threads < 0 || options.threads > kMaxThreads)
     throw InputError(fmt::format("cannot use {} threads; give 1 to {}, or 0 for one on each core",
                                  options.threads, kMaxThreads));
+  const int cores = detail::coresOfJob(options.sharding.ranks).value_or(availableCores());
   return {.recompute = static_cast<passes::RecomputeLevel>(options.recompute),
           .budget = static_cast<int64_t>(std::min<uint64_t>(options.memoryBudget, INT64_MAX)),
-          .threads = options.threads > 0 ? options.threads : availableCores()};
+          .threads = options.threads > 0 ? options.threads : cores};
 }
 
 /// Null for `Frozen::asRead`.

@@ -8,10 +8,12 @@
 #include "frontend/debug/wrong_kernel.h"
 #include "ir/migration.h"
 #include "ir/placement.h"
+#include "ir/sharding.h"
 #include "passes/debug/layer_graph.h"
 #include "passes/debug/wrong_pass.h"
 #include "passes/pipeline.h"
 #include "passes/plan/plan.h"
+#include "runtime/ranks/job.h"
 
 #include <ingot/error.h>
 #include <ingot/machine.h>
@@ -77,18 +79,25 @@ template <class Target> Target targetNamed(const std::string& arch) {
   return std::move(*target);
 }
 
+codegen::cpu::Target cpuFor(mlir::ModuleOp module, const std::string& arch) {
+  auto cpu = targetNamed<codegen::cpu::Target>(arch);
+  if (arch.empty() || arch == "native")
+    cpu.cores = coresOfJob(ir::Sharding::of(module).ranks).value_or(cpu.cores);
+  return cpu;
+}
+
 codegen::Target targetFor(mlir::ModuleOp module, const Compilation& compilation) {
   const std::string& arch = compilation.arch;
   if (ir::Options::of(module).device == ir::Device::cpu) {
     if (!compilation.hostArch.empty())
       throw InputError("only a GPU's program has a host's architecture besides its own");
-    return targetNamed<codegen::cpu::Target>(arch);
+    return cpuFor(module, arch);
   }
   auto gpu = targetNamed<codegen::cuda::Target>(arch.empty() ? gpuArchitecture() : arch);
   const auto [optimizer, gradients, parameters, activations] = ir::Offload::of(module);
   if (optimizer || gradients || parameters || passes::MemoryRequest::of(module).budget > 0 ||
       !compilation.hostArch.empty())
-    gpu.host = targetNamed<codegen::cpu::Target>(compilation.hostArch);
+    gpu.host = cpuFor(module, compilation.hostArch);
   return gpu;
 }
 
@@ -117,6 +126,10 @@ std::string sourceOf(mlir::ModuleOp module) {
 }
 
 } // namespace
+
+std::optional<int> coresOfJob(int64_t ranks) {
+  return ranks > 1 ? Job::commonCores() : std::nullopt;
+}
 
 Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
   mlir::MLIRContext& context = *module.getContext();

@@ -39,4 +39,8 @@ private:
   mlir::OwningOpRef<mlir::ModuleOp> module_;
 };
 
+/// The cores that all ranks of a job compile for, whichever each may use. Nothing for a program of
+/// one rank, or outside a job.
+std::optional<int> coresOfJob(int64_t ranks);
+
 } // namespace ingot::detail

@@ -3,6 +3,7 @@
 #include "ir/builder.h"
 #include "ir/copier.h"
 #include "ir/tracing.h"
+#include "passes/guard_update.h"
 
 #include <llvm/ADT/SetVector.h>
 
@@ -61,6 +62,7 @@ public:
   }
 
   ir::Builder& builder() { return builder_; }
+  void mark(llvm::StringRef name) { function_->setDiscardableAttr(name, builder_.getUnitAttr()); }
   Value copy(Value value) { return copier_.copy(value); }
   void write(ir::StateOp state, Value value) {
     const Value result = copy(value);
@@ -101,6 +103,9 @@ private:
   }
 
   Value leaf(Value value) {
+    const auto& refused = target_.graph.refusedInSteps;
+    if (const auto reason = refused.find(value); traits_.training && reason != refused.end())
+      mlir::emitError(value.getLoc(), reason->second);
     if (mlir::Operation* op = value.getDefiningOp()) {
       op->walk([&](ir::ReadOp read) { target_.state(read.getState()); });
       return {};
@@ -141,14 +146,38 @@ llvm::SetVector<Value> valuesBehind(Value value) {
   return reached;
 }
 
-/// The step's own, and the standing ones for the states that its loss depends on.
-std::map<std::string, Assignment> assignmentsOf(const GraphRecord& graph, const StepRecord& step) {
+/// Adds to the graph what `value` would be if `read` gave `other`.
+Value substituted(Target& target, Value value, Value read, Value other) {
+  llvm::DenseSet<Value> affected = {read};
+  for (mlir::Operation* op = read.getDefiningOp(); op && !affected.contains(value);
+       op = op->getNextNode())
+    if (llvm::any_of(op->getOperands(), [&](Value x) { return affected.contains(x); }))
+      affected.insert_range(op->getResults());
+  mlir::OpBuilder b(target.graph.ops->getTerminator());
+  ir::Copier copier(b);
+  copier.leaf = [&](Value x) {
+    if (x == read)
+      return other;
+    return affected.contains(x) ? Value() : x;
+  };
+  const Value result = copier.copy(value);
+  if (target.fed.contains(value) || (affected.contains(value) && target.fed.contains(other)))
+    target.fed.insert(result);
+  return result;
+}
+
+/// The step's own, and the standing ones for the reads of state that its loss depends on.
+std::map<std::string, Assignment> assignmentsOf(Target& target, const StepRecord& step) {
+  const llvm::SetVector<Value> behindLoss = valuesBehind(step.loss);
+  std::map<std::string, Assignment> standing;
+  for (auto [read, next] : target.graph.standingAssignments) {
+    if (!behindLoss.contains(read))
+      continue;
+    if (auto [known, isFirst] = standing.emplace(next.state.getSymName(), next); !isFirst)
+      known->second.value = substituted(target, next.value, read, known->second.value);
+  }
   std::map<std::string, Assignment> assignments = step.assignments;
-  for (const Value value : valuesBehind(step.loss))
-    if (auto read = value.getDefiningOp<ir::ReadOp>())
-      if (auto standing = graph.standingAssignments.find(read.getState().str());
-          standing != graph.standingAssignments.end())
-        assignments.insert(*standing);
+  assignments.merge(standing);
   return assignments;
 }
 
@@ -157,7 +186,7 @@ public:
   StepExporter(Target& target, const StepRecord& step)
       : target_(target), graph_(target.graph), step_(step), name_(step.options.name),
         location_(ir::Origin{step.here.file_name(), step.here.line()}.toLocation(&graph_.context)),
-        assignments_(assignmentsOf(graph_, step)) {
+        assignments_(assignmentsOf(target, step)) {
     for (const StepRecord::Trained& trained : step.trained)
       if (!graph_.frozen.contains(trained.path))
         trained_.push_back(&trained);
@@ -221,6 +250,8 @@ private:
   void exportApply() {
     Entry entry(target_, ir::entryName(name_, ir::Phase::apply), location_,
                 {.training = true, .withoutInputs = "an optimizer"});
+    if (step_.triesUpdate)
+      entry.mark(passes::kTriesUpdate);
     // Every parameter assigns the shared states alike, so the first one's value serves.
     llvm::DenseMap<mlir::Operation*, Value> written;
     for (const StepRecord::Trained* trained : trained_)

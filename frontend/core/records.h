@@ -4,6 +4,7 @@
 #include "ir/module.h"
 
 #include <ingot/graph.h>
+#include <llvm/ADT/MapVector.h>
 
 #include <deque>
 #include <map>
@@ -32,6 +33,7 @@ struct StepRecord {
   StepOptions options;
   Here here;
   mlir::Value loss;
+  bool triesUpdate = false;
   /// Every group that the step could have, without its parameters.
   std::vector<ir::GroupInfo> groups;
   /// Sorted by path.
@@ -65,8 +67,10 @@ struct GraphRecord {
   std::set<std::string, std::less<>> frozen;
   std::set<std::string, std::less<>> randomPaths;
   std::deque<StepRecord> steps;
-  /// From `assignInSteps`, by state.
-  std::map<std::string, Assignment> standingAssignments;
+  /// From `assignInSteps`, by the read of the state. Each user of a shared state has its own.
+  llvm::MapVector<mlir::Value, Assignment> standingAssignments;
+  /// From `refuseInSteps`, with the reasons.
+  llvm::DenseMap<mlir::Value, std::string> refusedInSteps;
 
   mlir::Value training;
   mlir::Value predicting;
@@ -83,7 +87,7 @@ struct ScopeNode {
   std::shared_ptr<const ScopeNode> parent;
   std::string path;
   Here here;
-  /// From `Scope::sharing`: where the parameters are, unless that is here.
+  /// From `Scope::sharing`: where the parameters and states are, unless that is here.
   std::shared_ptr<const ScopeNode> owner = {};
 };
 

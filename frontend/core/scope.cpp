@@ -99,10 +99,18 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
 
 Tensor Scope::state(std::string_view name, const Tensor& initial, Here here) const {
   OpSite site(here, *this);
-  const Scope own = *this / PathPart(name, here);
+  const Scope own = (node_->owner ? Access::scope(node_->owner) : *this) / PathPart(name, here);
   if (site.graph().expertTrace)
     site.fail("an expert cannot declare the state '{}': no step could assign it", own.path());
-  return site.finish(declare(site, own.path(), ir::Role::user, site.use(initial)));
+  const mlir::Value value = site.use(initial);
+  ir::StateOp shared = node_->owner ? site.graph().symbols.state(own.path()) : nullptr;
+  if (!shared || shared.getRole() != ir::Role::user)
+    return site.finish(declare(site, own.path(), ir::Role::user, value));
+  const Tensor known = site.finish(site.builder().read(shared));
+  if (shared.getType() != value.getType())
+    site.fail("the shared state '{}' is {} {}, not {} {}", own.path(), toString(known.dtype()),
+              toString(known.shape()), toString(initial.dtype()), toString(initial.shape()));
+  return known;
 }
 
 Tensor Scope::full(const Shape& shape, double value, DType dtype, Here here) const {

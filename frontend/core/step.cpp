@@ -177,8 +177,11 @@ Step Graph::minimize(const Tensor& loss, const Optimizer& optimizer, const StepO
     return groups.end()[record_->symbols.state(path).getFp32() ? -1 : -2];
   };
 
-  StepRecord& step = record_->steps.emplace_back(
-      StepRecord{.owner = record_, .options = options, .here = here, .loss = objective});
+  StepRecord& step = record_->steps.emplace_back(StepRecord{.owner = record_,
+                                                            .options = options,
+                                                            .here = here,
+                                                            .loss = objective,
+                                                            .triesUpdate = !optimizer.staysFinite});
   auto discard = llvm::scope_exit([&] { discardLastStep(*record_); });
   for (const ParameterGroup& group : groups)
     step.groups.push_back({.name = group.name,
@@ -251,8 +254,13 @@ void Step::assign(const Tensor& state, const Tensor& value, Here here) const {
 void assignInSteps(const Tensor& state, const Tensor& value, Here here) {
   OpSite site(here, {state, value});
   detail::Assignment next = assignment(site, state, ir::Role::user, value, "Scope::state");
-  if (!site.graph().standingAssignments.emplace(next.state.getSymName(), next).second)
+  if (!site.graph().standingAssignments.try_emplace(site.use(state), next).second)
     site.fail("the steps assign '{}' twice", next.state.getSymName().str());
+}
+
+void refuseInSteps(const Tensor& value, std::string_view reason, Here here) {
+  OpSite site(here, value);
+  site.graph().refusedInSteps[site.use(value)] = reason;
 }
 
 Step Access::step(StepRecord& record) {

@@ -1,6 +1,6 @@
 // Every value that is not finite gets a cause: that of one of its inputs, or else itself. Only a
-// cause that reaches the loss or a gradient counts, so the -inf of a mask, which a softmax turns
-// into zeros, is never blamed for what goes wrong beside it or after it.
+// cause that reaches the loss, a gradient or a new weight counts, so the -inf of a mask, which a
+// softmax turns into zeros, is never blamed for what goes wrong beside it or after it.
 
 #include "frontend/debug/cure.h"
 #include "frontend/debug/stepper.h"
@@ -106,8 +106,9 @@ public:
     Cause first;
     for (ir::WriteOp write : entry.getOps<ir::WriteOp>()) {
       ir::StateOp state = symbols_.state(write.getState());
-      const bool counts = phase == ir::Phase::apply ? state.getKey() == "grad_norm"
-                                                    : state.getRole() != ir::Role::output;
+      const bool counts = phase == ir::Phase::apply
+                              ? state.getKey() == "grad_norm" || state.getKey() == "trial"
+                              : state.getRole() != ir::Role::output;
       Cause cause = causes_.lookup(write.getValue());
       cause.isMask = false;
       if (counts)
@@ -248,7 +249,7 @@ std::optional<Blame> blame(const Replay& replay, const BlameOptions& options) {
 }
 
 std::string toString(const Blame& blame) {
-  constexpr std::array kPhases = {"the forward pass", "the backward pass", "the gradient norm"};
+  constexpr std::array kPhases = {"the forward pass", "the backward pass", "the update"};
   const std::string place =
       blame.file.empty() ? "" : fmt::format("{}:{}: ", blame.file, blame.line);
   std::string text = fmt::format(

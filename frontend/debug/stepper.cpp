@@ -2,6 +2,7 @@
 
 #include "frontend/debug/device_values.h"
 #include "ir/tracing.h"
+#include "passes/guard_update.h"
 #include "passes/plan/plan.h"
 #include "runtime/debug/rehearsal.h"
 #include "runtime/debug/single_launches.h"
@@ -18,8 +19,8 @@ using mlir::Value;
 llvm::StringRef sourceOf(const Program& program) {
   const auto& bytes = items(rootOf(program).source());
   if (bytes.size() == 0)
-    throw InputError("the program lacks the IR to replay a step from; compile it again with this "
-                     "release, and with no dump or custom pass later than form-fma");
+    throw InputError("the program lacks the IR to replay a step from; compile it again with "
+                     "no dump or custom pass later than form-fma");
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
@@ -70,13 +71,13 @@ StepSource::StepSource(const Replay& replay) : parsed_(sourceOf(replay.program),
   }
   if (!isFromFrontend())
     return;
-  // The weights will be given, and no update is wanted.
+  // The weights will be given, and no update is wanted unless it can be at fault.
   const ir::Symbols symbols(module());
   llvm::SmallVector<ir::Function> writers = {symbols.entry(ir::kInitialize)};
   for (const ir::StepInfo& step : ir::stepsOf(module()))
     writers.push_back(symbols.entry(step.name, ir::Phase::apply));
   for (ir::Function entry : writers)
-    if (entry)
+    if (entry && !entry->hasAttr(passes::kTriesUpdate))
       for (ir::WriteOp write : llvm::make_early_inc_range(entry.getOps<ir::WriteOp>()))
         write.erase();
   for (const ir::StepInfo& step : ir::stepsOf(module()))

@@ -16,7 +16,7 @@ class World;
 
 namespace ingot::detail {
 
-/// The IR that a replay's program began with, less all that the gradients do not depend on.
+/// The IR that a replay's program began with, less all that cannot make a step be skipped.
 class StepSource {
 public:
   explicit StepSource(const Replay& replay);

@@ -97,6 +97,10 @@ Tensor batchNorm(const Scope& scope, const Tensor& x, const BatchNormOptions& op
                   (1 - options.momentum) * running + options.momentum * reshape(own, channels));
   };
   const auto count = static_cast<double>(rows.size(1));
+  if (rows.size(1) == 1)
+    refuseInSteps(batch.y, fmt::format("batchNorm cannot train on {}: one value a channel has no "
+                                       "variance; use a larger batch, or frozenStatistics",
+                                       describe(x)));
   follow(runningMean, batch.mean);
   follow(runningVariance, batch.variance * (count / std::max(count - 1, 1.0)));
   return where(scope.training(), reshape(batch.y, x.shape()), settled);

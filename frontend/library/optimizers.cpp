@@ -81,7 +81,8 @@ SGD::operator Optimizer() const {
   return {.rule = [sgd = *this](Update& update) { return sgdRule(sgd, update); },
           .rate = rate,
           .weightDecay = weightDecay,
-          .clip = clip};
+          .clip = clip,
+          .staysFinite = true};
 }
 
 AdamW::operator Optimizer() const {
@@ -94,7 +95,8 @@ AdamW::operator Optimizer() const {
   return {.rule = [adam = *this](Update& update) { return adamWRule(adam, update); },
           .rate = rate,
           .weightDecay = weightDecay,
-          .clip = clip};
+          .clip = clip,
+          .staysFinite = true};
 }
 
 } // namespace ingot

@@ -75,10 +75,24 @@ private:
           Value(b.reduceBlocks(Reducer::sum, b.reshape(x, {countOf(x)}), 0, block)));
       return;
     }
-    const Value all =
-        allGather(b, b.reduceBlocks(Reducer::sum, shardOf(x, *group), 0, block), *group);
+    Value terms = shardOf(x, *group);
+    // A gradient's padding is zero, but what a rule that is being tried makes of that may be NaN.
+    if (sums->hasAttr(kBackward))
+      terms = withoutPadding(b, terms, cutOf(x, *group));
+    const Value all = allGather(b, b.reduceBlocks(Reducer::sum, terms, 0, block), *group);
     all.getDefiningOp()->setDiscardableAttr(kDeferred, b.getUnitAttr());
     sums.replaceAllUsesWith(Value(b.slice(b.reshape(all, {countOf(all)}), 0, 0, countOf(sums))));
+  }
+
+  /// Zeros in the last block past the tensor's end. The blocks after that one are dropped anyway.
+  Value withoutPadding(Builder& b, Value shard, const Cut& cut) {
+    const Dims shape = {cut.length() / cut.block(), cut.block()};
+    const Value blocks = b.reshape(positions(b, cut.group, shape[0]), {shape[0], 1});
+    const auto [whole, rest] = std::div(cut.count(), cut.block());
+    const Value isWhole = b.compare(Comparison::lt, blocks, static_cast<double>(whole));
+    const Value isInRest = b.compare(Comparison::lt, b.iota(shape, 1), static_cast<double>(rest));
+    const Value counts = b.apply<OrOp>(b.broadcast(isWhole, shape), isInRest);
+    return b.reshape(b.onlyWhere(counts, b.reshape(shard, shape)), shapeOf(shard));
   }
 
   void shard(WriteOp write, const HeldState& held) {

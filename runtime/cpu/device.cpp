@@ -132,6 +132,10 @@ public:
     std::copy_n(memory_.address(buffer), bytes.size(), bytes.data());
   }
 
+  std::byte* addressOnHost(const format::Buffer& buffer) const override {
+    return memory_.address(buffer);
+  }
+
   void fill(const format::Buffer& buffer, std::span<const std::byte> element) override {
     std::byte* next = memory_.address(buffer);
     for (uint64_t count = buffer.size() / element.size(); count > 0; --count)

@@ -1,10 +1,17 @@
 #include "runtime/data/batch_buffer.h"
 
+#include <algorithm>
+
 namespace ingot {
 
-std::byte* BatchBuffer::reserve(size_t bytes) {
+std::byte* BatchBuffer::reserve(const std::string& name, size_t bytes) {
   if (arrays_.size() == batch_.size())
     arrays_.emplace_back();
+  if (const auto place = places_.find(name);
+      place != places_.end() && place->second.size() == bytes) {
+    std::ranges::fill(place->second, std::byte{0});
+    return place->second.data();
+  }
   std::vector<std::byte>& array = arrays_[batch_.size()];
   array.resize(bytes);
   return array.data();

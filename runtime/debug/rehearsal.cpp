@@ -2,6 +2,7 @@
 
 #include "runtime/checkpoint/match.h"
 #include "runtime/program/reader.h"
+#include "runtime/trainer_impl.h"
 
 namespace ingot {
 
@@ -31,31 +32,51 @@ Rehearsal::Rehearsal(const Replay& replay, Program program)
         executor_.checkFeeds(entry, buffer.batch());
     }
   });
-  restoreWeights();
+  restoreState();
   setLossScale(replay.lossScale);
 }
 
-void Rehearsal::restoreWeights() {
-  if (const auto* trainer = std::get_if<const Trainer*>(&replay_.weights)) {
-    for (const format::State* state : items(executor_.program().states())) {
-      if (state->role() == format::Role::Parameter || state->role() == format::Role::User)
-        executor_.write(*state, (*trainer)->get(text(state->tensor()->name())));
-    }
-    return;
+void Rehearsal::restoreState() {
+  // Only a rule that is tried can skip a step, and only then does its state matter.
+  const bool withOptimizer = findState(executor_.program(), step_.reports(), "trial") != nullptr;
+  if (const auto* trainer = std::get_if<const Trainer*>(&replay_.weights))
+    restoreFrom(Trainer::Impl::of(**trainer).executor, withOptimizer);
+  else
+    restoreFrom(std::get<std::filesystem::path>(replay_.weights), withOptimizer);
+}
+
+void Rehearsal::restoreFrom(const Executor& source, bool withOptimizer) {
+  using enum format::Role;
+  for (const format::State* state : items(executor_.program().states())) {
+    const format::Role role = state->role();
+    const bool isWanted = role == Parameter || role == User ||
+                          (withOptimizer && (role == Optimizer || role == Hyperparameter));
+    if (const format::State* from = findState(source.program(), text(state->tensor()->name()));
+        from && isWanted)
+      executor_.copy(*state, source.whole(*from));
   }
+}
+
+void Rehearsal::restoreFrom(const std::filesystem::path& folder, bool withOptimizer) {
   std::optional<checkpoint::Source> source;
   std::vector<checkpoint::Assignment> assignments;
   checkpoint::together(executor_.world(), [&] {
-    source = checkpoint::Source::ofCheckpoint(std::get<std::filesystem::path>(replay_.weights));
-    assignments = checkpoint::matchWeights(*source, program_, {});
+    source = checkpoint::Source::ofCheckpoint(folder);
+    assignments = withOptimizer ? checkpoint::matchAll(source->manifest(), program_, {})
+                                : checkpoint::matchWeights(*source, program_, {});
   });
   source->assign(std::move(assignments), executor_);
+  for (const SavedStep& saved : source->manifest().info.steps) {
+    if (!withOptimizer || saved.name != replay_.step)
+      continue;
+    for (const auto& [name, value] : saved.hyperparameters)
+      setHyperparameter(name, static_cast<float>(value));
+  }
 }
 
-void Rehearsal::setLossScale(float scale) {
-  if (const format::State* state =
-          findState(executor_.program(), step_.hyperparameters(), "loss_scale"))
-    executor_.writeScalar(*state->tensor()->buffer(), scale);
+void Rehearsal::setHyperparameter(std::string_view name, float value) {
+  if (const format::State* state = findState(executor_.program(), step_.hyperparameters(), name))
+    executor_.writeScalar(*state->tensor()->buffer(), value);
 }
 
 Rehearsal::Outcome Rehearsal::run() {

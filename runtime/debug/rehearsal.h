@@ -20,7 +20,7 @@ public:
   Rehearsal(const Replay& replay, Program program);
 
   /// Does nothing in a program without loss scaling.
-  void setLossScale(float scale);
+  void setLossScale(float scale) { setHyperparameter("loss_scale", scale); }
   /// The whole step, at the rate 0.
   Outcome run();
 
@@ -30,7 +30,11 @@ public:
   Settings settings(int32_t round) const;
 
 private:
-  void restoreWeights();
+  void restoreState();
+  void restoreFrom(const Executor& source, bool withOptimizer);
+  void restoreFrom(const std::filesystem::path& folder, bool withOptimizer);
+  /// Does nothing if the step lacks it.
+  void setHyperparameter(std::string_view name, float value);
 
   const Replay& replay_;
   Program program_;

@@ -7,8 +7,9 @@
 
 namespace ingot::format {
 
-/// The version that this release writes. It reads this one and every earlier one.
+/// The version that this release writes. It reads those from the first that was released on.
 inline constexpr uint32_t kVersion = 4;
+inline constexpr uint32_t kFirstVersion = 3;
 
 /// Tensors and scratch areas start on a cache line.
 inline constexpr uint64_t kAlignment = 64;

@@ -25,25 +25,20 @@ ProfileRow rowOf(std::string name, std::string kind, const Transfers* transfers)
 
 ProfileRow rowOf(const format::Program& program, const format::Call& call, StepPart part) {
   const format::Location& location = *program.locations()->Get(call.location());
-  ProfileRow row = {.kernel = std::string(text(program.kernels()->Get(call.kernel())->name())),
-                    .part = part,
-                    .layer = std::string(text(location.path())),
-                    .file = std::string(text(location.file())),
-                    .line = static_cast<int>(location.line())};
-  const auto tasks = static_cast<double>(call.tasks());
-  row.cost = {.calls = 1, .flops = tasks, .bytes = tasks};
-  if (call.work() >= 0) {
-    const format::Work& work = *program.works()->Get(call.work());
-    row.kind = text(work.kind());
-    row.shape = text(work.shape());
-    row.part = work.backward() && part == StepPart::forward ? StepPart::backward : part;
-    row.cost.flops = static_cast<double>(work.flops());
-    row.cost.bytes = static_cast<double>(work.bytes());
-  }
-  return row;
+  const format::Work& work = *program.works()->Get(call.work());
+  return {.kernel = std::string(text(program.kernels()->Get(call.kernel())->name())),
+          .kind = std::string(text(work.kind())),
+          .shape = std::string(text(work.shape())),
+          .part = work.backward() && part == StepPart::forward ? StepPart::backward : part,
+          .layer = std::string(text(location.path())),
+          .file = std::string(text(location.file())),
+          .line = static_cast<int>(location.line()),
+          .cost = {.calls = 1,
+                   .flops = static_cast<double>(work.flops()),
+                   .bytes = static_cast<double>(work.bytes())}};
 }
 
-/// The calls share the command's flops and bytes in proportion to their work, or else their tasks.
+/// The calls share the command's flops and bytes in proportion to their work.
 std::vector<ProfileRow> rowsOf(const format::Program& program, const format::Command& command,
                                StepPart part) {
   if (const format::Collective* collective = command.action_as_Collective()) {

@@ -60,10 +60,9 @@ PeakParts partsOf(const format::Program& program, int threads) {
     parts.optimizer += state->role() == format::Role::Optimizer ? bytes : 0;
   }
   parts.otherState = space.state_bytes() - parts.weights - parts.gradients - parts.optimizer;
-  // A program of format 1 does not say what its transient bytes hold.
   parts.saved = std::min(space.saved_bytes(), space.transient_bytes());
   const uint64_t rest = space.transient_bytes() - parts.saved;
-  parts.temporaries = program.version() < 2 ? rest : std::min(space.temporary_bytes(), rest);
+  parts.temporaries = std::min(space.temporary_bytes(), rest);
   parts.gaps = rest - parts.temporaries;
   parts.scratch = threads * space.scratch_bytes();
   parts.workspace = space.workspace_bytes();

@@ -268,7 +268,7 @@ private:
     require(deviceOf(program_, *program_.kernels()->Get(call->kernel())) == device,
             "a call's kernel is for another device");
     require(isIndex(call->location(), program_.locations()), "a location does not exist");
-    require(isIndexOrNone(call->work(), program_.works()), "a call's work does not exist");
+    require(isIndex(call->work(), program_.works()), "a call's work does not exist");
     for (const format::Buffer* argument : items(call->arguments()))
       verifyBuffer(argument, whole(isHost(device) ? format::kHostSpace : 0));
   }
@@ -331,6 +331,10 @@ void verifyProgram(std::span<const uint8_t> bytes) {
     refuse("the program has format version {}, and this release of Ingot reads up to {}; upgrade "
            "Ingot or compile the model again",
            program.version(), format::kVersion);
+  if (program.version() < format::kFirstVersion)
+    refuse("the program has format version {}, which no release of Ingot wrote; compile the model "
+           "again",
+           program.version());
   Verifier(program).verify();
 }
 

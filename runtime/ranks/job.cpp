@@ -2,6 +2,7 @@
 
 #include "runtime/refuse.h"
 
+#include <ingot/machine.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -26,21 +27,44 @@ constexpr double kLastWordsSeconds = 30;
 /// Never destroyed, since it says farewell while the process exits.
 Job* started = nullptr;
 
-/// What the launcher's variables say; 0 without one.
-int launchedSize() {
-  // Open MPI's mpirun, Slurm's srun, and MPICH's mpiexec. SLURM_NTASKS is set in a batch script
-  // too.
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "PMI_SIZE"}) {
-    if (const char* value = std::getenv(name))
-      return static_cast<int>(std::strtol(value, nullptr, 10));
-  }
-  return 0;
+std::optional<int> numberIn(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value ? std::optional(static_cast<int>(std::strtol(value, nullptr, 10))) : std::nullopt;
+}
+
+/// What the launcher's variables say: 1 without a launcher, and nothing if only MPI can tell.
+std::optional<int> launchedSize() {
+  if (const std::optional<int> size = numberIn("OMPI_COMM_WORLD_SIZE"))
+    return size;
+  // Slurm's srun, and MPICH's mpiexec. SLURM_NTASKS is set in a batch script too.
+  std::optional<int> size = numberIn("SLURM_STEP_NUM_TASKS");
+  size = size ? size : numberIn("PMI_SIZE");
+  // PMIx states no size, and srun's says nothing of a launcher that srun has started.
+  const char* job = std::getenv("PMIX_NAMESPACE");
+  const bool isForeign = job && !std::string_view(job).starts_with("slurm.");
+  if (numberIn("PMIX_RANK") && (!size || isForeign))
+    return std::nullopt;
+  return std::max(size.value_or(1), 1);
 }
 
 } // namespace
 
 int Job::expectedSize() {
-  return mpi::isInitialized() ? get().size() : std::max(launchedSize(), 1);
+  const std::optional<int> launched = launchedSize();
+  return mpi::isInitialized() || !launched ? get().size() : *launched;
+}
+
+bool Job::isOnOffer() {
+  return started || mpi::isInitialized() || numberIn("OMPI_COMM_WORLD_SIZE") ||
+         numberIn("PMIX_RANK");
+}
+
+std::optional<int> Job::commonCores() {
+  if (started)
+    return started->size() > 1 ? std::optional(started->mostCores_) : std::nullopt;
+  if (launchedSize() == 1 && !mpi::isInitialized())
+    return std::nullopt;
+  return std::min<int>(sysconf(_SC_NPROCESSORS_ONLN), kMaxThreads);
 }
 
 Job& Job::get() {
@@ -62,15 +86,17 @@ int Job::positionOnMachine() { return started ? started->neighbours().position :
 
 Job::Job() {
   const bool isGuest = mpi::isInitialized();
-  const int launched = launchedSize();
-  if (!isGuest && launched <= 1)
+  const std::optional<int> launched = launchedSize();
+  if (!isGuest && launched == 1)
     return;
   membership_ = mpi::start();
-  if (!isGuest && size() != launched) {
+  // Without a size, all that is known is that this rank is one of them.
+  const int least = launched.value_or(numberIn("PMIX_RANK").value_or(0) + 1);
+  if (!isGuest && (launched ? size() != least : size() < least)) {
     mpi::finalize();
-    refuse("{} processes were started, but Open MPI sees {}; start them with its own mpirun, or "
+    refuse("{}{} processes were started, but Open MPI sees {}; start them with its own mpirun, or "
            "with srun --mpi=pmix",
-           launched, size());
+           launched ? "" : "at least ", least, size());
   }
   ownsMpi_ = !isGuest;
   meetNeighbours();
@@ -87,13 +113,15 @@ void Job::meetNeighbours() {
   struct Seat {
     std::array<char, HOST_NAME_MAX + 1> host = {};
     cpu_set_t cores = {};
+    int usableCores = availableCores();
   };
   Seat mine;
   gethostname(mine.host.data(), mine.host.size() - 1);
   sched_getaffinity(0, sizeof mine.cores, &mine.cores);
-  std::vector<Seat> seats(size());
+  std::vector<Seat> seats(size(), mine);
   mpi::allGather(std::as_bytes(std::span(&mine, 1)), std::as_writable_bytes(std::span(seats)));
   for (int peer = 0; peer < size(); ++peer) {
+    mostCores_ = std::max(mostCores_, seats[peer].usableCores);
     if (peer == rank() || seats[peer].host != mine.host)
       continue;
     cpu_set_t shared;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,8 +26,13 @@ struct Neighbours {
 /// failed by then, the exit ends all ranks, those that are stuck too.
 class Job {
 public:
-  /// How many ranks there are, without starting MPI or waiting for any.
+  /// How many ranks there are. It starts MPI only if the launcher does not say.
   static int expectedSize();
+  /// Whether MPI runs, or a launcher is there for it. A scheduler's tasks alone may be no MPI job.
+  static bool isOnOffer();
+  /// A count of cores that is the same on all ranks and that none exceeds, for them to compile the
+  /// same program with: before the job has started, the machine's. Nothing outside a job.
+  static std::optional<int> commonCores();
   /// Starts MPI if there are several ranks. Throws an InputError if it cannot.
   static Job& get();
   /// `Neighbours::position` if the job has started, and otherwise 0.
@@ -49,6 +55,7 @@ private:
 
   mpi::Membership membership_;
   Neighbours neighbours_;
+  int mostCores_ = 1;
   /// A forked child inherits the farewell, and must not say it.
   pid_t process_ = getpid();
   bool ownsMpi_ = false;

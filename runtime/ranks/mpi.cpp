@@ -15,9 +15,28 @@ namespace {
 /// Open MPI 3 to 5.
 constexpr const char* kLibrary = "libmpi.so.40";
 
-void* find(const char* name) {
+/// The global scope would give us that library's functions, which take other handles.
+void refuseAnotherMpi() {
+  void* describe = dlsym(RTLD_DEFAULT, "MPI_Get_library_version");
+  if (!describe || dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world"))
+    return;
+  constexpr size_t kLongestVersion = 8192; // MPICH's.
+  std::string version(kLongestVersion, 0);
+  int length = 0;
+  reinterpret_cast<decltype(&MPI_Get_library_version)>(describe)(version.data(), &length);
+  refuse("cannot run on several ranks: this program is linked to another MPI than Open MPI ({}); "
+         "link it to Open MPI",
+         version.substr(0, version.find_first_of(std::string_view("\n\0", 2))));
+}
+
+void* open() {
+  refuseAnotherMpi();
   // Its plug-ins look for its symbols in the global scope.
-  static void* const library = dlopen(kLibrary, RTLD_NOW | RTLD_GLOBAL);
+  return dlopen(kLibrary, RTLD_NOW | RTLD_GLOBAL);
+}
+
+void* find(const char* name) {
+  static void* const library = open();
   if (!library)
     refuse("cannot run on several ranks: Open MPI ({}) is missing; install it, or name its place "
            "in LD_LIBRARY_PATH",

@@ -21,6 +21,8 @@ bool holdsFurtherTerm(const format::State& state, int rank) {
 
 } // namespace
 
+DType WholeTensor::dtype() const { return wholeType(state_); }
+
 size_t WholeTensor::bytesOf(std::span<const Run> runs) const {
   return (runs.back().local + runs.back().count - runs.front().local) *
          elementSize(wholeType(state_));
@@ -110,33 +112,33 @@ void WholeTensor::write(int64_t first, std::span<const std::byte> bytes) const {
   upload(runs, held);
 }
 
-std::vector<float> WholeTensor::readAll() const {
+template <class Number> std::vector<Number> WholeTensor::readAll() const {
   const DType dtype = wholeType(state_);
   const size_t size = elementSize(dtype);
-  std::vector<float> values(elementCount(wholeShape(state_)));
+  std::vector<Number> values(elementCount(wholeShape(state_)));
   std::vector<std::byte> bytes;
   for (size_t first = 0; first < values.size(); first += kRangeElements) {
     const auto range =
         std::span(values).subspan(first, std::min(kRangeElements, values.size() - first));
-    if (dtype == f32) {
+    if (dtype == kTypeOf<Number>) {
       read(static_cast<int64_t>(first), std::as_writable_bytes(range));
       continue;
     }
     bytes.resize(range.size() * size);
     read(static_cast<int64_t>(first), bytes);
     for (size_t i = 0; i < range.size(); ++i)
-      range[i] = loadElement(dtype, &bytes[i * size]);
+      range[i] = static_cast<Number>(loadElement(dtype, &bytes[i * size]));
   }
   return values;
 }
 
-void WholeTensor::writeAll(std::span<const float> values) const {
+template <class Number> void WholeTensor::writeAll(std::span<const Number> values) const {
   const DType dtype = wholeType(state_);
   const size_t size = elementSize(dtype);
   std::vector<std::byte> bytes;
   for (size_t first = 0; first < values.size(); first += kRangeElements) {
     const auto range = values.subspan(first, std::min(kRangeElements, values.size() - first));
-    if (dtype == f32) {
+    if (dtype == kTypeOf<Number>) {
       write(static_cast<int64_t>(first), std::as_bytes(range));
       continue;
     }
@@ -146,5 +148,10 @@ void WholeTensor::writeAll(std::span<const float> values) const {
     write(static_cast<int64_t>(first), bytes);
   }
 }
+
+template std::vector<float> WholeTensor::readAll() const;
+template std::vector<int32_t> WholeTensor::readAll() const;
+template void WholeTensor::writeAll(std::span<const float>) const;
+template void WholeTensor::writeAll(std::span<const int32_t>) const;
 
 } // namespace ingot

@@ -29,10 +29,12 @@ public:
   /// Keeps what this rank holds of the range, in the state and in its 16-bit copy. Sends nothing.
   void write(int64_t first, std::span<const std::byte> bytes) const;
 
-  /// All of it, converted, on every rank.
-  std::vector<float> readAll() const;
+  DType dtype() const;
+
+  /// All of it, converted to float or int32_t, on every rank.
+  template <class Number = float> std::vector<Number> readAll() const;
   /// `values` must have as many elements as the whole.
-  void writeAll(std::span<const float> values) const;
+  template <class Number> void writeAll(std::span<const Number> values) const;
 
 private:
   /// These take the part of this rank's tensor from the first of `runs` to the last.

@@ -174,6 +174,14 @@ int thisRank() { return Job::get().rank(); }
 
 int rankCount() { return Job::get().size(); }
 
+bool speaksForJob() {
+  try {
+    return !Job::isOnOffer() || thisRank() == 0;
+  } catch (const Error&) {
+    return true;
+  }
+}
+
 void together(const std::function<void()>& work, double timeoutSeconds) {
   World::job(timeoutSeconds).together([&] {
     if (work)

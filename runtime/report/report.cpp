@@ -83,8 +83,6 @@ std::string timelineOf(const format::Program& program) {
       saved.points.push_back({launch, mebibytes(bytes->saved())});
     }
   }
-  if (all.points.empty())
-    return element("p", "Compile the program with this release to see its timeline.");
   return draw({"MiB beside the state", "launch", {all, saved}});
 }
 

@@ -81,6 +81,47 @@ void plantForwardOverflow(Planted& p) {
   p.large = {"up/weight"};
 }
 
+/// Each weight's gradient is an element of "x", and moves by the sign of their sum so far, raised
+/// by the hyperparameter "lift".
+void plantZeroByZero(Planted& p) {
+  const auto signOfSum = [&](Update& update) {
+    const Tensor total = update.state("total");
+    update.assign(total, total + update.gradient);
+    const Tensor lifted = total + update.gradient + update.hyperparameter("lift", 0);
+    return update.weight - p.plant(lifted / abs(lifted));
+  };
+  const Tensor row = slice(reshape(p.x, {kElements}), 0, 0, 5);
+  const Tensor w = p.root.parameter("w", {5}, init::zeros());
+  p.graph.minimize(sum(w * row) + p.root.parameter("scalar", {}, init::zeros()),
+                   {.rule = signOfSum});
+}
+
+void expectTheRuleToBeBlamed(const CompileOptions& options) {
+  Planted p;
+  plantZeroByZero(p);
+  Trainer trainer = p.start(options);
+  EXPECT_FALSE(trainer.accumulate(p.batches()).skipped);
+  EXPECT_FALSE(blame(Replay::next(trainer, p.batches())));
+  // Only the rule's state and its hyperparameter together make this 0.
+  trainer.setHyperparameter("lift", 2);
+  p.inputs[0][3] = -3;
+  const Blame found = p.blameOn(trainer);
+  EXPECT_EQ(found.op, "div");
+  EXPECT_EQ(found.phase, Phase::update);
+  EXPECT_EQ(trainer.get("w"), Values(5, -1));
+  EXPECT_EQ(trainer.get("scalar"), Values{-1});
+  if (options.sharding.ranks > 1)
+    return;
+  const ScratchFolder folder;
+  Replay::next(trainer, p.batches()).save(folder.path() / "replay");
+  EXPECT_EQ(blame(Replay::load(folder.path() / "replay")).value().line, p.line);
+  p.inputs[0][3] = -4;
+  EXPECT_FALSE(trainer.accumulate(p.batches()).skipped);
+  EXPECT_EQ(trainer.get("w"), (Values{-2, -2, -2, 0, -2}));
+}
+
+TEST(Blaming, NamesAnOptimizersZeroByZeroWhichChangesNoWeight) { expectTheRuleToBeBlamed({}); }
+
 TEST(Blaming, NamesAForwardOverflowAndCuresIt) {
   Planted p;
   plantForwardOverflow(p);
@@ -176,6 +217,12 @@ TEST(Blaming, ASavedStepIsBlamedAlike) {
 }
 
 #ifdef INGOT_HAS_MPI
+// The padding of a shard has no gradient, and its 0 / 0 is no fault.
+TEST(BlamingOnRanks, NamesAnOptimizersZeroByZero) {
+  if (!ranOnRanks({2}))
+    expectTheRuleToBeBlamed({.sharding = {.ranks = 2, .zero = 3}});
+}
+
 TEST(BlamingOnRanks, NamesTheOneRankAtFault) {
   if (ranOnRanks({2}))
     return;

@@ -6,14 +6,19 @@ ingot_test(end-to-end-test
     loss_scaling_test.cpp
     memory_test.cpp
     precision_test.cpp
+    prediction_test.cpp
     pytorch_test.cpp
     recurrent_test.cpp
     resume_test.cpp
+    streaming_test.cpp
     vision_test.cpp
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
 target_precompile_headers(end-to-end-test PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/probe.h)
 
 ingot_simulated_test(lossScaling end-to-end-test LossScaling.* Fp32Regions.TheFirstNorm*)
+ingot_simulated_test(streaming end-to-end-test Streaming.Many* Draws.InValidation*)
+ingot_simulated_test(LongStreaming end-to-end-test Streaming.*)
+ingot_simulated_test(LongPrediction end-to-end-test RunningStatistics.* Draws.* Integers.*)
 ingot_simulated_test(LongPrecision end-to-end-test Fp32Regions.* Precision.* Precisions/SkippedSteps.*)
 ingot_simulated_test(LongVisionLayers end-to-end-test Vision.* BatchNorm.* LongVision.*)
 

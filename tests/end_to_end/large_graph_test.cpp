@@ -80,6 +80,7 @@ double growthOf(int size, const std::function<void(int)>& work) {
 }
 
 TEST(LongGraph, OfTenTimesTheViewsTakesAtMostTwelveTimesAsLong) {
+  EXPECT_LE(growthOf(1000, trainSlices), 12);
   const auto turn = [](Tensor y, Tensor) { return reshape(transpose(y, 0, 1), {2, 4}); };
   EXPECT_LE(growthOf(1000, [&](int links) { trainChain(links, 0, turn); }), 12);
 }

@@ -162,6 +162,32 @@ TEST(SeveralSteps, ShareParametersButNotLossesSubsetsOrOptimizerState) {
   EXPECT_TRUE(mentions(errorOf([&] { trainer.step({}, "judge"); }), {"judge", "actor", "critic"}));
 }
 
+TEST(OwnOptimizer, SkipsAStepThatWouldLeaveItsStateInfinite) {
+  Trainer trainer = trainerFor({.rule = [](Update& update) {
+    update.assign(update.state("inverse"), 1 / update.gradient);
+    return update.weight - update.gradient;
+  }});
+  trainer.set("matrix", Values{1, -INFINITY});
+  EXPECT_TRUE(feed(trainer, {1, 0}).skipped);
+  EXPECT_EQ(trainer.get("vector"), (Values{1, -2}));
+  EXPECT_FALSE(feed(trainer, {1, 2}).skipped);
+  EXPECT_EQ(trainer.get("vector"), (Values{0, -4}));
+}
+
+TEST(OwnOptimizer, IsTriedWithoutHoldingItsResults) {
+  constexpr int64_t kLayers = 8;
+  constexpr int64_t kElements = 1 << 20;
+  const auto activationsWith = [&](bool staysFinite) {
+    Graph g;
+    Tensor loss = g.root().full({}, 0);
+    for (int layer = 0; layer < kLayers; ++layer)
+      loss += sum(square((g.root() / layer).parameter("w", {kElements}, init::ones())));
+    g.minimize(loss, {.rule = Optimizer(AdamW{}).rule, .staysFinite = staysFinite});
+    return compile(g).plan({.threads = 1}).activationBytes;
+  };
+  EXPECT_LT(activationsWith(false), activationsWith(true) + (kElements * sizeof(float)));
+}
+
 TEST(UserState, AnAverageOfTheWeightsFollowsEachUpdateAndServesAPredictor) {
   Graph g;
   const Step step = g.minimize(fedGradients(g), SGD{.rate = 1});

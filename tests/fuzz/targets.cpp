@@ -102,7 +102,7 @@ std::span<const FuzzTarget> fuzzTargets() {
   static const std::vector<FuzzTarget> kTargets = {
       {"program",
        readProgram,
-       {withoutChecksum(fixture("program_v1.ingot")), withoutChecksum(fixture("program_v2.ingot")),
+       {withoutChecksum(fixture("program_v3_attention.ingot")),
         withoutChecksum(fixture("program_v3.ingot")),
         withoutChecksum(fixture("program_v4.ingot"))}},
       {"checkpoint", readCheckpoint, {unsealed(fixture("checkpoint_v1/manifest.json"))}},

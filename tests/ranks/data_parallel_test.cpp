@@ -189,20 +189,5 @@ TEST(DataParallel, AnF16LayerWithAnFp32NormTrainsOnEightRanksAndTheirBuffersAgre
   EXPECT_EQ(shared.predict(all[thisRank()]), alone.predict(all[thisRank()]));
 }
 
-#if defined(__x86_64__)
-// The fixture is never made again. It was compiled for x86-64-v3 and two ranks at ZeRO 3, from:
-// w [20], all ones; loss = sum(w x); SGD at rate 0.25.
-TEST(StoredProgram, Version2TrainsOnItsRanks) {
-  if (ranOnRanks({2}))
-    return;
-  const Program program = Program::load("fixtures/program_v2.ingot");
-  EXPECT_EQ(program.metadata().at("model"), "dot");
-  Trainer trainer(program);
-  const Values x(20, thisRank() == 0 ? 1 : 3);
-  EXPECT_EQ(trainer.step({{"x", x}}).loss, 40);
-  EXPECT_EQ(trainer.get("w"), Values(20, 0.5));
-}
-#endif
-
 } // namespace
 } // namespace ingot::test

@@ -13,11 +13,8 @@ using testing::HasSubstr;
 
 constexpr int64_t kMillisecond = 1'000'000;
 
-/// It has none of the fields that describe a call's work.
-Program oldProgram() { return Program::load("fixtures/program_v1.ingot"); }
-
 TEST(Profile, ThreadsWithoutWorkAreIdleInTheCallThatTheyWaitFor) {
-  const Program program = oldProgram();
+  const Program program = Program::load("fixtures/program_v4.ingot");
   const format::Program& root = rootOf(program);
   const auto& commands = *root.entries()->Get(root.steps()->Get(0)->apply())->commands();
   const auto span = [&](int command, uint32_t thread, int64_t start, int64_t end) {
@@ -73,14 +70,14 @@ TEST(Profile, ATraceEscapesNames) {
 
 #if defined(__x86_64__)
 
-TEST(Profile, AProgramOfAnEarlierReleaseHasOneOfItsStepsAlone) {
-  Trainer trainer(oldProgram());
-  const std::vector<float> x = {3, 4};
+TEST(Profile, HoldsTheStepsBetweenItsStartAndItsEnd) {
+  Trainer trainer(Program::load("fixtures/program_v4.ingot"));
+  const std::vector<float> x(4, 0);
   EXPECT_THROW(trainer.stopProfile(), InputError);
   trainer.startProfile();
   EXPECT_THROW(trainer.startProfile(), InputError);
-  EXPECT_EQ(trainer.step({{"x", x}}).loss, 7);
-  trainer.predict({{"x", x}});
+  EXPECT_EQ(trainer.step({{"x", x}}).loss, 0);
+  trainer.evaluate({{"x", x}});
   const Profile profile = trainer.stopProfile();
   EXPECT_EQ(profile.steps, 1);
   EXPECT_NEAR(profile.total.launches, trainer.program().plan().launches, 1e-9);

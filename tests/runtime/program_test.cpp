@@ -52,6 +52,7 @@ TEST(Program, PlansAStepOrAPrediction) {
 TEST(Program, RefusesWhatIsMalformed) {
   using format::Buffer;
   const std::pair<const char*, void (*)(ProgramT&)> faults[] = {
+      {"format version 2", [](ProgramT& p) { p.version = 2; }},
       {"format version 99", [](ProgramT& p) { p.version = 99; }},
       {"one memory space", [](ProgramT& p) { p.spaces.clear(); }},
       {"impossibly large", [](ProgramT& p) { p.spaces[0]->transient_bytes = UINT64_MAX; }},

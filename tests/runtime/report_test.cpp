@@ -45,9 +45,9 @@ TEST(Report, DrawsOneStepOrNoneOrNothingFinite) {
   const ScratchFiles folder;
   const StepReport broken = {{1, NAN, NAN, 0, 0, true}, 0, 0};
   for (const History& history : {History{}, History{{stepOf(1)}}, History{{broken}}}) {
-    writeReport({"run", history, Program::load("fixtures/program_v1.ingot")}, folder / "page");
+    writeReport({"run", history, Program::load("fixtures/program_v4.ingot")}, folder / "page");
     const std::string page = folder.read("page");
-    EXPECT_THAT(page, HasSubstr("with this release to see its timeline"));
+    EXPECT_THAT(page, HasSubstr("MiB beside the state"));
     EXPECT_THAT(page, Not(testing::ContainsRegex("='[^']*(nan|inf)")));
   }
 }

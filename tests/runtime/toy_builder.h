@@ -27,6 +27,7 @@ public:
     program.version = format::kVersion;
     append(program.spaces).device = device_;
     append(program.modules) = std::move(module);
+    append(program.works).kind = "loop";
     format::LocationT& location = append(program.locations);
     location.file = "toy.cpp";
     location.line = 12;
@@ -85,6 +86,7 @@ public:
     call.kernel = std::ranges::find(program.kernels, kernel, &format::KernelT::name) -
                   program.kernels.begin();
     call.tasks = tasks;
+    call.work = 0;
     call.arguments = std::move(arguments);
     if (call.kernel == program.kernels.size())
       append(program.kernels).name = kernel;

@@ -4,6 +4,7 @@ ingot_test(tool-tests
     text_test.cpp tool.cpp trace.cpp
     train_test.cpp usage_test.cpp weights_test.cpp zoo_test.cpp
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
+target_sources(tool-tests PRIVATE environment_test.cpp released_test.cpp)
 add_dependencies(tool-tests ingot ingot-opt ingot-run)
 target_compile_definitions(tool-tests PRIVATE INGOT_TOOLS="$<TARGET_FILE_DIR:ingot>"
   $<$<BOOL:${INGOT_SANITIZE}>:INGOT_SANITIZE>)
@@ -15,6 +16,10 @@ set_tests_properties(LongTensorBoard.ReadsTheEventFiles PROPERTIES LABELS long)
 if(INGOT_HAS_MPI)
   target_sources(tool-tests PRIVATE ranks_test.cpp sharding_test.cpp)
   target_link_libraries(tool-tests PRIVATE test-launch)
+  add_library(another-mpi MODULE another_mpi.cpp)
+  add_dependencies(tool-tests another-mpi)
+  set_property(SOURCE ranks_test.cpp PROPERTY COMPILE_DEFINITIONS
+    INGOT_ANOTHER_MPI="$<TARGET_FILE:another-mpi>")
 endif()
 
 if(INGOT_HAS_CUDA)

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 #include <ingot/checkpoint.h>
+#include <sched.h>
 
 #include <csignal>
 #include <numeric>
@@ -82,6 +83,53 @@ TEST_F(OnRanks, ShareOutTensorsWithTheBitsOfOneRank) {
   succeedOn(2, "train --zero 3" + kModel + flags + "two.log");
   ASSERT_EQ(readResults("one.log").size(), 5);
   EXPECT_EQ(readResults("two.log"), readResults("one.log"));
+}
+
+/// What runs `arguments` in each of two ranks, after these words of the shell.
+std::string eachRank(const std::string& folder, const std::string& words,
+                     const std::string& arguments) {
+  return fmt::format(R"(exec '{}' sh -c '{} "$@"' - {})", fmt::join(launcher(2, folder), "' '"),
+                     words, commandFor(arguments));
+}
+
+TEST_F(OnRanks, ThatSeeDifferentNumbersOfCoresTrainTogether) {
+  const std::string train = "train --data text.txt --steps 2 --accumulate 2" + kModel + " --log ";
+  succeed(train + "one.log");
+  const std::string confine = fmt::format(
+      "[ $OMPI_COMM_WORLD_RANK = 0 ] || taskset -pc {} $$ >/dev/null; exec", sched_getcpu());
+  const Outcome two =
+      shell(eachRank(folder.path(), confine, train + "two.log --memory-budget 1GiB"));
+  ASSERT_EQ(two.status, 0) << two.err;
+  EXPECT_EQ(readResults("two.log"), readResults("one.log"));
+}
+
+TEST_F(OnRanks, OfALauncherThatSetsOnlyPmixVariablesAreOneJob) {
+  const std::string train = "train --data text.txt --steps 2 --threads 1" + kModel + " --log ";
+  succeed(train + "one.log --accumulate 2");
+  const Outcome two =
+      shell(eachRank(folder.path(), "unset OMPI_COMM_WORLD_SIZE; exec", train + "two.log"));
+  ASSERT_EQ(two.status, 0) << two.err;
+  EXPECT_EQ(readResults("two.log"), readResults("one.log"));
+}
+
+#ifndef INGOT_SANITIZE // Its runtime must be the first library.
+TEST_F(OnRanks, OfAHostWithAnotherMpiAreRefusedByItsName) {
+  const Outcome outcome = shell("PMI_SIZE=2 LD_PRELOAD='" INGOT_ANOTHER_MPI "' " +
+                                commandFor("train --data text.txt" + kModel));
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("another MPI than Open MPI (MPICH Version: 4.0.2); link"));
+}
+#endif
+
+TEST_F(OnRanks, ReadManyMicroBatchesOneByOneWithTheBitsOfOneRank) {
+  // Each of two ranks can hold its share of the first count, but not of the second.
+  const std::string train =
+      "train --data text.txt --steps 2 --threads 1" + kModel + " --accumulate ";
+  for (const std::string count : {"300", "600"}) {
+    succeed(train + count + " --log one" + count);
+    succeedOn(2, train + count + " --zero 3 --log two" + count);
+    EXPECT_EQ(readResults("two" + count), readResults("one" + count));
+  }
 }
 
 TEST_F(OnRanks, GiveTheBitsOfOneRankAndSpeakOnce) {

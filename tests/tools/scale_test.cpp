@@ -10,10 +10,15 @@ namespace {
 
 class Scale : public ToolTest {
 protected:
+  /// A child's peak starts at its parent's, so a small process stands between the two.
   double peakOf(const std::string& arguments, int status = 0) const {
-    Process process = start(arguments);
+    Process process = startShell(
+        "exec python3 -S -c 'import os, sys; _, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, "
+        "sys.argv[1], sys.argv[1:]), 0); print(usage.ru_maxrss, file=open(\".peak\", \"w\")); "
+        "sys.exit(os.waitstatus_to_exitcode(status))' " +
+        commandFor(arguments));
     EXPECT_EQ(process.wait(), status) << folder.read(".started.err");
-    return static_cast<double>(process.peakResidentBytes());
+    return std::stod(folder.read(".peak")) * 1024;
   }
 
   /// So that no compiler counts.
@@ -37,6 +42,24 @@ TEST_F(Scale, AHeaderThatClaimsATerabyteCostsNothing) {
   for (const std::string file : {"long.safetensors", "large.safetensors"}) {
     EXPECT_LT(peakOf("ingot-run step.ingot --data random --weights " + file, 2), 100e6);
     EXPECT_THAT(folder.read(".started.err"), testing::HasSubstr("not a sound safetensors file"));
+  }
+}
+
+TEST_F(Scale, MicroBatchesStayWithinThePlanAndAConstant) {
+  // The constant of docs/memory.md. Each micro-batch has 4.6 MiB of images, or 37.
+  constexpr double kBesideThePlan = 32_MiB;
+  for (const auto& [batch, counts] : {std::pair(8, std::array{3, 30}), {64, {1, 3}}}) {
+    const std::string model = fmt::format(
+        " --model vit-tiny --set image=224 --set patch=32 --set layers=1 --threads 1 --batch {}",
+        batch);
+    succeed("compile -o step.ingot" + model);
+    const double planned = parseNumbers(succeed("plan --json" + model).out).at("peak_bytes");
+    for (const int count : counts)
+      EXPECT_LE(peakOf(fmt::format("ingot-run step.ingot --data random --steps 2 --threads 1 "
+                                   "--accumulate {}",
+                                   count)),
+                planned + kBesideThePlan)
+          << batch << " x " << count;
   }
 }
 

@@ -17,21 +17,12 @@ constexpr int kBadInput = 2;
 /// EX_TEMPFAIL, which asks a scheduler to try again.
 constexpr int kStopped = 75;
 
-/// Where the ranks could not meet, each speaks for itself.
-bool speaksForAll() {
-  try {
-    return isSpeaker();
-  } catch (const Error&) {
-    return true;
-  }
-}
-
 } // namespace
 
 int exitStatusOf(const char* tool, const std::function<void()>& body) {
   const auto fail = [&](int status, const char* message) {
     // All ranks know of bad input and of a stop, but a failure may be this one's alone.
-    if (status == kFailed || speaksForAll())
+    if (status == kFailed || isSpeaker())
       std::fprintf(stderr, "%s: %s\n", tool, message);
     return status;
   };

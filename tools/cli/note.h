@@ -9,7 +9,7 @@
 namespace ingot::cli {
 
 /// Rank 0 prints and logs for all.
-inline bool isSpeaker() { return thisRank() == 0; }
+inline bool isSpeaker() { return speaksForJob(); }
 
 /// A line on stderr. A run goes on if its terminal has gone away, so a failure is no error.
 template <class... Args> void note(fmt::format_string<Args...> format, Args&&... args) {

@@ -30,7 +30,7 @@ struct Contents {
   int64_t negativeInfinities = 0;
 };
 
-/// The first op that made an infinity or a NaN which reached the loss or a gradient.
+/// The first op that made an infinity or a NaN which reached the loss, a gradient or a new weight.
 struct Blame {
   enum class Phase : uint8_t { forward, backward, update };
 
@@ -61,7 +61,7 @@ struct BlameOptions {
   bool findCure = true;
 };
 
-/// Nothing if the loss and the gradients are finite.
+/// Nothing if all those are finite.
 std::optional<Blame> blame(const Replay& replay, const BlameOptions& options = {});
 /// Several lines, which read like a compiler's error.
 std::string toString(const Blame& blame);

@@ -40,7 +40,8 @@ private:
 };
 
 /// An optimizer in the tensor language. Around it the compiler unscales and clips the gradients,
-/// and skips the whole update when one of them is not finite.
+/// and skips the whole update when one of them is not finite, or anything that the rule would
+/// write.
 struct Optimizer {
   /// Returns the new weight. `Graph::minimize` calls it once for each parameter.
   std::function<Tensor(Update& update)> rule;
@@ -48,6 +49,9 @@ struct Optimizer {
   double weightDecay = 0;
   /// The largest global L2 norm of the gradients; 0 turns clipping off.
   double clip = 0;
+  /// Your promise that finite gradients give finite weights and state. Without it the rule runs
+  /// twice, the first time to find out.
+  bool staysFinite = false;
 };
 
 /// Stochastic gradient descent; weight decay is added to the gradient.

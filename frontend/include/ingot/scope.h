@@ -39,8 +39,8 @@ public:
   Scope operator/(const PathPart& part) const;
   /// "block/3"; empty for the root.
   const std::string& path() const;
-  /// This place with the parameters of `owner`, for a layer that runs several times: those below
-  /// it are declared below `owner` by their first user. States and random ops stay its own.
+  /// This place with the parameters and states of `owner`, for a layer that runs several times:
+  /// those below it are declared below `owner` by their first user. Random ops stay its own.
   Scope sharing(const Scope& owner, Here here = Here::current()) const;
 
   /// Declares the f32 parameter `path() / name`. To share one, pass the tensor around.

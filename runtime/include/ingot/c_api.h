@@ -58,7 +58,7 @@ typedef struct ingot_step_result {
   float grad_norm;
   float rate;
   float loss_scale;
-  /// Not 0 if a gradient was not finite, so that no weight changed.
+  /// Not 0 if a gradient or a new weight was not finite, so that no weight changed.
   int32_t skipped;
 } ingot_step_result;
 
@@ -87,15 +87,23 @@ ingot_status ingot_step(ingot_trainer* trainer, const ingot_batch* micro_batches
 /// The loss with dropout off.
 ingot_status ingot_evaluate(ingot_trainer* trainer, const ingot_batch* batch, const char* step,
                             float* loss);
-/// One of the model's outputs with dropout off. The values last until the trainer's next
-/// `ingot_predict` or `ingot_get`.
+/// One of the model's outputs with dropout off. The values last until the trainer next
+/// lends any. An integer that no float holds is refused.
 ingot_status ingot_predict(ingot_trainer* trainer, const ingot_batch* batch, const char* output,
                            const float** values, size_t* count);
+/// The same for an i32 or boolean output, exactly.
+ingot_status ingot_predict_integers(ingot_trainer* trainer, const ingot_batch* batch,
+                                    const char* output, const int32_t** values, size_t* count);
 
 /// A parameter or a state by its path. The values last as those of `ingot_predict` do.
 ingot_status ingot_get(ingot_trainer* trainer, const char* path, const float** values,
                        size_t* count);
 ingot_status ingot_set(ingot_trainer* trainer, const char* path, const float* values, size_t count);
+/// The same for an i32 or boolean state, exactly.
+ingot_status ingot_get_integers(ingot_trainer* trainer, const char* path, const int32_t** values,
+                                size_t* count);
+ingot_status ingot_set_integers(ingot_trainer* trainer, const char* path, const int32_t* values,
+                                size_t count);
 /// Such as "rate", "weight_decay" or "clip".
 ingot_status ingot_set_hyperparameter(ingot_trainer* trainer, const char* name, double value,
                                       const char* step);

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <initializer_list>
 #include <iterator>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -21,6 +22,9 @@ namespace ingot {
 /// A batch together with the memory that it points into, which the next read uses again.
 class BatchBuffer {
 public:
+  /// Memory for inputs, by their names.
+  using Places = std::map<std::string, std::span<std::byte>, std::less<>>;
+
   BatchBuffer() = default;
   BatchBuffer(BatchBuffer&&) = default;
   BatchBuffer& operator=(BatchBuffer&&) = default;
@@ -30,16 +34,20 @@ public:
   void clear() { batch_.clear(); }
   /// Adds an input of `count` floats, int32_t or uint8_t, and returns them to be filled.
   template <class Element> std::span<Element> add(std::string name, size_t count) {
-    const std::span values(reinterpret_cast<Element*>(reserve(count * sizeof(Element))), count);
+    const std::span values(reinterpret_cast<Element*>(reserve(name, count * sizeof(Element))),
+                           count);
     batch_.emplace_back(std::move(name), std::span<const Element>(values));
     return values;
   }
+  /// From now on an input that has the size of its place is put there.
+  void borrow(Places places) { places_ = std::move(places); }
 
 private:
-  std::byte* reserve(size_t bytes);
+  std::byte* reserve(const std::string& name, size_t bytes);
 
   Batch batch_;
   std::vector<std::vector<std::byte>> arrays_;
+  Places places_;
 };
 
 /// Numbered micro-batches. Derive from it to give `train` data of your own. A range-for makes one

@@ -46,7 +46,7 @@ struct ProfileCost {
 struct ProfileRow {
   /// As `CompileOptions::dumpIr` names its file; or a library, or a collective.
   std::string kernel;
-  /// "matmul", "attention", "loop", ...; empty, as is the shape, if an earlier release compiled it.
+  /// "matmul", "attention", "loop", ...
   std::string kind;
   std::string shape;
   StepPart part = StepPart::forward;

@@ -16,6 +16,9 @@ inline constexpr double kDefaultTimeoutSeconds = 600;
 /// From 0.
 int thisRank();
 int rankCount();
+/// Whether this process should print for its job: it is rank 0, or has no others to meet, as the
+/// tasks of an `srun` without MPI. It never throws.
+bool speaksForJob();
 
 /// Every rank calls this. It runs `work`, which must not talk to other ranks, and returns when all
 /// have. If `work` throws on any rank, all throw an error of the same kind with the same message.

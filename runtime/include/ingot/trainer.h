@@ -49,7 +49,7 @@ struct StepResult {
   float rate = 0;
   /// The scale that this step's backward pass started from.
   float lossScale = 1;
-  /// A gradient was not finite, so nothing but the loss scale changed.
+  /// A gradient or a new weight was not finite, so nothing but the loss scale changed.
   bool skipped = false;
 };
 
@@ -68,8 +68,22 @@ struct Evaluation {
   float count = 0;
 };
 
-/// A model's named outputs. Integers and booleans are converted.
-using Outputs = std::map<std::string, std::vector<float>, std::less<>>;
+/// A model's named outputs, as floats. An integer that no float holds is NaN there.
+class Outputs : public std::map<std::string, std::vector<float>, std::less<>> {
+public:
+  using map::map;
+
+  /// Throws an InputError for an output with such an integer.
+  const std::vector<float>& at(const std::string& name) const;
+  std::vector<float>& at(const std::string& name);
+  /// An i32 or boolean output, exactly.
+  const std::vector<int32_t>& integers(std::string_view name) const;
+
+  void addIntegers(const std::string& name, std::vector<int32_t> values);
+
+private:
+  std::map<std::string, std::vector<int32_t>, std::less<>> integers_;
+};
 
 /// A step that `Trainer::advance` has begun. The numbers count all ranks' micro-batches.
 struct PartialStep {
@@ -141,7 +155,10 @@ public:
   /// Forgets a step that is staged or partial, as if it had not begun.
   void abandonStep();
 
-  /// A step's loss with dropout off. Changes nothing.
+  /// Neither of the next two changes a bit of training. Each call draws new random numbers, which
+  /// follow from the seed, `stepsRun` and the count of such calls since the latest step.
+  ///
+  /// A step's loss with dropout off.
   Evaluation evaluate(const Batch& batch, std::string_view step = {});
   /// The graph's outputs with dropout off. Needs only the inputs that they depend on.
   Outputs predict(const Batch& batch);
@@ -150,7 +167,12 @@ public:
   /// however it is held.
   std::vector<float> get(std::string_view path) const;
   void set(std::string_view path, std::span<const float> values);
+  /// The same for an i32 or boolean state. `get` refuses an integer that no float holds.
+  std::vector<int32_t> getIntegers(std::string_view path) const;
+  void setIntegers(std::string_view path, std::span<const int32_t> values);
   /// Sets each of this program's parameters from the parameter or state at `prefix + path` there.
+  /// Each state, such as running statistics, comes from there too, or else from `path`; one that
+  /// neither has in its shape and type stays as it is.
   void copyParameters(const Trainer& from, std::string_view prefix = {});
 
   /// The latest gradient of a parameter or of an input in `StepOptions::inputGradients`: unscaled
@@ -158,6 +180,7 @@ public:
   std::vector<float> gradient(std::string_view name, std::string_view step = {}) const;
   /// An output in `StepOptions::outputs`, from the step's latest micro-batch.
   std::vector<float> output(std::string_view name, std::string_view step = {}) const;
+  std::vector<int32_t> outputIntegers(std::string_view name, std::string_view step = {}) const;
 
   /// "rate", "weight_decay", "clip", the optimizer's own ("beta1") and the loss scaler's
   /// ("loss_scale", "scale_interval"). They are data: changing one compiles nothing. Setting

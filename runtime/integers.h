@@ -1,0 +1,15 @@
+// Integers on their way to a caller who has asked for floats.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace ingot {
+
+/// Throws an InputError, which names the call to use `instead`, if no float holds one of them.
+std::vector<float> exactFloats(std::span<const int32_t> integers, std::string_view name,
+                               std::string_view instead);
+
+} // namespace ingot
