@@ -111,7 +111,8 @@ add_library(ingot-runtime STATIC
   train.cpp
   trainer.cpp
   trainer_impl.cpp
-  types.cpp)
+  types.cpp
+  warn.cpp)
 ingot_embed(report/report.css)
 add_library(Ingot::runtime ALIAS ingot-runtime)
 add_dependencies(ingot-runtime ingot-format)

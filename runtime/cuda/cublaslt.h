@@ -35,6 +35,8 @@ struct CublasLt {
 
   INGOT_FUNCTION(heuristic, cublasLtMatmulAlgoGetHeuristic);
   INGOT_FUNCTION(algorithmGet, cublasLtMatmulAlgoConfigGetAttribute);
+  INGOT_FUNCTION(algorithmSet, cublasLtMatmulAlgoConfigSetAttribute);
+  INGOT_FUNCTION(algorithmCheck, cublasLtMatmulAlgoCheck);
   INGOT_FUNCTION(matmul, cublasLtMatmul);
 };
 

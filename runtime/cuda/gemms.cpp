@@ -8,11 +8,15 @@
 #include "runtime/cuda/cublaslt.h"
 #include "runtime/elements.h"
 #include "runtime/program/reader.h"
+#include "runtime/warn.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
 #include <map>
 #include <optional>
+#include <vector>
 
 namespace ingot::cuda {
 
@@ -131,15 +135,24 @@ bool isTrusted(const Problem& problem, int capability) {
   return problem.biasAlignment == 0 || problem.biasAlignment >= kBiasAlignment;
 }
 
-bool isTrusted(const cublasLtMatmulHeuristicResult_t& candidate, int64_t depth) {
-  if (candidate.state != CUBLAS_STATUS_SUCCESS)
-    return false;
+int32_t splitsOf(const cublasLtMatmulAlgo_t& algorithm) {
   int32_t splits = 0;
   size_t written = 0;
-  cublasLt().algorithmGet(&candidate.algo, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &splits, sizeof splits,
+  cublasLt().algorithmGet(&algorithm, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &splits, sizeof splits,
                           &written);
-  // Since CUDA 12.6.3, a sum that is split unevenly can be wrong (NVIDIA's bug 6580689).
-  return splits <= 1 || depth % splits == 0;
+  return std::max(splits, 1);
+}
+
+/// With its sum in the most parts, up to its own number, that are all equally long.
+cublasLtMatmulAlgo_t evenlySplit(cublasLtMatmulAlgo_t algorithm, int64_t depth) {
+  int32_t splits = splitsOf(algorithm);
+  while (depth % splits != 0)
+    --splits;
+  set<int32_t>(cublasLt().algorithmSet, &algorithm, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, splits);
+  if (splits == 1)
+    set<uint32_t>(cublasLt().algorithmSet, &algorithm, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME,
+                  CUBLASLT_REDUCTION_SCHEME_NONE);
+  return algorithm;
 }
 
 void* pointerTo(CUdeviceptr address) { return std::bit_cast<void*>(address); }
@@ -167,21 +180,30 @@ public:
   void prepare(const format::Gemm& gemm) {
     const Problem problem(gemm);
     const auto [place, isNew] = matmuls_.try_emplace(problem, problem);
-    if (!isNew || !isTrusted(problem, capability_))
+    if (!isNew)
       return;
     Matmul& matmul = place->second;
     // The heuristic looks at the bias's address.
     setBias(matmul, gemm);
-    matmul.algorithm = choose(problem, matmul);
-    if (matmul.algorithm)
-      launch(gemm, /*adds=*/false);
-    if (matmul.algorithm && gemm.addend())
-      launch(gemm, /*adds=*/true);
+    for (const cublasLtMatmulAlgo_t& algorithm : candidates(problem, matmul)) {
+      matmul.algorithm = algorithm;
+      if (attempt(gemm, /*adds=*/false) == CUBLAS_STATUS_SUCCESS &&
+          (!gemm.addend() || attempt(gemm, /*adds=*/true) == CUBLAS_STATUS_SUCCESS))
+        return;
+      // After a kernel's fault every call fails, and no other algorithm would help.
+      driver().streamSynchronize(stream_);
+    }
+    matmul.algorithm.reset();
+    warn(fmt::format("cuBLASLt has no algorithm that Ingot trusts for {} x {} [{},{}] x [{},{}]; a "
+                     "plain kernel without tensor cores takes its place, and a profile shows the "
+                     "cost",
+                     gemm.batch(), toString(dtypeOf(problem.a.element)), gemm.rows(), gemm.depth(),
+                     gemm.depth(), gemm.columns()));
   }
 
   const Matmul& find(const format::Gemm& gemm) const { return matmuls_.at(Problem(gemm)); }
 
-  void launch(const format::Gemm& gemm, bool adds) const {
+  cublasStatus_t attempt(const format::Gemm& gemm, bool adds) const {
     const Matmul& matmul = find(gemm);
     setBias(matmul, gemm);
     const auto at = [&](const format::Matrices* matrices) {
@@ -191,7 +213,7 @@ public:
     const float beta = adds ? 1 : 0;
     void* addend = adds ? pointerTo(arena_.address(*gemm.addend())) : at(gemm.result());
     const uint64_t workspaceBytes = arena_.workspaceBytes();
-    cublasLt().matmul(
+    return cublasLt().matmul.attempt(
         handle_, matmul.operation, &alpha, at(gemm.rhs()), matmul.a, at(gemm.lhs()), matmul.b,
         &beta, addend, matmul.d, at(gemm.result()), matmul.d, &*matmul.algorithm,
         workspaceBytes > 0 ? pointerTo(arena_.workspace()) : nullptr, workspaceBytes, stream_);
@@ -204,22 +226,42 @@ private:
                        arena_.address(*gemm.bias()));
   }
 
-  /// There is no second try without the epilogue: adding the bias later would round twice.
-  std::optional<cublasLtMatmulAlgo_t> choose(const Problem& problem, const Matmul& matmul) const {
-    std::array<cublasLtMatmulHeuristicResult_t, kCandidates> candidates = {};
+  /// The algorithms to try, in order. There is no second round without the epilogue: adding the
+  /// bias later would round twice.
+  std::vector<cublasLtMatmulAlgo_t> candidates(const Problem& problem, const Matmul& matmul) const {
+    if (!isTrusted(problem, capability_))
+      return {};
+    std::array<cublasLtMatmulHeuristicResult_t, kCandidates> offers = {};
     int count = 0;
     const cublasStatus_t status = cublasLt().heuristic.attempt(
         handle_, matmul.operation, matmul.a, matmul.b, matmul.d, matmul.d,
-        createPreference(problem, arena_.workspaceBytes()), kCandidates, candidates.data(), &count);
+        createPreference(problem, arena_.workspaceBytes()), kCandidates, offers.data(), &count);
     if (status == CUBLAS_STATUS_NOT_SUPPORTED)
-      return std::nullopt;
+      return {};
     cublasLt().heuristic.check(status);
-    // The fastest comes first, by the library's estimate.
-    for (const auto& candidate : std::span(candidates).first(count)) {
-      if (isTrusted(candidate, problem.depth))
-        return candidate.algo;
+
+    // The fastest comes first, by the library's estimate. Since CUDA 12.6.3, a sum that is split
+    // unevenly can be wrong (NVIDIA's bug 6580689), so those follow the others, in fewer parts.
+    std::vector<cublasLtMatmulAlgo_t> algorithms;
+    std::vector<cublasLtMatmulAlgo_t> altered;
+    for (const auto& offer : std::span(offers).first(count)) {
+      if (offer.state != CUBLAS_STATUS_SUCCESS)
+        continue;
+      if (problem.depth % splitsOf(offer.algo) == 0)
+        algorithms.push_back(offer.algo);
+      else if (const auto even = evenlySplit(offer.algo, problem.depth); supports(matmul, even))
+        altered.push_back(even);
     }
-    return std::nullopt;
+    algorithms.insert(algorithms.end(), altered.begin(), altered.end());
+    return algorithms;
+  }
+
+  bool supports(const Matmul& matmul, const cublasLtMatmulAlgo_t& algorithm) const {
+    cublasLtMatmulHeuristicResult_t result = {};
+    return cublasLt().algorithmCheck.attempt(handle_, matmul.operation, matmul.a, matmul.b,
+                                             matmul.d, matmul.d, &algorithm,
+                                             &result) == CUBLAS_STATUS_SUCCESS &&
+           result.workspaceSize <= arena_.workspaceBytes();
   }
 
   int capability_;
@@ -250,7 +292,8 @@ bool Gemms::covers(const format::Gemm& gemm) const {
 }
 
 void Gemms::launch(const format::Gemm& gemm, bool isFirstMicroBatch) const {
-  library_->launch(gemm, gemm.addend() && !(gemm.accumulates() && isFirstMicroBatch));
+  const bool adds = gemm.addend() && !(gemm.accumulates() && isFirstMicroBatch);
+  cublasLt().matmul.check(library_->attempt(gemm, adds));
 }
 
 } // namespace ingot::cuda

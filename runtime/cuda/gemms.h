@@ -11,7 +11,8 @@ namespace ingot::cuda {
 class Gemms {
 public:
   /// Chooses every algorithm and runs it once on whatever the arena holds, since the library may
-  /// load code at the first use, which would break a capture. Each result is overwritten.
+  /// load code at the first use, which would break a capture. Each result is overwritten. Warns of
+  /// each shape that is left to its fallback.
   Gemms(const GpuInfo& gpu, const format::Program& program, const Arena& arena, CUstream stream);
   ~Gemms();
 

@@ -106,6 +106,13 @@ TEST_F(LongOnTheSimulatedGpu, TrainsInBf16InThePlansBytes) {
   EXPECT_THAT(plan, ContainsRegex("roofline .* ms a step .an estimate .* A100"));
 }
 
+TEST_F(OnTheSimulatedGpu, WarnsOfAMatmulThatLeavesTheLibrary) {
+  EXPECT_THAT(succeed(kTrain).err, testing::Not(ContainsRegex("warning")));
+  const Knob algorithms("INGOT_SIM_ALGORITHMS", "none");
+  EXPECT_THAT(succeed(kTrain).err,
+              ContainsRegex("ingot: warning: cuBLASLt has no algorithm .* bf16"));
+}
+
 TEST_F(OnTheSimulatedGpu, AGpuThatWillNotDoGetsOneMessage) {
   const Knob memory("INGOT_SIM_MEMORY_BYTES", "1000000");
   expectRefused(kTrain + " --set width=512", "of GPU memory for ");

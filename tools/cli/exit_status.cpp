@@ -3,10 +3,12 @@
 #include "tools/cli/note.h"
 
 #include <ingot/error.h>
+#include <ingot/warnings.h>
 
 #include <csignal>
 #include <cstdio>
 #include <new>
+#include <string>
 
 namespace ingot::cli {
 
@@ -28,6 +30,10 @@ int exitStatusOf(const char* tool, const std::function<void()>& body) {
   };
   // A file that outgrows its limit then gets a message, as on a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
+  setWarningHandler([tool](std::string_view message) {
+    if (speaksForAll())
+      std::fprintf(stderr, "%s: warning: %s\n", tool, std::string(message).c_str());
+  });
   try {
     body();
     if (std::fflush(stdout) != 0)

@@ -24,8 +24,10 @@ from workloads import GptShape, LlamaShape
 
 FAMILIES = {"gpt": GptShape, "llama": LlamaShape}
 MODES = ["default", "max-autotune-no-cudagraphs"]  # the peer captures a graph of its own
-WARMUP_STEPS = 10
-TIMED_STEPS = 40
+# A GPU at its power limit runs its first second faster, and then varies its clock from step to
+# step. So the time is the mean over some seconds, after that one.
+WARMUP_STEPS = 50
+TIMED_STEPS = 150
 REHEARSED_STEPS = 2
 
 
@@ -52,10 +54,10 @@ class Benchmark(AbstractContextManager["Benchmark"]):
 
     def summarize(self, model: str, step_ms: list[float]) -> tuple[float, str]:
         timed = step_ms[-self.timed_steps :]
-        median = statistics.median(timed)
-        return median, (
-            f"{median:.2f} ms a step (the median of {len(timed)}, from {min(timed):.2f} to "
-            f"{max(timed):.2f}), {shape_of(model).flops / median / 1e9:.3g} TFLOP/s."
+        mean = statistics.mean(timed)
+        return mean, (
+            f"{mean:.2f} ms a step (the mean of {len(timed)}, from {min(timed):.2f} to "
+            f"{max(timed):.2f}), {shape_of(model).flops / mean / 1e9:.3g} TFLOP/s."
         )
 
     def start_peers(self) -> None:
@@ -76,7 +78,7 @@ class Benchmark(AbstractContextManager["Benchmark"]):
         if not self.peers:
             raise UnavailableError("this Python has no PyTorch")
         deadline = time.monotonic() + seconds
-        turns = 10 * len(self.peers)  # seconds
+        turns = 15 * len(self.peers)  # seconds
         for key, peer in self.peers.items():
             while peer.poll() is None and not self.ready_file(*key).exists():
                 if time.monotonic() > deadline - turns:
@@ -86,10 +88,10 @@ class Benchmark(AbstractContextManager["Benchmark"]):
         for (model, mode), peer in self.peers.items():
             try:
                 result = json.loads(finish(peer, deadline - time.monotonic()).splitlines()[-1])
-                median, summary = self.summarize(model, result["step_ms"])
+                mean, summary = self.summarize(model, result["step_ms"])
                 lines.append(f"- {model}, {mode}: {summary} {result['setting']}")
                 if not self.simulated:
-                    self.torch_ms[model] = min(median, self.torch_ms.get(model, median))
+                    self.torch_ms[model] = min(mean, self.torch_ms.get(model, mean))
             except StageError as error:
                 log = self.ready_file(model, mode).with_suffix(".log")
                 ending = log.read_text(errors="replace")[-2000:] if log.exists() else ""
@@ -105,9 +107,9 @@ class Benchmark(AbstractContextManager["Benchmark"]):
     def time_model(self, model: str, seconds: float) -> str:
         program = str(BUNDLE / f"benchmark/{model}.ingot")
         times = json.loads(run([RUNNER, "time", program, self.steps], seconds))
-        median, summary = self.summarize(model, times["step_ms"])
+        mean, summary = self.summarize(model, times["step_ms"])
         if model in self.torch_ms:
-            summary += f" That is {self.torch_ms[model] / median:.2f} times PyTorch's best speed."
+            summary += f" That is {self.torch_ms[model] / mean:.2f} times PyTorch's best speed."
         kernels = sorted(times["kernels"], key=lambda kernel: -kernel["ms"])
         total = sum(kernel["ms"] for kernel in kernels)
         return "\n".join(

@@ -68,8 +68,21 @@ Case llamaCase(std::string name, const models::LlamaConfig& config, DType precis
   return {std::move(name), precision, build};
 }
 
+Case adaptersCase(int64_t rows) {
+  const auto build = [rows](Graph& graph) {
+    const Tensor x = graph.input("x", f32, {rows, 64});
+    const Tensor y = lora({}, [&] {
+      return nn::linear(graph.root() / "out", tanh(nn::linear(graph.root() / "in", x, 64)), 64);
+    });
+    freezeAllButAdapters(graph);
+    return mse(y, x);
+  };
+  return {"adapters-bf16", bf16, build};
+}
+
 std::vector<Case> conformanceCases() {
-  std::vector<Case> cases = {{"reductions-f32", f32, reductions}};
+  std::vector<Case> cases = {{"reductions-f32", f32, reductions},
+                             llamaCase("llama-bf16", kConformanceLlama, bf16)};
   for (const DType precision : {f32, bf16, f16}) {
     const auto named = [&](std::string_view stem) {
       return fmt::format("{}-{}", stem, toString(precision));

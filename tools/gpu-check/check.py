@@ -17,7 +17,7 @@ from pathlib import Path
 from benchmark import Benchmark
 from processes import BUNDLE, RUNNER, StageError, UnavailableError, run
 
-TOTAL_SECONDS = 530  # leaves ten of the nine minutes for Python itself
+TOTAL_SECONDS = 590  # leaves ten seconds of the ten minutes for Python itself
 
 
 @dataclass(frozen=True)
@@ -45,15 +45,28 @@ def compare_apart(pattern: str, seconds: float) -> str:
         raise StageError("\n\nAlone: ".join(parts)) from together
 
 
-def sanitize(tool: str, pattern: str, simulated: bool, seconds: float) -> str:
+def sanitized(flags: list[str], pattern: str, simulated: bool, seconds: float) -> str:
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "bin"
     sanitizer = shutil.which("compute-sanitizer", path=f"{os.environ.get('PATH', '')}:{toolkit}")
     if simulated or not sanitizer:
         raise UnavailableError("it needs compute-sanitizer and a real GPU")
     # A refused cubin is an error of the driver's API that the runtime expects.
-    flags = ["--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
-    flags += ["--kernel-name", "regex=^k[0-9]+_"]  # ours, and not cuBLASLt's
-    return run([sanitizer, *flags, *comparison(pattern)], seconds).splitlines()[-1].strip("= ")
+    return run([sanitizer, "--report-api-errors", "no", *flags, *comparison(pattern)], seconds)
+
+
+def sanitize(flags: list[str], pattern: str, simulated: bool, seconds: float) -> str:
+    output = sanitized([*flags, "--error-exitcode", "1"], pattern, simulated, seconds)
+    return output.splitlines()[-1].strip("= ")
+
+
+def find_races(simulated: bool, seconds: float) -> str:
+    """The tool reports races in cuBLASLt's kernels, and faults if it is told to skip them."""
+    flags = ["--tool", "racecheck", "--print-limit", "0"]
+    output = sanitized(flags, "conformance/*bf16", simulated, seconds)
+    reports = re.findall(r"Race reported .*", output)
+    if races := [line for line in reports if " at nvjet_" not in line]:
+        raise StageError("\n".join(["```", *sorted(set(races))[:40], "```"]))
+    return f"No race in Ingot's kernels, and {len(reports)} reports in cuBLASLt's."
 
 
 def collectives(launcher: list[str], seconds: float) -> str:
@@ -81,18 +94,20 @@ def collectives_on_all_gpus(simulated: bool, seconds: float) -> str:
 def stages(simulated: bool, benchmark: Benchmark) -> list[Stage]:
     """PyTorch compiles beside the stages before `torch`; nothing runs beside a timing."""
     limit = TOTAL_SECONDS if simulated else 60
+    memcheck = ["--tool", "memcheck"]
+    synccheck = ["--tool", "synccheck", "--kernel-name", "regex=^k[0-9]+_"]
     return [
         Stage("conformance", limit, partial(compare_apart, "conformance/*")),
         Stage("training", limit, partial(compare_apart, "training/*")),
-        Stage("offload", limit, partial(run, comparison("offload/*", "offload"))),
+        Stage("plans", limit, partial(run, comparison("plans/*", "plans"))),
         Stage("nccl", 30, partial(collectives, [])),
         Stage("nccl-all", 60, partial(collectives_on_all_gpus, simulated)),
-        Stage("torch", 300, benchmark.time_torch),
+        Stage("torch", 360, benchmark.time_torch),
         Stage("large", limit, partial(compare_apart, "benchmark/*")),
         Stage("ingot", limit, benchmark.time_ingot),
-        Stage("memcheck", 90, partial(sanitize, "memcheck", "conformance/*", simulated)),
-        Stage("synccheck", 60, partial(sanitize, "synccheck", "conformance/*bf16", simulated)),
-        Stage("racecheck", 90, partial(sanitize, "racecheck", "conformance/*bf16", simulated)),
+        Stage("memcheck", 60, partial(sanitize, memcheck, "conformance/*", simulated)),
+        Stage("synccheck", 30, partial(sanitize, synccheck, "conformance/*bf16", simulated)),
+        Stage("racecheck", 120, partial(find_races, simulated)),
     ]
 
 

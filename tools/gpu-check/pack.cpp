@@ -63,13 +63,14 @@ public:
     Expectation{item.regimen, toleranceOf(item.precision), onCpu}.save(path(stem) += ".expected");
   }
 
-  /// A case of the conformance group again, which must then give the same bits.
-  void addOffloaded(const Case& item, const Offload& offload) const {
-    CompileOptions options = gpu_;
-    options.offload = offload;
+  /// A case of the conformance group under another plan, which must give the same bits.
+  void addPlan(const Case& item, std::string_view plan, CompileOptions options) const {
+    options.device = gpu_.device;
+    options.arch = gpu_.arch;
     options.hostArch = kHostArch;
-    std::filesystem::create_directories(folder_ / "offload");
-    compileCase(item, kOptimizer, options).save(folder_ / "offload" / (item.name + ".ingot"));
+    std::filesystem::create_directories(folder_ / "plans");
+    compileCase(item, kOptimizer, options)
+        .save(folder_ / "plans" / fmt::format("{}.{}.ingot", item.name, plan));
   }
 
   /// The program to time, its twin in f32, and the arguments of its shape in bench/workloads.py.
@@ -112,11 +113,20 @@ void addBenchmarks(const Packer& packer, bool isSmall) {
 void pack(const Packer& packer, bool isSmall) {
   for (const Case& item : conformanceCases())
     packer.addComparison("conformance", item, kOptimizer);
-  packer.addOffloaded(
-      gptCase("gpt-bf16", kConformanceGpt, bf16),
-      {.optimizer = true, .gradients = true, .parameters = true, .activations = true});
-  packer.addOffloaded(gptCase("gpt-f16", kConformanceGpt, f16),
-                      {.optimizer = true, .gradients = true});
+  const Case adapters = adaptersCase(isSmall ? 100 : 20'008);
+  packer.addComparison("conformance", adapters, kOptimizer);
+
+  const Case gpt = gptCase("gpt-bf16", kConformanceGpt, bf16);
+  packer.addPlan(
+      gpt, "offloaded",
+      {.offload = {.optimizer = true, .gradients = true, .parameters = true, .activations = true}});
+  packer.addPlan(gptCase("gpt-f16", kConformanceGpt, f16), "offloaded",
+                 {.offload = {.optimizer = true, .gradients = true}});
+  packer.addPlan(gpt, "unfused", {.fusion = false});
+  packer.addPlan(llamaCase("llama-bf16", kConformanceLlama, bf16), "recomputed",
+                 {.recompute = Recompute::full});
+  packer.addPlan(adapters, "unfused", {.fusion = false});
+  packer.addPlan(adapters, "frozen-in-f32", {.frozen = Frozen::f32});
 
   Case training = gptCase("gpt-bf16", isSmall ? kSmallGpt : models::gptPreset("gpt-tiny"), bf16);
   training.regimen = {.steps = isSmall ? 10 : 200, .microBatches = 1};

@@ -3,10 +3,10 @@
 //   gpu-check-runner describe
 //   gpu-check-runner compare TEXT PROGRAM...   each against the .expected file beside it, or else
 //                                              against the .twin program there
-//   gpu-check-runner offload TEXT PROGRAM...   each against its namesake in ../conformance
-//   gpu-check-runner time PROGRAM STEPS
-//   gpu-check-runner gpus                      how many there are
-//   gpu-check-runner collectives               alone, or under mpirun with a rank for each GPU
+//   gpu-check-runner plans TEXT PROGRAM...     each NAME.PLAN.ingot against
+//   ../conformance/NAME.ingot gpu-check-runner time PROGRAM STEPS gpu-check-runner gpus how many
+//   there are gpu-check-runner collectives               alone, or under mpirun with a rank for
+//   each GPU
 
 #include "runtime/cuda/context.h"
 #include "runtime/ranks/world.h"
@@ -17,6 +17,7 @@
 
 #include <fmt/core.h>
 #include <ingot/error.h>
+#include <ingot/warnings.h>
 
 #include <span>
 
@@ -50,8 +51,7 @@ Expectation expectationOf(const path& file, const path& text) {
 /// Prints a row of a Markdown table.
 bool compare(const path& file, const path& text) {
   const Program program = Program::load(file);
-  const auto [regimen, tolerance, expected] =
-      expectationOf(file, text);
+  const auto [regimen, tolerance, expected] = expectationOf(file, text);
   const Observation actual = observe(program, regimen, text);
   const bool repeats = observe(program, regimen, text) == actual;
   const double lossError = test::relativeError(actual.losses, expected.losses);
@@ -80,12 +80,13 @@ bool compareAll(std::span<const std::string> files, const path& text) {
   return allPass;
 }
 
-bool compareOffloaded(std::span<const std::string> files, const path& text) {
-  fmt::print("| Program | On the host | Same bits as without offload |\n|---|---|---|\n");
+bool comparePlans(std::span<const std::string> files, const path& text) {
+  fmt::print("| Program | On the host | Same bits as under the default plan |\n|---|---|---|\n");
   bool allPass = true;
   for (const path file : files) {
     const Program program = Program::load(file);
-    const Program plain = Program::load(file.parent_path() / "../conformance" / file.filename());
+    const Program plain = Program::load(file.parent_path() / "../conformance" /
+                                        file.stem().replace_extension(".ingot"));
     const bool passes = observe(program, {}, text) == observe(plain, {}, text);
     fmt::print("| {} | {} | {} |\n", file.stem().string(), formatBytes(program.plan().hostBytes),
                passes ? "passed" : "FAILED");
@@ -131,20 +132,25 @@ bool run(std::span<const std::string> arguments) {
     return checkCollectives();
   if (arguments.size() > 2 && arguments[0] == "compare")
     return compareAll(arguments.subspan(2), arguments[1]);
-  if (arguments.size() > 2 && arguments[0] == "offload")
-    return compareOffloaded(arguments.subspan(2), arguments[1]);
+  if (arguments.size() > 2 && arguments[0] == "plans")
+    return comparePlans(arguments.subspan(2), arguments[1]);
   if (arguments.size() == 3 && arguments[0] == "time") {
     printTimes(Program::load(arguments[1]), std::stoll(arguments[2]));
     return true;
   }
-  throw InputError("usage: describe | gpus | collectives | compare|offload TEXT PROGRAM... | time "
+  throw InputError("usage: describe | gpus | collectives | compare|plans TEXT PROGRAM... | time "
                    "PROGRAM STEPS");
 }
 
 } // namespace
 
 int main(int argc, char** argv) try {
-  return run(std::vector<std::string>(argv + 1, argv + argc)) ? 0 : 1;
+  bool hasWarned = false;
+  setWarningHandler([&](std::string_view message) {
+    fmt::print(stderr, "gpu-check-runner: warning: {}\n", message);
+    hasWarned = true;
+  });
+  return run(std::vector<std::string>(argv + 1, argv + argc)) && !hasWarned ? 0 : 1;
 } catch (const std::exception& error) {
   fmt::print(stderr, "gpu-check-runner: {}\n", error.what());
   return 1;

@@ -7,6 +7,7 @@
 
 #include <gmock/gmock.h>
 #include <ingot/trainer.h>
+#include <ingot/warnings.h>
 
 #include <array>
 
@@ -40,7 +41,15 @@ Trainer run(const ToyGemm& gemm) {
   return trainer;
 }
 
-bool fallsBack(const ToyGemm& gemm) { return run(gemm).get("fallback").at(0) == 1; }
+/// It must warn if it does, and only then.
+bool fallsBack(const ToyGemm& gemm) {
+  int warnings = 0;
+  const WarningHandler former = setWarningHandler([&](std::string_view) { ++warnings; });
+  const bool result = run(gemm).get("fallback").at(0) == 1;
+  setWarningHandler(former);
+  EXPECT_EQ(warnings, result ? 1 : 0);
+  return result;
+}
 
 Values expectedOf(const ToyGemm& gemm) {
   Values result(ToyGemm::kElements, kUntouched);
@@ -83,6 +92,14 @@ TEST(SimulatedGemm, FallsBackWhenTheLibraryOffersNothingGood) {
   for (const char* offers : {"bad", "none", "unsupported"}) {
     const Knob algorithms("INGOT_SIM_ALGORITHMS", offers);
     EXPECT_TRUE(fallsBack({})) << offers;
+  }
+}
+
+TEST(SimulatedGemm, StaysWithALibraryWhoseFirstOffersWillNotDo) {
+  for (const char* offers : {"uneven", "broken"}) {
+    const Knob algorithms("INGOT_SIM_ALGORITHMS", offers);
+    EXPECT_FALSE(fallsBack({})) << offers;
+    EXPECT_EQ(run({}).get("result"), expectedOf({})) << offers;
   }
 }
 

@@ -124,6 +124,22 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t p
   });
 }
 
+cublasStatus_t cublasLtMatmulAlgoConfigSetAttribute(cublasLtMatmulAlgo_t* algo,
+                                                    cublasLtMatmulAlgoConfigAttributes_t attr,
+                                                    const void* buf, size_t sizeInBytes) {
+  return answer([&] {
+    Algorithm algorithm;
+    std::memcpy(&algorithm, &behind<const std::byte>(algo), sizeof algorithm);
+    if (attr == CUBLASLT_ALGO_CONFIG_SPLITK_NUM)
+      assign(algorithm.splits, buf, sizeInBytes);
+    else if (attr == CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME)
+      assign(algorithm.reduction, buf, sizeInBytes);
+    else
+      refuseAttribute("CUBLASLT_ALGO_CONFIG", attr);
+    std::memcpy(algo, &algorithm, sizeof algorithm);
+  });
+}
+
 cublasStatus_t cublasLtMatmulAlgoConfigGetAttribute(const cublasLtMatmulAlgo_t* algo,
                                                     cublasLtMatmulAlgoConfigAttributes_t attr,
                                                     void* buf, size_t sizeInBytes,

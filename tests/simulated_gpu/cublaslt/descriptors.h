@@ -45,6 +45,8 @@ struct Algorithm {
   uint32_t reduction = CUBLASLT_REDUCTION_SCHEME_NONE;
   uint64_t workspaceBytes = 0;
   Alignments alignments = {};
+  /// It passes every check, but cannot be launched.
+  bool isBroken = false;
 };
 static_assert(sizeof(Algorithm) <= sizeof(cublasLtMatmulAlgo_t));
 

@@ -1,9 +1,11 @@
 // A stand-in for libcublasLt.so.13 on the simulated GPU: the handle, the heuristic and the matmul.
 //
 // The heuristic puts the algorithms that a caller must pass over before the one that is good, so
-// every test also tests those guards. INGOT_SIM_ALGORITHMS makes it offer less:
+// every test also tests those guards. INGOT_SIM_ALGORITHMS changes the offer:
 //
-//   bad           only those to pass over
+//   uneven        only those to pass over, of which one is good in fewer parts
+//   bad           the same, but no algorithm's parts can be changed
+//   broken        first of all, one that cannot be launched
 //   none          success, with no result
 //   unsupported   CUBLAS_STATUS_NOT_SUPPORTED
 
@@ -40,33 +42,41 @@ Problem problemOf(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation, cubla
           behind<Layout>(d)};
 }
 
+std::string_view knobOfAlgorithms() {
+  const char* variable = std::getenv("INGOT_SIM_ALGORITHMS");
+  return variable ? variable : "";
+}
+
 std::vector<cublasLtMatmulHeuristicResult_t> candidates(const Problem& problem,
                                                         const Preference& preference) {
-  const char* variable = std::getenv("INGOT_SIM_ALGORITHMS");
-  const std::string_view knob = variable ? variable : "";
+  const std::string_view knob = knobOfAlgorithms();
   if (knob == "none")
     return {};
   requireSupport(knob != "unsupported", "INGOT_SIM_ALGORITHMS is 'unsupported'");
-  require(knob.empty() || knob == "bad", "INGOT_SIM_ALGORITHMS is not bad, none or unsupported");
+  const bool hasGoodOne = knob.empty() || knob == "broken";
+  require(hasGoodOne || knob == "uneven" || knob == "bad", "INGOT_SIM_ALGORITHMS is unknown");
 
   std::vector<cublasLtMatmulHeuristicResult_t> results;
-  const auto offer = [&](int32_t splits, cublasLtReductionScheme_t reduction) {
+  const auto offer = [&](int32_t splits, cublasLtReductionScheme_t reduction,
+                         bool isBroken = false) {
     if ((preference.reductions & reduction) != reduction)
       return;
     const Algorithm algorithm = {splits, reduction,
                                  std::min(preference.workspaceBytes, kUsedWorkspaceBytes),
-                                 preference.alignments};
+                                 preference.alignments, isBroken};
     auto& result = results.emplace_back();
     std::memcpy(&result.algo, &algorithm, sizeof algorithm);
     result.workspaceSize = algorithm.workspaceBytes;
   };
+  if (knob == "broken")
+    offer(1, CUBLASLT_REDUCTION_SCHEME_NONE, /*isBroken=*/true);
   results.push_back({.state = CUBLAS_STATUS_NOT_SUPPORTED});
   int32_t uneven = 2;
   while (problem.k() % uneven == 0)
     ++uneven;
   offer(uneven, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
   offer(static_cast<int32_t>(problem.k()), CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE);
-  if (knob.empty())
+  if (hasGoodOne)
     offer(1, CUBLASLT_REDUCTION_SCHEME_NONE);
   return results;
 }
@@ -119,6 +129,21 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
   });
 }
 
+cublasStatus_t cublasLtMatmulAlgoCheck(cublasLtHandle_t lightHandle,
+                                       cublasLtMatmulDesc_t operationDesc,
+                                       cublasLtMatrixLayout_t Adesc, cublasLtMatrixLayout_t Bdesc,
+                                       cublasLtMatrixLayout_t Cdesc, cublasLtMatrixLayout_t Ddesc,
+                                       const cublasLtMatmulAlgo_t* algo,
+                                       cublasLtMatmulHeuristicResult_t* result) {
+  return answer([&] {
+    problemOf(lightHandle, operationDesc, Adesc, Bdesc, Cdesc, Ddesc).check();
+    requireSupport(knobOfAlgorithms() != "bad", "INGOT_SIM_ALGORITHMS is 'bad'");
+    Algorithm algorithm;
+    std::memcpy(&algorithm, &behind<const std::byte>(algo), sizeof algorithm);
+    result->workspaceSize = algorithm.workspaceBytes;
+  });
+}
+
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc,
                               const void* alpha, const void* A, cublasLtMatrixLayout_t Adesc,
                               const void* B, cublasLtMatrixLayout_t Bdesc, const void* beta,
@@ -138,6 +163,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
     // Without one the real library would ask its heuristic, which can break a capture.
     std::memcpy(&matmul.algorithm, &behind<const std::byte>(algo), sizeof matmul.algorithm);
     matmul.check();
+    requireSupport(!matmul.algorithm.isBroken, "INGOT_SIM_ALGORITHMS is 'broken'");
     const CUresult result = ingotSimEnqueue(
         stream, "cublasLtMatmul", [](void* closure) { static_cast<Matmul*>(closure)->run(); },
         [](void* closure) { delete static_cast<Matmul*>(closure); }, new Matmul(matmul));
