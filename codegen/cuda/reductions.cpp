@@ -14,10 +14,16 @@ constexpr std::string_view kReductions =
 #include "codegen/cuda/reductions.cu.inc"
     ;
 
+/// From the end backwards: what the last kernel wrote last is still in the cache.
+constexpr std::string_view kBlock = "Index(gridDim.x - 1 - blockIdx.x)";
+
 std::string definitions() { return fmt::format("{}\n{}", Strip::kDefinitions, kReductions); }
 
 /// Its struct in reductions.cu.
-std::string_view reducerOf(const Reduction& reduction) {
+std::string_view reducerOf(const Reduction& reduction, SumOrder order) {
+  if (order == SumOrder::fastest && reduction.reducer == ir::Reducer::max &&
+      reduction.result.getType().isF32())
+    return "QuickMax";
   constexpr std::array kNames = {"Sum", "Max", "Min"}; // In the order of ir::Reducer.
   return kNames.at(static_cast<size_t>(reduction.reducer));
 }
@@ -43,28 +49,46 @@ void hoistAll(const Kernel& kernel, Point& point) {
 
 /// Thread t of a row takes strips t, t + threads, ..., and adds their elements one after another.
 struct RowShape {
-  static RowShape of(int64_t length, SumOrder order) {
+  static constexpr int64_t kLongRowThreads = 512;
+
+  static RowShape of(const Kernel& kernel, SumOrder order) {
+    const int64_t length = kernel.space.back();
     if (order == SumOrder::portable)
       return {.width = 1, .threads = kRowSums, .batch = 16};
     // Four elements are one access in f32 as in 16 bits, so the types need not enter the order.
     const int64_t width = std::gcd(length, int64_t{4});
     const auto strips = static_cast<int64_t>(std::bit_ceil<uint64_t>(length / width));
     // Up to 8 strips a thread are one batch, which stays in registers from sweep to sweep.
-    const int64_t threads = std::clamp<int64_t>(strips / 8, std::min<int64_t>(strips, kWarp), 1024);
-    return {.width = width, .threads = threads, .batch = threads > kThreads ? 4 : 8};
+    const int64_t threads =
+        std::clamp<int64_t>(strips / 8, std::min<int64_t>(strips, kWarp), kLongRowThreads);
+    if (threads < kLongRowThreads)
+      return {.width = width, .threads = threads, .batch = 8};
+    // Two such blocks share a multiprocessor, so that one loads while the other computes. The
+    // stores of a batch may take about a third of a thread's registers.
+    constexpr int64_t kBatchBytes = 96;
+    int64_t pointBytes = 0;
+    for (const Store& store : kernel.pointStores())
+      pointBytes += ir::bytesOf(store.element);
+    const int64_t wide = std::gcd(length, int64_t{8});
+    const int64_t batch = kBatchBytes / (8 * std::max<int64_t>(pointBytes, 2));
+    return {.width = wide,
+            .threads = threads,
+            .batch = std::max<int64_t>(batch, 1),
+            .residentBlocks = 2};
   }
 
   int64_t width;
   int64_t threads;
   /// How many strips a thread has in flight at once. This alone does not affect the order.
   int64_t batch;
+  int residentBlocks = 1;
 };
 
 class RowEmitter {
 public:
   RowEmitter(const Kernel& kernel, SumOrder order)
-      : kernel_(kernel), length_(kernel.space.back()), shape_(RowShape::of(length_, order)),
-        row_(kernel, s_) {}
+      : kernel_(kernel), order_(order), length_(kernel.space.back()),
+        shape_(RowShape::of(kernel, order)), row_(kernel, s_) {}
 
   Grid run() {
     const llvm::ArrayRef<int64_t> outer = llvm::ArrayRef(kernel_.space).drop_back();
@@ -72,8 +96,7 @@ public:
     const int threads = shape_.threads > kWarp ? shape_.threads : 4 * kWarp;
     const int64_t rowsInBlock = threads / shape_.threads;
     s_.line("const int lane = threadIdx.x % {};", shape_.threads);
-    s_.line("const Index slot = Index(blockIdx.x) * {} + threadIdx.x / {};", rowsInBlock,
-            shape_.threads);
+    s_.line("const Index slot = {} * {} + threadIdx.x / {};", kBlock, rowsInBlock, shape_.threads);
     // Threads without a row repeat the last one, because shuffles need the whole warp.
     s_.line("const Index row = slot < {0} ? slot : {0} - 1;", rows);
     row_ = row_.at(unflatten(s_, "row", outer));
@@ -91,7 +114,8 @@ public:
     return {.definitions = definitions(),
             .body = s_.take(),
             .blocks = llvm::divideCeilSigned(rows, rowsInBlock),
-            .threads = threads};
+            .threads = threads,
+            .residentBlocks = shape_.residentBlocks};
   }
 
 private:
@@ -99,6 +123,8 @@ private:
   struct Batch {
     int64_t strips;
     bool isRagged;
+    /// No column of it reaches this one.
+    int64_t end;
   };
 
   void forBatches(llvm::function_ref<void(Batch)> body) {
@@ -110,13 +136,13 @@ private:
           fmt::format("for (Index done = 0; done < {}; done += {})", whole, step * shape_.batch),
           [&] {
             s_.line("const Index first = done + lane * {};", shape_.width);
-            body({shape_.batch, false});
+            body({shape_.batch, false, whole});
           });
     }
     if (whole < length_)
       s_.block("", [&] {
         s_.line("const Index first = {} + lane * {};", whole, shape_.width);
-        body({llvm::divideCeilSigned(length_ - whole, step), length_ % step != 0});
+        body({llvm::divideCeilSigned(length_ - whole, step), length_ % step != 0, length_});
       });
   }
 
@@ -126,6 +152,8 @@ private:
       s_.line("const Index column = first + n * {};", shape_.threads * shape_.width);
       if (batch.isRagged)
         s_.line("if (column >= {}) continue;", length_);
+      // Most batches can then leave out a test for padding.
+      s_.line("__builtin_assume(column >= 0 && column <= {});", batch.end - shape_.width);
       Strip strip(kernel_, s_, row_, *kernel_.axis, "column", shape_.width);
       body(strip);
     });
@@ -138,13 +166,15 @@ private:
               totals.emplace_back(s_.fresh("total")), identityOf(reduction));
     auto add = [&](Point& point) {
       for (auto [reduction, total] : llvm::zip(reductions, totals))
-        s_.line("{0} = {1}::of({0}, {2});", total, reducerOf(reduction), point[reduction.input]);
+        s_.line("{0} = {1}::of({0}, {2});", total, reducerOf(reduction, order_),
+                point[reduction.input]);
     };
     forBatches([&](Batch batch) {
       forStrips(batch, [&](Strip& strip) { strip.forEach(inputsOf(reductions), add); });
     });
     for (auto [reduction, total] : llvm::zip(reductions, totals)) {
-      s_.line("{0} = combineRow<{1}, {2}>({0});", total, reducerOf(reduction), shape_.threads);
+      s_.line("{0} = combineRow<{1}, {2}>({0});", total, reducerOf(reduction, order_),
+              shape_.threads);
       row_.give(reduction.result, total);
     }
   }
@@ -167,6 +197,7 @@ private:
   }
 
   const Kernel& kernel_;
+  SumOrder order_;
   int64_t length_;
   RowShape shape_;
   Source s_;
@@ -199,7 +230,7 @@ Grid emitColumnReduction(const Kernel& kernel, SumOrder order) {
 
   Source s;
   s.line("const int share = threadIdx.x / {};", lanes);
-  s.line("const Index strip = Index(blockIdx.x) * {0} + threadIdx.x % {0};", lanes);
+  s.line("const Index strip = {0} * {1} + threadIdx.x % {1};", kBlock, lanes);
   const std::vector<std::string> indices = unflatten(s, "strip", lines, width);
   const Point line = Point(kernel, s).at(llvm::ArrayRef(indices).drop_back());
   std::vector<std::string> totals;
@@ -217,7 +248,7 @@ Grid emitColumnReduction(const Kernel& kernel, SumOrder order) {
     Strip strip(kernel, s, line.at(axis, "row"), last, indices[last], width);
     strip.forEach(needed, [&](Point& point) {
       for (auto [reduction, total] : llvm::zip(kernel.reductions, totals))
-        s.line("{0}[e] = {1}::of({0}[e], {2});", total, reducerOf(reduction),
+        s.line("{0}[e] = {1}::of({0}[e], {2});", total, reducerOf(reduction, order),
                point[reduction.input]);
       for (auto [store, pack] : llvm::zip(stores, packs))
         s.line("{}[e] = {};", pack, point[store.value]);
@@ -235,7 +266,7 @@ Grid emitColumnReduction(const Kernel& kernel, SumOrder order) {
   Strip result(kernel, s, line, last, indices[last], width);
   for (auto [reduction, total] : llvm::zip(kernel.reductions, totals)) {
     if (shares > 1)
-      s.line("combineShares<{}, {}, {}>({});", reducerOf(reduction), shares, lanes, total);
+      s.line("combineShares<{}, {}, {}>({});", reducerOf(reduction, order), shares, lanes, total);
     result.give(reduction.result, total);
   }
   s.line("if (share > 0 || strip >= {}) return;", strips);

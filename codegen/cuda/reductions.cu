@@ -6,6 +6,13 @@ struct Max {
   __device__ static float of(float a, float b) { return a > b || isnan(a) ? a : b; }
   __device__ static unsigned of(unsigned a, unsigned b) { return max(int(a), int(b)); }
 };
+// One instruction for Max's three. It may choose another zero or NaN than the CPU does.
+struct QuickMax {
+  __device__ static float of(float a, float b) {
+    asm("max.NaN.f32 %0, %1, %2;" : "=f"(a) : "f"(a), "f"(b));
+    return a;
+  }
+};
 struct Min {
   __device__ static float of(float a, float b) { return a < b || isnan(a) ? a : b; }
   __device__ static unsigned of(unsigned a, unsigned b) { return min(int(a), int(b)); }

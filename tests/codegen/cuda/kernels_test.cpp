@@ -82,7 +82,8 @@ TEST_F(CudaKernels, TransposesGoThroughTiles) {
 
 TEST_F(CudaKernels, RowsOfEveryWidthAreReduced) {
   // Less than a warp, a warp, a block in one batch, and several batches with a ragged end.
-  for (const Shape& shape : {Shape{67, 2}, {9, 24}, {5, 37}, {6, 768}, {3, 4100}, {2, 9001}}) {
+  for (const Shape& shape :
+       {Shape{67, 2}, {9, 24}, {5, 37}, {6, 768}, {3, 4100}, {2, 9001}, {2, 25000}}) {
     const Tensor x = numbers(shape);
     const Tensor shifted = x - max(x, keep(-1));
     want(shifted * sum(shifted, keep(-1)));
