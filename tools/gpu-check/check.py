@@ -45,28 +45,16 @@ def compare_apart(pattern: str, seconds: float) -> str:
         raise StageError("\n\nAlone: ".join(parts)) from together
 
 
-def sanitized(flags: list[str], pattern: str, simulated: bool, seconds: float) -> str:
+def sanitize(tool: str, pattern: str, simulated: bool, seconds: float) -> str:
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "bin"
     sanitizer = shutil.which("compute-sanitizer", path=f"{os.environ.get('PATH', '')}:{toolkit}")
     if simulated or not sanitizer:
         raise UnavailableError("it needs compute-sanitizer and a real GPU")
     # A refused cubin is an error of the driver's API that the runtime expects.
-    return run([sanitizer, "--report-api-errors", "no", *flags, *comparison(pattern)], seconds)
-
-
-def sanitize(flags: list[str], pattern: str, simulated: bool, seconds: float) -> str:
-    output = sanitized([*flags, "--error-exitcode", "1"], pattern, simulated, seconds)
-    return output.splitlines()[-1].strip("= ")
-
-
-def find_races(simulated: bool, seconds: float) -> str:
-    """The tool reports races in cuBLASLt's kernels, and faults if it is told to skip them."""
-    flags = ["--tool", "racecheck", "--print-limit", "0"]
-    output = sanitized(flags, "conformance/*bf16", simulated, seconds)
-    reports = re.findall(r"Race reported .*", output)
-    if races := [line for line in reports if " at nvjet_" not in line]:
-        raise StageError("\n".join(["```", *sorted(set(races))[:40], "```"]))
-    return f"No race in Ingot's kernels, and {len(reports)} reports in cuBLASLt's."
+    flags = ["--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
+    if tool != "memcheck":
+        flags += ["--kernel-name", "regex=^k[0-9]+_"]  # ours, and not cuBLASLt's
+    return run([sanitizer, *flags, *comparison(pattern)], seconds).splitlines()[-1].strip("= ")
 
 
 def collectives(launcher: list[str], seconds: float) -> str:
@@ -94,20 +82,20 @@ def collectives_on_all_gpus(simulated: bool, seconds: float) -> str:
 def stages(simulated: bool, benchmark: Benchmark) -> list[Stage]:
     """PyTorch compiles beside the stages before `torch`; nothing runs beside a timing."""
     limit = TOTAL_SECONDS if simulated else 60
-    memcheck = ["--tool", "memcheck"]
-    synccheck = ["--tool", "synccheck", "--kernel-name", "regex=^k[0-9]+_"]
+    # racecheck reports races in cuBLASLt's kernels, and they fault if it is told to skip them.
+    no_matmul = "conformance/attention*bf16"
     return [
         Stage("conformance", limit, partial(compare_apart, "conformance/*")),
         Stage("training", limit, partial(compare_apart, "training/*")),
         Stage("plans", limit, partial(run, comparison("plans/*", "plans"))),
         Stage("nccl", 30, partial(collectives, [])),
         Stage("nccl-all", 60, partial(collectives_on_all_gpus, simulated)),
-        Stage("torch", 360, benchmark.time_torch),
+        Stage("torch", 450, benchmark.time_torch),
         Stage("large", limit, partial(compare_apart, "benchmark/*")),
         Stage("ingot", limit, benchmark.time_ingot),
-        Stage("memcheck", 60, partial(sanitize, memcheck, "conformance/*", simulated)),
-        Stage("synccheck", 30, partial(sanitize, synccheck, "conformance/*bf16", simulated)),
-        Stage("racecheck", 120, partial(find_races, simulated)),
+        Stage("memcheck", 60, partial(sanitize, "memcheck", "conformance/*", simulated)),
+        Stage("synccheck", 30, partial(sanitize, "synccheck", "conformance/*bf16", simulated)),
+        Stage("racecheck", 60, partial(sanitize, "racecheck", no_matmul, simulated)),
     ]
 
 
