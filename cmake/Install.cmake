@@ -56,7 +56,7 @@ endfunction()
 
 ingot_collect_archives(INGOT_RUNTIME_ARCHIVES ingot-runtime)
 get_target_property(fmt_library fmt::fmt LOCATION)
-foreach(library ${fmt_library} ${INGOT_PCRE2} ${INGOT_UTF8PROC})
+foreach(library ${fmt_library} ${INGOT_PCRE2} ${INGOT_UTF8PROC} ${INGOT_ZLIB} ${INGOT_ZSTD})
   ingot_loaded_path(loaded ${library})
   list(APPEND INGOT_RUNTIME_LIBRARIES ${loaded})
 endforeach()

@@ -11,6 +11,10 @@ find_path(INGOT_PCRE2_INCLUDE pcre2.h REQUIRED)
 find_library(INGOT_PCRE2 pcre2-8 REQUIRED)
 find_path(INGOT_UTF8PROC_INCLUDE utf8proc.h REQUIRED)
 find_library(INGOT_UTF8PROC utf8proc REQUIRED)
+find_path(INGOT_ZLIB_INCLUDE zlib.h REQUIRED)
+find_library(INGOT_ZLIB z REQUIRED)
+find_path(INGOT_ZSTD_INCLUDE zstd.h REQUIRED)
+find_library(INGOT_ZSTD zstd REQUIRED)
 
 add_library(ingot-runtime STATIC
   checkpoint/contents.cpp
@@ -33,19 +37,23 @@ add_library(ingot-runtime STATIC
   cpu/thread_pool.cpp
   data/batch_buffer.cpp
   data/corpus.cpp
+  data/data_file.cpp
   data/encode.cpp
-  data/files.cpp
   data/fingerprint.cpp
-  data/json_lines.cpp
+  data/folders.cpp
+  data/formats.cpp
   data/memory.cpp
   data/packing.cpp
-  data/page_window.cpp
   data/random_data.cpp
+  data/records.cpp
   data/sample_files.cpp
   data/shard.cpp
   data/tensor_data.cpp
   data/token_writer.cpp
   data/tokens.cpp
+  data/unpacker.cpp
+  data/watched_file.cpp
+  data/whole_pass.cpp
   debug/rehearsal.cpp
   debug/replay.cpp
   debug/single_launches.cpp
@@ -118,11 +126,12 @@ add_library(Ingot::runtime ALIAS ingot-runtime)
 add_dependencies(ingot-runtime ingot-format)
 target_compile_features(ingot-runtime PUBLIC cxx_std_20)
 target_include_directories(ingot-runtime PUBLIC include
-  PRIVATE ${INGOT_XXHASH_INCLUDE} ${INGOT_PCRE2_INCLUDE} ${INGOT_UTF8PROC_INCLUDE})
+  PRIVATE ${INGOT_XXHASH_INCLUDE} ${INGOT_PCRE2_INCLUDE} ${INGOT_UTF8PROC_INCLUDE}
+    ${INGOT_ZLIB_INCLUDE} ${INGOT_ZSTD_INCLUDE})
 # Headers alone, so nothing that links the runtime needs it.
 target_link_libraries(ingot-runtime PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_link_libraries(ingot-runtime PRIVATE ingot-private Threads::Threads ${CMAKE_DL_LIBS})
-target_link_libraries(ingot-runtime PRIVATE ${INGOT_PCRE2} ${INGOT_UTF8PROC})
+target_link_libraries(ingot-runtime PRIVATE ${INGOT_PCRE2} ${INGOT_UTF8PROC} ${INGOT_ZLIB} ${INGOT_ZSTD})
 
 set_source_files_properties(profile/ceilings.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 set_source_files_properties(ranks/combine.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)

@@ -1,3 +1,4 @@
+#include "runtime/data/whole_pass.h"
 #include "runtime/ranks/data_ranks.h"
 #include "runtime/refuse.h"
 #include "runtime/trainer_impl.h"
@@ -6,6 +7,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <limits>
 #include <optional>
 #include <utility>
@@ -167,12 +169,13 @@ Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& o
     refuse("cannot evaluate {} micro-batches", options.batches);
   if (options.batches == 0)
     checkEnds(data);
-  const int64_t batches =
-      options.batches > 0 ? std::min(options.batches, data.size()) : data.size();
+  const WholePass pass(data, options.batches);
+  const int64_t batches = pass.size();
 
   Validation validation = {.step = trainer.stepsRun()};
   double total = 0;
   double targets = 0;
+  double tokensRead = 0;
   BatchBuffer buffer;
   DataRanks ranks(trainer);
   Trainer::Impl& runner = Trainer::Impl::of(trainer);
@@ -182,18 +185,20 @@ Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& o
     const int64_t index = std::min(first + ranks.position(), batches - 1);
     DataRanks::Tally own;
     const Batch& batch = runner.readFor(step.description.evaluate(), buffer,
-                                        [&] { own.tokens = data.read(index, buffer); });
+                                        [&] { own.tokens = pass.read(index, buffer); });
     own.evaluation = runner.evaluate(step, batch, /*draw=*/index);
     const std::span<const DataRanks::Tally> all = ranks.gather(own);
     for (int64_t i = 0; i < ranks.size() && first + i < batches; ++i) {
       const auto& [tokens, evaluation] = all[i];
-      validation.tokens += tokens;
-      total += static_cast<double>(evaluation.loss) * evaluation.count;
-      targets += evaluation.count;
+      const double weight = pass.weight(first + i);
+      tokensRead += weight * static_cast<double>(tokens);
+      total += weight * evaluation.loss * evaluation.count;
+      targets += weight * evaluation.count;
       if (options.onBatch)
         options.onBatch(first + i + 1, batches);
     }
   }
+  validation.tokens = std::llround(tokensRead);
   validation.loss = targets == 0 ? 0 : total / targets;
   return validation;
 }

@@ -149,7 +149,7 @@ std::vector<Assignment> matchAll(const Manifest& manifest, const Program& progra
   } catch (const InputError& error) {
     refuse("the checkpoint '{}' does not fit the program: {}", info.path.c_str(), error.what());
   }
-  if (options.data && info.dataFingerprint && options.data->fingerprint() != *info.dataFingerprint)
+  if (options.data && info.dataFingerprint && !options.data->matches(*info.dataFingerprint))
     refuse("the checkpoint '{}' was saved with other data: its contents, seed, held-out share, "
            "batch size or sequence length have changed since",
            info.path.c_str());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/data/data_file.h"
 #include "runtime/data/shard.h"
 
 #include <ingot/data.h>
@@ -11,11 +12,11 @@
 
 namespace ingot {
 
-/// Mapped files as one sequence of tokens, and perhaps of documents.
+/// Files as one sequence of tokens, and perhaps of documents.
 class Corpus {
 public:
-  /// Tokenises those that need it. Throws an InputError for a file that is unreadable or empty, or
-  /// has a token outside the vocabulary.
+  /// Reads each once, and tokenises those that need it. Throws an InputError for a file that is
+  /// unreadable or empty, or has a token outside the vocabulary.
   Corpus(const Files& files, const TextOptions& options);
 
   int64_t size() const { return parts_.back().end; }
@@ -28,10 +29,14 @@ public:
 
   /// Fills `tokens` with those from `offset` on.
   void read(int64_t offset, std::span<int32_t> tokens) const;
-  Document document(int64_t index) const;
-  /// A hash of the tokens; see `sampledChecksum`. For text that is read as bytes, it is the same
-  /// however that is cut into files.
-  uint64_t fingerprint(uint64_t seed) const;
+  /// From number `first` on: at least one, and at most `most`.
+  std::vector<Document> documents(int64_t first, int64_t most) const;
+
+  /// Of all the tokens, as they were when it was opened. For text that is read as bytes, it is the
+  /// same however that is cut into files.
+  uint64_t checksum() const { return checksum_.value(); }
+  /// See `sampledChecksum`.
+  uint64_t sampledFingerprint(uint64_t seed) const;
 
 private:
   struct Part {
@@ -43,12 +48,13 @@ private:
     int64_t begin() const { return end - shard.size(); }
   };
 
+  void addBytes(std::span<const DataFile> files, const TextOptions& options);
+  void addTokens(Shard shard, const TextOptions& options);
   void add(Shard shard, const TextOptions& options);
 
   std::vector<Part> parts_;
   std::string name_;
-  mutable PageWindow tokenPages_;
-  mutable PageWindow documentPages_;
+  Checksum checksum_;
 };
 
 } // namespace ingot

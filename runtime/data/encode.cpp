@@ -1,6 +1,6 @@
 #include "runtime/data/encode.h"
 
-#include "runtime/text/text_reader.h"
+#include "runtime/data/data_file.h"
 #include "runtime/text/unicode.h"
 
 #include <ingot/tokenizer.h>
@@ -14,7 +14,6 @@ namespace {
 /// Far more than an added token is long, or than a pattern looks beyond a word.
 constexpr size_t kContextBytes = 512;
 constexpr int kMostTrials = 32;
-constexpr uint64_t kPartBytes = 1 << 18;
 
 /// `at`, or the start of the character that it is in.
 size_t characterStart(std::string_view text, size_t at) {
@@ -48,18 +47,6 @@ size_t findCut(std::string_view text, size_t after, const Tokenizer& tokenizer) 
   return 0;
 }
 
-void readBytes(const std::filesystem::path& path,
-               const std::function<void(std::span<const int32_t>)>& onIds) {
-  const File file = File::openToRead(path);
-  const uint64_t size = file.size();
-  std::string part;
-  for (uint64_t offset = 0; offset < size; offset += part.size()) {
-    part.resize(std::min(kPartBytes, size - offset));
-    file.read(offset, std::as_writable_bytes(std::span(part)));
-    onIds(encodeText(part, nullptr));
-  }
-}
-
 } // namespace
 
 std::vector<int32_t> encodeText(std::string_view text, const Tokenizer* tokenizer) {
@@ -71,20 +58,21 @@ std::vector<int32_t> encodeText(std::string_view text, const Tokenizer* tokenize
 
 void encodeFile(const std::filesystem::path& path, const Tokenizer* tokenizer,
                 const std::function<void(std::span<const int32_t>)>& onIds) {
-  if (!tokenizer) {
-    readBytes(path, onIds);
-    return;
-  }
-  TextReader reader(path);
+  DataText reader(path);
   std::string pending;
   for (std::string_view part = reader.next(); !part.empty(); part = reader.next()) {
+    if (!tokenizer) {
+      onIds(encodeText(part, nullptr));
+      continue;
+    }
     const size_t searched = pending.size();
     pending += part;
     const size_t cut = findCut(pending, searched, *tokenizer);
-    onIds(tokenizer->encode(std::string_view(pending).substr(0, cut)));
+    tokenizer->encode(std::string_view(pending).substr(0, cut), onIds);
     pending.erase(0, cut);
   }
-  onIds(tokenizer->encode(pending));
+  if (tokenizer)
+    tokenizer->encode(pending, onIds);
 }
 
 } // namespace ingot

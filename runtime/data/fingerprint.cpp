@@ -18,6 +18,10 @@ uint64_t mix(int64_t number, uint64_t seed) {
 
 } // namespace
 
+uint64_t fingerprintOf(uint64_t contents, std::initializer_list<int64_t> settings) {
+  return checksumOf(std::as_bytes(std::span(settings)), contents);
+}
+
 uint64_t sampledChecksum(
     int64_t size, uint64_t seed,
     const std::function<std::span<const std::byte>(int64_t offset, int64_t count)>& read) {

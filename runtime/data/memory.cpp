@@ -1,3 +1,4 @@
+#include "runtime/checksum.h"
 #include "runtime/data/batch_buffer.h"
 #include "runtime/data/fingerprint.h"
 #include "runtime/data/permutation.h"
@@ -63,8 +64,22 @@ int64_t MemoryData::size() const {
 int64_t MemoryData::read(int64_t index, BatchBuffer& buffer) const {
   const RandomStream order = RandomStream(options_.seed).fork(index / size());
   const int64_t first = index % size() * rows_;
-  const int64_t count = std::min(rows_, samples_ - first);
+  std::vector<int64_t> samples(std::min(rows_, samples_ - first));
+  for (int64_t position = first; int64_t& sample : samples) {
+    sample = options_.shuffle ? permuted(position, samples_, order) : position;
+    ++position;
+  }
+  return readSamples(samples, buffer);
+}
 
+std::optional<Data::UnevenPass> MemoryData::unevenPass() const {
+  if (!options_.mask.empty() || samples_ % rows_ == 0)
+    return std::nullopt;
+  return UnevenPass{samples_, rows_};
+}
+
+int64_t MemoryData::readSamples(std::span<const int64_t> samples, BatchBuffer& buffer) const {
+  const int64_t count = std::ssize(samples);
   buffer.clear();
   for (const Feed& array : arrays_) {
     const size_t sampleBytes = array.bytes.size() / samples_;
@@ -72,8 +87,7 @@ int64_t MemoryData::read(int64_t index, BatchBuffer& buffer) const {
                                                   rows_ * sampleBytes / elementSize(array.dtype));
     for (int64_t row = 0; row < rows_; ++row) {
       // Padding repeats real samples: zeros could give NaN, which no mask takes away.
-      const int64_t position = first + (row % count);
-      const int64_t sample = options_.shuffle ? permuted(position, samples_, order) : position;
+      const int64_t sample = samples[row % count];
       std::copy_n(&array.bytes[sample * sampleBytes], sampleBytes, &rows[row * sampleBytes]);
     }
   }
@@ -89,10 +103,17 @@ uint64_t MemoryData::fingerprint() const {
   // A sum, because the order of the arrays means nothing.
   uint64_t hash = Data::fingerprint();
   for (const Feed& array : arrays_)
-    hash += sampledChecksum(std::ssize(array.bytes), 0, [&](int64_t offset, int64_t count) {
+    hash += checksumOf(array.bytes, checksumOf(std::as_bytes(std::span(array.name))));
+  return hash;
+}
+
+bool MemoryData::matches(uint64_t stored) const {
+  uint64_t sampled = Data::fingerprint();
+  for (const Feed& array : arrays_)
+    sampled += sampledChecksum(std::ssize(array.bytes), 0, [&](int64_t offset, int64_t count) {
       return array.bytes.subspan(offset, count);
     });
-  return hash;
+  return stored == sampled || stored == fingerprint();
 }
 
 } // namespace ingot

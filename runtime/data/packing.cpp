@@ -15,6 +15,30 @@ int64_t firstKept(const Document& document, int64_t seq) {
   return std::max(document.begin, std::min(toFit, latest));
 }
 
+/// The documents [first, end), which it reads many at a time.
+class DocumentReader {
+public:
+  DocumentReader(const Corpus& corpus, int64_t first, int64_t end)
+      : corpus_(corpus), unread_(first), end_(end) {}
+
+  Document next() {
+    constexpr int64_t kMostAtOnce = 4096;
+    if (taken_ == documents_.size()) {
+      documents_ = corpus_.documents(unread_, std::min(kMostAtOnce, end_ - unread_));
+      unread_ += std::ssize(documents_);
+      taken_ = 0;
+    }
+    return documents_[taken_++];
+  }
+
+private:
+  const Corpus& corpus_;
+  int64_t unread_;
+  int64_t end_;
+  std::vector<Document> documents_;
+  size_t taken_ = 0;
+};
+
 } // namespace
 
 Packing::Packing(const Corpus& corpus, TokenShape shape, int64_t heldOutFrom) {
@@ -22,8 +46,9 @@ Packing::Packing(const Corpus& corpus, TokenShape shape, int64_t heldOutFrom) {
   Row row = {};
   int64_t room = 0;
   bool wasHeldOut = false;
+  DocumentReader documents(corpus, 0, corpus.documents());
   for (int64_t index = 0; index < corpus.documents(); ++index) {
-    const Document document = corpus.document(index);
+    const Document document = documents.next();
     const int64_t places = document.end - 1 - document.begin;
     const bool startsRow = places <= shape.seq || document.targets > document.begin + 1;
     const bool isHeldOut = index > 0 && document.end > heldOutFrom;
@@ -44,22 +69,24 @@ Packing::Packing(const Corpus& corpus, TokenShape shape, int64_t heldOutFrom) {
       at += taken;
       room -= taken;
       row.end = at + 1;
+      row.documentsEnd = index + 1;
     }
     if (!isHeldOut)
       trainingRows_ = rows_;
   }
   table.append(row);
-  table_ = table.flush().map();
+  table_ = std::move(table.flush());
 }
 
 int64_t Packing::read(const Corpus& corpus, int64_t index, const TokenArrays& row) const {
-  const std::span all(reinterpret_cast<const Row*>(table_.get()), rows_);
-  const Row& stored = tablePages_.moveTo(table_, all.subspan(index, 1)).front();
+  Row stored = {};
+  table_->read(index * sizeof stored, std::as_writable_bytes(std::span(&stored, 1)));
+  DocumentReader documents(corpus, stored.document, stored.documentsEnd);
   int64_t place = 0;
   int64_t targets = 0;
   int32_t number = 0;
   for (int64_t at = stored.begin; at < stored.end; ++number) {
-    const Document document = corpus.document(stored.document + number);
+    const Document document = documents.next();
     const int64_t places = std::min(document.end, stored.end) - 1 - at;
     const int64_t masked = std::clamp<int64_t>(document.targets - 1 - at, 0, places);
     corpus.read(at, row.ids.subspan(place, places));

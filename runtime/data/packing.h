@@ -5,6 +5,7 @@
 #include <ingot/data.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 namespace ingot {
@@ -39,16 +40,16 @@ public:
   int64_t read(const Corpus& corpus, int64_t index, const TokenArrays& row) const;
 
 private:
-  /// The tokens [begin, end), of which the first is in `document`.
+  /// The tokens [begin, end), which lie in the documents [document, documentsEnd).
   struct Row {
     int64_t begin;
     int64_t end;
     int64_t document;
+    int64_t documentsEnd;
   };
 
   /// The rows, in a file, so that they take no memory.
-  Mapping table_;
-  mutable PageWindow tablePages_;
+  std::optional<File> table_;
   int64_t rows_ = 0;
   int64_t trainingRows_ = 0;
   int64_t cutPrompts_ = 0;

@@ -1,7 +1,8 @@
 #include "runtime/data/sample_files.h"
 
-#include "runtime/data/files.h"
+#include "runtime/data/data_file.h"
 #include "runtime/data/fingerprint.h"
+#include "runtime/data/packing.h"
 #include "runtime/elements.h"
 #include "runtime/refuse.h"
 
@@ -13,6 +14,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 namespace ingot {
@@ -102,13 +104,16 @@ bool isSampleWeights(const TensorInfo& input) {
 } // namespace
 
 SampleFiles::SampleFiles(const Files& files, std::vector<TensorInfo> inputs)
-    : name_(nameOf(files.paths)), inputs_(std::move(inputs)), windows_(inputs_.size()) {
+    : name_(nameOf(files.paths)), inputs_(std::move(inputs)) {
   std::ranges::sort(inputs_, {}, &TensorInfo::name);
   checkInputs();
   if (files.paths.empty())
     refuse("tensor data needs at least one file");
-  for (const std::filesystem::path& path : files.paths)
+  for (const std::filesystem::path& path : files.paths) {
     shards_.push_back(open(path));
+    checkLabelsAreNoCopy(shards_.back());
+    addToChecksum(shards_.back());
+  }
 }
 
 void SampleFiles::checkInputs() const {
@@ -125,11 +130,10 @@ void SampleFiles::checkInputs() const {
 }
 
 SampleFiles::Shard SampleFiles::open(const std::filesystem::path& path) const {
-  const Safetensors file(path);
   Shard shard = {.path = path,
-                 .mapping = File::openToRead(path).map(),
+                 .file = std::make_unique<const WatchedFile>(path),
                  .begin = shards_.empty() ? 0 : samples()};
-  const auto* start = reinterpret_cast<const std::byte*>(shard.mapping.get());
+  const Safetensors file(path);
   std::string_view first;
   int64_t count = 0;
   for (const TensorInfo& input : inputs_) {
@@ -142,7 +146,7 @@ SampleFiles::Shard SampleFiles::open(const std::filesystem::path& path) const {
     }
     const StoredTensor& tensor = found->second;
     shard.columns.push_back(
-        {{start + tensor.offset, tensor.bytes}, converterFor(path, tensor, input)});
+        {tensor.type, tensor.offset, tensor.bytes, converterFor(path, tensor, input)});
     if (tensor.shape.front() == 0)
       refuse("'{}' in '{}' has no samples", input.name, path.c_str());
     if (count > 0 && tensor.shape.front() != count)
@@ -155,28 +159,84 @@ SampleFiles::Shard SampleFiles::open(const std::filesystem::path& path) const {
   return shard;
 }
 
+void SampleFiles::addToChecksum(const Shard& shard) {
+  constexpr uint64_t kPartBytes = 1 << 18;
+  // In the file's order, in which it takes its own checksum on the way.
+  std::vector<size_t> order(inputs_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t input) { return shard.columns[input].offset; });
+  std::vector<uint64_t> checksums(inputs_.size());
+  std::vector<std::byte> part;
+  uint64_t offset = 0;
+  for (const size_t input : order) {
+    const Column& column = shard.columns[input];
+    for (const uint64_t end = column.offset + column.bytes; offset < end; offset += part.size()) {
+      const bool isWithin = offset >= column.offset;
+      part.resize(std::min(kPartBytes, (isWithin ? end : column.offset) - offset));
+      shard.file->read(offset, part);
+      if (isWithin)
+        checksums[input] = checksumOf(part, checksums[input]);
+    }
+    checksums[input] = checksumOf(std::as_bytes(std::span(column.type)), checksums[input]);
+  }
+  shard.file->checksum();
+  checksum_ = checksumOf(std::as_bytes(std::span(checksums)), checksum_);
+}
+
+void SampleFiles::checkLabelsAreNoCopy(const Shard& shard) const {
+  constexpr int64_t kMostSamples = 256;
+  constexpr int64_t kFewestSigns = 4;
+  const auto ids = std::ranges::find(inputs_, "ids", &TensorInfo::name);
+  const auto labels = std::ranges::find(inputs_, "labels", &TensorInfo::name);
+  if (ids == inputs_.end() || labels == inputs_.end() || ids->dtype != i32 ||
+      labels->dtype != i32 || ids->shape != labels->shape)
+    return;
+  std::vector<int32_t> given(elementCount(ids->shape) / batch());
+  std::vector<int32_t> wanted(given.size());
+  // Where an id repeats, a copy and a shift agree.
+  int64_t signs = 0;
+  const int64_t stride = ((shard.end - shard.begin - 1) / kMostSamples) + 1;
+  for (int64_t sample = shard.begin; sample < shard.end; sample += stride) {
+    read(ids - inputs_.begin(), sample, std::as_writable_bytes(std::span(given)));
+    read(labels - inputs_.begin(), sample, std::as_writable_bytes(std::span(wanted)));
+    for (size_t at = 0; at + 1 < given.size(); ++at) {
+      if (wanted[at] != kPaddingLabel && wanted[at] != given[at])
+        return;
+      signs += wanted[at] == given[at] && given[at] != given[at + 1] ? 1 : 0;
+    }
+  }
+  if (signs >= kFewestSigns)
+    refuse("the 'labels' in '{}' equal its 'ids', so the model would learn to copy; transformers "
+           "shifts them itself, but here each must be the token to predict: for a language model, "
+           "set labels[:, :-1] = labels[:, 1:].clone() and labels[:, -1] = -100",
+           shard.path.c_str());
+}
+
 bool SampleFiles::hasSampleWeights() const { return std::ranges::any_of(inputs_, isSampleWeights); }
 
 void SampleFiles::read(size_t input, int64_t sample, std::span<std::byte> row) const {
   const Shard& shard = *std::ranges::upper_bound(shards_, sample, {}, &Shard::end);
   const Column& column = shard.columns[input];
-  if (column.bytes.empty()) {
+  if (column.bytes == 0) {
     storeElement(f32, 1, row.data());
     return;
   }
-  const size_t bytes = column.bytes.size() / (shard.end - shard.begin);
-  const auto stored = column.bytes.subspan((sample - shard.begin) * bytes, bytes);
-  if (!column.convert(windows_[input].moveTo(shard.mapping, stored), row))
+  thread_local std::vector<std::byte> stored;
+  stored.resize(column.bytes / (shard.end - shard.begin));
+  shard.file->read(column.offset + ((sample - shard.begin) * stored.size()), stored);
+  if (!column.convert(stored, row))
     refuse("sample {} of '{}' in '{}' has a value too large for {}", sample - shard.begin,
            inputs_[input].name, shard.path.c_str(), toString(inputs_[input].dtype));
 }
 
-uint64_t SampleFiles::fingerprint(uint64_t seed) const {
-  PageWindow window;
+uint64_t SampleFiles::sampledFingerprint(uint64_t seed) const {
+  std::vector<std::byte> part;
   for (const Shard& shard : shards_) {
     for (const Column& column : shard.columns)
-      seed = sampledChecksum(std::ssize(column.bytes), seed, [&](int64_t offset, int64_t count) {
-        return window.moveTo(shard.mapping, column.bytes.subspan(offset, count));
+      seed = sampledChecksum(column.bytes, seed, [&](int64_t offset, int64_t count) {
+        part.resize(count);
+        shard.file->read(column.offset + offset, part);
+        return std::span<const std::byte>(part);
       });
   }
   return seed;

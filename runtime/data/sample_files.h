@@ -1,17 +1,18 @@
 #pragma once
 
 #include "runtime/checkpoint/safetensors.h"
-#include "runtime/data/page_window.h"
+#include "runtime/data/watched_file.h"
 
 #include <ingot/data.h>
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace ingot {
 
-/// Mapped safetensors files as one list of samples, in the types of a program's inputs.
+/// Safetensors files as one list of samples, in the types of a program's inputs.
 class SampleFiles {
 public:
   /// Throws an InputError that names any tensor which is missing or does not fit its input.
@@ -27,20 +28,25 @@ public:
 
   /// Fills `row` with a sample of `inputs()[input]`.
   void read(size_t input, int64_t sample, std::span<std::byte> row) const;
-  uint64_t fingerprint(uint64_t seed) const;
+  /// Of all the tensors that are read, as they were when it was opened.
+  uint64_t checksum() const { return checksum_; }
+  /// See `sampledChecksum`.
+  uint64_t sampledFingerprint(uint64_t seed) const;
 
   /// Returns false for a value that the input's type cannot hold.
   using Convert = bool (*)(std::span<const std::byte> from, std::span<std::byte> to);
 
 private:
   struct Column {
-    /// Empty for sample weights that the file lacks.
-    std::span<const std::byte> bytes;
+    std::string type;
+    uint64_t offset = 0;
+    /// 0 for sample weights that the file lacks.
+    uint64_t bytes = 0;
     Convert convert = nullptr;
   };
   struct Shard {
     std::filesystem::path path;
-    Mapping mapping;
+    std::unique_ptr<const WatchedFile> file;
     /// One for each input.
     std::vector<Column> columns;
     /// Its samples among all.
@@ -50,12 +56,13 @@ private:
 
   void checkInputs() const;
   Shard open(const std::filesystem::path& path) const;
+  void addToChecksum(const Shard& shard);
+  void checkLabelsAreNoCopy(const Shard& shard) const;
 
   std::string name_;
   std::vector<TensorInfo> inputs_;
   std::vector<Shard> shards_;
-  /// One for each input.
-  mutable std::vector<PageWindow> windows_;
+  uint64_t checksum_ = 0;
 };
 
 } // namespace ingot

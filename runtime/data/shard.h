@@ -1,18 +1,18 @@
 #pragma once
 
-#include "runtime/data/page_window.h"
 #include "runtime/data/token_format.h"
-#include "runtime/file.h"
+#include "runtime/data/watched_file.h"
+
+#include <ingot/token_file.h>
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 
 namespace ingot {
-
-class Tokenizer;
 
 /// Offsets of tokens. Those in [targets, end) are learnt, and there is at least one.
 struct Document {
@@ -21,21 +21,23 @@ struct Document {
   int64_t end;
 };
 
-/// One mapped file of tokens. Every fault in it is an InputError.
+/// One file of tokens. Every fault in it is an InputError.
 class Shard {
 public:
-  /// Each byte is a token.
-  static Shard ofText(const std::filesystem::path& path);
-  /// Ingot's, llm.c's, or nanoGPT's bare uint16.
-  static Shard ofTokenFile(const std::filesystem::path& path);
-  /// Ingot's, under a `name` for messages.
-  static Shard ofTokenFile(const File& file, std::string name);
+  /// Each byte is a token. `name` is for messages.
+  static Shard ofText(std::shared_ptr<const WatchedFile> file, std::string name);
+  /// Ingot's, which is checked whole; llm.c's; or bare ids: see `TextOptions::idBytes`.
+  static Shard ofTokenFile(const std::filesystem::path& path, int idBytes);
+  /// One of Ingot's that was just written.
+  static Shard ofTemporary(File file, std::string name);
 
   const std::string& name() const { return name_; }
   int64_t size() const { return size_; }
-  int64_t documents() const { return std::ssize(documents_); }
+  int64_t documents() const { return header_ ? static_cast<int64_t>(header_->documents) : 0; }
   bool isText() const { return isText_; }
   bool holdsBytes() const { return idBytes_ == 1; }
+  /// Reads all of a file whose header does not have its largest id.
+  TokenFileInfo describe() const;
 
   /// Refuses tokens that are known to be another tokenizer's.
   void checkMadeBy(const Tokenizer& tokenizer) const;
@@ -43,31 +45,35 @@ public:
   void limitTo(int64_t vocabulary);
 
   /// Fills `tokens` with those from `offset` on.
-  void read(int64_t offset, std::span<int32_t> tokens, PageWindow& window) const;
-  Document document(int64_t index, PageWindow& window) const;
-  /// A hash that takes little reading: of all the contents if the header has one, and else of the
-  /// size and both ends.
-  uint64_t digest(uint64_t seed) const;
+  void read(int64_t offset, std::span<int32_t> tokens) const;
+  /// Fills `documents` with those from number `first` on.
+  void read(int64_t first, std::span<Document> documents) const;
+
+  /// Of all that a token file holds.
+  uint64_t checksum() const;
+  /// Its part of a sampled fingerprint: the header, or else the size and both ends.
+  uint64_t sampledDigest(uint64_t seed) const;
 
 private:
-  Shard(const File& file, std::string name);
+  Shard(std::shared_ptr<const WatchedFile> file, std::string name);
 
-  std::span<const uint8_t> bytes() const { return {mapping_.get(), mapping_.get_deleter().bytes}; }
-  void parse();
-  void parseOwn();
-  void parseForeign();
-  template <class Id>
-  void copy(int64_t offset, std::span<int32_t> tokens, PageWindow& window) const;
+  /// Those that the file has of them.
+  std::string bytesAt(uint64_t offset, uint64_t count) const;
+  void parseOwn(const TokenFileHeader& header);
+  void checkContents() const;
+  void parseLlmc(const LlmcHeader& header);
+  void checkLooksLikeUint16(const std::filesystem::path& path, std::string_view start) const;
+  void parseBare(int idBytes);
+  template <class Id> void copy(int64_t offset, std::span<int32_t> tokens) const;
 
   std::string name_;
-  Mapping mapping_;
+  std::shared_ptr<const WatchedFile> file_;
   bool isText_ = false;
   std::optional<TokenFileHeader> header_;
-  const uint8_t* ids_;
+  uint64_t idsOffset_ = 0;
   int idBytes_ = 1;
   int64_t size_;
   int64_t vocabulary_ = INT32_MAX;
-  std::span<const StoredDocument> documents_;
 };
 
 } // namespace ingot

@@ -11,6 +11,9 @@ namespace ingot {
 /// Writes a long array to a file, through a buffer of a fixed size.
 class Spool {
 public:
+  /// Token files hold `checksum`, which depends on this.
+  static constexpr size_t kBufferBytes = 1 << 16;
+
   explicit Spool(File file) : file_(std::move(file)) { buffer_.reserve(kBufferBytes); }
 
   template <class Value> void append(const Value& value) {
@@ -32,8 +35,6 @@ public:
   uint64_t checksum() const { return checksum_; }
 
 private:
-  static constexpr size_t kBufferBytes = 1 << 16;
-
   File file_;
   std::vector<std::byte> buffer_;
   uint64_t checksum_ = 0;

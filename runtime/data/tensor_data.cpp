@@ -1,4 +1,5 @@
 #include "runtime/data/batch_buffer.h"
+#include "runtime/data/fingerprint.h"
 #include "runtime/data/held_out.h"
 #include "runtime/data/packing.h"
 #include "runtime/data/permutation.h"
@@ -69,15 +70,28 @@ int64_t TensorData::size() const {
 
 int64_t TensorData::sampleAt(int64_t place) const {
   if (inOrder_)
-    return begin_ + place;
+    return place;
   const RandomStream order = RandomStream(options_.seed).fork(place / samples());
-  return begin_ + permuted(place % samples(), samples(), order);
+  return permuted(place % samples(), samples(), order);
 }
 
 int64_t TensorData::read(int64_t index, BatchBuffer& buffer) const {
   const int64_t rows = files_->batch();
-  const int64_t first = (inOrder_ ? index % size() : index) * rows;
-  const int64_t count = inOrder_ ? std::min(rows, samples() - first) : rows;
+  int64_t place = (inOrder_ ? index % size() : index) * rows;
+  std::vector<int64_t> chosen(inOrder_ ? std::min(rows, samples() - place) : rows);
+  std::ranges::generate(chosen, [&] { return sampleAt(place++); });
+  return readSamples(chosen, buffer);
+}
+
+std::optional<Data::UnevenPass> TensorData::unevenPass() const {
+  if (inOrder_ ? samplesLeftOut() == 0 : samples() % files_->batch() == 0)
+    return std::nullopt;
+  return UnevenPass{samples(), files_->batch()};
+}
+
+int64_t TensorData::readSamples(std::span<const int64_t> samples, BatchBuffer& buffer) const {
+  const int64_t rows = files_->batch();
+  const int64_t count = std::ssize(samples);
   int64_t counted = count;
   buffer.clear();
   for (size_t i = 0; i < files_->inputs().size(); ++i) {
@@ -86,7 +100,7 @@ int64_t TensorData::read(int64_t index, BatchBuffer& buffer) const {
     const size_t rowBytes = bytes.size() / rows;
     // Padding repeats real samples: zeros could give NaN, which no mask takes away.
     for (int64_t row = 0; row < rows; ++row)
-      files_->read(i, sampleAt(first + (row % count)), bytes.subspan(row * rowBytes, rowBytes));
+      files_->read(i, begin_ + samples[row % count], bytes.subspan(row * rowBytes, rowBytes));
     if (name == kSampleWeights)
       std::ranges::fill(bytes.subspan(count * rowBytes), std::byte{0});
     else if (name == options_.labels)
@@ -96,7 +110,14 @@ int64_t TensorData::read(int64_t index, BatchBuffer& buffer) const {
 }
 
 uint64_t TensorData::fingerprint() const {
-  return files_->fingerprint(Data::fingerprint() + static_cast<uint64_t>(samples()));
+  return fingerprintOf(files_->checksum(), {files_->batch(), begin_, end_, inOrder_ ? 1 : 0,
+                                            inOrder_ ? 0 : static_cast<int64_t>(options_.seed)});
+}
+
+bool TensorData::matches(uint64_t stored) const {
+  return stored == fingerprint() ||
+         stored ==
+             files_->sampledFingerprint(Data::fingerprint() + static_cast<uint64_t>(samples()));
 }
 
 } // namespace ingot

@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <string_view>
 
 namespace ingot {
 
@@ -27,7 +28,9 @@ struct TokenFileHeader {
   uint64_t largestId = 0;
   /// `Tokenizer::fingerprint`, or 0 if the ids are the text's bytes.
   uint64_t tokenizer = 0;
-  /// Tells these contents from others without reading them.
+  /// Of the whole file, with zeros for the header's counts and checksums. It is taken in parts of
+  /// 64 KiB, lengthened so as not to cut a StoredDocument, each with the one before as its seed.
+  /// The last part is shorter, if need be empty.
   uint64_t contents = 0;
   uint64_t checksum = 0;
 
@@ -46,5 +49,28 @@ struct StoredDocument {
   /// So many of its first tokens are not to be learnt.
   int64_t prompt;
 };
+
+/// llm.c's header is 256 int32: the date of the format, a version and the number of tokens.
+struct LlmcHeader {
+  int32_t magic;
+  int32_t version;
+  int32_t tokens;
+};
+
+/// Zeros stand for what a short file lacks.
+template <class Header> Header headerOf(std::string_view start) {
+  std::array<char, sizeof(Header)> bytes = {};
+  start.copy(bytes.data(), bytes.size());
+  return std::bit_cast<Header>(bytes);
+}
+
+/// Ingot's or llm.c's, whose weights, tokenizers and evaluation sets start with such a date too.
+inline bool hasTokenHeader(std::string_view start) {
+  constexpr int32_t kFirstDate = 20240301;
+  constexpr int32_t kLastDate = 20240831;
+  const int32_t date = headerOf<LlmcHeader>(start).magic;
+  return headerOf<TokenFileHeader>(start).magic == kTokenFileMagic ||
+         (date >= kFirstDate && date <= kLastDate);
+}
 
 } // namespace ingot

@@ -1,8 +1,7 @@
 #include "runtime/data/token_writer.h"
 
 #include "runtime/data/encode.h"
-#include "runtime/data/files.h"
-#include "runtime/data/json_lines.h"
+#include "runtime/data/records.h"
 #include "runtime/data/spool.h"
 #include "runtime/refuse.h"
 
@@ -35,15 +34,15 @@ public:
     output_.append(header_);
   }
 
-  void addFile(const fs::path& path) {
-    const FileKind kind = kindOf(path);
+  void addFile(const DataFile& file) {
+    const fs::path& path = file.path;
     const uint64_t before = header_.tokens;
-    if (kind == FileKind::tokens)
-      refuse("'{}' is a token file already; give text or JSON Lines", path.c_str());
-    if (kind == FileKind::text)
+    if (file.kind == DataKind::tokens)
+      refuse("'{}' is a token file already; give text or JSON", path.c_str());
+    if (file.kind == DataKind::text)
       encodeFile(path, tokenizer_, [&](std::span<const int32_t> ids) { add(ids); });
     else
-      readJsonLines(path, [&](auto prompt, auto text) { addDocument(prompt, text); });
+      readRecords(path, [&](auto prompt, auto text) { addDocument(prompt, text); });
     if (header_.tokens == before)
       refuse("'{}' has no text to learn from; give a file with text in it", path.c_str());
   }
@@ -121,48 +120,46 @@ private:
   std::optional<Spool> documents_;
 };
 
-void checkOutput(const fs::path& output, std::span<const fs::path> inputs) {
+void checkOutput(const fs::path& output, std::span<const DataFile> inputs) {
   std::error_code missing;
   // Renaming replaces the name, which must not happen to a device such as /dev/null.
   if (fs::exists(output, missing) && !fs::is_regular_file(output, missing))
     refuse("cannot write '{}': it is not a plain file", output.c_str());
   if (!fs::is_directory(fs::absolute(output).parent_path(), missing))
     refuse("cannot write '{}': its folder does not exist", output.c_str());
-  for (const fs::path& input : inputs) {
-    if (fs::equivalent(input, output, missing))
+  for (const DataFile& input : inputs) {
+    if (fs::equivalent(input.path, output, missing))
       refuse("writing '{}' would overwrite the data", output.c_str());
   }
 }
 
-void readTokenFile(const fs::path& path,
+void readTokenFile(const Shard& shard,
                    const std::function<void(std::span<const int32_t>, bool)>& onIds) {
-  const Shard shard = Shard::ofTokenFile(path);
-  PageWindow tokenPages;
-  PageWindow documentPages;
   std::vector<int32_t> ids;
   int64_t offset = 0;
   for (int64_t index = 0; index < std::max<int64_t>(shard.documents(), 1); ++index) {
-    const int64_t end =
-        shard.documents() > 0 ? shard.document(index, documentPages).end : shard.size();
-    for (; offset < end; offset += std::ssize(ids)) {
-      ids.resize(std::min(kPartTokens, end - offset));
-      shard.read(offset, ids, tokenPages);
-      onIds(ids, offset + std::ssize(ids) == end);
+    Document document = {.end = shard.size()};
+    if (shard.documents() > 0)
+      shard.read(index, std::span(&document, 1));
+    for (; offset < document.end; offset += std::ssize(ids)) {
+      ids.resize(std::min(kPartTokens, document.end - offset));
+      shard.read(offset, ids);
+      onIds(ids, offset + std::ssize(ids) == document.end);
     }
   }
 }
 
 } // namespace
 
-Shard tokenizeToShard(std::span<const fs::path> files, const Tokenizer* tokenizer) {
+Shard tokenizeToShard(std::span<const DataFile> files, const Tokenizer* tokenizer) {
   TokenWriter writer(File::temporary(), tokenizer);
-  for (const fs::path& file : files)
+  for (const DataFile& file : files)
     writer.addFile(file);
-  return Shard::ofTokenFile(writer.finish(), nameOf(files));
+  return Shard::ofTemporary(std::move(writer.finish()), nameOf(files));
 }
 
 TextCounts writeTokenFile(const Files& files, const Tokenizer* tokenizer, const fs::path& output) {
-  const std::vector<fs::path> inputs = listDataFiles(files);
+  const std::vector<DataFile> inputs = openDataFiles(files);
   areDocuments(inputs);
   checkOutput(output, inputs);
   const fs::path draft = fmt::format("{}.{}.part", output.c_str(), gettid());
@@ -171,7 +168,7 @@ TextCounts writeTokenFile(const Files& files, const Tokenizer* tokenizer, const 
   try {
     file.truncate();
     TokenWriter writer(std::move(file), tokenizer);
-    for (const fs::path& input : inputs)
+    for (const DataFile& input : inputs)
       writer.addFile(input);
     writer.finish().sync();
     fs::rename(draft, output, error);
@@ -185,24 +182,25 @@ TextCounts writeTokenFile(const Files& files, const Tokenizer* tokenizer, const 
 }
 
 void readTokens(const Files& files, const Tokenizer* tokenizer,
-                const std::function<void(std::span<const int32_t> ids, bool ends)>& onIds) {
-  for (const fs::path& path : listDataFiles(files)) {
-    switch (kindOf(path)) {
-    case FileKind::text:
-      encodeFile(path, tokenizer, [&](std::span<const int32_t> ids) { onIds(ids, false); });
-      onIds({}, true);
-      break;
-    case FileKind::jsonLines:
-      readJsonLines(path, [&](std::string_view prompt, std::string_view text) {
+                const std::function<void(std::span<const int32_t> ids, bool ends)>& onIds,
+                int idBytes) {
+  for (const DataFile& file : openDataFiles(files)) {
+    if (file.kind == DataKind::tokens) {
+      readTokenFile(Shard::ofTokenFile(file.path, idBytes), onIds);
+    } else if (file.kind == DataKind::records) {
+      readRecords(file.path, [&](std::string_view prompt, std::string_view text) {
         onIds(encodeText(prompt, tokenizer), false);
         onIds(encodeText(text, tokenizer), true);
       });
-      break;
-    case FileKind::tokens:
-      readTokenFile(path, onIds);
-      break;
+    } else {
+      encodeFile(file.path, tokenizer, [&](std::span<const int32_t> ids) { onIds(ids, false); });
+      onIds({}, true);
     }
   }
+}
+
+TokenFileInfo verifyTokenFile(const fs::path& file, int idBytes) {
+  return Shard::ofTokenFile(file, idBytes).describe();
 }
 
 } // namespace ingot

@@ -1,6 +1,7 @@
 // Data for language models: text and random tokens.
 
 #include "runtime/data/corpus.h"
+#include "runtime/data/fingerprint.h"
 #include "runtime/data/held_out.h"
 #include "runtime/data/packing.h"
 #include "runtime/data/permutation.h"
@@ -140,7 +141,15 @@ int64_t TextData::read(int64_t index, BatchBuffer& buffer) const {
   return targets;
 }
 
-uint64_t TextData::fingerprint() const { return corpus_->fingerprint(Data::fingerprint()); }
+uint64_t TextData::fingerprint() const {
+  return fingerprintOf(corpus_->checksum(),
+                       {shape_.batch, shape_.seq, shape_.documents ? 1 : 0, begin_, end_,
+                        inOrder_ ? 1 : 0, inOrder_ ? 0 : static_cast<int64_t>(seed_)});
+}
+
+bool TextData::matches(uint64_t stored) const {
+  return stored == fingerprint() || stored == corpus_->sampledFingerprint(Data::fingerprint());
+}
 
 RandomTokens::RandomTokens(TokenShape shape, int64_t vocabulary, uint64_t seed)
     : shape_(shape), vocabulary_(vocabulary), seed_(seed) {

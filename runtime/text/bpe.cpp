@@ -8,6 +8,9 @@ namespace ingot {
 
 namespace {
 
+/// Merging takes 50 bytes of memory for each byte, so a longer word is taken in parts.
+constexpr size_t kPartBytes = 1 << 12;
+
 /// A token of the word, in a list from which merges unlink it.
 struct Link {
   int64_t previous;
@@ -54,14 +57,75 @@ size_t Bpe::slotOf(int32_t left, int32_t right) const {
   return slot;
 }
 
-void Bpe::encode(std::string_view word, std::vector<int32_t>& ids) const {
+void Bpe::encode(std::string_view word, std::vector<int32_t>& ids,
+                 const std::function<void()>& drain) const {
   if (const auto found = words_.find(word); found != words_.end()) {
     ids.push_back(found->second);
     return;
   }
+  if (word.size() > kPartBytes)
+    encodeLong(word, ids, drain);
+  else
+    appendMerged(word, ids);
+}
+
+void Bpe::appendMerged(std::string_view word, std::vector<int32_t>& ids) const {
   const size_t start = ids.size();
   appendBytes(word, ids);
-  merge(ids, start);
+  merge(std::span(ids).subspan(start));
+  ids.erase(std::remove(ids.begin() + start, ids.end(), kNone), ids.end());
+}
+
+void Bpe::encodeLong(std::string_view word, std::vector<int32_t>& ids,
+                     const std::function<void()>& drain) const {
+  const auto isUnknown = [&](char byte) {
+    return byteTokens_[static_cast<uint8_t>(byte)] == kNone;
+  };
+  std::string kept;
+  if (std::ranges::any_of(word, isUnknown)) {
+    for (const char byte : word) {
+      const bool isFused = spec_.fusesUnknown && !kept.empty() && isUnknown(kept.back());
+      if (!isUnknown(byte) || (spec_.unknown && !isFused))
+        kept += byte;
+    }
+    word = kept;
+  }
+  const std::vector<bool> starts = tokenStarts(word);
+  for (size_t begin = 0, end = 0; begin < word.size(); begin = end) {
+    end = std::min(begin + kPartBytes, word.size());
+    while (end < word.size() && !starts[end])
+      ++end;
+    appendMerged(word.substr(begin, end - begin), ids);
+    if (drain)
+      drain();
+  }
+}
+
+// Tokens are a word's exactly if each two neighbours are what their own bytes merge into. So a new
+// part is merged with the last tokens before it, and with more of them until the first stays as it
+// was: then all before that one stay too.
+std::vector<bool> Bpe::tokenStarts(std::string_view word) const {
+  std::vector<bool> starts(word.size());
+  std::vector<int32_t> merged;
+  for (size_t done = 0; done < word.size(); done += kPartBytes) {
+    size_t from = done;
+    for (size_t back = 16; true; back *= 2) {
+      from -= std::min(from, back);
+      while (from > 0 && !starts[from])
+        --from;
+      merged.clear();
+      appendBytes(word.substr(from, done + kPartBytes - from), merged);
+      merge(merged);
+      size_t length = 1;
+      while (from + length < done && !starts[from + length] && merged[length] == kNone)
+        ++length;
+      if (from == 0 || (starts[from + length] && merged[length] != kNone))
+        break;
+    }
+    for (size_t at = 0; at < merged.size(); ++at)
+      starts[from + at] = merged[at] != kNone;
+  }
+  return starts;
 }
 
 size_t Bpe::firstLost(std::string_view word) const {
@@ -84,12 +148,10 @@ void Bpe::appendBytes(std::string_view word, std::vector<int32_t>& ids) const {
   }
 }
 
-void Bpe::merge(std::vector<int32_t>& ids, size_t start) const {
-  // With a heap, a word of a million bytes takes no longer for each than a short one.
+void Bpe::merge(std::span<int32_t> word) const {
   thread_local std::vector<Candidate> heap;
   thread_local std::vector<Link> links;
-  int32_t* const word = ids.data() + start;
-  const auto size = static_cast<int64_t>(ids.size() - start);
+  const int64_t size = std::ssize(word);
   const auto consider = [&](int64_t position) {
     if (position < 0 || links[position].next == size)
       return;
@@ -122,7 +184,6 @@ void Bpe::merge(std::vector<int32_t>& ids, size_t start) const {
     consider(links[position].previous);
     consider(position);
   }
-  ids.erase(std::remove(ids.begin() + start, ids.end(), kNone), ids.end());
 }
 
 } // namespace ingot

@@ -4,6 +4,8 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -17,8 +19,10 @@ public:
   /// `spec` must outlive this.
   explicit Bpe(const BpeSpec& spec);
 
-  /// Appends the tokens of `word` to `ids`.
-  void encode(std::string_view word, std::vector<int32_t>& ids) const;
+  /// Appends the tokens of `word` to `ids`. Between the parts of a very long one it calls `drain`,
+  /// if there is one, which may empty `ids`.
+  void encode(std::string_view word, std::vector<int32_t>& ids,
+              const std::function<void()>& drain = {}) const;
   /// The offset of the first byte that `encode` leaves out, or `npos`.
   size_t firstLost(std::string_view word) const;
 
@@ -35,8 +39,13 @@ private:
   /// Where that pair is, or would go.
   size_t slotOf(int32_t left, int32_t right) const;
   void appendBytes(std::string_view word, std::vector<int32_t>& ids) const;
-  /// Merges the tokens of `ids` from `start` on.
-  void merge(std::vector<int32_t>& ids, size_t start) const;
+  /// Leaves kNone where a token was merged into the one before it.
+  void merge(std::span<int32_t> word) const;
+  void appendMerged(std::string_view word, std::vector<int32_t>& ids) const;
+  void encodeLong(std::string_view word, std::vector<int32_t>& ids,
+                  const std::function<void()>& drain) const;
+  /// The bytes at which a token starts, for a word whose every byte is one token at first.
+  std::vector<bool> tokenStarts(std::string_view word) const;
 
   const BpeSpec& spec_;
   std::array<int32_t, 256> byteTokens_ = {};

@@ -6,7 +6,6 @@ namespace ingot {
 
 namespace {
 
-constexpr int64_t kMaxDepth = 128;
 /// The largest tokenizers have two million.
 constexpr int64_t kMaxValues = 1 << 24;
 
@@ -25,8 +24,8 @@ void checkLimits(std::string_view text) {
     const bool opens = !isInString && (byte == '[' || byte == '{');
     depth += static_cast<int>(opens) - static_cast<int>(byte == ']' || byte == '}');
     values += static_cast<int>(opens || byte == ',');
-    if (depth > kMaxDepth)
-      refuse("its lists and objects nest deeper than the limit of {}", kMaxDepth);
+    if (depth > kMaxJsonDepth)
+      refuse("its lists and objects nest deeper than the limit of {}", kMaxJsonDepth);
     if (values > kMaxValues)
       refuse("it has more values than the limit of {}", kMaxValues);
   }

@@ -7,6 +7,8 @@
 
 namespace ingot {
 
+inline constexpr int64_t kMaxJsonDepth = 128;
+
 /// Throws an InputError that gives the place of a mistake. Before it builds anything, it refuses
 /// text that nests so deeply or has so many values that it could exhaust the stack or the memory.
 nlohmann::json parseJson(std::string_view text);

@@ -58,10 +58,10 @@ void forEachPiece(std::span<const Splitter> splitters, std::string_view text,
 }
 
 std::string normalizeBy(const std::vector<NormalForm>& forms, std::string_view text) {
-  std::string result(text);
+  std::string result;
   for (const NormalForm form : forms)
-    result = normalize(result, form);
-  return result;
+    text = result = normalize(text, form);
+  return forms.empty() ? std::string(text) : std::move(result);
 }
 
 AddedTokens addedTokensOf(const TokenizerSpec& spec, bool normalized) {
@@ -151,17 +151,36 @@ struct Tokenizer::Impl {
 
   /// Text without added tokens, and normalised.
   void encodePlain(std::string_view text, bool continues, bool isLossless,
-                   std::vector<int32_t>& ids) const {
+                   std::vector<int32_t>& ids, const std::function<void()>& drain) const {
     const auto encodeWord = [&](std::string_view word) {
       if (const size_t lost = isLossless ? bpe.firstLost(word) : word.size(); lost < word.size())
         refuseLoss(word, lost);
-      bpe.encode(word, ids);
+      bpe.encode(word, ids, drain);
+      if (drain)
+        drain();
     };
     forEachPiece(splitters, text, [&](std::string_view piece) {
       if (spec.addsSpace && !std::exchange(continues, false) && !piece.starts_with(' '))
         forEachPiece(lastSplitters, " " + std::string(piece), encodeWord);
       else
         forEachPiece(lastSplitters, piece, encodeWord);
+    });
+  }
+
+  /// `drain`, if there is one, is called on the way and may empty `ids`.
+  void encode(std::string_view text, bool continues, bool isLossless, std::vector<int32_t>& ids,
+              const std::function<void()>& drain) const {
+    if (const size_t valid = validLength(text); valid < text.size())
+      refuse("cannot tokenize text that is not UTF-8: it has the byte {:#04x} at offset {}",
+             static_cast<uint8_t>(text[valid]), valid);
+    const auto onPlain = [&](std::string_view plain) {
+      encodePlain(plain, continues && ids.empty(), isLossless, ids, drain);
+    };
+    rawTokens.encode(text, ids, [&](std::string_view stretch) {
+      if (spec.forms.empty())
+        normalizedTokens.encode(stretch, ids, onPlain);
+      else
+        normalizedTokens.encode(normalizeBy(spec.forms, stretch), ids, onPlain);
     });
   }
 
@@ -238,24 +257,27 @@ std::optional<Tokenizer> Tokenizer::storedIn(const Metadata& metadata) {
 }
 
 std::vector<int32_t> Tokenizer::encode(std::string_view text) const {
-  return encodePart(text, /*continues=*/false);
+  std::vector<int32_t> ids;
+  impl_->encode(text, /*continues=*/false, isLossless_, ids, {});
+  return ids;
+}
+
+void Tokenizer::encode(std::string_view text,
+                       const std::function<void(std::span<const int32_t>)>& onIds) const {
+  constexpr size_t kPartIds = 1 << 14;
+  std::vector<int32_t> ids;
+  impl_->encode(text, /*continues=*/false, isLossless_, ids, [&] {
+    if (ids.size() >= kPartIds) {
+      onIds(ids);
+      ids.clear();
+    }
+  });
+  onIds(ids);
 }
 
 std::vector<int32_t> Tokenizer::encodeContinuation(std::string_view text) const {
-  return encodePart(text, /*continues=*/true);
-}
-
-std::vector<int32_t> Tokenizer::encodePart(std::string_view text, bool continues) const {
-  if (const size_t valid = validLength(text); valid < text.size())
-    refuse("cannot tokenize text that is not UTF-8: it has the byte {:#04x} at offset {}",
-           static_cast<uint8_t>(text[valid]), valid);
   std::vector<int32_t> ids;
-  const auto encodePlain = [&](std::string_view plain) {
-    impl_->encodePlain(plain, continues && ids.empty(), isLossless_, ids);
-  };
-  impl_->rawTokens.encode(text, ids, [&](std::string_view stretch) {
-    impl_->normalizedTokens.encode(normalizeBy(impl_->spec.forms, stretch), ids, encodePlain);
-  });
+  impl_->encode(text, /*continues=*/true, isLossless_, ids, {});
   return ids;
 }
 

@@ -3,7 +3,6 @@
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <memory>
 #include <new>
@@ -43,12 +42,6 @@ size_t validLength(std::string_view text) {
     length += bytes;
   }
   return length;
-}
-
-void appendUtf8(std::string& text, int32_t character) {
-  std::array<uint8_t, 4> bytes = {};
-  const utf8proc_ssize_t length = utf8proc_encode_char(character, bytes.data());
-  text.append(reinterpret_cast<const char*>(bytes.data()), length);
 }
 
 Character firstCharacter(std::string_view text) {

@@ -9,7 +9,6 @@ namespace ingot {
 
 /// The length of the longest start of `text` that is whole UTF-8 characters.
 size_t validLength(std::string_view text);
-void appendUtf8(std::string& text, int32_t character);
 
 // These take valid UTF-8.
 

@@ -86,6 +86,20 @@ TEST(Loss, CanIgnoreALabelInsideTheVocabulary) {
   EXPECT_TRUE(near(trainer.gradient("logits"), {-0.5, 0.5, 0, 0}, bound));
 }
 
+TEST(Loss, OfAValidationCoversSamplesThatFillNoBatch) {
+  Graph g;
+  const Tensor y = g.input("x", f32, {4, 1}) * g.root().parameter("weight", {1}, init::ones());
+  g.minimize(mean(y), SGD{.rate = 0});
+  const Program program = compile(g);
+  Trainer trainer(program);
+  for (const Values& x :
+       {Values{1, 2, 4, 8, 16, 32, 64}, Values{1, 2, 4, 8, 16, 32, 64, 128, 256, 512}}) {
+    const Validation result = validate(trainer, MemoryData({{"x", x}}, program));
+    EXPECT_EQ(result.tokens, x.size());
+    EXPECT_DOUBLE_EQ(result.loss, ((2.0 * x.back()) - 1) / x.size());
+  }
+}
+
 TEST(Loss, OverALastPartialBatchIsThatOfItsSamplesAlone) {
   Graph g;
   const Tensor y = g.input("x", f32, {2, 1}) * g.root().parameter("weight", {2}, init::ones());

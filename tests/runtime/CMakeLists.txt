@@ -5,6 +5,8 @@ ingot_test(runtime-tests
   SOURCES
     bf16_check_test.cpp
     checkpoint_test.cpp
+    data_changes_test.cpp
+    data_door_test.cpp
     data_test.cpp
     elements_test.cpp
     heap_counter.cpp
@@ -22,7 +24,7 @@ ingot_test(runtime-tests
     toy_program.cpp
     train_test.cpp
     trainer_test.cpp
-  LIBRARIES Ingot::runtime Threads::Threads nlohmann_json::nlohmann_json)
+  LIBRARIES Ingot::runtime Threads::Threads nlohmann_json::nlohmann_json ${INGOT_ZLIB} ${INGOT_ZSTD})
 add_dependencies(runtime-tests toy-kernels)
 target_compile_definitions(runtime-tests PRIVATE INGOT_TOY_KERNELS="$<TARGET_FILE:toy-kernels>")
 # TSan's `operator new` would clash with the heap counter's. It still sees the malloc underneath.

@@ -149,7 +149,7 @@ TEST_F(Checkpoints, ThePositionInTheDataIsExactWhateverTheMicroBatches) {
 
 TEST_F(Checkpoints, OtherDataIsNoticed) {
   std::string text(5000, 'a');
-  std::iota(text.begin(), text.end(), 0);
+  std::ranges::generate(text, [at = 0]() mutable { return 'a' + (at++ % 23); });
   const TextData original(folder.write("text", text), program);
   trainer.save(folder / "saved", {.data = &original});
   const TextData moved({folder.write("1", text.substr(0, 9)), folder.write("2", text.substr(9))},

@@ -46,10 +46,12 @@ Ids range(int32_t begin, int32_t end) {
 
 class TextDataTest : public testing::Test {
 protected:
-  /// A file of the bytes [begin, end), so that a token tells its offset.
+  /// A file of the ids [begin, end), so that a token tells its offset.
   std::filesystem::path counting(int begin, int end) const {
-    const Ids bytes = range(begin, end);
-    return folder.write(std::to_string(begin) + ".txt", std::string(bytes.begin(), bytes.end()));
+    std::string bytes;
+    for (const int32_t id : range(begin, end))
+      bytes += {static_cast<char>(id), '\0'};
+    return folder.write(std::to_string(begin) + ".bin", bytes);
   }
 
   ScratchFiles folder;
@@ -115,13 +117,16 @@ TEST_F(TextDataTest, RefusesWhatItCannotTrainOn) {
   EXPECT_REFUSED("No such file", open(folder / "missing.txt"));
   EXPECT_REFUSED("holds no .txt", open(folder.path()));
   EXPECT_REFUSED("empty.txt' is empty", open({counting(0, 99), folder.write("empty.txt", "")}));
-  EXPECT_REFUSED("it has 8 bytes, and a sequence of 8 needs 9", open(counting(0, 8)));
+  EXPECT_REFUSED("it has 8 bytes, and a sequence of 8 needs 9",
+                 open(folder.write("a", "abcdefgh")));
   EXPECT_EQ(open(counting(0, 9)).size(), 1);
-  EXPECT_REFUSED("72 bytes would train and 8 be held out", open(counting(0, 80), {.heldOut = 0.1}));
+  EXPECT_REFUSED("72 tokens would train and 8 be held out",
+                 open(counting(0, 80), {.heldOut = 0.1}));
   EXPECT_REFUSED("too short to split", open(counting(0, 80), {.heldOut = 0.9}));
   EXPECT_REFUSED("in [0, 1)", open(counting(0, 80), {.heldOut = 1}));
   EXPECT_REFUSED("TextOptions::heldOut", open(counting(0, 80)).heldOut());
-  EXPECT_REFUSED("byte 65 at offset 55", open(counting(10, 66), {.vocabulary = 65}));
+  EXPECT_REFUSED("byte 65 at offset 55",
+                 open(folder.write("a", std::string(55, '0') + "A"), {.vocabulary = 65}));
 }
 
 TEST(RandomTokens, CoverTheVocabularyAndLabelsRunOneAhead) {

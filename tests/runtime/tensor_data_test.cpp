@@ -131,6 +131,18 @@ TEST_F(TensorDataTest, OneChangedValueChangesTheFingerprint) {
   EXPECT_NE(fingerprint("c", labels), original);
 }
 
+TEST_F(TensorDataTest, LabelsThatCopyTheIdsAreRefused) {
+  const auto open = [&](const Ids& ids, const Ids& labels) {
+    const TensorFile file =
+        TensorFile().add("ids", "I32", {2, 4}, ids).add("labels", "I32", {2, 4}, labels);
+    return TensorData(write("rows", file), {{"ids", i32, {2, 4}}, {"labels", i32, {2, 4}}});
+  };
+  EXPECT_REFUSED("would learn to copy", open(range(0, 8), range(0, 8)));
+  EXPECT_REFUSED("would learn to copy", open(range(0, 8), {-100, 1, 2, 3, 4, 5, -100, -100}));
+  EXPECT_EQ(open(range(0, 8), range(1, 9)).samples(), 2);
+  EXPECT_EQ(open(Ids(8, 5), Ids(8, 5)).samples(), 2);
+}
+
 TEST_F(TensorDataTest, BadFilesAreRefusedByName) {
   const auto open = [&](const std::string& type, const Shape& shape, const auto& labels) {
     const TensorFile file =

@@ -143,8 +143,8 @@ TEST_F(TextFiles, RefusesATokenFileThatIsDamagedOrForeign) {
   };
   EXPECT_REFUSED("version 2", changed(8, 2));
   EXPECT_REFUSED("does not match its checksum", changed(16, 1));
-  EXPECT_REFUSED("outside the model's vocabulary", changed(65, 0x7f).fingerprint());
-  EXPECT_NE(changed(64, 1).fingerprint(), open(folder / "out.bin").fingerprint());
+  for (size_t at = 64; at < good.size(); ++at)
+    EXPECT_REFUSED("contents do not match", changed(at, static_cast<char>(good[at] ^ 1)));
   for (const size_t size : {size_t{9}, size_t{64}, good.size() - 1})
     EXPECT_REFUSED("damaged", open(folder.write("bad.bin", good.substr(0, size))));
   EXPECT_REFUSED("vocabulary of 10", open(folder / "out.bin", {1, 2}, 10));
@@ -234,16 +234,22 @@ TEST_F(TextFiles, ReadsFilesAsPeopleSaveThem) {
   const std::string clean = tokenized("a.jsonl", first + "\n" + second + "\n");
   const std::string mark = "\xef\xbb\xbf";
   const std::u16string wide = u"\ufeff{\"text\": \"é🙂\"}\r\n{\"text\": \"b\"}\r\n";
-  const std::vector<std::string> variants = {first + "\r\n" + second + "\r\n",
-                                             first + "\r" + second,
-                                             "\n" + first + "\n \t\n" + second,
-                                             mark + first + "\n" + mark + second,
-                                             toUtf16(wide, false),
-                                             toUtf16(wide, true),
-                                             toUtf16(wide.substr(1), false),
-                                             toUtf16(wide.substr(1), true)};
-  for (const std::string& content : variants)
-    EXPECT_EQ(tokenized("my data.JSONL", content), clean) << content;
+  const std::u32string widest = U"\ufeff{\"text\": \"é🙂\"}\n{\"text\": \"b\"}";
+  const std::vector<std::string> variants = {
+      first + "\r\n" + second + "\r\n",
+      first + "\r" + second,
+      "\n" + first + "\n \t\n" + second,
+      mark + first + "\n" + mark + second,
+      toUtf16(wide, false),
+      toUtf16(wide, true),
+      bytesOf(std::vector(widest.begin(), widest.end())),
+      "[" + first + ",\n" + second + "]\n",
+      "[\r\n {\r\n  \"meta\": {\"text\": [1]},\r\n  \"text\": \"é🙂\"\r\n }\r\n][" + second + "]",
+      "{\n \"text\": \"é🙂\"\n}" + second};
+  for (const std::string& content : variants) {
+    for (const char* name : {"my data.JSONL", "x.json", "part-0", "a.txt"})
+      EXPECT_EQ(tokenized(name, content), clean) << name << content;
+  }
 
   // Long enough for a character to fall between two reads.
   std::string text = "é";
@@ -260,16 +266,19 @@ TEST_F(TextFiles, NamesTheLineAndTheCause) {
   const auto third = [&](const std::string& line) {
     return tokenized("a.jsonl", "{\"text\": \"a\"}\r\n\r\n" + line);
   };
-  EXPECT_REFUSED("a.jsonl' line 3: column 12", third(R"({"text": "a)"));
-  EXPECT_REFUSED("line 3: it is a JSON array", third("[1]"));
-  EXPECT_REFUSED("line 3: \"text\" must be a string, not null", third(R"({"text": null})"));
-  EXPECT_REFUSED("line 3: \"prompt\" must be", third(R"({"prompt": [], "completion": "a"})"));
+  EXPECT_REFUSED("a.jsonl' line 3, column 12: syntax error", third("{\"text\": \"a\n{}"));
+  EXPECT_REFUSED("line 3, column 2: it is a JSON array", third("[[1]]"));
+  EXPECT_REFUSED("line 3, column 14: \"text\" must be a string, not null",
+                 third(R"({"text": null})"));
+  EXPECT_REFUSED("line 3, column 33: \"prompt\" must be",
+                 third(R"({"prompt": [], "completion": "a"})"));
   EXPECT_REFUSED("and has \"messages\"", third(R"({"messages": []})"));
+  EXPECT_REFUSED("unexpected end of input", tokenized("a.json", R"([{"text": "a"},)"));
   EXPECT_REFUSED("line 3: the byte 0xe9", third("{\"text\": \"caf\xe9\"}"));
   EXPECT_REFUSED("line 2: the byte 0xc3", tokenized("a.txt", "a\nb\xc3"));
   EXPECT_REFUSED("is not UTF-16", tokenized("a.txt", toUtf16(u"\ufeffab", false) + "c"));
-  EXPECT_REFUSED("UTF-32", tokenized("a.txt", "\xff\xfe\0\0x\0\0\0"s));
-  EXPECT_REFUSED("compressed", tokenized("a.jsonl.gz", "\x1f\x8b\x08"));
+  for (const char16_t* unmarked : {u"Latin text", u"Привет"})
+    EXPECT_REFUSED("without a byte-order mark", tokenized("a.txt", toUtf16(unmarked, false)));
   EXPECT_REFUSED("no text", tokenized("a.jsonl", "\n\n"));
 }
 

@@ -49,6 +49,53 @@ TEST_F(TokenizerTest, DecodesWhatItEncodes) {
   EXPECT_REFUSED("0xe9 at offset 3", tokenizer.encode("caf\xe9 au lait"));
 }
 
+TEST_F(TokenizerTest, AVeryLongWordIsMergedAsAWhole) {
+  // Pairs of tokens over a, b and c, so that merges reach across the parts that it is taken in.
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a failure must repeat.
+  std::vector<std::string> tokens = {"a", "b", "c"};
+  std::vector<std::array<int32_t, 3>> merges;
+  Json model = {{"vocab", {{"a", 0}, {"b", 1}, {"c", 2}}}};
+  while (tokens.size() < 80) {
+    const auto left = static_cast<int32_t>(random() % std::min<size_t>(tokens.size(), 20));
+    const auto right = static_cast<int32_t>(random() % std::min<size_t>(tokens.size(), 9));
+    if (model["vocab"].emplace(tokens[left] + tokens[right], tokens.size()).second) {
+      model["merges"].push_back(Json::array({tokens[left], tokens[right]}));
+      merges.push_back({left, right, static_cast<int32_t>(tokens.size())});
+      tokens.push_back(tokens[left] + tokens[right]);
+    }
+  }
+  const Json json = {{"model", model},
+                     {"pre_tokenizer", {{"type", "ByteLevel"}, {"add_prefix_space", false}}}};
+  const Tokenizer tokenizer = Tokenizer::load(folder.write("abc.json", json.dump()));
+
+  // A 'd' has no token, and is dropped.
+  std::string word;
+  while (word.size() < 200'000)
+    word.append(random() % 50 == 0 ? random() % 300 : 1, "abcd"[random() % 4]);
+  Ids expected;
+  for (const char letter : word) {
+    if (letter != 'd')
+      expected.push_back(letter - 'a');
+  }
+  for (const auto [left, right, result] : merges) {
+    Ids merged;
+    for (const int32_t id : expected) {
+      if (!merged.empty() && merged.back() == left && id == right)
+        merged.back() = result;
+      else
+        merged.push_back(id);
+    }
+    expected = merged;
+  }
+  EXPECT_TRUE(tokenizer.encode(word) == expected);
+  Ids inParts;
+  tokenizer.encode(word, [&](std::span<const int32_t> ids) {
+    EXPECT_LT(ids.size(), expected.size() / 2);
+    inParts.insert(inParts.end(), ids.begin(), ids.end());
+  });
+  EXPECT_TRUE(inParts == expected);
+}
+
 TEST_F(TokenizerTest, AFileReadInPartsGivesTheIdsOfTheWhole) {
   std::string whole;
   while (whole.size() < 600'000)

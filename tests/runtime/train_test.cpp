@@ -1,8 +1,10 @@
 #include "tests/runtime/refusal.h"
 #include "tests/runtime/scratch_files.h"
+#include "tests/runtime/tensor_file.h"
 #include "tests/runtime/toy_program.h"
 
 #include <ingot/log.h>
+#include <ingot/tensor_data.h>
 #include <ingot/train.h>
 
 #include <algorithm>
@@ -36,7 +38,8 @@ protected:
   const RecordingData data;
   /// Three windows, so that the second batch is half padding. Its labels are 1 to 9.
   const TextData text =
-      TextData(folder.write("text", std::string_view("\0\1\2\3\4\5\6\7\10\11", 10)), program)
+      TextData(folder.write("ids.bin", std::string_view("\0\1\2\3\4\5\6\7\10\11", 10)), program,
+               {.idBytes = 1})
           .inOrder();
 };
 
@@ -83,6 +86,28 @@ TEST_F(TrainTest, ValidationWeighsBatchesByTheirTargets) {
   EXPECT_EQ(whole.tokens, 9);
   EXPECT_DOUBLE_EQ(validate(trainer, text, {.batches = 1}).loss, 3.5);
   EXPECT_EQ(validate(trainer, text, {.batches = 99}).tokens, 9);
+}
+
+TEST_F(TrainTest, ValidationCountsEverySampleAlikeWithoutAMask) {
+  for (const int samples : {2, 3, 7}) {
+    // The loss is the mean label, and sample i has three labels of i * i.
+    std::vector<int32_t> labels;
+    for (int i = 0; i < 3 * samples; ++i)
+      labels.push_back((i / 3) * (i / 3));
+    const std::vector<int32_t> ids(labels.size());
+    const auto file = folder.write("a.safetensors", TensorFile()
+                                                        .add("ids", "I32", {samples, 3}, ids)
+                                                        .add("labels", "I32", {samples, 3}, labels)
+                                                        .bytes());
+    const MemoryData memory({{"ids", ids}, {"labels", labels}}, program);
+    const TensorData shuffled(file, program);
+    const TensorData ordered = shuffled.inOrder();
+    for (const Data* each : std::initializer_list<const Data*>{&memory, &shuffled, &ordered}) {
+      const Validation result = validate(trainer, *each);
+      EXPECT_EQ(result.tokens, samples);
+      EXPECT_DOUBLE_EQ(result.loss, (samples - 1) * ((2 * samples) - 1) / 6.0);
+    }
+  }
 }
 
 TEST_F(TrainTest, ValidatesInPartOnTheWayAndWholeAtTheEnd) {

@@ -1,7 +1,7 @@
 ingot_test(tool-tests
-  SOURCES checkpoint_test.cpp compile_test.cpp debug_test.cpp eval_test.cpp plan_test.cpp
-    pretrained_test.cpp process.cpp profile_test.cpp scale_test.cpp special_tokens_test.cpp
-    text_test.cpp tool.cpp trace.cpp
+  SOURCES checkpoint_test.cpp compile_test.cpp data_test.cpp debug_test.cpp eval_test.cpp
+    plan_test.cpp pretrained_test.cpp process.cpp profile_test.cpp scale_test.cpp
+    special_tokens_test.cpp text_test.cpp tool.cpp trace.cpp
     train_test.cpp usage_test.cpp weights_test.cpp zoo_test.cpp
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
 target_sources(tool-tests PRIVATE environment_test.cpp released_test.cpp)

@@ -83,6 +83,25 @@ TEST_F(LongScale, ACorpusTenTimesTheSizeTakesNoMoreMemory) {
   EXPECT_LE(peakOn("large.txt", line, 400_MiB), peakOn("small.txt", line, 40_MiB) + 2_MiB);
 }
 
+TEST_F(LongScale, TenTimesAnArrayOfRecordsInGzipTakesNoMoreMemory) {
+  compileStep();
+  const auto peakOn = [&](int records) {
+    shell(fmt::format(R"((echo [; yes '{0},' | head -n {1}; echo '{0}]') | gzip -1 > a.json.gz)",
+                      R"({"text": "The quick brown fox jumps over the lazy dog."})", records));
+    return peakOf("ingot-run step.ingot --steps 300 --val-fraction 0 --data a.json.gz");
+  };
+  EXPECT_LE(peakOn(500'000), peakOn(50'000) + 2_MiB);
+}
+
+TEST_F(LongScale, OneLongWordTakesMemoryNearItsSize) {
+  std::filesystem::copy("fixtures/tokenizer.json", folder.path());
+  const auto peakOn = [&](size_t spaces) {
+    shell(fmt::format("head -c {} /dev/zero | tr '\\0' ' ' > spaces.txt", spaces));
+    return peakOf("tokenize --tokenizer tokenizer.json --data spaces.txt -o spaces.bin");
+  };
+  EXPECT_LE(peakOn(20_MiB), peakOn(1) + (2 * 20_MiB));
+}
+
 TEST_F(LongScale, TenTimesTheSamplesTakeNoMoreMemory) {
   succeed("compile -o step.ingot --model vae-tiny --set image=16");
   const auto peakOn = [&](int64_t samples) {

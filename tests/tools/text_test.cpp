@@ -115,7 +115,8 @@ TEST_F(LongTextCommands, TenTimesTheCorpusTakesNoMoreMemory) {
       {
         std::ofstream file(folder / name);
         for (int i = 0; i < lines; ++i)
-          file << R"({"text": "Line )" << i << " of a corpus.\"}\n";
+          file << (name == "corpus.txt" ? "No record: " : "") << R"({"text": "Line )" << i
+               << " of a corpus.\"}\n";
       }
       Process process = start(
           fmt::format("ingot-run step.ingot --steps 2000 --val-fraction 0 --data {0} --out {0}.{1}",

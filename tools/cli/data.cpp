@@ -1,6 +1,5 @@
 #include "tools/cli/data.h"
 
-#include "tools/cli/note.h"
 #include "tools/cli/run_flags.h"
 
 #include <fmt/format.h>
@@ -18,7 +17,10 @@ constexpr double kDefaultValFraction = 0.1;
 constexpr int64_t kMaxDefaultValTokens = 1 << 20;
 constexpr int64_t kMaxDefaultValSamples = 10'000;
 
-bool isTensorFile(const std::filesystem::path& path) { return path.extension() == ".safetensors"; }
+bool isTensorFile(const std::filesystem::path& path) {
+  std::error_code unreadable;
+  return !std::filesystem::is_directory(path, unreadable) && kindOfData(path) == DataKind::tensors;
+}
 
 /// False for text. Throws an InputError for files that the model cannot read.
 bool holdTensors(const Files& files, const ModelInputs& inputs) {
@@ -48,23 +50,15 @@ TensorData openTensors(const Files& files, const ModelInputs& inputs, TensorOpti
   return {files, inputs.tensors, options};
 }
 
-TextData openTextFor(const Files& files, const TextInputs& text, TextOptions options = {}) {
+TextData openTextFor(const Files& files, const TextInputs& text, TextOptions options) {
   options.vocabulary = text.vocabulary;
   return openText(files, text.shape, options, text.tokenizer);
 }
 
-std::unique_ptr<Data> evaluated(const TensorData& data) {
-  if (data.samplesLeftOut() > 0)
-    note("the last {} of the {} samples to evaluate fill no batch, and are left out; a loss that "
-         "is weighed by the input '{}' would count them",
-         data.samplesLeftOut(), data.samples(), kSampleWeights);
-  return std::make_unique<TensorData>(data);
-}
-
 void checkSameTokens(const Files& training, const Files& validation, const TextInputs& text) {
   const auto holdIds = [](const Files& files) {
-    const std::filesystem::path first = listDataFiles(files).front();
-    return first.extension() == ".bin" || isTensorFile(first);
+    const DataKind kind = kindOfData(listDataFiles(files).front());
+    return kind == DataKind::tokens || kind == DataKind::tensors;
   };
   if (holdIds(training) != holdIds(validation) && !text.tokenizer && text.vocabulary > kByteValues)
     throw InputError("of --data and --val-data one is a token file, and the other would be read as "
@@ -101,10 +95,11 @@ std::unique_ptr<Data> randomData(const ModelInputs& inputs, uint64_t seed) {
   return std::make_unique<RandomData>(inputs.tensors, inputs.ranges, seed);
 }
 
-std::unique_ptr<Data> openInOrder(const Files& files, const ModelInputs& inputs) {
+std::unique_ptr<Data> openInOrder(const Files& files, const ModelInputs& inputs, int idBytes) {
   if (holdTensors(files, inputs))
-    return evaluated(openTensors(files, inputs).inOrder());
-  return std::make_unique<TextData>(openTextFor(files, *inputs.text).inOrder());
+    return std::make_unique<TensorData>(openTensors(files, inputs).inOrder());
+  return std::make_unique<TextData>(
+      openTextFor(files, *inputs.text, {.idBytes = idBytes}).inOrder());
 }
 
 RunData openData(const RunFlags& flags, const ModelInputs& inputs) {
@@ -116,7 +111,7 @@ RunData openData(const RunFlags& flags, const ModelInputs& inputs) {
   if (!flags.valData.empty()) {
     if (!isRandom && inputs.text)
       checkSameTokens(files, flags.valData, *inputs.text);
-    data.validation = openInOrder(flags.valData, inputs);
+    data.validation = openInOrder(flags.valData, inputs, flags.data.idBytes);
   }
 
   const double share = data.validation ? 0 : flags.valFraction.value_or(kDefaultValFraction);
@@ -127,11 +122,14 @@ RunData openData(const RunFlags& flags, const ModelInputs& inputs) {
         openTensors(files, inputs, {seed, share, flags.valFraction ? 0 : kMaxDefaultValSamples});
     data.training = std::make_unique<TensorData>(samples);
     if (share > 0)
-      data.validation = evaluated(samples.heldOut());
+      data.validation = std::make_unique<TensorData>(samples.heldOut());
   } else {
     const int64_t most = std::max(kMaxDefaultValTokens, inputs.text->shape.seq + 1);
-    const TextData text =
-        openTextFor(files, *inputs.text, {seed, share, flags.valFraction ? 0 : most});
+    const TextData text = openTextFor(files, *inputs.text,
+                                      {.seed = seed,
+                                       .heldOut = share,
+                                       .maxHeldOut = flags.valFraction ? 0 : most,
+                                       .idBytes = flags.data.idBytes});
     data.training = std::make_unique<TextData>(text);
     if (share > 0)
       data.validation = std::make_unique<TextData>(text.heldOut());

@@ -39,7 +39,7 @@ std::string_view unitOf(const Program& program);
 
 std::unique_ptr<Data> randomData(const ModelInputs& inputs, uint64_t seed);
 /// For evaluation.
-std::unique_ptr<Data> openInOrder(const Files& files, const ModelInputs& inputs);
+std::unique_ptr<Data> openInOrder(const Files& files, const ModelInputs& inputs, int idBytes);
 
 struct RunData {
   std::unique_ptr<Data> training;

@@ -77,8 +77,7 @@ void Run::open(const ModelInputs& inputs) {
 void Run::protectInputs() const {
   const std::string& log = flags_.records.log;
   std::vector<std::filesystem::path> data = flags_.data.files;
-  if (!flags_.valData.empty())
-    data.emplace_back(flags_.valData);
+  data.insert(data.end(), flags_.valData.begin(), flags_.valData.end());
   for (const std::filesystem::path& file : listDataFiles(data))
     refuseToOverwrite(log, file, "the data");
   const std::string& weights = flags_.checkpoints.weights;

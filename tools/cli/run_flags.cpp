@@ -40,7 +40,7 @@ void applyDefaults(const FlagGroup& group, const Metadata& defaults, const Metad
 } // namespace
 
 Flag DataSource::flag() {
-  return {"--data", "FILE|random", "Text, .jsonl, .bin or folders of them; .safetensors; or random",
+  return {"--data", "FILE|random", "Text, JSON, .bin or folders of them; .safetensors; or random",
           [this](const std::string& file) { files.emplace_back(file); }, Arity::list};
 }
 
@@ -54,6 +54,17 @@ bool DataSource::isRandom() const {
 }
 
 bool DataSource::holdsDocuments() const { return !isRandom() && ingot::holdsDocuments(files); }
+
+Flag tokenDtypeFlag(int& idBytes) {
+  return {"--token-dtype", "TYPE",
+          "Ids in a headerless .bin: uint8, uint16 (default), uint32, uint64",
+          [&idBytes](const std::string& type) {
+            // Ids are never negative, so NumPy's signed types are stored alike.
+            const size_t choice = parseChoice(type.starts_with("int") ? "u" + type : type,
+                                              {"uint8", "uint16", "uint32", "uint64"});
+            idBytes = 1 << choice;
+          }};
+}
 
 Flag threadsFlag(int& threads) {
   return {"--threads", "N", "Changes no bit of any result (default: one for each core)",
@@ -112,9 +123,11 @@ std::vector<FlagGroup> RunFlags::groups() {
       "Data",
       {
           data.flag(),
+          tokenDtypeFlag(data.idBytes),
           {"--val-fraction", "F", "The tail to hold out, or 0 (default: 0.1, less of large data)",
            real(valFraction, 0, 1)},
-          {"--val-data", "FILE", "Data to validate on instead of the tail", text(valData)},
+          {"--val-data", "FILE", "Data to validate on instead of the tail; give it again for more",
+           [this](const std::string& file) { valData.emplace_back(file); }},
           {"--eval-every", "N", "Validates every N steps as well as at the end",
            whole(evalEvery, 0)},
           {"--eval-batches", "N", "Micro-batches in each of those (default: all)",

@@ -29,6 +29,8 @@ inline constexpr double kDefaultClip = 1;
 /// The values of `--data`: files and folders, or the word "random".
 struct DataSource {
   std::vector<std::filesystem::path> files;
+  /// As in TextOptions.
+  int idBytes = 0;
 
   Flag flag();
   /// Throws an InputError if none was given.
@@ -54,6 +56,7 @@ struct StepFlags {
   void takeDefaults(const Metadata& metadata);
 };
 
+Flag tokenDtypeFlag(int& idBytes);
 Flag threadsFlag(int& threads);
 Flag seedFlag(std::optional<uint64_t>& seed);
 Flag timeoutFlag(double& seconds);
@@ -61,7 +64,7 @@ Flag timeoutFlag(double& seconds);
 struct RunFlags {
   DataSource data;
   std::optional<double> valFraction;
-  std::string valData;
+  std::vector<std::filesystem::path> valData;
   int64_t evalEvery = 0;
   int64_t evalBatches = 0;
 

@@ -56,7 +56,7 @@ void checkReadable(const Files& files, std::string_view fault) {
   if (fault.empty())
     return;
   for (const std::filesystem::path& file : listDataFiles(files)) {
-    if (file.extension() != ".bin")
+    if (kindOfData(file) != DataKind::tokens)
       throw InputError(fmt::format("{}; to read '{}', give a --tokenizer, or make it a token file",
                                    fault, file.string()));
   }

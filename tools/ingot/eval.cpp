@@ -22,8 +22,8 @@ public:
             model_.group(),
             model_.sharding.group(),
             {"Run",
-             {weightsFlag(weights_), data_.flag(), batches, seedFlag(seed_), threadsFlag(threads_),
-              timeoutFlag(timeout_)}}};
+             {weightsFlag(weights_), data_.flag(), tokenDtypeFlag(data_.idBytes), batches,
+              seedFlag(seed_), threadsFlag(threads_), timeoutFlag(timeout_)}}};
   }
 
   void run() const override {
@@ -63,7 +63,7 @@ public:
 private:
   std::unique_ptr<Data> open(const ModelInputs& inputs) const {
     if (!data_.isRandom())
-      return openInOrder(data_.files, inputs);
+      return openInOrder(data_.files, inputs, data_.idBytes);
     if (batches_ == 0)
       throw InputError("random data never ends; say how much to evaluate with --eval-batches");
     return randomData(inputs, seed_.value_or(0));

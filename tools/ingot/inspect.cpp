@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 #include <ingot/inspect.h>
+#include <ingot/token_file.h>
 
 namespace ingot::cli {
 
@@ -135,20 +136,39 @@ Description describe(const CheckpointInfo& checkpoint) {
   return description;
 }
 
+Description describe(const TokenFileInfo& file) {
+  Description description;
+  description.string("kind", "tokens");
+  description.string("format", file.format);
+  if (file.version > 0) {
+    description.number("version", file.version);
+    description.string("tokenizer",
+                       file.tokenizer == 0 ? "bytes" : fmt::format("{:016x}", file.tokenizer));
+  }
+  description.string("dtype", fmt::format("uint{}", 8 * file.idBytes));
+  description.number("tokens", file.tokens);
+  description.number("documents", file.documents);
+  description.number("largest_id", file.largestId);
+  return description;
+}
+
 class Inspect final : public Command {
 public:
   std::vector<FlagGroup> flags() override {
     return {{"Arguments",
-             {{"PATH", "", "A program, a checkpoint, or a run for its newest one", text(path_)}}},
+             {{"PATH", "", "A program, a token file, a checkpoint, or a run for its newest one",
+               text(path_)}}},
             jsonFlag(json_),
-            {"Options", {threadsFlag(threads_)}}};
+            {"Options", {threadsFlag(threads_), tokenDtypeFlag(idBytes_)}}};
   }
 
   void run() const override {
     if (path_.empty())
-      throw InputError("nothing to inspect; name a program or a checkpoint");
+      throw InputError("nothing to inspect; name a program, a checkpoint or a token file");
     if (std::error_code error; std::filesystem::is_directory(path_, error))
       describe(verifyCheckpoint(path_)).print(json_);
+    else if (isTokenFile(path_))
+      describe(verifyTokenFile(path_, idBytes_)).print(json_);
     else
       describe(Program::load(path_), threads_).print(json_);
   }
@@ -156,6 +176,7 @@ public:
 private:
   std::string path_;
   int threads_ = 0;
+  int idBytes_ = 0;
   bool json_ = false;
 };
 

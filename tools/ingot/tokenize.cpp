@@ -15,16 +15,17 @@ namespace ingot::cli {
 namespace {
 
 /// A line for each file or document.
-void printIds(const Files& files, const Tokenizer* tokenizer) {
+void printIds(const DataSource& data, const Tokenizer* tokenizer) {
   const char* separator = "";
-  readTokens(files, tokenizer, [&](std::span<const int32_t> ids, bool ends) {
+  const auto print = [&](std::span<const int32_t> ids, bool ends) {
     if (!ids.empty())
       fmt::print("{}{}", std::exchange(separator, " "), fmt::join(ids, " "));
     if (ends) {
       fmt::print("\n");
       separator = "";
     }
-  });
+  };
+  readTokens(data.files, tokenizer, print, data.idBytes);
 }
 
 class Tokenize final : public Command {
@@ -32,9 +33,10 @@ public:
   std::vector<FlagGroup> flags() override {
     Flag files = data_.flag();
     files.placeholder = "FILE";
-    files.help = "Text or JSON Lines: files or folders";
+    files.help = "Text or JSON: files or folders";
     return {{"Options",
              {files,
+              tokenDtypeFlag(data_.idBytes),
               {"-o", "FILE.bin", "Writes a token file, instead of printing the ids", text(output_)},
               tokenizerFlag(tokenizer_),
               {"--model", "DIR", "Takes the tokenizer of a model's folder", text(model_)},
@@ -51,7 +53,7 @@ public:
     if (!chosen)
       note("no tokenizer: each byte is a token");
     if (output_.empty()) {
-      printIds(data_.files, chosen ? &*chosen : nullptr);
+      printIds(data_, chosen ? &*chosen : nullptr);
       return;
     }
     const TextCounts counts = writeTokenFile(data_.files, chosen ? &*chosen : nullptr, output_);

@@ -12,6 +12,7 @@
 #include <iterator>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -66,6 +67,20 @@ public:
   /// Tells this data from other data when a run resumes. By default it is a hash of the size and
   /// of a few micro-batches, the first and the last among them.
   virtual uint64_t fingerprint() const;
+  /// Whether a checkpoint that holds this fingerprint was saved with this data. Ingot's own data
+  /// also knows the fingerprints of release 0.1, which cover a sample of the contents.
+  virtual bool matches(uint64_t stored) const { return stored == fingerprint(); }
+
+  struct UnevenPass {
+    int64_t samples;
+    /// The rows of a micro-batch.
+    int64_t batch;
+  };
+  /// Present if a pass leaves samples out or repeats some, since they fill no whole number of
+  /// micro-batches. `validate` then chooses its own, with `readSamples`, and counts all alike.
+  virtual std::optional<UnevenPass> unevenPass() const { return std::nullopt; }
+  /// As `read`, for a micro-batch of the samples with these numbers.
+  virtual int64_t readSamples(std::span<const int64_t> samples, BatchBuffer& buffer) const;
 
   Iterator begin() const;
   std::default_sentinel_t end() const { return {}; }
@@ -129,6 +144,9 @@ struct TextOptions {
   int64_t vocabulary = INT32_MAX;
   /// Without one, each byte of a text is a token. Only the constructor uses it.
   const Tokenizer* tokenizer = nullptr;
+  /// The bytes of an id in a .bin file that has no header: 1, 2, 4 or 8. By default they are 2, and
+  /// a file that looks otherwise is refused.
+  int idBytes = 0;
 };
 
 struct TextCounts {
@@ -142,8 +160,8 @@ struct TextCounts {
 class Corpus;
 class Packing;
 
-/// Text, JSON Lines or token files for a language model. The files are mapped, not copied, and must
-/// not change meanwhile; what needs tokenising goes through a temporary file.
+/// Text, JSON or token files for a language model. Token files and plain UTF-8 are read where they
+/// lie, and `read` throws an Error once one has changed. All else goes through a temporary file.
 ///
 /// Of running text, "ids" are windows at random offsets, and "labels" the same windows one token
 /// on. Documents are packed into rows, which each pass visits once in an order of its own. Their
@@ -162,8 +180,9 @@ public:
 
   int64_t size() const override;
   int64_t read(int64_t index, BatchBuffer& buffer) const override;
-  /// Also covers the text: all of it up to 16 MiB, and else as much, evenly spread.
+  /// Covers all the text, as it was when it was opened.
   uint64_t fingerprint() const override;
+  bool matches(uint64_t stored) const override;
 
 private:
   void splitText(const TextOptions& options);
@@ -201,7 +220,8 @@ struct MemoryOptions {
   /// Gives every pass an order of its own.
   bool shuffle = true;
   /// An f32 input with one element a row, which is fed 1 for a sample and 0 for the rows that fill
-  /// up the last batch of a pass. Without one, a last partial batch is left out.
+  /// up the last batch of a pass. Without one, training leaves out a last partial batch, and
+  /// `validate` needs up to two micro-batches a row to count it.
   std::string mask = {};
 };
 
@@ -216,8 +236,11 @@ public:
   int64_t samples() const { return samples_; }
   int64_t size() const override;
   int64_t read(int64_t index, BatchBuffer& buffer) const override;
-  /// Also covers each array: all of it up to 16 MiB, and else as much, evenly spread.
+  /// Covers all of each array.
   uint64_t fingerprint() const override;
+  bool matches(uint64_t stored) const override;
+  std::optional<UnevenPass> unevenPass() const override;
+  int64_t readSamples(std::span<const int64_t> samples, BatchBuffer& buffer) const override;
 
 private:
   Batch arrays_;

@@ -61,7 +61,7 @@ class SampleFiles;
 
 /// Safetensors files that hold a tensor [samples, ...] for each input [batch, ...]; other tensors
 /// are passed over. Any floating-point type serves an f32 input, and any integer type an i32 one.
-/// The files are mapped, not copied, and must not change meanwhile.
+/// The files are read where they lie, and `read` throws an Error once one has changed.
 ///
 /// Each pass visits all samples once, in an order of its own, and a batch may span two passes.
 class TensorData : public Data {
@@ -70,7 +70,8 @@ public:
   TensorData(const Files& files, const Program& program, TensorOptions options = {});
 
   /// The same samples for evaluation: one pass holds each once. A last partial batch is left out,
-  /// unless `kSampleWeights` or `TensorOptions::labels` can mask its other rows.
+  /// unless `kSampleWeights` or `TensorOptions::labels` can mask its other rows. `validate` counts
+  /// it either way.
   TensorData inOrder() const;
   /// The held-out tail, in order.
   TensorData heldOut() const;
@@ -80,8 +81,11 @@ public:
 
   int64_t size() const override;
   int64_t read(int64_t index, BatchBuffer& buffer) const override;
-  /// Also covers each tensor: all of it up to 16 MiB a file, and else as much, evenly spread.
+  /// Covers all of each tensor, as it was when it was opened.
   uint64_t fingerprint() const override;
+  bool matches(uint64_t stored) const override;
+  std::optional<UnevenPass> unevenPass() const override;
+  int64_t readSamples(std::span<const int64_t> samples, BatchBuffer& buffer) const override;
 
 private:
   int64_t sampleAt(int64_t place) const;

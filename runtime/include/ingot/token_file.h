@@ -1,4 +1,4 @@
-// The files that TextData reads: text, JSON Lines (.jsonl or .ndjson) and token files (.bin).
+// The files that TextData reads: text, JSON and token files, as they are or in gzip or zstd.
 // Wherever a tokenizer is null, each byte is a token.
 #pragma once
 
@@ -9,25 +9,58 @@
 #include <filesystem>
 #include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace ingot {
 
-/// `files`, with each folder replaced by the .txt, JSON Lines or .bin files under it, by name.
+enum class DataKind : uint8_t {
+  text,
+  /// JSON objects, one after another or in an array.
+  records,
+  tokens,
+  /// For TensorData.
+  tensors,
+};
+
+/// By its content. Throws an InputError for any other file, which names its format if it is known.
+DataKind kindOfData(const std::filesystem::path& file);
+
+/// `files`, with each folder replaced by the data files under it, in the order of their paths.
 std::vector<std::filesystem::path> listDataFiles(const Files& files);
 
-/// Whether they are JSON Lines, or token files made from those. A model that trains on them should
+/// Whether they are records, or token files made from those. A model that trains on them should
 /// have the input "documents".
 bool holdsDocuments(const Files& files);
 
-/// Tokenises text or JSON Lines into a token file, which trains as they would and opens at once.
+/// Tokenises text or records into a token file, which trains as they would and opens far sooner.
 /// It takes little memory however large they are, and a failure leaves `output` as it was.
 TextCounts writeTokenFile(const Files& files, const Tokenizer* tokenizer,
                           const std::filesystem::path& output);
 
 /// Gives the ids of the files, a part at a time, and adds no special tokens. `ends` marks the last
-/// part of a file or a document, which may be empty.
+/// part of a file or a document, which may be empty. For `idBytes`, see TextOptions.
 void readTokens(const Files& files, const Tokenizer* tokenizer,
-                const std::function<void(std::span<const int32_t> ids, bool ends)>& onIds);
+                const std::function<void(std::span<const int32_t> ids, bool ends)>& onIds,
+                int idBytes = 0);
+
+struct TokenFileInfo {
+  /// "ingot", "llm.c" or "bare".
+  std::string format;
+  /// 0 unless it is Ingot's.
+  int version = 0;
+  int idBytes = 0;
+  int64_t tokens = 0;
+  /// 0 for running text.
+  int64_t documents = 0;
+  int64_t largestId = 0;
+  /// `Tokenizer::fingerprint`; 0 for bytes, and where the format does not say.
+  uint64_t tokenizer = 0;
+};
+
+/// Whether it has a token file's header, or else is a .bin file of no other known format.
+bool isTokenFile(const std::filesystem::path& file);
+/// Reads it whole, and throws an InputError if it is damaged.
+TokenFileInfo verifyTokenFile(const std::filesystem::path& file, int idBytes = 0);
 
 } // namespace ingot

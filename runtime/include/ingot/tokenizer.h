@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -27,6 +28,9 @@ public:
 
   /// `text` must be UTF-8. Special tokens that it spells are recognised, and none is added.
   std::vector<int32_t> encode(std::string_view text) const;
+  /// The same ids a part at a time, for a text whose ids would fill the memory.
+  void encode(std::string_view text,
+              const std::function<void(std::span<const int32_t>)>& onIds) const;
   /// For text that goes on from other text, so that `add_prefix_space` does not apply.
   std::vector<int32_t> encodeContinuation(std::string_view text) const;
   /// A copy that refuses a character without a token, which the tokenizers library leaves out.
@@ -58,7 +62,6 @@ public:
 private:
   struct Impl;
   explicit Tokenizer(std::shared_ptr<const Impl> impl);
-  std::vector<int32_t> encodePart(std::string_view text, bool continues) const;
 
   std::shared_ptr<const Impl> impl_;
   bool isLossless_ = false;

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <ingot/data.h>
+
+#include <cstdint>
+#include <optional>
+
+namespace ingot {
+
+/// The micro-batches of an evaluation, in which every sample has the same weight.
+///
+/// Samples that fill no batch, and that no mask can pad, form a ring with those of the last whole
+/// batch. Batches go round it until they end where it starts, and so each sample is in equally many
+/// and never twice in one. Of 6 samples in batches of 4: 0123, 4501 and 2345, with a weight of 1/2.
+class WholePass {
+public:
+  /// `limit` is the most micro-batches of `data` to take, or 0.
+  WholePass(const Data& data, int64_t limit);
+
+  int64_t size() const { return size_; }
+  int64_t read(int64_t index, BatchBuffer& buffer) const;
+  double weight(int64_t index) const { return index < beforeRing_ ? 1 : ringWeight_; }
+
+private:
+  const Data& data_;
+  int64_t size_;
+  std::optional<Data::UnevenPass> uneven_;
+  /// Micro-batches.
+  int64_t beforeRing_;
+  double ringWeight_ = 1;
+};
+
+} // namespace ingot

@@ -1,0 +1,56 @@
+// What the tools make of the files that `--data` and `--val-data` name.
+
+#include "tests/tools/tool.h"
+
+namespace ingot::test {
+namespace {
+
+using testing::HasSubstr;
+using DataFlags = ToolTest;
+
+TEST_F(DataFlags, EachValDataCounts) {
+  folder.write("a.txt", std::string(80, 'a'));
+  folder.write("b.txt", std::string(81, 'b'));
+  const std::string train = "train --json --steps 1 --data text.txt" + kTinyModel;
+  const double both =
+      parseNumbers(succeed(train + " --val-data a.txt --val-data b.txt").out).at("val_loss");
+  folder.write("ab.txt", folder.read("a.txt") + folder.read("b.txt"));
+  EXPECT_EQ(parseNumbers(succeed(train + " --val-data ab.txt").out).at("val_loss"), both);
+}
+
+TEST_F(DataFlags, EveryCommandTakesTheWidthOfBareIds) {
+  std::string ids;
+  for (char id = 1; id <= 100; ++id)
+    ids += {id, 0, 0, 0};
+  folder.write("wide.bin", ids);
+  for (const std::string& command :
+       {"train --steps 1" + kTinyModel + " --val-data wide.bin --data",
+        "eval" + kTinyModel + " --data", std::string("tokenize --data"), std::string("inspect")}) {
+    EXPECT_THAT(run(command + " wide.bin").err, HasSubstr("--token-dtype uint32")) << command;
+    succeed(command + " wide.bin --token-dtype uint32");
+  }
+  Numbers facts = parseNumbers(succeed("inspect --json --token-dtype int32 wide.bin").out);
+  EXPECT_EQ(facts["tokens"], 100);
+  EXPECT_EQ(facts["largest_id"], 100);
+}
+
+TEST_F(DataFlags, InspectChecksATokenFile) {
+  succeed("tokenize --data text.txt -o text.bin");
+  EXPECT_EQ(parseNumbers(succeed("inspect --json text.bin").out).at("tokens"), 2000);
+  folder.write("text.bin", folder.read("text.bin").replace(1000, 100, 100, 0));
+  expectRefused("inspect text.bin", "is damaged");
+  expectRefused("train --data text.bin" + kTinyModel, "is damaged");
+  succeed("compile -o step.bin" + kTinyModel);
+  EXPECT_EQ(parseString(succeed("inspect --json step.bin").out, "kind"), "program");
+}
+
+TEST_F(DataFlags, CopyingOverTheDataOfARunEndsItWithAMessage) {
+  Process process = start("train --data text.txt --steps 100000000 --log log.jsonl" + kTinyModel);
+  waitUntil([&] { return !folder.read("log.jsonl").empty(); });
+  shell("cp text.txt same.txt && cp same.txt text.txt");
+  EXPECT_EQ(process.wait(), 1);
+  EXPECT_THAT(folder.read(".started.err"), HasSubstr("'text.txt' was changed while in use"));
+}
+
+} // namespace
+} // namespace ingot::test
