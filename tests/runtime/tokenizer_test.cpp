@@ -5,6 +5,8 @@
 #include <ingot/tokenizer.h>
 #include <nlohmann/json.hpp>
 
+#include <random>
+
 namespace ingot::test {
 namespace {
 
