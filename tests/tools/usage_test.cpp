@@ -103,12 +103,13 @@ TEST_F(Usage, BadData) {
   folder.write("empty.txt", "");
   folder.write("short.txt", "Too short.");
   folder.write("tokens.bin", std::string(2000, 'x'));
+  shell("mkdir mixed && cp text.txt tokens.bin mixed");
   for (const std::string command : {"train", "eval"}) {
     expectRefused(command, "--data is missing");
     expectRefused(command + " --data missing.txt", "'missing.txt': No such file");
     expectRefused(command + " --data text.txt empty.txt", "'empty.txt' is empty");
     expectRefused(command + " --data short.txt", "'short.txt' is too short");
-    expectRefused(command + " --data .", "data of two kinds");
+    expectRefused(command + " --data mixed", "data of two kinds");
     expectRefused(command + " --data tokens.bin", "token file");
     expectRefused(command + " --data text.txt random", "either files or random");
     expectRefused(command + " --data text.txt --set vocab=100", "vocabulary of 100");
