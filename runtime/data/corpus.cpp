@@ -65,6 +65,10 @@ void Corpus::addTokens(Shard shard, const TextOptions& options) {
 void Corpus::add(Shard shard, const TextOptions& options) {
   if (options.tokenizer)
     shard.checkMadeBy(*options.tokenizer);
+  else if (!parts_.empty())
+    shard.checkMadeLike(parts_.back().shard);
+  prefix_ = options.tokenizer ? std::ssize(options.tokenizer->prefix())
+                              : std::max(prefix_, shard.prefix());
   shard.limitTo(options.vocabulary);
   const int64_t end = (parts_.empty() ? 0 : size()) + shard.size();
   const int64_t documentsEnd = (parts_.empty() ? 0 : documents()) + shard.documents();
@@ -73,6 +77,14 @@ void Corpus::add(Shard shard, const TextOptions& options) {
 
 bool Corpus::isText() const {
   return std::ranges::all_of(parts_, [](const Part& part) { return part.shard.isText(); });
+}
+
+std::optional<uint64_t> Corpus::madeBy() const {
+  if (parts_.front().shard.holdsBytes())
+    return std::nullopt;
+  const auto known =
+      std::ranges::find_if(parts_, [](const Part& part) { return part.shard.madeBy() != 0; });
+  return known == parts_.end() ? 0 : known->shard.madeBy();
 }
 
 void Corpus::read(int64_t offset, std::span<int32_t> tokens) const {

@@ -6,6 +6,7 @@
 #include <ingot/data.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,6 +27,10 @@ public:
   const std::string& name() const { return name_; }
   /// Whether it is text files, read as bytes.
   bool isText() const;
+  /// See `TextData::madeBy`.
+  std::optional<uint64_t> madeBy() const;
+  /// So many tokens start every document.
+  int64_t prefix() const { return prefix_; }
 
   /// Fills `tokens` with those from `offset` on.
   void read(int64_t offset, std::span<int32_t> tokens) const;
@@ -54,6 +59,7 @@ private:
 
   std::vector<Part> parts_;
   std::string name_;
+  int64_t prefix_ = 0;
   Checksum checksum_;
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/data/encode.h"
 
 #include "runtime/data/data_file.h"
+#include "runtime/refuse.h"
 #include "runtime/text/unicode.h"
 
 #include <ingot/tokenizer.h>
@@ -49,9 +50,9 @@ size_t findCut(std::string_view text, size_t after, const Tokenizer& tokenizer) 
 
 } // namespace
 
-std::vector<int32_t> encodeText(std::string_view text, const Tokenizer* tokenizer) {
+std::vector<int32_t> encodeText(std::string_view text, const Tokenizer* tokenizer, bool continues) {
   if (tokenizer)
-    return tokenizer->encode(text);
+    return continues ? tokenizer->encodeContinuation(text) : tokenizer->encode(text);
   const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
   return {bytes, bytes + text.size()};
 }
@@ -60,6 +61,15 @@ void encodeFile(const std::filesystem::path& path, const Tokenizer* tokenizer,
                 const std::function<void(std::span<const int32_t>)>& onIds) {
   DataText reader(path);
   std::string pending;
+  const auto encodePending = [&](std::optional<size_t> searched) {
+    try {
+      const size_t cut = searched ? findCut(pending, *searched, *tokenizer) : pending.size();
+      tokenizer->encode(std::string_view(pending).substr(0, cut), onIds);
+      pending.erase(0, cut);
+    } catch (const InputError& error) {
+      refuse("'{}': {}", path.c_str(), error.what());
+    }
+  };
   for (std::string_view part = reader.next(); !part.empty(); part = reader.next()) {
     if (!tokenizer) {
       onIds(encodeText(part, nullptr));
@@ -67,12 +77,10 @@ void encodeFile(const std::filesystem::path& path, const Tokenizer* tokenizer,
     }
     const size_t searched = pending.size();
     pending += part;
-    const size_t cut = findCut(pending, searched, *tokenizer);
-    tokenizer->encode(std::string_view(pending).substr(0, cut), onIds);
-    pending.erase(0, cut);
+    encodePending(searched);
   }
   if (tokenizer)
-    tokenizer->encode(pending, onIds);
+    encodePending(std::nullopt);
 }
 
 } // namespace ingot

@@ -12,7 +12,9 @@ namespace ingot {
 
 class Tokenizer;
 
-std::vector<int32_t> encodeText(std::string_view text, const Tokenizer* tokenizer);
+/// With `continues`, it goes on from other text.
+std::vector<int32_t> encodeText(std::string_view text, const Tokenizer* tokenizer,
+                                bool continues = false);
 
 /// Gives the ids of the whole file as one text, a part at a time.
 void encodeFile(const std::filesystem::path& path, const Tokenizer* tokenizer,

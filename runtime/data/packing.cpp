@@ -8,12 +8,15 @@ namespace ingot {
 
 namespace {
 
-/// The first of a document's tokens that gets a place.
-int64_t firstKept(const Document& document, int64_t seq) {
+/// The first of a document's tokens that gets a place. If that is not its very first, the `prefix`
+/// is written over the first places, so more of the prompt than that is kept.
+int64_t firstKept(const Document& document, int64_t seq, int64_t prefix) {
   const int64_t toFit = document.end - 1 - seq;
-  const int64_t latest = document.targets - std::max<int64_t>(seq / 2, 1);
+  const int64_t latest = document.targets - std::max(seq / 2, prefix + 1);
   return std::max(document.begin, std::min(toFit, latest));
 }
+
+int64_t prefixOf(const Corpus& corpus, int64_t seq) { return std::min(corpus.prefix(), seq - 1); }
 
 /// The documents [first, end), which it reads many at a time.
 class DocumentReader {
@@ -56,7 +59,7 @@ Packing::Packing(const Corpus& corpus, TokenShape shape, int64_t heldOutFrom) {
       room = 0;
     wasHeldOut = isHeldOut;
 
-    int64_t at = firstKept(document, shape.seq);
+    int64_t at = firstKept(document, shape.seq, prefixOf(corpus, shape.seq));
     cutPrompts_ += at > document.begin ? 1 : 0;
     while (at < document.end - 1) {
       if (room == 0) {
@@ -90,6 +93,9 @@ int64_t Packing::read(const Corpus& corpus, int64_t index, const TokenArrays& ro
     const int64_t places = std::min(document.end, stored.end) - 1 - at;
     const int64_t masked = std::clamp<int64_t>(document.targets - 1 - at, 0, places);
     corpus.read(at, row.ids.subspan(place, places));
+    if (const int64_t seq = std::ssize(row.ids), prefix = prefixOf(corpus, seq);
+        at > document.begin && at == firstKept(document, seq, prefix))
+      corpus.read(document.begin, row.ids.subspan(place, prefix));
     corpus.read(at + 1 + masked, row.labels.subspan(place + masked, places - masked));
     if (!row.documents.empty())
       std::ranges::fill(row.documents.subspan(place, places), number);

@@ -24,7 +24,8 @@ struct TokenArrays {
 /// takes n - 1 places, since its last token is only a label.
 ///
 /// One that fits a row is never cut. A longer one runs on over several rows, and if it has a prompt
-/// loses as much of that prompt's start as it must, though not the last half row of it.
+/// loses as much of that prompt's start as it must, though not the last half row of it, nor the
+/// tokenizer's prefix.
 class Packing {
 public:
   /// Documents share rows only if the model has the input that keeps them apart. Those that reach

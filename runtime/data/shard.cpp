@@ -118,8 +118,7 @@ void Shard::parseOwn(const TokenFileHeader& header) {
 }
 
 void Shard::checkContents() const {
-  const TokenFileHeader blank = {
-      .version = header_->version, .idBytes = header_->idBytes, .tokenizer = header_->tokenizer};
+  const TokenFileHeader blank = header_->blank();
   uint64_t contents = 0;
   for (uint64_t offset = 0, end = 0; end <= file_->size(); offset = end) {
     end = offset + Spool::kBufferBytes;
@@ -194,9 +193,38 @@ TokenFileInfo Shard::describe() const {
 }
 
 void Shard::checkMadeBy(const Tokenizer& tokenizer) const {
-  if (header_ && header_->tokenizer != tokenizer.fingerprint())
+  if (!header_)
+    return;
+  if (header_->tokenizer != tokenizer.fingerprint(0) ||
+      header_->configured != configuredDigest(tokenizer, header_->largestId))
     refuse("{} was made with {} tokenizer; make it again with the model's", name_,
            header_->tokenizer == 0 ? "no" : "another");
+  if (documents() == 0)
+    return;
+  Document first = {};
+  read(0, std::span(&first, 1));
+  // In version 1, every document ends in the end-of-text token.
+  auto end = static_cast<int32_t>(header_->end - 1);
+  if (header_->version == 1)
+    read(first.end - 1, std::span(&end, 1));
+  if (const std::optional<int32_t> own = tokenizer.endOfText(); own && end != *own)
+    refuse("{} was made with another end token than the tokenizer's '{}'; make it again with the "
+           "model's folder as the tokenizer",
+           name_, tokenizer.decode({&*own, 1}));
+  std::vector<int32_t> start(std::min(std::ssize(tokenizer.prefix()), first.end));
+  read(0, start);
+  if (start != tokenizer.prefix() || prefix() > std::ssize(start))
+    refuse("{} was made with another start token; make it again with the model's tokenizer", name_);
+}
+
+void Shard::checkMadeLike(const Shard& other) const {
+  if (!header_ || !other.header_ || holdsBytes() || other.holdsBytes())
+    return;
+  const bool endsDiffer =
+      header_->end != other.header_->end && header_->end > 0 && other.header_->end > 0;
+  if (madeBy() != other.madeBy() || endsDiffer)
+    refuse("{} was made with another {} than {}; make them again with the same", name_,
+           madeBy() != other.madeBy() ? "tokenizer" : "end token", other.name_);
 }
 
 void Shard::limitTo(int64_t vocabulary) {
@@ -271,7 +299,12 @@ uint64_t Shard::sampledDigest(uint64_t seed) const {
   const uint64_t glance = header_ ? sizeof(*header_) : std::min<uint64_t>(size, kGlanceTokens);
   seed += size;
   for (const uint64_t offset : {uint64_t{0}, size - glance}) {
-    const std::string bytes = bytesAt(offset, glance);
+    std::string bytes = bytesAt(offset, glance);
+    if (header_ && offset < sizeof(TokenFileHeader)) {
+      const auto older =
+          std::bit_cast<std::array<char, sizeof(TokenFileHeader)>>(header_->asVersion1());
+      std::ranges::copy(std::span(older).subspan(offset), bytes.begin());
+    }
     seed = checksumOf(std::as_bytes(std::span(bytes)), seed);
   }
   return seed;

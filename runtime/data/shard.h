@@ -36,11 +36,16 @@ public:
   int64_t documents() const { return header_ ? static_cast<int64_t>(header_->documents) : 0; }
   bool isText() const { return isText_; }
   bool holdsBytes() const { return idBytes_ == 1; }
+  /// These are 0 where the file does not say: its tokenizer's fingerprint, and how many tokens that
+  /// puts before a document.
+  uint64_t madeBy() const { return header_ ? header_->tokenizer : 0; }
+  int64_t prefix() const { return header_ ? header_->prefix : 0; }
   /// Reads all of a file whose header does not have its largest id.
   TokenFileInfo describe() const;
 
-  /// Refuses tokens that are known to be another tokenizer's.
+  /// These refuse tokens that are known to be another tokenizer's, or to have other special tokens.
   void checkMadeBy(const Tokenizer& tokenizer) const;
+  void checkMadeLike(const Shard& other) const;
   /// Refuses ids from `vocabulary` on: now if that takes little reading, and else in `read`.
   void limitTo(int64_t vocabulary);
 

@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kPartTokens = 1 << 16;
 
-uint32_t idBytesOf(const Tokenizer* tokenizer) {
+uint8_t idBytesOf(const Tokenizer* tokenizer) {
   if (!tokenizer)
     return sizeof(uint8_t);
   return tokenizer->vocabulary() - 1 <= UINT16_MAX ? sizeof(uint16_t) : sizeof(uint32_t);
@@ -28,10 +28,10 @@ class TokenWriter {
 public:
   /// `file` is empty.
   TokenWriter(File file, const Tokenizer* tokenizer)
-      : tokenizer_(tokenizer), output_(std::move(file)),
-        header_{.idBytes = idBytesOf(tokenizer),
-                .tokenizer = tokenizer ? tokenizer->fingerprint() : 0} {
-    output_.append(header_);
+      : tokenizer_(tokenizer ? std::optional(tokenizer->lossless()) : std::nullopt),
+        output_(std::move(file)), header_{.idBytes = idBytesOf(tokenizer),
+                                          .tokenizer = tokenizer ? tokenizer->fingerprint(0) : 0} {
+    output_.append(header_.blank());
   }
 
   void addFile(const DataFile& file) {
@@ -40,7 +40,7 @@ public:
     if (file.kind == DataKind::tokens)
       refuse("'{}' is a token file already; give text or JSON", path.c_str());
     if (file.kind == DataKind::text)
-      encodeFile(path, tokenizer_, [&](std::span<const int32_t> ids) { add(ids); });
+      encodeFile(path, tokenizer(), [&](std::span<const int32_t> ids) { add(ids); });
     else
       readRecords(path, [&](auto prompt, auto text) { addDocument(prompt, text); });
     if (header_.tokens == before)
@@ -53,6 +53,8 @@ public:
     if (documents_)
       appendDocuments(documents_->flush());
     File& file = output_.flush();
+    if (tokenizer_)
+      describeTokenizer();
     header_.contents = output_.checksum();
     header_.checksum = header_.expectedChecksum();
     file.seek(0);
@@ -65,6 +67,16 @@ public:
   }
 
 private:
+  const Tokenizer* tokenizer() const { return tokenizer_ ? &*tokenizer_ : nullptr; }
+
+  void describeTokenizer() {
+    header_.configured = configuredDigest(*tokenizer_, header_.largestId);
+    if (header_.documents == 0)
+      return;
+    header_.prefix = std::min<size_t>(tokenizer_->prefix().size(), UINT8_MAX);
+    header_.end = tokenizer_->endOfText().value_or(-1) + 1;
+  }
+
   void add(std::span<const int32_t> ids) {
     for (const int32_t id : ids) {
       if (header_.idBytes == sizeof(uint8_t))
@@ -73,15 +85,15 @@ private:
         output_.append(static_cast<uint16_t>(id));
       else
         output_.append(id);
-      header_.largestId = std::max<uint64_t>(header_.largestId, id);
+      header_.largestId = std::max<uint32_t>(header_.largestId, id);
     }
     header_.tokens += ids.size();
   }
 
   /// The two parts are encoded apart, so the model learns from the ids that a prompt alone gives.
   void addDocument(std::string_view promptText, std::string_view text) {
-    std::vector<int32_t> prompt = encodeText(promptText, tokenizer_);
-    std::vector<int32_t> targets = encodeText(text, tokenizer_);
+    std::vector<int32_t> prompt = encodeText(promptText, tokenizer());
+    std::vector<int32_t> targets = encodeText(text, tokenizer(), /*continues=*/!prompt.empty());
     if (prompt.empty() && targets.empty())
       return;
     if (tokenizer_) {
@@ -89,8 +101,7 @@ private:
       const std::vector<int32_t>& prefix = tokenizer_->prefix();
       if (std::ranges::mismatch(prefix, prompt.empty() ? targets : prompt).in1 != prefix.end())
         prompt.insert(prompt.begin(), prefix.begin(), prefix.end());
-      if (const auto end = tokenizer_->endOfText();
-          end && (targets.empty() || targets.back() != end))
+      if (const auto end = tokenizer_->endOfText(); end && !tokenizer_->endsText(targets))
         targets.push_back(*end);
     }
     if (targets.empty() || prompt.size() + targets.size() < 2)
@@ -113,7 +124,7 @@ private:
     }
   }
 
-  const Tokenizer* tokenizer_;
+  std::optional<Tokenizer> tokenizer_;
   Spool output_;
   TokenFileHeader header_;
   /// They follow the ids, whose number is not known until the end.
@@ -190,7 +201,7 @@ void readTokens(const Files& files, const Tokenizer* tokenizer,
     } else if (file.kind == DataKind::records) {
       readRecords(file.path, [&](std::string_view prompt, std::string_view text) {
         onIds(encodeText(prompt, tokenizer), false);
-        onIds(encodeText(text, tokenizer), true);
+        onIds(encodeText(text, tokenizer, /*continues=*/!prompt.empty()), true);
       });
     } else {
       encodeFile(file.path, tokenizer, [&](std::span<const int32_t> ids) { onIds(ids, false); });

@@ -110,6 +110,8 @@ TextCounts TextData::counts() const {
   return {corpus_->size(), corpus_->documents(), packing_ ? packing_->cutPrompts() : 0};
 }
 
+std::optional<uint64_t> TextData::madeBy() const { return corpus_->madeBy(); }
+
 int64_t TextData::rows() const {
   return packing_ ? end_ - begin_ : (end_ - begin_ - 1) / shape_.seq;
 }

@@ -227,7 +227,7 @@ Tokenizer Tokenizer::load(const std::filesystem::path& path) {
 }
 
 void Tokenizer::storeIn(Metadata& metadata) const {
-  metadata[kFingerprintKey] = fmt::format("{:016x}", fingerprint());
+  metadata[kFingerprintKey] = fmt::format("{:016x}", fingerprint(0));
   metadata[kTokenizerName] = json();
   metadata[kEndKey] = endOfText() ? std::to_string(*endOfText()) : "";
   Json details = {{"ends", impl_->ends}, {"files", files()}};

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <utility>
 
 namespace ingot {
@@ -201,11 +202,12 @@ std::vector<int32_t> endIdsIn(const Metadata& files, std::string_view name) {
   std::vector<int32_t> ids;
   // A lone value iterates as a list of one, and null as an empty one.
   for (const Json& id : member(config, "eos_token_id")) {
-    if (!id.is_number_integer() || id.get<double>() > INT32_MAX)
+    const double number = id.is_number() ? id.get<double>() : NAN;
+    if (number != std::floor(number) || number > INT32_MAX)
       refuse("in {}, \"eos_token_id\" must be an id or a list of ids", name);
     // Some write -1 for none.
-    if (id.is_number_unsigned())
-      ids.push_back(id.get<int32_t>());
+    if (number >= 0)
+      ids.push_back(static_cast<int32_t>(number));
   }
   return ids;
 }

@@ -31,7 +31,11 @@ constexpr size_t kMaxSplits = 256;
 constexpr const char* kGpt2Pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
-const std::string& textOf(const Json& value) { return value.get_ref<const std::string&>(); }
+const std::string& textOf(const Json& value) {
+  if (!value.is_string())
+    refuse("it has a JSON {} where a name or a token must be", value.type_name());
+  return value.get_ref<const std::string&>();
+}
 
 int32_t idOf(const Json& value) {
   if (!value.is_number_unsigned() || value.get<uint64_t>() >= kMaxVocabulary)

@@ -141,7 +141,7 @@ TEST_F(TextFiles, RefusesATokenFileThatIsDamagedOrForeign) {
   const auto changed = [&](size_t at, char byte) {
     return open(folder.write("bad.bin", std::string(good).replace(at, 1, 1, byte)));
   };
-  EXPECT_REFUSED("version 2", changed(8, 2));
+  EXPECT_REFUSED("version 3", changed(8, 3));
   EXPECT_REFUSED("does not match its checksum", changed(16, 1));
   for (size_t at = 64; at < good.size(); ++at)
     EXPECT_REFUSED("contents do not match", changed(at, static_cast<char>(good[at] ^ 1)));
@@ -181,6 +181,92 @@ TEST_F(TextFiles, LearnsOnlyTheCompletion) {
   EXPECT_EQ(data.counts().cutPrompts, 2);
   BatchBuffer buffer;
   EXPECT_EQ(data.read(0, buffer), 3);
+}
+
+/// The fixture's tokenizer, in a folder where it can have neighbours.
+class Documents : public TextFiles {
+protected:
+  Tokenizer with(const char* patch, const char* config = "{}") const {
+    auto json = nlohmann::json::parse(tokenizer.json());
+    json.merge_patch(nlohmann::json::parse(patch));
+    folder.write("config.json", config);
+    return Tokenizer::load(folder.write("tokenizer.json", json.dump()));
+  }
+
+  /// The labels that a record gives, as text.
+  std::string learnt(const Tokenizer& own, const std::string& record) const {
+    Ids labels = inputOf(TextData(folder.write("a.jsonl", record), {1, 32}, {.tokenizer = &own}), 0,
+                         "labels");
+    std::erase(labels, kIgnored);
+    return own.decode(labels);
+  }
+
+  static constexpr const char* kWithPrefix = R"({"post_processor": {
+      "type": "TemplateProcessing", "special_tokens": {"#": {"ids": [3]}},
+      "single": [{"SpecialToken": {"id": "#"}}, {"Sequence": {"id": "A"}}]}})";
+};
+
+TEST_F(Documents, GetNoSecondEndToken) {
+  const Tokenizer two = with("{}", R"({"eos_token_id": [0, 1]})");
+  EXPECT_EQ(learnt(two, R"({"text": "QZ<|endoftext|>\n"})"), "Z<|endoftext|>\n");
+  EXPECT_EQ(learnt(two, R"({"text": "QZ!"})"), "Z!");
+  EXPECT_EQ(learnt(two, R"({"text": "Q<|endoftext|>Z\n"})"), "<|endoftext|>Z\n<|endoftext|>");
+}
+
+TEST_F(Documents, ACompletionGetsNoPrefixSpace) {
+  const Tokenizer spaced = with(R"({"pre_tokenizer": {"add_prefix_space": true}})");
+  EXPECT_EQ(learnt(spaced, R"({"prompt": "A:\n", "completion": "yes"})"), "yes<|endoftext|>");
+}
+
+TEST_F(Documents, ACutPromptKeepsThePrefix) {
+  const Tokenizer own = with(kWithPrefix);
+  const auto source = folder.write("a.jsonl", R"({"prompt": "QZJXQZJX", "completion": "K"}
+                                                  {"prompt": "QZJXQZJX", "completion": "KQKQK"})");
+  writeTokenFile(source, &own, folder / "a.bin");
+  for (const TextData& data :
+       {TextData(source, {3, 4}, {.tokenizer = &own}), TextData(folder / "a.bin", {3, 4})}) {
+    const Ids ids = inputOf(data.inOrder(), 0, "ids");
+    EXPECT_EQ(own.decode(std::span(ids).first(11)), "#JXK"
+                                                    "#XKQ"
+                                                    "KQK");
+    EXPECT_EQ(std::ranges::count(inputOf(data.inOrder(), 0, "labels"), kIgnored), 4);
+  }
+}
+
+TEST_F(Documents, ATokenFileWithOtherSpecialTokensIsRefused) {
+  const auto openWith = [&](const Files& files, const Tokenizer& own) {
+    return TextData(files, {1, 2}, {.tokenizer = &own});
+  };
+  const Tokenizer other = with("{}", R"({"eos_token_id": [1, 0]})");
+  tokenized("a.jsonl", R"({"text": "QZ"})");
+  for (const fs::path& file : {folder / "out.bin", fs::path("fixtures/tokens_v1.bin")}) {
+    EXPECT_REFUSED("another end token than the tokenizer's '!'", openWith(file, other));
+    EXPECT_REFUSED("another start token", openWith(file, with(kWithPrefix)));
+  }
+  // Its documents end as the first file's do, but by their own text.
+  writeTokenFile(documents("b.jsonl", {"QZ<|endoftext|>"}), &other, folder / "other.bin");
+  EXPECT_EQ(openWith(folder / "other.bin", other).counts().tokens, 3);
+  EXPECT_REFUSED("another end token", TextData({folder / "out.bin", folder / "other.bin"}, {1, 2}));
+}
+
+TEST_F(Documents, ATokenFileKnowsTheAddedTokensThatItUses) {
+  folder.write("added_tokens.json", R"({"<a>": 600})");
+  const Tokenizer first = with("{}");
+  folder.write("added_tokens.json", R"({"<b>": 600})");
+  const Tokenizer second = with("{}");
+  writeTokenFile(documents("a.jsonl", {"Q<a>"}), &first, folder / "a.bin");
+  EXPECT_EQ(TextData(folder / "a.bin", {1, 2}, {.tokenizer = &first}).counts().tokens, 3);
+  EXPECT_REFUSED("another tokenizer", TextData(folder / "a.bin", {1, 2}, {.tokenizer = &second}));
+  EXPECT_EQ(TextData("fixtures/tokens_v1.bin", {1, 2}, {.tokenizer = &second}).counts().tokens, 7);
+}
+
+TEST_F(Documents, ACharacterWithoutATokenIsRefused) {
+  // This stands for the byte 0x04.
+  const Tokenizer gappy = with(R"({"model": {"vocab": {"Ą": null}, "merges": []}})");
+  EXPECT_REFUSED("U+0004", learnt(gappy, R"({"text": "a\u0004b"})"));
+  EXPECT_REFUSED("a.txt': the tokenizer has no token",
+                 writeTokenFile(folder.write("a.txt", "Some text with a\4 in the middle of it."),
+                                &gappy, folder / "a.bin"));
 }
 
 TEST_F(TextFiles, EachPassVisitsEveryRowOfEveryShardOnce) {

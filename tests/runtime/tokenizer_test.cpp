@@ -141,7 +141,7 @@ TEST_F(TokenizerTest, KnowsWhatStandsAroundAText) {
 TEST_F(TokenizerTest, KnowsEveryEndTokenOfItsFolder) {
   folder.write("config.json", R"({"eos_token_id": [0, 2]})");
   EXPECT_THAT(with("{}").stops(), ElementsAre(0, 2));
-  folder.write("generation_config.json", R"({"eos_token_id": [3, 0, 9000, -1]})");
+  folder.write("generation_config.json", R"({"eos_token_id": [3.0, 0, 9000, -1]})");
   folder.write("special_tokens_map.json", R"({"eos_token": "!"})");
   const Tokenizer tokenizer = with("{}");
   EXPECT_THAT(tokenizer.stops(), ElementsAre(1, 0, 2, 3));

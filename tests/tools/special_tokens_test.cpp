@@ -81,6 +81,35 @@ TEST_F(SpecialTokens, WeightsThatLearntBytesTakeNoTokenizer) {
   expectRefused("generate --weights run --tokenizer base", "trained on bytes");
 }
 
+TEST_F(SpecialTokens, ARunOnIdsTakesTextOnlyWithTheirTokenizer) {
+  fs::copy("fixtures/tokenizer.json", folder / "other.json");
+  succeed("tokenize --tokenizer base --data text.txt -o ids.bin");
+  succeed("tokenize --tokenizer other.json --data text.txt -o other.bin");
+  succeed("tokenize --data text.txt -o bytes.bin");
+  const std::string model = kTinyModel + " --set vocab=600";
+  const std::string onIds = " --data ids.bin --steps 1 --out ";
+  const std::string refusal = "trained on ids without their tokenizer";
+  expectRefused("train --sample 3" + onIds + "sampled" + model, refusal);
+  expectRefused("train --val-data other.bin" + onIds + "mixed" + model, "different tokenizers");
+  succeed("train" + onIds + "run" + model);
+  succeed("compile -o step.ingot" + model);
+  succeed("ingot-run step.ingot" + onIds + "deployed");
+  for (const std::string weights : {" --weights run", " --weights deployed"}) {
+    expectRefused("generate" + weights, refusal);
+    expectRefused("eval --data text.txt" + weights, refusal);
+    expectRefused("eval --data bytes.bin" + weights, "holds bytes");
+    expectRefused("train --data text.txt" + weights, refusal);
+    expectRefused("tokenize --data text.txt" + weights, refusal);
+    expectRefused("generate --tokenizer other.json" + weights, "another tokenizer");
+    expectRefused("eval --data other.bin" + weights, "another tokenizer");
+    expectRefused("train --data other.bin" + weights, "another tokenizer");
+  }
+  EXPECT_EQ(succeed("eval --weights run --data text.txt --tokenizer base").out,
+            succeed("eval --weights run --data ids.bin").out);
+  succeed("train --data ids.bin --steps 2 --out run --resume --tokenizer base");
+  succeed("generate --weights run --tokens 2");
+}
+
 TEST_F(SpecialTokens, AnExportHasEveryFileOfItsTokenizer) {
   fs::create_directory(folder / "base/additional_chat_templates");
   const Metadata files = {

@@ -52,7 +52,11 @@ TensorData openTensors(const Files& files, const ModelInputs& inputs, TensorOpti
 
 TextData openTextFor(const Files& files, const TextInputs& text, TextOptions options) {
   options.vocabulary = text.vocabulary;
-  return openText(files, text.shape, options, text.tokenizer);
+  TextData data = openText(files, text.shape, options, text.tokenizer);
+  if (!text.tokenizerFault.empty() && !data.madeBy())
+    throw InputError(fmt::format("{}, and '{}' holds bytes; make it again with a --tokenizer",
+                                 text.tokenizerFault, files.paths.front().string()));
+  return data;
 }
 
 void checkSameTokens(const Files& training, const Files& validation, const TextInputs& text) {
@@ -135,6 +139,23 @@ RunData openData(const RunFlags& flags, const ModelInputs& inputs) {
       data.validation = std::make_unique<TextData>(text.heldOut());
   }
   return data;
+}
+
+Metadata describeTokens(const TextInputs& text, const RunData& data, const Metadata& origin) {
+  Metadata tokens;
+  if (text.tokenizer) {
+    text.tokenizer->storeIn(tokens);
+    return tokens;
+  }
+  checkLearntIds(origin, *data.training);
+  tokens = describeIds(*data.training);
+  if (data.validation)
+    checkSameIds(tokens, describeIds(*data.validation),
+                 "--data and --val-data were made with different tokenizers; make them again with "
+                 "the same");
+  if (!text.tokenizerFault.empty())
+    tokens[kTokenizerFaultKey] = text.tokenizerFault;
+  return tokens;
 }
 
 } // namespace ingot::cli

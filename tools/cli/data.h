@@ -48,4 +48,8 @@ struct RunData {
 };
 RunData openData(const RunFlags& flags, const ModelInputs& inputs);
 
+/// What a run's checkpoints say of its tokenizer or, without one, of its ids. Throws an InputError
+/// unless those mean the same in its data and in the weights that `origin` describes.
+Metadata describeTokens(const TextInputs& text, const RunData& data, const Metadata& origin);
+
 } // namespace ingot::cli

@@ -60,10 +60,10 @@ Run::Run(RunFlags flags) : flags_(std::move(flags)) {
 }
 
 void Run::open(const ModelInputs& inputs) {
-  if (inputs.text)
-    tokenizer_ = inputs.text->tokenizer;
   locally([&] {
     data_ = openData(flags_, inputs);
+    if (inputs.text)
+      tokens_ = describeTokens(*inputs.text, data_, origin_);
     if (flags_.evalEvery > 0 && !data_.validation)
       throw InputError("--eval-every needs validation data; give --val-data or --val-fraction");
     if (!isSpeaker())
@@ -153,11 +153,8 @@ TrainOptions Run::optionsFor(const Trainer& trainer) {
     options.checkpoints = &*folder_;
     options.saveEvery = flags_.checkpoints.saveEvery.value_or(0);
     options.metadata = flags_.asDefaults();
-    Metadata tokens;
-    if (tokenizer_)
-      tokenizer_->storeIn(tokens);
-    if (!std::ranges::includes(trainer.program().metadata(), tokens))
-      options.metadata.merge(tokens);
+    if (!std::ranges::includes(trainer.program().metadata(), tokens_))
+      options.metadata.insert(tokens_.begin(), tokens_.end());
     options.shouldStop = isAskedToStop;
   }
   return options;

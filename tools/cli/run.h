@@ -27,6 +27,8 @@ public:
 
   /// Opens the data and the log. The checkpoints will carry the tokenizer.
   void open(const ModelInputs& inputs);
+  /// Why the trained model will read no text, or nothing.
+  std::string tokenizerFault() const { return tokenizerFaultIn(tokens_); }
   /// A trainer with the flags' settings, and the state or the weights that they name.
   Trainer makeTrainer(const Program& program);
   /// The step that `train` would start with.
@@ -47,7 +49,8 @@ private:
   Profiling profiling_{flags_.profile, !flags_.records.report.empty()};
   std::optional<CheckpointFolder> folder_;
   Metadata origin_;
-  MaybeTokenizer tokenizer_;
+  /// What checkpoints say of the tokenizer, or of the ids where there is none.
+  Metadata tokens_;
   RunData data_;
   std::optional<Records> records_;
 };

@@ -2,11 +2,19 @@
 
 #include "tools/cli/note.h"
 
+#include <ingot/tensor_data.h>
 #include <ingot/token_file.h>
 
 #include <utility>
 
 namespace ingot::cli {
+
+namespace {
+
+/// The fingerprint, as `Tokenizer::storeIn` writes it.
+constexpr const char* kMadeByKey = "tokenizer";
+
+} // namespace
 
 Flag tokenizerFlag(std::string& path) {
   return {"--tokenizer", "PATH", "A tokenizer.json or its folder (default: the model's, or bytes)",
@@ -29,19 +37,44 @@ MaybeTokenizer reconcile(MaybeTokenizer chosen, MaybeTokenizer stored, std::stri
   return chosen;
 }
 
-void checkNotOfBytes(const MaybeTokenizer& tokenizer, const Metadata& origin, int64_t vocabulary) {
-  const bool learntBytes = !origin.empty() && vocabulary == kByteValues &&
-                           !origin.contains("tokenizer.json") && tokenizerFaultIn(origin).empty();
-  if (learntBytes && tokenizer && tokenizer->vocabulary() > vocabulary)
+void checkFitsWeights(const MaybeTokenizer& tokenizer, const Metadata& origin, int64_t vocabulary) {
+  if (!tokenizer || origin.empty() || origin.contains("tokenizer.json"))
+    return;
+  checkSameIds(origin, {{kMadeByKey, fmt::format("{:016x}", tokenizer->fingerprint(0))}},
+               "the weights were trained on the ids of another tokenizer; give that one");
+  const bool learntBytes = vocabulary == kByteValues && tokenizerFaultIn(origin).empty();
+  if (learntBytes && tokenizer->vocabulary() > vocabulary)
     throw InputError(fmt::format("the tokenizer has {} tokens, but the weights were trained on "
                                  "bytes; leave out --tokenizer",
                                  tokenizer->vocabulary()));
 }
 
+Metadata describeIds(const Data& data) {
+  const auto* text = dynamic_cast<const TextData*>(&data);
+  if (text ? !text->madeBy() : !dynamic_cast<const TensorData*>(&data))
+    return {};
+  Metadata ids = {{kTokenizerFaultKey, "the model is trained on ids without their tokenizer"}};
+  if (text && text->madeBy() != 0)
+    ids[kMadeByKey] = fmt::format("{:016x}", *text->madeBy());
+  return ids;
+}
+
+void checkSameIds(const Metadata& one, const Metadata& other, const char* refusal) {
+  if (one.contains(kMadeByKey) && other.contains(kMadeByKey) &&
+      one.at(kMadeByKey) != other.at(kMadeByKey))
+    throw InputError(refusal);
+}
+
+void checkLearntIds(const Metadata& origin, const Data& data) {
+  checkSameIds(origin, describeIds(data),
+               "the data was made with another tokenizer than what the weights were trained on; "
+               "make it again with theirs");
+}
+
 Metadata originOf(const CheckpointInfo& checkpoint) {
   Metadata origin = checkpoint.programMetadata;
   for (const auto& [key, value] : checkpoint.metadata) {
-    if (key.starts_with("tokenizer"))
+    if (key.starts_with("tokenizer") || key == kTokenizerFaultKey)
       origin[key] = value;
   }
   return origin;

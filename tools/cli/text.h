@@ -26,8 +26,17 @@ MaybeTokenizer loadTokenizer(const std::string& path);
 /// tokenizer.json takes its special tokens and files from the other. Throws an InputError if their
 /// ids mean other text.
 MaybeTokenizer reconcile(MaybeTokenizer chosen, MaybeTokenizer stored, std::string_view owner);
-/// Throws an InputError if the weights that `origin` describes have learnt bytes in its place.
-void checkNotOfBytes(const MaybeTokenizer& tokenizer, const Metadata& origin, int64_t vocabulary);
+/// Throws an InputError if the weights that `origin` describes came without a tokenizer, and have
+/// learnt bytes or another's ids.
+void checkFitsWeights(const MaybeTokenizer& tokenizer, const Metadata& origin, int64_t vocabulary);
+
+/// What a run without a tokenizer remembers of a language model's data: nothing of bytes, and of
+/// ids that they are none, and whose they are if the files say.
+Metadata describeIds(const Data& data);
+/// Throws an InputError if both name a tokenizer, and not the same.
+void checkSameIds(const Metadata& one, const Metadata& other, const char* refusal);
+/// The same for some weights and their data.
+void checkLearntIds(const Metadata& origin, const Data& data);
 
 /// The metadata of the checkpoint's program, with the tokenizer that its run used.
 Metadata originOf(const CheckpointInfo& checkpoint);

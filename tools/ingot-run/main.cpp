@@ -105,7 +105,7 @@ private:
     MaybeTokenizer tokenizer =
         reconcile(loadTokenizer(tokenizer_), Tokenizer::storedIn(metadata), "the program");
     tokenizer = reconcile(tokenizer, Tokenizer::storedIn(origin), "the checkpoint");
-    checkNotOfBytes(tokenizer, origin, vocabulary);
+    checkFitsWeights(tokenizer, origin, vocabulary);
     const std::string fault = tokenizerFaultIn(origin.empty() ? metadata : origin);
     return ModelInputs::of({program, vocabulary, tokenizer, tokenizer ? "" : fault});
   }

@@ -33,11 +33,13 @@ public:
     together(
         [&] {
           weights = model_.choice.weights(weights_);
-          const std::unique_ptr<Model> model = model_.choice.model(metadataOfWeights(weights));
+          const Metadata origin = metadataOfWeights(weights);
+          const std::unique_ptr<Model> model = model_.choice.model(origin);
           const CompileOptions options = model_.options({.threads = threads_});
           checkModelFits(*model, options);
           model->packsDocuments |= model->isLanguageModel() && data_.holdsDocuments();
           data = open(model->inputs());
+          checkLearntIds(origin, *data);
           // The training program, so that the loss has the bits of a validation in `ingot train`.
           program = compileTraining(*model, options);
         },

@@ -132,7 +132,7 @@ void ModelChoice::chooseTokenizer(Model& model, const Model* trained,
   model.tokenizerFault.clear();
   // A new model grows to fit its tokenizer, which weights cannot.
   if (trained && !tokenizer.empty())
-    checkNotOfBytes(model.tokenizer, origin, trained->vocabulary());
+    checkFitsWeights(model.tokenizer, origin, trained->vocabulary());
   if (trained ? isPreset(name) : fromScratch || !namesFolder()) {
     const int64_t room = trained ? trained->vocabulary() : kMaxCount;
     const int64_t needed = std::min(model.tokenizer->vocabulary(), room);

@@ -23,6 +23,9 @@ public:
 
   void run() const override {
     ModelRun started(model_, run_, [&](const Model& model) { sample_.check(model); });
+    // Only the data tells whether a model without a tokenizer learns bytes.
+    started.model->tokenizerFault = started.run.tokenizerFault();
+    started.run.locally([&] { sample_.check(*started.model); });
     Trainer trainer = started.makeTrainer();
     auto& [run, model, options] = started;
     const TrainResult result = run.train(trainer, model->name, describeFault);

@@ -177,6 +177,8 @@ public:
   TextData heldOut() const;
   /// Of all the files, the held-out tail included.
   TextCounts counts() const;
+  /// `fingerprint(0)` of the tokenizer that made the ids, or 0 if no file says. Nothing for bytes.
+  std::optional<uint64_t> madeBy() const;
 
   int64_t size() const override;
   int64_t read(int64_t index, BatchBuffer& buffer) const override;

@@ -54,7 +54,7 @@ struct TokenFileInfo {
   /// 0 for running text.
   int64_t documents = 0;
   int64_t largestId = 0;
-  /// `Tokenizer::fingerprint`; 0 for bytes, and where the format does not say.
+  /// `Tokenizer::fingerprint(0)`; 0 for bytes, and where the format does not say.
   uint64_t tokenizer = 0;
 };
 
