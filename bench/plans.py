@@ -35,6 +35,7 @@ def median_step_ms(
     times: list[list[float]] = [[] for _ in commands]
     for _ in range(rounds):
         for command, own in zip(commands, times, strict=True):
+            log.unlink(missing_ok=True)
             training = ["--data", "random", "--val-fraction", "0", "--steps", str(steps + 1)]
             run([*command, *training, "--log", str(log)], {"INGOT_CACHE_DIR": str(folder)})
             own += [json.loads(line)["step_ms"] for line in log.read_text().splitlines()[1:]]

@@ -19,6 +19,8 @@ find_library(INGOT_ZSTD zstd REQUIRED)
 add_library(ingot-runtime STATIC
   checkpoint/contents.cpp
   checkpoint/folder.cpp
+  checkpoint/keeper.cpp
+  checkpoint/kept.cpp
   checkpoint/load.cpp
   checkpoint/manifest.cpp
   checkpoint/match.cpp
@@ -114,6 +116,7 @@ add_library(ingot-runtime STATIC
   hyperparameters.cpp
   log.cpp
   machine.cpp
+  output.cpp
   sample.cpp
   schedule.cpp
   train.cpp

@@ -142,19 +142,22 @@ void File::sync() {
 }
 
 bool File::tryLock() {
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0)
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno == ENOLCK || errno == ENOSYS ||
+      errno == EOPNOTSUPP)
     return true;
   if (errno != EWOULDBLOCK)
     fail("lock");
   return false;
 }
 
-void File::renumber() {
+File File::duplicate() const {
   const int higher = fcntl(descriptor_, F_DUPFD_CLOEXEC, descriptor_ + 1);
   if (higher < 0)
     fail("reopen");
-  close(std::exchange(descriptor_, higher));
+  return {higher, name_};
 }
+
+void File::renumber() { *this = duplicate(); }
 
 void File::fail(const char* action) const {
   throw Error(fmt::format("cannot {} '{}': {}", action, name_, lastSystemError()));

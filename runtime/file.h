@@ -35,6 +35,8 @@ public:
   /// A file without a name, to write and read, in $TMPDIR or else /var/tmp: /tmp may be memory.
   static File temporary();
 
+  /// Takes over a descriptor. `name` is for messages.
+  File(int descriptor, std::string name);
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
   ~File();
@@ -54,12 +56,14 @@ public:
   /// Waits until the storage device holds all that was written.
   void sync();
   /// Locks the file until it is closed, as it is when the process dies. False if another has it.
+  /// On a file system without locks it is always true.
   bool tryLock();
+  /// The same file, to be owned elsewhere. The two share their position.
+  File duplicate() const;
   /// Moves the file to a higher descriptor.
   void renumber();
 
 private:
-  File(int descriptor, std::string name);
   [[noreturn]] void fail(const char* action) const;
 
   int descriptor_;

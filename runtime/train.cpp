@@ -1,3 +1,4 @@
+#include "runtime/checkpoint/keeper.h"
 #include "runtime/data/whole_pass.h"
 #include "runtime/ranks/data_ranks.h"
 #include "runtime/refuse.h"
@@ -16,15 +17,46 @@ namespace ingot {
 
 namespace {
 
+constexpr std::string_view kAdvice =
+    "lower the learning rate, or look for infinity and NaN in the data";
+
 void checkEnds(const Data& data) {
   if (data.size() == std::numeric_limits<int64_t>::max())
     refuse("data that never ends cannot be evaluated whole");
 }
 
+/// The steps that were skipped, apart from those that only lower the initial loss scale.
+class SkipCount {
+public:
+  void add(const StepResult& step) {
+    // No scale takes more halvings to reach 1.
+    constexpr int64_t kMostHalvings = 24;
+    if (counted_ == 0 && step.skipped && step.lossScale > 1 && step.step <= kMostHalvings &&
+        std::isfinite(step.loss))
+      return;
+    ++counted_;
+    skipped_ += step.skipped ? 1 : 0;
+  }
+
+  /// A loss scale that grows costs a step or two, which may be all that a short call runs.
+  void check(const StepResult& last) const {
+    if (2 * skipped_ > counted_ && (skipped_ > 2 || 2 * skipped_ > last.step))
+      throw DivergenceError(
+          fmt::format("{} of {} steps were skipped because their gradients were not finite; {}",
+                      skipped_, counted_, kAdvice),
+          last);
+  }
+
+private:
+  int64_t counted_ = 0;
+  int64_t skipped_ = 0;
+};
+
 class Loop {
 public:
   Loop(Trainer& trainer, const Data& data, const TrainOptions& options)
-      : trainer_(trainer), data_(data), options_(options), ranks_(trainer),
+      : keeper(trainer, data, options), trainer_(trainer), data_(data), options_(options),
+        ranks_(trainer),
         perRank_(microBatchesPerRank(rootOf(trainer.program()), options.microBatches)),
         streams_(perRank_ > Trainer::Impl::of(trainer).mostHeld), buffers_(streams_ ? 1 : perRank_),
         batches_(buffers_.size()) {}
@@ -43,8 +75,9 @@ public:
       const std::chrono::duration<double, std::milli> time =
           std::chrono::steady_clock::now() - start;
       const StepReport full = {result, tokens, time.count()};
-      if (options_.onStep)
-        options_.onStep(full);
+      keeper.afterStep(result);
+      skips.add(result);
+      tell(options_.onStep, full);
       return full;
     };
 
@@ -62,8 +95,7 @@ public:
     const Validation validation = validate(
         trainer_, *options_.validation,
         {.batches = batches, .step = options_.step, .onBatch = options_.onValidationBatch});
-    if (options_.onValidation)
-      options_.onValidation(validation);
+    tell(options_.onValidation, validation);
     return validation;
   }
 
@@ -77,14 +109,30 @@ public:
     return asked;
   }
 
-  void save() const {
-    const CheckpointInfo info =
-        options_.checkpoints->save(trainer_, {.metadata = options_.metadata, .data = &data_});
-    if (options_.onSave)
-      options_.onSave(info);
-  }
+  checkpoint::Keeper keeper;
+  SkipCount skips;
 
 private:
+  /// A callback may fail on one rank, as a log on a full disk does, and all must then save.
+  template <class Event>
+  void tell(const std::function<void(const Event&)>& callback, const Event& event) const {
+    std::exception_ptr failure;
+    try {
+      if (callback)
+        callback(event);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    const auto rethrow = [&] {
+      if (failure)
+        std::rethrow_exception(failure);
+    };
+    if (options_.checkpoints)
+      ranks_.world().together(rethrow);
+    else
+      rethrow();
+  }
+
   /// This rank's micro-batch `index` of the step that starts at `position` in the data.
   int64_t read(int64_t position, int32_t index, BatchBuffer& buffer) const {
     return data_.read(position + (int64_t{index} * ranks_.size()) + ranks_.position(), buffer);
@@ -162,6 +210,34 @@ private:
   std::optional<int64_t> stagedTokens_;
 };
 
+TrainResult runSteps(Loop& loop, const Trainer& trainer, const TrainOptions& options) {
+  TrainResult result;
+  while (trainer.stepsRun() < options.steps && !result.stopped) {
+    result.lastStep = loop.step();
+    const int64_t step = result.lastStep.step;
+    const auto isDue = [&](int64_t every) { return every > 0 && step % every == 0; };
+    // Before the checkpoint, since a run that resumes from it would not make up for this.
+    if (isDue(options.evalEvery) && step < options.steps)
+      loop.keeper.afterValidation(loop.evaluate(options.evalBatches), /*isFinal=*/false);
+    result.stopped = loop.isAskedToStop();
+    if (isDue(options.saveEvery) || result.stopped || trainer.stepsRun() >= options.steps)
+      loop.keeper.save();
+  }
+  if (options.validation && !result.stopped) {
+    result.validation = loop.evaluate(0);
+    loop.keeper.afterValidation(*result.validation, /*isFinal=*/true);
+  }
+  return result;
+}
+
+void checkOutcome(const Loop& loop, const TrainResult& result) {
+  loop.skips.check(result.lastStep);
+  if (!std::isfinite(result.lastStep.loss) || loop.keeper.hasDiverged() ||
+      (result.validation && !std::isfinite(result.validation->loss)))
+    throw DivergenceError(fmt::format("the run ends with a loss that is not finite; {}", kAdvice),
+                          result.lastStep);
+}
+
 } // namespace
 
 Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& options) {
@@ -217,22 +293,17 @@ TrainResult train(Trainer& trainer, const Data& data, const TrainOptions& option
     refuse("saveEvery needs a folder for the checkpoints");
 
   Loop loop(trainer, data, options);
-  TrainResult result;
-  while (trainer.stepsRun() < options.steps && !result.stopped) {
-    result.lastStep = loop.step();
-    const int64_t step = result.lastStep.step;
-    const auto isDue = [&](int64_t every) { return every > 0 && step % every == 0; };
-    // Before the checkpoint, since a run that resumes from it would not make up for this.
-    if (isDue(options.evalEvery) && step < options.steps)
-      loop.evaluate(options.evalBatches);
-    result.stopped = loop.isAskedToStop();
-    if (options.checkpoints &&
-        (isDue(options.saveEvery) || result.stopped || trainer.stepsRun() >= options.steps))
-      loop.save();
+  try {
+    const TrainResult result = runSteps(loop, trainer, options);
+    if (!result.stopped)
+      checkOutcome(loop, result);
+    return result;
+  } catch (...) {
+    // A GPU or a job that has failed inside a step refuses all later calls, so no half of an update
+    // is saved.
+    loop.keeper.trySave();
+    throw;
   }
-  if (options.validation && !result.stopped)
-    result.validation = loop.evaluate(0);
-  return result;
 }
 
 } // namespace ingot

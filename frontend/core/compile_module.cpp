@@ -13,6 +13,7 @@
 #include "passes/debug/wrong_pass.h"
 #include "passes/pipeline.h"
 #include "passes/plan/plan.h"
+#include "runtime/output.h"
 #include "runtime/ranks/job.h"
 
 #include <ingot/error.h>
@@ -28,6 +29,8 @@
 namespace ingot::detail {
 namespace {
 
+constexpr const char* kLayerGraphName = "layers.dot";
+
 /// Writes the files of `CompileOptions::dumpIr`.
 class Dumper {
 public:
@@ -37,6 +40,8 @@ public:
     if (isOn() && (std::filesystem::create_directories(folder_, error), error))
       throw InputError(fmt::format("cannot create the folder {} for IR dumps: {}", folder_.string(),
                                    error.message()));
+    if (isOn())
+      checkOutput(folder_ / kLayerGraphName, kLayerGraphOutput);
   }
 
   bool isOn() const { return !folder_.empty(); }
@@ -62,7 +67,7 @@ public:
 
   void writeLayers() const {
     if (const std::string text = layers_.text(); !text.empty())
-      write("layers.dot", [&](llvm::raw_ostream& stream) { stream << text; });
+      write(kLayerGraphName, [&](llvm::raw_ostream& stream) { stream << text; });
   }
 
 private:

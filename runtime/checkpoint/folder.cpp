@@ -1,9 +1,11 @@
 // Rank 0 holds the lock and does all the listing, renaming and removing.
 
+#include "runtime/checkpoint/kept.h"
 #include "runtime/checkpoint/source.h"
 #include "runtime/refuse.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace ingot {
 
@@ -52,6 +54,24 @@ std::unique_ptr<File> lock(const Path& folder) {
 
 Moment momentOf(const Trainer& trainer) {
   return {trainer.stepsRun(), trainer.partialStep().value_or(PartialStep{}).done};
+}
+
+/// Empty if there is none. The folder is locked, so nothing is newer than the `latest` saved.
+Path newestIn(const Path& folder, const Path& latest) {
+  if (std::error_code gone; std::filesystem::exists(latest, gone))
+    return latest;
+  const std::vector<Path> checkpoints = checkpointsIn(folder);
+  return checkpoints.empty() ? Path() : checkpoints.front();
+}
+
+/// An update takes finite gradients, so it vouches for the weights that it started from.
+bool hasUpdatedSince(const Path& earlier, const CheckpointInfo& later) {
+  try {
+    return !std::ranges::equal(readManifest(earlier).info.steps, later.steps, {},
+                               &SavedStep::updates, &SavedStep::updates);
+  } catch (const DamageError&) {
+    return false;
+  }
 }
 
 /// No checkpoint was of use. That is a fresh start only if there never was one.
@@ -143,26 +163,67 @@ std::optional<CheckpointInfo> CheckpointFolder::resume(Trainer& trainer,
 void CheckpointFolder::checkNotAhead(const Trainer& trainer) const {
   const World world = worldOf(options_, trainer);
   world.together([&] {
-    const auto checkpoints = world.rank() == 0 ? checkpointsIn(path_) : std::vector<Path>();
-    if (!checkpoints.empty() && checkpoint::momentOf(checkpoints[0].filename()) > momentOf(trainer))
+    const Path newest = world.rank() == 0 ? newestIn(path_, latest_) : Path();
+    if (checkpoint::momentOf(newest.filename()) > momentOf(trainer))
       refuse("'{}' already holds {}, and this run is at step {}; resume from it, or name another "
              "folder",
-             path_.c_str(), checkpoints[0].filename().c_str(), trainer.stepsRun());
+             path_.c_str(), newest.filename().c_str(), trainer.stepsRun());
   });
 }
 
-CheckpointInfo CheckpointFolder::save(const Trainer& trainer, const SaveOptions& options) {
+CheckpointInfo CheckpointFolder::save(const Trainer& trainer, const SaveOptions& options,
+                                      std::optional<bool> isSound) {
   checkNotAhead(trainer);
-  CheckpointInfo info = trainer.save(path_ / nameOf(momentOf(trainer)), options);
   const World world = worldOf(options_);
+  const Path previous = lead(world, [&] { return newestIn(path_, latest_).string(); });
+  CheckpointInfo info = trainer.save(path_ / nameOf(momentOf(trainer)), options);
+  latest_ = info.path;
   world.together([&] {
-    if (world.rank() != 0 || options_.keep == 0)
+    if (world.rank() != 0)
       return;
-    const std::vector<Path> checkpoints = checkpointsIn(path_);
-    for (size_t i = options_.keep; i < checkpoints.size(); ++i)
-      discard(checkpoints[i]);
+    KeptCheckpoints kept = keptCheckpoints(path_);
+    if (isSound == true)
+      kept.lastSound = info.path;
+    else if (!previous.empty() && previous != kept.lastDiverged &&
+             (kept.lastSound.empty() || hasUpdatedSince(previous, info)))
+      kept.lastSound = previous;
+    if (isSound == false)
+      kept.lastDiverged = info.path;
+    else if (kept.lastDiverged == info.path)
+      kept.lastDiverged.clear();
+    prune(kept);
   });
   return info;
+}
+
+KeptCheckpoints CheckpointFolder::kept() const {
+  return parseKept(path_, lead(worldOf(options_), [&] { return readKeptText(path_); }));
+}
+
+void CheckpointFolder::markBest(const Trainer& trainer, const Score& score) {
+  if (!std::isfinite(score.loss))
+    refuse("a checkpoint whose validation loss is {} cannot be the best", score.loss);
+  const World world = worldOf(options_, trainer);
+  world.together([&] {
+    if (world.rank() != 0)
+      return;
+    KeptCheckpoints kept = keptCheckpoints(path_);
+    kept.best = locate(path_ / nameOf(momentOf(trainer)));
+    kept.bestScore = score;
+    prune(kept);
+  });
+}
+
+void CheckpointFolder::prune(const KeptCheckpoints& kept) const {
+  writeKept(path_, kept);
+  if (options_.keep == 0)
+    return;
+  const std::vector<Path> checkpoints = checkpointsIn(path_);
+  for (size_t i = options_.keep; i < checkpoints.size(); ++i) {
+    const Path& old = checkpoints[i];
+    if (old != kept.lastSound && old != kept.best && holdsOnlyItsOwn(old))
+      discard(old);
+  }
 }
 
 } // namespace ingot

@@ -47,9 +47,17 @@ void removeFolder(const Path& path) {
 }
 
 bool isCheckpointFile(const Path& path) {
-  const std::string name = path.filename();
-  return name == kManifestName || (path.extension() == ".safetensors" &&
-                                   (name.starts_with("weights") || name.starts_with("training")));
+  // With any digits in the place of those of the first of two ranks.
+  const auto withoutDigits = [](std::string name) {
+    std::ranges::replace_if(name, [](char c) { return c >= '0' && c <= '9'; }, '0');
+    return name;
+  };
+  const std::string name = withoutDigits(path.filename());
+  for (const bool holdsWeights : {true, false}) {
+    if (name == fileName(holdsWeights, 0, 1) || name == withoutDigits(fileName(holdsWeights, 0, 2)))
+      return true;
+  }
+  return name == kManifestName;
 }
 
 void checkReplaceable(const Path& target) {
@@ -158,6 +166,12 @@ void publish(const Path& draft, const Path& target) {
   }
   File::openFolder(target.parent_path()).sync();
   removeFolder(former);
+}
+
+bool holdsOnlyItsOwn(const Path& checkpoint) {
+  std::error_code ignored;
+  return fs::is_directory(checkpoint, ignored) &&
+         std::ranges::all_of(entriesOf(checkpoint), isCheckpointFile);
 }
 
 void discard(const Path& checkpoint) {

@@ -39,6 +39,8 @@ Path locate(const Path& path);
 Path beginDraft(const Path& target);
 /// Puts a draft whose files are on the disk in the place of `target`, for good.
 void publish(const Path& draft, const Path& target);
+/// False once a user has put anything into it.
+bool holdsOnlyItsOwn(const Path& checkpoint);
 void discard(const Path& checkpoint);
 /// Renames a checkpoint so that a run's folder no longer counts it, and returns the new path.
 Path setAsideAsDamaged(const Path& checkpoint);

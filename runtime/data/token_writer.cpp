@@ -3,10 +3,10 @@
 #include "runtime/data/encode.h"
 #include "runtime/data/records.h"
 #include "runtime/data/spool.h"
+#include "runtime/output.h"
 #include "runtime/refuse.h"
 
 #include <ingot/token_file.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -131,19 +131,6 @@ private:
   std::optional<Spool> documents_;
 };
 
-void checkOutput(const fs::path& output, std::span<const DataFile> inputs) {
-  std::error_code missing;
-  // Renaming replaces the name, which must not happen to a device such as /dev/null.
-  if (fs::exists(output, missing) && !fs::is_regular_file(output, missing))
-    refuse("cannot write '{}': it is not a plain file", output.c_str());
-  if (!fs::is_directory(fs::absolute(output).parent_path(), missing))
-    refuse("cannot write '{}': its folder does not exist", output.c_str());
-  for (const DataFile& input : inputs) {
-    if (fs::equivalent(input.path, output, missing))
-      refuse("writing '{}' would overwrite the data", output.c_str());
-  }
-}
-
 void readTokenFile(const Shard& shard,
                    const std::function<void(std::span<const int32_t>, bool)>& onIds) {
   std::vector<int32_t> ids;
@@ -172,24 +159,13 @@ Shard tokenizeToShard(std::span<const DataFile> files, const Tokenizer* tokenize
 TextCounts writeTokenFile(const Files& files, const Tokenizer* tokenizer, const fs::path& output) {
   const std::vector<DataFile> inputs = openDataFiles(files);
   areDocuments(inputs);
-  checkOutput(output, inputs);
-  const fs::path draft = fmt::format("{}.{}.part", output.c_str(), gettid());
-  File file = File::openToWrite(draft);
-  std::error_code error;
-  try {
-    file.truncate();
-    TokenWriter writer(std::move(file), tokenizer);
-    for (const DataFile& input : inputs)
-      writer.addFile(input);
-    writer.finish().sync();
-    fs::rename(draft, output, error);
-    if (error)
-      refuse("cannot write '{}': {}", output.c_str(), error.message());
-    return writer.counts();
-  } catch (const Error&) {
-    fs::remove(draft, error);
-    throw;
-  }
+  Draft draft = draftOutput(output, kTokenFileOutput);
+  TokenWriter writer(draft.file().duplicate(), tokenizer);
+  for (const DataFile& input : inputs)
+    writer.addFile(input);
+  writer.finish();
+  draft.publish();
+  return writer.counts();
 }
 
 void readTokens(const Files& files, const Tokenizer* tokenizer,

@@ -1,9 +1,11 @@
 // A saved replay is a folder of a program, a checkpoint, and a file of micro-batches for each rank.
 // The program comes last, so a folder that has one is whole.
 
+#include "runtime/checkpoint/manifest.h"
 #include "runtime/checkpoint/safetensors.h"
 #include "runtime/debug/rehearsal.h"
 #include "runtime/elements.h"
+#include "runtime/output.h"
 #include "runtime/program/reader.h"
 #include "runtime/ranks/world.h"
 #include "runtime/refuse.h"
@@ -41,7 +43,7 @@ std::span<std::byte> addInput(BatchBuffer& buffer, const std::string& name, DTyp
   return std::as_writable_bytes(buffer.add<uint8_t>(name, bytes));
 }
 
-void writeBatches(const Path& path, std::span<const BatchBuffer> microBatches) {
+void writeBatches(File& file, std::span<const BatchBuffer> microBatches) {
   std::vector<TensorInfo> tensors;
   for (size_t i = 0; i < microBatches.size(); ++i) {
     for (const Feed& feed : microBatches[i].batch()) {
@@ -50,14 +52,11 @@ void writeBatches(const Path& path, std::span<const BatchBuffer> microBatches) {
     }
   }
   const std::string header = safetensorsHeader(tensors);
-  File file = File::openToWrite(path);
-  file.truncate();
   file.write(std::as_bytes(std::span(header)));
   for (const BatchBuffer& buffer : microBatches) {
     for (const Feed& feed : buffer.batch())
       file.write(feed.bytes);
   }
-  file.sync();
 }
 
 std::vector<BatchBuffer> readBatches(const Path& path, const Program& program, size_t count) {
@@ -160,6 +159,20 @@ Replay Replay::skipped(const Trainer& trainer, const StepResult& result, const D
   return skipped(trainer, result, batchesOf(readStep(trainer, data, position, microBatches)), step);
 }
 
+void Replay::checkFolder(const Path& folder) {
+  std::error_code unknown;
+  const Path checkpoint = folder / kCheckpointFolder;
+  if (!std::filesystem::exists(checkpoint / checkpoint::kManifestName, unknown))
+    checkEmptyFolder(checkpoint);
+  else if (describeCheckpoint(checkpoint).metadata.contains("replay.step"))
+    return;
+  for (const Path& path : {checkpoint, folder / kProgramFile, batchesFile(folder, 0)}) {
+    if (std::filesystem::exists(path, unknown))
+      refuse("saving a replay would overwrite '{}', which is no part of one; name another folder",
+             path.c_str());
+  }
+}
+
 void Replay::save(const Path& folder) const {
   const auto* trainer = std::get_if<const Trainer*>(&weights);
   if (!trainer)
@@ -167,10 +180,12 @@ void Replay::save(const Path& folder) const {
   if (folder.empty())
     refuse("a replay needs a folder to be saved to");
   const World world = World::of(rootOf(program), timeoutSeconds);
+  std::optional<Draft> batches;
   world.together([&] {
-    std::error_code ignored;
-    if (world.rank() == 0)
-      std::filesystem::remove(folder / kProgramFile, ignored);
+    checkFolder(folder);
+    std::error_code reportedByTheDraft;
+    std::filesystem::create_directories(folder, reportedByTheDraft);
+    writeBatches(batches.emplace(folder, batchesFile(folder, world.rank())).file(), microBatches);
   });
   (*trainer)->save(
       folder / kCheckpointFolder,
@@ -178,7 +193,13 @@ void Replay::save(const Path& folder) const {
                     {"replay.number", fmt::format("{}", number)},
                     {"replay.loss_scale", fmt::format("{}", lossScale)},
                     {"replay.micro_batches", fmt::format("{}", microBatches.size())}}});
-  world.together([&] { writeBatches(batchesFile(folder, world.rank()), microBatches); });
+  // Without a program, a folder that has only some of the new files cannot pass for a replay.
+  world.together([&] {
+    std::error_code ignored;
+    if (world.rank() == 0)
+      std::filesystem::remove(folder / kProgramFile, ignored);
+  });
+  world.together([&] { batches->publish(); });
   world.together([&] {
     if (world.rank() == 0)
       program.save(folder / kProgramFile);

@@ -1,15 +1,14 @@
 #include "runtime/elements.h"
+#include "runtime/output.h"
 #include "runtime/pretrained/parameters.h"
 #include "runtime/pretrained/text_files.h"
 #include "runtime/refuse.h"
 
 #include <ingot/pretrained.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cmath>
-#include <cstdio>
 
 namespace ingot {
 
@@ -72,14 +71,13 @@ void writeValues(File& file, const std::string& path, std::span<const float> val
   file.write(bytes);
 }
 
-void writeWeights(const fs::path& path, std::span<const Weight> weights, StoredParameters& stored,
+void writeWeights(File& file, std::span<const Weight> weights, StoredParameters& stored,
                   const ExportOptions& options) {
   std::vector<TensorInfo> tensors;
   for (const Weight& weight : weights) {
     for (const Part& part : weight.parts)
       tensors.push_back({part.name, options.dtype, part.shape});
   }
-  File file = File::openToWrite(path);
   const std::string header = safetensorsHeader(tensors, {{"format", "pt"}});
   file.write(std::as_bytes(std::span(header)));
   // The parts of a weight follow each other in the file as its rows do.
@@ -89,46 +87,7 @@ void writeWeights(const fs::path& path, std::span<const Weight> weights, StoredP
       transpose(std::vector(values), weight.shape()[0], values);
     writeValues(file, weight.path, values, options.dtype);
   }
-  file.sync();
 }
-
-/// An empty folder beside the target, which is removed unless it takes the target's place.
-class Draft {
-public:
-  explicit Draft(const fs::path& folder) {
-    std::error_code error;
-    target_ = fs::weakly_canonical(fs::current_path() / folder, error);
-    if (error)
-      refuse("{}", error.message());
-    if (!target_.has_filename())
-      target_ = target_.parent_path();
-    if (isThere(target_) && !(fs::is_directory(target_, error) && fs::is_empty(target_, error)))
-      refuse("that is in use; name a new or an empty folder");
-    path_ = fmt::format("{}.{}.part", target_.c_str(), gettid());
-    if (!fs::create_directories(path_, error))
-      refuse("cannot make '{}': {}", path_.c_str(), error ? error.message() : "it exists");
-  }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
-
-  /// `rename` replaces only an empty folder, so nothing that has appeared meanwhile is lost.
-  void publish() const {
-    File::openFolder(path_).sync();
-    if (std::rename(path_.c_str(), target_.c_str()) != 0)
-      refuse("cannot put the folder in its place: {}", lastSystemError());
-    File::openFolder(target_.parent_path()).sync();
-  }
-
-private:
-  fs::path target_;
-  fs::path path_;
-};
 
 } // namespace
 
@@ -141,15 +100,10 @@ void exportPretrained(const Pretrained& model, const fs::path& weights, const fs
     refuseOtherFormat(folder);
     const Metadata files = textFilesOf(model, options);
     const std::vector<Weight> layout = weightsOf(model, stored, options);
-    const Draft draft(folder);
-    for (const auto& [name, text] : files) {
-      std::error_code shownByOpening;
-      fs::create_directory((draft.path() / name).parent_path(), shownByOpening);
-      File file = File::openToWrite(draft.path() / name);
-      file.write(std::as_bytes(std::span(text)));
-      file.sync();
-    }
-    writeWeights(draft.path() / kWeightsName, layout, stored, options);
+    FolderDraft draft(folder);
+    writeWeights(draft.add(kWeightsName), layout, stored, options);
+    for (const auto& [name, text] : files)
+      draft.add(name).write(std::as_bytes(std::span(text)));
     draft.publish();
   } catch (const DamageError&) {
     throw;

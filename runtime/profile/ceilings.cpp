@@ -9,6 +9,7 @@
 #include "runtime/program/reader.h"
 #include "runtime/program/roofline.h"
 
+#include <ingot/error.h>
 #include <ingot/machine.h>
 
 #if defined(__x86_64__)
@@ -141,13 +142,25 @@ bool usesBf16(const format::Program& program) {
   return false;
 }
 
+/// A limit on the process's addresses may leave less than `bytes`.
+cpu::Arena arenaOfAtMost(uint64_t bytes, int processes) {
+  for (; bytes > 1_MiB; bytes /= 2) {
+    try {
+      return cpu::Arena(bytes, processes);
+    } catch (const InputError&) {
+      continue;
+    }
+  }
+  return cpu::Arena(bytes, processes);
+}
+
 /// Counts the bytes read and the bytes written, as STREAM does.
 double measureCopy(Race& race, int threads, int processes) {
   // It comes on top of the trainer's memory.
   constexpr int kShareOfMemory = 16;
   const uint64_t bytes = std::min(kCopyBytes, availableMemory() / kShareOfMemory) / processes;
-  const uint64_t part = bytes / 2 / threads;
-  const cpu::Arena arena(bytes, processes);
+  const cpu::Arena arena = arenaOfAtMost(bytes, processes);
+  const uint64_t part = arena.bytes().size() / 2 / threads;
   const auto sourceOf = [&](uint32_t task) { return &arena.bytes()[2 * part * task]; };
   // Pages that were never written would all be the same one.
   race.bestNanoseconds(1, [&](uint32_t task) { std::memset(sourceOf(task), 1, 2 * part); });

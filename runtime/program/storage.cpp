@@ -2,16 +2,14 @@
 // verifier cannot tell damaged machine code from sound code; the checksum can.
 
 #include "runtime/checksum.h"
-#include "runtime/file.h"
+#include "runtime/output.h"
 #include "runtime/program/verify.h"
 #include "runtime/refuse.h"
 
 #include <ingot/program.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <system_error>
 
 namespace ingot {
 
@@ -50,23 +48,11 @@ Program Program::load(const std::filesystem::path& file) {
 }
 
 void Program::save(const std::filesystem::path& file) const {
-  // Written to the side and renamed, so that a crash or a full disk leaves the old file whole.
-  const std::filesystem::path draft = fmt::format("{}.{}.part", file.c_str(), gettid());
-  File target = File::openToWrite(draft);
-  std::error_code error;
-  try {
-    const Trailer trailer = trailerOf(bytes());
-    target.truncate();
-    target.write(std::as_bytes(bytes()));
-    target.write(std::as_bytes(std::span(trailer)));
-    target.sync();
-    std::filesystem::rename(draft, file, error);
-    if (error)
-      refuse("cannot write '{}': {}", file.c_str(), error.message());
-  } catch (const Error&) {
-    std::filesystem::remove(draft, error);
-    throw;
-  }
+  const Trailer trailer = trailerOf(bytes());
+  Draft draft = draftOutput(file, kProgramOutput);
+  draft.file().write(std::as_bytes(bytes()));
+  draft.file().write(std::as_bytes(std::span(trailer)));
+  draft.publish();
 }
 
 } // namespace ingot

@@ -1,4 +1,4 @@
-#include "runtime/file.h"
+#include "runtime/output.h"
 #include "runtime/program/reader.h"
 #include "runtime/report/chart.h"
 #include "runtime/report/markup.h"
@@ -179,12 +179,9 @@ std::string profileOf(const Profile& profile) {
 } // namespace
 
 void writeReport(const Report& report, const std::filesystem::path& file) {
-  std::string page = fmt::format(
-      "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
-      "<meta name=viewport content='width=device-width'>\n<link rel=icon href='data:,'>\n"
-      "{}<style>\n{}</style>\n{}{}",
-      element("title", report.title), kStyleSheet, element("h1", report.title),
-      summaryOf(report.history));
+  std::string page = fmt::format("{}{}<style>\n{}</style>\n{}{}", kReportOutput.signature,
+                                 element("title", report.title), kStyleSheet,
+                                 element("h1", report.title), summaryOf(report.history));
   if (!report.history.steps.empty())
     page += curvesOf(report.history);
   if (report.program) {
@@ -194,9 +191,7 @@ void writeReport(const Report& report, const std::filesystem::path& file) {
   }
   if (report.profile && report.profile->steps > 0)
     page += profileOf(*report.profile);
-  File target = File::openToWrite(file);
-  target.truncate();
-  target.write(std::as_bytes(std::span(page)));
+  writeOutput(file, kReportOutput, page);
 }
 
 } // namespace ingot

@@ -2,6 +2,8 @@
 
 #include "runtime/refuse.h"
 
+#include <charconv>
+
 namespace ingot {
 
 namespace {
@@ -52,6 +54,17 @@ std::string_view reasonOf(const nlohmann::json::exception& error) {
   std::string_view reason = error.what();
   reason.remove_prefix(reason.find(' ') + 1);
   return reason.substr(0, reason.find("; last read"));
+}
+
+std::string jsonLine(const JsonOutput& value) {
+  return value.dump(-1, ' ', /*ensure_ascii=*/false, JsonOutput::error_handler_t::replace) + '\n';
+}
+
+double shortest(float value) {
+  const std::string digits = fmt::format("{}", value);
+  double wide = value;
+  std::from_chars(digits.data(), digits.data() + digits.size(), wide);
+  return wide;
 }
 
 } // namespace ingot

@@ -1,8 +1,9 @@
-// For JSON that others have written.
+// All JSON that Ingot reads, and the JSON that it prints and logs.
 #pragma once
 
 #include <nlohmann/json.hpp>
 
+#include <string>
 #include <string_view>
 
 namespace ingot {
@@ -18,5 +19,15 @@ const nlohmann::json& member(const nlohmann::json& object, const char* key);
 
 /// The message without the library's tag, and without the text that it read, which may be huge.
 std::string_view reasonOf(const nlohmann::json::exception& error);
+
+/// Keeps its members in the order that they are added in.
+using JsonOutput = nlohmann::ordered_json;
+
+/// With its newline. A number that is not finite is null, and bytes that are no UTF-8, as in a
+/// file's name, become U+FFFD.
+std::string jsonLine(const JsonOutput& value);
+
+/// The double with the fewest digits that rounds to `value`, so that 0.1F is written as 0.1.
+double shortest(float value);
 
 } // namespace ingot

@@ -24,6 +24,7 @@ def train(session: Session, steps: int, rate: float, *flags: object) -> list[flo
         *("train", "--model", session.folder, "--steps", steps, "--val-fraction", 0),
         *("--lr", rate, "--min-lr", rate, "--beta1", BETAS[0], "--beta2", BETAS[1]),
         *("--weight-decay", WEIGHT_DECAY, "--clip", CLIP, "--log", "log", "--out", "run"),
+        *("--warmup", 0),
         *flags,
     )
     lines = (session.scratch / "log").read_text().splitlines()

@@ -115,12 +115,41 @@ TEST_F(Checkpoints, HoldAllThatTheTrainerKnows) {
 
 TEST_F(Checkpoints, AStreakOfSkipsGoesOn) {
   trainer.set("weights", Values(256, NAN));
-  train(trainer, data, {.steps = 2});
+  EXPECT_THAT(errorOf<DivergenceError>([&] { train(trainer, data, {.steps = 2}); }),
+              HasSubstr("2 of 2 steps were skipped"));
   trainer.save(folder / "saved");
   Trainer other(program, {.maxSkips = 3});
   other.load(folder / "saved");
   EXPECT_THAT(errorOf<DivergenceError>([&] { train(other, data, {.steps = 3}); }),
               HasSubstr("3 steps in a row"));
+}
+
+TEST_F(Checkpoints, ALoopOfYourOwnKeepsTheLastThatAnUpdateVouchesFor) {
+  CheckpointFolder checkpoints(folder / "run", {.keep = 1});
+  for (int64_t step = 1; step <= 2; ++step) {
+    train(trainer, data, {.steps = step});
+    checkpoints.save(trainer);
+  }
+  train(trainer, data, {.steps = 3});
+  trainer.set("weights", Values(256, NAN));
+  for (int step = 3; step <= 5; ++step) {
+    checkpoints.save(trainer);
+    EXPECT_TRUE(trainer.step((*data.begin())).skipped);
+  }
+  EXPECT_THAT(namesIn(folder / "run"),
+              ElementsAre(".kept.json", ".lock", "step-00000002", "step-00000005"));
+  EXPECT_EQ(keptCheckpoints(folder / "run").lastSound, folder / "run/step-00000002");
+}
+
+TEST_F(Checkpoints, ACallbackThatThrowsEndsTheRunAfterASave) {
+  CheckpointFolder checkpoints(folder / "run");
+  const auto onStep = [](const StepReport& report) {
+    if (report.step == 3)
+      throw std::logic_error("mine");
+  };
+  EXPECT_THROW(train(trainer, data, {.steps = 9, .onStep = onStep, .checkpoints = &checkpoints}),
+               std::logic_error);
+  EXPECT_EQ(checkpoints.newest()->step, 3);
 }
 
 TEST_F(Checkpoints, ThePositionInTheDataIsExactWhateverTheMicroBatches) {
@@ -231,20 +260,21 @@ TEST_F(Checkpoints, AFullDiskLeavesTheEarlierOne) {
     };
     EXPECT_TRUE(mentions(errorOf<Error>(save), {"step-00000002' was not saved", "cannot write",
                                                 bytes == 500 ? "weights" : "manifest"}));
-    EXPECT_THAT(namesIn(folder / "run"), ElementsAre(".lock", "step-00000001"));
+    EXPECT_THAT(namesIn(folder / "run"), ElementsAre(".kept.json", ".lock", "step-00000001"));
     EXPECT_EQ(verifyCheckpoint(folder / "run").step, 1);
   }
 }
 
 TEST_F(Checkpoints, AFolderKeepsTheNewestAndClearsWhatACrashLeft) {
   run(5, /*keep=*/2);
-  EXPECT_THAT(namesIn(folder / "run"), ElementsAre(".lock", "step-00000004", "step-00000005"));
+  EXPECT_THAT(namesIn(folder / "run"),
+              ElementsAre(".kept.json", ".lock", "step-00000004", "step-00000005"));
   fs::create_directory(folder / "run/step-00000006.123.part");
   fs::rename(folder / "run/step-00000005", folder / "run/step-00000005.replaced");
   folder.write("run/mine.part", "");
   CheckpointFolder checkpoints(folder / "run");
   EXPECT_THAT(namesIn(folder / "run"),
-              ElementsAre(".lock", "mine.part", "step-00000004", "step-00000005"));
+              ElementsAre(".kept.json", ".lock", "mine.part", "step-00000004", "step-00000005"));
 
   Trainer other = fresh();
   EXPECT_REFUSED("already holds step-00000005",
@@ -269,7 +299,7 @@ TEST_F(Checkpoints, ADamagedOneIsReportedAndKeptAndTheOneBeforeIsUsed) {
                                    HasSubstr("'weights' in weights.safetensors")));
   train(other, data, {.steps = 3, .checkpoints = &checkpoints});
   EXPECT_TRUE(sameBits(other.get("weights"), trainer.get("weights")));
-  EXPECT_THAT(namesIn(folder / "run"), ElementsAre(".lock", "step-00000002.damaged",
+  EXPECT_THAT(namesIn(folder / "run"), ElementsAre(".kept.json", ".lock", "step-00000002.damaged",
                                                    "step-00000003", "step-00000003.damaged"));
 
   // With none that is whole, no number of tries starts afresh.
@@ -323,10 +353,11 @@ TEST_F(Checkpoints, ALogGoesOnFromTheirStep) {
   Log log(folder.write("log", all), 1);
   EXPECT_EQ(folder.read("log"), all);
   log.write(Validation{.step = 2});
-  EXPECT_EQ(folder.read("log"), one + evaluated + "{\"step\":2,\"val_loss\":0,\"val_tokens\":0}\n");
+  EXPECT_EQ(folder.read("log"),
+            one + evaluated + "{\"step\":2,\"val_loss\":0.0,\"val_tokens\":0}\n");
 
-  Log(folder.write("log", one + evaluated + "{\"ste"), 1).write(Validation{.step = 1});
-  EXPECT_EQ(folder.read("log"), one + "{\"step\":1,\"val_loss\":0,\"val_tokens\":0}\n");
+  Log(folder.write("ended", one + evaluated + "{\"ste"), 1).write(Validation{.step = 1});
+  EXPECT_EQ(folder.read("ended"), one + "{\"step\":1,\"val_loss\":0.0,\"val_tokens\":0}\n");
 }
 
 TEST_F(Checkpoints, WeightsComeFromAnySafetensorsFile) {

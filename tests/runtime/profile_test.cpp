@@ -65,7 +65,7 @@ TEST(Profile, ATraceEscapesNames) {
               .tracks = {"thread 0"},
               .events = {{.call = 0}}},
              folder / "trace.json");
-  EXPECT_THAT(folder.read("trace.json"), HasSubstr(R"("name":"a\"b\\\n\ufffd k")"));
+  EXPECT_THAT(folder.read("trace.json"), HasSubstr(R"("name":"a\"b\\\n� k")"));
 }
 
 #if defined(__x86_64__)

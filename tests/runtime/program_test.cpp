@@ -124,7 +124,8 @@ TEST(Program, ReadsNothingOutOfBoundsWhicheverByteIsDamaged) {
 TEST(ProgramFile, RoundTripsAndReplacesAnOlderFile) {
   const ScratchFiles folder;
   const Program program = pack(toyTraining());
-  program.save(folder.write("toy.ingot", std::string(1_MiB, 'x')));
+  EXPECT_REFUSED("no program", program.save(folder.write("toy.ingot", std::string(1_MiB, 'x'))));
+  program.save(folder.write("toy.ingot", "....INGT" + std::string(1_MiB, 'x')));
   EXPECT_TRUE(std::ranges::equal(Program::load(folder / "toy.ingot").bytes(), program.bytes()));
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
 }

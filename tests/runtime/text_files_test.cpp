@@ -151,7 +151,8 @@ TEST_F(TextFiles, RefusesATokenFileThatIsDamagedOrForeign) {
   EXPECT_REFUSED("would be read as bytes",
                  TextData({folder / "a.txt", folder / "out.bin"}, {1, 2}));
 
-  EXPECT_REFUSED("overwrite the data", writeTokenFile(folder / "a.txt", nullptr, folder / "a.txt"));
+  EXPECT_REFUSED("overwrite a file that is no token file",
+                 writeTokenFile(folder / "a.txt", nullptr, folder / "a.txt"));
   EXPECT_REFUSED("line 1", tokenized("a.jsonl", "{"));
   EXPECT_EQ(folder.read("out.bin"), good);
   EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 4);

@@ -142,20 +142,24 @@ TEST(Log, WritesEachLineAtOnceWithDigitsThatRoundTrip) {
   log.write(StepReport{{3, std::nextafter(1.0F, 2.0F), INFINITY, 1e-5F, 65536, true}, 768, 2.5});
   log.write(Validation{.step = 3, .loss = NAN, .tokens = 9});
   EXPECT_EQ(folder.read("log"),
-            R"({"step":3,"loss":1.0000001,"grad_norm":null,"lr":1e-05,"loss_scale":65536,)"
+            R"({"step":3,"loss":1.0000001,"grad_norm":null,"lr":1e-05,"loss_scale":65536.0,)"
             R"("skipped":true,"tokens":768,"step_ms":2.5})"
             "\n"
             R"({"step":3,"val_loss":null,"val_tokens":9})"
             "\n");
 }
 
-TEST(Log, KeepsAnOlderLogUntilItHasALineToWrite) {
+TEST(Log, ReplacesOnlyWhatItsOwnRunWrote) {
   const ScratchFiles folder;
-  const std::string older(1000, 'x');
-  Log log(folder.write("log", older));
+  const std::string older = "{\"step\":1,\"loss\":5}\n";
+  EXPECT_REFUSED("the log of another run", Log(folder.write("log", older)));
+  Log log(folder / "log", 0);
+  EXPECT_REFUSED("another run is writing", Log(folder / "log", 0));
   EXPECT_EQ(folder.read("log"), older);
   log.write(Validation{});
-  EXPECT_EQ(folder.read("log"), "{\"step\":0,\"val_loss\":0,\"val_tokens\":0}\n");
+  EXPECT_EQ(folder.read("log"), "{\"step\":0,\"val_loss\":0.0,\"val_tokens\":0}\n");
+  EXPECT_REFUSED("no training log", Log(folder.write("notes", "mine"), 0));
+  EXPECT_REFUSED("not of a training log", Log(folder.write("recipe", "{\"step\":\"stir\"}\n"), 0));
   EXPECT_REFUSED("cannot write", Log(folder / "missing/log"));
 }
 

@@ -25,8 +25,8 @@ TEST_F(AheadOfTime, GivesTheBitsOfTrain) {
   ASSERT_EQ(readResults("ahead").size(), 6);
   EXPECT_EQ(readResults("ahead"), readResults("direct"));
 
-  succeed("ingot-run step.ingot --accumulate 3" + run + "ahead");
-  EXPECT_EQ(readLog("ahead").front().at("tokens"), 3 * 4 * 8);
+  succeed("ingot-run step.ingot --accumulate 3" + run + "three");
+  EXPECT_EQ(readLog("three").front().at("tokens"), 3 * 4 * 8);
 }
 
 TEST_F(AheadOfTime, TheRunnerIsSmallAndLinksNoCompiler) {
@@ -90,7 +90,8 @@ TEST_F(AheadOfTime, BadProgramsAndBadUsage) {
   expectRefused("ingot-run step.ingot --seq 4", "--seq goes after `ingot compile`");
   expectRefused("ingot-run step.ingot --data text.txt", "vocabulary of 100");
   expectRefused("ingot-run step.ingot --data random --loss-scale 4", "compiled without");
-  expectRefused("ingot-run step.ingot --data random --log step.ingot", "overwrite the program");
+  expectRefused("ingot-run step.ingot --data random --log step.ingot",
+                "overwrite what PROGRAM names");
 }
 
 TEST_F(AheadOfTime, RunsAUsersOwnLanguageModelWithItsOwnOptimizer) {

@@ -91,7 +91,7 @@ TEST_F(Debugging, AReportCoversAResumedRunWithItsMemoryPrecisionAndProfile) {
   EXPECT_TRUE(mentions(folder.read("run.html"),
                        {"Steps 1 to 20", "MiB beside the state", "'layer island'>mlp/up<",
                         "'layer half'>mlp/down<", "The mean of 10 steps", "_matmul"}));
-  EXPECT_EQ(shell("ls events.out.tfevents.* | wc -l").out, "2\n");
+  EXPECT_EQ(shell("ls log.tensorboard/events.out.tfevents.* | wc -l").out, "2\n");
 
   succeed("report log -o later.html");
   EXPECT_THAT(folder.read("later.html"), HasSubstr("Steps 1 to 20"));

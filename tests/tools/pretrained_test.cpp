@@ -55,7 +55,7 @@ TEST_F(Hub, AFolderGivesTransformersLossAsModelAndAsWeights) {
 
 TEST_F(Hub, AdaptersTrainResumeSampleAndExportWithoutTheFolder) {
   folder.write("my gpt/chat_template.jinja", "{{ messages }}");
-  const std::string train = "train --lr 0.03 --min-lr 0.03 --val-fraction 0" + kOnText;
+  const std::string train = "train --lr 0.03 --min-lr 0.03 --warmup 2 --val-fraction 0" + kOnText;
   const std::string start = train + " --model 'my gpt' --lora 2 --lora-alpha 4";
   succeed(start + " --steps 20 --out unbroken --log unbroken.log");
   succeed(start + " --steps 10 --out run");

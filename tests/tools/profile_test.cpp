@@ -26,9 +26,9 @@ TEST_F(ProfileFlag, AccountsForTheWholePlanAndChangesNoBit) {
 
 TEST_F(ProfileFlag, RefusesATraceThatItCannotOrMustNotWrite) {
   const std::string train = "train --data text.txt" + kTinyModel;
-  expectRefused(train + " --profile text.txt", "would overwrite a file that is no trace");
+  expectRefused(train + " --profile text.txt", "would overwrite what --data names");
   expectRefused(train + " --profile both --log both", "would overwrite");
-  expectRefused(train + " --profile missing/trace.json", "cannot be written");
+  expectRefused(train + " --profile missing/trace.json", "its folder does not exist");
   expectRefused(train + " --profile-rows 3", "needs --profile");
 }
 

@@ -66,9 +66,10 @@ TEST_F(Scale, MicroBatchesStayWithinThePlanAndAConstant) {
 TEST_F(LongScale, TwentyThousandStepsTakeTheMemoryOfTwoHundred) {
   compileStep();
   const auto peakAfter = [&](int steps) {
-    return peakOf(fmt::format("ingot-run step.ingot --data text.txt --steps {0} --log log{0} "
-                              "--tensorboard board --eval-every 50 --out run{0} --save-every 100",
-                              steps));
+    return peakOf(
+        fmt::format("ingot-run step.ingot --data text.txt --steps {0} --log log{0} "
+                    "--tensorboard board{0} --eval-every 50 --out run{0} --save-every 100",
+                    steps));
   };
   EXPECT_NEAR(peakAfter(20000), peakAfter(200), 1_MiB);
 }

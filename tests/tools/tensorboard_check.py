@@ -43,7 +43,7 @@ def check(ingot, folder):
     shutil.rmtree(max((folder / "run").glob("step-*")))
     subprocess.run([*train, "--steps", "200"], cwd=folder, check=True)
 
-    events = EventAccumulator(str(folder)).Reload()
+    events = EventAccumulator(str(folder / "log.tensorboard")).Reload()
     lines = [json.loads(line) for line in (folder / "log").read_text().splitlines()]
     for tag in ("loss", "grad_norm", "lr", "loss_scale", "skipped", "step_ms", "val_loss"):
         logged = [(line["step"], as_f32(line[tag])) for line in lines if tag in line]

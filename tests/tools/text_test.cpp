@@ -81,7 +81,8 @@ TEST_F(TextCommands, AResumedRunIsExactAndNoticesOtherData) {
   const Outcome changed = run(train + " --steps 6 --out parts --resume");
   EXPECT_EQ(changed.status, 2);
   EXPECT_THAT(changed.err, HasSubstr("other data"));
-  EXPECT_THAT(run(train + " --log shards/a.jsonl").err, HasSubstr("would overwrite the data"));
+  EXPECT_THAT(run(train + " --log shards/a.jsonl").err,
+              HasSubstr("a file that is no training log"));
 }
 
 TEST_F(TextCommands, PackedDocumentsHaveTheLossThatEachHasAlone) {

@@ -20,6 +20,15 @@ std::string commandFor(const std::string& arguments) {
                      arguments);
 }
 
+std::string withFaultyDisk(std::string_view variables) {
+  return fmt::format("export LD_PRELOAD='{}' ASAN_OPTIONS=verify_asan_link_order=0 {} && ",
+                     INGOT_FAULTY_DISK, variables);
+}
+
+std::string onFullDisk(std::string_view path, int bytes) {
+  return withFaultyDisk(fmt::format("FULL_PATH=$(pwd -P)/{} FULL_AFTER={}", path, bytes));
+}
+
 Numbers parseNumbers(std::string_view json) {
   const nlohmann::json object = nlohmann::json::parse(json);
   Numbers numbers;

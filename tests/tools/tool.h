@@ -25,6 +25,11 @@ std::string parseString(std::string_view json, const std::string& key);
 /// `arguments` are for `ingot`, unless they start with another tool's name.
 std::string commandFor(const std::string& arguments);
 
+/// The start of a shell command whose tools get these variables of faulty_disk.cpp.
+std::string withFaultyDisk(std::string_view variables);
+/// The same, with room for so many bytes in the files whose relative path starts with `path`.
+std::string onFullDisk(std::string_view path, int bytes);
+
 struct Outcome {
   int status = 0;
   std::string out;

@@ -16,6 +16,7 @@ class TrainCommand : public ToolTest {
 protected:
   /// The log of a run of the tiny model, without its timings.
   std::vector<Numbers> train(const std::string& flags) const {
+    std::filesystem::remove(folder / "log");
     succeed("train --data text.txt --log log" + kTinyModel + " " + flags);
     return readResults("log");
   }

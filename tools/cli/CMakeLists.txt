@@ -1,15 +1,18 @@
 # What `ingot` and `ingot-run` share. It needs only the runtime.
 
 find_package(CLI11 REQUIRED)
+# Its headers alone, so that the tools need no further library to run.
+find_path(INGOT_TOML_INCLUDE toml++/toml.h REQUIRED)
 
 add_library(ingot-cli STATIC
   command_line.cpp
+  config_file.cpp
   data.cpp
   exit_status.cpp
   faults.cpp
   flag.cpp
   model_metadata.cpp
-  output_file.cpp
+  outputs.cpp
   printable.cpp
   profiling.cpp
   progress.cpp
@@ -18,6 +21,7 @@ add_library(ingot-cli STATIC
   run.cpp
   run_flags.cpp
   run_folder.cpp
+  settings.cpp
   signals.cpp
   text.cpp)
 set_source_files_properties(command_line.cpp PROPERTIES
@@ -25,4 +29,5 @@ set_source_files_properties(command_line.cpp PROPERTIES
 # Nothing here is hot, and CLI11 takes three times as long to compile with optimisation.
 target_compile_options(ingot-cli PUBLIC -O0)
 target_link_libraries(ingot-cli PUBLIC Ingot::runtime ingot-private PRIVATE CLI11::CLI11)
+target_include_directories(ingot-cli SYSTEM PRIVATE ${INGOT_TOML_INCLUDE})
 ingot_precompile(ingot-cli)

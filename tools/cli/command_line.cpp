@@ -1,17 +1,18 @@
-// CLI11 splits the arguments, reads TOML and lays out the help. The flags parse their own values:
+// CLI11 splits the arguments and lays out the help. The flags parse their own values:
 // CLI11 would read 010 as eight and let -1 wrap around.
 
 #include "tools/cli/command_line.h"
 
+#include "tools/cli/config_file.h"
+#include "tools/cli/outputs.h"
+
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 #include <ingot/error.h>
+#include <ingot/ranks.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
 #include <optional>
-#include <sstream>
 
 namespace ingot::cli {
 
@@ -34,35 +35,6 @@ void declare(CLI::App& parser, const std::string& title, const Flag& flag) {
     option->expected(0, 1);
   if (flag.arity == Arity::list)
     option->expected(1, -1)->allow_extra_args();
-}
-
-/// `origin` starts a message about a bad value.
-void apply(const Flag& flag, const std::vector<std::string>& values, std::string_view origin) {
-  for (const std::string& value : values) {
-    try {
-      flag.set(value);
-    } catch (const InputError& error) {
-      const bool isSwitchedOn = flag.arity == Arity::none && value == "true";
-      throw InputError(fmt::format("{}{}{} {}", origin, flag.name,
-                                   isSwitchedOn ? "" : fmt::format(" '{}'", value), error.what()));
-    }
-  }
-}
-
-/// Through a stream, since it may be a pipe.
-std::string readConfig(const std::string& path) {
-  std::ifstream file(path);
-  if (!file || std::filesystem::is_directory(path))
-    throw InputError(fmt::format("cannot read the configuration file '{}'", path));
-  constexpr std::streamsize kMaxBytes = 1 << 20;
-  std::string text(kMaxBytes + 1, ' ');
-  text.resize(file.read(text.data(), kMaxBytes + 1).gcount());
-  if (std::ssize(text) > kMaxBytes)
-    throw InputError(fmt::format("'{}' is over 1 MiB, the limit for a configuration file", path));
-  if (text.find('\0') != std::string::npos)
-    throw InputError(fmt::format("'{}' is UTF-16 or not text; save it as UTF-8", path));
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
 }
 
 class Parser {
@@ -102,6 +74,12 @@ public:
       for (const Flag& flag : group.flags)
         apply(flag, parser[flag.name]->results(), "");
     }
+    const auto check = [&] { checkOutputs(chosen.command->flags(), arguments_); };
+    // The other ranks may not even see rank 0's files.
+    if (const std::optional<double> timeout = chosen.command->rankTimeout())
+      together([&] { thisRank() == 0 ? check() : void(); }, *timeout);
+    else
+      check();
     return chosen.command.get();
   }
 
@@ -162,23 +140,42 @@ private:
     throw InputError(fmt::format("{}; see `{}`", fault, helpCommand()));
   }
 
+  /// `origin` starts a message about a bad value.
+  void apply(const Flag& flag, const std::vector<std::string>& values, std::string_view origin) {
+    for (const std::string& value : values) {
+      arguments_.push_back({flag.name, value});
+      try {
+        flag.set(value);
+      } catch (const InputError& error) {
+        const bool isSwitchedOn = flag.arity == Arity::none && value == "true";
+        throw InputError(fmt::format("{}{}{} {}", origin, flag.name,
+                                     isSwitchedOn ? "" : fmt::format(" '{}'", value),
+                                     error.what()));
+      }
+    }
+  }
+
   /// One file can describe a run to all commands, so each passes over the flags of the others.
-  void applyConfig(Command& command, const CLI::App& parser) const {
-    std::istringstream file(readConfig(configFile_));
+  void applyConfig(Command& command, const CLI::App& parser) {
+    const std::map<std::string, ConfigEntry> entries = readConfig(configFile_);
     const std::string origin = fmt::format("in '{}': ", configFile_);
-    for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(file)) {
-      if (!item.parents.empty())
-        throw InputError(fmt::format("{}the section '{}' is not understood; write flags as plain "
-                                     "keys, such as set = [\"layers=2\"]",
-                                     origin, item.parents.front()));
-      std::string name = (item.name.size() == 1 ? "-" : "--") + item.name;
-      std::ranges::replace(name, '_', '-');
-      const std::optional<Flag> flag = findFlag(command, name);
-      if (!flag && ownerOf(name).empty())
+    for (const auto& [name, entry] : entries) {
+      if (!findFlag(command, name) && ownerOf(name).empty())
         throw InputError(fmt::format("{}unknown key '{}'; keys are flags without their dashes",
-                                     origin, item.name));
-      if (flag && (flag->arity == Arity::repeated || parser.count(name) == 0))
-        apply(*flag, item.inputs, origin);
+                                     origin, entry.key));
+    }
+    for (const FlagGroup& group : command.flags()) {
+      for (const Flag& flag : group.flags) {
+        const auto found =
+            entries.find(entries.contains(flag.yieldsTo) ? flag.yieldsTo : flag.name);
+        if (found == entries.end() ||
+            (flag.arity != Arity::repeated && parser.count(flag.name) > 0))
+          continue;
+        const auto& [key, values] = found->second;
+        if (values.size() != 1 && (flag.arity == Arity::one || flag.arity == Arity::none))
+          throw InputError(fmt::format("{}'{}' takes one value, not a list", origin, key));
+        apply(flag, values, origin);
+      }
     }
   }
 
@@ -187,6 +184,7 @@ private:
   const NamedCommand* tool_ = nullptr;
   std::span<const std::string> compilerFlags_;
   CLI::App app_;
+  std::vector<Argument> arguments_;
   std::string configFile_;
   Flag configFlag_ = {"--config", "FILE.toml", "Flags from a file; the command line overrides them",
                       text(configFile_)};

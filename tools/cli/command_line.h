@@ -3,6 +3,7 @@
 #include "tools/cli/flag.h"
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,6 +17,8 @@ public:
 
   virtual std::vector<FlagGroup> flags() = 0;
   virtual void run() const = 0;
+  /// For a command in which rank 0 writes for all: how long the ranks wait for each other.
+  virtual std::optional<double> rankTimeout() const { return std::nullopt; }
 };
 
 struct NamedCommand {

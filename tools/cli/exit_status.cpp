@@ -2,8 +2,10 @@
 
 #include "tools/cli/note.h"
 
+#include <fcntl.h>
 #include <ingot/error.h>
 #include <ingot/warnings.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
@@ -19,6 +21,15 @@ constexpr int kBadInput = 2;
 /// EX_TEMPFAIL, which asks a scheduler to try again.
 constexpr int kStopped = 75;
 
+/// The next file to be opened would take a closed stream's place, and get what is printed there.
+void holdClosedStreams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // Results that cannot be printed stay a failure.
+    if (fcntl(stream, F_GETFD) < 0)
+      open("/dev/null", stream == STDERR_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
 } // namespace
 
 int exitStatusOf(const char* tool, const std::function<void()>& body) {
@@ -30,8 +41,9 @@ int exitStatusOf(const char* tool, const std::function<void()>& body) {
   };
   // A file that outgrows its limit then gets a message, as on a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
+  holdClosedStreams();
   setWarningHandler([tool](std::string_view message) {
-    if (speaksForAll())
+    if (isSpeaker())
       std::fprintf(stderr, "%s: warning: %s\n", tool, std::string(message).c_str());
   });
   try {

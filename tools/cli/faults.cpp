@@ -9,11 +9,17 @@ FlagGroup FaultFlags::group() {
   return {"Faults",
           {
               {"--max-skips", "N",
-               fmt::format("Skipped steps in a row that end the run (default: {})", maxSkips),
+               fmt::format("Skipped steps in a row that end the run (default: {})",
+                           TrainerOptions().maxSkips),
                whole(maxSkips, 1)},
               {"--blame", "", "Traces the first skipped step to its line, and goes on",
                toggle(blame), Arity::none},
-              {"--replay", "DIR", "Saves such a step here, for `ingot blame`", text(replay)},
+              {"--replay",
+               "DIR",
+               "Saves such a step here, for `ingot blame`",
+               text(replay),
+               Arity::one,
+               {&replay, Replay::checkFolder, /*isFolder=*/true}},
           }};
 }
 

@@ -6,12 +6,13 @@
 #include <ingot/replay.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 
 namespace ingot::cli {
 
 struct FaultFlags {
-  int maxSkips = TrainerOptions().maxSkips;
+  std::optional<int> maxSkips;
   bool blame = false;
   std::string replay;
 

@@ -5,6 +5,7 @@
 #include <ingot/error.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <limits>
 #include <string>
@@ -24,10 +25,21 @@ enum class Arity : uint8_t {
   one,
   /// One value at a time. All count, those of a configuration file first.
   repeated,
+  /// One value at a time. All count, and replace those of a configuration file.
+  several,
   /// Several values in a row.
   list,
   /// A value that may be left out, and is then empty. All count.
   optional,
+};
+
+/// What a flag has the command write. See outputs.h.
+struct FlagOutput {
+  /// Empty unless the flag is given.
+  const std::string* path = nullptr;
+  /// Throws an InputError if it cannot be written, or must not be.
+  std::function<void(const std::filesystem::path&)> check = {};
+  bool isFolder = false;
 };
 
 struct Flag {
@@ -39,6 +51,9 @@ struct Flag {
   std::string help;
   Setter set;
   Arity arity = Arity::one;
+  FlagOutput output = {};
+  /// Another flag, whose value in a configuration file takes the place of this one's there.
+  std::string yieldsTo = {};
 };
 
 /// Flags under one heading of the help. They refer to the object that they fill in.

@@ -10,6 +10,7 @@
 namespace ingot::cli {
 
 inline constexpr const char* kNameKey = "model";
+inline constexpr const char* kLoraRankKey = "lora";
 /// In a program for a folder's model, which should not start from random weights: the folder.
 inline constexpr const char* kNeedsWeightsKey = "needs_weights";
 

@@ -1,7 +1,7 @@
 #include "tools/cli/profiling.h"
 
 #include "tools/cli/note.h"
-#include "tools/cli/output_file.h"
+#include "tools/cli/outputs.h"
 #include "tools/cli/printable.h"
 
 namespace ingot::cli {
@@ -20,29 +20,22 @@ FlagGroup ProfileFlags::group() {
     if (file != "false")
       trace = file.empty() || file == "true" ? kDefaultTrace : file;
   };
-  return {
-      "Profile",
-      {
-          {"--profile", "[FILE]",
-           fmt::format("Times kernels and layers, and writes a trace (default: {})", kDefaultTrace),
-           setTrace, Arity::optional},
-          {"--profile-rows", "N",
-           fmt::format("Rows in each of its tables, or 0 for all (default: {})", kDefaultRows),
-           whole(rows, 0)},
-      }};
+  return {"Profile",
+          {
+              outputFlag({"--profile", "[FILE]",
+                          fmt::format("Times kernels and layers, and writes a trace (default: {})",
+                                      kDefaultTrace),
+                          setTrace, Arity::optional},
+                         trace, kTraceOutput),
+              {"--profile-rows", "N",
+               fmt::format("Rows in each of its tables, or 0 for all (default: {})", kDefaultRows),
+               whole(rows, 0)},
+          }};
 }
 
-void ProfileFlags::check(const RecordFlags& records) const {
+void ProfileFlags::check() const {
   if (rows && trace.empty())
     throw InputError("--profile-rows shortens the tables of a profile, so it needs --profile");
-  if (trace.empty() || !isSpeaker())
-    return;
-  if (!isWritable(trace))
-    throw InputError(fmt::format("--profile '{}' cannot be written", trace));
-  // The name is optional, so an input may follow the flag by accident.
-  if (holdsOtherThan(trace, R"({"traceEvents")") || isSameFile(trace, records.log) ||
-      isSameFile(trace, records.report))
-    throw InputError(fmt::format("--profile '{}' would overwrite a file that is no trace", trace));
 }
 
 void Profiling::beforeSteps(Trainer& trainer, int64_t stepsLeft) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "tools/cli/flag.h"
-#include "tools/cli/records.h"
 
 #include <ingot/profile.h>
 #include <ingot/trainer.h>
@@ -19,8 +18,8 @@ struct ProfileFlags {
   std::optional<int> rows;
 
   FlagGroup group();
-  /// Throws an InputError for a flag that would have no effect, or a trace that cannot be written.
-  void check(const RecordFlags& records) const;
+  /// Throws an InputError for a flag that would have no effect.
+  void check() const;
 };
 
 /// Profiles a run's steps if the flags ask for it, but not the first of several: that one touches

@@ -15,23 +15,22 @@ namespace ingot::cli {
 
 struct RecordFlags {
   std::string log;
-  /// Empty for the log's folder.
-  std::optional<std::string> tensorBoard;
+  bool hasTensorBoard = false;
+  /// Empty for a folder that is named after the log.
+  std::string tensorBoard;
   std::string report;
 
   FlagGroup group();
-  /// Throws an InputError for a file that cannot be written, or that must not be.
+  /// Throws an InputError for a flag that would have no effect.
   void check() const;
 };
-
-/// Throws an InputError unless `file`, which `flag` names, can be written and is new or a report.
-void checkReportFile(std::string_view flag, const std::filesystem::path& file);
 
 /// Only rank 0 has any.
 class Records {
 public:
-  /// Opens the log, but changes nothing in it yet.
-  explicit Records(RecordFlags flags);
+  /// Opens the log, but changes nothing in it yet. Throws an InputError if it, or TensorBoard's
+  /// folder, is another run's. `out` is this run's folder, if it has one.
+  Records(RecordFlags flags, const std::filesystem::path& out, bool resumes, bool hasCheckpoint);
 
   /// For a run that resumes after `step`, or starts at 0.
   void start(int64_t step);
@@ -42,7 +41,13 @@ public:
               const std::optional<Profile>& profile);
 
 private:
+  /// Notes in the run's folder that the log is its own.
+  void claimLog();
+
   RecordFlags flags_;
+  /// The list of a run's logs, each by its first line. Empty without a folder.
+  std::filesystem::path claims_;
+  bool isLogClaimed_ = false;
   std::optional<Log> log_;
   std::optional<TensorBoardLog> tensorBoard_;
   /// For a report without a log to read. A log also has the steps before a resume.

@@ -3,13 +3,17 @@
 #include "tools/cli/exit_status.h"
 #include "tools/cli/model_metadata.h"
 #include "tools/cli/note.h"
+#include "tools/cli/outputs.h"
+#include "tools/cli/printable.h"
 #include "tools/cli/progress.h"
+#include "tools/cli/settings.h"
 #include "tools/cli/signals.h"
 
 #include <fmt/core.h>
 #include <ingot/inspect.h>
 
 #include <algorithm>
+#include <csignal>
 #include <utility>
 
 namespace ingot::cli {
@@ -18,45 +22,56 @@ namespace {
 
 constexpr double kDefaultRateDecay = 0.1;
 
-/// What of a program's metadata does not make it another model.
-const std::vector<std::string> kIncidentalKeys = {
-    "model",          "run.threads",        "run.accumulate",
-    "run.loss-scale", "run.scale-interval", "tokenizer.json",
-    "tokenizer.end",  "tokenizer.details",  kTokenizerFaultKey,
-    kNeedsWeightsKey};
+/// In a checkpoint: where the run's first weights came from. Empty for fresh ones.
+constexpr const char* kStartKey = "started_from";
 
-Schedule scheduleOf(const RunFlags& flags, const ProgramInfo& program) {
+/// What of a program's metadata does not make it another model.
+std::vector<std::string> incidentalKeys(const Metadata& program) {
+  std::vector<std::string> keys = {
+      "model",         "tokenizer.json", "tokenizer.end", "tokenizer.details", kTokenizerFaultKey,
+      kNeedsWeightsKey};
+  for (const auto& [key, value] : program) {
+    if (key.starts_with(kSettingsPrefix))
+      keys.push_back(key);
+  }
+  return keys;
+}
+
+/// The last name alone, which stays when the folders above it move.
+std::string startOf(const std::string& weights) {
+  if (weights.empty())
+    return "";
+  const std::filesystem::path path = std::filesystem::absolute(weights).lexically_normal();
+  return printable((path.has_filename() ? path : path.parent_path()).filename().string());
+}
+
+CosineOptions scheduleOf(const RunFlags& flags, const ProgramInfo& program) {
   const double rate = flags.rate.value_or(program.hyperparameters.at("rate"));
   if (flags.minRate > rate)
     throw InputError(fmt::format("--min-lr must not be above --lr, which is {}", rate));
-  return cosineSchedule({.rate = rate,
-                         .minRate = flags.minRate.value_or(rate * kDefaultRateDecay),
-                         .warmup = flags.warmup.value_or(0),
-                         .steps = flags.steps.value_or(kDefaultSteps)});
+  return {.rate = rate,
+          .minRate = flags.minRate.value_or(rate * kDefaultRateDecay),
+          .warmup = flags.warmup.value_or(0),
+          .steps = flags.steps.value_or(kDefaultSteps)};
 }
 
 } // namespace
 
-Run::Run(RunFlags flags) : flags_(std::move(flags)) {
+Run::Run(RunFlags flags) : flags_(std::move(flags)), start_(startOf(flags_.checkpoints.weights)) {
   flags_.check();
-  locally([&] {
-    flags_.records.check();
-    flags_.profile.check(flags_.records);
-  });
+  locally([&] { flags_.records.check(); });
+  flags_.profile.check();
+  // A reader of the progress or of the log may go away.
+  std::signal(SIGPIPE, SIG_IGN);
   std::optional<CheckpointInfo> newest;
   if (!flags_.checkpoints.out.empty()) {
     catchStopSignals();
     newest = folder_.emplace(openFolder(flags_.checkpoints, flags_.timeout)).newest();
   }
-  if (newest) {
-    flags_.takeDefaults(*newest);
-    origin_ = originOf(*newest);
-    // The run may have been told to keep more than this folder was.
-    folder_.reset();
-    folder_ = openFolder(flags_.checkpoints, flags_.timeout);
-  } else {
+  if (newest)
+    takeOver(*newest);
+  else
     locally([&] { origin_ = metadataOfWeights(flags_.checkpoints.weights); });
-  }
 }
 
 void Run::open(const ModelInputs& inputs) {
@@ -66,38 +81,42 @@ void Run::open(const ModelInputs& inputs) {
       tokens_ = describeTokens(*inputs.text, data_, origin_);
     if (flags_.evalEvery > 0 && !data_.validation)
       throw InputError("--eval-every needs validation data; give --val-data or --val-fraction");
-    if (!isSpeaker())
-      return;
-    if (!flags_.records.log.empty())
-      protectInputs();
-    records_.emplace(flags_.records);
+    if (isSpeaker())
+      records_.emplace(flags_.records, flags_.checkpoints.out, flags_.checkpoints.resume,
+                       isResumed_);
   });
 }
 
-void Run::protectInputs() const {
-  const std::string& log = flags_.records.log;
-  std::vector<std::filesystem::path> data = flags_.data.files;
-  data.insert(data.end(), flags_.valData.begin(), flags_.valData.end());
-  for (const std::filesystem::path& file : listDataFiles(data))
-    refuseToOverwrite(log, file, "the data");
+void Run::takeOver(const CheckpointInfo& newest) {
   const std::string& weights = flags_.checkpoints.weights;
-  refuseToOverwrite(log, weights, "the weights");
-  if (!weights.empty() && isPretrainedFolder(weights)) {
-    for (const auto& entry : std::filesystem::directory_iterator(weights)) {
-      if (entry.path().extension() == ".safetensors" || entry.path().extension() == ".json")
-        refuseToOverwrite(log, entry, "the model");
-    }
+  if (const auto stored = newest.metadata.find(kStartKey); stored != newest.metadata.end()) {
+    if (!weights.empty() && stored->second != start_ &&
+        !isSameFile(weights, flags_.checkpoints.out))
+      throw InputError(fmt::format("the run in '{}' did not start from '{}', and would pass over "
+                                   "those weights; leave them out to go on, or give another --out",
+                                   flags_.checkpoints.out, weights));
+    start_ = stored->second;
   }
+  flags_.takeDefaults(newest);
+  origin_ = originOf(newest);
+  isResumed_ = true;
+  // The run may have been told to keep more than this folder was.
+  folder_.reset();
+  folder_ = openFolder(flags_.checkpoints, flags_.timeout);
 }
 
 Trainer Run::makeTrainer(const Program& program) {
   const ProgramInfo info = inspect(program);
   flags_.step.takeDefaults(program.metadata());
   flags_.step.microBatchesOn(info.dataRanks);
+  // A program of the user's own has the rate that its author chose.
+  if (!isResumed_ && !start_.empty() && modelIn(program.metadata()))
+    flags_.takeFineTuningDefaults(program.metadata().contains(kLoraRankKey));
+  schedule_ = scheduleOf(flags_, info);
   Trainer trainer(program, {.seed = flags_.seed.value_or(0),
                             .threads = flags_.step.threads,
-                            .schedule = scheduleOf(flags_, info),
-                            .maxSkips = flags_.faults.maxSkips,
+                            .schedule = cosineSchedule(schedule_),
+                            .maxSkips = flags_.faults.maxSkips.value_or(TrainerOptions().maxSkips),
                             .timeoutSeconds = flags_.timeout});
 
   const auto set = [&](std::string_view flag, std::string_view name, const auto& value) {
@@ -126,7 +145,8 @@ bool Run::resume(Trainer& trainer) {
   if (!folder_ || !flags_.checkpoints.resume)
     return false;
   const std::optional<CheckpointInfo> resumed =
-      folder_->resume(trainer, {.data = data_.training.get(), .changedKeys = kIncidentalKeys});
+      folder_->resume(trainer, {.data = data_.training.get(),
+                                .changedKeys = incidentalKeys(trainer.program().metadata())});
   if (!resumed) {
     note("no checkpoint in '{}': starting afresh", folder_->path().string());
     return false;
@@ -147,12 +167,13 @@ TrainOptions Run::optionsFor(const Trainer& trainer) {
   TrainOptions options = {.steps = flags_.steps.value_or(kDefaultSteps),
                           .microBatches = microBatchesOf(trainer),
                           .validation = data_.validation.get(),
-                          .evalEvery = flags_.evalEvery,
-                          .evalBatches = flags_.evalBatches};
+                          .evalEvery = flags_.evalEvery.value_or(0),
+                          .evalBatches = flags_.evalBatches.value_or(0)};
   if (folder_) {
     options.checkpoints = &*folder_;
     options.saveEvery = flags_.checkpoints.saveEvery.value_or(0);
     options.metadata = flags_.asDefaults();
+    options.metadata[kStartKey] = start_;
     if (!std::ranges::includes(trainer.program().metadata(), tokens_))
       options.metadata.insert(tokens_.begin(), tokens_.end());
     options.shouldStop = isAskedToStop;
@@ -160,10 +181,24 @@ TrainOptions Run::optionsFor(const Trainer& trainer) {
   return options;
 }
 
+void Run::nameKept() const {
+  if (!folder_)
+    return;
+  const KeptCheckpoints kept = folder_->kept();
+  if (!kept.lastSound.empty() && kept.lastDiverged > kept.lastSound)
+    note("the last sound checkpoint is '{}'", kept.lastSound.string());
+  if (!kept.best.empty() && (flags_.evalEvery > 0 || kept.best != kept.lastSound))
+    note("the best checkpoint is '{}', with a validation loss of {:.4f}", kept.best.string(),
+         kept.bestScore.loss);
+}
+
 TrainResult Run::train(Trainer& trainer, const std::string& title, const Examiner& examiner) {
   TrainOptions options = optionsFor(trainer);
   if (trainer.stepsRun() >= options.steps)
     note("nothing is left to train; raise --steps to go on");
+  else
+    note("learning rate {:.3g} after {} steps of warm-up, falling to {:.3g} by step {}",
+         schedule_.rate, schedule_.warmup, schedule_.minRate, schedule_.steps);
   locally([&] {
     if (records_)
       records_->start(trainer.stepsRun());
@@ -174,13 +209,15 @@ TrainResult Run::train(Trainer& trainer, const std::string& title, const Examine
       records_->write(event);
     progress.show(event);
   };
-  int64_t examined = 0;
+  std::optional<int64_t> examined;
   const auto examine = [&](const StepResult& step) {
     if (std::exchange(examined, step.step) == step.step)
       return;
     progress.endLine();
     const auto capture = [&] {
-      Replay replay = Replay::skipped(trainer, step, *data_.training, options.microBatches);
+      Replay replay = step.skipped
+                          ? Replay::skipped(trainer, step, *data_.training, options.microBatches)
+                          : nextStep(trainer);
       replay.threads = flags_.step.threads;
       return replay;
     };
@@ -192,12 +229,14 @@ TrainResult Run::train(Trainer& trainer, const std::string& title, const Examine
     if (records_)
       records_->finish(title, trainer.program(), profile);
   };
+  int64_t saved = 0;
+  options.onSave = [&](const CheckpointInfo& checkpoint) { saved = checkpoint.step; };
   options.onValidation = record;
   options.onValidationBatch = std::bind_front(&Progress::showEvaluating, &progress);
   options.onStep = [&](const StepReport& report) {
     record(report);
     profiling_.afterStep(trainer);
-    if (report.skipped && flags_.faults.blame && examined == 0)
+    if (report.skipped && flags_.faults.blame && !examined)
       examine(report);
   };
 
@@ -208,9 +247,16 @@ TrainResult Run::train(Trainer& trainer, const std::string& title, const Examine
   } catch (const DivergenceError& error) {
     examine(error.lastStep);
     finish();
+    nameKept();
+    throw;
+  } catch (const std::exception&) {
+    progress.endLine();
+    if (saved > 0)
+      note("step {} is saved in '{}'; --resume goes on from there", saved, flags_.checkpoints.out);
     throw;
   }
   finish();
+  nameKept();
   if (result.stopped)
     throw Stopped(fmt::format("stopped by a signal after step {}, which is saved in '{}'; run it "
                               "again with --resume",

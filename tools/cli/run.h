@@ -22,6 +22,7 @@ public:
   const RunFlags& flags() const { return flags_; }
   /// `originOf` the checkpoint that this run starts from, if any.
   const Metadata& origin() const { return origin_; }
+  bool isResumed() const { return isResumed_; }
   /// Does this rank's own `work`. If that fails on any rank, all throw the same error.
   void locally(const std::function<void()>& work) const { together(work, flags_.timeout); }
 
@@ -39,13 +40,19 @@ public:
   void printProfile(bool json) const { profiling_.print(json); }
 
 private:
-  void protectInputs() const;
+  /// Takes the settings of the checkpoint that the run resumes.
+  void takeOver(const CheckpointInfo& newest);
+  void nameKept() const;
   int microBatchesOf(const Trainer& trainer) const;
   TrainOptions optionsFor(const Trainer& trainer);
   /// Returns whether there was a checkpoint.
   bool resume(Trainer& trainer);
 
   RunFlags flags_;
+  /// The name of the weights that the run started from, if any.
+  std::string start_;
+  bool isResumed_ = false;
+  CosineOptions schedule_ = {};
   Profiling profiling_{flags_.profile, !flags_.records.report.empty()};
   std::optional<CheckpointFolder> folder_;
   Metadata origin_;

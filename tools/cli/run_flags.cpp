@@ -1,5 +1,7 @@
 #include "tools/cli/run_flags.h"
 
+#include "tools/cli/settings.h"
+
 #include <fmt/format.h>
 #include <ingot/error.h>
 #include <ingot/machine.h>
@@ -15,27 +17,10 @@ namespace {
 /// A step's micro-batches are all in memory at once.
 constexpr int64_t kMaxMicroBatches = 1 << 16;
 
-/// The key in a program's metadata for a flag's default: "run.accumulate".
-std::string defaultKey(std::string_view flag) { return fmt::format("run.{}", flag.substr(2)); }
-
-template <class Number>
-void addDefault(Metadata& metadata, std::string_view flag, const std::optional<Number>& value) {
-  if (value)
-    metadata[defaultKey(flag)] = fmt::to_string(*value);
-}
-
-void applyDefaults(const FlagGroup& group, const Metadata& defaults, const Metadata& given) {
-  for (const Flag& flag : group.flags) {
-    const auto found = defaults.find(defaultKey(flag.name));
-    if (found == defaults.end() || given.contains(found->first))
-      continue;
-    try {
-      flag.set(found->second);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("the metadata '{}' {}", found->first, error.what()));
-    }
-  }
-}
+// The rate for fresh weights undoes what trained ones have learnt. Adapters start from zero.
+constexpr double kFineTuningRate = 1e-4;
+constexpr double kLoraRate = 5e-4;
+constexpr int64_t kLongestWarmup = 100;
 
 } // namespace
 
@@ -107,15 +92,15 @@ int StepFlags::microBatchesOn(int dataRanks) const {
 
 Metadata StepFlags::asDefaults() const {
   Metadata metadata;
-  addDefault(metadata, "--threads", threads > 0 ? std::optional(threads) : std::nullopt);
-  addDefault(metadata, "--accumulate", microBatches);
-  addDefault(metadata, "--loss-scale", lossScale);
-  addDefault(metadata, "--scale-interval", scaleInterval);
+  record(metadata, "--threads", threads > 0 ? std::optional(threads) : std::nullopt);
+  record(metadata, "--accumulate", microBatches);
+  record(metadata, "--loss-scale", lossScale);
+  record(metadata, "--scale-interval", scaleInterval);
   return metadata;
 }
 
 void StepFlags::takeDefaults(const Metadata& metadata) {
-  applyDefaults(group(), metadata, asDefaults());
+  applySettings(group(), metadata, asDefaults());
 }
 
 std::vector<FlagGroup> RunFlags::groups() {
@@ -127,7 +112,7 @@ std::vector<FlagGroup> RunFlags::groups() {
           {"--val-fraction", "F", "The tail to hold out, or 0 (default: 0.1, less of large data)",
            real(valFraction, 0, 1)},
           {"--val-data", "FILE", "Data to validate on instead of the tail; give it again for more",
-           [this](const std::string& file) { valData.emplace_back(file); }},
+           [this](const std::string& file) { valData.emplace_back(file); }, Arity::several},
           {"--eval-every", "N", "Validates every N steps as well as at the end",
            whole(evalEvery, 0)},
           {"--eval-batches", "N", "Micro-batches in each of those (default: all)",
@@ -143,11 +128,16 @@ std::vector<FlagGroup> RunFlags::groups() {
   const FlagGroup optimizerFlags = {
       "AdamW",
       {
-          {"--lr", "X", fmt::format("The peak learning rate (default: {})", kDefaultRate),
+          {"--lr", "X",
+           fmt::format("The peak learning rate (default: {}; from weights {}, with LoRA {})",
+                       kDefaultRate, kFineTuningRate, kLoraRate),
            real(rate, 0)},
           {"--min-lr", "X", "Where the cosine decay ends (default: a tenth of --lr)",
            real(minRate, 0)},
-          {"--warmup", "N", "Steps of linear warm-up (default: 0)", whole(warmup, 0)},
+          {"--warmup", "N",
+           fmt::format("Steps of linear warm-up (default: 0; from weights a tenth, at most {})",
+                       kLongestWarmup),
+           whole(warmup, 0)},
           {"--beta1", "X", fmt::format("Default: {}", kDefaultBeta1), real(beta1, 0, 1)},
           {"--beta2", "X", fmt::format("Default: {}", kDefaultBeta2), real(beta2, 0, 1)},
           {"--weight-decay", "X",
@@ -171,7 +161,7 @@ void RunFlags::check() const {
            "--val-fraction needs text or tensors: random data has no tail to hold out");
   refuseIf(holdsOut && !valData.empty(),
            "--val-fraction and --val-data both choose the validation data; give one of them");
-  refuseIf(evalBatches > 0 && evalEvery == 0,
+  refuseIf(evalBatches > 0 && evalEvery.value_or(0) == 0,
            "--eval-batches shortens the evaluations on the way, so it needs --eval-every");
   refuseIf(rate && minRate > rate, "--min-lr must not be above --lr");
   checkpoints.check();
@@ -179,15 +169,24 @@ void RunFlags::check() const {
 
 Metadata RunFlags::asDefaults() const {
   Metadata metadata;
-  addDefault(metadata, "--steps", steps);
-  addDefault(metadata, "--lr", rate);
-  addDefault(metadata, "--min-lr", minRate);
-  addDefault(metadata, "--warmup", warmup);
-  addDefault(metadata, "--loss-scale", step.lossScale);
-  addDefault(metadata, "--scale-interval", step.scaleInterval);
-  addDefault(metadata, "--save-every", checkpoints.saveEvery);
-  addDefault(metadata, "--keep", checkpoints.keep);
+  record(metadata, "--steps", steps);
+  record(metadata, "--lr", rate);
+  record(metadata, "--min-lr", minRate);
+  record(metadata, "--warmup", warmup);
+  record(metadata, "--loss-scale", step.lossScale);
+  record(metadata, "--scale-interval", step.scaleInterval);
+  record(metadata, "--save-every", checkpoints.saveEvery);
+  record(metadata, "--keep", checkpoints.keep);
+  record(metadata, "--val-fraction", valFraction);
+  record(metadata, "--eval-every", evalEvery);
+  record(metadata, "--eval-batches", evalBatches);
+  record(metadata, "--max-skips", faults.maxSkips);
   return metadata;
+}
+
+void RunFlags::takeFineTuningDefaults(bool hasAdapters) {
+  rate = rate.value_or(hasAdapters ? kLoraRate : kFineTuningRate);
+  warmup = warmup.value_or(std::min(steps.value_or(kDefaultSteps) / 10, kLongestWarmup));
 }
 
 void RunFlags::takeDefaults(const CheckpointInfo& checkpoint) {
@@ -199,14 +198,7 @@ void RunFlags::takeDefaults(const CheckpointInfo& checkpoint) {
     step.microBatches = checkpoint.microBatches;
   const Metadata given = asDefaults();
   for (const FlagGroup& group : groups())
-    applyDefaults(group, checkpoint.metadata, given);
-}
-
-void refuseToOverwrite(const std::string& log, const std::filesystem::path& input,
-                       std::string_view what) {
-  std::error_code eitherIsMissing;
-  if (std::filesystem::equivalent(input, log, eitherIsMissing))
-    throw InputError(fmt::format("--log '{}' would overwrite {}", log, what));
+    applySettings(group, checkpoint.metadata, given);
 }
 
 } // namespace ingot::cli

@@ -65,8 +65,8 @@ struct RunFlags {
   DataSource data;
   std::optional<double> valFraction;
   std::vector<std::filesystem::path> valData;
-  int64_t evalEvery = 0;
-  int64_t evalBatches = 0;
+  std::optional<int64_t> evalEvery;
+  std::optional<int64_t> evalBatches;
 
   std::optional<int64_t> steps;
   std::optional<uint64_t> seed;
@@ -93,10 +93,8 @@ struct RunFlags {
   Metadata asDefaults() const;
   /// Fills in those that were not given. Refuses another seed.
   void takeDefaults(const CheckpointInfo& checkpoint);
+  /// The same for a run that starts from trained weights.
+  void takeFineTuningDefaults(bool hasAdapters);
 };
-
-/// Throws an InputError if `--log` names the file `input`, which is `what`.
-void refuseToOverwrite(const std::string& log, const std::filesystem::path& input,
-                       std::string_view what);
 
 } // namespace ingot::cli

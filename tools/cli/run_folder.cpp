@@ -2,9 +2,39 @@
 
 #include "tools/cli/model_metadata.h"
 #include "tools/cli/note.h"
+#include "tools/cli/outputs.h"
 #include "tools/cli/text.h"
 
 namespace ingot::cli {
+
+namespace {
+
+void checkRunFolder(const std::filesystem::path& out) {
+  if (isPretrainedFolder(out))
+    throw InputError(fmt::format("--out '{}' is a Hugging Face folder, whose own weights would "
+                                 "pass for the run's; name another folder",
+                                 out.string()));
+}
+
+/// A run's folder stands for its newest checkpoint, which may be of no use.
+void checkNotDiverged(const std::string& run, const CheckpointInfo& newest) {
+  const KeptCheckpoints kept = keptCheckpoints(run);
+  if (kept.lastDiverged == newest.path)
+    throw InputError(fmt::format(
+        "the run '{}' has diverged, and its newest checkpoint gives a loss that is not finite{}",
+        run,
+        kept.lastSound.empty()
+            ? ""
+            : fmt::format("; the last sound one is '{}'", kept.lastSound.string())));
+}
+
+} // namespace
+
+Flag trainedWeightsFlag(std::string& path) {
+  Flag flag = weightsFlag(path);
+  flag.yieldsTo = "--out";
+  return flag;
+}
 
 Flag weightsFlag(std::string& path) {
   return {"--weights", "PATH",
@@ -12,18 +42,23 @@ Flag weightsFlag(std::string& path) {
 }
 
 FlagGroup CheckpointFlags::group() {
-  return {
-      "Checkpoints",
-      {
-          {"--out", "DIR", "Saves here at the end, and on SIGINT, SIGTERM or SIGUSR1", text(out)},
-          {"--save-every", "N", "Also saves every N steps", whole(saveEvery, 0)},
-          {"--keep", "N",
-           fmt::format("Keeps the newest N; 0: all (default: {})", FolderOptions().keep),
-           whole(keep, 0)},
-          {"--resume", "", "Goes on from the newest whole checkpoint in --out, if any",
-           toggle(resume), Arity::none},
-          weightsFlag(weights),
-      }};
+  return {"Checkpoints",
+          {
+              {"--out",
+               "DIR",
+               "Saves here at the end, on a signal and after an error",
+               text(out),
+               Arity::one,
+               {&out, checkRunFolder, /*isFolder=*/true}},
+              {"--save-every", "N", "Also saves every N steps", whole(saveEvery, 0)},
+              {"--keep", "N",
+               fmt::format("Keeps the newest N, and the best; 0: all (default: {})",
+                           FolderOptions().keep),
+               whole(keep, 0)},
+              {"--resume", "", "Goes on from the newest whole checkpoint in --out, if any",
+               toggle(resume), Arity::none},
+              weightsFlag(weights),
+          }};
 }
 
 void CheckpointFlags::check() const {
@@ -34,6 +69,13 @@ void CheckpointFlags::check() const {
   needsOut(saveEvery.value_or(0) > 0, "--save-every");
   needsOut(keep.has_value(), "--keep");
   needsOut(resume, "--resume");
+  if (!weights.empty() && isSameFile(folderOf(weights), out) &&
+      std::filesystem::exists(std::filesystem::path(weights) / "manifest.json"))
+    throw InputError(
+        fmt::format("--weights '{}' is a checkpoint of this very run; to roll back to "
+                    "it, give another --out, or move the later checkpoints out of '{}' "
+                    "and --resume without --weights",
+                    weights, out));
 }
 
 Metadata metadataOfWeights(const std::string& path) {
@@ -42,7 +84,9 @@ Metadata metadataOfWeights(const std::string& path) {
     return {};
   if (isPretrainedFolder(path))
     return metadataOfFolder(path, /*hasWeights=*/true);
-  return originOf(describeCheckpoint(path));
+  const CheckpointInfo checkpoint = describeCheckpoint(path);
+  checkNotDiverged(path, checkpoint);
+  return originOf(checkpoint);
 }
 
 CheckpointFolder openFolder(const CheckpointFlags& flags, double timeoutSeconds) {

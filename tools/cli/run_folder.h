@@ -23,6 +23,8 @@ struct CheckpointFlags {
 };
 
 Flag weightsFlag(std::string& path);
+/// For a command that uses what a run made: in that run's configuration file, it is `out`.
+Flag trainedWeightsFlag(std::string& path);
 
 /// `originOf` the checkpoint at `path`, or `metadataOfFolder`. Empty without a path, and for a bare
 /// file of tensors.

@@ -2,8 +2,8 @@
 
 namespace ingot::cli {
 
-/// From now on SIGINT, SIGTERM and SIGUSR1 only ask for a stop. A second SIGINT ends the process at
-/// once.
+/// From now on the signals of terminals and schedulers only ask for a stop. A second SIGINT ends
+/// the process at once.
 void catchStopSignals();
 bool isAskedToStop();
 

@@ -68,6 +68,8 @@ public:
     return groups;
   }
 
+  std::optional<double> rankTimeout() const override { return run_.timeout; }
+
   void run() const override {
     if (file_.empty())
       throw InputError("no program given; make one with `ingot compile -o step.ingot`");
@@ -121,7 +123,6 @@ private:
   }
 
   Program load() const {
-    refuseToOverwrite(run_.records.log, file_, "the program");
     const Program program = Program::load(file_);
     if (program.ranks() != rankCount())
       throw InputError(fmt::format("'{0}' was compiled for --ranks {1}, but runs on {2}; start it "

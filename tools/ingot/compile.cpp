@@ -1,7 +1,7 @@
 // `ingot compile`
 
 #include "tools/cli/model_metadata.h"
-#include "tools/cli/output_file.h"
+#include "tools/cli/outputs.h"
 #include "tools/cli/run_flags.h"
 #include "tools/ingot/commands.h"
 #include "tools/ingot/model.h"
@@ -23,14 +23,17 @@ public:
     const Flag dump = {"FILE.mlir", "", "A file of --dump-ir to go on from, in place of a model",
                        text(dump_)};
     return {{"Arguments", {dump}},
-            {"Options", {{"-o", "FILE", "Where to write the program", text(file_)}}},
+            {"Options",
+             {outputFlag({"-o", "FILE", "Where to write the program", text(file_)}, file_,
+                         kProgramOutput)}},
             watched(model_.group()),
             watched(model_.sharding.group()),
             step_.group()};
   }
 
   void run() const override {
-    checkDestination();
+    if (file_.empty())
+      throw InputError("-o is missing; name the file to write, such as -o step.ingot");
     const Program program = dump_.empty() ? fromModel() : fromDump();
     program.save(file_);
     fmt::print(stderr, "wrote '{}', {}; a run takes {} of memory\n", file_,
@@ -69,27 +72,16 @@ private:
       throw InputError(fmt::format("{} does not apply to a dump, which holds its model and its "
                                    "options; edit the dump instead",
                                    settled_));
-    if (isSameFile(dump_, file_))
-      throw InputError(fmt::format("-o '{}' would overwrite the dump", file_));
+    if (isSameFile(folderOf(dump_), model_.dumpIr))
+      throw InputError(fmt::format(
+          "--dump-ir '{}' would overwrite the dumps there, and '{}' is one; name another folder",
+          model_.dumpIr, dump_));
     return compileDump(dump_, {.arch = model_.compileOptions.arch,
                                .hostArch = model_.compileOptions.hostArch,
                                .dumpIr = model_.dumpIr,
                                .bufferReuse = !model_.noBufferReuse,
                                .verifyPasses = model_.compileOptions.verifyPasses,
                                .metadata = step_.asDefaults()});
-  }
-
-  /// Before the time goes into compiling.
-  void checkDestination() const {
-    if (file_.empty())
-      throw InputError("-o is missing; name the file to write, such as -o step.ingot");
-    const std::filesystem::path folder = std::filesystem::absolute(file_).parent_path();
-    std::error_code error;
-    if (!std::filesystem::is_directory(folder, error))
-      throw InputError(fmt::format("cannot write '{}': its folder does not exist", file_));
-    // Saving replaces the name, which must not happen to a device such as /dev/null.
-    if (std::filesystem::exists(file_, error) && !std::filesystem::is_regular_file(file_, error))
-      throw InputError(fmt::format("cannot write '{}': it is not a plain file", file_));
   }
 
   std::string dump_;

@@ -7,7 +7,9 @@
 #include "tools/ingot/commands.h"
 #include "tools/ingot/model.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <cmath>
 
 namespace ingot::cli {
 
@@ -22,7 +24,7 @@ public:
             model_.group(),
             model_.sharding.group(),
             {"Run",
-             {weightsFlag(weights_), data_.flag(), tokenDtypeFlag(data_.idBytes), batches,
+             {trainedWeightsFlag(weights_), data_.flag(), tokenDtypeFlag(data_.idBytes), batches,
               seedFlag(seed_), threadsFlag(threads_), timeoutFlag(timeout_)}}};
   }
 
@@ -30,12 +32,15 @@ public:
     std::unique_ptr<Data> data;
     std::optional<Program> program;
     std::string weights;
+    std::optional<int64_t> window;
     together(
         [&] {
-          weights = model_.choice.weights(weights_);
+          weights = model_.choice.trainedWeights(weights_);
           const Metadata origin = metadataOfWeights(weights);
           const std::unique_ptr<Model> model = model_.choice.model(origin);
-          const CompileOptions options = model_.options({.threads = threads_});
+          window = chooseWindow(*model);
+          const CompileOptions options =
+              model_.withSettingsOf(origin).options({.threads = threads_});
           checkModelFits(*model, options);
           model->packsDocuments |= model->isLanguageModel() && data_.holdsDocuments();
           data = open(model->inputs());
@@ -54,15 +59,40 @@ public:
       trainer.loadWeights(weights);
 
     const Validation result = evaluate(trainer, *data);
-    if (!isSpeaker())
-      return;
-    if (json_)
-      JsonObject().number("loss", result.loss).number("tokens", result.tokens).print();
-    else
-      fmt::print("loss {:.4f} on {} {}\n", result.loss, result.tokens, unitOf(*program));
+    if (isSpeaker())
+      print(result, unitOf(*program), window);
+    if (!std::isfinite(result.loss))
+      throw Error("the loss is not finite; try --precision f32, or an earlier checkpoint");
   }
 
 private:
+  /// The model's whole context, whatever it was trained on, so that a run compares with its base.
+  std::optional<int64_t> chooseWindow(Model& model) const {
+    if (!model.isLanguageModel())
+      return std::nullopt;
+    if (!model_.choice.seq) {
+      const TokenShape trained = model.shape();
+      model.window.reset();
+      if (!model_.choice.batch)
+        model.set("batch", fmt::to_string(std::max<int64_t>(
+                               trained.batch * trained.seq / model.shape().seq, 1)));
+    }
+    return model.shape().seq;
+  }
+
+  void print(const Validation& result, std::string_view unit, std::optional<int64_t> window) const {
+    if (!json_) {
+      fmt::print("loss {:.4f} on {} {}{}\n", result.loss, result.tokens, unit,
+                 window ? fmt::format(", in windows of {}", *window) : "");
+      return;
+    }
+    JsonObject object;
+    object.number("loss", result.loss).number("tokens", result.tokens);
+    if (window)
+      object.number("seq", *window);
+    object.print();
+  }
+
   std::unique_ptr<Data> open(const ModelInputs& inputs) const {
     if (!data_.isRandom())
       return openInOrder(data_.files, inputs, data_.idBytes);

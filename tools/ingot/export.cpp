@@ -1,5 +1,6 @@
 // `ingot export`
 
+#include "runtime/output.h"
 #include "tools/cli/note.h"
 #include "tools/cli/run_folder.h"
 #include "tools/cli/text.h"
@@ -38,8 +39,13 @@ public:
       dtype_ = std::array{f32, bf16, f16}[parseChoice(name, {"f32", "bf16", "f16"})];
     };
     return {{"Options",
-             {{"-o", "DIR", "A new or an empty folder", text(folder_)},
-              weightsFlag(weights_),
+             {{"-o",
+               "DIR",
+               "A new or an empty folder",
+               text(folder_),
+               Arity::one,
+               {&folder_, checkEmptyFolder, /*isFolder=*/true}},
+              trainedWeightsFlag(weights_),
               {"--precision", "f32|bf16|f16", "Of the weights (default: f32)", setPrecision}}},
             {"Model", choice_.flags()}};
   }
@@ -53,7 +59,7 @@ public:
 
 private:
   void write() const {
-    const std::string weights = choice_.weights(weights_);
+    const std::string weights = choice_.trainedWeights(weights_);
     if (weights.empty())
       throw InputError("--weights is missing; name a checkpoint, or the --out of a run");
     const Metadata origin = metadataOfWeights(weights);

@@ -18,13 +18,13 @@ public:
     const Flag tokens = {"--tokens", "N",
                          fmt::format("The most tokens to draw (default: {})", kDefaultTokens),
                          whole(sample_.tokens, 1)};
-    return {
-        jsonFlag(json_),
-        sample_.group(tokens),
-        {"Run",
-         {weightsFlag(weights_), seedFlag(seed_), threadsFlag(threads_), timeoutFlag(timeout_)}},
-        model_.group(),
-        model_.sharding.group()};
+    return {jsonFlag(json_),
+            sample_.group(tokens),
+            {"Run",
+             {trainedWeightsFlag(weights_), seedFlag(seed_), threadsFlag(threads_),
+              timeoutFlag(timeout_)}},
+            model_.group(),
+            model_.sharding.group()};
   }
 
   void run() const override {
@@ -34,7 +34,7 @@ public:
     SampleFlags flags = sample_;
     together(
         [&] {
-          weights = model_.choice.weights(weights_);
+          weights = model_.choice.trainedWeights(weights_);
           if (weights.empty())
             throw InputError("--weights is missing; name a checkpoint, the --out of a run, or a "
                              "Hugging Face folder");
@@ -47,7 +47,7 @@ public:
             flags.context = model_.choice.seq;
           flags.check(*model);
           flags.setWindow(*model);
-          program = compileSampling(*model, model_.options({.threads = threads_}));
+          program = compileSampling(*model, optionsFor(origin));
         },
         timeout_);
     Trainer sampler(program.value(),
@@ -64,6 +64,16 @@ public:
   }
 
 private:
+  CompileOptions optionsFor(const Metadata& origin) const {
+    CompileOptions options = model_.withSettingsOf(origin).options({.threads = threads_});
+    // A run's fp32 region may lie in what only training computes.
+    if (model_.compileOptions.fp32.empty() && !options.fp32.empty()) {
+      options.fp32.clear();
+      options.precision = model_.precision.value_or(f32);
+    }
+    return options;
+  }
+
   ModelFlags model_;
   SampleFlags sample_ = {.tokens = kDefaultTokens};
   std::string weights_;

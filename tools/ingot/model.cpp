@@ -1,5 +1,6 @@
 #include "tools/ingot/model.h"
 
+#include "tools/cli/settings.h"
 #include "tools/ingot/offload.h"
 
 #include <fmt/core.h>
@@ -11,13 +12,30 @@
 
 namespace ingot::cli {
 
+namespace {
+
+constexpr std::array kFrozenTypes = {Frozen::f32, Frozen::bf16, Frozen::f16};
+const std::vector<std::string_view> kTypeNames = {"f32", "bf16", "f16"};
+
+Metadata settingsOf(std::optional<DType> precision, const CompileOptions& options) {
+  Metadata settings;
+  if (precision)
+    settings[settingKey("--precision")] = toString(*precision);
+  if (const auto* type = std::ranges::find(kFrozenTypes, options.frozen);
+      type != kFrozenTypes.end())
+    settings[settingKey("--frozen")] = kTypeNames[type - kFrozenTypes.begin()];
+  record(settings, "--fp32", options.fp32);
+  return settings;
+}
+
+} // namespace
+
 FlagGroup ModelFlags::group() {
   const auto setPrecision = [this](const std::string& name) {
-    precision = std::array{f32, bf16, f16}[parseChoice(name, {"f32", "bf16", "f16"})];
+    precision = std::array{f32, bf16, f16}[parseChoice(name, kTypeNames)];
   };
   const auto setFrozen = [this](const std::string& name) {
-    compileOptions.frozen = std::array{Frozen::f32, Frozen::bf16,
-                                       Frozen::f16}[parseChoice(name, {"f32", "bf16", "f16"})];
+    compileOptions.frozen = kFrozenTypes[parseChoice(name, kTypeNames)];
   };
   const auto setDevice = [this](const std::string& name) {
     compileOptions.device =
@@ -33,8 +51,8 @@ FlagGroup ModelFlags::group() {
     compileOptions.memoryBudget = parseBytes(size);
   };
   const std::vector<Flag> compiling = {
-      {"--precision", "f32|bf16|f16",
-       "Default: f32, bf16 on cuda, f16 for doctor; f16 scales the loss", setPrecision},
+      {"--precision", "f32|bf16|f16", "Default: the run's, or f32; bf16 on cuda, f16 for doctor",
+       setPrecision},
       {"--fp32", "PATH", "Keeps a layer, or a line such as gpt.cpp:40, in fp32 (repeatable)",
        [this](const std::string& region) { compileOptions.fp32.push_back(region); },
        Arity::repeated},
@@ -47,7 +65,12 @@ FlagGroup ModelFlags::group() {
        setRecompute},
       {"--memory-budget", "SIZE", "Recomputes and offloads to stay within 2GiB, say", setBudget},
       {"--fusion", "on|off", "For debugging; changes no bit", setFusion},
-      {"--dump-ir", "DIR", "Writes the IR after each pass, and the kernels", text(dumpIr)},
+      {"--dump-ir",
+       "DIR",
+       "Writes the IR after each pass, and the kernels",
+       text(dumpIr),
+       Arity::one,
+       {.path = &dumpIr, .isFolder = true}},
       {"--verify-passes", "", "Checks each pass and kernel by the interpreter; for small models",
        toggle(compileOptions.verifyPasses), Arity::none},
       {"--no-buffer-reuse", "", "Gives every value bytes of its own; changes no bit",
@@ -58,6 +81,12 @@ FlagGroup ModelFlags::group() {
   std::ranges::copy(compiling, std::back_inserter(group.flags));
   std::ranges::move(offloadFlags(compileOptions), std::back_inserter(group.flags));
   return group;
+}
+
+ModelFlags ModelFlags::withSettingsOf(const Metadata& origin) const {
+  ModelFlags flags = *this;
+  applySettings(flags.group(), origin, settingsOf(precision, compileOptions));
+  return flags;
 }
 
 CompileOptions ModelFlags::options(const StepFlags& step) const {
@@ -138,6 +167,7 @@ Program compileTraining(const Model& model, CompileOptions options) {
                                   .weightDecay = kDefaultWeightDecay,
                                   .clip = kDefaultClip});
   options.metadata.merge(metadataOf(model));
+  options.metadata.merge(settingsOf(options.precision, options));
   // A language model's follow from its index checks, and its older checkpoints have none.
   if (!model.isLanguageModel())
     storeRanges(task.ranges, options.metadata);

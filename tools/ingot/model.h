@@ -23,6 +23,8 @@ struct ModelFlags {
   ShardingFlags sharding;
 
   FlagGroup group();
+  /// With what was not given taken from a run's `origin`: all that decides how it rounds.
+  ModelFlags withSettingsOf(const Metadata& origin) const;
   /// For a program that runs here and now.
   CompileOptions options(const StepFlags& step) const;
   /// For a program that is only made, by the command `verb`: it needs no device and no other ranks.

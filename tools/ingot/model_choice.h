@@ -30,6 +30,10 @@ struct ModelChoice {
 
   /// `--weights`, if that is `given`, or else the model's own. Empty if it starts afresh.
   std::string weights(const std::string& given) const;
+  /// The same for a command that trains nothing, where `--from-scratch` only describes the run.
+  std::string trainedWeights(const std::string& given) const {
+    return given.empty() ? weights({}) : given;
+  }
   /// The named model or, without one, that in the metadata of some weights; with all overrides.
   std::unique_ptr<Model> model(const Metadata& origin = {}) const;
 

@@ -24,7 +24,8 @@ ModelRun::ModelRun(const ModelFlags& modelFlags, const RunFlags& runFlags,
     model = modelFlags.choice.model(run.origin());
     if (check)
       check(*model);
-    options = modelFlags.options(run.flags().step);
+    options = modelFlags.withSettingsOf(run.isResumed() ? run.origin() : Metadata())
+                  .options(run.flags().step);
     checkModelFits(*model, options);
     model->packsDocuments |= model->isLanguageModel() && run.flags().data.holdsDocuments();
   });

@@ -1,7 +1,9 @@
 // `ingot report`
 
-#include "tools/cli/records.h"
+#include "tools/cli/outputs.h"
 #include "tools/ingot/commands.h"
+
+#include <ingot/report.h>
 
 namespace ingot::cli {
 
@@ -12,7 +14,8 @@ public:
   std::vector<FlagGroup> flags() override {
     return {{"Arguments", {{"LOG", "", "The --log of a run, which may still go on", text(log_)}}},
             {"Options",
-             {{"-o", "FILE.html", "Where to write the page", text(file_)},
+             {outputFlag({"-o", "FILE.html", "Where to write the page", text(file_)}, file_,
+                         kReportOutput),
               {"--program", "FILE", "The run's program, for its memory and its precision",
                text(program_)}}}};
   }
@@ -20,7 +23,6 @@ public:
   void run() const override {
     if (log_.empty() || file_.empty())
       throw InputError("name a log and a page to write: ingot report log.jsonl -o run.html");
-    checkReportFile("-o", file_);
     Report report = {.title = log_, .history = History::ofLog(log_)};
     if (!program_.empty())
       report.program = Program::load(program_);

@@ -2,6 +2,7 @@
 
 #include "tools/cli/json.h"
 #include "tools/cli/note.h"
+#include "tools/cli/outputs.h"
 #include "tools/cli/run_flags.h"
 #include "tools/cli/text.h"
 #include "tools/ingot/commands.h"
@@ -37,7 +38,9 @@ public:
     return {{"Options",
              {files,
               tokenDtypeFlag(data_.idBytes),
-              {"-o", "FILE.bin", "Writes a token file, instead of printing the ids", text(output_)},
+              outputFlag({"-o", "FILE.bin", "Writes a token file, instead of printing the ids",
+                          text(output_)},
+                         output_, kTokenFileOutput),
               tokenizerFlag(tokenizer_),
               {"--model", "DIR", "Takes the tokenizer of a model's folder", text(model_)},
               {"--weights", "PATH", "Takes the tokenizer of a checkpoint", text(weights_)}}},

@@ -21,6 +21,8 @@ public:
     return groups;
   }
 
+  std::optional<double> rankTimeout() const override { return run_.timeout; }
+
   void run() const override {
     ModelRun started(model_, run_, [&](const Model& model) { sample_.check(model); });
     // Only the data tells whether a model without a tokenizer learns bytes.

@@ -13,7 +13,6 @@ namespace ingot::cli {
 namespace {
 
 constexpr const char* kWindowKey = "window";
-constexpr const char* kLoraRankKey = "lora";
 constexpr const char* kLoraAlphaKey = "lora.alpha";
 
 double elementsOf(const Shape& shape) {

@@ -68,8 +68,26 @@ CheckpointInfo describeCheckpoint(const std::filesystem::path& path);
 /// Also reads every byte, and throws a DamageError unless all checksums match.
 CheckpointInfo verifyCheckpoint(const std::filesystem::path& path);
 
+/// A validation loss. Two compare only if they are over equally many tokens.
+struct Score {
+  double loss = 0;
+  int64_t tokens = 0;
+};
+
+/// What a run's folder knows of its checkpoints. A path is empty if there is no such one.
+struct KeptCheckpoints {
+  /// The newest whose weights are known to give a finite loss, and the newest known not to.
+  std::filesystem::path lastSound = {};
+  std::filesystem::path lastDiverged = {};
+  /// That with the lowest validation loss.
+  std::filesystem::path best = {};
+  Score bestScore = {};
+};
+
+KeptCheckpoints keptCheckpoints(const std::filesystem::path& folder);
+
 struct FolderOptions {
-  /// The checkpoints to keep, the newest; 0: all.
+  /// The checkpoints to keep, the newest; 0: all. The last sound and the best one stay besides.
   int keep = 3;
   /// The ranks that share the folder, and make every call together; 0: all of the job. 1 is for a
   /// rank that trains a program of its own.
@@ -98,16 +116,26 @@ public:
   /// Loads the newest checkpoint that is whole. Damaged ones after it are reported and renamed to
   /// "*.damaged". Nothing if there is no checkpoint; a DamageError if there are only damaged ones.
   std::optional<CheckpointInfo> resume(Trainer& trainer, const LoadOptions& options = {});
-  /// Adds a checkpoint, and once it is on the disk removes those beyond `keep`.
-  CheckpointInfo save(const Trainer& trainer, const SaveOptions& options = {});
+  /// Adds a checkpoint, and once it is on the disk removes those beyond `keep`. `isSound` says
+  /// whether its weights give a finite loss; otherwise only a later update shows that they do.
+  CheckpointInfo save(const Trainer& trainer, const SaveOptions& options = {},
+                      std::optional<bool> isSound = {});
+  /// As `keptCheckpoints`, and the same on all ranks.
+  KeptCheckpoints kept() const;
+  /// Makes the checkpoint of the trainer's present step the best.
+  void markBest(const Trainer& trainer, const Score& score);
   /// Throws an InputError if the folder has a checkpoint of a later step than the trainer's, with
   /// which the trainer's own would get mixed. `save` and `train` start with this.
   void checkNotAhead(const Trainer& trainer) const;
 
 private:
+  void prune(const KeptCheckpoints& kept) const;
+
   std::filesystem::path path_;
   FolderOptions options_;
   std::unique_ptr<File> lock_;
+  /// What `save` wrote last, which spares it a listing of the folder.
+  std::filesystem::path latest_;
 };
 
 } // namespace ingot

@@ -15,11 +15,11 @@ class File;
 /// round-trip, and one that is not finite is `null`.
 class Log {
 public:
-  /// Throws an InputError if the file cannot be written. What it holds stays until the first
-  /// line replaces it, so a run that fails to start destroys no earlier log.
+  /// Starts a log. Throws an InputError if the file cannot be written, holds anything, or is in use
+  /// by another run. A pipe, a terminal and standard output are added to.
   explicit Log(const std::filesystem::path& file);
   /// Goes on with the log of a run that resumes after `step`: its lines up to that step stay, and
-  /// the first new line replaces the rest.
+  /// the first new line replaces the rest. A file that is no log is refused.
   Log(const std::filesystem::path& file, int64_t step);
   Log(Log&& other) noexcept;
   Log& operator=(Log&& other) noexcept;
@@ -34,7 +34,7 @@ private:
   void append(std::string_view line);
 
   std::unique_ptr<File> file_;
-  bool started_ = false;
+  bool hasLinesToDrop_ = false;
   /// The bytes that stay. Fewer stay if the first new line is another evaluation at `resumedStep_`.
   uint64_t keptBytes_ = 0;
   uint64_t bytesBeforeEvaluation_ = 0;

@@ -32,6 +32,8 @@ struct Replay {
 
   /// Writes the program, a checkpoint and the micro-batches into a folder, over an earlier replay.
   void save(const std::filesystem::path& folder) const;
+  /// Throws an InputError if `save` cannot write there, or would replace anything else.
+  static void checkFolder(const std::filesystem::path& folder);
   /// Needs as many ranks as saved it.
   static Replay load(const std::filesystem::path& folder,
                      double timeoutSeconds = kDefaultTimeoutSeconds);

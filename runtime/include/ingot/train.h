@@ -62,7 +62,8 @@ struct TrainOptions {
   /// Called after each micro-batch of an evaluation.
   std::function<void(int64_t done, int64_t total)> onValidationBatch = {};
 
-  /// Gets a checkpoint after the last step, and before the run stops on request.
+  /// Gets a checkpoint after the last step, at each new lowest validation loss, and before the run
+  /// stops on request or with an exception.
   CheckpointFolder* checkpoints = nullptr;
   /// Also gets one every so many steps; 0: never.
   int64_t saveEvery = 0;
@@ -83,6 +84,7 @@ struct TrainResult {
 };
 
 /// The training loop. It prints nothing: report through the callbacks, for example to a Log.
+/// It ends with a DivergenceError if it has skipped most of its steps, or its loss is not finite.
 TrainResult train(Trainer& trainer, const Data& data, const TrainOptions& options);
 
 } // namespace ingot

@@ -1,0 +1,21 @@
+// The TOML file of `--config`.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace ingot::cli {
+
+struct ConfigEntry {
+  /// As it is spelled in the file.
+  std::string key;
+  /// As they would be typed after the flag.
+  std::vector<std::string> values;
+};
+
+/// By their flags, such as "--min-lr" for `min_lr`. Throws an InputError with the line of a
+/// mistake.
+std::map<std::string, ConfigEntry> readConfig(const std::string& path);
+
+} // namespace ingot::cli
