@@ -7,6 +7,7 @@
 #include "runtime/refuse.h"
 #include "runtime/trainer_impl.h"
 
+#include <cmath>
 #include <utility>
 
 namespace ingot {
@@ -178,6 +179,11 @@ void Trainer::setHyperparameter(std::string_view name, double value, std::string
   if (name == "loss_scale" && impl_->partial && impl_->partial->step == &chosen &&
       checked != impl_->executor.readScalar<float>(buffer))
     refuse("the loss scale cannot change in the middle of a step, whose gradients carry it");
+  if (name == "epsilon" && !std::isnormal(checked) &&
+      !findState(impl_->root(), chosen.description.reports(), "trial"))
+    refuse("the hyperparameter 'epsilon' must be above 0 in f32, not {}: a gradient of 0 would "
+           "make its weight NaN",
+           value);
   impl_->executor.writeScalar(buffer, checked);
   if (name == "rate")
     chosen.schedule = {};

@@ -162,6 +162,13 @@ TEST(SeveralSteps, ShareParametersButNotLossesSubsetsOrOptimizerState) {
   EXPECT_TRUE(mentions(errorOf([&] { trainer.step({}, "judge"); }), {"judge", "actor", "critic"}));
 }
 
+TEST(Optimizers, AdamWsEpsilonCannotBecomeZero) {
+  Trainer trainer = trainerFor(AdamW{});
+  for (const double epsilon : {0.0, 1e-40})
+    EXPECT_TRUE(
+        mentions(errorOf([&] { trainer.setHyperparameter("epsilon", epsilon); }), {"above 0"}));
+}
+
 TEST(OwnOptimizer, SkipsAStepThatWouldLeaveItsStateInfinite) {
   Trainer trainer = trainerFor({.rule = [](Update& update) {
     update.assign(update.state("inverse"), 1 / update.gradient);
