@@ -5,58 +5,51 @@
 namespace ingot::codegen {
 namespace {
 
-using Buffers = std::vector<format::Buffer>;
-
 auto beginOf(const format::Buffer& buffer) { return std::pair(buffer.space(), buffer.offset()); }
 auto endOf(const format::Buffer& buffer) {
   return std::pair(buffer.space(), buffer.offset() + buffer.size());
 }
 
-/// The same bytes, in order and each once.
-Buffers merged(Buffers buffers) {
-  std::ranges::sort(buffers, {}, beginOf);
-  Buffers runs;
-  for (const format::Buffer& buffer : buffers) {
-    if (runs.empty() || endOf(runs.back()) < beginOf(buffer))
-      runs.push_back(buffer);
-    else if (format::Buffer& run = runs.back(); endOf(run) < endOf(buffer))
-      run = {run.space(), run.offset(), endOf(buffer).second - run.offset()};
-  }
-  return runs;
-}
-
-/// Both are merged.
-bool overlap(const Buffers& some, const Buffers& others) {
-  if (some.size() > others.size())
-    return overlap(others, some);
-  return std::ranges::any_of(some, [&](const format::Buffer& buffer) {
-    const auto next = std::ranges::upper_bound(others, beginOf(buffer), {}, endOf);
-    return next != others.end() && beginOf(*next) < endOf(buffer);
-  });
-}
-
-bool conflict(const Footprint& a, const Footprint& b) {
-  return overlap(a.writes, b.reads) || overlap(a.reads, b.writes) || overlap(a.writes, b.writes);
-}
-
 } // namespace
 
-void StreamOrder::add(Footprint footprint) {
-  footprint = {merged(std::move(footprint.reads)), merged(std::move(footprint.writes))};
+void StreamOrder::Touches::add(const std::vector<format::Buffer>& buffers, size_t work) {
+  for (const format::Buffer& buffer : buffers) {
+    const size_t beyond = std::prev(from_.upper_bound(endOf(buffer)))->second;
+    const auto end = from_.emplace(endOf(buffer), beyond).first;
+    from_.erase(from_.lower_bound(beginOf(buffer)), end);
+    from_.emplace_hint(end, beginOf(buffer), work);
+  }
+}
+
+size_t StreamOrder::Touches::latestOf(const std::vector<format::Buffer>& buffers) const {
+  size_t latest = 0;
+  for (const format::Buffer& buffer : buffers)
+    for (auto run = std::prev(from_.upper_bound(beginOf(buffer)));
+         run != from_.end() && run->first < endOf(buffer); ++run)
+      latest = std::max(latest, run->second);
+  return latest;
+}
+
+void StreamOrder::add(const Footprint& footprint) {
   format::CommandT& first = *entry_.commands.at(commands_);
   commands_ = entry_.commands.size();
   for (uint32_t other = 0; other < format::kStreams; ++other) {
-    if (other == first.stream)
-      continue;
+    const auto& [reads, writes, lastCommands] = streams_[other];
     size_t& awaited = awaited_[first.stream][other];
-    for (size_t count = work_[other].size(); count > awaited; --count) {
-      if (const Work& work = work_[other][count - 1]; conflict(footprint, work.footprint)) {
-        first.after.push_back(work.lastCommand);
-        awaited = count;
-      }
+    if (other == first.stream || awaited == lastCommands.size())
+      continue;
+    const size_t needed =
+        std::max({reads.latestOf(footprint.writes), writes.latestOf(footprint.reads),
+                  writes.latestOf(footprint.writes)});
+    if (needed > awaited) {
+      first.after.push_back(lastCommands[needed - 1]);
+      awaited = needed;
     }
   }
-  work_[first.stream].push_back({std::move(footprint), static_cast<uint32_t>(commands_ - 1)});
+  Stream& own = streams_[first.stream];
+  own.lastCommands.push_back(commands_ - 1);
+  own.reads.add(footprint.reads, own.lastCommands.size());
+  own.writes.add(footprint.writes, own.lastCommands.size());
 }
 
 } // namespace ingot::codegen

@@ -3,6 +3,7 @@
 #include "runtime/format/format.h"
 
 #include <array>
+#include <map>
 #include <vector>
 
 namespace ingot::codegen {
@@ -21,17 +22,30 @@ public:
   explicit StreamOrder(format::EntryT& entry) : entry_(entry) {}
 
   /// Takes the commands that the entry has gained since the last call. They are of one stream.
-  void add(Footprint footprint);
+  void add(const Footprint& footprint);
 
 private:
-  struct Work {
-    Footprint footprint;
-    uint32_t lastCommand;
+  /// For each byte, how much work a stream had when it last touched that byte.
+  class Touches {
+  public:
+    void add(const std::vector<format::Buffer>& buffers, size_t work);
+    size_t latestOf(const std::vector<format::Buffer>& buffers) const;
+
+  private:
+    /// By space and offset. Each holds up to the next.
+    std::map<std::pair<uint32_t, uint64_t>, size_t> from_ = {{{0, 0}, 0}};
+  };
+
+  struct Stream {
+    Touches reads;
+    Touches writes;
+    /// Of each piece of its work.
+    std::vector<uint32_t> lastCommands;
   };
 
   format::EntryT& entry_;
   size_t commands_ = 0;
-  std::array<std::vector<Work>, format::kStreams> work_;
+  std::array<Stream, format::kStreams> streams_;
   /// [s][t]: how much of the work of stream t stream s has waited for.
   std::array<std::array<size_t, format::kStreams>, format::kStreams> awaited_ = {};
 };
