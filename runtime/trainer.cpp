@@ -20,10 +20,15 @@ std::vector<float> floatsOf(const WholeTensor& tensor, std::string_view name,
                                : tensor.readAll();
 }
 
-const format::State& withIntegers(const format::State& state, std::string_view name) {
+void checkHoldsIntegers(const format::State& state, std::string_view name) {
   if (!isInteger(wholeType(state)))
     refuse("'{}' is {}, not i32 or boolean", name, toString(wholeType(state)));
-  return state;
+}
+
+std::vector<int32_t> integersOf(const Executor& executor, const format::State& state,
+                                std::string_view name) {
+  checkHoldsIntegers(state, name);
+  return executor.whole(state).readAll<int32_t>();
 }
 
 /// The state of the source that `state` of another program takes its values from, or null.
@@ -114,11 +119,13 @@ void Trainer::set(std::string_view path, std::span<const float> values) {
 }
 
 std::vector<int32_t> Trainer::getIntegers(std::string_view path) const {
-  return impl_->executor.whole(withIntegers(impl_->visibleState(path), path)).readAll<int32_t>();
+  return integersOf(impl_->executor, impl_->visibleState(path), path);
 }
 
 void Trainer::setIntegers(std::string_view path, std::span<const int32_t> values) {
-  impl_->executor.write(withIntegers(impl_->visibleState(path), path), values);
+  const format::State& state = impl_->visibleState(path);
+  checkHoldsIntegers(state, path);
+  impl_->executor.write(state, values);
 }
 
 void Trainer::copyParameters(const Trainer& from, std::string_view prefix) {
@@ -164,8 +171,7 @@ std::vector<float> Trainer::output(std::string_view name, std::string_view step)
 }
 
 std::vector<int32_t> Trainer::outputIntegers(std::string_view name, std::string_view step) const {
-  const format::State& state = withIntegers(impl_->keptOutput(impl_->step(step), name), name);
-  return impl_->executor.whole(state).readAll<int32_t>();
+  return integersOf(impl_->executor, impl_->keptOutput(impl_->step(step), name), name);
 }
 
 double Trainer::hyperparameter(std::string_view name, std::string_view step) const {

@@ -25,8 +25,8 @@ int64_t lowestFreeOffset(const Block& block, std::span<const Block> placed) {
 }
 
 TEST(Packing, GivesEachBlockTheLowestFreeOffset) {
-  std::mt19937 random(1);
   for (const int64_t launches : {1, 2, 7, 64, 300}) {
+    std::mt19937 random(launches);
     const auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % limit); };
     std::vector<Block> blocks;
     for (int64_t bytes = 40; bytes > 0; bytes -= below(8) == 0 ? 1 : 0) {

@@ -126,8 +126,8 @@ TEST_F(OnRanks, ReadManyMicroBatchesOneByOneWithTheBitsOfOneRank) {
   const std::string train =
       "train --data text.txt --steps 2 --threads 1" + kModel + " --accumulate ";
   for (const std::string count : {"300", "600"}) {
-    succeed(train + count + " --log one" + count);
-    succeedOn(2, train + count + " --zero 3 --log two" + count);
+    succeed(fmt::format("{0}{1} --log one{1}", train, count));
+    succeedOn(2, fmt::format("{0}{1} --zero 3 --log two{1}", train, count));
     EXPECT_EQ(readResults("two" + count), readResults("one" + count));
   }
 }
