@@ -10,10 +10,10 @@ struct Stage {
   OperandTile<DOut, kColumns> dOut;
 };
 
-// Of a stage's queries, in the pairs that a lane reads in one access.
+// Of a stage's queries.
 struct StageStatistics {
-  Vector<Normaliser, 2> normalisers[kColumns / 2];
-  Vector<float, 2> deltas[kColumns / 2];
+  alignas(16) Normaliser normalisers[kColumns];
+  alignas(8) float deltas[kColumns];
 };
 
 struct Shared {
@@ -59,17 +59,14 @@ __device__ __forceinline__ void addTile(Gradients& gradients, Shared& shared, un
   if constexpr (DK::kStored && kUsesWarpgroups)
     dScores = dotProducts(shared.values, stage.dOut);
   adjust(weights, shared.offsets, corner);
-  weights.forEach([&](float& x, int, int c) {
-    const auto pair = statistics.normalisers[laneColumn(c) / 2];
-    x = probabilityOf(x, pair.at[c % 2]);
-  });
+  weights.forEach(
+      [&](float& x, int, int c) { x = probabilityOf(x, statistics.normalisers[laneColumn(c)]); });
   if constexpr (DK::kStored && !kUsesWarpgroups)
     dScores = dotProducts(shared.values, stage.dOut);
   awaitProducts<0>(dScores);
   weights.forEach([&](float& x, int r, int c) {
-    const auto pair = statistics.deltas[laneColumn(c) / 2];
     float& dScore = dScores.at[r][c];
-    dScore = scoreGradient(x, dropout.apply(dScore, r, c), pair.at[c % 2]);
+    dScore = scoreGradient(x, dropout.apply(dScore, r, c), statistics.deltas[laneColumn(c)]);
     x = dropout.apply(x, r, c);
   });
   if constexpr (DV::kStored)
@@ -102,8 +99,8 @@ __device__ __forceinline__ void run(const Arguments& a) {
   for (unsigned step = 0; step < walk.steps(); ++step) {
     if (thread() < kColumns) {
       StageStatistics& statistics = shared.statistics[step % 2];
-      statistics.normalisers[thread() / 2].at[thread() % 2] = own.normaliser();
-      statistics.deltas[thread() / 2].at[thread() % 2] = own.delta;
+      statistics.normalisers[thread()] = own.normaliser();
+      statistics.deltas[thread()] = own.delta;
     }
     awaitTiles();
     if (step + 1 < walk.steps())

@@ -122,6 +122,8 @@ private:
       return pass_ == AttentionPass::forward && problem_.dropout > 0 ? 112 : 128;
     const bool checksBounds =
         problem_.queries % 64 != 0 || problem_.size % 16 != 0 || problem_.valueSize % 16 != 0;
+    if (checksBounds && (hasOffsets() || problem_.dropout > 0))
+      return 144;
     return hasOffsets() || checksBounds || problem_.dropout > 0 ? 160 : 192;
   }
 

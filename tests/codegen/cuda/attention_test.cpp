@@ -213,6 +213,20 @@ TEST_P(CudaAttentionRegisters, HoldTheLargestTiles) {
   }
 }
 
+TEST_P(CudaAttentionRegisters, HoldRaggedTilesWithOneOption) {
+  for (const bool bias : {false, true}) {
+    const AttentionStep step({.queries = 1000,
+                              .heads = 4,
+                              .groups = 2,
+                              .size = 120,
+                              .causal = true,
+                              .bias = bias,
+                              .dropout = bias ? 0 : 0.1,
+                              .wanted = "qkv"});
+    expectKernelsFit(step.compileFor(onGpu({.arch = GetParam()})), GetParam());
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(LongArchitectures, CudaAttentionRegisters,
                          ::testing::Values("sm_80", "sm_89", "sm_90", "sm_90a", "sm_100",
                                            "sm_120"));
