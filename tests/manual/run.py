@@ -17,6 +17,7 @@ from pages import PAGES, ROOT, blocks
 ELSEWHERE = {
     "scripts/test": "it is running",
     "scripts/build": "scripts/test",
+    "scripts/install hub": "stand_in.py imitates what it installs",
     "scripts/demo": "LongManual.Demo",
     "cmake --install": "Installation.*",
     "cpack": "LongInstallation.*",

@@ -25,17 +25,16 @@ void printText(const TrainResult& result, std::string_view unit,
     fmt::print("\n{}\n", *sample);
 }
 
-void printJson(const TrainResult& result, const Trainer& trainer,
-               const std::optional<std::string>& sample) {
-  JsonObject object;
-  object.number("steps", trainer.stepsRun())
-      .number("loss", hasStepped(result) ? result.lastStep.loss : NAN)
-      .number("allocated_bytes", trainer.allocatedBytes());
+JsonOutput toJson(const TrainResult& result, const Trainer& trainer,
+                  const std::optional<std::string>& sample) {
+  JsonOutput object = {{"steps", trainer.stepsRun()},
+                       {"loss", shortest(hasStepped(result) ? result.lastStep.loss : NAN)},
+                       {"allocated_bytes", trainer.allocatedBytes()}};
   if (const auto& validation = result.validation)
-    object.number("val_loss", validation->loss).number("val_tokens", validation->tokens);
+    object.update({{"val_loss", validation->loss}, {"val_tokens", validation->tokens}});
   if (sample)
-    object.string("sample", *sample);
-  object.print();
+    object["sample"] = *sample;
+  return object;
 }
 
 } // namespace
@@ -45,7 +44,7 @@ void printResults(const TrainResult& result, const Trainer& trainer, bool json,
   if (!isSpeaker())
     return;
   if (json)
-    printJson(result, trainer, sample);
+    printJson(toJson(result, trainer, sample));
   else
     printText(result, unitOf(trainer.program()), sample);
 }

@@ -14,21 +14,20 @@ namespace ingot::cli {
 
 namespace {
 
-JsonObject toJson(const std::optional<Blame>& found) {
+JsonOutput toJson(const std::optional<Blame>& found) {
   constexpr std::array kPhases = {"forward", "backward", "update"};
-  JsonObject object;
-  if (found)
-    object.string("op", printable(found->op))
-        .string("file", printable(found->file))
-        .number("line", found->line)
-        .string("path", printable(found->path))
-        .string("phase", kPhases.at(static_cast<size_t>(found->phase)))
-        .number("step", found->step)
-        .number("micro_batch", found->microBatch)
-        .number("rank", found->rank)
-        .number("loss_scale", found->lossScale)
-        .strings("fp32", found->fp32);
-  return object;
+  if (!found)
+    return JsonOutput::object();
+  return {{"op", printable(found->op)},
+          {"file", printable(found->file)},
+          {"line", found->line},
+          {"path", printable(found->path)},
+          {"phase", kPhases.at(static_cast<size_t>(found->phase))},
+          {"step", found->step},
+          {"micro_batch", found->microBatch},
+          {"rank", found->rank},
+          {"loss_scale", found->lossScale},
+          {"fp32", found->fp32}};
 }
 
 std::string toText(const std::optional<Blame>& found) {
@@ -57,7 +56,7 @@ public:
     if (!isSpeaker())
       return;
     if (json_)
-      toJson(found).print();
+      printJson(toJson(found));
     else
       fmt::print("{}\n", printable(toText(found)));
   }

@@ -14,24 +14,21 @@ namespace {
 
 constexpr size_t kDefaultRows = 20;
 
-void printJson(const Diagnosis& diagnosis) {
-  std::vector<JsonObject> layers;
+JsonOutput toJson(const Diagnosis& diagnosis) {
+  JsonOutput layers = JsonOutput::array();
   for (const LayerHealth& layer : diagnosis.layers)
-    layers.emplace_back()
-        .string("name", printable(layer.name))
-        .number("error", layer.error)
-        .number("added_error", layer.addedError)
-        .number("gradient_error", layer.gradientError)
-        .number("largest", layer.largest)
-        .number("overflows", layer.overflows)
-        .number("flushed", layer.flushed);
-  JsonObject()
-      .string("precision", toString(diagnosis.precision))
-      .number("loss_scale", diagnosis.lossScale)
-      .number("loss", diagnosis.loss)
-      .number("fp32_loss", diagnosis.fp32Loss)
-      .objects("layers", layers)
-      .print();
+    layers.push_back({{"name", printable(layer.name)},
+                      {"error", layer.error},
+                      {"added_error", layer.addedError},
+                      {"gradient_error", layer.gradientError},
+                      {"largest", layer.largest},
+                      {"overflows", layer.overflows},
+                      {"flushed", layer.flushed}});
+  return {{"precision", toString(diagnosis.precision)},
+          {"loss_scale", diagnosis.lossScale},
+          {"loss", shortest(diagnosis.loss)},
+          {"fp32_loss", shortest(diagnosis.fp32Loss)},
+          {"layers", layers}};
 }
 
 void printTable(const Diagnosis& diagnosis, size_t rows) {
@@ -78,7 +75,7 @@ public:
     if (!isSpeaker())
       return;
     if (json_)
-      printJson(diagnosis);
+      printJson(toJson(diagnosis));
     else
       printTable(diagnosis, rows_);
   }

@@ -86,11 +86,10 @@ private:
                  window ? fmt::format(", in windows of {}", *window) : "");
       return;
     }
-    JsonObject object;
-    object.number("loss", result.loss).number("tokens", result.tokens);
+    JsonOutput object = {{"loss", result.loss}, {"tokens", result.tokens}};
     if (window)
-      object.number("seq", *window);
-    object.print();
+      object["seq"] = *window;
+    printJson(object);
   }
 
   std::unique_ptr<Data> open(const ModelInputs& inputs) const {

@@ -58,7 +58,7 @@ public:
     if (!isSpeaker())
       return;
     if (json_)
-      JsonObject().string("sample", sample).print();
+      printJson({{"sample", sample}});
     else
       fmt::print("{}\n", sample);
   }

@@ -19,32 +19,32 @@ constexpr size_t kLongestValue = 200;
 class Description {
 public:
   template <class Number> void number(std::string_view key, Number value) {
-    json_.number(key, value);
+    json_[std::string(key)] = value;
     row(key, fmt::to_string(value));
   }
 
   void bytes(std::string_view key, uint64_t value) {
-    json_.number(fmt::format("{}_bytes", key), value);
+    json_[fmt::format("{}_bytes", key)] = value;
     row(key, formatBytes(value));
   }
 
   void string(std::string_view key, std::string_view value) {
-    json_.string(key, printable(value));
+    json_[std::string(key)] = printable(value);
     row(key, value);
   }
 
   void table(std::string_view key, const Metadata& entries) {
-    JsonObject object;
+    JsonOutput object = JsonOutput::object();
     if (!entries.empty())
       text_ += fmt::format("{}\n", key);
     for (const auto& [name, whole] : entries) {
       // Metadata can hold whole files.
       const std::string value =
           whole.size() <= kLongestValue ? whole : fmt::format("({})", formatBytes(whole.size()));
-      object.string(printable(name), printable(value));
+      object[printable(name)] = printable(value);
       row("  " + name, value);
     }
-    json_.object(key, object);
+    json_[std::string(key)] = object;
   }
 
   void tensors(std::string_view key, const std::vector<TensorInfo>& list) {
@@ -56,7 +56,7 @@ public:
 
   void print(bool json) const {
     if (json)
-      json_.print();
+      printJson(json_);
     else
       fmt::print("{}", printable(text_));
   }
@@ -66,7 +66,7 @@ private:
     text_ += fmt::format("{:<31} {}\n", label, value);
   }
 
-  JsonObject json_;
+  JsonOutput json_;
   std::string text_;
 };
 

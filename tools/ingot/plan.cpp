@@ -81,33 +81,32 @@ void printText(const Plan& plan, const Traffic& traffic) {
     fmt::print("{}\n", sentence);
 }
 
-void printJson(const Plan& plan, const Traffic& traffic) {
-  JsonObject object;
-  object.number("parameters", plan.parameters)
-      .number("peak_bytes", plan.peakBytes)
-      .number("state_bytes", plan.stateBytes)
-      .number("activation_bytes", plan.activationBytes)
-      .number("kernels", plan.kernels)
-      .number("launches", plan.launches)
-      .number("flops", plan.flops);
+JsonOutput toJson(const Plan& plan, const Traffic& traffic) {
+  JsonOutput object = {{"parameters", plan.parameters},
+                       {"peak_bytes", plan.peakBytes},
+                       {"state_bytes", plan.stateBytes},
+                       {"activation_bytes", plan.activationBytes},
+                       {"kernels", plan.kernels},
+                       {"launches", plan.launches},
+                       {"flops", plan.flops}};
   if (plan.hostBytes > 0)
-    object.number("host_bytes", plan.hostBytes);
+    object["host_bytes"] = plan.hostBytes;
   if (plan.collectives > 0)
-    object.number("collectives", plan.collectives).number("bytes_sent", plan.bytesSent);
+    object.update({{"collectives", plan.collectives}, {"bytes_sent", plan.bytesSent}});
   for (const auto& [reduction, bytes] : traffic)
-    object.number(fmt::format("bytes_sent_{}", nameOf(reduction)), bytes);
+    object[fmt::format("bytes_sent_{}", nameOf(reduction))] = bytes;
   if (plan.roofline && plan.collectives > 0)
-    object.number("network_estimate_ms", plan.roofline->networkMilliseconds);
-  object.number("bytes_moved", plan.bytesMoved);
+    object["network_estimate_ms"] = plan.roofline->networkMilliseconds;
+  object["bytes_moved"] = plan.bytesMoved;
   if (const auto& roofline = plan.roofline)
-    object.number("roofline_estimate_ms", roofline->milliseconds)
-        .string("roofline_gpu", roofline->gpu);
-  JsonObject parts;
+    object.update(
+        {{"roofline_estimate_ms", roofline->milliseconds}, {"roofline_gpu", roofline->gpu}});
   for (const Part& part : kStateParts)
-    parts.number(part.key, plan.parts.*part.bytes);
+    object["parts"][std::string(part.key)] = plan.parts.*part.bytes;
   for (const Part& part : kActivationParts)
-    parts.number(part.key, plan.parts.*part.bytes);
-  object.object("parts", parts).strings("decisions", plan.decisions).print();
+    object["parts"][std::string(part.key)] = plan.parts.*part.bytes;
+  object["decisions"] = plan.decisions;
+  return object;
 }
 
 class ShowPlan final : public Command {
@@ -121,7 +120,7 @@ public:
     const Plan plan = planOf(options);
     const Traffic traffic = trafficOf(plan, options);
     if (json_)
-      printJson(plan, traffic);
+      printJson(toJson(plan, traffic));
     else
       printText(plan, traffic);
   }

@@ -63,7 +63,7 @@ public:
     note("wrote '{}', {} tokens{}", output_, counts.tokens,
          counts.documents > 0 ? fmt::format(" in {} documents", counts.documents) : "");
     if (json_)
-      JsonObject().number("tokens", counts.tokens).number("documents", counts.documents).print();
+      printJson({{"tokens", counts.tokens}, {"documents", counts.documents}});
   }
 
 private:
