@@ -4,6 +4,7 @@
 #include "runtime/data/records.h"
 #include "runtime/data/token_format.h"
 #include "runtime/refuse.h"
+#include "runtime/text/unicode.h"
 
 #include <algorithm>
 
@@ -16,9 +17,7 @@ namespace fs = std::filesystem;
 constexpr size_t kStartBytes = 1 << 16;
 
 std::string extensionOf(const fs::path& path) {
-  std::string extension = path.extension();
-  for (char& letter : extension)
-    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  const std::string extension = asciiLowerCase(path.extension().native());
   const bool isWrapper = extension == ".gz" || extension == ".zst" || extension == ".zstd";
   return isWrapper ? extensionOf(path.stem()) : extension;
 }

@@ -5,6 +5,7 @@
 #include "runtime/data/records.h"
 #include "runtime/data/token_format.h"
 #include "runtime/refuse.h"
+#include "runtime/text/unicode.h"
 
 #include <algorithm>
 #include <deque>
@@ -105,7 +106,7 @@ std::vector<std::string> wordsOf(std::string_view name) {
     if (isSmall(letter) || isCapital(letter)) {
       if (!isCapital(before) && !(isSmall(before) && isSmall(letter)))
         words.emplace_back();
-      words.back() += isCapital(letter) ? static_cast<char>(letter - 'A' + 'a') : letter;
+      words.back() += asciiLowerCase({&letter, 1});
     }
     before = letter;
   }

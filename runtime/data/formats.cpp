@@ -65,21 +65,22 @@ const ForeignFormat* find(std::span<const ForeignFormat> formats, std::string_vi
   return found == formats.end() ? nullptr : &*found;
 }
 
-/// Whether the first line is two or more names with no space in it, one of them a usual column.
+/// Whether the first line is two or more names of one word each, one of them a usual column's.
 bool hasTableHeader(std::string_view start) {
   constexpr std::string_view kColumns[] = {"text",     "prompt", "completion", "instruction",
-                                           "question", "input",  "content",    "label"};
+                                           "question", "input",  "content",    "label",
+                                           "title",    "id"};
   std::string_view line = start.substr(0, start.find_first_of("\r\n"));
-  if (line.find_first_of(" :[{") != std::string_view::npos)
-    return false;
   int names = 0;
   bool hasColumn = false;
   for (; !line.empty(); ++names) {
     std::string_view name = line.substr(0, line.find_first_of(",;\t"));
     line.remove_prefix(std::min(name.size() + 1, line.size()));
-    if (name.size() > 2 && name.starts_with('"'))
-      name = name.substr(1, name.size() - 2);
-    hasColumn |= std::ranges::find(kColumns, name) != std::end(kColumns);
+    name.remove_prefix(std::min(name.find_first_not_of(" \""), name.size()));
+    name = name.substr(0, name.find_last_not_of('"') + 1);
+    if (name.find_first_of(" .?!:[]{}") != std::string_view::npos)
+      return false;
+    hasColumn |= std::ranges::find(kColumns, asciiLowerCase(name)) != std::end(kColumns);
   }
   return names > 1 && hasColumn;
 }

@@ -44,6 +44,13 @@ size_t validLength(std::string_view text) {
   return length;
 }
 
+std::string asciiLowerCase(std::string_view text) {
+  std::string result(text);
+  for (char& letter : result)
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return result;
+}
+
 Character firstCharacter(std::string_view text) {
   int32_t code = 0;
   const size_t bytes = utf8proc_iterate(bytesOf(text), std::ssize(text), &code);

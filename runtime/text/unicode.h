@@ -10,6 +10,8 @@ namespace ingot {
 /// The length of the longest start of `text` that is whole UTF-8 characters.
 size_t validLength(std::string_view text);
 
+std::string asciiLowerCase(std::string_view text);
+
 // These take valid UTF-8.
 
 struct Character {

@@ -128,7 +128,8 @@ TEST_F(DataChanges, TheFingerprintsOfTheFirstReleaseStillMatch) {
   EXPECT_FALSE(TextData(text, {2, 3}, {.seed = 2, .heldOut = 0.1}).matches(0x5f7d18aa7d2bfe1c));
   EXPECT_TRUE(TextData(records, {2, 3, true}).matches(0x922f72b5cee49963));
   EXPECT_TRUE(TextData(bare, {2, 3}, {.idBytes = 2}).matches(0x8fecad5419d6bcdb));
-  EXPECT_TRUE(TextData(bare, {2, 3}, {.seed = 1, .heldOut = 0.1, .idBytes = 1}).matches(0x5f7d18aa7d2bfe1c));
+  EXPECT_TRUE(TextData(bare, {2, 3}, {.seed = 1, .heldOut = 0.1, .idBytes = 1})
+                  .matches(0x5f7d18aa7d2bfe1c));
   EXPECT_TRUE(TextData("fixtures/tokens_v1.bin", {2, 3}).matches(0x429cf30c8e418d59));
   EXPECT_TRUE(TensorData(tensors(values), inputs).matches(0x9a8da2362736f9f7));
   EXPECT_TRUE(MemoryData({{"y", values}}, pack(toyInputs())).matches(0x4ed127f60c9282aa));

@@ -111,6 +111,8 @@ TEST_F(DataDoor, RefusesOtherFormatsByNameWhateverTheyAreCalled) {
   }
   EXPECT_REFUSED("CSV", open("a.CSV", "no,header\nat,all\n"));
   EXPECT_REFUSED("CSV", open("a.txt", "\xef\xbb\xbf\"prompt\";\"completion\"\r\na;b\r\n"));
+  for (const char* header : {"Id,Text,Label", "id, text", ",title,body", "id\ttext"})
+    EXPECT_REFUSED("CSV", open("table", header + "\n1,a\n"s)) << header;
   EXPECT_REFUSED("offset 6 is not UTF-8", open("unknown", "abcdef\xff" + body));
   EXPECT_REFUSED("is binary", open("zeros.txt", std::string(1 << 17, 'a') + std::string(9999, 0)));
   EXPECT_REFUSED("holds tensors", open("rows", TensorFile().add("x", "I32", {1}, Ids(1)).bytes()));
