@@ -26,7 +26,7 @@ struct FileStart {
 
 struct DataFile {
   /// Throws an InputError for a file that is unreadable, empty or of no kind that is read.
-  explicit DataFile(std::filesystem::path path);
+  explicit DataFile(std::filesystem::path given);
 
   std::filesystem::path path;
   DataKind kind = DataKind::text;

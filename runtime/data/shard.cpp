@@ -45,7 +45,7 @@ template <class Id> bool looksLike(std::string_view bytes) {
   std::vector<Id> ids(bytes.size() / sizeof(Id));
   if (ids.size() < kFewestIds)
     return false;
-  std::memcpy(ids.data(), bytes.data(), ids.size() * sizeof(Id));
+  bytes.copy(reinterpret_cast<char*>(ids.data()), ids.size() * sizeof(Id));
   Id lower = 0;
   Id largest = 0;
   for (const Id id : ids) {

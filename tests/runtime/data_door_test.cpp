@@ -121,7 +121,7 @@ TEST_F(DataDoor, RefusesOtherFormatsByNameWhateverTheyAreCalled) {
 TEST_F(DataDoor, TextThatOnlyResemblesAnotherFormatIsText) {
   for (const std::string& text :
        {"PAR1 is a receptor."s, "GGUF is a format."s, "[1] A footnote."s, "{Braces} first."s,
-        "[{\"name\": \"JSON to learn as it is\"}]"s, "Well, text, I suppose.\nYes, it is, too.\n"s,
+        R"([{"name": "JSON to learn as it is"}])"s, "Well, text, I suppose.\nYes, it is, too.\n"s,
         "A stray\0 NUL, \x1b[31mcolours\x1b[0m\r\n"s})
     EXPECT_EQ(textOf(folder.write("a.txt", text)), text);
   EXPECT_REFUSED("and has \"name\"", open("records", "{\"name\": \"a\"}\n"));

@@ -91,9 +91,9 @@ TEST_F(TrainTest, ValidationWeighsBatchesByTheirTargets) {
 TEST_F(TrainTest, ValidationCountsEverySampleAlikeWithoutAMask) {
   for (const int samples : {2, 3, 7}) {
     // The loss is the mean label, and sample i has three labels of i * i.
-    std::vector<int32_t> labels;
+    std::vector<int32_t> labels(3 * samples);
     for (int i = 0; i < 3 * samples; ++i)
-      labels.push_back((i / 3) * (i / 3));
+      labels[i] = (i / 3) * (i / 3);
     const std::vector<int32_t> ids(labels.size());
     const auto file = folder.write("a.safetensors", TensorFile()
                                                         .add("ids", "I32", {samples, 3}, ids)
