@@ -44,12 +44,17 @@ TEST_F(DataFlags, InspectChecksATokenFile) {
   EXPECT_EQ(parseString(succeed("inspect --json step.bin").out, "kind"), "program");
 }
 
-TEST_F(DataFlags, CopyingOverTheDataOfARunEndsItWithAMessage) {
-  Process process = start("train --data text.txt --steps 100000000 --log log.jsonl" + kTinyModel);
+TEST_F(DataFlags, CopyingOverTheDataOfARunEndsItWithAMessageAfterASave) {
+  Process process =
+      start("train --data text.txt --steps 100000000 --log log.jsonl --out run" + kTinyModel);
   waitUntil([&] { return !folder.read("log.jsonl").empty(); });
   shell("cp text.txt same.txt && cp same.txt text.txt");
   EXPECT_EQ(process.wait(), 1);
   EXPECT_THAT(folder.read(".started.err"), HasSubstr("'text.txt' was changed while in use"));
+  const auto saved =
+      static_cast<int64_t>(parseNumbers(succeed("inspect --json run").out).at("step"));
+  EXPECT_GT(saved, 0);
+  succeed("train --data text.txt --out run --resume --steps " + std::to_string(saved + 1));
 }
 
 } // namespace
