@@ -83,6 +83,8 @@ Tensor Experiment::parameter(const Shape& shape, double deviation) {
 void Experiment::observe(const Tensor& value) {
   step_.outputs.push_back(std::to_string(step_.outputs.size()));
   graph_.output(step_.outputs.back(), value);
+  if (value.dtype() == i32)
+    integerOutputs_.insert(step_.outputs.back());
   const Tensor projection = sum(cast(value, f32) * input(value.shape()));
   step_.inputGradients.pop_back();
   loss_ = loss_.defined() ? loss_ + projection : projection;
@@ -159,8 +161,15 @@ Observation Experiment::run(CompileOptions options, int threads) {
   }
 
   Observation observation = {{"loss", {trainer.step(batch).loss}}};
-  for (const std::string& name : step_.outputs)
-    observation["output/" + name] = trainer.output(name);
+  for (const std::string& name : step_.outputs) {
+    if (integerOutputs_.contains(name)) {
+      // Rounded, as the interpreter's are.
+      const std::vector<int32_t> integers = trainer.outputIntegers(name);
+      observation["output/" + name].assign(integers.begin(), integers.end());
+    } else {
+      observation["output/" + name] = trainer.output(name);
+    }
+  }
   for (const std::string& name : step_.inputGradients)
     observation["gradient/" + name] = trainer.gradient(name);
   for (const TensorInfo& parameter : program.parameters()) {

@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -64,6 +65,7 @@ private:
   int names_ = 0;
   std::map<std::string, Input> inputs_;
   StepOptions step_;
+  std::set<std::string> integerOutputs_;
   Tensor loss_;
   bool finished_ = false;
 };

@@ -74,9 +74,10 @@ TEST_F(OnRanks, ExpertsThatWereSpreadEvaluateOnOneRank) {
 TEST_F(OnRanks, ShareOutTensorsWithTheBitsOfOneRank) {
   std::vector<int32_t> tokens(168);
   std::iota(tokens.begin(), tokens.end(), 0);
+  const std::vector<int32_t> labels(tokens.rbegin(), tokens.rend());
   folder.write("rows.safetensors", TensorFile()
                                        .add("ids", "I32", {21, 8}, tokens)
-                                       .add("labels", "I32", {21, 8}, tokens)
+                                       .add("labels", "I32", {21, 8}, labels)
                                        .bytes());
   const std::string flags = " --data rows.safetensors --steps 4 --threads 1 --log ";
   succeed("train --accumulate 2" + kModel + flags + "one.log");

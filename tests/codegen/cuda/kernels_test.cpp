@@ -21,14 +21,24 @@ protected:
   Tensor integers(const Shape& shape, int least, int most) {
     return input(integers_, i32, shape, least, most);
   }
-  void want(const Tensor& value) { graph.output(fmt::format("y{:02}", outputs_++), value); }
+  void want(const Tensor& value) {
+    const std::string name = fmt::format("y{:02}", outputs_.size());
+    outputs_[name] = value.dtype();
+    graph.output(name, value);
+  }
 
   Program expectCpuResults(DType precision = f32) {
     Program program = compile(graph, onGpu({.precision = precision}));
     const Outputs actual = Trainer(program).predict(batch);
     const Outputs expected = Trainer(compile(graph, {.precision = precision})).predict(batch);
-    for (const auto& [name, values] : expected)
-      EXPECT_THAT(actual.at(name), ::testing::Pointwise(::testing::Truly(areSame), values)) << name;
+    for (const auto& [name, dtype] : outputs_) {
+      if (dtype == i32)
+        EXPECT_EQ(actual.integers(name), expected.integers(name)) << name;
+      else
+        EXPECT_THAT(actual.at(name),
+                    ::testing::Pointwise(::testing::Truly(areSame), expected.at(name)))
+            << name;
+    }
     return program;
   }
 
@@ -55,7 +65,7 @@ private:
   std::mt19937 random_{1}; // NOLINT(bugprone-random-generator-seed): tests must repeat.
   std::deque<std::vector<float>> reals_;
   std::deque<std::vector<int32_t>> integers_;
-  int outputs_ = 0;
+  std::map<std::string, DType> outputs_;
 };
 
 TEST_F(CudaKernels, LoopsTakeAnyStrideAndAlignment) {
