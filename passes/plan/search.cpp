@@ -91,7 +91,7 @@ std::optional<Heights> Search::anyFit(int64_t budget, double seconds) {
       while (height < most && ladder.rungs[height].bytes == 0)
         ++height;
     for (const Heights& from : {lowest(), affordable(lowest(), blind, seconds)})
-      if (const Heights plan = affordable(from, landmark, seconds); sizeOf(plan) <= budget)
+      if (Heights plan = affordable(from, landmark, seconds); sizeOf(plan) <= budget)
         return plan;
   }
   for (const auto& [plan, size] : sizes_)
