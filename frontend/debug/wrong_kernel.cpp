@@ -32,23 +32,32 @@ double toleranceOf(ir::FusionOp fusion) {
   return kTolerance;
 }
 
-/// How far a result moves when the operands do by `amount`. A sum that cancels moves far, and its
-/// rounding errors are as large.
+/// How far a result moves when the operands, and the sums on the way, do by `amount`. A sum that
+/// cancels moves far, and its rounding errors are as large. So does what corrects a mean's
+/// rounding.
 double sensitivityOf(mlir::OpResult result, const ir::Frame& frame, double amount) {
   constexpr int kTrials = 3;
   std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a verdict must repeat.
+  auto fusion = mlir::cast<ir::FusionOp>(result.getOwner());
+  mlir::Block& body = *fusion.getBody();
   double most = 0;
   for (int trial = 0; trial < kTrials; ++trial) {
     ir::Frame moved;
-    for (const Value operand : result.getOwner()->getOperands()) {
-      ir::Array array = frame[operand];
-      if (ir::isFloat(operand))
+    const auto move = [&](Value value, ir::Array array) {
+      if (ir::isFloat(value))
         for (double& x : array.elements)
           x *= random() % 2 == 0 ? 1 + amount : 1 - amount;
-      moved.set(operand, std::move(array));
+      moved.set(value, std::move(array));
+    };
+    for (auto [argument, operand] : llvm::zip(body.getArguments(), fusion->getOperands()))
+      move(argument, frame[operand]);
+    for (mlir::Operation& op : body.without_terminator()) {
+      ir::evaluate(op, moved);
+      if (mlir::isa<ir::ReduceOp>(op))
+        move(op.getResult(0), moved[op.getResult(0)]);
     }
-    ir::evaluate(*result.getOwner(), moved);
-    most = std::max(most, distance(moved[result].elements, frame[result].elements));
+    const Value own = body.getTerminator()->getOperand(result.getResultNumber());
+    most = std::max(most, distance(moved[own].elements, frame[result].elements));
   }
   return most;
 }

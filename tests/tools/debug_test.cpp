@@ -100,5 +100,15 @@ TEST_F(Debugging, AReportCoversAResumedRunWithItsMemoryPrecisionAndProfile) {
   expectRefused("train --data text.txt --tensorboard", "needs a folder");
 }
 
+TEST_F(Debugging, TheKernelsOfEachNormPassTheirCheck) {
+  for (const char* precision : {"f32", "bf16"}) {
+    for (const std::string& model :
+         {kTinyModel, " --model llama-tiny --set hidden=16" + kTinyModel,
+          std::string(
+              " --model resnet-tiny --set stages=1 --set width=4 --set image=16 --batch 2")})
+      succeed("plan --verify-passes --precision " + (precision + model));
+  }
+}
+
 } // namespace
 } // namespace ingot::test
