@@ -17,8 +17,8 @@ namespace ingot {
 
 namespace {
 
-constexpr std::string_view kAdvice =
-    "lower the learning rate, or look for infinity and NaN in the data";
+constexpr std::string_view kAdvice = "start again from sound weights at a lower learning rate, or "
+                                     "look for infinity and NaN in the data";
 
 void checkEnds(const Data& data) {
   if (data.size() == std::numeric_limits<int64_t>::max())

@@ -1,5 +1,7 @@
 #include "runtime/checkpoint/keeper.h"
 
+#include "runtime/checkpoint/paths.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -25,7 +27,12 @@ private:
 
 Keeper::Keeper(Trainer& trainer, const Data& data, const TrainOptions& options)
     : trainer_(trainer), data_(data), options_(options), savedStep_(trainer.stepsRun()),
-      soundPosition_(std::max<int64_t>(trainer.dataPosition(options.microBatches) - 1, 0)) {}
+      soundPosition_(std::max<int64_t>(trainer.dataPosition(options.microBatches) - 1, 0)) {
+  // A run that has no step left is still not a success.
+  if (options.checkpoints &&
+      momentOf(options.checkpoints->kept().lastDiverged.filename()) == Moment{savedStep_})
+    isSound_ = false;
+}
 
 void Keeper::afterStep(const StepResult& step) {
   if (!step.skipped)

@@ -231,8 +231,9 @@ void Shard::limitTo(int64_t vocabulary) {
   vocabulary_ = std::min<int64_t>(vocabulary, INT32_MAX);
   if (header_) {
     if (static_cast<int64_t>(header_->largestId) >= vocabulary_)
-      refuse("{} holds ids up to {}, outside the model's vocabulary of {}", name_,
-             header_->largestId, vocabulary);
+      refuse("{} holds ids up to {}, outside the model's vocabulary of {}; give the --tokenizer "
+             "that made it, or a model of that many tokens",
+             name_, header_->largestId, vocabulary);
     return;
   }
   if (isText_ && vocabulary > UINT8_MAX)

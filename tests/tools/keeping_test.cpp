@@ -38,6 +38,9 @@ TEST_F(Keeping, TheLastSoundCheckpointOutlastsADivergence) {
                   "the last sound one is 'run/step-00000006'");
   const std::string newest = describeCheckpoint(folder / "run").path;
   EXPECT_EQ(run("eval --data text.txt --weights " + newest).status, 1);
+  expectRefused("export -o model --weights " + newest, "has diverged");
+  succeed("export -o model --weights run/step-00000006");
+  EXPECT_EQ(run(kTrain + " --resume --steps " + std::to_string(savedStep())).status, 1);
 }
 
 TEST_F(Keeping, TheBestCheckpointIsKeptAndNamed) {

@@ -124,6 +124,8 @@ TEST_F(Outputs, AnInputOfTheOutputsOwnKindIsNotReplaced) {
   succeed(kTrain + " --report page.html");
   expectRefused("train --data page.html --report ./page.html", "would overwrite what --data names");
   expectRefused(kTrain + " --log same --report same", "would overwrite what");
+  expectRefused("train --data . --out run", "would pass for data");
+  expectRefused(kTrain + " --out '~/run'", "only a shell expands");
   succeed("plan --dump-ir dumps" + kTinyModel);
   expectRefused("compile dumps/00-frontend.mlir --dump-ir dumps/ -o x", "overwrite the dumps");
   folder.write("layers.dot", "digraph mine {}");

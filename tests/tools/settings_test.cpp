@@ -38,6 +38,9 @@ TEST_F(Settings, EvalHasTheRunsPrecisionUnlessItIsGiven) {
   succeed(kTrain + " --precision bf16 --steps 2 --out run");
   EXPECT_EQ(evaluate("--weights run"), evaluate("--weights run --precision bf16"));
   EXPECT_NE(evaluate("--weights run"), evaluate("--weights run --precision f32"));
+  folder.write("run.toml", "precision = 'bf16'\nout = 'run'\n");
+  succeed("export --config run.toml -o model");
+  EXPECT_THAT(folder.read("model/config.json"), HasSubstr("float32"));
 }
 
 TEST_F(Settings, ARunsConfigurationFileStandsForWhatItTrained) {
@@ -99,6 +102,7 @@ TEST_F(Settings, AConfigurationFileIsToml) {
   for (const auto& [text, fault] : {std::pair{"steps = 1\nlr = 0,001", "line 2"},
                                     {"lr = [0.1, 0.2]", "takes one value"},
                                     {"min_lr = 0\nmin-lr = 0", "is set twice"},
+                                    {"out = true", "is no switch"},
                                     {"out = 2027-01-01", "text in quotes"},
                                     {"data = text.txt", "text in quotes"}}) {
     folder.write("bad.toml", text);

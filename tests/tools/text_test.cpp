@@ -82,7 +82,7 @@ TEST_F(TextCommands, AResumedRunIsExactAndNoticesOtherData) {
   EXPECT_EQ(changed.status, 2);
   EXPECT_THAT(changed.err, HasSubstr("other data"));
   EXPECT_THAT(run(train + " --log shards/a.jsonl").err,
-              HasSubstr("a file that is no training log"));
+              HasSubstr("would pass for data"));
 }
 
 TEST_F(TextCommands, PackedDocumentsHaveTheLossThatEachHasAlone) {

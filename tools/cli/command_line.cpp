@@ -161,17 +161,21 @@ private:
     const std::string origin = fmt::format("in '{}': ", configFile_);
     for (const auto& [name, entry] : entries) {
       if (!findFlag(command, name) && ownerOf(name).empty())
-        throw InputError(fmt::format("{}unknown key '{}'; keys are flags without their dashes",
+        throw InputError(fmt::format("{}unknown key '{}'; keys are flags without their dashes, and "
+                                     "a model's sizes go in set = [\"layers=2\"]",
                                      origin, entry.key));
     }
     for (const FlagGroup& group : command.flags()) {
       for (const Flag& flag : group.flags) {
         const auto found =
             entries.find(entries.contains(flag.yieldsTo) ? flag.yieldsTo : flag.name);
-        if (found == entries.end() ||
+        if (found == entries.end() || entries.contains(flag.ignoredBeside) ||
             (flag.arity != Arity::repeated && parser.count(flag.name) > 0))
           continue;
-        const auto& [key, values] = found->second;
+        const auto& [key, values, isBoolean] = found->second;
+        if (isBoolean && flag.arity != Arity::none && flag.arity != Arity::optional)
+          throw InputError(
+              fmt::format("{}'{}' takes {}, and is no switch", origin, key, flag.placeholder));
         if (values.size() != 1 && (flag.arity == Arity::one || flag.arity == Arity::none))
           throw InputError(fmt::format("{}'{}' takes one value, not a list", origin, key));
         apply(flag, values, origin);

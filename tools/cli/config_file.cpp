@@ -63,7 +63,7 @@ std::map<std::string, ConfigEntry> readConfig(const std::string& path) {
                fmt::format("the section '{}' is not understood; write flags as plain keys, such as "
                            "set = [\"layers=2\"]",
                            key.str()));
-    ConfigEntry entry = {std::string(key.str()), {}};
+    ConfigEntry entry = {std::string(key.str()), {}, node.is_boolean()};
     if (const toml::array* list = node.as_array()) {
       for (const toml::node& item : *list)
         entry.values.push_back(valueOf(item, path));

@@ -12,6 +12,7 @@ struct ConfigEntry {
   std::string key;
   /// As they would be typed after the flag.
   std::vector<std::string> values;
+  bool isBoolean = false;
 };
 
 /// By their flags, such as "--min-lr" for `min_lr`. Throws an InputError with the line of a

@@ -54,6 +54,8 @@ struct Flag {
   FlagOutput output = {};
   /// Another flag, whose value in a configuration file takes the place of this one's there.
   std::string yieldsTo = {};
+  /// Another flag, beside which this one means something else in such a file.
+  std::string ignoredBeside = {};
 };
 
 /// Flags under one heading of the help. They refer to the object that they fill in.

@@ -16,6 +16,14 @@ fs::path resolved(const fs::path& path) {
   return full.has_filename() ? full : full.parent_path();
 }
 
+/// Hidden files and folders do not count, as they do not among the data.
+bool liesIn(const fs::path& folder, const fs::path& path) {
+  std::error_code unknown;
+  return fs::is_directory(folder, unknown) &&
+         std::ranges::none_of(resolved(path).lexically_relative(resolved(folder)),
+                              [](const fs::path& name) { return name.native().starts_with('.'); });
+}
+
 void checkOne(const Flag& flag, std::span<const Flag> outputs,
               std::span<const Argument> arguments) {
   const std::string& path = *flag.output.path;
@@ -35,7 +43,14 @@ void checkOne(const Flag& flag, std::span<const Flag> outputs,
     if (argument.flag != flag.name && !isStream(path) && fs::is_regular_file(path, unknown) &&
         isSameFile(argument.value, path))
       refuseShared(argument.flag);
+    if (argument.flag.ends_with("-data") && liesIn(argument.value, path) && !isStream(path))
+      throw InputError(fmt::format("{} '{}' lies in the folder of {}, and would pass for data at "
+                                   "the next start; name a place outside it",
+                                   flag.name, path, argument.flag));
   }
+  if (path == "~" || path.starts_with("~/"))
+    throw InputError(
+        fmt::format("{} '{}': only a shell expands ~; give the whole path", flag.name, path));
   if (flag.output.isFolder && fs::is_regular_file(path, unknown))
     throw InputError(fmt::format("{} '{}' is a file, and a folder is needed", flag.name, path));
   if (flag.output.check && !awaitsItsFolder)

@@ -229,12 +229,14 @@ TrainResult Run::train(Trainer& trainer, const std::string& title, const Examine
     if (records_)
       records_->finish(title, trainer.program(), profile);
   };
+  bool hasUpdated = trainer.stepsRun() > 0;
   int64_t saved = 0;
   options.onSave = [&](const CheckpointInfo& checkpoint) { saved = checkpoint.step; };
   options.onValidation = record;
   options.onValidationBatch = std::bind_front(&Progress::showEvaluating, &progress);
   options.onStep = [&](const StepReport& report) {
     record(report);
+    hasUpdated |= !report.skipped;
     profiling_.afterStep(trainer);
     if (report.skipped && flags_.faults.blame && !examined)
       examine(report);
@@ -257,6 +259,9 @@ TrainResult Run::train(Trainer& trainer, const std::string& title, const Examine
   }
   finish();
   nameKept();
+  if (!hasUpdated)
+    note("no weight has changed: every step only lowered the loss scale; run more steps, or lower "
+         "--loss-scale");
   if (result.stopped)
     throw Stopped(fmt::format("stopped by a signal after step {}, which is saved in '{}'; run it "
                               "again with --resume",

@@ -16,19 +16,26 @@ void checkRunFolder(const std::filesystem::path& out) {
                                  out.string()));
 }
 
-/// A run's folder stands for its newest checkpoint, which may be of no use.
-void checkNotDiverged(const std::string& run, const CheckpointInfo& newest) {
-  const KeptCheckpoints kept = keptCheckpoints(run);
-  if (kept.lastDiverged == newest.path)
-    throw InputError(fmt::format(
-        "the run '{}' has diverged, and its newest checkpoint gives a loss that is not finite{}",
-        run,
-        kept.lastSound.empty()
-            ? ""
-            : fmt::format("; the last sound one is '{}'", kept.lastSound.string())));
-}
-
 } // namespace
+
+void checkNotDiverged(const std::string& weights) {
+  std::error_code unknown;
+  if (std::filesystem::is_regular_file(weights, unknown) || isPretrainedFolder(weights))
+    return;
+  const std::filesystem::path checkpoint = describeCheckpoint(weights).path;
+  const bool isRun = !isSameFile(checkpoint, weights);
+  const KeptCheckpoints kept =
+      keptCheckpoints(isRun ? std::filesystem::path(weights) : folderOf(weights));
+  const std::filesystem::path name =
+      isRun ? checkpoint.filename() : std::filesystem::canonical(weights).filename();
+  // The names have the order of their steps.
+  if (name > kept.lastSound.filename() && name <= kept.lastDiverged.filename())
+    throw InputError(fmt::format("'{}' has diverged, and gives a loss that is not finite; {}",
+                                 checkpoint.string(),
+                                 kept.lastSound.empty() ? "train again at a lower --lr"
+                                                        : fmt::format("the last sound one is '{}'",
+                                                                      kept.lastSound.string())));
+}
 
 Flag trainedWeightsFlag(std::string& path) {
   Flag flag = weightsFlag(path);
@@ -85,7 +92,9 @@ Metadata metadataOfWeights(const std::string& path) {
   if (isPretrainedFolder(path))
     return metadataOfFolder(path, /*hasWeights=*/true);
   const CheckpointInfo checkpoint = describeCheckpoint(path);
-  checkNotDiverged(path, checkpoint);
+  // A run's folder stands for its newest checkpoint, which may be of no use.
+  if (!isSameFile(checkpoint.path, path))
+    checkNotDiverged(path);
   return originOf(checkpoint);
 }
 

@@ -30,6 +30,9 @@ Flag trainedWeightsFlag(std::string& path);
 /// file of tensors.
 Metadata metadataOfWeights(const std::string& path);
 
+/// Throws an InputError for a checkpoint, or a run's newest, that its run knows to have diverged.
+void checkNotDiverged(const std::string& weights);
+
 /// Takes the folder for this run. One that holds checkpoints is only for a run that resumes.
 CheckpointFolder openFolder(const CheckpointFlags& flags, double timeoutSeconds);
 

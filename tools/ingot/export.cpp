@@ -38,6 +38,9 @@ public:
     const auto setPrecision = [this](const std::string& name) {
       dtype_ = std::array{f32, bf16, f16}[parseChoice(name, {"f32", "bf16", "f16"})];
     };
+    Flag precision = {"--precision", "f32|bf16|f16", "Of the weights (default: f32)", setPrecision};
+    // In a run's file it is how the run computed, on weights in f32.
+    precision.ignoredBeside = "--out";
     return {{"Options",
              {{"-o",
                "DIR",
@@ -46,7 +49,7 @@ public:
                Arity::one,
                {&folder_, checkEmptyFolder, /*isFolder=*/true}},
               trainedWeightsFlag(weights_),
-              {"--precision", "f32|bf16|f16", "Of the weights (default: f32)", setPrecision}}},
+              precision}},
             {"Model", choice_.flags()}};
   }
 
@@ -63,6 +66,7 @@ private:
     if (weights.empty())
       throw InputError("--weights is missing; name a checkpoint, or the --out of a run");
     const Metadata origin = metadataOfWeights(weights);
+    checkNotDiverged(weights);
     if (choice_.name.empty() && !storedModel(origin))
       throw InputError(fmt::format("'{}' does not say what model it is of; add --model", weights));
     const std::unique_ptr<Model> model = choice_.model(origin);
