@@ -277,7 +277,7 @@ private:
 
   Tensor normalisedByChannel(const Tensor& any) {
     const Tensor x = image(any);
-    if (e_.draw(2) == 0)
+    if (e_.draw(2) == 0 && elementCount(x.shape()) > x.size(-1))
       return nn::batchNorm(e_.scope(), x, {.epsilon = 1});
     return nn::groupNorm(e_.scope(), x, std::gcd(x.size(-1), 2), {.epsilon = 1});
   }

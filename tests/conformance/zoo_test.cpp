@@ -42,6 +42,9 @@ TEST_P(EachModelAtLength, OverfitsOneBatch) {
   ZooModel model = smallModel(GetParam());
   if (model.settings().contains("dropout"))
     model.set("dropout", "0");
+  // Evaluation has room for tokens that training would drop, and so never learn.
+  if (model.settings().contains("capacity_factor"))
+    model.set("capacity_factor", "2");
   Graph graph;
   const models::Task task = model.declare(graph);
   graph.minimize(task.loss, AdamW{.rate = 1e-2, .beta2 = 0.95, .weightDecay = 0, .clip = 1});
