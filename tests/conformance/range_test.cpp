@@ -54,7 +54,7 @@ TEST_P(PublishedRange, GivesTheLogitsAndGradientsOfF32) {
   BatchBuffer buffer;
   RandomData(task.inputs, task.ranges).read(0, buffer);
 
-  Trainer exact(compile(graph), {.threads = 1});
+  Trainer exact(compile(graph, onTestDevice()), {.threads = 1});
   Trainer rounded(compile(graph, onTestDevice({.precision = precision})), {.threads = 1});
   widenRange(exact);
   rounded.copyParameters(exact);

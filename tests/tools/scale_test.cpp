@@ -74,6 +74,16 @@ TEST_F(LongScale, TwentyThousandStepsTakeTheMemoryOfTwoHundred) {
   EXPECT_NEAR(peakAfter(20000), peakAfter(200), 1_MiB);
 }
 
+TEST_F(LongScale, TenTimesTheCheckpointsTakeNoMoreMemory) {
+  compileStep();
+  const auto peakAfter = [&](int steps) {
+    return peakOf(fmt::format(
+        "ingot-run step.ingot --data text.txt --steps {0} --out run{0} --save-every 1 --keep 0",
+        steps));
+  };
+  EXPECT_NEAR(peakAfter(1000), peakAfter(100), 1_MiB);
+}
+
 TEST_F(LongScale, ACorpusTenTimesTheSizeTakesNoMoreMemory) {
   compileStep();
   const auto peakOn = [&](const std::string& file, const std::string& line, int64_t bytes) {

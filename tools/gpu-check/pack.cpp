@@ -4,6 +4,7 @@
 //
 // FOLDER must hold text.txt. A small bundle has models that the simulated GPU can get through.
 
+#include "runtime/text/json.h"
 #include "tools/gpu-check/cases.h"
 
 #include <fmt/core.h>
@@ -90,10 +91,15 @@ private:
   CompileOptions gpu_;
 };
 
-template <class Config> std::string shapeOf(const Config& config, std::string_view more = "") {
-  return fmt::format(R"({{"layers":{},"heads":{},"width":{},"vocab":{},"seq":{},"batch":{}{}}})",
-                     config.layers, config.heads, config.width, config.vocab, config.seq,
-                     config.batch, more);
+template <class Config>
+std::string shapeOf(const Config& config, JsonOutput shape = JsonOutput::object()) {
+  shape.update({{"layers", config.layers},
+                {"heads", config.heads},
+                {"width", config.width},
+                {"vocab", config.vocab},
+                {"seq", config.seq},
+                {"batch", config.batch}});
+  return jsonLine(shape);
 }
 
 void addBenchmarks(const Packer& packer, bool isSmall) {
@@ -105,9 +111,8 @@ void addBenchmarks(const Packer& packer, bool isSmall) {
   packer.addBenchmark(gptCase("gpt", gpt, bf16), shapeOf(gpt));
 
   const models::LlamaConfig llama = isSmall ? kSmallLlama : kLlama;
-  packer.addBenchmark(
-      llamaCase("llama", llama, bf16),
-      shapeOf(llama, fmt::format(R"(,"kv_heads":{},"hidden":{})", llama.kvHeads, llama.hidden)));
+  packer.addBenchmark(llamaCase("llama", llama, bf16),
+                      shapeOf(llama, {{"kv_heads", llama.kvHeads}, {"hidden", llama.hidden}}));
 }
 
 void pack(const Packer& packer, bool isSmall) {

@@ -1,6 +1,7 @@
 #include "tools/gpu-check/timing.h"
 
 #include "runtime/program/reader.h"
+#include "runtime/text/json.h"
 
 #include <fmt/format.h>
 #include <ingot/profile.h>
@@ -24,18 +25,20 @@ void printTimes(const Program& program, int64_t steps) {
 
   trainer.startProfile(/*tracedSteps=*/0);
   train(trainer, data, {.steps = steps + 2});
-  std::vector<std::string> kernels;
+  JsonOutput kernels = JsonOutput::array();
   for (const ProfileRow& row : trainer.stopProfile().kernels)
     kernels.push_back(
-        fmt::format(R"({{"name":"{} {}, {}","launches":{:.3g},"ms":{},"flops":{},"bytes":{}}})",
-                    row.kernel, row.shape, toString(row.part), row.cost.launches,
-                    row.cost.milliseconds, row.cost.flops, row.cost.bytes));
+        {{"name", fmt::format("{} {}, {}", row.kernel, row.shape, toString(row.part))},
+         {"launches", row.cost.launches},
+         {"ms", row.cost.milliseconds},
+         {"flops", row.cost.flops},
+         {"bytes", row.cost.bytes}});
   const Plan plan = program.plan();
-  fmt::print(R"({{"step_ms":[{}],"peak_bytes":{},"roofline_estimate_ms":{},"roofline_gpu":"{}",)"
-             R"("kernels":[{}]}})"
-             "\n",
-             fmt::join(times, ","), plan.peakBytes, plan.roofline->milliseconds, plan.roofline->gpu,
-             fmt::join(kernels, ","));
+  fmt::print("{}", jsonLine({{"step_ms", times},
+                             {"peak_bytes", plan.peakBytes},
+                             {"roofline_estimate_ms", plan.roofline->milliseconds},
+                             {"roofline_gpu", plan.roofline->gpu},
+                             {"kernels", kernels}}));
 }
 
 } // namespace ingot::gpu_check

@@ -1,6 +1,7 @@
 // `ingot export`
 
 #include "runtime/output.h"
+#include "runtime/text/json.h"
 #include "tools/cli/note.h"
 #include "tools/cli/run_folder.h"
 #include "tools/cli/text.h"
@@ -18,18 +19,24 @@ namespace {
 /// A tokenizer.json whose ids are the bytes. The format spells a byte that does not print as the
 /// next unused character from U+0100 on.
 std::string tokenizerOfBytes() {
-  std::string vocabulary;
+  JsonOutput vocabulary;
   int standIn = kByteValues;
   for (int byte = 0; byte < kByteValues; ++byte) {
     const bool prints = (byte > ' ' && byte <= '~') || (byte > 0xa0 && byte != 0xad);
-    vocabulary +=
-        fmt::format(R"({}"\u{:04x}": {})", byte > 0 ? ", " : "", prints ? byte : standIn++, byte);
+    const std::string character =
+        parseJson(fmt::format(R"("\u{:04x}")", prints ? byte : standIn++));
+    vocabulary[character] = byte;
   }
-  return fmt::format(
-      R"({{"version": "1.0", "added_tokens": [], "pre_tokenizer": {0}, "decoder": {0}, )"
-      R"("model": {{"type": "BPE", "vocab": {{{1}}}, "merges": []}}}})",
-      R"({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true, "use_regex": false})",
-      vocabulary);
+  const JsonOutput byteLevel = {{"type", "ByteLevel"},
+                                {"add_prefix_space", false},
+                                {"trim_offsets", true},
+                                {"use_regex", false}};
+  return jsonLine(
+      {{"version", "1.0"},
+       {"added_tokens", JsonOutput::array()},
+       {"pre_tokenizer", byteLevel},
+       {"decoder", byteLevel},
+       {"model", {{"type", "BPE"}, {"vocab", vocabulary}, {"merges", JsonOutput::array()}}}});
 }
 
 class Export final : public Command {
