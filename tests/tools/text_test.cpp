@@ -81,8 +81,7 @@ TEST_F(TextCommands, AResumedRunIsExactAndNoticesOtherData) {
   const Outcome changed = run(train + " --steps 6 --out parts --resume");
   EXPECT_EQ(changed.status, 2);
   EXPECT_THAT(changed.err, HasSubstr("other data"));
-  EXPECT_THAT(run(train + " --log shards/a.jsonl").err,
-              HasSubstr("would pass for data"));
+  EXPECT_THAT(run(train + " --log shards/a.jsonl").err, HasSubstr("would pass for data"));
 }
 
 TEST_F(TextCommands, PackedDocumentsHaveTheLossThatEachHasAlone) {

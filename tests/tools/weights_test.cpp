@@ -15,8 +15,7 @@ protected:
   /// Trains adapters on a copy of a fixture that is gone by the second half of the run. Returns
   /// the weights that are then exported.
   std::string exportAfterTraining(const std::string& fixture, const std::string& flags) const {
-    const std::string train =
-        "train --data random --seq 16 --batch 2 --out run --keep 1 " + flags;
+    const std::string train = "train --data random --seq 16 --batch 2 --out run --keep 1 " + flags;
     fs::copy("fixtures/pretrained/" + fixture, folder / "base");
     succeed(train + " --model base --lora 2 --steps 2");
     fs::remove_all(folder / "base");

@@ -121,7 +121,8 @@ class Benchmark(AbstractContextManager["Benchmark"]):
                 f"With events around each launch, its kernels take {total:.2f} ms:\n",
                 "| Kernel | Launches | ms | Share | TFLOP/s | TB/s |\n|---|---|---|---|---|---|",
                 *(
-                    f"| {k['name']} | {k['launches']:.3g} | {k['ms']:.3f} | {k['ms'] / total:.1%} | "
+                    f"| {k['name']} | {k['launches']:.3g} | {k['ms']:.3f} | "
+                    f"{k['ms'] / total:.1%} | "
                     f"{k['flops'] / k['ms'] / 1e9:.0f} | {k['bytes'] / k['ms'] / 1e9:.2f} |"
                     for k in kernels
                     if k["ms"] > 0
