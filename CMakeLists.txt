@@ -14,14 +14,16 @@ include(cmake/Cuda.cmake)
 include(cmake/Mpi.cmake)
 include(cmake/Nccl.cmake)
 
-# Dependencies point one way: each folder uses only those above it, and the runtime uses none.
+# Dependencies point one way, as cmake/Layers.cmake checks.
 add_subdirectory(runtime)
+add_subdirectory(training)
 if(INGOT_BUILD_COMPILER)
   include(cmake/Mlir.cmake)
   add_subdirectory(ir)
   add_subdirectory(passes)
   add_subdirectory(codegen)
   add_subdirectory(frontend)
+  add_subdirectory(models)
 endif()
 if(INGOT_BUILD_TOOLS)
   add_subdirectory(tools)

@@ -50,8 +50,25 @@ target_include_directories(ingot-private INTERFACE ${PROJECT_SOURCE_DIR})
 target_include_directories(ingot-private SYSTEM INTERFACE ${INGOT_GENERATED_DIR})
 target_link_libraries(ingot-private INTERFACE fmt::fmt)
 
+# Every target that sees the private headers waits for the check of who includes what.
+add_custom_target(ingot-layers COMMAND ${CMAKE_COMMAND} -P cmake/Layers.cmake
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMENT "Checking the layers")
+add_dependencies(ingot-private ingot-layers)
+
+# ingot_sources(<target> <folder>... [EXCEPT <regex>]) gives a target every .cpp file in and below
+# the folders, so that a new file needs no entry in a list.
+function(ingot_sources target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" EXCEPT "")
+  list(TRANSFORM arg_UNPARSED_ARGUMENTS APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
+  if(arg_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX ${arg_EXCEPT})
+  endif()
+  target_sources(${target} PRIVATE ${sources})
+endfunction()
+
 # ingot_embed(<file>...) makes each file's text a string literal, for C++ to include by its path
-# from the root with ".inc" added: "codegen/cuda/prelude.cu.inc".
+# from the root with ".inc" added: "codegen/cuda/source/prelude.cu.inc".
 function(ingot_embed)
   foreach(file ${ARGN})
     cmake_path(ABSOLUTE_PATH file)

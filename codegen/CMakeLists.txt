@@ -1,15 +1,21 @@
-add_library(ingot-codegen STATIC
-  kernel/emitter.cpp kernel/kernel.cpp kernel/scalar_ops.cpp
-  cpu/attention.cpp cpu/attention_backward.cpp cpu/attention_forward.cpp cpu/backend.cpp
-  cpu/bf16.cpp cpu/column_reduction.cpp cpu/evaluator.cpp cpu/indexing.cpp cpu/kernel_builder.cpp
-  cpu/library.cpp cpu/lookahead.cpp cpu/loops.cpp cpu/lowering.cpp cpu/matmul.cpp
-  cpu/matmul_left.cpp cpu/matmul_tiling.cpp cpu/packing.cpp cpu/prefetch.cpp
-  cpu/row_reduction.cpp cpu/streaming.cpp cpu/subroutines.cpp cpu/target.cpp cpu/tile_product.cpp cpu/vector_math.cpp
-  cpu/workload.cpp
-  addresses.cpp layer_table.cpp occupancy.cpp overhead.cpp program_writer.cpp sharding_writer.cpp
-  stream_order.cpp work_table.cpp)
+add_library(ingot-codegen STATIC)
+ingot_sources(ingot-codegen . EXCEPT ^cuda/nvrtc/)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS *.cu)
+ingot_embed(${kernels})
 add_dependencies(ingot-codegen ingot-format)
-target_link_libraries(ingot-codegen PUBLIC ingot-passes PRIVATE ingot-runtime)
+target_link_libraries(ingot-codegen PUBLIC ingot-passes PRIVATE ingot-runtime ingot-nvrtc)
 ingot_use_mlir(ingot-codegen)
 set_source_files_properties(cpu/library.cpp PROPERTIES COMPILE_DEFINITIONS INGOT_LLD="${INGOT_LLD}")
-add_subdirectory(cuda)
+
+if(INGOT_HAS_CUDA)
+  # Apart from the rest, whose precompiled header was built without the toolkit's include path.
+  add_library(ingot-nvrtc STATIC cuda/nvrtc/nvrtc.cpp cuda/nvrtc/nvrtc_library.cpp)
+  target_link_libraries(ingot-nvrtc PRIVATE ingot-cuda-headers ${CMAKE_DL_LIBS})
+  target_compile_definitions(ingot-nvrtc PRIVATE INGOT_CUDA_LIBRARIES="${INGOT_CUDA_LIBRARIES}")
+  # Not built, but the linter needs its flags.
+  add_library(ingot-no-nvrtc OBJECT EXCLUDE_FROM_ALL cuda/nvrtc/no_nvrtc.cpp)
+  target_link_libraries(ingot-no-nvrtc PRIVATE ingot-mlir)
+else()
+  add_library(ingot-nvrtc STATIC cuda/nvrtc/no_nvrtc.cpp)
+endif()
+target_link_libraries(ingot-nvrtc PRIVATE ingot-mlir)

@@ -1,10 +1,10 @@
-// The ops of ops/convolution.td.
+// The ops of ods/convolution.td.
 #pragma once
 
 #include "ir/builder.h"
 
 #define GET_OP_CLASSES
-#include "ir/ops/convolution.h.inc"
+#include "ir/ods/convolution.h.inc"
 
 namespace ingot::ir {
 

@@ -1,4 +1,4 @@
-// The ingot dialect. Each op's meaning is written beside its definition, in ops/*.td.
+// The ingot dialect. Each op's meaning is written beside its definition, in ods/*.td.
 #pragma once
 
 #include "ir/dimension_rule.h"
@@ -115,25 +115,25 @@ std::string describe(ArrayRef<int64_t> shape);
 } // namespace ingot::ir
 
 // clang-format off
-#include "ir/dialect.h.inc"
-#include "ir/enums.h.inc"
-#include "ir/interfaces.h.inc"
+#include "ir/ods/dialect.h.inc"
+#include "ir/ods/enums.h.inc"
+#include "ir/ods/interfaces.h.inc"
 #define GET_OP_CLASSES
-#include "ir/ops/attention.h.inc"
+#include "ir/ods/attention.h.inc"
 #define GET_OP_CLASSES
-#include "ir/ops/collectives.h.inc"
+#include "ir/ods/collectives.h.inc"
 #define GET_OP_CLASSES
-#include "ir/ops/contraction.h.inc"
+#include "ir/ods/contraction.h.inc"
 #define GET_OP_CLASSES
-#include "ir/ops/elementwise.h.inc"
+#include "ir/ods/elementwise.h.inc"
 #define GET_OP_CLASSES
-#include "ir/ops/indexing.h.inc"
+#include "ir/ods/indexing.h.inc"
 #define GET_OP_CLASSES
-#include "ir/ops/marks.h.inc"
+#include "ir/ods/marks.h.inc"
 #define GET_OP_CLASSES
-#include "ir/ops/shape.h.inc"
+#include "ir/ods/shape.h.inc"
 #define GET_OP_CLASSES
-#include "ir/ops/sources.h.inc"
+#include "ir/ods/sources.h.inc"
 #define GET_OP_CLASSES
-#include "ir/ops/structure.h.inc"
+#include "ir/ods/structure.h.inc"
 // clang-format on

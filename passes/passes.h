@@ -10,8 +10,13 @@ namespace ingot::passes {
 
 using namespace ingot::ir;
 
+/// Takes a module through the rest of the pipeline, and gives all the bytes that its program would
+/// need on the device. If a pass fails it gives 0.
+using Trial = std::function<int64_t(mlir::ModuleOp)>;
+
 void autodiff(mlir::ModuleOp module);
 void checkIndices(mlir::ModuleOp module);
+void choosePlan(mlir::ModuleOp module, const Trial& trial);
 void countTargets(mlir::ModuleOp module);
 void dataParallel(mlir::ModuleOp module);
 void deferTiedGradient(mlir::ModuleOp module);

@@ -1,6 +1,5 @@
 #include "passes/pipeline.h"
 
-#include "passes/choose_plan.h"
 #include "passes/passes.h"
 
 #include <mlir/IR/Verifier.h>

@@ -46,8 +46,10 @@ def signature(op: Record, records: dict[str, Record]) -> str:
 def family_section(file: Path, llvm: Path) -> Iterator[str]:
     tablegen = [llvm / "bin" / "llvm-tblgen", "--dump-json", "-I", ROOT, "-I", llvm / "include"]
     records = json.loads(subprocess.check_output([*map(str, tablegen), str(file)]))
-    ops = [records[name] for name in records["!instanceof"]["Ingot_Op"]]
+    ops = [records[name] for name in records["!instanceof"].get("Ingot_Op", [])]
     ops.sort(key=lambda op: int(op["!locs"][0].rpartition(":")[2]))
+    if not ops:
+        return
     yield f"## {file.stem}"
     if introduction := opening_comment(file):
         yield introduction
@@ -60,12 +62,12 @@ def family_section(file: Path, llvm: Path) -> Iterator[str]:
 
 def ops_page(llvm: Path) -> Iterator[str]:
     yield "# Ops"
-    yield NOTICE.format("ir/ops/*.td")
+    yield NOTICE.format("ir/ods/*.td")
     yield (
         "The `ingot` dialect, as dumps show it. Each op is given as `name(operands) {attributes} ->"
         " results`,\nwhere `?` marks what may be absent. Every op rounds to its result type."
     )
-    for file in sorted((ROOT / "ir" / "ops").glob("*.td")):
+    for file in sorted((ROOT / "ir" / "ods").glob("*.td")):
         yield from family_section(file, llvm)
 
 
@@ -80,7 +82,7 @@ def passes_page() -> Iterator[str]:
     pipeline = pipeline.replace("Stage{kLastArithmeticPass", 'Stage{"form-fma"')
     for name in re.findall(r'(?:Stage|kSimplify = )\{"([a-z-]+)"', pipeline):
         yield f"## {name}"
-        yield opening_comment(ROOT / "passes" / f"{name.replace('-', '_')}.cpp")
+        yield opening_comment(next((ROOT / "passes").rglob(f"{name.replace('-', '_')}.cpp")))
 
 
 def main() -> None:

@@ -70,6 +70,9 @@ function(ingot_lit_test name)
     --param build=${PROJECT_BINARY_DIR} --param llvm=${INGOT_LLVM_ROOT})
 endfunction()
 
+if(INGOT_HAS_CUDA)
+  add_subdirectory(gpu_check)
+endif()
 foreach(part simulated_gpu runtime fuzz ir passes codegen conformance aarch64 frontend
     ranks offload debug tools end_to_end manual install published)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)

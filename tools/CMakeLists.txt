@@ -1,4 +1,4 @@
-add_subdirectory(cli)
+add_subdirectory(shared)
 add_subdirectory(ingot-run)
 add_custom_target(ingot-tools)
 add_dependencies(ingot-tools ingot-run)
@@ -13,7 +13,3 @@ target_link_libraries(ingot-opt PRIVATE ingot-passes)
 ingot_use_mlir(ingot-opt)
 
 add_dependencies(ingot-tools ingot ingot-opt)
-
-if(INGOT_HAS_CUDA AND INGOT_BUILD_TESTS)
-  add_subdirectory(gpu-check)
-endif()

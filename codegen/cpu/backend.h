@@ -1,7 +1,7 @@
 #pragma once
 
-#include "codegen/backend.h"
-#include "codegen/cpu/target.h"
+#include "codegen/backend/backend.h"
+#include "codegen/target/cpu.h"
 
 namespace ingot::codegen {
 

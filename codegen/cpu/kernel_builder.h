@@ -1,8 +1,8 @@
 #pragma once
 
-#include "codegen/cpu/target.h"
 #include "codegen/kernel/emitter.h"
 #include "codegen/kernel/kernel.h"
+#include "codegen/target/cpu.h"
 
 #include <llvm/ADT/StringMap.h>
 #include <mlir/IR/BuiltinOps.h>

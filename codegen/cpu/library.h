@@ -1,7 +1,7 @@
 #pragma once
 
-#include "codegen/cpu/target.h"
 #include "codegen/kernel/kernel.h"
+#include "codegen/target/cpu.h"
 
 #include <map>
 #include <string>

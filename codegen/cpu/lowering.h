@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/cpu/target.h"
+#include "codegen/target/cpu.h"
 
 #include <mlir/IR/BuiltinOps.h>
 

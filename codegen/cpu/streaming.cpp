@@ -1,6 +1,6 @@
 #include "codegen/cpu/streaming.h"
 
-#include "codegen/addresses.h"
+#include "codegen/backend/addresses.h"
 
 namespace ingot::codegen::cpu {
 namespace {

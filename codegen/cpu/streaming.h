@@ -1,8 +1,8 @@
 // Non-temporal stores, which go to memory without first reading the line that they replace.
 #pragma once
 
-#include "codegen/cpu/target.h"
 #include "codegen/kernel/kernel.h"
+#include "codegen/target/cpu.h"
 
 namespace ingot::codegen::cpu {
 

@@ -1,8 +1,8 @@
 // How much a kernel computes for each element, which decides what is worth keeping or interleaving.
 #pragma once
 
-#include "codegen/cpu/target.h"
 #include "codegen/kernel/kernel.h"
+#include "codegen/target/cpu.h"
 
 #include <llvm/ADT/DenseSet.h>
 

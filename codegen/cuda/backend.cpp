@@ -6,7 +6,7 @@
 #include "codegen/cuda/attention/attention.h"
 #include "codegen/cuda/emitters.h"
 #include "codegen/cuda/gemm.h"
-#include "codegen/cuda/nvrtc.h"
+#include "codegen/cuda/nvrtc/nvrtc.h"
 #include "ir/module.h"
 
 #include <fmt/format.h>

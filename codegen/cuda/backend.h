@@ -1,7 +1,7 @@
 #pragma once
 
-#include "codegen/backend.h"
-#include "codegen/cuda/target.h"
+#include "codegen/backend/backend.h"
+#include "codegen/target/cuda.h"
 
 namespace ingot::codegen {
 

@@ -2,7 +2,7 @@
 // the shape of the op that sums and on nothing else.
 #pragma once
 
-#include "codegen/cuda/grid.h"
+#include "codegen/cuda/source/grid.h"
 
 namespace ingot::codegen::cuda {
 

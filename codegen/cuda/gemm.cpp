@@ -1,8 +1,8 @@
 #include "codegen/cuda/gemm.h"
 
-#include "codegen/addresses.h"
-#include "codegen/cuda/printer.h"
-#include "ir/addend.h"
+#include "codegen/backend/addresses.h"
+#include "codegen/cuda/source/printer.h"
+#include "ir/analysis/addend.h"
 
 namespace ingot::codegen::cuda {
 namespace {

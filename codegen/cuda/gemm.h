@@ -1,6 +1,7 @@
 #pragma once
 
-#include "codegen/backend.h"
+#include "codegen/backend/backend.h"
+#include "codegen/target/cuda.h"
 
 namespace ingot::codegen::cuda {
 

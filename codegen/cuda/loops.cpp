@@ -1,8 +1,8 @@
 // Kernels in which each point stands alone: plain loops, transposing loops and gathers.
 
 #include "codegen/cuda/emitters.h"
-#include "codegen/cuda/strip.h"
-#include "codegen/cuda/target.h"
+#include "codegen/cuda/source/strip.h"
+#include "codegen/target/cuda.h"
 
 namespace ingot::codegen::cuda {
 namespace {

@@ -2,7 +2,7 @@
 // when it has no algorithm that the runtime trusts.
 
 #include "codegen/cuda/emitters.h"
-#include "codegen/cuda/strip.h"
+#include "codegen/cuda/source/strip.h"
 
 namespace ingot::codegen::cuda {
 namespace {

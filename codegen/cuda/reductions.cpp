@@ -1,8 +1,8 @@
 // Row and column reductions, each with whatever is fused around it.
 
 #include "codegen/cuda/emitters.h"
-#include "codegen/cuda/strip.h"
-#include "codegen/cuda/target.h"
+#include "codegen/cuda/source/strip.h"
+#include "codegen/target/cuda.h"
 
 #include <bit>
 #include <numeric>

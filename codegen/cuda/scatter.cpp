@@ -2,8 +2,8 @@
 // them. It finds the updates that name those rows and adds them in order, as the op demands.
 
 #include "codegen/cuda/emitters.h"
-#include "codegen/cuda/strip.h"
-#include "codegen/cuda/target.h"
+#include "codegen/cuda/source/strip.h"
+#include "codegen/target/cuda.h"
 
 namespace ingot::codegen::cuda {
 namespace {

@@ -2,7 +2,7 @@
 // stores, and its reductions. The loops, the tiling and the threads are each back end's own.
 #pragma once
 
-#include "ir/tracing.h"
+#include "ir/analysis/indexing.h"
 
 #include <memory>
 #include <string>

@@ -4,8 +4,8 @@
 
 #include "frontend/debug/cure.h"
 #include "frontend/debug/stepper.h"
+#include "ir/analysis/indexing.h"
 #include "ir/sharding.h"
-#include "ir/tracing.h"
 #include "runtime/ranks/world.h"
 
 #include <cmath>

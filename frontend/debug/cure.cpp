@@ -4,8 +4,8 @@
 
 #include "frontend/debug/cure.h"
 
-#include "passes/fp32_regions.h"
-#include "runtime/debug/rehearsal.h"
+#include "passes/numerics/fp32_regions.h"
+#include "training/debug/rehearsal.h"
 
 #include <llvm/ADT/StringMap.h>
 #include <llvm/ADT/StringSet.h>

@@ -3,8 +3,8 @@
 
 #include "frontend/debug/stepper.h"
 #include "passes/debug/wrong_pass.h"
-#include "passes/fp32_regions.h"
-#include "runtime/debug/rehearsal.h"
+#include "passes/numerics/fp32_regions.h"
+#include "training/debug/rehearsal.h"
 
 #include <llvm/ADT/StringMap.h>
 

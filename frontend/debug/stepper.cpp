@@ -1,13 +1,13 @@
 #include "frontend/debug/stepper.h"
 
-#include "frontend/debug/device_values.h"
-#include "ir/tracing.h"
-#include "passes/guard_update.h"
+#include "frontend/driver/device_values.h"
+#include "ir/analysis/indexing.h"
 #include "passes/plan/plan.h"
-#include "runtime/debug/rehearsal.h"
-#include "runtime/debug/single_launches.h"
-#include "runtime/elements.h"
+#include "passes/training/guard_update.h"
+#include "runtime/base/elements.h"
+#include "runtime/executor/single_launches.h"
 #include "runtime/program/reader.h"
+#include "training/debug/rehearsal.h"
 
 #include <cmath>
 

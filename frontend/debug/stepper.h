@@ -2,7 +2,7 @@
 // fused, so this sees just what the step computed.
 #pragma once
 
-#include "frontend/core/compile_module.h"
+#include "frontend/driver/compile_module.h"
 #include "ir/module.h"
 
 #include <ingot/debug.h>

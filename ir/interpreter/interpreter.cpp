@@ -1,6 +1,6 @@
 #include "ir/interpreter/interpreter.h"
 
-#include "ir/placement.h"
+#include "ir/memory_space.h"
 
 namespace ingot::ir {
 namespace {

@@ -71,11 +71,11 @@ Gradients AttentionGradOp::derive(Builder& /*b*/, Term /*g*/) {
 void IngotDialect::addAttentionOps() {
   addOperations<
 #define GET_OP_LIST
-#include "ir/ops/attention.cpp.inc"
+#include "ir/ods/attention.cpp.inc"
       >();
 }
 
 } // namespace ingot::ir
 
 #define GET_OP_CLASSES
-#include "ir/ops/attention.cpp.inc"
+#include "ir/ods/attention.cpp.inc"

@@ -38,11 +38,11 @@ mlir::LogicalResult AllReduceOp::verify() { return verifyParts(*this, 1, 1); }
 void IngotDialect::addCollectiveOps() {
   addOperations<
 #define GET_OP_LIST
-#include "ir/ops/collectives.cpp.inc"
+#include "ir/ods/collectives.cpp.inc"
       >();
 }
 
 } // namespace ingot::ir
 
 #define GET_OP_CLASSES
-#include "ir/ops/collectives.cpp.inc"
+#include "ir/ods/collectives.cpp.inc"

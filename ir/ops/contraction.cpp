@@ -75,11 +75,11 @@ Gradients MatmulOp::derive(Builder& b, Term g) {
 void IngotDialect::addContractionOps() {
   addOperations<
 #define GET_OP_LIST
-#include "ir/ops/contraction.cpp.inc"
+#include "ir/ods/contraction.cpp.inc"
       >();
 }
 
 } // namespace ingot::ir
 
 #define GET_OP_CLASSES
-#include "ir/ops/contraction.cpp.inc"
+#include "ir/ods/contraction.cpp.inc"

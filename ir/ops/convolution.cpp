@@ -1,7 +1,7 @@
 #include "ir/convolution.h"
 
 #include "ir/interpreter/array.h"
-#include "ir/sliding.h"
+#include "ir/transforms/sliding.h"
 
 namespace ingot::ir {
 namespace {
@@ -136,11 +136,11 @@ Gradients WindowsOp::derive(Builder& b, Term g) {
 void IngotDialect::addConvolutionOps() {
   addOperations<
 #define GET_OP_LIST
-#include "ir/ops/convolution.cpp.inc"
+#include "ir/ods/convolution.cpp.inc"
       >();
 }
 
 } // namespace ingot::ir
 
 #define GET_OP_CLASSES
-#include "ir/ops/convolution.cpp.inc"
+#include "ir/ods/convolution.cpp.inc"

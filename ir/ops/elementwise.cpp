@@ -117,11 +117,11 @@ mlir::LogicalResult CastOp::verify() {
 void IngotDialect::addElementwiseOps() {
   addOperations<
 #define GET_OP_LIST
-#include "ir/ops/elementwise.cpp.inc"
+#include "ir/ods/elementwise.cpp.inc"
       >();
 }
 
 } // namespace ingot::ir
 
 #define GET_OP_CLASSES
-#include "ir/ops/elementwise.cpp.inc"
+#include "ir/ods/elementwise.cpp.inc"

@@ -79,11 +79,11 @@ Gradients LinearCrossEntropyGradOp::derive(Builder& /*b*/, Term /*g*/) {
 void IngotDialect::addIndexingOps() {
   addOperations<
 #define GET_OP_LIST
-#include "ir/ops/indexing.cpp.inc"
+#include "ir/ods/indexing.cpp.inc"
       >();
 }
 
 } // namespace ingot::ir
 
 #define GET_OP_CLASSES
-#include "ir/ops/indexing.cpp.inc"
+#include "ir/ods/indexing.cpp.inc"

@@ -53,11 +53,11 @@ mlir::LogicalResult CustomDerivativeOp::verifyRegions() {
 void IngotDialect::addMarkOps() {
   addOperations<
 #define GET_OP_LIST
-#include "ir/ops/marks.cpp.inc"
+#include "ir/ods/marks.cpp.inc"
       >();
 }
 
 } // namespace ingot::ir
 
 #define GET_OP_CLASSES
-#include "ir/ops/marks.cpp.inc"
+#include "ir/ods/marks.cpp.inc"

@@ -1,6 +1,6 @@
 #include "ir/builder.h"
 #include "ir/interpreter/array.h"
-#include "ir/sliding.h"
+#include "ir/transforms/sliding.h"
 
 namespace ingot::ir {
 namespace {
@@ -153,11 +153,11 @@ Gradients ConcatOp::derive(Builder& b, Term g) {
 void IngotDialect::addShapeOps() {
   addOperations<
 #define GET_OP_LIST
-#include "ir/ops/shape.cpp.inc"
+#include "ir/ods/shape.cpp.inc"
       >();
 }
 
 } // namespace ingot::ir
 
 #define GET_OP_CLASSES
-#include "ir/ops/shape.cpp.inc"
+#include "ir/ods/shape.cpp.inc"

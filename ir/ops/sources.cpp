@@ -44,11 +44,11 @@ Gradients RandomOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 void IngotDialect::addSourceOps() {
   addOperations<
 #define GET_OP_LIST
-#include "ir/ops/sources.cpp.inc"
+#include "ir/ods/sources.cpp.inc"
       >();
 }
 
 } // namespace ingot::ir
 
 #define GET_OP_CLASSES
-#include "ir/ops/sources.cpp.inc"
+#include "ir/ods/sources.cpp.inc"

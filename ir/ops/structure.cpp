@@ -1,5 +1,5 @@
+#include "ir/analysis/indexing.h"
 #include "ir/ops.h"
-#include "ir/tracing.h"
 
 namespace ingot::ir {
 namespace {
@@ -46,11 +46,11 @@ mlir::LogicalResult FusionOp::verifyRegions() {
 void IngotDialect::addStructureOps() {
   addOperations<
 #define GET_OP_LIST
-#include "ir/ops/structure.cpp.inc"
+#include "ir/ods/structure.cpp.inc"
       >();
 }
 
 } // namespace ingot::ir
 
 #define GET_OP_CLASSES
-#include "ir/ops/structure.cpp.inc"
+#include "ir/ods/structure.cpp.inc"

@@ -1,4 +1,4 @@
-#include "ir/placement.h"
+#include "ir/memory_space.h"
 
 namespace ingot::ir {
 
@@ -14,4 +14,4 @@ mlir::LogicalResult TransferOp::verify() {
 } // namespace ingot::ir
 
 #define GET_OP_CLASSES
-#include "ir/ops/transfer.cpp.inc"
+#include "ir/ods/transfer.cpp.inc"

@@ -1,6 +1,6 @@
 #include "passes/debug/interpreted_run.h"
 
-#include "passes/data_parallel/shards.h"
+#include "passes/sharding/data/shards.h"
 
 #include <cmath>
 

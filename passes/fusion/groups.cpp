@@ -3,8 +3,8 @@
 
 #include "passes/fusion/groups.h"
 
-#include "ir/addend.h"
-#include "passes/overlap.h"
+#include "ir/analysis/addend.h"
+#include "passes/plan/overlap.h"
 
 #include <llvm/ADT/SetVector.h>
 

@@ -1,7 +1,7 @@
 #include "passes/fusion/roots.h"
 
-#include "passes/overlap.h"
-#include "passes/plan/time_model.h"
+#include "passes/plan/cost_model.h"
+#include "passes/plan/overlap.h"
 
 #include <llvm/ADT/TypeSwitch.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/tracing.h"
+#include "ir/analysis/indexing.h"
 #include "passes/passes.h"
 
 namespace ingot::passes {

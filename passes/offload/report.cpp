@@ -1,6 +1,6 @@
 #include "passes/offload/report.h"
 
-#include "ir/placement.h"
+#include "ir/memory_space.h"
 #include "passes/passes.h"
 #include "passes/plan/plan.h"
 

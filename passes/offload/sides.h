@@ -6,7 +6,7 @@
 // moves a gradient and a weight down and a weight up, three tensors; on the device it moves four.
 #pragma once
 
-#include "ir/placement.h"
+#include "ir/memory_space.h"
 
 namespace ingot::passes {
 

@@ -1,7 +1,7 @@
 #include "passes/offload/timing.h"
 
-#include "passes/block_order.h"
-#include "passes/ordering.h"
+#include "ir/transforms/block_order.h"
+#include "ir/transforms/ordering.h"
 #include "passes/passes.h"
 
 #include <map>

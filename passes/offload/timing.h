@@ -2,7 +2,7 @@
 // This is only preference: the program writer orders the streams by the bytes that they touch.
 #pragma once
 
-#include "ir/placement.h"
+#include "ir/memory_space.h"
 
 namespace ingot::passes {
 

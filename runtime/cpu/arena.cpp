@@ -1,6 +1,6 @@
 #include "runtime/cpu/arena.h"
 
-#include "runtime/refuse.h"
+#include "runtime/base/refuse.h"
 
 #include <ingot/machine.h>
 #include <ingot/types.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/file.h"
+#include "runtime/base/file.h"
 
 #include <cstdint>
 #include <span>

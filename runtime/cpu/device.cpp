@@ -1,8 +1,8 @@
 #include "runtime/cpu/device.h"
 
 #include "runtime/cpu/command_list.h"
-#include "runtime/feeds.h"
 #include "runtime/profile/recorder.h"
+#include "runtime/program/feeds.h"
 #include "runtime/program/reader.h"
 
 #include <algorithm>

@@ -1,8 +1,8 @@
 #include "runtime/cpu/library.h"
 
+#include "runtime/base/refuse.h"
 #include "runtime/cpu/bf16_check.h"
 #include "runtime/program/reader.h"
-#include "runtime/refuse.h"
 
 #include <dlfcn.h>
 

@@ -1,7 +1,7 @@
 // Takes the place of this folder's other sources in a build without the CUDA toolkit.
 
+#include "runtime/base/refuse.h"
 #include "runtime/cuda/device.h"
-#include "runtime/refuse.h"
 
 #include <ingot/machine.h>
 

@@ -1,9 +1,9 @@
 #include "runtime/cuda/collectives.h"
 
+#include "runtime/base/elements.h"
+#include "runtime/base/refuse.h"
 #include "runtime/cuda/nccl.h"
-#include "runtime/elements.h"
 #include "runtime/program/reader.h"
-#include "runtime/refuse.h"
 
 #include <algorithm>
 #include <bit>

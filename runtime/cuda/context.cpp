@@ -1,7 +1,7 @@
 #include "runtime/cuda/context.h"
 
+#include "runtime/base/refuse.h"
 #include "runtime/ranks/job.h"
-#include "runtime/refuse.h"
 
 #include <ingot/machine.h>
 

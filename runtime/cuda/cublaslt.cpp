@@ -1,6 +1,6 @@
 #include "runtime/cuda/cublaslt.h"
 
-#include "runtime/refuse.h"
+#include "runtime/base/refuse.h"
 
 #include <dlfcn.h>
 

@@ -5,10 +5,10 @@
 
 #include "runtime/cuda/gemms.h"
 
+#include "runtime/base/elements.h"
+#include "runtime/base/warn.h"
 #include "runtime/cuda/cublaslt.h"
-#include "runtime/elements.h"
 #include "runtime/program/reader.h"
-#include "runtime/warn.h"
 
 #include <fmt/core.h>
 

@@ -6,7 +6,7 @@
 #include "runtime/cuda/kernels.h"
 #include "runtime/cuda/stopwatch.h"
 #include "runtime/cuda/streams.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 #include <memory>
 

@@ -1,7 +1,7 @@
 #include "runtime/cuda/host_space.h"
 
+#include "runtime/base/refuse.h"
 #include "runtime/program/reader.h"
-#include "runtime/refuse.h"
 
 #include <ingot/machine.h>
 #include <ingot/types.h>

@@ -1,8 +1,8 @@
 #include "runtime/cuda/kernels.h"
 
+#include "runtime/base/refuse.h"
 #include "runtime/program/reader.h"
 #include "runtime/program/require.h"
-#include "runtime/refuse.h"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "runtime/cuda/memory.h"
 
-#include "runtime/refuse.h"
+#include "runtime/base/refuse.h"
 
 #include <ingot/types.h>
 

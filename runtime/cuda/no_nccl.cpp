@@ -1,7 +1,7 @@
 // Takes the place of collectives.cpp and nccl.cpp in a build without NCCL's header.
 
+#include "runtime/base/refuse.h"
 #include "runtime/cuda/collectives.h"
-#include "runtime/refuse.h"
 
 namespace ingot::cuda {
 

@@ -11,9 +11,9 @@
 
 #include "runtime/cuda/replay.h"
 
+#include "runtime/base/elements.h"
 #include "runtime/cuda/range.h"
-#include "runtime/elements.h"
-#include "runtime/feeds.h"
+#include "runtime/program/feeds.h"
 #include "runtime/program/reader.h"
 
 #include <algorithm>

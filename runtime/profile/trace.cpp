@@ -1,7 +1,7 @@
 // A profile in Chrome's Trace Event Format: a process for each rank, and a thread for each track.
 
-#include "runtime/output.h"
-#include "runtime/text/json.h"
+#include "runtime/base/json.h"
+#include "runtime/base/output.h"
 
 #include <fmt/core.h>
 #include <ingot/profile.h>

@@ -1,7 +1,7 @@
+#include "runtime/program/partition.h"
 #include "runtime/program/reader.h"
 #include "runtime/program/roofline.h"
 #include "runtime/program/verify.h"
-#include "runtime/ranks/placement.h"
 
 #include <ingot/program.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/refuse.h"
+#include "runtime/base/refuse.h"
 
 #include <string_view>
 

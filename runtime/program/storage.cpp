@@ -1,10 +1,10 @@
 // A program file is the program's bytes followed by their XXH64, most significant byte first. The
 // verifier cannot tell damaged machine code from sound code; the checksum can.
 
-#include "runtime/checksum.h"
-#include "runtime/output.h"
+#include "runtime/base/checksum.h"
+#include "runtime/base/output.h"
+#include "runtime/base/refuse.h"
 #include "runtime/program/verify.h"
-#include "runtime/refuse.h"
 
 #include <ingot/program.h>
 

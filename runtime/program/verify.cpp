@@ -1,12 +1,12 @@
 #include "runtime/program/verify.h"
 
-#include "runtime/elements.h"
+#include "runtime/base/elements.h"
+#include "runtime/base/refuse.h"
+#include "runtime/program/partition.h"
 #include "runtime/program/reader.h"
 #include "runtime/program/require.h"
 #include "runtime/program/verify_cuda.h"
 #include "runtime/program/verify_ranks.h"
-#include "runtime/ranks/placement.h"
-#include "runtime/refuse.h"
 
 #include <array>
 #include <limits>

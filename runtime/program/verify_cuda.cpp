@@ -1,6 +1,6 @@
 #include "runtime/program/verify_cuda.h"
 
-#include "runtime/elements.h"
+#include "runtime/base/elements.h"
 #include "runtime/program/reader.h"
 #include "runtime/program/require.h"
 

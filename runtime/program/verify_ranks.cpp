@@ -1,9 +1,9 @@
 #include "runtime/program/verify_ranks.h"
 
-#include "runtime/elements.h"
+#include "runtime/base/elements.h"
+#include "runtime/program/partition.h"
 #include "runtime/program/reader.h"
 #include "runtime/program/require.h"
-#include "runtime/ranks/placement.h"
 
 #include <set>
 

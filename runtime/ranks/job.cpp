@@ -1,6 +1,6 @@
 #include "runtime/ranks/job.h"
 
-#include "runtime/refuse.h"
+#include "runtime/base/refuse.h"
 
 #include <ingot/machine.h>
 #include <sched.h>

@@ -1,6 +1,6 @@
 #include "runtime/ranks/mpi.h"
 
-#include "runtime/refuse.h"
+#include "runtime/base/refuse.h"
 
 #include <dlfcn.h>
 #include <mpi.h>

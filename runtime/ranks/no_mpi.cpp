@@ -1,7 +1,7 @@
 // Takes the place of mpi.cpp in a build without Open MPI.
 
+#include "runtime/base/refuse.h"
 #include "runtime/ranks/mpi.h"
-#include "runtime/refuse.h"
 
 namespace ingot::mpi {
 

@@ -1,8 +1,8 @@
 #include "runtime/ranks/world.h"
 
+#include "runtime/base/refuse.h"
 #include "runtime/ranks/job.h"
 #include "runtime/ranks/traffic.h"
-#include "runtime/refuse.h"
 
 #include <algorithm>
 

@@ -10,9 +10,10 @@ endif()
 # they have code of their own for AArch64.
 get_target_property(sources ingot-runtime SOURCES)
 list(FILTER sources INCLUDE REGEX "^cpu/")
-list(APPEND sources elements.cpp feeds.cpp file.cpp machine.cpp types.cpp profile/call_table.cpp
-  profile/ceilings.cpp profile/recorder.cpp program/reader.cpp ranks/combine.cpp ranks/job.cpp
-  ranks/no_mpi.cpp ranks/traffic.cpp ranks/world.cpp)
+list(APPEND sources base/elements.cpp base/file.cpp base/machine.cpp base/types.cpp
+  executor/ceilings.cpp profile/call_table.cpp profile/recorder.cpp program/feeds.cpp
+  program/reader.cpp ranks/combine.cpp ranks/job.cpp ranks/no_mpi.cpp ranks/traffic.cpp
+  ranks/world.cpp)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/runtime/)
 
 # Only `scripts/install long-aarch64` brings its libraries, so the first test below builds it.

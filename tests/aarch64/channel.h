@@ -1,7 +1,7 @@
 // What a test on x86-64 and the runner on AArch64 say to each other. Both lay out a struct alike.
 #pragma once
 
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 #include "runtime/program/reader.h"
 
 #include <ingot/error.h>

@@ -1,6 +1,6 @@
 #include "tests/conformance/oracle.h"
 
-#include "frontend/core/export.h"
+#include "frontend/graph/to_module.h"
 #include "passes/debug/interpreted_run.h"
 #include "passes/pipeline.h"
 #include "tests/support/device.h"

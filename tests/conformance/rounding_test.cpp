@@ -1,8 +1,8 @@
 // What the passes round, held against the table in docs/precision.md; and that check against
 // planted faults.
 
-#include "frontend/core/errors.h"
-#include "frontend/core/export.h"
+#include "frontend/driver/errors.h"
+#include "frontend/graph/to_module.h"
 #include "passes/debug/wrong_rounding.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"

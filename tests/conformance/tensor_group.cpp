@@ -1,6 +1,6 @@
 #include "tests/conformance/tensor_group.h"
 
-#include "frontend/core/export.h"
+#include "frontend/graph/to_module.h"
 #include "ir/sharding.h"
 #include "ir/split_hint.h"
 #include "passes/pipeline.h"

@@ -1,7 +1,7 @@
 // The IR that programs of earlier formats hold, from which blame and the doctor compile a step
 // again.
 
-#include "frontend/core/compile_module.h"
+#include "frontend/driver/compile_module.h"
 #include "runtime/program/reader.h"
 #include "tests/support/expectations.h"
 

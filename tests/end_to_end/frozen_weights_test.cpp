@@ -1,5 +1,5 @@
 // A frozen weight takes 16 bits on the device, and has all its own bits outside.
-#include "runtime/elements.h"
+#include "runtime/base/elements.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/weight_models.h"
 

@@ -1,9 +1,9 @@
 #include "tests/fuzz/targets.h"
 
-#include "runtime/checkpoint/manifest.h"
-#include "runtime/checkpoint/safetensors.h"
-#include "runtime/data/token_format.h"
 #include "tests/runtime/scratch_files.h"
+#include "training/checkpoint/manifest.h"
+#include "training/checkpoint/safetensors.h"
+#include "training/data/token_format.h"
 
 #include <ingot/runtime.h>
 

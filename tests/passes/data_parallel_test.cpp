@@ -1,9 +1,9 @@
 // Runs sharded modules beside the plain one in the interpreter, which takes no process and no
 // kernel.
 
-#include "frontend/core/export.h"
+#include "frontend/graph/to_module.h"
 #include "ir/interpreter/interpreter.h"
-#include "ir/placement.h"
+#include "ir/memory_space.h"
 #include "ir/sharding.h"
 #include "passes/pipeline.h"
 #include "tests/support/tolerance.h"

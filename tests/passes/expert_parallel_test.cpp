@@ -1,6 +1,6 @@
 // Runs modules with their experts spread beside the plain one, in the interpreter.
 
-#include "frontend/core/export.h"
+#include "frontend/graph/to_module.h"
 #include "ir/interpreter/interpreter.h"
 #include "ir/sharding.h"
 #include "passes/pipeline.h"

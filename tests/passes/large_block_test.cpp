@@ -1,8 +1,8 @@
 // What keeps the passes linear must answer as the plain ways do.
 
-#include "frontend/core/export.h"
-#include "passes/block_order.h"
-#include "passes/packing.h"
+#include "frontend/graph/to_module.h"
+#include "ir/transforms/block_order.h"
+#include "passes/memory/packing.h"
 
 #include <gtest/gtest.h>
 #include <ingot/ingot.h>

@@ -1,4 +1,4 @@
-#include "frontend/core/export.h"
+#include "frontend/graph/to_module.h"
 #include "passes/pipeline.h"
 
 #include <gtest/gtest.h>

@@ -1,9 +1,9 @@
 // Files, folders and what can go wrong with them. end_to_end/resume_test.cpp has real models.
-#include "runtime/checkpoint/manifest.h"
-#include "runtime/checkpoint/safetensors.h"
 #include "tests/runtime/refusal.h"
 #include "tests/runtime/scratch_files.h"
 #include "tests/runtime/toy_program.h"
+#include "training/checkpoint/manifest.h"
+#include "training/checkpoint/safetensors.h"
 
 #include <fmt/core.h>
 #include <ingot/c_api.h>

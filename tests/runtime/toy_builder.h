@@ -1,7 +1,7 @@
 // Builds programs by hand.
 #pragma once
 
-#include "runtime/elements.h"
+#include "runtime/base/elements.h"
 #include "runtime/program/reader.h"
 #include "tests/runtime/toy_program.h"
 

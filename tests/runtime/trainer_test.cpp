@@ -1,4 +1,4 @@
-#include "runtime/file.h"
+#include "runtime/base/file.h"
 #include "tests/runtime/heap_counter.h"
 #include "tests/runtime/refusal.h"
 #include "tests/runtime/toy_program.h"

@@ -1,12 +1,12 @@
 // `ingot-run`: trains from a compiled program, with nothing but the runtime.
 
-#include "tools/cli/command_line.h"
-#include "tools/cli/exit_status.h"
-#include "tools/cli/json.h"
-#include "tools/cli/model_metadata.h"
-#include "tools/cli/note.h"
-#include "tools/cli/results.h"
-#include "tools/cli/run.h"
+#include "tools/shared/command_line.h"
+#include "tools/shared/exit_status.h"
+#include "tools/shared/json.h"
+#include "tools/shared/model_metadata.h"
+#include "tools/shared/note.h"
+#include "tools/shared/results.h"
+#include "tools/shared/run.h"
 
 #include <fmt/core.h>
 #include <ingot/inspect.h>

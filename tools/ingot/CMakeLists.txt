@@ -1,23 +1,4 @@
-add_executable(ingot
-  blame.cpp
-  compile.cpp
-  compiler_memory.cpp
-  doctor.cpp
-  eval.cpp
-  export.cpp
-  generate.cpp
-  inspect.cpp
-  main.cpp
-  model.cpp
-  model_choice.cpp
-  model_run.cpp
-  offload.cpp
-  plan.cpp
-  report.cpp
-  sampling.cpp
-  sharding.cpp
-  tokenize.cpp
-  train.cpp
-  zoo.cpp)
+add_executable(ingot)
+ingot_sources(ingot .)
 target_link_libraries(ingot PRIVATE Ingot::ingot ingot-cli)
 ingot_precompile(ingot)

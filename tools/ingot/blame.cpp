@@ -1,10 +1,10 @@
 // `ingot blame`
 
-#include "tools/cli/json.h"
-#include "tools/cli/note.h"
-#include "tools/cli/printable.h"
-#include "tools/cli/run_flags.h"
 #include "tools/ingot/commands.h"
+#include "tools/shared/json.h"
+#include "tools/shared/note.h"
+#include "tools/shared/printable.h"
+#include "tools/shared/run_flags.h"
 
 #include <ingot/debug.h>
 

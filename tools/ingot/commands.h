@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/cli/command_line.h"
+#include "tools/shared/command_line.h"
 
 #include <ingot/replay.h>
 

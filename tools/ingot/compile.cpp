@@ -1,10 +1,10 @@
 // `ingot compile`
 
-#include "tools/cli/model_metadata.h"
-#include "tools/cli/outputs.h"
-#include "tools/cli/run_flags.h"
 #include "tools/ingot/commands.h"
 #include "tools/ingot/model.h"
+#include "tools/shared/model_metadata.h"
+#include "tools/shared/outputs.h"
+#include "tools/shared/run_flags.h"
 
 #include <fmt/core.h>
 #include <ingot/debug.h>

@@ -1,10 +1,10 @@
 // `ingot doctor`
 
-#include "tools/cli/json.h"
-#include "tools/cli/note.h"
-#include "tools/cli/printable.h"
 #include "tools/ingot/commands.h"
 #include "tools/ingot/model_run.h"
+#include "tools/shared/json.h"
+#include "tools/shared/note.h"
+#include "tools/shared/printable.h"
 
 #include <ingot/debug.h>
 

@@ -1,11 +1,11 @@
 // `ingot eval`
 
-#include "tools/cli/json.h"
-#include "tools/cli/note.h"
-#include "tools/cli/progress.h"
-#include "tools/cli/run.h"
 #include "tools/ingot/commands.h"
 #include "tools/ingot/model.h"
+#include "tools/shared/json.h"
+#include "tools/shared/note.h"
+#include "tools/shared/progress.h"
+#include "tools/shared/run.h"
 
 #include <fmt/format.h>
 

@@ -1,12 +1,12 @@
 // `ingot export`
 
-#include "runtime/output.h"
-#include "runtime/text/json.h"
-#include "tools/cli/note.h"
-#include "tools/cli/run_folder.h"
-#include "tools/cli/text.h"
+#include "runtime/base/json.h"
+#include "runtime/base/output.h"
 #include "tools/ingot/commands.h"
 #include "tools/ingot/model_choice.h"
+#include "tools/shared/note.h"
+#include "tools/shared/run_folder.h"
+#include "tools/shared/text.h"
 
 #include <ingot/pretrained.h>
 

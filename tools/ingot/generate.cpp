@@ -1,10 +1,10 @@
 // `ingot generate`
 
-#include "tools/cli/json.h"
-#include "tools/cli/note.h"
 #include "tools/ingot/commands.h"
 #include "tools/ingot/model.h"
 #include "tools/ingot/sampling.h"
+#include "tools/shared/json.h"
+#include "tools/shared/note.h"
 
 namespace ingot::cli {
 

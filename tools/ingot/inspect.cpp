@@ -1,9 +1,9 @@
 // `ingot inspect`
 
-#include "tools/cli/json.h"
-#include "tools/cli/printable.h"
-#include "tools/cli/run_flags.h"
 #include "tools/ingot/commands.h"
+#include "tools/shared/json.h"
+#include "tools/shared/printable.h"
+#include "tools/shared/run_flags.h"
 
 #include <fmt/format.h>
 #include <ingot/inspect.h>

@@ -1,7 +1,7 @@
 // The `ingot` tool. Results go to stdout, and progress and errors to stderr.
 
-#include "tools/cli/exit_status.h"
 #include "tools/ingot/commands.h"
+#include "tools/shared/exit_status.h"
 
 #include <array>
 

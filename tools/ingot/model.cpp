@@ -1,7 +1,7 @@
 #include "tools/ingot/model.h"
 
-#include "tools/cli/settings.h"
 #include "tools/ingot/offload.h"
+#include "tools/shared/settings.h"
 
 #include <fmt/core.h>
 #include <ingot/ingot.h>

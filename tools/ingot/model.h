@@ -1,9 +1,9 @@
 // The flags that decide what is compiled, and the graphs that they describe.
 #pragma once
 
-#include "tools/cli/run_flags.h"
 #include "tools/ingot/model_choice.h"
 #include "tools/ingot/sharding.h"
+#include "tools/shared/run_flags.h"
 
 #include <ingot/compile.h>
 #include <ingot/program.h>

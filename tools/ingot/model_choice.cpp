@@ -1,8 +1,8 @@
 #include "tools/ingot/model_choice.h"
 
-#include "tools/cli/model_metadata.h"
-#include "tools/cli/note.h"
-#include "tools/cli/text.h"
+#include "tools/shared/model_metadata.h"
+#include "tools/shared/note.h"
+#include "tools/shared/text.h"
 
 #include <fmt/core.h>
 

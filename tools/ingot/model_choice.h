@@ -1,8 +1,8 @@
 // The flags that say which model is meant.
 #pragma once
 
-#include "tools/cli/flag.h"
 #include "tools/ingot/zoo.h"
+#include "tools/shared/flag.h"
 
 #include <optional>
 #include <string>

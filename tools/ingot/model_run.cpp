@@ -1,7 +1,7 @@
 #include "tools/ingot/model_run.h"
 
-#include "tools/cli/note.h"
 #include "tools/ingot/compiler_memory.h"
+#include "tools/shared/note.h"
 
 #include <chrono>
 

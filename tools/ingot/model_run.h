@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tools/cli/run.h"
 #include "tools/ingot/model.h"
+#include "tools/shared/run.h"
 
 namespace ingot::cli {
 

@@ -1,9 +1,9 @@
 // `ingot plan`
 
-#include "tools/cli/json.h"
-#include "tools/cli/run_flags.h"
 #include "tools/ingot/commands.h"
 #include "tools/ingot/model.h"
+#include "tools/shared/json.h"
+#include "tools/shared/run_flags.h"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 // `ingot report`
 
-#include "tools/cli/outputs.h"
 #include "tools/ingot/commands.h"
+#include "tools/shared/outputs.h"
 
 #include <ingot/report.h>
 

@@ -1,9 +1,9 @@
 // Text from a model, for `ingot generate` and `ingot train --sample`.
 #pragma once
 
-#include "tools/cli/flag.h"
-#include "tools/cli/text.h"
 #include "tools/ingot/zoo.h"
+#include "tools/shared/flag.h"
+#include "tools/shared/text.h"
 
 #include <ingot/trainer.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/cli/flag.h"
+#include "tools/shared/flag.h"
 
 #include <ingot/compile.h>
 

@@ -1,12 +1,12 @@
 // `ingot tokenize`
 
-#include "tools/cli/json.h"
-#include "tools/cli/note.h"
-#include "tools/cli/outputs.h"
-#include "tools/cli/run_flags.h"
-#include "tools/cli/text.h"
 #include "tools/ingot/commands.h"
 #include "tools/ingot/zoo.h"
+#include "tools/shared/json.h"
+#include "tools/shared/note.h"
+#include "tools/shared/outputs.h"
+#include "tools/shared/run_flags.h"
+#include "tools/shared/text.h"
 
 #include <fmt/format.h>
 #include <ingot/token_file.h>

@@ -1,10 +1,10 @@
 // `ingot train`
 
-#include "tools/cli/json.h"
-#include "tools/cli/results.h"
 #include "tools/ingot/commands.h"
 #include "tools/ingot/model_run.h"
 #include "tools/ingot/sampling.h"
+#include "tools/shared/json.h"
+#include "tools/shared/results.h"
 
 namespace ingot::cli {
 

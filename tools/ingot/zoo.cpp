@@ -1,7 +1,7 @@
 #include "tools/ingot/zoo.h"
 
-#include "tools/cli/flag.h"
-#include "tools/cli/model_metadata.h"
+#include "tools/shared/flag.h"
+#include "tools/shared/model_metadata.h"
 
 #include <fmt/format.h>
 #include <ingot/error.h>

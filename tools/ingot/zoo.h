@@ -1,7 +1,7 @@
 // A model of the zoo, with all else that the tools know of it.
 #pragma once
 
-#include "tools/cli/data.h"
+#include "tools/shared/data.h"
 
 #include <ingot/lora.h>
 #include <ingot/models/zoo.h>

@@ -2,7 +2,7 @@
 
 #include "codegen/cuda/attention/tensors.h"
 #include "codegen/cuda/attention/tiling.h"
-#include "codegen/cuda/printer.h"
+#include "codegen/cuda/source/printer.h"
 
 #include <fmt/ranges.h>
 

@@ -14,8 +14,8 @@
 // kernels compute the scores again: seven products of tiles in place of five.
 #pragma once
 
-#include "codegen/cuda/grid.h"
-#include "codegen/cuda/target.h"
+#include "codegen/cuda/source/grid.h"
+#include "codegen/target/cuda.h"
 
 #include <vector>
 

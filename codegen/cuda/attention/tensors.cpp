@@ -1,7 +1,7 @@
 #include "codegen/cuda/attention/tensors.h"
 
-#include "codegen/cuda/grid.h"
-#include "codegen/cuda/printer.h"
+#include "codegen/cuda/source/grid.h"
+#include "codegen/cuda/source/printer.h"
 
 #include <fmt/ranges.h>
 

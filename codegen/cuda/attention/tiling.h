@@ -3,9 +3,9 @@
 // laid out or fused.
 #pragma once
 
-#include "codegen/cuda/target.h"
 #include "codegen/kernel/attention_problem.h"
 #include "codegen/kernel/kernel.h"
+#include "codegen/target/cuda.h"
 
 namespace ingot::codegen::cuda {
 

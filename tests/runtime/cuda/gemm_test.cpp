@@ -1,6 +1,6 @@
 // The stand-in offers wrong algorithms first, so an exact result also shows that they are shunned.
 
-#include "runtime/elements.h"
+#include "runtime/base/elements.h"
 #include "runtime/program/reader.h"
 #include "tests/runtime/cuda/knob.h"
 #include "tests/runtime/cuda/toy_programs.h"

@@ -1,0 +1,121 @@
+// How CUDA C++ spells the types, numbers and ops of the scalar body.
+
+#include "codegen/cuda/source/printer.h"
+
+#include <fmt/args.h>
+#include <mlir/Dialect/Arith/IR/Arith.h>
+
+namespace ingot::codegen::cuda {
+namespace {
+
+namespace arith = mlir::arith;
+
+/// By op name. Integers are unsigned, so an op that needs the sign says `int`.
+constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
+    {"arith.addf", "{} + {}"},
+    {"arith.addi", "{} + {}"},
+    {"arith.andi", "{} & {}"},
+    {"arith.divf", "{} / {}"},
+    {"arith.divui", "{} / {}"},
+    {"arith.extf", "widen({})"},
+    {"arith.extui", "{}"},
+    {"arith.fptosi", "__float2int_rz({})"},
+    {"arith.mulf", "{} * {}"},
+    {"arith.muli", "{} * {}"},
+    {"arith.negf", "-{}"},
+    {"arith.ori", "{} | {}"},
+    {"arith.select", "{} ? {} : {}"},
+    {"arith.shli", "{} << {}"},
+    {"arith.shrui", "{} >> {}"},
+    {"arith.sitofp", "float(int({}))"},
+    {"arith.subf", "{} - {}"},
+    {"arith.subi", "{} - {}"},
+    {"arith.trunci", "unsigned({})"},
+    {"arith.xori", "{} ^ {}"},
+    {"math.absf", "fabsf({})"},
+    {"math.cos", "cosf({})"},
+    {"math.erf", "erff({})"},
+    {"math.exp", "expf({})"},
+    {"math.floor", "floorf({})"},
+    {"math.fma", "fmaf({}, {}, {})"},
+    {"math.log", "logf({})"},
+    {"math.sin", "sinf({})"},
+    {"math.sqrt", "sqrtf({})"},
+    {"math.tanh", "tanhf({})"},
+};
+
+/// By the name of a predicate of arith.cmpf or arith.cmpi.
+constexpr std::pair<std::string_view, std::string_view> kComparisons[] = {
+    {"oeq", "{} == {}"},
+    {"une", "{} != {}"},
+    {"olt", "{} < {}"},
+    {"ole", "{} <= {}"},
+    {"ogt", "{} > {}"},
+    {"oge", "{} >= {}"},
+    {"eq", "{} == {}"},
+    {"ne", "{} != {}"},
+    {"slt", "int({}) < int({})"},
+    {"sle", "int({}) <= int({})"},
+    {"sgt", "int({}) > int({})"},
+    {"sge", "int({}) >= int({})"},
+    {"uno", "isnan({}) || isnan({})"},
+};
+
+std::string_view lookUp(llvm::ArrayRef<std::pair<std::string_view, std::string_view>> table,
+                        llvm::StringRef name) {
+  for (auto [key, spelling] : table)
+    if (key == std::string_view(name))
+      return spelling;
+  llvm::reportFatalInternalError("no CUDA spelling for " + name);
+}
+
+std::string_view spellingOf(mlir::Operation* op) {
+  if (auto comparison = mlir::dyn_cast<arith::CmpFOp>(op))
+    return lookUp(kComparisons, arith::stringifyEnum(comparison.getPredicate()));
+  if (auto comparison = mlir::dyn_cast<arith::CmpIOp>(op))
+    return lookUp(kComparisons, arith::stringifyEnum(comparison.getPredicate()));
+  if (mlir::isa<arith::TruncFOp>(op))
+    return op->getResult(0).getType().isBF16() ? "narrow<bf16>({})" : "narrow<f16>({})";
+  return lookUp(kSpellings, op->getName().getStringRef());
+}
+
+} // namespace
+
+llvm::StringRef typeName(mlir::Type element) {
+  if (element.isInteger(1))
+    return "bool";
+  if (element.isInteger())
+    return element.isInteger(64) ? "unsigned long long" : "unsigned";
+  if (ir::isHalf(element))
+    return element.isBF16() ? "bf16" : "f16";
+  return "float";
+}
+
+std::string literal(mlir::TypedAttr number) {
+  const mlir::Type type = number.getType();
+  if (auto integer = mlir::dyn_cast<mlir::IntegerAttr>(number)) {
+    const uint64_t bits = integer.getValue().getZExtValue();
+    if (type.isInteger(1))
+      return bits != 0 ? "true" : "false";
+    return fmt::format("{}{}", bits, type.isInteger(64) ? "ull" : "u");
+  }
+  const llvm::APFloat real = mlir::cast<mlir::FloatAttr>(number).getValue();
+  const uint64_t bits = real.bitcastToAPInt().getZExtValue();
+  if (ir::isHalf(type))
+    return fmt::format("{}{{{:#x}}}", typeName(type).str(), bits);
+  if (!real.isFinite())
+    return fmt::format("__uint_as_float({:#x}u)", bits);
+  // The shortest digits that read back as the same float.
+  std::string digits = fmt::to_string(real.convertToFloat());
+  digits += digits.find_first_of(".e") == std::string::npos ? ".0f" : "f";
+  return real.isNegative() ? "(" + digits + ")" : digits;
+}
+
+std::string expressionFor(mlir::Operation* op, llvm::ArrayRef<std::string> operands) {
+  fmt::dynamic_format_arg_store<fmt::format_context> arguments;
+  for (const std::string& operand : operands)
+    arguments.push_back(operand);
+  return fmt::vformat(spellingOf(op), arguments);
+}
+
+} // namespace ingot::codegen::cuda

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "codegen/target/cpu.h"
+
+#include <llvm/Support/Error.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace ingot::codegen::cuda {
+
+/// The GPU to generate code for.
+struct Target {
+  /// By NVRTC's name for it, from "sm_80" to "sm_121". "sm_90a" is sm_90 with the instructions that
+  /// no other GPU has.
+  static llvm::Expected<Target> named(llvm::StringRef arch);
+
+  std::string arch;
+  /// The compute capability times ten: 80 for sm_80.
+  int capability = 0;
+  /// The most shared memory that one block may have, static and dynamic together.
+  int64_t sharedBytes = 0;
+  /// Four warps can multiply together, as only on sm_90a.
+  bool hasWarpgroups = false;
+  /// The CPU beside it, for a program that may offload.
+  std::optional<cpu::Target> host = {};
+};
+
+inline constexpr int kWarp = 32;
+/// Of one multiprocessor.
+inline constexpr int64_t kRegisters = 65536;
+/// The widest access to memory that one thread can make.
+inline constexpr int64_t kVectorBytes = 16;
+
+} // namespace ingot::codegen::cuda

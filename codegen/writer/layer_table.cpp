@@ -1,0 +1,35 @@
+#include "codegen/writer/layer_table.h"
+
+#include "codegen/backend/backend.h"
+#include "ir/module.h"
+
+#include <llvm/ADT/StringMap.h>
+
+namespace ingot::codegen {
+
+void addLayers(format::ProgramT& program, mlir::ModuleOp module) {
+  const ir::Symbols symbols(module);
+  const std::vector<ir::StepInfo> steps = ir::stepsOf(module);
+  ir::Function entry = steps.empty() ? symbols.entry(ir::kPredict)
+                                     : symbols.entry(steps.front().name, ir::Phase::accumulate);
+  if (!entry)
+    return;
+  llvm::StringMap<format::LayerT*> layers;
+  entry.walk([&](ir::Primitive op) {
+    if (op->hasAttr(ir::kBackward) || mlir::isa<ir::View, ir::ConstantOp>(*op))
+      return;
+    const std::string path = ir::Origin::of(op->getLoc()).path;
+    if (path.empty())
+      return;
+    format::LayerT*& layer = layers[path];
+    if (!layer) {
+      layer = &append(program.layers);
+      layer->path = path;
+    }
+    layer->island |= op->hasAttr(ir::kFp32);
+    if (const mlir::Type element = ir::elementOf(op->getResult(0)); ir::isHalf(element))
+      layer->element = element.isF16() ? format::Element::F16 : format::Element::BF16;
+  });
+}
+
+} // namespace ingot::codegen

@@ -1,0 +1,328 @@
+#include "codegen/writer/program_writer.h"
+
+#include "codegen/backend/addresses.h"
+#include "codegen/backend/stream_order.h"
+#include "codegen/cpu/backend.h"
+#include "codegen/cuda/backend.h"
+#include "codegen/writer/layer_table.h"
+#include "codegen/writer/occupancy.h"
+#include "codegen/writer/sharding_writer.h"
+#include "codegen/writer/source.h"
+#include "codegen/writer/work_table.h"
+#include "ir/memory_space.h"
+#include "passes/plan/plan.h"
+#include "runtime/format/format.h"
+
+#include <llvm/ADT/StringMap.h>
+#include <mlir/Bytecode/BytecodeWriter.h>
+#include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/Math/IR/Math.h>
+
+namespace ingot::codegen {
+namespace {
+
+/// -1 for a name that is not there.
+int positionIn(const llvm::StringMap<int>& positions, llvm::StringRef name) {
+  return positions.contains(name) ? positions.at(name) : -1;
+}
+
+format::Role roleFor(ir::Role role) {
+  using enum format::Role;
+  // In the order of ir::Role. An output is a report under a name of the user's.
+  constexpr std::array kRoles = {Parameter, User,   Gradient, Optimizer, Hyperparameter,
+                                 Report,    Report, Control,  Copy};
+  return kRoles.at(static_cast<size_t>(role));
+}
+
+std::vector<uint8_t> bytesOf(ir::ConstantOp constant) {
+  auto elements = mlir::cast<mlir::DenseElementsAttr>(constant.getValue());
+  if (elements.getElementType().isInteger(1)) // MLIR packs these into bits.
+    return {elements.value_begin<bool>(), elements.value_end<bool>()};
+  return {elements.getRawData().begin(), elements.getRawData().end()};
+}
+
+class ProgramWriter {
+public:
+  /// `host` is null if no kernel runs there.
+  ProgramWriter(mlir::ModuleOp module, Backend& backend, Backend* host)
+      : module_(module), backend_(backend), host_(host) {
+    program_.version = format::kVersion;
+    addStates();
+    for (ir::Function entry : module.getOps<ir::Function>())
+      addEntry(entry);
+    for (const ir::StepInfo& step : ir::stepsOf(module))
+      addStep(step);
+    addLayers(program_, module);
+    program_.initialize = positionIn(entries_, ir::kInitialize);
+    program_.predict = positionIn(entries_, ir::kPredict);
+    program_.random_stream = positionIn(states_, ir::kRandomStream);
+    program_.micro_batch = positionIn(states_, ir::kMicroBatch);
+    program_.micro_batches = positionIn(states_, ir::kMicroBatches);
+    const ir::Sharding sharding = ir::Sharding::of(module);
+    program_.ranks = sharding.ranks;
+    program_.data_ranks = groupFor(sharding.data());
+    program_.rank = positionIn(states_, ir::kRank);
+    program_.piece = positionIn(states_, ir::kPiece);
+    for (const std::unique_ptr<format::StateT>& state : program_.states) {
+      state->initial = positionIn(entries_, ir::initialEntryName(state->tensor->name));
+      state->copy = positionIn(states_, ir::copyName(state->tensor->name));
+    }
+    for (const auto& [key, value] : ir::metadataOf(module)) {
+      format::PropertyT& property = append(program_.metadata);
+      property.key = key;
+      property.value = value;
+    }
+  }
+
+  llvm::Expected<std::vector<uint8_t>> finish(const SourceObserver& observer) {
+    format::SpaceT& space = append(program_.spaces);
+    space.state_bytes = integerOf(module_->getAttr(ir::kStateBytes));
+    space.transient_bytes = integerOf(module_->getAttr(ir::kTransientBytes));
+    space.saved_bytes = fullest_.saved;
+    space.temporary_bytes = fullest_.temporary;
+    program_.decisions = passes::decisionsOf(module_);
+    if (llvm::Error error = backend_.finish(program_, observer))
+      return error;
+    if (module_->hasAttr(ir::kHostStateBytes)) {
+      format::SpaceT& pinned = append(program_.spaces);
+      pinned.state_bytes = integerOf(module_->getAttr(ir::kHostStateBytes));
+      pinned.transient_bytes = integerOf(module_->getAttr(ir::kHostTransientBytes));
+    }
+    if (llvm::Error error = host_ ? host_->finish(program_, observer) : llvm::Error::success())
+      return error;
+
+    if (auto source = mlir::dyn_cast_or_null<mlir::StringAttr>(module_->removeAttr(kSource)))
+      program_.source.assign(source.begin(), source.end());
+    std::string bytecode;
+    llvm::raw_string_ostream stream(bytecode);
+    (void)mlir::writeBytecodeToFile(module_, stream);
+    program_.ir.assign(bytecode.begin(), bytecode.end());
+
+    flatbuffers::FlatBufferBuilder builder;
+    format::FinishProgramBuffer(builder, format::Program::Pack(builder, &program_));
+    return std::vector(builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize());
+  }
+
+private:
+  void addStates() {
+    sortedStates_ = llvm::to_vector(module_.getOps<ir::StateOp>());
+    llvm::sort(sortedStates_,
+               [](ir::StateOp a, ir::StateOp b) { return a.getSymName() < b.getSymName(); });
+    for (ir::StateOp op : sortedStates_) {
+      states_[op.getSymName()] = static_cast<int>(program_.states.size());
+      format::StateT& state = append(program_.states);
+      state.tensor = std::make_unique<format::TensorT>();
+      describeTensor(*state.tensor, op.getSymName(), op.getType(),
+                     integerOf(op->getAttr(ir::kOffset)), ir::placeOf(op));
+      state.role = roleFor(op.getRole());
+      state.partition = partitionFor(op);
+      state.fill = op.getFill().convertToDouble();
+    }
+  }
+
+  void addEntry(ir::Function function) {
+    entries_[function.getSymName()] = static_cast<int>(program_.entries.size());
+    format::EntryT& entry = append(program_.entries);
+    entry.name = function.getSymName();
+    for (mlir::BlockArgument input : function.getArguments())
+      describeTensor(append(entry.inputs), ir::inputName(input), input.getType(), offsetOf(input));
+    addOutputs(entry, function);
+    for (const Occupancy& bytes : occupancyOf(function)) {
+      entry.occupancy.emplace_back(bytes.saved, bytes.temporary);
+      fullest_ = std::ranges::max(fullest_, bytes, {}, &Occupancy::total);
+    }
+
+    for (ir::ConstantOp op : function.getOps<ir::ConstantOp>()) {
+      if (!constants_.insert(op.getValue()).second)
+        continue;
+      format::ConstantT& constant = append(program_.constants);
+      constant.buffer = std::make_unique<format::Buffer>(bufferOf(op));
+      constant.bytes = bytesOf(op);
+    }
+    std::vector<llvm::SmallVector<mlir::Operation*>> launches;
+    for (mlir::Operation& op : function.front()) {
+      if (const mlir::Attribute launch = op.getAttr(ir::kLaunch)) {
+        launches.resize(integerOf(launch) + 1);
+        launches.back().push_back(&op);
+      }
+    }
+    StreamOrder order(entry);
+    for (llvm::ArrayRef<mlir::Operation*> launch : launches) {
+      const size_t earlier = entry.commands.size();
+      if (mlir::isa<ir::Collective>(launch.front()))
+        addCollectives(entry, launch);
+      else if (mlir::isa<ir::TransferOp>(launch.front()))
+        addCopies(entry, launch);
+      else
+        addFusions(entry, launch);
+      for (const auto& command : llvm::drop_begin(entry.commands, earlier))
+        command->launch = integerOf(launch.front()->getAttr(ir::kLaunch));
+      order.add(footprintOf(launch));
+    }
+  }
+
+  void addFusions(format::EntryT& entry, llvm::ArrayRef<mlir::Operation*> launch) {
+    std::vector<Job> jobs;
+    for (mlir::Operation* op : launch)
+      entry.flops += jobs.emplace_back(jobFor(mlir::cast<ir::FusionOp>(op))).flops;
+    if (ir::placeOf(launch.front()) == ir::Place::device) {
+      backend_.addLaunch(std::move(jobs), entry);
+      return;
+    }
+    host_->addLaunch(std::move(jobs), entry);
+    entry.commands.back()->stream = format::kHostStream;
+  }
+
+  static void addCopies(format::EntryT& entry, llvm::ArrayRef<mlir::Operation*> launch) {
+    format::CommandT& command = append(entry.commands);
+    format::CopyT copy;
+    for (mlir::Operation* op : launch) {
+      copy.transfers.emplace_back(bufferOf(op->getOperand(0)), bufferOf(op->getResult(0)));
+      command.bytes += ir::bytesOf(op->getResult(0));
+    }
+    command.device = format::DeviceKind::Cuda;
+    command.stream = ir::placeOf(launch.front()) == ir::Place::host ? format::kToHostStream
+                                                                    : format::kToDeviceStream;
+    command.action.Set(std::move(copy));
+  }
+
+  void addCollectives(format::EntryT& entry, llvm::ArrayRef<mlir::Operation*> launch) const {
+    format::CollectiveT collective = collectiveFor(mlir::cast<ir::Collective>(launch.front()));
+    for (mlir::Operation* op : launch)
+      collective.transfers.emplace_back(bufferOf(op->getOperand(0)), bufferOf(op->getResult(0)));
+    format::CommandT& command = append(entry.commands);
+    if (ir::Options::of(module_).device == ir::Device::cuda)
+      command.device = format::DeviceKind::Cuda;
+    command.stream = format::kCollectiveStream;
+    command.action.Set(std::move(collective));
+  }
+
+  void addOutputs(format::EntryT& entry, ir::Function function) {
+    const mlir::OperandRange results = function.front().getTerminator()->getOperands();
+    for (unsigned i = 0; i < results.size(); ++i) {
+      auto fields = function.getResultAttrOfType<mlir::DictionaryAttr>(i, ir::kCheck);
+      if (!fields) {
+        auto name = function.getResultAttrOfType<mlir::StringAttr>(i, ir::kName);
+        describeTensor(append(entry.outputs), name ? name.getValue() : "", results[i].getType(),
+                       offsetOf(results[i]));
+        continue;
+      }
+      format::IndexCheckT& check = append(entry.checks);
+      check.position = std::make_unique<format::Buffer>(bufferOf(results[i]));
+      check.value = std::make_unique<format::Buffer>(bufferOf(results[++i]));
+      check.input = fields.getAs<mlir::StringAttr>("input").getValue();
+      check.shape = fields.getAs<mlir::DenseI64ArrayAttr>("shape").asArrayRef();
+      check.limit = integerOf(fields.get("limit"));
+      check.location = addLocation(fields.getAs<mlir::LocationAttr>("location"));
+    }
+  }
+
+  Job jobFor(ir::FusionOp fusion) {
+    Job job{fusion, Kernel::describe(fusion), std::make_unique<format::CallT>()};
+    job.flops = job.kernel.flops();
+    job.bytes = job.kernel.bytes();
+    job.call->location = addLocation(fusion.getLoc());
+    job.call->work = works_.add(job);
+    for (const Argument& argument : job.kernel.arguments)
+      job.call->arguments.push_back(bufferOf(argument.tensor, argument.offset));
+    return job;
+  }
+
+  uint32_t addLocation(mlir::Location where) {
+    const auto [known, isNew] = locations_.try_emplace(where, program_.locations.size());
+    if (isNew) {
+      const ir::Origin origin = ir::Origin::of(where);
+      format::LocationT& location = append(program_.locations);
+      location.file = origin.file;
+      location.line = origin.line;
+      location.path = origin.path;
+    }
+    return known->second;
+  }
+
+  void addStep(const ir::StepInfo& info) {
+    format::StepT& step = append(program_.steps);
+    step.name = info.name;
+    auto entry = [&](ir::Phase phase) {
+      return positionIn(entries_, ir::entryName(info.name, phase));
+    };
+    step.count = entry(ir::Phase::count);
+    step.accumulate = entry(ir::Phase::accumulate);
+    step.apply = entry(ir::Phase::apply);
+    step.evaluate = entry(ir::Phase::evaluate);
+
+    auto list = [&](ir::Role role, std::vector<std::unique_ptr<format::NamedStateT>>& states) {
+      for (ir::StateOp op : sortedStates_) {
+        if (op.getRole() != role || op.getStep() != info.name)
+          continue;
+        format::NamedStateT& named = append(states);
+        named.name = *op.getKey();
+        named.state = states_.at(op.getSymName());
+      }
+    };
+    list(ir::Role::hyperparameter, step.hyperparameters);
+    list(ir::Role::report, step.reports);
+    list(ir::Role::gradient, step.gradients);
+    list(ir::Role::output, step.outputs);
+    for (const ir::GroupInfo& source : info.groups) {
+      format::GroupT& group = append(step.groups);
+      group.name = source.name;
+      group.parameters = source.parameters;
+      group.rate_scale = source.rateScale;
+      group.weight_decay = source.weightDecay;
+    }
+  }
+
+  mlir::ModuleOp module_;
+  Backend& backend_;
+  Backend* host_;
+  format::ProgramT program_;
+  Occupancy fullest_;
+  WorkTable works_{program_};
+  llvm::SmallVector<ir::StateOp> sortedStates_;
+  /// Positions in the program's lists.
+  llvm::StringMap<int> states_, entries_;
+  llvm::DenseMap<mlir::Location, uint32_t> locations_;
+  llvm::DenseSet<mlir::Attribute> constants_;
+};
+
+bool hasKernelsOnHost(mlir::ModuleOp module) {
+  return llvm::any_of(module.getOps<ir::Function>(), [](ir::Function entry) {
+    return llvm::any_of(entry.getOps<ir::FusionOp>(),
+                        [](ir::FusionOp fusion) { return ir::placeOf(fusion) == ir::Place::host; });
+  });
+}
+
+} // namespace
+
+std::vector<uint8_t> writeProgram(mlir::ModuleOp module, const Target& target,
+                                  const SourceObserver& observer) {
+  if (!module->hasAttr(ir::kTransientBytes)) {
+    module.emitError("a program needs a module with a memory plan");
+    return {};
+  }
+  if (std::holds_alternative<cuda::Target>(target) !=
+      (ir::Options::of(module).device == ir::Device::cuda)) {
+    module.emitError("the module was planned for another device than the target");
+    return {};
+  }
+  module.getContext()->loadDialect<mlir::arith::ArithDialect, mlir::math::MathDialect>();
+  const std::unique_ptr<Backend> backend =
+      std::visit([&](const auto& device) { return makeBackend(module, device); }, target);
+  std::unique_ptr<Backend> host;
+  if (hasKernelsOnHost(module)) {
+    const auto* gpu = std::get_if<cuda::Target>(&target);
+    if (!gpu || !gpu->host) {
+      module.emitError("the module has kernels for a GPU's host, and the target names none");
+      return {};
+    }
+    host = makeBackend(module, *gpu->host);
+  }
+  std::vector<uint8_t> program;
+  if (llvm::Error error =
+          ProgramWriter(module, *backend, host.get()).finish(observer).moveInto(program))
+    module.emitError(llvm::toString(std::move(error)));
+  return program;
+}
+
+} // namespace ingot::codegen

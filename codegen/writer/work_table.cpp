@@ -1,0 +1,56 @@
+#include "codegen/writer/work_table.h"
+
+#include "ir/module.h"
+
+#include <fmt/format.h>
+
+namespace ingot::codegen {
+namespace {
+
+std::string nameOf(mlir::Type element) {
+  std::string name;
+  llvm::raw_string_ostream(name) << element;
+  return name;
+}
+
+/// With a T if it lies in memory column after column.
+std::string describeMatrix(const Kernel& kernel, mlir::Value operand) {
+  const bool isTransposed =
+      llvm::any_of(kernel.leavesBehind(kernel.input(operand)), [&](mlir::BlockArgument leaf) {
+        const ir::Dims& strides = kernel.leafOf(leaf).at.strides;
+        return strides.size() > 1 && strides.back() > 1 && strides.end()[-2] == 1;
+      });
+  return ir::describe(ir::shapeOf(operand)) + (isTransposed ? "T" : "");
+}
+
+std::string shapeOf(const Kernel& kernel) {
+  if (auto matmul = mlir::dyn_cast_or_null<ir::MatmulOp>(kernel.anchor))
+    return fmt::format("{} {} x {}", nameOf(ir::elementOf(matmul.getLhs())),
+                       describeMatrix(kernel, matmul.getLhs()),
+                       describeMatrix(kernel, matmul.getRhs()));
+  return fmt::format("{} {}", nameOf(kernel.stores.front().element), ir::describe(kernel.space));
+}
+
+bool isBackward(ir::FusionOp fusion) {
+  return llvm::any_of(fusion.getRegion().front(),
+                      [](mlir::Operation& op) { return op.hasAttr(ir::kBackward); });
+}
+
+} // namespace
+
+int32_t WorkTable::add(const Job& job) {
+  format::WorkT work;
+  work.kind = ir::stringifyFusionKind(job.kernel.kind);
+  work.shape = shapeOf(job.kernel);
+  work.flops = job.flops;
+  work.bytes = job.bytes;
+  work.backward = isBackward(job.fusion);
+  const auto [known, isNew] = positions_.try_emplace(
+      fmt::format("{} {} {} {} {}", work.kind, work.shape, work.flops, work.bytes, work.backward),
+      program_.works.size());
+  if (isNew)
+    append(program_.works) = std::move(work);
+  return known->second;
+}
+
+} // namespace ingot::codegen

@@ -1,0 +1,33 @@
+// Compiled programs kept on the disk, one file each, under a hash of all that decides their bytes.
+#pragma once
+
+#include "codegen/writer/program_writer.h"
+
+#include <ingot/program.h>
+
+#include <filesystem>
+#include <optional>
+
+namespace ingot::detail {
+
+/// The place of one program in the cache. Any number of processes may share a cache, and one that
+/// is damaged or cannot be written only costs time.
+class CacheEntry {
+public:
+  /// For a module that holds all its options. Nothing if the environment turns the cache off or
+  /// names no folder; an InputError for a bad INGOT_CACHE_MIB.
+  static std::optional<CacheEntry> of(mlir::ModuleOp module, const codegen::Target& target);
+
+  std::optional<Program> load() const;
+  /// Also removes the programs that were used longest ago, until the cache is within its size.
+  void store(const Program& program) const;
+
+private:
+  CacheEntry(std::filesystem::path file, uint64_t limit) : file_(std::move(file)), limit_(limit) {}
+
+  std::filesystem::path file_;
+  /// Bytes, of the whole cache.
+  uint64_t limit_;
+};
+
+} // namespace ingot::detail

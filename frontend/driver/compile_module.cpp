@@ -1,0 +1,212 @@
+#include "frontend/driver/compile_module.h"
+
+#include "codegen/cuda/nvrtc/nvrtc.h"
+#include "codegen/writer/overhead.h"
+#include "codegen/writer/program_writer.h"
+#include "codegen/writer/source.h"
+#include "frontend/driver/cache.h"
+#include "frontend/driver/errors.h"
+#include "frontend/driver/wrong_kernel.h"
+#include "ir/memory_space.h"
+#include "ir/sharding.h"
+#include "ir/transforms/migration.h"
+#include "passes/debug/layer_graph.h"
+#include "passes/debug/wrong_pass.h"
+#include "passes/pipeline.h"
+#include "passes/plan/plan.h"
+#include "runtime/base/output.h"
+#include "runtime/ranks/job.h"
+
+#include <ingot/error.h>
+#include <ingot/machine.h>
+#include <llvm/Support/raw_os_ostream.h>
+#include <mlir/Bytecode/BytecodeWriter.h>
+#include <mlir/IR/Verifier.h>
+#include <mlir/Parser/Parser.h>
+
+#include <fstream>
+#include <utility>
+
+namespace ingot::detail {
+namespace {
+
+constexpr const char* kLayerGraphName = "layers.dot";
+
+/// Writes the files of `CompileOptions::dumpIr`.
+class Dumper {
+public:
+  Dumper(std::filesystem::path folder, mlir::Location nowhere)
+      : folder_(std::move(folder)), nowhere_(nowhere) {
+    std::error_code error;
+    if (isOn() && (std::filesystem::create_directories(folder_, error), error))
+      throw InputError(fmt::format("cannot create the folder {} for IR dumps: {}", folder_.string(),
+                                   error.message()));
+    if (isOn())
+      checkOutput(folder_ / kLayerGraphName, kLayerGraphOutput);
+  }
+
+  bool isOn() const { return !folder_.empty(); }
+
+  void write(const std::string& name, llvm::function_ref<void(llvm::raw_ostream&)> print) const {
+    std::ofstream file(folder_ / name);
+    {
+      llvm::raw_os_ostream stream(file);
+      print(stream);
+    }
+    if (!file.flush())
+      mlir::emitError(nowhere_) << "cannot write the IR dump " << (folder_ / name).string();
+  }
+
+  void writeStage(llvm::StringRef stage, mlir::ModuleOp module) {
+    if (!isOn())
+      return;
+    write(fmt::format("{:02}-{}.mlir", stages_++, stage.str()), [&](llvm::raw_ostream& stream) {
+      module.print(stream, mlir::OpPrintingFlags().enableDebugInfo());
+    });
+    layers_.observe(module);
+  }
+
+  void writeLayers() const {
+    if (const std::string text = layers_.text(); !text.empty())
+      write(kLayerGraphName, [&](llvm::raw_ostream& stream) { stream << text; });
+  }
+
+private:
+  std::filesystem::path folder_;
+  mlir::Location nowhere_;
+  int stages_ = 0;
+  passes::LayerGraph layers_;
+};
+
+template <class Target> Target targetNamed(const std::string& arch) {
+  llvm::Expected<Target> target = Target::named(arch);
+  if (!target)
+    throw InputError(llvm::toString(target.takeError()));
+  return std::move(*target);
+}
+
+codegen::cpu::Target cpuFor(mlir::ModuleOp module, const std::string& arch) {
+  auto cpu = targetNamed<codegen::cpu::Target>(arch);
+  if (arch.empty() || arch == "native")
+    cpu.cores = coresOfJob(ir::Sharding::of(module).ranks).value_or(cpu.cores);
+  return cpu;
+}
+
+codegen::Target targetFor(mlir::ModuleOp module, const Compilation& compilation) {
+  const std::string& arch = compilation.arch;
+  if (ir::Options::of(module).device == ir::Device::cpu) {
+    if (!compilation.hostArch.empty())
+      throw InputError("only a GPU's program has a host's architecture besides its own");
+    return cpuFor(module, arch);
+  }
+  const std::string name = arch.empty() ? gpuArchitecture() : arch;
+  if (llvm::Error error = codegen::cuda::requireNvrtc())
+    throw InputError(llvm::toString(std::move(error)));
+  auto gpu = targetNamed<codegen::cuda::Target>(name);
+  const auto [optimizer, gradients, parameters, activations] = ir::Offload::of(module);
+  if (optimizer || gradients || parameters || passes::MemoryRequest::of(module).budget > 0 ||
+      !compilation.hostArch.empty())
+    gpu.host = cpuFor(module, compilation.hostArch);
+  return gpu;
+}
+
+/// The plan was chosen before any kernel was compiled; this holds it to the finished program.
+void checkBudget(const Program& program, const passes::MemoryRequest& request) {
+  if (request.budget == 0)
+    return;
+  const uint64_t peak = program.plan({.threads = static_cast<int>(request.threads)}).peakBytes;
+  if (std::cmp_greater(peak, request.budget))
+    throw Error(fmt::format("a fault in Ingot: its plan for a budget of {} bytes needs {}",
+                            request.budget, peak));
+}
+
+/// For `Program.source`. Empty once the plan has begun, since a replay makes one of its own.
+std::string sourceOf(mlir::ModuleOp module) {
+  std::string bytes;
+  if (passes::hasRun(module, "recompute-regions"))
+    return bytes;
+  // The program has the metadata already, which may hold a whole tokenizer.
+  const ir::Metadata metadata = ir::metadataOf(module);
+  ir::storeMetadata(module, {});
+  llvm::raw_string_ostream stream(bytes);
+  (void)mlir::writeBytecodeToFile(module, stream);
+  ir::storeMetadata(module, metadata);
+  return bytes;
+}
+
+} // namespace
+
+std::optional<int> coresOfJob(int64_t ranks) {
+  return ranks > 1 ? Job::commonCores() : std::nullopt;
+}
+
+Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
+  mlir::MLIRContext& context = *module.getContext();
+  const codegen::Target target = targetFor(module, compilation);
+  const passes::MemoryRequest memory = passes::MemoryRequest::of(module);
+  const Errors errors(context);
+  Dumper dumper(compilation.dumpIr, module.getLoc());
+
+  const bool usesCache = compilation.cache && !dumper.isOn() && !compilation.verifyPasses &&
+                         compilation.customPasses.empty();
+  const std::optional<CacheEntry> cached =
+      usesCache ? CacheEntry::of(module, target) : std::nullopt;
+  if (std::optional<Program> known = cached ? cached->load() : std::nullopt)
+    return std::move(*known);
+
+  std::string source = sourceOf(module);
+  std::vector<passes::Snapshot> snapshots;
+  const auto observe = [&](llvm::StringRef pass, mlir::ModuleOp after) {
+    dumper.writeStage(pass, after);
+    if (compilation.verifyPasses)
+      snapshots.push_back({pass.str(), after.clone()});
+    // A replay cannot run the user's passes, so it starts after the last.
+    if (llvm::any_of(compilation.customPasses, [&](const auto& own) { return own.name == pass; }))
+      source = sourceOf(after);
+  };
+  const auto stage = module->getAttrOfType<mlir::StringAttr>(ir::kStage);
+  observe(stage ? stage.getValue() : llvm::StringRef(passes::kFrontend), module);
+  (void)passes::runPipeline(module, observe, codegen::Overhead(context, target, memory.threads),
+                            {compilation.customPasses.data(), compilation.customPasses.size()});
+  dumper.writeLayers();
+  errors.throwIfAny<InputError>();
+  (void)passes::findWrongPass(snapshots);
+  errors.throwIfAny<Error>();
+
+  codegen::SourceObserver observer;
+  if (dumper.isOn())
+    observer = [&](const std::string& file, llvm::StringRef text) {
+      dumper.write(file, [&](llvm::raw_ostream& stream) { stream << text; });
+    };
+  module->setAttr(codegen::kSource, mlir::StringAttr::get(&context, std::exchange(source, {})));
+  std::vector<uint8_t> bytes = codegen::writeProgram(module, target, observer);
+  errors.throwIfAny<Error>();
+  Program program(std::move(bytes));
+  checkBudget(program, memory);
+  if (compilation.verifyPasses) {
+    findWrongKernel(module, program);
+    errors.throwIfAny<Error>();
+  }
+  if (cached)
+    cached->store(program);
+  return program;
+}
+
+ParsedModule::ParsedModule(llvm::StringRef source, llvm::StringRef name)
+    : context_(mlir::MLIRContext::Threading::DISABLED) {
+  context_.loadDialect<ir::IngotDialect, mlir::func::FuncDialect>();
+  context_.printOpOnDiagnostic(false);
+  const Errors errors(context_);
+  // A copy, since the parser reads up to a zero byte and needs bytecode aligned.
+  module_ = mlir::parseSourceString<mlir::ModuleOp>(
+      source.str(), mlir::ParserConfig(&context_, /*verifyAfterParse=*/false), name);
+  if (module_) {
+    ir::migrate(*module_);
+    (void)mlir::verify(*module_);
+  }
+  errors.throwIfAny<InputError>();
+  if (!module_ || module_->getOps<ir::Function>().empty())
+    throw InputError(fmt::format("'{}' holds no model's IR", name.str()));
+}
+
+} // namespace ingot::detail

@@ -1,0 +1,279 @@
+// Declaring a training step: its parameters and groups, and the optimizer's rule traced for each.
+
+#include "frontend/graph/experts.h"
+
+#include <ingot/ops.h>
+#include <ingot/state.h>
+#include <llvm/ADT/ScopeExit.h>
+#include <llvm/ADT/SetVector.h>
+
+#include <cmath>
+
+namespace ingot {
+
+using detail::Access;
+using detail::GraphRecord;
+using detail::OpSite;
+using detail::StepRecord;
+using Paths = std::set<std::string>;
+
+namespace {
+
+constexpr std::string_view kDefaultGroup = "default";
+constexpr std::string_view kFp32Group = "fp32";
+
+void checkSetting(const OpSite& site, std::string_view name, double value) {
+  if (!std::isfinite(value) || value < 0)
+    site.fail("{} must be finite and not negative, not {}", name, value);
+}
+
+Paths select(const OpSite& site, const std::vector<std::string>& patterns) {
+  Paths paths;
+  for (const std::string& pattern : patterns) {
+    const std::vector<std::string> selected = detail::selectParameters(site.graph(), pattern);
+    if (selected.empty())
+      site.fail("'{}' selects no parameter", pattern);
+    paths.insert(selected.begin(), selected.end());
+  }
+  return paths;
+}
+
+/// The parameters that a gradient of `loss` can flow to.
+Paths parametersBehind(const GraphRecord& graph, mlir::Value loss) {
+  Paths paths;
+  llvm::SetVector<mlir::Value> reached;
+  reached.insert(loss);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    if (auto read = reached[i].getDefiningOp<ir::ReadOp>()) {
+      if (graph.parameters.contains(read.getState()))
+        paths.insert(read.getState().str());
+    } else if (auto op = reached[i].getDefiningOp<ir::Primitive>()) {
+      for (mlir::OpOperand& use : op->getOpOperands())
+        if (op.passesGradient(use.getOperandNumber()))
+          reached.insert(use.get());
+    }
+  }
+  return paths;
+}
+
+void checkOptions(const OpSite& site, const Optimizer& optimizer, const StepOptions& options) {
+  const GraphRecord& graph = site.graph();
+  if (options.name.empty() || options.name.find('/') != std::string::npos)
+    site.fail("'{}' cannot name a step: a name is not empty and has no '/'", options.name);
+  for (const StepRecord& other : graph.steps)
+    if (other.options.name == options.name)
+      site.fail("the step '{}' is declared twice; set StepOptions::name", options.name);
+  if (!optimizer.rule)
+    site.fail("the optimizer has no rule");
+  checkSetting(site, "the rate", optimizer.rate);
+  checkSetting(site, "the weight decay", optimizer.weightDecay);
+  checkSetting(site, "the clip", optimizer.clip);
+
+  Paths names = {std::string(kDefaultGroup), std::string(kFp32Group), ""};
+  for (const ParameterGroup& group : options.groups) {
+    if (!names.insert(group.name).second)
+      site.fail("'{}' cannot name a group: it is empty or taken", group.name);
+    checkSetting(site, "a group's rate scale", group.rateScale);
+    checkSetting(site, "a group's weight decay", group.weightDecay.value_or(0));
+  }
+  for (const std::string& name : options.inputGradients)
+    if (!graph.inputs.contains(name) || !ir::isFloat(graph.inputs.at(name)))
+      site.fail("there is no f32 input '{}' to keep the gradient of", name);
+}
+
+/// Reads a state of the step, declaring it on first use.
+Tensor readStepState(OpSite& site, const StepRecord& step, ir::Role role, std::string_view key,
+                     const Shape& shape, double fill = 0) {
+  ir::StateOp state =
+      site.graph().symbols.declare(step.options.name, role, key, site.typeOf(shape, f32), fill);
+  return site.finish(site.builder().read(state));
+}
+
+/// The same with a parameter's shape. An optimizer's rule sees one expert's part of it.
+Tensor readStateOfParameter(OpSite& site, const StepRecord& step, ir::Role role,
+                            std::string_view key, const std::string& path) {
+  const GraphRecord& graph = site.graph();
+  const Tensor read =
+      readStepState(site, step, role, key, ir::shapeOf(graph.parameters.at(path)).vec());
+  return graph.expertTrace ? site.finish(graph.expertTrace->partOf(graph.readOf(site.use(read))))
+                           : read;
+}
+
+/// What to write to `state` for a value that may be one expert's.
+mlir::Value forAllExperts(const GraphRecord& graph, ir::StateOp state, mlir::Value value) {
+  return state->hasAttr(ir::kExperts) && graph.expertTrace ? graph.expertTrace->stack(value)
+                                                           : value;
+}
+
+detail::Assignment assignment(OpSite& site, const Tensor& state, ir::Role role, const Tensor& value,
+                              std::string_view origin) {
+  ir::ReadOp read = site.graph().readOf(site.use(state));
+  ir::StateOp target = read ? site.graph().symbols.state(read.getState()) : nullptr;
+  if (!target || target.getRole() != role)
+    site.fail("only a tensor from {} can be assigned", origin);
+  const mlir::Value next = site.use(value, "the assigned value", {state.dtype()});
+  if (value.shape() != state.shape())
+    site.fail("cannot assign {} to the state {}", toString(value.shape()), toString(state.shape()));
+  return {target, forAllExperts(site.graph(), target, next)};
+}
+
+void traceRule(OpSite& site, StepRecord& step, const Optimizer& optimizer, const std::string& path,
+               const ParameterGroup& group) {
+  auto setting = [&](std::string_view key, double value) {
+    return readStepState(site, step, ir::Role::hyperparameter, key, {}, value);
+  };
+  step.trained.push_back({.path = path, .group = group.name});
+  Update update = Access::update(step);
+  update.path = path;
+  const ir::StateOp parameter = site.graph().symbols.state(path);
+  const mlir::Value read = site.graph().parameters.at(path);
+  std::optional<detail::ExpertTrace> expert;
+  if (parameter->hasAttr(ir::kExperts))
+    expert.emplace(site, ir::shapeOf(read).front());
+  update.weight = site.finish(expert ? expert->partOf(site.graph().readOf(read)) : read);
+  const Shape shape = update.weight.shape();
+  update.gradient = readStateOfParameter(site, step, ir::Role::gradient, path, path);
+  update.rate = site.finish(site.use(setting("rate", optimizer.rate)) * group.rateScale);
+  update.weightDecay = group.weightDecay ? setting(group.name + "/weight_decay", *group.weightDecay)
+                                         : setting("weight_decay", optimizer.weightDecay);
+
+  const Tensor weight = optimizer.rule(update);
+  const mlir::Value value = site.use(weight, "the optimizer's new weight", {f32});
+  if (weight.shape() != shape)
+    site.fail("the optimizer gives {} for '{}', which is {}", toString(weight.shape()), path,
+              toString(shape));
+  step.trained.back().assignments.push_back(
+      {parameter, forAllExperts(site.graph(), parameter, value)});
+}
+
+/// Takes back a step whose declaration failed, so that the graph stays as it was.
+void discardLastStep(GraphRecord& graph) {
+  for (ir::Role role : {ir::Role::gradient, ir::Role::optimizer, ir::Role::hyperparameter})
+    for (ir::StateOp state : graph.symbols.states(graph.steps.back().options.name, role))
+      graph.symbols.erase(state);
+  graph.steps.pop_back();
+}
+
+} // namespace
+
+Step Graph::minimize(const Tensor& loss, const Optimizer& optimizer, const StepOptions& options,
+                     Here here) {
+  OpSite site(here, root());
+  const mlir::Value objective = site.use(loss, "a loss", {f32});
+  if (loss.rank() != 0)
+    site.fail("a loss must be a scalar, not {}; take its mean", toString(loss.shape()));
+  checkOptions(site, optimizer, options);
+  const Paths chosen = select(site, options.parameters);
+
+  std::vector<ParameterGroup> groups = options.groups;
+  groups.push_back({.name = std::string(kDefaultGroup)});
+  groups.push_back({.name = std::string(kFp32Group)});
+  const auto members = llvm::map_to_vector(
+      groups, [&](const ParameterGroup& group) { return select(site, group.patterns); });
+  auto groupOf = [&](const std::string& path) -> const ParameterGroup& {
+    for (auto [group, paths] : llvm::zip(groups, members))
+      if (paths.contains(path))
+        return group;
+    return groups.end()[record_->symbols.state(path).getFp32() ? -1 : -2];
+  };
+
+  StepRecord& step = record_->steps.emplace_back(StepRecord{.owner = record_,
+                                                            .options = options,
+                                                            .here = here,
+                                                            .loss = objective,
+                                                            .triesUpdate = !optimizer.staysFinite});
+  auto discard = llvm::scope_exit([&] { discardLastStep(*record_); });
+  for (const ParameterGroup& group : groups)
+    step.groups.push_back({.name = group.name,
+                           .rateScale = group.rateScale,
+                           .weightDecay = group.weightDecay.value_or(optimizer.weightDecay)});
+  readStepState(site, step, ir::Role::hyperparameter, "rate", {}, optimizer.rate);
+  readStepState(site, step, ir::Role::hyperparameter, "weight_decay", {}, optimizer.weightDecay);
+  readStepState(site, step, ir::Role::hyperparameter, "clip", {}, optimizer.clip);
+  for (const std::string& path : parametersBehind(*record_, objective))
+    if (options.parameters.empty() || chosen.contains(path))
+      traceRule(site, step, optimizer, path, groupOf(path));
+  discard.release();
+  return Access::step(step);
+}
+
+Tensor Update::state(std::string_view name, Here here) {
+  OpSite site(here, detail::rootOf(step_->graph()));
+  const std::string& own = step_->trained.back().path;
+  return readStateOfParameter(site, *step_, ir::Role::optimizer, fmt::format("{}/${}", own, name),
+                              own);
+}
+
+Tensor Update::sharedState(std::string_view name, Here here) {
+  OpSite site(here, detail::rootOf(step_->graph()));
+  return readStepState(site, *step_, ir::Role::optimizer, fmt::format("$shared/{}", name), {});
+}
+
+Tensor Update::hyperparameter(std::string_view name, double value, Here here) {
+  OpSite site(here, detail::rootOf(step_->graph()));
+  if (name.empty() || name == "loss_scale" || name.starts_with("scale_"))
+    site.fail("'{}' cannot name a hyperparameter: it is empty or the loss scaler's", name);
+  const Tensor read = readStepState(site, *step_, ir::Role::hyperparameter, name, {}, value);
+  const double declared =
+      site.graph()
+          .symbols.state(ir::stateName(step_->options.name, ir::Role::hyperparameter, name))
+          .getFill()
+          .convertToDouble();
+  if (declared != value)
+    site.fail("the hyperparameter '{}' is {} already, not {}", name, declared, value);
+  return read;
+}
+
+void Update::assign(const Tensor& state, const Tensor& value, Here here) {
+  OpSite site(here, detail::rootOf(step_->graph()));
+  const detail::Assignment next =
+      assignment(site, state, ir::Role::optimizer, value, "Update::state or Update::sharedState");
+  std::vector<detail::Assignment>& assignments = step_->trained.back().assignments;
+  if (llvm::any_of(assignments, [&](const auto& other) { return other.state == next.state; }))
+    site.fail("the optimizer assigns a state twice");
+  assignments.push_back(next);
+}
+
+Tensor Step::updated(const Tensor& parameter, Here here) const {
+  OpSite site(here, detail::rootOf(graph_));
+  auto read = mlir::Value(site.use(parameter)).getDefiningOp<ir::ReadOp>();
+  if (!read || !graph_->parameters.contains(read.getState()))
+    site.fail("only a parameter has an updated value");
+  const mlir::Value value = graph_->addPlaceholder(read.getType(), site.builder().getLoc());
+  graph_->updated[value] = {record_, read.getState().str()};
+  return site.finish(value);
+}
+
+void Step::assign(const Tensor& state, const Tensor& value, Here here) const {
+  OpSite site(here, detail::rootOf(graph_));
+  detail::Assignment next = assignment(site, state, ir::Role::user, value, "Scope::state");
+  if (!record_->assignments.emplace(next.state.getSymName(), next).second)
+    site.fail("the step assigns '{}' twice", next.state.getSymName().str());
+}
+
+void assignInSteps(const Tensor& state, const Tensor& value, Here here) {
+  OpSite site(here, {state, value});
+  detail::Assignment next = assignment(site, state, ir::Role::user, value, "Scope::state");
+  if (!site.graph().standingAssignments.try_emplace(site.use(state), next).second)
+    site.fail("the steps assign '{}' twice", next.state.getSymName().str());
+}
+
+void refuseInSteps(const Tensor& value, std::string_view reason, Here here) {
+  OpSite site(here, value);
+  site.graph().refusedInSteps[site.use(value)] = reason;
+}
+
+Step Access::step(StepRecord& record) {
+  Step step;
+  step.graph_ = record.graph();
+  step.record_ = &record;
+  return step;
+}
+
+Update Access::update(StepRecord& record) {
+  Update update;
+  update.step_ = &record;
+  return update;
+}
+
+} // namespace ingot

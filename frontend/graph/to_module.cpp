@@ -1,0 +1,337 @@
+#include "frontend/graph/to_module.h"
+
+#include "ir/analysis/indexing.h"
+#include "ir/builder.h"
+#include "ir/transforms/copier.h"
+#include "passes/training/guard_update.h"
+
+#include <llvm/ADT/SetVector.h>
+
+namespace ingot::detail {
+namespace {
+
+using mlir::Value;
+
+/// The module under construction, which takes a state from the graph when it is first used.
+class Target {
+public:
+  Target(GraphRecord& graph, mlir::ModuleOp module) : graph(graph), symbols(module) {
+    for (const auto& [name, input] : graph.inputs)
+      inputNames[input] = name;
+    fed.insert_range(llvm::make_first_range(inputNames));
+    for (mlir::Operation& op : *graph.ops)
+      if (llvm::any_of(op.getOperands(), [&](Value x) { return fed.contains(x); }))
+        fed.insert_range(op.getResults());
+  }
+
+  ir::StateOp state(llvm::StringRef name) {
+    if (ir::StateOp known = symbols.state(name))
+      return known;
+    ir::StateOp source = graph.symbols.state(name);
+    ir::StateOp copy = symbols.declare(name, source.getRole(), source.getType());
+    copy.getProperties() = source.getProperties();
+    copy->setDiscardableAttrs(source->getDiscardableAttrDictionary());
+    copy->setLoc(source.getLoc());
+    return copy;
+  }
+
+  GraphRecord& graph;
+  ir::Symbols symbols;
+  llvm::DenseMap<Value, std::string> inputNames;
+  /// The values of the graph that depend on an input.
+  llvm::DenseSet<Value> fed;
+};
+
+/// Writes one entry point, copying from the graph whatever its results depend on.
+class Entry {
+public:
+  struct Traits {
+    bool training = false;
+    bool predicting = false;
+    bool differentiated = false;
+    /// For an entry that takes no inputs: what to call its values in an error.
+    std::string withoutInputs;
+  };
+
+  Entry(Target& target, llvm::StringRef name, mlir::Location location, Traits traits)
+      : target_(target), traits_(std::move(traits)), function_(target.symbols.addEntry(name)),
+        builder_(location, function_.front().getTerminator()), copier_(builder_) {
+    function_->setLoc(location);
+    copier_.standIn = [this](Value value) { return standIn(value); };
+    copier_.leaf = [this](Value value) { return leaf(value); };
+  }
+
+  ir::Builder& builder() { return builder_; }
+  void mark(llvm::StringRef name) { function_->setDiscardableAttr(name, builder_.getUnitAttr()); }
+  Value copy(Value value) { return copier_.copy(value); }
+  void write(ir::StateOp state, Value value) {
+    const Value result = copy(value);
+    builder_.write(target_.state(state.getSymName()), result);
+  }
+  void output(llvm::StringRef name, Value value) {
+    ir::addOutput(function_, copy(value), ir::kName, builder_.getStringAttr(name));
+  }
+
+  /// Values of the graph that mean something else in this entry.
+  llvm::DenseMap<Value, Value> substitutes;
+  /// Reads give a state's first value.
+  bool readsInitialValues = false;
+
+private:
+  /// For the placeholders that say what kind of entry this is.
+  std::optional<bool> modeOf(Value value) const {
+    if (value == target_.graph.training)
+      return traits_.training;
+    if (value == target_.graph.predicting)
+      return traits_.predicting;
+    return std::nullopt;
+  }
+
+  Value standIn(Value value) const {
+    const GraphRecord& graph = target_.graph;
+    if (auto select = value.getDefiningOp<ir::SelectOp>())
+      if (const std::optional<bool> isOn = modeOf(ir::stripViews(select.getCondition())))
+        return *isOn ? select.getIfTrue() : select.getIfFalse();
+    if (auto custom = value.getDefiningOp<ir::CustomDerivativeOp>();
+        custom && !traits_.differentiated)
+      return custom.getValue();
+    if (auto read = value.getDefiningOp<ir::ReadOp>(); read && readsInitialValues)
+      if (auto initial = graph.initialValues.find(read.getState());
+          initial != graph.initialValues.end())
+        return initial->second;
+    return substitutes.lookup(value);
+  }
+
+  Value leaf(Value value) {
+    const auto& refused = target_.graph.refusedInSteps;
+    if (const auto reason = refused.find(value); traits_.training && reason != refused.end())
+      mlir::emitError(value.getLoc(), reason->second);
+    if (mlir::Operation* op = value.getDefiningOp()) {
+      op->walk([&](ir::ReadOp read) { target_.state(read.getState()); });
+      return {};
+    }
+    if (const std::optional<bool> isOn = modeOf(value))
+      return builder_.like(value, *isOn ? 1 : 0);
+    const auto input = target_.inputNames.find(value);
+    if (input != target_.inputNames.end() && traits_.withoutInputs.empty())
+      return ir::addInput(function_, value.getType(), input->second, value.getLoc());
+
+    if (input != target_.inputNames.end())
+      mlir::emitError(builder_.getLoc())
+          << traits_.withoutInputs << " cannot depend on the input '" << input->second << "'";
+    else if (target_.graph.updated.contains(value))
+      mlir::emitError(value.getLoc(), "an updated parameter can be used only in what its own step "
+                                      "assigns, and not together with an input");
+    else if (target_.graph.stacks.contains(value))
+      mlir::emitError(value.getLoc(), "a tensor of an expert's is used outside that expert");
+    else
+      mlir::emitError(value.getLoc(), "a derivative's argument is used outside that derivative");
+    return builder_.like(value, 0);
+  }
+
+  Target& target_;
+  Traits traits_;
+  ir::Function function_;
+  ir::Builder builder_;
+  ir::Copier copier_;
+};
+
+/// All that `value` is computed from, in training or in evaluation.
+llvm::SetVector<Value> valuesBehind(Value value) {
+  llvm::SetVector<Value> reached;
+  reached.insert(value);
+  for (size_t i = 0; i < reached.size(); ++i)
+    if (mlir::Operation* op = reached[i].getDefiningOp())
+      reached.insert_range(op->getOperands());
+  return reached;
+}
+
+/// Adds to the graph what `value` would be if `read` gave `other`.
+Value substituted(Target& target, Value value, Value read, Value other) {
+  llvm::DenseSet<Value> affected = {read};
+  for (mlir::Operation* op = read.getDefiningOp(); op && !affected.contains(value);
+       op = op->getNextNode())
+    if (llvm::any_of(op->getOperands(), [&](Value x) { return affected.contains(x); }))
+      affected.insert_range(op->getResults());
+  mlir::OpBuilder b(target.graph.ops->getTerminator());
+  ir::Copier copier(b);
+  copier.leaf = [&](Value x) {
+    if (x == read)
+      return other;
+    return affected.contains(x) ? Value() : x;
+  };
+  const Value result = copier.copy(value);
+  if (target.fed.contains(value) || (affected.contains(value) && target.fed.contains(other)))
+    target.fed.insert(result);
+  return result;
+}
+
+/// The step's own, and the standing ones for the reads of state that its loss depends on.
+std::map<std::string, Assignment> assignmentsOf(Target& target, const StepRecord& step) {
+  const llvm::SetVector<Value> behindLoss = valuesBehind(step.loss);
+  std::map<std::string, Assignment> standing;
+  for (auto [read, next] : target.graph.standingAssignments) {
+    if (!behindLoss.contains(read))
+      continue;
+    if (auto [known, isFirst] = standing.emplace(next.state.getSymName(), next); !isFirst)
+      known->second.value = substituted(target, next.value, read, known->second.value);
+  }
+  std::map<std::string, Assignment> assignments = step.assignments;
+  assignments.merge(standing);
+  return assignments;
+}
+
+class StepExporter {
+public:
+  StepExporter(Target& target, const StepRecord& step)
+      : target_(target), graph_(target.graph), step_(step), name_(step.options.name),
+        location_(ir::Origin{step.here.file_name(), step.here.line()}.toLocation(&graph_.context)),
+        assignments_(assignmentsOf(target, step)) {
+    for (const StepRecord::Trained& trained : step.trained)
+      if (!graph_.frozen.contains(trained.path))
+        trained_.push_back(&trained);
+  }
+
+  ir::StepInfo run() {
+    if (trained_.empty() && step_.options.inputGradients.empty())
+      mlir::emitError(location_) << "the loss of the step '" << name_
+                                 << "' depends on no parameter that it may train";
+    for (ir::StateOp state : graph_.symbols.states(name_, ir::Role::hyperparameter))
+      target_.state(state.getSymName());
+    exportAccumulate();
+    exportApply();
+    Entry(target_, ir::entryName(name_, ir::Phase::evaluate), location_, {})
+        .output("loss", step_.loss);
+
+    ir::StepInfo info{name_, step_.groups};
+    for (ir::GroupInfo& group : info.groups)
+      for (const StepRecord::Trained* trained : trained_)
+        if (trained->group == group.name)
+          group.parameters.push_back(trained->path);
+    std::erase_if(info.groups, [](const ir::GroupInfo& group) { return group.parameters.empty(); });
+    return info;
+  }
+
+private:
+  void exportAccumulate() {
+    Entry entry(target_, ir::entryName(name_, ir::Phase::accumulate), location_,
+                {.training = true, .differentiated = true});
+    ir::Symbols& symbols = target_.symbols;
+    entry.output("loss", step_.loss);
+    for (const StepRecord::Trained* trained : trained_)
+      target_.state(ir::stateName(name_, ir::Role::gradient, trained->path));
+    for (const std::string& input : step_.options.inputGradients)
+      symbols.declare(name_, ir::Role::gradient, input, graph_.inputs.at(input).getType());
+
+    for (const std::string& name :
+         std::set(step_.options.outputs.begin(), step_.options.outputs.end())) {
+      if (!graph_.outputs.contains(name)) {
+        mlir::emitError(location_) << "there is no output '" << name << "' for the step to keep";
+        continue;
+      }
+      const Value value = graph_.outputs.at(name);
+      entry.write(symbols.declare(name_, ir::Role::output, name, value.getType()), value);
+    }
+    for (const auto& [path, assignment] : assignments_) {
+      if (!target_.fed.contains(assignment.value))
+        continue;
+      if (!ir::isFloat(assignment.value)) {
+        mlir::emitError(assignment.value.getLoc())
+            << "'" << path << "' depends on an input, so it is averaged and must be f32";
+        continue;
+      }
+      ir::StateOp sum = symbols.declare(name_, ir::Role::optimizer, "$pending/" + path,
+                                        assignment.value.getType());
+      ir::accumulateInto(entry.builder(), symbols, sum, entry.copy(assignment.value));
+      pending_[path] = sum;
+    }
+  }
+
+  void exportApply() {
+    Entry entry(target_, ir::entryName(name_, ir::Phase::apply), location_,
+                {.training = true, .withoutInputs = "an optimizer"});
+    if (step_.triesUpdate)
+      entry.mark(passes::kTriesUpdate);
+    // Every parameter assigns the shared states alike, so the first one's value serves.
+    llvm::DenseMap<mlir::Operation*, Value> written;
+    for (const StepRecord::Trained* trained : trained_)
+      for (const Assignment& assignment : trained->assignments)
+        if (written.try_emplace(assignment.state, assignment.value).second)
+          entry.write(assignment.state, assignment.value);
+
+    for (const auto& [placeholder, source] : graph_.updated)
+      if (const auto& [step, path] = source; step == &step_)
+        entry.substitutes[placeholder] =
+            written.lookup_or(graph_.symbols.state(path), graph_.parameters.at(path));
+    ir::Builder& b = entry.builder();
+    for (const auto& [path, assignment] : assignments_) {
+      if (!pending_.contains(path)) {
+        entry.write(assignment.state, assignment.value);
+        continue;
+      }
+      const Value count =
+          b.cast(b.read(target_.symbols.control(ir::kMicroBatches)), b.getF32Type());
+      b.write(target_.state(path), b.read(pending_.at(path)) / count);
+    }
+  }
+
+  Target& target_;
+  GraphRecord& graph_;
+  const StepRecord& step_;
+  std::string name_;
+  mlir::Location location_;
+  std::map<std::string, Assignment> assignments_;
+  std::vector<const StepRecord::Trained*> trained_;
+  /// Where the micro-batches add up a value for a user's state, by that state's path.
+  std::map<std::string, ir::StateOp> pending_;
+};
+
+void exportInitialize(Target& target, mlir::Location location) {
+  Entry entry(target, ir::kInitialize, location, {.withoutInputs = "a first value"});
+  entry.readsInitialValues = true;
+  for (const auto& [path, initial] : target.graph.initialValues) {
+    ir::StateOp state = target.state(path);
+    entry.builder().setLoc(state.getLoc());
+    // The runtime can fill a state without a kernel.
+    if (const std::optional<double> splat = ir::splatOf(initial))
+      state.setFill(llvm::APFloat(*splat));
+    else
+      entry.write(state, initial);
+  }
+}
+
+/// In the order that they appear, so that what else the process has built leaves no trace.
+void renumberRegions(mlir::ModuleOp module) {
+  llvm::DenseMap<int64_t, int64_t> numbers;
+  const auto renumber = [&](int64_t region) {
+    return numbers.try_emplace(region, numbers.size()).first->second;
+  };
+  module.walk([&](mlir::Operation* op) {
+    if (auto regions = op->getAttrOfType<mlir::DenseI64ArrayAttr>(ir::kRecompute))
+      op->setDiscardableAttr(ir::kRecompute,
+                             mlir::Builder(op).getDenseI64ArrayAttr(
+                                 llvm::map_to_vector(regions.asArrayRef(), renumber)));
+  });
+}
+
+} // namespace
+
+mlir::OwningOpRef<mlir::ModuleOp> exportModule(GraphRecord& graph) {
+  const mlir::Location nowhere = graph.module->getLoc();
+  mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(nowhere);
+  Target target(graph, *module);
+  exportInitialize(target, nowhere);
+  llvm::SmallVector<ir::StepInfo> steps;
+  for (const StepRecord& step : graph.steps)
+    steps.push_back(StepExporter(target, step).run());
+  ir::storeSteps(*module, steps);
+  if (!graph.outputs.empty()) {
+    Entry predict(target, ir::kPredict, nowhere, {.predicting = true});
+    for (const auto& [name, value] : graph.outputs)
+      predict.output(name, value);
+  }
+  renumberRegions(*module);
+  return module;
+}
+
+} // namespace ingot::detail

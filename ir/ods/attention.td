@@ -1,0 +1,52 @@
+include "ir/ods/interfaces.td"
+
+class Ingot_AttentionOp<string mnemonic, dag own> : Ingot_Primitive<mnemonic, "contraction",
+    [AttrSizedOperandSegments, AllElementTypesMatch<["q", "k", "v"]>]> {
+  let arguments = !con((ins FloatTensor:$q, FloatTensor:$k, FloatTensor:$v), own,
+    (ins Optional<RealTensor>:$bias, Optional<BoolTensor>:$mask,
+         Optional<IntTensor>:$stream, Optional<IntTensor>:$site, Optional<IntTensor>:$firstHead,
+         F32Attr:$scale, BoolAttr:$causal, F32Attr:$dropout,
+         DefaultValuedAttr<I64Attr, "0">:$allHeads));
+  string options = [{
+    (`bias` $bias^)? (`mask` $mask^)? (`random` $stream^ `,` $site)?
+    (`first_head` $firstHead^)?
+    attr-dict `:` functional-type(operands, results)
+  }];
+  let hasVerifier = 1;
+}
+
+def AttentionOp : Ingot_AttentionOp<"attention", (ins)> {
+  let summary = "softmax(scale q k^T + bias) v, in tiles that never store the scores";
+  let description = [{
+    q is [B, Q, H, D], k is [B, K, G, D] and v is [B, K, G, E], where G divides H and head h uses
+    group h / (H / G). `bias` and `mask` are [B, H, Q, K], usually as a broadcast. `out` is
+    [B, Q, H, E]. `maximum` and `lse` are [B, H, Q]: each query's greatest score, and the log of the
+    sum of exp(score - maximum). They stay apart because a large maximum would absorb the logarithm.
+    A query that sees no key gives zeros, a `maximum` of 0 and an `lse` of infinity.
+
+    Scores are f32. Probabilities round to the type of v before they multiply it.
+
+    Dropout draws 16 bits for each probability, under the key that `random` describes. The counter
+    is ((b H + h) Q + q, k / 4), and k % 4 picks the low or high half of the first word, then of the
+    second. A probability is dropped if its bits are below round(65536 dropout). On a rank that has
+    only some of the heads, the counter's H is `allHeads` and its h starts at the scalar `firstHead`.
+  }];
+  let results = (outs FloatTensor:$out, RealTensor:$lse, RealTensor:$maximum);
+  let halfOperands = [0, 1, 2];
+  let halfResults = [0];
+  let assemblyFormat = "$q `,` $k `,` $v " # options;
+}
+
+def AttentionGradOp : Ingot_AttentionOp<"attention_grad",
+    (ins FloatTensor:$dOut, RealTensor:$lse, RealTensor:$maximum, RealTensor:$delta)> {
+  let summary = "The gradients of attention, from scores computed again";
+  let description = [{
+    `lse`, `maximum` and `delta` are [B, Q, H], and `delta` is the sum of dOut times out over E.
+    The probabilities and the scores' gradients round to the type of q before their products. `dBias`
+    is those gradients unrounded, and is stored only if it is used.
+  }];
+  let results = (outs FloatTensor:$dQ, FloatTensor:$dK, FloatTensor:$dV, RealTensor:$dBias);
+  let halfOperands = [0, 1, 2, 3];
+  let halfResults = [0, 1, 2];
+  let assemblyFormat = "$q `,` $k `,` $v `,` $dOut `,` $lse `,` $maximum `,` $delta " # options;
+}

@@ -1,0 +1,35 @@
+// Ops that exchange a tensor within each group of `size` ranks that are `stride` apart. They see
+// only a row of elements, so operand and result may have any shapes of the right lengths. Parts are
+// equal and in the order of the members' positions. They come after autodiff and precision, and so
+// carry neither's rules.
+
+include "ir/ods/enums.td"
+include "ir/ods/interfaces.td"
+
+class Ingot_Collective<string mnemonic, Type type, dag own = (ins), string prefix = "">
+    : Ingot_Op<mnemonic, [Pure, SameOperandsAndResultElementType,
+                          DeclareOpInterfaceMethods<Collective>]> {
+  let arguments = !con(own, (ins type:$x, ConfinedAttr<I64Attr, [IntPositive]>:$stride,
+                                 ConfinedAttr<I64Attr, [IntPositive]>:$size));
+  let results = (outs type:$result);
+  let assemblyFormat = prefix # [{
+    $x `among` $size `stride` $stride attr-dict `:` type($x) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def AllGatherOp : Ingot_Collective<"all_gather", IngotTensor> {
+  let summary = "Part i of the result is member i's operand";
+}
+
+def AllToAllOp : Ingot_Collective<"all_to_all", IngotTensor> {
+  let summary = "Part i of member j's result is part j of member i's operand";
+}
+
+def ReduceScatterOp : Ingot_Collective<"reduce_scatter", RealTensor> {
+  let summary = "Member j's result is the sum, in any order, of part j of all members' operands";
+}
+
+def AllReduceOp : Ingot_Collective<"all_reduce", NumberTensor, (ins Reducer:$reducer), "$reducer"> {
+  let summary = "Combines all members' operands, in any order but the same for all";
+}

@@ -1,0 +1,37 @@
+// Ops that sum, or otherwise combine, along an axis.
+
+include "ir/ods/enums.td"
+include "ir/ods/interfaces.td"
+
+def ReduceOp : Ingot_Primitive<"reduce", "arithmetic", [SameOperandsAndResultElementType]> {
+  let summary = "Combines along axes, which stay at size 1";
+  let arguments = (ins Reducer:$reducer, NumberTensor:$x, DenseI64ArrayAttr:$axes);
+  let results = (outs NumberTensor:$result);
+  let assemblyFormat = "$reducer $x $axes attr-dict `:` type($x) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def BlockSumsOp : Ingot_Primitive<"block_sums", "arithmetic"> {
+  let summary = "The sum of each run of `block` elements, in row-major order; the last may be short";
+  let description = [{
+    The first level of the gradient norm. It stays an op until the data-parallel pass, which gives
+    each rank whole blocks.
+  }];
+  let arguments = (ins RealTensor:$x, I64Attr:$block);
+  let results = (outs RealTensor:$result);
+  let assemblyFormat = "$x `of` $block attr-dict `:` type($x) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def MatmulOp : Ingot_Primitive<"matmul", "contraction", [AllElementTypesMatch<["lhs", "rhs"]>]> {
+  let summary = "[..., M, K] x [..., K, N] + [N] -> [..., M, N]";
+  let description = "Sums in f32, adds the bias, and only then rounds to the result type.";
+  let arguments = (ins FloatTensor:$lhs, FloatTensor:$rhs, Optional<FloatTensor>:$bias);
+  let results = (outs FloatTensor:$result);
+  let halfOperands = [0, 1, 2];
+  let halfResults = [0];
+  let assemblyFormat = [{
+    $lhs `,` $rhs (`bias` $bias^)? attr-dict `:` functional-type(operands, results)
+  }];
+  let hasVerifier = 1;
+}

@@ -1,0 +1,77 @@
+// Ops that compute each element from the operands' elements at the same position. All operands
+// have the result's shape: broadcasting is an op of its own.
+
+include "ir/ods/enums.td"
+include "ir/ods/interfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+
+class Uniform<string mnemonic, string text, Type type, string reference, list<Trait> traits>
+    : Ingot_ElementwiseOp<mnemonic, text, reference, traits # [SameOperandsAndResultType]> {
+  let results = (outs type:$result);
+  let assemblyFormat = "operands attr-dict `:` type($result)";
+}
+
+class Unary<string mnemonic, string text, Type type, string reference, list<Trait> traits = []>
+    : Uniform<mnemonic, text, type, reference, traits> {
+  let arguments = (ins type:$x);
+}
+
+class Binary<string mnemonic, string text, Type type, string reference, list<Trait> traits = []>
+    : Uniform<mnemonic, text, type, reference, traits> {
+  let arguments = (ins type:$lhs, type:$rhs);
+}
+
+def AddOp : Binary<"add", "Sum; integers wrap", NumberTensor, "x[0] + x[1]", [Exact]>;
+def SubOp : Binary<"sub", "Difference; integers wrap", NumberTensor, "x[0] - x[1]", [Exact]>;
+def MulOp : Binary<"mul", "Product; integers wrap", NumberTensor,
+                   "isFloat(getResult()) ? x[0] * x[1] : wrappedProduct(x[0], x[1])", [Exact]>;
+def DivOp : Binary<"div", "Quotient", RealTensor, "x[0] / x[1]", [Exact]>;
+def MaxOp : Binary<"max", "The greater, or NaN", NumberTensor, "greater(x[0], x[1])", [Exact]>;
+def MinOp : Binary<"min", "The lesser, or NaN", NumberTensor, "lesser(x[0], x[1])", [Exact]>;
+def AndOp : Binary<"and", "Conjunction", BoolTensor, "x[0] != 0 && x[1] != 0", [Exact]>;
+def OrOp : Binary<"or", "Disjunction", BoolTensor, "x[0] != 0 || x[1] != 0", [Exact]>;
+
+def NotOp : Unary<"not", "Negation", BoolTensor, "x[0] == 0", [Exact]>;
+def NegOp : Unary<"neg", "The opposite sign", NumberTensor, "-x[0]", [Exact]>;
+def AbsOp : Unary<"abs", "Magnitude", NumberTensor, "std::abs(x[0])", [Exact]>;
+def FloorOp : Unary<"floor", "Rounds down to an integer", RealTensor, "std::floor(x[0])", [Exact]>;
+def SqrtOp : Unary<"sqrt", "Square root", RealTensor, "std::sqrt(x[0])", [Exact]>;
+
+// Each back end has its own approximations of these.
+def ExpOp : Unary<"exp", "Exponential", RealTensor, "std::exp(x[0])">;
+def LogOp : Unary<"log", "Natural logarithm", RealTensor, "std::log(x[0])">;
+def TanhOp : Unary<"tanh", "Hyperbolic tangent", RealTensor, "std::tanh(x[0])">;
+def ErfOp : Unary<"erf", "Error function", RealTensor, "std::erf(x[0])">;
+def SinOp : Unary<"sin", "Sine", RealTensor, "std::sin(x[0])">;
+def CosOp : Unary<"cos", "Cosine", RealTensor, "std::cos(x[0])">;
+
+def FmaOp : Uniform<"fma", "a b + c, rounded once", RealTensor, "fusedSum(x[0], x[1], x[2])",
+                    [Exact]> {
+  let arguments = (ins RealTensor:$a, RealTensor:$b, RealTensor:$c);
+}
+
+def CompareOp : Ingot_ElementwiseOp<"compare", "Compares; only `ne` holds for a NaN",
+    "holds(getComparison(), x[0], x[1])", [Exact, SameTypeOperands]> {
+  let arguments = (ins Comparison:$comparison, NumberTensor:$lhs, NumberTensor:$rhs);
+  let results = (outs BoolTensor:$result);
+  let assemblyFormat = "$comparison $lhs `,` $rhs attr-dict `:` type($lhs) `->` type($result)";
+}
+
+def SelectOp : Ingot_ElementwiseOp<"select", "Chooses by a condition", "x[0] != 0 ? x[1] : x[2]",
+    [Exact, AllTypesMatch<["ifTrue", "ifFalse", "result"]>]> {
+  let arguments = (ins BoolTensor:$condition, IngotTensor:$ifTrue, IngotTensor:$ifFalse);
+  let results = (outs IngotTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` type($condition) `,` type($result)";
+}
+
+def CastOp : Ingot_ElementwiseOp<"cast", "Converts to another element type",
+    "convert(x[0], getType().getElementType())", [Exact]> {
+  let description = [{
+    To a float it rounds to nearest, ties to even. To i32 it truncates and saturates, and NaN gives
+    0. To a boolean it tests for non-zero. A 16-bit type converts only to and from f32.
+  }];
+  let arguments = (ins IngotTensor:$x);
+  let results = (outs IngotTensor:$result);
+  let assemblyFormat = "$x attr-dict `:` type($x) `->` type($result)";
+  let hasVerifier = 1;
+}

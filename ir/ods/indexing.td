@@ -1,0 +1,49 @@
+// Ops that follow indices. They never read out of range; the check-indices pass reports an index
+// that would.
+
+include "ir/ods/interfaces.td"
+
+class Ingot_IndexingOp<string mnemonic, string precision, list<Trait> traits = []>
+    : Ingot_Primitive<mnemonic, precision, traits> {
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def GatherOp : Ingot_IndexingOp<"gather", "lookup",
+    [Exact, AllElementTypesMatch<["table", "result"]>]> {
+  let summary = "Rows of table [N, D] by indices [M] -> [M, D]; an index is clamped into range";
+  let arguments = (ins IngotTensor:$table, IntTensor:$indices);
+  let results = (outs IngotTensor:$result);
+}
+
+def ScatterAddOp : Ingot_IndexingOp<"scatter_add", "arithmetic"> {
+  let summary = "Adds updates [M, D], in order, to the rows of base [N, D] that indices [M] name";
+  let description = "An index that is out of range adds nothing.";
+  let arguments = (ins RealTensor:$base, IntTensor:$indices, RealTensor:$updates);
+  let results = (outs RealTensor:$result);
+}
+
+def CrossEntropyOp : Ingot_IndexingOp<"cross_entropy", "arithmetic"> {
+  let summary = "-log softmax(logits)[label] for logits [M, V] and labels [M]";
+  let description = "Zero for a label that is `ignored` or out of range.";
+  let arguments = (ins RealTensor:$logits, IntTensor:$labels, SI32Attr:$ignored);
+  let results = (outs RealTensor:$loss);
+}
+
+def LinearCrossEntropyOp : Ingot_IndexingOp<"linear_cross_entropy", "contraction",
+    [AllElementTypesMatch<["x", "weight"]>]> {
+  let summary = "The cross-entropy of x [M, K] weight [V, K]^T + bias [V], without the logits";
+  let arguments = (ins FloatTensor:$x, FloatTensor:$weight, IntTensor:$labels,
+                       Optional<FloatTensor>:$bias, SI32Attr:$ignored);
+  let results = (outs RealTensor:$loss);
+  let halfOperands = [0, 1, 3];
+}
+
+def LinearCrossEntropyGradOp : Ingot_IndexingOp<"linear_cross_entropy_grad", "contraction",
+    [AllElementTypesMatch<["x", "weight"]>]> {
+  let summary = "The gradients of linear_cross_entropy, and its loss from the same logits";
+  let arguments = (ins FloatTensor:$x, FloatTensor:$weight, IntTensor:$labels,
+                       RealTensor:$dLoss, Optional<FloatTensor>:$bias, SI32Attr:$ignored);
+  let results = (outs FloatTensor:$dX, RealTensor:$dWeight, RealTensor:$dBias, RealTensor:$loss);
+  let halfOperands = [0, 1, 4];
+  let halfResults = [0];
+}

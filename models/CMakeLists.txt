@@ -1,0 +1,7 @@
+add_library(ingot-models STATIC)
+add_library(Ingot::ingot ALIAS ingot-models)
+ingot_sources(ingot-models .)
+target_include_directories(ingot-models PUBLIC include)
+target_link_libraries(ingot-models PUBLIC ingot-frontend PRIVATE ingot-private)
+ingot_precompile(ingot-models)
+target_compile_options(ingot-models PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)

@@ -1,0 +1,56 @@
+#include "models/family/family.h"
+
+#include <ingot/losses.h>
+
+#include <algorithm>
+
+namespace ingot::models {
+
+Tensor Inputs::add(std::string_view name, DType dtype, const Shape& shape) {
+  task_.inputs.push_back({std::string(name), dtype, shape});
+  return graph_.input(name, dtype, shape);
+}
+
+Tensor Inputs::reals(std::string_view name, const Shape& shape, InputRange range) {
+  task_.ranges.emplace(name, range);
+  return add(name, f32, shape);
+}
+
+Tensor Inputs::integers(std::string_view name, const Shape& shape, int64_t limit, int64_t least) {
+  task_.ranges.emplace(name, InputRange{static_cast<double>(least), static_cast<double>(limit)});
+  return add(name, i32, shape);
+}
+
+Tensor Inputs::flags(std::string_view name, const Shape& shape) {
+  return add(name, boolean, shape);
+}
+
+Tensor Inputs::sampleWeights(int64_t batch) { return add(kSampleWeights, f32, {batch}); }
+
+Inputs::Text Inputs::text(int64_t batch, int64_t seq, int64_t vocab) {
+  const Shape shape = {batch, layout_.window.value_or(seq)};
+  return {integers("ids", shape, vocab), integers("labels", shape, vocab),
+          layout_.documents ? integers("documents", shape, 1) : Tensor()};
+}
+
+Objective classify(Inputs& inputs, const Tensor& logits) {
+  const Shape shape(logits.shape().begin(), logits.shape().end() - 1);
+  return {logits, crossEntropy(logits, inputs.integers("labels", shape, logits.size(-1)),
+                               {.weights = inputs.sampleWeights(shape.front())})};
+}
+
+void needInput(const CallSite& site, std::string_view what, const Tensor& x, DType dtype,
+               const Shape& shape) {
+  const auto fits = [](int64_t size, int64_t wanted) {
+    return wanted == kAnySize || size == wanted;
+  };
+  if (x.dtype() == dtype && std::ranges::equal(x.shape(), shape, fits))
+    return;
+  std::vector<std::string> sizes;
+  for (const int64_t size : shape)
+    sizes.push_back(size == kAnySize ? "any" : std::to_string(size));
+  site.fail(fmt::format("{} must be {} [{}], not {} {}", what, toString(dtype),
+                        fmt::join(sizes, ","), toString(x.dtype()), toString(x.shape())));
+}
+
+} // namespace ingot::models

@@ -1,0 +1,78 @@
+// Replaces every step_mean by a division.
+//
+// In a step's accumulate entry the divisor is the mean count of all micro-batches, so the counts
+// move to an entry of their own, which the runtime runs on every micro-batch first. Elsewhere the
+// divisor is the batch's own count, which the evaluate entry also returns.
+//
+//   %loss = ingot.step_mean %total, %count   =>   %loss = ingot.div %total, (@count / M)
+
+#include "ir/transforms/copier.h"
+#include "ir/transforms/ordering.h"
+#include "passes/passes.h"
+
+#include <cmath>
+
+namespace ingot::passes {
+namespace {
+
+/// Dividing by infinity where there are no targets gives a zero loss and a zero gradient.
+void replaceByDivision(StepMeanOp op, Value count) {
+  Builder b = Builder::before(op);
+  count = b.apply<StopGradientOp>(count);
+  const Value divisor =
+      b.select(b.compare(Comparison::eq, count, 0.0), b.like(count, HUGE_VAL), count);
+  op.replaceAllUsesWith(Value(b(op.getTotal()) / divisor));
+  op.erase();
+}
+
+void countBeforehand(Symbols& symbols, llvm::StringRef step, ArrayRef<StepMeanOp> means) {
+  Function entry = symbols.addEntry(entryName(step, Phase::count));
+  Builder counting(entry.getLoc(), entry.front().getTerminator());
+  Copier copier(counting);
+  copier.leaf = [&](Value value) -> Value {
+    if (auto nested = value.getDefiningOp<StepMeanOp>())
+      mlir::emitError(nested.getLoc(), "a count of targets cannot depend on a mean over the step");
+    auto input = mlir::dyn_cast<mlir::BlockArgument>(value);
+    return input ? addInput(entry, input.getType(), inputName(input), input.getLoc()) : Value();
+  };
+
+  SmallVector<StateOp> sums;
+  for (StepMeanOp mean : means) {
+    const std::string key = "count/" + std::to_string(sums.size());
+    sums.push_back(symbols.declare(step, Role::report, key, mean.getType()));
+    counting.setLoc(mean.getLoc());
+    accumulateInto(counting, symbols, sums.back(), copier.copy(mean.getCount()));
+  }
+  for (auto [mean, sum] : llvm::zip(means, sums)) {
+    Builder b = Builder::before(mean);
+    const Value microBatches = b.cast(b.read(symbols.control(kMicroBatches)), b.getF32Type());
+    replaceByDivision(mean, b.read(sum) / microBatches);
+  }
+}
+
+void returnCount(Function evaluate) {
+  Builder b(evaluate.getLoc(), evaluate.front().getTerminator());
+  auto means = evaluate.getOps<StepMeanOp>();
+  const Value count =
+      means.empty() ? Value(b.constant({}, b.getF32Type(), 1)) : (*means.begin()).getCount();
+  addOutput(evaluate, count, kName, b.getStringAttr("count"));
+}
+
+} // namespace
+
+void countTargets(mlir::ModuleOp module) {
+  Symbols symbols(module);
+  for (const StepInfo& step : stepsOf(module)) {
+    if (Function evaluate = symbols.entry(step.name, Phase::evaluate))
+      returnCount(evaluate);
+    Function accumulate = symbols.entry(step.name, Phase::accumulate);
+    if (accumulate && !accumulate.getOps<StepMeanOp>().empty()) {
+      countBeforehand(symbols, step.name, llvm::to_vector(accumulate.getOps<StepMeanOp>()));
+      eraseDeadOps(accumulate.front());
+    }
+  }
+  for (StepMeanOp mean : collect<StepMeanOp>(module))
+    replaceByDivision(mean, mean.getCount());
+}
+
+} // namespace ingot::passes

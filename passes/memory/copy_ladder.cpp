@@ -1,0 +1,95 @@
+// A trained weight's 16-bit copy is kept wherever that moves fewer bytes than rounding the weight
+// where it is used. Each rung gives one up.
+
+#include "passes/memory/ladder.h"
+#include "passes/memory/weight_copies.h"
+#include "passes/plan/cost_model.h"
+#include "passes/sharding/data/shards.h"
+
+#include <llvm/ADT/MapVector.h>
+
+#include <map>
+
+namespace ingot::passes {
+namespace {
+
+/// The products that read a rounded weight in a micro-batch.
+struct Readers {
+  void add(Value rounded) {
+    for (Operation* user : rounded.getUsers()) {
+      if (mlir::isa<View>(user))
+        add(user->getResult(0));
+      else if (mlir::isa<MatmulOp>(user))
+        ++(user->hasAttr(kBackward) ? backward : forward);
+    }
+  }
+
+  int forward = 0;
+  int backward = 0;
+};
+
+/// In a step of one micro-batch; more save more.
+double secondsSaved(StateOp parameter, const Readers& readers) {
+  auto module = parameter->getParentOfType<mlir::ModuleOp>();
+  const Rates& rates = Rates::of(module);
+  const auto count =
+      static_cast<double>(mlir::cast<mlir::ShapedType>(parameter.getType()).getNumElements());
+  // Two bytes more for each weight, in a kernel that runs anyway; or a kernel that rounds.
+  const double inPassing = 2 * count / rates.memoryBytes;
+  const double apart = Work{.memoryBytes = 6 * count}.seconds(rates);
+
+  const double without =
+      DeviceTraits::of(module).fusesContractions
+          ? inPassing * (readers.forward + readers.backward)
+          : apart * (std::min(readers.forward, 1) + std::min(readers.backward, 1));
+  // Under ZeRO the new weight comes out of a gather.
+  const bool isGathered = Sharding::of(module).zero > 0 && !parameter->hasAttr(kUnsharded) &&
+                          copiesOf(parameter).size > 1;
+  return without - (isGathered ? apart : inPassing);
+}
+
+} // namespace
+
+Ladder keepWeightCopies(mlir::ModuleOp module) {
+  const Symbols symbols(module);
+  const Type half = Options::of(module).precision;
+  llvm::DenseSet<Operation*> trained;
+  llvm::MapVector<StateOp, Readers> rounded;
+  for (const StepInfo& step : stepsOf(module)) {
+    Function accumulate = symbols.entry(step.name, Phase::accumulate);
+    Function apply = symbols.entry(step.name, Phase::apply);
+    if (!accumulate || !apply)
+      continue;
+    for (WriteOp write : apply.getOps<WriteOp>())
+      trained.insert(symbols.state(write.getState()));
+    for (CastOp cast : accumulate.getOps<CastOp>())
+      if (auto read = cast.getX().getDefiningOp<ReadOp>();
+          read && isHalf(half) && elementOf(cast) == half)
+        rounded[symbols.state(read.getState())].add(cast);
+  }
+
+  std::multimap<double, Rung> byPrice;
+  for (const auto& [key, readers] : rounded) {
+    StateOp state = key;
+    if (state.getRole() != Role::parameter || !trained.contains(state) || !mayKeepCopy(state))
+      continue;
+    const double seconds = secondsSaved(state, readers);
+    if (seconds <= 0)
+      continue;
+    Draft().mark(state, kKeepsCopy);
+    const Rung rung = {.seconds = seconds,
+                       .bytes = mlir::cast<mlir::ShapedType>(state.getType()).getNumElements() *
+                                bytesOf(half),
+                       .action = "Rounds layer by layer the weights of",
+                       .subject = layerPattern(state),
+                       .apply = [state](const Draft& draft) { draft.unmark(state, kKeepsCopy); }};
+    byPrice.emplace(rung.price(), rung);
+  }
+  Ladder ladder;
+  llvm::append_range(ladder.rungs, llvm::make_second_range(byPrice));
+  if (MemoryRequest::of(module).recompute != RecomputeLevel::none)
+    ladder.required = ladder.rungs.size();
+  return ladder;
+}
+
+} // namespace ingot::passes

@@ -1,0 +1,51 @@
+// Under a budget, ZeRO-3 starts from gathering each weight once and keeping it for the backward
+// pass.
+
+#include "passes/memory/ladder.h"
+#include "passes/plan/cost_model.h"
+#include "passes/plan/overlap.h"
+#include "passes/sharding/data/shards.h"
+
+namespace ingot::passes {
+
+// In the order of the forward pass, since the first weights would be kept longest.
+Ladder gatherLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs) {
+  if (MemoryRequest::of(module).budget == 0 || Sharding::of(module).zero < 3)
+    return {};
+  const Symbols symbols(module);
+  const int64_t elementBytes = bytesOf(Options::of(module).precision);
+  llvm::DenseSet<Operation*> seen;
+  Ladder ladder;
+  for (const ValueGraph& graph : graphs) {
+    for (ReadOp read : Function(graph.entry).getOps<ReadOp>()) {
+      StateOp state = symbols.state(read.getState());
+      if (state.getRole() != Role::parameter || state->hasAttr(kUnsharded) ||
+          copiesOf(state).size == 1 || !seen.insert(state).second)
+        continue;
+      const int64_t bytes = countOf(read) * elementBytes;
+      ladder.rungs.push_back(
+          {.seconds = static_cast<double>(bytes) / Rates::of(module).networkBytes,
+           .bytes = bytes,
+           .action = "Gathers again for the backward pass",
+           .subject = layerPattern(read),
+           .apply = [state](const Draft& draft) { draft.mark(state, kRegathered); }});
+    }
+  }
+  return ladder;
+}
+
+Ladder overlapLadder(mlir::ModuleOp module) {
+  const Sharding sharding = Sharding::of(module);
+  if (sharding.data().size == 1)
+    return {};
+  // Every gradient then travels while no kernel runs.
+  double bytes = 0;
+  for (StateOp state : module.getOps<StateOp>())
+    if (state.getRole() == Role::gradient)
+      bytes += sizeof(float) * mlir::cast<mlir::ShapedType>(state.getType()).getNumElements();
+  return {{{.seconds = bytes / Rates::of(module).networkBytes,
+            .action = "Prefetches nothing, and waits for each exchange before the next kernel",
+            .apply = [module](const Draft& draft) { draft.mark(module, kUnoverlapped); }}}};
+}
+
+} // namespace ingot::passes

@@ -1,0 +1,238 @@
+// Gives every state, constant and intermediate value its offset in the arena of its memory space.
+// Needs a schedule.
+//
+// State and constants come first. The entry points share the bytes after them, and within one, two
+// values share bytes if no launch needs both, or if a kernel can write one over the other. A value
+// that is written to a state is made there, and a piece of a concat is made in its place. Without
+// `Options::bufferReuse`, no two values of an entry point share bytes.
+//
+//   %y = ingot.fusion (%x)   =>   %y = ingot.fusion (%x) {ingot.offset = array<i64: 4096>}
+
+#include "ir/analysis/indexing.h"
+#include "passes/memory/packing.h"
+#include "passes/offload/timing.h"
+#include "passes/passes.h"
+#include "passes/plan/overlap.h"
+
+namespace ingot::passes {
+namespace {
+
+int64_t paddedBytes(Type type, int64_t alignment) {
+  auto tensor = mlir::cast<mlir::RankedTensorType>(type);
+  return llvm::alignTo(tensor.getNumElements() * bytesOf(tensor.getElementType()), alignment);
+}
+
+/// The lasting part of the arena, by a state's name or a constant's value.
+struct Lasting {
+  void add(mlir::Attribute key, Type type) {
+    if (offsets.try_emplace(key, bytes).second)
+      bytes += paddedBytes(type, alignment);
+  }
+
+  Place place = Place::device;
+  int64_t alignment = 1;
+  llvm::DenseMap<mlir::Attribute, int64_t> offsets;
+  int64_t bytes = 0;
+};
+
+/// The launches at which a value's users end; -1 for none.
+struct Uses {
+  void add(Operation* user, int64_t end) {
+    if (user == lastUser)
+      return;
+    beforeLast = std::max(beforeLast, std::min(last, end));
+    if (end > last) {
+      last = end;
+      lastUser = user;
+    }
+  }
+
+  int64_t lastBesides(Operation* user) const { return user == lastUser ? beforeLast : last; }
+
+  Operation* lastUser = nullptr;
+  int64_t last = -1;
+  int64_t beforeLast = -1;
+};
+
+class EntryPlanner {
+public:
+  EntryPlanner(Function entry, const Lasting& lasting, bool reuses)
+      : entry_(entry), lasting_(lasting), reuses_(reuses) {}
+
+  /// Returns the transient bytes that the entry point needs.
+  int64_t run() {
+    findUses();
+    for (Value input : inputs())
+      open(input, 0);
+    for (Operation& op : entry_.front()) {
+      if (!op.hasAttr(kLaunch) || placeOf(&op) != lasting_.place)
+        continue;
+      for (mlir::OpResult result : op.getResults()) {
+        const Value buffer = storageOf(result).buffer;
+        if (!lastingKey(buffer) && !blockOf_.contains(buffer) && !(reuses_ && reuseOperand(result)))
+          open(buffer, launchOf(&op));
+      }
+    }
+    const int64_t extent = pack(blocks_);
+    placePieces();
+    annotate();
+    return extent;
+  }
+
+private:
+  ArrayRef<mlir::BlockArgument> inputs() {
+    return entry_.getArguments().take_front(lasting_.place == Place::device ? SIZE_MAX : 0);
+  }
+
+  static int64_t launchOf(Operation* op) {
+    auto launch = op->getAttrOfType<mlir::IntegerAttr>(kLaunch);
+    return launch ? launch.getInt() : INT64_MAX; // The return comes after every launch.
+  }
+
+  /// The last launch during which an op runs. An asynchronous one has until its result is needed;
+  /// reusing its operand's bytes any sooner would make a kernel wait for it.
+  static int64_t endOf(Operation* op) {
+    if (op->hasAttr(kLaunch) && (mlir::isa<TransferOp>(op) || placeOf(op) == Place::host))
+      return launchOf(op) + kTransferLag;
+    if (!isAsynchronous(op))
+      return launchOf(op);
+    int64_t needed = INT64_MAX;
+    for (Operation* user : op->getUsers())
+      needed = std::min(needed, launchOf(user));
+    return needed - 1;
+  }
+
+  void findUses() {
+    for (Operation& op : entry_.front()) {
+      const int64_t end = endOf(&op);
+      for (Value operand : op.getOperands())
+        uses_[operand].add(&op, end);
+      if (auto write = mlir::dyn_cast<WriteOp>(op))
+        written_[write.getValue()] = write.getStateAttr().getAttr();
+    }
+  }
+
+  int64_t lastUseOf(Value value) const { return std::max<int64_t>(uses_.lookup(value).last, 0); }
+
+  mlir::Attribute lastingKey(Value value) const {
+    if (auto read = value.getDefiningOp<ReadOp>())
+      return read.getStateAttr().getAttr();
+    if (auto constant = value.getDefiningOp<ConstantOp>())
+      return constant.getValue();
+    return written_.lookup(value);
+  }
+
+  void open(Value value, int64_t launch) {
+    blockOf_[value] = blocks_.size();
+    blocks_.push_back({paddedBytes(value.getType(), lasting_.alignment), launch,
+                       reuses_ ? std::max(launch, lastUseOf(value)) : INT64_MAX});
+  }
+
+  /// Puts a result in the block of an operand that nothing else needs any more.
+  bool reuseOperand(mlir::OpResult result) {
+    Operation* fusion = result.getOwner();
+    for (Value operand : fusion->getOperands()) {
+      if (!blockOf_.contains(operand) || overwritten_.contains(operand) ||
+          uses_.at(operand).lastBesides(fusion) >= launchOf(fusion) ||
+          !mayOverwrite(result, operand))
+        continue;
+      overwritten_.insert(operand);
+      const size_t block = blockOf_.at(operand);
+      blockOf_[result] = block;
+      blocks_[block].last = std::max(blocks_[block].last, lastUseOf(result));
+      return true;
+    }
+    return false;
+  }
+
+  int64_t offsetOf(Value value) const {
+    if (const mlir::Attribute key = lastingKey(storageOf(value).buffer))
+      return lasting_.offsets.at(key);
+    if (const auto piece = pieceOffsets_.find(value); piece != pieceOffsets_.end())
+      return piece->second;
+    return lasting_.bytes + blocks_[blockOf_.at(value)].offset;
+  }
+
+  /// From the last concat back, so that one which is a piece itself has its place by then.
+  void placePieces() {
+    for (Operation& op : llvm::reverse(entry_.front())) {
+      auto concat = mlir::dyn_cast<ConcatOp>(op);
+      if (!concat || placeOf(&op) != lasting_.place)
+        continue;
+      const int64_t axis = concat.getAxis();
+      const int64_t stride = storageOf(concat).layout.strides[axis] * bytesOf(elementOf(concat));
+      int64_t offset = offsetOf(concat);
+      for (Value piece : concat.getPieces()) {
+        if (piece.hasOneUse())
+          pieceOffsets_[piece] = offset;
+        offset += shapeOf(piece)[axis] * stride;
+      }
+    }
+  }
+
+  void annotate() {
+    mlir::Builder b(entry_);
+    for (mlir::BlockArgument input : inputs())
+      entry_.setArgAttr(input.getArgNumber(), kOffset, b.getI64IntegerAttr(offsetOf(input)));
+    for (Operation& op : entry_.front())
+      if (op.getNumResults() > 0 && placeOf(&op) == lasting_.place)
+        op.setDiscardableAttr(kOffset, b.getDenseI64ArrayAttr(llvm::map_to_vector(
+                                           op.getResults(), [&](Value v) { return offsetOf(v); })));
+  }
+
+  Function entry_;
+  const Lasting& lasting_;
+  bool reuses_;
+  llvm::DenseMap<Value, Uses> uses_;
+  llvm::DenseMap<Value, mlir::Attribute> written_;
+  /// Each for one value, or for a chain of values that are written one over the other.
+  std::vector<Block> blocks_;
+  llvm::DenseMap<Value, int64_t> pieceOffsets_;
+  llvm::DenseMap<Value, size_t> blockOf_;
+  llvm::DenseSet<Value> overwritten_;
+};
+
+void planArena(mlir::ModuleOp module, Place place) {
+  mlir::Builder b(module);
+  auto states = llvm::to_vector(module.getOps<StateOp>());
+  llvm::erase_if(states, [&](StateOp state) { return placeOf(state) != place; });
+  llvm::sort(states, [](StateOp x, StateOp y) { return x.getSymName() < y.getSymName(); });
+  Lasting lasting;
+  lasting.place = place;
+  lasting.alignment = DeviceTraits::of(module).alignment;
+  for (StateOp state : states) {
+    state->setDiscardableAttr(kOffset, b.getI64IntegerAttr(lasting.bytes));
+    lasting.add(state.getSymNameAttr(), state.getType());
+  }
+  for (ConstantOp constant : collect<ConstantOp>(module))
+    if (placeOf(constant.getResult()) == place)
+      lasting.add(constant.getValue(), constant.getType());
+
+  const bool reuses = Options::of(module).bufferReuse;
+  int64_t transient = 0;
+  for (Function entry : module.getOps<Function>())
+    transient = std::max(transient, EntryPlanner(entry, lasting, reuses).run());
+  const bool isHost = place == Place::host;
+  if (isHost && lasting.bytes + transient == 0)
+    return;
+  module->setAttr(isHost ? kHostStateBytes : kStateBytes, b.getI64IntegerAttr(lasting.bytes));
+  module->setAttr(isHost ? kHostTransientBytes : kTransientBytes, b.getI64IntegerAttr(transient));
+}
+
+} // namespace
+
+void memoryPlan(mlir::ModuleOp module) {
+  for (Function entry : module.getOps<Function>()) {
+    for (Operation& op : entry.front().without_terminator()) {
+      const bool isLaunched = !mlir::isa<Primitive>(op) && op.hasAttr(kLaunch);
+      if (!isLaunched && !mlir::isa<ConcatOp, ConstantOp, ReadOp, WriteOp>(op)) {
+        op.emitOpError("needs fusion and scheduling before the memory plan");
+        return;
+      }
+    }
+  }
+  planArena(module, Place::device);
+  planArena(module, Place::host);
+}
+
+} // namespace ingot::passes

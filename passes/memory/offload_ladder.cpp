@@ -1,0 +1,78 @@
+// Offload as rungs. A byte takes far longer to cross to the host than most take to compute again,
+// so the search reaches these when recompute has given what it can.
+
+#include "ir/memory_space.h"
+#include "ir/sharding.h"
+#include "passes/memory/ladder.h"
+#include "passes/plan/cost_model.h"
+
+namespace ingot::passes {
+namespace {
+
+struct Kind {
+  bool Offload::* member;
+  const char* name;
+  /// How often each of its bytes crosses, in a step of one micro-batch.
+  double crossings;
+};
+
+/// A kind that the user has asked for needs no rung.
+void addRung(Ladder& ladder, mlir::ModuleOp module, const Kind& kind, int64_t bytes) {
+  if (!DeviceTraits::of(module).hasOwnMemory || MemoryRequest::of(module).budget == 0 ||
+      Offload::of(module).*kind.member || bytes == 0)
+    return;
+  auto apply = [module, member = kind.member](const Draft& draft) {
+    auto own = mlir::cast<mlir::ModuleOp>(draft.clones.lookupOrDefault<Operation*>(module));
+    Offload offload = Offload::of(own);
+    offload.*member = true;
+    offload.storeIn(own);
+  };
+  ladder.rungs.push_back(
+      {.seconds = kind.crossings * static_cast<double>(bytes) / Rates::of(module).hostBytes,
+       .bytes = bytes,
+       .action = std::string("Chooses to offload the ") + kind.name,
+       .apply = apply});
+}
+
+/// What one rank will hold once ZeRO, which shards the role from `stage` on, has had its say.
+int64_t stateBytes(mlir::ModuleOp module, Role role, int64_t stage) {
+  int64_t bytes = 0;
+  for (StateOp state : module.getOps<StateOp>()) {
+    auto type = mlir::cast<mlir::ShapedType>(state.getType());
+    if (state.getRole() == role && type.getNumElements() > 1)
+      bytes += type.getNumElements() * bytesOf(type.getElementType());
+  }
+  const Sharding sharding = Sharding::of(module);
+  return sharding.zero >= stage ? llvm::divideCeilSigned(bytes, sharding.data().size) : bytes;
+}
+
+} // namespace
+
+Ladder stateOffloadLadder(mlir::ModuleOp module) {
+  Ladder ladder;
+  // For two moments, a gradient and a weight go down and a weight comes up.
+  addRung(ladder, module, {&Offload::optimizer, "optimizer state", 1.5},
+          stateBytes(module, Role::optimizer, 1));
+  addRung(ladder, module, {&Offload::gradients, "gradients", 1.5},
+          stateBytes(module, Role::gradient, Sharding::of(module).nativeReduction ? 2 : 0));
+  addRung(ladder, module, {&Offload::parameters, "parameters", 2},
+          stateBytes(module, Role::parameter, 3));
+  return ladder;
+}
+
+Ladder activationOffloadLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs) {
+  // What is still saved by then is about what full recompute keeps.
+  int64_t most = 0;
+  for (const ValueGraph& graph : graphs) {
+    const llvm::BitVector kept = keptByFull(graph);
+    int64_t bytes = 0;
+    for (const size_t node : kept.set_bits())
+      bytes += graph.nodes[node].bytes;
+    most = std::max(most, bytes);
+  }
+  Ladder ladder;
+  addRung(ladder, module, {&Offload::activations, "saved activations", 2}, most);
+  return ladder;
+}
+
+} // namespace ingot::passes

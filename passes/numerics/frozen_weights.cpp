@@ -1,0 +1,186 @@
+// Holds a parameter that no step trains in 16 bits, and without its fp32 master. Needs the final
+// roundings, and whole tensors.
+//
+// By default that is a weight which every entry point rounds before it computes with it, so no bit
+// changes. `Options::frozen` holds all in one type instead, but for those of fp32 regions. The
+// runtime rounds what it is given, and keeps the rest for checkpoints. For the first values each
+// weight gets an entry point that computes them again in f32, a piece at a time.
+//
+//   ingot.state parameter @w : f32             ingot.state parameter @w : bf16
+//   %h = ingot.cast (ingot.read @w)       =>   %h = ingot.read @w
+//   ingot.write @w, %first                     ingot.write @w, (ingot.cast %first)
+
+#include "ir/interpreter/array.h"
+#include "ir/transforms/copier.h"
+#include "ir/transforms/ordering.h"
+#include "passes/passes.h"
+#include "passes/plan/plan.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/MapVector.h>
+
+namespace ingot::passes {
+namespace {
+
+/// Small beside any step's temporaries, whose bytes a piece shares.
+constexpr int64_t kPieceElements = 1 << 16;
+
+struct Weight {
+  SmallVector<ReadOp> reads;
+  /// Null if it starts as its fill.
+  WriteOp initial;
+  bool isTrained = false;
+};
+
+llvm::MapVector<StateOp, Weight> weightsOf(mlir::ModuleOp module, const Symbols& symbols) {
+  llvm::MapVector<StateOp, Weight> weights;
+  for (ReadOp read : collect<ReadOp>(module))
+    if (StateOp state = symbols.state(read.getState()); state.getRole() == Role::parameter)
+      weights[state].reads.push_back(read);
+  for (WriteOp write : collect<WriteOp>(module)) {
+    auto* weight = weights.find(symbols.state(write.getState()));
+    if (weight != weights.end() && write->getParentOp() == symbols.entry(kInitialize))
+      weight->second.initial = write;
+    else if (weight != weights.end())
+      weight->second.isTrained = true;
+  }
+  // A replay has gradients and no update.
+  for (StateOp state : module.getOps<StateOp>())
+    if (state.getRole() == Role::gradient)
+      if (auto* weight = weights.find(symbols.state(*state.getKey())); weight != weights.end())
+        weight->second.isTrained = true;
+  return weights;
+}
+
+/// Whether nothing sees more of `value` than its rounding to `half`.
+bool isOnlyRounded(Value value, Type half) {
+  return llvm::all_of(value.getUsers(), [&](Operation* user) {
+    if (mlir::isa<CastOp>(user))
+      return elementOf(user->getResult(0)) == half;
+    return mlir::isa<View, GatherOp>(user) && isOnlyRounded(user->getResult(0), half);
+  });
+}
+
+/// Null if the weight stays in f32.
+Type heldType(StateOp state, const Weight& weight, const Options& options) {
+  const Type type = options.frozen ? options.frozen : options.precision;
+  if (weight.isTrained || state.getFp32() || !isHalf(type))
+    return {};
+  const auto isRounded = [&](ReadOp read) { return isOnlyRounded(read, type); };
+  return options.frozen || llvm::all_of(weight.reads, isRounded) ? type : Type();
+}
+
+/// Whether the op can make any of its elements from their positions alone.
+bool followsPositions(Operation* op) {
+  if (auto random = mlir::dyn_cast<RandomOp>(op))
+    return !random.getPositions();
+  if (mlir::isa<BroadcastOp>(op))
+    return countOf(op->getOperand(0)) == 1;
+  return op->hasTrait<Pointwise>() || mlir::isa<IotaOp>(op) || splatOf(op->getResult(0));
+}
+
+/// Makes an entry point that returns a whole tensor return the piece that `kPiece` numbers. An
+/// initializer that looks across elements stays as it is, with one piece.
+void cutIntoPieces(Function entry, Symbols& symbols) {
+  Operation* const end = entry.front().getTerminator();
+  const int64_t count = countOf(end->getOperand(0));
+  const auto large = llvm::filter_to_vector(
+      llvm::make_pointer_range(entry.front().without_terminator()),
+      [](Operation* op) { return countOf(op->getResult(0)) > kPieceElements; });
+  const auto isCut = [&](Operation* op) {
+    return followsPositions(op) && countOf(op->getResult(0)) == count &&
+           llvm::all_of(op->getUsers(), [&](Operation* user) {
+             return user == end || llvm::is_contained(large, user);
+           });
+  };
+  if (large.empty() || count > INT32_MAX - kPieceElements || !llvm::all_of(large, isCut))
+    return;
+
+  Builder b(entry.getLoc(), &entry.front().front());
+  const Value start = b.read(symbols.control(kPiece)) * static_cast<double>(kPieceElements);
+  const Value positions = b.iota({kPieceElements}, 0) + start;
+  for (Operation* op : large) {
+    b.setInsertionPoint(op);
+    Value result = op->getResult(0);
+    if (const std::optional<double> splat = splatOf(result))
+      result.replaceAllUsesWith(b.constant({kPieceElements}, elementOf(result), *splat));
+    else if (mlir::isa<BroadcastOp>(op))
+      result.replaceAllUsesWith(b.broadcast(b.reshape(op->getOperand(0), {1}), {kPieceElements}));
+    else if (mlir::isa<IotaOp>(op))
+      result.replaceAllUsesWith(positions);
+    else
+      result.setType(typeOf(result).clone({kPieceElements}));
+    if (auto random = mlir::dyn_cast<RandomOp>(op))
+      random.getPositionsMutable().assign(positions);
+  }
+  entry.setFunctionType(b.getFunctionType({}, end->getOperandTypes()));
+  eraseDeadOps(entry.front());
+}
+
+void addInitialEntry(StateOp state, Value first, Symbols& symbols) {
+  Function entry = symbols.addEntry(initialEntryName(state.getSymName()));
+  entry->setLoc(state.getLoc());
+  Builder b(state.getLoc(), entry.front().getTerminator());
+  Copier copier(b);
+  copier.leaf = [](Value) { return Value(); };
+  addOutput(entry, copier.copy(first), kName, state.getSymNameAttr());
+  cutIntoPieces(entry, symbols);
+}
+
+void roundFirstValue(StateOp state, WriteOp initial, Type half, Symbols& symbols) {
+  if (!initial) {
+    const double fill = state.getFill().convertToDouble();
+    Function initialize = symbols.entry(kInitialize);
+    if (!initialize || roundTo(fill, half) == fill)
+      return;
+    Builder b(state.getLoc(), initialize.front().getTerminator());
+    const auto type = mlir::cast<mlir::ShapedType>(state.getType());
+    initial = b.make<WriteOp>(state.getSymName(),
+                              Value(b.constant(type.getShape(), type.getElementType(), fill)));
+    state.setFill(llvm::APFloat(0.0));
+  }
+  addInitialEntry(state, initial.getValue(), symbols);
+  Builder b = Builder::before(initial);
+  initial.getValueMutable().assign(b.cast(initial.getValue(), half));
+}
+
+void readAs(ReadOp read, Type type) {
+  const auto users = llvm::to_vector(read->getUsers());
+  read.getResult().setType(mlir::cast<mlir::RankedTensorType>(type));
+  Builder b = Builder::after(read);
+  const Value wide = b.cast(read, b.getF32Type());
+  for (Operation* user : users) {
+    if (mlir::isa<CastOp>(user) && user->getResult(0).getType() == type)
+      user->replaceAllUsesWith(read);
+    user->replaceUsesOfWith(read, wide);
+  }
+}
+
+} // namespace
+
+void frozenWeights(mlir::ModuleOp module) {
+  const Options options = Options::of(module);
+  Symbols symbols(module);
+  int64_t bytes = 0;
+  Type held;
+  for (auto& [key, weight] : weightsOf(module, symbols)) {
+    StateOp state = key;
+    const Type half = heldType(state, weight, options);
+    if (!half)
+      continue;
+    held = half;
+    roundFirstValue(state, weight.initial, half, symbols);
+    state.setType(mlir::cast<mlir::RankedTensorType>(state.getType()).clone(half));
+    for (const ReadOp read : weight.reads)
+      readAs(read, state.getType());
+    bytes += bytesOf(ReadOp(weight.reads.front()).getResult());
+  }
+  if (!held)
+    return;
+  for (Function entry : module.getOps<Function>())
+    eraseDeadOps(entry.front());
+  addDecision(module, fmt::format("Holds {} of frozen weights in {}, with no fp32 master.",
+                                  describeBytes(bytes), held.isF16() ? "f16" : "bf16"));
+}
+
+} // namespace ingot::passes

@@ -1,0 +1,200 @@
+// Decides where values round to the model's 16-bit type. Needs a graph that is all fp32.
+//
+// These round: the operands and results of contractions, boundaries (residuals, the outputs of
+// islands, and their gradients), and parameters as the forward pass sees them. These never do: ops
+// in fp32 islands, fp32 parameters, weight gradients, initialisation and the update. All other
+// arithmetic stays fp32, between casts that fusion makes free, and reads a contraction's operand as
+// it was before it rounded. Only where contractions alone compute with a value do the derivative of
+// its maker, or a bias's gradient, share their 16-bit copy. No boundary is left.
+//
+//   %y = ingot.matmul %x, %w : f32   =>   %y16 = ingot.matmul (cast %x), (cast %w) : bf16
+//                                         %y = ingot.cast %y16 : f32
+
+#include "ir/transforms/ordering.h"
+#include "passes/passes.h"
+
+namespace ingot::passes {
+namespace {
+
+PrecisionClass classOf(Operation* op) {
+  auto primitive = mlir::dyn_cast_or_null<Primitive>(op);
+  return primitive ? primitive.precisionRule().kind : PrecisionClass::arithmetic;
+}
+
+/// Who reads a value, itself or after it has moved.
+enum Readers : uint8_t {
+  kContractions = 1,
+  /// Ops of the backward pass, other than sums.
+  kDerivatives = 2,
+  /// The rest of the forward pass, and fp32 islands.
+  kOthers = 4,
+};
+
+unsigned readerOf(mlir::OpOperand& use) {
+  Operation* op = use.getOwner();
+  if (op->hasAttr(kFp32))
+    return kOthers;
+  if (classOf(op) == PrecisionClass::contraction &&
+      llvm::is_contained(mlir::cast<Primitive>(op).precisionRule().halfOperands,
+                         use.getOperandNumber()))
+    return kContractions;
+  if (!op->hasAttr(kBackward))
+    return kOthers;
+  return mlir::isa<ReduceOp>(op) ? 0 : kDerivatives;
+}
+
+/// The values that need no fp32 copy beside the one that their contractions read.
+llvm::DenseSet<Value> findOperandsOnly(Function entry) {
+  llvm::DenseMap<Value, unsigned> readers;
+  llvm::DenseSet<Value> found;
+  for (Operation& op : llvm::reverse(entry.front())) {
+    const bool moves = classOf(&op) == PrecisionClass::movement && !op.hasAttr(kFp32);
+    for (mlir::OpOperand& use : op.getOpOperands()) {
+      const unsigned reader = moves ? readers.lookup(op.getResult(0)) : readerOf(use);
+      readers[use.get()] |= reader;
+    }
+    if (!mlir::isa<Primitive>(op) || mlir::isa<View, ConstantOp>(op))
+      continue;
+    const unsigned sharing = op.hasAttr(kBackward) ? 0 : kDerivatives;
+    for (Value result : op.getResults())
+      if ((readers.lookup(result) & ~sharing) == kContractions)
+        found.insert(result);
+  }
+  return found;
+}
+
+class Rounder {
+public:
+  Rounder(const Symbols& symbols, Type half) : symbols_(symbols), half_(half) {}
+
+  void run(Function entry) {
+    findWeightGradients(entry);
+    const llvm::DenseSet<Value> operandsOnly = findOperandsOnly(entry);
+    for (Operation* op : llvm::to_vector(llvm::make_pointer_range(entry.front()))) {
+      if (auto read = mlir::dyn_cast<ReadOp>(op); read && isRoundedParameter(read))
+        roundForAllUsers(read);
+      if (op->hasAttr(kFp32))
+        continue;
+      const PrecisionClass kind = classOf(op);
+      if (kind == PrecisionClass::contraction)
+        roundContraction(mlir::cast<Primitive>(op));
+      else if (kind == PrecisionClass::lookup && isRoundedParameter(op->getOperand(0)))
+        roundForAllUsers(op->getResult(0));
+      else if (kind == PrecisionClass::boundary && rankOf(op->getResult(0)) > 0)
+        op->getResult(0).replaceAllUsesWith(widen(narrow(op->getOperand(0)), op));
+      for (Value result : op->getResults())
+        if (operandsOnly.contains(result) && elementOf(result) != half_ && !result.use_empty())
+          roundForAllUsers(result);
+    }
+  }
+
+private:
+  /// The values that are added into a parameter's gradient with no sum over the batch in between,
+  /// and the products that are made only for such a sum: those of a weight that was broadcast.
+  void findWeightGradients(Function entry) {
+    SmallVector<Value> stack;
+    for (WriteOp write : entry.getOps<WriteOp>())
+      if (StateOp state = symbols_.state(write.getState());
+          state.getRole() == Role::gradient && symbols_.state(*state.getKey()))
+        stack.push_back(write.getValue());
+    while (!stack.empty()) {
+      const Value value = stack.pop_back_val();
+      Operation* op = value.getDefiningOp();
+      if (!op || !op->hasAttr(kBackward) || !weightGradients_.insert(value).second)
+        continue;
+      if (mlir::isa<ScatterAddOp>(op) ||
+          (mlir::isa<ReduceOp>(op) && op->getOperand(0).hasOneUse() &&
+           op->getOperand(0).getDefiningOp<MatmulOp>()))
+        stack.push_back(op->getOperand(0));
+      else if (classOf(op) == PrecisionClass::movement ||
+               (op->hasTrait<Pointwise>() && classOf(op) != PrecisionClass::boundary))
+        llvm::append_range(stack, op->getOperands());
+    }
+  }
+
+  bool isRoundedParameter(Value value) const {
+    auto read = value.getDefiningOp<ReadOp>();
+    StateOp state = read ? symbols_.state(read.getState()) : nullptr;
+    return state && state.getRole() == Role::parameter && !state.getFp32();
+  }
+
+  void roundContraction(Primitive op) {
+    const PrecisionRule rule = op.precisionRule();
+    for (unsigned position : rule.halfOperands)
+      if (position < op->getNumOperands())
+        op->setOperand(position, narrow(op->getOperand(position)));
+    for (unsigned position : rule.halfResults) {
+      Value result = op->getResult(position);
+      if (weightGradients_.contains(result))
+        continue;
+      result.setType(typeOf(result).clone(half_));
+      const Value wide = widen(result, op);
+      result.replaceAllUsesExcept(wide, wide.getDefiningOp());
+    }
+  }
+
+  void roundForAllUsers(Value value) {
+    if (halfSourceOf(value))
+      return;
+    const Value narrowed = narrow(value);
+    Operation* narrowing = narrowed.getDefiningOp();
+    // A lookup from a parameter reads the master and rounds only the rows that it picks.
+    value.replaceUsesWithIf(widen(narrowed, narrowing), [&](mlir::OpOperand& use) {
+      return use.getOwner() != narrowing &&
+             !(classOf(use.getOwner()) == PrecisionClass::lookup && isRoundedParameter(value));
+    });
+  }
+
+  Value halfSourceOf(Value value) const {
+    auto cast = value.getDefiningOp<CastOp>();
+    return cast && elementOf(cast.getX()) == half_ ? cast.getX() : Value();
+  }
+
+  /// The value in 16 bits. Data moves after it is narrowed, so that it moves in half the bytes.
+  Value narrow(Value value) {
+    if (const Value source = halfSourceOf(value))
+      return source;
+    if (const Value known = narrowed_.lookup(value))
+      return known;
+    Operation* op = value.getDefiningOp();
+    Builder b = op ? Builder::after(op) : Builder(value.getLoc(), &value.getParentBlock()->front());
+    if (classOf(op) != PrecisionClass::movement)
+      return narrowed_[value] = b.cast(value, half_);
+    const auto operands =
+        llvm::map_to_vector(op->getOperands(), [&](Value operand) { return narrow(operand); });
+    Operation* moved = b.clone(*op);
+    moved->setOperands(operands);
+    moved->getResult(0).setType(typeOf(value).clone(half_));
+    return narrowed_[value] = moved->getResult(0);
+  }
+
+  static Value widen(Value value, Operation* after) {
+    Builder b = Builder::after(after);
+    return b.cast(value, b.getF32Type());
+  }
+
+  const Symbols& symbols_;
+  Type half_;
+  llvm::DenseSet<Value> weightGradients_;
+  llvm::DenseMap<Value, Value> narrowed_;
+};
+
+} // namespace
+
+void precision(mlir::ModuleOp module) {
+  const Symbols symbols(module);
+  llvm::DenseSet<Operation*> fullPrecision = {symbols.entry(kInitialize)};
+  for (const StepInfo& step : stepsOf(module))
+    fullPrecision.insert(symbols.entry(step.name, Phase::apply));
+
+  const Options options = Options::of(module);
+  for (Function entry : module.getOps<Function>()) {
+    if (isHalf(options.precision) && !fullPrecision.contains(entry))
+      Rounder(symbols, options.precision).run(entry);
+    for (BoundaryOp boundary : entry.getOps<BoundaryOp>())
+      boundary.replaceAllUsesWith(boundary.getX());
+    eraseDeadOps(entry.front());
+  }
+}
+
+} // namespace ingot::passes

@@ -1,0 +1,28 @@
+// Moves the ops that run beside the kernels apart from their users, and joins them into buckets, so
+// that data travels in few pieces while the kernels run. All of it is preference: the program
+// writer orders the streams by the bytes that they touch.
+#pragma once
+
+#include "ir/memory_space.h"
+
+namespace ingot::passes {
+
+/// On an asynchronous op: it starts ahead of its first user.
+inline constexpr llvm::StringLiteral kPrefetched = "ingot.prefetched";
+/// On an asynchronous op: nothing needs its result soon, so its users wait.
+inline constexpr llvm::StringLiteral kDeferred = "ingot.deferred";
+/// On the module: to save memory, buckets stay next to their users.
+inline constexpr llvm::StringLiteral kUnoverlapped = "ingot.unoverlapped";
+
+/// Whether an op of one operand and one result is no kernel, and runs on a stream of its own.
+inline bool isAsynchronous(mlir::Operation* op) {
+  return mlir::isa_and_nonnull<ir::Collective, ir::TransferOp>(op);
+}
+
+/// For each marked op, the first of those that it may start together with.
+using Buckets = llvm::DenseMap<mlir::Operation*, mlir::Operation*>;
+
+/// Needs fusions, and leaves the entry point in an order that respects its values.
+Buckets overlapWithKernels(ir::Function entry);
+
+} // namespace ingot::passes

@@ -1,0 +1,113 @@
+// A sharded weight is gathered just before the forward pass first needs it, in the type it is used
+// in. It is gathered again for the backward pass, so that it takes memory only around its layer,
+// unless a memory budget has room to keep it.
+
+#include "ir/transforms/copier.h"
+#include "passes/plan/overlap.h"
+#include "passes/plan/plan.h"
+#include "passes/sharding/data/shards.h"
+
+namespace ingot::passes {
+namespace {
+
+class Gatherer {
+public:
+  Gatherer(Function entry, const HeldStates& states)
+      : entry_(entry), states_(states), b_(entry.getLoc(), entry.getContext()),
+        hasBudget_(MemoryRequest::of(entry->getParentOfType<mlir::ModuleOp>()).budget > 0) {}
+
+  void run() {
+    for (GatherOp lookup : llvm::to_vector(entry_.getOps<GatherOp>()))
+      roundTableInstead(lookup);
+
+    std::array copiers = {Copier(b_), Copier(b_)};
+    for (const bool backward : {false, true})
+      copiers.at(backward).leaf = [=, this](Value value) { return leaf(value, backward); };
+    for (Operation* op : llvm::to_vector(llvm::make_pointer_range(entry_.front()))) {
+      if (isFormOfWeight(op)) {
+        forms_.insert(op->getResult(0));
+        continue;
+      }
+      b_.setInsertionPoint(op);
+      for (mlir::OpOperand& use : op->getOpOperands())
+        if (forms_.contains(use.get()))
+          use.set(copiers.at(op->hasAttr(kBackward)).copy(use.get()));
+    }
+  }
+
+private:
+  const HeldState* shardRead(Value value) const {
+    auto read = value.getDefiningOp<ReadOp>();
+    const HeldState* held = read ? heldBy(states_, read) : nullptr;
+    return held && held->holding == Holding::shard &&
+                   StateOp(held->state).getRole() == Role::parameter
+               ? held
+               : nullptr;
+  }
+
+  static bool narrows(Operation* op) {
+    return mlir::isa<CastOp>(op) && isHalf(elementOf(op->getResult(0)));
+  }
+
+  /// Rounding the rows that a lookup picks gives the bits of picking from the rounded table.
+  void roundTableInstead(GatherOp lookup) const {
+    if (!shardRead(lookup.getTable()) || !lookup->hasOneUse() || !narrows(*lookup->user_begin()))
+      return;
+    Operation* rounding = *lookup->user_begin();
+    Builder b = Builder::before(lookup);
+    const Value rows = rounding->getResult(0);
+    const Value table = b.cast(lookup.getTable(), elementOf(rows));
+    rounding->replaceAllUsesWith(b.make<GatherOp>(rows.getType(), table, lookup.getIndices()));
+  }
+
+  /// A sharded weight, or one that is only rounded, rearranged or padded.
+  bool isFormOfWeight(Operation* op) const {
+    if (mlir::isa<ReadOp>(op))
+      return shardRead(op->getResult(0));
+    auto isForm = [&](Value value) { return forms_.contains(value); };
+    return mlir::isa<View, CastOp, ConcatOp>(op) && llvm::any_of(op->getOperands(), isForm) &&
+           llvm::all_of(op->getOperands(), [&](Value x) { return isForm(x) || splatOf(x); });
+  }
+
+  Value leaf(Value value, bool backward) {
+    if (!forms_.contains(value))
+      return value;
+    Operation* op = value.getDefiningOp();
+    const HeldState* held = shardRead(narrows(op) ? op->getOperand(0) : value);
+    if (!held)
+      return {};
+    const bool isKept = hasBudget_ && !held->state->hasAttr(kRegathered);
+    Value& whole = gathered_[{held, elementOf(value), backward && !isKept}];
+    if (!whole) {
+      Builder b(op->getLoc(), &*b_.getInsertionPoint());
+      if (backward)
+        b.setMark(kBackward, b.getUnitAttr());
+      whole = held->cut.gathered(b, b.cast(b.read(held->state), elementOf(value)), kPrefetched);
+    }
+    return whole;
+  }
+
+  Function entry_;
+  const HeldStates& states_;
+  Builder b_;
+  bool hasBudget_;
+  llvm::DenseSet<Value> forms_;
+  /// By state, type and whether it is for the backward pass.
+  llvm::DenseMap<std::tuple<const HeldState*, Type, int>, Value> gathered_;
+};
+
+} // namespace
+
+void gatherWeights(Function entry, const HeldStates& states) {
+  if (states.empty())
+    return;
+  for (ReadOp read : llvm::to_vector(entry.getOps<ReadOp>())) {
+    if (const HeldState* held = heldBy(states, read); held && held->holding == Holding::allShards) {
+      Builder b = Builder::before(read);
+      read.replaceAllUsesWith(Value(held->cut.unpadded(b, b.read(held->state))));
+    }
+  }
+  Gatherer(entry, states).run();
+}
+
+} // namespace ingot::passes

@@ -1,0 +1,143 @@
+#include "runtime/base/elements.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <vector>
+
+namespace ingot {
+
+namespace {
+
+/// A 16-bit float: a sign, an exponent, and a fraction of `fractionBits`.
+struct HalfFormat {
+  static constexpr int kSign = 0x8000;
+
+  int fractionBits;
+
+  int one() const { return 1 << fractionBits; }
+  int infinity() const { return kSign - one(); }
+  /// The exponent of the smallest normal number.
+  int minExponent() const { return 2 - (kSign / one() / 2); }
+
+  float decode(int bits) const {
+    const int magnitude = bits % kSign;
+    float value = std::numeric_limits<float>::quiet_NaN();
+    if (magnitude == infinity()) {
+      value = std::numeric_limits<float>::infinity();
+    } else if (magnitude < infinity()) {
+      const int doublings = std::max((magnitude / one()) - 1, 0);
+      value = std::ldexp(static_cast<float>(magnitude - (doublings * one())),
+                         minExponent() + doublings - fractionBits);
+    }
+    return bits >= kSign ? -value : value;
+  }
+
+  uint16_t encode(double value) const {
+    const int sign = std::signbit(value) ? kSign : 0;
+    if (!std::isfinite(value))
+      return sign + infinity() + (std::isnan(value) ? one() / 2 : 0);
+    const int exponent = std::max(std::ilogb(value), minExponent());
+    // A significand that rounds up to the next power of two carries into the exponent.
+    const auto significand = std::lrint(std::ldexp(std::abs(value), fractionBits - exponent));
+    const int magnitude = ((exponent - minExponent()) * one()) + static_cast<int>(significand);
+    return sign + std::min(magnitude, infinity());
+  }
+
+  /// The same from the bits of an f32, which is zero if it is subnormal.
+  uint16_t encodeFlushed(uint32_t bits) const {
+    constexpr uint32_t kFractionBits = 23;
+    constexpr uint32_t kInfinity = 0x7f800000;
+    const uint32_t sign = bits >> 31U << 15U;
+    const uint32_t magnitude = (bits & kInfinity) == 0 ? 0 : bits & uint32_t{INT32_MAX};
+    // Below the smallest normal number the leading bit moves down into the fraction.
+    const uint32_t lowest = minExponent() + 127;
+    const uint32_t exponent = std::clamp(magnitude >> kFractionBits, 1U, lowest);
+    const uint32_t scaled = magnitude - ((exponent - 1) << kFractionBits);
+    const uint32_t shift = std::min(kFractionBits - fractionBits + lowest - exponent, 25U);
+    const uint32_t half = (1U << (shift - 1)) - 1 + ((scaled >> shift) & 1U);
+    const uint32_t rounded = std::min<uint32_t>((scaled + half) >> shift, infinity());
+    return sign + rounded + (magnitude > kInfinity ? one() / 2 : 0);
+  }
+};
+
+HalfFormat halfFormat(DType dtype) { return {.fractionBits = dtype == bf16 ? 7 : 10}; }
+
+template <class Value> Value load(const std::byte* element) {
+  Value value;
+  std::memcpy(&value, element, sizeof value);
+  return value;
+}
+
+template <class Value> void store(Value value, std::byte* element) {
+  std::memcpy(element, &value, sizeof value);
+}
+
+int32_t saturate(double value) {
+  using Limits = std::numeric_limits<int32_t>;
+  if (std::isnan(value))
+    return 0;
+  return static_cast<int32_t>(std::clamp<double>(value, Limits::min(), Limits::max()));
+}
+
+std::vector<float> allValues(DType half) {
+  std::vector<float> values(UINT16_MAX + 1);
+  for (int bits = 0; bits <= UINT16_MAX; ++bits)
+    values[bits] = halfFormat(half).decode(bits);
+  return values;
+}
+
+} // namespace
+
+size_t elementSize(DType dtype) {
+  constexpr std::array<size_t, 5> kSizes = {4, 2, 2, 4, 1};
+  return kSizes.at(static_cast<size_t>(dtype));
+}
+
+float loadElement(DType dtype, const std::byte* element) {
+  if (dtype == f32)
+    return load<float>(element);
+  if (dtype == i32)
+    return static_cast<float>(load<int32_t>(element));
+  if (dtype == boolean)
+    return load<uint8_t>(element);
+  return halfFormat(dtype).decode(load<uint16_t>(element));
+}
+
+void storeElement(DType dtype, double value, std::byte* element) {
+  if (dtype == f32)
+    store(static_cast<float>(value), element);
+  else if (dtype == i32)
+    store(saturate(value), element);
+  else if (dtype == boolean)
+    store(static_cast<uint8_t>(value != 0), element);
+  else
+    store(halfFormat(dtype).encode(value), element);
+}
+
+void convertElements(DType fromType, std::span<const std::byte> from, DType toType,
+                     std::span<std::byte> to) {
+  const size_t fromSize = elementSize(fromType);
+  const size_t toSize = elementSize(toType);
+  const size_t count = to.size() / toSize;
+  if (toType != f32 || fromSize != sizeof(uint16_t)) {
+    for (size_t i = 0; i < count; ++i)
+      storeElement(toType, loadElement(fromType, &from[i * fromSize]), &to[i * toSize]);
+    return;
+  }
+  // Published weights are mostly 16-bit, and there are billions of them.
+  static const std::array kTables = {allValues(bf16), allValues(f16)};
+  const std::vector<float>& table = kTables[fromType == bf16 ? 0 : 1];
+  for (size_t i = 0; i < count; ++i)
+    store(table[load<uint16_t>(&from[i * fromSize])], &to[i * toSize]);
+}
+
+void roundAsKernels(std::span<const std::byte> from, DType half, std::span<std::byte> to) {
+  const HalfFormat format = halfFormat(half);
+  for (size_t i = 0; i < to.size(); i += sizeof(uint16_t))
+    store(format.encodeFlushed(load<uint32_t>(&from[2 * i])), &to[i]);
+}
+
+} // namespace ingot

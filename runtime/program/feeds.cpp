@@ -1,0 +1,42 @@
+#include "runtime/program/feeds.h"
+
+#include "runtime/base/refuse.h"
+
+#include <algorithm>
+
+namespace ingot {
+
+const Feed* findFeed(const Batch& batch, std::string_view name) {
+  const auto found = std::ranges::find(batch, name, &Feed::name);
+  return found == batch.end() ? nullptr : &*found;
+}
+
+const TensorInfo& findInput(std::span<const TensorInfo> inputs, std::string_view name) {
+  if (const auto found = std::ranges::find(inputs, name, &TensorInfo::name); found != inputs.end())
+    return *found;
+  std::string known;
+  for (const TensorInfo& input : inputs)
+    known += fmt::format("{}'{}'", known.empty() ? "" : ", ", input.name);
+  refuse("the program has no input '{}'; it reads {}", name, known.empty() ? "none" : known);
+}
+
+const TensorInfo& matchInput(std::span<const TensorInfo> inputs, const Batch& batch,
+                             const Feed& feed) {
+  const TensorInfo& input = findInput(inputs, feed.name);
+  if (findFeed(batch, feed.name) != &feed)
+    refuse("the input '{}' is fed twice", feed.name);
+  if (feed.dtype != input.dtype)
+    refuse("the input '{}' is {}, but it is fed {}", feed.name, toString(input.dtype),
+           toString(feed.dtype));
+  return input;
+}
+
+void copyFeed(const Feed& feed, std::byte* destination) {
+  if (feed.dtype == boolean)
+    std::ranges::transform(feed.bytes, destination,
+                           [](std::byte flag) { return std::min(flag, std::byte{1}); });
+  else if (feed.bytes.data() != destination)
+    std::ranges::copy(feed.bytes, destination);
+}
+
+} // namespace ingot

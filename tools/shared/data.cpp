@@ -1,0 +1,161 @@
+#include "tools/shared/data.h"
+
+#include "tools/shared/run_flags.h"
+
+#include <fmt/format.h>
+#include <ingot/token_file.h>
+
+#include <algorithm>
+#include <map>
+
+namespace ingot::cli {
+
+namespace {
+
+constexpr double kDefaultValFraction = 0.1;
+/// Enough for a loss good to about three digits, or two; more would only take time.
+constexpr int64_t kMaxDefaultValTokens = 1 << 20;
+constexpr int64_t kMaxDefaultValSamples = 10'000;
+
+bool isTensorFile(const std::filesystem::path& path) {
+  std::error_code unreadable;
+  return !std::filesystem::is_directory(path, unreadable) && kindOfData(path) == DataKind::tensors;
+}
+
+/// False for text. Throws an InputError for files that the model cannot read.
+bool holdTensors(const Files& files, const ModelInputs& inputs) {
+  const auto other = std::ranges::find_if_not(files.paths, isTensorFile);
+  if (other == files.paths.end())
+    return true;
+  if (!inputs.text) {
+    std::vector<std::string_view> names;
+    for (const TensorInfo& input : inputs.tensors) {
+      if (input.name != kSampleWeights)
+        names.push_back(input.name);
+    }
+    std::ranges::sort(names);
+    throw InputError(fmt::format("the model reads no text, and '{}' is not a .safetensors file; "
+                                 "give one with the tensors '{}', or --data random",
+                                 other->string(), fmt::join(names, "', '")));
+  }
+  if (std::ranges::any_of(files.paths, isTensorFile))
+    throw InputError(
+        fmt::format("'{}' does not mix with .safetensors files; give one kind", other->string()));
+  checkReadable(files, inputs.text->tokenizerFault);
+  return false;
+}
+
+TensorData openTensors(const Files& files, const ModelInputs& inputs, TensorOptions options = {}) {
+  options.labels = inputs.text ? "labels" : "";
+  return {files, inputs.tensors, options};
+}
+
+TextData openTextFor(const Files& files, const TextInputs& text, TextOptions options) {
+  options.vocabulary = text.vocabulary;
+  TextData data = openText(files, text.shape, options, text.tokenizer);
+  if (!text.tokenizerFault.empty() && !data.madeBy())
+    throw InputError(fmt::format("{}, and '{}' holds bytes; make it again with a --tokenizer",
+                                 text.tokenizerFault, files.paths.front().string()));
+  return data;
+}
+
+void checkSameTokens(const Files& training, const Files& validation, const TextInputs& text) {
+  const auto holdIds = [](const Files& files) {
+    const DataKind kind = kindOfData(listDataFiles(files).front());
+    return kind == DataKind::tokens || kind == DataKind::tensors;
+  };
+  if (holdIds(training) != holdIds(validation) && !text.tokenizer && text.vocabulary > kByteValues)
+    throw InputError("of --data and --val-data one is a token file, and the other would be read as "
+                     "bytes; give the --tokenizer that made the token file");
+}
+
+} // namespace
+
+ModelInputs ModelInputs::of(TextInputs text) {
+  const Shape shape = {text.shape.batch, text.shape.seq};
+  ModelInputs inputs = {.tensors = {{"ids", i32, shape}, {"labels", i32, shape}}};
+  if (text.shape.documents)
+    inputs.tensors.push_back({"documents", i32, shape});
+  inputs.text = std::move(text);
+  return inputs;
+}
+
+bool readsText(const Program& program) {
+  std::map<std::string, Shape> shapes;
+  for (const TensorInfo& input : program.inputs())
+    shapes[input.name] = input.dtype == i32 ? input.shape : Shape();
+  shapes.erase("documents");
+  return shapes.size() == 2 && shapes["ids"].size() == 2 &&
+         elementCount(shapes["ids"]) == elementCount(shapes["labels"]);
+}
+
+std::string_view unitOf(const Program& program) {
+  return readsText(program) ? "tokens" : "samples";
+}
+
+std::unique_ptr<Data> randomData(const ModelInputs& inputs, uint64_t seed) {
+  if (inputs.text)
+    return std::make_unique<RandomTokens>(inputs.text->shape, inputs.text->vocabulary, seed);
+  return std::make_unique<RandomData>(inputs.tensors, inputs.ranges, seed);
+}
+
+std::unique_ptr<Data> openInOrder(const Files& files, const ModelInputs& inputs, int idBytes) {
+  if (holdTensors(files, inputs))
+    return std::make_unique<TensorData>(openTensors(files, inputs).inOrder());
+  return std::make_unique<TextData>(
+      openTextFor(files, *inputs.text, {.idBytes = idBytes}).inOrder());
+}
+
+RunData openData(const RunFlags& flags, const ModelInputs& inputs) {
+  const Files files = flags.data.files;
+  const bool isRandom = flags.data.isRandom();
+  const bool areTensors = !isRandom && holdTensors(files, inputs);
+  const uint64_t seed = flags.seed.value_or(0);
+  RunData data;
+  if (!flags.valData.empty()) {
+    if (!isRandom && inputs.text)
+      checkSameTokens(files, flags.valData, *inputs.text);
+    data.validation = openInOrder(flags.valData, inputs, flags.data.idBytes);
+  }
+
+  const double share = data.validation ? 0 : flags.valFraction.value_or(kDefaultValFraction);
+  if (isRandom) {
+    data.training = randomData(inputs, seed);
+  } else if (areTensors) {
+    const TensorData samples =
+        openTensors(files, inputs, {seed, share, flags.valFraction ? 0 : kMaxDefaultValSamples});
+    data.training = std::make_unique<TensorData>(samples);
+    if (share > 0)
+      data.validation = std::make_unique<TensorData>(samples.heldOut());
+  } else {
+    const int64_t most = std::max(kMaxDefaultValTokens, inputs.text->shape.seq + 1);
+    const TextData text = openTextFor(files, *inputs.text,
+                                      {.seed = seed,
+                                       .heldOut = share,
+                                       .maxHeldOut = flags.valFraction ? 0 : most,
+                                       .idBytes = flags.data.idBytes});
+    data.training = std::make_unique<TextData>(text);
+    if (share > 0)
+      data.validation = std::make_unique<TextData>(text.heldOut());
+  }
+  return data;
+}
+
+Metadata describeTokens(const TextInputs& text, const RunData& data, const Metadata& origin) {
+  Metadata tokens;
+  if (text.tokenizer) {
+    text.tokenizer->storeIn(tokens);
+    return tokens;
+  }
+  checkLearntIds(origin, *data.training);
+  tokens = describeIds(*data.training);
+  if (data.validation)
+    checkSameIds(tokens, describeIds(*data.validation),
+                 "--data and --val-data were made with different tokenizers; make them again with "
+                 "the same");
+  if (!text.tokenizerFault.empty())
+    tokens[kTokenizerFaultKey] = text.tokenizerFault;
+  return tokens;
+}
+
+} // namespace ingot::cli

@@ -1,0 +1,55 @@
+// What `--data` and `--val-data` name, opened for the inputs of a model.
+#pragma once
+
+#include "tools/shared/text.h"
+
+#include <ingot/tensor_data.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot::cli {
+
+struct RunFlags;
+
+struct TextInputs {
+  TokenShape shape;
+  int64_t vocabulary = 0;
+  MaybeTokenizer tokenizer;
+  /// Why there is no tokenizer, if the ids are not bytes either.
+  std::string tokenizerFault;
+};
+
+struct ModelInputs {
+  static ModelInputs of(TextInputs text);
+
+  std::vector<TensorInfo> tensors;
+  InputRanges ranges = {};
+  /// Only a language model reads text.
+  std::optional<TextInputs> text = {};
+};
+
+/// Whether a program of anyone's making has a language model's inputs, and no others.
+bool readsText(const Program& program);
+/// What its data counts: "tokens" or "samples".
+std::string_view unitOf(const Program& program);
+
+std::unique_ptr<Data> randomData(const ModelInputs& inputs, uint64_t seed);
+/// For evaluation.
+std::unique_ptr<Data> openInOrder(const Files& files, const ModelInputs& inputs, int idBytes);
+
+struct RunData {
+  std::unique_ptr<Data> training;
+  /// Null if there is none.
+  std::unique_ptr<Data> validation;
+};
+RunData openData(const RunFlags& flags, const ModelInputs& inputs);
+
+/// What a run's checkpoints say of its tokenizer or, without one, of its ids. Throws an InputError
+/// unless those mean the same in its data and in the weights that `origin` describes.
+Metadata describeTokens(const TextInputs& text, const RunData& data, const Metadata& origin);
+
+} // namespace ingot::cli

@@ -1,0 +1,90 @@
+#include "tools/shared/model_metadata.h"
+
+#include "tools/shared/text.h"
+
+#include <fmt/core.h>
+
+namespace ingot::cli {
+
+namespace {
+
+constexpr const char* kFamilyKey = "family";
+constexpr const char* kConfigName = "config.json";
+constexpr std::string_view kSettingPrefix = "model.";
+constexpr std::string_view kFilePrefix = "pretrained.";
+
+void addBelow(std::string_view prefix, const Metadata& entries, Metadata& metadata) {
+  for (const auto& [key, value] : entries)
+    metadata.emplace(std::string(prefix) + key, value);
+}
+
+Metadata entriesBelow(std::string_view prefix, const Metadata& metadata) {
+  Metadata entries;
+  for (const auto& [key, value] : metadata) {
+    if (key.starts_with(prefix))
+      entries.emplace(key.substr(prefix.size()), value);
+  }
+  return entries;
+}
+
+} // namespace
+
+Metadata metadataOf(const Pretrained& model, const std::string& name) {
+  Metadata metadata = {{kNameKey, name}, {kFamilyKey, model.family}};
+  addBelow(kSettingPrefix, model.settings, metadata);
+  addBelow(kFilePrefix, model.files, metadata);
+  return metadata;
+}
+
+std::optional<Pretrained> modelIn(const Metadata& metadata) {
+  if (!metadata.contains(kNameKey) || !metadata.contains(kFamilyKey))
+    return std::nullopt;
+  return Pretrained{metadata.at(kFamilyKey), entriesBelow(kSettingPrefix, metadata),
+                    entriesBelow(kFilePrefix, metadata)};
+}
+
+Metadata metadataOfFolder(const std::string& folder, bool hasWeights) {
+  Pretrained model = readPretrained(folder);
+  if (hasWeights)
+    checkPretrainedWeights(folder);
+  Metadata metadata;
+  try {
+    if (hasWeights || model.hasTokenizer()) {
+      const Tokenizer tokenizer = Tokenizer::load(folder);
+      tokenizer.storeIn(metadata);
+      for (const auto& [name, text] : tokenizer.files())
+        model.files.erase(name);
+    }
+  } catch (const InputError& error) {
+    // Token files need none, and an export hands the files on unread.
+    metadata[kTokenizerFaultKey] = error.what();
+  }
+  metadata.merge(metadataOf(model, folder));
+  return metadata;
+}
+
+bool leavesWeightsAlone(std::string_view setting) {
+  return setting == "seq" || setting == "batch" || setting == "init_std" ||
+         setting == "target_seq" || setting.starts_with("dropout");
+}
+
+void checkFolderFits(const Metadata& folder, const Metadata& program) {
+  const Pretrained theirs = modelIn(folder).value();
+  const std::optional<Pretrained> ours = modelIn(program);
+  // Where a program differs from the config.json that it was compiled from, `--set` asked for it.
+  if (!ours || (ours->files.contains(kConfigName) &&
+                ours->files.at(kConfigName) == theirs.files.at(kConfigName)))
+    return;
+  for (const auto& [key, value] : theirs.settings) {
+    // These have two spellings, and show in the weights' shapes.
+    const bool isDerived = key == "hidden" || key == "kv_heads" || key == "head_size";
+    const auto own = ours->settings.find(key);
+    if (!isDerived && !leavesWeightsAlone(key) && own != ours->settings.end() &&
+        own->second != value)
+      throw InputError(fmt::format("'{0}' has {1}={2}, but the program has {3}; compile it with "
+                                   "--model '{0}'",
+                                   folder.at(kNameKey), key, value, own->second));
+  }
+}
+
+} // namespace ingot::cli

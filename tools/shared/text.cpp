@@ -1,0 +1,116 @@
+#include "tools/shared/text.h"
+
+#include "tools/shared/note.h"
+
+#include <ingot/tensor_data.h>
+#include <ingot/token_file.h>
+
+#include <utility>
+
+namespace ingot::cli {
+
+namespace {
+
+/// The fingerprint, as `Tokenizer::storeIn` writes it.
+constexpr const char* kMadeByKey = "tokenizer";
+
+} // namespace
+
+Flag tokenizerFlag(std::string& path) {
+  return {"--tokenizer", "PATH", "A tokenizer.json or its folder (default: the model's, or bytes)",
+          text(path)};
+}
+
+MaybeTokenizer loadTokenizer(const std::string& path) {
+  return path.empty() ? std::nullopt : MaybeTokenizer(Tokenizer::load(path));
+}
+
+MaybeTokenizer reconcile(MaybeTokenizer chosen, MaybeTokenizer stored, std::string_view owner) {
+  if (!chosen || !stored)
+    return chosen ? std::move(chosen) : std::move(stored);
+  if (chosen->isBare())
+    std::swap(chosen, stored);
+  if (chosen->fingerprint(stored->vocabulary() - 1) != stored->fingerprint())
+    throw InputError(fmt::format("{} has another tokenizer, and the ids would mean other text; "
+                                 "leave out --tokenizer, or give the same one",
+                                 owner));
+  return chosen;
+}
+
+void checkFitsWeights(const MaybeTokenizer& tokenizer, const Metadata& origin, int64_t vocabulary) {
+  if (!tokenizer || origin.empty() || origin.contains("tokenizer.json"))
+    return;
+  checkSameIds(origin, {{kMadeByKey, fmt::format("{:016x}", tokenizer->fingerprint(0))}},
+               "the weights were trained on the ids of another tokenizer; give that one");
+  const bool learntBytes = vocabulary == kByteValues && tokenizerFaultIn(origin).empty();
+  if (learntBytes && tokenizer->vocabulary() > vocabulary)
+    throw InputError(fmt::format("the tokenizer has {} tokens, but the weights were trained on "
+                                 "bytes; leave out --tokenizer",
+                                 tokenizer->vocabulary()));
+}
+
+Metadata describeIds(const Data& data) {
+  const auto* text = dynamic_cast<const TextData*>(&data);
+  if (text ? !text->madeBy() : !dynamic_cast<const TensorData*>(&data))
+    return {};
+  Metadata ids = {{kTokenizerFaultKey, "the model is trained on ids without their tokenizer"}};
+  if (text && text->madeBy() != 0)
+    ids[kMadeByKey] = fmt::format("{:016x}", *text->madeBy());
+  return ids;
+}
+
+void checkSameIds(const Metadata& one, const Metadata& other, const char* refusal) {
+  if (one.contains(kMadeByKey) && other.contains(kMadeByKey) &&
+      one.at(kMadeByKey) != other.at(kMadeByKey))
+    throw InputError(refusal);
+}
+
+void checkLearntIds(const Metadata& origin, const Data& data) {
+  checkSameIds(origin, describeIds(data),
+               "the data was made with another tokenizer than what the weights were trained on; "
+               "make it again with theirs");
+}
+
+Metadata originOf(const CheckpointInfo& checkpoint) {
+  Metadata origin = checkpoint.programMetadata;
+  for (const auto& [key, value] : checkpoint.metadata) {
+    if (key.starts_with("tokenizer") || key == kTokenizerFaultKey)
+      origin[key] = value;
+  }
+  return origin;
+}
+
+std::string tokenizerFaultIn(const Metadata& metadata) {
+  const auto found = metadata.find(kTokenizerFaultKey);
+  return found == metadata.end() ? "" : found->second;
+}
+
+void checkReadable(const Files& files, std::string_view fault) {
+  if (fault.empty())
+    return;
+  for (const std::filesystem::path& file : listDataFiles(files)) {
+    if (kindOfData(file) != DataKind::tokens)
+      throw InputError(fmt::format("{}; to read '{}', give a --tokenizer, or make it a token file",
+                                   fault, file.string()));
+  }
+}
+
+TextData openText(const Files& files, TokenShape shape, TextOptions options,
+                  const MaybeTokenizer& tokenizer) {
+  options.tokenizer = tokenizer ? &*tokenizer : nullptr;
+  TextData data(files, shape, options);
+  const auto [tokens, documents, cutPrompts] = data.counts();
+  const std::string name = fmt::format("'{}'{}", files.paths.front().string(),
+                                       files.paths.size() > 1 ? " and the others" : "");
+  if (documents > 0)
+    note("{}: {} tokens in {} documents{}", name, tokens, documents,
+         shape.documents ? "" : ", which share no rows; a program with --documents packs them");
+  else if (tokenizer)
+    note("{}: {} tokens", name, tokens);
+  if (cutPrompts > 0)
+    note("{} of them are longer than a sequence of {}, and lose the start of their prompt",
+         cutPrompts, shape.seq);
+  return data;
+}
+
+} // namespace ingot::cli

@@ -1,0 +1,169 @@
+#include "training/checkpoint/source.h"
+
+#include "runtime/base/checksum.h"
+#include "runtime/base/elements.h"
+#include "runtime/base/refuse.h"
+#include "runtime/executor/whole_tensor.h"
+#include "runtime/program/reader.h"
+
+#include <algorithm>
+
+namespace ingot::checkpoint {
+
+namespace {
+
+/// A file that stays open can be read even if its run removes it meanwhile, but a checkpoint of
+/// many ranks has more files than a process may open.
+constexpr size_t kMaxOpenFiles = 128;
+
+/// Calls `visit` with each piece of which the rank holds a part.
+void forEachPiece(std::span<const Assignment> assignments, int rank,
+                  const std::function<void(const Assignment&, uint64_t piece)>& visit) {
+  for (const Assignment& assignment : assignments) {
+    const ListedTensor& tensor = *assignment.tensor;
+    for (uint64_t piece = 0; piece < tensor.pieces(); ++piece) {
+      const auto count =
+          static_cast<int64_t>(tensor.bytesOfPiece(piece) / elementSize(tensor.dtype));
+      if (!runsOf(*assignment.state, rank, tensor.startOfPiece(piece), count).empty())
+        visit(assignment, piece);
+    }
+  }
+}
+
+} // namespace
+
+Source Source::ofCheckpoint(const Path& checkpoint) {
+  Source source;
+  source.manifest_ = readManifest(checkpoint);
+  return source;
+}
+
+Source Source::ofFile(const Path& file) {
+  Source source;
+  source.hasChecksums_ = false;
+  source.manifest_.info.path = file;
+  ListedFile& listed = source.manifest_.files.emplace_back(ListedFile{.name = file.filename()});
+  const Safetensors& opened = source.open_.emplace(listed.name, file).first->second;
+  for (const auto& [name, tensor] : opened.tensors()) {
+    if (tensor.dtype)
+      listed.tensors.push_back({{name, *tensor.dtype, tensor.shape}});
+    else
+      source.foreign_.emplace(name, tensor.type);
+  }
+  return source;
+}
+
+const Safetensors& Source::open(const ListedFile& file) {
+  if (const auto found = open_.find(file.name); found != open_.end())
+    return found->second;
+  if (open_.size() >= kMaxOpenFiles)
+    open_.clear();
+  return open_.emplace(file.name, openChecked(file)).first->second;
+}
+
+Safetensors Source::openChecked(const ListedFile& file) const {
+  const Path& folder = manifest_.info.path;
+  const Path path = folder / file.name;
+  std::error_code error;
+  if (!std::filesystem::exists(path, error) && !error)
+    refuseDamaged(folder, fmt::format("{} is missing", file.name));
+  if (const uint64_t bytes = File::openToRead(path).size(); bytes != file.bytes)
+    refuseDamaged(folder,
+                  fmt::format("{} has {} bytes, and {} were saved", file.name, bytes, file.bytes));
+  try {
+    Safetensors opened(path);
+    if (checksumOf(std::as_bytes(std::span(opened.header()))) != file.headerChecksum)
+      refuse("the header of {} does not match its checksum", file.name);
+    for (const ListedTensor& tensor : file.tensors) {
+      const auto stored = opened.tensors().find(tensor.name);
+      if (stored == opened.tensors().end() || stored->second.dtype != tensor.dtype ||
+          stored->second.shape != tensor.shape)
+        refuse("{} lacks '{}', {} {}", file.name, tensor.name, toString(tensor.dtype),
+               toString(tensor.shape));
+    }
+    return opened;
+  } catch (const InputError& refusal) {
+    refuseDamaged(folder, refusal.what());
+  }
+}
+
+std::span<const std::byte> Source::read(const ListedFile& file, const ListedTensor& tensor,
+                                        uint64_t piece, std::span<std::byte> buffer) {
+  const Safetensors& opened = open(file);
+  const std::span<std::byte> bytes = buffer.first(tensor.bytesOfPiece(piece));
+  opened.read(opened.tensors().at(tensor.name), piece * kPieceBytes, bytes);
+  if (hasChecksums_ && checksumOf(bytes) != tensor.checksums[piece])
+    refuseDamaged(manifest_.info.path,
+                  fmt::format("'{}' in {} does not match its checksum", tensor.name, file.name));
+  return bytes;
+}
+
+void Source::assign(std::vector<Assignment> assignments, const Executor& executor) {
+  const World& world = executor.world();
+  // The order of the files, and of the tensors in them.
+  std::ranges::sort(assignments, {}, [](const Assignment& assignment) {
+    return std::pair(assignment.file, assignment.tensor);
+  });
+  std::vector<std::byte> buffer(kPieceBytes);
+  together(world, [&] {
+    if (hasChecksums_)
+      forEachPiece(assignments, world.rank(), [&](const Assignment& assignment, uint64_t piece) {
+        read(*assignment.file, *assignment.tensor, piece, buffer);
+      });
+  });
+
+  std::vector<std::byte> converted;
+  const auto store = [&](const Assignment& assignment, uint64_t piece) {
+    const auto& [file, tensor, state] = assignment;
+    std::span<const std::byte> bytes = read(*file, *tensor, piece, buffer);
+    if (const DType dtype = wholeType(*state); dtype != tensor->dtype) {
+      converted.resize(bytes.size() / elementSize(tensor->dtype) * elementSize(dtype));
+      convertElements(tensor->dtype, bytes, dtype, converted);
+      bytes = converted;
+    }
+    executor.whole(*state).write(tensor->startOfPiece(piece), bytes);
+  };
+  try {
+    world.together([&] { forEachPiece(assignments, world.rank(), store); });
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}; this came up halfway through loading, so the trainer is of no use "
+                            "until it is loaded again",
+                            error.what()));
+  }
+}
+
+void together(const World& world, const std::function<void()>& work) {
+  std::string damage;
+  world.together([&] {
+    try {
+      work();
+    } catch (const DamageError& error) {
+      damage = error.what();
+    }
+  });
+  if (const int64_t finder = world.max(damage.empty() ? -1 : world.rank()); finder >= 0)
+    throw DamageError(world.broadcastText(damage, static_cast<int>(finder)));
+}
+
+} // namespace ingot::checkpoint
+
+namespace ingot {
+
+CheckpointInfo describeCheckpoint(const std::filesystem::path& path) {
+  return checkpoint::readManifest(checkpoint::locate(path)).info;
+}
+
+CheckpointInfo verifyCheckpoint(const std::filesystem::path& path) {
+  auto source = checkpoint::Source::ofCheckpoint(checkpoint::locate(path));
+  std::vector<std::byte> buffer(checkpoint::kPieceBytes);
+  for (const checkpoint::ListedFile& file : source.manifest().files) {
+    source.open(file);
+    for (const checkpoint::ListedTensor& tensor : file.tensors) {
+      for (uint64_t piece = 0; piece < tensor.pieces(); ++piece)
+        source.read(file, tensor, piece, buffer);
+    }
+  }
+  return source.manifest().info;
+}
+
+} // namespace ingot

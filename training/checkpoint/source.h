@@ -1,0 +1,55 @@
+// Tensors on the disk, read piece by piece.
+#pragma once
+
+#include "runtime/executor/executor.h"
+#include "training/checkpoint/manifest.h"
+#include "training/checkpoint/paths.h"
+#include "training/checkpoint/safetensors.h"
+
+#include <functional>
+#include <map>
+#include <span>
+
+namespace ingot::checkpoint {
+
+/// A tensor of a source, and the state that takes it.
+struct Assignment {
+  const ListedFile* file;
+  const ListedTensor* tensor;
+  const format::State* state;
+};
+
+/// The files of a checkpoint, or one safetensors file from elsewhere, which has no checksums.
+class Source {
+public:
+  static Source ofCheckpoint(const Path& checkpoint);
+  /// Lists every tensor as a parameter, and those of types that Ingot lacks in `foreign` instead.
+  static Source ofFile(const Path& file);
+
+  const Manifest& manifest() const { return manifest_; }
+  /// Their types by their names.
+  const std::map<std::string, std::string>& foreign() const { return foreign_; }
+
+  /// Reads a piece into the start of `buffer`. Throws a DamageError if it is not what was saved.
+  std::span<const std::byte> read(const ListedFile& file, const ListedTensor& tensor,
+                                  uint64_t piece, std::span<std::byte> buffer);
+  /// Throws a DamageError unless the file has the size and the header that were saved.
+  const Safetensors& open(const ListedFile& file);
+
+  /// Sets the states, on all ranks together. Each rank reads the pieces that it holds a part of,
+  /// and twice: nothing changes until all ranks have found theirs whole.
+  void assign(std::vector<Assignment> assignments, const Executor& executor);
+
+private:
+  Safetensors openChecked(const ListedFile& file) const;
+
+  Manifest manifest_;
+  bool hasChecksums_ = true;
+  std::map<std::string, std::string> foreign_;
+  std::map<std::string, Safetensors> open_;
+};
+
+/// Like `World::together`, but a DamageError stays one.
+void together(const World& world, const std::function<void()>& work);
+
+} // namespace ingot::checkpoint

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "training/data/data_file.h"
+#include "training/data/shard.h"
+
+#include <ingot/data.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+/// Files as one sequence of tokens, and perhaps of documents.
+class Corpus {
+public:
+  /// Reads each once, and tokenises those that need it. Throws an InputError for a file that is
+  /// unreadable or empty, or has a token outside the vocabulary.
+  Corpus(const Files& files, const TextOptions& options);
+
+  int64_t size() const { return parts_.back().end; }
+  /// 0 for running text.
+  int64_t documents() const { return parts_.back().documentsEnd; }
+  /// For messages: "'a.txt'" or "'a.txt' + 'b.txt'".
+  const std::string& name() const { return name_; }
+  /// Whether it is text files, read as bytes.
+  bool isText() const;
+  /// See `TextData::madeBy`.
+  std::optional<uint64_t> madeBy() const;
+  /// So many tokens start every document.
+  int64_t prefix() const { return prefix_; }
+
+  /// Fills `tokens` with those from `offset` on.
+  void read(int64_t offset, std::span<int32_t> tokens) const;
+  /// From number `first` on: at least one, and at most `most`.
+  std::vector<Document> documents(int64_t first, int64_t most) const;
+
+  /// Of all the tokens, as they were when it was opened. For text that is read as bytes, it is the
+  /// same however that is cut into files.
+  uint64_t checksum() const { return checksum_.value(); }
+  /// See `sampledChecksum`.
+  uint64_t sampledFingerprint(uint64_t seed) const;
+
+private:
+  struct Part {
+    Shard shard;
+    /// The tokens and the documents of this part and all before it.
+    int64_t end;
+    int64_t documentsEnd;
+
+    int64_t begin() const { return end - shard.size(); }
+  };
+
+  void addBytes(std::span<const DataFile> files, const TextOptions& options);
+  void addTokens(Shard shard, const TextOptions& options);
+  void add(Shard shard, const TextOptions& options);
+
+  std::vector<Part> parts_;
+  std::string name_;
+  int64_t prefix_ = 0;
+  Checksum checksum_;
+};
+
+} // namespace ingot

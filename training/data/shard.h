@@ -1,0 +1,84 @@
+#pragma once
+
+#include "training/data/token_format.h"
+#include "training/data/watched_file.h"
+
+#include <ingot/token_file.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace ingot {
+
+/// Offsets of tokens. Those in [targets, end) are learnt, and there is at least one.
+struct Document {
+  int64_t begin;
+  int64_t targets;
+  int64_t end;
+};
+
+/// One file of tokens. Every fault in it is an InputError.
+class Shard {
+public:
+  /// Each byte is a token. `name` is for messages.
+  static Shard ofText(std::shared_ptr<const WatchedFile> file, std::string name);
+  /// Ingot's, which is checked whole; llm.c's; or bare ids: see `TextOptions::idBytes`.
+  static Shard ofTokenFile(const std::filesystem::path& path, int idBytes);
+  /// One of Ingot's that was just written.
+  static Shard ofTemporary(File file, std::string name);
+
+  const std::string& name() const { return name_; }
+  int64_t size() const { return size_; }
+  int64_t documents() const { return header_ ? static_cast<int64_t>(header_->documents) : 0; }
+  bool isText() const { return isText_; }
+  bool holdsBytes() const { return idBytes_ == 1; }
+  /// These are 0 where the file does not say: its tokenizer's fingerprint, and how many tokens that
+  /// puts before a document.
+  uint64_t madeBy() const { return header_ ? header_->tokenizer : 0; }
+  int64_t prefix() const { return header_ ? header_->prefix : 0; }
+  /// Reads all of a file whose header does not have its largest id.
+  TokenFileInfo describe() const;
+
+  /// These refuse tokens that are known to be another tokenizer's, or to have other special tokens.
+  void checkMadeBy(const Tokenizer& tokenizer) const;
+  void checkMadeLike(const Shard& other) const;
+  /// Refuses ids from `vocabulary` on: now if that takes little reading, and else in `read`.
+  void limitTo(int64_t vocabulary);
+
+  /// Fills `tokens` with those from `offset` on.
+  void read(int64_t offset, std::span<int32_t> tokens) const;
+  /// Fills `documents` with those from number `first` on.
+  void read(int64_t first, std::span<Document> documents) const;
+
+  /// Of all that a token file holds.
+  uint64_t checksum() const;
+  /// Its part of a sampled fingerprint: the header, or else the size and both ends.
+  uint64_t sampledDigest(uint64_t seed) const;
+
+private:
+  Shard(std::shared_ptr<const WatchedFile> file, std::string name);
+
+  /// Those that the file has of them.
+  std::string bytesAt(uint64_t offset, uint64_t count) const;
+  void parseOwn(const TokenFileHeader& header);
+  void checkContents() const;
+  void parseLlmc(const LlmcHeader& header);
+  void checkLooksLikeUint16(const std::filesystem::path& path, std::string_view start) const;
+  void parseBare(int idBytes);
+  template <class Id> void copy(int64_t offset, std::span<int32_t> tokens) const;
+
+  std::string name_;
+  std::shared_ptr<const WatchedFile> file_;
+  bool isText_ = false;
+  std::optional<TokenFileHeader> header_;
+  uint64_t idsOffset_ = 0;
+  int idBytes_ = 1;
+  int64_t size_;
+  int64_t vocabulary_ = INT32_MAX;
+};
+
+} // namespace ingot

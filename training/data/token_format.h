@@ -1,0 +1,101 @@
+// Ingot's token file, little-endian: the header, the ids, zeros up to a multiple of 8 bytes, and a
+// StoredDocument for each document.
+#pragma once
+
+#include "runtime/base/checksum.h"
+
+#include <ingot/tokenizer.h>
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <string_view>
+
+namespace ingot {
+
+static_assert(std::endian::native == std::endian::little);
+
+/// The first byte keeps any text from passing for a token file.
+inline constexpr std::array kTokenFileMagic = {'\x89', 'I', 'N', 'G', 'O', 'T', 'O', 'K'};
+inline constexpr uint32_t kTokenFileVersion = 2;
+
+struct TokenFileHeader {
+  std::array<char, 8> magic = kTokenFileMagic;
+  uint32_t version = kTokenFileVersion;
+  /// 1, 2 or 4
+  uint8_t idBytes = 0;
+  /// The length of the tokenizer's prefix, which starts each document.
+  uint8_t prefix = 0;
+  /// `configuredDigest`
+  uint16_t configured = 0;
+  uint64_t tokens = 0;
+  /// 0 for running text.
+  uint64_t documents = 0;
+  uint32_t largestId = 0;
+  /// One more than the end-of-text token that documents were given; 0: none.
+  uint32_t end = 0;
+  /// `Tokenizer::fingerprint(0)`, or 0 if the ids are the text's bytes.
+  uint64_t tokenizer = 0;
+  /// Of the whole file, with `blank` for its header. It is taken in parts of
+  /// 64 KiB, lengthened so as not to cut a StoredDocument, each with the one before as its seed.
+  /// The last part is shorter, if need be empty.
+  uint64_t contents = 0;
+  uint64_t checksum = 0;
+
+  /// Of the fields before `checksum`.
+  uint64_t expectedChecksum() const {
+    return checksumOf(std::as_bytes(std::span(this, 1)).first(sizeof(*this) - sizeof(checksum)));
+  }
+  /// What is known before the first id.
+  TokenFileHeader blank() const {
+    return {.version = 1, .idBytes = idBytes, .tokenizer = tokenizer};
+  }
+  /// Version 1 has zeros for `prefix`, `configured` and `end`.
+  TokenFileHeader asVersion1() const {
+    TokenFileHeader older = *this;
+    older.version = 1;
+    older.end = older.configured = older.prefix = 0;
+    older.checksum = older.expectedChecksum();
+    return older;
+  }
+  uint64_t documentsOffset() const { return sizeof(*this) + (((tokens * idBytes) + 7) / 8 * 8); }
+};
+
+static_assert(sizeof(TokenFileHeader) == 64);
+
+/// Of the tokens up to `largestId` that only the files beside tokenizer.json add; 0 for none.
+inline uint16_t configuredDigest(const Tokenizer& tokenizer, int64_t largestId) {
+  return static_cast<uint16_t>(tokenizer.fingerprint(largestId) ^ tokenizer.fingerprint(0));
+}
+
+struct StoredDocument {
+  /// One past its last token, which is where the next starts.
+  int64_t end;
+  /// So many of its first tokens are not to be learnt.
+  int64_t prompt;
+};
+
+/// llm.c's header is 256 int32: the date of the format, a version and the number of tokens.
+struct LlmcHeader {
+  int32_t magic;
+  int32_t version;
+  int32_t tokens;
+};
+
+/// Zeros stand for what a short file lacks.
+template <class Header> Header headerOf(std::string_view start) {
+  std::array<char, sizeof(Header)> bytes = {};
+  start.copy(bytes.data(), bytes.size());
+  return std::bit_cast<Header>(bytes);
+}
+
+/// Ingot's or llm.c's, whose weights, tokenizers and evaluation sets start with such a date too.
+inline bool hasTokenHeader(std::string_view start) {
+  constexpr int32_t kFirstDate = 20240301;
+  constexpr int32_t kLastDate = 20240831;
+  const int32_t date = headerOf<LlmcHeader>(start).magic;
+  return headerOf<TokenFileHeader>(start).magic == kTokenFileMagic ||
+         (date >= kFirstDate && date <= kLastDate);
+}
+
+} // namespace ingot

@@ -1,0 +1,42 @@
+#include "training/data/whole_pass.h"
+
+#include <ingot/error.h>
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+namespace ingot {
+
+int64_t Data::readSamples(std::span<const int64_t> /*samples*/, BatchBuffer& /*buffer*/) const {
+  throw InputError("data that overrides `unevenPass` must also override `readSamples`");
+}
+
+WholePass::WholePass(const Data& data, int64_t limit)
+    : data_(data), size_(limit > 0 ? std::min(limit, data.size()) : data.size()),
+      uneven_(limit > 0 && limit <= data.size() ? std::nullopt : data.unevenPass()),
+      beforeRing_(size_) {
+  if (!uneven_)
+    return;
+  const auto [samples, batch] = *uneven_;
+  beforeRing_ = std::max<int64_t>((samples / batch) - 1, 0);
+  const int64_t ring = samples - (beforeRing_ * batch);
+  const int64_t common = std::gcd(ring, batch);
+  size_ = beforeRing_ + (ring / common);
+  ringWeight_ = static_cast<double>(common) / static_cast<double>(batch);
+}
+
+int64_t WholePass::read(int64_t index, BatchBuffer& buffer) const {
+  if (!uneven_)
+    return data_.read(index, buffer);
+  const int64_t ringStart = beforeRing_ * uneven_->batch;
+  std::vector<int64_t> samples(uneven_->batch);
+  std::iota(samples.begin(), samples.end(), index * uneven_->batch);
+  if (index >= beforeRing_) {
+    for (int64_t& sample : samples)
+      sample = ringStart + ((sample - ringStart) % (uneven_->samples - ringStart));
+  }
+  return data_.readSamples(samples, buffer);
+}
+
+} // namespace ingot

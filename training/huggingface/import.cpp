@@ -1,0 +1,207 @@
+#include "training/huggingface/import.h"
+
+#include "runtime/base/refuse.h"
+#include "training/checkpoint/contents.h"
+#include "training/trainer/trainer_impl.h"
+
+#include <ingot/adapters.h>
+#include <ingot/pretrained.h>
+
+#include <algorithm>
+
+namespace ingot {
+
+namespace pretrained {
+
+namespace {
+
+constexpr int64_t kPieceElements = 1_MiB / sizeof(float);
+
+/// Causal masks and rotary frequencies, which older versions of transformers saved.
+bool isBuffer(std::string_view name) {
+  return name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias") ||
+         name.ends_with(".rotary_emb.inv_freq");
+}
+
+ShardTensors withFullNames(const ShardTensors& tensors, std::string_view prefix) {
+  ShardTensors named;
+  for (const auto& [name, tensor] : tensors) {
+    const bool isFull = name.starts_with(prefix) || name.starts_with("lm_head.");
+    if (!isBuffer(name) &&
+        !named.emplace(isFull ? name : std::string(prefix) + name, tensor).second)
+      refuse("it has '{}' twice, with '{}' and without", name, prefix);
+  }
+  return named;
+}
+
+void check(const Part& part, const StoredTensor& stored) {
+  if (stored.shape != part.shape)
+    refuse("'{}' is {}, and should be {}", part.name, toString(stored.shape), toString(part.shape));
+  if (stored.dtype != f32 && stored.dtype != f16 && stored.dtype != bf16)
+    refuse("'{}' is {}; convert it to F32, F16 or BF16", part.name, stored.type);
+}
+
+bool haveEqualValues(const ShardTensor& a, const ShardTensor& b) {
+  const int64_t total = elementCount(a.stored->shape);
+  std::vector<float> fromA;
+  std::vector<float> fromB;
+  for (int64_t first = 0; first < total; first += kPieceElements) {
+    fromA.resize(std::min(kPieceElements, total - first));
+    fromB.resize(fromA.size());
+    a.read(first, fromA);
+    b.read(first, fromB);
+    if (fromA != fromB)
+      return false;
+  }
+  return true;
+}
+
+/// Writers keep either name of a shared tensor, or both.
+void settleTiedHead(const Part& tokens, ShardTensors& unused) {
+  const auto head = unused.extract(kHeadName);
+  if (!head)
+    return;
+  check({kHeadName, tokens.shape}, *head.mapped().stored);
+  const auto [table, wasMissing] = unused.emplace(tokens.name, head.mapped());
+  check(tokens, *table->second.stored);
+  if (!wasMissing && !haveEqualValues(table->second, head.mapped()))
+    refuse("\"tie_word_embeddings\" is true, but '{}' differs from '{}'; make it false to use both",
+           kHeadName, tokens.name);
+}
+
+using Assignments = std::vector<std::pair<const Weight*, const format::State*>>;
+
+Assignments match(const FolderWeights& folder, const format::Program& program,
+                  const WeightsOptions& options) {
+  Assignments assignments;
+  auto unused = folder.weights();
+  for (const auto& [state, tensor, kind] : checkpoint::savedStates(program, nullptr)) {
+    if (kind != checkpoint::Kind::parameter)
+      continue;
+    if (unused.erase(tensor.name) == 0) {
+      if (!options.allowMissing && !isAdapter(tensor.name))
+        refuse("it lacks the parameter '{}', {}", tensor.name, toString(tensor.shape));
+      continue;
+    }
+    const Weight& weight = folder.weights().at(tensor.name);
+    if (weight.shape() != tensor.shape)
+      refuse("the parameter '{}' is {} there and {} in the program", tensor.name,
+             toString(weight.shape()), toString(tensor.shape));
+    assignments.emplace_back(&weight, state);
+  }
+  if (!unused.empty() && !options.allowUnused)
+    refuse("the program lacks the parameter '{}'", unused.begin()->first);
+  return assignments;
+}
+
+/// Reads only the pieces of which this rank holds a part.
+void assign(const FolderWeights& folder, const Weight& weight, const format::State& state,
+            const Executor& executor) {
+  const int64_t total = elementCount(weight.shape());
+  const int64_t piece = FolderWeights::pieceOf(weight);
+  std::vector<float> values;
+  for (int64_t first = 0; first < total; first += piece) {
+    const int64_t count = std::min(piece, total - first);
+    if (runsOf(state, executor.world().rank(), first, count).empty())
+      continue;
+    values.resize(count);
+    folder.read(weight, first, values);
+    executor.whole(state).write(first, std::as_bytes(std::span(values)));
+  }
+}
+
+} // namespace
+
+FolderWeights::FolderWeights(const std::filesystem::path& folder) {
+  const Pretrained model = readPretrained(folder);
+  const Family& family = familyNamed(model.family);
+  const ShardTensors stored = openShards(folder);
+  try {
+    ShardTensors unused = withFullNames(stored, family.prefix);
+    family.forEachWeight(model.settings, [&](const Weight& weight) {
+      if (weight.path == kTokensPath && isOn(model.settings, "tied_head"))
+        settleTiedHead(weight.parts.front(), unused);
+      take(weight, unused);
+    });
+    if (!unused.empty())
+      refuse("such a model has no tensor '{}'", unused.begin()->first);
+  } catch (const InputError& error) {
+    refuse("the weights in '{}' do not fit its {}: {}", folder.c_str(), kConfigName, error.what());
+  }
+}
+
+void FolderWeights::take(const Weight& weight, ShardTensors& unused) {
+  for (const Part& part : weight.parts) {
+    auto found = unused.extract(part.name);
+    if (!found && part.name == kHeadName)
+      refuse("'{}' is missing, and \"tie_word_embeddings\" is false; make that true if the head "
+             "shares the tokens' table",
+             part.name);
+    if (!found)
+      refuse("'{}' is missing", part.name);
+    check(part, *found.mapped().stored);
+    tensors_.insert(std::move(found));
+  }
+  weights_.emplace(weight.path, weight);
+}
+
+int64_t FolderWeights::pieceOf(const Weight& weight) {
+  return weight.isTransposed ? elementCount(weight.shape()) : kPieceElements;
+}
+
+void FolderWeights::read(const Weight& weight, int64_t first, std::span<float> values) const {
+  if (weight.isTransposed) {
+    const Part& part = weight.parts.front();
+    std::vector<float> stored(values.size());
+    tensors_.at(part.name).read(0, stored);
+    transpose(stored, part.shape[0], values);
+    return;
+  }
+  for (const Part& part : weight.parts) {
+    const int64_t size = elementCount(part.shape);
+    const int64_t count = std::clamp<int64_t>(size - first, 0, std::ssize(values));
+    if (count > 0)
+      tensors_.at(part.name).read(first, values.first(count));
+    values = values.subspan(count);
+    first = std::max<int64_t>(first - size, 0);
+  }
+}
+
+void loadFolder(Trainer::Impl& trainer, const std::filesystem::path& folder,
+                const WeightsOptions& options) {
+  const World& world = trainer.executor.world();
+  std::optional<FolderWeights> weights;
+  Assignments assignments;
+  world.together([&] {
+    weights.emplace(folder);
+    try {
+      assignments = match(*weights, trainer.root(), options);
+    } catch (const InputError& error) {
+      refuse("'{}' does not fit the program: {}", folder.c_str(), error.what());
+    }
+  });
+  world.together([&] {
+    for (const auto& [weight, state] : assignments)
+      assign(*weights, *weight, *state, trainer.executor);
+  });
+}
+
+void transpose(std::span<const float> from, int64_t rows, std::span<float> to) {
+  // As many rows at a time as fill a cache line of the result.
+  constexpr int64_t kRows = 16;
+  const int64_t columns = std::ssize(from) / rows;
+  for (int64_t top = 0; top < rows; top += kRows) {
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = top; row < std::min(top + kRows, rows); ++row)
+        to[(column * rows) + row] = from[(row * columns) + column];
+    }
+  }
+}
+
+} // namespace pretrained
+
+void checkPretrainedWeights(const std::filesystem::path& folder) {
+  const pretrained::FolderWeights weights(folder);
+}
+
+} // namespace ingot

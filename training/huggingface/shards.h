@@ -1,0 +1,34 @@
+// The safetensors files of a folder: one, or several with an index.
+#pragma once
+
+#include "training/checkpoint/safetensors.h"
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace ingot::pretrained {
+
+inline constexpr const char* kConfigName = "config.json";
+inline constexpr const char* kWeightsName = "model.safetensors";
+inline constexpr const char* kIndexName = "model.safetensors.index.json";
+
+/// A broken link counts, so that reading it reports the cause.
+bool isThere(const std::filesystem::path& path);
+
+struct ShardTensor {
+  /// Converts the elements from `first` on.
+  void read(int64_t first, std::span<float> values) const;
+
+  std::shared_ptr<const Safetensors> file;
+  const StoredTensor* stored = nullptr;
+};
+
+using ShardTensors = std::map<std::string, ShardTensor, std::less<>>;
+
+/// Reads only the headers.
+ShardTensors openShards(const std::filesystem::path& folder);
+
+} // namespace ingot::pretrained

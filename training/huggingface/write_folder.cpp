@@ -1,0 +1,115 @@
+#include "runtime/base/elements.h"
+#include "runtime/base/output.h"
+#include "runtime/base/refuse.h"
+#include "training/huggingface/parameters.h"
+#include "training/huggingface/text_files.h"
+
+#include <ingot/pretrained.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+
+namespace ingot {
+
+namespace {
+
+namespace fs = std::filesystem;
+using namespace pretrained;
+
+/// A name that ends so asks for one file, in a format that is not written here.
+void refuseOtherFormat(const fs::path& folder) {
+  std::string extension = folder.extension();
+  for (char& letter : extension)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (extension == ".gguf")
+    refuse(
+        "Ingot writes no GGUF; name a folder, and give that to llama.cpp's convert_hf_to_gguf.py");
+  for (const char* other : {".safetensors", ".bin", ".pt", ".pth", ".pt2", ".ckpt", ".onnx", ".h5",
+                            ".npz", ".zip", ".tar", ".gz", ".tgz"}) {
+    if (extension == other)
+      refuse("an export is a folder for transformers, and not a {} file; name a folder", other);
+  }
+}
+
+/// Refuses stored parameters that are not exactly these, with or without adapters.
+std::vector<Weight> weightsOf(const Pretrained& model, const StoredParameters& stored,
+                              const ExportOptions& options) {
+  std::vector<Weight> weights;
+  auto unused = stored.shapes();
+  familyNamed(model.family).forEachWeight(model.settings, [&](const Weight& weight) {
+    const auto found = unused.extract(weight.path);
+    if (!found)
+      refuse("it lacks the parameter '{}'", weight.path);
+    if (found.mapped() != weight.shape())
+      refuse("the parameter '{}' is {} there and {} in the model", weight.path,
+             toString(found.mapped()), toString(weight.shape()));
+    if (const auto adapter = stored.adapterOf(weight.path)) {
+      if (!options.loraAlpha)
+        refuse("it has adapters, and their alpha is needed to merge them");
+      unused.erase(adapter->first);
+      unused.erase(adapter->second);
+    }
+    weights.push_back(weight);
+  });
+  if (!unused.empty())
+    refuse("the model lacks the parameter '{}'", unused.begin()->first);
+  return weights;
+}
+
+void writeValues(File& file, const std::string& path, std::span<const float> values, DType dtype) {
+  if (dtype == f32) {
+    file.write(std::as_bytes(values));
+    return;
+  }
+  constexpr float kF16Overflow = 65520;
+  const auto overflows = [](float x) { return std::isfinite(x) && std::abs(x) >= kF16Overflow; };
+  if (dtype == f16 && std::ranges::any_of(values, overflows))
+    refuse("'{}' has values too large for f16; export it in bf16 or f32", path);
+  std::vector<std::byte> bytes(values.size() * elementSize(dtype));
+  convertElements(f32, std::as_bytes(values), dtype, bytes);
+  file.write(bytes);
+}
+
+void writeWeights(File& file, std::span<const Weight> weights, StoredParameters& stored,
+                  const ExportOptions& options) {
+  std::vector<TensorInfo> tensors;
+  for (const Weight& weight : weights) {
+    for (const Part& part : weight.parts)
+      tensors.push_back({part.name, options.dtype, part.shape});
+  }
+  const std::string header = safetensorsHeader(tensors, {{"format", "pt"}});
+  file.write(std::as_bytes(std::span(header)));
+  // The parts of a weight follow each other in the file as its rows do.
+  for (const Weight& weight : weights) {
+    std::vector<float> values = stored.readMerged(weight.path, options.loraAlpha.value_or(0));
+    if (weight.isTransposed)
+      transpose(std::vector(values), weight.shape()[0], values);
+    writeValues(file, weight.path, values, options.dtype);
+  }
+}
+
+} // namespace
+
+void exportPretrained(const Pretrained& model, const fs::path& weights, const fs::path& folder,
+                      const ExportOptions& options) {
+  if (options.dtype != f32 && options.dtype != bf16 && options.dtype != f16)
+    refuse("weights are exported in f32, bf16 or f16, and not {}", toString(options.dtype));
+  StoredParameters stored(weights);
+  try {
+    refuseOtherFormat(folder);
+    const Metadata files = textFilesOf(model, options);
+    const std::vector<Weight> layout = weightsOf(model, stored, options);
+    FolderDraft draft(folder);
+    writeWeights(draft.add(kWeightsName), layout, stored, options);
+    for (const auto& [name, text] : files)
+      draft.add(name).write(std::as_bytes(std::span(text)));
+    draft.publish();
+  } catch (const DamageError&) {
+    throw;
+  } catch (const InputError& error) {
+    refuse("cannot export '{}' to '{}': {}", weights.c_str(), folder.c_str(), error.what());
+  }
+}
+
+} // namespace ingot

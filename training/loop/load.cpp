@@ -1,0 +1,112 @@
+#include "runtime/base/refuse.h"
+#include "runtime/program/reader.h"
+#include "training/checkpoint/match.h"
+#include "training/huggingface/import.h"
+#include "training/trainer/trainer_impl.h"
+
+#include <ingot/pretrained.h>
+
+#include <algorithm>
+#include <set>
+
+namespace ingot {
+
+namespace {
+
+using namespace checkpoint;
+
+/// Rank 0 chooses, since a run's folder may get a newer checkpoint between two ranks' looks.
+Path locateTogether(const World& world, const Path& path) {
+  Path found;
+  world.together([&] {
+    if (world.rank() == 0)
+      found = locate(path);
+  });
+  return world.broadcastText(found, 0);
+}
+
+/// Leaves no trace of the steps that the trainer had run, in the states that were not assigned.
+void resetOthers(Trainer::Impl& trainer, std::span<const Assignment> assignments) {
+  const format::Program& program = trainer.root();
+  std::set<const format::State*> others;
+  for (const SavedState& saved : savedStates(program, nullptr))
+    others.insert(saved.state);
+  for (const format::Step* step : items(program.steps())) {
+    for (const NamedStates* list :
+         {step->hyperparameters(), step->reports(), step->gradients(), step->outputs()}) {
+      for (const format::NamedState* named : items(list))
+        others.insert(program.states()->Get(named->state()));
+    }
+  }
+  for (const Assignment& assignment : assignments)
+    others.erase(assignment.state);
+  for (const format::State* state : others)
+    trainer.executor.reset(*state);
+}
+
+void restoreStep(Trainer::Impl& trainer, const SavedStep& saved) {
+  Trainer::Impl::Step& step = trainer.step(saved.name);
+  step.skipsInARow = saved.skipsInARow;
+  const auto updates = static_cast<int32_t>(saved.updates);
+  trainer.executor.device().upload(trainer.reportBuffer(step, "updates"),
+                                   std::as_bytes(std::span(&updates, 1)));
+  for (const auto& [name, value] : saved.hyperparameters) {
+    if (findState(trainer.root(), step.description.hyperparameters(), name))
+      trainer.executor.writeScalar(trainer.hyperparameter(step, name), static_cast<float>(value));
+  }
+}
+
+void restoreProgress(Trainer::Impl& trainer, const CheckpointInfo& info) {
+  const int ranks = trainer.dataRanks();
+  trainer.seed = info.seed;
+  trainer.stepsRun = trainer.firstStep = info.step;
+  trainer.firstDataPosition = info.dataPosition;
+  trainer.latestMicroBatches = info.microBatches;
+  trainer.evaluations = trainer.predictions = 0;
+  trainer.staged = nullptr;
+  trainer.partial.reset();
+  if (info.partial)
+    trainer.partial = {&trainer.step(info.partial->step), info.partial->done / ranks,
+                       info.partial->microBatches / ranks};
+  for (const SavedStep& step : info.steps)
+    restoreStep(trainer, step);
+}
+
+} // namespace
+
+CheckpointInfo Trainer::load(const std::filesystem::path& path, const LoadOptions& options) {
+  const World& world = impl_->executor.world();
+  const Path found = locateTogether(world, path);
+  std::optional<Source> source;
+  std::vector<Assignment> assignments;
+  checkpoint::together(world, [&] {
+    source = Source::ofCheckpoint(found);
+    assignments = matchAll(source->manifest(), program(), options);
+  });
+  source->assign(assignments, impl_->executor);
+  resetOthers(*impl_, assignments);
+  restoreProgress(*impl_, source->manifest().info);
+  return source->manifest().info;
+}
+
+void Trainer::loadWeights(const std::filesystem::path& path, const WeightsOptions& options) {
+  const World& world = impl_->executor.world();
+  bool isPretrained = false;
+  world.together([&] { isPretrained = isPretrainedFolder(path); });
+  if (world.any(isPretrained)) {
+    pretrained::loadFolder(*impl_, path, options);
+    return;
+  }
+  std::error_code ignored;
+  const bool isFolder = world.any(std::filesystem::is_directory(path, ignored));
+  const Path found = isFolder ? locateTogether(world, path) : path;
+  std::optional<Source> source;
+  std::vector<Assignment> assignments;
+  checkpoint::together(world, [&] {
+    source = isFolder ? Source::ofCheckpoint(found) : Source::ofFile(found);
+    assignments = matchWeights(*source, program(), options);
+  });
+  source->assign(std::move(assignments), impl_->executor);
+}
+
+} // namespace ingot

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "training/text/spec.h"
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace ingot {
+
+/// Byte-pair encoding: a word starts as its bytes, and the adjacent pair with the earliest merge,
+/// the leftmost of equals, becomes one token until none is left.
+class Bpe {
+public:
+  /// `spec` must outlive this.
+  explicit Bpe(const BpeSpec& spec);
+
+  /// Appends the tokens of `word` to `ids`. Between the parts of a very long one it calls `drain`,
+  /// if there is one, which may empty `ids`.
+  void encode(std::string_view word, std::vector<int32_t>& ids,
+              const std::function<void()>& drain = {}) const;
+  /// The offset of the first byte that `encode` leaves out, or `npos`.
+  size_t firstLost(std::string_view word) const;
+
+private:
+  static constexpr int32_t kNone = -1;
+
+  /// An entry of the hash table from a pair of tokens to its place among the merges.
+  struct Slot {
+    int32_t left = kNone;
+    int32_t right = kNone;
+    int32_t rank = kNone;
+  };
+
+  /// Where that pair is, or would go.
+  size_t slotOf(int32_t left, int32_t right) const;
+  void appendBytes(std::string_view word, std::vector<int32_t>& ids) const;
+  /// Leaves kNone where a token was merged into the one before it.
+  void merge(std::span<int32_t> word) const;
+  void appendMerged(std::string_view word, std::vector<int32_t>& ids) const;
+  void encodeLong(std::string_view word, std::vector<int32_t>& ids,
+                  const std::function<void()>& drain) const;
+  /// The bytes at which a token starts, for a word whose every byte is one token at first.
+  std::vector<bool> tokenStarts(std::string_view word) const;
+
+  const BpeSpec& spec_;
+  std::array<int32_t, 256> byteTokens_ = {};
+  std::vector<Slot> slots_;
+  /// The words that come out as one token, which are most words of most text.
+  std::unordered_map<std::string_view, int32_t> words_;
+};
+
+} // namespace ingot

@@ -1,0 +1,79 @@
+// What a tokenizer.json says, checked, and free of the many ways to write it.
+#pragma once
+
+#include "runtime/base/unicode.h"
+
+#include <ingot/program.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot {
+
+/// Found in the text as a whole, before anything is split.
+struct AddedToken {
+  std::string content;
+  int32_t id;
+  /// Sought after the text is normalised.
+  bool normalized;
+  /// It swallows the spaces on that side.
+  bool stripsLeft;
+  bool stripsRight;
+};
+
+/// Cuts text into a pattern's matches and the gaps between them.
+struct Split {
+  std::string pattern;
+  bool keepsMatches = true;
+  bool keepsGaps = true;
+};
+
+struct Merge {
+  int32_t left;
+  int32_t right;
+  int32_t result;
+};
+
+struct BpeSpec {
+  /// The bytes of each id. Empty for an id that no bytes can be merged into.
+  std::vector<std::string> tokens;
+  /// The first has the highest priority.
+  std::vector<Merge> merges;
+  /// A word that is a token is taken as it is, whatever the merges would make of it.
+  bool ignoresMerges = false;
+  /// Stands for a byte that has no token. Without it, such a byte is left out.
+  std::optional<int32_t> unknown;
+  bool fusesUnknown = false;
+};
+
+/// The stages, in their order.
+struct TokenizerSpec {
+  std::vector<AddedToken> added;
+  /// Those that only the files beside tokenizer.json add.
+  std::vector<AddedToken> configured;
+  std::vector<NormalForm> forms;
+  std::vector<Split> splits;
+  /// Each piece of those gets a leading space, if it has none, and then the last splits.
+  bool addsSpace = false;
+  std::vector<Split> lastSplits;
+  BpeSpec bpe;
+  /// What the post-processor puts around a text.
+  std::vector<int32_t> prefix;
+  std::vector<int32_t> suffix;
+};
+
+/// Of tokenizer.json and the other `files`. Throws an InputError that names the field which is
+/// wrong or not supported.
+TokenizerSpec parseTokenizer(const Metadata& files);
+
+std::optional<int32_t> findToken(const TokenizerSpec& spec, std::string_view text);
+
+/// Of tokenizer.json alone. Token files hold this, so it never changes.
+uint64_t fingerprintOf(const TokenizerSpec& spec);
+/// A fingerprint with one more token.
+uint64_t fingerprintWith(uint64_t hash, const AddedToken& token);
+
+} // namespace ingot

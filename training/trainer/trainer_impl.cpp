@@ -1,0 +1,328 @@
+#include "training/trainer/trainer_impl.h"
+
+#include "runtime/base/checksum.h"
+#include "runtime/base/elements.h"
+#include "runtime/base/refuse.h"
+#include "runtime/program/reader.h"
+#include "training/trainer/hyperparameters.h"
+#include "training/trainer/input_memory.h"
+
+#include <utility>
+
+namespace ingot {
+
+namespace {
+
+/// What comes back with every step.
+struct Reports {
+  static constexpr std::array kNames = {"loss", "grad_norm", "loss_scale", "skipped"};
+  float loss, gradNorm, lossScale;
+  int32_t skipped;
+};
+
+/// Work on a step. While it lasts, the device reports to the trainer's profile, if there is one.
+class Recording {
+public:
+  explicit Recording(Trainer::Impl& trainer)
+      : trainer_(trainer), step_(trainer.stepsRun), start_(nowInNanoseconds()) {
+    trainer.executor.device().record(trainer.recorder.get());
+  }
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  ~Recording() {
+    trainer_.executor.device().record(nullptr);
+    if (trainer_.recorder)
+      trainer_.recorder->addStep(start_, trainer_.stepsRun > step_);
+  }
+
+private:
+  Trainer::Impl& trainer_;
+  int64_t step_;
+  int64_t start_;
+};
+
+auto sourceOf(std::span<const Batch> microBatches) {
+  return
+      [microBatches](int32_t index, int /*entry*/) -> const Batch& { return microBatches[index]; };
+}
+
+} // namespace
+
+Trainer::Impl::Impl(Program source, const TrainerOptions& options)
+    : program(std::move(source)), executor(program, options.seed, options.threads,
+                                           options.timeoutSeconds, options.keepOriginals),
+      seed(options.seed), mostHeld(mostHeldMicroBatches(program)), maxSkips_(options.maxSkips) {
+  for (const format::Step* step : items(root().steps()))
+    steps.push_back(prepare(*step, options.schedule));
+}
+
+Trainer::Impl::Step Trainer::Impl::prepare(const format::Step& step,
+                                           const Schedule& schedule) const {
+  const auto scalar = [&](const NamedStates* list, std::string_view name) {
+    const format::Buffer& buffer = *findState(root(), list, name)->tensor()->buffer();
+    return format::Buffer(buffer.space(), buffer.offset(), sizeof(float));
+  };
+  Routine apply = {.last = step.apply(), .rate = scalar(step.hyperparameters(), "rate")};
+  for (const char* name : Reports::kNames)
+    apply.reports.push_back(scalar(step.reports(), name));
+  Routine whole = apply;
+  whole.passes = {step.count(), step.accumulate()};
+
+  Device& device = executor.device();
+  return {.description = step,
+          .routine = device.prepare(whole),
+          .count = device.prepare({.passes = {step.count(), -1}}),
+          .accumulate = device.prepare({.passes = {-1, step.accumulate()}}),
+          .apply = device.prepare(apply),
+          .schedule = schedule};
+}
+
+Trainer::Impl::Step& Trainer::Impl::step(std::string_view name) {
+  return steps[stepIndex(root(), name)];
+}
+
+const format::State& Trainer::Impl::visibleState(std::string_view path) const {
+  const format::State* state = findState(root(), path);
+  if (!state || (state->role() != format::Role::Parameter && state->role() != format::Role::User))
+    refuse("the program has no parameter or state '{}'", path);
+  return *state;
+}
+
+const format::State& Trainer::Impl::keptOutput(const Step& step, std::string_view name) const {
+  const format::State* state = findState(root(), step.description.outputs(), name);
+  if (!state)
+    refuse("the step keeps no output '{}'; list it in StepOptions::outputs", name);
+  return *state;
+}
+
+const format::Buffer& Trainer::Impl::hyperparameter(const Step& step, std::string_view name) const {
+  if (const format::State* state = findState(root(), step.description.hyperparameters(), name))
+    return *state->tensor()->buffer();
+  std::string known;
+  for (const format::NamedState* named : items(step.description.hyperparameters()))
+    known += fmt::format("{}'{}'", known.empty() ? "" : ", ", text(named->name()));
+  refuse("the step '{}' has no hyperparameter '{}'; it has {}", text(step.description.name()), name,
+         known);
+}
+
+const format::Buffer& Trainer::Impl::reportBuffer(const Step& step, std::string_view name) const {
+  return *findState(root(), step.description.reports(), name)->tensor()->buffer();
+}
+
+void Trainer::Impl::check(const Step& step, std::span<const Batch> given, int32_t microBatches,
+                          int count) const {
+  const std::array<int64_t, 4> call = {&step - steps.data(), stepsRun, microBatches, count};
+  executor.world().together([&] { checkOwn(step, given, microBatches); },
+                            topicOf(Topic::step, checksumOf(std::as_bytes(std::span(call)))));
+}
+
+void Trainer::Impl::checkOwn(const Step& step, std::span<const Batch> given,
+                             int32_t microBatches) const {
+  if (microBatches == 0)
+    refuse("a step needs at least one micro-batch");
+  if (partial && (partial->step != &step || partial->microBatches != microBatches))
+    refuse("the step '{}' has run {} of its {} micro-batches; give it all {} again to go on, or "
+           "call Trainer::abandonStep",
+           text(partial->step->description.name()), partial->done, partial->microBatches,
+           partial->microBatches);
+  const format::Step& entries = step.description;
+  for (const Batch& batch : given) {
+    for (const int entry : {entries.count(), entries.accumulate(), entries.apply()})
+      executor.checkFeeds(entry, batch);
+  }
+}
+
+Settings Trainer::Impl::settingsFor(int32_t microBatches) const {
+  return {.seed = seed,
+          .step = stepsRun,
+          .microBatches = microBatches,
+          .dataRank = dataRank(),
+          .dataRanks = dataRanks()};
+}
+
+bool Trainer::Impl::runsInParts(size_t microBatches) const {
+  return partial || std::cmp_greater(microBatches, mostHeld);
+}
+
+void Trainer::Impl::stage(Step& step, std::span<const Batch> microBatches) {
+  const auto total = static_cast<int32_t>(microBatches.size());
+  check(step, microBatches, total, total);
+  if (!runsInParts(total))
+    step.routine->stage(microBatches);
+  stagedBatches_ = microBatches;
+  staged = &step;
+}
+
+StepResult Trainer::Impl::runStaged(const std::function<void()>& meanwhile) {
+  if (!staged)
+    refuse("no step is staged; call Trainer::stage first");
+  const Recording recording(*this);
+  Step& step = *std::exchange(staged, nullptr);
+  const auto total = static_cast<int32_t>(stagedBatches_.size());
+  const float rate = nextRate(step);
+  if (!runsInParts(total))
+    return conclude(step, *step.routine, total, rate, meanwhile);
+  accumulateUpTo(step, sourceOf(stagedBatches_), total, total);
+  step.apply->stage(stagedBatches_.last(1));
+  return conclude(step, *step.apply, total, rate, meanwhile);
+}
+
+StepResult Trainer::Impl::stream(Step& step, int32_t microBatches, BatchBuffer& buffer,
+                                 const Reader& read) {
+  check(step, {}, microBatches, microBatches);
+  const Recording recording(*this);
+  staged = nullptr;
+  const float rate = nextRate(step);
+  const auto source = [&](int32_t index, int entry) -> const Batch& {
+    return readFor(entry, buffer, [&] {
+      read(index, buffer);
+      checkOwn(step, {&buffer.batch(), 1}, microBatches);
+    });
+  };
+  accumulateUpTo(step, source, microBatches, microBatches);
+  step.apply->stage({&buffer.batch(), 1});
+  return conclude(step, *step.apply, microBatches, rate, {});
+}
+
+const Batch& Trainer::Impl::readFor(int entry, BatchBuffer& buffer,
+                                    const std::function<void()>& fill) {
+  if (mostHeld == 0)
+    buffer.borrow(placesOfInputs(program, executor.device(), entry));
+  isReadingIntoArena_ = mostHeld == 0;
+  try {
+    executor.world().together(fill);
+  } catch (...) {
+    isReadingIntoArena_ = false;
+    throw;
+  }
+  isReadingIntoArena_ = false;
+  return buffer.batch();
+}
+
+StepResult Trainer::Impl::conclude(Step& step, PreparedRoutine& routine, int32_t microBatches,
+                                   float rate, const std::function<void()>& meanwhile) {
+  if (executor.world().size() > 1)
+    formerRate_ = executor.readScalar<float>(hyperparameter(step, "rate"));
+  Settings settings = settingsFor(microBatches);
+  settings.rate = rate;
+  routine.start(settings);
+  try {
+    if (meanwhile)
+      meanwhile();
+  } catch (...) {
+    // The device cannot be called back, so the step must still be counted.
+    finish(step, routine, microBatches, rate);
+    throw;
+  }
+  return finish(step, routine, microBatches, rate);
+}
+
+void Trainer::Impl::advance(Step& step, std::span<const Batch> microBatches, int count) {
+  const auto total = static_cast<int32_t>(microBatches.size());
+  check(step, microBatches, total, count);
+  const int32_t done = partial ? partial->done : 0;
+  if (count <= done || count >= total)
+    refuse("a step that has run {} of {} micro-batches cannot stop after {}; stop after a later "
+           "one than {} and before the last, or end the step with Trainer::accumulate",
+           done, total, count, done);
+  const Recording recording(*this);
+  staged = nullptr;
+  accumulateUpTo(step, sourceOf(microBatches), total, count);
+  partial = {&step, count, total};
+}
+
+void Trainer::Impl::accumulateUpTo(Step& step, const Source& source, int32_t microBatches,
+                                   int32_t end) {
+  // A bad index spoils the sums, and so ends the step.
+  const Partial pass =
+      std::exchange(partial, std::nullopt).value_or(Partial{&step, 0, microBatches});
+  // A loss is a mean over the targets of all micro-batches, so all are counted first.
+  if (pass.done == 0 && step.description.count() >= 0)
+    runPass(*step.count, step.description.count(), source, pass, microBatches);
+  runPass(*step.accumulate, step.description.accumulate(), source, pass, end);
+}
+
+void Trainer::Impl::runPass(PreparedRoutine& routine, int entry, const Source& source, Partial pass,
+                            int32_t end) {
+  const auto stageOne = [&](int32_t index) {
+    if (index < end)
+      routine.stage({&source(index, entry), 1});
+  };
+  Settings settings = settingsFor(pass.microBatches);
+  stageOne(pass.done);
+  for (int32_t index = pass.done; index < end; ++index) {
+    settings.firstMicroBatch = index;
+    routine.start(settings);
+    try {
+      stageOne(index + 1);
+    } catch (...) {
+      executor.finish(routine);
+      throw;
+    }
+    executor.finish(routine);
+  }
+}
+
+Outputs Trainer::Impl::runForward(int entry, const Batch& batch, int64_t draw) {
+  if (isReadingIntoArena_)
+    refuse("Data::read cannot run the trainer that it reads for: inputs this large go straight "
+           "into that trainer's memory");
+  executor.run(entry, batch, {.seed = seed, .step = stepsRun, .draw = draw});
+  Outputs outputs;
+  for (const format::Tensor* output : items(root().entries()->Get(entry)->outputs())) {
+    const std::string name(text(output->name()));
+    if (isInteger(dtypeOf(output->element())))
+      outputs.addIntegers(name, executor.read<int32_t>(*output));
+    else
+      outputs.emplace(name, executor.read(*output));
+  }
+  return outputs;
+}
+
+Evaluation Trainer::Impl::evaluate(const Step& step, const Batch& batch, int64_t draw) {
+  if (step.description.evaluate() < 0)
+    refuse("the step '{}' was compiled without an evaluation", text(step.description.name()));
+  const Outputs outputs = runForward(step.description.evaluate(), batch, draw);
+  return {.loss = outputs.at("loss").at(0), .count = outputs.at("count").at(0)};
+}
+
+StepResult Trainer::Impl::finish(Step& step, PreparedRoutine& routine, int32_t microBatches,
+                                 float rate) {
+  Reports reports = {};
+  try {
+    executor.finish(routine, std::as_writable_bytes(std::span(&reports, 1)));
+  } catch (const InputError&) {
+    if (formerRate_)
+      executor.writeScalar(hyperparameter(step, "rate"), *formerRate_);
+    throw;
+  }
+  latestMicroBatches = microBatches * dataRanks();
+  evaluations = predictions = 0;
+  const StepResult result = {.step = ++stepsRun,
+                             .loss = reports.loss,
+                             .gradNorm = reports.gradNorm,
+                             .rate = rate,
+                             .lossScale = reports.lossScale,
+                             .skipped = reports.skipped != 0};
+  countSkips(step, result);
+  return result;
+}
+
+float Trainer::Impl::nextRate(const Step& step) const {
+  if (!step.schedule)
+    return executor.readScalar<float>(hyperparameter(step, "rate"));
+  return checkedHyperparameter("rate", step.schedule(report<int32_t>(step, "updates")));
+}
+
+void Trainer::Impl::countSkips(Step& step, const StepResult& result) const {
+  step.skipsInARow = result.skipped ? step.skipsInARow + 1 : 0;
+  if (step.skipsInARow >= maxSkips_)
+    throw DivergenceError(
+        fmt::format("{} steps in a row, up to step {}, were skipped because their gradients or "
+                    "new weights were not finite; lower the learning rate, or look for infinity "
+                    "and NaN in the data",
+                    step.skipsInARow, result.step),
+        result);
+}
+
+} // namespace ingot

@@ -1,0 +1,120 @@
+// What a Trainer consists of. trainer.cpp runs steps on it, and checkpoint/ saves and restores it.
+#pragma once
+
+#include "runtime/executor/executor.h"
+#include "runtime/profile/recorder.h"
+#include "runtime/program/reader.h"
+
+#include <ingot/data.h>
+#include <ingot/trainer.h>
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace ingot {
+
+class Trainer::Impl {
+public:
+  /// One of the program's steps, and what the host keeps for it.
+  struct Step {
+    const format::Step& description;
+    std::unique_ptr<PreparedRoutine> routine;
+    /// The three entries of `routine` apart, for a step that runs in parts.
+    std::unique_ptr<PreparedRoutine> count, accumulate, apply;
+    Schedule schedule;
+    int skipsInARow = 0;
+  };
+
+  /// A step that has run `done` of this rank's `microBatches`.
+  struct Partial {
+    Step* step;
+    int32_t done;
+    int32_t microBatches;
+  };
+
+  /// Puts this rank's micro-batch `index` of a step into the buffer.
+  using Reader = std::function<void(int32_t index, BatchBuffer& buffer)>;
+
+  Impl(Program source, const TrainerOptions& options);
+  static Impl& of(const Trainer& trainer) { return *trainer.impl_; }
+
+  const format::Program& root() const { return executor.program(); }
+  int dataRanks() const { return program.dataRanks(); }
+  int dataRank() const { return positionIn(dataRanksOf(root()), executor.world().rank()); }
+  Step& step(std::string_view name);
+  /// A parameter or a state of the user's.
+  const format::State& visibleState(std::string_view path) const;
+  const format::State& keptOutput(const Step& step, std::string_view name) const;
+  const format::Buffer& hyperparameter(const Step& step, std::string_view name) const;
+  const format::Buffer& reportBuffer(const Step& step, std::string_view name) const;
+  template <class Value> Value report(const Step& step, std::string_view name) const {
+    return executor.readScalar<Value>(reportBuffer(step, name));
+  }
+
+  void stage(Step& step, std::span<const Batch> microBatches);
+  StepResult runStaged(const std::function<void()>& meanwhile);
+  void advance(Step& step, std::span<const Batch> microBatches, int count);
+  /// A step that holds one micro-batch at a time, in `buffer`. It may read each twice.
+  StepResult stream(Step& step, int32_t microBatches, BatchBuffer& buffer, const Reader& read);
+  /// On all ranks together: has `fill` put the inputs of an entry that runs next into `buffer`.
+  const Batch& readFor(int entry, BatchBuffer& buffer, const std::function<void()>& fill);
+
+  /// Runs an entry that changes no state, with the random numbers of a `Settings::draw`.
+  Outputs runForward(int entry, const Batch& batch, int64_t draw);
+  Evaluation evaluate(const Step& step, const Batch& batch, int64_t draw);
+  /// Each data rank has a batch of its own in a call, and so a draw of its own.
+  int64_t ownDraw(int64_t call) const { return (call * dataRanks()) + dataRank(); }
+
+  Program program;
+  Executor executor;
+  std::vector<Step> steps;
+  uint64_t seed;
+  /// See input_memory.h.
+  int32_t mostHeld;
+  int64_t stepsRun = 0;
+  /// The calls since the latest step.
+  int64_t evaluations = 0;
+  int64_t predictions = 0;
+  /// Those of all data ranks together.
+  int32_t latestMicroBatches = 0;
+  /// The step and the data position of the checkpoint that was loaded.
+  int64_t firstStep = 0;
+  int64_t firstDataPosition = 0;
+  Step* staged = nullptr;
+  std::optional<Partial> partial;
+  /// Null unless a profile has been started.
+  std::unique_ptr<Recorder> recorder;
+
+private:
+  /// Gives this rank's micro-batch `index` for an entry. It lasts until the next is asked for.
+  using Source = std::function<const Batch&(int32_t index, int entry)>;
+
+  Step prepare(const format::Step& step, const Schedule& schedule) const;
+  /// On all ranks together. `count` is how many of the micro-batches are to be done.
+  void check(const Step& step, std::span<const Batch> given, int32_t microBatches, int count) const;
+  void checkOwn(const Step& step, std::span<const Batch> given, int32_t microBatches) const;
+  bool runsInParts(size_t microBatches) const;
+  /// For a step's passes over so many of this rank's micro-batches.
+  Settings settingsFor(int32_t microBatches) const;
+  /// Begins a partial step, or goes on with one, until `end` of its micro-batches are done.
+  void accumulateUpTo(Step& step, const Source& source, int32_t microBatches, int32_t end);
+  /// Runs one entry on the micro-batches from `pass.done` up to `end`, one at a time.
+  void runPass(PreparedRoutine& routine, int entry, const Source& source, Partial pass,
+               int32_t end);
+  /// Starts the staged routine that ends a step, and waits for it.
+  StepResult conclude(Step& step, PreparedRoutine& routine, int32_t microBatches, float rate,
+                      const std::function<void()>& meanwhile);
+  StepResult finish(Step& step, PreparedRoutine& routine, int32_t microBatches, float rate);
+  float nextRate(const Step& step) const;
+  void countSkips(Step& step, const StepResult& result) const;
+
+  int maxSkips_;
+  /// The arena holds inputs that are still being read, so nothing may run.
+  bool isReadingIntoArena_ = false;
+  /// On several ranks: what the rate goes back to if the running step turns out to have bad input.
+  std::optional<float> formerRate_;
+  std::span<const Batch> stagedBatches_;
+};
+
+} // namespace ingot
