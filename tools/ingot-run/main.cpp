@@ -3,13 +3,13 @@
 #include "tools/shared/command_line.h"
 #include "tools/shared/exit_status.h"
 #include "tools/shared/json.h"
-#include "tools/shared/model_metadata.h"
 #include "tools/shared/note.h"
 #include "tools/shared/results.h"
 #include "tools/shared/run.h"
 
 #include <fmt/core.h>
 #include <ingot/inspect.h>
+#include <ingot/model_metadata.h>
 
 #include <algorithm>
 

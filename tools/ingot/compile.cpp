@@ -2,12 +2,12 @@
 
 #include "tools/ingot/commands.h"
 #include "tools/ingot/model.h"
-#include "tools/shared/model_metadata.h"
 #include "tools/shared/outputs.h"
 #include "tools/shared/run_flags.h"
 
 #include <fmt/core.h>
 #include <ingot/debug.h>
+#include <ingot/model_metadata.h>
 
 #include <algorithm>
 #include <array>

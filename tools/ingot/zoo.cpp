@@ -1,19 +1,16 @@
 #include "tools/ingot/zoo.h"
 
 #include "tools/shared/flag.h"
-#include "tools/shared/model_metadata.h"
 
 #include <fmt/format.h>
 #include <ingot/error.h>
+#include <ingot/model_metadata.h>
 
 #include <algorithm>
 
 namespace ingot::cli {
 
 namespace {
-
-constexpr const char* kWindowKey = "window";
-constexpr const char* kLoraAlphaKey = "lora.alpha";
 
 double elementsOf(const Shape& shape) {
   double elements = 1;
@@ -108,7 +105,7 @@ std::unique_ptr<Model> storedModel(const Metadata& metadata) {
   const auto first = stored ? Model::ofFamily(stored->family) : std::nullopt;
   if (!first)
     return nullptr;
-  auto model = std::make_unique<Model>(*first, metadata.at(kNameKey));
+  auto model = std::make_unique<Model>(*first, metadata.at(kModelNameKey));
   if (metadata.contains(kWindowKey))
     model->window = parseWhole(metadata.at(kWindowKey), 1, kMaxCount);
   for (const auto& [key, value] : stored->settings)

@@ -1,7 +1,6 @@
 #include "tools/shared/run.h"
 
 #include "tools/shared/exit_status.h"
-#include "tools/shared/model_metadata.h"
 #include "tools/shared/note.h"
 #include "tools/shared/outputs.h"
 #include "tools/shared/printable.h"
@@ -11,6 +10,7 @@
 
 #include <fmt/core.h>
 #include <ingot/inspect.h>
+#include <ingot/model_metadata.h>
 
 #include <algorithm>
 #include <csignal>

@@ -1,9 +1,10 @@
 #include "tools/shared/run_folder.h"
 
-#include "tools/shared/model_metadata.h"
 #include "tools/shared/note.h"
 #include "tools/shared/outputs.h"
 #include "tools/shared/text.h"
+
+#include <ingot/model_metadata.h>
 
 namespace ingot::cli {
 

@@ -1,15 +1,15 @@
-#include "tools/shared/model_metadata.h"
+#include "runtime/base/refuse.h"
+#include "training/huggingface/shards.h"
 
-#include "tools/shared/text.h"
+#include <ingot/model_metadata.h>
 
-#include <fmt/core.h>
-
-namespace ingot::cli {
+namespace ingot {
 
 namespace {
 
+using pretrained::kConfigName;
+
 constexpr const char* kFamilyKey = "family";
-constexpr const char* kConfigName = "config.json";
 constexpr std::string_view kSettingPrefix = "model.";
 constexpr std::string_view kFilePrefix = "pretrained.";
 
@@ -30,14 +30,14 @@ Metadata entriesBelow(std::string_view prefix, const Metadata& metadata) {
 } // namespace
 
 Metadata metadataOf(const Pretrained& model, const std::string& name) {
-  Metadata metadata = {{kNameKey, name}, {kFamilyKey, model.family}};
+  Metadata metadata = {{kModelNameKey, name}, {kFamilyKey, model.family}};
   addBelow(kSettingPrefix, model.settings, metadata);
   addBelow(kFilePrefix, model.files, metadata);
   return metadata;
 }
 
 std::optional<Pretrained> modelIn(const Metadata& metadata) {
-  if (!metadata.contains(kNameKey) || !metadata.contains(kFamilyKey))
+  if (!metadata.contains(kModelNameKey) || !metadata.contains(kFamilyKey))
     return std::nullopt;
   return Pretrained{metadata.at(kFamilyKey), entriesBelow(kSettingPrefix, metadata),
                     entriesBelow(kFilePrefix, metadata)};
@@ -57,7 +57,7 @@ Metadata metadataOfFolder(const std::string& folder, bool hasWeights) {
     }
   } catch (const InputError& error) {
     // Token files need none, and an export hands the files on unread.
-    metadata[kTokenizerFaultKey] = error.what();
+    metadata["no_tokenizer"] = error.what();
   }
   metadata.merge(metadataOf(model, folder));
   return metadata;
@@ -81,10 +81,10 @@ void checkFolderFits(const Metadata& folder, const Metadata& program) {
     const auto own = ours->settings.find(key);
     if (!isDerived && !leavesWeightsAlone(key) && own != ours->settings.end() &&
         own->second != value)
-      throw InputError(fmt::format("'{0}' has {1}={2}, but the program has {3}; compile it with "
-                                   "--model '{0}'",
-                                   folder.at(kNameKey), key, value, own->second));
+      refuse("'{0}' has {1}={2}, but the program has {3}; compile it with "
+             "--model '{0}'",
+             folder.at(kModelNameKey), key, value, own->second);
   }
 }
 
-} // namespace ingot::cli
+} // namespace ingot
