@@ -9,6 +9,7 @@
 #include <ingot/inspect.h>
 #include <ingot/log.h>
 #include <ingot/machine.h>
+#include <ingot/open_data.h>
 #include <ingot/pretrained.h>
 #include <ingot/profile.h>
 #include <ingot/program.h>

@@ -12,6 +12,9 @@ size_t validLength(std::string_view text);
 
 std::string asciiLowerCase(std::string_view text);
 
+/// Control characters and broken UTF-8, which could upset a terminal, become '?'.
+std::string printable(std::string_view text);
+
 // These take valid UTF-8.
 
 struct Character {

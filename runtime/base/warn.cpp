@@ -10,21 +10,33 @@ namespace ingot {
 namespace {
 
 std::mutex mutex;
-WarningHandler current;
+WarningHandler warningHandler;
+WarningHandler noteHandler;
 
-} // namespace
-
-WarningHandler setWarningHandler(WarningHandler handler) {
+WarningHandler replace(WarningHandler& current, WarningHandler handler) {
   const std::scoped_lock lock(mutex);
   return std::exchange(current, std::move(handler));
 }
 
-void warn(std::string_view message) {
+void send(const WarningHandler& current, std::string_view message) {
   std::unique_lock lock(mutex);
   const WarningHandler handler = current;
   lock.unlock();
   if (handler)
     handler(message);
 }
+
+} // namespace
+
+WarningHandler setWarningHandler(WarningHandler handler) {
+  return replace(warningHandler, std::move(handler));
+}
+
+WarningHandler setNoteHandler(WarningHandler handler) {
+  return replace(noteHandler, std::move(handler));
+}
+
+void warn(std::string_view message) { send(warningHandler, message); }
+void sendNote(std::string_view message) { send(noteHandler, message); }
 
 } // namespace ingot

@@ -1,9 +1,9 @@
 // `ingot blame`
 
+#include "runtime/base/unicode.h"
 #include "tools/ingot/commands.h"
 #include "tools/shared/json.h"
 #include "tools/shared/note.h"
-#include "tools/shared/printable.h"
 #include "tools/shared/run_flags.h"
 
 #include <ingot/debug.h>

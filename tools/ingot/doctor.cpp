@@ -1,10 +1,10 @@
 // `ingot doctor`
 
+#include "runtime/base/unicode.h"
 #include "tools/ingot/commands.h"
 #include "tools/ingot/model_run.h"
 #include "tools/shared/json.h"
 #include "tools/shared/note.h"
-#include "tools/shared/printable.h"
 
 #include <ingot/debug.h>
 
@@ -57,7 +57,7 @@ public:
             model_.group(),
             model_.sharding.group(),
             {"Run",
-             {weightsFlag(run_.checkpoints.weights), run_.data.flag(), rows, seedFlag(run_.seed),
+             {weightsFlag(run_.checkpoints.weights), dataFlag(run_.data), rows, seedFlag(run_.seed),
               timeoutFlag(run_.timeout)}},
             run_.step.group()};
   }
@@ -66,7 +66,7 @@ public:
     if (model_.precision == f32)
       throw InputError("--precision must be f16 or bf16, to be compared with fp32");
     RunFlags flags = run_;
-    flags.valFraction = 0;
+    flags.data.valFraction = 0;
     ModelRun started(model_, flags);
     const Trainer trainer = started.makeTrainer();
     Replay replay = started.run.nextStep(trainer);

@@ -24,7 +24,7 @@ public:
             model_.group(),
             model_.sharding.group(),
             {"Run",
-             {trainedWeightsFlag(weights_), data_.flag(), tokenDtypeFlag(data_.idBytes), batches,
+             {trainedWeightsFlag(weights_), dataFlag(data_), tokenDtypeFlag(data_.idBytes), batches,
               seedFlag(seed_), threadsFlag(threads_), timeoutFlag(timeout_)}}};
   }
 
@@ -109,7 +109,7 @@ private:
   }
 
   ModelFlags model_;
-  DataSource data_;
+  DataOptions data_;
   int64_t batches_ = 0;
   std::string weights_;
   std::optional<uint64_t> seed_;

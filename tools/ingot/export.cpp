@@ -6,9 +6,9 @@
 #include "tools/ingot/model_choice.h"
 #include "tools/shared/note.h"
 #include "tools/shared/run_folder.h"
-#include "tools/shared/text.h"
 
 #include <ingot/pretrained.h>
+#include <ingot/token_ids.h>
 
 #include <array>
 

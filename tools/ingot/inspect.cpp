@@ -1,8 +1,8 @@
 // `ingot inspect`
 
+#include "runtime/base/unicode.h"
 #include "tools/ingot/commands.h"
 #include "tools/shared/json.h"
-#include "tools/shared/printable.h"
 #include "tools/shared/run_flags.h"
 
 #include <fmt/format.h>

@@ -1,10 +1,10 @@
 #include "tools/ingot/model_choice.h"
 
 #include "tools/shared/note.h"
-#include "tools/shared/text.h"
 
 #include <fmt/core.h>
 #include <ingot/model_metadata.h>
+#include <ingot/token_ids.h>
 
 #include <algorithm>
 #include <set>

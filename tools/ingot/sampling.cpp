@@ -1,6 +1,6 @@
 #include "tools/ingot/sampling.h"
 
-#include "tools/shared/printable.h"
+#include "runtime/base/unicode.h"
 
 #include <fmt/core.h>
 #include <ingot/sample.h>

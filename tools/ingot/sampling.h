@@ -3,8 +3,8 @@
 
 #include "tools/ingot/zoo.h"
 #include "tools/shared/flag.h"
-#include "tools/shared/text.h"
 
+#include <ingot/token_ids.h>
 #include <ingot/trainer.h>
 
 #include <optional>

@@ -6,17 +6,17 @@
 #include "tools/shared/note.h"
 #include "tools/shared/outputs.h"
 #include "tools/shared/run_flags.h"
-#include "tools/shared/text.h"
 
 #include <fmt/format.h>
 #include <ingot/token_file.h>
+#include <ingot/token_ids.h>
 
 namespace ingot::cli {
 
 namespace {
 
 /// A line for each file or document.
-void printIds(const DataSource& data, const Tokenizer* tokenizer) {
+void printIds(const DataOptions& data, const Tokenizer* tokenizer) {
   const char* separator = "";
   const auto print = [&](std::span<const int32_t> ids, bool ends) {
     if (!ids.empty())
@@ -32,7 +32,7 @@ void printIds(const DataSource& data, const Tokenizer* tokenizer) {
 class Tokenize final : public Command {
 public:
   std::vector<FlagGroup> flags() override {
-    Flag files = data_.flag();
+    Flag files = dataFlag(data_);
     files.placeholder = "FILE";
     files.help = "Text or JSON: files or folders";
     return {{"Options",
@@ -83,7 +83,7 @@ private:
     return std::filesystem::is_directory(path, unreadable);
   }
 
-  DataSource data_;
+  DataOptions data_;
   std::string output_;
   std::string tokenizer_;
   std::string model_;

@@ -1,10 +1,9 @@
 // A model of the zoo, with all else that the tools know of it.
 #pragma once
 
-#include "tools/shared/data.h"
-
 #include <ingot/lora.h>
 #include <ingot/models/zoo.h>
+#include <ingot/open_data.h>
 #include <ingot/pretrained.h>
 
 #include <memory>

@@ -46,6 +46,10 @@ int exitStatusOf(const char* tool, const std::function<void()>& body) {
     if (isSpeaker())
       std::fprintf(stderr, "%s: warning: %s\n", tool, std::string(message).c_str());
   });
+  setNoteHandler([](std::string_view message) {
+    if (isSpeaker())
+      std::fprintf(stderr, "%s\n", std::string(message).c_str());
+  });
   try {
     body();
     if (std::fflush(stdout) != 0)

@@ -1,7 +1,7 @@
 #include "tools/shared/faults.h"
 
+#include "runtime/base/unicode.h"
 #include "tools/shared/note.h"
-#include "tools/shared/printable.h"
 
 namespace ingot::cli {
 

@@ -89,5 +89,6 @@ Setter real(Target& target, double least, double bound = std::numeric_limits<flo
 /// Refuses empty text, which would pass for a flag not given.
 Setter text(std::string& target);
 Setter toggle(bool& target);
+Flag tokenizerFlag(std::string& path);
 
 } // namespace ingot::cli

@@ -1,8 +1,8 @@
 #include "tools/shared/profiling.h"
 
+#include "runtime/base/unicode.h"
 #include "tools/shared/note.h"
 #include "tools/shared/outputs.h"
-#include "tools/shared/printable.h"
 
 namespace ingot::cli {
 

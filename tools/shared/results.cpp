@@ -1,10 +1,10 @@
 #include "tools/shared/results.h"
 
-#include "tools/shared/data.h"
 #include "tools/shared/json.h"
 #include "tools/shared/note.h"
 
 #include <fmt/core.h>
+#include <ingot/open_data.h>
 
 #include <cmath>
 

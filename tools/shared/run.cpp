@@ -1,9 +1,9 @@
 #include "tools/shared/run.h"
 
+#include "runtime/base/unicode.h"
 #include "tools/shared/exit_status.h"
 #include "tools/shared/note.h"
 #include "tools/shared/outputs.h"
-#include "tools/shared/printable.h"
 #include "tools/shared/progress.h"
 #include "tools/shared/settings.h"
 #include "tools/shared/signals.h"
@@ -76,7 +76,7 @@ Run::Run(RunFlags flags) : flags_(std::move(flags)), start_(startOf(flags_.check
 
 void Run::open(const ModelInputs& inputs) {
   locally([&] {
-    data_ = openData(flags_, inputs);
+    data_ = openData(flags_.data, inputs, flags_.seed.value_or(0));
     if (inputs.text)
       tokens_ = describeTokens(*inputs.text, data_, origin_);
     if (flags_.evalEvery > 0 && !data_.validation)

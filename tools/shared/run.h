@@ -1,9 +1,9 @@
 // A training run of a compiled program.
 #pragma once
 
-#include "tools/shared/data.h"
 #include "tools/shared/run_flags.h"
 
+#include <ingot/open_data.h>
 #include <ingot/runtime.h>
 
 #include <functional>

@@ -24,21 +24,15 @@ constexpr int64_t kLongestWarmup = 100;
 
 } // namespace
 
-Flag DataSource::flag() {
+Flag dataFlag(DataOptions& data) {
   return {"--data", "FILE|random", "Text, JSON, .bin or folders of them; .safetensors; or random",
-          [this](const std::string& file) { files.emplace_back(file); }, Arity::list};
+          [&data](const std::string& file) { data.files.emplace_back(file); }, Arity::list};
 }
 
-bool DataSource::isRandom() const {
-  if (files.empty())
-    throw InputError("--data is missing; give one or more files, or random");
-  const bool random = std::ranges::find(files, "random") != files.end();
-  if (random && files.size() > 1)
-    throw InputError("--data takes either files or random; a file of that name is ./random");
-  return random;
+Flag tokenizerFlag(std::string& path) {
+  return {"--tokenizer", "PATH", "A tokenizer.json or its folder (default: the model's, or bytes)",
+          text(path)};
 }
-
-bool DataSource::holdsDocuments() const { return !isRandom() && ingot::holdsDocuments(files); }
 
 Flag tokenDtypeFlag(int& idBytes) {
   return {"--token-dtype", "TYPE",
@@ -107,12 +101,12 @@ std::vector<FlagGroup> RunFlags::groups() {
   const FlagGroup dataFlags = {
       "Data",
       {
-          data.flag(),
+          dataFlag(data),
           tokenDtypeFlag(data.idBytes),
           {"--val-fraction", "F", "The tail to hold out, or 0 (default: 0.1, less of large data)",
-           real(valFraction, 0, 1)},
+           real(data.valFraction, 0, 1)},
           {"--val-data", "FILE", "Data to validate on instead of the tail; give it again for more",
-           [this](const std::string& file) { valData.emplace_back(file); }, Arity::several},
+           [this](const std::string& file) { data.valFiles.emplace_back(file); }, Arity::several},
           {"--eval-every", "N", "Validates every N steps as well as at the end",
            whole(evalEvery, 0)},
           {"--eval-batches", "N", "Micro-batches in each of those (default: all)",
@@ -156,10 +150,10 @@ void RunFlags::check() const {
     if (wrong)
       throw InputError(message);
   };
-  const bool holdsOut = valFraction.value_or(0) > 0;
+  const bool holdsOut = data.valFraction.value_or(0) > 0;
   refuseIf(holdsOut && data.isRandom(),
            "--val-fraction needs text or tensors: random data has no tail to hold out");
-  refuseIf(holdsOut && !valData.empty(),
+  refuseIf(holdsOut && !data.valFiles.empty(),
            "--val-fraction and --val-data both choose the validation data; give one of them");
   refuseIf(evalBatches > 0 && evalEvery.value_or(0) == 0,
            "--eval-batches shortens the evaluations on the way, so it needs --eval-every");
@@ -177,7 +171,7 @@ Metadata RunFlags::asDefaults() const {
   record(metadata, "--scale-interval", step.scaleInterval);
   record(metadata, "--save-every", checkpoints.saveEvery);
   record(metadata, "--keep", checkpoints.keep);
-  record(metadata, "--val-fraction", valFraction);
+  record(metadata, "--val-fraction", data.valFraction);
   record(metadata, "--eval-every", evalEvery);
   record(metadata, "--eval-batches", evalBatches);
   record(metadata, "--max-skips", faults.maxSkips);

@@ -7,6 +7,7 @@
 #include "tools/shared/records.h"
 #include "tools/shared/run_folder.h"
 
+#include <ingot/open_data.h>
 #include <ingot/program.h>
 #include <ingot/ranks.h>
 
@@ -26,17 +27,7 @@ inline constexpr double kDefaultBeta2 = 0.99;
 inline constexpr double kDefaultWeightDecay = 0.1;
 inline constexpr double kDefaultClip = 1;
 
-/// The values of `--data`: files and folders, or the word "random".
-struct DataSource {
-  std::vector<std::filesystem::path> files;
-  /// As in TextOptions.
-  int idBytes = 0;
-
-  Flag flag();
-  /// Throws an InputError if none was given.
-  bool isRandom() const;
-  bool holdsDocuments() const;
-};
+Flag dataFlag(DataOptions& data);
 
 /// The run flags that bear on the plan.
 struct StepFlags {
@@ -62,9 +53,7 @@ Flag seedFlag(std::optional<uint64_t>& seed);
 Flag timeoutFlag(double& seconds);
 
 struct RunFlags {
-  DataSource data;
-  std::optional<double> valFraction;
-  std::vector<std::filesystem::path> valData;
+  DataOptions data;
   std::optional<int64_t> evalEvery;
   std::optional<int64_t> evalBatches;
 

@@ -2,7 +2,8 @@
 
 #include "tools/shared/note.h"
 #include "tools/shared/outputs.h"
-#include "tools/shared/text.h"
+
+#include <ingot/token_ids.h>
 
 #include <ingot/model_metadata.h>
 

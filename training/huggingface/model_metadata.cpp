@@ -2,6 +2,7 @@
 #include "training/huggingface/shards.h"
 
 #include <ingot/model_metadata.h>
+#include <ingot/token_ids.h>
 
 namespace ingot {
 
@@ -57,7 +58,7 @@ Metadata metadataOfFolder(const std::string& folder, bool hasWeights) {
     }
   } catch (const InputError& error) {
     // Token files need none, and an export hands the files on unread.
-    metadata["no_tokenizer"] = error.what();
+    metadata[kTokenizerFaultKey] = error.what();
   }
   metadata.merge(metadataOf(model, folder));
   return metadata;

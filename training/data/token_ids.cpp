@@ -1,13 +1,11 @@
-#include "tools/shared/text.h"
-
-#include "tools/shared/note.h"
-
+#include <fmt/core.h>
 #include <ingot/tensor_data.h>
 #include <ingot/token_file.h>
+#include <ingot/token_ids.h>
 
 #include <utility>
 
-namespace ingot::cli {
+namespace ingot {
 
 namespace {
 
@@ -15,11 +13,6 @@ namespace {
 constexpr const char* kMadeByKey = "tokenizer";
 
 } // namespace
-
-Flag tokenizerFlag(std::string& path) {
-  return {"--tokenizer", "PATH", "A tokenizer.json or its folder (default: the model's, or bytes)",
-          text(path)};
-}
 
 MaybeTokenizer loadTokenizer(const std::string& path) {
   return path.empty() ? std::nullopt : MaybeTokenizer(Tokenizer::load(path));
@@ -95,22 +88,4 @@ void checkReadable(const Files& files, std::string_view fault) {
   }
 }
 
-TextData openText(const Files& files, TokenShape shape, TextOptions options,
-                  const MaybeTokenizer& tokenizer) {
-  options.tokenizer = tokenizer ? &*tokenizer : nullptr;
-  TextData data(files, shape, options);
-  const auto [tokens, documents, cutPrompts] = data.counts();
-  const std::string name = fmt::format("'{}'{}", files.paths.front().string(),
-                                       files.paths.size() > 1 ? " and the others" : "");
-  if (documents > 0)
-    note("{}: {} tokens in {} documents{}", name, tokens, documents,
-         shape.documents ? "" : ", which share no rows; a program with --documents packs them");
-  else if (tokenizer)
-    note("{}: {} tokens", name, tokens);
-  if (cutPrompts > 0)
-    note("{} of them are longer than a sequence of {}, and lose the start of their prompt",
-         cutPrompts, shape.seq);
-  return data;
-}
-
-} // namespace ingot::cli
+} // namespace ingot

@@ -1,7 +1,5 @@
-// `--tokenizer`, and what the tools say of their text.
+// What a model's token ids mean: the checks that keep its weights, tokenizer and data consistent.
 #pragma once
-
-#include "tools/shared/flag.h"
 
 #include <ingot/checkpoint.h>
 #include <ingot/data.h>
@@ -11,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-namespace ingot::cli {
+namespace ingot {
 
 inline constexpr int64_t kByteValues = 256;
 inline constexpr const char* kTokenizerFaultKey = "no_tokenizer";
@@ -19,7 +17,6 @@ inline constexpr const char* kTokenizerFaultKey = "no_tokenizer";
 /// Without one, each byte is a token.
 using MaybeTokenizer = std::optional<Tokenizer>;
 
-Flag tokenizerFlag(std::string& path);
 MaybeTokenizer loadTokenizer(const std::string& path);
 
 /// The `chosen` one, or else the one that is stored with `owner`, such as "the checkpoint". A bare
@@ -47,8 +44,4 @@ std::string tokenizerFaultIn(const Metadata& metadata);
 /// bytes would be taken for the model's ids.
 void checkReadable(const Files& files, std::string_view fault);
 
-/// Opens text, and says on stderr what became of it unless that is just its bytes.
-TextData openText(const Files& files, TokenShape shape, TextOptions options,
-                  const MaybeTokenizer& tokenizer);
-
-} // namespace ingot::cli
+} // namespace ingot

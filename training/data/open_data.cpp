@@ -1,14 +1,13 @@
-#include "tools/shared/data.h"
-
-#include "tools/shared/run_flags.h"
+#include "runtime/base/warn.h"
 
 #include <fmt/format.h>
+#include <ingot/open_data.h>
 #include <ingot/token_file.h>
 
 #include <algorithm>
 #include <map>
 
-namespace ingot::cli {
+namespace ingot {
 
 namespace {
 
@@ -52,7 +51,20 @@ TensorData openTensors(const Files& files, const ModelInputs& inputs, TensorOpti
 
 TextData openTextFor(const Files& files, const TextInputs& text, TextOptions options) {
   options.vocabulary = text.vocabulary;
-  TextData data = openText(files, text.shape, options, text.tokenizer);
+  options.tokenizer = text.tokenizer ? &*text.tokenizer : nullptr;
+  TextData data(files, text.shape, options);
+  const auto [tokens, documents, cutPrompts] = data.counts();
+  const std::string name = fmt::format("'{}'{}", files.paths.front().string(),
+                                       files.paths.size() > 1 ? " and the others" : "");
+  if (documents > 0)
+    note("{}: {} tokens in {} documents{}", name, tokens, documents,
+         text.shape.documents ? ""
+                              : ", which share no rows; a program with --documents packs them");
+  else if (text.tokenizer)
+    note("{}: {} tokens", name, tokens);
+  if (cutPrompts > 0)
+    note("{} of them are longer than a sequence of {}, and lose the start of their prompt",
+         cutPrompts, text.shape.seq);
   if (!text.tokenizerFault.empty() && !data.madeBy())
     throw InputError(fmt::format("{}, and '{}' holds bytes; make it again with a --tokenizer",
                                  text.tokenizerFault, files.paths.front().string()));
@@ -70,6 +82,17 @@ void checkSameTokens(const Files& training, const Files& validation, const TextI
 }
 
 } // namespace
+
+bool DataOptions::isRandom() const {
+  if (files.empty())
+    throw InputError("--data is missing; give one or more files, or random");
+  const bool random = std::ranges::find(files, "random") != files.end();
+  if (random && files.size() > 1)
+    throw InputError("--data takes either files or random; a file of that name is ./random");
+  return random;
+}
+
+bool DataOptions::holdsDocuments() const { return !isRandom() && ingot::holdsDocuments(files); }
 
 ModelInputs ModelInputs::of(TextInputs text) {
   const Shape shape = {text.shape.batch, text.shape.seq};
@@ -106,24 +129,23 @@ std::unique_ptr<Data> openInOrder(const Files& files, const ModelInputs& inputs,
       openTextFor(files, *inputs.text, {.idBytes = idBytes}).inOrder());
 }
 
-RunData openData(const RunFlags& flags, const ModelInputs& inputs) {
-  const Files files = flags.data.files;
-  const bool isRandom = flags.data.isRandom();
+RunData openData(const DataOptions& options, const ModelInputs& inputs, uint64_t seed) {
+  const Files files = options.files;
+  const bool isRandom = options.isRandom();
   const bool areTensors = !isRandom && holdTensors(files, inputs);
-  const uint64_t seed = flags.seed.value_or(0);
   RunData data;
-  if (!flags.valData.empty()) {
+  if (!options.valFiles.empty()) {
     if (!isRandom && inputs.text)
-      checkSameTokens(files, flags.valData, *inputs.text);
-    data.validation = openInOrder(flags.valData, inputs, flags.data.idBytes);
+      checkSameTokens(files, options.valFiles, *inputs.text);
+    data.validation = openInOrder(options.valFiles, inputs, options.idBytes);
   }
 
-  const double share = data.validation ? 0 : flags.valFraction.value_or(kDefaultValFraction);
+  const double share = data.validation ? 0 : options.valFraction.value_or(kDefaultValFraction);
   if (isRandom) {
     data.training = randomData(inputs, seed);
   } else if (areTensors) {
     const TensorData samples =
-        openTensors(files, inputs, {seed, share, flags.valFraction ? 0 : kMaxDefaultValSamples});
+        openTensors(files, inputs, {seed, share, options.valFraction ? 0 : kMaxDefaultValSamples});
     data.training = std::make_unique<TensorData>(samples);
     if (share > 0)
       data.validation = std::make_unique<TensorData>(samples.heldOut());
@@ -132,8 +154,8 @@ RunData openData(const RunFlags& flags, const ModelInputs& inputs) {
     const TextData text = openTextFor(files, *inputs.text,
                                       {.seed = seed,
                                        .heldOut = share,
-                                       .maxHeldOut = flags.valFraction ? 0 : most,
-                                       .idBytes = flags.data.idBytes});
+                                       .maxHeldOut = options.valFraction ? 0 : most,
+                                       .idBytes = options.idBytes});
     data.training = std::make_unique<TextData>(text);
     if (share > 0)
       data.validation = std::make_unique<TextData>(text.heldOut());
@@ -158,4 +180,4 @@ Metadata describeTokens(const TextInputs& text, const RunData& data, const Metad
   return tokens;
 }
 
-} // namespace ingot::cli
+} // namespace ingot

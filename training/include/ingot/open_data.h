@@ -1,9 +1,8 @@
 // What `--data` and `--val-data` name, opened for the inputs of a model.
 #pragma once
 
-#include "tools/shared/text.h"
-
 #include <ingot/tensor_data.h>
+#include <ingot/token_ids.h>
 
 #include <memory>
 #include <optional>
@@ -11,9 +10,22 @@
 #include <string_view>
 #include <vector>
 
-namespace ingot::cli {
+namespace ingot {
 
-struct RunFlags;
+struct DataOptions {
+  /// Files and folders, or the one word "random".
+  std::vector<std::filesystem::path> files = {};
+  /// Validation data, in place of the tail of `files`.
+  std::vector<std::filesystem::path> valFiles = {};
+  /// The share of `files` to hold out. Default: 0.1, and less of large data.
+  std::optional<double> valFraction = {};
+  /// As in TextOptions.
+  int idBytes = 0;
+
+  /// Throws an InputError if there are no files.
+  bool isRandom() const;
+  bool holdsDocuments() const;
+};
 
 struct TextInputs {
   TokenShape shape;
@@ -46,10 +58,10 @@ struct RunData {
   /// Null if there is none.
   std::unique_ptr<Data> validation;
 };
-RunData openData(const RunFlags& flags, const ModelInputs& inputs);
+RunData openData(const DataOptions& options, const ModelInputs& inputs, uint64_t seed = 0);
 
 /// What a run's checkpoints say of its tokenizer or, without one, of its ids. Throws an InputError
 /// unless those mean the same in its data and in the weights that `origin` describes.
 Metadata describeTokens(const TextInputs& text, const RunData& data, const Metadata& origin);
 
-} // namespace ingot::cli
+} // namespace ingot

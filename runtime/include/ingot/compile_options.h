@@ -1,0 +1,114 @@
+// What a program is compiled for. Plain data, which `ingot-run` too reads without the compiler.
+#pragma once
+
+#include <ingot/program.h>
+#include <ingot/types.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+enum class DeviceKind : uint8_t { cpu, cuda };
+
+/// How the gradients of the data ranks are added up.
+enum class Reduction : uint8_t {
+  /// In the order of the micro-batches, so that the number of ranks changes no bit.
+  ordered,
+  /// On each rank first, and then by the library: one exchange a step, up to ZeRO stage 1.
+  native,
+};
+
+/// How the work is shared among processes. Each group of `tensorParallel` ranks works on one
+/// micro-batch together, and counts as one data rank.
+struct Sharding {
+  /// The processes that will run the program.
+  int ranks = 1;
+  /// What the data ranks share out: 1 the optimizer's state, 2 the gradients too, 3 the weights
+  /// too.
+  int zero = 0;
+  int tensorParallel = 1;
+  /// Leaves what lies between tensor-parallel layers on a part of the sequence.
+  bool sequenceParallel = false;
+  /// The data ranks over which the experts of a mixture are spread.
+  int expertParallel = 1;
+  Reduction reduction = Reduction::ordered;
+  /// Tensors travel together up to this many bytes; 0: each alone.
+  uint64_t bucketBytes = 16_MiB;
+};
+
+/// What the backward pass computes again, besides `recompute` regions. It changes no bit.
+enum class Recompute : uint8_t {
+  none,
+  /// Attention, norms and elementwise work, but no matmul.
+  selective,
+  /// All but each block's input. A block is a numbered scope, such as "block/3"; in a model without
+  /// any, what lies between two places where a single tensor flows.
+  full,
+};
+
+/// What a GPU's program keeps in the host's memory.
+struct Offload {
+  bool optimizer = false;
+  bool gradients = false;
+  bool parameters = false;
+  bool activations = false;
+};
+
+/// How the parameters that no step trains are held. Checkpoints and `Trainer::get` have their f32
+/// values in any case, and one that an fp32 region reads is always held in f32.
+enum class Frozen : uint8_t {
+  /// In the precision if that is all that the graph reads of it, which changes no bit.
+  asRead,
+  f32,
+  /// Rounded to this type, whatever the precision.
+  bf16,
+  f16,
+};
+
+struct CompileOptions {
+  /// f32, bf16 or f16. Master weights, weight gradients and the optimizer are always fp32.
+  DType precision = f32;
+  /// Keeps the sums around skip connections in fp32 under a 16-bit precision.
+  bool fp32Residuals = false;
+  /// Dynamic loss scaling. Default: on for f16 alone.
+  std::optional<bool> lossScaling = {};
+  /// The most bytes that the peak on `threads` threads may have; 0: no limit. The compiler
+  /// recomputes or offloads what it must to stay within it, or else names the smallest budget that
+  /// it can meet.
+  uint64_t memoryBudget = 0;
+  /// The threads that `memoryBudget` must cover; 0: one for each core.
+  int threads = 0;
+  DeviceKind device = DeviceKind::cpu;
+  /// A CPU by its LLVM name, such as "x86-64-v3", or a GPU's "sm_90". Default: this machine's.
+  std::string arch = {};
+  /// For debugging; turning it off changes no bit of any result.
+  bool fusion = true;
+  /// A folder for the IR after each pass, as NN-pass-name.mlir, the kernels' sources and
+  /// layers.dot.
+  std::filesystem::path dumpIr = {};
+  /// Kept in the program and in its checkpoints: the model's configuration, for example.
+  Metadata metadata = {};
+  Sharding sharding = {};
+  /// Under a `memoryBudget`, the least that is recomputed.
+  Recompute recompute = Recompute::none;
+  /// Looks for the program in the compile cache, and leaves it there. `dumpIr` bypasses the cache.
+  bool cache = true;
+  Offload offload = {};
+  /// The CPU that runs an offloaded update, named as in `arch`. Default: this machine's.
+  std::string hostArch = {};
+  /// Regions in which nothing is rounded to 16 bits, besides the graph's own `fp32` regions: a path
+  /// and all below it, in which "*" stands for any one name, or a line such as "model.cpp:42".
+  std::vector<std::string> fp32 = {};
+  /// For debugging: without it every value has bytes of its own. It changes no bit.
+  bool bufferReuse = true;
+  /// For debugging a small model: runs a step in the interpreter after each pass, and then beside
+  /// each kernel, and throws an Error that names the first to change a result. Bypasses the cache.
+  bool verifyPasses = false;
+  Frozen frozen = Frozen::asRead;
+};
+
+} // namespace ingot
