@@ -65,6 +65,31 @@ struct PrecisionRule {
   SmallVector<unsigned, 4> halfResults;
 };
 
+/// How vmap turns a batch of equal ops into one.
+enum class Batching : uint8_t {
+  /// Every tensor gets a new axis 0.
+  newAxis,
+  /// The op has a fixed rank and its rows are independent, so the batch is folded into axis 0.
+  intoRows,
+  /// As `intoRows`, but operand 1 holds indices into the rows of operand 0.
+  intoTable,
+  /// A convolution, for which the batch becomes more groups.
+  intoGroups,
+  /// vmap.cpp has code for this op.
+  special,
+  /// Only passes make the op, so vmap never meets it.
+  never,
+};
+
+struct Cost {
+  /// Simple vector operations for each element that the op makes, or that it reduces.
+  int operations = 0;
+  /// Those of its matrix products. By convention, what a backward pass recomputes does not count.
+  int64_t flops = 0;
+  /// How many times as long as a plain matmul it takes for those flops.
+  double slowdown = 1;
+};
+
 /// The ranks fall into groups of `size` whose members are `stride` apart.
 struct RankGroup {
   int64_t positionOf(int64_t rank) const { return rank / stride % size; }
@@ -94,11 +119,19 @@ inline int64_t rankOf(Value value) { return typeOf(value).getRank(); }
 inline int64_t countOf(Value value) { return typeOf(value).getNumElements(); }
 inline Type elementOf(Value value) { return typeOf(value).getElementType(); }
 inline bool isFloat(Value value) { return mlir::isa<mlir::FloatType>(elementOf(value)); }
-inline bool isHalf(Type element) { return element.isBF16() || element.isF16(); }
+/// Whether it is a float type that is narrower than f32.
+inline bool isHalf(Type element) {
+  return mlir::isa<mlir::FloatType>(element) && element.getIntOrFloatBitWidth() < 32;
+}
 
 /// A boolean is stored in a byte.
 inline int64_t bytesOf(Type element) { return (element.getIntOrFloatBitWidth() + 7) / 8; }
 inline int64_t bytesOf(Value value) { return countOf(value) * bytesOf(elementOf(value)); }
+
+/// The same axes once a new axis 0 stands before them.
+inline Dims afterNewAxis(ArrayRef<int64_t> axes) {
+  return llvm::map_to_vector<4>(axes, [](int64_t axis) { return axis + 1; });
+}
 
 /// The one number that a constant holds everywhere, if `value` is such a constant.
 std::optional<double> splatOf(Value value);
@@ -137,3 +170,13 @@ std::string describe(ArrayRef<int64_t> shape);
 #define GET_OP_CLASSES
 #include "ir/ods/structure.h.inc"
 // clang-format on
+
+namespace ingot::ir {
+
+/// Nothing for an op that is no primitive.
+inline Cost costOf(Operation* op) {
+  auto primitive = mlir::dyn_cast_or_null<Primitive>(op);
+  return primitive ? primitive.cost() : Cost();
+}
+
+} // namespace ingot::ir

@@ -4,7 +4,7 @@
 
 #include "ir/builder.h"
 #include "ir/module.h"
-#include "passes/device_traits.h"
+#include "ir/target.h"
 
 namespace ingot::passes {
 

@@ -14,7 +14,7 @@ namespace {
 
 struct Stage {
   llvm::StringLiteral name;
-  /// Null for the one stage that runs the others: see `Pipeline::trial`.
+  /// Null for choose-plan, which runs the later stages itself.
   void (*run)(mlir::ModuleOp);
   llvm::StringLiteral summary;
 };
@@ -68,17 +68,6 @@ constexpr std::array kPipeline = {
 /// On a module whose stage is "simplify", which runs several times: the stage that came before.
 constexpr llvm::StringLiteral kSimplified = "ingot.simplified";
 
-/// Whether `work` emitted no error.
-bool succeeds(mlir::ModuleOp module, llvm::function_ref<void()> work) {
-  bool failed = false;
-  const mlir::ScopedDiagnosticHandler watch(module.getContext(), [&](mlir::Diagnostic& diagnostic) {
-    failed |= diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error;
-    return mlir::failure(); // Passes it on to the handlers that report it.
-  });
-  work();
-  return !failed;
-}
-
 /// The position of the first stage with this name, or else the pipeline's length.
 size_t positionOf(llvm::StringRef name) {
   return std::ranges::find(kPipeline, name, &Stage::name) - kPipeline.begin();
@@ -105,9 +94,9 @@ size_t stagesRun(mlir::ModuleOp module) {
   return next < kPipeline.size() && kPipeline[next].name == kSimplify.name ? next + 1 : next;
 }
 
-/// The verifier follows every pass, and takes a third of the time of a graph that outgrows the
-/// caches. There, unless the user has passes too, it closes only the arithmetic and the plan.
-bool isVerifiedInPhases(mlir::ModuleOp module) {
+/// The verifier follows every pass, and takes a third of the compile time of a graph that outgrows
+/// the caches.
+bool isHuge(mlir::ModuleOp module) {
   constexpr size_t kMostOps = 200'000;
   size_t ops = 0;
   for (Function entry : module.getOps<Function>())
@@ -115,117 +104,130 @@ bool isVerifiedInPhases(mlir::ModuleOp module) {
   return ops > kMostOps;
 }
 
-/// The stages with what a caller adds to them.
-struct Pipeline {
-  bool runStage(const Stage& stage, mlir::ModuleOp module) const {
-    const auto measure = [this](mlir::ModuleOp clone) { return trial(clone); };
-    if (!succeeds(module, [&] { stage.run ? stage.run(module) : choosePlan(module, measure); }))
-      return false;
-    recordStage(module, stage.name);
-    return true;
-  }
+void verifyAfter(llvm::StringRef pass, mlir::ModuleOp module) {
+  const mlir::ScopedDiagnosticHandler name(module.getContext(), [&](mlir::Diagnostic& error) {
+    error << ", after the pass '" << pass << "'";
+    return mlir::failure();
+  });
+  (void)mlir::verify(module);
+}
 
-  /// Runs the custom passes that follow so many stages, and `then` after each.
-  bool runCustom(size_t stages, mlir::ModuleOp module,
-                 llvm::function_ref<bool(llvm::StringRef)> then) const {
-    return llvm::all_of(customPasses, [&](const CustomPass& pass) {
-      const auto work = [&] {
-        try {
-          pass.run(module);
-        } catch (const std::exception& error) {
-          module.emitError() << "the pass '" << pass.name << "' threw: " << error.what();
-        }
-      };
-      const size_t place = pass.after == kFrontend ? 0 : positionOf(pass.after) + 1;
-      return place != stages || (succeeds(module, work) && then(pass.name));
-    });
-  }
-
-  /// Runs the stages [first, end).
-  bool run(mlir::ModuleOp module, size_t first, size_t end,
-           llvm::function_ref<bool(llvm::StringRef)> then) const {
-    if (!runCustom(first, module, then))
-      return false;
-    for (size_t i = first; i < end; ++i)
-      if (!runStage(kPipeline[i], module) || !then(kPipeline[i].name) ||
-          !runCustom(i + 1, module, then))
-        return false;
-    return true;
-  }
-
-  /// A `Trial`. It spares itself the verifier, which will see the plan that is chosen.
-  int64_t trial(mlir::ModuleOp module) const {
-    const auto* chooser = llvm::find_if(kPipeline, [](const Stage& stage) { return !stage.run; });
-    if (!run(module, chooser + 1 - kPipeline.begin(), kPipeline.size(), [](auto) { return true; }))
-      return 0;
-    return module->getAttrOfType<mlir::IntegerAttr>(kStateBytes).getInt() +
-           module->getAttrOfType<mlir::IntegerAttr>(kTransientBytes).getInt() +
-           (overhead ? overhead(module) : 0);
-  }
-
-  /// From the module's stage on, with the verifier.
-  mlir::LogicalResult resume(mlir::ModuleOp module, size_t end) const {
-    const size_t done = stagesRun(module);
-    if (done > kPipeline.size())
-      return mlir::emitError(module.getLoc()) << "the module's stage is the name of no pass";
-    for (const CustomPass& pass : customPasses)
-      if (pass.after != kFrontend && positionOf(pass.after) == kPipeline.size())
-        return mlir::emitError(module.getLoc())
-               << "'" << pass.name << "' cannot follow '" << pass.after << "', which is no pass";
-    const bool inPhases = customPasses.empty() && isVerifiedInPhases(module);
-    const auto close = [&](llvm::StringRef pass) {
-      if (observer)
-        observer(pass, module);
-      if (inPhases && pass != kLastArithmeticPass && pass != kPipeline.back().name)
-        return true;
-      const mlir::ScopedDiagnosticHandler name(module.getContext(), [&](mlir::Diagnostic& error) {
-        error << ", after the pass '" << pass << "'";
-        return mlir::failure();
-      });
-      return mlir::succeeded(mlir::verify(module));
-    };
-    return mlir::success(run(module, std::min(done, kPipeline.size() - 1), end, close));
-  }
-
-  Observer observer;
-  Overhead overhead;
-  ArrayRef<CustomPass> customPasses;
-};
-
-class StagePass : public mlir::PassWrapper<StagePass, mlir::OperationPass<mlir::ModuleOp>> {
+/// A function on the module as a pass of MLIR's. It fails by emitting an error.
+class NamedPass : public mlir::PassWrapper<NamedPass, mlir::OperationPass<mlir::ModuleOp>> {
 public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(StagePass)
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(NamedPass)
 
-  explicit StagePass(const Stage& stage)
-      : stage_(stage), argument_(("ingot-" + stage.name).str()) {}
+  NamedPass(llvm::StringRef name, llvm::StringRef summary, std::function<void(mlir::ModuleOp)> work)
+      : name_(name), summary_(summary), argument_("ingot-" + name_), work_(std::move(work)) {}
 
-  llvm::StringRef getName() const override { return stage_.name; }
+  llvm::StringRef getName() const override { return name_; }
   llvm::StringRef getArgument() const override { return argument_; }
-  llvm::StringRef getDescription() const override { return stage_.summary; }
+  llvm::StringRef getDescription() const override { return summary_; }
 
   void getDependentDialects(mlir::DialectRegistry& registry) const override {
     registry.insert<IngotDialect, mlir::func::FuncDialect>();
   }
 
   void runOnOperation() override {
-    if (!Pipeline().runStage(stage_, getOperation()))
-      signalPassFailure();
+    const mlir::ScopedDiagnosticHandler watch(&getContext(), [&](mlir::Diagnostic& diagnostic) {
+      if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error)
+        signalPassFailure();
+      return mlir::failure(); // Passes it on to the handlers that report it.
+    });
+    work_(getOperation());
+    if (then && !getPassState().irAndPassFailed.getInt())
+      then(getOperation());
   }
 
+  /// Runs if the pass has succeeded.
+  std::function<void(mlir::ModuleOp)> then;
+
 private:
-  Stage stage_;
-  std::string argument_;
+  std::string name_, summary_, argument_;
+  std::function<void(mlir::ModuleOp)> work_;
+};
+
+/// The stages with what a caller adds to them.
+struct Pipeline {
+  std::unique_ptr<NamedPass> passFor(const Stage& stage) const {
+    return std::make_unique<NamedPass>(stage.name, stage.summary, [=, *this](auto module) {
+      if (stage.run)
+        stage.run(module);
+      else
+        choosePlan(module, [&](mlir::ModuleOp clone) { return trial(clone); });
+      recordStage(module, stage.name);
+    });
+  }
+
+  static std::unique_ptr<NamedPass> passFor(const CustomPass& pass) {
+    return std::make_unique<NamedPass>(pass.name, "", [&](mlir::ModuleOp module) {
+      try {
+        pass.run(module);
+      } catch (const std::exception& error) {
+        module.emitError() << "the pass '" << pass.name << "' threw: " << error.what();
+      }
+    });
+  }
+
+  /// The stages from `first` on, each followed by its custom passes.
+  std::vector<std::unique_ptr<NamedPass>> passesFrom(size_t first) const {
+    std::vector<std::unique_ptr<NamedPass>> passes;
+    for (size_t done = first; done <= kPipeline.size(); ++done) {
+      for (const CustomPass& pass : customPasses)
+        if (done == (pass.after == kFrontend ? 0 : positionOf(pass.after) + 1))
+          passes.push_back(passFor(pass));
+      if (done < kPipeline.size())
+        passes.push_back(passFor(kPipeline[done]));
+    }
+    return passes;
+  }
+
+  /// A `Trial`. It skips the verifier, which will see the plan that is chosen.
+  int64_t trial(mlir::ModuleOp module) const {
+    mlir::PassManager manager(module.getContext());
+    manager.enableVerifier(false);
+    for (auto& pass : passesFrom(positionOf("choose-plan") + 1))
+      manager.addPass(std::move(pass));
+    if (mlir::failed(manager.run(module)))
+      return 0;
+    return module->getAttrOfType<mlir::IntegerAttr>(kStateBytes).getInt() +
+           module->getAttrOfType<mlir::IntegerAttr>(kTransientBytes).getInt() +
+           (overhead ? overhead(module) : 0);
+  }
+
+  Overhead overhead;
+  ArrayRef<CustomPass> customPasses;
 };
 
 } // namespace
 
 mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer,
                                 const Overhead& overhead, ArrayRef<CustomPass> customPasses) {
-  return Pipeline{observer, overhead, customPasses}.resume(module, kPipeline.size());
-}
+  const size_t done = stagesRun(module);
+  if (done > kPipeline.size())
+    return mlir::emitError(module.getLoc()) << "the module's stage is the name of no pass";
+  for (const CustomPass& pass : customPasses)
+    if (pass.after != kFrontend && positionOf(pass.after) == kPipeline.size())
+      return mlir::emitError(module.getLoc())
+             << "'" << pass.name << "' cannot follow '" << pass.after << "', which is no pass";
 
-mlir::LogicalResult settleArithmetic(mlir::ModuleOp module, const Observer& observer) {
-  return Pipeline{observer, {}, {}}.resume(module, positionOf(kLastArithmeticPass) + 1);
+  mlir::PassManager manager(module.getContext());
+  manager.enableVerifier(false); // It could neither name the pass nor let a dump come first.
+  const bool verifiesAll = !customPasses.empty() || !isHuge(module);
+  const Pipeline pipeline = {overhead, customPasses};
+  for (auto& pass : pipeline.passesFrom(std::min(done, kPipeline.size() - 1))) {
+    const llvm::StringRef name = pass->getName();
+    const bool verifies =
+        verifiesAll || name == kLastArithmeticPass || name == kPipeline.back().name;
+    pass->then = [&, name, verifies](mlir::ModuleOp after) {
+      if (observer)
+        observer(name, after);
+      if (verifies)
+        verifyAfter(name, after);
+    };
+    manager.addPass(std::move(pass));
+  }
+  return manager.run(module);
 }
 
 bool hasRun(mlir::ModuleOp module, llvm::StringRef pass) {
@@ -234,12 +236,12 @@ bool hasRun(mlir::ModuleOp module, llvm::StringRef pass) {
 
 void registerPasses() {
   for (const Stage& stage : kPipeline)
-    mlir::registerPass([stage] { return std::make_unique<StagePass>(stage); });
-  const mlir::PassPipelineRegistration<> pipeline(
-      "ingot-pipeline", "Every pass, in order", [](mlir::OpPassManager& manager) {
-        for (const Stage& stage : kPipeline)
-          manager.addPass(std::make_unique<StagePass>(stage));
-      });
+    mlir::registerPass([stage] { return Pipeline().passFor(stage); });
+  const mlir::PassPipelineRegistration<> pipeline("ingot-pipeline", "Every pass, in order",
+                                                  [](mlir::OpPassManager& manager) {
+                                                    for (auto& pass : Pipeline().passesFrom(0))
+                                                      manager.addPass(std::move(pass));
+                                                  });
 }
 
 } // namespace ingot::passes

@@ -20,9 +20,6 @@ mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer 
                                 const Overhead& overhead = {},
                                 llvm::ArrayRef<CustomPass> customPasses = {});
 
-/// The same, but it stops where every rounding and the order of every sum are decided.
-mlir::LogicalResult settleArithmetic(mlir::ModuleOp module, const Observer& observer = {});
-
 /// Whether the module's stage is that of `pass`, or a later one.
 bool hasRun(mlir::ModuleOp module, llvm::StringRef pass);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/kernel/kernel.h"
+#include "ir/element_types.h"
 #include "runtime/format/format.h"
 
 namespace ingot::codegen {
@@ -35,11 +36,7 @@ template <class Table> Table& append(std::vector<std::unique_ptr<Table>>& list) 
 }
 
 inline format::Element elementFor(mlir::Type element) {
-  if (element.isInteger())
-    return element.isInteger(1) ? format::Element::Bool : format::Element::I32;
-  if (ir::isHalf(element))
-    return element.isBF16() ? format::Element::BF16 : format::Element::F16;
-  return format::Element::F32;
+  return static_cast<format::Element>(ir::dtypeOf(element));
 }
 
 } // namespace ingot::codegen

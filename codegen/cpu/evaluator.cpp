@@ -66,35 +66,14 @@ Pointer Evaluator::addressOf(unsigned argument, mlir::Type element, const ir::La
 }
 
 void Evaluator::hoist(mlir::Value value) {
-  llvm::DenseSet<mlir::Value> undecided;
-  hoist(value, undecided);
+  k_->kernel.forInvariants(value, [&](mlir::Value part) { return known_.contains(part); },
+      [&](size_t axis) { return axis < indices_.size() && indices_[axis]; },
+      [&](mlir::Value part) { (*this)[part]; });
 }
 
 void Evaluator::hoistStores() {
   for (const Store& store : k_->kernel.stores)
     hoist(store.value);
-}
-
-bool Evaluator::hoist(mlir::Value value, llvm::DenseSet<mlir::Value>& undecided) {
-  if (known_.contains(value))
-    return true;
-  if (undecided.contains(value))
-    return false;
-  bool decided = true;
-  if (mlir::Operation* op = value.getDefiningOp()) {
-    for (mlir::Value operand : op->getOperands())
-      decided &= hoist(operand, undecided);
-  } else {
-    const Leaf& leaf = k_->kernel.leafOf(mlir::cast<mlir::BlockArgument>(value));
-    decided = leaf.kind != Leaf::Kind::given;
-    for (auto [axis, stride] : llvm::enumerate(leaf.at.strides))
-      decided &= stride == 0 || (axis < indices_.size() && indices_[axis]);
-  }
-  if (decided)
-    (*this)[value];
-  else
-    undecided.insert(value);
-  return decided;
 }
 
 void Evaluator::store(llvm::ArrayRef<Store> stores) {

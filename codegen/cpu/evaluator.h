@@ -38,7 +38,6 @@ private:
   Val offsetOf(const ir::Layout& at) const;
   int64_t laneStride(const ir::Layout& at) const;
   void write(const Store& store, Val value);
-  bool hoist(mlir::Value value, llvm::DenseSet<mlir::Value>& undecided);
 
   KernelBuilder* k_;
   /// By axis; null where not bound.

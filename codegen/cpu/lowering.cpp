@@ -36,9 +36,8 @@ constexpr llvm::StringLiteral kLlvmPasses =
 mlir::LogicalResult convertToLlvmDialect(mlir::ModuleOp module) {
   mlir::MLIRContext* context = module.getContext();
   mlir::RewritePatternSet approximations(context);
-  mlir::populateMathPolynomialApproximationPatterns(approximations, [](llvm::StringRef name) {
-    return name == "math.tanh" || name == "math.erf";
-  });
+  mlir::populateMathPolynomialApproximationPatterns(approximations,
+                                                    [](llvm::StringRef) { return true; });
   mlir::walkAndApplyPatterns(module, std::move(approximations));
 
   const mlir::LLVMTypeConverter types(context);

@@ -73,7 +73,7 @@ Val splatConstant(KernelBuilder& k, arith::ConstantOp constant) {
 
 } // namespace
 
-// tanh and erf stay as they are, for MLIR's own approximations to expand.
+// Other functions, such as tanh and erf, stay as they are, for MLIR's own approximations to expand.
 Val vectorize(KernelBuilder& k, mlir::Operation* op, llvm::ArrayRef<Val> operands) {
   const mlir::Type type = op->getResult(0).getType();
   if (auto constant = mlir::dyn_cast<arith::ConstantOp>(op))

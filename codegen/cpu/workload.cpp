@@ -11,9 +11,8 @@ constexpr int64_t kMostWork = 200;
 
 int64_t workOf(mlir::Operation* op) {
   namespace math = mlir::math;
-  const bool isPolynomial =
-      mlir::isa<math::ExpOp, math::LogOp, math::TanhOp, math::ErfOp, math::SinOp, math::CosOp>(op);
-  return isPolynomial ? kLongChain : 1;
+  const bool isInstruction = mlir::isa<math::AbsFOp, math::FloorOp, math::SqrtOp, math::FmaOp>(op);
+  return mlir::isa<math::MathDialect>(op->getDialect()) && !isInstruction ? kLongChain : 1;
 }
 
 } // namespace

@@ -202,12 +202,6 @@ void coalesceLeftOperand(Kernel& kernel, ir::MatmulOp op) {
   mergeAxes(layouts, batch + std::ssize(kernel.leftAxes.rows), kernel.leftAxes.depth);
 }
 
-template <class Op> uint64_t attentionFlops(Op op) {
-  const llvm::ArrayRef<int64_t> q = ir::shapeOf(op.getQ());
-  const llvm::ArrayRef<int64_t> v = ir::shapeOf(op.getV());
-  return ir::product(q.take_front(3)) * v[1] * (q[3] + v[3]) * (op.getCausal() ? 1 : 2);
-}
-
 } // namespace
 
 Kernel Kernel::describe(ir::FusionOp fusion) {
@@ -263,17 +257,6 @@ std::string Kernel::fingerprint() const {
       put(mlir::cast<mlir::OpResult>(result).getResultNumber());
   }
   return text;
-}
-
-uint64_t Kernel::flops() const {
-  if (auto matmul = mlir::dyn_cast_or_null<ir::MatmulOp>(anchor))
-    return 2 * ir::countOf(matmul) * ir::shapeOf(matmul.getLhs()).back();
-  if (auto attention = mlir::dyn_cast_or_null<ir::AttentionOp>(anchor))
-    return attentionFlops(attention);
-  // By convention the scores that the backward pass computes again do not count.
-  if (auto gradient = mlir::dyn_cast_or_null<ir::AttentionGradOp>(anchor))
-    return 2 * attentionFlops(gradient);
-  return 0;
 }
 
 uint64_t Kernel::bytes() const {
@@ -337,6 +320,32 @@ llvm::SmallVector<mlir::BlockArgument> Kernel::leavesBehind(Value value) const {
       found.push_back(mlir::cast<mlir::BlockArgument>(reached[i]));
   }
   return found;
+}
+
+void Kernel::forInvariants(Value value, llvm::function_ref<bool(Value)> isKnown,
+                           llvm::function_ref<bool(size_t axis)> isBound,
+                           llvm::function_ref<void(Value)> emit) const {
+  llvm::DenseSet<Value> varying;
+  const auto visit = [&](const auto& self, Value part) -> bool {
+    if (isKnown(part) || varying.contains(part))
+      return !varying.contains(part);
+    bool isInvariant = true;
+    if (mlir::Operation* op = part.getDefiningOp()) {
+      for (const Value operand : op->getOperands())
+        isInvariant &= self(self, operand);
+    } else {
+      const Leaf& leaf = leafOf(mlir::cast<mlir::BlockArgument>(part));
+      isInvariant = leaf.kind != Leaf::Kind::given;
+      for (auto [axis, stride] : llvm::enumerate(leaf.at.strides))
+        isInvariant &= stride == 0 || isBound(axis);
+    }
+    if (isInvariant)
+      emit(part);
+    else
+      varying.insert(part);
+    return isInvariant;
+  };
+  visit(visit, value);
 }
 
 const Store* Kernel::storeOf(Value anchorResult) const {

@@ -59,8 +59,6 @@ struct Kernel {
 
   /// Equal for two fusions if one piece of code serves both.
   std::string fingerprint() const;
-  /// Of the anchor, if it is a matmul or attention.
-  uint64_t flops() const;
   /// What it must read and write if it touches no element twice.
   uint64_t bytes() const;
 
@@ -73,6 +71,11 @@ struct Kernel {
   const Leaf& leafOf(mlir::BlockArgument value) const { return leaves[value.getArgNumber()]; }
   /// The leaves that a value of the body is computed from.
   llvm::SmallVector<mlir::BlockArgument> leavesBehind(mlir::Value value) const;
+  /// Loop-invariant code motion: `emit` gets each part of `value` that depends only on the bound
+  /// axes, and must make it known.
+  void forInvariants(mlir::Value value, llvm::function_ref<bool(mlir::Value)> isKnown,
+                     llvm::function_ref<bool(size_t axis)> isBound,
+                     llvm::function_ref<void(mlir::Value)> emit) const;
   /// The scalar for an operand of the anchor, or null for an absent one.
   mlir::Value input(mlir::Value anchorOperand) const { return anchorInputs.lookup(anchorOperand); }
   /// Where a result of attention goes, or null if nothing needs it.

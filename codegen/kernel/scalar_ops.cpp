@@ -29,6 +29,11 @@ Val saturateToInteger(Val x) {
 
 Val emitPointwise(mlir::Operation* op, llvm::ArrayRef<Val> x) {
   Emitter& e = x.front().emitter();
+  // Made without folding: libm's answer for a constant would differ from the back end's.
+  if (const llvm::StringRef name = mlir::cast<ir::Primitive>(op).mathOp(); !name.empty()) {
+    mlir::OperationState state(e.getLoc(), name, mlir::Value(x[0]), x[0].type());
+    return {e, e.mlir::OpBuilder::create(state)->getResult(0)};
+  }
   const bool isReal = x.front().element().isF32();
   return llvm::TypeSwitch<mlir::Operation*, Val>(op)
       .Case([&](ir::AddOp) { return x[0] + x[1]; })
@@ -42,15 +47,6 @@ Val emitPointwise(mlir::Operation* op, llvm::ArrayRef<Val> x) {
       .Case([&](ir::NotOp) { return x[0] ^ 1; })
       .Case([&](ir::NegOp) { return -x[0]; })
       .Case([&](ir::AbsOp) { return isReal ? e.emit<math::AbsFOp>(x[0]) : atLeast(x[0], -x[0]); })
-      .Case([&](ir::FloorOp) { return e.emit<math::FloorOp>(x[0]); })
-      .Case([&](ir::SqrtOp) { return e.emit<math::SqrtOp>(x[0]); })
-      // Made without folding: libm's answer for a constant would differ from the back end's.
-      .Case([&](ir::ExpOp) { return Val(e, math::ExpOp::create(e, x[0])); })
-      .Case([&](ir::LogOp) { return Val(e, math::LogOp::create(e, x[0])); })
-      .Case([&](ir::TanhOp) { return Val(e, math::TanhOp::create(e, x[0])); })
-      .Case([&](ir::ErfOp) { return Val(e, math::ErfOp::create(e, x[0])); })
-      .Case([&](ir::SinOp) { return Val(e, math::SinOp::create(e, x[0])); })
-      .Case([&](ir::CosOp) { return Val(e, math::CosOp::create(e, x[0])); })
       .Case([&](ir::FmaOp) { return fma(x[0], x[1], x[2]); })
       .Case([&](ir::CompareOp test) { return compare(test.getComparison(), x[0], x[1]); })
       .Case([&](ir::SelectOp) { return select(x[0], x[1], x[2]); })

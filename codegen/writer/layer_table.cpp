@@ -28,7 +28,7 @@ void addLayers(format::ProgramT& program, mlir::ModuleOp module) {
     }
     layer->island |= op->hasAttr(ir::kFp32);
     if (const mlir::Type element = ir::elementOf(op->getResult(0)); ir::isHalf(element))
-      layer->element = element.isF16() ? format::Element::F16 : format::Element::BF16;
+      layer->element = elementFor(element);
   });
 }
 

@@ -219,7 +219,7 @@ private:
 
   Job jobFor(ir::FusionOp fusion) {
     Job job{fusion, Kernel::describe(fusion), std::make_unique<format::CallT>()};
-    job.flops = job.kernel.flops();
+    job.flops = ir::costOf(job.kernel.anchor).flops;
     job.bytes = job.kernel.bytes();
     job.call->location = addLocation(fusion.getLoc());
     job.call->work = works_.add(job);

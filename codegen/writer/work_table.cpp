@@ -7,7 +7,7 @@
 namespace ingot::codegen {
 namespace {
 
-std::string nameOf(mlir::Type element) {
+std::string spellingOf(mlir::Type element) {
   std::string name;
   llvm::raw_string_ostream(name) << element;
   return name;
@@ -25,10 +25,11 @@ std::string describeMatrix(const Kernel& kernel, mlir::Value operand) {
 
 std::string shapeOf(const Kernel& kernel) {
   if (auto matmul = mlir::dyn_cast_or_null<ir::MatmulOp>(kernel.anchor))
-    return fmt::format("{} {} x {}", nameOf(ir::elementOf(matmul.getLhs())),
+    return fmt::format("{} {} x {}", spellingOf(ir::elementOf(matmul.getLhs())),
                        describeMatrix(kernel, matmul.getLhs()),
                        describeMatrix(kernel, matmul.getRhs()));
-  return fmt::format("{} {}", nameOf(kernel.stores.front().element), ir::describe(kernel.space));
+  return fmt::format("{} {}", spellingOf(kernel.stores.front().element),
+                     ir::describe(kernel.space));
 }
 
 bool isBackward(ir::FusionOp fusion) {

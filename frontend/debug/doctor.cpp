@@ -2,6 +2,7 @@
 // op of the model that they come from.
 
 #include "frontend/debug/stepper.h"
+#include "ir/element_types.h"
 #include "passes/debug/wrong_pass.h"
 #include "passes/numerics/fp32_regions.h"
 #include "training/debug/rehearsal.h"
@@ -260,7 +261,7 @@ Diagnosis diagnose(const Replay& replay) {
                      "or bf16");
   if (!source.isFromFrontend())
     throw InputError("the program comes from a dump or a custom pass, so its fp32 form is unknown");
-  Diagnosis diagnosis = {.precision = options.precision.isF16() ? f16 : bf16,
+  Diagnosis diagnosis = {.precision = ir::dtypeOf(options.precision),
                          .lossScale = workingScale(replay)};
 
   numberOps(source.module());

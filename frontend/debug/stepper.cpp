@@ -50,10 +50,10 @@ std::vector<float> floatsOf(Device& device, Value value) {
   const std::vector<std::byte> bytes = download(device, value);
   std::vector<float> elements(ir::countOf(value));
   const std::span<std::byte> target = std::as_writable_bytes(std::span(elements));
-  if (dtypeOf(value) == f32)
+  if (ir::dtypeOf(value) == f32)
     std::ranges::copy(bytes, target.begin());
   else
-    convertElements(dtypeOf(value), bytes, f32, target);
+    convertElements(ir::dtypeOf(value), bytes, f32, target);
   return elements;
 }
 
@@ -144,7 +144,7 @@ llvm::SmallVector<Value> inputsOf(Value value) {
 }
 
 Contents contentsOf(Value value, const std::vector<float>& elements) {
-  Contents contents = {.dtype = dtypeOf(value), .elements = std::ssize(elements)};
+  Contents contents = {.dtype = ir::dtypeOf(value), .elements = std::ssize(elements)};
   float least = INFINITY;
   float greatest = -INFINITY;
   for (const float x : elements) {

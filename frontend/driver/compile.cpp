@@ -37,7 +37,7 @@ mlir::Type frozenTypeOf(const CompileOptions& options, mlir::MLIRContext& contex
   if (options.frozen == Frozen::asRead)
     return {};
   constexpr std::array kTypes = {f32, bf16, f16};
-  return detail::elementType(context, kTypes.at(static_cast<size_t>(options.frozen) - 1));
+  return ir::elementType(context, kTypes.at(static_cast<size_t>(options.frozen) - 1));
 }
 
 } // namespace
@@ -49,7 +49,7 @@ Program compile(const Graph& graph, const CompileOptions& options) {
 Program compile(const Graph& graph, const CompileOptions& options,
                 const std::vector<CustomPass>& customPasses) {
   detail::GraphRecord& record = *detail::Access::record(graph);
-  if (options.precision != f32 && options.precision != bf16 && options.precision != f16)
+  if (!isFloat(options.precision))
     throw InputError(
         fmt::format("the precision must be f32, bf16 or f16, not {}", toString(options.precision)));
   if (record.steps.empty() && record.outputs.empty())
@@ -61,7 +61,7 @@ Program compile(const Graph& graph, const CompileOptions& options,
   mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
   passes::markFp32Regions(*module, options.fp32);
   errors.throwIfAny<InputError>();
-  ir::Options{.precision = detail::elementType(record.context, options.precision),
+  ir::Options{.precision = ir::elementType(record.context, options.precision),
               .frozen = frozenTypeOf(options, record.context),
               .fp32Residuals = options.fp32Residuals,
               .lossScaling = options.lossScaling.value_or(options.precision == f16),

@@ -7,15 +7,6 @@
 
 namespace ingot::detail {
 
-DType dtypeOf(mlir::Value value) {
-  const mlir::Type element = ir::elementOf(value);
-  if (element.isInteger())
-    return element.isInteger(1) ? boolean : i32;
-  if (ir::isHalf(element))
-    return element.isBF16() ? bf16 : f16;
-  return f32;
-}
-
 std::vector<std::byte> download(Device& device, mlir::Value value) {
   const format::Buffer buffer = codegen::bufferOf(value);
   std::vector<std::byte> extent(buffer.size());

@@ -1,9 +1,7 @@
 // The values of a planned module, where the memory plan has put them on a device.
 #pragma once
 
-#include "ir/module.h"
-
-#include <ingot/types.h>
+#include "ir/element_types.h"
 
 #include <cstddef>
 #include <vector>
@@ -13,8 +11,6 @@ class Device;
 } // namespace ingot
 
 namespace ingot::detail {
-
-DType dtypeOf(mlir::Value value);
 
 /// Its elements in row-major order, also for a piece of a concat.
 std::vector<std::byte> download(Device& device, mlir::Value value);

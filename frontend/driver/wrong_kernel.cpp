@@ -102,7 +102,7 @@ private:
   }
 
   void write(Value value, const std::vector<double>& elements) const {
-    const DType dtype = dtypeOf(value);
+    const DType dtype = ir::dtypeOf(value);
     std::vector<std::byte> bytes(elements.size() * elementSize(dtype));
     for (auto [i, element] : llvm::enumerate(elements))
       storeElement(dtype, element, &bytes[i * elementSize(dtype)]);
@@ -110,7 +110,7 @@ private:
   }
 
   std::vector<double> read(Value value) const {
-    const DType dtype = dtypeOf(value);
+    const DType dtype = ir::dtypeOf(value);
     const std::vector<std::byte> bytes = download(executor_.device(), value);
     std::vector<double> elements;
     for (size_t at = 0; at < bytes.size(); at += elementSize(dtype)) {

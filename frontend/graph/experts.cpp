@@ -1,4 +1,4 @@
-// An expert is traced once, on placeholders, and its ops are stacked wherever it is applied.
+// An expert is traced once, on placeholders, and vmap batches its ops wherever it is applied.
 
 #include "frontend/graph/experts.h"
 
@@ -31,7 +31,7 @@ mlir::Value ExpertTrace::partOf(ir::ReadOp read) const {
 }
 
 mlir::Value ExpertTrace::stack(mlir::Value value) const {
-  return ir::Stacker(start_, count_, graph_.stacks).stack(value);
+  return ir::Vmap(start_, count_, graph_.stacks).batched(value);
 }
 
 Experts stackExperts(const Scope& scope, int64_t count, const Shape& shape, const Expert& expert,
@@ -65,10 +65,10 @@ Experts stackExperts(const Scope& scope, int64_t count, const Shape& shape, cons
       call.fail("an expert cannot hold experts of its own");
     // The boundaries make what travels between ranks 16-bit, on any number of them.
     ir::Builder& b = call.builder();
-    ir::Stacker stacker(start, count, call.graph().stacks);
-    stacker.marks = true;
-    stacker.bind(input, b.apply<ir::BoundaryOp>(inputs));
-    return call.finish(b.apply<ir::BoundaryOp>(stacker.stack(output)));
+    ir::Vmap vmap(start, count, call.graph().stacks);
+    vmap.marks = true;
+    vmap.bind(input, b.apply<ir::BoundaryOp>(inputs));
+    return call.finish(b.apply<ir::BoundaryOp>(vmap.batched(output)));
   };
 }
 

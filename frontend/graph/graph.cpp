@@ -20,19 +20,12 @@ mlir::OwningOpRef<mlir::ModuleOp> emptyModule(mlir::MLIRContext& context) {
 GraphRecord::GraphRecord()
     : context(mlir::MLIRContext::Threading::DISABLED), module(emptyModule(context)),
       symbols(*module), ops(&symbols.addEntry("$graph").front()),
-      training(addPlaceholder(mlir::RankedTensorType::get({}, elementType(context, boolean)),
+      training(addPlaceholder(mlir::RankedTensorType::get({}, ir::elementType(context, boolean)),
                               module->getLoc())),
       predicting(addPlaceholder(training.getType(), module->getLoc())) {}
 
 mlir::Value GraphRecord::addPlaceholder(mlir::Type type, mlir::Location location) {
   return ops->addArgument(type, location);
-}
-
-mlir::Type detail::elementType(mlir::MLIRContext& context, DType dtype) {
-  mlir::Builder b(&context);
-  const std::array<mlir::Type, 5> types = {b.getF32Type(), b.getBF16Type(), b.getF16Type(),
-                                           b.getI32Type(), b.getI1Type()};
-  return types.at(static_cast<size_t>(dtype));
 }
 
 Scope detail::rootOf(const std::shared_ptr<GraphRecord>& graph) {

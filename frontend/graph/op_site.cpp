@@ -110,10 +110,10 @@ void OpSite::checkShape(llvm::ArrayRef<int64_t> shape) const {
 
 mlir::RankedTensorType OpSite::typeOf(const Shape& shape, DType dtype) const {
   checkShape(shape);
-  if (dtype == bf16 || dtype == f16)
+  if (isHalf(dtype))
     fail("a graph has no {} tensors: write it in f32 and set CompileOptions::precision",
          toString(dtype));
-  return mlir::RankedTensorType::get(shape, elementType(graph().context, dtype));
+  return mlir::RankedTensorType::get(shape, ir::elementType(graph().context, dtype));
 }
 
 ir::Term OpSite::constant(llvm::ArrayRef<int64_t> shape, DType dtype, double value) {

@@ -1,6 +1,7 @@
 // What stands behind the handles of the public API.
 #pragma once
 
+#include "ir/element_types.h"
 #include "ir/module.h"
 
 #include <ingot/graph.h>
@@ -123,7 +124,5 @@ Scope rootOf(const std::shared_ptr<GraphRecord>& graph);
 
 /// The paths that a pattern selects, sorted.
 std::vector<std::string> selectParameters(const GraphRecord& graph, std::string_view pattern);
-
-mlir::Type elementType(mlir::MLIRContext& context, DType dtype);
 
 } // namespace ingot::detail

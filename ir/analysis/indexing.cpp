@@ -3,11 +3,11 @@
 namespace ingot::ir {
 namespace {
 
-class Tracer {
+class IndexingAnalysis {
 public:
-  explicit Tracer(llvm::function_ref<bool(Value)> isLeaf) : isLeaf_(isLeaf) {}
+  explicit IndexingAnalysis(llvm::function_ref<bool(Value)> isLeaf) : isLeaf_(isLeaf) {}
 
-  Trace run(const Access& root) {
+  Indexing run(const Access& root) {
     expand(root, root.value, 1);
     return std::move(result_);
   }
@@ -43,7 +43,7 @@ private:
 
   llvm::function_ref<bool(Value)> isLeaf_;
   llvm::DenseMap<Value, SmallVector<std::pair<Layout, bool>, 1>> seen_;
-  Trace result_;
+  Indexing result_;
 };
 
 /// The sizes of the axes that were merged into one axis of `value`.
@@ -94,11 +94,11 @@ std::optional<SmallVector<Access, 3>> operandAccesses(const Access& access) {
     accesses.push_back({op->getOperand(0), *at, access.foreign});
     return accesses;
   }
+  auto primitive = mlir::dyn_cast<Primitive>(op);
   for (mlir::OpOperand& use : op->getOpOperands()) {
     const Value operand = use.get();
     const unsigned position = use.getOperandNumber();
-    if (op->hasTrait<Pointwise>() || (mlir::isa<ScatterAddOp>(op) && position == 0) ||
-        (mlir::isa<RandomOp>(op) && position == 2))
+    if (primitive && primitive.readsElementwise(position))
       accesses.push_back({operand, access.at, access.foreign});
     else if (mlir::isa<ReduceOp>(op))
       accesses.push_back({operand, Layout::dense(access.at.sizes), access.foreign});
@@ -110,8 +110,8 @@ std::optional<SmallVector<Access, 3>> operandAccesses(const Access& access) {
   return accesses;
 }
 
-Trace trace(const Access& root, llvm::function_ref<bool(Value)> isLeaf) {
-  return Tracer(isLeaf).run(root);
+Indexing indexingOf(const Access& root, llvm::function_ref<bool(Value)> isLeaf) {
+  return IndexingAnalysis(isLeaf).run(root);
 }
 
 std::optional<Layout> placeIn(Value value, ArrayRef<int64_t> space, std::optional<int64_t> axis) {
@@ -140,7 +140,7 @@ bool mayOverwrite(mlir::OpResult result, Value operand) {
   auto place = [&](Value value) { return *placeIn(value, fusion.getSpace(), fusion.getAxis()); };
   const Layout written = place(result);
   for (Value output : fusion.yielded()) {
-    const Trace reads = trace({output, place(output)}, llvm::IsaPred<mlir::BlockArgument>);
+    const Indexing reads = indexingOf({output, place(output)}, llvm::IsaPred<mlir::BlockArgument>);
     for (const Access& read : reads.leaves) {
       const unsigned index = mlir::cast<mlir::BlockArgument>(read.value).getArgNumber();
       if (fusion.getOperand(index) == operand && (read.foreign || read.at != written))

@@ -1,5 +1,5 @@
-// Which elements a kernel reads and writes. Fusion asks this to see what can share a kernel, the
-// memory plan to see what can share a buffer, and code generation to address it all.
+// Indexing analysis: which elements a kernel reads and writes. Fusion asks it what can share a
+// kernel, the memory plan what can share a buffer, and code generation how to address each element.
 #pragma once
 
 #include "ir/ops.h"
@@ -32,16 +32,16 @@ struct LeftAxes {
 std::optional<SmallVector<Access, 3>> operandAccesses(const Access& access);
 
 /// The values at which an expression stops, or else the value to store so that there is a result.
-struct Trace {
+struct Indexing {
   SmallVector<Access> leaves;
   /// Set when a view does not compose: the operand of the nearest reshape on the way to it.
   Value obstacle;
-  /// How far the trace descended, in ops.
+  /// How far the analysis descended, in ops.
   int depth = 0;
 };
 
 /// Follows the op that defines `root.value` through all operands that are not leaves.
-Trace trace(const Access& root, llvm::function_ref<bool(Value)> isLeaf);
+Indexing indexingOf(const Access& root, llvm::function_ref<bool(Value)> isLeaf);
 
 /// Where a value with as many elements as `space`, or as it has lines along `axis`, lies in it.
 std::optional<Layout> placeIn(Value value, ArrayRef<int64_t> space, std::optional<int64_t> axis);

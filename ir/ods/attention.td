@@ -12,6 +12,7 @@ class Ingot_AttentionOp<string mnemonic, dag own> : Ingot_Primitive<mnemonic, "c
     (`first_head` $firstHead^)?
     attr-dict `:` functional-type(operands, results)
   }];
+  let anchorKind = "FusionKind::attention";
   let hasVerifier = 1;
 }
 
@@ -32,6 +33,8 @@ def AttentionOp : Ingot_AttentionOp<"attention", (ins)> {
     only some of the heads, the counter's H is `allHeads` and its h starts at the scalar `firstHead`.
   }];
   let results = (outs FloatTensor:$out, RealTensor:$lse, RealTensor:$maximum);
+  let batching = "intoRows";
+  let cost = "{.flops = forwardFlops(*this), .slowdown = kSoftmaxSlowdown}";
   let halfOperands = [0, 1, 2];
   let halfResults = [0];
   let assemblyFormat = "$q `,` $k `,` $v " # options;
@@ -46,6 +49,9 @@ def AttentionGradOp : Ingot_AttentionOp<"attention_grad",
     is those gradients unrounded, and is stored only if it is used.
   }];
   let results = (outs FloatTensor:$dQ, FloatTensor:$dK, FloatTensor:$dV, RealTensor:$dBias);
+  let batching = "never";
+  // Four products that count, and a fifth for the scores.
+  let cost = "{.flops = 2 * forwardFlops(*this), .slowdown = kSoftmaxSlowdown * 5 / 4}";
   let halfOperands = [0, 1, 2, 3];
   let halfResults = [0, 1, 2];
   let assemblyFormat = "$q `,` $k `,` $v `,` $dOut `,` $lse `,` $maximum `,` $delta " # options;

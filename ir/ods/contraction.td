@@ -7,6 +7,11 @@ def ReduceOp : Ingot_Primitive<"reduce", "arithmetic", [SameOperandsAndResultEle
   let summary = "Combines along axes, which stay at size 1";
   let arguments = (ins Reducer:$reducer, NumberTensor:$x, DenseI64ArrayAttr:$axes);
   let results = (outs NumberTensor:$result);
+  let batching = "newAxis";
+  let shiftAxes = "setAxes(afterNewAxis(getAxes()));";
+  let anchorKind = [{
+    product(shapeOf(*this).drop_front(getAxes().front())) == 1 ? FusionKind::row : FusionKind::column
+  }];
   let assemblyFormat = "$reducer $x $axes attr-dict `:` type($x) `->` type($result)";
   let hasVerifier = 1;
 }
@@ -19,6 +24,7 @@ def BlockSumsOp : Ingot_Primitive<"block_sums", "arithmetic"> {
   }];
   let arguments = (ins RealTensor:$x, I64Attr:$block);
   let results = (outs RealTensor:$result);
+  let batching = "never";
   let assemblyFormat = "$x `of` $block attr-dict `:` type($x) `->` type($result)";
   let hasVerifier = 1;
 }
@@ -28,6 +34,9 @@ def MatmulOp : Ingot_Primitive<"matmul", "contraction", [AllElementTypesMatch<["
   let description = "Sums in f32, adds the bias, and only then rounds to the result type.";
   let arguments = (ins FloatTensor:$lhs, FloatTensor:$rhs, Optional<FloatTensor>:$bias);
   let results = (outs FloatTensor:$result);
+  let batching = "special";
+  let anchorKind = "FusionKind::matmul";
+  let cost = "{.flops = 2 * countOf(*this) * shapeOf(getLhs()).back()}";
   let halfOperands = [0, 1, 2];
   let halfResults = [0];
   let assemblyFormat = [{

@@ -14,6 +14,7 @@ class Ingot_Convolution<string mnemonic, string text, dag tensors>
   let arguments = !con(tensors, (ins DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
                                      DenseI64ArrayAttr:$padding, I64Attr:$groups));
   let results = (outs FloatTensor:$result);
+  let batching = "intoGroups";
   let halfOperands = [0, 1, 2];
   let halfResults = [0];
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
@@ -37,6 +38,9 @@ def WindowsOp : Ingot_Primitive<"windows", "movement",
   let summary = "One axis as two, [count, size]: (o, k) is position o stride + k dilation";
   let arguments = (ins IngotTensor:$x, I64Attr:$axis, I64Attr:$stride, I64Attr:$dilation);
   let results = (outs IngotTensor:$result);
+  let batching = "newAxis";
+  let shiftAxes = "setAxis(getAxis() + 1);";
+  let cost = "{}";
   let assemblyFormat = [{
     $x `axis` $axis `stride` $stride `dilation` $dilation attr-dict `:` type($x) `->` type($result)
   }];

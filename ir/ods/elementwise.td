@@ -25,7 +25,9 @@ def AddOp : Binary<"add", "Sum; integers wrap", NumberTensor, "x[0] + x[1]", [Ex
 def SubOp : Binary<"sub", "Difference; integers wrap", NumberTensor, "x[0] - x[1]", [Exact]>;
 def MulOp : Binary<"mul", "Product; integers wrap", NumberTensor,
                    "isFloat(getResult()) ? x[0] * x[1] : wrappedProduct(x[0], x[1])", [Exact]>;
-def DivOp : Binary<"div", "Quotient", RealTensor, "x[0] / x[1]", [Exact]>;
+def DivOp : Binary<"div", "Quotient", RealTensor, "x[0] / x[1]", [Exact]> {
+  let cost = "{.operations = 8}";
+}
 def MaxOp : Binary<"max", "The greater, or NaN", NumberTensor, "greater(x[0], x[1])", [Exact]>;
 def MinOp : Binary<"min", "The lesser, or NaN", NumberTensor, "lesser(x[0], x[1])", [Exact]>;
 def AndOp : Binary<"and", "Conjunction", BoolTensor, "x[0] != 0 && x[1] != 0", [Exact]>;
@@ -34,16 +36,24 @@ def OrOp : Binary<"or", "Disjunction", BoolTensor, "x[0] != 0 || x[1] != 0", [Ex
 def NotOp : Unary<"not", "Negation", BoolTensor, "x[0] == 0", [Exact]>;
 def NegOp : Unary<"neg", "The opposite sign", NumberTensor, "-x[0]", [Exact]>;
 def AbsOp : Unary<"abs", "Magnitude", NumberTensor, "std::abs(x[0])", [Exact]>;
-def FloorOp : Unary<"floor", "Rounds down to an integer", RealTensor, "std::floor(x[0])", [Exact]>;
-def SqrtOp : Unary<"sqrt", "Square root", RealTensor, "std::sqrt(x[0])", [Exact]>;
+
+// A function of f32 that <cmath>, CUDA and MLIR's math dialect all have under the op's name.
+class Math<string name, string text, int operations, list<Trait> traits = []>
+    : Unary<name, text, RealTensor, "std::" # name # "(x[0])", traits> {
+  let cost = "{.operations = " # operations # "}";
+  let mathOp = "math." # name;
+}
+
+def FloorOp : Math<"floor", "Rounds down to an integer", 1, [Exact]>;
+def SqrtOp : Math<"sqrt", "Square root", 8, [Exact]>;
 
 // Each back end has its own approximations of these.
-def ExpOp : Unary<"exp", "Exponential", RealTensor, "std::exp(x[0])">;
-def LogOp : Unary<"log", "Natural logarithm", RealTensor, "std::log(x[0])">;
-def TanhOp : Unary<"tanh", "Hyperbolic tangent", RealTensor, "std::tanh(x[0])">;
-def ErfOp : Unary<"erf", "Error function", RealTensor, "std::erf(x[0])">;
-def SinOp : Unary<"sin", "Sine", RealTensor, "std::sin(x[0])">;
-def CosOp : Unary<"cos", "Cosine", RealTensor, "std::cos(x[0])">;
+def ExpOp : Math<"exp", "Exponential", 16>;
+def LogOp : Math<"log", "Natural logarithm", 16>;
+def TanhOp : Math<"tanh", "Hyperbolic tangent", 16>;
+def ErfOp : Math<"erf", "Error function", 16>;
+def SinOp : Math<"sin", "Sine", 16>;
+def CosOp : Math<"cos", "Cosine", 16>;
 
 def FmaOp : Uniform<"fma", "a b + c, rounded once", RealTensor, "fusedSum(x[0], x[1], x[2])",
                     [Exact]> {

@@ -13,6 +13,8 @@ def GatherOp : Ingot_IndexingOp<"gather", "lookup",
   let summary = "Rows of table [N, D] by indices [M] -> [M, D]; an index is clamped into range";
   let arguments = (ins IngotTensor:$table, IntTensor:$indices);
   let results = (outs IngotTensor:$result);
+  let batching = "intoTable";
+  let anchorKind = "FusionKind::gather";
 }
 
 def ScatterAddOp : Ingot_IndexingOp<"scatter_add", "arithmetic"> {
@@ -20,6 +22,9 @@ def ScatterAddOp : Ingot_IndexingOp<"scatter_add", "arithmetic"> {
   let description = "An index that is out of range adds nothing.";
   let arguments = (ins RealTensor:$base, IntTensor:$indices, RealTensor:$updates);
   let results = (outs RealTensor:$result);
+  let batching = "intoTable";
+  let readsElementwise = "operand == 0";
+  let anchorKind = "FusionKind::scatter";
 }
 
 def CrossEntropyOp : Ingot_IndexingOp<"cross_entropy", "arithmetic"> {
@@ -27,6 +32,7 @@ def CrossEntropyOp : Ingot_IndexingOp<"cross_entropy", "arithmetic"> {
   let description = "Zero for a label that is `ignored` or out of range.";
   let arguments = (ins RealTensor:$logits, IntTensor:$labels, SI32Attr:$ignored);
   let results = (outs RealTensor:$loss);
+  let batching = "intoRows";
 }
 
 def LinearCrossEntropyOp : Ingot_IndexingOp<"linear_cross_entropy", "contraction",
@@ -35,6 +41,7 @@ def LinearCrossEntropyOp : Ingot_IndexingOp<"linear_cross_entropy", "contraction
   let arguments = (ins FloatTensor:$x, FloatTensor:$weight, IntTensor:$labels,
                        Optional<FloatTensor>:$bias, SI32Attr:$ignored);
   let results = (outs RealTensor:$loss);
+  let batching = "never";
   let halfOperands = [0, 1, 3];
 }
 
@@ -44,6 +51,7 @@ def LinearCrossEntropyGradOp : Ingot_IndexingOp<"linear_cross_entropy_grad", "co
   let arguments = (ins FloatTensor:$x, FloatTensor:$weight, IntTensor:$labels,
                        RealTensor:$dLoss, Optional<FloatTensor>:$bias, SI32Attr:$ignored);
   let results = (outs FloatTensor:$dX, RealTensor:$dWeight, RealTensor:$dBias, RealTensor:$loss);
+  let batching = "never";
   let halfOperands = [0, 1, 4];
   let halfResults = [0];
 }

@@ -12,6 +12,18 @@ def Primitive : OpInterface<"Primitive"> {
       "::ingot::ir::DimensionRule", "dimensionRule">,
     InterfaceMethod<"How the precision pass treats the op.",
       "::ingot::ir::PrecisionRule", "precisionRule">,
+    InterfaceMethod<"How vmap makes one op of a batch of them.",
+      "::ingot::ir::Batching", "batching">,
+    InterfaceMethod<"Adjusts the attributes once vmap has given every tensor a new axis 0.",
+      "void", "shiftAxes">,
+    InterfaceMethod<"Whether element i of the result reads only element i of this operand.",
+      "bool", "readsElementwise", (ins "unsigned":$operand)>,
+    InterfaceMethod<"The kind of kernel that is built around the op; none if it fuses into others.",
+      "std::optional<::ingot::ir::FusionKind>", "anchorKind">,
+    InterfaceMethod<"What the op computes, for the cost model and for profiles.",
+      "::ingot::ir::Cost", "cost">,
+    InterfaceMethod<"The op of MLIR's math dialect that computes one element, if there is one.",
+      "::llvm::StringRef", "mathOp">,
     InterfaceMethod<"Whether a gradient flows from the results to an operand.",
       "bool", "passesGradient", (ins "unsigned":$operand), "",
       [{ return ::ingot::ir::isFloat($_op->getOperand(operand)); }]>,
@@ -53,17 +65,36 @@ def Collective : OpInterface<"Collective"> {
 def Pointwise : NativeOpTrait<"Pointwise"> { let cppNamespace = "::ingot::ir"; }
 def Exact : NativeOpTrait<"Exact"> { let cppNamespace = "::ingot::ir"; }
 
+// A field without a value here has no safe default: an op that leaves it out fails to build. The
+// dimension rule, the derivative and the reference evaluation are C++, which must link.
 // `overrides` lists the methods with a default that the op defines itself.
 class Ingot_Primitive<string mnemonic, string precision, list<Trait> traits = [],
                       list<string> overrides = []>
     : Ingot_Op<mnemonic, traits # [Pure, DeclareOpInterfaceMethods<Primitive, overrides>]> {
-  code definitions = "";
   // For a contraction: the positions of the operands and results that are 16-bit.
   list<int> halfOperands = [];
   list<int> halfResults = [];
-  let extraClassDefinition = "PrecisionRule $cppClass::precisionRule() { return {PrecisionClass::"
-    # precision # ", {" # !interleave(halfOperands, ", ") # "}, {" # !interleave(halfResults, ", ")
-    # "}}; }\n" # definitions;
+  // The rest are C++ for the methods of `Primitive`: a case of `Batching`, statements, and three
+  // expressions.
+  string batching = ?;
+  code shiftAxes = "";
+  code readsElementwise = "false";
+  code anchorKind = "std::nullopt";
+  code cost = "{.operations = 1}";
+  string mathOp = "";
+  code definitions = "";
+  let extraClassDefinition = [{
+    PrecisionRule $cppClass::precisionRule() {
+      return {PrecisionClass::}] # precision # ", {" # !interleave(halfOperands, ", ") # "}, {"
+        # !interleave(halfResults, ", ") # "}};" # [{
+    }
+    Batching $cppClass::batching() { return Batching::}] # batching # [{; }
+    void $cppClass::shiftAxes() { }] # shiftAxes # [{ }
+    bool $cppClass::readsElementwise(unsigned operand) { return }] # readsElementwise # [{; }
+    std::optional<FusionKind> $cppClass::anchorKind() { return }] # anchorKind # [{; }
+    Cost $cppClass::cost() { return }] # cost # [{; }
+    llvm::StringRef $cppClass::mathOp() { return "}] # mathOp # [{"; }
+  }] # definitions;
 }
 
 // `reference` is a C++ expression of doubles over the operands' elements x[0], x[1], ...
@@ -71,6 +102,8 @@ class Ingot_ElementwiseOp<string mnemonic, string text, string reference, list<T
                           string precision = "arithmetic", list<string> overrides = []>
     : Ingot_Primitive<mnemonic, precision, traits # [Pointwise], overrides> {
   let summary = text;
+  let batching = "newAxis";
+  let readsElementwise = "true";
   let definitions = [{
     DimensionRule $cppClass::dimensionRule() { return DimensionRule::elementwise(*this); }
     Arrays $cppClass::evaluate(Frame& frame) {

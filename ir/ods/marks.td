@@ -45,6 +45,7 @@ def CustomDerivativeOp : Ingot_Primitive<"custom_derivative", "arithmetic",
   let arguments = (ins RealTensor:$value, Variadic<RealTensor>:$inputs,
                        Variadic<IngotTensor>:$saved);
   let results = (outs RealTensor:$result);
+  let batching = "special";
   let regions = (region SizedRegion<1>:$derivative);
   let assemblyFormat = [{
     $value `inputs` `(` $inputs `:` type($inputs) `)` (`saved` `(` $saved^ `:` type($saved) `)`)?

@@ -5,6 +5,8 @@ include "ir/ods/interfaces.td"
 class Ingot_View<string mnemonic> : Ingot_Primitive<mnemonic, "movement",
     [Exact, SameOperandsAndResultElementType, DeclareOpInterfaceMethods<View>]> {
   let results = (outs IngotTensor:$result);
+  let batching = "newAxis";
+  let cost = "{}";
   let hasVerifier = 1;
   string types = "attr-dict `:` type($x) `->` type($result)";
   let assemblyFormat = "$x " # types;
@@ -23,12 +25,18 @@ def BroadcastOp : Ingot_View<"broadcast"> {
 def TransposeOp : Ingot_View<"transpose"> {
   let summary = "Axis i of the result is axis order[i] of the operand";
   let arguments = (ins IngotTensor:$x, DenseI64ArrayAttr:$order);
+  let shiftAxes = [{
+    Dims order = afterNewAxis(getOrder());
+    order.insert(order.begin(), 0);
+    setOrder(order);
+  }];
   let assemblyFormat = "$x $order " # types;
 }
 
 def SliceOp : Ingot_View<"slice"> {
   let summary = "Consecutive positions of one axis";
   let arguments = (ins IngotTensor:$x, I64Attr:$axis, I64Attr:$start);
+  let shiftAxes = "setAxis(getAxis() + 1);";
   let assemblyFormat = "$x `axis` $axis `from` $start " # types;
 }
 
@@ -40,6 +48,8 @@ def ConcatOp : Ingot_Primitive<"concat", "movement", [Exact, SameOperandsAndResu
   }];
   let arguments = (ins Variadic<IngotTensor>:$pieces, I64Attr:$axis);
   let results = (outs IngotTensor:$result);
+  let batching = "newAxis";
+  let shiftAxes = "setAxis(getAxis() + 1);";
   let assemblyFormat = "$pieces `axis` $axis attr-dict `:` type($pieces) `->` type($result)";
   let hasVerifier = 1;
 }

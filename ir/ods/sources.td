@@ -8,12 +8,15 @@ def ConstantOp : Ingot_Primitive<"constant", "arithmetic", [AllTypesMatch<["valu
   let description = "A splat is built into the kernels that use it; any other is an argument.";
   let arguments = (ins ElementsAttr:$value);
   let results = (outs IngotTensor:$result);
+  let batching = "newAxis";
+  let cost = "{}";
   let assemblyFormat = "attr-dict $value";
 }
 
 def IotaOp : Ingot_Primitive<"iota", "arithmetic"> {
   let summary = "Each element's row-major position";
   let results = (outs IntTensor:$result);
+  let batching = "newAxis";
   let assemblyFormat = "attr-dict `:` type($result)";
   let hasVerifier = 1;
 }
@@ -29,6 +32,9 @@ def RandomOp : Ingot_Primitive<"random", "arithmetic", [Exact]> {
   }];
   let arguments = (ins IntTensor:$stream, IntTensor:$site, Optional<IntTensor>:$positions);
   let results = (outs RealTensor:$result);
+  let batching = "special";
+  let readsElementwise = "operand == 2";
+  let cost = "{.operations = 48}";
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
   let hasVerifier = 1;
 }

@@ -10,6 +10,15 @@ template <class Op> std::string optionalTerms(Op op) {
          (op.getStream() ? ",.,." : "") + (op.getFirstHead() ? "," : "");
 }
 
+/// Attention takes this much longer than a matmul of as many flops, because of its softmax.
+constexpr double kSoftmaxSlowdown = 1.6;
+
+template <class Op> int64_t forwardFlops(Op op) {
+  const ArrayRef<int64_t> q = shapeOf(op.getQ());
+  const ArrayRef<int64_t> v = shapeOf(op.getV());
+  return product(q.take_front(3)) * v[1] * (q[3] + v[3]) * (op.getCausal() ? 1 : 2);
+}
+
 template <class Op> mlir::LogicalResult verifyAttention(Op op) {
   const ArrayRef<int64_t> q = shapeOf(op.getQ());
   const ArrayRef<int64_t> k = shapeOf(op.getK());

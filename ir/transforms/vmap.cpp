@@ -5,14 +5,10 @@
 namespace ingot::ir {
 namespace {
 
-Dims afterNewAxis(ArrayRef<int64_t> axes) {
-  return llvm::map_to_vector<4>(axes, [](int64_t axis) { return axis + 1; });
-}
-
 /// [E, n, ...] as [E n, ...]
-Dims foldedShape(Value stack) {
-  Dims shape(shapeOf(stack).drop_front());
-  shape.front() *= shapeOf(stack).front();
+Dims foldedShape(Value batch) {
+  Dims shape(shapeOf(batch).drop_front());
+  shape.front() *= shapeOf(batch).front();
   return shape;
 }
 
@@ -28,7 +24,7 @@ Value intoJoinedTables(Builder& b, Value indices, int64_t rows) {
 
 } // namespace
 
-Value Stacker::stack(Value root) {
+Value Vmap::batched(Value root) {
   SmallVector<Operation*> ops;
   for (Operation* op = start_; op != root.getDefiningOp() && op->getNextNode();)
     ops.push_back(op = op->getNextNode());
@@ -46,20 +42,20 @@ Value Stacker::stack(Value root) {
   auto differs = [&](Value value) { return inDerivative_ || known(value); };
   for (Operation* op : ops)
     if (mlir::isa<RandomOp>(op) || llvm::any_of(op->getOperands(), differs))
-      stackOp(op);
+      batchOp(op);
   return operand(root);
 }
 
-Value Stacker::operand(Value value) {
-  if (const Value stack = known(value))
-    return stack;
+Value Vmap::operand(Value value) {
+  if (const Value batch = known(value))
+    return batch;
   Builder b(value.getLoc(), start_->getBlock()->getTerminator());
-  const ArrayRef<int64_t> shape = stackedType(value).getShape();
+  const ArrayRef<int64_t> shape = batchedType(value).getShape();
   const std::optional<double> splat = splatOf(value);
   return splat ? b.constant(shape, elementOf(value), *splat) : b.broadcast(value, shape);
 }
 
-Builder Stacker::builderLike(Operation* op) const {
+Builder Vmap::builderLike(Operation* op) const {
   Builder b = Builder::before(op);
   b.setInsertionPoint(start_->getBlock()->getTerminator());
   if (marks)
@@ -67,54 +63,45 @@ Builder Stacker::builderLike(Operation* op) const {
   return b;
 }
 
-mlir::RankedTensorType Stacker::stackedType(Value value) const {
+mlir::RankedTensorType Vmap::batchedType(Value value) const {
   Dims shape = {count_};
   llvm::append_range(shape, shapeOf(value));
   return typeOf(value).clone(shape);
 }
 
-void Stacker::stackOp(Operation* op) {
+void Vmap::batchOp(Operation* op) {
   Builder b = builderLike(op);
   const Value result = op->getResult(0);
-  if (mlir::isa<GatherOp, ScatterAddOp, CrossEntropyOp, AttentionOp>(op)) {
-    foldIntoRows(b, op);
-  } else if (isConvolution(op)) {
+  const Batching rule = mlir::cast<Primitive>(op).batching();
+  if (rule == Batching::newAxis) {
+    withNewAxis(b, op).shiftAxes();
+  } else if (rule == Batching::intoRows || rule == Batching::intoTable) {
+    foldIntoRows(b, op, rule);
+  } else if (rule == Batching::intoGroups) {
     foldIntoGroups(op);
   } else if (auto matmul = mlir::dyn_cast<MatmulOp>(op)) {
     bind(result, product(b, matmul));
   } else if (auto random = mlir::dyn_cast<RandomOp>(op)) {
     bind(result,
-         b.apply<RandomOp>(stackedType(result), random.getStream(), random.getSite(), Value()));
+         b.apply<RandomOp>(batchedType(result), random.getStream(), random.getSite(), Value()));
+  } else if (mlir::isa<CustomDerivativeOp>(op)) {
+    batchDerivative(mlir::cast<CustomDerivativeOp>(*withNewAxis(b, op)));
   } else {
-    bind(result, withNewAxis(b, op)->getResult(0));
+    llvm::reportFatalInternalError("vmap has no rule for " + op->getName().getStringRef());
   }
 }
 
-Operation* Stacker::withNewAxis(Builder& b, Operation* op) {
+Primitive Vmap::withNewAxis(Builder& b, Operation* op) {
   const auto operands = llvm::map_to_vector(op->getOperands(), [&](Value x) { return operand(x); });
-  Operation* stacked = b.clone(*op);
-  b.mark(stacked);
-  stacked->setOperands(operands);
-  stacked->getResult(0).setType(stackedType(op->getResult(0)));
-  if (auto transpose = mlir::dyn_cast<TransposeOp>(stacked)) {
-    Dims order = afterNewAxis(transpose.getOrder());
-    order.insert(order.begin(), 0);
-    transpose.setOrder(order);
-  } else if (auto slice = mlir::dyn_cast<SliceOp>(stacked)) {
-    slice.setAxis(slice.getAxis() + 1);
-  } else if (auto windows = mlir::dyn_cast<WindowsOp>(stacked)) {
-    windows.setAxis(windows.getAxis() + 1);
-  } else if (auto concat = mlir::dyn_cast<ConcatOp>(stacked)) {
-    concat.setAxis(concat.getAxis() + 1);
-  } else if (auto reduce = mlir::dyn_cast<ReduceOp>(stacked)) {
-    reduce.setAxes(afterNewAxis(reduce.getAxes()));
-  } else if (auto custom = mlir::dyn_cast<CustomDerivativeOp>(stacked)) {
-    stackDerivative(custom);
-  }
-  return stacked;
+  Operation* copy = b.clone(*op);
+  b.mark(copy);
+  copy->setOperands(operands);
+  copy->getResult(0).setType(batchedType(op->getResult(0)));
+  bind(op->getResult(0), copy->getResult(0));
+  return mlir::cast<Primitive>(copy);
 }
 
-Value Stacker::product(Builder& b, MatmulOp op) {
+Value Vmap::product(Builder& b, MatmulOp op) {
   const Value lhs = operand(op.getLhs());
   const Term result = b.matmul(lhs, operand(op.getRhs()));
   if (!op.getBias())
@@ -125,8 +112,7 @@ Value Stacker::product(Builder& b, MatmulOp op) {
   return result + b.reshape(operand(op.getBias()), row);
 }
 
-/// For ops of fixed rank, whose axis 0 counts things that have nothing to do with each other.
-void Stacker::foldIntoRows(Builder& b, Operation* op) {
+void Vmap::foldIntoRows(Builder& b, Operation* op, Batching rule) {
   auto attention = mlir::dyn_cast<AttentionOp>(op);
   SmallVector<Value> operands;
   for (mlir::OpOperand& use : op->getOpOperands()) {
@@ -134,10 +120,10 @@ void Stacker::foldIntoRows(Builder& b, Operation* op) {
       operands.push_back(use.get());
       continue;
     }
-    Value stack = operand(use.get());
-    if (mlir::isa<GatherOp, ScatterAddOp>(op) && use.getOperandNumber() == 1)
-      stack = intoJoinedTables(b, stack, shapeOf(op->getOperand(0)).front());
-    operands.push_back(b.reshape(stack, foldedShape(stack)));
+    Value batch = operand(use.get());
+    if (rule == Batching::intoTable && use.getOperandNumber() == 1)
+      batch = intoJoinedTables(b, batch, shapeOf(op->getOperand(0)).front());
+    operands.push_back(b.reshape(batch, foldedShape(batch)));
   }
   Operation* folded = b.clone(*op);
   b.mark(folded);
@@ -146,12 +132,12 @@ void Stacker::foldIntoRows(Builder& b, Operation* op) {
     Dims shape(shapeOf(result));
     shape.front() *= count_;
     joined.setType(typeOf(result).clone(shape));
-    bind(result, b.reshape(joined, stackedType(result).getShape()));
+    bind(result, b.reshape(joined, batchedType(result).getShape()));
   }
 }
 
 /// The experts' convolutions are one with more groups. No axis 0 counts experts, so it has no mark.
-void Stacker::foldIntoGroups(Operation* op) {
+void Vmap::foldIntoGroups(Operation* op) {
   Builder b = Builder::before(op);
   b.setInsertionPoint(start_->getBlock()->getTerminator());
   auto sideBySide = [&](Value value) {
@@ -170,21 +156,21 @@ void Stacker::foldIntoGroups(Operation* op) {
   const int64_t groups = op->getAttrOfType<mlir::IntegerAttr>("groups").getInt();
   folded->setAttr("groups", b.getI64IntegerAttr(groups * count_));
   bind(result, regroup(b, folded->getResult(0), {rowsOf(result), count_, shapeOf(result).back()},
-                       {1, 0, 2}, stackedType(result).getShape()));
+                       {1, 0, 2}, batchedType(result).getShape()));
 }
 
-void Stacker::stackDerivative(CustomDerivativeOp op) const {
+void Vmap::batchDerivative(CustomDerivativeOp op) const {
   mlir::Block& body = *op.getBody();
   Builder front(op.getLoc(), &body.front());
-  Stacker inside(Value(front.constant({}, front.getF32Type(), 0)).getDefiningOp(), count_, stacks_);
+  Vmap inside(Value(front.constant({}, front.getF32Type(), 0)).getDefiningOp(), count_, batches_);
   inside.inDerivative_ = true;
   const unsigned arguments = body.getNumArguments();
   for (unsigned i = 0; i < arguments; ++i) {
     const Value argument = body.getArgument(i);
-    inside.bind(argument, body.addArgument(stackedType(argument), argument.getLoc()));
+    inside.bind(argument, body.addArgument(batchedType(argument), argument.getLoc()));
   }
   for (mlir::OpOperand& gradient : body.getTerminator()->getOpOperands())
-    gradient.set(inside.stack(gradient.get()));
+    gradient.set(inside.batched(gradient.get()));
   for (Operation& old : llvm::make_early_inc_range(llvm::reverse(body)))
     if (mlir::isOpTriviallyDead(&old))
       old.erase();

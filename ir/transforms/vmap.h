@@ -1,4 +1,5 @@
-// Turns ops that were written for one expert into ops on all experts at once.
+// vmap: turns ops that were written for one expert into ops on all experts at once, by the
+// `Batching` rule of each op.
 #pragma once
 
 #include "ir/builder.h"
@@ -9,37 +10,37 @@ namespace ingot::ir {
 /// each has an equal run of its tensors' elements.
 inline constexpr llvm::StringLiteral kExperts = "ingot.experts";
 
-/// A value's stack has a new axis 0, along which the value differs from one expert to the next.
-class Stacker {
+/// A value's batched form has a new axis 0, which counts the experts.
+class Vmap {
 public:
-  /// The expert's ops are those after `start` in its block, where the stacked ones are appended.
-  /// `stacks` has the stack of each placeholder that they use.
-  Stacker(Operation* start, int64_t count, const llvm::DenseMap<Value, Value>& stacks)
-      : start_(start), count_(count), stacks_(stacks) {}
+  /// The expert's ops are those after `start` in its block, where the batched ones are appended.
+  /// `batches` has the batched form of each placeholder that they use.
+  Vmap(Operation* start, int64_t count, const llvm::DenseMap<Value, Value>& batches)
+      : start_(start), count_(count), batches_(batches) {}
 
-  void bind(Value placeholder, Value stack) { made_[placeholder] = stack; }
-  Value stack(Value root);
+  void bind(Value placeholder, Value batch) { made_[placeholder] = batch; }
+  Value batched(Value root);
 
   /// Marks the new ops with `kExperts`.
   bool marks = false;
 
 private:
-  Value known(Value value) const { return made_.lookup_or(value, stacks_.lookup(value)); }
+  Value known(Value value) const { return made_.lookup_or(value, batches_.lookup(value)); }
   /// Repeats a value that all experts share.
   Value operand(Value value);
   Builder builderLike(Operation* op) const;
-  mlir::RankedTensorType stackedType(Value value) const;
+  mlir::RankedTensorType batchedType(Value value) const;
 
-  void stackOp(Operation* op);
-  Operation* withNewAxis(Builder& b, Operation* op);
+  void batchOp(Operation* op);
+  Primitive withNewAxis(Builder& b, Operation* op);
   Value product(Builder& b, MatmulOp op);
-  void foldIntoRows(Builder& b, Operation* op);
+  void foldIntoRows(Builder& b, Operation* op, Batching rule);
   void foldIntoGroups(Operation* op);
-  void stackDerivative(CustomDerivativeOp op) const;
+  void batchDerivative(CustomDerivativeOp op) const;
 
   Operation* start_;
   int64_t count_;
-  const llvm::DenseMap<Value, Value>& stacks_;
+  const llvm::DenseMap<Value, Value>& batches_;
   llvm::DenseMap<Value, Value> made_;
   /// Autodiff will give a derivative's ops the mark, so none that computes may stay shared.
   bool inDerivative_ = false;

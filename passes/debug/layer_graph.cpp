@@ -1,5 +1,6 @@
 #include "passes/debug/layer_graph.h"
 
+#include "ir/element_types.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"
 #include "passes/plan/plan.h"
@@ -143,7 +144,7 @@ private:
                          quoted(node.op));
     const std::string name = node.path.empty() ? node.op : node.path;
     const bool isHalf = node.half && !node.isIsland;
-    const char* type = !isHalf ? "f32" : node.half.isF16() ? "f16" : "bf16";
+    const std::string_view type = isHalf ? nameOf(node.half) : "f32";
     const char* colour = node.isIsland ? "orange" : isHalf ? "lightblue" : "gray92";
     std::string text = fmt::format(
         "{} [label={}, fillcolor={}{}]", idOf(number),

@@ -42,11 +42,11 @@ void skipReshapes(Function entry) {
 }
 
 /// Gives each use that dictates where a value lies a copy to itself. Most fuse with their source.
-void copyPlacedValues(Function entry, const DeviceTraits& device) {
+void copyPlacedValues(Function entry, const Target& target) {
   // Nothing fuses behind these, but they can write into a concat themselves.
   auto standsAlone = [&](Operation* op) {
     return mlir::isa_and_nonnull<ConcatOp, AttentionOp, AttentionGradOp>(op) ||
-           (mlir::isa_and_nonnull<MatmulOp>(op) && !device.fusesContractions);
+           (mlir::isa_and_nonnull<MatmulOp>(op) && !target.fusesIntoMatmul);
   };
   auto places = [](Operation* op) {
     return mlir::isa<WriteOp, ConcatOp, mlir::func::ReturnOp>(op) || isAsynchronous(op);
@@ -109,12 +109,12 @@ FusionOp outline(const Group& group, const Roots& roots) {
   return fusion;
 }
 
-void fuse(Function entry, const DeviceTraits& device, bool enabled) {
+void fuse(Function entry, const Target& target, bool enabled) {
   skipReshapes(entry);
   eraseDeadOps(entry.front());
-  copyPlacedValues(entry, device);
-  const Roots roots(entry, device, enabled);
-  const std::vector<Group> groups = groupRoots(entry, roots, device, enabled);
+  copyPlacedValues(entry, target);
+  const Roots roots(entry, target, enabled);
+  const std::vector<Group> groups = groupRoots(entry, roots, target, enabled);
 
   const auto fusions =
       llvm::map_to_vector(groups, [&](const Group& group) { return outline(group, roots); });
@@ -133,7 +133,7 @@ void fuse(Function entry, const DeviceTraits& device, bool enabled) {
 void fusion(mlir::ModuleOp module) {
   for (Function entry : module.getOps<Function>())
     if (llvm::all_of(entry.front(), isFusible))
-      fuse(entry, DeviceTraits::of(module), Options::of(module).fusion);
+      fuse(entry, Target::of(module), Options::of(module).fusion);
 }
 
 } // namespace ingot::passes

@@ -37,8 +37,8 @@ std::array<int64_t, 3> linesOf(const Group& group) {
 
 class Grouper {
 public:
-  Grouper(const Roots& roots, const DeviceTraits& device, bool fuse)
-      : roots_(roots), device_(device), fuse_(fuse) {}
+  Grouper(const Roots& roots, const Target& target, bool fuse)
+      : roots_(roots), target_(target), fuse_(fuse) {}
 
   std::vector<Group> run(Function entry) {
     for (Operation& op : entry.front()) {
@@ -80,7 +80,7 @@ private:
 
   void addRoot(Operation* op) {
     const Value root = op->getResult(0);
-    const Trace reads = roots_.reads(root, Roots::ownPlace(root));
+    const Indexing reads = roots_.reads(root, Roots::ownPlace(root));
     const ArrayRef<Access> leaves = reads.leaves;
     const std::optional<GroupId> joined = fuse_ ? join(root, reads) : std::nullopt;
     const GroupId id = joined ? *joined : open(groupOf(root));
@@ -101,7 +101,7 @@ private:
   }
 
   /// The ops that a root with these reads would lie behind, as a member of the group.
-  int chainIn(GroupId id, const Trace& reads) const {
+  int chainIn(GroupId id, const Indexing& reads) const {
     int before = 0;
     for (const Access& leaf : reads.leaves)
       if (chains_.contains(leaf.value) && owners_.at(leaf.value) == id)
@@ -109,11 +109,11 @@ private:
     return before + reads.depth;
   }
 
-  bool isBareMatmul(GroupId id) const {
-    return groups_[id].kind == FusionKind::matmul && !device_.fusesContractions;
+  bool isLibraryCall(GroupId id) const {
+    return groups_[id].kind == FusionKind::matmul && !target_.fusesIntoMatmul;
   }
 
-  /// Whether a bare matmul can compute `root` too, by adding its result to a buffer.
+  /// Whether a library's matmul can compute `root` too, by adding its result to a buffer.
   bool takesAddend(GroupId id, Value root) const {
     auto copy = root.getDefiningOp<CopyOp>();
     const Value value = copy && !roots_.contains(copy.getX()) ? copy.getX() : root;
@@ -124,7 +124,7 @@ private:
            (!sum->accumulates || !roots_.contains(value.getDefiningOp<SelectOp>().getIfFalse()));
   }
 
-  std::optional<GroupId> join(Value root, const Trace& reads) {
+  std::optional<GroupId> join(Value root, const Indexing& reads) {
     const ArrayRef<Access> leaves = reads.leaves;
     SmallVector<GroupId> producers;
     for (const Access& leaf : leaves)
@@ -142,10 +142,10 @@ private:
         candidates.insert(sibling->second);
 
     // A group that waited for a later product would keep its own operands alive meanwhile.
-    const auto* matmul = llvm::find_if(producers, [&](GroupId id) { return isBareMatmul(id); });
+    const auto* matmul = llvm::find_if(producers, [&](GroupId id) { return isLibraryCall(id); });
     const GroupId earliest = matmul == producers.end() ? 0 : *matmul;
     for (GroupId id : candidates) {
-      if (id < earliest || (isBareMatmul(id) && !takesAddend(id, root)) ||
+      if (id < earliest || (isLibraryCall(id) && !takesAddend(id, root)) ||
           chainIn(id, reads) > kLongestChain)
         continue;
       if (std::optional<Group> wider = widened(id, root); wider && !reachesAny(id, producers)) {
@@ -186,7 +186,7 @@ private:
     const std::optional<Layout> at = place(root);
     if (!at || !at->through(storageOf(root).layout))
       return false;
-    const Trace reads = roots_.reads(root, *at);
+    const Indexing reads = roots_.reads(root, *at);
     const bool perPoint = !isReduced(root) || root.getDefiningOp<ReduceOp>();
     return !reads.obstacle && llvm::all_of(reads.leaves, [&](const Access& leaf) {
       if (!owners_.contains(leaf.value) || owners_.at(leaf.value) != id)
@@ -219,7 +219,7 @@ private:
   }
 
   const Roots& roots_;
-  const DeviceTraits& device_;
+  const Target& target_;
   bool fuse_;
   std::vector<Group> groups_;
   /// For each group, the groups that read its results.
@@ -234,9 +234,8 @@ private:
 
 } // namespace
 
-std::vector<Group> groupRoots(Function entry, const Roots& roots, const DeviceTraits& device,
-                              bool fuse) {
-  return Grouper(roots, device, fuse).run(entry);
+std::vector<Group> groupRoots(Function entry, const Roots& roots, const Target& target, bool fuse) {
+  return Grouper(roots, target, fuse).run(entry);
 }
 
 } // namespace ingot::passes

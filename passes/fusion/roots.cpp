@@ -1,9 +1,6 @@
 #include "passes/fusion/roots.h"
 
-#include "passes/plan/cost_model.h"
 #include "passes/plan/overlap.h"
-
-#include <llvm/ADT/TypeSwitch.h>
 
 namespace ingot::passes {
 namespace {
@@ -34,19 +31,11 @@ bool addsProducts(Operation* op) {
 } // namespace
 
 std::optional<FusionKind> anchorKind(Operation* op) {
-  return llvm::TypeSwitch<Operation*, std::optional<FusionKind>>(op)
-      .Case([](MatmulOp) { return FusionKind::matmul; })
-      .Case([](GatherOp) { return FusionKind::gather; })
-      .Case([](ScatterAddOp) { return FusionKind::scatter; })
-      .Case<AttentionOp, AttentionGradOp>([](auto) { return FusionKind::attention; })
-      .Case([](ReduceOp reduce) {
-        const auto inner = shapeOf(reduce).drop_front(reduce.getAxes().front());
-        return product(inner) == 1 ? FusionKind::row : FusionKind::column;
-      })
-      .Default(std::nullopt);
+  auto primitive = mlir::dyn_cast<Primitive>(op);
+  return primitive ? primitive.anchorKind() : std::nullopt;
 }
 
-Roots::Roots(Function entry, const DeviceTraits& device, bool fuse) {
+Roots::Roots(Function entry, const Target& target, bool fuse) {
   for (Operation& op : entry.front()) {
     if (mlir::isa<View>(op)) {
       const Value source = viewed(op.getOperand(0));
@@ -55,8 +44,8 @@ Roots::Roots(Function entry, const DeviceTraits& device, bool fuse) {
     if (anchorKind(&op)) {
       roots_.insert_range(op.getResults());
       storeOperandsOfAnchor(&op);
-      if (!device.fusesContractions)
-        storeOperandsOfBareContraction(&op);
+      if (!target.fusesIntoMatmul)
+        storeOperandsOfLibraryCall(&op);
     } else if (addsProducts(&op)) {
       // Left to its last user, a long sum would keep every product in memory.
       roots_.insert(op.getResult(0));
@@ -88,8 +77,8 @@ Layout Roots::ownPlace(Value root) {
   return Layout::dense(shapeOf(root));
 }
 
-Trace Roots::reads(Value root, const Layout& at) const {
-  return trace({root, at}, [&](Value value) { return isLeaf(value); });
+Indexing Roots::reads(Value root, const Layout& at) const {
+  return indexingOf({root, at}, [&](Value value) { return isLeaf(value); });
 }
 
 Value Roots::compactForm(Value value) const {
@@ -121,8 +110,9 @@ void Roots::storeOperandsOfAnchor(Operation* op) {
   }
 }
 
-/// Such an op neither rounds nor widens what it loads, and takes even a constant from memory.
-void Roots::storeOperandsOfBareContraction(Operation* op) {
+/// A library call or a tensor-core kernel neither rounds nor widens what it loads, and takes even a
+/// constant from memory.
+void Roots::storeOperandsOfLibraryCall(Operation* op) {
   const PrecisionRule rule = mlir::cast<Primitive>(op).precisionRule();
   if (rule.kind != PrecisionClass::contraction)
     return;
@@ -136,7 +126,7 @@ void Roots::storeOperandsOfBareContraction(Operation* op) {
 }
 
 void Roots::storeIfCostly(Value value) {
-  const Cost cost = costOf(value);
+  const Expense cost = expenseOf(value);
   const auto elementBytes = static_cast<double>(bytesOf(elementOf(compactForm(value))));
   // Computing again must neither take long nor keep more memory alive than the value itself would.
   const bool sharedAndCostly = hasSeveralUsers(value) && (cost.operations > kCostOfStoring ||
@@ -149,8 +139,8 @@ void Roots::storeIfCostly(Value value) {
     roots_.insert(value);
 }
 
-Roots::Cost Roots::costOf(Value value) const {
-  Cost cost;
+Roots::Expense Roots::expenseOf(Value value) const {
+  Expense cost;
   const auto elements = static_cast<double>(countOf(compactForm(value)));
   llvm::SmallSetVector<Value, 32> expression;
   expression.insert(value);
@@ -160,7 +150,7 @@ Roots::Cost Roots::costOf(Value value) const {
       const double share = std::min(static_cast<double>(countOf(part)) / elements, 1.0);
       cost.bytes += share * static_cast<double>(bytesOf(elementOf(part)));
     } else {
-      cost.operations += operationsOf(part.getDefiningOp());
+      cost.operations += costOf(part.getDefiningOp()).operations;
       expression.insert_range(part.getDefiningOp()->getOperands());
     }
   }

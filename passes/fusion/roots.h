@@ -10,13 +10,13 @@ namespace ingot::passes {
 class Roots {
 public:
   /// Without `fuse`, only views and splat constants are left to their users.
-  Roots(Function entry, const DeviceTraits& device, bool fuse);
+  Roots(Function entry, const Target& target, bool fuse);
 
   bool contains(Value value) const { return roots_.contains(value); }
   /// A root or a buffer: where an expression ends.
   bool isLeaf(Value value) const { return contains(value) || isBuffer(value); }
   /// What a root reads when each point of some space computes its element `at`.
-  Trace reads(Value root, const Layout& at) const;
+  Indexing reads(Value root, const Layout& at) const;
 
   /// In memory without any kernel of its own: an input, a state, a table of constants, a concat.
   static bool isBuffer(Value value);
@@ -25,7 +25,7 @@ public:
 
 private:
   /// What computing a value again takes, for each element.
-  struct Cost {
+  struct Expense {
     int operations = 0;
     double bytes = 0;
     size_t values = 0;
@@ -37,9 +37,9 @@ private:
   Value compactForm(Value value) const;
   void store(Value value);
   void storeOperandsOfAnchor(Operation* op);
-  void storeOperandsOfBareContraction(Operation* op);
+  void storeOperandsOfLibraryCall(Operation* op);
   void storeIfCostly(Value value);
-  Cost costOf(Value value) const;
+  Expense expenseOf(Value value) const;
 
   llvm::DenseSet<Value> roots_;
   llvm::DenseMap<Value, Value> viewed_;

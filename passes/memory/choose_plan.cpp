@@ -26,13 +26,13 @@ constexpr size_t kMostSubjects = 8;
 
 /// Kernels that move to share a launch hold their memory longer; see batching.h.
 Ladder launchLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs) {
-  if (!DeviceTraits::of(module).batchesKernels)
+  if (!Target::of(module).batchesKernels)
     return {};
   // About one more launch for each gradient.
   double launches = 0;
   for (const ValueGraph& graph : graphs)
     launches += static_cast<double>(llvm::range_size(Function(graph.entry).getOps<WriteOp>()));
-  return {{{.seconds = launches / Rates::of(module).launches,
+  return {{{.seconds = launches / Target::of(module).rates.launches,
             .action = "Launches small kernels one by one, so that none holds memory while it waits",
             .apply = [module](const Draft& draft) { draft.mark(module, kUnbatched); }}}};
 }
@@ -97,7 +97,7 @@ class Chooser {
 public:
   Chooser(mlir::ModuleOp module, Ladder copies, const Trial& trial)
       : module_(module), request_(MemoryRequest::of(module)), copies_(std::move(copies)),
-        trial_(trial), seconds_(1 / Rates::of(module).launches) {
+        trial_(trial), seconds_(1 / Target::of(module).rates.launches) {
     const Symbols symbols(module);
     for (const StepInfo& step : stepsOf(module))
       if (const Function entry = symbols.entry(step.name, Phase::accumulate))

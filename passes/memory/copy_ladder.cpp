@@ -31,7 +31,7 @@ struct Readers {
 /// In a step of one micro-batch; more save more.
 double secondsSaved(StateOp parameter, const Readers& readers) {
   auto module = parameter->getParentOfType<mlir::ModuleOp>();
-  const Rates& rates = Rates::of(module);
+  const Rates& rates = Target::of(module).rates;
   const auto count =
       static_cast<double>(mlir::cast<mlir::ShapedType>(parameter.getType()).getNumElements());
   // Two bytes more for each weight, in a kernel that runs anyway; or a kernel that rounds.
@@ -39,7 +39,7 @@ double secondsSaved(StateOp parameter, const Readers& readers) {
   const double apart = Work{.memoryBytes = 6 * count}.seconds(rates);
 
   const double without =
-      DeviceTraits::of(module).fusesContractions
+      Target::of(module).fusesIntoMatmul
           ? inPassing * (readers.forward + readers.backward)
           : apart * (std::min(readers.forward, 1) + std::min(readers.backward, 1));
   // Under ZeRO the new weight comes out of a gather.

@@ -146,9 +146,9 @@ std::optional<Rung> rungFor(ScatterAddOp scatter) {
     return std::nullopt;
 
   // A library picks its algorithm by a product's shape; our own kernels add their terms in order.
-  const auto pieces = mlir::Builder(module).getI64IntegerAttr(
-      DeviceTraits::of(module).fusesContractions ? kPieces : 1);
-  return Rung{.seconds = work.seconds(Rates::of(module)),
+  const auto pieces =
+      mlir::Builder(module).getI64IntegerAttr(Target::of(module).matmulSumsInOrder ? kPieces : 1);
+  return Rung{.seconds = work.seconds(Target::of(module).rates),
               .bytes = freed,
               .action = "Computes the logits again for the gradient of the tied table in",
               .subject = layerPattern(scatter),

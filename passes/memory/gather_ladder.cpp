@@ -24,7 +24,7 @@ Ladder gatherLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs) {
         continue;
       const int64_t bytes = countOf(read) * elementBytes;
       ladder.rungs.push_back(
-          {.seconds = static_cast<double>(bytes) / Rates::of(module).networkBytes,
+          {.seconds = static_cast<double>(bytes) / Target::of(module).rates.networkBytes,
            .bytes = bytes,
            .action = "Gathers again for the backward pass",
            .subject = layerPattern(read),
@@ -43,7 +43,7 @@ Ladder overlapLadder(mlir::ModuleOp module) {
   for (StateOp state : module.getOps<StateOp>())
     if (state.getRole() == Role::gradient)
       bytes += sizeof(float) * mlir::cast<mlir::ShapedType>(state.getType()).getNumElements();
-  return {{{.seconds = bytes / Rates::of(module).networkBytes,
+  return {{{.seconds = bytes / Target::of(module).rates.networkBytes,
             .action = "Prefetches nothing, and waits for each exchange before the next kernel",
             .apply = [module](const Draft& draft) { draft.mark(module, kUnoverlapped); }}}};
 }

@@ -9,10 +9,9 @@
 //   %y = ingot.fusion (%x)   =>   %y = ingot.fusion (%x) {ingot.offset = array<i64: 4096>}
 
 #include "ir/analysis/indexing.h"
+#include "ir/memory_space.h"
 #include "passes/memory/packing.h"
-#include "passes/offload/timing.h"
 #include "passes/passes.h"
-#include "passes/plan/overlap.h"
 
 namespace ingot::passes {
 namespace {
@@ -35,33 +34,16 @@ struct Lasting {
   int64_t bytes = 0;
 };
 
-/// The launches at which a value's users end; -1 for none.
-struct Uses {
-  void add(Operation* user, int64_t end) {
-    if (user == lastUser)
-      return;
-    beforeLast = std::max(beforeLast, std::min(last, end));
-    if (end > last) {
-      last = end;
-      lastUser = user;
-    }
-  }
-
-  int64_t lastBesides(Operation* user) const { return user == lastUser ? beforeLast : last; }
-
-  Operation* lastUser = nullptr;
-  int64_t last = -1;
-  int64_t beforeLast = -1;
-};
-
 class EntryPlanner {
 public:
   EntryPlanner(Function entry, const Lasting& lasting, bool reuses)
-      : entry_(entry), lasting_(lasting), reuses_(reuses) {}
+      : entry_(entry), lasting_(lasting), reuses_(reuses), liveness_(entry) {
+    for (WriteOp write : entry.getOps<WriteOp>())
+      written_[write.getValue()] = write.getStateAttr().getAttr();
+  }
 
   /// Returns the transient bytes that the entry point needs.
   int64_t run() {
-    findUses();
     for (Value input : inputs())
       open(input, 0);
     for (Operation& op : entry_.front()) {
@@ -70,7 +52,7 @@ public:
       for (mlir::OpResult result : op.getResults()) {
         const Value buffer = storageOf(result).buffer;
         if (!lastingKey(buffer) && !blockOf_.contains(buffer) && !(reuses_ && reuseOperand(result)))
-          open(buffer, launchOf(&op));
+          open(buffer, Liveness::launchOf(&op));
       }
     }
     const int64_t extent = pack(blocks_);
@@ -84,36 +66,6 @@ private:
     return entry_.getArguments().take_front(lasting_.place == Place::device ? SIZE_MAX : 0);
   }
 
-  static int64_t launchOf(Operation* op) {
-    auto launch = op->getAttrOfType<mlir::IntegerAttr>(kLaunch);
-    return launch ? launch.getInt() : INT64_MAX; // The return comes after every launch.
-  }
-
-  /// The last launch during which an op runs. An asynchronous one has until its result is needed;
-  /// reusing its operand's bytes any sooner would make a kernel wait for it.
-  static int64_t endOf(Operation* op) {
-    if (op->hasAttr(kLaunch) && (mlir::isa<TransferOp>(op) || placeOf(op) == Place::host))
-      return launchOf(op) + kTransferLag;
-    if (!isAsynchronous(op))
-      return launchOf(op);
-    int64_t needed = INT64_MAX;
-    for (Operation* user : op->getUsers())
-      needed = std::min(needed, launchOf(user));
-    return needed - 1;
-  }
-
-  void findUses() {
-    for (Operation& op : entry_.front()) {
-      const int64_t end = endOf(&op);
-      for (Value operand : op.getOperands())
-        uses_[operand].add(&op, end);
-      if (auto write = mlir::dyn_cast<WriteOp>(op))
-        written_[write.getValue()] = write.getStateAttr().getAttr();
-    }
-  }
-
-  int64_t lastUseOf(Value value) const { return std::max<int64_t>(uses_.lookup(value).last, 0); }
-
   mlir::Attribute lastingKey(Value value) const {
     if (auto read = value.getDefiningOp<ReadOp>())
       return read.getStateAttr().getAttr();
@@ -124,8 +76,9 @@ private:
 
   void open(Value value, int64_t launch) {
     blockOf_[value] = blocks_.size();
-    blocks_.push_back({paddedBytes(value.getType(), lasting_.alignment), launch,
-                       reuses_ ? std::max(launch, lastUseOf(value)) : INT64_MAX});
+    blocks_.push_back(
+        {{paddedBytes(value.getType(), lasting_.alignment), launch,
+          reuses_ ? std::max(launch, liveness_.lastUse(value)) : Liveness::kAfterAll}});
   }
 
   /// Puts a result in the block of an operand that nothing else needs any more.
@@ -133,13 +86,13 @@ private:
     Operation* fusion = result.getOwner();
     for (Value operand : fusion->getOperands()) {
       if (!blockOf_.contains(operand) || overwritten_.contains(operand) ||
-          uses_.at(operand).lastBesides(fusion) >= launchOf(fusion) ||
+          liveness_.lastUse(operand, fusion) >= Liveness::launchOf(fusion) ||
           !mayOverwrite(result, operand))
         continue;
       overwritten_.insert(operand);
       const size_t block = blockOf_.at(operand);
       blockOf_[result] = block;
-      blocks_[block].last = std::max(blocks_[block].last, lastUseOf(result));
+      blocks_[block].last = std::max(blocks_[block].last, liveness_.lastUse(result));
       return true;
     }
     return false;
@@ -183,7 +136,7 @@ private:
   Function entry_;
   const Lasting& lasting_;
   bool reuses_;
-  llvm::DenseMap<Value, Uses> uses_;
+  Liveness liveness_;
   llvm::DenseMap<Value, mlir::Attribute> written_;
   /// Each for one value, or for a chain of values that are written one over the other.
   std::vector<Block> blocks_;
@@ -199,7 +152,7 @@ void planArena(mlir::ModuleOp module, Place place) {
   llvm::sort(states, [](StateOp x, StateOp y) { return x.getSymName() < y.getSymName(); });
   Lasting lasting;
   lasting.place = place;
-  lasting.alignment = DeviceTraits::of(module).alignment;
+  lasting.alignment = Target::of(module).alignment;
   for (StateOp state : states) {
     state->setDiscardableAttr(kOffset, b.getI64IntegerAttr(lasting.bytes));
     lasting.add(state.getSymNameAttr(), state.getType());

@@ -18,7 +18,7 @@ struct Kind {
 
 /// A kind that the user has asked for needs no rung.
 void addRung(Ladder& ladder, mlir::ModuleOp module, const Kind& kind, int64_t bytes) {
-  if (!DeviceTraits::of(module).hasOwnMemory || MemoryRequest::of(module).budget == 0 ||
+  if (!Target::of(module).hasOwnMemory || MemoryRequest::of(module).budget == 0 ||
       Offload::of(module).*kind.member || bytes == 0)
     return;
   auto apply = [module, member = kind.member](const Draft& draft) {
@@ -28,7 +28,7 @@ void addRung(Ladder& ladder, mlir::ModuleOp module, const Kind& kind, int64_t by
     offload.storeIn(own);
   };
   ladder.rungs.push_back(
-      {.seconds = kind.crossings * static_cast<double>(bytes) / Rates::of(module).hostBytes,
+      {.seconds = kind.crossings * static_cast<double>(bytes) / Target::of(module).rates.hostBytes,
        .bytes = bytes,
        .action = std::string("Chooses to offload the ") + kind.name,
        .apply = apply});

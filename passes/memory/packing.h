@@ -1,15 +1,12 @@
 #pragma once
 
-#include <cstdint>
+#include "passes/memory/liveness.h"
+
 #include <span>
 
 namespace ingot::passes {
 
-/// Bytes that are needed from one launch to another, both included.
-struct Block {
-  int64_t bytes;
-  int64_t first;
-  int64_t last;
+struct Block : LiveRange {
   int64_t offset = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "passes/memory/value_graph.h"
 
 #include "passes/fusion/roots.h"
+#include "passes/memory/liveness.h"
 #include "passes/memory/weight_copies.h"
 #include "passes/plan/cost_model.h"
 
@@ -27,52 +28,41 @@ public:
   }
 
   ValueGraph::Profile profile() && {
-    int64_t live = 0;
-    for (auto [position, value] : llvm::enumerate(values_)) {
-      const ValueGraph::Node& node = graph_.nodes[value.node];
-      const bool overwrites = node.inPlace && value.largestFreed == node.bytes;
-      if (const int64_t bytes = live + (overwrites ? 0 : node.bytes); bytes > profile_.peakBytes) {
-        profile_.peakBytes = bytes;
-        profile_.peakTime = value.time;
-      }
-      live += node.bytes - value.freed;
-      if (value.lastUse == position) {
-        live -= node.bytes;
-        continue;
-      }
-      Made& last = values_[value.lastUse];
-      last.freed += node.bytes;
-      if (node.bytes <= graph_.nodes[last.node].bytes)
-        last.largestFreed = std::max(last.largestFreed, node.bytes);
+    // A value that is written over an input takes no bytes of its own until that input is dead.
+    for (const LiveRange& input : ranges_)
+      if (LiveRange& user = ranges_[input.last];
+          &user != &input && made_[input.last].inPlace && user.bytes == input.bytes)
+        user.first = input.last + 1;
+    const std::vector<int64_t> live = liveBytes(ranges_, std::ssize(ranges_));
+    if (const auto peak = std::ranges::max_element(live); peak != live.end()) {
+      profile_.peakBytes = *peak;
+      profile_.peakTime = made_[peak - live.begin()].time;
     }
     return std::move(profile_);
   }
 
 private:
   struct Made {
-    size_t node;
     size_t time;
-    /// A position in the timeline.
-    size_t lastUse;
-    /// Of the values that this is the last to use: their bytes, and the most that fit in its own.
-    int64_t freed = 0;
-    int64_t largestFreed = 0;
+    bool inPlace;
   };
 
   bool isCopied(size_t node) const { return !graph_.nodes[node].backward && !kept_[node]; }
 
   size_t make(size_t node, bool backward) {
+    const int64_t position = std::ssize(ranges_);
     for (const size_t input : graph_.nodes[node].inputs) {
       const bool readsCopy = backward && isCopied(input);
-      values_[readsCopy ? copies_[input] : originals_[input]].lastUse = values_.size();
+      ranges_[readsCopy ? copies_[input] : originals_[input]].last = position;
       auto& [from, until] = profile_.idle[input];
       if (backward)
         until = std::min(until, now_);
       else
         from = now_;
     }
-    values_.push_back({node, now_, values_.size()});
-    return values_.size() - 1;
+    made_.push_back({now_, graph_.nodes[node].inPlace});
+    ranges_.push_back({graph_.nodes[node].bytes, position, position});
+    return position;
   }
 
   void copyInputs() {
@@ -91,8 +81,10 @@ private:
   const ValueGraph& graph_;
   const llvm::BitVector& kept_;
   size_t now_ = 0;
-  std::vector<Made> values_;
-  /// For each node, a position in `values_`.
+  /// For each value. A range counts in positions of these lists.
+  std::vector<Made> made_;
+  std::vector<LiveRange> ranges_;
+  /// For each node, such a position.
   std::vector<size_t> originals_, copies_;
   ValueGraph::Profile profile_;
 };
@@ -129,9 +121,9 @@ ValueGraph::Node nodeOf(Operation* op, const llvm::DenseMap<Operation*, size_t>&
 
 ValueGraph::ValueGraph(Function entry) : entry(entry) {
   auto module = entry->getParentOfType<mlir::ModuleOp>();
-  const DeviceTraits& device = DeviceTraits::of(module);
-  const Rates& rates = Rates::of(module);
-  const Roots roots(entry, device, Options::of(module).fusion);
+  const Target& target = Target::of(module);
+  const Rates& rates = Target::of(module).rates;
+  const Roots roots(entry, target, Options::of(module).fusion);
   llvm::DenseMap<Operation*, size_t> positions;
   for (Operation& op : entry.front()) {
     if (mlir::isa<ReadOp, ConstantOp>(op))
@@ -156,7 +148,7 @@ ValueGraph::ValueGraph(Function entry) : entry(entry) {
   }
   // A product that only its epilogue reads is never stored, and its operands last until that ends.
   for (Node& node : nodes) {
-    if (!device.fusesContractions || node.inputs.empty() ||
+    if (!target.fusesIntoMatmul || node.inputs.empty() ||
         !(node.inPlace || mlir::isa<WriteOp>(node.op)))
       continue;
     const size_t latest = *llvm::max_element(node.inputs);

@@ -54,7 +54,7 @@ void useCopies(Function entry, const Copies& copies, Type half) {
 bool runsOnHost(Operation* conversion) {
   auto module = conversion->getParentOfType<mlir::ModuleOp>();
   return conversion->getOperand(0).getDefiningOp<ReadOp>() &&
-         isHalf(elementOf(conversion->getResult(0))) && DeviceTraits::of(module).hasOwnMemory &&
+         isHalf(elementOf(conversion->getResult(0))) && Target::of(module).hasOwnMemory &&
          Offload::of(module).parameters;
 }
 
@@ -84,7 +84,7 @@ bool convertsState(Operation* op) {
 bool mayKeepCopy(StateOp parameter) {
   auto module = parameter->getParentOfType<mlir::ModuleOp>();
   const Offload offload = Offload::of(module);
-  if (DeviceTraits::of(module).hasOwnMemory &&
+  if (Target::of(module).hasOwnMemory &&
       (offload.optimizer || offload.gradients || offload.parameters))
     return false;
   return Sharding::of(module).zero < 3 || parameter->hasAttr(kUnsharded) ||

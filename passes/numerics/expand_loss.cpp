@@ -49,12 +49,12 @@ class Head {
 public:
   template <class Op>
   Head(Builder& b, Op op, Type logits)
-      : b_(b), device_(DeviceTraits::of(op->template getParentOfType<mlir::ModuleOp>())),
-        x_(op.getX()), labels_(op.getLabels()), ignored_(op.getIgnored()), logits_(logits),
+      : b_(b), target_(Target::of(op->template getParentOfType<mlir::ModuleOp>())), x_(op.getX()),
+        labels_(op.getLabels()), ignored_(op.getIgnored()), logits_(logits),
         classes_(shapeOf(op.getWeight())[0]) {
     const int64_t ranks = ranksSharing(op.getWeight());
     if (const int64_t own = llvm::divideCeilSigned(classes_, ranks); own % kAlignedClasses != 0)
-      padding_ = ranks * (llvm::alignTo(own, device_.classMultiple) - own);
+      padding_ = ranks * (llvm::alignTo(own, target_.classMultiple) - own);
     weight_ = padded(op.getWeight());
     bias_ = padded(op.getBias());
   }
@@ -66,7 +66,7 @@ public:
   SmallVector<Chunk> chunks() const {
     const int64_t rows = shapeOf(x_)[0];
     // A chunk of wider logits takes no more memory.
-    const int64_t most = device_.lossChunkElements * bytesOf(elementOf(x_)) / bytesOf(logits_);
+    const int64_t most = target_.lossChunkElements * bytesOf(elementOf(x_)) / bytesOf(logits_);
     const int64_t count =
         std::min(llvm::divideCeilSigned(rows * (classes_ + padding_), most), kMostChunks);
     const int64_t size = llvm::alignTo(llvm::divideCeil(rows, count), kRowMultiple);
@@ -97,7 +97,7 @@ private:
   }
 
   Builder& b_;
-  const DeviceTraits& device_;
+  const Target& target_;
   Value x_, labels_, weight_, bias_;
   int32_t ignored_;
   Type logits_;

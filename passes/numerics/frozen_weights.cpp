@@ -10,6 +10,7 @@
 //   %h = ingot.cast (ingot.read @w)       =>   %h = ingot.read @w
 //   ingot.write @w, %first                     ingot.write @w, (ingot.cast %first)
 
+#include "ir/element_types.h"
 #include "ir/interpreter/array.h"
 #include "ir/transforms/copier.h"
 #include "ir/transforms/ordering.h"
@@ -180,7 +181,7 @@ void frozenWeights(mlir::ModuleOp module) {
   for (Function entry : module.getOps<Function>())
     eraseDeadOps(entry.front());
   addDecision(module, fmt::format("Holds {} of frozen weights in {}, with no fp32 master.",
-                                  describeBytes(bytes), held.isF16() ? "f16" : "bf16"));
+                                  describeBytes(bytes), nameOf(held)));
 }
 
 } // namespace ingot::passes

@@ -43,7 +43,7 @@ void splitReductions(mlir::ModuleOp module) {
   llvm::DenseSet<Operation*> updates;
   for (const StepInfo& step : stepsOf(module))
     updates.insert(symbols.entry(step.name, Phase::apply));
-  const Blocking ownColumns = DeviceTraits::of(module).columns;
+  const Blocking ownColumns = Target::of(module).columns;
   for (ReduceOp reduce : collect<ReduceOp>(module)) {
     const Blocking columns =
         updates.contains(reduce->getParentOp()) ? kPortableColumns : ownColumns;

@@ -91,7 +91,7 @@ private:
 } // namespace
 
 void offload(mlir::ModuleOp module) {
-  if (!DeviceTraits::of(module).hasOwnMemory)
+  if (!Target::of(module).hasOwnMemory)
     return;
   const Offload wanted = Offload::of(module);
   const Symbols symbols(module);

@@ -73,7 +73,7 @@ int64_t offloadSaved(Function entry) {
 
 void offloadActivations(mlir::ModuleOp module) {
   int64_t most = 0;
-  if (DeviceTraits::of(module).hasOwnMemory && Offload::of(module).activations) {
+  if (Target::of(module).hasOwnMemory && Offload::of(module).activations) {
     const Symbols symbols(module);
     for (const StepInfo& step : stepsOf(module))
       if (Function entry = symbols.entry(step.name, Phase::accumulate))

@@ -49,7 +49,7 @@ void reportOffload(mlir::ModuleOp module, int64_t savedBytes) {
       parts.push_back(fmt::format("{} ({})", name, bytes > 0 ? describeBytes(bytes) : "none"));
   if (parts.empty())
     return;
-  if (!DeviceTraits::of(module).hasOwnMemory) {
+  if (!Target::of(module).hasOwnMemory) {
     addDecision(module, "Offloads nothing: a CPU's program is in the host's memory already.");
     return;
   }

@@ -41,8 +41,8 @@ public:
       reads_[read.getStateAttr()].push_back(read);
   }
 
-  void run(const DeviceTraits& device) {
-    if (device.batchesKernels && !entry_->getParentOp()->hasAttr(kUnbatched)) {
+  void run(const Target& target) {
+    if (target.batchesKernels && !entry_->getParentOp()->hasAttr(kUnbatched)) {
       hoisted_ = hoistRoundings(entry_);
       sinkSmallFusions(entry_, hoisted_);
       sortByDependence(entry_.front());
@@ -162,7 +162,7 @@ void schedule(mlir::ModuleOp module) {
     }
   }
   for (Function entry : module.getOps<Function>())
-    Scheduler(entry).run(DeviceTraits::of(module));
+    Scheduler(entry).run(Target::of(module));
 }
 
 } // namespace ingot::passes

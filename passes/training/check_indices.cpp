@@ -101,7 +101,7 @@ void checkIndices(mlir::ModuleOp module) {
       done.push_back(*check);
     }
   }
-  if (DeviceTraits::of(module).hostSeesChecks && Sharding::of(module).ranks == 1)
+  if (Target::of(module).hostSeesChecks && Sharding::of(module).ranks == 1)
     return;
   Symbols symbols(module);
   for (const StepInfo& step : stepsOf(module))

@@ -63,7 +63,7 @@ struct HalfFormat {
   }
 };
 
-HalfFormat halfFormat(DType dtype) { return {.fractionBits = dtype == bf16 ? 7 : 10}; }
+HalfFormat halfFormat(DType dtype) { return {.fractionBits = elementTypeOf(dtype).fractionBits}; }
 
 template <class Value> Value load(const std::byte* element) {
   Value value;
@@ -82,19 +82,16 @@ int32_t saturate(double value) {
   return static_cast<int32_t>(std::clamp<double>(value, Limits::min(), Limits::max()));
 }
 
-std::vector<float> allValues(DType half) {
-  std::vector<float> values(UINT16_MAX + 1);
-  for (int bits = 0; bits <= UINT16_MAX; ++bits)
-    values[bits] = halfFormat(half).decode(bits);
-  return values;
+/// For each 16-bit type, the value of every bit pattern.
+auto allValues() {
+  std::array<std::vector<float>, kElementTypes.size()> tables;
+  for (const ElementType& type : kElementTypes)
+    for (int bits = 0; isHalf(type.dtype) && bits <= UINT16_MAX; ++bits)
+      tables.at(static_cast<size_t>(type.dtype)).push_back(halfFormat(type.dtype).decode(bits));
+  return tables;
 }
 
 } // namespace
-
-size_t elementSize(DType dtype) {
-  constexpr std::array<size_t, 5> kSizes = {4, 2, 2, 4, 1};
-  return kSizes.at(static_cast<size_t>(dtype));
-}
 
 float loadElement(DType dtype, const std::byte* element) {
   if (dtype == f32)
@@ -122,14 +119,14 @@ void convertElements(DType fromType, std::span<const std::byte> from, DType toTy
   const size_t fromSize = elementSize(fromType);
   const size_t toSize = elementSize(toType);
   const size_t count = to.size() / toSize;
-  if (toType != f32 || fromSize != sizeof(uint16_t)) {
+  if (toType != f32 || !isHalf(fromType)) {
     for (size_t i = 0; i < count; ++i)
       storeElement(toType, loadElement(fromType, &from[i * fromSize]), &to[i * toSize]);
     return;
   }
   // Published weights are mostly 16-bit, and there are billions of them.
-  static const std::array kTables = {allValues(bf16), allValues(f16)};
-  const std::vector<float>& table = kTables[fromType == bf16 ? 0 : 1];
+  static const auto kTables = allValues();
+  const std::vector<float>& table = kTables.at(static_cast<size_t>(fromType));
   for (size_t i = 0; i < count; ++i)
     store(table[load<uint16_t>(&from[i * fromSize])], &to[i * toSize]);
 }

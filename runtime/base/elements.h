@@ -1,7 +1,7 @@
 // Single elements as they lie in a buffer.
 #pragma once
 
-#include <ingot/types.h>
+#include "runtime/base/element_types.h"
 
 #include <cstddef>
 #include <span>
@@ -11,10 +11,6 @@ namespace ingot {
 
 /// For float and int32_t.
 template <class Number> inline constexpr DType kTypeOf = std::is_integral_v<Number> ? i32 : f32;
-
-inline bool isInteger(DType dtype) { return dtype == i32 || dtype == boolean; }
-
-size_t elementSize(DType dtype);
 
 float loadElement(DType dtype, const std::byte* element);
 

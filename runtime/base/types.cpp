@@ -1,5 +1,6 @@
+#include "runtime/base/element_types.h"
+
 #include <fmt/format.h>
-#include <ingot/types.h>
 
 #include <array>
 #include <functional>
@@ -11,10 +12,7 @@ int64_t elementCount(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
 }
 
-std::string_view toString(DType dtype) {
-  constexpr std::array<std::string_view, 5> kNames = {"f32", "bf16", "f16", "i32", "boolean"};
-  return kNames.at(static_cast<size_t>(dtype));
-}
+std::string_view toString(DType dtype) { return elementTypeOf(dtype).name; }
 
 std::string toString(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ",")); }
 

@@ -12,11 +12,6 @@
 
 namespace ingot {
 
-DType dtypeOf(format::Element element) {
-  constexpr std::array kTypes = {f32, bf16, f16, i32, boolean};
-  return kTypes.at(static_cast<size_t>(element));
-}
-
 TensorInfo describe(const format::Tensor& tensor) {
   return {std::string(text(tensor.name())), dtypeOf(tensor.element()), shapeOf(tensor.shape())};
 }

@@ -1,6 +1,7 @@
 // Reads a program where it lies. FlatBuffers gives null for an empty list or string; these do not.
 #pragma once
 
+#include "runtime/base/element_types.h"
 #include "runtime/format/format.h"
 
 #include <ingot/program.h>
@@ -36,14 +37,13 @@ inline Shape shapeOf(const flatbuffers::Vector<int64_t>* sizes) {
   return {items(sizes).begin(), items(sizes).end()};
 }
 
-DType dtypeOf(format::Element element);
+static_assert(static_cast<size_t>(format::Element::MAX) + 1 == kElementTypes.size());
+inline DType dtypeOf(format::Element element) { return static_cast<DType>(element); }
 TensorInfo describe(const format::Tensor& tensor);
 
 /// Whether it is a frozen weight that is held in 16 bits.
 inline bool isRoundedWeight(const format::State& state) {
-  const format::Element element = state.tensor()->element();
-  return state.role() == format::Role::Parameter &&
-         (element == format::Element::BF16 || element == format::Element::F16);
+  return state.role() == format::Role::Parameter && isHalf(dtypeOf(state.tensor()->element()));
 }
 /// The type of a state as users and checkpoints see it.
 inline DType wholeType(const format::State& state) {

@@ -9,16 +9,6 @@ namespace ingot {
 
 namespace {
 
-/// Newest first.
-constexpr auto kGpus = std::to_array<GpuPeaks>({
-    {120, "GeForce RTX 5090", 209.5, 104.8, 1792, 64},
-    {100, "B200", 2250, 75, 7700, 64},
-    {90, "H100 SXM", 989, 67, 3350, 64},
-    {89, "GeForce RTX 4090", 165.2, 82.6, 1008, 32},
-    {86, "GeForce RTX 3090", 71, 35.6, 936, 32},
-    {80, "A100 SXM 80GB", 312, 19.5, 2039, 32},
-});
-
 /// GB/s: a nominal share of a server's memory for each of its GPUs.
 constexpr double kHostBandwidth = 100;
 
@@ -32,10 +22,7 @@ bool isHalfGemm(const format::Command* command) {
 const GpuPeaks* peaksFor(const format::Program& program) {
   if (items(program.modules()).size() == 0)
     return nullptr;
-  const int capability = capabilityOf(*program.modules()->Get(0));
-  const auto* found = std::ranges::find_if(
-      kGpus, [&](const GpuPeaks& gpu) { return gpu.capability <= capability; });
-  return found == kGpus.end() ? nullptr : found;
+  return gpuUpTo(capabilityOf(*program.modules()->Get(0)));
 }
 
 bool hasHalfGemm(const format::Entry& entry) {

@@ -42,7 +42,8 @@ void verifyLaunch(const format::Program& program, const format::Launch& launch) 
 
 void verifyMatrices(const format::Matrices& matrices, int64_t batch, int64_t rows,
                     int64_t columns) {
-  require(matrices.element() <= Element::F16, "a matrix is not of floats");
+  require(matrices.element() <= Element::MAX && isFloat(dtypeOf(matrices.element())),
+          "a matrix is not of floats");
   const bool isColumnMajor = matrices.row_stride() == 1 && matrices.column_stride() >= rows;
   require((isRowMajor(matrices, columns) || isColumnMajor) && matrices.batch_stride() >= 0,
           "a matrix has impossible strides");

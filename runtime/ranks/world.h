@@ -67,7 +67,6 @@ public:
     agree(failure, topic);
   }
 
-  void barrier() const { agree(nullptr, 0); }
   /// The greatest of all ranks' values.
   int64_t max(int64_t value) const;
   bool any(bool holds) const { return max(holds ? 1 : 0) != 0; }

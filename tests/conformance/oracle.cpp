@@ -122,7 +122,7 @@ std::vector<std::pair<std::string, Observation>> Experiment::interpretStages(DTy
   }
   detail::GraphRecord& record = *detail::Access::record(graph_);
   const mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
-  ir::Options{.precision = detail::elementType(record.context, precision),
+  ir::Options{.precision = ir::elementType(record.context, precision),
               .device = isOnGpu() ? ir::Device::cuda : ir::Device::cpu}
       .storeIn(*module);
 

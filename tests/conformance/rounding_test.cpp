@@ -20,7 +20,7 @@ public:
   Stages(const Graph& graph, DType precision, bool fp32Residuals = false) {
     detail::GraphRecord& record = *detail::Access::record(graph);
     const mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
-    ir::Options{.precision = detail::elementType(record.context, precision),
+    ir::Options{.precision = ir::elementType(record.context, precision),
                 .fp32Residuals = fp32Residuals,
                 .lossScaling = precision == f16}
         .storeIn(*module);
@@ -30,7 +30,7 @@ public:
         stages_[pass.str()] = {std::move(latest), after.clone()};
       latest = after.clone();
     };
-    EXPECT_TRUE(mlir::succeeded(passes::settleArithmetic(*module, observe)));
+    EXPECT_TRUE(mlir::succeeded(passes::runPipeline(*module, observe)));
   }
 
   /// What the check says of a pass, once `plant` has changed the training step that it left.

@@ -23,8 +23,7 @@ std::vector<float> floats(const ir::Array& array) {
 TensorGroup::TensorGroup(const Graph& graph, const Options& options) {
   detail::GraphRecord& record = *detail::Access::record(graph);
   compiled_ = detail::exportModule(record);
-  ir::Options{.precision = detail::elementType(record.context, options.precision)}.storeIn(
-      *compiled_);
+  ir::Options{.precision = ir::elementType(record.context, options.precision)}.storeIn(*compiled_);
   ir::Sharding{.ranks = options.ranks,
                .tensorParallel = options.ranks,
                .sequenceParallel = options.sequenceParallel}

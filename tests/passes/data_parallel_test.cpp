@@ -65,7 +65,7 @@ std::vector<double> train(const Graph& graph, DType precision, const ir::Shardin
                           const std::optional<ir::Offload>& offload = {}) {
   detail::GraphRecord& record = *detail::Access::record(graph);
   const mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
-  ir::Options{.precision = detail::elementType(record.context, precision),
+  ir::Options{.precision = ir::elementType(record.context, precision),
               .device = offload ? ir::Device::cuda : ir::Device::cpu}
       .storeIn(*module);
   offload.value_or(ir::Offload()).storeIn(*module);

@@ -59,7 +59,7 @@ mlir::OwningOpRef<mlir::ModuleOp> compiled(const Graph& graph, const ir::Shardin
                                            DType precision, const Observer& observer = {}) {
   detail::GraphRecord& record = *detail::Access::record(graph);
   mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
-  ir::Options{.precision = detail::elementType(record.context, precision)}.storeIn(*module);
+  ir::Options{.precision = ir::elementType(record.context, precision)}.storeIn(*module);
   sharding.storeIn(*module);
   if (mlir::failed(runPipeline(*module, observer)))
     throw std::runtime_error("the pipeline failed");

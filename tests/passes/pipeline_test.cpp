@@ -25,7 +25,7 @@ TEST(Pipeline, EachPassGoesOnFromTheDumpBeforeIt) {
   g.minimize(crossEntropy(logits, g.input("labels", i32, {3, 5})), AdamW{.clip = 1});
   detail::GraphRecord& record = *detail::Access::record(g);
   const mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
-  ir::Options{.precision = detail::elementType(record.context, f16), .lossScaling = true}.storeIn(
+  ir::Options{.precision = ir::elementType(record.context, f16), .lossScaling = true}.storeIn(
       *module);
 
   std::vector<std::pair<std::string, std::string>> dumps = {{"frontend", textOf(*module)}};

@@ -14,8 +14,6 @@ namespace {
 
 constexpr size_t kLongestValue = 200;
 
-bool isFloat(DType dtype) { return dtype == f32 || dtype == bf16 || dtype == f16; }
-
 std::string nameInWords(Kind kind, const std::string& name) {
   constexpr std::array kNouns = {"parameter", "state", "optimizer's state", "loss scaler's state",
                                  "partial step's sum"};

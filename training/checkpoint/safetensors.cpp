@@ -26,15 +26,10 @@ constexpr std::string_view kMetadataKey = "__metadata__";
 struct Type {
   std::string_view name;
   uint64_t bytes;
-  std::optional<DType> dtype = {};
 };
 
-constexpr auto kTypes = std::to_array<Type>({
-    {"F32", 4, f32},
-    {"BF16", 2, bf16},
-    {"F16", 2, f16},
-    {"I32", 4, i32},
-    {"BOOL", 1, boolean},
+/// Those that a file may hold and a program cannot.
+constexpr auto kOtherTypes = std::to_array<Type>({
     {"F64", 8},
     {"I64", 8},
     {"U64", 8},
@@ -66,17 +61,19 @@ StoredTensor parseTensor(const std::string& name, const Json& entry) {
     refuse("'{}' lacks \"dtype\"", name);
   StoredTensor tensor = {.type = spelling->get<std::string>(),
                          .shape = wholeNumbers(entry, name, "shape")};
-  const auto* type = std::ranges::find(kTypes, tensor.type, &Type::name);
-  if (type == kTypes.end())
+  const auto* own = std::ranges::find(kElementTypes, tensor.type, &ElementType::safetensors);
+  const auto* other = std::ranges::find(kOtherTypes, tensor.type, &Type::name);
+  if (own != kElementTypes.end())
+    tensor.dtype = own->dtype;
+  else if (other == kOtherTypes.end())
     refuse("'{}' has the unknown type '{}'", name, tensor.type);
-  tensor.dtype = type->dtype;
 
   const Shape range = wholeNumbers(entry, name, "data_offsets");
   if (range.size() != 2 || range[0] > range[1])
     refuse("'{}' has the offsets {}, which are not a start and an end", name, toString(range));
   tensor.offset = range[0];
   tensor.bytes = range[1] - range[0];
-  if (bytesOfArray(tensor.shape, type->bytes) != tensor.bytes)
+  if (bytesOfArray(tensor.shape, tensor.dtype ? own->bytes : other->bytes) != tensor.bytes)
     refuse("'{}' has {} bytes, which is not the size of {} {}", name, tensor.bytes, tensor.type,
            toString(tensor.shape));
   return tensor;
@@ -156,7 +153,7 @@ std::string safetensorsHeader(std::span<const TensorInfo> tensors, const Metadat
     if (name == kMetadataKey)
       refuse("safetensors keeps the name '{}' for itself; rename that tensor", name);
     const uint64_t end = offset + (elementCount(shape) * elementSize(dtype));
-    entries[name] = {{"dtype", std::ranges::find(kTypes, std::optional(dtype), &Type::dtype)->name},
+    entries[name] = {{"dtype", elementTypeOf(dtype).safetensors},
                      {"shape", shape},
                      {"data_offsets", {offset, end}}};
     offset = end;

@@ -126,7 +126,7 @@ std::string precisionOf(const format::Program& program) {
       lines.emplace_back(path.substr(0, start), "");
     const bool isHalf = layer->element() != format::Element::F32;
     if (isHalf)
-      half = layer->element() == format::Element::F16 ? "f16" : "bf16";
+      half = toString(dtypeOf(layer->element()));
     lines.back().second += tag(layer->island() ? "island"
                                : isHalf        ? "half"
                                                : "full",

@@ -1,9 +1,11 @@
 // How CUDA C++ spells the types, numbers and ops of the scalar body.
 
 #include "codegen/cuda/source/printer.h"
+#include "ir/element_types.h"
 
 #include <fmt/args.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/Math/IR/Math.h>
 
 namespace ingot::codegen::cuda {
 namespace {
@@ -33,15 +35,6 @@ constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
     {"arith.trunci", "unsigned({})"},
     {"arith.xori", "{} ^ {}"},
     {"math.absf", "fabsf({})"},
-    {"math.cos", "cosf({})"},
-    {"math.erf", "erff({})"},
-    {"math.exp", "expf({})"},
-    {"math.floor", "floorf({})"},
-    {"math.fma", "fmaf({}, {}, {})"},
-    {"math.log", "logf({})"},
-    {"math.sin", "sinf({})"},
-    {"math.sqrt", "sqrtf({})"},
-    {"math.tanh", "tanhf({})"},
 };
 
 /// By the name of a predicate of arith.cmpf or arith.cmpi.
@@ -61,21 +54,25 @@ constexpr std::pair<std::string_view, std::string_view> kComparisons[] = {
     {"uno", "isnan({}) || isnan({})"},
 };
 
-std::string_view lookUp(llvm::ArrayRef<std::pair<std::string_view, std::string_view>> table,
-                        llvm::StringRef name) {
+std::string lookUp(llvm::ArrayRef<std::pair<std::string_view, std::string_view>> table,
+                   llvm::StringRef name) {
   for (auto [key, spelling] : table)
     if (key == std::string_view(name))
-      return spelling;
+      return std::string(spelling);
   llvm::reportFatalInternalError("no CUDA spelling for " + name);
 }
 
-std::string_view spellingOf(mlir::Operation* op) {
+std::string spellingOf(mlir::Operation* op) {
   if (auto comparison = mlir::dyn_cast<arith::CmpFOp>(op))
     return lookUp(kComparisons, arith::stringifyEnum(comparison.getPredicate()));
   if (auto comparison = mlir::dyn_cast<arith::CmpIOp>(op))
     return lookUp(kComparisons, arith::stringifyEnum(comparison.getPredicate()));
   if (mlir::isa<arith::TruncFOp>(op))
-    return op->getResult(0).getType().isBF16() ? "narrow<bf16>({})" : "narrow<f16>({})";
+    return "narrow<" + typeName(op->getResult(0).getType()).str() + ">({})";
+  // CUDA has C's functions: math.erf is erff.
+  if (mlir::isa<mlir::math::MathDialect>(op->getDialect()) && !mlir::isa<mlir::math::AbsFOp>(op))
+    return fmt::format("{}f({})", op->getName().stripDialect().str(),
+                       fmt::join(std::vector<std::string>(op->getNumOperands(), "{}"), ", "));
   return lookUp(kSpellings, op->getName().getStringRef());
 }
 
@@ -86,9 +83,7 @@ llvm::StringRef typeName(mlir::Type element) {
     return "bool";
   if (element.isInteger())
     return element.isInteger(64) ? "unsigned long long" : "unsigned";
-  if (ir::isHalf(element))
-    return element.isBF16() ? "bf16" : "f16";
-  return "float";
+  return ir::isHalf(element) ? ir::nameOf(element) : "float";
 }
 
 std::string literal(mlir::TypedAttr number) {

@@ -60,30 +60,9 @@ std::string Point::operator[](mlir::Value value) {
 }
 
 void Point::hoist(mlir::Value value) {
-  llvm::DenseSet<mlir::Value> undecided;
-  hoist(value, undecided);
-}
-
-bool Point::hoist(mlir::Value value, llvm::DenseSet<mlir::Value>& undecided) {
-  if (knows(value))
-    return true;
-  if (undecided.contains(value))
-    return false;
-  bool decided = true;
-  if (mlir::Operation* op = value.getDefiningOp()) {
-    for (mlir::Value operand : op->getOperands())
-      decided &= hoist(operand, undecided);
-  } else {
-    const Leaf& leaf = kernel_->leafOf(mlir::cast<mlir::BlockArgument>(value));
-    decided = leaf.kind != Leaf::Kind::given;
-    for (auto [axis, stride] : llvm::enumerate(leaf.at.strides))
-      decided &= stride == 0 || (axis < indices_.size() && !indices_[axis].empty());
-  }
-  if (decided)
-    (*this)[value];
-  else
-    undecided.insert(value);
-  return decided;
+  kernel_->forInvariants(value, [&](mlir::Value part) { return known_.contains(part); },
+      [&](size_t axis) { return axis < indices_.size() && !indices_[axis].empty(); },
+      [&](mlir::Value part) { (*this)[part]; });
 }
 
 void Point::store(llvm::ArrayRef<Store> stores) {

@@ -65,7 +65,6 @@ public:
   std::string element(unsigned argument, const ir::Layout& at) const;
 
 private:
-  bool hoist(mlir::Value value, llvm::DenseSet<mlir::Value>& undecided);
 
   const Kernel* kernel_;
   Source* source_;

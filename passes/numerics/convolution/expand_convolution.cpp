@@ -33,7 +33,7 @@ public:
     // The tiles are f32, which costs nothing only where a matmul would widen its operands anyway.
     const auto module = op->template getParentOfType<mlir::ModuleOp>();
     const bool multipliesF32 =
-        !isHalf(elementOf(op->getOperand(0))) || DeviceTraits::of(module).fusesContractions;
+        !isHalf(elementOf(op->getOperand(0))) || !Target::of(module).hasTensorCores;
     if (groups_ == 1 && multipliesF32 && Winograd::pays(slides_, x, y))
       winograd_.emplace(b_, padder, slides_, x, weight, y,
                         [this](Value sums) { return finished(sums); });

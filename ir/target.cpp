@@ -1,0 +1,59 @@
+#include "ir/target.h"
+
+#include "runtime/base/gpus.h"
+
+namespace ingot::ir {
+namespace {
+
+/// A few cores, which compute 16-bit products in f32.
+constexpr Target kCpu = {
+    .rates = {.flops = 150e9,
+              .halfFlops = 150e9,
+              .operations = 30e9,
+              .memoryBytes = 15e9,
+              .networkBytes = 3e9,
+              .hostBytes = 15e9,
+              .launches = 500e3},
+    .alignment = 64, // A cache line, and the widest vector.
+    .fusesIntoMatmul = true,
+    .matmulSumsInOrder = true,
+    .hasTensorCores = false,
+    .batchesKernels = false,
+    .hostSeesChecks = true,
+    .hasOwnMemory = false,
+    .columns = kPortableColumns,
+    .lossChunkElements = int64_t{1} << 25,
+    .classMultiple = 1,
+};
+
+/// The share of its data sheet that a GPU reaches.
+constexpr double kAttained = 2.0 / 3;
+constexpr const GpuPeaks& kH100 = *gpuUpTo(90);
+
+constexpr Target kCuda = {
+    .rates = {.flops = kAttained * 1e12 * kH100.floatRate,
+              .halfFlops = kAttained * 1e12 * kH100.halfRate,
+              .operations = kAttained * 1e12 * kH100.floatRate / 2,
+              .memoryBytes = kAttained * 1e9 * kH100.bandwidth,
+              .networkBytes = 300e9,
+              .hostBytes = kAttained * 1e9 * kH100.linkRate,
+              .launches = 500e3},
+    .alignment = 256, // What cuBLASLt's fastest kernels may assume.
+    .fusesIntoMatmul = false,
+    .matmulSumsInOrder = false,
+    .hasTensorCores = true,
+    .batchesKernels = true,
+    .hostSeesChecks = false,
+    .hasOwnMemory = true,
+    .columns = {.limit = 512, .block = 128}, // Two levels up to 65,536 rows.
+    .lossChunkElements = int64_t{1} << 28,
+    .classMultiple = 64,
+};
+
+} // namespace
+
+const Target& Target::of(mlir::ModuleOp module) {
+  return Options::of(module).device == Device::cuda ? kCuda : kCpu;
+}
+
+} // namespace ingot::ir

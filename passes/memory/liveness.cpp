@@ -1,0 +1,64 @@
+#include "passes/memory/liveness.h"
+
+#include "passes/offload/timing.h"
+#include "passes/plan/overlap.h"
+
+#include <numeric>
+
+namespace ingot::passes {
+
+using namespace ingot::ir;
+
+namespace {
+
+/// The last launch during which an op runs. An asynchronous one has until its result is needed;
+/// reusing its operand's bytes any sooner would make a kernel wait for it.
+int64_t endOf(Operation* op) {
+  if (op->hasAttr(kLaunch) && (mlir::isa<TransferOp>(op) || placeOf(op) == Place::host))
+    return Liveness::launchOf(op) + kTransferLag;
+  if (!isAsynchronous(op))
+    return Liveness::launchOf(op);
+  int64_t needed = Liveness::kAfterAll;
+  for (Operation* user : op->getUsers())
+    needed = std::min(needed, Liveness::launchOf(user));
+  return needed - 1;
+}
+
+} // namespace
+
+std::vector<int64_t> liveBytes(ArrayRef<LiveRange> ranges, int64_t times) {
+  std::vector<int64_t> bytes(times + 1);
+  for (const LiveRange& range : ranges) {
+    bytes[range.first] += range.bytes;
+    bytes[std::min(range.last, times - 1) + 1] -= range.bytes;
+  }
+  bytes.pop_back();
+  std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());
+  return bytes;
+}
+
+Liveness::Liveness(Function entry) {
+  for (Operation& op : entry.front()) {
+    const int64_t end = endOf(&op);
+    for (const Value operand : op.getOperands()) {
+      Uses& uses = uses_[operand];
+      if (uses.lastUser == &op)
+        continue;
+      uses.beforeLast = std::max(uses.beforeLast, std::min(uses.last, end));
+      if (end > uses.last)
+        uses = {&op, end, uses.beforeLast};
+    }
+  }
+}
+
+int64_t Liveness::launchOf(Operation* op) {
+  auto launch = op->getAttrOfType<mlir::IntegerAttr>(kLaunch);
+  return launch ? launch.getInt() : kAfterAll;
+}
+
+int64_t Liveness::lastUse(Value value, Operation* besides) const {
+  const Uses uses = uses_.lookup(value);
+  return besides == uses.lastUser ? uses.beforeLast : uses.last;
+}
+
+} // namespace ingot::passes

@@ -1,0 +1,38 @@
+// The table of element types, for the compiler and the runtime alike.
+#pragma once
+
+#include <ingot/types.h>
+
+#include <array>
+
+namespace ingot {
+
+struct ElementType {
+  DType dtype;
+  /// In Ingot's flags and messages, in a safetensors header, and in PyTorch.
+  std::string_view name, safetensors, torch;
+  size_t bytes;
+  /// Of a float, without the leading bit; 0 for an integer.
+  int fractionBits = 0;
+};
+
+/// In the order of `DType`, which is also that of the program format's `Element`.
+inline constexpr auto kElementTypes = std::to_array<ElementType>({
+    {f32, "f32", "F32", "float32", 4, 23},
+    {bf16, "bf16", "BF16", "bfloat16", 2, 7},
+    {f16, "f16", "F16", "float16", 2, 10},
+    {i32, "i32", "I32", "int32", 4},
+    {boolean, "boolean", "BOOL", "bool", 1},
+});
+
+constexpr const ElementType& elementTypeOf(DType dtype) {
+  return kElementTypes.at(static_cast<size_t>(dtype));
+}
+
+constexpr size_t elementSize(DType dtype) { return elementTypeOf(dtype).bytes; }
+constexpr bool isFloat(DType dtype) { return elementTypeOf(dtype).fractionBits > 0; }
+constexpr bool isInteger(DType dtype) { return !isFloat(dtype); }
+/// Whether it is a float type that is narrower than f32.
+constexpr bool isHalf(DType dtype) { return isFloat(dtype) && dtype != f32; }
+
+} // namespace ingot
