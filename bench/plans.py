@@ -16,7 +16,7 @@ from process import Finished, run
 INGOT = str(ROOT / "build" / "bin" / "ingot")
 INGOT_RUN = f"{INGOT}-run"
 GPT2_LONG = ["--model", "gpt2", "--seq", "1024", "--batch", "1", "--threads", "2"]
-LLAMA = ["--model", "llama-8b", "--seq", "8192", "--device", "cuda", "--arch", "sm_90"]
+LLAMA = ["--model", "llama-8b", "--seq", "8192", "--device", "cuda", "--arch", "sm_90a"]
 LLAMA += ["--ranks", "64", "--zero", "3", "--memory-budget", "70GiB"]
 NO_CACHE = {"INGOT_CACHE_MIB": "0"}
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]

@@ -7,7 +7,7 @@ from pathlib import Path
 from chart import to_svg
 from locations import RESULTS, ROOT
 from process import BenchError
-from report import to_markdown
+from report import measurements
 from results import Results
 
 START, END = "<!-- bench/publish.py writes from here -->\n", "<!-- to here -->\n"
@@ -20,7 +20,7 @@ def publish(results: Results) -> None:
     if not found:
         raise BenchError(f"{page} lacks the lines {START!r} and {END!r}")
     picture = "![Best against best, by workload](speed.svg)"
-    page.write_text(f"{before}{START}\n{picture}\n\n{to_markdown(results)}\n{END}{after}")
+    page.write_text(f"{before}{START}\n{picture}\n\n{measurements(results)}\n{END}{after}")
     page.with_name("speed.svg").write_text(to_svg(results))
 
 

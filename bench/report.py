@@ -55,7 +55,6 @@ def own_ratios(results: Results) -> str:
     columns: Columns = {
         "bf16 time / f32": (time_over(BF16, F32), ".2f"),
         "f16 time / f32": (time_over(F16, F32), ".2f"),
-        "f32 time / baseline": (time_over(F32, BASELINE), ".2f"),
         "f32, of the FMA ceiling": (share(F32, results.fma_gflops), ".0%"),
         "bf16, of the bf16 ceiling": (share(BF16, results.bf16_gflops), ".0%"),
         f"Speed on {results.threads} threads / one": (time_over(ONE_THREAD, F32), ".2f"),
@@ -106,7 +105,7 @@ def other_shapes(results: Results) -> list[str]:
     return [f"Further shapes (`--seed {results.seed}`):", "\n".join(lines)] if lines else []
 
 
-def to_markdown(results: Results) -> str:
+def measurements(results: Results) -> str:
     versions = "".join(f"; {name} {version}" for name, version in results.versions.items())
     bf16 = f"that of bf16 dot products {results.bf16_gflops:.0f}, " if results.bf16_gflops else ""
     parts = [
@@ -120,7 +119,15 @@ def to_markdown(results: Results) -> str:
         own_ratios(results),
         "## Memory and compile time, in f32",
         memory_and_compiling(results),
-        "## Targets",
-        verdicts(results),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def to_markdown(results: Results) -> str:
+    """The measurements, and then what only a developer needs: comparisons with the targets."""
+    against_baseline = by_workload(
+        results, {"f32 time / baseline": (time_over(F32, BASELINE), ".2f")}
+    )
+    has_baseline = any(BASELINE in row.rounds for row in results.rows)
+    parts = ["## Targets", verdicts(results), *([against_baseline] if has_baseline else [])]
+    return measurements(results) + "\n" + "\n\n".join(parts) + "\n"
