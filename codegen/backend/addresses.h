@@ -10,7 +10,7 @@ int64_t integerOf(mlir::Attribute attribute);
 
 int64_t offsetOf(mlir::Value value);
 uint32_t spaceFor(ir::Place place);
-/// From `skipped` elements into a value to its last element.
+/// The bytes of a value, without its first `skipped` elements.
 format::Buffer bufferOf(mlir::Value value, int64_t skipped = 0);
 Footprint footprintOf(llvm::ArrayRef<mlir::Operation*> launch);
 

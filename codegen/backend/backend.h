@@ -14,7 +14,8 @@ using SourceObserver = std::function<void(const std::string& file, llvm::StringR
 struct Job {
   ir::FusionOp fusion;
   Kernel kernel;
-  /// Its arguments and its location. The kernel and the tasks are for the back end to fill in.
+  /// The call has its arguments and its location. The kernel and the tasks are for the back end to
+  /// fill in.
   std::unique_ptr<format::CallT> call;
   uint64_t flops = 0;
   uint64_t bytes = 0;

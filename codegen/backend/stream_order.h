@@ -32,14 +32,14 @@ private:
     size_t latestOf(const std::vector<format::Buffer>& buffers) const;
 
   private:
-    /// By space and offset. Each holds up to the next.
+    /// By space and offset. An entry holds for all bytes up to the next entry.
     std::map<std::pair<uint32_t, uint64_t>, size_t> from_ = {{{0, 0}, 0}};
   };
 
   struct Stream {
     Touches reads;
     Touches writes;
-    /// Of each piece of its work.
+    /// The last command of each piece of the stream's work.
     std::vector<uint32_t> lastCommands;
   };
 

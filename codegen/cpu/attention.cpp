@@ -8,7 +8,7 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-/// Whole register tiles both ways, on every target.
+/// The side of a tile of scores is a multiple of every target's register tile, both ways.
 constexpr int64_t kTileSide = 96;
 /// The widest strip or register tile of any target.
 constexpr int64_t kSideMultiple = 32;
@@ -95,7 +95,8 @@ void AttentionTiles::load(mlir::Value operand, Val batch, Val head, const Blocks
   Range columns = {kSize, size, k_.index(0), k_.index(size)};
   (depth == Depth::time ? rows : columns).perWord = tile_.termsPerWord;
   if (depth == Depth::size && times.size % tile_.termsPerWord != 0) {
-    // The surplus time's weights are zero times its dot products, which must be finite.
+    // A padding position completes the last pair. Its weight of zero multiplies its dot products,
+    // which must therefore be finite.
     rows.end = rows.end + (rows.end & 1);
     rows.mayPassEnd = true;
   }

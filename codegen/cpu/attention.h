@@ -29,7 +29,7 @@ public:
   /// sums, so it depends on the shape alone.
   const Blocks queries, keys;
 
-  /// The words that so many terms of a product take.
+  /// The 32-bit words that this many terms of a product take.
   int64_t words(int64_t terms) const { return llvm::divideCeilSigned(terms, tile_.termsPerWord); }
   bool takesPairs() const { return tile_.termsPerWord > 1; }
   /// The axis of a tile of q, k, v or dOut that a product sums over, and that is counted in words.
@@ -46,11 +46,12 @@ public:
   };
   Stack allocate(int64_t count, int64_t rows, int64_t columns);
   /// A tile of probabilities or of their gradients, [keys][queries], rounded for the products that
-  /// sum over its keys and over its queries, and as it was. A matrix that nothing reads is absent.
+  /// sum over its keys and over its queries, and unrounded. A matrix that nothing reads is absent.
   struct Weights {
     std::optional<Matrix> overKeys, overQueries, unrounded;
   };
-  /// For weights that are computed from `scores`, whose place they take unless they are pairs.
+  /// Scratch for the probabilities of `scores`, which they overwrite unless they are packed in
+  /// pairs.
   Weights allocateWeights(const Matrix& scores, bool overKeys, bool overQueries);
   /// Sets rows [begin, end) to zero.
   void clear(const Matrix& matrix, Num begin, Num end);
@@ -64,12 +65,12 @@ public:
   /// to `to`: [time][size], or transposed, [size][time].
   void load(mlir::Value operand, Val batch, Val head, const Blocks& times, Val time,
             const Matrix& to, Depth depth);
-  /// The reverse, for a result that may be unused, with a `factor` for each row.
+  /// The reverse of `load`, which scales each row by `factor`. It skips a result that is unused.
   void store(mlir::Value result, Val batch, Val head, const Blocks& times, Val time,
              const Matrix& from, llvm::function_ref<Val(Val row)> factor);
 
-  /// Has a tile of an operand or a result prefetched while the products below compute, ahead of
-  /// those that were named before it.
+  /// Queues a tile of an operand or a result for prefetching during the products below. The tile
+  /// that is queued last is fetched first.
   void expect(mlir::Value tensor, Val batch, Val head, Val time);
   void expectNothing() { upcoming_.clear(); }
 

@@ -17,7 +17,7 @@ namespace {
 /// The tiles of queries that share each packed tile of keys and values, and with it stay in L2.
 constexpr int64_t kStretchTiles = 2;
 
-// What a tile takes, in products.
+// The time that a tile takes, in units of one matrix product.
 constexpr double kScoresCost = 2.5;
 constexpr double kQueriesCost = 1;
 constexpr double kKeysCost = 2;
@@ -209,7 +209,8 @@ private:
     });
   }
 
-  /// From the scores and the weights' gradient to the weights and the scores' gradient.
+  /// Computes the probabilities and the scores' gradient, from the scores and the probabilities'
+  /// gradient.
   void differentiateSoftmax(Val tile, const TilePlace& place, const AttentionTiles::Strip& strip) {
     const Val lse = k_.load(lse_.at(tile, strip.column));
     const Val delta = k_.load(delta_.at(tile, strip.column));
@@ -246,7 +247,7 @@ private:
   AttentionTiles::Stack queriesT_, dOutT_, queries_, dOut_, dQueries_;
   /// [tile][queries]
   Matrix lse_, maximum_, delta_;
-  /// One tile's: [keys][size] twice, [keys][valueSize], and [keys][queries] twice.
+  /// Scratch for one tile: [keys][size] twice, [keys][valueSize], and [keys][queries] twice.
   Matrix keys_, keysOverTime_, values_, scores_, dWeights_;
   AttentionTiles::Weights weights_, dScores_;
   /// For each tile of keys that the task owns.

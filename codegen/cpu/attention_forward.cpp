@@ -85,7 +85,8 @@ private:
       tiles_.expect(operand, task.batch, task.group, key);
   }
 
-  /// The task's results, and the first operands of the next, which is likely to be this thread's.
+  /// Prefetches the task's results and the first operands of the next task, which this thread is
+  /// likely to run.
   void expectWhatFollows(const Task& task) {
     const Task next = taskAt(k_.task() + 1);
     auto expectStretch = [&](mlir::Value tensor, const Task& of) {

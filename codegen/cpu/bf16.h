@@ -9,9 +9,9 @@ namespace ingot::codegen::cpu {
 inline constexpr int64_t kNegativeZero = 0x8000;
 
 Val widenBf16(Val bits);
-/// The inverse, which cuts off any further digits.
+/// The upper 16 bits of each f32, without rounding.
 Val upperHalves(Val x);
-/// To nearest, ties to even.
+/// Rounds to nearest, ties to even.
 Val narrowToBf16(KernelBuilder& k, Val x);
 
 // A *pair* is two consecutive terms of a sum in one 32-bit word, typed as an f32. The earlier term

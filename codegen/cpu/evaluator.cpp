@@ -27,7 +27,7 @@ Evaluator Evaluator::along(int64_t axis, Val start, Mask mask) const {
 
 Val Evaluator::operator[](mlir::Value value) {
   if (const Val known = known_.lookup(value)) {
-    // What was emitted at another width, outside the loop along the lanes, is the same in all.
+    // A value that was emitted at another width, outside the vector loop, is equal in all lanes.
     return known.type() == k_->vectorOf(known.element()) ? known : k_->splat(k_->firstLane(known));
   }
   Val vector;
@@ -66,7 +66,8 @@ Pointer Evaluator::addressOf(unsigned argument, mlir::Type element, const ir::La
 }
 
 void Evaluator::hoist(mlir::Value value) {
-  k_->kernel.forInvariants(value, [&](mlir::Value part) { return known_.contains(part); },
+  k_->kernel.forInvariants(
+      value, [&](mlir::Value part) { return known_.contains(part); },
       [&](size_t axis) { return axis < indices_.size() && indices_[axis]; },
       [&](mlir::Value part) { (*this)[part]; });
 }

@@ -17,13 +17,13 @@ public:
   Evaluator along(int64_t axis, Val start, Mask mask) const;
 
   Val operator[](mlir::Value value);
-  /// Widened to f32 if it is not; a boolean gives 0 or 1.
+  /// The value as f32; a boolean gives 0 or 1.
   Val real(mlir::Value value);
-  /// Sets a given leaf.
+  /// Supplies the value of a leaf of the kind `given`.
   void give(mlir::Value leaf, Val value) { known_[leaf] = value; }
   /// Emits, ahead of a loop, all parts of `value` that the indices bound so far decide.
   void hoist(mlir::Value value);
-  /// The same for the values of all the kernel's stores.
+  /// Hoists the values of all the kernel's stores.
   void hoistStores();
 
   /// Computes all the values, and only then stores them: a result may lie over an operand.
@@ -40,7 +40,7 @@ private:
   void write(const Store& store, Val value);
 
   KernelBuilder* k_;
-  /// By axis; null where not bound.
+  /// The index along each axis; null where it is not bound.
   Vals indices_;
   std::optional<int64_t> laneAxis_;
   Mask mask_;

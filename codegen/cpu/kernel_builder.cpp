@@ -170,7 +170,8 @@ void KernelBuilder::store(Pointer to, Val value, int64_t stride, Mask mask) {
 void KernelBuilder::withStreaming(llvm::function_ref<void()> body) {
   const llvm::SaveAndRestore streaming(isStreaming_, true);
   body();
-  // Such stores are not ordered with the one that tells other threads that the task is done.
+  // Non-temporal stores are not ordered with the store that tells other threads that the task is
+  // done.
   LLVM::FenceOp::create(*this, LLVM::AtomicOrdering::seq_cst);
 }
 

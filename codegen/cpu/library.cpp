@@ -47,7 +47,7 @@ struct Unit {
   std::string error = {};
 };
 
-/// The largest go first, so that the threads end together.
+/// Lowers the largest units first, so that the threads end together.
 void lowerAll(mlir::MLIRContext& context, std::vector<Unit>& units, const Target& target,
               bool keepSources) {
   std::vector<std::pair<int64_t, Unit*>> bySize;
@@ -65,7 +65,8 @@ void lowerAll(mlir::MLIRContext& context, std::vector<Unit>& units, const Target
   });
 }
 
-/// The one beside the LLVM that this process has loaded, which a package may have brought along.
+/// The lld beside the LLVM library that this process has loaded, which a package may have brought
+/// along.
 std::string findLinker() {
   Dl_info llvmLibrary = {};
   if (dladdr(reinterpret_cast<void*>(&llvm::sys::getProcessTriple), &llvmLibrary) != 0) {

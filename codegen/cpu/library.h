@@ -20,15 +20,15 @@ struct Library {
   static llvm::Expected<Library> compile(mlir::MLIRContext& context, llvm::ArrayRef<Kernel> kernels,
                                          const Target& target, bool keepSources);
 
-  /// What one kernel needs for each thread, without compiling it.
+  /// The scratch bytes that a kernel needs for each thread, found without compiling it.
   static int64_t scratchOf(mlir::MLIRContext& context, const Kernel& kernel, const Target& target);
 
   /// One for each kernel, in order.
   std::vector<Function> functions;
-  /// If it was asked for, the LLVM IR of those and of their subroutines, by name.
+  /// The LLVM IR of the kernels and their subroutines, by name, if it was asked for.
   std::map<std::string, std::string> sources;
   std::vector<uint8_t> image;
-  /// The most that any of them needs for each thread.
+  /// The most scratch that any kernel needs for each thread.
   int64_t scratchBytes = 0;
   /// The extensions that the code needs.
   std::vector<std::string> features;

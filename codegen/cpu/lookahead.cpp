@@ -3,7 +3,7 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-/// In elements: enough to cover memory's latency at one core's bandwidth.
+/// The prefetch distance in elements: enough to cover memory's latency at one core's bandwidth.
 constexpr int64_t kDistance = 1024;
 /// A smaller tensor is not worth the instructions.
 constexpr int64_t kLeastBytes = 32 << 10;

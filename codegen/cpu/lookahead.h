@@ -8,11 +8,11 @@ namespace ingot::codegen::cpu {
 /// starts anew on every page and rests while the kernel computes, which leaves bandwidth unused.
 class Lookahead {
 public:
-  /// For a task that takes `length` columns of one row after another along `rowAxis`, if any. It
-  /// covers what the stores and reductions load, and where the stores go.
+  /// The task takes `length` columns of one row after another along `rowAxis`, if there is one. The
+  /// prefetches cover the kernel's loads and its stores.
   Lookahead(KernelBuilder& k, std::optional<int64_t> rowAxis, int64_t length);
 
-  /// Asks for a vector of each stream that comes some way after `point`.
+  /// Prefetches one vector of each stream, some way after `point`.
   void issue(const Evaluator& point) const;
 
 private:

@@ -16,7 +16,7 @@ namespace ingot::codegen::cpu {
 namespace {
 
 constexpr int64_t kLongRowWords = 512;
-/// In each step of a tile: about what memory delivers to a core in that time.
+/// Cache lines for each step of a register tile: about what memory delivers to a core in that time.
 constexpr int64_t kMostPrefetches = 2;
 
 MatmulShape shapeOf(ir::MatmulOp op, const LeftOperand& left) {
@@ -32,7 +32,7 @@ MatmulShape shapeOf(ir::MatmulOp op, const LeftOperand& left) {
 
 /// Where a task works.
 struct Task {
-  /// Stands at its matrix of the batch.
+  /// Has the batch axes bound to the task's matrix.
   Evaluator batch;
   Val firstRow;
   Val firstColumn;
@@ -98,8 +98,8 @@ private:
 
   Matrix panelAt(Val column) const { return {packedRight_ + column * tiling_.depth.block, panel_}; }
 
-  /// A band's share of the right operand's next block: the next of this task, or else the first of
-  /// the next task, which is likely to be this thread's.
+  /// Prefetches one band's share of the right operand's next block. That is this task's next block,
+  /// or else the first of the next task, which this thread is likely to run.
   void expectNextRight(const Task& task, const Range& band, const Range& depth) {
     const Val isLast = depth.end == terms_.size;
     const Task next = taskAt(select(isLast, k_.task() + 1, k_.task()));
@@ -119,11 +119,12 @@ private:
     });
   }
 
-  /// That, what the next band packs, and what the fused ops load and store.
+  /// Prefetches the right operand's next block, the left operand's next band, and what the epilogue
+  /// loads and stores.
   void expectWhatFollows(const Task& task, const Range& band, const Range& depth) {
     upcoming_.clear();
     expectNextRight(task, band, depth);
-    // The CPU follows long rows that are read in place by itself.
+    // The hardware prefetcher already follows long rows that are read in place.
     if (!tiling_.leftInPlace || tiling_.depth.block < kLongRowWords)
       left_.expect(upcoming_, task.batch, band.begin + tiling_.band, depth.begin);
     k_.when(depth.end == terms_.size, [&] {
@@ -132,7 +133,8 @@ private:
     });
   }
 
-  /// The tile that gets through a band's prefetches, where memory can deliver them.
+  /// The register tile, with enough prefetches in each step to empty a band's queue, as far as
+  /// memory can deliver them.
   Tile pacedTile() const {
     const int64_t tiles = tiling_.band / tiling_.tile.rows * (tiling_.columns.block / panel_);
     const int64_t steps = tiles * tiling_.depth.block / kStepWords;

@@ -138,7 +138,7 @@ void LeftOperand::pairHalves(Val terms) const {
   });
 }
 
-// Runs beyond the first are taken to lie where a longer first one would. That is nearly true of an
+// The prefetches assume that later runs continue the first one in memory. That is nearly true of an
 // image's rows, and a wrong guess only costs time.
 void LeftOperand::expect(PrefetchStack& upcoming, const Evaluator& batch, Val first,
                          Val firstTerm) const {

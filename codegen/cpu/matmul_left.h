@@ -11,7 +11,7 @@ class LeftOperand {
 public:
   LeftOperand(KernelBuilder& k, mlir::Value value);
 
-  /// These three as `MatmulShape` has them.
+  /// The next three are the fields of `MatmulShape` with the same names.
   int64_t termsPerWord() const;
   bool isTransposed() const;
   std::optional<int64_t> pitch() const;
@@ -20,9 +20,10 @@ public:
   void prepare(const MatmulTiling& tiling);
   /// The band from row `first` on, packed if it must be. `batch` stands at one matrix.
   Matrix band(const Evaluator& batch, Val first, Val firstTerm, Val endTerm) const;
-  /// The row that it really starts with: read in place, the last band overlaps the one before.
+  /// The row that a band really starts with. If it is read in place, the last band overlaps the one
+  /// before.
   Val firstRowOf(Val first) const;
-  /// Has such a band prefetched.
+  /// Queues a band for prefetching.
   void expect(PrefetchStack& upcoming, const Evaluator& batch, Val first, Val firstTerm) const;
 
 private:
@@ -44,7 +45,7 @@ private:
 
   /// Runs of an odd length are read term by term, and only then paired.
   bool pairsStraddleRuns() const;
-  /// Takes such terms, widened. Along the depth they wait in their order for `pairHalves`.
+  /// Stores widened terms of such runs in order along the depth, for `pairHalves` to pair.
   void storeHalves(Val row, Val term, Val vector) const;
   void pairHalves(Val terms) const;
 

@@ -22,9 +22,9 @@ constexpr double kFmaLatency = 4.5;
 constexpr double kPairLatency = 6.5;
 constexpr double kTileCycles = 40;
 constexpr double kTaskCycles = 1000;
-/// For each row of a task's results.
+/// Cycles for each row of a task's results.
 constexpr double kRowCycles = 15;
-// For each word.
+// Cycles for each word.
 constexpr double kLeftInPlaceCycles = 0.05;
 constexpr double kPackLeftCycles = 0.55;
 constexpr double kPackRightCycles = 0.65;
@@ -37,8 +37,7 @@ int64_t evenBlock(int64_t size, int64_t pieces, int64_t multiple) {
   return llvm::alignTo(llvm::divideCeil(size, pieces), multiple);
 }
 
-/// All that follows from the register tile and the cuts of the depth, with tasks as small as they
-/// can be.
+/// The tiling with the smallest tasks for a register tile and a number of blocks of the depth.
 MatmulTiling smallestTasks(const MatmulShape& shape, Tile tile, int64_t cuts,
                            const Target& target) {
   const bool inPlace = shape.leftPitch && shape.rows >= tile.rows &&

@@ -13,7 +13,7 @@ struct MatmulShape {
   int64_t termsPerWord;
   /// The left operand lies in memory with its rows, not its depth, adjacent.
   bool leftTransposed;
-  /// From one row to the next, if the left operand is f32 in memory with its depth adjacent.
+  /// The stride between rows, if the left operand is f32 in memory with its depth adjacent.
   std::optional<int64_t> leftPitch;
 };
 

@@ -5,7 +5,7 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-/// In lines. More would crowd what the tiles work on out of L2.
+/// The capacity in cache lines. More would crowd what the tiles work on out of L2.
 constexpr int64_t kCapacity = 3072;
 
 Val read(KernelBuilder& k, Pointer at) { return k.firstLane(k.load(at, 0)); }

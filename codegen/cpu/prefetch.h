@@ -21,16 +21,16 @@ public:
   /// Must come before any other use.
   void clear();
   /// Pushes what `value` loads. The addresses need not be valid. A block that does not fit, or is
-  /// contiguous along neither axis, is passed over.
+  /// contiguous along neither axis, is ignored.
   void pushLoads(const Footprint& block, mlir::Value value);
   void pushStore(const Footprint& block, const Store& store);
-  /// What all the kernel's stores load and write.
+  /// Pushes what all the kernel's stores load and write.
   void pushStores(const Footprint& block);
 
   /// The most lines that the code emitted since `clear` can have pushed.
   int64_t mostLines() const { return mostLines_; }
 
-  /// For a subroutine, which gives it to a `Popper`.
+  /// The stack's address, from which a subroutine makes a `Popper`.
   Val handle() const { return bottom_.address; }
 
   /// Takes lines off a stack, whose height a loop carries in a register.

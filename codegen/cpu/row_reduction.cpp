@@ -132,7 +132,7 @@ private:
   std::vector<Store> perPoint_;
   Workload workload_;
   Lookahead lookahead_;
-  /// Of each sweep, the one that stores included.
+  /// The work of each sweep, including the last, which stores.
   llvm::SmallVector<int64_t> work_;
   llvm::DenseMap<mlir::Value, size_t> firstSweeps_;
   llvm::SmallVector<Kept> kept_;

@@ -5,7 +5,7 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-/// The ways of L1, for one set of which the streams may all compete.
+/// The associativity of L1: all streams may compete for one set.
 constexpr size_t kMostCachedStreams = 8;
 
 /// The arena starts on a cache line.

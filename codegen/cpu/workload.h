@@ -24,7 +24,7 @@ public:
   /// The vector width for a loop that computes `values`: several registers if they lie behind a
   /// chain of instructions that is too long for a CPU to overlap with the next iteration's.
   int64_t lanesFor(llvm::ArrayRef<mlir::Value> values, const Target& target) const;
-  /// From now on `value` counts as loaded.
+  /// From now on `value` costs only a load.
   void keep(mlir::Value value) { kept_.insert(value); }
   bool isKept(mlir::Value value) const { return kept_.contains(value); }
 

@@ -44,7 +44,7 @@ std::vector<Grid> emitGrids(const Kernel& kernel, SumOrder order, const Target& 
   llvm_unreachable("unknown kind of fusion");
 }
 
-/// What serves all fusions with one fingerprint.
+/// The CUDA kernels that serve all fusions with one fingerprint.
 struct Code {
   Kernel kernel;
   std::vector<Grid> grids;

@@ -76,7 +76,7 @@ Grid emitTiles(const Kernel& kernel, const Transposition& transposition) {
               [&] { body(Point(kernel, s).at(tile).at(laneAxis, "x").at(lineAxis, "y")); });
     });
   };
-  // Each line of a tile is one bank longer than a whole number of turns through the banks.
+  // Each line of a tile is padded by one bank, which avoids bank conflicts.
   for (auto [i, load] : llvm::enumerate(transposition.loads))
     s.line("__shared__ {} tile{}[{}][{}];", typeName(load.getType()).str(), i, kWarp,
            kWarp + 4 / ir::bytesOf(load.getType()));

@@ -14,12 +14,12 @@ constexpr std::string_view kReductions =
 #include "codegen/cuda/reductions.cu.inc"
     ;
 
-/// From the end backwards: what the last kernel wrote last is still in the cache.
+/// Blocks count from the end backwards: what the last kernel wrote last is still in the cache.
 constexpr std::string_view kBlock = "Index(gridDim.x - 1 - blockIdx.x)";
 
 std::string definitions() { return fmt::format("{}\n{}", Strip::kDefinitions, kReductions); }
 
-/// Its struct in reductions.cu.
+/// The name of the reducer's struct in reductions.cu.
 std::string_view reducerOf(const Reduction& reduction, SumOrder order) {
   if (order == SumOrder::fastest && reduction.reducer == ir::Reducer::max &&
       reduction.result.getType().isF32())
@@ -123,7 +123,7 @@ private:
   struct Batch {
     int64_t strips;
     bool isRagged;
-    /// No column of it reaches this one.
+    /// All columns of the batch are below this one.
     int64_t end;
   };
 

@@ -92,13 +92,13 @@ inline Val operator>(Val a, Num b) { return compare(ir::Comparison::gt, a, b); }
 inline Val operator>=(Val a, Num b) { return compare(ir::Comparison::ge, a, b); }
 
 Val select(Val condition, Val ifTrue, Num ifFalse);
-/// x unless it is beyond the bound; so a NaN in x stays, and one in the bound is passed over.
+/// x unless it is beyond the bound; so a NaN in x stays, and one in the bound is ignored.
 Val atLeast(Val x, Num bound);
 Val atMost(Val x, Num bound);
 Val isNan(Val x);
 Val fma(Val a, Num b, Num c);
 Val bitcast(Val x, mlir::Type element);
-/// Between integer types; a boolean widens to 0 or 1.
+/// Converts between integer types; a boolean widens to 0 or 1.
 Val resize(Val x, mlir::Type element);
 
 } // namespace ingot::codegen

@@ -267,7 +267,7 @@ uint64_t Kernel::bytes() const {
       distinct *= stride == 0 ? 1 : size;
     // Windows overlap.
     distinct = std::min(distinct, at.last() + 1);
-    // Of a table, only the rows that it picks.
+    // A gather reads only the rows of its table that it picks.
     if (kind == ir::FusionKind::gather)
       distinct = std::min(distinct, ir::product(space));
     elements[argument] = std::max(elements[argument], distinct);

@@ -36,7 +36,7 @@ struct Leaf {
 };
 
 struct Store {
-  /// In the body; null for a result of attention, which the back end stores itself.
+  /// The value in the body; null for a result of attention, which the back end stores itself.
   mlir::Value value;
   mlir::Type element;
   unsigned argument;
@@ -59,12 +59,13 @@ struct Kernel {
 
   /// Equal for two fusions if one piece of code serves both.
   std::string fingerprint() const;
-  /// What it must read and write if it touches no element twice.
+  /// The bytes that the kernel reads and writes if it touches no element twice.
   uint64_t bytes() const;
 
   /// The reductions by sweep: each needs only the results of earlier sweeps.
   std::vector<std::vector<Reduction>> sweeps() const;
-  /// Of a reduction: the stores with one element for each point, and those with one for each line.
+  /// For a reduction kernel: the stores with one element for each point, and those with one for
+  /// each line.
   std::vector<Store> pointStores() const;
   std::vector<Store> lineStores() const;
 
@@ -90,19 +91,19 @@ struct Kernel {
   std::unique_ptr<mlir::Block> body;
   std::vector<Leaf> leaves;
   std::vector<Store> stores;
-  /// Each after those that it depends on.
+  /// Each reduction comes after those that it depends on.
   std::vector<Reduction> reductions;
 
   /// The matmul, gather, scatter or attention in the fusion, if any.
   mlir::Operation* anchor = nullptr;
-  /// A scalar for each of its operands, over that operand's own shape. A matmul's bias and a
-  /// scatter's base are over `space`; the body adds the bias.
+  /// A scalar for each of the anchor's operands, over that operand's own shape. A matmul's bias and
+  /// a scatter's base are over `space`; the body adds the bias.
   llvm::DenseMap<mlir::Value, mlir::Value> anchorInputs;
   /// A matmul's left operand is over the batch and these axes, as few as its index maps allow.
   ir::LeftAxes leftAxes;
   /// The two words of attention's random key, which no index changes.
   llvm::SmallVector<mlir::Value, 2> randomKey;
-  /// The given leaf for its result, unrounded. Attention has none.
+  /// The given leaf for the anchor's result, unrounded. Attention has none.
   mlir::Value anchorResult;
   /// For attention: which of its results each store holds.
   llvm::SmallVector<mlir::Value, 4> storedResults;

@@ -15,7 +15,7 @@ Val emitPointwise(mlir::Operation* op, llvm::ArrayRef<Val> x);
 Val convert(Val x, mlir::Type element);
 
 Val combine(ir::Reducer reducer, Val a, Val b);
-/// The value that `combine` leaves every other unchanged by.
+/// The identity element of a reducer.
 Num identityOf(ir::Reducer reducer, mlir::Type element);
 
 using Words = std::array<Val, 2>;

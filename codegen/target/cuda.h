@@ -23,12 +23,12 @@ struct Target {
   int64_t sharedBytes = 0;
   /// Four warps can multiply together, as only on sm_90a.
   bool hasWarpgroups = false;
-  /// The CPU beside it, for a program that may offload.
+  /// The host's CPU, for a program that may offload.
   std::optional<cpu::Target> host = {};
 };
 
 inline constexpr int kWarp = 32;
-/// Of one multiprocessor.
+/// The registers of one multiprocessor.
 inline constexpr int64_t kRegisters = 65536;
 /// The widest access to memory that one thread can make.
 inline constexpr int64_t kVectorBytes = 16;

@@ -11,7 +11,7 @@ namespace ingot::codegen {
 struct Occupancy {
   int64_t total() const { return saved + temporary; }
 
-  /// What the forward pass has made for the backward pass, and the rest.
+  /// Activations that are saved for the backward pass, and all other values.
   int64_t saved = 0;
   int64_t temporary = 0;
 };

@@ -6,8 +6,9 @@
 
 namespace ingot::codegen {
 
-/// What the program of a module with a memory plan would need on the device beside its arena: all
-/// threads' scratch, or a library's workspace. It compiles nothing, and so can judge many plans.
+/// The bytes that the program of a module with a memory plan would need on the device beside its
+/// arena: all threads' scratch, or a library's workspace. It compiles nothing, and so can judge
+/// many plans.
 class Overhead {
 public:
   Overhead(mlir::MLIRContext& context, Target target, int64_t threads);

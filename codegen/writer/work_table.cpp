@@ -13,7 +13,7 @@ std::string spellingOf(mlir::Type element) {
   return name;
 }
 
-/// With a T if it lies in memory column after column.
+/// A matrix's shape, followed by T if it is column-major.
 std::string describeMatrix(const Kernel& kernel, mlir::Value operand) {
   const bool isTransposed =
       llvm::any_of(kernel.leavesBehind(kernel.input(operand)), [&](mlir::BlockArgument leaf) {

@@ -41,9 +41,10 @@ void skipReshapes(Function entry) {
         op.setOperand(0, reshape.getX());
 }
 
-/// Gives each use that dictates where a value lies a copy to itself. Most fuse with their source.
+/// Gives its own copy of a value to each use that dictates the value's address: a write, a concat,
+/// the return. Most such copies fuse into their producers.
 void copyPlacedValues(Function entry, const Target& target) {
-  // Nothing fuses behind these, but they can write into a concat themselves.
+  // These take no epilogue, but they can write into a concat themselves.
   auto standsAlone = [&](Operation* op) {
     return mlir::isa_and_nonnull<ConcatOp, AttentionOp, AttentionGradOp>(op) ||
            (mlir::isa_and_nonnull<MatmulOp>(op) && !target.fusesIntoMatmul);

@@ -71,7 +71,7 @@ private:
     }
   }
 
-  /// Such an op is a group without roots, because cycles can run through it.
+  /// An op that needs no kernel is a group without roots, because cycles can run through it.
   void addWithoutKernel(Operation* op) {
     const GroupId id = owners_[op->getResult(0)] = open({});
     for (Value operand : op->getOperands())
@@ -100,7 +100,8 @@ private:
     }
   }
 
-  /// The ops that a root with these reads would lie behind, as a member of the group.
+  /// The length of the chain of ops that would lead to a root with these reads, if it joined the
+  /// group.
   int chainIn(GroupId id, const Indexing& reads) const {
     int before = 0;
     for (const Access& leaf : reads.leaves)
@@ -227,7 +228,7 @@ private:
   llvm::DenseMap<Value, GroupId> owners_;
   llvm::DenseMap<Value, int> chains_;
   llvm::DenseMap<Value, GroupId> latestReaders_;
-  /// By a concat and a value that one of its pieces reads.
+  /// The group of a concat's pieces, by the concat and a value that one of the pieces reads.
   llvm::DenseMap<std::pair<Value, Value>, GroupId> latestPieces_;
   llvm::DenseSet<Value> neededOutside_;
 };

@@ -8,11 +8,11 @@ namespace {
 // Costs are in simple vector operations. Storing an f32 and loading it again from beyond the cache
 // takes about as long as this many.
 constexpr int kCostOfStoring = 80;
-/// Worth repeating for every element that a value is broadcast to.
+/// Work up to this cost is repeated for every element that a value is broadcast to.
 constexpr int kNegligibleCost = 4;
 /// Bounds a kernel's size, and the depth to which the compiler recurses.
 constexpr int kGreatestCost = 400;
-/// The same for views, which cost nothing.
+/// Bounds the values in one expression, since views cost nothing.
 constexpr size_t kMostValues = 512;
 
 bool hasSeveralUsers(Value value) { return !llvm::all_equal(value.getUsers()); }
@@ -58,7 +58,8 @@ Roots::Roots(Function entry, const Target& target, bool fuse) {
     if (op.getNumResults() == 1 && !isLeaf(op.getResult(0)))
       storeIfCostly(op.getResult(0));
 
-  // Last, whatever an index map cannot express. Each new root is earlier, and so is checked too.
+  // Finally, store whatever an index map cannot express. Each new root is an earlier op, so the
+  // loop checks it too.
   for (Operation& op : llvm::reverse(entry.front()))
     if (op.getNumResults() > 0 && contains(op.getResult(0)))
       while (const Value obstacle = reads(op.getResult(0), ownPlace(op.getResult(0))).obstacle)

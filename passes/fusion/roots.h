@@ -18,7 +18,8 @@ public:
   /// What a root reads when each point of some space computes its element `at`.
   Indexing reads(Value root, const Layout& at) const;
 
-  /// In memory without any kernel of its own: an input, a state, a table of constants, a concat.
+  /// Whether a value is in memory without any kernel of its own: an input, a state, a table of
+  /// constants, a concat.
   static bool isBuffer(Value value);
   /// How a root lies in the space that it would have as a kernel by itself.
   static Layout ownPlace(Value root);

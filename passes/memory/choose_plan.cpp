@@ -21,7 +21,7 @@ namespace {
 
 /// The share of a micro-batch's time that is not worth another trial.
 constexpr double kNegligibleShare = 0.002;
-/// A sentence names this many subjects, the largest.
+/// A sentence of the report names at most this many layers, the largest first.
 constexpr size_t kMostSubjects = 8;
 
 /// Kernels that move to share a launch hold their memory longer; see batching.h.
@@ -138,7 +138,7 @@ private:
     Heights plan;
   };
 
-  /// Counted from the one that the user has asked for.
+  /// The levels are numbered from the one that the user has asked for.
   Level& level(size_t number) {
     if (number == levels_.size())
       levels_.emplace_back(
@@ -172,8 +172,9 @@ private:
     return best;
   }
 
-  /// The search for the smallest size so far may come upon a smaller one. So that is repeated until
-  /// it does not, in the same way under every budget, and what a refusal names is accepted.
+  /// A search for the smallest size so far may find a still smaller one, so it repeats until it
+  /// finds none. It does the same under every budget, so the budget that a refusal names is always
+  /// accepted.
   std::optional<Choice> choose() {
     if (std::optional<Choice> choice = quickest(request_.budget))
       return choice;
@@ -187,10 +188,10 @@ private:
   Ladder copies_;
   const Trial& trial_;
   std::vector<ValueGraph> graphs_;
-  /// Of a micro-batch that recomputes nothing.
+  /// The time of a micro-batch that recomputes nothing.
   double seconds_;
   std::deque<Level> levels_;
-  /// Of the smallest plan that has been measured.
+  /// The bytes of the smallest plan that has been measured.
   int64_t smallest_ = INT64_MAX;
   int64_t stateBytes_ = 0;
 };

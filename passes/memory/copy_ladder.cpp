@@ -28,13 +28,14 @@ struct Readers {
   int backward = 0;
 };
 
-/// In a step of one micro-batch; more save more.
+/// The time that a copy saves in a step of one micro-batch. With more micro-batches it saves more.
 double secondsSaved(StateOp parameter, const Readers& readers) {
   auto module = parameter->getParentOfType<mlir::ModuleOp>();
   const Rates& rates = Target::of(module).rates;
   const auto count =
       static_cast<double>(mlir::cast<mlir::ShapedType>(parameter.getType()).getNumElements());
-  // Two bytes more for each weight, in a kernel that runs anyway; or a kernel that rounds.
+  // The cost is either two more bytes for each weight in a kernel that runs anyway, or a cast
+  // kernel.
   const double inPassing = 2 * count / rates.memoryBytes;
   const double apart = Work{.memoryBytes = 6 * count}.seconds(rates);
 

@@ -103,7 +103,8 @@ void defer(ScatterAddOp scatter, int64_t count) {
   setProducts(scatter, pieces.size() == 1 ? pieces.front() : b.concat(pieces, 0));
 }
 
-/// With fewer tokens than the table is wide, keeping the logits' gradient is the cheaper wait.
+/// With fewer tokens than the embedding is wide, the logits' gradient takes less memory than the
+/// table's.
 void moveIfSmaller(ScatterAddOp scatter) {
   auto product = productsOf(scatter).getDefiningOp<MatmulOp>();
   if (!product || !product->hasOneUse())

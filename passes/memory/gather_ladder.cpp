@@ -8,7 +8,7 @@
 
 namespace ingot::passes {
 
-// In the order of the forward pass, since the first weights would be kept longest.
+// The rungs are in the order of the forward pass, since the first weights would be kept longest.
 Ladder gatherLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs) {
   if (MemoryRequest::of(module).budget == 0 || Sharding::of(module).zero < 3)
     return {};

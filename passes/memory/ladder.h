@@ -28,7 +28,7 @@ struct Draft {
 };
 
 struct Rung {
-  /// Seconds for a byte.
+  /// The seconds that the rung costs for each byte that it frees.
   double price() const { return bytes > 0 ? seconds / static_cast<double>(bytes) : HUGE_VAL; }
 
   /// Estimates, for one micro-batch. They order and guide the search, which measures every size
@@ -43,11 +43,11 @@ struct Rung {
 };
 
 struct Ladder {
-  /// Best with the fewest seconds for a byte first.
+  /// Should be sorted by price, the cheapest first.
   std::vector<Rung> rungs;
-  /// The user has asked for this many, budget or not.
+  /// The user has asked for this many rungs, with or without a budget.
   size_t required = 0;
-  /// Its highest rungs may take more memory than they free.
+  /// The ladder's highest rungs may take more memory than they free.
   bool mayOvershoot = false;
 };
 
@@ -66,7 +66,7 @@ Ladder activationOffloadLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graph
 
 /// Each rung gathers one more of ZeRO-3's weights twice.
 Ladder gatherLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs);
-/// Its one rung gives up overlapping the data ranks' traffic with kernels.
+/// A single rung, which gives up overlapping the data ranks' traffic with kernels.
 Ladder overlapLadder(mlir::ModuleOp module);
 
 /// The path of the op's layer, with its numbers as '*'.

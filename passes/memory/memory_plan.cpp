@@ -21,7 +21,7 @@ int64_t paddedBytes(Type type, int64_t alignment) {
   return llvm::alignTo(tensor.getNumElements() * bytesOf(tensor.getElementType()), alignment);
 }
 
-/// The lasting part of the arena, by a state's name or a constant's value.
+/// The offsets in the persistent part of the arena, by a state's name or a constant's value.
 struct Lasting {
   void add(mlir::Attribute key, Type type) {
     if (offsets.try_emplace(key, bytes).second)
@@ -138,7 +138,7 @@ private:
   bool reuses_;
   Liveness liveness_;
   llvm::DenseMap<Value, mlir::Attribute> written_;
-  /// Each for one value, or for a chain of values that are written one over the other.
+  /// Each block is for one value, or for a chain of values that are written one over the other.
   std::vector<Block> blocks_;
   llvm::DenseMap<Value, int64_t> pieceOffsets_;
   llvm::DenseMap<Value, size_t> blockOf_;

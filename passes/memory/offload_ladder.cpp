@@ -16,7 +16,7 @@ struct Kind {
   double crossings;
 };
 
-/// A kind that the user has asked for needs no rung.
+/// Adds a rung for a kind of offload, unless the user has asked for that kind already.
 void addRung(Ladder& ladder, mlir::ModuleOp module, const Kind& kind, int64_t bytes) {
   if (!Target::of(module).hasOwnMemory || MemoryRequest::of(module).budget == 0 ||
       Offload::of(module).*kind.member || bytes == 0)
@@ -34,7 +34,7 @@ void addRung(Ladder& ladder, mlir::ModuleOp module, const Kind& kind, int64_t by
        .apply = apply});
 }
 
-/// What one rank will hold once ZeRO, which shards the role from `stage` on, has had its say.
+/// The bytes of a role that one rank will hold. ZeRO shards the role from `stage` on.
 int64_t stateBytes(mlir::ModuleOp module, Role role, int64_t stage) {
   int64_t bytes = 0;
   for (StateOp state : module.getOps<StateOp>()) {

@@ -1,6 +1,5 @@
-// A binary tree halves the launches again and again. Each node knows the bytes that are taken in
-// its period, with neighbours merged, so a block meets a few long ranges and not every earlier
-// block.
+// A segment tree over the launches. Each node knows the bytes that are taken in its period, with
+// neighbours merged, so a block meets a few long ranges and not every earlier block.
 
 #include "passes/memory/packing.h"
 
@@ -68,7 +67,7 @@ public:
   }
 
 private:
-  /// Neither holds the blocks that span the period of a node above.
+  /// A node's lists leave out the blocks that span the whole period of an ancestor.
   struct Node {
     Ranges throughout;
     Ranges atSomeTime;

@@ -1,7 +1,8 @@
-// Gives the backward pass its own copies of the forward ops that the plan has marked, each just
-// before its first use, so the originals' buffers are free as soon as the forward pass is done with
-// them. Every rounding is already explicit and random numbers have no state, so the copies give the
-// same bits. Any op without effects may be marked, a collective too. No mark is left.
+// Gradient checkpointing: gives the backward pass its own copies of the forward ops that the plan
+// has marked, each just before its first use, so the originals' buffers are free as soon as the
+// forward pass is done with them. Every rounding is already explicit and random numbers have no
+// state, so the copies give the same bits. Any op without effects may be marked, a collective too.
+// No mark is left.
 //
 //   %h = ingot.exp %x {rerun}         %h = ingot.exp %x
 //   ...                          =>   ...

@@ -1,6 +1,6 @@
-// Orders the saved values by what it costs to do without them. Each rung drops the cheapest one,
-// for a byte, of those that lie idle when the memory is fullest. In a transformer that comes to
-// norms and activations, then the products with a short inner axis, then attention.
+// Orders the saved values by what it costs to do without them. Of the values that are idle at the
+// memory's peak, each rung drops the one that costs least for each byte. In a transformer that
+// comes to norms and activations, then the products with a short inner axis, then attention.
 
 #include "passes/memory/ladder.h"
 
@@ -26,8 +26,8 @@ double secondsOf(const ValueGraph& graph, size_t node, const llvm::BitVector& ke
   return seconds;
 }
 
-/// Equal layers go every other one first, then every other of the rest, so that what remains stays
-/// evenly spaced and no long stretch has to be computed again at once.
+/// Among equal layers, every second one goes first, then every second of the rest, so that what
+/// remains stays evenly spaced and no long stretch has to be computed again at once.
 std::vector<Candidate> byPrice(const ValueGraph& graph, const llvm::BitVector& kept) {
   std::vector<Candidate> candidates;
   std::map<double, unsigned> equals;
@@ -111,7 +111,8 @@ Ladder recomputeLadder(const ValueGraph& graph, RecomputeLevel level, bool beyon
   if (ladder.rungs.empty())
     return ladder;
 
-  // With the first value goes all that was never saved, so that copies start from what is kept.
+  // The first rung also marks every op that was never saved, so that recomputation starts from the
+  // kept values.
   SmallVector<Operation*> unsaved = graph.inlined;
   for (auto [position, node] : llvm::enumerate(graph.nodes))
     if (!node.backward && node.op->getNumResults() > 0 && !graph.saved[position] && !kept[position])

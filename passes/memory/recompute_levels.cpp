@@ -52,9 +52,9 @@ llvm::BitVector keptBetweenBlocks(const ValueGraph& graph, ArrayRef<std::string>
   return kept;
 }
 
-/// Keeps the saved values through which all that the model has computed so far must flow. Masks,
-/// tables of positions and rounded weights come from no product, and do not count.
-llvm::BitVector keptAtWaists(const ValueGraph& graph) {
+/// Keeps the cut points: the saved values through which all that the model has computed so far must
+/// flow. Masks, tables of positions and rounded weights come from no product, and do not count.
+llvm::BitVector keptAtCutPoints(const ValueGraph& graph) {
   const size_t count = graph.nodes.size();
   llvm::BitVector flows(count);
   std::vector<size_t> lastReader(count);
@@ -67,15 +67,15 @@ llvm::BitVector keptAtWaists(const ValueGraph& graph) {
         lastReader[input] = position;
   }
 
-  llvm::BitVector waists(count);
+  llvm::BitVector cutPoints(count);
   size_t bypassedUntil = 0;
   for (const size_t node : flows.set_bits()) {
-    waists[node] = bypassedUntil <= node && graph.saved[node];
+    cutPoints[node] = bypassedUntil <= node && graph.saved[node];
     bypassedUntil = std::max(bypassedUntil, lastReader[node]);
   }
-  llvm::BitVector kept = waists;
-  for (const size_t node : waists.set_bits())
-    if (isCheap(graph, node, waists))
+  llvm::BitVector kept = cutPoints;
+  for (const size_t node : cutPoints.set_bits())
+    if (isCheap(graph, node, cutPoints))
       kept.reset(node);
   return kept;
 }
@@ -94,7 +94,7 @@ llvm::BitVector keptByFull(const ValueGraph& graph) {
   const SmallVector<std::string> blocks = blocksOf(graph);
   const bool hasBlocks =
       llvm::any_of(blocks, [](const std::string& name) { return !name.empty(); });
-  return hasBlocks ? keptBetweenBlocks(graph, blocks) : keptAtWaists(graph);
+  return hasBlocks ? keptBetweenBlocks(graph, blocks) : keptAtCutPoints(graph);
 }
 
 } // namespace ingot::passes

@@ -16,7 +16,7 @@
 namespace ingot::passes {
 namespace {
 
-/// The region that `depth` others are around, if the op is in one.
+/// The op's region at this depth of nesting, if it has one.
 std::optional<int64_t> regionOf(Operation* op, int64_t depth) {
   auto regions = op->getAttrOfType<mlir::DenseI64ArrayAttr>(kRecompute);
   return regions && depth < regions.size() ? std::optional(regions[depth]) : std::nullopt;

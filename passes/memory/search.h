@@ -32,9 +32,9 @@ private:
   int64_t freedBy(const Heights& plan) const;
   /// The plans to climb towards, whatever the budget is.
   std::vector<Heights> landmarks() const;
-  /// As much of `top` as there is time for, the cheapest for a byte first, and starting at `from`.
+  /// Climbs from `from` towards `top`, the cheapest rung first, as far as the time allows.
   Heights affordable(Heights from, const Heights& top, double seconds) const;
-  /// A plan within both the budget and the time, however slow beside others that are.
+  /// Any plan within both the budget and the time, not necessarily the quickest.
   std::optional<Heights> anyFit(int64_t budget, double seconds);
   /// A plan within the budget, from which no ladder can come down much.
   Heights climb(const Heights& top, int64_t budget);

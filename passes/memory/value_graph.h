@@ -12,12 +12,12 @@ struct ValueGraph {
   explicit ValueGraph(Function entry);
 
   struct Node {
-    /// It may also be a write or the return.
+    /// The op may also be a write or the return.
     Operation* op;
     int64_t bytes = 0;
     double seconds = 0;
     bool backward = false;
-    /// It can be written over an input of its own size.
+    /// The value can be written over an input of its own size.
     bool inPlace = false;
     /// The nodes that it reads, which all come before it. States and inputs are not nodes.
     SmallVector<size_t, 4> inputs;

@@ -31,7 +31,7 @@ bool isOffloaded(const Offload& offload, const Symbols& symbols, StateOp state) 
   }
 }
 
-/// Brings each op's operands to its side.
+/// Transfers each op's operands to the memory space in which it runs.
 class Mover {
 public:
   void run(Function entry) {
@@ -73,7 +73,7 @@ private:
     return copy->getResult(0);
   }
 
-  /// What the device has computed leaves it at once, and all else moves when it is needed.
+  /// A value that the device has computed is transferred at once, and any other when it is needed.
   static Value send(Value value, Operation* user) {
     Builder b(user->getLoc(), user);
     if (placeOf(value) == Place::device && value.getDefiningOp() &&

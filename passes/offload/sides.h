@@ -10,15 +10,16 @@
 
 namespace ingot::passes {
 
-/// Needs the reads and the writes in their states' places. Only an update sums in an order that
-/// both sides keep.
+/// Needs every read and write placed in its state's memory space. Only an update's sums have the
+/// same order on the device and the host.
 void chooseSides(ir::Function entry, bool isUpdate);
 
-/// A view that leaves out little. It has no side of its own: its operand moves instead.
+/// Whether the op is a view that keeps most of its operand. Such a view has no memory space of its
+/// own: its operand moves instead.
 bool followsOperand(mlir::Operation* op);
 /// Looks through such views.
 mlir::Value sourceOf(mlir::Value value);
-/// A value that needs no memory, and that each side makes for itself.
+/// Whether a value needs no memory, so that the device and the host each compute it for themselves.
 bool isMadeAnywhere(mlir::Value value);
 
 } // namespace ingot::passes

@@ -13,7 +13,8 @@ bool isDeviceKernel(Operation* op) {
   return mlir::isa<FusionOp>(op) && placeOf(op) == Place::device;
 }
 
-/// Moves up the host's work for `op` too. Whatever that leaves before its operands sinks again.
+/// Moves up the host's work for `op` too. An op that then stands before its operands is moved down
+/// again later.
 void hoistHostWork(Operation* op, Operation* place, BlockOrder& order) {
   for (Value operand : op->getOperands()) {
     Operation* source = operand.getDefiningOp();

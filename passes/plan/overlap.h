@@ -1,6 +1,6 @@
-// Moves the ops that run beside the kernels apart from their users, and joins them into buckets, so
-// that data travels in few pieces while the kernels run. All of it is preference: the program
-// writer orders the streams by the bytes that they touch.
+// Overlaps communication with compute: moves collectives and transfers apart from their users, and
+// joins them into buckets, so that data travels in few pieces while the kernels run. All of it is
+// preference: the program writer orders the streams by the bytes that they touch.
 #pragma once
 
 #include "ir/memory_space.h"

@@ -8,10 +8,11 @@ namespace {
 
 /// A fusion may keep operands of this many bytes alive until the end of its entry point.
 constexpr int64_t kMostHeldBytes = 4 << 20;
-/// The same from its start on. A shard of a matrix is a vector too.
+/// The most bytes that hoisted fusions may keep alive from the start of the entry point on. The
+/// bound is needed because a shard of a matrix is a vector too.
 constexpr int64_t kMostHoistedBytes = 64 << 10;
 
-/// The state that a fusion does nothing with but round to a vector, such as a bias; or null.
+/// If a fusion only rounds a state to a 16-bit vector, such as a bias, that state; otherwise null.
 mlir::Attribute roundedState(FusionOp fusion) {
   if (fusion.getKind() != FusionKind::loop || fusion.getNumOperands() != 1 ||
       fusion.getNumResults() != 1 || placeOf(fusion) == Place::host)

@@ -3,8 +3,8 @@
 // A fusion writes state in place, so it must follow every other reader of the old value. Where that
 // is impossible, as in a swap, it writes a buffer of its own and a later kernel copies that. Light,
 // independent neighbours share a launch, so that hundreds of small updates cost one barrier. Where
-// launches are dear, batching.h first makes more of them neighbours. A bucket of collectives, from
-// overlap.h, counts as a launch too.
+// launches are expensive, batching.h first makes more of them neighbours. A bucket of collectives,
+// from overlap.h, counts as a launch too.
 //
 //   %new = ingot.fusion (%w)          %y = ingot.fusion (%w) {ingot.launch = 0}
 //   %y = ingot.fusion (%w)       =>   %new = ingot.fusion (%w) {ingot.launch = 1}

@@ -19,7 +19,7 @@ public:
   uint64_t value() const;
 
 private:
-  /// The library's own structure.
+  /// xxHash's own state.
   std::array<uint64_t, 11> state_ = {};
 };
 

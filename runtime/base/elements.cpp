@@ -46,7 +46,7 @@ struct HalfFormat {
     return sign + std::min(magnitude, infinity());
   }
 
-  /// The same from the bits of an f32, which is zero if it is subnormal.
+  /// Encodes the f32 with these bits, and flushes it to zero if it is subnormal.
   uint16_t encodeFlushed(uint32_t bits) const {
     constexpr uint32_t kFractionBits = 23;
     constexpr uint32_t kInfinity = 0x7f800000;

@@ -9,7 +9,7 @@
 
 namespace ingot {
 
-/// For float and int32_t.
+/// The element type of float and of int32_t.
 template <class Number> inline constexpr DType kTypeOf = std::is_integral_v<Number> ? i32 : f32;
 
 float loadElement(DType dtype, const std::byte* element);
@@ -21,7 +21,7 @@ void storeElement(DType dtype, double value, std::byte* element);
 void convertElements(DType fromType, std::span<const std::byte> from, DType toType,
                      std::span<std::byte> to);
 
-/// The same from f32 to 16 bits, but as a kernel rounds: what is subnormal in f32 becomes zero.
+/// Converts from f32 to 16 bits as a kernel rounds: what is subnormal in f32 becomes zero.
 void roundAsKernels(std::span<const std::byte> from, DType half, std::span<std::byte> to);
 
 } // namespace ingot

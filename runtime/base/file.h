@@ -28,7 +28,7 @@ public:
   static File openToRead(const std::filesystem::path& path);
   /// Creates the file if there is none, and leaves what it holds.
   static File openToWrite(const std::filesystem::path& path);
-  /// For `sync`, which makes the names in a folder last.
+  /// Opens a folder for `sync`, which makes its entries durable.
   static File openFolder(const std::filesystem::path& path);
   /// A file that exists only in memory; `name` shows in debuggers and profilers.
   static File inMemory(const std::string& name);
@@ -43,7 +43,7 @@ public:
 
   int descriptor() const { return descriptor_; }
   size_t size() const;
-  /// The whole file, which must not be empty, to read. The mapping may outlive this.
+  /// Maps the whole file, which must not be empty, for reading. The mapping may outlive the File.
   Mapping map() const;
 
   /// Fills `bytes`; it is an Error if the file ends first.
@@ -58,7 +58,7 @@ public:
   /// Locks the file until it is closed, as it is when the process dies. False if another has it.
   /// On a file system without locks it is always true.
   bool tryLock();
-  /// The same file, to be owned elsewhere. The two share their position.
+  /// A second descriptor for the file. The two share their position.
   File duplicate() const;
   /// Moves the file to a higher descriptor.
   void renumber();

@@ -8,7 +8,7 @@ namespace ingot {
 
 namespace {
 
-/// The largest tokenizers have two million.
+/// The largest tokenizers have two million values.
 constexpr int64_t kMaxValues = 1 << 24;
 
 void checkLimits(std::string_view text) {

@@ -23,8 +23,8 @@ std::string_view reasonOf(const nlohmann::json::exception& error);
 /// Keeps its members in the order that they are added in.
 using JsonOutput = nlohmann::ordered_json;
 
-/// With its newline. A number that is not finite is null, and bytes that are no UTF-8, as in a
-/// file's name, become U+FFFD.
+/// One line of JSON, with its newline. A number that is not finite is null, and bytes that are no
+/// UTF-8, as in a file's name, become U+FFFD.
 std::string jsonLine(const JsonOutput& value);
 
 /// The double with the fewest digits that rounds to `value`, so that 0.1F is written as 0.1.

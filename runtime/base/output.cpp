@@ -154,7 +154,7 @@ void checkEmptyFolder(const fs::path& path) {
   if (nearest != folder)
     return;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    // A new file system has this one.
+    // A new file system is empty but for this folder.
     if (entry.path().filename() != "lost+found")
       refuse("'{}' is in use; name a new or an empty folder", path.c_str());
   }
@@ -169,7 +169,7 @@ File& FolderDraft::add(const std::string& name) {
 }
 
 void FolderDraft::publish() {
-  // All that can take long comes before the first name.
+  // All slow work is done before the first file gets its name.
   for (Draft& draft : drafts_)
     draft.file().sync();
   for (const Draft& draft : drafts_) {

@@ -17,7 +17,7 @@ struct OutputKind {
   /// What every such file has at `offset`.
   std::string_view signature;
   uint64_t offset = 0;
-  /// It is written from start to end, so a pipe or a terminal can take it too.
+  /// The output is written from start to end, so a pipe or a terminal can take it too.
   bool isText = false;
 };
 
@@ -35,8 +35,8 @@ inline constexpr OutputKind kReportOutput = {
 /// Throws an InputError unless `path` can be written, and is new, empty or of this kind.
 void checkOutput(const std::filesystem::path& path, const OutputKind& kind);
 
-/// A pipe, a device, or the file behind standard output or error. Such a target is shared with
-/// other writers, so it is only ever added to.
+/// Whether the path is a pipe, a device, or the file behind standard output or error. Such a target
+/// is shared with other writers, so it is only ever added to.
 bool isStream(const std::filesystem::path& path);
 File openStream(const std::filesystem::path& path);
 

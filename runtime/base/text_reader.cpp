@@ -60,7 +60,7 @@ std::string_view TextReader::next() {
   char* to = text_.data();
   size_t left = raw_.size();
   size_t room = text_.size();
-  // What stops this part, be it only a character cut in two, starts the next.
+  // The bytes at which iconv stops, if only a character that is cut in two, start the next part.
   iconv(converter_.get(), &from, &left, &to, &room);
   const size_t used = raw_.size() - left;
   if (used == 0 && left > 0)

@@ -8,7 +8,7 @@
 
 namespace ingot::cpu {
 
-/// Among a program's features.
+/// The name of these instructions among a program's features.
 inline constexpr std::string_view kBf16Feature = "avx512bf16";
 
 struct Bf16Instructions {
@@ -26,7 +26,7 @@ bool matchesModel(const Bf16Instructions& instructions);
 
 /// Whether this CPU has the instructions, and they match the model.
 bool hasExactBf16();
-/// And whether they are quicker than FMAs: on Intel's CPUs they have half the rate.
+/// Whether they are also quicker than FMAs: on Intel's CPUs they have half the rate.
 bool hasFastBf16();
 
 } // namespace ingot::cpu

@@ -14,14 +14,15 @@ namespace {
 using format::CollectiveKind;
 using Bytes = std::span<std::byte>;
 
-/// What arrives in one round of a reduction. It is still in the cache when it is combined.
+/// The bytes that arrive in one round of a reduction: few enough to stay in the cache until they
+/// are combined.
 constexpr size_t kStagingBytes = 4_MiB;
-/// Up to here an all-reduce sends everything to everybody, which saves waiting twice.
+/// Up to this size an all-reduce sends everything to everybody, which saves waiting twice.
 constexpr size_t kSmallBytes = 16_KiB;
 
 size_t roundUp(size_t bytes) { return (bytes + format::kAlignment - 1) & -format::kAlignment; }
 
-/// As much of [offset, offset + size) as there is.
+/// The part of [offset, offset + size) that lies within `bytes`.
 Bytes slice(Bytes bytes, size_t offset, size_t size) {
   offset = std::min(offset, bytes.size());
   return bytes.subspan(offset, std::min(size, bytes.size() - offset));
@@ -64,7 +65,7 @@ private:
 
   /// Member i gets the `part` of `from` at i `stride`, and what it sends becomes part i of `to`.
   void deal(Bytes from, size_t stride, Bytes to, size_t part) {
-    // Each starts with its neighbour, so that not all turn to member 0 at once.
+    // Each member starts with its neighbour, so that not all turn to member 0 at once.
     for (int distance = 1; distance < size_; ++distance) {
       const int member = (position_ + distance) % size_;
       last_.sends.push_back({slice(from, member * stride, part), peer(member)});
@@ -110,7 +111,7 @@ private:
   /// The rounds that reduce, and what each other member has sent in the latest of them.
   std::vector<Round> rounds_;
   size_t staged_ = 0;
-  /// All that needs no staging.
+  /// The round with all messages that need no staging.
   Round last_;
 };
 

@@ -23,7 +23,7 @@ struct Round {
   };
 
   std::vector<Message> sends, receives;
-  /// While the messages travel, and when they have arrived.
+  /// The folds to do while the messages travel, and those to do once they have arrived.
   std::vector<Fold> meanwhile, afterwards;
 };
 

@@ -31,7 +31,7 @@ private:
   Launches launches_;
   CollectiveStream& stream_;
   std::vector<Exchange> exchanges_;
-  /// For each of those, its command.
+  /// The command of each exchange.
   std::vector<const format::Command*> collectives_;
   std::vector<Junction> junctions_;
 };

@@ -39,7 +39,7 @@ public:
   void add(const format::Command& command, const Kernels& kernels, const Addresses& addressOf);
   size_t size() const { return launches_.size(); }
 
-  /// Runs those in [first, end), in order. Allocates nothing, unless it fills `timelines`.
+  /// Runs the launches [first, end), in order. Allocates nothing, unless it fills `timelines`.
   void run(size_t first, size_t end, Timelines* timelines = nullptr);
 
 private:
@@ -60,7 +60,7 @@ private:
   std::vector<std::vector<Call>> launches_;
   std::vector<const format::Command*> commands_;
   std::vector<uint32_t> taskCounts_;
-  /// Those that are running.
+  /// The launches that are running.
   size_t first_ = 0;
   size_t end_ = 0;
   Timelines* timelines_ = nullptr;

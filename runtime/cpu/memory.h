@@ -13,13 +13,13 @@ namespace ingot::cpu {
 /// lines, so nothing needs padding and the arena has exactly the plan's size.
 class Memory {
 public:
-  /// So many `processes` on this machine take as much.
+  /// `processes` is how many processes on this machine each allocate this much.
   Memory(const format::Space& space, int threads, int processes)
       : scratchBytes_(space.scratch_bytes()), spaceOffset_(threads * scratchBytes_),
         arena_(spaceOffset_ + space.state_bytes() + space.transient_bytes(), processes) {}
 
   uint64_t size() const { return arena_.bytes().size(); }
-  /// That of thread 0.
+  /// The scratch of thread 0.
   std::byte* scratch() const { return at(0); }
   uint64_t scratchBytes() const { return scratchBytes_; }
   std::byte* address(const format::Buffer& buffer) const {

@@ -17,7 +17,7 @@ namespace ingot::cpu {
 
 namespace {
 
-/// Some microseconds, between two looks at the clock.
+/// The spins between two looks at the clock: some microseconds.
 constexpr int kSpins = 256;
 /// A thread that waits yields in the end, since the one it waits for may need its core. But any
 /// other process may then keep that core for milliseconds, so while there is a core for each

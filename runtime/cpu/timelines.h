@@ -36,10 +36,10 @@ public:
   }
 
 private:
-  /// Nanoseconds: more than it takes to fetch a task.
+  /// Tasks with a gap of fewer nanoseconds join one span. Fetching a task takes less.
   static constexpr int64_t kClosely = 1000;
 
-  /// Apart by two cache lines, because CPUs fetch them in pairs.
+  /// Each thread's list has two cache lines to itself, because CPUs fetch them in pairs.
   struct alignas(128) Line {
     std::vector<Span> spans;
   };

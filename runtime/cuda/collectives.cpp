@@ -41,11 +41,11 @@ void checkGpusDiffer(const World& world, const GpuInfo& gpu) {
 class Communicators final : public Collectives {
 public:
   Communicators(const World& world, const Arena& arena) : world_(world), arena_(arena) {}
-  // The orderly way would wait for the other ranks. Every run ends with all of them agreeing that
-  // it has, so nothing is cut short.
+  // ncclCommDestroy would wait for the other ranks. All ranks agree on the end of every run, so an
+  // abort cuts nothing short.
   ~Communicators() override { abort(); }
 
-  /// All groups of this shape at once.
+  /// Adds the communicators of all groups with this stride and size.
   void add(const format::RankGroup& group) {
     const int position = positionIn(group, world_.rank());
     ncclUniqueId id = {};

@@ -17,7 +17,7 @@ public:
   /// Waits for the stream. If NCCL fails or the timeout passes, it makes the GPU give up every
   /// collective and throws an Error.
   virtual void wait(CUstream stream) = 0;
-  /// Throws that Error again.
+  /// Throws the Error of an earlier `wait` again.
   virtual void checkHealth() const = 0;
 };
 

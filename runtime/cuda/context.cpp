@@ -13,7 +13,7 @@ namespace cuda {
 
 namespace {
 
-/// The first with bf16 and asynchronous copies.
+/// The first compute capability with bf16 and asynchronous copies.
 constexpr int kOldestCapability = 80;
 
 } // namespace

@@ -12,14 +12,15 @@ struct GpuInfo {
   /// Throws an InputError if there is none that Ingot can use.
   static GpuInfo find();
 
-  /// The best to compile for: "sm_80", or "sm_90a" with the instructions that only that GPU has.
+  /// The best architecture to compile for: "sm_80", or "sm_90a" with the instructions that only
+  /// that GPU has.
   std::string architecture() const;
 
   CUdevice device = 0;
   std::string name;
   /// 90 for sm_90.
   int capability = 0;
-  /// The most that a block can have.
+  /// The most shared memory that a block can have.
   uint32_t sharedBytes = 0;
 };
 

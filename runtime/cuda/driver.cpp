@@ -49,7 +49,7 @@ void* findInDriver(const char* name, int version) {
   CUdriverProcAddressQueryResult found = {};
   exported<PFN_cuGetProcAddress_v12000>("cuGetProcAddress_v2")(name, &address, version,
                                                                CU_GET_PROC_ADDRESS_DEFAULT, &found);
-  // The call succeeds even so.
+  // The look-up reports success even if the function is missing.
   if (!address)
     refuseOldDriver(fmt::format("lacks {}", name));
   return address;

@@ -15,12 +15,13 @@ void* openToolkitLibrary(const std::string& name);
 
 /// Throws an Error.
 [[noreturn]] void throwFailure(std::string_view function, std::string_view status);
-/// For destructors. Says nothing after a failure was thrown, of which this would only be an echo.
+/// For destructors. It is silent once a failure has been thrown, since later calls fail for the
+/// same cause.
 void warnOfFailure(const char* function, int status) noexcept;
 
 template <class Pointer> class Function;
 
-/// No way of calling it drops the status, of which 0 is success.
+/// A library's function whose status cannot be ignored. A status of 0 is success.
 template <class Status, class... Parameters> class Function<Status (*)(Parameters...)> {
 public:
   Function(const char* name, void* address)

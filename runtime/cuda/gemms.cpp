@@ -22,7 +22,7 @@ namespace ingot::cuda {
 
 namespace {
 
-/// The most that the library tells apart.
+/// The largest alignment that cuBLASLt tells apart.
 constexpr uint64_t kMaxAlignment = 256;
 constexpr uint32_t kBiasAlignment = 16;
 constexpr int kCandidates = 16;
@@ -50,7 +50,7 @@ struct Operand {
   int64_t batchStride;
   cublasOperation_t operation;
   int64_t storedRows, storedColumns, leading;
-  /// Of every column, in bytes. The library assumes 256 unless it is told.
+  /// The alignment of every column, in bytes. The library assumes 256 unless it is told.
   uint32_t alignment;
 };
 
@@ -69,7 +69,7 @@ struct Problem {
   Operand a, b, d;
   /// 0 without a bias.
   uint32_t biasAlignment;
-  /// The library does not hear of it before it runs, so fusing an addend changes no algorithm.
+  /// cuBLASLt learns of the addend only when it runs, so fusing one changes no algorithm.
   bool hasAddend;
 };
 
@@ -143,7 +143,7 @@ int32_t splitsOf(const cublasLtMatmulAlgo_t& algorithm) {
   return std::max(splits, 1);
 }
 
-/// With its sum in the most parts, up to its own number, that are all equally long.
+/// The algorithm with the largest split-K, up to its own, whose parts are all equally long.
 cublasLtMatmulAlgo_t evenlySplit(cublasLtMatmulAlgo_t algorithm, int64_t depth) {
   int32_t splits = splitsOf(algorithm);
   while (depth % splits != 0)

@@ -13,7 +13,7 @@ namespace ingot::cuda {
 
 namespace {
 
-/// Its layer, or what it moves.
+/// A command's name for profilers: its layer, or what it moves.
 std::string labelOf(const format::Program& program, const format::Command& command) {
   if (const format::Collective* collective = command.action_as_Collective())
     return format::EnumNameCollectiveKind(collective->kind());
@@ -50,7 +50,7 @@ Gpu::Gpu(const format::Program& program, int threads, int processes)
       transfers_(stream_), gemms_(context_.gpu(), program, arena_, stream_) {
   if (hostSpaceOf(program))
     host_ = std::make_unique<HostSpace>(program, threads, processes);
-  // Only now, since a matmul's first run may have written there.
+  // The state is cleared only now, since a matmul's warm-up may have written there.
   fill({0, 0, program.spaces()->Get(0)->state_bytes()}, std::array{std::byte{0}});
 }
 

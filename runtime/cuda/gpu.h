@@ -56,7 +56,7 @@ private:
   Gemms gemms_;
   /// Null if the program offloads nothing.
   std::unique_ptr<HostSpace> host_;
-  /// Null if the program has none.
+  /// Null if the program has no collectives.
   std::unique_ptr<Collectives> collectives_;
   Recorder* recorder_ = nullptr;
 };

@@ -11,8 +11,8 @@ namespace ingot::cuda {
 /// kernels, which run in stream order. It must outlive all work that it has put on a stream.
 class HostSpace {
 public:
-  /// So many `processes` on this machine take as much. Throws an InputError if the host has too
-  /// little memory, or cannot run the kernels.
+  /// `processes` is how many processes on this machine each allocate this much. Throws an
+  /// InputError if the host has too little memory, or cannot run the kernels.
   HostSpace(const format::Program& program, int threads, int processes);
 
   std::byte* address(const format::Buffer& buffer) const { return space_ + buffer.offset(); }

@@ -33,7 +33,7 @@ private:
 /// Host memory that the GPU can read and write while the host does something else.
 class PinnedMemory {
 public:
-  /// Throws an InputError if the host has too little, which goes on with `purpose`.
+  /// Throws an InputError if the host has too little; the message ends with `purpose`.
   explicit PinnedMemory(size_t bytes, std::string_view purpose =
                                           "the GPU's inputs; use fewer or smaller micro-batches");
 

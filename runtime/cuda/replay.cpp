@@ -32,7 +32,7 @@ struct Script {
     Action action;
     const format::Entry* entry = nullptr;
     format::Buffer buffer = {};
-    /// For a run, that of its `Controls`.
+    /// For the run of an entry, the offset of its `Controls`.
     size_t offset = 0;
   };
 
@@ -147,7 +147,7 @@ private:
   DriverHandle<CUgraph> graph_{driver().graphDestroy};
 };
 
-/// A capture of a script. The events of one for a profile would slow any other run.
+/// A CUDA graph of a script. Profiles have graphs of their own, whose events would slow other runs.
 struct Graph {
   std::optional<Stopwatch> stopwatch;
   DriverHandle<CUgraphExec> executable{driver().graphExecDestroy};
@@ -236,7 +236,7 @@ private:
   const Routine& routine_;
   Script script_;
   PinnedMemory memory_;
-  /// Of the latest launch.
+  /// The settings of the latest launch.
   Settings settings_;
   Recorder* recorder_ = nullptr;
   int64_t launched_ = 0;
@@ -279,8 +279,8 @@ public:
 private:
   Gpu& gpu_;
   Routine routine_;
-  /// For each number of micro-batches one, and a spare if a run is ever staged while that one's
-  /// memory is in the GPU's hands.
+  /// One replay for each number of micro-batches, and a second if a run is ever staged while the
+  /// GPU still uses the first one's memory.
   std::map<std::pair<int32_t, bool>, Replay> replays_;
   Replay* staged_ = nullptr;
   Replay* running_ = nullptr;

@@ -22,7 +22,7 @@ public:
   void start(const Span& span, CUstream stream);
   void stop(CUstream stream);
 
-  /// The graph, which the host launched at that time, must have ended.
+  /// The graph must have ended. `launched` is the time at which the host launched it.
   void report(Recorder& recorder, int64_t launched) const;
 
 private:

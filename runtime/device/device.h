@@ -25,7 +25,7 @@ class World;
 struct Routine {
   std::array<int, 2> passes = {-1, -1};
   int last = -1;
-  /// Where `Settings::rate` goes before `last` runs.
+  /// Where the learning rate, `Settings::rate`, goes before `last` runs.
   std::optional<format::Buffer> rate = {};
   /// What the host wants to know afterwards.
   std::vector<format::Buffer> reports = {};
@@ -45,14 +45,14 @@ struct Settings {
   int32_t dataRank = 0;
   int32_t dataRanks = 1;
 
-  /// For an evaluation or a prediction: the number of its random numbers.
+  /// For an evaluation or a prediction: which random stream it draws from.
   std::optional<int64_t> draw = {};
 
-  /// On all data ranks together.
+  /// The step's micro-batches on all data ranks together.
   int32_t microBatchesOfStep(int32_t staged) const {
     return (microBatches > 0 ? microBatches : staged) * dataRanks;
   }
-  /// Which of those this rank's `microBatch` is.
+  /// The number of this rank's `microBatch` in the whole step.
   int32_t numberInStep(int32_t microBatch) const { return (microBatch * dataRanks) + dataRank; }
 
   /// The value of `Program.random_stream`. Draws count down from -1, so none is a micro-batch's.
@@ -86,13 +86,13 @@ public:
   /// May return before the work is done.
   virtual void start(const Settings& settings) = 0;
   /// Waits, and writes the reports one after another. After a bad index in one of the passes,
-  /// neither `last` nor the rate has had any effect. On several ranks, where it may be another's,
-  /// the rate has been set.
+  /// neither `last` nor the learning rate has had any effect. On several ranks, where the bad index
+  /// may be another rank's, the learning rate has been set.
   virtual std::optional<BadIndex> finish(std::span<std::byte> reports) = 0;
 };
 
-/// One program's kernels, and the arena of its memory space, whose lasting part starts as zeros. A
-/// transfer covers the first `bytes.size()` bytes of its buffer and allocates nothing.
+/// One program's kernels, and the arena of its memory space, whose persistent part starts as zeros.
+/// A transfer covers the first `bytes.size()` bytes of its buffer and allocates nothing.
 class Device {
 public:
   virtual ~Device() = default;

@@ -26,7 +26,7 @@ namespace ingot {
 
 namespace {
 
-/// A few milliseconds, which seldom lose their core.
+/// A trial takes a few milliseconds, in which a thread seldom loses its core.
 constexpr int kIterations = 2'000'000;
 constexpr int kArithmeticTrials = 20;
 /// Source and target together; several times a CPU's last cache.
@@ -156,7 +156,7 @@ cpu::Arena arenaOfAtMost(uint64_t bytes, int processes) {
 
 /// Counts the bytes read and the bytes written, as STREAM does.
 double measureCopy(Race& race, int threads, int processes) {
-  // It comes on top of the trainer's memory.
+  // The buffer comes on top of the trainer's memory, so it takes only a small share.
   constexpr int kShareOfMemory = 16;
   const uint64_t bytes = std::min(kCopyBytes, availableMemory() / kShareOfMemory) / processes;
   const cpu::Arena arena = arenaOfAtMost(bytes, processes);

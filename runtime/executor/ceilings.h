@@ -7,7 +7,8 @@
 
 namespace ingot {
 
-/// Those of the program's device. A CPU's are measured on so many threads, by all ranks at once.
+/// The ceilings of the program's device. A CPU's are measured on so many threads, by all ranks at
+/// once.
 Ceilings ceilingsFor(const format::Program& program, int threads, const World& world);
 
 } // namespace ingot

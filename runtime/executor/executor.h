@@ -39,12 +39,12 @@ public:
   /// Waits for a routine of this device's. Throws an InputError if an index was out of range.
   void finish(PreparedRoutine& routine, std::span<std::byte> reports = {}) const;
 
-  /// What this rank holds.
+  /// The part of a state that this rank holds.
   template <class Number = float> std::vector<Number> read(const format::Tensor& tensor) const;
   /// Throws an InputError unless there are as many values as the whole state has.
   void write(const format::State& state, std::span<const float> values);
   void write(const format::State& state, std::span<const int32_t> values);
-  /// The same with another executor's state, exactly.
+  /// Copies a state from another executor, bit for bit.
   void copy(const format::State& state, const WholeTensor& from);
 
   /// Gives every element of a state the value that it has before the program initialises any.

@@ -9,11 +9,11 @@
 
 namespace ingot {
 
-/// The program's own entries stay, but only take their inputs.
+/// Adds an entry for each launch. The program's own entries stay, but only take their inputs.
 Program splitIntoLaunches(const Program& program);
 
-/// The same for a single process that supplies the operands of each kernel itself. It has no
-/// collectives and no steps, and of the state that the host sets, only the micro-batch.
+/// As `splitIntoLaunches`, for a single process that supplies the operands of each kernel itself.
+/// It has no collectives and no steps, and of the state that the host sets, only the micro-batch.
 Program isolateKernels(const Program& program);
 
 /// The launches of either kind of program.

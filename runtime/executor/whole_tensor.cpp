@@ -13,7 +13,7 @@ namespace {
 /// The range that `readAll` and `writeAll` take at a time.
 constexpr size_t kRangeElements = size_t{1} << 20U;
 
-/// Whether the rank holds a term to add to what a lower rank holds.
+/// Whether the rank holds a partial sum to add to that of a lower rank.
 bool holdsFurtherTerm(const format::State& state, int rank) {
   const format::RankGroup* summed = state.partition()->summed();
   return summed && positionIn(*summed, rank) > 0;

@@ -31,7 +31,7 @@ public:
 
   DType dtype() const;
 
-  /// All of it, converted to float or int32_t, on every rank.
+  /// The whole tensor, converted to float or int32_t, on every rank.
   template <class Number = float> std::vector<Number> readAll() const;
   /// `values` must have as many elements as the whole.
   template <class Number> void writeAll(std::span<const Number> values) const;

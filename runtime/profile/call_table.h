@@ -19,7 +19,7 @@ struct CallTable {
 
   explicit CallTable(const format::Program& program);
 
-  /// Each costs what one run of it does, but no time.
+  /// Each row has the flops and bytes of one run, and no time yet.
   std::vector<ProfileRow> rows;
   std::unordered_map<const format::Command*, Range> ranges;
 };

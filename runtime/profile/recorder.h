@@ -21,7 +21,7 @@ public:
   /// The host has worked on a step from `start` until now, and has ended it or only a part.
   void addStep(int64_t start, bool hasEnded);
 
-  /// On all ranks together. It has neither ceilings nor sums yet.
+  /// All ranks call this together. The profile has neither ceilings nor sums yet.
   Profile finish(const World& world) const;
 
 private:
@@ -33,7 +33,7 @@ private:
   };
 
   CallTable::Range rowsOf(const Span& span) const;
-  /// Whether the step as a whole waits for it: all do but those on a GPU's side streams.
+  /// Whether the span is on the critical path, as all are but those on a GPU's side streams.
   bool isInFront(const Span& span) const;
   void charge(const Span& span, double busy, double idle);
   void chargeIdleTime(std::span<const Span> spans);

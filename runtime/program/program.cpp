@@ -16,7 +16,7 @@ namespace {
 /// 400 Gbit/s.
 constexpr double kNetworkBytesPerMillisecond = 5e7;
 
-/// As a ring does it, or each member to each.
+/// The bytes that one rank sends, by a ring algorithm or directly to each member.
 uint64_t bytesSent(const format::Collective& collective) {
   uint64_t bytes = 0;
   for (const format::Transfer* transfer : items(collective.transfers()))

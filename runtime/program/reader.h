@@ -74,7 +74,7 @@ inline bool isRowMajor(const format::Matrices& matrices, int64_t columns) {
   return matrices.column_stride() == 1 && matrices.row_stride() >= columns;
 }
 
-/// The buffer of `Program.random_stream` or one of its kin; null for -1.
+/// The buffer of `Program.random_stream` or another state that the host sets; null for -1.
 inline const format::Buffer* controlBuffer(const format::Program& program, int state) {
   return state < 0 ? nullptr : program.states()->Get(state)->tensor()->buffer();
 }

@@ -12,7 +12,7 @@ const GpuPeaks* peaksFor(const format::Program& program);
 /// Whether the entry multiplies 16-bit matrices in a GPU's library.
 bool hasHalfGemm(const format::Entry& entry);
 
-/// That of the busiest among the GPU, the two directions of its link and the host.
+/// The time of the busiest among the GPU, the two directions of its link and the host.
 double rooflineMilliseconds(const format::Entry& entry, const GpuPeaks& peaks);
 
 } // namespace ingot

@@ -19,7 +19,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Traffic has the tags above.
+/// The tags of `Traffic` are higher.
 constexpr int kFarewellTag = 0;
 /// How long a rank that exits with an error gives the others to print their messages.
 constexpr double kLastWordsSeconds = 30;

@@ -16,7 +16,7 @@ struct Neighbours {
   /// This rank's position among them.
   int position = 0;
   int count = 1;
-  /// Those that may run on one of this rank's cores. A launcher may bind each to its own.
+  /// The ranks that may run on one of this rank's cores. A launcher may bind each to its own.
   int rivals = 1;
 };
 

@@ -84,7 +84,7 @@ const Library& library() {
   return functions;
 }
 
-/// Our own, so that no message of the host's can match one of ours.
+/// A communicator of Ingot's own, so that no message of the host's can match one of ours.
 MPI_Comm communicator = nullptr;
 
 void check(int status) {
@@ -146,7 +146,7 @@ Request receive(std::span<std::byte> bytes, int peer, int tag) {
 }
 
 bool test(Request& request) {
-  // One that fails is gone too.
+  // MPI frees a request that fails too.
   auto* handle = static_cast<MPI_Request>(std::exchange(request, nullptr));
   int hasEnded = 0;
   check(library().test(&handle, &hasEnded, MPI_STATUS_IGNORE));

@@ -36,7 +36,7 @@ void Traffic::receive(std::span<std::byte> bytes, int peer) {
 
 bool Traffic::poll() {
   try {
-    // Testing one moves them all.
+    // Testing one request lets MPI advance them all.
     for (; oldest_ < messages_.size(); ++oldest_) {
       if (!mpi::test(messages_[oldest_].request))
         return false;

@@ -122,7 +122,7 @@ void World::allGather(std::span<const std::byte> mine, std::span<std::byte> all)
 }
 
 void World::broadcast(std::span<std::byte> bytes, int root) const {
-  // Those who have it double in each round.
+  // The number of ranks that have the bytes doubles in each round.
   for (int informed = 1; informed < size_; informed *= 2) {
     const int from = (rank_ - root + size_) % size_ % informed;
     if (from + informed < size_)

@@ -32,7 +32,7 @@ TEST(Packing, GivesEachBlockTheLowestFreeOffset) {
     for (int64_t bytes = 40; bytes > 0; bytes -= below(8) == 0 ? 1 : 0) {
       const int64_t first = below(launches);
       const std::array lasts = {first, first + below(4), first + below(launches), INT64_MAX};
-      blocks.push_back({bytes, first, lasts.at(below(4))});
+      blocks.push_back({{bytes, first, lasts.at(below(4))}});
     }
     const int64_t extent = pack(blocks);
     int64_t end = 0;

@@ -6,7 +6,7 @@ struct DropoutKey {
       : words(randomKey(a)), head(firstHead(a)) {}
 
   Words words;
-  // Where this rank's heads start among all.
+  // The head's number among those of all ranks.
   unsigned head;
 };
 

@@ -8,10 +8,10 @@ struct Shared {
 
 using Sums = Fragment<V::kWidth / kSlices>;
 
-// Of one query, over the keys so far.
+// The running softmax of one query, over the keys so far.
 struct Softmax {
   float greatest = -infinity();
-  // Of this lane's columns alone, relative to `greatest`.
+  // The sum of exponentials of this lane's columns alone, relative to `greatest`.
   float total = 0;
 };
 

@@ -1,5 +1,6 @@
-// Who holds what. A block owns kRows rows of one head's matrix of scores, and walks along them
-// kColumns at a time. Rows are queries and columns are keys, or the reverse if kRowsAreKeys.
+// Which thread holds which element. A block owns kRows rows of one head's matrix of scores, and
+// walks along them kColumns at a time. Rows are queries and columns are keys, or the reverse if
+// kRowsAreKeys.
 //
 // Each warp takes kStrips strips of 16 rows, and keeps its part of every product in registers, as
 // mma.sync lays them out. These lanes hold each 8 by 8 square:

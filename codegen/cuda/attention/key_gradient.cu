@@ -10,7 +10,7 @@ struct Stage {
   OperandTile<DOut, kColumns> dOut;
 };
 
-// Of a stage's queries.
+// The softmax statistics of the queries in one pipeline stage.
 struct StageStatistics {
   alignas(16) Normaliser normalisers[kColumns];
   alignas(8) float deltas[kColumns];
@@ -81,7 +81,7 @@ __device__ __forceinline__ void run(const Arguments& a) {
   const Task task = taskOfBlock();
   const DropoutKey key(a);
   const QueryWalk walk = {task.rows};
-  // They wait in a register until the next step, so that nothing stalls on their load.
+  // The statistics wait in a register until the next step, so that nothing stalls on their load.
   static_assert(kColumns <= kThreads, "a thread fetches the statistics of one query");
   Statistics own = {};
   auto fetch = [&](unsigned step) {

@@ -12,7 +12,8 @@ struct Statistics {
   float maximum, lse, delta;
 };
 
-// Of the query `row` places after `first`. One that is padding gets no probability.
+// The statistics of the query `row` places after `first`. A padding query gets probabilities of
+// zero.
 __device__ __forceinline__ Statistics statisticsOf(const Arguments& a, Place first, int row) {
   const int query = first.time + row;
   if (query >= kQueries)

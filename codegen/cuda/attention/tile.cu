@@ -4,7 +4,7 @@ template <class T, int kCount> struct alignas(sizeof(T) * kCount) Vector {
   T at[kCount];
 };
 
-// A warpgroup's products take the twist of a row (see Tile) from its address.
+// A warpgroup's products take the swizzle of a row (see Tile) from its address.
 constexpr int kTileAlignment = kUsesWarpgroups ? 1024 : 16;
 
 template <class Layout> __device__ inline Layout& sharedAs() {
@@ -20,29 +20,29 @@ template <class Tensor, int kHeight> __device__ inline bool isInside(int time, i
 }
 
 // Row-major, in chunks of 16 bytes. The banks serve eight chunks at once, and ldmatrix reads eight
-// that lie one above the other. So each row XORs the numbers of its chunks with a twist that sends
-// those eight to different banks: with 8 chunks a row, chunk c of row r is at c ^ (r % 8). Rows of
-// 4 or 12 chunks start in alternate halves of the banks, and need only c ^ (r / 2 % 4).
+// that lie one above the other. So each row XORs the numbers of its chunks with a swizzle that
+// sends those eight to different banks: with 8 chunks a row, chunk c of row r is at c ^ (r % 8).
+// Rows of 4 or 12 chunks start in alternate halves of the banks, and need only c ^ (r / 2 % 4).
 //
 // For warpgroups, each span of 8 chunks is a panel of its own, and the panels follow each other.
 template <class T, int kHeight, int kWidth> struct Tile {
   static constexpr int kChunk = 16 / sizeof(T);
-  static constexpr int kTwists = kWidth % (8 * kChunk) == 0   ? 8
-                                 : kWidth % (4 * kChunk) == 0 ? 4
-                                                              : 2;
-  // No twist moves an element out of its span.
-  static constexpr int kSpan = kTwists * kChunk;
+  static constexpr int kSwizzles = kWidth % (8 * kChunk) == 0   ? 8
+                                   : kWidth % (4 * kChunk) == 0 ? 4
+                                                                : 2;
+  // No swizzle moves an element out of its span.
+  static constexpr int kSpan = kSwizzles * kChunk;
 
   // Element (top + row, left + column). With the lane's part in `row` and `column`, and constants
   // in `top` and `left`, most addresses are a register plus an immediate.
   __device__ __forceinline__ T* at(int row, int column, int top = 0, int left = 0) {
-    const int twist = unsigned(top % 8 + row) / (8 / kTwists) % kTwists * kChunk;
+    const int swizzle = unsigned(top % 8 + row) / (8 / kSwizzles) % kSwizzles * kChunk;
     if constexpr (kUsesWarpgroups) {
       const unsigned across = left % kSpan + column;
-      T* inFirstPanel = elements + (row * kSpan + (across % kSpan ^ twist));
+      T* inFirstPanel = elements + (row * kSpan + (across % kSpan ^ swizzle));
       return inFirstPanel + (top + (left / kSpan + across / kSpan) * kHeight) * kSpan;
     }
-    T* inFirstSpan = elements + (row * kWidth + ((left % kSpan + column) ^ twist));
+    T* inFirstSpan = elements + (row * kWidth + ((left % kSpan + column) ^ swizzle));
     return inFirstSpan + (top * kWidth + left / kSpan * kSpan);
   }
 
@@ -52,9 +52,9 @@ template <class T, int kHeight, int kWidth> struct Tile {
   template <class Tensor, class Body>
   __device__ __forceinline__ void pairWith(const Arguments& a, Place place, int first, Body body) {
     if constexpr (Tensor::kChunked) {
-      constexpr int kRowsAtOnce = kThreads / kTwists;
-      const int row = thread() / kTwists;
-      const int column = thread() % kTwists * kChunk;
+      constexpr int kRowsAtOnce = kThreads / kSwizzles;
+      const int row = thread() / kSwizzles;
+      const int column = thread() % kSwizzles * kChunk;
       T* there = Tensor::address(a, place.batch, place.time + row, place.head, first + column);
       repeat<(kHeight - 1) / kRowsAtOnce + 1>([&](int pass) {
         const int top = pass * kRowsAtOnce;

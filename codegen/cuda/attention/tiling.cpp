@@ -20,7 +20,8 @@ constexpr int64_t kPortableSharedBytes = 99 * 1024;
 constexpr int64_t kCachedTileBytes = 16;
 constexpr int64_t kFloatBytes = 4;
 constexpr int64_t kStatisticsBytes = 12;
-/// Of a warpgroup's tiles. A GPU also keeps this much of its shared memory for each block.
+/// The alignment of a warpgroup's tiles. A GPU also keeps this much of its shared memory for each
+/// block.
 constexpr int64_t kKibibyte = 1024;
 constexpr int64_t kWarpgroupWarps = 4;
 
@@ -115,8 +116,8 @@ private:
     return tiling.strips * 16 * columns / kWarp;
   }
 
-  /// Of a thread's 255 registers, as many as ptxas fits without spills. The others
-  /// hold operands, addresses and, where the rows are queries, the state of each row's softmax.
+  /// How many of a thread's 255 registers can be accumulators before ptxas spills. The others hold
+  /// operands, addresses and, where the rows are queries, the state of each row's softmax.
   int64_t mostAccumulators() const {
     if (!rowsAreKeys())
       return pass_ == AttentionPass::forward && problem_.dropout > 0 ? 112 : 128;
@@ -127,8 +128,7 @@ private:
     return hasOffsets() || checksBounds || problem_.dropout > 0 ? 160 : 192;
   }
 
-  /// The size of the pass's `struct Shared`, or of the tile that a result then takes its place
-  /// with.
+  /// The size of the pass's `struct Shared`, or of the result's tile, which later overwrites it.
   int64_t sharedBytesOf(const AttentionTiling& tiling) const {
     const int64_t elementBytes = ir::bytesOf(tiling.element);
     auto tile = [&](int64_t height, int64_t size) {

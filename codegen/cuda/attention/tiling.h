@@ -11,7 +11,7 @@ namespace ingot::codegen::cuda {
 
 enum class AttentionPass : uint8_t { forward, queryGradient, keyGradient };
 
-/// In the words of fragment.cu.
+/// fragment.cu defines these fields.
 struct AttentionTiling {
   static AttentionTiling choose(const Kernel& kernel, const AttentionProblem& problem,
                                 AttentionPass pass, const Target& target);
@@ -24,7 +24,8 @@ struct AttentionTiling {
   }
   bool usesTensorCores() const { return ir::isHalf(element); }
 
-  /// Of the operands' tiles: their own type if that has 16 bits and the tiles fit, else f32.
+  /// The element type of the operands' tiles: their own type if that has 16 bits and the tiles fit,
+  /// else f32.
   mlir::Type element;
   /// Whether the operands' tiles are in shared memory.
   bool staged = true;

@@ -5,7 +5,7 @@
 static_assert(kStrips == 1 && kSlices == 1 && kColumns == 64 && kWarps % 4 == 0);
 
 // Where a part of a tile lies: its address, how far apart its panels and its groups of eight rows
-// are, all in chunks, and that the rows are twisted over 128 bytes.
+// are, all in chunks, and that the rows are swizzled over 128 bytes.
 template <class Operand>
 __device__ __forceinline__ unsigned long long descriptorOf(Operand& tile, int top, int left) {
   constexpr unsigned kPanelChunks = sizeof(Operand) / (Operand::kWidth / 64) / 16;

@@ -25,7 +25,7 @@ std::vector<std::string> candidates() {
   return paths;
 }
 
-/// Whether the library has them all.
+/// Returns whether the library has all the functions.
 bool findFunctions(void* library, Nvrtc& nvrtc) {
   const auto find = [&]<class Function>(Function& function, const char* name) {
     function = reinterpret_cast<Function>(dlsym(library, name));
@@ -52,7 +52,8 @@ void loadBuiltins(const Nvrtc& nvrtc, int minorVersion) {
   dlopen(path.c_str(), RTLD_NOW);
 }
 
-/// Or why it cannot be had. The library stays for the life of the process.
+/// NVRTC's functions, or the reason why they cannot be loaded. The library stays for the life of
+/// the process.
 std::variant<Nvrtc, std::string> load() {
   std::string failure;
   for (const std::string& path : candidates()) {

@@ -23,9 +23,9 @@ struct Grid {
   std::string role;
   std::string definitions;
   std::string body;
-  /// Along x. The other two axes of the grid are not the emitter's to use.
+  /// The blocks along x. The other two axes of the grid are not the emitter's to use.
   int64_t blocks = 1;
-  /// Along x.
+  /// The threads of a block, along x.
   int threads = 256;
   /// Dynamic shared memory.
   int64_t sharedBytes = 0;

@@ -21,7 +21,7 @@ struct CodeInfo {
 };
 
 struct ProgramInfo {
-  /// Of the file format.
+  /// The version of the file format.
   int version = 0;
   /// "cpu" or "cuda".
   std::string device;
@@ -30,7 +30,7 @@ struct ProgramInfo {
   /// The processes that run it together, and the groups of them that take different micro-batches.
   int ranks = 1;
   int dataRanks = 1;
-  /// Those of the first step, with the values that they were compiled with.
+  /// The first step's hyperparameters, with the values that they were compiled with.
   std::map<std::string, double, std::less<>> hyperparameters;
   /// For each input that is used as indices, such as tokens: its values must be below this.
   std::map<std::string, int64_t, std::less<>> indexLimits;

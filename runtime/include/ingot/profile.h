@@ -32,11 +32,12 @@ struct ProfileCost {
   double calls = 0;
   /// Calls that share a launch have equal parts of it.
   double launches = 0;
-  /// Its part of the wall time: the time of all threads over their number.
+  /// The share of the wall time: the time of all threads over their number.
   double milliseconds = 0;
-  /// Of that, what threads spent waiting for it to end, or a GPU for it to start.
+  /// The part of `milliseconds` in which threads waited for the call to end, or a GPU for it to
+  /// start.
   double idleMilliseconds = 0;
-  /// As in `Plan`: those of matmul and attention, and each operand once.
+  /// As in `Plan`: the flops of matmul and attention, and the bytes of each operand once.
   double flops = 0;
   double bytes = 0;
 };
@@ -68,12 +69,12 @@ struct LayerProfile {
 
 /// What the device can do at best.
 struct Ceilings {
-  /// That of the program's products. On a CPU, multiply-adds from registers: `bf16Gflops` if
-  /// `usesBf16`, and otherwise in f32.
+  /// The peak rate for the program's matrix products. On a CPU, multiply-adds from registers:
+  /// `bf16Gflops` if `usesBf16`, and otherwise in f32.
   double gflops = 0;
-  /// On a CPU, what a copy that misses every cache reads and writes.
+  /// The memory bandwidth. On a CPU, what a copy that misses every cache reads and writes.
   double gigabytesPerSecond = 0;
-  /// Empty if they were measured. Otherwise the GPU whose data sheet gives them.
+  /// Empty if the ceilings were measured. Otherwise the GPU whose data sheet gives them.
   std::string dataSheet = {};
   /// The rate of a CPU's bf16 dot products, or 0 if it has none, and whether the program uses them.
   double bf16Gflops = 0;
@@ -116,7 +117,7 @@ struct Profile {
 
   /// In the order of the program.
   std::vector<ProfileRow> calls;
-  /// Sums of those, the costliest first. The first two keep the parts of the step apart.
+  /// Sums of the calls, the costliest first. The first two keep the parts of the step apart.
   std::vector<ProfileRow> kinds;
   std::vector<ProfileRow> kernels;
   std::vector<LayerProfile> layers;

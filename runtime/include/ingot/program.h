@@ -15,7 +15,7 @@
 
 namespace ingot {
 
-/// Text of the user's, by key.
+/// The user's text about a model, by key.
 using Metadata = std::map<std::string, std::string, std::less<>>;
 
 struct TensorInfo {
@@ -24,7 +24,8 @@ struct TensorInfo {
   Shape shape;
 };
 
-/// Parameters that share a rate and a weight decay, with the values they were compiled with.
+/// Parameters that share a learning rate and a weight decay, with the values they were compiled
+/// with.
 struct GroupInfo {
   std::string name;
   std::vector<std::string> parameters;
@@ -56,13 +57,14 @@ struct Roofline {
   /// A common GPU of the program's architecture.
   std::string gpu;
   double milliseconds = 0;
-  /// Besides, unless it overlaps: `Plan::bytesSent` over a network of 400 Gbit/s for each GPU.
+  /// The time that communication adds, unless it overlaps: `Plan::bytesSent` over a network of 400
+  /// Gbit/s for each GPU.
   double networkMilliseconds = 0;
 };
 
 /// What the peak is made of, in bytes. The parts add up to it.
 struct PeakParts {
-  /// With the 16-bit copies that are kept of them.
+  /// The weights, with any 16-bit copies that are kept of them.
   uint64_t weights = 0;
   uint64_t gradients = 0;
   uint64_t optimizer = 0;
@@ -71,9 +73,9 @@ struct PeakParts {
   /// At the fullest moment: what the forward pass has kept for the backward pass, and all else.
   uint64_t saved = 0;
   uint64_t temporaries = 0;
-  /// What lies free between those.
+  /// Fragmentation: the free bytes between those values.
   uint64_t gaps = 0;
-  /// Of all threads, and of the device's libraries.
+  /// The scratch of all threads, and the workspace of the device's libraries.
   uint64_t scratch = 0;
   uint64_t workspace = 0;
 };
@@ -94,7 +96,7 @@ struct Plan {
   uint64_t flops = 0;
   /// What a step's launches read and write, each operand counted once.
   uint64_t bytesMoved = 0;
-  /// Of a step; only for a GPU's program.
+  /// The roofline of a step; only for a GPU's program.
   std::optional<Roofline> roofline = {};
   /// A step's collectives, and what they make a rank send.
   uint64_t collectives = 0;
@@ -109,7 +111,8 @@ struct Plan {
 struct PlanOptions {
   /// 0: one for each core that this process may use.
   int threads = 0;
-  /// On all data ranks together, whose number must divide it; 1 stands for one on each.
+  /// The micro-batches of a step on all data ranks together: a multiple of their number, or 1 for
+  /// one on each.
   int microBatches = 1;
 };
 
