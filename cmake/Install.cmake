@@ -74,6 +74,8 @@ if(INGOT_BUILD_COMPILER)
   set(INGOT_COMPILER_LIBRARIES ${mlir} ${llvm})
   install(TARGETS ${INGOT_COMPILER_ARCHIVES} DESTINATION ${INGOT_ARCHIVE_DIR} COMPONENT compiler)
   install(DIRECTORY frontend/include/ models/include/ TYPE INCLUDE COMPONENT compiler)
+  install(FILES ${INGOT_MODEL_HEADERS} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot/models
+    COMPONENT compiler)
   install(FILES include/ingot/ingot.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot COMPONENT compiler)
   install(DIRECTORY frontend/compiler/ ir ${INGOT_GENERATED_DIR}/ir DESTINATION ${INGOT_DIALECT_DIR}
     COMPONENT compiler FILES_MATCHING PATTERN *.h PATTERN *.h.inc PATTERN precompiled.h EXCLUDE)

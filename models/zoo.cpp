@@ -3,13 +3,18 @@
 #include <algorithm>
 
 namespace ingot::models {
+
+#define FAMILY(name) Family name##Family();
+#define HUGGING_FACE_FAMILY FAMILY
+#include "models/families.def"
+
 namespace {
 
 const std::vector<Family>& families() {
   static const std::vector<Family> all = {
-      gptFamily(),      llamaFamily(),      internLmFamily(), bertFamily(), t5Family(),
-      vitFamily(),      resNetFamily(),     nfNetFamily(),    vaeFamily(),  uNetFamily(),
-      wav2Vec2Family(), speechLstmFamily(), dlrmFamily(),
+#define FAMILY(name) name##Family(),
+#define HUGGING_FACE_FAMILY FAMILY
+#include "models/families.def"
   };
   return all;
 }
@@ -35,7 +40,7 @@ ZooModel::ZooModel(std::string_view preset) {
       }
     }
   }
-  refusePreset(preset, presets());
+  refuse("unknown model '{}'; choose from: {}", preset, fmt::to_string(fmt::join(presets(), ", ")));
 }
 
 std::optional<ZooModel> ZooModel::ofFamily(std::string_view family) {
@@ -50,24 +55,24 @@ std::string_view ZooModel::family() const { return family_->name; }
 bool ZooModel::isLanguageModel() const { return family_->isLanguageModel; }
 
 void ZooModel::set(std::string_view key, std::string_view value) {
-  assign(family_->settingsOf(config_), family_->kind, key, value);
+  assign(family_->tableOf(config_), key, value);
 }
 
 Metadata ZooModel::settings() const {
   std::any config = config_;
-  return textsOf(family_->settingsOf(config));
+  return textsOf(family_->tableOf(config));
 }
 
 void ZooModel::refuseConfig() const {
-  throw InputError(fmt::format("the model is {}, which has another configuration", family_->kind));
+  refuse("the family '{}' has another type of configuration", family());
 }
 
 Task ZooModel::declare(Graph& graph, const TextLayout& text) const {
   if (!isLanguageModel() && (text.window || text.documents))
-    throw InputError(fmt::format("a TextLayout is for a language model, not {}", family_->kind));
+    refuse("a TextLayout is for a language model, not '{}'", family());
   Task task;
   Inputs inputs(graph, text, task);
-  const Objective objective = family_->objectiveOf(inputs, config_);
+  const Task objective = family_->taskOf(inputs, config_);
   task.output = objective.output;
   task.loss = objective.loss;
   return task;

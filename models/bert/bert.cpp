@@ -1,9 +1,6 @@
 #include "models/family/encoder_layer.h"
 #include "models/family/family.h"
 
-#include <ingot/functions.h>
-#include <ingot/init.h>
-#include <ingot/losses.h>
 #include <ingot/models/bert.h>
 
 namespace ingot::models {
@@ -12,25 +9,11 @@ namespace {
 constexpr double kEpsilon = 1e-12;
 constexpr int64_t kSegments = 2;
 
-Settings settingsOf(BertConfig& config) {
-  return {{"layers", repeats(&config.layers)},
-          {"heads", Size{&config.heads}},
-          {"width", Size{&config.width}},
-          {"embedding", Size{&config.embedding, 0}},
-          {"vocab", Size{&config.vocab}},
-          {"positions", Size{&config.positions}},
-          {"seq", Size{&config.seq}},
-          {"batch", Size{&config.batch}},
-          {"dropout", Probability{&config.dropout}},
-          {"exact_gelu", Switch{&config.exactGelu}},
-          {"shared_layers", Switch{&config.sharedLayers}}};
-}
-
 Tensor dense(const Scope& scope, const Tensor& x, int64_t outputs) {
   return nn::linear(scope, x, outputs, {.initStd = kEncoderInitStd});
 }
 
-/// Scores each row of `tokens`, the table of the embeddings.
+/// Scores each row of `tokens`, the embedding.
 Tensor tokenHead(const Scope& scope, Tensor x, const Tensor& tokens, const BertConfig& config) {
   x = dense(scope / "dense", x, tokens.size(1));
   x = nn::layerNorm(scope / "norm", config.exactGelu ? geluErf(x) : gelu(x), {kEpsilon});
@@ -38,7 +21,7 @@ Tensor tokenHead(const Scope& scope, Tensor x, const Tensor& tokens, const BertC
   return nn::linear(x, tokens, parallelize(bias, {.padded = true}));
 }
 
-Objective objectiveOf(Inputs& in, const BertConfig& config) {
+Task taskOf(Inputs& in, const BertConfig& config) {
   const Shape shape = {config.batch, config.seq};
   const BertResult result =
       bert(in.root(), in.integers("ids", shape, config.vocab),
@@ -54,7 +37,7 @@ Objective objectiveOf(Inputs& in, const BertConfig& config) {
 BertResult bert(const Scope& scope, const Tensor& ids, const Tensor& segments, const Tensor& mask,
                 const BertConfig& config, Here here) {
   const CallSite site(scope, here);
-  checkConfig(config, settingsOf);
+  checkConfig(config);
   checkHeads(config.width, config.heads);
   needInput(site, "bert's ids", ids, i32, {kAnySize, kAnySize});
   needInput(site, "bert's segments", segments, i32, ids.shape());
@@ -62,8 +45,7 @@ BertResult bert(const Scope& scope, const Tensor& ids, const Tensor& segments, c
   const int64_t batch = ids.size(0);
   const int64_t time = ids.size(1);
   if (time > config.positions)
-    throw InputError(fmt::format("a sequence of {} is longer than the {} positions: change one",
-                                 time, config.positions));
+    refuse("a sequence of {} is longer than the {} positions: change one", time, config.positions);
 
   const auto table = [&](std::string_view name, int64_t rows) {
     return (scope / name)
@@ -105,7 +87,7 @@ Family bertFamily() {
     config.sharedLayers = true;
     return config;
   };
-  return define({"bert", "a BERT"}, settingsOf, objectiveOf,
+  return define({"bert"}, taskOf,
                 {{"bert-tiny", {}},
                  {"bert-base", kBase},
                  {"albert-tiny", albert({.layers = 4}, 32, 1000)},

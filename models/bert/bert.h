@@ -2,10 +2,8 @@
 // narrows the embeddings and runs one layer throughout.
 #pragma once
 
+#include <ingot/models/settings.h>
 #include <ingot/scope.h>
-#include <ingot/tensor.h>
-
-#include <cstdint>
 
 namespace ingot::models {
 
@@ -14,18 +12,29 @@ struct BertConfig {
   int64_t layers = 2;
   int64_t heads = 2;
   int64_t width = 128;
-  /// The width of the embeddings, which the linear layer `project` then widens. 0: `width`.
   int64_t embedding = 0;
   int64_t vocab = 1000;
-  /// The longest sequence.
   int64_t positions = 512;
   int64_t seq = 64;
   int64_t batch = 8;
   double dropout = 0.1;
-  /// The exact GELU, or else the one through tanh.
   bool exactGelu = true;
-  /// All layers have the parameters below `block/shared`.
   bool sharedLayers = false;
+
+  Settings table() {
+    return {{"layers", repeats(&layers), "transformer blocks"},
+            {"heads", Size{&heads}, "attention heads"},
+            {"width", Size{&width}, "the residual stream's size"},
+            {"embedding", Size{&embedding, 0},
+             "the embeddings' size, which `project` widens; 0: width"},
+            {"vocab", Size{&vocab}, "tokens in the vocabulary"},
+            {"positions", Size{&positions}, "the longest sequence"},
+            {"seq", Size{&seq}, "tokens in a sequence"},
+            {"batch", Size{&batch}, "samples in a micro-batch"},
+            {"dropout", Probability{&dropout}, "the dropout probability"},
+            {"exact_gelu", Switch{&exactGelu}, "the exact GELU, not tanh's approximation"},
+            {"shared_layers", Switch{&sharedLayers}, "all blocks use those of block/shared"}};
+  }
 };
 
 struct BertResult {

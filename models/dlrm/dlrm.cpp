@@ -1,10 +1,7 @@
 #include "models/family/family.h"
 
 #include <ingot/embedding_bag.h>
-#include <ingot/functions.h>
-#include <ingot/losses.h>
 #include <ingot/models/dlrm.h>
-#include <ingot/nn.h>
 
 #include <cmath>
 
@@ -12,13 +9,6 @@ namespace ingot::models {
 namespace {
 
 constexpr int32_t kNoId = -1;
-
-Settings settingsOf(DlrmConfig& config) {
-  return {{"features", Size{&config.features}}, {"tables", repeats(&config.tables)},
-          {"rows", Size{&config.rows}},         {"bag", Size{&config.bag}},
-          {"width", Size{&config.width}},       {"hidden", Size{&config.hidden, 2}},
-          {"batch", Size{&config.batch}}};
-}
 
 /// The last layer has no activation.
 Tensor tower(const Scope& scope, Tensor x, int64_t hidden, int64_t outputs) {
@@ -39,7 +29,7 @@ Tensor interact(const Scope& scope, const Tensor& vectors) {
   return transpose(take(transpose(products), scope.constant({std::ssize(pairs)}, pairs)));
 }
 
-Objective objectiveOf(Inputs& in, const DlrmConfig& config) {
+Task taskOf(Inputs& in, const DlrmConfig& config) {
   const int64_t batch = config.batch;
   const Tensor logits =
       dlrm(in.root(), in.reals("dense", {batch, config.features}),
@@ -53,14 +43,14 @@ Objective objectiveOf(Inputs& in, const DlrmConfig& config) {
 Tensor dlrm(const Scope& scope, const Tensor& dense, const Tensor& ids, const DlrmConfig& config,
             Here here) {
   const CallSite site(scope, here);
-  checkConfig(config, settingsOf);
+  checkConfig(config);
   needInput(site, "dlrm's dense features", dense, f32, {kAnySize, config.features});
   const int64_t batch = dense.size(0);
   needInput(site, "dlrm's ids", ids, i32, {batch, config.tables, kAnySize});
 
   const Tensor bottom = relu(tower(scope / "bottom", dense, config.hidden, config.width));
   std::vector<Tensor> vectors = {reshape(bottom, {batch, 1, config.width})};
-  // That of the paper's uniform first values in +-1 / sqrt(rows).
+  // The standard deviation of the paper's initialisation, uniform in +-1 / sqrt(rows).
   const double initStd = 1 / std::sqrt(3 * static_cast<double>(config.rows));
   for (int64_t table = 0; table < config.tables; ++table)
     vectors.push_back(nn::embeddingBag(
@@ -70,8 +60,6 @@ Tensor dlrm(const Scope& scope, const Tensor& dense, const Tensor& ids, const Dl
   return reshape(tower(scope / "top", features, config.hidden, 1), {batch});
 }
 
-Family dlrmFamily() {
-  return define({"dlrm", "a DLRM"}, settingsOf, objectiveOf, {{"dlrm-tiny", {}}});
-}
+Family dlrmFamily() { return define({"dlrm"}, taskOf, {{"dlrm-tiny", {}}}); }
 
 } // namespace ingot::models

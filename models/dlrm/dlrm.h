@@ -2,25 +2,30 @@
 // one, whose dot products a second MLP turns into the chance of a click.
 #pragma once
 
+#include <ingot/models/settings.h>
 #include <ingot/scope.h>
-#include <ingot/tensor.h>
-
-#include <cstdint>
 
 namespace ingot::models {
 
 /// The defaults are the preset "dlrm-tiny".
 struct DlrmConfig {
-  /// Dense features.
   int64_t features = 13;
   int64_t tables = 8;
   int64_t rows = 1000;
-  /// The most ids that a sample has for one table.
   int64_t bag = 4;
   int64_t width = 16;
-  /// The first layer of each MLP has so many units, and the second half as many.
   int64_t hidden = 64;
   int64_t batch = 128;
+
+  Settings table() {
+    return {{"features", Size{&features}, "dense features"},
+            {"tables", repeats(&tables), "embedding tables"},
+            {"rows", Size{&rows}, "rows of each table"},
+            {"bag", Size{&bag}, "the most ids that a sample has for one table"},
+            {"width", Size{&width}, "an embedding's size"},
+            {"hidden", Size{&hidden, 2}, "units of an MLP's first layer; its second has half"},
+            {"batch", Size{&batch}, "samples in a micro-batch"}};
+  }
 };
 
 /// `dense` [batch, features] and i32 `ids` [batch, tables, bag], with -1 for none -> logits

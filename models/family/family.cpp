@@ -1,8 +1,7 @@
 #include "models/family/family.h"
 
-#include <ingot/losses.h>
-
 #include <algorithm>
+#include <bit>
 
 namespace ingot::models {
 
@@ -33,10 +32,31 @@ Inputs::Text Inputs::text(int64_t batch, int64_t seq, int64_t vocab) {
           layout_.documents ? integers("documents", shape, 1) : Tensor()};
 }
 
-Objective classify(Inputs& inputs, const Tensor& logits) {
+Task classify(Inputs& inputs, const Tensor& logits) {
   const Shape shape(logits.shape().begin(), logits.shape().end() - 1);
   return {logits, crossEntropy(logits, inputs.integers("labels", shape, logits.size(-1)),
                                {.weights = inputs.sampleWeights(shape.front())})};
+}
+
+Tensor tokenMatrix(const Scope& scope, int64_t vocab, int64_t width, double initStd) {
+  return parallelize(scope.parameter("weight", {vocab, width}, init::normal(initStd)),
+                     {.padded = true});
+}
+
+void checkHeads(int64_t width, int64_t heads) {
+  if (width % heads != 0)
+    refuse("a width of {} cannot be split into {} heads: change one of them", width, heads);
+}
+
+void checkMultiple(std::string_view name, int64_t value, int64_t factor) {
+  if (value % factor != 0)
+    refuse("{} must be a multiple of {}, but is {}", name, factor, value);
+}
+
+void checkHalvings(std::string_view name, int64_t value, int64_t times) {
+  if (std::countr_zero(static_cast<uint64_t>(value)) < times)
+    refuse("the stages halve {0} {1} times, so it must be a multiple of 2^{1}, but is {2}", name,
+           times, value);
 }
 
 void needInput(const CallSite& site, std::string_view what, const Tensor& x, DType dtype,

@@ -1,13 +1,19 @@
-// What makes a model one of the zoo. A new family defines its function here, and has a row in
-// zoo.cpp; the tools then know it.
+// What every family's model is written with: the tensor language, the layers, checks of its
+// settings, and the `Family` that makes it one of the zoo.
 #pragma once
 
-#include "models/family/settings.h"
+#include "runtime/base/refuse.h"
 
+#include <fmt/format.h>
+#include <ingot/functions.h>
+#include <ingot/init.h>
+#include <ingot/losses.h>
+#include <ingot/models/settings.h>
 #include <ingot/models/zoo.h>
-
-#include <any>
-#include <functional>
+#include <ingot/nn.h>
+#include <ingot/parallel.h>
+#include <ingot/regions.h>
+#include <ingot/vision.h>
 
 namespace ingot::models {
 
@@ -22,6 +28,9 @@ public:
   Tensor reals(std::string_view name, const Shape& shape, InputRange range = {-1, 1});
   /// In [least, limit).
   Tensor integers(std::string_view name, const Shape& shape, int64_t limit, int64_t least = 0);
+  Tensor images(const auto& config) {
+    return reals("images", {config.batch, config.image, config.image, config.channels});
+  }
   Tensor flags(std::string_view name, const Shape& shape);
   /// The `weights` for a loss, without which a last partial batch could not be evaluated.
   Tensor sampleWeights(int64_t batch);
@@ -29,7 +38,7 @@ public:
   struct Text {
     Tensor ids;
     Tensor labels;
-    /// No tensor unless rows are packed.
+    /// Undefined unless rows are packed.
     Tensor documents;
   };
   /// All inputs of a language model.
@@ -43,59 +52,49 @@ private:
   Task& task_;
 };
 
-/// `Task::output` and `Task::loss`
-struct Objective {
-  Tensor output;
-  Tensor loss;
-};
-
 /// Declares the "labels" of `logits` [batch, ..., classes], and gives their cross-entropy.
-Objective classify(Inputs& inputs, const Tensor& logits);
+Task classify(Inputs& inputs, const Tensor& logits);
+/// The "weight" [vocab, width] of an embedding or a head. Tensor parallelism splits its rows.
+Tensor tokenMatrix(const Scope& scope, int64_t vocab, int64_t width, double initStd);
+
+template <class Config> struct Preset {
+  std::string_view name;
+  Config config;
+};
 
 /// Models with one type of configuration, which each std::any holds.
 struct Family {
   std::string_view name;
-  /// For messages: "a GPT".
-  std::string_view kind;
   bool isLanguageModel = false;
 
   std::vector<Preset<std::any>> presets = {};
-  std::function<Settings(std::any& config)> settingsOf = {};
-  std::function<Objective(Inputs& inputs, const std::any& config)> objectiveOf = {};
+  Settings (*tableOf)(std::any& config) = nullptr;
+  std::function<Task(Inputs& inputs, const std::any& config)> taskOf = {};
 };
 
-/// Fills in the last three fields. A setting "layers" must count layers that, from the second on,
-/// have equally many parameters.
+/// Fills in the last three fields. `taskOf` gives the output and the loss. A setting "layers" must
+/// count layers that, from the second on, have equally many parameters.
 template <class Config>
-Family define(Family family, Settings (*settingsOf)(Config&),
-              Objective (*objectiveOf)(Inputs&, const Config&),
+Family define(Family family, Task (*taskOf)(Inputs&, const Config&),
               const std::vector<Preset<Config>>& presets) {
   for (const auto& [name, config] : presets)
     family.presets.push_back({name, config});
-  family.settingsOf = [=](std::any& config) { return settingsOf(std::any_cast<Config&>(config)); };
-  family.objectiveOf = [=](Inputs& inputs, const std::any& config) {
-    return objectiveOf(inputs, std::any_cast<const Config&>(config));
+  family.tableOf = [](std::any& config) { return std::any_cast<Config&>(config).table(); };
+  family.taskOf = [=](Inputs& inputs, const std::any& config) {
+    return taskOf(inputs, std::any_cast<const Config&>(config));
   };
   return family;
 }
+
+void checkConfig(auto config) { checkValues(config.table()); }
+/// These throw an InputError for settings that do not fit together.
+void checkHeads(int64_t width, int64_t heads);
+void checkMultiple(std::string_view name, int64_t value, int64_t factor);
+void checkHalvings(std::string_view name, int64_t value, int64_t times);
 
 inline constexpr int64_t kAnySize = -1;
 /// Fails at the model's caller unless x, which is `what`, has this type and shape.
 void needInput(const CallSite& site, std::string_view what, const Tensor& x, DType dtype,
                const Shape& shape);
-
-Family bertFamily();
-Family dlrmFamily();
-Family gptFamily();
-Family internLmFamily();
-Family llamaFamily();
-Family nfNetFamily();
-Family resNetFamily();
-Family speechLstmFamily();
-Family t5Family();
-Family uNetFamily();
-Family vaeFamily();
-Family vitFamily();
-Family wav2Vec2Family();
 
 } // namespace ingot::models

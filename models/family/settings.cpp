@@ -1,17 +1,18 @@
-#include "models/family/settings.h"
+#include "runtime/base/refuse.h"
+
+#include <fmt/format.h>
+#include <ingot/models/settings.h>
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
 #include <cmath>
-#include <optional>
 
 namespace ingot::models {
 namespace {
 
 constexpr std::string_view kDropout = "dropout";
 
-template <class Number> std::optional<Number> parse(std::string_view text) {
+template <class Number> std::optional<Number> numberIn(std::string_view text) {
   Number number{};
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || stop != text.data() + text.size())
@@ -19,118 +20,92 @@ template <class Number> std::optional<Number> parse(std::string_view text) {
   return number;
 }
 
-struct Reader {
-  void need(bool holds, std::string_view expected) const {
-    if (!holds)
-      throw InputError(fmt::format("{} must be {}, but is '{}'", name, expected, text));
+struct Parser {
+  using Expected = std::optional<std::string>;
+
+  template <class Field> static Expected store(Field* field, const auto& value) {
+    *field = value;
+    return std::nullopt;
   }
 
-  void operator()(Size size) const {
-    const std::optional<int64_t> number = parse<int64_t>(text);
-    need(number && *number >= size.least && *number <= size.most,
-         fmt::format("a whole number from {} to {}", size.least, size.most));
-    *size.field = number.value_or(0);
+  Expected operator()(Size size) const {
+    const std::optional<int64_t> number = numberIn<int64_t>(text);
+    if (number && *number >= size.least && *number <= size.most)
+      return store(size.field, *number);
+    return fmt::format("a whole number from {} to {}", size.least, size.most);
   }
-  void operator()(Probability probability) const {
-    const double number = parse<double>(text).value_or(-1);
-    need(number >= 0 && number < 1, "a number in [0, 1)");
-    *probability.field = number;
+  /// Probability and OwnDropout.
+  Expected operator()(auto probability) const {
+    const double number = numberIn<double>(text).value_or(-1);
+    return number >= 0 && number < 1 ? store(probability.field, number) : "a number in [0, 1)";
   }
-  void operator()(OwnDropout dropout) const {
-    double number = 0;
-    if (text != kDropout)
-      (*this)(Probability{&number});
-    *dropout.field = text == kDropout ? std::nullopt : std::optional(number);
+  Expected operator()(Positive positive) const {
+    const double number = numberIn<double>(text).value_or(-1);
+    return number > 0 && std::isfinite(number) ? store(positive.field, number) : "a number above 0";
   }
-  void operator()(Positive positive) const {
-    const double number = parse<double>(text).value_or(-1);
-    need(number > 0 && std::isfinite(number), "a number above 0");
-    *positive.field = number;
+  Expected operator()(Switch flag) const {
+    return text == "true" || text == "false" ? store(flag.field, text == "true") : "true or false";
   }
-  void operator()(Switch toggle) const {
-    need(text == "true" || text == "false", "true or false");
-    *toggle.field = text == "true";
-  }
-  void operator()(const Choice& choice) const {
+  Expected operator()(const Choice& choice) const {
     const auto found = std::ranges::find(choice.names, text);
-    need(found != choice.names.end(), fmt::format("one of {}", fmt::join(choice.names, ", ")));
+    if (found == choice.names.end())
+      return fmt::format("one of {}", fmt::join(choice.names, ", "));
     choice.choose(found - choice.names.begin());
+    return std::nullopt;
   }
 
-  std::string_view name;
   std::string_view text;
 };
 
-struct Writer {
-  std::string operator()(const auto& value) const { return fmt::format("{}", *value.field); }
+struct Printer {
+  std::string operator()(const auto& value) const { return fmt::to_string(*value.field); }
   std::string operator()(const OwnDropout& dropout) const {
-    return *dropout.field ? fmt::format("{}", **dropout.field) : std::string(kDropout);
+    return *dropout.field ? fmt::to_string(**dropout.field) : std::string(kDropout);
   }
   std::string operator()(const Choice& choice) const {
-    return std::string(choice.names.at(choice.chosen));
+    return std::string(choice.names.at(choice.chosen()));
   }
 };
 
-void resetOwnDropouts(const Settings& settings) {
-  for (const Setting& setting : settings) {
-    if (const auto* dropout = std::get_if<OwnDropout>(&setting.value))
-      dropout->field->reset();
-  }
+void parseOrRefuse(const Setting& setting, std::string_view text) {
+  if (const auto expected = setting.parse(text))
+    refuse("{0} must be {1}, but is '{2}' ({0}: {3})", setting.name, *expected, text, setting.help);
 }
-
-std::string textOf(const Setting& setting) { return std::visit(Writer(), setting.value); }
 
 } // namespace
 
-void assign(const Settings& settings, std::string_view kind, std::string_view key,
-            std::string_view text) {
-  std::vector<std::string_view> names;
-  for (const Setting& setting : settings) {
-    if (setting.name == key) {
-      std::visit(Reader{key, text}, setting.value);
-      if (key == kDropout)
-        resetOwnDropouts(settings);
-      return;
-    }
-    names.push_back(setting.name);
+std::string Setting::text() const { return std::visit(Printer(), value); }
+
+std::optional<std::string> Setting::parse(std::string_view text) const {
+  if (const auto* dropout = std::get_if<OwnDropout>(&value); dropout && text == kDropout)
+    return Parser::store(dropout->field, std::nullopt);
+  return std::visit(Parser{text}, value);
+}
+
+void assign(const Settings& settings, std::string_view key, std::string_view text) {
+  const auto found = std::ranges::find(settings, key, &Setting::name);
+  if (found == settings.end()) {
+    std::vector<std::string_view> names;
+    std::ranges::transform(settings, std::back_inserter(names), &Setting::name);
+    refuse("unknown setting '{}'; the model has: {}", key, fmt::to_string(fmt::join(names, ", ")));
   }
-  throw InputError(
-      fmt::format("unknown setting '{}'; {} has: {}", key, kind, fmt::join(names, ", ")));
+  parseOrRefuse(*found, text);
+  for (const Setting& setting : settings) {
+    if (key == kDropout && std::holds_alternative<OwnDropout>(setting.value))
+      setting.parse(kDropout);
+  }
 }
 
 void checkValues(const Settings& settings) {
   for (const Setting& setting : settings)
-    std::visit(Reader{setting.name, textOf(setting)}, setting.value);
+    parseOrRefuse(setting, setting.text());
 }
 
-void checkHeads(int64_t width, int64_t heads) {
-  if (width % heads != 0)
-    throw InputError(fmt::format("a width of {} cannot be split into {} heads: change one of them",
-                                 width, heads));
-}
-
-void checkMultiple(std::string_view name, int64_t value, int64_t factor) {
-  if (value % factor != 0)
-    throw InputError(fmt::format("{} must be a multiple of {}, but is {}", name, factor, value));
-}
-
-void checkHalvings(std::string_view name, int64_t value, int64_t times) {
-  if (std::countr_zero(static_cast<uint64_t>(value)) < times)
-    throw InputError(
-        fmt::format("the stages halve {} {} times, so it must be a multiple of 2^{}, but is {}",
-                    name, times, times, value));
-}
-
-std::map<std::string, std::string, std::less<>> textsOf(const Settings& settings) {
-  std::map<std::string, std::string, std::less<>> texts;
+Metadata textsOf(const Settings& settings) {
+  Metadata texts;
   for (const Setting& setting : settings)
-    texts.emplace(setting.name, textOf(setting));
+    texts.emplace(setting.name, setting.text());
   return texts;
-}
-
-void refusePreset(std::string_view name, const std::vector<std::string_view>& known) {
-  throw InputError(
-      fmt::format("unknown model '{}'; choose from: {}", name, fmt::join(known, ", ")));
 }
 
 } // namespace ingot::models

@@ -1,46 +1,11 @@
 #include "models/family/family.h"
 
-#include <ingot/functions.h>
-#include <ingot/init.h>
-#include <ingot/losses.h>
 #include <ingot/models/gpt.h>
-#include <ingot/nn.h>
 
-#include <array>
 #include <cmath>
 
 namespace ingot::models {
 namespace {
-
-constexpr std::string_view kKind = "a GPT";
-constexpr int64_t kMlpRatio = 4;
-
-constexpr std::array<Preset<GptConfig>, 4> kPresets{{
-    // layers, heads, width, vocab, seq, batch, dropout
-    {"gpt-tiny", {4, 4, 128, 256, 64, 12, 0}},
-    {"gpt-baby", {6, 6, 384, 256, 256, 4, 0.2}},
-    {"gpt2", {12, 12, 768, 50257, 1024, 1, 0}},
-    {"layer-126m", {1, 12, 768, 256, 2048, 1, 0.1}},
-}};
-
-Settings settingsOf(GptConfig& config) {
-  return {{"layers", repeats(&config.layers)},
-          {"heads", Size{&config.heads}},
-          {"width", Size{&config.width}},
-          {"vocab", Size{&config.vocab}},
-          {"seq", Size{&config.seq}},
-          {"batch", Size{&config.batch}},
-          {"dropout", Probability{&config.dropout}},
-          {"dropout_embedding", OwnDropout{&config.dropoutEmbedding}},
-          {"dropout_attention", OwnDropout{&config.dropoutAttention}},
-          {"hidden", Size{&config.hidden, 0}},
-          {"activation", Choice(&config.activation, {"gelu", "gelu_erf", "relu"})},
-          {"epsilon", Positive{&config.epsilon}},
-          {"tied_head", Switch{&config.tiedHead}},
-          {"scale_by_size", Switch{&config.scaleBySize}},
-          {"scale_by_layer", Switch{&config.scaleByLayer}},
-          {"init_std", Positive{&config.initStd}}};
-}
 
 double scoreScale(const GptConfig& config, int64_t layer) {
   const int64_t headSize = config.width / config.heads;
@@ -65,13 +30,12 @@ Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const GptCon
                          .scale = scoreScale(config, layer)});
   x += nn::dropout(scope / "dropout1", attended, config.dropout);
   const Tensor mixed = nn::mlp(
-      scope / "mlp", nn::layerNorm(scope / "norm2", x, norm),
-      config.hidden > 0 ? config.hidden : kMlpRatio * config.width,
+      scope / "mlp", nn::layerNorm(scope / "norm2", x, norm), config.hiddenUnits(),
       {.initStd = config.initStd, .outInitStd = outInitStd, .activation = config.activation});
   return x + nn::dropout(scope / "dropout2", mixed, config.dropout);
 }
 
-Objective objectiveOf(Inputs& in, const GptConfig& config) {
+Task taskOf(Inputs& in, const GptConfig& config) {
   const auto [ids, labels, documents] = in.text(config.batch, config.seq, config.vocab);
   const Tensor logits = gpt(in.root(), ids, documents, config);
   return {logits, crossEntropy(logits, labels)};
@@ -79,16 +43,7 @@ Objective objectiveOf(Inputs& in, const GptConfig& config) {
 
 } // namespace
 
-void GptConfig::set(std::string_view key, std::string_view value) {
-  assign(settingsOf(*this), kKind, key, value);
-}
-
-Metadata GptConfig::settings() const {
-  GptConfig config = *this;
-  return textsOf(settingsOf(config));
-}
-
-GptConfig gptPreset(std::string_view name) { return findPreset(kPresets, name); }
+GptConfig gptPreset(std::string_view name) { return ZooModel(name).config<GptConfig>(); }
 
 Tensor gpt(const Scope& scope, const Tensor& ids, const GptConfig& config, Here here) {
   return gpt(scope, ids, Tensor(), config, here);
@@ -97,20 +52,16 @@ Tensor gpt(const Scope& scope, const Tensor& ids, const GptConfig& config, Here 
 Tensor gpt(const Scope& scope, const Tensor& ids, const Tensor& documents, const GptConfig& config,
            Here here) {
   const CallSite site(scope, here);
-  checkConfig(config, settingsOf);
+  checkConfig(config);
   checkHeads(config.width, config.heads);
   if (ids.dtype() != i32 || ids.rank() != 2 || ids.size(1) > config.seq)
     site.fail(fmt::format("gpt needs i32 [batch, time] with a time of at most {}, but got {} {}",
                           config.seq, toString(ids.dtype()), toString(ids.shape())));
 
-  const Initializer gaussian = init::normal(config.initStd);
-  const auto table = [&](std::string_view name) {
-    return parallelize((scope / name).parameter("weight", {config.vocab, config.width}, gaussian),
-                       {.padded = true});
-  };
-  const Tensor tokens = table("tokens");
+  const Tensor tokens = tokenMatrix(scope / "tokens", config.vocab, config.width, config.initStd);
   const Tensor positions =
-      (scope / "positions").parameter("weight", {config.seq, config.width}, gaussian);
+      (scope / "positions")
+          .parameter("weight", {config.seq, config.width}, init::normal(config.initStd));
 
   Tensor x = take(tokens, ids);
   x += documents.defined() ? take(positions, nn::positionsInDocuments(scope, documents))
@@ -119,12 +70,18 @@ Tensor gpt(const Scope& scope, const Tensor& ids, const Tensor& documents, const
   for (int64_t layer = 0; layer < config.layers; ++layer)
     x = block(scope / "block" / layer, x, documents, config, layer);
   x = nn::layerNorm(scope / "norm", x, {.epsilon = config.epsilon});
-  return nn::linear(x, config.tiedHead ? tokens : table("head"));
+  return nn::linear(
+      x, config.tiedHead ? tokens
+                         : tokenMatrix(scope / "head", config.vocab, config.width, config.initStd));
 }
 
 Family gptFamily() {
-  return define({.name = "gpt", .kind = kKind, .isLanguageModel = true}, settingsOf, objectiveOf,
-                {kPresets.begin(), kPresets.end()});
+  return define({.name = "gpt", .isLanguageModel = true}, taskOf,
+                {// layers, heads, width, vocab, seq, batch, dropout
+                 {"gpt-tiny", {4, 4, 128, 256, 64, 12, 0}},
+                 {"gpt-baby", {6, 6, 384, 256, 256, 4, 0.2}},
+                 {"gpt2", {12, 12, 768, 50257, 1024, 1, 0}},
+                 {"layer-126m", {1, 12, 768, 256, 2048, 1, 0.1}}});
 }
 
 } // namespace ingot::models

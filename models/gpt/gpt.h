@@ -1,14 +1,9 @@
-// GPT-2: learned positions, pre-LayerNorm blocks with a GELU MLP, and a head tied to the tokens.
+// GPT-2: learned positions, pre-LayerNorm blocks with a GELU MLP, and a tied head.
 #pragma once
 
+#include <ingot/models/settings.h>
 #include <ingot/nn.h>
-#include <ingot/program.h>
 #include <ingot/scope.h>
-#include <ingot/tensor.h>
-
-#include <cstdint>
-#include <optional>
-#include <string_view>
 
 namespace ingot::models {
 
@@ -17,30 +12,49 @@ struct GptConfig {
   int64_t heads = 0;
   int64_t width = 0;
   int64_t vocab = 0;
-  /// The longest sequence: the number of learned positions.
   int64_t seq = 0;
-  /// The sequences in a micro-batch that a preset suggests. The model follows its input.
   int64_t batch = 1;
-  /// On the embeddings, the attention probabilities and both residual branches.
   double dropout = 0;
-  /// In place of `dropout` on the first two. `set("dropout", ...)` resets them.
   std::optional<double> dropoutEmbedding = {};
   std::optional<double> dropoutAttention = {};
-  /// The MLP's hidden units. 0: four times the width.
   int64_t hidden = 0;
   nn::Activation activation = nn::Activation::gelu;
   double epsilon = 1e-5;
-  /// The head shares the tokens' table.
   bool tiedHead = true;
-  /// Attention's scores are divided by sqrt(head size), and by the layer's number from 1.
   bool scaleBySize = true;
   bool scaleByLayer = false;
   double initStd = 0.02;
 
-  /// Sets a field from text, by its name in snake case: `set("layers", "6")`.
-  void set(std::string_view key, std::string_view value);
+  Settings table() {
+    return {
+        {"layers", repeats(&layers), "transformer blocks", "n_layer", "12"},
+        {"heads", Size{&heads}, "attention heads", "n_head", "12"},
+        {"width", Size{&width}, "the residual stream's size", "n_embd", "768"},
+        {"vocab", Size{&vocab}, "tokens in the vocabulary", "vocab_size", "50257"},
+        {"seq", Size{&seq}, "learned positions: the longest sequence", "n_positions", "1024"},
+        {"batch", Size{&batch}, "samples in a micro-batch"},
+        {"dropout", Probability{&dropout}, "on the residual branches, and the next two",
+         "resid_pdrop", "0.1"},
+        {"dropout_embedding", OwnDropout{&dropoutEmbedding}, "on the embeddings", "embd_pdrop",
+         "0.1"},
+        {"dropout_attention", OwnDropout{&dropoutAttention}, "on attention's weights", "attn_pdrop",
+         "0.1"},
+        {"hidden", Size{&hidden, 0}, "the MLP's units; 0: four times the width", "n_inner"},
+        {"activation", Choice(&activation, {"gelu", "gelu_erf", "relu"}), "the MLP's activation"},
+        {"epsilon", Positive{&epsilon}, "the norms' epsilon", "layer_norm_epsilon"},
+        {"tied_head", Switch{&tiedHead}, "ties the head to the embedding", "tie_word_embeddings"},
+        {"scale_by_size", Switch{&scaleBySize}, "divides scores by sqrt(head size)",
+         "scale_attn_weights"},
+        {"scale_by_layer", Switch{&scaleByLayer}, "divides scores by the layer's number, from 1",
+         "scale_attn_by_inverse_layer_idx"},
+        {"init_std", Positive{&initStd}, "standard deviation of new weights", "initializer_range"}};
+  }
+  /// Sets a field from text: `set("layers", "6")`.
+  void set(std::string_view key, std::string_view value) { assign(table(), key, value); }
   /// Every key of `set`, with its value.
-  Metadata settings() const;
+  Metadata settings() const { return textsOf(GptConfig(*this).table()); }
+
+  int64_t hiddenUnits() const { return hidden > 0 ? hidden : 4 * width; }
 };
 
 /// "gpt-tiny", "gpt-baby", "gpt2" or "layer-126m".

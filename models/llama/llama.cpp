@@ -2,110 +2,29 @@
 #include "models/llama/rope_scaling.h"
 
 #include <ingot/experts.h>
-#include <ingot/functions.h>
-#include <ingot/init.h>
-#include <ingot/losses.h>
 #include <ingot/models/llama.h>
-#include <ingot/nn.h>
-#include <ingot/regions.h>
 
-#include <array>
 #include <cmath>
 
 namespace ingot::models {
 namespace {
 
-constexpr std::string_view kKind = "a Llama";
-
-constexpr std::array<Preset<LlamaConfig>, 4> kPresets{{
-    {"llama-tiny",
-     {.layers = 4,
-      .heads = 4,
-      .kvHeads = 2,
-      .width = 128,
-      .hidden = 352,
-      .vocab = 256,
-      .seq = 64,
-      .batch = 12}},
-    {"smollm2-135m",
-     {.layers = 30,
-      .heads = 9,
-      .kvHeads = 3,
-      .width = 576,
-      .hidden = 1536,
-      .vocab = 49152,
-      .seq = 256,
-      .batch = 2,
-      .ropeBase = 100000,
-      .tiedHead = true}},
-    {"llama-8b",
-     {.layers = 32,
-      .heads = 32,
-      .kvHeads = 8,
-      .width = 4096,
-      .hidden = 14336,
-      .vocab = 128256,
-      .seq = 8192,
-      .ropeBase = 500000}},
-    {"moe-tiny",
-     {.layers = 4,
-      .heads = 4,
-      .width = 128,
-      .hidden = 128,
-      .vocab = 256,
-      .seq = 64,
-      .batch = 12,
-      .experts = 8}},
-}};
-
-Settings settingsOf(LlamaConfig& config) {
-  return {{"layers", repeats(&config.layers)},
-          {"heads", Size{&config.heads}},
-          {"kv_heads", Size{&config.kvHeads, 0}},
-          {"width", Size{&config.width}},
-          {"hidden", Size{&config.hidden}},
-          {"vocab", Size{&config.vocab}},
-          {"seq", Size{&config.seq}},
-          {"batch", Size{&config.batch}},
-          {"dropout", Probability{&config.dropout}},
-          {"rope_base", Positive{&config.ropeBase}},
-          {"epsilon", Positive{&config.epsilon}},
-          {"tied_head", Switch{&config.tiedHead}},
-          {"qkv_bias", Switch{&config.qkvBias}},
-          {"experts", Size{&config.experts, 0}},
-          {"top_k", Size{&config.topK}},
-          {"capacity_factor", Positive{&config.capacityFactor}},
-          {"dropout_attention", OwnDropout{&config.dropoutAttention}},
-          {"head_size", Size{&config.headSize, 0}},
-          {"out_bias", Switch{&config.outBias}},
-          {"mlp_bias", Switch{&config.mlpBias}},
-          {"pad_token", Size{&config.padToken, -1}},
-          {"rope_scaling", Choice(&config.ropeScaling, {"none", "linear", "llama3", "yarn"})},
-          {"rope_factor", Positive{&config.ropeFactor}},
-          {"rope_original_seq", Size{&config.ropeOriginalSeq}},
-          {"rope_slow_turns", Positive{&config.ropeSlowTurns}},
-          {"rope_fast_turns", Positive{&config.ropeFastTurns}},
-          {"init_std", Positive{&config.initStd}}};
-}
-
-void check(LlamaConfig config) {
-  checkValues(settingsOf(config));
+void check(const LlamaConfig& config) {
+  checkConfig(config);
   if (config.headSize % 2 != 0)
-    throw InputError(fmt::format("head_size must be even, but is {}", config.headSize));
+    refuse("head_size must be even, but is {}", config.headSize);
   if (config.ropeSlowTurns >= config.ropeFastTurns)
-    throw InputError(
-        fmt::format("rope_slow_turns must be below rope_fast_turns, but they are {} and {}",
-                    config.ropeSlowTurns, config.ropeFastTurns));
+    refuse("rope_slow_turns must be below rope_fast_turns, but they are {} and {}",
+           config.ropeSlowTurns, config.ropeFastTurns);
   if (config.headSize == 0 && config.width % (2 * config.heads) != 0)
-    throw InputError(fmt::format(
-        "a width of {} cannot be split into {} heads of an even size: change one of them",
-        config.width, config.heads));
+    refuse("a width of {} cannot be split into {} heads of an even size: change one of them",
+           config.width, config.heads);
   if (config.kvHeads > 0 && config.heads % config.kvHeads != 0)
-    throw InputError(fmt::format("{} heads cannot share {} kv_heads evenly: change one of them",
-                                 config.heads, config.kvHeads));
+    refuse("{} heads cannot share {} kv_heads evenly: change one of them", config.heads,
+           config.kvHeads);
   if (config.experts > 0 && config.topK > config.experts)
-    throw InputError(fmt::format("a top_k of {} is more than the {} experts: change one of them",
-                                 config.topK, config.experts));
+    refuse("a top_k of {} is more than the {} experts: change one of them", config.topK,
+           config.experts);
 }
 
 /// [batch, time, width] -> the same. A mixture adds to `balancingLoss`.
@@ -114,11 +33,11 @@ Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const LlamaC
   // The residual stream sums 2 * layers branches, and should start with the variance of one.
   const double outInitStd = config.initStd / std::sqrt(2 * static_cast<double>(config.layers));
   const nn::RmsNormOptions norm{.epsilon = config.epsilon};
-  const int64_t headSize = config.headSize > 0 ? config.headSize : config.width / config.heads;
+  const int64_t headSize = config.sizeOfHead();
   const Tensor attended =
       nn::selfAttention(scope / "attn", nn::rmsNorm(scope / "norm1", x, norm),
                         {.heads = config.heads,
-                         .kvHeads = config.kvHeads > 0 ? config.kvHeads : config.heads,
+                         .kvHeads = config.keyValueHeads(),
                          .causal = true,
                          .documents = documents,
                          .rotary = true,
@@ -153,28 +72,19 @@ Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const LlamaC
   return x + nn::dropout(scope / "dropout2", mixed.output, config.dropout);
 }
 
-Objective objectiveOf(Inputs& in, const LlamaConfig& config) {
+Task taskOf(Inputs& in, const LlamaConfig& config) {
   const auto [ids, labels, documents] = in.text(config.batch, config.seq, config.vocab);
   const auto [logits, balancingLoss] = llama(in.root(), ids, documents, config);
   const Tensor entropy = crossEntropy(logits, labels);
   if (!balancingLoss.defined())
     return {logits, entropy};
-  // An evaluation's loss can be compared with any other model's.
+  // Without the balancing loss, an evaluation's loss can be compared with any other model's.
   return {logits, where(in.root().training(), entropy + balancingLoss, entropy)};
 }
 
 } // namespace
 
-void LlamaConfig::set(std::string_view key, std::string_view value) {
-  assign(settingsOf(*this), kKind, key, value);
-}
-
-Metadata LlamaConfig::settings() const {
-  LlamaConfig config = *this;
-  return textsOf(settingsOf(config));
-}
-
-LlamaConfig llamaPreset(std::string_view name) { return findPreset(kPresets, name); }
+LlamaConfig llamaPreset(std::string_view name) { return ZooModel(name).config<LlamaConfig>(); }
 
 LlamaResult llama(const Scope& scope, const Tensor& ids, const LlamaConfig& config, Here here) {
   return llama(scope, ids, Tensor(), config, here);
@@ -184,17 +94,9 @@ LlamaResult llama(const Scope& scope, const Tensor& ids, const Tensor& documents
                   const LlamaConfig& config, Here here) {
   const CallSite site(scope, here);
   check(config);
-  if (ids.dtype() != i32 || ids.rank() != 2)
-    site.fail(fmt::format("llama needs i32 [batch, time], but got {} {}", toString(ids.dtype()),
-                          toString(ids.shape())));
+  needInput(site, "llama's ids", ids, i32, {kAnySize, kAnySize});
 
-  const auto table = [&](std::string_view name) {
-    return parallelize(
-        (scope / name)
-            .parameter("weight", {config.vocab, config.width}, init::normal(config.initStd)),
-        {.padded = true});
-  };
-  const Tensor tokens = table("tokens");
+  const Tensor tokens = tokenMatrix(scope / "tokens", config.vocab, config.width, config.initStd);
   LlamaResult result;
   Tensor x = take(tokens, ids);
   if (config.padToken >= 0)
@@ -202,13 +104,52 @@ LlamaResult llama(const Scope& scope, const Tensor& ids, const Tensor& documents
   for (int64_t layer = 0; layer < config.layers; ++layer)
     x = block(scope / "block" / layer, x, documents, config, result.balancingLoss);
   x = nn::rmsNorm(scope / "norm", x, {.epsilon = config.epsilon});
-  result.logits = nn::linear(x, config.tiedHead ? tokens : table("head"));
+  result.logits = nn::linear(
+      x, config.tiedHead ? tokens
+                         : tokenMatrix(scope / "head", config.vocab, config.width, config.initStd));
   return result;
 }
 
 Family llamaFamily() {
-  return define({.name = "llama", .kind = kKind, .isLanguageModel = true}, settingsOf, objectiveOf,
-                {kPresets.begin(), kPresets.end()});
+  return define({.name = "llama", .isLanguageModel = true}, taskOf,
+                {{"llama-tiny",
+                  {.layers = 4,
+                   .heads = 4,
+                   .kvHeads = 2,
+                   .width = 128,
+                   .hidden = 352,
+                   .vocab = 256,
+                   .seq = 64,
+                   .batch = 12}},
+                 {"smollm2-135m",
+                  {.layers = 30,
+                   .heads = 9,
+                   .kvHeads = 3,
+                   .width = 576,
+                   .hidden = 1536,
+                   .vocab = 49152,
+                   .seq = 256,
+                   .batch = 2,
+                   .ropeBase = 100000,
+                   .tiedHead = true}},
+                 {"llama-8b",
+                  {.layers = 32,
+                   .heads = 32,
+                   .kvHeads = 8,
+                   .width = 4096,
+                   .hidden = 14336,
+                   .vocab = 128256,
+                   .seq = 8192,
+                   .ropeBase = 500000}},
+                 {"moe-tiny",
+                  {.layers = 4,
+                   .heads = 4,
+                   .width = 128,
+                   .hidden = 128,
+                   .vocab = 256,
+                   .seq = 64,
+                   .batch = 12,
+                   .experts = 8}}});
 }
 
 } // namespace ingot::models

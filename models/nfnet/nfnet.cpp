@@ -1,10 +1,6 @@
 #include "models/family/family.h"
 
-#include <ingot/functions.h>
-#include <ingot/init.h>
 #include <ingot/models/nfnet.h>
-#include <ingot/nn.h>
-#include <ingot/vision.h>
 
 #include <cmath>
 #include <numbers>
@@ -16,14 +12,6 @@ namespace {
 constexpr double kBranchScale = 0.2;
 constexpr double kEpsilon = 1e-4;
 
-Settings settingsOf(NfNetConfig& config) {
-  return {{"stages", repeats(&config.stages)},      {"layers", repeats(&config.layers)},
-          {"width", Size{&config.width}},           {"group_width", Size{&config.groupWidth}},
-          {"image", Size{&config.image}},           {"channels", Size{&config.channels}},
-          {"classes", Size{&config.classes}},       {"batch", Size{&config.batch}},
-          {"dropout", Probability{&config.dropout}}};
-}
-
 /// A ReLU that keeps the variance of a Gaussian.
 Tensor activate(const Tensor& x) { return relu(x) * std::sqrt(2 / (1 - std::numbers::inv_pi)); }
 
@@ -31,8 +19,8 @@ Tensor activate(const Tensor& x) { return relu(x) * std::sqrt(2 / (1 - std::numb
 Tensor standardConv(const Scope& scope, const Tensor& x, int64_t outputs, int64_t kernel,
                     int64_t stride = 1, int64_t groups = 1) {
   const Shape shape = {kernel, kernel, x.size(-1) / groups, outputs};
-  const double deviation = 1 / std::sqrt(static_cast<double>(kernel * kernel * shape[2]));
-  const Tensor weight = scope.parameter("weight", shape, init::normal(deviation));
+  const double initStd = 1 / std::sqrt(static_cast<double>(kernel * kernel * shape[2]));
+  const Tensor weight = scope.parameter("weight", shape, init::normal(initStd));
   const Tensor centred = weight - mean(weight, {0, 1, 2});
   const Tensor scale = scope.parameter("gain", {outputs}, init::ones()) *
                        rsqrt(maximum(sum(square(centred), {0, 1, 2}), kEpsilon));
@@ -60,17 +48,15 @@ Tensor block(const Scope& scope, const Tensor& x, double variance, int64_t strid
   return standardConv(scope / "skip", averagePool(input, halve), width, 1) + y;
 }
 
-Objective objectiveOf(Inputs& in, const NfNetConfig& config) {
-  const Tensor images =
-      in.reals("images", {config.batch, config.image, config.image, config.channels});
-  return classify(in, nfNet(in.root(), images, config));
+Task taskOf(Inputs& in, const NfNetConfig& config) {
+  return classify(in, nfNet(in.root(), in.images(config), config));
 }
 
 } // namespace
 
 Tensor nfNet(const Scope& scope, const Tensor& images, const NfNetConfig& config, Here here) {
   const CallSite site(scope, here);
-  checkConfig(config, settingsOf);
+  checkConfig(config);
   checkMultiple("width", config.width, 2);
   checkMultiple("half the width", config.width / 2, config.groupWidth);
   needInput(site, "nfNet's images", images, f32, {kAnySize, kAnySize, kAnySize, config.channels});
@@ -90,8 +76,6 @@ Tensor nfNet(const Scope& scope, const Tensor& images, const NfNetConfig& config
   return nn::linear(scope / "head", x, config.classes, {.initStd = 0.01});
 }
 
-Family nfNetFamily() {
-  return define({"nfnet", "an NFNet"}, settingsOf, objectiveOf, {{"nfnet-tiny", {}}});
-}
+Family nfNetFamily() { return define({"nfnet"}, taskOf, {{"nfnet-tiny", {}}}); }
 
 } // namespace ingot::models

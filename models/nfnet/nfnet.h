@@ -2,30 +2,35 @@
 // that are known beforehand stand in for BatchNorm, and each branch ends in a learned scalar gain.
 #pragma once
 
+#include <ingot/models/settings.h>
 #include <ingot/scope.h>
-#include <ingot/tensor.h>
-
-#include <cstdint>
 
 namespace ingot::models {
 
 /// The defaults are the preset "nfnet-tiny".
 struct NfNetConfig {
-  /// Each after the first halves the image's sides and doubles the width.
   int64_t stages = 2;
-  /// The blocks in each stage.
   int64_t layers = 1;
-  /// The channels of the first stage. A branch has half of its stage's.
   int64_t width = 32;
-  /// The channels in one group of a branch's 3 x 3 convolution.
   int64_t groupWidth = 8;
-  /// The side of an image, in pixels.
   int64_t image = 32;
   int64_t channels = 3;
   int64_t classes = 10;
   int64_t batch = 16;
-  /// Before the head.
   double dropout = 0;
+
+  Settings table() {
+    return {{"stages", repeats(&stages),
+             "each stage after the first halves the image and doubles the width"},
+            {"layers", repeats(&layers), "blocks in each stage"},
+            {"width", Size{&width}, "channels of the first stage; a branch has half its stage's"},
+            {"group_width", Size{&groupWidth}, "channels in a group of a 3 x 3 convolution"},
+            {"image", Size{&image}, "an image's side, in pixels"},
+            {"channels", Size{&channels}, "an image's channels"},
+            {"classes", Size{&classes}, "output classes"},
+            {"batch", Size{&batch}, "samples in a micro-batch"},
+            {"dropout", Probability{&dropout}, "dropout before the head"}};
+  }
 };
 
 /// `images` [batch, height, width, channels] of any size -> logits [batch, classes].

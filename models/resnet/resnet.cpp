@@ -1,21 +1,11 @@
 #include "models/family/family.h"
 
-#include <ingot/functions.h>
 #include <ingot/models/resnet.h>
-#include <ingot/nn.h>
-#include <ingot/vision.h>
 
 #include <cmath>
 
 namespace ingot::models {
 namespace {
-
-Settings settingsOf(ResNetConfig& config) {
-  return {{"stages", repeats(&config.stages)},  {"layers", repeats(&config.layers)},
-          {"width", Size{&config.width}},       {"image", Size{&config.image}},
-          {"channels", Size{&config.channels}}, {"classes", Size{&config.classes}},
-          {"batch", Size{&config.batch}}};
-}
 
 Tensor convNorm(const Scope& scope, const Tensor& x, int64_t outputs, int64_t kernel,
                 int64_t stride) {
@@ -36,17 +26,15 @@ Tensor block(const Scope& scope, const Tensor& x, int64_t stride) {
   return relu(skip + convNorm(scope / "second", hidden, width, 3, 1));
 }
 
-Objective objectiveOf(Inputs& in, const ResNetConfig& config) {
-  const Tensor images =
-      in.reals("images", {config.batch, config.image, config.image, config.channels});
-  return classify(in, resNet(in.root(), images, config));
+Task taskOf(Inputs& in, const ResNetConfig& config) {
+  return classify(in, resNet(in.root(), in.images(config), config));
 }
 
 } // namespace
 
 Tensor resNet(const Scope& scope, const Tensor& images, const ResNetConfig& config, Here here) {
   const CallSite site(scope, here);
-  checkConfig(config, settingsOf);
+  checkConfig(config);
   needInput(site, "resNet's images", images, f32, {kAnySize, kAnySize, kAnySize, config.channels});
 
   Tensor x = relu(convNorm(scope / "stem", images, config.width, 7, 2));
@@ -60,7 +48,7 @@ Tensor resNet(const Scope& scope, const Tensor& images, const ResNetConfig& conf
 
 Family resNetFamily() {
   return define(
-      {"resnet", "a ResNet"}, settingsOf, objectiveOf,
+      {"resnet"}, taskOf,
       {{"resnet-tiny", {}},
        {"resnet18", {.stages = 4, .layers = 2, .width = 64, .image = 224, .classes = 1000}}});
 }

@@ -1,26 +1,31 @@
 // The residual network of He et al. (2016) with two convolutions in a block, in torchvision's form.
 #pragma once
 
+#include <ingot/models/settings.h>
 #include <ingot/scope.h>
-#include <ingot/tensor.h>
-
-#include <cstdint>
 
 namespace ingot::models {
 
 /// The defaults are the preset "resnet-tiny".
 struct ResNetConfig {
-  /// Each after the first halves the image's sides and doubles the width.
   int64_t stages = 2;
-  /// The blocks in each stage.
   int64_t layers = 1;
-  /// The channels of the first stage.
   int64_t width = 16;
-  /// The side of an image, in pixels.
   int64_t image = 32;
   int64_t channels = 3;
   int64_t classes = 10;
   int64_t batch = 16;
+
+  Settings table() {
+    return {{"stages", repeats(&stages),
+             "each stage after the first halves the image and doubles the width"},
+            {"layers", repeats(&layers), "blocks in each stage"},
+            {"width", Size{&width}, "channels of the first stage"},
+            {"image", Size{&image}, "an image's side, in pixels"},
+            {"channels", Size{&channels}, "an image's channels"},
+            {"classes", Size{&classes}, "output classes"},
+            {"batch", Size{&batch}, "samples in a micro-batch"}};
+  }
 };
 
 /// `images` [batch, height, width, channels] of any size -> logits [batch, classes].

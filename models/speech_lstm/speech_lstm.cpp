@@ -1,25 +1,12 @@
 #include "models/family/family.h"
 
-#include <ingot/losses.h>
 #include <ingot/models/speech_lstm.h>
-#include <ingot/nn.h>
 #include <ingot/recurrent.h>
 
 namespace ingot::models {
 namespace {
 
-Settings settingsOf(SpeechLstmConfig& config) {
-  return {{"layers", repeats(&config.layers)},
-          {"width", Size{&config.width}},
-          {"features", Size{&config.features}},
-          {"classes", Size{&config.classes}},
-          {"seq", Size{&config.seq}},
-          {"batch", Size{&config.batch}},
-          {"dropout", Probability{&config.dropout}},
-          {"gru", Switch{&config.gru}}};
-}
-
-Objective objectiveOf(Inputs& in, const SpeechLstmConfig& config) {
+Task taskOf(Inputs& in, const SpeechLstmConfig& config) {
   const Tensor frames = in.reals("frames", {config.batch, config.seq, config.features});
   const Tensor lengths = in.integers("lengths", {config.batch}, config.seq + 1, 1);
   const Tensor labels = in.integers("labels", {config.batch, config.seq}, config.classes);
@@ -34,7 +21,7 @@ Objective objectiveOf(Inputs& in, const SpeechLstmConfig& config) {
 Tensor speechLstm(const Scope& scope, const Tensor& frames, const Tensor& lengths,
                   const SpeechLstmConfig& config, Here here) {
   const CallSite site(scope, here);
-  checkConfig(config, settingsOf);
+  checkConfig(config);
   needInput(site, "speechLstm's frames", frames, f32, {kAnySize, kAnySize, config.features});
   const nn::RecurrentOptions options = {.layers = config.layers,
                                         .bidirectional = true,
@@ -48,7 +35,7 @@ Tensor speechLstm(const Scope& scope, const Tensor& frames, const Tensor& length
 
 Family speechLstmFamily() {
   return define(
-      {"speech-lstm", "a speech LSTM"}, settingsOf, objectiveOf,
+      {"speech-lstm"}, taskOf,
       {{"lstm-tiny", {}},
        {"lstm-timit", {.layers = 5, .width = 250, .features = 123, .classes = 183, .seq = 300}}});
 }

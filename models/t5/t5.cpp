@@ -1,9 +1,6 @@
 #include "models/family/family.h"
 
-#include <ingot/functions.h>
-#include <ingot/init.h>
 #include <ingot/models/t5.h>
-#include <ingot/nn.h>
 
 #include <algorithm>
 #include <cmath>
@@ -14,13 +11,6 @@ namespace {
 constexpr nn::RmsNormOptions kNorm = {.epsilon = 1e-6};
 constexpr int64_t kBuckets = 32;
 constexpr double kFarthest = 128;
-
-Settings settingsOf(T5Config& config) {
-  return {{"layers", repeats(&config.layers)}, {"heads", Size{&config.heads}},
-          {"width", Size{&config.width}},      {"vocab", Size{&config.vocab}},
-          {"seq", Size{&config.seq}},          {"target_seq", Size{&config.targetSeq}},
-          {"batch", Size{&config.batch}},      {"dropout", Probability{&config.dropout}}};
-}
 
 double inverseRoot(int64_t size) { return 1 / std::sqrt(static_cast<double>(size)); }
 
@@ -76,7 +66,7 @@ Tensor feedForward(const Scope& scope, const Tensor& x, const T5Config& config) 
                     config.width, {.bias = false, .split = TensorSplit{.axis = 1}});
 }
 
-/// The encoder or, given what that has `encoded`, the decoder. `mask` is over the source.
+/// The encoder or, given the encoder's output `encoded`, the decoder. `mask` is over the source.
 Tensor stack(const Scope& scope, Tensor x, const Tensor& encoded, const Tensor& mask,
              const T5Config& config) {
   const bool decodes = encoded.defined();
@@ -102,7 +92,7 @@ Tensor stack(const Scope& scope, Tensor x, const Tensor& encoded, const Tensor& 
   return nn::dropout(scope / "dropout2", nn::rmsNorm(scope / "norm", x, kNorm), config.dropout);
 }
 
-Objective objectiveOf(Inputs& in, const T5Config& config) {
+Task taskOf(Inputs& in, const T5Config& config) {
   const Shape source = {config.batch, config.seq};
   const Shape target = {config.batch, config.targetSeq};
   return classify(in,
@@ -115,15 +105,13 @@ Objective objectiveOf(Inputs& in, const T5Config& config) {
 Tensor t5(const Scope& scope, const Tensor& source, const Tensor& mask, const Tensor& ids,
           const T5Config& config, Here here) {
   const CallSite site(scope, here);
-  checkConfig(config, settingsOf);
+  checkConfig(config);
   checkHeads(config.width, config.heads);
   needInput(site, "t5's source", source, i32, {kAnySize, kAnySize});
   needInput(site, "t5's mask", mask, boolean, source.shape());
   needInput(site, "t5's ids", ids, i32, {source.size(0), kAnySize});
 
-  const Tensor tokens = parallelize(
-      (scope / "tokens").parameter("weight", {config.vocab, config.width}, init::normal(1)),
-      {.padded = true});
+  const Tensor tokens = tokenMatrix(scope / "tokens", config.vocab, config.width, 1);
   const Tensor keys = reshape(mask, {source.size(0), 1, 1, source.size(1)});
   const Tensor encoded = stack(scope / "encoder", take(tokens, source), {}, keys, config);
   const Tensor decoded = stack(scope / "decoder", take(tokens, ids), encoded, keys, config);
@@ -132,7 +120,7 @@ Tensor t5(const Scope& scope, const Tensor& source, const Tensor& mask, const Te
 
 Family t5Family() {
   return define(
-      {"t5", "a T5"}, settingsOf, objectiveOf,
+      {"t5"}, taskOf,
       {{"t5-tiny", {}},
        {"t5-small",
         {.layers = 6, .heads = 8, .width = 512, .vocab = 32128, .seq = 512, .targetSeq = 114}}});

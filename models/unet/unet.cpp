@@ -1,10 +1,6 @@
 #include "models/family/family.h"
 
-#include <ingot/functions.h>
-#include <ingot/losses.h>
 #include <ingot/models/unet.h>
-#include <ingot/nn.h>
-#include <ingot/vision.h>
 
 #include <cmath>
 #include <numbers>
@@ -12,17 +8,9 @@
 namespace ingot::models {
 namespace {
 
-/// Radians over the whole time, for the fastest of its features, and how much slower the last is.
+/// The time embedding's highest frequency, in radians, and that divided by its lowest.
 constexpr double kFastestTurn = 1000;
 constexpr double kSlowdown = 10000;
-
-Settings settingsOf(UNetConfig& config) {
-  return {{"stages", repeats(&config.stages)},      {"layers", repeats(&config.layers)},
-          {"width", Size{&config.width}},           {"groups", Size{&config.groups}},
-          {"heads", Size{&config.heads}},           {"image", Size{&config.image}},
-          {"channels", Size{&config.channels}},     {"batch", Size{&config.batch}},
-          {"dropout", Probability{&config.dropout}}};
-}
 
 /// [batch] -> [batch, 4 width]
 Tensor embedTimes(const Scope& scope, const Tensor& times, int64_t width) {
@@ -56,9 +44,8 @@ struct Blocks {
   Tensor time;
 };
 
-Objective objectiveOf(Inputs& in, const UNetConfig& config) {
-  const Tensor images =
-      in.reals("images", {config.batch, config.image, config.image, config.channels});
+Task taskOf(Inputs& in, const UNetConfig& config) {
+  const Tensor images = in.images(config);
   const Tensor times = uniform(in.root() / "times", {config.batch});
   const Tensor noise = normal(in.root() / "noise", images.shape());
   const Tensor angles = reshape(times, {-1, 1, 1, 1}) * (std::numbers::pi / 2);
@@ -71,7 +58,7 @@ Objective objectiveOf(Inputs& in, const UNetConfig& config) {
 Tensor uNet(const Scope& scope, const Tensor& noisy, const Tensor& times, const UNetConfig& config,
             Here here) {
   const CallSite site(scope, here);
-  checkConfig(config, settingsOf);
+  checkConfig(config);
   checkHalvings("image", config.image, config.stages - 1);
   checkMultiple("width", config.width, config.groups);
   checkHeads(config.width, config.heads);
@@ -100,8 +87,6 @@ Tensor uNet(const Scope& scope, const Tensor& noisy, const Tensor& times, const 
                   {.padding = 1});
 }
 
-Family uNetFamily() {
-  return define({"unet", "a U-Net"}, settingsOf, objectiveOf, {{"unet-tiny", {}}});
-}
+Family uNetFamily() { return define({"unet"}, taskOf, {{"unet-tiny", {}}}); }
 
 } // namespace ingot::models

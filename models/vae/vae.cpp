@@ -1,32 +1,20 @@
 #include "models/family/family.h"
 
-#include <ingot/functions.h>
-#include <ingot/losses.h>
 #include <ingot/models/vae.h>
-#include <ingot/nn.h>
-#include <ingot/vision.h>
 
 namespace ingot::models {
 namespace {
 
-Settings settingsOf(VaeConfig& config) {
-  return {{"stages", repeats(&config.stages)},  {"width", Size{&config.width}},
-          {"latent", Size{&config.latent}},     {"image", Size{&config.image}},
-          {"channels", Size{&config.channels}}, {"batch", Size{&config.batch}},
-          {"beta", Positive{&config.beta}}};
-}
-
 void check(const VaeConfig& config) {
-  checkConfig(config, settingsOf);
+  checkConfig(config);
   checkHalvings("image", config.image, config.stages);
 }
 
 /// Halves an image's sides, or transposed, doubles them.
 nn::ConvOptions rescaling() { return {.kernel = 4, .stride = 2, .padding = 1}; }
 
-Objective objectiveOf(Inputs& in, const VaeConfig& config) {
-  const Tensor images =
-      in.reals("images", {config.batch, config.image, config.image, config.channels});
+Task taskOf(Inputs& in, const VaeConfig& config) {
+  const Tensor images = in.images(config);
   const auto [reconstruction, divergence] = vae(in.root(), images, config);
   const Tensor losses = sum(square(reconstruction - images), {1, 2, 3}) + config.beta * divergence;
   const int64_t values = elementCount(images.shape()) / config.batch;
@@ -69,6 +57,6 @@ Tensor vaeDecoder(const Scope& scope, const Tensor& codes, const VaeConfig& conf
   return x;
 }
 
-Family vaeFamily() { return define({"vae", "a VAE"}, settingsOf, objectiveOf, {{"vae-tiny", {}}}); }
+Family vaeFamily() { return define({"vae"}, taskOf, {{"vae-tiny", {}}}); }
 
 } // namespace ingot::models

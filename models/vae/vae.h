@@ -1,28 +1,31 @@
 // A variational autoencoder (Kingma and Welling, 2014) of strided and transposed convolutions.
 #pragma once
 
+#include <ingot/models/settings.h>
 #include <ingot/scope.h>
-#include <ingot/tensor.h>
-
-#include <cstdint>
 
 namespace ingot::models {
 
-/// The defaults are the preset "vae-tiny".
+/// The defaults are the preset "vae-tiny". `beta` is twice the variance assumed of a pixel.
 struct VaeConfig {
-  /// Each halves the image's sides, and each after the first doubles the width.
   int64_t stages = 2;
-  /// The channels of the first stage.
   int64_t width = 16;
-  /// The length of a code.
   int64_t latent = 16;
-  /// The side of an image, in pixels.
   int64_t image = 28;
   int64_t channels = 1;
   int64_t batch = 16;
-  /// The weight of the divergence against a sample's sum of squared errors: twice the variance that
-  /// the decoder assumes of a pixel.
   double beta = 0.1;
+
+  Settings table() {
+    return {
+        {"stages", repeats(&stages), "each halves the image; all but the first double the width"},
+        {"width", Size{&width}, "channels of the first stage"},
+        {"latent", Size{&latent}, "the length of a code"},
+        {"image", Size{&image}, "an image's side, in pixels"},
+        {"channels", Size{&channels}, "an image's channels"},
+        {"batch", Size{&batch}, "samples in a micro-batch"},
+        {"beta", Positive{&beta}, "the divergence's weight against the sum of squared errors"}};
+  }
 };
 
 struct VaeResult {

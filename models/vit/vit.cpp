@@ -1,22 +1,12 @@
 #include "models/family/encoder_layer.h"
 #include "models/family/family.h"
 
-#include <ingot/functions.h>
-#include <ingot/init.h>
 #include <ingot/models/vit.h>
 
 namespace ingot::models {
 namespace {
 
 constexpr double kEpsilon = 1e-6;
-
-Settings settingsOf(VitConfig& config) {
-  return {{"layers", repeats(&config.layers)},      {"heads", Size{&config.heads}},
-          {"width", Size{&config.width}},           {"image", Size{&config.image}},
-          {"patch", Size{&config.patch}},           {"channels", Size{&config.channels}},
-          {"classes", Size{&config.classes}},       {"batch", Size{&config.batch}},
-          {"dropout", Probability{&config.dropout}}};
-}
 
 /// [batch, image, image, channels] -> [batch, patches, a patch's values]
 Tensor cutPatches(const Tensor& images, int64_t patch) {
@@ -26,17 +16,15 @@ Tensor cutPatches(const Tensor& images, int64_t patch) {
   return reshape(transpose(grid, 2, 3), {batch, side * side, -1});
 }
 
-Objective objectiveOf(Inputs& in, const VitConfig& config) {
-  const Tensor images =
-      in.reals("images", {config.batch, config.image, config.image, config.channels});
-  return classify(in, vit(in.root(), images, config));
+Task taskOf(Inputs& in, const VitConfig& config) {
+  return classify(in, vit(in.root(), in.images(config), config));
 }
 
 } // namespace
 
 Tensor vit(const Scope& scope, const Tensor& images, const VitConfig& config, Here here) {
   const CallSite site(scope, here);
-  checkConfig(config, settingsOf);
+  checkConfig(config);
   checkHeads(config.width, config.heads);
   checkMultiple("image", config.image, config.patch);
   needInput(site, "vit's images", images, f32,
@@ -59,7 +47,7 @@ Tensor vit(const Scope& scope, const Tensor& images, const VitConfig& config, He
 
 Family vitFamily() {
   return define(
-      {"vit", "a ViT"}, settingsOf, objectiveOf,
+      {"vit"}, taskOf,
       {{"vit-tiny", {}},
        {"vit-b16",
         {.layers = 12, .heads = 12, .width = 768, .image = 224, .patch = 16, .classes = 1000}}});

@@ -1,10 +1,7 @@
 #include "models/family/encoder_layer.h"
 #include "models/family/family.h"
 
-#include <ingot/functions.h>
-#include <ingot/init.h>
 #include <ingot/models/wav2vec2.h>
-#include <ingot/vision.h>
 
 #include <array>
 #include <cmath>
@@ -14,38 +11,23 @@ namespace {
 
 constexpr std::array<int64_t, 7> kKernels = {10, 3, 3, 3, 3, 2, 2};
 constexpr std::array<int64_t, 7> kStrides = {5, 2, 2, 2, 2, 2, 2};
-/// What those come to, in samples: from one frame to the next, and within one.
+/// The convolutions' total stride and receptive field, in samples.
 constexpr int64_t kHop = 320;
-constexpr int64_t kHeard = 400;
-
-Settings settingsOf(Wav2Vec2Config& config) {
-  return {{"layers", repeats(&config.layers)},
-          {"heads", Size{&config.heads}},
-          {"width", Size{&config.width}},
-          {"features", Size{&config.features}},
-          {"position_kernel", Size{&config.positionKernel}},
-          {"position_groups", Size{&config.positionGroups}},
-          {"classes", Size{&config.classes}},
-          {"seq", Size{&config.seq}},
-          {"batch", Size{&config.batch}},
-          {"dropout", Probability{&config.dropout}},
-          {"layer_drop", Probability{&config.layerDrop}}};
-}
+constexpr int64_t kReceptiveField = 400;
 
 /// [batch, samples] -> [batch, frames, features]
-Tensor hear(const Scope& scope, const Tensor& sound, int64_t features) {
+Tensor extractFeatures(const Scope& scope, const Tensor& sound, int64_t features) {
   Tensor x = reshape(sound, {sound.size(0), -1, 1});
   for (size_t i = 0; i < kKernels.size(); ++i) {
-    const double deviation = std::sqrt(2 / static_cast<double>(kKernels[i] * x.size(-1)));
-    x = nn::conv(
-        scope / i, x, features,
-        {.kernel = kKernels[i], .stride = kStrides[i], .bias = false, .initStd = deviation});
+    const double initStd = std::sqrt(2 / static_cast<double>(kKernels[i] * x.size(-1)));
+    x = nn::conv(scope / i, x, features,
+                 {.kernel = kKernels[i], .stride = kStrides[i], .bias = false, .initStd = initStd});
     x = geluErf(i == 0 ? nn::groupNorm(scope / i / "norm", x, features) : x);
   }
   return x;
 }
 
-/// A wide convolution, each of whose taps has a learned norm.
+/// A wide convolution with weight normalisation: each tap has a learned norm.
 Tensor positionsOf(const Scope& scope, const Tensor& x, int64_t kernel, int64_t groups) {
   const int64_t width = x.size(-1);
   const double norm = std::sqrt(4 * static_cast<double>(width) / static_cast<double>(groups) /
@@ -60,8 +42,8 @@ Tensor positionsOf(const Scope& scope, const Tensor& x, int64_t kernel, int64_t 
   return geluErf(slice(y, 1, 0, x.size(1)));
 }
 
-Objective objectiveOf(Inputs& in, const Wav2Vec2Config& config) {
-  const Tensor sound = in.reals("sound", {config.batch, (config.seq - 1) * kHop + kHeard});
+Task taskOf(Inputs& in, const Wav2Vec2Config& config) {
+  const Tensor sound = in.reals("sound", {config.batch, (config.seq - 1) * kHop + kReceptiveField});
   return classify(in, wav2Vec2(in.root(), sound, config));
 }
 
@@ -69,14 +51,15 @@ Objective objectiveOf(Inputs& in, const Wav2Vec2Config& config) {
 
 Tensor wav2Vec2(const Scope& scope, const Tensor& sound, const Wav2Vec2Config& config, Here here) {
   const CallSite site(scope, here);
-  checkConfig(config, settingsOf);
+  checkConfig(config);
   checkHeads(config.width, config.heads);
   checkMultiple("width", config.width, config.positionGroups);
   needInput(site, "wav2Vec2's sound", sound, f32, {kAnySize, kAnySize});
-  if (sound.size(1) < kHeard)
-    site.fail(fmt::format("wav2Vec2 needs {} samples or more, not {}", kHeard, sound.size(1)));
+  if (sound.size(1) < kReceptiveField)
+    site.fail(
+        fmt::format("wav2Vec2 needs {} samples or more, not {}", kReceptiveField, sound.size(1)));
 
-  Tensor x = hear(scope / "features", sound, config.features);
+  Tensor x = extractFeatures(scope / "features", sound, config.features);
   x = nn::linear(scope / "projection", nn::layerNorm(scope / "projection" / "norm", x),
                  config.width);
   x += positionsOf(scope / "positions", x, config.positionKernel, config.positionGroups);
@@ -93,7 +76,7 @@ Tensor wav2Vec2(const Scope& scope, const Tensor& sound, const Wav2Vec2Config& c
 }
 
 Family wav2Vec2Family() {
-  return define({"wav2vec2", "a wav2vec 2.0"}, settingsOf, objectiveOf,
+  return define({"wav2vec2"}, taskOf,
                 {{"wav2vec2-tiny", {}},
                  {"wav2vec2-base",
                   {.layers = 12,

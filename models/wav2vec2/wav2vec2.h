@@ -2,10 +2,8 @@
 // convolutions over raw sound, and a transformer whose layers training drops at random.
 #pragma once
 
+#include <ingot/models/settings.h>
 #include <ingot/scope.h>
-#include <ingot/tensor.h>
-
-#include <cstdint>
 
 namespace ingot::models {
 
@@ -14,18 +12,28 @@ struct Wav2Vec2Config {
   int64_t layers = 2;
   int64_t heads = 4;
   int64_t width = 64;
-  /// The channels of the convolutions over the sound.
   int64_t features = 16;
-  /// Of the convolution that stands in for positions.
   int64_t positionKernel = 8;
   int64_t positionGroups = 4;
   int64_t classes = 32;
-  /// Frames. They start 320 samples apart, and each hears 400.
   int64_t seq = 12;
   int64_t batch = 8;
   double dropout = 0;
-  /// The chance that a micro-batch goes without a layer, whose gradient is then zero.
   double layerDrop = 0.1;
+
+  Settings table() {
+    return {{"layers", repeats(&layers), "transformer blocks"},
+            {"heads", Size{&heads}, "attention heads"},
+            {"width", Size{&width}, "the residual stream's size"},
+            {"features", Size{&features}, "channels of the convolutions over the sound"},
+            {"position_kernel", Size{&positionKernel}, "taps of the position convolution"},
+            {"position_groups", Size{&positionGroups}, "groups of the position convolution"},
+            {"classes", Size{&classes}, "output classes"},
+            {"seq", Size{&seq}, "frames, of 400 samples each and 320 apart"},
+            {"batch", Size{&batch}, "samples in a micro-batch"},
+            {"dropout", Probability{&dropout}, "the dropout probability"},
+            {"layer_drop", Probability{&layerDrop}, "the chance that a micro-batch skips a block"}};
+  }
 };
 
 /// `sound` [batch, samples] -> logits [batch, (samples - 80) / 320, classes].

@@ -42,7 +42,7 @@ public:
           model = model_.choice.model(origin);
           model->needText("generate");
           // A run's configuration holds the --seq that it was trained with, which is no limit here.
-          if (const auto trained = storedModel(origin);
+          if (const auto trained = Model::storedIn(origin);
               !trained || model_.choice.seq != trained->shape().seq)
             flags.context = model_.choice.seq;
           flags.check(*model);

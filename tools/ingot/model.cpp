@@ -76,8 +76,8 @@ FlagGroup ModelFlags::group() {
       {"--no-buffer-reuse", "", "Gives every value bytes of its own; changes no bit",
        toggle(noBufferReuse), Arity::none},
   };
-  FlagGroup group = {"Model", choice.flags()};
-  std::ranges::move(choice.trainingFlags(), std::back_inserter(group.flags));
+  FlagGroup group = {"Model", modelFlags(choice)};
+  std::ranges::move(trainingFlags(choice), std::back_inserter(group.flags));
   std::ranges::copy(compiling, std::back_inserter(group.flags));
   std::ranges::move(offloadFlags(compileOptions), std::back_inserter(group.flags));
   return group;
@@ -166,7 +166,10 @@ Program compileTraining(const Model& model, CompileOptions options) {
                                   .beta2 = kDefaultBeta2,
                                   .weightDecay = kDefaultWeightDecay,
                                   .clip = kDefaultClip});
-  options.metadata.merge(metadataOf(model));
+  // A run stores the tokenizer in its checkpoints, and only `ingot compile` in the program.
+  Model bare = model;
+  bare.tokenizer.reset();
+  options.metadata.merge(bare.metadata());
   options.metadata.merge(settingsOf(options.precision, options));
   // A language model's follow from its index checks, and its older checkpoints have none.
   if (!model.isLanguageModel())

@@ -1,198 +1,36 @@
 #include "tools/ingot/model_choice.h"
 
-#include "tools/shared/note.h"
-
-#include <fmt/core.h>
-#include <ingot/model_metadata.h>
-#include <ingot/token_ids.h>
-
-#include <algorithm>
-#include <set>
+#include <fmt/format.h>
 
 namespace ingot::cli {
 
-namespace {
-
-constexpr const char* kDefaultPreset = "gpt-tiny";
-constexpr double kSmallestAlpha = 1e-6;
-
-void checkSameFamily(const Model& model, const Model& trained) {
-  if (model.family() != trained.family())
-    throw InputError(fmt::format("the checkpoint is of {}, not {}; leave out --model", trained.name,
-                                 model.name));
-}
-
-/// Weights fit many a model that they were not trained for, such as one with other heads. Only what
-/// `--set` names may differ.
-void checkAgrees(const Model& model, const Model& trained, const std::set<std::string>& free) {
-  const Metadata settings = model.settings();
-  for (const auto& [key, value] : trained.settings()) {
-    if (!free.contains(key) && !leavesWeightsAlone(key) && settings.at(key) != value)
-      throw InputError(fmt::format("the checkpoint has {}={}, but {} has {}; leave out --model to "
-                                   "take the checkpoint's",
-                                   key, value, model.name, settings.at(key)));
-  }
-}
-
-bool isFolder(const std::string& path) {
-  std::error_code unreadable;
-  return std::filesystem::is_directory(path, unreadable);
-}
-
-} // namespace
-
-std::vector<Flag> ModelChoice::flags() {
-  const auto addSetting = [this](const std::string& setting) {
-    if (setting.find('=') == std::string::npos)
-      throw InputError("must be KEY=VALUE, such as layers=6");
-    settings.push_back(setting);
-  };
+std::vector<Flag> modelFlags(ModelChoice& choice) {
+  const auto addSetting = [&](const std::string& setting) { choice.settings.push_back(setting); };
   return {
       {"--model", "NAME|DIR",
-       fmt::format("A Hugging Face folder, or {} (default: {})", presetNames(), kDefaultPreset),
-       text(name)},
+       fmt::format("A Hugging Face folder, or {} (default: gpt-tiny)",
+                   fmt::join(Model::presets(), ", ")),
+       text(choice.name)},
       {"--set", "KEY=VALUE", "Overrides layers, heads, width, dropout...; repeatable", addSetting,
        Arity::repeated},
-      tokenizerFlag(tokenizer),
+      tokenizerFlag(choice.tokenizer),
   };
 }
 
-std::vector<Flag> ModelChoice::trainingFlags() {
+std::vector<Flag> trainingFlags(ModelChoice& choice) {
+  constexpr double kSmallestAlpha = 1e-6;
   return {
-      {"--seq", "N", "Sequence length (default: the model's)", whole(seq, 1)},
-      {"--batch", "N", "Samples in a micro-batch (default: the model's)", whole(batch, 1)},
+      {"--seq", "N", "Sequence length (default: the model's)", whole(choice.seq, 1)},
+      {"--batch", "N", "Samples in a micro-batch (default: the model's)", whole(choice.batch, 1)},
       {"--documents", "", "Packs documents; train and eval tell this from their data",
-       toggle(documents), Arity::none},
-      {"--from-scratch", "", "Takes a folder's model without its weights", toggle(fromScratch),
-       Arity::none},
+       toggle(choice.documents), Arity::none},
+      {"--from-scratch", "", "Takes a folder's model without its weights",
+       toggle(choice.fromScratch), Arity::none},
       {"--lora", "RANK", "Freezes the model, and trains an adapter on each linear layer",
-       whole(loraRank, 1)},
+       whole(choice.loraRank, 1)},
       {"--lora-alpha", "X", "Scales the adapters by X / RANK (default: RANK)",
-       real(loraAlpha, kSmallestAlpha)},
+       real(choice.loraAlpha, kSmallestAlpha)},
   };
-}
-
-bool ModelChoice::namesFolder() const {
-  if (name.empty() || isPreset(name))
-    return false;
-  if (!isFolder(name) && name.find('/') == std::string::npos)
-    return false;
-  if (!isFolder(name))
-    throw InputError(fmt::format("--model '{}' is not a folder; Ingot downloads nothing, so fetch "
-                                 "the model first, with `hf download NAME --local-dir DIR`",
-                                 name));
-  if (!isPretrainedFolder(name))
-    throw InputError(fmt::format("--model '{}' is not a Hugging Face model, with a config.json; a "
-                                 "checkpoint or a run goes after --weights",
-                                 name));
-  return true;
-}
-
-std::string ModelChoice::weights(const std::string& given) const {
-  if (fromScratch && !given.empty())
-    throw InputError("--from-scratch and --weights contradict each other; give one of them");
-  if (fromScratch || !given.empty())
-    return given;
-  if (isPreset(name) && isPretrainedFolder(name))
-    note("--model {0} is the preset, with random weights; for the folder, write ./{0}", name);
-  return namesFolder() ? name : "";
-}
-
-std::unique_ptr<Model> ModelChoice::named() const {
-  if (!namesFolder())
-    return presetModel(name.empty() ? kDefaultPreset : name);
-  const Metadata metadata = metadataOfFolder(name, /*hasWeights=*/false);
-  std::unique_ptr<Model> model = storedModel(metadata);
-  model->tokenizer = Tokenizer::storedIn(metadata);
-  return model;
-}
-
-void ModelChoice::chooseTokenizer(Model& model, const Model* trained,
-                                  const Metadata& origin) const {
-  if (!tokenizer.empty()) {
-    model.needText("--tokenizer");
-    const Tokenizer chosen = Tokenizer::load(tokenizer);
-    // The folder's other files, such as its generation settings, are about its own tokenizer.
-    if (model.tokenizer && model.tokenizer->fingerprint(0) != chosen.fingerprint(0)) {
-      std::erase_if(model.files, [](const auto& file) { return file.first != "config.json"; });
-      model.tokenizer.reset();
-    }
-    model.tokenizer = reconcile(chosen, model.tokenizer, "the model");
-  }
-  if (!model.isLanguageModel())
-    return;
-  const MaybeTokenizer stored = Tokenizer::storedIn(origin);
-  const char* owner = trained && isFolder(trained->name) ? "the model" : "the checkpoint";
-  model.tokenizer = tokenizer.empty() ? reconcile(stored, model.tokenizer, owner)
-                                      : reconcile(model.tokenizer, stored, owner);
-  if (trained && model.tokenizerFault.empty())
-    model.tokenizerFault = trained->tokenizerFault;
-  if (!model.tokenizer)
-    return;
-  model.tokenizerFault.clear();
-  // A new model grows to fit its tokenizer, which weights cannot.
-  if (trained && !tokenizer.empty())
-    checkFitsWeights(model.tokenizer, origin, trained->vocabulary());
-  if (trained ? isPreset(name) : fromScratch || !namesFolder()) {
-    const int64_t room = trained ? trained->vocabulary() : kMaxCount;
-    const int64_t needed = std::min(model.tokenizer->vocabulary(), room);
-    model.set("vocab", std::to_string(std::max(model.vocabulary(), needed)));
-  }
-}
-
-void ModelChoice::chooseLora(Model& model, const Model* trained) const {
-  model.lora = trained ? trained->lora : std::nullopt;
-  if (model.lora && loraRank && *loraRank != model.lora->rank)
-    throw InputError(
-        fmt::format("the checkpoint has adapters of rank {}; leave out --lora to go on "
-                    "with them, or merge them first with `ingot export`",
-                    model.lora->rank));
-  if (!model.lora && loraRank)
-    model.lora = {.rank = *loraRank, .alpha = static_cast<double>(*loraRank)};
-  if (loraAlpha && !model.lora)
-    throw InputError("--lora-alpha needs --lora RANK");
-  if (loraAlpha)
-    model.lora->alpha = loraAlpha;
-}
-
-std::unique_ptr<Model> ModelChoice::model(const Metadata& origin) const {
-  const std::unique_ptr<Model> trained = storedModel(origin);
-  std::unique_ptr<Model> model = name.empty() && trained ? storedModel(origin) : named();
-  if (trained)
-    checkSameFamily(*model, *trained);
-  const bool hasSeq = model->settings().contains("seq");
-  if (seq && !hasSeq)
-    throw InputError(fmt::format("--seq does not apply to {}, which reads no sequences; its sizes "
-                                 "go after --set",
-                                 model->name));
-  if (documents)
-    model->needText("--documents");
-  chooseTokenizer(*model, trained.get(), origin);
-  chooseLora(*model, trained.get());
-  model->packsDocuments = documents;
-  // The weights may hold a vector for each position, so a shorter `--seq` keeps their length.
-  if (trained && hasSeq)
-    model->set("seq", trained->settings().at("seq"));
-  std::set<std::string> overridden;
-  for (const std::string_view setting : settings) {
-    const size_t equals = setting.find('=');
-    model->set(setting.substr(0, equals), setting.substr(equals + 1));
-    overridden.emplace(setting.substr(0, equals));
-  }
-  if (trained) {
-    checkAgrees(*model, *trained, overridden);
-    model->window = trained->window;
-  }
-  if (seq) {
-    model->window.reset();
-    if (model->isLanguageModel() && (trained || namesFolder()) && *seq < model->shape().seq)
-      model->window = seq;
-    else
-      model->set("seq", std::to_string(*seq));
-  }
-  if (batch)
-    model->set("batch", std::to_string(*batch));
-  return model;
 }
 
 } // namespace ingot::cli

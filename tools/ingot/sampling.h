@@ -1,7 +1,7 @@
 // Text from a model, for `ingot generate` and `ingot train --sample`.
 #pragma once
 
-#include "tools/ingot/zoo.h"
+#include "tools/ingot/model_choice.h"
 #include "tools/shared/flag.h"
 
 #include <ingot/token_ids.h>

@@ -1,7 +1,7 @@
 // `ingot tokenize`
 
 #include "tools/ingot/commands.h"
-#include "tools/ingot/zoo.h"
+#include "tools/ingot/model_choice.h"
 #include "tools/shared/json.h"
 #include "tools/shared/note.h"
 #include "tools/shared/outputs.h"
@@ -70,7 +70,7 @@ private:
   MaybeTokenizer tokenizer() const {
     MaybeTokenizer chosen = loadTokenizer(tokenizer_);
     if (!chosen && !model_.empty())
-      chosen = isFolder(model_) ? Tokenizer::load(model_) : presetModel(model_)->tokenizer;
+      chosen = isFolder(model_) ? Tokenizer::load(model_) : ModelChoice{model_}.model()->tokenizer;
     const Metadata origin = metadataOfWeights(weights_);
     chosen = reconcile(chosen, Tokenizer::storedIn(origin), "the checkpoint");
     if (!chosen)

@@ -1,35 +1,20 @@
-// The fields of a config.json, and the settings of Ingot's models that they stand for.
+// Reading the fields of a config.json, with messages that name them.
 #pragma once
 
-#include <ingot/program.h>
 #include <nlohmann/json.hpp>
 
-#include <span>
 #include <string>
 #include <string_view>
 
-namespace ingot::pretrained {
+namespace ingot::huggingface {
 
 using Json = nlohmann::json;
 
 /// Throws an InputError that names the line of a mistake.
 Json parseObject(std::string_view text);
 
-enum class Kind : uint8_t { size, positive, probability, toggle };
-
-/// A field and a setting with the same meaning.
-struct Field {
-  const char* name;
-  const char* setting;
-  Kind kind;
-  /// What transformers assumes without the field. A size of 0 is derived from others, as for null.
-  double fallback;
-};
-
-/// Refuses a value that is not of the field's kind.
-void readFields(std::span<const Field> fields, const Json& object, Metadata& settings);
-void writeFields(std::span<const Field> fields, const Metadata& settings, Json& object);
-
+/// A value as a message shows it.
+std::string quote(const Json& value);
 /// Whether the field is there, and not null.
 bool has(const Json& object, const char* name);
 std::string textOf(const Json& object, const char* name, std::string_view fallback);
@@ -37,10 +22,4 @@ std::string textOf(const Json& object, const char* name, std::string_view fallba
 void require(const Json& object, const char* name, const Json& value);
 [[noreturn]] void refuseField(const Json& object, const char* name, std::string_view supported);
 
-/// These throw an InputError if the setting is missing or of another kind.
-const std::string& settingOf(const Metadata& settings, std::string_view key);
-double numberOf(const Metadata& settings, std::string_view key);
-int64_t wholeOf(const Metadata& settings, std::string_view key);
-bool isOn(const Metadata& settings, std::string_view key);
-
-} // namespace ingot::pretrained
+} // namespace ingot::huggingface

@@ -5,13 +5,10 @@
 #include "training/trainer/trainer_impl.h"
 
 #include <ingot/adapters.h>
-#include <ingot/pretrained.h>
 
 #include <algorithm>
 
-namespace ingot {
-
-namespace pretrained {
+namespace ingot::huggingface {
 
 namespace {
 
@@ -57,16 +54,16 @@ bool haveEqualValues(const ShardTensor& a, const ShardTensor& b) {
 }
 
 /// Writers keep either name of a shared tensor, or both.
-void settleTiedHead(const Part& tokens, ShardTensors& unused) {
+void settleTiedHead(const Part& embedding, ShardTensors& unused) {
   const auto head = unused.extract(kHeadName);
   if (!head)
     return;
-  check({kHeadName, tokens.shape}, *head.mapped().stored);
-  const auto [table, wasMissing] = unused.emplace(tokens.name, head.mapped());
-  check(tokens, *table->second.stored);
-  if (!wasMissing && !haveEqualValues(table->second, head.mapped()))
+  check({kHeadName, embedding.shape}, *head.mapped().stored);
+  const auto [stored, wasMissing] = unused.emplace(embedding.name, head.mapped());
+  check(embedding, *stored->second.stored);
+  if (!wasMissing && !haveEqualValues(stored->second, head.mapped()))
     refuse("\"tie_word_embeddings\" is true, but '{}' differs from '{}'; make it false to use both",
-           kHeadName, tokens.name);
+           kHeadName, embedding.name);
 }
 
 using Assignments = std::vector<std::pair<const Weight*, const format::State*>>;
@@ -98,7 +95,7 @@ Assignments match(const FolderWeights& folder, const format::Program& program,
 void assign(const FolderWeights& folder, const Weight& weight, const format::State& state,
             const Executor& executor) {
   const int64_t total = elementCount(weight.shape());
-  const int64_t piece = FolderWeights::pieceOf(weight);
+  const int64_t piece = weight.isTransposed ? total : kPieceElements;
   std::vector<float> values;
   for (int64_t first = 0; first < total; first += piece) {
     const int64_t count = std::min(piece, total - first);
@@ -112,17 +109,16 @@ void assign(const FolderWeights& folder, const Weight& weight, const format::Sta
 
 } // namespace
 
-FolderWeights::FolderWeights(const std::filesystem::path& folder) {
-  const Pretrained model = readPretrained(folder);
-  const Family& family = familyNamed(model.family);
+FolderWeights::FolderWeights(const std::filesystem::path& folder, const WeightTable& table)
+    : folder_(folder) {
   const ShardTensors stored = openShards(folder);
   try {
-    ShardTensors unused = withFullNames(stored, family.prefix);
-    family.forEachWeight(model.settings, [&](const Weight& weight) {
-      if (weight.path == kTokensPath && isOn(model.settings, "tied_head"))
-        settleTiedHead(weight.parts.front(), unused);
+    ShardTensors unused = withFullNames(stored, table.prefix);
+    const std::vector<Weight> weights = table.weights();
+    if (table.tiedHead)
+      settleTiedHead(weights.front().parts.front(), unused);
+    for (const Weight& weight : weights)
       take(weight, unused);
-    });
     if (!unused.empty())
       refuse("such a model has no tensor '{}'", unused.begin()->first);
   } catch (const InputError& error) {
@@ -135,7 +131,7 @@ void FolderWeights::take(const Weight& weight, ShardTensors& unused) {
     auto found = unused.extract(part.name);
     if (!found && part.name == kHeadName)
       refuse("'{}' is missing, and \"tie_word_embeddings\" is false; make that true if the head "
-             "shares the tokens' table",
+             "is tied to the embedding",
              part.name);
     if (!found)
       refuse("'{}' is missing", part.name);
@@ -143,10 +139,6 @@ void FolderWeights::take(const Weight& weight, ShardTensors& unused) {
     tensors_.insert(std::move(found));
   }
   weights_.emplace(weight.path, weight);
-}
-
-int64_t FolderWeights::pieceOf(const Weight& weight) {
-  return weight.isTransposed ? elementCount(weight.shape()) : kPieceElements;
 }
 
 void FolderWeights::read(const Weight& weight, int64_t first, std::span<float> values) const {
@@ -167,22 +159,19 @@ void FolderWeights::read(const Weight& weight, int64_t first, std::span<float> v
   }
 }
 
-void loadFolder(Trainer::Impl& trainer, const std::filesystem::path& folder,
-                const WeightsOptions& options) {
+void FolderWeights::load(Trainer::Impl& trainer, const WeightsOptions& options) const {
   const World& world = trainer.executor.world();
-  std::optional<FolderWeights> weights;
   Assignments assignments;
   world.together([&] {
-    weights.emplace(folder);
     try {
-      assignments = match(*weights, trainer.root(), options);
+      assignments = match(*this, trainer.root(), options);
     } catch (const InputError& error) {
-      refuse("'{}' does not fit the program: {}", folder.c_str(), error.what());
+      refuse("'{}' does not fit the program: {}", folder_.c_str(), error.what());
     }
   });
   world.together([&] {
     for (const auto& [weight, state] : assignments)
-      assign(*weights, *weight, *state, trainer.executor);
+      assign(*this, *weight, *state, trainer.executor);
   });
 }
 
@@ -198,10 +187,4 @@ void transpose(std::span<const float> from, int64_t rows, std::span<float> to) {
   }
 }
 
-} // namespace pretrained
-
-void checkPretrainedWeights(const std::filesystem::path& folder) {
-  const pretrained::FolderWeights weights(folder);
-}
-
-} // namespace ingot
+} // namespace ingot::huggingface

@@ -1,14 +1,16 @@
 #include "runtime/base/refuse.h"
 #include "training/huggingface/shards.h"
+#include "training/text/tokenizer_files.h"
 
 #include <ingot/model_metadata.h>
-#include <ingot/token_ids.h>
+
+#include <algorithm>
 
 namespace ingot {
 
 namespace {
 
-using pretrained::kConfigName;
+using huggingface::kConfigName;
 
 constexpr const char* kFamilyKey = "family";
 constexpr std::string_view kSettingPrefix = "model.";
@@ -44,25 +46,21 @@ std::optional<Pretrained> modelIn(const Metadata& metadata) {
                     entriesBelow(kFilePrefix, metadata)};
 }
 
-Metadata metadataOfFolder(const std::string& folder, bool hasWeights) {
-  Pretrained model = readPretrained(folder);
-  if (hasWeights)
-    checkPretrainedWeights(folder);
-  Metadata metadata;
-  try {
-    if (hasWeights || model.hasTokenizer()) {
-      const Tokenizer tokenizer = Tokenizer::load(folder);
-      tokenizer.storeIn(metadata);
-      for (const auto& [name, text] : tokenizer.files())
-        model.files.erase(name);
+std::vector<int32_t> Pretrained::stops(const Tokenizer& tokenizer) const {
+  std::vector<int32_t> all = tokenizer.stops();
+  for (const char* name : {kConfigName, kGenerationConfigName}) {
+    const std::vector<int32_t> ids = endIdsIn(files, name);
+    if (all.empty() || std::ranges::count(ids, all.front()) == 0)
+      continue;
+    for (const int32_t id : ids) {
+      if (std::ranges::count(all, id) == 0)
+        all.push_back(id);
     }
-  } catch (const InputError& error) {
-    // Token files need none, and an export hands the files on unread.
-    metadata[kTokenizerFaultKey] = error.what();
   }
-  metadata.merge(metadataOf(model, folder));
-  return metadata;
+  return all;
 }
+
+bool Pretrained::hasTokenizer() const { return holdVocabulary(files); }
 
 bool leavesWeightsAlone(std::string_view setting) {
   return setting == "seq" || setting == "batch" || setting == "init_std" ||

@@ -4,17 +4,16 @@
 #include "runtime/base/refuse.h"
 
 #include <ingot/adapters.h>
-#include <ingot/pretrained.h>
 
-namespace ingot::pretrained {
+namespace ingot::huggingface {
+
+StoredParameters::StoredParameters(FolderWeights folder) : folder_(std::move(folder)) {
+  for (const auto& [name, weight] : folder_->weights())
+    shapes_[name] = weight.shape();
+}
 
 StoredParameters::StoredParameters(const std::filesystem::path& path) {
   using checkpoint::Source;
-  if (isPretrainedFolder(path)) {
-    for (const auto& [name, weight] : folder_.emplace(path).weights())
-      shapes_[name] = weight.shape();
-    return;
-  }
   std::error_code ignored;
   checkpoint_ = std::filesystem::is_directory(path, ignored)
                     ? Source::ofCheckpoint(checkpoint::locate(path))
@@ -73,7 +72,7 @@ std::vector<float> StoredParameters::readMerged(const std::string& path, double 
   const int64_t rank = shapes_.at(adapter->first)[0];
   const int64_t inputs = shapes_.at(path)[1];
   const auto scale = static_cast<float>(loraAlpha / static_cast<double>(rank));
-  // Summed apart, since each term is small beside the weight.
+  // The product is summed before it is added, since each of its terms is small beside the weight.
   std::vector<float> change;
   for (int64_t row = 0; row < shapes_.at(path)[0]; ++row) {
     change.assign(inputs, 0);
@@ -88,4 +87,4 @@ std::vector<float> StoredParameters::readMerged(const std::string& path, double 
   return values;
 }
 
-} // namespace ingot::pretrained
+} // namespace ingot::huggingface

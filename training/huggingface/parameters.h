@@ -6,16 +6,17 @@
 
 #include <optional>
 
-namespace ingot::pretrained {
+namespace ingot::huggingface {
 
 class StoredParameters {
 public:
-  /// `path` is whatever `Trainer::loadWeights` takes.
+  explicit StoredParameters(FolderWeights folder);
+  /// `path` is a checkpoint, a run's folder or a safetensors file.
   explicit StoredParameters(const std::filesystem::path& path);
 
   /// By path.
   const std::map<std::string, Shape, std::less<>>& shapes() const { return shapes_; }
-  /// Plus `loraAlpha` / rank times the product of its adapter, if it has one.
+  /// The parameter plus `loraAlpha` / rank times the product of its adapter, if it has one.
   std::vector<float> readMerged(const std::string& path, double loraAlpha);
   /// The paths of A and B. Throws an InputError if only one is there, or they do not fit.
   std::optional<std::pair<std::string, std::string>> adapterOf(const std::string& path) const;
@@ -24,10 +25,10 @@ private:
   std::vector<float> read(const std::string& path);
 
   std::map<std::string, Shape, std::less<>> shapes_;
-  /// One of the two.
+  /// Only one of these two is set.
   std::optional<FolderWeights> folder_;
   std::optional<checkpoint::Source> checkpoint_;
   std::map<std::string, checkpoint::Assignment> listed_;
 };
 
-} // namespace ingot::pretrained
+} // namespace ingot::huggingface

@@ -3,12 +3,15 @@
 #include "runtime/base/elements.h"
 #include "runtime/base/refuse.h"
 #include "runtime/base/text_reader.h"
+#include "training/checkpoint/manifest.h"
 #include "training/checkpoint/paths.h"
 #include "training/huggingface/fields.h"
 
+#include <ingot/pretrained.h>
+
 #include <algorithm>
 
-namespace ingot::pretrained {
+namespace ingot::huggingface {
 
 namespace {
 
@@ -102,4 +105,12 @@ ShardTensors openShards(const fs::path& folder) {
   }
 }
 
-} // namespace ingot::pretrained
+} // namespace ingot::huggingface
+
+bool ingot::isPretrainedFolder(const std::filesystem::path& path) {
+  using namespace huggingface;
+  if (isThere(path / kWeightsName) || isThere(path / kIndexName))
+    return true;
+  return isThere(path / kConfigName) && !isThere(path / checkpoint::kManifestName) &&
+         checkpoint::checkpointsIn(path).empty();
+}

@@ -9,7 +9,7 @@
 #include <span>
 #include <string>
 
-namespace ingot::pretrained {
+namespace ingot::huggingface {
 
 inline constexpr const char* kConfigName = "config.json";
 inline constexpr const char* kWeightsName = "model.safetensors";
@@ -31,4 +31,4 @@ using ShardTensors = std::map<std::string, ShardTensor, std::less<>>;
 /// Reads only the headers.
 ShardTensors openShards(const std::filesystem::path& folder);
 
-} // namespace ingot::pretrained
+} // namespace ingot::huggingface

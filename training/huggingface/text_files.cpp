@@ -1,21 +1,19 @@
-// An export hands on its source's files, and adds what transformers would otherwise guess: with
-// them it gives the ids that the model was trained on, and stops where `generate` does.
-
-#include "training/huggingface/text_files.h"
+// An export copies its source's text files, and adds what transformers would otherwise guess. Then
+// transformers gives the ids that the model was trained on, and stops where `generate` does.
 
 #include "runtime/base/json.h"
 #include "runtime/base/refuse.h"
-#include "training/huggingface/family.h"
 #include "training/huggingface/shards.h"
+#include "training/huggingface/write_folder.h"
 #include "training/text/tokenizer_files.h"
 
 #include <algorithm>
 
-namespace ingot::pretrained {
+namespace ingot::huggingface {
 
 namespace {
 
-/// Takes tokenizer.json as it is, where other classes impose their own splitting.
+/// This class takes tokenizer.json as it is, where others impose their own splitting.
 constexpr const char* kPlainClass = "PreTrainedTokenizerFast";
 constexpr const char* kClassKey = "tokenizer_class";
 constexpr int kIndent = 2;
@@ -35,10 +33,8 @@ void replaceTokenizer(Metadata& files, const Tokenizer& tokenizer) {
     files[name] = text;
 }
 
-Json configOf(const Pretrained& model, DType dtype) {
-  Json config = objectIn(model.files, kConfigName);
-  familyNamed(model.family).write(model.settings, config);
-  // Before version 5, transformers knew only the second.
+void completeConfig(Json& config, DType dtype) {
+  // Before version 5, transformers knew only "torch_dtype".
   const std::string precision = dtype == f32 ? "32" : "16";
   config["dtype"] = config["torch_dtype"] = (dtype == bf16 ? "bfloat" : "float") + precision;
   config.erase("_name_or_path");
@@ -46,7 +42,6 @@ Json configOf(const Pretrained& model, DType dtype) {
   // Without these, transformers would assume the ids of the family's first model.
   config.emplace("bos_token_id", nullptr);
   config.emplace("eos_token_id", nullptr);
-  return config;
 }
 
 void nameEndTokens(Metadata& files, Json& config, const std::vector<int32_t>& stops) {
@@ -106,7 +101,7 @@ void nameClass(const Metadata& files, Json& config, Json& settings) {
 
 } // namespace
 
-Metadata textFilesOf(const Pretrained& model, const ExportOptions& options) {
+Metadata textFilesOf(const Pretrained& model, Json config, const ExportOptions& options) {
   Metadata files = model.files;
   const std::optional<Tokenizer>& tokenizer = options.tokenizer;
   if (tokenizer)
@@ -117,10 +112,10 @@ Metadata textFilesOf(const Pretrained& model, const ExportOptions& options) {
       refuse("'{}' cannot name a file beside {}", name, kConfigName);
   }
 
-  Json config = configOf(model, options.dtype);
+  completeConfig(config, options.dtype);
   if (tokenizer && tokenizer->endOfText())
     nameEndTokens(files, config, model.stops(*tokenizer));
-  // The settings of a tokenizer that is handed on unread stay as they are.
+  // The settings of a tokenizer that is copied unread stay as they are.
   if (tokenizer || (files.contains(kTokenizerName) && !files.contains(kTokenizerConfigName))) {
     Json settings = objectIn(files, kTokenizerConfigName);
     if (tokenizer)
@@ -132,4 +127,4 @@ Metadata textFilesOf(const Pretrained& model, const ExportOptions& options) {
   return asOnDisk(files);
 }
 
-} // namespace ingot::pretrained
+} // namespace ingot::huggingface

@@ -1,13 +1,12 @@
-// How a family of models is written in Hugging Face's format. Each is one file here.
+// Which tensors of a Hugging Face folder make up each parameter of a model.
 #pragma once
 
-#include "training/huggingface/fields.h"
+#include <ingot/types.h>
 
-#include <functional>
 #include <string>
 #include <vector>
 
-namespace ingot::pretrained {
+namespace ingot::huggingface {
 
 /// A tensor of a folder, by its name and its shape there.
 struct Part {
@@ -25,30 +24,27 @@ struct Weight {
   bool isTransposed = false;
 };
 
-using WeightVisitor = std::function<void(const Weight&)>;
-
-inline constexpr const char* kTokensPath = "tokens/weight";
-inline constexpr const char* kHeadName = "lm_head.weight";
-
-struct Family {
-  std::string_view name;
-  std::vector<std::string_view> modelTypes;
-  /// What the names of all tensors but the head start with. A model that was saved without its head
-  /// leaves it out.
-  std::string_view prefix;
-  /// The settings for a config.json.
-  Metadata (*read)(const Json& config);
-  /// Sets all the fields that `read` looks at, and keeps the others.
-  void (*write)(const Metadata& settings, Json& config);
-  /// One at a time, since a mistyped number of layers can be larger than any memory.
-  void (*forEachWeight)(const Metadata& settings, const WeightVisitor& visit);
-  /// Null if the setting "seq" says that, as where each position has weights.
-  int64_t (*longestSeq)(const Json& config) = nullptr;
+/// A layer's parameters: its "weight", or "gain" for a vector, and its "bias". The parts are
+/// modules of transformers, each with the shape of its ".weight".
+struct Layer {
+  std::string path;
+  std::vector<Part> parts;
+  bool hasBias = false;
+  bool isTransposed = false;
 };
 
-const Family& gptFamily();
-const Family& llamaFamily();
-/// Throws an InputError for an unknown name.
-const Family& familyNamed(std::string_view name);
+inline constexpr const char* kHeadName = "lm_head.weight";
 
-} // namespace ingot::pretrained
+struct WeightTable {
+  /// In the order of an export: the embedding first, and the head last unless it is tied.
+  std::vector<Weight> weights() const;
+
+  /// What all names but the head's start with. A model saved without its head leaves it out.
+  std::string prefix;
+  int64_t blocks = 0;
+  bool tiedHead = false;
+  /// The first is the embedding. Consecutive layers with a "*" repeat together for each block.
+  std::vector<Layer> layers;
+};
+
+} // namespace ingot::huggingface

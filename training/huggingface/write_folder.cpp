@@ -1,23 +1,20 @@
+#include "training/huggingface/write_folder.h"
+
 #include "runtime/base/elements.h"
 #include "runtime/base/output.h"
 #include "runtime/base/refuse.h"
-#include "training/huggingface/parameters.h"
-#include "training/huggingface/text_files.h"
-
-#include <ingot/pretrained.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cmath>
 
-namespace ingot {
+namespace ingot::huggingface {
 
 namespace {
 
 namespace fs = std::filesystem;
-using namespace pretrained;
 
-/// A name that ends so asks for one file, in a format that is not written here.
+/// A name with such an extension asks for one file, in a format that Ingot does not write.
 void refuseOtherFormat(const fs::path& folder) {
   std::string extension = folder.extension();
   for (char& letter : extension)
@@ -32,12 +29,10 @@ void refuseOtherFormat(const fs::path& folder) {
   }
 }
 
-/// Refuses stored parameters that are not exactly these, with or without adapters.
-std::vector<Weight> weightsOf(const Pretrained& model, const StoredParameters& stored,
-                              const ExportOptions& options) {
-  std::vector<Weight> weights;
+void checkStored(std::span<const Weight> weights, const StoredParameters& stored,
+                 const ExportOptions& options) {
   auto unused = stored.shapes();
-  familyNamed(model.family).forEachWeight(model.settings, [&](const Weight& weight) {
+  for (const Weight& weight : weights) {
     const auto found = unused.extract(weight.path);
     if (!found)
       refuse("it lacks the parameter '{}'", weight.path);
@@ -50,11 +45,9 @@ std::vector<Weight> weightsOf(const Pretrained& model, const StoredParameters& s
       unused.erase(adapter->first);
       unused.erase(adapter->second);
     }
-    weights.push_back(weight);
-  });
+  }
   if (!unused.empty())
     refuse("the model lacks the parameter '{}'", unused.begin()->first);
-  return weights;
 }
 
 void writeValues(File& file, const std::string& path, std::span<const float> values, DType dtype) {
@@ -91,25 +84,16 @@ void writeWeights(File& file, std::span<const Weight> weights, StoredParameters&
 
 } // namespace
 
-void exportPretrained(const Pretrained& model, const fs::path& weights, const fs::path& folder,
-                      const ExportOptions& options) {
-  if (options.dtype != f32 && options.dtype != bf16 && options.dtype != f16)
-    refuse("weights are exported in f32, bf16 or f16, and not {}", toString(options.dtype));
-  StoredParameters stored(weights);
-  try {
-    refuseOtherFormat(folder);
-    const Metadata files = textFilesOf(model, options);
-    const std::vector<Weight> layout = weightsOf(model, stored, options);
-    FolderDraft draft(folder);
-    writeWeights(draft.add(kWeightsName), layout, stored, options);
-    for (const auto& [name, text] : files)
-      draft.add(name).write(std::as_bytes(std::span(text)));
-    draft.publish();
-  } catch (const DamageError&) {
-    throw;
-  } catch (const InputError& error) {
-    refuse("cannot export '{}' to '{}': {}", weights.c_str(), folder.c_str(), error.what());
-  }
+void writeFolder(const fs::path& folder, const Metadata& files, const WeightTable& table,
+                 StoredParameters& stored, const ExportOptions& options) {
+  refuseOtherFormat(folder);
+  const std::vector<Weight> weights = table.weights();
+  checkStored(weights, stored, options);
+  FolderDraft draft(folder);
+  writeWeights(draft.add(kWeightsName), weights, stored, options);
+  for (const auto& [name, text] : files)
+    draft.add(name).write(std::as_bytes(std::span(text)));
+  draft.publish();
 }
 
-} // namespace ingot
+} // namespace ingot::huggingface

@@ -1,10 +1,7 @@
 #include "runtime/base/refuse.h"
 #include "runtime/program/reader.h"
 #include "training/checkpoint/match.h"
-#include "training/huggingface/import.h"
 #include "training/trainer/trainer_impl.h"
-
-#include <ingot/pretrained.h>
 
 #include <algorithm>
 #include <set>
@@ -89,24 +86,18 @@ CheckpointInfo Trainer::load(const std::filesystem::path& path, const LoadOption
   return source->manifest().info;
 }
 
-void Trainer::loadWeights(const std::filesystem::path& path, const WeightsOptions& options) {
-  const World& world = impl_->executor.world();
-  bool isPretrained = false;
-  world.together([&] { isPretrained = isPretrainedFolder(path); });
-  if (world.any(isPretrained)) {
-    pretrained::loadFolder(*impl_, path, options);
-    return;
-  }
+void Trainer::Impl::loadWeights(const Path& path, const WeightsOptions& options) {
+  const World& world = executor.world();
   std::error_code ignored;
   const bool isFolder = world.any(std::filesystem::is_directory(path, ignored));
   const Path found = isFolder ? locateTogether(world, path) : path;
-  std::optional<Source> source;
+  std::optional<checkpoint::Source> source;
   std::vector<Assignment> assignments;
   checkpoint::together(world, [&] {
-    source = isFolder ? Source::ofCheckpoint(found) : Source::ofFile(found);
-    assignments = matchWeights(*source, program(), options);
+    source = isFolder ? checkpoint::Source::ofCheckpoint(found) : checkpoint::Source::ofFile(found);
+    assignments = matchWeights(*source, program, options);
   });
-  source->assign(std::move(assignments), impl_->executor);
+  source->assign(std::move(assignments), executor);
 }
 
 } // namespace ingot

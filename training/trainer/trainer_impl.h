@@ -52,6 +52,8 @@ public:
     return executor.readScalar<Value>(reportBuffer(step, name));
   }
 
+  /// `Trainer::loadWeights` for all but a Hugging Face folder.
+  void loadWeights(const std::filesystem::path& path, const WeightsOptions& options);
   void stage(Step& step, std::span<const Batch> microBatches);
   StepResult runStaged(const std::function<void()>& meanwhile);
   void advance(Step& step, std::span<const Batch> microBatches, int count);

@@ -17,12 +17,12 @@ struct Family;
 
 /// A model in a graph, ready to be trained.
 struct Task {
-  /// Its first output, such as the logits.
+  /// The model's first output, such as the logits.
   Tensor output;
   Tensor loss;
   /// All that a batch must feed, and what RandomData may put there.
-  std::vector<TensorInfo> inputs;
-  InputRanges ranges;
+  std::vector<TensorInfo> inputs = {};
+  InputRanges ranges = {};
 };
 
 /// How a language model is fed.
@@ -50,11 +50,11 @@ public:
   /// Whether it predicts the "labels" that follow its "ids", both [batch, seq].
   bool isLanguageModel() const;
 
-  /// Sets a field of the configuration from text, by its name in snake case.
+  /// Sets a field from text, by its name in the configuration's `table()`.
   void set(std::string_view key, std::string_view value);
   /// Every key of `set`, with a value that it reads back exactly. All models have "batch".
   Metadata settings() const;
-  /// `config<BertConfig>()`. Throws an InputError if that is another family's.
+  /// `config<BertConfig>()`. Throws an InputError for another family's type.
   template <class Config> Config config() const {
     if (const auto* config = std::any_cast<Config>(&config_))
       return *config;

@@ -1,0 +1,162 @@
+#include "runtime/base/refuse.h"
+#include "runtime/base/warn.h"
+
+#include <ingot/models/model.h>
+
+#include <algorithm>
+#include <set>
+
+namespace ingot::models {
+
+namespace {
+
+constexpr const char* kDefaultPreset = "gpt-tiny";
+
+bool isPreset(std::string_view name) { return std::ranges::count(ZooModel::presets(), name) > 0; }
+
+/// Weights fit many models that they were not trained for, such as one with other heads. So only
+/// the settings that `--set` names may differ.
+void checkAgrees(const Model& model, const Model& trained, const std::set<std::string>& free) {
+  const Metadata settings = model.settings();
+  for (const auto& [key, value] : trained.settings()) {
+    if (!free.contains(key) && !leavesWeightsAlone(key) && settings.at(key) != value)
+      refuse("the checkpoint has {}={}, but {} has {}; leave out --model to "
+             "take the checkpoint's",
+             key, value, model.name, settings.at(key));
+  }
+}
+
+bool isFolder(const std::string& path) {
+  std::error_code unreadable;
+  return std::filesystem::is_directory(path, unreadable);
+}
+
+} // namespace
+
+bool ModelChoice::namesFolder() const {
+  if (name.empty() || isPreset(name))
+    return false;
+  if (!isFolder(name) && name.find('/') == std::string::npos)
+    return false;
+  if (!isFolder(name))
+    refuse("--model '{}' is not a folder; Ingot downloads nothing, so fetch "
+           "the model first, with `hf download NAME --local-dir DIR`",
+           name);
+  if (!isPretrainedFolder(name))
+    refuse("--model '{}' is not a Hugging Face model, with a config.json; a "
+           "checkpoint or a run goes after --weights",
+           name);
+  return true;
+}
+
+std::string ModelChoice::weights(const std::string& given) const {
+  if (fromScratch && !given.empty())
+    refuse("--from-scratch and --weights contradict each other; give one of them");
+  if (fromScratch || !given.empty())
+    return given;
+  if (isPreset(name) && isPretrainedFolder(name))
+    note("--model {0} is the preset, with random weights; for the folder, write ./{0}", name);
+  return namesFolder() ? name : "";
+}
+
+Model ModelChoice::named() const {
+  if (!namesFolder()) {
+    const std::string preset = name.empty() ? kDefaultPreset : name;
+    return {ZooModel(preset), preset};
+  }
+  const Metadata metadata = metadataOfFolder(name, /*hasWeights=*/false);
+  Model model = Model::storedIn(metadata).value();
+  model.tokenizer = Tokenizer::storedIn(metadata);
+  return model;
+}
+
+void ModelChoice::chooseTokenizer(Model& model, const std::optional<Model>& trained,
+                                  const Metadata& origin) const {
+  if (!tokenizer.empty()) {
+    model.needText("--tokenizer");
+    const Tokenizer chosen = Tokenizer::load(tokenizer);
+    // The folder's other files, such as its generation settings, are about its own tokenizer.
+    if (model.tokenizer && model.tokenizer->fingerprint(0) != chosen.fingerprint(0)) {
+      std::erase_if(model.files, [](const auto& file) { return file.first != "config.json"; });
+      model.tokenizer.reset();
+    }
+    model.tokenizer = reconcile(chosen, model.tokenizer, "the model");
+  }
+  if (!model.isLanguageModel())
+    return;
+  const MaybeTokenizer stored = Tokenizer::storedIn(origin);
+  const char* owner = trained && isFolder(trained->name) ? "the model" : "the checkpoint";
+  model.tokenizer = tokenizer.empty() ? reconcile(stored, model.tokenizer, owner)
+                                      : reconcile(model.tokenizer, stored, owner);
+  if (trained && model.tokenizerFault.empty())
+    model.tokenizerFault = trained->tokenizerFault;
+  if (!model.tokenizer)
+    return;
+  model.tokenizerFault.clear();
+  // A new model's vocabulary grows to fit the tokenizer; that of trained weights cannot.
+  if (trained && !tokenizer.empty())
+    checkFitsWeights(model.tokenizer, origin, trained->vocabulary());
+  if (trained ? isPreset(name) : fromScratch || !namesFolder()) {
+    const int64_t room = trained ? trained->vocabulary() : INT32_MAX;
+    const int64_t needed = std::min(model.tokenizer->vocabulary(), room);
+    model.set("vocab", std::to_string(std::max(model.vocabulary(), needed)));
+  }
+}
+
+void ModelChoice::chooseLora(Model& model, const std::optional<Model>& trained) const {
+  model.lora = trained ? trained->lora : std::nullopt;
+  if (model.lora && loraRank && *loraRank != model.lora->rank)
+    refuse("the checkpoint has adapters of rank {}; leave out --lora to go on "
+           "with them, or merge them first with `ingot export`",
+           model.lora->rank);
+  if (!model.lora && loraRank)
+    model.lora = {.rank = *loraRank, .alpha = static_cast<double>(*loraRank)};
+  if (loraAlpha && !model.lora)
+    refuse("--lora-alpha needs --lora RANK");
+  if (loraAlpha)
+    model.lora->alpha = loraAlpha;
+}
+
+std::unique_ptr<Model> ModelChoice::model(const Metadata& origin) const {
+  const std::optional<Model> trained = Model::storedIn(origin);
+  auto model = std::make_unique<Model>(name.empty() && trained ? *trained : named());
+  if (trained && model->family() != trained->family())
+    refuse("the checkpoint is of {}, not {}; leave out --model", trained->name, model->name);
+  const bool hasSeq = model->settings().contains("seq");
+  if (seq && !hasSeq)
+    refuse("--seq does not apply to {}, which reads no sequences; its sizes "
+           "go after --set",
+           model->name);
+  if (documents)
+    model->needText("--documents");
+  chooseTokenizer(*model, trained, origin);
+  chooseLora(*model, trained);
+  model->packsDocuments = documents;
+  // The weights may hold a vector for each position, so a shorter `--seq` keeps their length.
+  if (trained && hasSeq)
+    model->set("seq", trained->settings().at("seq"));
+  std::set<std::string> overridden;
+  for (const std::string_view setting : settings) {
+    const size_t equals = setting.find('=');
+    if (equals == std::string_view::npos)
+      refuse("--set '{}' must be KEY=VALUE, such as layers=6", setting);
+    model->set(setting.substr(0, equals), setting.substr(equals + 1));
+    overridden.emplace(setting.substr(0, equals));
+  }
+  if (trained) {
+    checkAgrees(*model, *trained, overridden);
+    model->window = trained->window;
+  }
+  if (seq) {
+    model->window.reset();
+    if (model->isLanguageModel() && (trained || namesFolder()) && *seq < model->shape().seq)
+      model->window = seq;
+    else
+      model->set("seq", std::to_string(*seq));
+  }
+  if (batch)
+    model->set("batch", std::to_string(*batch));
+  return model;
+}
+
+} // namespace ingot::models
