@@ -18,7 +18,7 @@ template <class Op> Term binary(Term a, Value b) {
 
 Builder Builder::before(Operation* op) {
   Builder b(op->getLoc(), op);
-  b.marks_.append(op->getDiscardableAttrs());
+  b.attributes_.append(op->getDiscardableAttrs());
   return b;
 }
 
@@ -28,12 +28,12 @@ Builder Builder::after(Operation* op) {
   return b;
 }
 
-void Builder::mark(Operation* op) const {
-  // Constants and reads are the same in every region, and unmarked duplicates merge.
+void Builder::annotate(Operation* op) const {
+  // Constants and reads are the same in every region, and without attributes duplicates merge.
   if (mlir::isa<ConstantOp, ReadOp>(op))
     return;
-  for (mlir::NamedAttribute mark : marks_)
-    op->setDiscardableAttr(mark.getName(), mark.getValue());
+  for (mlir::NamedAttribute attribute : attributes_)
+    op->setDiscardableAttr(attribute.getName(), attribute.getValue());
 }
 
 Term Builder::constant(ArrayRef<int64_t> shape, Type element, double value) {

@@ -5,22 +5,25 @@
 
 namespace ingot::ir {
 
-/// Gives the ops it makes one location and one set of marks (see ir/module.h).
+/// Gives the ops it makes one location and one set of attributes (see ods/keys.td).
 class Builder : public mlir::ImplicitLocOpBuilder {
 public:
   using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
 
-  /// Builds just before, or just after, `op`, with its location and its marks.
+  /// Builds just before, or just after, `op`, with its location and its attributes.
   static Builder before(Operation* op);
   static Builder after(Operation* op);
 
-  void setMark(llvm::StringRef name, mlir::Attribute value) { marks_.set(name, value); }
-  /// Adds this builder's marks to an op that was made some other way.
-  void mark(Operation* op) const;
+  template <class Attr> void addAttribute(const AttrKey<Attr>& key, Attr value) {
+    attributes_.set(key, value);
+  }
+  void addAttribute(const AttrKey<mlir::UnitAttr>& key) { addAttribute(key, getUnitAttr()); }
+  /// Adds this builder's attributes to an op that was made some other way.
+  void annotate(Operation* op) const;
 
   template <class Op, class... Args> Op make(Args&&... args) {
     Op op = Op::create(*this, getLoc(), std::forward<Args>(args)...);
-    mark(op);
+    annotate(op);
     return op;
   }
   template <class Op, class... Args> Term apply(Args&&... args) {
@@ -62,7 +65,7 @@ public:
   Term matmul(Value a, Value b, Value bias = {}, Type element = {});
 
 private:
-  mlir::NamedAttrList marks_;
+  mlir::NamedAttrList attributes_;
 };
 
 // The right operand is broadcast to the left one's shape.

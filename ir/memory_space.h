@@ -10,30 +10,16 @@
 
 namespace ingot::ir {
 
-/// What to keep in the host's memory, stored in the module.
-struct Offload {
-  static Offload of(mlir::ModuleOp module);
-  void storeIn(mlir::ModuleOp module) const;
-
-  bool optimizer = false;
-  bool gradients = false;
-  bool parameters = false;
-  bool activations = false;
-};
-
 /// In the order of a program's spaces.
 enum class Place : uint8_t { device, host };
-
-/// The mark of a state, and of an op's results, in the host's memory.
-inline constexpr llvm::StringLiteral kHost = "ingot.host";
-/// On the module: kStateBytes and kTransientBytes of the host's arena, if there is one.
-inline constexpr llvm::StringLiteral kHostStateBytes = "ingot.host_state_bytes";
-inline constexpr llvm::StringLiteral kHostTransientBytes = "ingot.host_transient_bytes";
 
 Place placeOf(Operation* op);
 /// An entry point's arguments are on the device.
 Place placeOf(Value value);
 void setPlace(Operation* op, Place place);
+
+/// The error for an op that uses a value or a state, defined at `other`, of the other space.
+mlir::LogicalResult refuseOtherSpace(Operation* op, mlir::Location other);
 
 /// `x` in the space where it is not.
 Term transfer(Builder& b, Value x);

@@ -2,105 +2,44 @@
 
 #include "ir/builder.h"
 
-#include <array>
-
 namespace ingot::ir {
 namespace {
 
-constexpr llvm::StringLiteral kOptions = "ingot.options";
-constexpr llvm::StringLiteral kMetadata = "ingot.metadata";
-constexpr llvm::StringLiteral kSteps = "ingot.steps";
+constexpr llvm::StringRef kSimplify = "simplify";
 
-GroupInfo parseGroup(mlir::DictionaryAttr fields) {
-  GroupInfo group{.name = fields.getAs<mlir::StringAttr>("name").str(),
-                  .rateScale = fields.getAs<mlir::FloatAttr>("rate_scale").getValueAsDouble(),
-                  .weightDecay = fields.getAs<mlir::FloatAttr>("weight_decay").getValueAsDouble()};
-  for (auto path : fields.getAs<mlir::ArrayAttr>("parameters").getAsRange<mlir::StringAttr>())
-    group.parameters.push_back(path.str());
-  return group;
-}
-
-mlir::Attribute groupAttribute(mlir::Builder& b, const GroupInfo& group) {
-  const SmallVector<llvm::StringRef> parameters(group.parameters.begin(), group.parameters.end());
-  return b.getDictionaryAttr({{"name", b.getStringAttr(group.name)},
-                              {"parameters", b.getStrArrayAttr(parameters)},
-                              {"rate_scale", b.getF64FloatAttr(group.rateScale)},
-                              {"weight_decay", b.getF64FloatAttr(group.weightDecay)}});
+void addResult(Function entry, Value value, llvm::StringRef key, mlir::Attribute content) {
+  const unsigned index = entry.getNumResults();
+  (void)entry.insertResult(index, value.getType(),
+                           mlir::Builder(entry).getDictionaryAttr({{key, content}}));
+  entry.front().getTerminator()->insertOperands(index, value);
 }
 
 } // namespace
 
-Options Options::of(mlir::ModuleOp module) {
-  Options options{.precision = mlir::Float32Type::get(module.getContext())};
-  auto fields = module->getAttrOfType<mlir::DictionaryAttr>(kOptions);
-  if (!fields)
-    return options;
-  if (auto precision = fields.getAs<mlir::TypeAttr>("precision"))
-    options.precision = precision.getValue();
-  if (auto frozen = fields.getAs<mlir::TypeAttr>("frozen"))
-    options.frozen = frozen.getValue();
-  auto flag = [&](llvm::StringRef name, bool& value) {
-    if (auto given = fields.getAs<mlir::BoolAttr>(name))
-      value = given.getValue();
-  };
-  flag("fp32_residuals", options.fp32Residuals);
-  flag("loss_scaling", options.lossScaling);
-  flag("fusion", options.fusion);
-  flag("buffer_reuse", options.bufferReuse);
-  if (auto device = fields.getAs<mlir::StringAttr>("device"); device && device == "cuda")
-    options.device = Device::cuda;
-  return options;
+void addDefaults(mlir::ModuleOp module) {
+  for (const KeyRules* key : kAllKeys)
+    if (!key->initial.empty() && !module->hasAttr(*key))
+      module->setAttr(*key, key->initialIn(module.getContext()));
 }
 
-void Options::storeIn(mlir::ModuleOp module) const {
-  mlir::Builder b(module);
-  mlir::NamedAttrList fields({{"precision", mlir::TypeAttr::get(precision)},
-                              {"fp32_residuals", b.getBoolAttr(fp32Residuals)},
-                              {"loss_scaling", b.getBoolAttr(lossScaling)},
-                              {"fusion", b.getBoolAttr(fusion)}});
-  if (frozen)
-    fields.set("frozen", mlir::TypeAttr::get(frozen));
-  if (device == Device::cuda)
-    fields.set("device", b.getStringAttr("cuda"));
-  if (!bufferReuse)
-    fields.set("buffer_reuse", b.getBoolAttr(false));
-  module->setAttr(kOptions, fields.getDictionary(b.getContext()));
+void recordPass(mlir::ModuleOp module, llvm::StringRef pass) {
+  const std::optional<Stage> stage = symbolizeStage(pass);
+  if (!stage && pass != kSimplify)
+    module.emitError() << "the pass '" << pass << "' is missing from Stage in ir/ods/enums.td";
+  else if (module->hasAttr(kStage))
+    kStage.set(module, stage.value_or(kStage.of(module).getAfter()), !stage);
 }
 
-std::vector<StepInfo> stepsOf(mlir::ModuleOp module) {
-  std::vector<StepInfo> steps;
-  auto list = module->getAttrOfType<mlir::ArrayAttr>(kSteps);
-  if (!list)
-    return steps;
-  for (auto fields : list.getAsRange<mlir::DictionaryAttr>()) {
-    StepInfo& step = steps.emplace_back();
-    step.name = fields.getAs<mlir::StringAttr>("name").str();
-    if (auto groups = fields.getAs<mlir::ArrayAttr>("groups"))
-      for (auto group : groups.getAsRange<mlir::DictionaryAttr>())
-        step.groups.push_back(parseGroup(group));
-  }
-  return steps;
-}
-
-void storeSteps(mlir::ModuleOp module, ArrayRef<StepInfo> steps) {
-  mlir::Builder b(module);
-  SmallVector<mlir::Attribute> list;
-  for (const StepInfo& step : steps) {
-    SmallVector<mlir::Attribute> groups;
-    for (const GroupInfo& group : step.groups)
-      groups.push_back(groupAttribute(b, group));
-    list.push_back(b.getDictionaryAttr(
-        {{"name", b.getStringAttr(step.name)}, {"groups", b.getArrayAttr(groups)}}));
-  }
-  module->setAttr(kSteps, b.getArrayAttr(list));
+llvm::StringRef lastPass(mlir::ModuleOp module) {
+  const StageAttr stage = kStage.of(module);
+  return stage.getSimplified() ? kSimplify : stringifyStage(stage.getAfter());
 }
 
 Metadata metadataOf(mlir::ModuleOp module) {
   Metadata metadata;
-  if (auto pairs = module->getAttrOfType<mlir::ArrayAttr>(kMetadata))
-    for (auto pair : pairs.getAsRange<mlir::ArrayAttr>())
-      metadata.emplace(mlir::cast<mlir::StringAttr>(pair[0]).str(),
-                       mlir::cast<mlir::StringAttr>(pair[1]).str());
+  for (auto pair : kMetadata.of(module).getAsRange<mlir::ArrayAttr>())
+    metadata.emplace(mlir::cast<mlir::StringAttr>(pair[0]).str(),
+                     mlir::cast<mlir::StringAttr>(pair[1]).str());
   return metadata;
 }
 
@@ -109,26 +48,66 @@ void storeMetadata(mlir::ModuleOp module, const Metadata& metadata) {
   SmallVector<mlir::Attribute> pairs;
   for (const auto& [key, value] : metadata)
     pairs.push_back(b.getStrArrayAttr({key, value}));
-  if (pairs.empty())
-    module->removeAttr(kMetadata);
-  else
-    module->setAttr(kMetadata, b.getArrayAttr(pairs));
+  kMetadata.set(module, b.getArrayAttr(pairs));
 }
 
-std::string entryName(llvm::StringRef step, Phase phase) {
-  constexpr std::array kPhases = {"count", "accumulate", "apply", "evaluate"};
-  return ("$" + step + "/" + kPhases[static_cast<size_t>(phase)]).str();
+std::optional<Phase> phaseOf(Function entry) {
+  const EntryAttr fields = kEntry.of(entry);
+  return fields ? std::optional(fields.getPhase()) : std::nullopt;
 }
 
-std::string stateName(llvm::StringRef step, Role role, llvm::StringRef key) {
-  return ("$" + step + "/" + stringifyRole(role) + "/" + key).str();
+SmallVector<Function> entriesOf(mlir::ModuleOp module, Phase phase) {
+  return llvm::filter_to_vector(module.getOps<Function>(),
+                                [&](Function entry) { return phaseOf(entry) == phase; });
 }
 
-std::string initialEntryName(llvm::StringRef parameter) {
-  return (kInitialize + "/$" + parameter).str();
+std::string entryName(Phase phase, llvm::StringRef step, llvm::StringRef parameter) {
+  if (phase == Phase::initialize_piece)
+    return ("$initialize/$" + parameter).str();
+  return ("$" + step + (phase <= Phase::evaluate ? "/" : "") + stringifyPhase(phase)).str();
 }
 
-std::string copyName(llvm::StringRef parameter) { return ("$$copy/" + parameter).str(); }
+StateId StateId::of(StateOp state) {
+  const mlir::FlatSymbolRefAttr parameter = kParameter.of(state);
+  const PurposeAttr purpose = kPurpose.of(state);
+  return {state.getStep().value_or(""), state.getRole(), state.getKey(),
+          parameter ? parameter.getValue() : "",
+          purpose ? std::optional(purpose.getValue()) : std::nullopt};
+}
+
+StateId StateId::of(llvm::StringRef step, Purpose purpose, std::optional<llvm::StringRef> key) {
+  return {step, purpose < Purpose::pending ? Role::report : Role::optimizer, key, {}, purpose};
+}
+
+std::string StateId::label() const {
+  const bool isOptimizers = role == Role::optimizer;
+  if (purpose)
+    return ((isOptimizers ? "$" : "") + stringifyPurpose(*purpose) + (key ? "/" : "") +
+            key.value_or(""))
+        .str();
+  if (!parameter.empty())
+    return (parameter + (key ? "/$" : "") + key.value_or("")).str();
+  return ((isOptimizers ? "$shared/" : "") + key.value_or("")).str();
+}
+
+std::string StateId::name() const {
+  return ("$" + step + (role == Role::copy ? "$" : "/") + stringifyRole(role) + "/" + label())
+      .str();
+}
+
+void identify(StateOp state, const StateId& id) {
+  state.setStep(id.step.empty() ? std::nullopt : std::optional(id.step));
+  state.setKey(id.key);
+  if (!id.parameter.empty())
+    kParameter.set(state, id.parameter);
+  if (id.purpose)
+    kPurpose.set(state, *id.purpose);
+}
+
+StateOp Symbols::parameterOf(StateOp state) const {
+  const mlir::FlatSymbolRefAttr parameter = kParameter.of(state);
+  return parameter ? table_.lookup<StateOp>(parameter.getAttr()) : nullptr;
+}
 
 SmallVector<StateOp> Symbols::states(llvm::StringRef step, Role role) const {
   SmallVector<StateOp> found;
@@ -149,11 +128,9 @@ StateOp Symbols::declare(llvm::StringRef name, Role role, Type type, double fill
   return declared;
 }
 
-StateOp Symbols::declare(llvm::StringRef step, Role role, llvm::StringRef key, Type type,
-                         double fill) {
-  StateOp declared = declare(stateName(step, role, key), role, type, fill);
-  declared.setStep(step);
-  declared.setKey(key);
+StateOp Symbols::declare(const StateId& id, Type type, double fill) {
+  const StateOp declared = declare(id.name(), id.role, type, fill);
+  identify(declared, id);
   return declared;
 }
 
@@ -164,9 +141,11 @@ StateOp Symbols::control(llvm::StringRef name) {
                  name == kMicroBatches ? 1 : 0);
 }
 
-Function Symbols::addEntry(llvm::StringRef name) {
+Function Symbols::addEntry(Phase phase, llvm::StringRef step, StateOp parameter) {
   auto b = mlir::OpBuilder::atBlockEnd(module_.getBody());
+  const std::string name = entryName(phase, step, parameter ? parameter.getSymName() : "");
   auto function = Function::create(b, module_.getLoc(), name, b.getFunctionType({}, {}));
+  kEntry.set(function, phase, step, parameter ? mlir::SymbolRefAttr::get(parameter) : nullptr);
   table_.insert(function);
   b.setInsertionPointToEnd(function.addEntryBlock());
   mlir::func::ReturnOp::create(b, module_.getLoc());
@@ -175,8 +154,7 @@ Function Symbols::addEntry(llvm::StringRef name) {
 
 void accumulateInto(Builder& b, Symbols& symbols, StateOp state, Value value) {
   const Value first = b.compare(Comparison::eq, b.read(symbols.control(kMicroBatch)), 0.0);
-  const Value sum = b.select(first, value, b.read(state) + value);
-  b.make<WriteOp>(state.getSymName(), sum)->setDiscardableAttr(kAccumulates, b.getUnitAttr());
+  b.make<AccumulateOp>(state.getSymName(), value, first);
 }
 
 Value addInput(Function entry, Type type, llvm::StringRef name, mlir::Location location) {
@@ -187,11 +165,12 @@ Value addInput(Function entry, Type type, llvm::StringRef name, mlir::Location l
   return entry.getArgument(index);
 }
 
-void addOutput(Function entry, Value value, llvm::StringRef attribute, mlir::Attribute content) {
-  const unsigned index = entry.getNumResults();
-  (void)entry.insertResult(index, value.getType(),
-                           mlir::Builder(entry).getDictionaryAttr({{attribute, content}}));
-  entry.front().getTerminator()->insertOperands(index, value);
+void addOutput(Function entry, Value value, llvm::StringRef name) {
+  addResult(entry, value, kName, mlir::StringAttr::get(entry.getContext(), name));
+}
+
+void addOutput(Function entry, Value value, CheckAttr check) {
+  addResult(entry, value, kCheck, check);
 }
 
 llvm::StringRef inputName(mlir::BlockArgument input) {

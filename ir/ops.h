@@ -1,6 +1,7 @@
 // The ingot dialect. Each op's meaning is written beside its definition, in ods/*.td.
 #pragma once
 
+#include "ir/attributes.h"
 #include "ir/dimension_rule.h"
 #include "ir/layout.h"
 
@@ -148,8 +149,6 @@ std::string describe(ArrayRef<int64_t> shape);
 } // namespace ingot::ir
 
 // clang-format off
-#include "ir/ods/dialect.h.inc"
-#include "ir/ods/enums.h.inc"
 #include "ir/ods/interfaces.h.inc"
 #define GET_OP_CLASSES
 #include "ir/ods/attention.h.inc"

@@ -3,9 +3,6 @@
 namespace ingot::ir {
 namespace {
 
-constexpr llvm::StringLiteral kSharding = "ingot.sharding";
-constexpr llvm::StringLiteral kPartition = "ingot.partition";
-
 constexpr std::pair<llvm::StringLiteral, int64_t Sharding::*> kNumbers[] = {
     {"ranks", &Sharding::ranks},
     {"zero", &Sharding::zero},

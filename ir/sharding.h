@@ -60,9 +60,6 @@ struct Partition {
   std::optional<RankGroup> summed;
 };
 
-/// On a parameter: ZeRO leaves it, its gradient and its optimizer's state whole.
-inline constexpr llvm::StringLiteral kUnsharded = "ingot.unsharded";
-
 /// This rank's position in its group, an i32 scalar.
 Term positionIn(Builder& b, Symbols& symbols, RankGroup group);
 

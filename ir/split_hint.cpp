@@ -1,11 +1,6 @@
 #include "ir/split_hint.h"
 
 namespace ingot::ir {
-namespace {
-
-constexpr llvm::StringLiteral kSplitHint = "ingot.split";
-
-} // namespace
 
 std::optional<SplitHint> SplitHint::of(StateOp state) {
   auto fields = state->getAttrOfType<mlir::DictionaryAttr>(kSplitHint);

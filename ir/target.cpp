@@ -53,7 +53,7 @@ constexpr Target kCuda = {
 } // namespace
 
 const Target& Target::of(mlir::ModuleOp module) {
-  return Options::of(module).device == Device::cuda ? kCuda : kCpu;
+  return kOptions.of(module).getDevice() == Device::cuda ? kCuda : kCpu;
 }
 
 } // namespace ingot::ir

@@ -65,33 +65,20 @@ constexpr std::array kPipeline = {
     Stage{"memory-plan", memoryPlan, "Give every buffer its place in the arena"},
 };
 
-/// On a module whose stage is "simplify", which runs several times: the stage that came before.
-constexpr llvm::StringLiteral kSimplified = "ingot.simplified";
-
 /// The position of the first stage with this name, or else the pipeline's length.
 size_t positionOf(llvm::StringRef name) {
   return std::ranges::find(kPipeline, name, &Stage::name) - kPipeline.begin();
 }
 
-void recordStage(mlir::ModuleOp module, llvm::StringRef name) {
-  const auto former = module->getAttrOfType<mlir::StringAttr>(kStage);
-  if (name != kSimplify.name)
-    module->removeAttr(kSimplified);
-  else if (former && former != name)
-    module->setAttr(kSimplified, former);
-  module->setAttr(kStage, mlir::StringAttr::get(module.getContext(), name));
-}
-
-/// How many of the stages lie behind a module; more than there are if its stage is unknown.
+/// How many of the stages lie behind a module.
 size_t stagesRun(mlir::ModuleOp module) {
-  const auto after = [&](llvm::StringRef attribute) -> size_t {
-    const auto name = module->getAttrOfType<mlir::StringAttr>(attribute);
-    return name ? positionOf(name) + 1 : 0;
-  };
-  if (after(kStage) != positionOf(kSimplify.name) + 1)
-    return after(kStage);
-  const size_t next = after(kSimplified);
-  return next < kPipeline.size() && kPipeline[next].name == kSimplify.name ? next + 1 : next;
+  const StageAttr stage = kStage.of(module);
+  const size_t next = stage.getAfter() == ir::Stage::frontend
+                          ? 0
+                          : positionOf(stringifyStage(stage.getAfter())) + 1;
+  return stage.getSimplified() && next < kPipeline.size() && kPipeline[next].name == kSimplify.name
+             ? next + 1
+             : next;
 }
 
 /// The verifier follows every pass, and takes a third of the compile time of a graph that outgrows
@@ -155,7 +142,7 @@ struct Pipeline {
         stage.run(module);
       else
         choosePlan(module, [&](mlir::ModuleOp clone) { return trial(clone); });
-      recordStage(module, stage.name);
+      recordPass(module, stage.name);
     });
   }
 
@@ -190,8 +177,7 @@ struct Pipeline {
       manager.addPass(std::move(pass));
     if (mlir::failed(manager.run(module)))
       return 0;
-    return module->getAttrOfType<mlir::IntegerAttr>(kStateBytes).getInt() +
-           module->getAttrOfType<mlir::IntegerAttr>(kTransientBytes).getInt() +
+    return kStateBytes.of(module).getInt() + kTransientBytes.of(module).getInt() +
            (overhead ? overhead(module) : 0);
   }
 
@@ -204,8 +190,6 @@ struct Pipeline {
 mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer,
                                 const Overhead& overhead, ArrayRef<CustomPass> customPasses) {
   const size_t done = stagesRun(module);
-  if (done > kPipeline.size())
-    return mlir::emitError(module.getLoc()) << "the module's stage is the name of no pass";
   for (const CustomPass& pass : customPasses)
     if (pass.after != kFrontend && positionOf(pass.after) == kPipeline.size())
       return mlir::emitError(module.getLoc())
@@ -228,10 +212,6 @@ mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer,
     manager.addPass(std::move(pass));
   }
   return manager.run(module);
-}
-
-bool hasRun(mlir::ModuleOp module, llvm::StringRef pass) {
-  return stagesRun(module) > positionOf(pass);
 }
 
 void registerPasses() {

@@ -20,9 +20,6 @@ mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer 
                                 const Overhead& overhead = {},
                                 llvm::ArrayRef<CustomPass> customPasses = {});
 
-/// Whether the module's stage is that of `pass`, or a later one.
-bool hasRun(mlir::ModuleOp module, llvm::StringRef pass);
-
 /// The last pass that may change a result. Those after it only plan.
 inline constexpr llvm::StringLiteral kLastArithmeticPass = "form-fma";
 

@@ -6,17 +6,12 @@ namespace ingot::codegen {
 
 using mlir::Value;
 
-int64_t integerOf(mlir::Attribute attribute) {
-  return mlir::cast<mlir::IntegerAttr>(attribute).getInt();
-}
-
 int64_t offsetOf(Value value) {
   if (auto result = mlir::dyn_cast<mlir::OpResult>(value))
-    return result.getOwner()->getAttrOfType<mlir::DenseI64ArrayAttr>(
-        ir::kOffset)[result.getResultNumber()];
+    return ir::kOffsets.of(result.getOwner())[result.getResultNumber()];
   auto entry = mlir::cast<ir::Function>(value.getParentBlock()->getParentOp());
-  return integerOf(
-      entry.getArgAttr(mlir::cast<mlir::BlockArgument>(value).getArgNumber(), ir::kOffset));
+  const unsigned argument = mlir::cast<mlir::BlockArgument>(value).getArgNumber();
+  return entry.getArgAttrOfType<mlir::IntegerAttr>(argument, ir::kOffset).getInt();
 }
 
 uint32_t spaceFor(ir::Place place) { return place == ir::Place::host ? format::kHostSpace : 0; }

@@ -6,8 +6,6 @@
 
 namespace ingot::codegen {
 
-int64_t integerOf(mlir::Attribute attribute);
-
 int64_t offsetOf(mlir::Value value);
 uint32_t spaceFor(ir::Place place);
 /// The bytes of a value, without its first `skipped` elements.

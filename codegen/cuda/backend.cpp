@@ -75,11 +75,7 @@ struct Module {
 
 class CudaBackend final : public Backend {
 public:
-  CudaBackend(mlir::ModuleOp module, Target target) : module_(module), target_(std::move(target)) {
-    const ir::Symbols symbols(module);
-    for (const ir::StepInfo& step : ir::stepsOf(module))
-      updates_.insert(symbols.entry(step.name, ir::Phase::apply));
-  }
+  CudaBackend(mlir::ModuleOp module, Target target) : module_(module), target_(std::move(target)) {}
 
   void addLaunch(std::vector<Job> jobs, format::EntryT& entry) override {
     llvm::MapVector<Code*, llvm::SmallVector<Job*>> byCode;
@@ -133,7 +129,9 @@ private:
   Code& codeFor(Job& job) {
     // The update and its gradient norm give the same bits on every device.
     const SumOrder order =
-        updates_.contains(job.fusion->getParentOp()) ? SumOrder::portable : SumOrder::fastest;
+        ir::phaseOf(job.fusion->getParentOfType<ir::Function>()) == ir::Phase::apply
+            ? SumOrder::portable
+            : SumOrder::fastest;
     std::string key = job.kernel.fingerprint();
     if (job.kernel.axis && order == SumOrder::portable)
       key += "portable";
@@ -205,7 +203,6 @@ private:
   mlir::ModuleOp module_;
   Target target_;
   /// The apply entries.
-  llvm::DenseSet<mlir::Operation*> updates_;
   std::deque<Code> codes_;
   llvm::StringMap<Code*> byFingerprint_;
   uint32_t kernelCount_ = 0;

@@ -9,9 +9,10 @@ namespace ingot::codegen {
 
 void addLayers(format::ProgramT& program, mlir::ModuleOp module) {
   const ir::Symbols symbols(module);
-  const std::vector<ir::StepInfo> steps = ir::stepsOf(module);
-  ir::Function entry = steps.empty() ? symbols.entry(ir::kPredict)
-                                     : symbols.entry(steps.front().name, ir::Phase::accumulate);
+  const ir::StepsAttr steps = ir::kSteps.of(module);
+  ir::Function entry = steps.empty()
+                           ? symbols.entry(ir::Phase::predict)
+                           : symbols.entry(steps.front().getName(), ir::Phase::accumulate);
   if (!entry)
     return;
   llvm::StringMap<format::LayerT*> layers;

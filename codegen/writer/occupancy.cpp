@@ -21,7 +21,7 @@ bool isLaunched(Operation* op) { return Liveness::launchOf(op) != Liveness::kAft
 } // namespace
 
 std::vector<Occupancy> occupancyOf(Function entry) {
-  const int64_t stateBytes = integerOf(entry->getParentOp()->getAttr(kStateBytes));
+  const int64_t stateBytes = kStateBytes.of(entry->getParentOp()).getInt();
   const Liveness liveness(entry);
   std::vector<passes::LiveRange> saved;
   std::vector<passes::LiveRange> temporary;
@@ -41,9 +41,10 @@ std::vector<Occupancy> occupancyOf(Function entry) {
       const bool overwrites = llvm::any_of(op->getOperands(), [&](Value operand) {
         return buffers.contains(operand) && offsetOf(operand) == offsetOf(buffer);
       });
-      const bool isSaved = !isBackward(buffer.getDefiningOp()) && llvm::any_of(buffer.getUsers(), [](Operation* user) {
-        return isLaunched(user) && isBackward(user);
-      });
+      const bool isSaved = !isBackward(buffer.getDefiningOp()) &&
+                           llvm::any_of(buffer.getUsers(), [](Operation* user) {
+                             return isLaunched(user) && isBackward(user);
+                           });
       (isSaved ? saved : temporary)
           .push_back({bytesOf(buffer), now + (overwrites ? 1 : 0),
                       std::max(now, liveness.lastUse(buffer))});

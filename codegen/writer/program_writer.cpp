@@ -7,10 +7,8 @@
 #include "codegen/writer/layer_table.h"
 #include "codegen/writer/occupancy.h"
 #include "codegen/writer/sharding_writer.h"
-#include "codegen/writer/source.h"
 #include "codegen/writer/work_table.h"
 #include "ir/memory_space.h"
-#include "passes/plan/plan.h"
 #include "runtime/format/format.h"
 
 #include <llvm/ADT/StringMap.h>
@@ -50,11 +48,11 @@ public:
     addStates();
     for (ir::Function entry : module.getOps<ir::Function>())
       addEntry(entry);
-    for (const ir::StepInfo& step : ir::stepsOf(module))
+    for (const ir::StepAttr step : ir::kSteps.of(module))
       addStep(step);
     addLayers(program_, module);
-    program_.initialize = positionIn(entries_, ir::kInitialize);
-    program_.predict = positionIn(entries_, ir::kPredict);
+    program_.initialize = positionIn(entries_, ir::entryName(ir::Phase::initialize));
+    program_.predict = positionIn(entries_, ir::entryName(ir::Phase::predict));
     program_.random_stream = positionIn(states_, ir::kRandomStream);
     program_.micro_batch = positionIn(states_, ir::kMicroBatch);
     program_.micro_batches = positionIn(states_, ir::kMicroBatches);
@@ -63,9 +61,13 @@ public:
     program_.data_ranks = groupFor(sharding.data());
     program_.rank = positionIn(states_, ir::kRank);
     program_.piece = positionIn(states_, ir::kPiece);
-    for (const std::unique_ptr<format::StateT>& state : program_.states) {
-      state->initial = positionIn(entries_, ir::initialEntryName(state->tensor->name));
-      state->copy = positionIn(states_, ir::copyName(state->tensor->name));
+    for (auto [op, state] : llvm::zip(sortedStates_, program_.states)) {
+      const ir::StateId id = ir::StateId::of(op);
+      state->initial =
+          positionIn(entries_, ir::entryName(ir::Phase::initialize_piece, {}, op.getSymName()));
+      state->parameter = positionIn(states_, id.parameter);
+      if (id.role == ir::Role::copy)
+        program_.states[state->parameter]->copy = states_.at(op.getSymName());
     }
     for (const auto& [key, value] : ir::metadataOf(module)) {
       format::PropertyT& property = append(program_.metadata);
@@ -74,25 +76,26 @@ public:
     }
   }
 
-  llvm::Expected<std::vector<uint8_t>> finish(const SourceObserver& observer) {
+  llvm::Expected<std::vector<uint8_t>> finish(const SourceObserver& observer,
+                                              llvm::StringRef source) {
     format::SpaceT& space = append(program_.spaces);
-    space.state_bytes = integerOf(module_->getAttr(ir::kStateBytes));
-    space.transient_bytes = integerOf(module_->getAttr(ir::kTransientBytes));
+    space.state_bytes = ir::kStateBytes.of(module_).getInt();
+    space.transient_bytes = ir::kTransientBytes.of(module_).getInt();
     space.saved_bytes = fullest_.saved;
     space.temporary_bytes = fullest_.temporary;
-    program_.decisions = passes::decisionsOf(module_);
+    for (const auto sentence : ir::kDecisions.of(module_).getAsRange<mlir::StringAttr>())
+      program_.decisions.push_back(sentence.str());
     if (llvm::Error error = backend_.finish(program_, observer))
       return error;
-    if (module_->hasAttr(ir::kHostStateBytes)) {
-      format::SpaceT& pinned = append(program_.spaces);
-      pinned.state_bytes = integerOf(module_->getAttr(ir::kHostStateBytes));
-      pinned.transient_bytes = integerOf(module_->getAttr(ir::kHostTransientBytes));
-    }
+    format::SpaceT pinned;
+    pinned.state_bytes = ir::kHostStateBytes.of(module_).getInt();
+    pinned.transient_bytes = ir::kHostTransientBytes.of(module_).getInt();
+    if (pinned.state_bytes + pinned.transient_bytes > 0)
+      append(program_.spaces) = pinned;
     if (llvm::Error error = host_ ? host_->finish(program_, observer) : llvm::Error::success())
       return error;
 
-    if (auto source = mlir::dyn_cast_or_null<mlir::StringAttr>(module_->removeAttr(kSource)))
-      program_.source.assign(source.begin(), source.end());
+    program_.source.assign(source.begin(), source.end());
     std::string bytecode;
     llvm::raw_string_ostream stream(bytecode);
     (void)mlir::writeBytecodeToFile(module_, stream);
@@ -112,11 +115,13 @@ private:
       states_[op.getSymName()] = static_cast<int>(program_.states.size());
       format::StateT& state = append(program_.states);
       state.tensor = std::make_unique<format::TensorT>();
-      describeTensor(*state.tensor, op.getSymName(), op.getType(),
-                     integerOf(op->getAttr(ir::kOffset)), ir::placeOf(op));
+      describeTensor(*state.tensor, op.getSymName(), op.getType(), ir::kOffset.of(op).getInt(),
+                     ir::placeOf(op));
       state.role = roleFor(op.getRole());
       state.partition = partitionFor(op);
-      state.fill = op.getFill().convertToDouble();
+      state.fill = op.fillValue();
+      if (const ir::PurposeAttr purpose = ir::kPurpose.of(op)) // After `None`, the enums agree.
+        state.purpose = static_cast<format::Purpose>(static_cast<int>(purpose.getValue()) + 1);
     }
   }
 
@@ -141,8 +146,8 @@ private:
     }
     std::vector<llvm::SmallVector<mlir::Operation*>> launches;
     for (mlir::Operation& op : function.front()) {
-      if (const mlir::Attribute launch = op.getAttr(ir::kLaunch)) {
-        launches.resize(integerOf(launch) + 1);
+      if (const mlir::IntegerAttr launch = ir::kLaunch.of(&op)) {
+        launches.resize(launch.getInt() + 1);
         launches.back().push_back(&op);
       }
     }
@@ -156,7 +161,7 @@ private:
       else
         addFusions(entry, launch);
       for (const auto& command : llvm::drop_begin(entry.commands, earlier))
-        command->launch = integerOf(launch.front()->getAttr(ir::kLaunch));
+        command->launch = ir::kLaunch.of(launch.front()).getInt();
       order.add(footprintOf(launch));
     }
   }
@@ -191,7 +196,7 @@ private:
     for (mlir::Operation* op : launch)
       collective.transfers.emplace_back(bufferOf(op->getOperand(0)), bufferOf(op->getResult(0)));
     format::CommandT& command = append(entry.commands);
-    if (ir::Options::of(module_).device == ir::Device::cuda)
+    if (ir::kOptions.of(module_).getDevice() == ir::Device::cuda)
       command.device = format::DeviceKind::Cuda;
     command.stream = format::kCollectiveStream;
     command.action.Set(std::move(collective));
@@ -200,20 +205,19 @@ private:
   void addOutputs(format::EntryT& entry, ir::Function function) {
     const mlir::OperandRange results = function.front().getTerminator()->getOperands();
     for (unsigned i = 0; i < results.size(); ++i) {
-      auto fields = function.getResultAttrOfType<mlir::DictionaryAttr>(i, ir::kCheck);
+      auto fields = function.getResultAttrOfType<ir::CheckAttr>(i, ir::kCheck);
       if (!fields) {
         auto name = function.getResultAttrOfType<mlir::StringAttr>(i, ir::kName);
-        describeTensor(append(entry.outputs), name ? name.getValue() : "", results[i].getType(),
-                       offsetOf(results[i]));
+        describeTensor(append(entry.outputs), name, results[i].getType(), offsetOf(results[i]));
         continue;
       }
       format::IndexCheckT& check = append(entry.checks);
       check.position = std::make_unique<format::Buffer>(bufferOf(results[i]));
       check.value = std::make_unique<format::Buffer>(bufferOf(results[++i]));
-      check.input = fields.getAs<mlir::StringAttr>("input").getValue();
-      check.shape = fields.getAs<mlir::DenseI64ArrayAttr>("shape").asArrayRef();
-      check.limit = integerOf(fields.get("limit"));
-      check.location = addLocation(fields.getAs<mlir::LocationAttr>("location"));
+      check.input = fields.getInput();
+      check.shape = fields.getShape();
+      check.limit = fields.getLimit();
+      check.location = addLocation(fields.getLocation());
     }
   }
 
@@ -240,36 +244,39 @@ private:
     return known->second;
   }
 
-  void addStep(const ir::StepInfo& info) {
+  void addStep(ir::StepAttr info) {
     format::StepT& step = append(program_.steps);
-    step.name = info.name;
+    step.name = info.getName();
     auto entry = [&](ir::Phase phase) {
-      return positionIn(entries_, ir::entryName(info.name, phase));
+      return positionIn(entries_, ir::entryName(phase, step.name));
     };
     step.count = entry(ir::Phase::count);
     step.accumulate = entry(ir::Phase::accumulate);
     step.apply = entry(ir::Phase::apply);
     step.evaluate = entry(ir::Phase::evaluate);
 
-    auto list = [&](ir::Role role, std::vector<std::unique_ptr<format::NamedStateT>>& states) {
-      for (ir::StateOp op : sortedStates_) {
-        if (op.getRole() != role || op.getStep() != info.name)
-          continue;
-        format::NamedStateT& named = append(states);
-        named.name = *op.getKey();
-        named.state = states_.at(op.getSymName());
+    const std::map<ir::Role, decltype(&step.reports)> lists = {
+        {ir::Role::hyperparameter, &step.hyperparameters},
+        {ir::Role::report, &step.reports},
+        {ir::Role::gradient, &step.gradients},
+        {ir::Role::output, &step.outputs}};
+    for (auto [index, op] : llvm::enumerate(sortedStates_)) {
+      if (op.getStep() != step.name)
+        continue;
+      program_.states[index]->step = static_cast<int>(program_.steps.size()) - 1;
+      if (lists.contains(op.getRole())) {
+        format::NamedStateT& named = append(*lists.at(op.getRole()));
+        named.name = ir::StateId::of(op).label();
+        named.state = index;
       }
-    };
-    list(ir::Role::hyperparameter, step.hyperparameters);
-    list(ir::Role::report, step.reports);
-    list(ir::Role::gradient, step.gradients);
-    list(ir::Role::output, step.outputs);
-    for (const ir::GroupInfo& source : info.groups) {
+    }
+    for (const ir::GroupAttr source : info.getGroups()) {
       format::GroupT& group = append(step.groups);
-      group.name = source.name;
-      group.parameters = source.parameters;
-      group.rate_scale = source.rateScale;
-      group.weight_decay = source.weightDecay;
+      group.name = source.getName();
+      for (const mlir::FlatSymbolRefAttr parameter : source.getParameters())
+        group.parameters.push_back(parameter.getValue().str());
+      group.rate_scale = source.getRateScale().getValueAsDouble();
+      group.weight_decay = source.getWeightDecay().getValueAsDouble();
     }
   }
 
@@ -296,13 +303,13 @@ bool hasKernelsOnHost(mlir::ModuleOp module) {
 } // namespace
 
 std::vector<uint8_t> writeProgram(mlir::ModuleOp module, const Target& target,
-                                  const SourceObserver& observer) {
-  if (!module->hasAttr(ir::kTransientBytes)) {
+                                  const SourceObserver& observer, llvm::StringRef source) {
+  if (!ir::hasRun(module, ir::Stage::memory_plan)) {
     module.emitError("a program needs a module with a memory plan");
     return {};
   }
   if (std::holds_alternative<cuda::Target>(target) !=
-      (ir::Options::of(module).device == ir::Device::cuda)) {
+      (ir::kOptions.of(module).getDevice() == ir::Device::cuda)) {
     module.emitError("the module was planned for another device than the target");
     return {};
   }
@@ -320,7 +327,7 @@ std::vector<uint8_t> writeProgram(mlir::ModuleOp module, const Target& target,
   }
   std::vector<uint8_t> program;
   if (llvm::Error error =
-          ProgramWriter(module, *backend, host.get()).finish(observer).moveInto(program))
+          ProgramWriter(module, *backend, host.get()).finish(observer, source).moveInto(program))
     module.emitError(llvm::toString(std::move(error)));
   return program;
 }

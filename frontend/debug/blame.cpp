@@ -72,7 +72,7 @@ std::string nameOf(Value value, const ir::Symbols& symbols) {
   if (auto read = value.getDefiningOp<ir::ReadOp>()) {
     ir::StateOp state = symbols.state(read.getState());
     if (state.getRole() == ir::Role::copy)
-      return fmt::format("the copy of parameter '{}'", state.getKey()->str());
+      return fmt::format("the copy of parameter '{}'", ir::StateId::of(state).parameter.str());
     return fmt::format("{} '{}'", state.getRole() == ir::Role::parameter ? "parameter" : "state",
                        read.getState().str());
   }
@@ -106,8 +106,9 @@ public:
     Cause first;
     for (ir::WriteOp write : entry.getOps<ir::WriteOp>()) {
       ir::StateOp state = symbols_.state(write.getState());
+      const std::optional<ir::Purpose> purpose = ir::StateId::of(state).purpose;
       const bool counts = phase == ir::Phase::apply
-                              ? state.getKey() == "grad_norm" || state.getKey() == "trial"
+                              ? purpose == ir::Purpose::grad_norm || purpose == ir::Purpose::trial
                               : state.getRole() != ir::Role::output;
       Cause cause = causes_.lookup(write.getValue());
       cause.isMask = false;

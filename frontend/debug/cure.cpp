@@ -72,7 +72,7 @@ bool cures(const Replay& replay, const StepSource& source, const Regions& region
 } // namespace
 
 Regions findCure(const Replay& replay, const StepSource& source, mlir::Location fault) {
-  if (!ir::isHalf(ir::Options::of(source.module()).precision) || !source.isFromFrontend())
+  if (!ir::isHalf(ir::kOptions.of(source.module()).getPrecision()) || !source.isFromFrontend())
     return {};
   const Regions candidates =
       candidatesFor(ir::Symbols(source.module()).entry(replay.step, ir::Phase::accumulate), fault);

@@ -255,19 +255,19 @@ float workingScale(const Replay& replay) {
 Diagnosis diagnose(const Replay& replay) {
   using namespace detail;
   const StepSource source(replay);
-  ir::Options options = ir::Options::of(source.module());
-  if (!ir::isHalf(options.precision))
+  const ir::OptionsAttr options = ir::kOptions.of(source.module());
+  if (!ir::isHalf(options.getPrecision()))
     throw InputError("the program is all fp32, so there is nothing to compare; compile it in f16 "
                      "or bf16");
   if (!source.isFromFrontend())
     throw InputError("the program comes from a dump or a custom pass, so its fp32 form is unknown");
-  Diagnosis diagnosis = {.precision = ir::dtypeOf(options.precision),
+  Diagnosis diagnosis = {.precision = ir::dtypeOf(options.getPrecision()),
                          .lossScale = workingScale(replay)};
 
   numberOps(source.module());
   Examination half(replay, source.copy(), diagnosis.lossScale);
-  options.precision = options.frozen = mlir::Float32Type::get(source.module().getContext());
-  options.storeIn(source.module());
+  const mlir::Type wide = mlir::Builder(source.module()).getF32Type();
+  ir::kOptions.set(source.module(), options.withPrecision(wide).withFrozen(wide));
   Examination full(replay, source.copy(), diagnosis.lossScale);
   pairUp(half, full);
 
@@ -277,11 +277,11 @@ Diagnosis diagnose(const Replay& replay) {
   const ir::Symbols symbols(half.module());
   for (ir::StateOp state : symbols.states(replay.step, ir::Role::gradient))
     if (const llvm::StringRef name = state.getSymName();
-        symbols.state(*state.getKey()) && half.writes.contains(name))
+        ir::isWeightGradient(state) && half.writes.contains(name))
       tally.addGradient(half.writes.lookup(name), half.written(name), full.written(name));
   diagnosis.layers = tally.ranked();
 
-  const std::string loss = ir::stateName(replay.step, ir::Role::report, "loss_sum");
+  const std::string loss = ir::StateId::of(replay.step, ir::Purpose::loss_sum).name();
   const auto ranks = static_cast<float>(replay.program.dataRanks());
   diagnosis.loss = half.written(loss).sample.front() / ranks;
   diagnosis.fp32Loss = full.written(loss).sample.front() / ranks;

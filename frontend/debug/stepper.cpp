@@ -2,11 +2,8 @@
 
 #include "frontend/driver/device_values.h"
 #include "ir/analysis/indexing.h"
-#include "passes/plan/plan.h"
-#include "passes/training/guard_update.h"
 #include "runtime/base/elements.h"
 #include "runtime/executor/single_launches.h"
-#include "runtime/program/reader.h"
 #include "training/debug/rehearsal.h"
 
 #include <cmath>
@@ -16,14 +13,6 @@ namespace {
 
 using mlir::Value;
 
-llvm::StringRef sourceOf(const Program& program) {
-  const auto& bytes = items(rootOf(program).source());
-  if (bytes.size() == 0)
-    throw InputError("the program lacks the IR to replay a step from; compile it again with "
-                     "no dump or custom pass later than form-fma");
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 /// The floating-point values that are there before the first launch, and then those of each launch.
 std::vector<llvm::SmallVector<Value>> valuesByLaunch(ir::Function entry) {
   std::vector<llvm::SmallVector<Value>> values(1);
@@ -31,7 +20,7 @@ std::vector<llvm::SmallVector<Value>> valuesByLaunch(ir::Function entry) {
   llvm::copy_if(entry.getArguments(), std::back_inserter(values.front()), ir::isFloat);
   for (mlir::Operation& op : entry.front()) {
     size_t position = 0;
-    if (auto launch = op.getAttrOfType<mlir::IntegerAttr>(ir::kLaunch))
+    if (auto launch = ir::kLaunch.of(&op))
       position = launch.getInt() + 1;
     // A concat is complete with its last piece.
     for (const Value operand : op.getOperands())
@@ -59,37 +48,33 @@ std::vector<float> floatsOf(Device& device, Value value) {
 
 } // namespace
 
-StepSource::StepSource(const Replay& replay) : parsed_(sourceOf(replay.program), "the program") {
-  passes::MemoryRequest request = passes::MemoryRequest::of(module());
+StepSource::StepSource(const Replay& replay) : parsed_(replay.program) {
   // The budget was for fused kernels in 16 bits.
-  if (request.budget > 0)
-    passes::MemoryRequest{.recompute = passes::RecomputeLevel::full}.storeIn(module());
+  if (ir::kMemory.of(module()).getBudget() > 0)
+    ir::kMemory.set(module(), ir::RecomputeLevel::full, 0, 0);
   // A weight that overflows must be seen to do so, and the bits are the same.
-  if (ir::Options options = ir::Options::of(module()); !options.frozen) {
-    options.frozen = mlir::Float32Type::get(module().getContext());
-    options.storeIn(module());
-  }
+  if (const auto options = ir::kOptions.of(module());
+      mlir::isa<mlir::NoneType>(options.getFrozen()))
+    ir::kOptions.set(module(), options.withFrozen(mlir::Builder(module()).getF32Type()));
   if (!isFromFrontend())
     return;
   // The weights will be given, and no update is wanted unless it can be at fault.
   const ir::Symbols symbols(module());
-  llvm::SmallVector<ir::Function> writers = {symbols.entry(ir::kInitialize)};
-  for (const ir::StepInfo& step : ir::stepsOf(module()))
-    writers.push_back(symbols.entry(step.name, ir::Phase::apply));
+  llvm::SmallVector<ir::Function> writers = {symbols.entry(ir::Phase::initialize)};
+  for (const ir::StepAttr step : ir::kSteps.of(module()))
+    if (!step.getTriesUpdate())
+      writers.push_back(symbols.entry(step.getName(), ir::Phase::apply));
   for (ir::Function entry : writers)
-    if (entry && !entry->hasAttr(passes::kTriesUpdate))
+    if (entry)
       for (ir::WriteOp write : llvm::make_early_inc_range(entry.getOps<ir::WriteOp>()))
         write.erase();
-  for (const ir::StepInfo& step : ir::stepsOf(module()))
-    if (ir::Function evaluate = symbols.entry(step.name, ir::Phase::evaluate))
-      evaluate.erase();
+  for (ir::Function evaluate : ir::entriesOf(module(), ir::Phase::evaluate))
+    evaluate.erase();
 }
 
 Stepper::Stepper(const Replay& replay, mlir::OwningOpRef<mlir::ModuleOp> module, float lossScale)
     : replay_(replay), module_(std::move(module)) {
-  ir::Options options = ir::Options::of(*module_);
-  options.fusion = false;
-  options.storeIn(*module_);
+  ir::kOptions.set(*module_, ir::kOptions.of(*module_).withFusion(false));
   rehearsal_ = std::make_unique<Rehearsal>(replay, splitIntoLaunches(compileModule(*module_)));
   rehearsal_->setLossScale(lossScale);
 }
@@ -97,7 +82,7 @@ Stepper::Stepper(const Replay& replay, mlir::OwningOpRef<mlir::ModuleOp> module,
 Stepper::~Stepper() = default;
 
 ir::Function Stepper::entry(ir::Phase phase) const {
-  return module().lookupSymbol<ir::Function>(ir::entryName(replay_.step, phase));
+  return module().lookupSymbol<ir::Function>(ir::entryName(phase, replay_.step));
 }
 
 const World& Stepper::world() const { return rehearsal_->executor().world(); }

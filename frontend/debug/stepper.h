@@ -24,7 +24,7 @@ public:
   mlir::ModuleOp module() const { return parsed_.get(); }
   mlir::OwningOpRef<mlir::ModuleOp> copy() const { return module().clone(); }
   /// Whether no pass has seen it, so that its precision can still change.
-  bool isFromFrontend() const { return !module()->hasAttr(ir::kStage); }
+  bool isFromFrontend() const { return ir::lastPass(module()) == passes::kFrontend; }
 
 private:
   ParsedModule parsed_;

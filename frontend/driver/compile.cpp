@@ -2,9 +2,7 @@
 #include "frontend/driver/errors.h"
 #include "frontend/driver/sharding.h"
 #include "frontend/graph/to_module.h"
-#include "ir/memory_space.h"
 #include "passes/numerics/fp32_regions.h"
-#include "passes/plan/plan.h"
 
 #include <fmt/format.h>
 #include <ingot/compiler.h>
@@ -18,24 +16,25 @@
 namespace ingot {
 namespace {
 
-passes::MemoryRequest memoryRequestOf(const CompileOptions& options) {
+ir::MemoryAttr memoryRequestOf(const CompileOptions& options, mlir::MLIRContext& context) {
   if (options.recompute > Recompute::full)
     throw InputError("the recompute level must be none, selective or full");
   if (options.threads < 0 || options.threads > kMaxThreads)
     throw InputError(fmt::format("cannot use {} threads; give 1 to {}, or 0 for one on each core",
                                  options.threads, kMaxThreads));
   const int cores = detail::coresOfJob(options.sharding.ranks).value_or(availableCores());
-  return {.recompute = static_cast<passes::RecomputeLevel>(options.recompute),
-          .budget = static_cast<int64_t>(std::min<uint64_t>(options.memoryBudget, INT64_MAX)),
-          .threads = options.threads > 0 ? options.threads : cores};
+  const int threads = options.threads > 0 ? options.threads : cores;
+  // Without a budget the threads decide nothing, and so stay out of the cache's key.
+  return ir::MemoryAttr::get(&context, static_cast<ir::RecomputeLevel>(options.recompute),
+                             std::min<uint64_t>(options.memoryBudget, INT64_MAX),
+                             options.memoryBudget > 0 ? threads : 0);
 }
 
-/// Null for `Frozen::asRead`.
 mlir::Type frozenTypeOf(const CompileOptions& options, mlir::MLIRContext& context) {
   if (options.frozen > Frozen::f16)
     throw InputError("frozen weights are held as they are read, or in f32, bf16 or f16");
   if (options.frozen == Frozen::asRead)
-    return {};
+    return mlir::NoneType::get(&context);
   constexpr std::array kTypes = {f32, bf16, f16};
   return ir::elementType(context, kTypes.at(static_cast<size_t>(options.frozen) - 1));
 }
@@ -55,27 +54,21 @@ Program compile(const Graph& graph, const CompileOptions& options,
   if (record.steps.empty() && record.outputs.empty())
     throw InputError("the graph has nothing to compute: call Graph::minimize or Graph::output");
   const ir::Sharding sharding = detail::checkedSharding(options.sharding);
-  const passes::MemoryRequest memory = memoryRequestOf(options);
+  const ir::MemoryAttr memory = memoryRequestOf(options, record.context);
 
   const detail::Errors errors(record.context);
   mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
   passes::markFp32Regions(*module, options.fp32);
   errors.throwIfAny<InputError>();
-  ir::Options{.precision = ir::elementType(record.context, options.precision),
-              .frozen = frozenTypeOf(options, record.context),
-              .fp32Residuals = options.fp32Residuals,
-              .lossScaling = options.lossScaling.value_or(options.precision == f16),
-              .fusion = options.fusion,
-              .device = options.device == DeviceKind::cuda ? ir::Device::cuda : ir::Device::cpu,
-              .bufferReuse = options.bufferReuse}
-      .storeIn(*module);
+  ir::kOptions.set(*module, ir::elementType(record.context, options.precision),
+                   frozenTypeOf(options, record.context), options.fp32Residuals,
+                   options.lossScaling.value_or(options.precision == f16), options.fusion,
+                   options.bufferReuse,
+                   options.device == DeviceKind::cuda ? ir::Device::cuda : ir::Device::cpu);
   sharding.storeIn(*module);
-  memory.storeIn(*module);
-  ir::Offload{.optimizer = options.offload.optimizer,
-              .gradients = options.offload.gradients,
-              .parameters = options.offload.parameters,
-              .activations = options.offload.activations}
-      .storeIn(*module);
+  ir::kMemory.set(*module, memory);
+  ir::kOffload.set(*module, options.offload.optimizer, options.offload.gradients,
+                   options.offload.parameters, options.offload.activations);
   ir::storeMetadata(*module, options.metadata);
 
   return detail::compileModule(*module, {.arch = options.arch,
@@ -91,9 +84,8 @@ Program compileDump(const std::filesystem::path& file, const DumpOptions& option
   if (!text)
     throw InputError(fmt::format("cannot read '{}': {}", file.native(), text.getError().message()));
   const detail::ParsedModule parsed((*text)->getBuffer(), file.native());
-  ir::Options stored = ir::Options::of(parsed.get());
-  stored.bufferReuse &= options.bufferReuse;
-  stored.storeIn(parsed.get());
+  if (!options.bufferReuse)
+    ir::kOptions.set(parsed.get(), ir::kOptions.of(parsed.get()).withBufferReuse(false));
   Metadata metadata = options.metadata;
   metadata.merge(ir::metadataOf(parsed.get()));
   ir::storeMetadata(parsed.get(), metadata);

@@ -3,18 +3,17 @@
 #include "codegen/cuda/nvrtc/nvrtc.h"
 #include "codegen/writer/overhead.h"
 #include "codegen/writer/program_writer.h"
-#include "codegen/writer/source.h"
 #include "frontend/driver/cache.h"
 #include "frontend/driver/errors.h"
 #include "frontend/driver/wrong_kernel.h"
-#include "ir/memory_space.h"
+#include "ir/dump_check.h"
 #include "ir/sharding.h"
 #include "ir/transforms/migration.h"
 #include "passes/debug/layer_graph.h"
 #include "passes/debug/wrong_pass.h"
 #include "passes/pipeline.h"
-#include "passes/plan/plan.h"
 #include "runtime/base/output.h"
+#include "runtime/program/reader.h"
 #include "runtime/ranks/job.h"
 
 #include <ingot/error.h>
@@ -94,7 +93,7 @@ codegen::cpu::Target cpuFor(mlir::ModuleOp module, const std::string& arch) {
 
 codegen::Target targetFor(mlir::ModuleOp module, const Compilation& compilation) {
   const std::string& arch = compilation.arch;
-  if (ir::Options::of(module).device == ir::Device::cpu) {
+  if (ir::kOptions.of(module).getDevice() == ir::Device::cpu) {
     if (!compilation.hostArch.empty())
       throw InputError("only a GPU's program has a host's architecture besides its own");
     return cpuFor(module, arch);
@@ -103,27 +102,27 @@ codegen::Target targetFor(mlir::ModuleOp module, const Compilation& compilation)
   if (llvm::Error error = codegen::cuda::requireNvrtc())
     throw InputError(llvm::toString(std::move(error)));
   auto gpu = targetNamed<codegen::cuda::Target>(name);
-  const auto [optimizer, gradients, parameters, activations] = ir::Offload::of(module);
-  if (optimizer || gradients || parameters || passes::MemoryRequest::of(module).budget > 0 ||
-      !compilation.hostArch.empty())
+  const ir::OffloadAttr offload = ir::kOffload.of(module);
+  if (offload.getOptimizer() || offload.getGradients() || offload.getParameters() ||
+      ir::kMemory.of(module).getBudget() > 0 || !compilation.hostArch.empty())
     gpu.host = cpuFor(module, compilation.hostArch);
   return gpu;
 }
 
 /// The plan was chosen before any kernel was compiled; this holds it to the finished program.
-void checkBudget(const Program& program, const passes::MemoryRequest& request) {
-  if (request.budget == 0)
+void checkBudget(const Program& program, ir::MemoryAttr request) {
+  if (request.getBudget() == 0)
     return;
-  const uint64_t peak = program.plan({.threads = static_cast<int>(request.threads)}).peakBytes;
-  if (std::cmp_greater(peak, request.budget))
+  const uint64_t peak = program.plan({.threads = static_cast<int>(request.getThreads())}).peakBytes;
+  if (std::cmp_greater(peak, request.getBudget()))
     throw Error(fmt::format("a fault in Ingot: its plan for a budget of {} bytes needs {}",
-                            request.budget, peak));
+                            request.getBudget(), peak));
 }
 
 /// For `Program.source`. Empty once the plan has begun, since a replay makes one of its own.
 std::string sourceOf(mlir::ModuleOp module) {
   std::string bytes;
-  if (passes::hasRun(module, "recompute-regions"))
+  if (ir::hasRun(module, ir::Stage::recompute_regions))
     return bytes;
   // The program has the metadata already, which may hold a whole tokenizer.
   const ir::Metadata metadata = ir::metadataOf(module);
@@ -143,7 +142,7 @@ std::optional<int> coresOfJob(int64_t ranks) {
 Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
   mlir::MLIRContext& context = *module.getContext();
   const codegen::Target target = targetFor(module, compilation);
-  const passes::MemoryRequest memory = passes::MemoryRequest::of(module);
+  const ir::MemoryAttr memory = ir::kMemory.of(module);
   const Errors errors(context);
   Dumper dumper(compilation.dumpIr, module.getLoc());
 
@@ -164,9 +163,9 @@ Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
     if (llvm::any_of(compilation.customPasses, [&](const auto& own) { return own.name == pass; }))
       source = sourceOf(after);
   };
-  const auto stage = module->getAttrOfType<mlir::StringAttr>(ir::kStage);
-  observe(stage ? stage.getValue() : llvm::StringRef(passes::kFrontend), module);
-  (void)passes::runPipeline(module, observe, codegen::Overhead(context, target, memory.threads),
+  observe(ir::lastPass(module), module);
+  (void)passes::runPipeline(module, observe,
+                            codegen::Overhead(context, target, memory.getThreads()),
                             {compilation.customPasses.data(), compilation.customPasses.size()});
   dumper.writeLayers();
   errors.throwIfAny<InputError>();
@@ -178,8 +177,7 @@ Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
     observer = [&](const std::string& file, llvm::StringRef text) {
       dumper.write(file, [&](llvm::raw_ostream& stream) { stream << text; });
     };
-  module->setAttr(codegen::kSource, mlir::StringAttr::get(&context, std::exchange(source, {})));
-  std::vector<uint8_t> bytes = codegen::writeProgram(module, target, observer);
+  std::vector<uint8_t> bytes = codegen::writeProgram(module, target, observer, source);
   errors.throwIfAny<Error>();
   Program program(std::move(bytes));
   checkBudget(program, memory);
@@ -192,20 +190,29 @@ Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
   return program;
 }
 
-ParsedModule::ParsedModule(llvm::StringRef source, llvm::StringRef name)
-    : context_(mlir::MLIRContext::Threading::DISABLED) {
+ParsedModule::ParsedModule(const Program& program) {
+  const auto& bytes = items(rootOf(program).source());
+  if (bytes.size() == 0)
+    throw InputError("the program lacks the IR to replay a step from; compile it again with "
+                     "no dump or custom pass later than form-fma");
+  parse({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, "the program",
+        rootOf(program).version() < format::kVersion);
+}
+
+void ParsedModule::parse(llvm::StringRef source, llvm::StringRef name, bool isOld) {
   context_.loadDialect<ir::IngotDialect, mlir::func::FuncDialect>();
   context_.printOpOnDiagnostic(false);
   const Errors errors(context_);
-  // A copy, since the parser reads up to a zero byte and needs bytecode aligned.
-  module_ = mlir::parseSourceString<mlir::ModuleOp>(
-      source.str(), mlir::ParserConfig(&context_, /*verifyAfterParse=*/false), name);
-  if (module_) {
+  // The source is copied, since the parser reads up to a zero byte and needs bytecode aligned.
+  if (mlir::succeeded(ir::checkDump(source, name, context_)))
+    module_ = mlir::parseSourceString<mlir::ModuleOp>(
+        source.str(), mlir::ParserConfig(&context_, /*verifyAfterParse=*/!isOld), name);
+  if (module_ && isOld) {
     ir::migrate(*module_);
     (void)mlir::verify(*module_);
   }
   errors.throwIfAny<InputError>();
-  if (!module_ || module_->getOps<ir::Function>().empty())
+  if (!module_ || !get()->hasAttr(ir::kStage) || module_->getOps<ir::Function>().empty())
     throw InputError(fmt::format("'{}' holds no model's IR", name.str()));
 }
 

@@ -26,16 +26,20 @@ struct Compilation {
 /// its memory plan.
 Program compileModule(mlir::ModuleOp module, const Compilation& compilation = {});
 
-/// A module in a context of its own, from text or bytecode. Throws an InputError unless it is
-/// sound.
+/// A module in a context of its own. Throws an InputError unless the module verifies.
 class ParsedModule {
 public:
-  ParsedModule(llvm::StringRef source, llvm::StringRef name);
+  /// A dump, as text or bytecode.
+  ParsedModule(llvm::StringRef source, llvm::StringRef name) { parse(source, name, false); }
+  /// The IR that a program was compiled from, migrated if its format is an earlier one.
+  explicit ParsedModule(const Program& program);
 
   mlir::ModuleOp get() const { return *module_; }
 
 private:
-  mlir::MLIRContext context_;
+  void parse(llvm::StringRef source, llvm::StringRef name, bool isOld);
+
+  mlir::MLIRContext context_{mlir::MLIRContext::Threading::DISABLED};
   mlir::OwningOpRef<mlir::ModuleOp> module_;
 };
 

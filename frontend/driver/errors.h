@@ -29,6 +29,9 @@ private:
     first_ = origin.file.empty() ? diagnostic.str() : place + ": error: " + diagnostic.str();
     if (!origin.path.empty())
       first_ += fmt::format("\n{}: note: inside {}", place, origin.path);
+    for (const mlir::Diagnostic& note : diagnostic.getNotes())
+      if (const ir::Origin other = ir::Origin::of(note.getLocation()); !other.file.empty())
+        first_ += fmt::format("\n{}:{}: note: {}", other.file, other.line, note.str());
   }
 
   std::string first_;

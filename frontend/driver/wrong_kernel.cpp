@@ -77,7 +77,7 @@ public:
 private:
   void check(ir::FusionOp fusion, const ir::Frame& frame) {
     const std::string entry = fusion->getParentOfType<ir::Function>().getSymName().str();
-    const int64_t launch = fusion->getAttrOfType<mlir::IntegerAttr>(ir::kLaunch).getInt();
+    const int64_t launch = ir::kLaunch.of(fusion).getInt();
     for (const Value operand : fusion->getOperands())
       write(operand, frame[operand].elements);
     launches_.run(entry, launch, {.firstMicroBatch = microBatch_});

@@ -21,9 +21,7 @@ ExpertTrace::ExpertTrace(OpSite& site, int64_t count)
 }
 
 mlir::Value ExpertTrace::partOf(ir::ReadOp read) const {
-  mlir::Builder b(read);
-  graph_.symbols.state(read.getState())
-      ->setDiscardableAttr(ir::kExperts, b.getI64IntegerAttr(count_));
+  ir::kExperts.set(graph_.symbols.state(read.getState()), count_);
   const mlir::Type type = ir::typeOf(read).clone(ir::shapeOf(read).drop_front());
   const mlir::Value part = graph_.addPlaceholder(type, read.getLoc());
   graph_.stacks[part] = read;

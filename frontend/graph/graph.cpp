@@ -19,7 +19,7 @@ mlir::OwningOpRef<mlir::ModuleOp> emptyModule(mlir::MLIRContext& context) {
 
 GraphRecord::GraphRecord()
     : context(mlir::MLIRContext::Threading::DISABLED), module(emptyModule(context)),
-      symbols(*module), ops(&symbols.addEntry("$graph").front()),
+      symbols(*module), ops(&symbols.addEntry(ir::Phase::predict).front()),
       training(addPlaceholder(mlir::RankedTensorType::get({}, ir::elementType(context, boolean)),
                               module->getLoc())),
       predicting(addPlaceholder(training.getType(), module->getLoc())) {}

@@ -55,7 +55,7 @@ void keepUnsharded(const Scope& scope, Here here) {
   if (paths.empty())
     site.fail("there is no parameter at or below '{}'", scope.path());
   for (const std::string& path : paths)
-    site.graph().symbols.state(path)->setAttr(ir::kUnsharded, site.builder().getUnitAttr());
+    ir::kUnsharded.set(site.graph().symbols.state(path));
 }
 
 } // namespace ingot

@@ -36,7 +36,7 @@ struct StepRecord {
   mlir::Value loss;
   bool triesUpdate = false;
   /// Every group that the step could have, without its parameters.
-  std::vector<ir::GroupInfo> groups;
+  std::vector<ir::GroupAttr> groups;
   /// Sorted by path.
   std::vector<Trained> trained;
   /// The user's own, by state.

@@ -41,9 +41,9 @@ bool detail::insideIsland() { return openRegions.islands > 0; }
 
 void detail::markRegions(ir::Builder& b) {
   if (insideIsland())
-    b.setMark(ir::kFp32, b.getUnitAttr());
+    b.addAttribute(ir::kFp32);
   if (!openRegions.recomputes.empty())
-    b.setMark(ir::kRecompute, b.getDenseI64ArrayAttr(openRegions.recomputes));
+    b.addAttribute(ir::kRecompute, b.getDenseI64ArrayAttr(openRegions.recomputes));
 }
 
 void detail::leaveIsland(Tensor& output) {

@@ -93,7 +93,7 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
   site.graph().parameters[own.path()] = read->getResult(0);
   if (!expert)
     return site.finish(read->getResult(0));
-  site.graph().symbols.state(own.path())->setAttr(ir::kUnsharded, site.builder().getUnitAttr());
+  ir::kUnsharded.set(site.graph().symbols.state(own.path()));
   return site.finish(expert->partOf(read));
 }
 

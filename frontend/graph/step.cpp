@@ -82,19 +82,22 @@ void checkOptions(const OpSite& site, const Optimizer& optimizer, const StepOpti
 }
 
 /// Reads a state of the step, declaring it on first use.
-Tensor readStepState(OpSite& site, const StepRecord& step, ir::Role role, std::string_view key,
-                     const Shape& shape, double fill = 0) {
-  ir::StateOp state =
-      site.graph().symbols.declare(step.options.name, role, key, site.typeOf(shape, f32), fill);
+Tensor readStepState(OpSite& site, const ir::StateId& id, const Shape& shape = {},
+                     double fill = 0) {
+  const ir::StateOp state = site.graph().symbols.declare(id, site.typeOf(shape, f32), fill);
   return site.finish(site.builder().read(state));
 }
 
-/// The same with a parameter's shape. An optimizer's rule sees one expert's part of it.
-Tensor readStateOfParameter(OpSite& site, const StepRecord& step, ir::Role role,
-                            std::string_view key, const std::string& path) {
+Tensor readHyperparameter(OpSite& site, const StepRecord& step, std::string_view name,
+                          double value) {
+  return readStepState(site, {step.options.name, ir::Role::hyperparameter, name}, {}, value);
+}
+
+/// Reads a state with its parameter's shape. An optimizer's rule sees one expert's part of it.
+Tensor readStateOfParameter(OpSite& site, const ir::StateId& id) {
   const GraphRecord& graph = site.graph();
   const Tensor read =
-      readStepState(site, step, role, key, ir::shapeOf(graph.parameters.at(path)).vec());
+      readStepState(site, id, ir::shapeOf(graph.parameters.at(id.parameter.str())).vec());
   return graph.expertTrace ? site.finish(graph.expertTrace->partOf(graph.readOf(site.use(read))))
                            : read;
 }
@@ -120,7 +123,7 @@ detail::Assignment assignment(OpSite& site, const Tensor& state, ir::Role role, 
 void traceRule(OpSite& site, StepRecord& step, const Optimizer& optimizer, const std::string& path,
                const ParameterGroup& group) {
   auto setting = [&](std::string_view key, double value) {
-    return readStepState(site, step, ir::Role::hyperparameter, key, {}, value);
+    return readHyperparameter(site, step, key, value);
   };
   step.trained.push_back({.path = path, .group = group.name});
   Update update = Access::update(step);
@@ -132,7 +135,7 @@ void traceRule(OpSite& site, StepRecord& step, const Optimizer& optimizer, const
     expert.emplace(site, ir::shapeOf(read).front());
   update.weight = site.finish(expert ? expert->partOf(site.graph().readOf(read)) : read);
   const Shape shape = update.weight.shape();
-  update.gradient = readStateOfParameter(site, step, ir::Role::gradient, path, path);
+  update.gradient = readStateOfParameter(site, {step.options.name, ir::Role::gradient, {}, path});
   update.rate = site.finish(site.use(setting("rate", optimizer.rate)) * group.rateScale);
   update.weightDecay = group.weightDecay ? setting(group.name + "/weight_decay", *group.weightDecay)
                                          : setting("weight_decay", optimizer.weightDecay);
@@ -183,13 +186,14 @@ Step Graph::minimize(const Tensor& loss, const Optimizer& optimizer, const StepO
                                                             .loss = objective,
                                                             .triesUpdate = !optimizer.staysFinite});
   auto discard = llvm::scope_exit([&] { discardLastStep(*record_); });
+  ir::Builder& b = site.builder();
   for (const ParameterGroup& group : groups)
-    step.groups.push_back({.name = group.name,
-                           .rateScale = group.rateScale,
-                           .weightDecay = group.weightDecay.value_or(optimizer.weightDecay)});
-  readStepState(site, step, ir::Role::hyperparameter, "rate", {}, optimizer.rate);
-  readStepState(site, step, ir::Role::hyperparameter, "weight_decay", {}, optimizer.weightDecay);
-  readStepState(site, step, ir::Role::hyperparameter, "clip", {}, optimizer.clip);
+    step.groups.push_back(
+        ir::GroupAttr::get(b.getContext(), group.name, {}, b.getF64FloatAttr(group.rateScale),
+                           b.getF64FloatAttr(group.weightDecay.value_or(optimizer.weightDecay))));
+  readHyperparameter(site, step, "rate", optimizer.rate);
+  readHyperparameter(site, step, "weight_decay", optimizer.weightDecay);
+  readHyperparameter(site, step, "clip", optimizer.clip);
   for (const std::string& path : parametersBehind(*record_, objective))
     if (options.parameters.empty() || chosen.contains(path))
       traceRule(site, step, optimizer, path, groupOf(path));
@@ -199,26 +203,22 @@ Step Graph::minimize(const Tensor& loss, const Optimizer& optimizer, const StepO
 
 Tensor Update::state(std::string_view name, Here here) {
   OpSite site(here, detail::rootOf(step_->graph()));
-  const std::string& own = step_->trained.back().path;
-  return readStateOfParameter(site, *step_, ir::Role::optimizer, fmt::format("{}/${}", own, name),
-                              own);
+  return readStateOfParameter(
+      site, {step_->options.name, ir::Role::optimizer, name, step_->trained.back().path});
 }
 
 Tensor Update::sharedState(std::string_view name, Here here) {
   OpSite site(here, detail::rootOf(step_->graph()));
-  return readStepState(site, *step_, ir::Role::optimizer, fmt::format("$shared/{}", name), {});
+  return readStepState(site, {step_->options.name, ir::Role::optimizer, name});
 }
 
 Tensor Update::hyperparameter(std::string_view name, double value, Here here) {
   OpSite site(here, detail::rootOf(step_->graph()));
   if (name.empty() || name == "loss_scale" || name.starts_with("scale_"))
     site.fail("'{}' cannot name a hyperparameter: it is empty or the loss scaler's", name);
-  const Tensor read = readStepState(site, *step_, ir::Role::hyperparameter, name, {}, value);
-  const double declared =
-      site.graph()
-          .symbols.state(ir::stateName(step_->options.name, ir::Role::hyperparameter, name))
-          .getFill()
-          .convertToDouble();
+  const Tensor read = readHyperparameter(site, *step_, name, value);
+  const ir::StateId id = {step_->options.name, ir::Role::hyperparameter, name};
+  const double declared = site.graph().symbols.state(id).fillValue();
   if (declared != value)
     site.fail("the hyperparameter '{}' is {} already, not {}", name, declared, value);
   return read;

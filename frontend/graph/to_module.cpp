@@ -3,7 +3,6 @@
 #include "ir/analysis/indexing.h"
 #include "ir/builder.h"
 #include "ir/transforms/copier.h"
-#include "passes/training/guard_update.h"
 
 #include <llvm/ADT/SetVector.h>
 
@@ -45,16 +44,8 @@ public:
 /// Writes one entry point, copying from the graph whatever its results depend on.
 class Entry {
 public:
-  struct Traits {
-    bool training = false;
-    bool predicting = false;
-    bool differentiated = false;
-    /// For an entry that takes no inputs: what to call its values in an error.
-    std::string withoutInputs;
-  };
-
-  Entry(Target& target, llvm::StringRef name, mlir::Location location, Traits traits)
-      : target_(target), traits_(std::move(traits)), function_(target.symbols.addEntry(name)),
+  Entry(Target& target, ir::Phase phase, llvm::StringRef step, mlir::Location location)
+      : target_(target), phase_(phase), function_(target.symbols.addEntry(phase, step)),
         builder_(location, function_.front().getTerminator()), copier_(builder_) {
     function_->setLoc(location);
     copier_.standIn = [this](Value value) { return standIn(value); };
@@ -62,28 +53,25 @@ public:
   }
 
   ir::Builder& builder() { return builder_; }
-  void mark(llvm::StringRef name) { function_->setDiscardableAttr(name, builder_.getUnitAttr()); }
   Value copy(Value value) { return copier_.copy(value); }
   void write(ir::StateOp state, Value value) {
     const Value result = copy(value);
     builder_.write(target_.state(state.getSymName()), result);
   }
-  void output(llvm::StringRef name, Value value) {
-    ir::addOutput(function_, copy(value), ir::kName, builder_.getStringAttr(name));
-  }
+  void output(llvm::StringRef name, Value value) { ir::addOutput(function_, copy(value), name); }
 
   /// Values of the graph that mean something else in this entry.
   llvm::DenseMap<Value, Value> substitutes;
-  /// Reads give a state's first value.
-  bool readsInitialValues = false;
 
 private:
+  bool isTraining() const { return phase_ == ir::Phase::accumulate || phase_ == ir::Phase::apply; }
+
   /// For the placeholders that say what kind of entry this is.
   std::optional<bool> modeOf(Value value) const {
     if (value == target_.graph.training)
-      return traits_.training;
+      return isTraining();
     if (value == target_.graph.predicting)
-      return traits_.predicting;
+      return phase_ == ir::Phase::predict;
     return std::nullopt;
   }
 
@@ -93,9 +81,9 @@ private:
       if (const std::optional<bool> isOn = modeOf(ir::stripViews(select.getCondition())))
         return *isOn ? select.getIfTrue() : select.getIfFalse();
     if (auto custom = value.getDefiningOp<ir::CustomDerivativeOp>();
-        custom && !traits_.differentiated)
+        custom && phase_ != ir::Phase::accumulate)
       return custom.getValue();
-    if (auto read = value.getDefiningOp<ir::ReadOp>(); read && readsInitialValues)
+    if (auto read = value.getDefiningOp<ir::ReadOp>(); read && phase_ == ir::Phase::initialize)
       if (auto initial = graph.initialValues.find(read.getState());
           initial != graph.initialValues.end())
         return initial->second;
@@ -104,7 +92,7 @@ private:
 
   Value leaf(Value value) {
     const auto& refused = target_.graph.refusedInSteps;
-    if (const auto reason = refused.find(value); traits_.training && reason != refused.end())
+    if (const auto reason = refused.find(value); isTraining() && reason != refused.end())
       mlir::emitError(value.getLoc(), reason->second);
     if (mlir::Operation* op = value.getDefiningOp()) {
       op->walk([&](ir::ReadOp read) { target_.state(read.getState()); });
@@ -113,12 +101,14 @@ private:
     if (const std::optional<bool> isOn = modeOf(value))
       return builder_.like(value, *isOn ? 1 : 0);
     const auto input = target_.inputNames.find(value);
-    if (input != target_.inputNames.end() && traits_.withoutInputs.empty())
+    if (input != target_.inputNames.end() && phase_ != ir::Phase::apply &&
+        phase_ != ir::Phase::initialize)
       return ir::addInput(function_, value.getType(), input->second, value.getLoc());
 
     if (input != target_.inputNames.end())
       mlir::emitError(builder_.getLoc())
-          << traits_.withoutInputs << " cannot depend on the input '" << input->second << "'";
+          << (phase_ == ir::Phase::apply ? "an optimizer" : "a first value")
+          << " cannot depend on the input '" << input->second << "'";
     else if (target_.graph.updated.contains(value))
       mlir::emitError(value.getLoc(), "an updated parameter can be used only in what its own step "
                                       "assigns, and not together with an input");
@@ -130,7 +120,7 @@ private:
   }
 
   Target& target_;
-  Traits traits_;
+  ir::Phase phase_;
   ir::Function function_;
   ir::Builder builder_;
   ir::Copier copier_;
@@ -192,7 +182,7 @@ public:
         trained_.push_back(&trained);
   }
 
-  ir::StepInfo run() {
+  ir::StepAttr run() {
     if (trained_.empty() && step_.options.inputGradients.empty())
       mlir::emitError(location_) << "the loss of the step '" << name_
                                  << "' depends on no parameter that it may train";
@@ -200,28 +190,29 @@ public:
       target_.state(state.getSymName());
     exportAccumulate();
     exportApply();
-    Entry(target_, ir::entryName(name_, ir::Phase::evaluate), location_, {})
-        .output("loss", step_.loss);
+    Entry(target_, ir::Phase::evaluate, name_, location_).output("loss", step_.loss);
 
-    ir::StepInfo info{name_, step_.groups};
-    for (ir::GroupInfo& group : info.groups)
+    std::vector<ir::GroupAttr> groups;
+    for (const ir::GroupAttr group : step_.groups) {
+      std::vector<mlir::FlatSymbolRefAttr> parameters;
       for (const StepRecord::Trained* trained : trained_)
-        if (trained->group == group.name)
-          group.parameters.push_back(trained->path);
-    std::erase_if(info.groups, [](const ir::GroupInfo& group) { return group.parameters.empty(); });
-    return info;
+        if (trained->group == group.getName())
+          parameters.push_back(mlir::FlatSymbolRefAttr::get(&graph_.context, trained->path));
+      if (!parameters.empty())
+        groups.push_back(group.withParameters(parameters));
+    }
+    return ir::StepAttr::get(&graph_.context, name_, step_.triesUpdate, groups);
   }
 
 private:
   void exportAccumulate() {
-    Entry entry(target_, ir::entryName(name_, ir::Phase::accumulate), location_,
-                {.training = true, .differentiated = true});
+    Entry entry(target_, ir::Phase::accumulate, name_, location_);
     ir::Symbols& symbols = target_.symbols;
     entry.output("loss", step_.loss);
     for (const StepRecord::Trained* trained : trained_)
-      target_.state(ir::stateName(name_, ir::Role::gradient, trained->path));
+      target_.state(ir::StateId{name_, ir::Role::gradient, {}, trained->path}.name());
     for (const std::string& input : step_.options.inputGradients)
-      symbols.declare(name_, ir::Role::gradient, input, graph_.inputs.at(input).getType());
+      symbols.declare({name_, ir::Role::gradient, input}, graph_.inputs.at(input).getType());
 
     for (const std::string& name :
          std::set(step_.options.outputs.begin(), step_.options.outputs.end())) {
@@ -230,7 +221,7 @@ private:
         continue;
       }
       const Value value = graph_.outputs.at(name);
-      entry.write(symbols.declare(name_, ir::Role::output, name, value.getType()), value);
+      entry.write(symbols.declare({name_, ir::Role::output, name}, value.getType()), value);
     }
     for (const auto& [path, assignment] : assignments_) {
       if (!target_.fed.contains(assignment.value))
@@ -240,7 +231,7 @@ private:
             << "'" << path << "' depends on an input, so it is averaged and must be f32";
         continue;
       }
-      ir::StateOp sum = symbols.declare(name_, ir::Role::optimizer, "$pending/" + path,
+      ir::StateOp sum = symbols.declare(ir::StateId::of(name_, ir::Purpose::pending, path),
                                         assignment.value.getType());
       ir::accumulateInto(entry.builder(), symbols, sum, entry.copy(assignment.value));
       pending_[path] = sum;
@@ -248,10 +239,7 @@ private:
   }
 
   void exportApply() {
-    Entry entry(target_, ir::entryName(name_, ir::Phase::apply), location_,
-                {.training = true, .withoutInputs = "an optimizer"});
-    if (step_.triesUpdate)
-      entry.mark(passes::kTriesUpdate);
+    Entry entry(target_, ir::Phase::apply, name_, location_);
     // Every parameter assigns the shared states alike, so the first one's value serves.
     llvm::DenseMap<mlir::Operation*, Value> written;
     for (const StepRecord::Trained* trained : trained_)
@@ -287,8 +275,7 @@ private:
 };
 
 void exportInitialize(Target& target, mlir::Location location) {
-  Entry entry(target, ir::kInitialize, location, {.withoutInputs = "a first value"});
-  entry.readsInitialValues = true;
+  Entry entry(target, ir::Phase::initialize, {}, location);
   for (const auto& [path, initial] : target.graph.initialValues) {
     ir::StateOp state = target.state(path);
     entry.builder().setLoc(state.getLoc());
@@ -307,10 +294,8 @@ void renumberRegions(mlir::ModuleOp module) {
     return numbers.try_emplace(region, numbers.size()).first->second;
   };
   module.walk([&](mlir::Operation* op) {
-    if (auto regions = op->getAttrOfType<mlir::DenseI64ArrayAttr>(ir::kRecompute))
-      op->setDiscardableAttr(ir::kRecompute,
-                             mlir::Builder(op).getDenseI64ArrayAttr(
-                                 llvm::map_to_vector(regions.asArrayRef(), renumber)));
+    if (auto regions = ir::kRecompute.of(op))
+      ir::kRecompute.set(op, llvm::map_to_vector(regions.asArrayRef(), renumber));
   });
 }
 
@@ -319,14 +304,15 @@ void renumberRegions(mlir::ModuleOp module) {
 mlir::OwningOpRef<mlir::ModuleOp> exportModule(GraphRecord& graph) {
   const mlir::Location nowhere = graph.module->getLoc();
   mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(nowhere);
+  ir::addDefaults(*module);
   Target target(graph, *module);
   exportInitialize(target, nowhere);
-  llvm::SmallVector<ir::StepInfo> steps;
+  llvm::SmallVector<ir::StepAttr> steps;
   for (const StepRecord& step : graph.steps)
     steps.push_back(StepExporter(target, step).run());
-  ir::storeSteps(*module, steps);
+  ir::kSteps.set(*module, steps);
   if (!graph.outputs.empty()) {
-    Entry predict(target, ir::kPredict, nowhere, {.predicting = true});
+    Entry predict(target, ir::Phase::predict, {}, nowhere);
     for (const auto& [name, value] : graph.outputs)
       predict.output(name, value);
   }

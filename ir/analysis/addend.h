@@ -10,7 +10,7 @@ namespace ingot::ir {
 struct ProductSum {
   MatmulOp product;
   Value addend;
-  /// The first micro-batch takes the product alone, as `accumulateInto` has it.
+  /// The first micro-batch takes the product alone, as in a lowered `ingot.accumulate`.
   bool accumulates = false;
 };
 

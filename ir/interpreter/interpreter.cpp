@@ -75,8 +75,7 @@ void evaluate(Operation& op, Frame& frame, const OpObserver& observer) {
 Interpreter::Interpreter(mlir::ModuleOp module, bool fp64) : fp64_(fp64) {
   for (StateOp declared : module.getOps<StateOp>())
     state[declared.getSymName().str()] =
-        Array(mlir::cast<mlir::ShapedType>(declared.getType()).getShape(),
-              declared.getFill().convertToDouble());
+        Array(mlir::cast<mlir::ShapedType>(declared.getType()).getShape(), declared.fillValue());
 }
 
 Arrays Interpreter::run(Function entry, const NamedArrays& inputs) {
@@ -113,8 +112,11 @@ std::vector<Arrays> Interpreter::runTogether(llvm::MutableArrayRef<Interpreter> 
 void Interpreter::runOp(Operation& op, Frame& frame, NamedArrays& written) {
   if (auto read = mlir::dyn_cast<ReadOp>(op)) {
     frame.set(read, state.at(read.getState().str()));
-  } else if (auto write = mlir::dyn_cast<WriteOp>(op)) {
-    written[write.getState().str()] = frame[write.getValue()];
+  } else if (auto write = mlir::dyn_cast<StateWrite>(op)) {
+    Array& next = written[write.getState().str()] = frame[write.getValue()];
+    if (auto sum = mlir::dyn_cast<AccumulateOp>(op); sum && frame[sum.getFirst()].elements[0] == 0)
+      for (auto [x, earlier] : llvm::zip(next.elements, state.at(write.getState().str()).elements))
+        x = frame.round(earlier + x, elementOf(write.getValue()));
   } else {
     evaluate(op, frame, observer);
     return;

@@ -1,6 +1,7 @@
 #ifndef INGOT_DIALECT
 #define INGOT_DIALECT
 
+include "ir/ods/keys.td"
 include "mlir/IR/OpBase.td"
 
 def Ingot_Dialect : Dialect {
@@ -11,7 +12,10 @@ def Ingot_Dialect : Dialect {
     Every op rounds to its result type, fused or not. Arithmetic is in f32 and i32; the 16-bit
     types appear only in casts, data movement and the operands and results of contractions.
   }];
-  let extraClassDeclaration = [{
+  let useDefaultAttributePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
+  let extraClassDeclaration = keysMacro # [{
+    void addAttributeClasses();
     // Each is defined beside its ops, so that the families compile in parallel.
     void addAttentionOps();
     void addCollectiveOps();

@@ -62,6 +62,16 @@ def Collective : OpInterface<"Collective"> {
   ];
 }
 
+def StateWrite : OpInterface<"StateWrite"> {
+  let cppNamespace = "::ingot::ir";
+  let description = "An op that changes a state: a write, or an accumulation.";
+  let methods = [
+    InterfaceMethod<"The state's name.", "::llvm::StringRef", "getState">,
+    InterfaceMethod<"What is written or added.", "::mlir::Value", "getValue">,
+    InterfaceMethod<"The same as an operand.", "::mlir::OpOperand&", "getValueMutable">,
+  ];
+}
+
 def Pointwise : NativeOpTrait<"Pointwise"> { let cppNamespace = "::ingot::ir"; }
 def Exact : NativeOpTrait<"Exact"> { let cppNamespace = "::ingot::ir"; }
 

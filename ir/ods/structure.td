@@ -7,14 +7,19 @@ include "mlir/IR/SymbolInterfaces.td"
 def StateOp : Ingot_Op<"state", [Symbol, HasParent<"::mlir::ModuleOp">]> {
   let summary = "A tensor that lasts from one run of an entry point to the next";
   let description = [{
-    It holds `fill` until something writes it. A state that belongs to a training `step` is known
-    there by `key`: a gradient by its parameter's path, a hyperparameter by its name. An `fp32`
-    parameter is never rounded. A `copy` holds the parameter `key` in 16 bits.
+    It holds `fill` until something writes it. A state of a training `step` may have a `key`: the
+    name of a hyperparameter, an output, an input or an optimizer state. An `fp32` parameter is never
+    rounded.
   }];
+  // Stored programs encode exactly these attributes, so a new one goes into keys.td.
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<IngotTensor>:$type, Role:$role,
-                       DefaultValuedAttr<F64Attr, "0.0">:$fill, OptionalAttr<StrAttr>:$step,
+                       OptionalAttr<F64Attr>:$fill, OptionalAttr<StrAttr>:$step,
                        OptionalAttr<StrAttr>:$key, UnitAttr:$fp32);
   let assemblyFormat = "$role $sym_name attr-dict `:` $type";
+  let extraClassDeclaration = [{
+    /// Only hand-written IR omits the fill.
+    double fillValue() { return getFillAttr() ? getFillAttr().getValueAsDouble() : 0; }
+  }];
 }
 
 def ReadOp : Ingot_Op<"read", [Pure, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
@@ -24,11 +29,24 @@ def ReadOp : Ingot_Op<"read", [Pure, DeclareOpInterfaceMethods<SymbolUserOpInter
   let assemblyFormat = "$state attr-dict `:` type($result)";
 }
 
-def WriteOp : Ingot_Op<"write", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+def WriteOp : Ingot_Op<"write", [StateWrite, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "What a state holds when the entry point ends";
   let description = "No read sees a write of the same run, wherever the two stand.";
   let arguments = (ins FlatSymbolRefAttr:$state, IngotTensor:$value);
   let assemblyFormat = "$state `,` $value attr-dict `:` type($value)";
+}
+
+def AccumulateOp
+    : Ingot_Op<"accumulate", [StateWrite, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Adds a micro-batch's value to a state, or replaces the state if `first` holds";
+  let description = [{
+    On several ranks it adds the values of all ranks that have a copy of the state, in their order.
+    The data-parallel pass lowers it to collectives, sums and a write.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$state, NumberTensor:$value, 0DTensorOf<[I1]>:$first);
+  let assemblyFormat = [{
+    $state `,` $value `first` $first attr-dict `:` type($value) `,` type($first)
+  }];
 }
 
 def FusionOp : Ingot_Op<"fusion", [Pure, IsolatedFromAbove, SingleBlock]> {

@@ -12,6 +12,7 @@
 namespace ingot::ir {
 
 void IngotDialect::initialize() {
+  addAttributeClasses();
   addAttentionOps();
   addCollectiveOps();
   addContractionOps();

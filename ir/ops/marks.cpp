@@ -31,7 +31,7 @@ Gradients CustomDerivativeOp::derive(Builder& b, Term g) {
   values.map(getBody()->getArgument(0), Value(g));
   values.map(getBody()->getArguments().drop_front(), getSaved());
   for (Operation& op : getBody()->without_terminator())
-    b.mark(b.clone(op, values));
+    b.annotate(b.clone(op, values));
   Gradients gradients = {Value()};
   for (Value gradient : getBody()->getTerminator()->getOperands())
     gradients.push_back(values.lookup(gradient));

@@ -1,5 +1,5 @@
 #include "ir/analysis/indexing.h"
-#include "ir/ops.h"
+#include "ir/memory_space.h"
 
 namespace ingot::ir {
 namespace {
@@ -11,7 +11,7 @@ mlir::LogicalResult verifyState(Operation* op, mlir::SymbolTableCollection& symb
     return op->emitOpError() << "names " << name << ", which is no state";
   if (state.getType() != type)
     return op->emitOpError() << "has " << type << ", but " << name << " is " << state.getType();
-  return mlir::success();
+  return placeOf(op) == placeOf(state) ? mlir::success() : refuseOtherSpace(op, state.getLoc());
 }
 
 } // namespace
@@ -21,6 +21,10 @@ mlir::LogicalResult ReadOp::verifySymbolUses(mlir::SymbolTableCollection& symbol
 }
 
 mlir::LogicalResult WriteOp::verifySymbolUses(mlir::SymbolTableCollection& symbolTable) {
+  return verifyState(*this, symbolTable, getStateAttr(), getValue().getType());
+}
+
+mlir::LogicalResult AccumulateOp::verifySymbolUses(mlir::SymbolTableCollection& symbolTable) {
   return verifyState(*this, symbolTable, getStateAttr(), getValue().getType());
 }
 

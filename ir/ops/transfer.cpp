@@ -4,7 +4,8 @@ namespace ingot::ir {
 
 mlir::LogicalResult TransferOp::verify() {
   if (placeOf(getX()) == placeOf(getResult()))
-    return emitOpError() << "needs an operand in the other memory space";
+    return emitOpError("needs an operand in the other memory space").attachNote(getX().getLoc())
+           << "the operand comes from here";
   if (countOf(getX()) != countOf(getResult()))
     return emitOpError() << "cannot give " << describe(shapeOf(getResult())) << " from "
                          << describe(shapeOf(getX()));

@@ -1,9 +1,126 @@
 #include "ir/transforms/migration.h"
 
+#include "ir/analysis/indexing.h"
 #include "ir/builder.h"
+#include "ir/module.h"
+#include "ir/transforms/ordering.h"
 
 namespace ingot::ir {
 namespace {
+
+/// Format 3 has dictionaries, which leave out some fields, in place of ods/attributes.td.
+class Fields {
+public:
+  explicit Fields(mlir::Attribute fields)
+      : fields_(mlir::dyn_cast_or_null<mlir::DictionaryAttr>(fields)) {}
+
+  template <class Attr> Attr get(llvm::StringRef name) const {
+    return fields_ ? fields_.getAs<Attr>(name) : nullptr;
+  }
+  bool has(llvm::StringRef name) const { return fields_ && fields_.contains(name); }
+  /// The value of a field, or `absent`.
+  template <class Attr, class Result> Result valueOr(llvm::StringRef name, Result absent) const {
+    return get<Attr>(name) ? Result(get<Attr>(name).getValue()) : absent;
+  }
+  bool flag(llvm::StringRef name, bool absent) const {
+    return valueOr<mlir::BoolAttr>(name, absent);
+  }
+  int64_t number(llvm::StringRef name) const {
+    return valueOr<mlir::IntegerAttr>(name, llvm::APInt()).getSExtValue();
+  }
+  llvm::StringRef text(llvm::StringRef name) const {
+    return valueOr<mlir::StringAttr>(name, llvm::StringRef());
+  }
+  ArrayRef<mlir::Attribute> list(llvm::StringRef name) const {
+    return valueOr<mlir::ArrayAttr>(name, ArrayRef<mlir::Attribute>());
+  }
+
+private:
+  mlir::DictionaryAttr fields_;
+};
+
+StepAttr migrateStep(const Fields& step, mlir::MLIRContext* context) {
+  SmallVector<GroupAttr> groups;
+  for (const mlir::Attribute each : step.list("groups")) {
+    const Fields group(each);
+    SmallVector<mlir::FlatSymbolRefAttr> parameters;
+    for (const mlir::Attribute path : group.list("parameters"))
+      parameters.push_back(mlir::FlatSymbolRefAttr::get(mlir::cast<mlir::StringAttr>(path)));
+    groups.push_back(GroupAttr::get(context, group.text("name"), parameters,
+                                    group.get<mlir::FloatAttr>("rate_scale"),
+                                    group.get<mlir::FloatAttr>("weight_decay")));
+  }
+  return StepAttr::get(context, step.text("name"), /*tries_update=*/false, groups);
+}
+
+void migrateModuleAttributes(mlir::ModuleOp module) {
+  mlir::Builder b(module);
+  const Fields old(module->getAttrDictionary());
+  const Fields options(module->getAttr(kOptions));
+  kOptions.set(module, options.valueOr<mlir::TypeAttr>("precision", Type(b.getF32Type())),
+               b.getNoneType(), options.flag("fp32_residuals", false),
+               options.flag("loss_scaling", false), options.flag("fusion", true),
+               options.flag("buffer_reuse", true),
+               options.text("device") == "cuda" ? Device::cuda : Device::cpu);
+  const Fields memory(module->getAttr(kMemory));
+  kMemory.set(module,
+              symbolizeRecomputeLevel(memory.text("recompute")).value_or(RecomputeLevel::none),
+              memory.number("budget"), memory.number("threads"));
+  const Fields offload(module->getAttr(kOffload));
+  kOffload.set(module, offload.has("optimizer"), offload.has("gradients"),
+               offload.has("parameters"), offload.has("activations"));
+
+  const bool simplified = old.text(kStage) == "simplify";
+  const llvm::StringRef pass = simplified ? old.text("ingot.simplified") : old.text(kStage);
+  kStage.set(module, symbolizeStage(pass).value_or(Stage::frontend), simplified);
+  module->removeAttr("ingot.simplified");
+  kSteps.set(module, llvm::map_to_vector(old.list(kSteps), [&](mlir::Attribute step) {
+               return migrateStep(Fields(step), b.getContext());
+             }));
+  addDefaults(module);
+}
+
+/// In format 3 a state's key is its whole label.
+void migrateState(StateOp state, const Symbols& symbols) {
+  state.setFill(llvm::APFloat(state.fillValue()));
+  StateId id = StateId::of(state);
+  const llvm::StringRef label = id.key.value_or("");
+  if (id.role == Role::gradient && symbols.state(label)) {
+    id = {.step = id.step, .role = id.role, .parameter = label};
+  } else if (id.role == Role::optimizer && !label.starts_with("$")) {
+    std::tie(id.parameter, id.key) = label.split("/$");
+  } else if (id.role == Role::optimizer || id.role == Role::report) {
+    const auto [purpose, key] = label.ltrim('$').split('/');
+    id.purpose = symbolizePurpose(purpose); // Nothing for an optimizer's shared state.
+    id.key = label.contains('/') ? std::optional(key) : std::nullopt;
+  }
+  identify(state, id);
+}
+
+/// In format 3 only its name tells an entry point's phase, and an accumulation is a write of
+/// select(first, term, state + term).
+void migrateEntry(Function entry) {
+  const auto [first, second] = entry.getSymName().drop_front().split('/');
+  if (const std::optional<Phase> phase = symbolizePhase(second.empty() ? first : second))
+    kEntry.set(entry, *phase, second.empty() ? "" : first, nullptr);
+  for (const unsigned result : llvm::seq(entry.getNumResults())) {
+    const Fields check(entry.getResultAttr(result, kCheck));
+    if (auto shape = check.get<mlir::DenseI64ArrayAttr>("shape"))
+      entry.setResultAttr(result, kCheck,
+                          CheckAttr::get(entry.getContext(), check.text("input"), shape,
+                                         check.number("limit"),
+                                         check.get<mlir::LocationAttr>("location")));
+  }
+  for (WriteOp write : llvm::make_early_inc_range(entry.getOps<WriteOp>())) {
+    auto sum = write.getValue().getDefiningOp<SelectOp>();
+    if (!sum || !write->removeAttr("ingot.accumulates"))
+      continue;
+    Builder::before(write).make<AccumulateOp>(write.getState(), sum.getIfTrue(),
+                                              stripViews(sum.getCondition()));
+    write.erase();
+  }
+  eraseDeadOps(entry.front());
+}
 
 bool isRealTensor(Type type) {
   auto tensor = mlir::dyn_cast<mlir::RankedTensorType>(type);
@@ -36,15 +153,17 @@ void addMaximum(AttentionGradOp op) {
 } // namespace
 
 void migrate(mlir::ModuleOp module) {
-  bool lacksMaximum = false;
-  module.walk([&](AttentionOp op) {
-    if (op->getNumResults() == 2 && isRealTensor(op->getResultTypes()[1])) {
-      lacksMaximum = true;
+  module.walk([](AttentionOp op) {
+    if (op->getNumResults() == 2 && isRealTensor(op->getResultTypes()[1]))
       addMaximum(op);
-    }
   });
-  if (lacksMaximum)
-    module.walk([](AttentionGradOp op) { addMaximum(op); });
+  module.walk([](AttentionGradOp op) { addMaximum(op); });
+  migrateModuleAttributes(module);
+  const Symbols symbols(module);
+  for (const StateOp state : module.getOps<StateOp>())
+    migrateState(state, symbols);
+  for (const Function entry : module.getOps<Function>())
+    migrateEntry(entry);
 }
 
 } // namespace ingot::ir

@@ -4,8 +4,8 @@
 
 namespace ingot::ir {
 
-/// Brings the IR that a program of an earlier format holds up to date. It has not been verified, so
-/// what is not recognised is left to the verifier.
+/// Brings the IR that a program of format 3 holds up to date. The IR has not been verified, so what
+/// the migration does not recognise is left to the verifier.
 void migrate(mlir::ModuleOp module);
 
 } // namespace ingot::ir

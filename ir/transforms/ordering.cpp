@@ -4,7 +4,7 @@
 
 #include <queue>
 
-namespace ingot::passes {
+namespace ingot::ir {
 
 llvm::SmallVector<mlir::Operation*> sortByDependence(mlir::Block& block,
                                                      llvm::ArrayRef<Precedence> precedences) {
@@ -53,4 +53,4 @@ void eraseDeadOps(mlir::Block& block) {
       op.erase();
 }
 
-} // namespace ingot::passes
+} // namespace ingot::ir

@@ -6,7 +6,7 @@
 
 #include <utility>
 
-namespace ingot::passes {
+namespace ingot::ir {
 
 /// The first op must come before the second, although the second uses none of its results.
 using Precedence = std::pair<mlir::Operation*, mlir::Operation*>;
@@ -18,4 +18,4 @@ llvm::SmallVector<mlir::Operation*> sortByDependence(mlir::Block& block,
 
 void eraseDeadOps(mlir::Block& block);
 
-} // namespace ingot::passes
+} // namespace ingot::ir

@@ -11,7 +11,7 @@ SmallVector<Operation*> rerunFor(ArrayRef<Operation*> users,
   struct Copies : mlir::OpBuilder::Listener {
     void notifyOperationInserted(Operation* op,
                                  mlir::OpBuilder::InsertPoint /*previous*/) override {
-      op->setDiscardableAttr(kBackward, mlir::UnitAttr::get(op->getContext()));
+      kBackward.set(op);
       ops.push_back(op);
     }
     SmallVector<Operation*> ops;

@@ -59,7 +59,7 @@ Builder Vmap::builderLike(Operation* op) const {
   Builder b = Builder::before(op);
   b.setInsertionPoint(start_->getBlock()->getTerminator());
   if (marks)
-    b.setMark(kExperts, b.getI64IntegerAttr(count_));
+    b.addAttribute(kExperts, b.getI64IntegerAttr(count_));
   return b;
 }
 
@@ -94,7 +94,7 @@ void Vmap::batchOp(Operation* op) {
 Primitive Vmap::withNewAxis(Builder& b, Operation* op) {
   const auto operands = llvm::map_to_vector(op->getOperands(), [&](Value x) { return operand(x); });
   Operation* copy = b.clone(*op);
-  b.mark(copy);
+  b.annotate(copy);
   copy->setOperands(operands);
   copy->getResult(0).setType(batchedType(op->getResult(0)));
   bind(op->getResult(0), copy->getResult(0));
@@ -126,7 +126,7 @@ void Vmap::foldIntoRows(Builder& b, Operation* op, Batching rule) {
     operands.push_back(b.reshape(batch, foldedShape(batch)));
   }
   Operation* folded = b.clone(*op);
-  b.mark(folded);
+  b.annotate(folded);
   folded->setOperands(operands);
   for (auto [result, joined] : llvm::zip(op->getResults(), folded->getResults())) {
     Dims shape(shapeOf(result));

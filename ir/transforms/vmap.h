@@ -6,10 +6,6 @@
 
 namespace ingot::ir {
 
-/// The number of experts. On a state: axis 0 counts them. On an op: it is part of their work, and
-/// each has an equal run of its tensors' elements.
-inline constexpr llvm::StringLiteral kExperts = "ingot.experts";
-
 /// A value's batched form has a new axis 0, which counts the experts.
 class Vmap {
 public:

@@ -48,7 +48,7 @@ InterpretedRun::InterpretedRun(mlir::ModuleOp module, const Options& options)
     : module_(module), symbols_(module), options_(options), data_(Sharding::of(module).data()),
       ranks_(Sharding::of(module).ranks, Interpreter(module, options.fp64)) {
   ranks_.front().observer = options.observer;
-  run(kInitialize, {});
+  run(Phase::initialize, {});
 }
 
 void InterpretedRun::set(llvm::StringRef state, const std::vector<double>& elements) {
@@ -63,8 +63,8 @@ std::vector<double> InterpretedRun::randomStream(int64_t microBatch) const {
           static_cast<double>(microBatch)};
 }
 
-Arrays InterpretedRun::run(llvm::StringRef entry, const NamedArrays& inputs) {
-  const Function function = symbols_.entry(entry);
+Arrays InterpretedRun::run(Phase phase, const NamedArrays& inputs, llvm::StringRef step) {
+  const Function function = symbols_.entry(step, phase);
   if (!function)
     return {};
   set(kRandomStream, randomStream(0));
@@ -74,14 +74,13 @@ Arrays InterpretedRun::run(llvm::StringRef entry, const NamedArrays& inputs) {
   for (const Arrays& other : results)
     for (auto [first, own] : llvm::zip(results.front(), other))
       if (!llvm::equal(first.elements, own.elements, areSame))
-        flaws_.push_back("the ranks disagree on the results of " + entry.str());
+        flaws_.push_back("the ranks disagree on the results of " + entryName(phase, step));
   return results.front();
 }
 
 std::vector<Arrays> InterpretedRun::runRound(Function entry, int64_t round,
                                              ArrayRef<NamedArrays> microBatches) {
-  // Until the data-parallel pass spells it out, an accumulating write stands for the sum of the
-  // terms of all ranks that have a copy of its state.
+  // An accumulation adds the values of all ranks that have a copy of its state.
   std::vector<NamedArrays> terms(ranks_.size());
   std::vector<NamedArrays> inputs;
   const std::vector<Interpreter> before = ranks_;
@@ -92,10 +91,8 @@ std::vector<Arrays> InterpretedRun::runRound(Function entry, int64_t round,
     if (auto stream = rank.state.find(kRandomStream); stream != rank.state.end())
       stream->second.elements = randomStream(round * data_.size + position);
     rank.observer = [&, number = number](Operation& op, const Frame& frame) {
-      auto write = mlir::dyn_cast<WriteOp>(op);
-      if (auto sum = write ? write.getValue().getDefiningOp<SelectOp>() : nullptr;
-          sum && op.hasAttr(kAccumulates))
-        terms[number][write.getState().str()] = frame[sum.getIfTrue()];
+      if (auto sum = mlir::dyn_cast<AccumulateOp>(op))
+        terms[number][sum.getState().str()] = frame[sum.getValue()];
       if (before[number].observer)
         before[number].observer(op, frame);
     };
@@ -123,11 +120,9 @@ std::vector<Arrays> InterpretedRun::runRound(Function entry, int64_t round,
 
 Observation InterpretedRun::step(llvm::StringRef name, ArrayRef<NamedArrays> microBatches) {
   const auto count = static_cast<double>(microBatches.size());
-  const auto report = [&](llvm::StringRef key) {
-    return symbols_.state(stateName(name, Role::report, key));
-  };
-  const bool hasBackward = report("loss_sum");
-  const bool isGuarded = report("grad_norm");
+  const auto report = [&](Purpose purpose) { return symbols_.state(StateId::of(name, purpose)); };
+  const bool hasBackward = report(Purpose::loss_sum);
+  const bool isGuarded = report(Purpose::grad_norm);
   double losses = 0;
   set(kMicroBatches, {count});
   for (Phase phase : {Phase::count, Phase::accumulate}) {
@@ -141,24 +136,25 @@ Observation InterpretedRun::step(llvm::StringRef name, ArrayRef<NamedArrays> mic
     }
   }
   if (isGuarded)
-    run(entryName(name, Phase::apply), {});
+    run(Phase::apply, {}, name);
   ++steps_;
 
   if (hasBackward)
-    losses = wholeOf(report("loss_sum")).front();
+    losses = wholeOf(report(Purpose::loss_sum)).front();
   Observation seen = {{"loss", {static_cast<float>(losses / count)}}};
   for (StateOp state : module_.getOps<StateOp>()) {
     const Role role = state.getRole();
     if (role == Role::control || state.getStep().value_or(name) != name)
       continue;
-    const std::string key = state.getKey().value_or(state.getSymName()).str();
+    const StateId id = StateId::of(state);
+    const std::string key = id.step.empty() ? state.getSymName().str() : id.label();
     // Also of those that are not shown, for the sake of their flaws.
     std::vector<float> whole = wholeOf(state);
     if (role == Role::output || (role == Role::gradient && hasBackward))
       seen[stringifyRole(role).str() + "/" + key] = std::move(whole);
     else if (isGuarded && (role == Role::parameter || role == Role::user))
       seen[(role == Role::user ? "state/" : "weight/") + key] = std::move(whole);
-    else if (role == Role::report && (key == "loss" || key == "grad_norm"))
+    else if (id.purpose == Purpose::loss || id.purpose == Purpose::grad_norm)
       seen[key] = std::move(whole);
   }
   return seen;
@@ -170,7 +166,7 @@ std::vector<float> InterpretedRun::wholeOf(StateOp state) {
   const RankGroup summed = partition.summed.value_or(RankGroup());
   // Outputs and the gradients of inputs are of each data rank's own micro-batch.
   const bool isOwn = state.getRole() == Role::output ||
-                     (state.getRole() == Role::gradient && !symbols_.state(*state.getKey()));
+                     (state.getRole() == Role::gradient && !isWeightGradient(state));
   std::vector<float> whole(product(partition.shape), NAN);
   std::vector<bool> isKnown(whole.size());
   bool agree = true;

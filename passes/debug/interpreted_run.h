@@ -26,7 +26,7 @@ public:
   /// once the update is guarded, "grad_norm", "weight/PATH" and "state/PATH".
   Observation step(llvm::StringRef name, llvm::ArrayRef<ir::NamedArrays> microBatches);
   /// Runs an entry point with the same inputs on all ranks. No results if there is no such entry.
-  ir::Arrays run(llvm::StringRef entry, const ir::NamedArrays& inputs);
+  ir::Arrays run(ir::Phase phase, const ir::NamedArrays& inputs, llvm::StringRef step = {});
   /// Does nothing if there is no such state.
   void set(llvm::StringRef state, const std::vector<double>& elements);
 

@@ -2,7 +2,6 @@
 
 #include "ir/element_types.h"
 #include "passes/passes.h"
-#include "passes/pipeline.h"
 #include "passes/plan/plan.h"
 
 #include <llvm/ADT/StringExtras.h>
@@ -173,15 +172,15 @@ LayerGraph::~LayerGraph() = default;
 
 void LayerGraph::observe(mlir::ModuleOp module) {
   // The flow is drawn once it has its types, and before recompute moves any of it.
-  if (!hasRun(module, "precision") || hasRun(module, "fusion"))
+  if (!hasRun(module, Stage::precision) || hasRun(module, Stage::fusion))
     return;
   if (entries_.empty()) {
     const Symbols symbols(module);
-    for (const StepInfo& step : stepsOf(module))
+    for (const StepAttr step : kSteps.of(module))
       for (const Phase phase : {Phase::accumulate, Phase::apply})
-        if (const Function entry = symbols.entry(step.name, phase))
+        if (const Function entry = symbols.entry(step.getName(), phase))
           entries_.emplace_back(entry);
-    if (const Function predict = symbols.entry(kPredict); predict && entries_.empty())
+    if (const Function predict = symbols.entry(Phase::predict); predict && entries_.empty())
       entries_.emplace_back(predict);
   }
   for (Entry& entry : entries_)

@@ -2,7 +2,6 @@
 
 #include "ir/sharding.h"
 #include "passes/passes.h"
-#include "passes/pipeline.h"
 
 #include <llvm/ADT/StringMap.h>
 #include <llvm/Support/xxhash.h>
@@ -15,7 +14,7 @@ namespace {
 /// By input, the number that all its elements must be below.
 llvm::StringMap<int64_t> indexLimitsOf(mlir::ModuleOp module) {
   mlir::OwningOpRef<mlir::ModuleOp> checked;
-  if (!hasRun(module, "check-indices")) {
+  if (!hasRun(module, Stage::check_indices)) {
     checked = module.clone();
     module = *checked;
     checkIndices(module);
@@ -23,12 +22,11 @@ llvm::StringMap<int64_t> indexLimitsOf(mlir::ModuleOp module) {
   llvm::StringMap<int64_t> limits;
   for (Function entry : module.getOps<Function>()) {
     for (unsigned result : llvm::seq(entry.getNumResults())) {
-      auto check = entry.getResultAttrOfType<mlir::DictionaryAttr>(result, kCheck);
+      auto check = entry.getResultAttrOfType<CheckAttr>(result, kCheck);
       if (!check)
         continue;
-      int64_t& limit =
-          limits.try_emplace(check.getAs<mlir::StringAttr>("input"), INT32_MAX).first->second;
-      limit = std::min(limit, check.getAs<mlir::IntegerAttr>("limit").getInt());
+      int64_t& limit = limits.try_emplace(check.getInput(), INT32_MAX).first->second;
+      limit = std::min(limit, check.getLimit());
     }
   }
   return limits;
@@ -70,23 +68,23 @@ Sample runSample(mlir::ModuleOp module, const SampleOptions& options) {
 
   Sample sample;
   InterpretedRun untrained(module, {kSampleSeed, options.fp64, options.observer});
-  Function predict = Symbols(module).entry(kPredict);
-  const Arrays predictions = untrained.run(kPredict, microBatches.front());
+  Function predict = Symbols(module).entry(Phase::predict);
+  const Arrays predictions = untrained.run(Phase::predict, microBatches.front());
   for (auto [result, array] : llvm::enumerate(predictions))
     if (auto name = predict.getResultAttrOfType<mlir::StringAttr>(result, kName);
         name && !name.empty())
       sample.seen["prediction/" + name.str()] = floats(array);
   sample.flaws = untrained.flaws();
 
-  const std::vector<StepInfo> steps = stepsOf(module);
-  for (const StepInfo& step : steps) {
-    const std::string prefix = steps.size() > 1 ? step.name + ":" : "";
+  const SmallVector<Function> steps = entriesOf(module, Phase::accumulate);
+  for (const llvm::StringRef step : llvm::map_range(steps, stepOf)) {
+    const std::string prefix = steps.size() > 1 ? step.str() + ":" : "";
     InterpretedRun run = untrained;
-    run.set(stateName(step.name, Role::hyperparameter, "loss_scale"), {kSampleLossScale});
-    const Arrays evaluation = run.run(entryName(step.name, Phase::evaluate), microBatches.front());
+    run.set(StateId{step, Role::hyperparameter, "loss_scale"}.name(), {kSampleLossScale});
+    const Arrays evaluation = run.run(Phase::evaluate, microBatches.front(), step);
     if (!evaluation.empty())
       sample.seen[prefix + "evaluation"] = floats(evaluation.front());
-    for (auto& [key, values] : run.step(step.name, microBatches))
+    for (auto& [key, values] : run.step(step, microBatches))
       sample.seen[prefix + key] = std::move(values);
     llvm::append_range(sample.flaws, run.flaws());
   }

@@ -89,11 +89,11 @@ SmallVector<Operation*> opsButBoundaries(Function entry) {
 
 /// Why the op's result is not to be rounded as a residual sum. Empty if it is.
 std::string objectionTo(Operation* op, const llvm::DenseSet<Value>& activations,
-                        const Options& options) {
+                        OptionsAttr options) {
   auto sum = mlir::dyn_cast<AddOp>(op);
   if (!sum || !isFloat(sum) || rankOf(sum) == 0)
     return "it is no sum of real tensors";
-  if (!isHalf(options.precision) || options.fp32Residuals || op->hasAttr(kFp32))
+  if (!isHalf(options.getPrecision()) || options.getFp32Residuals() || op->hasAttr(kFp32))
     return "it was asked for in fp32";
   const std::string_view left = objectionTo(sum.getLhs(), sum.getRhs(), activations);
   const std::string_view right = objectionTo(sum.getRhs(), sum.getLhs(), activations);
@@ -105,7 +105,7 @@ std::string objectionTo(Operation* op, const llvm::DenseSet<Value>& activations,
 } // namespace
 
 mlir::LogicalResult findWrongResidual(mlir::ModuleOp before, mlir::ModuleOp after) {
-  const Options options = Options::of(before);
+  const OptionsAttr options = kOptions.of(before);
   for (auto [plain, marked] : llvm::zip(before.getOps<Function>(), after.getOps<Function>())) {
     const llvm::DenseSet<Value> activations = activationsOf(plain);
     for (auto [old, op] : llvm::zip(opsButBoundaries(plain), opsButBoundaries(marked))) {

@@ -102,10 +102,8 @@ private:
       return false;
     return llvm::any_of(value.getUses(), [&](mlir::OpOperand& use) {
       Operation* user = use.getOwner();
-      if (auto write = mlir::dyn_cast<WriteOp>(user)) {
-        StateOp state = symbols_.state(write.getState());
-        return state.getRole() == Role::gradient && symbols_.state(*state.getKey());
-      }
+      if (auto write = mlir::dyn_cast<StateWrite>(user))
+        return ir::isWeightGradient(symbols_.state(write.getState()));
       const bool goesOn =
           llvm::TypeSwitch<Operation*, bool>(user)
               .Case([](BoundaryOp) { return false; })
@@ -278,17 +276,13 @@ private:
 mlir::LogicalResult findWrongRounding(mlir::ModuleOp before, mlir::ModuleOp after) {
   const Symbols symbols(before);
   const Symbols rounded(after);
-  const Type half = Options::of(before).precision;
+  const Type half = kOptions.of(before).getPrecision();
   for (Function entry : before.getOps<Function>()) {
-    const llvm::StringRef name = entry.getSymName();
-    const bool keepsMasters =
-        name == kInitialize || llvm::any_of(stepsOf(before), [&](const StepInfo& step) {
-          return name == entryName(step.name, Phase::apply);
-        });
+    const bool keepsMasters = phaseOf(entry) == Phase::initialize || phaseOf(entry) == Phase::apply;
     std::optional<Table> table;
     if (isHalf(half) && !keepsMasters)
       table.emplace(symbols);
-    if (mlir::failed(Walk(std::move(table), half).run(entry, rounded.entry(name))))
+    if (mlir::failed(Walk(std::move(table), half).run(entry, rounded.entry(entry.getSymName()))))
       return mlir::failure();
   }
   return mlir::success();

@@ -100,6 +100,8 @@ FusionOp outline(const Group& group, const Roots& roots) {
   const auto outputs =
       llvm::map_to_vector(group.outputs, [&](Value output) { return copier.copy(output); });
   YieldOp::create(b, first.getLoc(), outputs);
+  for (Operation& op : *body)
+    op.removeDiscardableAttr(kHost);
 
   b.setInsertionPoint(first.getDefiningOp());
   auto fusion =
@@ -134,7 +136,7 @@ void fuse(Function entry, const Target& target, bool enabled) {
 void fusion(mlir::ModuleOp module) {
   for (Function entry : module.getOps<Function>())
     if (llvm::all_of(entry.front(), isFusible))
-      fuse(entry, Target::of(module), Options::of(module).fusion);
+      fuse(entry, Target::of(module), kOptions.of(module).getFusion());
 }
 
 } // namespace ingot::passes

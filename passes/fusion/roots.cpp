@@ -15,7 +15,11 @@ constexpr int kGreatestCost = 400;
 /// Bounds the values in one expression, since views cost nothing.
 constexpr size_t kMostValues = 512;
 
-bool hasSeveralUsers(Value value) { return !llvm::all_equal(value.getUsers()); }
+/// A lowered accumulation uses its value twice: alone, and in a sum.
+bool hasSeveralUsers(Value value) {
+  auto sum = value.hasOneUse() ? mlir::dyn_cast<AccumulateOp>(*value.user_begin()) : nullptr;
+  return (sum && sum.getValue() == value) || !llvm::all_equal(value.getUsers());
+}
 
 /// Whether an op adds a matmul's result to another's, or to a sum.
 bool addsProducts(Operation* op) {

@@ -26,7 +26,7 @@ void replaceByDivision(StepMeanOp op, Value count) {
 }
 
 void countBeforehand(Symbols& symbols, llvm::StringRef step, ArrayRef<StepMeanOp> means) {
-  Function entry = symbols.addEntry(entryName(step, Phase::count));
+  Function entry = symbols.addEntry(Phase::count, step);
   Builder counting(entry.getLoc(), entry.front().getTerminator());
   Copier copier(counting);
   copier.leaf = [&](Value value) -> Value {
@@ -38,8 +38,8 @@ void countBeforehand(Symbols& symbols, llvm::StringRef step, ArrayRef<StepMeanOp
 
   SmallVector<StateOp> sums;
   for (StepMeanOp mean : means) {
-    const std::string key = "count/" + std::to_string(sums.size());
-    sums.push_back(symbols.declare(step, Role::report, key, mean.getType()));
+    const std::string key = std::to_string(sums.size());
+    sums.push_back(symbols.declare(StateId::of(step, Purpose::count, key), mean.getType()));
     counting.setLoc(mean.getLoc());
     accumulateInto(counting, symbols, sums.back(), copier.copy(mean.getCount()));
   }
@@ -55,20 +55,18 @@ void returnCount(Function evaluate) {
   auto means = evaluate.getOps<StepMeanOp>();
   const Value count =
       means.empty() ? Value(b.constant({}, b.getF32Type(), 1)) : (*means.begin()).getCount();
-  addOutput(evaluate, count, kName, b.getStringAttr("count"));
+  addOutput(evaluate, count, "count");
 }
 
 } // namespace
 
 void countTargets(mlir::ModuleOp module) {
   Symbols symbols(module);
-  for (const StepInfo& step : stepsOf(module)) {
-    if (Function evaluate = symbols.entry(step.name, Phase::evaluate))
-      returnCount(evaluate);
-    Function accumulate = symbols.entry(step.name, Phase::accumulate);
-    if (accumulate && !accumulate.getOps<StepMeanOp>().empty()) {
-      countBeforehand(symbols, step.name, llvm::to_vector(accumulate.getOps<StepMeanOp>()));
-      eraseDeadOps(accumulate.front());
+  llvm::for_each(entriesOf(module, Phase::evaluate), returnCount);
+  for (Function entry : entriesOf(module, Phase::accumulate)) {
+    if (const auto means = llvm::to_vector(entry.getOps<StepMeanOp>()); !means.empty()) {
+      countBeforehand(symbols, stepOf(entry), means);
+      eraseDeadOps(entry.front());
     }
   }
   for (StepMeanOp mean : collect<StepMeanOp>(module))

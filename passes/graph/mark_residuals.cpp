@@ -107,8 +107,8 @@ private:
 } // namespace
 
 void markResiduals(mlir::ModuleOp module) {
-  const Options options = Options::of(module);
-  if (!isHalf(options.precision) || options.fp32Residuals)
+  const OptionsAttr options = kOptions.of(module);
+  if (!isHalf(options.getPrecision()) || options.getFp32Residuals())
     return;
   for (Function entry : module.getOps<Function>()) {
     const Streams streams(entry);

@@ -1,4 +1,4 @@
-// Chooses what to trade for memory, and writes it into the module as the marks of plan/plan.h,
+// Chooses what to trade for memory, and writes it into the module as attributes,
 // which later passes obey. It changes no op.
 //
 // Without a budget the plan is the quickest with what the user asked for. With one, plans are tried
@@ -31,7 +31,7 @@ Ladder launchLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs) {
   // About one more launch for each gradient.
   double launches = 0;
   for (const ValueGraph& graph : graphs)
-    launches += static_cast<double>(llvm::range_size(Function(graph.entry).getOps<WriteOp>()));
+    launches += static_cast<double>(llvm::range_size(Function(graph.entry).getOps<StateWrite>()));
   return {{{.seconds = launches / Target::of(module).rates.launches,
             .action = "Launches small kernels one by one, so that none holds memory while it waits",
             .apply = [module](const Draft& draft) { draft.mark(module, kUnbatched); }}}};
@@ -41,7 +41,7 @@ std::vector<Ladder> laddersOf(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs
                               const Ladder& copies, RecomputeLevel level) {
   std::vector<Ladder> ladders = {copies};
   for (const ValueGraph& graph : graphs) {
-    ladders.push_back(recomputeLadder(graph, level, MemoryRequest::of(module).budget > 0));
+    ladders.push_back(recomputeLadder(graph, level, kMemory.of(module).getBudget() > 0));
     ladders.push_back(tiedGradientLadder(graph.entry));
   }
   ladders.push_back(launchLadder(module, graphs));
@@ -87,7 +87,7 @@ void adopt(mlir::ModuleOp module, ArrayRef<Ladder> ladders, const Heights& plan,
   if (share > 0)
     addDecision(module, fmt::format("That adds an estimated {:.1f}% to a micro-batch's time.",
                                     100 * share));
-  else if (MemoryRequest::of(module).recompute != RecomputeLevel::none)
+  else if (kMemory.of(module).getRecompute() != RecomputeLevel::none)
     addDecision(module, "Recomputes nothing: the backward pass needs no value of that kind.");
 }
 
@@ -96,18 +96,16 @@ void adopt(mlir::ModuleOp module, ArrayRef<Ladder> ladders, const Heights& plan,
 class Chooser {
 public:
   Chooser(mlir::ModuleOp module, Ladder copies, const Trial& trial)
-      : module_(module), request_(MemoryRequest::of(module)), copies_(std::move(copies)),
-        trial_(trial), seconds_(1 / Target::of(module).rates.launches) {
-    const Symbols symbols(module);
-    for (const StepInfo& step : stepsOf(module))
-      if (const Function entry = symbols.entry(step.name, Phase::accumulate))
-        for (const ValueGraph::Node& node : graphs_.emplace_back(entry).nodes)
-          seconds_ += node.seconds;
+      : module_(module), request_(kMemory.of(module)), copies_(std::move(copies)), trial_(trial),
+        seconds_(1 / Target::of(module).rates.launches) {
+    for (const Function entry : entriesOf(module, Phase::accumulate))
+      for (const ValueGraph::Node& node : graphs_.emplace_back(entry).nodes)
+        seconds_ += node.seconds;
   }
 
   void run() {
     const std::optional<Choice> choice =
-        request_.budget > 0 ? choose() : Choice{&level(0), level(0).search.lowest()};
+        request_.getBudget() > 0 ? choose() : Choice{&level(0), level(0).search.lowest()};
     if (choice) {
       adopt(module_, choice->level->ladders, choice->plan, choice->seconds() / seconds_);
       return;
@@ -115,7 +113,7 @@ public:
     mlir::emitError(module_.getLoc()) << fmt::format(
         "the memory budget is {} bytes, but the smallest that can be met is {} ({}, with {} of "
         "state); raise the budget, shrink the batch or shard the model",
-        request_.budget, smallest_, describeBytes(smallest_), describeBytes(stateBytes_));
+        request_.getBudget(), smallest_, describeBytes(smallest_), describeBytes(stateBytes_));
   }
 
 private:
@@ -141,8 +139,8 @@ private:
   /// The levels are numbered from the one that the user has asked for.
   Level& level(size_t number) {
     if (number == levels_.size())
-      levels_.emplace_back(
-          *this, static_cast<RecomputeLevel>(static_cast<size_t>(request_.recompute) + number));
+      levels_.emplace_back(*this, static_cast<RecomputeLevel>(
+                                      static_cast<size_t>(request_.getRecompute()) + number));
     return levels_[number];
   }
 
@@ -153,14 +151,14 @@ private:
     const int64_t bytes = trial_(*clone);
     if (bytes > 0 && bytes < smallest_) {
       smallest_ = bytes;
-      stateBytes_ = clone.get()->getAttrOfType<mlir::IntegerAttr>(kStateBytes).getInt();
+      stateBytes_ = kStateBytes.of(clone.get()).getInt();
     }
     return bytes;
   }
 
   std::optional<Choice> quickest(int64_t budget) {
     const size_t highest =
-        static_cast<size_t>(RecomputeLevel::full) - static_cast<size_t>(request_.recompute);
+        static_cast<size_t>(RecomputeLevel::full) - static_cast<size_t>(request_.getRecompute());
     std::optional<Choice> best;
     double limit = HUGE_VAL;
     for (size_t number = 0; number <= highest && limit > 0; ++number) {
@@ -176,15 +174,15 @@ private:
   /// finds none. It does the same under every budget, so the budget that a refusal names is always
   /// accepted.
   std::optional<Choice> choose() {
-    if (std::optional<Choice> choice = quickest(request_.budget))
+    if (std::optional<Choice> choice = quickest(request_.getBudget()))
       return choice;
-    for (int64_t tried = INT64_MAX; smallest_ < tried && smallest_ > request_.budget;)
+    for (int64_t tried = INT64_MAX; smallest_ < tried && smallest_ > request_.getBudget();)
       quickest(tried = smallest_);
-    return smallest_ <= request_.budget ? quickest(request_.budget) : std::nullopt;
+    return smallest_ <= request_.getBudget() ? quickest(request_.getBudget()) : std::nullopt;
   }
 
   mlir::ModuleOp module_;
-  MemoryRequest request_;
+  MemoryAttr request_;
   Ladder copies_;
   const Trial& trial_;
   std::vector<ValueGraph> graphs_;
@@ -200,8 +198,8 @@ private:
 
 void choosePlan(mlir::ModuleOp module, const Trial& trial) {
   Ladder copies = keepWeightCopies(module);
-  const MemoryRequest request = MemoryRequest::of(module);
-  if (request.budget > 0 || request.recompute != RecomputeLevel::none)
+  const MemoryAttr request = kMemory.of(module);
+  if (request.getBudget() > 0 || request.getRecompute() != RecomputeLevel::none)
     Chooser(module, std::move(copies), trial).run();
 }
 

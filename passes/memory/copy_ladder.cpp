@@ -53,13 +53,12 @@ double secondsSaved(StateOp parameter, const Readers& readers) {
 
 Ladder keepWeightCopies(mlir::ModuleOp module) {
   const Symbols symbols(module);
-  const Type half = Options::of(module).precision;
+  const Type half = kOptions.of(module).getPrecision();
   llvm::DenseSet<Operation*> trained;
   llvm::MapVector<StateOp, Readers> rounded;
-  for (const StepInfo& step : stepsOf(module)) {
-    Function accumulate = symbols.entry(step.name, Phase::accumulate);
-    Function apply = symbols.entry(step.name, Phase::apply);
-    if (!accumulate || !apply)
+  for (Function accumulate : entriesOf(module, Phase::accumulate)) {
+    Function apply = symbols.entry(stepOf(accumulate), Phase::apply);
+    if (!apply)
       continue;
     for (WriteOp write : apply.getOps<WriteOp>())
       trained.insert(symbols.state(write.getState()));
@@ -88,7 +87,7 @@ Ladder keepWeightCopies(mlir::ModuleOp module) {
   }
   Ladder ladder;
   llvm::append_range(ladder.rungs, llvm::make_second_range(byPrice));
-  if (MemoryRequest::of(module).recompute != RecomputeLevel::none)
+  if (kMemory.of(module).getRecompute() != RecomputeLevel::none)
     ladder.required = ladder.rungs.size();
   return ladder;
 }

@@ -81,7 +81,7 @@ public:
     copy->setOperands(operands);
     copy->getResult(0).setType(typeOf(value).clone(shape));
     copy->removeDiscardableAttr(kRerun);
-    copy->setDiscardableAttr(kBackward, b_.getUnitAttr());
+    kBackward.set(copy);
     return made_[along] = copy->getResult(0);
   }
 

@@ -10,10 +10,10 @@ namespace ingot::passes {
 
 // The rungs are in the order of the forward pass, since the first weights would be kept longest.
 Ladder gatherLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs) {
-  if (MemoryRequest::of(module).budget == 0 || Sharding::of(module).zero < 3)
+  if (kMemory.of(module).getBudget() == 0 || Sharding::of(module).zero < 3)
     return {};
   const Symbols symbols(module);
-  const int64_t elementBytes = bytesOf(Options::of(module).precision);
+  const int64_t elementBytes = bytesOf(kOptions.of(module).getPrecision());
   llvm::DenseSet<Operation*> seen;
   Ladder ladder;
   for (const ValueGraph& graph : graphs) {

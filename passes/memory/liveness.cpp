@@ -52,7 +52,7 @@ Liveness::Liveness(Function entry) {
 }
 
 int64_t Liveness::launchOf(Operation* op) {
-  auto launch = op->getAttrOfType<mlir::IntegerAttr>(kLaunch);
+  auto launch = kLaunch.of(op);
   return launch ? launch.getInt() : kAfterAll;
 }
 

@@ -4,9 +4,9 @@
 // State and constants come first. The entry points share the bytes after them, and within one, two
 // values share bytes if no launch needs both, or if a kernel can write one over the other. A value
 // that is written to a state is made there, and a piece of a concat is made in its place. Without
-// `Options::bufferReuse`, no two values of an entry point share bytes.
+// the option `buffer_reuse`, no two values of an entry point share bytes.
 //
-//   %y = ingot.fusion (%x)   =>   %y = ingot.fusion (%x) {ingot.offset = array<i64: 4096>}
+//   %y = ingot.fusion (%x)   =>   %y = ingot.fusion (%x) {ingot.offsets = array<i64: 4096>}
 
 #include "ir/analysis/indexing.h"
 #include "ir/memory_space.h"
@@ -129,8 +129,8 @@ private:
       entry_.setArgAttr(input.getArgNumber(), kOffset, b.getI64IntegerAttr(offsetOf(input)));
     for (Operation& op : entry_.front())
       if (op.getNumResults() > 0 && placeOf(&op) == lasting_.place)
-        op.setDiscardableAttr(kOffset, b.getDenseI64ArrayAttr(llvm::map_to_vector(
-                                           op.getResults(), [&](Value v) { return offsetOf(v); })));
+        kOffsets.set(&op,
+                     llvm::map_to_vector(op.getResults(), [&](Value v) { return offsetOf(v); }));
   }
 
   Function entry_;
@@ -146,7 +146,6 @@ private:
 };
 
 void planArena(mlir::ModuleOp module, Place place) {
-  mlir::Builder b(module);
   auto states = llvm::to_vector(module.getOps<StateOp>());
   llvm::erase_if(states, [&](StateOp state) { return placeOf(state) != place; });
   llvm::sort(states, [](StateOp x, StateOp y) { return x.getSymName() < y.getSymName(); });
@@ -154,22 +153,20 @@ void planArena(mlir::ModuleOp module, Place place) {
   lasting.place = place;
   lasting.alignment = Target::of(module).alignment;
   for (StateOp state : states) {
-    state->setDiscardableAttr(kOffset, b.getI64IntegerAttr(lasting.bytes));
+    kOffset.set(state, lasting.bytes);
     lasting.add(state.getSymNameAttr(), state.getType());
   }
   for (ConstantOp constant : collect<ConstantOp>(module))
     if (placeOf(constant.getResult()) == place)
       lasting.add(constant.getValue(), constant.getType());
 
-  const bool reuses = Options::of(module).bufferReuse;
+  const bool reuses = kOptions.of(module).getBufferReuse();
   int64_t transient = 0;
   for (Function entry : module.getOps<Function>())
     transient = std::max(transient, EntryPlanner(entry, lasting, reuses).run());
   const bool isHost = place == Place::host;
-  if (isHost && lasting.bytes + transient == 0)
-    return;
-  module->setAttr(isHost ? kHostStateBytes : kStateBytes, b.getI64IntegerAttr(lasting.bytes));
-  module->setAttr(isHost ? kHostTransientBytes : kTransientBytes, b.getI64IntegerAttr(transient));
+  (isHost ? kHostStateBytes : kStateBytes).set(module, lasting.bytes);
+  (isHost ? kHostTransientBytes : kTransientBytes).set(module, transient);
 }
 
 } // namespace

@@ -10,7 +10,7 @@ namespace ingot::passes {
 namespace {
 
 struct Kind {
-  bool Offload::* member;
+  OffloadAttr (OffloadAttr::*with)(bool) const;
   const char* name;
   /// How often each of its bytes crosses, in a step of one micro-batch.
   double crossings;
@@ -18,14 +18,13 @@ struct Kind {
 
 /// Adds a rung for a kind of offload, unless the user has asked for that kind already.
 void addRung(Ladder& ladder, mlir::ModuleOp module, const Kind& kind, int64_t bytes) {
-  if (!Target::of(module).hasOwnMemory || MemoryRequest::of(module).budget == 0 ||
-      Offload::of(module).*kind.member || bytes == 0)
+  const OffloadAttr wanted = kOffload.of(module);
+  if (!Target::of(module).hasOwnMemory || kMemory.of(module).getBudget() == 0 ||
+      (wanted.*kind.with)(true) == wanted || bytes == 0)
     return;
-  auto apply = [module, member = kind.member](const Draft& draft) {
-    auto own = mlir::cast<mlir::ModuleOp>(draft.clones.lookupOrDefault<Operation*>(module));
-    Offload offload = Offload::of(own);
-    offload.*member = true;
-    offload.storeIn(own);
+  auto apply = [module, with = kind.with](const Draft& draft) {
+    Operation* own = draft.clones.lookupOrDefault<Operation*>(module);
+    kOffload.set(own, (kOffload.of(own).*with)(true));
   };
   ladder.rungs.push_back(
       {.seconds = kind.crossings * static_cast<double>(bytes) / Target::of(module).rates.hostBytes,
@@ -51,11 +50,11 @@ int64_t stateBytes(mlir::ModuleOp module, Role role, int64_t stage) {
 Ladder stateOffloadLadder(mlir::ModuleOp module) {
   Ladder ladder;
   // For two moments, a gradient and a weight go down and a weight comes up.
-  addRung(ladder, module, {&Offload::optimizer, "optimizer state", 1.5},
+  addRung(ladder, module, {&OffloadAttr::withOptimizer, "optimizer state", 1.5},
           stateBytes(module, Role::optimizer, 1));
-  addRung(ladder, module, {&Offload::gradients, "gradients", 1.5},
+  addRung(ladder, module, {&OffloadAttr::withGradients, "gradients", 1.5},
           stateBytes(module, Role::gradient, Sharding::of(module).nativeReduction ? 2 : 0));
-  addRung(ladder, module, {&Offload::parameters, "parameters", 2},
+  addRung(ladder, module, {&OffloadAttr::withParameters, "parameters", 2},
           stateBytes(module, Role::parameter, 3));
   return ladder;
 }
@@ -71,7 +70,7 @@ Ladder activationOffloadLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graph
     most = std::max(most, bytes);
   }
   Ladder ladder;
-  addRung(ladder, module, {&Offload::activations, "saved activations", 2}, most);
+  addRung(ladder, module, {&OffloadAttr::withActivations, "saved activations", 2}, most);
   return ladder;
 }
 

@@ -18,7 +18,7 @@ namespace {
 
 /// The op's region at this depth of nesting, if it has one.
 std::optional<int64_t> regionOf(Operation* op, int64_t depth) {
-  auto regions = op->getAttrOfType<mlir::DenseI64ArrayAttr>(kRecompute);
+  auto regions = kRecompute.of(op);
   return regions && depth < regions.size() ? std::optional(regions[depth]) : std::nullopt;
 }
 

@@ -113,7 +113,7 @@ ValueGraph::Node nodeOf(Operation* op, const llvm::DenseMap<Operation*, size_t>&
     if (known != positions.end() && !llvm::is_contained(node.inputs, known->second))
       node.inputs.push_back(known->second);
   }
-  node.seconds = mlir::isa<WriteOp>(op) ? 0 : work.seconds(rates);
+  node.seconds = mlir::isa<StateWrite>(op) ? 0 : work.seconds(rates);
   return node;
 }
 
@@ -123,7 +123,7 @@ ValueGraph::ValueGraph(Function entry) : entry(entry) {
   auto module = entry->getParentOfType<mlir::ModuleOp>();
   const Target& target = Target::of(module);
   const Rates& rates = Target::of(module).rates;
-  const Roots roots(entry, target, Options::of(module).fusion);
+  const Roots roots(entry, target, kOptions.of(module).getFusion());
   llvm::DenseMap<Operation*, size_t> positions;
   for (Operation& op : entry.front()) {
     if (mlir::isa<ReadOp, ConstantOp>(op))
@@ -149,7 +149,7 @@ ValueGraph::ValueGraph(Function entry) : entry(entry) {
   // A product that only its epilogue reads is never stored, and its operands last until that ends.
   for (Node& node : nodes) {
     if (!target.fusesIntoMatmul || node.inputs.empty() ||
-        !(node.inPlace || mlir::isa<WriteOp>(node.op)))
+        !(node.inPlace || mlir::isa<StateWrite>(node.op)))
       continue;
     const size_t latest = *llvm::max_element(node.inputs);
     if (mlir::isa<MatmulOp>(nodes[latest].op) && !saved[latest] && readers[latest] == 1) {

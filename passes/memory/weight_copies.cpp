@@ -25,13 +25,13 @@ namespace {
 using Copies = llvm::DenseMap<mlir::Attribute, StateOp>;
 
 StateOp declareCopy(StateOp parameter, Type half, Symbols& symbols) {
-  const double fill = static_cast<float>(parameter.getFill().convertToDouble());
+  const double fill = static_cast<float>(parameter.fillValue());
   StateOp copy = symbols.declare(
-      copyName(parameter.getSymName()), Role::copy,
+      {.role = Role::copy, .parameter = parameter.getSymName()},
       mlir::cast<mlir::RankedTensorType>(parameter.getType()).clone(half), roundTo(fill, half));
-  copy.setKey(parameter.getSymName());
   copy->setLoc(parameter.getLoc());
-  copy->setDiscardableAttrs(parameter->getDiscardableAttrDictionary());
+  for (const mlir::NamedAttribute attribute : parameter->getDiscardableAttrs())
+    copy->setDiscardableAttr(attribute.getName(), attribute.getValue());
   return copy;
 }
 
@@ -55,7 +55,7 @@ bool runsOnHost(Operation* conversion) {
   auto module = conversion->getParentOfType<mlir::ModuleOp>();
   return conversion->getOperand(0).getDefiningOp<ReadOp>() &&
          isHalf(elementOf(conversion->getResult(0))) && Target::of(module).hasOwnMemory &&
-         Offload::of(module).parameters;
+         kOffload.of(module).getParameters();
 }
 
 void convertAgainForBackward(Function entry) {
@@ -83,16 +83,16 @@ bool convertsState(Operation* op) {
 
 bool mayKeepCopy(StateOp parameter) {
   auto module = parameter->getParentOfType<mlir::ModuleOp>();
-  const Offload offload = Offload::of(module);
+  const OffloadAttr offload = kOffload.of(module);
   if (Target::of(module).hasOwnMemory &&
-      (offload.optimizer || offload.gradients || offload.parameters))
+      (offload.getOptimizer() || offload.getGradients() || offload.getParameters()))
     return false;
   return Sharding::of(module).zero < 3 || parameter->hasAttr(kUnsharded) ||
          copiesOf(parameter).size == 1;
 }
 
 void weightCopies(mlir::ModuleOp module) {
-  const Type half = Options::of(module).precision;
+  const Type half = kOptions.of(module).getPrecision();
   Symbols symbols(module);
   Copies copies;
   int64_t bytes = 0;

@@ -21,7 +21,7 @@ void mark(Operation* op, const Symbols& symbols) {
   llvm::for_each(op->getOperands(), keepWhole);
   llvm::for_each(op->getResults(), keepWhole);
   if (!mlir::isa<ConstantOp, ReadOp>(op))
-    op->setDiscardableAttr(kFp32, mlir::UnitAttr::get(op->getContext()));
+    kFp32.set(op);
 }
 
 } // namespace

@@ -2,7 +2,7 @@
 // roundings, and whole tensors.
 //
 // By default that is a weight which every entry point rounds before it computes with it, so no bit
-// changes. `Options::frozen` holds all in one type instead, but for those of fp32 regions. The
+// changes. The option `frozen` holds all in one type instead, but for those of fp32 regions. The
 // runtime rounds what it is given, and keeps the rest for checkpoints. For the first values each
 // weight gets an entry point that computes them again in f32, a piece at a time.
 //
@@ -40,7 +40,7 @@ llvm::MapVector<StateOp, Weight> weightsOf(mlir::ModuleOp module, const Symbols&
       weights[state].reads.push_back(read);
   for (WriteOp write : collect<WriteOp>(module)) {
     auto* weight = weights.find(symbols.state(write.getState()));
-    if (weight != weights.end() && write->getParentOp() == symbols.entry(kInitialize))
+    if (weight != weights.end() && phaseOf(write->getParentOfType<Function>()) == Phase::initialize)
       weight->second.initial = write;
     else if (weight != weights.end())
       weight->second.isTrained = true;
@@ -48,7 +48,7 @@ llvm::MapVector<StateOp, Weight> weightsOf(mlir::ModuleOp module, const Symbols&
   // A replay has gradients and no update.
   for (StateOp state : module.getOps<StateOp>())
     if (state.getRole() == Role::gradient)
-      if (auto* weight = weights.find(symbols.state(*state.getKey())); weight != weights.end())
+      if (auto* weight = weights.find(symbols.parameterOf(state)); weight != weights.end())
         weight->second.isTrained = true;
   return weights;
 }
@@ -63,12 +63,13 @@ bool isOnlyRounded(Value value, Type half) {
 }
 
 /// Null if the weight stays in f32.
-Type heldType(StateOp state, const Weight& weight, const Options& options) {
-  const Type type = options.frozen ? options.frozen : options.precision;
+Type heldType(StateOp state, const Weight& weight, OptionsAttr options) {
+  const bool isChosen = !mlir::isa<mlir::NoneType>(options.getFrozen());
+  const Type type = isChosen ? options.getFrozen() : options.getPrecision();
   if (weight.isTrained || state.getFp32() || !isHalf(type))
     return {};
   const auto isRounded = [&](ReadOp read) { return isOnlyRounded(read, type); };
-  return options.frozen || llvm::all_of(weight.reads, isRounded) ? type : Type();
+  return isChosen || llvm::all_of(weight.reads, isRounded) ? type : Type();
 }
 
 /// Whether the op can make any of its elements from their positions alone.
@@ -119,19 +120,19 @@ void cutIntoPieces(Function entry, Symbols& symbols) {
 }
 
 void addInitialEntry(StateOp state, Value first, Symbols& symbols) {
-  Function entry = symbols.addEntry(initialEntryName(state.getSymName()));
+  Function entry = symbols.addEntry(Phase::initialize_piece, {}, state);
   entry->setLoc(state.getLoc());
   Builder b(state.getLoc(), entry.front().getTerminator());
   Copier copier(b);
   copier.leaf = [](Value) { return Value(); };
-  addOutput(entry, copier.copy(first), kName, state.getSymNameAttr());
+  addOutput(entry, copier.copy(first), state.getSymName());
   cutIntoPieces(entry, symbols);
 }
 
 void roundFirstValue(StateOp state, WriteOp initial, Type half, Symbols& symbols) {
   if (!initial) {
-    const double fill = state.getFill().convertToDouble();
-    Function initialize = symbols.entry(kInitialize);
+    const double fill = state.fillValue();
+    Function initialize = symbols.entry(Phase::initialize);
     if (!initialize || roundTo(fill, half) == fill)
       return;
     Builder b(state.getLoc(), initialize.front().getTerminator());
@@ -160,7 +161,7 @@ void readAs(ReadOp read, Type type) {
 } // namespace
 
 void frozenWeights(mlir::ModuleOp module) {
-  const Options options = Options::of(module);
+  const OptionsAttr options = kOptions.of(module);
   Symbols symbols(module);
   int64_t bytes = 0;
   Type held;

@@ -93,9 +93,8 @@ private:
   /// and the products that are made only for such a sum: those of a weight that was broadcast.
   void findWeightGradients(Function entry) {
     SmallVector<Value> stack;
-    for (WriteOp write : entry.getOps<WriteOp>())
-      if (StateOp state = symbols_.state(write.getState());
-          state.getRole() == Role::gradient && symbols_.state(*state.getKey()))
+    for (StateWrite write : entry.getOps<StateWrite>())
+      if (isWeightGradient(symbols_.state(write.getState())))
         stack.push_back(write.getValue());
     while (!stack.empty()) {
       const Value value = stack.pop_back_val();
@@ -183,14 +182,11 @@ private:
 
 void precision(mlir::ModuleOp module) {
   const Symbols symbols(module);
-  llvm::DenseSet<Operation*> fullPrecision = {symbols.entry(kInitialize)};
-  for (const StepInfo& step : stepsOf(module))
-    fullPrecision.insert(symbols.entry(step.name, Phase::apply));
-
-  const Options options = Options::of(module);
+  const OptionsAttr options = kOptions.of(module);
   for (Function entry : module.getOps<Function>()) {
-    if (isHalf(options.precision) && !fullPrecision.contains(entry))
-      Rounder(symbols, options.precision).run(entry);
+    if (isHalf(options.getPrecision()) && phaseOf(entry) != Phase::initialize &&
+        phaseOf(entry) != Phase::apply)
+      Rounder(symbols, options.getPrecision()).run(entry);
     for (BoundaryOp boundary : entry.getOps<BoundaryOp>())
       boundary.replaceAllUsesWith(boundary.getX());
     eraseDeadOps(entry.front());

@@ -39,14 +39,10 @@ Value reduceRun(Builder& b, Blocking columns, Reducer reducer, Value x, int64_t 
 } // namespace
 
 void splitReductions(mlir::ModuleOp module) {
-  const Symbols symbols(module);
-  llvm::DenseSet<Operation*> updates;
-  for (const StepInfo& step : stepsOf(module))
-    updates.insert(symbols.entry(step.name, Phase::apply));
   const Blocking ownColumns = Target::of(module).columns;
   for (ReduceOp reduce : collect<ReduceOp>(module)) {
-    const Blocking columns =
-        updates.contains(reduce->getParentOp()) ? kPortableColumns : ownColumns;
+    const bool isUpdate = phaseOf(reduce->getParentOfType<Function>()) == Phase::apply;
+    const Blocking columns = isUpdate ? kPortableColumns : ownColumns;
     Builder b = Builder::before(reduce);
     Value x = reduce.getX();
     // An axis of size 1 may as well be reduced, and so does not end a run of adjacent ones.

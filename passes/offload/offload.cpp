@@ -14,17 +14,17 @@
 namespace ingot::passes {
 namespace {
 
-bool isOffloaded(const Offload& offload, const Symbols& symbols, StateOp state) {
+bool isOffloaded(OffloadAttr offload, StateOp state) {
   // The runtime and the device's kernels use scalars all the time, and moving one saves nothing.
   if (mlir::cast<mlir::ShapedType>(state.getType()).getNumElements() == 1)
     return false;
   switch (state.getRole()) {
   case Role::optimizer:
-    return offload.optimizer;
-  case Role::gradient: // But not an input's.
-    return offload.gradients && symbols.state(*state.getKey());
+    return offload.getOptimizer();
+  case Role::gradient:
+    return offload.getGradients() && isWeightGradient(state);
   case Role::parameter: // The parameters that ZeRO would share among all data ranks.
-    return offload.parameters && !state->hasAttr(kUnsharded) &&
+    return offload.getParameters() && !state->hasAttr(kUnsharded) &&
            copiesOf(state) == Sharding::of(state->getParentOfType<mlir::ModuleOp>()).data();
   default:
     return false;
@@ -68,7 +68,7 @@ private:
     Operation* copy = mlir::OpBuilder(user).clone(*op);
     copy->setOperands(operands);
     if (user->hasAttr(kBackward) && !operands.empty())
-      copy->setDiscardableAttr(kBackward, user->getAttr(kBackward));
+      kBackward.set(copy);
     setPlace(copy, placeOf(user));
     return copy->getResult(0);
   }
@@ -80,7 +80,7 @@ private:
         !sourceOf(value).getDefiningOp<ReadOp>())
       b.setInsertionPointAfterValue(value);
     if (user->hasAttr(kBackward))
-      b.setMark(kBackward, b.getUnitAttr());
+      b.addAttribute(kBackward);
     return transfer(b, value);
   }
 
@@ -93,11 +93,11 @@ private:
 void offload(mlir::ModuleOp module) {
   if (!Target::of(module).hasOwnMemory)
     return;
-  const Offload wanted = Offload::of(module);
+  const OffloadAttr wanted = kOffload.of(module);
   const Symbols symbols(module);
   bool any = false;
   for (StateOp state : module.getOps<StateOp>()) {
-    if (isOffloaded(wanted, symbols, state)) {
+    if (isOffloaded(wanted, state)) {
       setPlace(state, Place::host);
       any = true;
     }
@@ -109,11 +109,8 @@ void offload(mlir::ModuleOp module) {
   for (WriteOp write : collect<WriteOp>(module))
     setPlace(write, placeOf(symbols.state(write.getState())));
 
-  llvm::DenseSet<Operation*> updates;
-  for (const StepInfo& step : stepsOf(module))
-    updates.insert(symbols.entry(step.name, Phase::apply));
   for (Function entry : module.getOps<Function>()) {
-    chooseSides(entry, updates.contains(entry));
+    chooseSides(entry, phaseOf(entry) == Phase::apply);
     Mover().run(entry);
   }
 }

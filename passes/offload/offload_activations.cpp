@@ -60,7 +60,7 @@ int64_t offloadSaved(Function entry) {
     b.setInsertionPointAfterValue(value);
     const Value saved = transfer(b, value);
     b.setInsertionPoint(*back);
-    b.setMark(kBackward, b.getUnitAttr());
+    b.addAttribute(kBackward);
     const Value fetched = transfer(b, saved);
     for (Operation* user : llvm::make_range(back, users.end()))
       user->replaceUsesOfWith(value, fetched);
@@ -73,12 +73,9 @@ int64_t offloadSaved(Function entry) {
 
 void offloadActivations(mlir::ModuleOp module) {
   int64_t most = 0;
-  if (Target::of(module).hasOwnMemory && Offload::of(module).activations) {
-    const Symbols symbols(module);
-    for (const StepInfo& step : stepsOf(module))
-      if (Function entry = symbols.entry(step.name, Phase::accumulate))
-        most = std::max(most, offloadSaved(entry));
-  }
+  if (Target::of(module).hasOwnMemory && kOffload.of(module).getActivations())
+    for (Function entry : entriesOf(module, Phase::accumulate))
+      most = std::max(most, offloadSaved(entry));
   reportOffload(module, most);
 }
 

@@ -36,12 +36,12 @@ bool updatesOnHost(Function apply) {
 } // namespace
 
 void reportOffload(mlir::ModuleOp module, int64_t savedBytes) {
-  const Offload wanted = Offload::of(module);
+  const OffloadAttr wanted = kOffload.of(module);
   const std::array<std::tuple<bool, const char*, int64_t>, 4> kinds = {{
-      {wanted.optimizer, "optimizer state", bytesOnHost(module, Role::optimizer)},
-      {wanted.gradients, "gradients", bytesOnHost(module, Role::gradient)},
-      {wanted.parameters, "parameters", bytesOnHost(module, Role::parameter)},
-      {wanted.activations, "saved activations", savedBytes},
+      {wanted.getOptimizer(), "optimizer state", bytesOnHost(module, Role::optimizer)},
+      {wanted.getGradients(), "gradients", bytesOnHost(module, Role::gradient)},
+      {wanted.getParameters(), "parameters", bytesOnHost(module, Role::parameter)},
+      {wanted.getActivations(), "saved activations", savedBytes},
   }};
   std::vector<std::string> parts;
   for (const auto& [isWanted, name, bytes] : kinds)
@@ -55,13 +55,12 @@ void reportOffload(mlir::ModuleOp module, int64_t savedBytes) {
   }
   addDecision(module, fmt::format("Keeps in the host's memory: {}.", fmt::join(parts, ", ")));
 
-  const std::vector<StepInfo> steps = stepsOf(module);
-  if (steps.empty())
+  const SmallVector<Function> updates = entriesOf(module, Phase::apply);
+  if (updates.empty())
     return;
-  const Symbols symbols(module);
-  const Function accumulate = symbols.entry(steps.front().name, Phase::accumulate);
-  const Function apply = symbols.entry(steps.front().name, Phase::apply);
-  if (!accumulate || !apply)
+  const Function apply = updates.front();
+  const Function accumulate = Symbols(module).entry(stepOf(apply), Phase::accumulate);
+  if (!accumulate)
     return;
   addDecision(module,
               fmt::format("Runs the update on the {}. Copies {} for each micro-batch, and {} "

@@ -7,13 +7,6 @@
 
 namespace ingot::passes {
 
-/// On an asynchronous op: it starts ahead of its first user.
-inline constexpr llvm::StringLiteral kPrefetched = "ingot.prefetched";
-/// On an asynchronous op: nothing needs its result soon, so its users wait.
-inline constexpr llvm::StringLiteral kDeferred = "ingot.deferred";
-/// On the module: to save memory, buckets stay next to their users.
-inline constexpr llvm::StringLiteral kUnoverlapped = "ingot.unoverlapped";
-
 /// Whether an op of one operand and one result is no kernel, and runs on a stream of its own.
 inline bool isAsynchronous(mlir::Operation* op) {
   return mlir::isa_and_nonnull<ir::Collective, ir::TransferOp>(op);

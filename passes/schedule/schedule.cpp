@@ -139,7 +139,7 @@ private:
         ++launch;
       previous = &op;
       launches_[&op] = launch;
-      op.setDiscardableAttr(kLaunch, mlir::Builder(&op).getI64IntegerAttr(launch));
+      kLaunch.set(&op, launch);
     }
   }
 

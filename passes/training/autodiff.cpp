@@ -7,7 +7,7 @@
 //
 //   %y = ingot.exp %w        =>   %y = ingot.exp %w
 //   return %y                     %dw = ingot.mul %scale, %y {ingot.backward}
-//                                 ingot.write @gradient, select(first, %dw, @gradient + %dw)
+//                                 ingot.accumulate @gradient, %dw
 
 #include "ir/transforms/ordering.h"
 #include "passes/passes.h"
@@ -19,8 +19,8 @@ namespace {
 
 class Differentiator {
 public:
-  Differentiator(mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step, Function entry)
-      : module_(module), symbols_(symbols), step_(step), entry_(entry) {}
+  Differentiator(mlir::ModuleOp module, Symbols& symbols, Function entry)
+      : module_(module), symbols_(symbols), step_(stepOf(entry)), entry_(entry) {}
 
   void run() {
     Operation* end = entry_.front().getTerminator();
@@ -33,8 +33,8 @@ public:
     const SmallVector<Operation*> tape = activeOps();
 
     Builder b(loss.getLoc(), end);
-    accumulateInto(b, symbols_, symbols_.declare(step_, Role::report, "loss_sum", loss.getType()),
-                   loss);
+    const StateOp sum = symbols_.declare(StateId::of(step_, Purpose::loss_sum), loss.getType());
+    accumulateInto(b, symbols_, sum, loss);
     gradients_[loss] = readLossScale(b, module_, symbols_, step_);
     for (Operation* op : llvm::reverse(tape))
       stepBack(op);
@@ -50,7 +50,7 @@ private:
   void findSources() {
     llvm::StringMap<StateOp> wanted;
     for (StateOp state : symbols_.states(step_, Role::gradient))
-      wanted[state.getKey().value_or("")] = state;
+      wanted[StateId::of(state).label()] = state;
     for (mlir::BlockArgument input : entry_.getArguments())
       if (StateOp state = wanted.lookup(inputName(input)))
         sources_[input] = state;
@@ -90,7 +90,7 @@ private:
       return;
     Builder b = Builder::before(op);
     b.setInsertionPoint(entry_.front().getTerminator());
-    b.setMark(kBackward, b.getUnitAttr());
+    b.addAttribute(kBackward);
     if (mlir::isa<ReadOp>(op)) {
       accumulateInto(b, symbols_, sources_[op->getResult(0)], gradient);
       return;
@@ -118,9 +118,8 @@ private:
 
 void autodiff(mlir::ModuleOp module) {
   Symbols symbols(module);
-  for (const StepInfo& step : stepsOf(module))
-    if (Function entry = symbols.entry(step.name, Phase::accumulate))
-      Differentiator(module, symbols, step.name, entry).run();
+  for (Function entry : entriesOf(module, Phase::accumulate))
+    Differentiator(module, symbols, entry).run();
 
   for (Function entry : module.getOps<Function>()) {
     for (Operation& op : entry.front())

@@ -14,8 +14,6 @@
 namespace ingot::passes {
 namespace {
 
-constexpr llvm::StringLiteral kFault = "fault";
-
 struct Check {
   Value indices;
   int64_t limit = 0;
@@ -40,16 +38,14 @@ std::optional<Check> checkOf(Operation* op) {
       .Default(std::nullopt);
 }
 
-mlir::Attribute describeCheck(Builder& b, const Check& check) {
+CheckAttr describeCheck(Builder& b, const Check& check) {
   // Positions are reported in the shape that the user knows.
   Value original = check.indices;
   while (auto reshape = original.getDefiningOp<ReshapeOp>())
     original = reshape.getX();
   auto input = mlir::dyn_cast<mlir::BlockArgument>(original);
-  return b.getDictionaryAttr({{"input", b.getStringAttr(input ? inputName(input) : "")},
-                              {"shape", b.getDenseI64ArrayAttr(shapeOf(original))},
-                              {"limit", b.getI64IntegerAttr(check.limit)},
-                              {"location", mlir::LocationAttr(b.getLoc())}});
+  return b.getAttr<CheckAttr>(input ? inputName(input) : "", shapeOf(original), check.limit,
+                              b.getLoc());
 }
 
 /// Returns the position of the first bad index, or INT32_MAX.
@@ -67,25 +63,25 @@ Value addCheck(Function entry, Operation* op, const Check& check) {
       b.reduceAll(Reducer::min, b.select(bad, positions, b.like(positions, INT32_MAX)));
   const Value value =
       b.reduceAll(Reducer::sum, b.onlyWhere(b.compare(Comparison::eq, positions, first), indices));
-  addOutput(entry, first, kCheck, describeCheck(b, check));
-  addOutput(entry, value, kName, b.getStringAttr(""));
+  addOutput(entry, first, describeCheck(b, check));
+  addOutput(entry, value, "");
   return first;
 }
 
 /// Counts the checks that have failed in this step.
-void reportFault(Symbols& symbols, llvm::StringRef step, Function entry,
-                 ArrayRef<Value> positions) {
+void reportFault(Symbols& symbols, Function entry, ArrayRef<Value> positions) {
   Builder b(entry.getLoc(), entry.front().getTerminator());
   Value count = b.constant({}, b.getI32Type(), 0);
   for (Value position : positions)
     count = b.cast(b.compare(Comparison::ne, position, INT32_MAX), b.getI32Type()) + count;
-  accumulateInto(b, symbols, symbols.declare(step, Role::report, kFault, count.getType()), count);
+  const StateId fault = StateId::of(stepOf(entry), Purpose::fault);
+  accumulateInto(b, symbols, symbols.declare(fault, count.getType()), count);
 }
 
 } // namespace
 
 Value readFault(Builder& b, Symbols& symbols, llvm::StringRef step) {
-  const StateOp fault = symbols.state(stateName(step, Role::report, kFault));
+  const StateOp fault = symbols.state(StateId::of(step, Purpose::fault));
   return fault ? b.compare(Comparison::ne, b.read(fault), 0.0) : Value();
 }
 
@@ -104,9 +100,9 @@ void checkIndices(mlir::ModuleOp module) {
   if (Target::of(module).hostSeesChecks && Sharding::of(module).ranks == 1)
     return;
   Symbols symbols(module);
-  for (const StepInfo& step : stepsOf(module))
-    if (Function entry = symbols.entry(step.name, Phase::accumulate); positions.contains(entry))
-      reportFault(symbols, step.name, entry, positions[entry]);
+  for (Function entry : entriesOf(module, Phase::accumulate))
+    if (positions.contains(entry))
+      reportFault(symbols, entry, positions[entry]);
 }
 
 } // namespace ingot::passes

@@ -5,13 +5,11 @@
 // infinity or a NaN in any gradient makes the norm non-finite, so there is no separate check. A
 // step with a bad index that the host has not seen yet is skipped too.
 //
-// An entry with `kTriesUpdate` first runs a copy of its rule that writes nothing, and skips the
+// A step with `tries_update` first runs a copy of its rule that writes nothing, and skips the
 // step if that makes a weight or a state of the optimizer infinite or NaN.
 //
 //   %g = ingot.read @gradient      =>   %g = ingot.mul (ingot.read @gradient), %factor
 //   ingot.write @w, %new                ingot.write @w, select(%finite, %new, @w)
-
-#include "passes/training/guard_update.h"
 
 #include "ir/transforms/rerun.h"
 #include "passes/passes.h"
@@ -28,8 +26,8 @@ constexpr double kClipEpsilon = 1e-6;
 /// The gradients of parameters, not of inputs, sorted by path.
 SmallVector<StateOp> parameterGradients(Symbols& symbols, llvm::StringRef step) {
   SmallVector<StateOp> gradients = symbols.states(step, Role::gradient);
-  llvm::erase_if(gradients, [&](StateOp state) { return !symbols.state(*state.getKey()); });
-  llvm::sort(gradients, [](StateOp a, StateOp b) { return *a.getKey() < *b.getKey(); });
+  llvm::erase_if(gradients, std::not_fn(isWeightGradient));
+  llvm::sort(gradients, [](StateOp a, StateOp b) { return a.getSymName() < b.getSymName(); });
   return gradients;
 }
 
@@ -83,13 +81,13 @@ Value tryRule(Operation* first, Symbols& symbols, ArrayRef<WriteOp> writes) {
       changes[state] = write.getValue();
 
   Builder b(first->getParentOp()->getLoc(), first);
-  b.setMark(kBackward, b.getUnitAttr());
+  b.addAttribute(kBackward);
   SmallVector<Operation*> users;
   const auto states = llvm::to_vector(llvm::make_first_range(changes));
   const Value total = sumOver(b, states, [&](StateOp state) -> Value {
     const Term next = b(changes[state]);
     const Term old = b.read(state);
-    Value(old).getDefiningOp()->setDiscardableAttr(kBackward, b.getUnitAttr());
+    kBackward.set(Value(old).getDefiningOp());
     // An infinity that was there before, such as a mask's, is no fault.
     const Value changed = b.compare(Comparison::ne, next, old);
     const Value zeroOrNan = next - next;
@@ -106,14 +104,23 @@ Term clipFactor(Builder& b, Term clip, Term norm) {
   return b.select(b.compare(Comparison::gt, clip, 0.0), shrink, one);
 }
 
-void guard(mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step, Function entry) {
+bool triesUpdate(mlir::ModuleOp module, llvm::StringRef step) {
+  return llvm::any_of(kSteps.of(module),
+                      [&](StepAttr own) { return own.getName() == step && own.getTriesUpdate(); });
+}
+
+void guard(mlir::ModuleOp module, Symbols& symbols, Function entry) {
+  const llvm::StringRef step = stepOf(entry);
   const auto reads = llvm::to_vector(entry.getOps<ReadOp>());
   const auto writes = llvm::to_vector(entry.getOps<WriteOp>());
   Operation* rule = &entry.front().front();
   Builder b(entry.getLoc(), rule);
   const Type scalar = mlir::RankedTensorType::get({}, b.getF32Type());
-  auto report = [&](llvm::StringRef key, Value value) {
-    b.write(symbols.declare(step, Role::report, key, value.getType()), value);
+  auto state = [&](Purpose purpose, Type type) {
+    return symbols.declare(StateId::of(step, purpose), type);
+  };
+  auto report = [&](Purpose purpose, Value value) {
+    b.write(state(purpose, value.getType()), value);
   };
 
   const Term scale = readLossScale(b, module, symbols, step);
@@ -126,7 +133,7 @@ void guard(mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step, Functi
   Value sound = b.compare(Comparison::lt, norm, HUGE_VAL);
   if (const Value fault = readFault(b, symbols, step))
     sound = b.apply<AndOp>(sound, b.apply<NotOp>(fault));
-  const Term clip = b.read(symbols.declare(step, Role::hyperparameter, "clip", scalar));
+  const Term clip = b.read(symbols.declare({step, Role::hyperparameter, "clip"}, scalar));
   const Term factor = unscale * clipFactor(b, clip, norm);
   const llvm::DenseSet<Operation*> isGradient(gradients.begin(), gradients.end());
   for (ReadOp read : reads) {
@@ -136,21 +143,19 @@ void guard(mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step, Functi
     const Value clipped = after(read) * factor;
     read.getResult().replaceAllUsesExcept(clipped, clipped.getDefiningOp());
   }
-  if (entry->hasAttr(kTriesUpdate)) {
+  if (triesUpdate(module, step)) {
     const Value trial = tryRule(rule, symbols, writes);
-    report("trial", trial);
+    report(Purpose::trial, trial);
     sound = b.apply<AndOp>(sound, b.compare(Comparison::eq, trial, 0.0));
   }
 
   const Term applied = b.cast(sound, b.getI32Type());
-  report("updates",
-         b.read(symbols.declare(step, Role::report, "updates", Value(applied).getType())) +
-             applied);
-  report("skipped", 1 - applied);
-  report("loss", b.read(symbols.declare(step, Role::report, "loss_sum", scalar)) / microBatches);
-  report("grad_norm", norm);
-  report("loss_scale", scale);
-  report("gradient_divisor", divisor);
+  report(Purpose::updates, b.read(state(Purpose::updates, Value(applied).getType())) + applied);
+  report(Purpose::skipped, 1 - applied);
+  report(Purpose::loss, b.read(state(Purpose::loss_sum, scalar)) / microBatches);
+  report(Purpose::grad_norm, norm);
+  report(Purpose::loss_scale, scale);
+  report(Purpose::gradient_divisor, divisor);
 
   for (WriteOp write : writes) {
     Builder before = Builder::before(write);
@@ -163,9 +168,8 @@ void guard(mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step, Functi
 
 void guardUpdate(mlir::ModuleOp module) {
   Symbols symbols(module);
-  for (const StepInfo& step : stepsOf(module))
-    if (Function entry = symbols.entry(step.name, Phase::apply))
-      guard(module, symbols, step.name, entry);
+  for (Function entry : entriesOf(module, Phase::apply))
+    guard(module, symbols, entry);
 }
 
 } // namespace ingot::passes

@@ -1,9 +1,13 @@
 // Adds the dynamic loss scaler to each step's apply entry, if the options ask for one. Needs the
 // "skipped" report of guard-update. The settings are hyperparameters, and the rule is:
 //
-//   skipped:  overflows += 1, clean = 0; if overflows >= hysteresis: scale = max(scale backoff,
-//   min) applied:  clean += 1; if clean >= interval: clean = overflows = 0, scale = min(scale
-//   growth, max)
+//   if the step was skipped:
+//     overflows += 1; clean = 0
+//     if overflows >= scale_hysteresis: loss_scale = max(loss_scale * scale_backoff, scale_min)
+//   else:
+//     clean += 1
+//     if clean >= scale_interval:
+//       clean = overflows = 0; loss_scale = min(loss_scale * scale_growth, scale_max)
 
 #include "passes/passes.h"
 
@@ -15,7 +19,7 @@ constexpr double kInitialScale = 65536;
 StateOp hyperparameter(Builder& b, Symbols& symbols, llvm::StringRef step, llvm::StringRef name,
                        double initial) {
   const Type scalar = mlir::RankedTensorType::get({}, b.getF32Type());
-  return symbols.declare(step, Role::hyperparameter, name, scalar, initial);
+  return symbols.declare({step, Role::hyperparameter, name}, scalar, initial);
 }
 
 void adjustScale(Symbols& symbols, llvm::StringRef step, WriteOp skipReport) {
@@ -28,8 +32,8 @@ void adjustScale(Symbols& symbols, llvm::StringRef step, WriteOp skipReport) {
   };
   const Value skip = skipReport.getValue(); // 0 or 1
   StateOp scale = hyperparameter(b, symbols, step, "loss_scale", kInitialScale);
-  StateOp overflowCount = symbols.declare(step, Role::optimizer, "$overflows", skip.getType());
-  StateOp cleanCount = symbols.declare(step, Role::optimizer, "$clean", skip.getType());
+  StateOp overflowCount = symbols.declare(StateId::of(step, Purpose::overflows), skip.getType());
+  StateOp cleanCount = symbols.declare(StateId::of(step, Purpose::clean), skip.getType());
 
   const Value skipped = b.compare(Comparison::ne, skip, 0.0);
   const Value applied = b.apply<NotOp>(skipped);
@@ -57,19 +61,19 @@ void adjustScale(Symbols& symbols, llvm::StringRef step, WriteOp skipReport) {
 } // namespace
 
 Term readLossScale(Builder& b, mlir::ModuleOp module, Symbols& symbols, llvm::StringRef step) {
-  if (!Options::of(module).lossScaling)
+  if (!kOptions.of(module).getLossScaling())
     return b.constant({}, b.getF32Type(), 1);
   return b.read(hyperparameter(b, symbols, step, "loss_scale", kInitialScale));
 }
 
 void lossScaling(mlir::ModuleOp module) {
-  if (!Options::of(module).lossScaling)
+  if (!kOptions.of(module).getLossScaling())
     return;
   Symbols symbols(module);
   for (WriteOp write : collect<WriteOp>(module))
-    if (StateOp state = symbols.state(write.getState());
-        state.getRole() == Role::report && state.getKey() == "skipped")
-      adjustScale(symbols, *state.getStep(), write);
+    if (const StateId id = StateId::of(symbols.state(write.getState()));
+        id.purpose == Purpose::skipped)
+      adjustScale(symbols, id.step, write);
 }
 
 } // namespace ingot::passes

@@ -54,7 +54,7 @@ Program isolateKernels(const Program& program) {
   split(tables);
   for (const std::unique_ptr<format::StateT>& state : tables.states) {
     state->partition.reset();
-    state->copy = -1;
+    state->copy = state->step = -1;
   }
   tables.steps.clear();
   tables.ranks = 1;

@@ -72,9 +72,7 @@ PeakParts partsOf(const format::Program& program, int threads) {
 } // namespace
 
 Program::Program(std::vector<uint8_t> bytes)
-    : bytes_(std::make_shared<const std::vector<uint8_t>>(std::move(bytes))) {
-  verifyProgram(*bytes_);
-}
+    : bytes_(std::make_shared<const std::vector<uint8_t>>(verifiedProgram(std::move(bytes)))) {}
 
 std::span<const uint8_t> Program::bytes() const { return *bytes_; }
 

@@ -42,6 +42,16 @@ const format::State* findState(const format::Program& program, const NamedStates
   return nullptr;
 }
 
+const format::State* findReport(const format::Program& program, const format::Step& step,
+                                format::Purpose purpose) {
+  for (const format::NamedState* named : items(step.reports())) {
+    if (const format::State* state = program.states()->Get(named->state());
+        state->purpose() == purpose)
+      return state;
+  }
+  return nullptr;
+}
+
 uint32_t stepIndex(const format::Program& program, std::string_view name) {
   const auto& steps = items(program.steps());
   if (steps.size() == 0)

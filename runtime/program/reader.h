@@ -79,11 +79,19 @@ inline const format::Buffer* controlBuffer(const format::Program& program, int s
   return state < 0 ? nullptr : program.states()->Get(state)->tensor()->buffer();
 }
 
+/// The four bytes of a hyperparameter or a report.
+inline format::Buffer scalarBuffer(const format::State& state) {
+  return {state.tensor()->buffer()->space(), state.tensor()->buffer()->offset(), sizeof(float)};
+}
+
 /// The state with this name, or null.
 const format::State* findState(const format::Program& program, std::string_view name);
 /// The state that `list` knows by this name, or null.
 const format::State* findState(const format::Program& program, const NamedStates* list,
                                std::string_view name);
+/// The step's report with this purpose, or null.
+const format::State* findReport(const format::Program& program, const format::Step& step,
+                                format::Purpose purpose);
 /// The position of a step in `Program.steps`; an empty name means the first. Throws an InputError.
 uint32_t stepIndex(const format::Program& program, std::string_view name);
 

@@ -2,6 +2,7 @@
 
 #include "runtime/base/elements.h"
 #include "runtime/base/refuse.h"
+#include "runtime/program/migration.h"
 #include "runtime/program/partition.h"
 #include "runtime/program/reader.h"
 #include "runtime/program/require.h"
@@ -17,19 +18,20 @@ namespace ingot {
 namespace {
 
 using format::Element;
+using format::Purpose;
 
 /// Beyond any machine, yet small enough that the sums of a plan cannot overflow.
 constexpr uint64_t kMaxSpaceBytes = uint64_t{1} << 62U;
 constexpr uint64_t kMaxScratchBytes = uint64_t{1} << 48U;
 constexpr uint64_t kMaxTasks = std::numeric_limits<uint32_t>::max();
 
-constexpr std::array<std::pair<std::string_view, Element>, 6> kReports = {{
-    {"loss", Element::F32},
-    {"grad_norm", Element::F32},
-    {"loss_scale", Element::F32},
-    {"gradient_divisor", Element::F32},
-    {"skipped", Element::I32},
-    {"updates", Element::I32},
+constexpr std::array<std::pair<Purpose, Element>, 6> kReports = {{
+    {Purpose::Loss, Element::F32},
+    {Purpose::GradNorm, Element::F32},
+    {Purpose::LossScale, Element::F32},
+    {Purpose::GradientDivisor, Element::F32},
+    {Purpose::Skipped, Element::I32},
+    {Purpose::Updates, Element::I32},
 }};
 
 template <class List> bool isIndex(int64_t index, const List* list) {
@@ -159,6 +161,9 @@ private:
       verifyTensor(state->tensor(), lasting(isOffloaded ? format::kHostSpace : 0));
       const std::string_view name = text(state->tensor()->name());
       require(state->role() <= format::Role::MAX, "a state has an unknown role", name);
+      require(isIndexOrNone(state->step(), program_.steps()) &&
+                  isIndexOrNone(state->parameter(), program_.states()),
+              "a state's step or parameter does not exist", name);
       require(!previous || text(previous->name()) < name, "its states are not sorted", name);
       previous = state->tensor();
     }
@@ -288,16 +293,16 @@ private:
               "a hyperparameter is no f32 scalar", text(named->name()));
     require(findState(program_, step.hyperparameters(), "rate") != nullptr, "a step has no rate",
             text(step.name()));
-    for (const auto& [name, element] : kReports) {
-      const format::State* report = findState(program_, step.reports(), name);
+    for (const auto& [purpose, element] : kReports) {
+      const format::State* report = findReport(program_, step, purpose);
       require(report != nullptr && holds(*report->tensor(), element, 1), "a step lacks a report",
-              name);
+              EnumNamePurpose(purpose));
     }
     // `apply` runs before the host sees the checks of a GPU, or those of another rank.
     if ((isOnGpu() || program_.ranks() > 1) && step.accumulate() >= 0 &&
         items(program_.entries()->Get(step.accumulate())->checks()).size() > 0)
-      require(findState(program_, step.reports(), "fault") != nullptr, "a step lacks a report",
-              "fault");
+      require(findReport(program_, step, Purpose::Fault) != nullptr, "a step lacks a report",
+              "Fault");
   }
 
   void verifyControl(int state, int64_t count) const {
@@ -317,7 +322,7 @@ bool looksLikeProgram(std::span<const uint8_t> bytes) {
          format::ProgramBufferHasIdentifier(bytes.data());
 }
 
-void verifyProgram(std::span<const uint8_t> bytes) {
+std::vector<uint8_t> verifiedProgram(std::vector<uint8_t> bytes) {
   if (!looksLikeProgram(bytes))
     refuse("this is not an Ingot program");
   require(bytes.size() < FLATBUFFERS_MAX_BUFFER_SIZE, "it is too large");
@@ -335,7 +340,10 @@ void verifyProgram(std::span<const uint8_t> bytes) {
     refuse("the program has format version {}, which no release of Ingot wrote; compile the model "
            "again",
            program.version());
-  Verifier(program).verify();
+  if (program.version() < format::kVersion)
+    bytes = migrated(program);
+  Verifier(*format::GetProgram(bytes.data())).verify();
+  return bytes;
 }
 
 } // namespace ingot

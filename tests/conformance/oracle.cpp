@@ -122,9 +122,9 @@ std::vector<std::pair<std::string, Observation>> Experiment::interpretStages(DTy
   }
   detail::GraphRecord& record = *detail::Access::record(graph_);
   const mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
-  ir::Options{.precision = ir::elementType(record.context, precision),
-              .device = isOnGpu() ? ir::Device::cuda : ir::Device::cpu}
-      .storeIn(*module);
+  ir::kOptions.set(*module, ir::kOptions.of(*module)
+                                .withPrecision(ir::elementType(record.context, precision))
+                                .withDevice(isOnGpu() ? ir::Device::cuda : ir::Device::cpu));
 
   std::vector<std::pair<std::string, Observation>> stages;
   auto observe = [&](llvm::StringRef pass, mlir::ModuleOp after) {

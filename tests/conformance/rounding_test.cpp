@@ -20,10 +20,10 @@ public:
   Stages(const Graph& graph, DType precision, bool fp32Residuals = false) {
     detail::GraphRecord& record = *detail::Access::record(graph);
     const mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
-    ir::Options{.precision = ir::elementType(record.context, precision),
-                .fp32Residuals = fp32Residuals,
-                .lossScaling = precision == f16}
-        .storeIn(*module);
+    ir::kOptions.set(*module, ir::kOptions.of(*module)
+                                  .withPrecision(ir::elementType(record.context, precision))
+                                  .withFp32Residuals(fp32Residuals)
+                                  .withLossScaling(precision == f16));
     mlir::OwningOpRef<mlir::ModuleOp> latest;
     const auto observe = [&](llvm::StringRef pass, mlir::ModuleOp after) {
       if (pass == "mark-residuals" || pass == "precision")
@@ -240,13 +240,13 @@ TEST_F(PlantedFault, ARegionRoundsInside) {
 TEST_F(PlantedFault, AWeightsGradientOrItsUpdateRounds) {
   const auto roundWrite = [](std::string_view state) {
     return [=](ir::Function entry) {
-      for (ir::WriteOp write : entry.getOps<ir::WriteOp>())
+      for (ir::StateWrite write : entry.getOps<ir::StateWrite>())
         if (write.getState() == llvm::StringRef(state))
           round(write.getValueMutable());
     };
   };
   EXPECT_TRUE(mentions(errorWith(roundWrite("$train/gradient/up/weight")),
-                       {"rounds what ingot.write", "should stay fp32"}));
+                       {"rounds what ingot.accumulate", "should stay fp32"}));
   EXPECT_TRUE(mentions(stages.errorOf("precision", roundWrite("up/weight"), ir::Phase::apply),
                        {"rounds what ingot.write", "should stay fp32"}));
 }

@@ -23,7 +23,9 @@ std::vector<float> floats(const ir::Array& array) {
 TensorGroup::TensorGroup(const Graph& graph, const Options& options) {
   detail::GraphRecord& record = *detail::Access::record(graph);
   compiled_ = detail::exportModule(record);
-  ir::Options{.precision = ir::elementType(record.context, options.precision)}.storeIn(*compiled_);
+  ir::kOptions.set(*compiled_,
+                   ir::kOptions.of(*compiled_)
+                       .withPrecision(ir::elementType(record.context, options.precision)));
   ir::Sharding{.ranks = options.ranks,
                .tensorParallel = options.ranks,
                .sequenceParallel = options.sequenceParallel}
@@ -48,8 +50,8 @@ Observation TensorGroup::step(const Observation& inputs) {
     }
   }
   Observation seen = run_->step(kStep, std::vector(kMicroBatches, arrays));
-  seen["evaluation"] = floats(run_->run(ir::entryName(kStep, ir::Phase::evaluate), arrays).front());
-  for (const ir::Array& output : run_->run(ir::kPredict, arrays))
+  seen["evaluation"] = floats(run_->run(ir::Phase::evaluate, arrays, kStep).front());
+  for (const ir::Array& output : run_->run(ir::Phase::predict, arrays))
     llvm::append_range(seen["predictions"], floats(output));
   EXPECT_EQ(run_->flaws(), std::vector<std::string>());
   return seen;

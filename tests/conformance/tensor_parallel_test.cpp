@@ -102,9 +102,9 @@ TEST(TensorParallel, ARankMakesAndUpdatesOnlyItsOwnParts) {
   EXPECT_EQ(localShape(group, "$train/gradient/block/0/attn/qkv/bias"), ir::Dims{12});
   EXPECT_EQ(localShape(group, "$train/optimizer/block/1/mlp/down/weight/$moment2"),
             (ir::Dims{16, 16}));
-  EXPECT_TRUE(collectivesOf(group, ir::kInitialize).empty());
+  EXPECT_TRUE(collectivesOf(group, "$initialize").empty());
   for (ir::RandomOp random :
-       ir::Symbols(group.module()).entry(ir::kInitialize).getOps<ir::RandomOp>())
+       ir::Symbols(group.module()).entry(ir::Phase::initialize).getOps<ir::RandomOp>())
     EXPECT_LE(ir::countOf(random), 16 * 16);
   for (ir::Collective norm : collectivesOf(group, "$train/apply"))
     EXPECT_EQ(ir::countOf(norm->getResult(0)), 1);

@@ -40,9 +40,8 @@ TEST(CustomPasses, AKernelThatGoesWrongIsNamed) {
          ir::Symbols(module).entry("train", ir::Phase::apply).getOps<ir::FusionOp>()) {
       if (fusion.getNumResults() < 2 || ir::rankOf(fusion.getResult(0)) != 2)
         continue;
-      const int64_t first = fusion->getAttrOfType<mlir::DenseI64ArrayAttr>(ir::kOffset)[0];
-      fusion->setAttr(ir::kOffset, mlir::Builder(fusion).getDenseI64ArrayAttr(
-                                       ir::Dims(fusion.getNumResults(), first)));
+      const int64_t first = ir::kOffsets.of(fusion)[0];
+      ir::kOffsets.set(fusion, ir::Dims(fusion.getNumResults(), first));
     }
   };
   EXPECT_TRUE(mentions(errorWith({"overlap", "memory-plan", overlapResults}),

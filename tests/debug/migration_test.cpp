@@ -4,7 +4,9 @@
 #include "frontend/driver/compile_module.h"
 #include "runtime/program/reader.h"
 #include "tests/support/expectations.h"
+#include "tests/support/scratch_folder.h"
 
+#include <ingot/compiler.h>
 #include <ingot/ingot.h>
 
 namespace ingot::test {
@@ -14,9 +16,7 @@ namespace {
 // and bias [3]; loss = sum(attention(q, k, v, {.bias = bias})); SGD.
 TEST(Migration, Format3sAttentionGivesTheGradientsOfItsOwnKernels) {
   const Program stored = Program::load("fixtures/program_v3_attention.ingot");
-  const auto& source = items(rootOf(stored).source());
-  const detail::ParsedModule parsed({reinterpret_cast<const char*>(source.data()), source.size()},
-                                    "the program");
+  const detail::ParsedModule parsed(stored);
   const Values v = {1, -2, 0.5, 3, -1, 4};
   const Values bias = {5, 4, 5.5};
   const Batch batch = {{"v", v}, {"bias", bias}};
@@ -30,6 +30,50 @@ TEST(Migration, Format3sAttentionGivesTheGradientsOfItsOwnKernels) {
   for (const char* name : {"q", "k"})
     EXPECT_TRUE(near(migrated.gradient(name), original.gradient(name), bound)) << name;
 #endif
+}
+
+/// What each state belongs to, by its name.
+std::map<std::string, std::tuple<int, std::string, format::Purpose>>
+fieldsOf(const Program& program) {
+  std::map<std::string, std::tuple<int, std::string, format::Purpose>> fields;
+  const auto& states = items(rootOf(program).states());
+  for (const format::State* state : states)
+    fields[state->tensor()->name()->str()] = {
+        state->step(),
+        state->parameter() < 0 ? "" : states[state->parameter()]->tensor()->name()->str(),
+        state->purpose()};
+  return fields;
+}
+
+// Compiled for x86-64-v3 in f16, with selective recompute, from: w [2], all ones; x [2], with a
+// gradient; loss = sum(w x) / 1024; the user's state "seen" takes x. The optimizer is the user's,
+// at rate 0.25: it keeps the "sum" of the gradients, subtracts that, and counts the shared "steps".
+TEST(Migration, Format3sStatesGetTheFieldsThatTheirNamesHeld) {
+  const Program stored = Program::load("fixtures/program_v3_states.ingot");
+  const detail::ParsedModule parsed(stored);
+  EXPECT_EQ(ir::kMemory.of(parsed.get()).getRecompute(), ir::RecomputeLevel::selective);
+  const Program again = detail::compileModule(parsed.get());
+  EXPECT_EQ(fieldsOf(stored), fieldsOf(again));
+  EXPECT_EQ(fieldsOf(stored).at("$train/optimizer/w/$sum"),
+            std::tuple(0, "w", format::Purpose::None));
+
+  const Values first = {1024, 2048};
+  const Values second = {3072, 0};
+  const std::vector<Batch> batches = {{{"x", first}}, {{"x", second}}};
+  const ScratchFolder folder;
+  Trainer begun(again);
+  begun.setHyperparameter("loss_scale", 4);
+  begun.advance(batches, 1);
+  begun.save(folder.path() / "partial");
+#if defined(__x86_64__)
+  Trainer resumed(stored);
+#else
+  Trainer resumed(again);
+#endif
+  resumed.load(folder.path() / "partial");
+  EXPECT_EQ(resumed.accumulate(batches).loss, 3);
+  EXPECT_EQ(resumed.get("w"), (Values{0.5, 0.75}));
+  EXPECT_EQ(resumed.get("seen"), (Values{2048, 1024}));
 }
 
 } // namespace

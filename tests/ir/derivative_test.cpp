@@ -30,9 +30,8 @@ protected:
   /// A step whose loss is a random projection of the function's result, and values for its inputs.
   mlir::OwningOpRef<mlir::ModuleOp> stepOf(Function function, NamedArrays& inputs) {
     mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(function.getLoc());
-    storeSteps(*module, StepInfo{kStep.str()});
     Symbols symbols(*module);
-    Function entry = symbols.addEntry(entryName(kStep, Phase::accumulate));
+    Function entry = symbols.addEntry(Phase::accumulate, kStep);
     auto input = [&](Type type) {
       const std::string name = std::to_string(inputs.size());
       const Value value = addInput(entry, type, name, entry.getLoc());
@@ -46,14 +45,14 @@ protected:
     mlir::IRMapping values;
     for (Value argument : function.getArguments()) {
       if (isFloat(argument))
-        symbols.declare(kStep, Role::gradient, std::to_string(inputs.size()), argument.getType());
+        symbols.declare({kStep, Role::gradient, std::to_string(inputs.size())}, argument.getType());
       values.map(argument, input(argument.getType()));
     }
     for (Operation& op : function.front().without_terminator())
       b.clone(op, values);
     const Term result = b(values.lookup(function.front().getTerminator()->getOperand(0)));
     const Value loss = b.reduceAll(Reducer::sum, result * input(typeOf(result)));
-    addOutput(entry, loss, kName, b.getStringAttr("loss"));
+    addOutput(entry, loss, "loss");
     return module;
   }
 

@@ -211,6 +211,7 @@ func.func @fusion_space(%x: tensor<2xf32>) {
 
 // -----
 
+// expected-note @+1 {{the operand comes from here}}
 func.func @transfer_within_a_space(%x: tensor<2xf32>) {
   // expected-error @+1 {{needs an operand in the other memory space}}
   %y = ingot.transfer %x : tensor<2xf32> -> tensor<2xf32>

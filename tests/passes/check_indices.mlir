@@ -5,7 +5,7 @@
 
 // Two lookups with the same indices and limit share one check.
 // CHECK-LABEL: @lookup
-// CHECK-SAME: ingot.check = {input = "ids", limit = 9 : i64, location = {{.*}}, shape = array<i64: 2, 3>}
+// CHECK-SAME: ingot.check = #ingot.check<input = "ids", shape = [2, 3], limit = 9, location =
 // CHECK-NOT: ingot.check
 // CHECK: ingot.reduce min
 // CHECK-NOT: ingot.reduce min

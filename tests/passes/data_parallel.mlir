@@ -5,12 +5,12 @@
 !w = tensor<6x8xf32>
 !h = tensor<6x8xbf16>
 
-module attributes {ingot.steps = [{name = "t"}], ingot.sharding = {ranks = 2, zero = 3}} {
+module attributes {ingot.sharding = {ranks = 2, zero = 3}} {
   // Three blocks of 16 make two shards of two blocks.
   // CHECK: parameter @w {ingot.partition = {shape = array<i64: 6, 8>, shards = array<i64: 1, 2>}} : tensor<32xf32>
   ingot.state parameter @w : !w
   // CHECK: gradient @g {{.*}} : tensor<32xf32>
-  ingot.state gradient @g {step = "t", key = "w"} : !w
+  ingot.state gradient @g {step = "t", ingot.parameter = @w} : !w
   // CHECK: parameter @whole {ingot.unsharded} : tensor<6x8xf32>
   ingot.state parameter @whole {ingot.unsharded} : !w
 
@@ -20,8 +20,8 @@ module attributes {ingot.steps = [{name = "t"}], ingot.sharding = {ranks = 2, ze
   // CHECK: ingot.all_gather {{.*}} {ingot.backward, ingot.prefetched} : tensor<32xbf16>
   // CHECK: %[[TERMS:.*]] = ingot.all_to_all {{.*}} -> tensor<2x32xf32>
   // CHECK: ingot.slice %[[TERMS]] axis 0 from 0
-  // CHECK: %[[FIRST:.*]] = ingot.select
   // CHECK: ingot.slice %[[TERMS]] axis 0 from 1
+  // CHECK: %[[FIRST:.*]] = ingot.select
   // CHECK: %[[SUM:.*]] = ingot.add %[[FIRST]]
   // CHECK: ingot.write @g, %[[SUM]] : tensor<32xf32>
 
@@ -30,18 +30,14 @@ module attributes {ingot.steps = [{name = "t"}], ingot.sharding = {ranks = 2, ze
   // SCHEDULE-COUNT-2: ingot.all_gather
   // SCHEDULE: ingot.exp
   // SCHEDULE: ingot.all_to_all
-  func.func @"$t/accumulate"(%first: tensor<i1>) -> !w {
+  func.func @"$t/accumulate"(%first: tensor<i1>) -> !w
+      attributes {ingot.entry = #ingot.entry<phase = accumulate, step = "t">} {
     %w = ingot.read @w : !w
     %rounded = ingot.cast %w : !w -> !h
     %wide = ingot.cast %rounded : !h -> !w
     %y = ingot.exp %wide : !w
     %dw = ingot.mul %y, %wide {ingot.backward} : !w
-    %g = ingot.read @g : !w
-    %sum = ingot.add %g, %dw : !w
-    %one = ingot.reshape %first : tensor<i1> -> tensor<1x1xi1>
-    %each = ingot.broadcast %one : tensor<1x1xi1> -> tensor<6x8xi1>
-    %total = ingot.select %each, %dw, %sum : tensor<6x8xi1>, !w
-    ingot.write @g, %total {ingot.accumulates} : !w
+    ingot.accumulate @g, %dw first %first : !w, tensor<i1>
     return %y : !w
   }
 
@@ -53,7 +49,8 @@ module attributes {ingot.steps = [{name = "t"}], ingot.sharding = {ranks = 2, ze
   // CHECK-NOT: ingot.all_gather
   // CHECK: ingot.sub {{.*}} : tensor<32xf32>
   // CHECK-NOT: ingot.all_gather
-  func.func @"$t/apply"() -> tensor<3xf32> {
+  func.func @"$t/apply"() -> tensor<3xf32>
+      attributes {ingot.entry = #ingot.entry<phase = apply, step = "t">} {
     %w = ingot.read @w : !w
     %g = ingot.read @g : !w
     %sums = ingot.block_sums %g of 16 : !w -> tensor<3xf32>

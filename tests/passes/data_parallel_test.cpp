@@ -62,18 +62,20 @@ void expectOnlyTransfersToCross(mlir::ModuleOp module) {
 /// Each step's loss, norm and user's state, which the data ranks must agree on. With `offload`,
 /// even an empty one, the module is a GPU's.
 std::vector<double> train(const Graph& graph, DType precision, const ir::Sharding& sharding,
-                          const std::optional<ir::Offload>& offload = {}) {
+                          const std::optional<Offload>& offload = {}) {
   detail::GraphRecord& record = *detail::Access::record(graph);
   const mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
-  ir::Options{.precision = ir::elementType(record.context, precision),
-              .device = offload ? ir::Device::cuda : ir::Device::cpu}
-      .storeIn(*module);
-  offload.value_or(ir::Offload()).storeIn(*module);
+  ir::kOptions.set(*module, ir::kOptions.of(*module)
+                                .withPrecision(ir::elementType(record.context, precision))
+                                .withDevice(offload ? ir::Device::cuda : ir::Device::cpu));
+  if (offload)
+    ir::kOffload.set(*module, offload->optimizer, offload->gradients, offload->parameters,
+                     offload->activations);
   sharding.storeIn(*module);
   if (mlir::failed(runPipeline(*module)))
     throw std::runtime_error("the pipeline failed");
   expectOnlyTransfersToCross(*module);
-  EXPECT_EQ(module.get()->hasAttr(ir::kHostStateBytes),
+  EXPECT_EQ(ir::kHostStateBytes.of(*module).getInt() > 0,
             offload && (offload->optimizer || offload->gradients || offload->parameters));
   const ir::RankGroup data = sharding.data();
 
@@ -91,7 +93,7 @@ std::vector<double> train(const Graph& graph, DType precision, const ir::Shardin
     ir::Interpreter::runTogether(ranks, entry, inputs);
   };
 
-  run(symbols.entry(ir::kInitialize), 0, -1);
+  run(symbols.entry(ir::Phase::initialize), 0, -1);
   std::vector<double> seen;
   for (int step = 0; step < kSteps; ++step) {
     for (const ir::Phase phase : {ir::Phase::count, ir::Phase::accumulate})
@@ -138,7 +140,7 @@ TEST(DataParallel, TheNativeReductionDiffersOnlyByRounding) {
 TEST(DataParallel, OffloadChangesNoBitUnderAnyLayout) {
   const std::array graphs = {modelWith(AdamW{.rate = 0.1, .clip = 0.5}),
                              modelWith({.rule = trustRatio, .rate = 0.1})};
-  const std::pair<ir::Sharding, ir::Offload> cases[] = {
+  const std::pair<ir::Sharding, Offload> cases[] = {
       {{.ranks = 3}, {.gradients = true}},
       {{.ranks = 2, .zero = 1, .nativeReduction = true}, {.gradients = true, .parameters = true}},
       {{.ranks = 3, .zero = 2}, {.optimizer = true}},
@@ -148,7 +150,7 @@ TEST(DataParallel, OffloadChangesNoBitUnderAnyLayout) {
   for (const auto& [index, item] : llvm::enumerate(cases)) {
     const auto& [sharding, offload] = item;
     const Graph& graph = graphs.at(index % 2);
-    EXPECT_EQ(train(graph, bf16, sharding, offload), train(graph, bf16, sharding, ir::Offload()))
+    EXPECT_EQ(train(graph, bf16, sharding, offload), train(graph, bf16, sharding, Offload()))
         << index;
   }
 }

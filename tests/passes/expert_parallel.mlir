@@ -39,14 +39,11 @@ module attributes {ingot.sharding = {ranks = 2, expert_parallel = 2}} {
   // CHECK-LABEL: @backward
   // CHECK: ingot.matmul {{.*}} : (tensor<2x8x12xf32>, tensor<2x12x8xf32>) -> tensor<2x8x8xf32>
   // CHECK-NOT: ingot.all_to_all
-  // CHECK: ingot.write @g, {{.*}} {ingot.accumulates} : tensor<2x8x8xf32>
-  func.func @backward(%x: !x, %dy: !x, %first: tensor<4x8x8xi1>) {
+  // CHECK: ingot.accumulate @g, {{.*}} : tensor<2x8x8xf32>
+  func.func @backward(%x: !x, %dy: !x, %first: tensor<i1>) {
     %t = ingot.transpose %x [0, 2, 1] {ingot.experts = 4} : !x -> tensor<4x8x6xf32>
     %dw = ingot.matmul %t, %dy {ingot.experts = 4} : (tensor<4x8x6xf32>, !x) -> !w
-    %g = ingot.read @g : !w
-    %sum = ingot.add %g, %dw : !w
-    %next = ingot.select %first, %dw, %sum : tensor<4x8x8xi1>, !w
-    ingot.write @g, %next {ingot.accumulates} : !w
+    ingot.accumulate @g, %dw first %first : !w, tensor<i1>
     return
   }
 }

@@ -59,7 +59,8 @@ mlir::OwningOpRef<mlir::ModuleOp> compiled(const Graph& graph, const ir::Shardin
                                            DType precision, const Observer& observer = {}) {
   detail::GraphRecord& record = *detail::Access::record(graph);
   mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
-  ir::Options{.precision = ir::elementType(record.context, precision)}.storeIn(*module);
+  ir::kOptions.set(
+      *module, ir::kOptions.of(*module).withPrecision(ir::elementType(record.context, precision)));
   sharding.storeIn(*module);
   if (mlir::failed(runPipeline(*module, observer)))
     throw std::runtime_error("the pipeline failed");
@@ -86,7 +87,7 @@ test::Values train(const Graph& graph, const ir::Sharding& sharding, DType preci
     return ir::Interpreter::runTogether(ranks, entry, inputs).back();
   };
 
-  run(symbols.entry(ir::kInitialize), 0, -1);
+  run(symbols.entry(ir::Phase::initialize), 0, -1);
   test::Values seen;
   for (int step = 0; step < kSteps; ++step) {
     for (const ir::Phase phase : {ir::Phase::count, ir::Phase::accumulate})

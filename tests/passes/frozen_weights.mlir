@@ -1,8 +1,8 @@
-// RUN: sed 's/OPTIONS/precision = bf16/' %s | ingot-opt --ingot-frozen-weights \
+// RUN: sed 's/FROZEN/none/' %s | ingot-opt --ingot-frozen-weights \
 // RUN:   | FileCheck %s --check-prefixes=CHECK,READ
-// RUN: sed 's/OPTIONS/precision = bf16, frozen = bf16/' %s | ingot-opt --ingot-frozen-weights \
+// RUN: sed 's/FROZEN/bf16/' %s | ingot-opt --ingot-frozen-weights \
 // RUN:   | FileCheck %s --check-prefixes=CHECK,ALL
-// RUN: sed 's/OPTIONS/precision = bf16, frozen = f32/' %s | ingot-opt --ingot-frozen-weights \
+// RUN: sed 's/FROZEN/f32/' %s | ingot-opt --ingot-frozen-weights \
 // RUN:   | FileCheck %s --check-prefix=NONE
 
 !v = tensor<4xf32>
@@ -10,7 +10,8 @@
 !long = tensor<100000xf32>
 
 // NONE-NOT: ingot.state {{.*}}bf16
-module attributes {ingot.options = {OPTIONS}} {
+module attributes {ingot.options = #ingot.options<precision = bf16, frozen = FROZEN,
+    fp32_residuals = false, loss_scaling = false, fusion = true, buffer_reuse = true, device = cpu>} {
   // CHECK: @rounded : tensor<100000xbf16>
   // READ-NEXT: @exact : tensor<4xf32>
   // ALL-NEXT: @exact : tensor<4xbf16>
@@ -24,7 +25,8 @@ module attributes {ingot.options = {OPTIONS}} {
   // CHECK-LABEL: func.func @"$initialize"()
   // CHECK: %[[FIRST:.*]] = ingot.cast %{{.*}} : tensor<100000xf32> -> tensor<100000xbf16>
   // CHECK-NEXT: ingot.write @rounded, %[[FIRST]]
-  func.func @"$initialize"() {
+  func.func @"$initialize"()
+      attributes {ingot.entry = #ingot.entry<phase = initialize>} {
     %positions = ingot.iota : tensor<100000xi32>
     %first = ingot.cast %positions : tensor<100000xi32> -> !long
     ingot.write @rounded, %first : !long

@@ -2,9 +2,9 @@
 
 !w = tensor<40000xf32>
 
-module attributes {ingot.steps = [{name = "t"}]} {
+module {
   ingot.state parameter @w : !w
-  ingot.state gradient @g {step = "t", key = "w"} : !w
+  ingot.state gradient @g {step = "t", ingot.parameter = @w} : !w
 
   // CHECK: ingot.block_sums %{{.*}} of 128 : tensor<40000xf32> -> tensor<313xf32>
   // CHECK: %[[NORM:.*]] = ingot.sqrt
@@ -18,7 +18,8 @@ module attributes {ingot.steps = [{name = "t"}]} {
   // CHECK: ingot.reshape %[[FINITE]]
   // CHECK: %[[GUARDED:.*]] = ingot.select %{{.*}}, %[[NEW]], %[[OLD]]
   // CHECK: ingot.write @w, %[[GUARDED]]
-  func.func @"$t/apply"() {
+  func.func @"$t/apply"()
+      attributes {ingot.entry = #ingot.entry<phase = apply, step = "t">} {
     %w = ingot.read @w : !w
     %g = ingot.read @g : !w
     %new = ingot.sub %w, %g : !w

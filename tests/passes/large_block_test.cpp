@@ -51,7 +51,7 @@ TEST(BlockOrder, SurvivesMovesIntoEverSmallerGaps) {
     y = exp(y);
   graph.output("y", y);
   const auto module = detail::exportModule(*detail::Access::record(graph));
-  mlir::Block& block = ir::Symbols(*module).entry(ir::kPredict).front();
+  mlir::Block& block = ir::Symbols(*module).entry(ir::Phase::predict).front();
   const auto ops = llvm::to_vector(llvm::make_pointer_range(block.without_terminator()));
   BlockOrder order(block);
   for (size_t i = 2; i < ops.size(); ++i) {

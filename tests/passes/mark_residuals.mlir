@@ -2,7 +2,8 @@
 
 !m = tensor<4x4xf32>
 
-module attributes {ingot.options = {precision = bf16}} {
+module attributes {ingot.options = #ingot.options<precision = bf16, frozen = none, fp32_residuals = false,
+    loss_scaling = false, fusion = true, buffer_reuse = true, device = cpu>} {
   ingot.state parameter @tied : !m
 
   // CHECK-LABEL: @sums

@@ -15,10 +15,12 @@
 // CHECK: %[[DOWN:.*]] = ingot.transfer %[[DW]] {ingot.host}
 // CHECK: %[[SUM:.*]] = ingot.add {{.*}}, %[[DOWN]] {ingot.host}
 // CHECK: ingot.write @g, %[[SUM]]
-module attributes {ingot.options = {device = "cuda"}, ingot.offload = {parameters, gradients}} {
+module attributes {ingot.options = #ingot.options<precision = f32, frozen = none, fp32_residuals = false,
+    loss_scaling = false, fusion = true, buffer_reuse = true, device = cuda>,
+  ingot.offload = #ingot.offload<optimizer = false, gradients = true, parameters = true, activations = false>} {
   ingot.state parameter @w : !w
   ingot.state parameter @gate {ingot.unsharded} : !w
-  ingot.state gradient @g {key = "w"} : !w
+  ingot.state gradient @g {ingot.parameter = @w} : !w
   func.func @accumulate(%x: !h) {
     %w = ingot.read @w : !w
     %h = ingot.cast %w : !w -> !h
@@ -43,7 +45,9 @@ module attributes {ingot.options = {device = "cuda"}, ingot.offload = {parameter
 // CHECK: %[[DOWN:.*]] = ingot.transfer %[[E]] {ingot.host}
 // CHECK: ingot.broadcast {{.*}} {ingot.host}
 // CHECK: ingot.fma {{.*}}, %[[DOWN]] {ingot.host}
-module attributes {ingot.options = {device = "cuda"}, ingot.offload = {optimizer}} {
+module attributes {ingot.options = #ingot.options<precision = f32, frozen = none, fp32_residuals = false,
+    loss_scaling = false, fusion = true, buffer_reuse = true, device = cuda>,
+  ingot.offload = #ingot.offload<optimizer = true, gradients = false, parameters = false, activations = false>} {
   ingot.state parameter @w : !w
   ingot.state optimizer @m : !w
   ingot.state optimizer @t : tensor<1xf32>
@@ -67,9 +71,11 @@ module attributes {ingot.options = {device = "cuda"}, ingot.offload = {optimizer
 // CHECK-LABEL: func.func @descend
 // CHECK: %[[UP:.*]] = ingot.transfer %{{[0-9]+}} :
 // CHECK: ingot.sub %{{[0-9]+}}, %[[UP]] :
-module attributes {ingot.options = {device = "cuda"}, ingot.offload = {gradients}} {
+module attributes {ingot.options = #ingot.options<precision = f32, frozen = none, fp32_residuals = false,
+    loss_scaling = false, fusion = true, buffer_reuse = true, device = cuda>,
+  ingot.offload = #ingot.offload<optimizer = false, gradients = true, parameters = false, activations = false>} {
   ingot.state parameter @w : !w
-  ingot.state gradient @g {key = "w"} : !w
+  ingot.state gradient @g {ingot.parameter = @w} : !w
   func.func @descend() {
     %w = ingot.read @w : !w
     %g = ingot.read @g : !w
@@ -83,6 +89,6 @@ module attributes {ingot.options = {device = "cuda"}, ingot.offload = {gradients
 
 // A CPU has one memory.
 // CHECK: ingot.state optimizer @here :
-module attributes {ingot.offload = {optimizer}} {
+module attributes {ingot.offload = #ingot.offload<optimizer = true, gradients = false, parameters = false, activations = false>} {
   ingot.state optimizer @here : tensor<64xf32>
 }

@@ -9,10 +9,12 @@
 // CHECK: %[[BACK:.*]] = ingot.transfer %[[SAVED]] {ingot.backward}
 // CHECK-NEXT: ingot.fusion loop [256]({{.*}}%[[BACK]]
 // CHECK-NOT: ingot.transfer
-module attributes {ingot.steps = [{name = "t"}], ingot.offload = {activations},
-                   ingot.options = {device = "cuda", fusion = false}} {
+module attributes {ingot.offload = #ingot.offload<optimizer = false, gradients = false, parameters = false, activations = true>,
+                   ingot.options = #ingot.options<precision = f32, frozen = none, fp32_residuals = false,
+    loss_scaling = false, fusion = false, buffer_reuse = true, device = cuda>} {
   ingot.state parameter @w : !t
-  func.func @"$t/accumulate"(%x: !t) -> !t {
+  func.func @"$t/accumulate"(%x: !t) -> !t
+      attributes {ingot.entry = #ingot.entry<phase = accumulate, step = "t">} {
     %w = ingot.read @w : !t
     %form = ingot.neg %w : !t
     %h0 = ingot.exp %x : !t

@@ -25,8 +25,9 @@ TEST(Pipeline, EachPassGoesOnFromTheDumpBeforeIt) {
   g.minimize(crossEntropy(logits, g.input("labels", i32, {3, 5})), AdamW{.clip = 1});
   detail::GraphRecord& record = *detail::Access::record(g);
   const mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
-  ir::Options{.precision = ir::elementType(record.context, f16), .lossScaling = true}.storeIn(
-      *module);
+  ir::kOptions.set(*module, ir::kOptions.of(*module)
+                                .withPrecision(ir::elementType(record.context, f16))
+                                .withLossScaling(true));
 
   std::vector<std::pair<std::string, std::string>> dumps = {{"frontend", textOf(*module)}};
   ASSERT_TRUE(mlir::succeeded(runPipeline(*module, [&](llvm::StringRef pass, mlir::ModuleOp after) {

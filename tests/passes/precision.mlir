@@ -2,10 +2,11 @@
 
 !m = tensor<4x4xf32>
 
-module attributes {ingot.options = {precision = f16}} {
+module attributes {ingot.options = #ingot.options<precision = f16, frozen = none, fp32_residuals = false,
+    loss_scaling = false, fusion = true, buffer_reuse = true, device = cpu>} {
   ingot.state parameter @w : !m
   ingot.state parameter @island {fp32} : !m
-  ingot.state gradient @g {step = "t", key = "w"} : !m
+  ingot.state gradient @g {step = "t", ingot.parameter = @w} : !m
 
   // Other arithmetic reads an operand as it was.
   // CHECK-LABEL: @contraction

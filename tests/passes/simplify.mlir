@@ -25,7 +25,7 @@ func.func @constants(%x: !v) -> !v {
 // CHECK-NEXT: return %[[A]], %[[A]], %[[B]]
 func.func @duplicates(%x: !v) -> (!v, !v, !v) {
   %a = ingot.exp %x : !v
-  %b = ingot.exp %x {ingot.recompute = 1} : !v
+  %b = ingot.exp %x {ingot.recompute = array<i64: 1>} : !v
   %c = ingot.exp %x {ingot.fp32} : !v
   return %a, %b, %c : !v, !v, !v
 }

@@ -3,8 +3,9 @@
 !m = tensor<4x4xf32>
 !h = tensor<4x4xbf16>
 
-module attributes {ingot.options = {precision = bf16}} {
-  // CHECK: ingot.state copy @"$$copy/kept" {key = "kept"} : tensor<4x4xbf16>
+module attributes {ingot.options = #ingot.options<precision = bf16, frozen = none, fp32_residuals = false,
+    loss_scaling = false, fusion = true, buffer_reuse = true, device = cpu>} {
+  // CHECK: ingot.state copy @"$$copy/kept" {fill = 0.000000e+00 : f64, ingot.parameter = @kept} : tensor<4x4xbf16>
   ingot.state parameter @kept {ingot.keeps_copy} : !m
   ingot.state parameter @made : !m
 

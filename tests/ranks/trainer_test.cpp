@@ -25,6 +25,7 @@ format::ProgramT toyOnAllRanks() {
   program.data_ranks = std::make_unique<format::RankGroup>(1, rankCount());
   format::StepT& step = *program.steps[0];
   name(step.reports, "fault", 0);
+  program.states[0]->purpose = format::Purpose::Fault;
 
   const format::Buffer gradient = *stateNamed(program, "$gradient").tensor->buffer;
   format::SpaceT& space = *program.spaces[0];

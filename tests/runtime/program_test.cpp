@@ -79,7 +79,7 @@ TEST(Program, RefusesWhatIsMalformed) {
       {"entry point does not exist", [](ProgramT& p) { p.predict = -2; }},
       {"entry does not exist", [](ProgramT& p) { p.steps[0]->apply = 99; }},
       {"state does not exist", [](ProgramT& p) { p.steps[0]->gradients[0]->state = 99; }},
-      {"lacks a report ('updates')", [](ProgramT& p) { p.steps[0]->reports.pop_back(); }},
+      {"lacks a report ('Updates')", [](ProgramT& p) { p.steps[0]->reports.pop_back(); }},
       {"has no rate", [](ProgramT& p) { p.steps[0]->hyperparameters.clear(); }},
       {"control state", [](ProgramT& p) { p.random_stream = p.micro_batch; }},
       {"control state", [](ProgramT& p) { p.piece = p.random_stream; }},

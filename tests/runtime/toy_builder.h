@@ -61,6 +61,12 @@ public:
     return static_cast<int>(program.states.size()) - 1;
   }
 
+  void report(format::StepT& step, format::Purpose purpose, const char* name, Element element,
+              double fill = 0) {
+    append(step.reports).state = state(name, element, {}, Role::Report, fill);
+    program.states.back()->purpose = purpose;
+  }
+
   Buffer operator[](std::string_view state) { return *stateNamed(program, state).tensor->buffer; }
 
   /// Starts an entry, to which the next ones add. Returns its index.

@@ -30,22 +30,24 @@ ToyBuilder cpuBuilder() {
 
 void addStates(ToyBuilder& b, format::StepT& step) {
   name(step.hyperparameters, "beta1", b.state("$beta1", Element::F32, {}, Role::Hyperparameter));
-  name(step.reports, "gradient_divisor", b.state("$divisor", Element::F32, {}, Role::Report));
+  b.report(step, format::Purpose::GradientDivisor, "$divisor", Element::F32);
   name(step.gradients, "weights", b.state("$gradient", Element::F32, {256}, Role::Gradient));
   b.state("$limit", Element::I32, {}, Role::Control);
-  name(step.reports, "loss", b.state("$loss", Element::F32, {}, Role::Report));
+  b.report(step, format::Purpose::Loss, "$loss", Element::F32);
   b.program.micro_batch = b.state("$micro", Element::I32, {}, Role::Control);
   b.program.micro_batches = b.state("$micros", Element::I32, {}, Role::Control);
-  name(step.reports, "grad_norm", b.state("$norm", Element::F32, {}, Role::Report, 0.1));
+  b.report(step, format::Purpose::GradNorm, "$norm", Element::F32, 0.1);
   name(step.hyperparameters, "rate", b.state("$rate", Element::F32, {}, Role::Hyperparameter, 0.5));
-  name(step.reports, "loss_scale", b.state("$scale", Element::F32, {}, Role::Report, 1));
+  b.report(step, format::Purpose::LossScale, "$scale", Element::F32, 1);
   name(step.outputs, "stream", b.state("$seen", Element::I32, {4}, Role::Report));
-  name(step.reports, "skipped", b.state("$skipped", Element::I32, {}, Role::Report));
+  b.report(step, format::Purpose::Skipped, "$skipped", Element::I32);
   b.program.random_stream = b.state("$stream", Element::I32, {4}, Role::Control);
-  name(step.reports, "updates", b.state("$updates", Element::I32, {}, Role::Report));
+  b.report(step, format::Purpose::Updates, "$updates", Element::I32);
   b.state("average", Element::BF16, {3}, Role::User, 1.5);
   b.state("frozen", Element::F32, {2}, Role::Parameter, 7);
-  b.state("weights", Element::F32, {256}, Role::Parameter);
+  const int weights = b.state("weights", Element::F32, {256}, Role::Parameter);
+  stateNamed(b.program, "$gradient").parameter = weights;
+  stateNamed(b.program, "$gradient").step = 0;
 
   format::ConstantT& limit = append(b.program.constants);
   limit.buffer = std::make_unique<Buffer>(b["$limit"]);

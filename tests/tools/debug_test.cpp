@@ -3,6 +3,7 @@
 #include "tests/support/expectations.h"
 #include "tests/tools/tool.h"
 
+#include <fmt/core.h>
 #include <ingot/ingot.h>
 #include <nlohmann/json.hpp>
 
@@ -80,6 +81,23 @@ TEST_F(Debugging, ADumpCompilesOnToTheRunsBits) {
               ContainsRegex("loss: 5\\.[0-9]+"));
   expectRefused("compile dumps/*-autodiff.mlir --zero 1 -o other", "--zero does not apply");
   expectRefused("plan --fp32 block/9" + kTinyModel, "selects nothing");
+}
+
+TEST_F(Debugging, BothToolsRefuseAWrongAttributeAtItsLineOfTheDump) {
+  succeed("plan --dump-ir dumps" + kTinyModel);
+  for (const auto& [pattern, replacement] : {std::pair("ingot.backward", "ingot.backwards"),
+                                             {"ingot.launch = 3 : i64,", ""},
+                                             {"loss_scaling = false", "loss_scaling = f32"}}) {
+    const std::string found = fmt::format("grep -n -m1 '{}' dumps/*-memory-plan.mlir", pattern);
+    const int line = std::stoi(shell(found).out);
+    shell(fmt::format("sed '{}s/{}/{}/' dumps/*-memory-plan.mlir >edited.mlir", line, pattern,
+                      replacement));
+    for (const char* command : {"compile edited.mlir -o step.ingot", "ingot-opt edited.mlir"}) {
+      const Outcome outcome = run(command);
+      EXPECT_EQ(outcome.status, 2) << command << ": " << pattern;
+      EXPECT_THAT(outcome.err, HasSubstr(fmt::format("edited.mlir:{}:", line)));
+    }
+  }
 }
 
 TEST_F(Debugging, AReportCoversAResumedRunWithItsMemoryPrecisionAndProfile) {

@@ -1,8 +1,12 @@
+#include "ir/dump_check.h"
 #include "passes/debug/sample_run.h"
 #include "passes/debug/wrong_pass.h"
 #include "passes/pipeline.h"
 
+#include <llvm/Support/SourceMgr.h>
+#include <llvm/Support/ToolOutputFile.h>
 #include <mlir/Pass/PassRegistry.h>
+#include <mlir/Support/FileUtilities.h>
 #include <mlir/Tools/mlir-opt/MlirOptMain.h>
 
 namespace {
@@ -38,6 +42,16 @@ public:
   }
 };
 
+constexpr int kBadInput = 2;
+
+bool isValid(const llvm::MemoryBuffer& text, const mlir::DialectRegistry& registry) {
+  mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+  llvm::SourceMgr files;
+  const mlir::SourceMgrDiagnosticHandler print(files, &context);
+  return mlir::succeeded(ir::checkDump(text.getBuffer(), text.getBufferIdentifier(), context));
+}
+
 } // namespace
 
 int main(int argc, char** argv) {
@@ -50,5 +64,21 @@ int main(int argc, char** argv) {
   const auto interprets = [](llvm::StringRef word) { return word.ltrim('-') == "interpret"; };
   if (output == "-" && std::any_of(argv + 1, argv + argc, interprets))
     output = "/dev/null";
-  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, input, output, registry));
+  // These flags ask for no IR, for several modules in one file, or for errors.
+  const auto config = mlir::MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses() ||
+      !config.inputSplitMarker().empty() || config.shouldVerifyDiagnostics())
+    return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, input, output, registry));
+
+  std::string error;
+  auto text = mlir::openInputFile(input, &error);
+  const auto file =
+      text && isValid(*text, registry) ? mlir::openOutputFile(output, &error) : nullptr;
+  if (!file) {
+    llvm::errs() << error << (error.empty() ? "" : "\n");
+    return kBadInput;
+  }
+  if (mlir::failed(mlir::MlirOptMain(file->os(), std::move(text), registry, config)))
+    return EXIT_FAILURE;
+  file->keep();
 }

@@ -3,52 +3,33 @@
 #include "runtime/program/partition.h"
 #include "runtime/program/reader.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <optional>
-#include <set>
 
 namespace ingot::checkpoint {
 
 namespace {
 
-/// Where a step sums the new values of the user's states that depend on its inputs.
-constexpr std::string_view kPending = "/optimizer/$pending/";
+using format::Purpose;
+using format::Role;
 
 /// The kind of a state that means something between two steps.
 std::optional<Kind> lastingKind(const format::State& state) {
-  const std::string_view name = text(state.tensor()->name());
-  if (state.role() == format::Role::Parameter)
+  if (state.role() == Role::Parameter)
     return Kind::parameter;
-  if (state.role() == format::Role::User)
+  if (state.role() == Role::User)
     return Kind::state;
-  if (state.role() != format::Role::Optimizer || name.find(kPending) != std::string_view::npos)
+  if (state.role() != Role::Optimizer || state.purpose() == Purpose::Pending)
     return std::nullopt;
-  const bool isCounter =
-      name.ends_with("/optimizer/$overflows") || name.ends_with("/optimizer/$clean");
-  return isCounter ? Kind::scaler : Kind::optimizer;
+  return state.purpose() == Purpose::None ? Kind::optimizer : Kind::scaler;
 }
 
-/// What a step's micro-batches add to. An input's gradient and the outputs are not among it: they
-/// are the last micro-batch's, which a partial step has yet to run.
-std::set<const format::State*> sumsOf(const format::Program& program, const format::Step& step) {
-  std::set<const format::State*> sums;
-  for (const format::NamedState* gradient : items(step.gradients())) {
-    const format::State* owner = findState(program, text(gradient->name()));
-    if (owner && owner->role() == format::Role::Parameter)
-      sums.insert(program.states()->Get(gradient->state()));
-  }
-  for (const format::NamedState* report : items(step.reports())) {
-    if (text(report->name()) == "loss_sum" || text(report->name()).starts_with("count/"))
-      sums.insert(program.states()->Get(report->state()));
-  }
-  const std::string pending = fmt::format("${}{}", text(step.name()), kPending);
-  for (const format::State* state : items(program.states())) {
-    if (text(state->tensor()->name()).starts_with(pending))
-      sums.insert(state);
-  }
-  return sums;
+/// Whether a step's micro-batches add to the state. An input's gradient and the outputs are no
+/// sums: they are the last micro-batch's, which a partial step has yet to run.
+bool isSum(const format::State& state) {
+  return (state.role() == Role::Gradient && state.parameter() >= 0) ||
+         state.purpose() == Purpose::LossSum || state.purpose() == Purpose::Count ||
+         state.purpose() == Purpose::Pending;
 }
 
 } // namespace
@@ -59,10 +40,10 @@ std::string_view toString(Kind kind) {
 }
 
 std::vector<SavedState> savedStates(const format::Program& program, const format::Step* partial) {
-  const auto sums = partial ? sumsOf(program, *partial) : std::set<const format::State*>();
   std::vector<SavedState> saved;
   for (const format::State* state : items(program.states())) {
-    if (const auto kind = sums.contains(state) ? Kind::partial : lastingKind(*state)) {
+    const bool isPartial = state->step() >= 0 && program.steps()->Get(state->step()) == partial;
+    if (const auto kind = isPartial && isSum(*state) ? Kind::partial : lastingKind(*state)) {
       saved.push_back(
           {state, {state->tensor()->name()->str(), wholeType(*state), wholeShape(*state)}, *kind});
     }
@@ -74,8 +55,10 @@ std::vector<SavedState> savedStates(const format::Program& program, const format
 }
 
 bool isScalerSetting(std::string_view name) {
-  // A group's own decay is "<group>/weight_decay", and a group may have any name.
-  return name == "loss_scale" || (name.starts_with("scale_") && !name.ends_with("/weight_decay"));
+  constexpr std::array kSettings = {"loss_scale",     "scale_growth",     "scale_backoff",
+                                    "scale_interval", "scale_hysteresis", "scale_min",
+                                    "scale_max"};
+  return std::ranges::find(kSettings, name) != kSettings.end();
 }
 
 } // namespace ingot::checkpoint

@@ -22,7 +22,7 @@ namespace {
 
 SavedStep describeStep(const Trainer::Impl& trainer, const Trainer::Impl::Step& step) {
   SavedStep saved = {.name = std::string(text(step.description.name())),
-                     .updates = trainer.report<int32_t>(step, "updates"),
+                     .updates = trainer.report<int32_t>(step, format::Purpose::Updates),
                      .skipsInARow = step.skipsInARow};
   for (const format::NamedState* named : items(step.description.hyperparameters()))
     saved.hyperparameters[named->name()->str()] =

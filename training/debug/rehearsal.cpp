@@ -38,7 +38,8 @@ Rehearsal::Rehearsal(const Replay& replay, Program program)
 
 void Rehearsal::restoreState() {
   // Only a rule that is tried can skip a step, and only then does its state matter.
-  const bool withOptimizer = findState(executor_.program(), step_.reports(), "trial") != nullptr;
+  const bool withOptimizer =
+      findReport(executor_.program(), step_, format::Purpose::Trial) != nullptr;
   if (const auto* trainer = std::get_if<const Trainer*>(&replay_.weights))
     restoreFrom(Trainer::Impl::of(**trainer).executor, withOptimizer);
   else
@@ -80,15 +81,13 @@ void Rehearsal::setHyperparameter(std::string_view name, float value) {
 }
 
 Rehearsal::Outcome Rehearsal::run() {
-  const auto scalar = [&](const NamedStates* list, std::string_view name) {
-    const format::Buffer& buffer = *findState(executor_.program(), list, name)->tensor()->buffer();
-    return format::Buffer(buffer.space(), buffer.offset(), sizeof(float));
-  };
+  const format::Program& program = executor_.program();
   const std::unique_ptr<PreparedRoutine> routine = executor_.device().prepare(
       {.passes = {step_.count(), step_.accumulate()},
        .last = step_.apply(),
-       .rate = scalar(step_.hyperparameters(), "rate"),
-       .reports = {scalar(step_.reports(), "loss"), scalar(step_.reports(), "skipped")}});
+       .rate = scalarBuffer(*findState(program, step_.hyperparameters(), "rate")),
+       .reports = {scalarBuffer(*findReport(program, step_, format::Purpose::Loss)),
+                   scalarBuffer(*findReport(program, step_, format::Purpose::Skipped))}});
   const std::vector<Batch> batches = batchesOf(replay_.microBatches);
   routine->stage(batches);
   routine->start(settings(0));

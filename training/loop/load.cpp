@@ -24,16 +24,10 @@ Path locateTogether(const World& world, const Path& path) {
 
 /// Leaves no trace of the steps that the trainer had run, in the states that were not assigned.
 void resetOthers(Trainer::Impl& trainer, std::span<const Assignment> assignments) {
-  const format::Program& program = trainer.root();
   std::set<const format::State*> others;
-  for (const SavedState& saved : savedStates(program, nullptr))
-    others.insert(saved.state);
-  for (const format::Step* step : items(program.steps())) {
-    for (const NamedStates* list :
-         {step->hyperparameters(), step->reports(), step->gradients(), step->outputs()}) {
-      for (const format::NamedState* named : items(list))
-        others.insert(program.states()->Get(named->state()));
-    }
+  for (const format::State* state : items(trainer.root().states())) {
+    if (state->role() != format::Role::Control && state->role() != format::Role::Copy)
+      others.insert(state);
   }
   for (const Assignment& assignment : assignments)
     others.erase(assignment.state);
@@ -45,7 +39,7 @@ void restoreStep(Trainer::Impl& trainer, const SavedStep& saved) {
   Trainer::Impl::Step& step = trainer.step(saved.name);
   step.skipsInARow = saved.skipsInARow;
   const auto updates = static_cast<int32_t>(saved.updates);
-  trainer.executor.device().upload(trainer.reportBuffer(step, "updates"),
+  trainer.executor.device().upload(trainer.reportBuffer(step, format::Purpose::Updates),
                                    std::as_bytes(std::span(&updates, 1)));
   for (const auto& [name, value] : saved.hyperparameters) {
     if (findState(trainer.root(), step.description.hyperparameters(), name))

@@ -153,7 +153,8 @@ std::vector<float> Trainer::gradient(std::string_view name, std::string_view ste
   if (const format::State* gradient = findState(root, chosen.description.gradients(), name)) {
     std::vector<float> values = impl_->executor.whole(*gradient).readAll();
     // Before the first step there is no divisor, and the gradients are zero.
-    if (const auto divisor = impl_->report<float>(chosen, "gradient_divisor"); divisor != 0) {
+    if (const auto divisor = impl_->report<float>(chosen, format::Purpose::GradientDivisor);
+        divisor != 0) {
       for (float& value : values)
         value /= divisor;
     }
@@ -186,7 +187,7 @@ void Trainer::setHyperparameter(std::string_view name, double value, std::string
       checked != impl_->executor.readScalar<float>(buffer))
     refuse("the loss scale cannot change in the middle of a step, whose gradients carry it");
   if (name == "epsilon" && !std::isnormal(checked) &&
-      !findState(impl_->root(), chosen.description.reports(), "trial"))
+      !findReport(impl_->root(), chosen.description, format::Purpose::Trial))
     refuse("the hyperparameter 'epsilon' must be above 0 in f32, not {}: a gradient of 0 would "
            "make its weight NaN",
            value);

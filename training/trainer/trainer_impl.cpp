@@ -15,7 +15,8 @@ namespace {
 
 /// What comes back with every step.
 struct Reports {
-  static constexpr std::array kNames = {"loss", "grad_norm", "loss_scale", "skipped"};
+  static constexpr std::array kPurposes = {format::Purpose::Loss, format::Purpose::GradNorm,
+                                           format::Purpose::LossScale, format::Purpose::Skipped};
   float loss, gradNorm, lossScale;
   int32_t skipped;
 };
@@ -58,13 +59,10 @@ Trainer::Impl::Impl(Program source, const TrainerOptions& options)
 
 Trainer::Impl::Step Trainer::Impl::prepare(const format::Step& step,
                                            const Schedule& schedule) const {
-  const auto scalar = [&](const NamedStates* list, std::string_view name) {
-    const format::Buffer& buffer = *findState(root(), list, name)->tensor()->buffer();
-    return format::Buffer(buffer.space(), buffer.offset(), sizeof(float));
-  };
-  Routine apply = {.last = step.apply(), .rate = scalar(step.hyperparameters(), "rate")};
-  for (const char* name : Reports::kNames)
-    apply.reports.push_back(scalar(step.reports(), name));
+  Routine apply = {.last = step.apply(),
+                   .rate = scalarBuffer(*findState(root(), step.hyperparameters(), "rate"))};
+  for (const format::Purpose purpose : Reports::kPurposes)
+    apply.reports.push_back(scalarBuffer(*findReport(root(), step, purpose)));
   Routine whole = apply;
   whole.passes = {step.count(), step.accumulate()};
 
@@ -105,8 +103,8 @@ const format::Buffer& Trainer::Impl::hyperparameter(const Step& step, std::strin
          known);
 }
 
-const format::Buffer& Trainer::Impl::reportBuffer(const Step& step, std::string_view name) const {
-  return *findState(root(), step.description.reports(), name)->tensor()->buffer();
+const format::Buffer& Trainer::Impl::reportBuffer(const Step& step, format::Purpose purpose) const {
+  return *findReport(root(), step.description, purpose)->tensor()->buffer();
 }
 
 void Trainer::Impl::check(const Step& step, std::span<const Batch> given, int32_t microBatches,
@@ -311,7 +309,8 @@ StepResult Trainer::Impl::finish(Step& step, PreparedRoutine& routine, int32_t m
 float Trainer::Impl::nextRate(const Step& step) const {
   if (!step.schedule)
     return executor.readScalar<float>(hyperparameter(step, "rate"));
-  return checkedHyperparameter("rate", step.schedule(report<int32_t>(step, "updates")));
+  return checkedHyperparameter("rate",
+                               step.schedule(report<int32_t>(step, format::Purpose::Updates)));
 }
 
 void Trainer::Impl::countSkips(Step& step, const StepResult& result) const {

@@ -47,9 +47,9 @@ public:
   const format::State& visibleState(std::string_view path) const;
   const format::State& keptOutput(const Step& step, std::string_view name) const;
   const format::Buffer& hyperparameter(const Step& step, std::string_view name) const;
-  const format::Buffer& reportBuffer(const Step& step, std::string_view name) const;
-  template <class Value> Value report(const Step& step, std::string_view name) const {
-    return executor.readScalar<Value>(reportBuffer(step, name));
+  const format::Buffer& reportBuffer(const Step& step, format::Purpose purpose) const;
+  template <class Value> Value report(const Step& step, format::Purpose purpose) const {
+    return executor.readScalar<Value>(reportBuffer(step, purpose));
   }
 
   /// `Trainer::loadWeights` for all but a Hugging Face folder.

@@ -3,11 +3,11 @@
 // Each rank sends every other the shard of its gradient that the other owns, and the owner adds
 // them in the order of the micro-batches. From stage 1 on the owner also updates that shard, and at
 // stage 3 no rank keeps more of a weight. Every rounding was fixed before, so unless the reduction
-// is native the result has the bits of one rank's. No block_sums is left, on one rank either.
+// is native the result has the bits of one rank's. No accumulate or block_sums is left, on
+// one rank either.
 //
-//   ingot.write @gradient, @gradient + %dw   =>   %terms = ingot.all_to_all %dw among 2
-//                                                 ingot.write @shard, @shard + %terms[0] +
-//                                                 %terms[1]
+//   ingot.accumulate @gradient, %dw   =>   %terms = ingot.all_to_all %dw among 2
+//                                          ingot.write @shard, @shard + %terms[0] + %terms[1]
 
 #include "ir/transforms/ordering.h"
 #include "passes/sharding/data/shards.h"
@@ -17,12 +17,9 @@ namespace {
 
 /// The parameter that a gradient or an optimizer's state is for, or null.
 StateOp parameterOf(const Symbols& symbols, StateOp state) {
-  if (state.getRole() == Role::parameter)
-    return state;
-  if (state.getRole() != Role::gradient && state.getRole() != Role::optimizer)
+  if (state.getRole() == Role::copy)
     return nullptr;
-  StateOp parameter = symbols.state(state.getKey()->split("/$").first);
-  return parameter && parameter.getRole() == Role::parameter ? parameter : nullptr;
+  return state.getRole() == Role::parameter ? state : symbols.parameterOf(state);
 }
 
 std::optional<Holding> holdingOf(const Sharding& sharding, Role role, int64_t zero, bool trained) {
@@ -80,12 +77,8 @@ HeldStates holdStates(mlir::ModuleOp module, const Symbols& symbols) {
 void dataParallel(mlir::ModuleOp module) {
   Symbols symbols(module);
   const HeldStates states = holdStates(module, symbols);
-  llvm::DenseSet<Operation*> updates = {symbols.entry(kInitialize)};
-  for (const StepInfo& step : stepsOf(module))
-    updates.insert(symbols.entry(step.name, Phase::apply));
-
   for (Function entry : module.getOps<Function>()) {
-    if (updates.contains(entry)) {
+    if (phaseOf(entry) == Phase::initialize || phaseOf(entry) == Phase::apply) {
       shardUpdate(entry, symbols, states);
     } else {
       exchangeTerms(entry, symbols, states);

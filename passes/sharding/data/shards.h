@@ -6,9 +6,6 @@
 
 namespace ingot::passes {
 
-/// On a sharded parameter: although there is a budget, it is not kept gathered.
-inline constexpr llvm::StringLiteral kRegathered = "ingot.regathered";
-
 /// The gradient norm first sums blocks of this many elements of a tensor that has `count`. It
 /// depends on nothing else, and shards are whole blocks, so the number of ranks changes no bit.
 int64_t normBlock(int64_t count);

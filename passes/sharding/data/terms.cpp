@@ -1,7 +1,6 @@
 // In one run of an entry, the data ranks work on consecutive micro-batches. Adding their terms in
 // the order of the ranks is therefore the order in which one rank would add them.
 
-#include "ir/analysis/indexing.h"
 #include "passes/plan/overlap.h"
 #include "passes/sharding/data/shards.h"
 
@@ -18,35 +17,31 @@ Value termsOf(Builder& b, Value term, StateOp state, const HeldState* held) {
   return allToAll(b, shards, held->cut.group);
 }
 
-void exchange(WriteOp write, StateOp state, const HeldState* held) {
-  Builder b = Builder::before(write);
-  auto sum = write.getValue().getDefiningOp<SelectOp>();
-  if (!sum) {
-    write.emitOpError("accumulates, but not by a select between a term and a sum");
-    return;
-  }
-  Value terms = termsOf(b, sum.getIfTrue(), state, held);
-  terms.getDefiningOp()->setDiscardableAttr(kDeferred, b.getUnitAttr());
-
-  const Value earlier = b.read(state);
-  terms = b.reshape(terms, {countOf(terms) / countOf(earlier), countOf(earlier)});
-  auto term = [&](int64_t rank) { return b.reshape(b.slice(terms, 0, rank, 1), shapeOf(earlier)); };
-  const Value first = term(0);
-  Term total = b.select(stripViews(sum.getCondition()), first, b(earlier) + first);
-  for (int64_t rank = 1; rank < shapeOf(terms)[0]; ++rank)
-    total = total + term(rank);
-  write.getValueMutable().assign(total);
+/// The terms that this rank adds for an accumulation, in order.
+SmallVector<Value> exchange(Builder& b, Value term, StateOp state, const HeldState* held) {
+  if (held ? held->holding == Holding::ownSum : copiesOf(state).size == 1)
+    return {term};
+  Value all = termsOf(b, term, state, held);
+  kDeferred.set(all.getDefiningOp());
+  const auto type = mlir::cast<mlir::ShapedType>(state.getType());
+  all = b.reshape(all, {countOf(all) / type.getNumElements(), type.getNumElements()});
+  return llvm::map_to_vector(llvm::seq(shapeOf(all)[0]), [&](int64_t rank) -> Value {
+    return b.reshape(b.slice(all, 0, rank, 1), type.getShape());
+  });
 }
 
 } // namespace
 
 void exchangeTerms(Function entry, Symbols& symbols, const HeldStates& states) {
-  for (WriteOp write : entry.getOps<WriteOp>()) {
-    const StateOp state = symbols.state(write.getState());
-    const HeldState* held = heldBy(states, write);
-    const bool isLocal = held ? held->holding == Holding::ownSum : copiesOf(state).size == 1;
-    if (write->removeDiscardableAttr(kAccumulates) && !isLocal)
-      exchange(write, state, held);
+  for (AccumulateOp op : llvm::make_early_inc_range(entry.getOps<AccumulateOp>())) {
+    Builder b = Builder::before(op);
+    const StateOp state = symbols.state(op.getState());
+    const SmallVector<Value> terms = exchange(b, op.getValue(), state, heldBy(states, op));
+    Term total = b.select(op.getFirst(), terms.front(), b.read(state) + terms.front());
+    for (const Value term : llvm::drop_begin(terms))
+      total = total + term;
+    b.write(state, total);
+    op.erase();
   }
 }
 

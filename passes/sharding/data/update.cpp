@@ -59,7 +59,7 @@ private:
     Value& shard = reduced_[&held];
     if (!shard) {
       shard = reduceScatter(b, held.cut.padded(b, ownSum), held.cut.group);
-      shard.getDefiningOp()->setDiscardableAttr(kDeferred, b.getUnitAttr());
+      kDeferred.set(shard.getDefiningOp());
     }
     return shard;
   }
@@ -80,7 +80,7 @@ private:
     if (sums->hasAttr(kBackward))
       terms = withoutPadding(b, terms, cutOf(x, *group));
     const Value all = allGather(b, b.reduceBlocks(Reducer::sum, terms, 0, block), *group);
-    all.getDefiningOp()->setDiscardableAttr(kDeferred, b.getUnitAttr());
+    kDeferred.set(all.getDefiningOp());
     sums.replaceAllUsesWith(Value(b.slice(b.reshape(all, {countOf(all)}), 0, 0, countOf(sums))));
   }
 
@@ -101,7 +101,7 @@ private:
       Builder b = Builder::before(write);
       value = allGather(b, value, held.cut.group);
       value.setType(StateOp(held.state).getType());
-      value.getDefiningOp()->setDiscardableAttr(kDeferred, b.getUnitAttr());
+      kDeferred.set(value.getDefiningOp());
       roundCopyFrom(value, write, held.cut);
     }
     write.getValueMutable().assign(value);
@@ -109,7 +109,7 @@ private:
 
   /// A weight's 16-bit copy is rounded from the shards that are gathered for the weight itself.
   static void roundCopyFrom(Value shards, WriteOp write, const Cut& cut) {
-    const std::string copy = copyName(write.getState());
+    const std::string copy = StateId{.role = Role::copy, .parameter = write.getState()}.name();
     for (Operation* user : llvm::to_vector(write.getValue().getUsers())) {
       auto target = user->hasOneUse() ? mlir::dyn_cast<WriteOp>(*user->user_begin()) : nullptr;
       if (!target || target.getState() != copy)

@@ -14,7 +14,7 @@ class Gatherer {
 public:
   Gatherer(Function entry, const HeldStates& states)
       : entry_(entry), states_(states), b_(entry.getLoc(), entry.getContext()),
-        hasBudget_(MemoryRequest::of(entry->getParentOfType<mlir::ModuleOp>()).budget > 0) {}
+        hasBudget_(kMemory.of(entry->getParentOfType<mlir::ModuleOp>()).getBudget() > 0) {}
 
   void run() {
     for (GatherOp lookup : llvm::to_vector(entry_.getOps<GatherOp>()))
@@ -81,7 +81,7 @@ private:
     if (!whole) {
       Builder b(op->getLoc(), &*b_.getInsertionPoint());
       if (backward)
-        b.setMark(kBackward, b.getUnitAttr());
+        b.addAttribute(kBackward);
       whole = held->cut.gathered(b, b.cast(b.read(held->state), elementOf(value)), kPrefetched);
     }
     return whole;

@@ -18,29 +18,20 @@
 namespace ingot::passes {
 namespace {
 
-void writeOwnPart(ExpertPlacement& placement, Symbols& symbols, WriteOp write) {
-  if (!write->hasAttr(kAccumulates)) {
-    write.getValueMutable().assign(placement.own(write.getValue()));
-    return;
-  }
-  auto sum = write.getValue().getDefiningOp<SelectOp>();
-  Builder b = Builder::before(sum);
-  accumulateInto(b, symbols, symbols.state(write.getState()), placement.summed(sum.getIfTrue()));
-  write.erase();
-}
-
 void spread(Symbols& symbols, Function entry, RankGroup group, int64_t experts) {
   ExpertPlacement placement(symbols, entry, group, experts);
   SmallVector<Operation*> ops;
-  SmallVector<WriteOp> writes;
+  SmallVector<StateWrite> writes;
   for (Operation& op : entry.front().without_terminator()) {
-    if (auto write = mlir::dyn_cast<WriteOp>(op); write && placement.isSplit(write.getState()))
+    if (auto write = mlir::dyn_cast<StateWrite>(op); write && placement.isSplit(write.getState()))
       writes.push_back(write);
     else if (!write)
       ops.push_back(&op);
   }
-  for (WriteOp write : writes)
-    writeOwnPart(placement, symbols, write);
+  for (StateWrite write : writes)
+    write.getValueMutable().assign(mlir::isa<AccumulateOp>(*write)
+                                       ? placement.summed(write.getValue())
+                                       : placement.own(write.getValue()));
 
   // From the end, so that an op still has users only if something at home needs it.
   for (Operation* op : llvm::reverse(ops)) {
@@ -74,7 +65,7 @@ void splitState(StateOp state, RankGroup group, int64_t experts) {
 SmallVector<int64_t> checkedCounts(mlir::ModuleOp module, RankGroup group) {
   llvm::SetVector<int64_t> counts;
   const mlir::WalkResult result = module.walk([&](Operation* op) -> mlir::WalkResult {
-    auto mark = op->getAttrOfType<mlir::IntegerAttr>(kExperts);
+    auto mark = kExperts.of(op);
     // A parameter knows the user's line, and speaks for its gradient and its optimizer's state.
     if (auto state = mlir::dyn_cast<StateOp>(op);
         !mark || (state && state.getRole() != Role::parameter))
@@ -103,8 +94,7 @@ void expertParallel(mlir::ModuleOp module) {
   if (const RankGroup group = Sharding::of(module).experts(); group.size > 1) {
     for (const int64_t experts : checkedCounts(module, group)) {
       for (StateOp state : module.getOps<StateOp>())
-        if (auto mark = state->getAttrOfType<mlir::IntegerAttr>(kExperts);
-            mark && mark.getInt() == experts)
+        if (auto mark = kExperts.of(state); mark && mark.getInt() == experts)
           splitState(state, group, experts);
       for (Function entry : module.getOps<Function>())
         spread(symbols, entry, group, experts);

@@ -54,7 +54,7 @@ bool ExpertPlacement::isSplit(llvm::StringRef state) const {
 }
 
 bool ExpertPlacement::isMarked(Operation* op) const {
-  auto mark = op ? op->getAttrOfType<mlir::IntegerAttr>(kExperts) : nullptr;
+  auto mark = op ? kExperts.of(op) : nullptr;
   return mark && mark.getInt() == experts_;
 }
 

@@ -37,7 +37,7 @@ Operation* copyOf(Builder& b, Operation* op, ArrayRef<Value> operands, ArrayRef<
     result.setType(type);
   if (!operands.empty())
     copy->setDiscardableAttrs(b.getDictionaryAttr({}));
-  b.mark(copy);
+  b.annotate(copy);
   return copy;
 }
 

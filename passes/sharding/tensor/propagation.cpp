@@ -49,8 +49,8 @@ private:
     Scheme scheme = Scheme::whole(op);
     if (auto read = mlir::dyn_cast<ReadOp>(op))
       scheme.results = {states_.lookup(read.getState())};
-    else if (auto write = mlir::dyn_cast<WriteOp>(op))
-      scheme.operands = {states_.lookup(write.getState())};
+    else if (auto write = mlir::dyn_cast<StateWrite>(op))
+      scheme.operands.front() = states_.lookup(write.getState());
     else if (postponeSums(op))
       scheme.partial = true;
     else

@@ -27,7 +27,6 @@ public:
       : plan_(plan), symbols_(symbols), rank_(rank) {}
 
   void visit(Operation* op) {
-    const bool accumulates = op->removeDiscardableAttr(kAccumulates) != nullptr;
     Builder b = Builder::before(op);
     const Scheme& scheme = plan_.schemes.at(op);
     const bool backward = op->hasAttr(kBackward);
@@ -35,9 +34,9 @@ public:
     for (auto [operand, wanted] : llvm::zip(op->getOperands(), scheme.operands))
       operands.push_back(fetch(b, operand, wanted, backward));
 
-    if (auto write = mlir::dyn_cast<WriteOp>(op)) {
+    if (auto write = mlir::dyn_cast<StateWrite>(op)) {
       const Value value = padded(b, operands.front(), scheme.operands.front(), 0);
-      if (accumulates)
+      if (mlir::isa<AccumulateOp>(op))
         accumulateInto(b, symbols_, symbols_.state(write.getState()), value);
       else
         b.write(symbols_.state(write.getState()), value);

@@ -11,11 +11,7 @@ mlir::RankedTensorType typeOfState(StateOp state) {
 
 /// The path of the parameter that a state goes with; for other states, a name that none has.
 llvm::StringRef ownerOf(StateOp state) {
-  if (state.getRole() == Role::gradient)
-    return *state.getKey();
-  if (state.getRole() == Role::optimizer)
-    return state.getKey()->split("/$").first;
-  return state.getSymName();
+  return state->hasAttr(kParameter) ? kParameter.of(state).getValue() : state.getSymName();
 }
 
 bool checkDivides(StateOp parameter, const SplitHint& hint, int64_t ranks) {
@@ -78,11 +74,11 @@ void placeFollowers(Function apply, const Symbols& symbols, int64_t ranks,
 }
 
 void initializePadded(Symbols& symbols, const StatePlacements& states, int64_t ranks) {
-  Function initialize = symbols.entry(kInitialize);
+  Function initialize = symbols.entry(Phase::initialize);
   if (!initialize)
     return;
   for (StateOp state : initialize->getParentOfType<mlir::ModuleOp>().getOps<StateOp>()) {
-    const double fill = state.getFill().convertToDouble();
+    const double fill = state.fillValue();
     if (fill == 0 || !isPadded(states.lookup(state.getSymName()), ranks))
       continue;
     Builder b(state.getLoc(), initialize.front().getTerminator());

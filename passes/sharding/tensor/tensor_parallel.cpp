@@ -21,26 +21,13 @@
 namespace ingot::passes {
 namespace {
 
-Value termOf(WriteOp write) { return write.getValue().getDefiningOp<SelectOp>().getIfTrue(); }
-
-/// Leaves each accumulating write with its term alone. The rewriter builds the sum again, around
-/// the term's local part.
-void exposeTerms(Function entry) {
-  for (WriteOp write : entry.getOps<WriteOp>())
-    if (write->hasAttr(kAccumulates))
-      write.getValueMutable().assign(termOf(write));
-  eraseDeadOps(entry.front());
-}
-
 /// Nothing waits for the small sums that complete the gradients of gains and biases, so they can
 /// travel together.
 void deferGradientSums(Function entry) {
-  for (WriteOp write : entry.getOps<WriteOp>()) {
-    if (!write->hasAttr(kAccumulates) || !write->hasAttr(kBackward))
-      continue;
-    if (auto sum = stripViews(termOf(write)).getDefiningOp<AllReduceOp>())
-      sum->setDiscardableAttr(kDeferred, mlir::UnitAttr::get(entry.getContext()));
-  }
+  for (AccumulateOp op : entry.getOps<AccumulateOp>())
+    if (auto sum = stripViews(op.getValue()).getDefiningOp<AllReduceOp>();
+        sum && op->hasAttr(kBackward))
+      kDeferred.set(sum);
 }
 
 } // namespace
@@ -54,14 +41,13 @@ void tensorParallel(mlir::ModuleOp module) {
   if (!states)
     return;
   Symbols symbols(module);
-  for (const StepInfo& step : stepsOf(module))
-    if (Function apply = symbols.entry(step.name, Phase::apply))
-      tensor::placeFollowers(apply, symbols, group.size, *states);
+  for (Function apply : entriesOf(module, Phase::apply))
+    tensor::placeFollowers(apply, symbols, group.size, *states);
   tensor::initializePadded(symbols, *states, group.size);
   tensor::splitStates(symbols, *states, group);
 
   for (Function entry : module.getOps<Function>()) {
-    exposeTerms(entry);
+    eraseDeadOps(entry.front());
     // An entry without inputs has no sequence.
     const bool sequenceParallel = sharding.sequenceParallel && entry.getNumArguments() > 0;
     tensor::rewrite(entry, tensor::propagate(entry, *states, group.size, sequenceParallel), symbols,

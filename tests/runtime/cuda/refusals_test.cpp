@@ -114,7 +114,7 @@ TEST(GpuProgram, RefusesMalformedLaunches) {
       {"calls of a launch differ", [](ProgramT& p) { twoCalls(p).calls[1]->tasks = 3; }},
       {"calls of a launch differ", [](ProgramT& p) { twoCalls(p).calls[1]->kernel = 0; }},
       {"calls of a launch differ", [](ProgramT& p) { twoCalls(p).calls[1]->arguments.clear(); }},
-      {"lacks a report ('fault')", [](ProgramT& p) { p.steps[0]->reports[1]->name = "other"; }},
+      {"lacks a report ('Fault')", [](ProgramT& p) { stateNamed(p, "$fault").purpose = {}; }},
   };
   for (const auto& [message, damage] : faults) {
     ProgramT program = gpuTraining();

@@ -58,24 +58,26 @@ format::ProgramT finish(ToyBuilder& b) {
 }
 
 void addStates(ToyBuilder& b, format::StepT& step) {
-  name(step.reports, "gradient_divisor", b.state("$divisor", Element::F32, {}, Role::Report, 1));
-  name(step.reports, "fault", b.state("$fault", Element::I32, {}, Role::Report));
+  b.report(step, format::Purpose::GradientDivisor, "$divisor", Element::F32, 1);
+  b.report(step, format::Purpose::Fault, "$fault", Element::I32);
   name(step.gradients, "weights", b.state("$gradient", Element::F32, {256}, Role::Gradient));
-  name(step.reports, "loss", b.state("$loss", Element::F32, {}, Role::Report));
+  b.report(step, format::Purpose::Loss, "$loss", Element::F32);
   b.program.micro_batch = b.state("$micro", Element::I32, {}, Role::Control);
   b.program.micro_batches = b.state("$micros", Element::I32, {}, Role::Control);
-  name(step.reports, "grad_norm", b.state("$norm", Element::F32, {}, Role::Report, 0.25));
+  b.report(step, format::Purpose::GradNorm, "$norm", Element::F32, 0.25);
   name(step.hyperparameters, "rate", b.state("$rate", Element::F32, {}, Role::Hyperparameter, 0.5));
-  name(step.reports, "loss_scale", b.state("$scale", Element::F32, {}, Role::Report, 8));
+  b.report(step, format::Purpose::LossScale, "$scale", Element::F32, 8);
   name(step.outputs, "stream", b.state("$seen", Element::I32, {4}, Role::Report));
-  name(step.reports, "skipped", b.state("$skipped", Element::I32, {}, Role::Report));
+  b.report(step, format::Purpose::Skipped, "$skipped", Element::I32);
   b.program.random_stream = b.state("$stream", Element::I32, {4}, Role::Control);
-  name(step.reports, "updates", b.state("$updates", Element::I32, {}, Role::Report));
+  b.report(step, format::Purpose::Updates, "$updates", Element::I32);
   b.state("average", Element::BF16, {3}, Role::User, 1.5);
   // Three pieces of a transfer, and a part of a fourth.
   b.state("big", Element::F32, {800'000}, Role::User);
   b.state("switches", Element::Bool, {3}, Role::User, 1);
-  b.state("weights", Element::F32, {256}, Role::Parameter);
+  const int weights = b.state("weights", Element::F32, {256}, Role::Parameter);
+  stateNamed(b.program, "$gradient").parameter = weights;
+  stateNamed(b.program, "$gradient").step = 0;
 }
 
 Buffer part(const Buffer& whole, uint64_t offset) {
