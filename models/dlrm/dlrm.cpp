@@ -3,8 +3,6 @@
 #include <ingot/embedding_bag.h>
 #include <ingot/models/dlrm.h>
 
-#include <cmath>
-
 namespace ingot::models {
 namespace {
 

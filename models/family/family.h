@@ -15,6 +15,8 @@
 #include <ingot/regions.h>
 #include <ingot/vision.h>
 
+#include <cmath>
+
 namespace ingot::models {
 
 /// Declares a model's inputs, and notes what they may hold.
@@ -56,6 +58,17 @@ private:
 Task classify(Inputs& inputs, const Tensor& logits);
 /// The "weight" [vocab, width] of an embedding or a head. Tensor parallelism splits its rows.
 Tensor tokenMatrix(const Scope& scope, int64_t vocab, int64_t width, double initStd);
+
+/// The logits of x, by the embedding `tokens` if the head is tied, and else by the layer "head".
+Tensor languageHead(const Scope& scope, const Tensor& x, Tensor tokens, const auto& config) {
+  if (!config.tiedHead)
+    tokens = tokenMatrix(scope / "head", config.vocab, config.width, config.initStd);
+  return nn::linear(x, tokens);
+}
+/// For a branch's last layer: 2 * layers branches should start with the variance of one.
+double outInitStdOf(const auto& config) {
+  return config.initStd / std::sqrt(2 * static_cast<double>(config.layers));
+}
 
 template <class Config> struct Preset {
   std::string_view name;

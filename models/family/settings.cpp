@@ -82,6 +82,14 @@ std::optional<std::string> Setting::parse(std::string_view text) const {
   return std::visit(Parser{text}, value);
 }
 
+Settings variantOf(Settings base, const std::vector<std::string_view>& dropped,
+                   const Settings& added) {
+  std::erase_if(base,
+                [&](const Setting& row) { return std::ranges::count(dropped, row.name) > 0; });
+  base.insert(base.end(), added.begin(), added.end());
+  return base;
+}
+
 void assign(const Settings& settings, std::string_view key, std::string_view text) {
   const auto found = std::ranges::find(settings, key, &Setting::name);
   if (found == settings.end()) {

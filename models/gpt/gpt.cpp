@@ -2,8 +2,6 @@
 
 #include <ingot/models/gpt.h>
 
-#include <cmath>
-
 namespace ingot::models {
 namespace {
 
@@ -16,8 +14,6 @@ double scoreScale(const GptConfig& config, int64_t layer) {
 /// [batch, time, width] -> the same.
 Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const GptConfig& config,
              int64_t layer) {
-  // The residual stream sums 2 * layers branches, and should start with the variance of one.
-  const double outInitStd = config.initStd / std::sqrt(2 * static_cast<double>(config.layers));
   const nn::LayerNormOptions norm{.epsilon = config.epsilon};
   const Tensor attended =
       nn::selfAttention(scope / "attn", nn::layerNorm(scope / "norm1", x, norm),
@@ -26,12 +22,14 @@ Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const GptCon
                          .documents = documents,
                          .dropout = config.dropoutAttention.value_or(config.dropout),
                          .initStd = config.initStd,
-                         .outInitStd = outInitStd,
+                         .outInitStd = outInitStdOf(config),
                          .scale = scoreScale(config, layer)});
   x += nn::dropout(scope / "dropout1", attended, config.dropout);
-  const Tensor mixed = nn::mlp(
-      scope / "mlp", nn::layerNorm(scope / "norm2", x, norm), config.hiddenUnits(),
-      {.initStd = config.initStd, .outInitStd = outInitStd, .activation = config.activation});
+  const Tensor mixed =
+      nn::mlp(scope / "mlp", nn::layerNorm(scope / "norm2", x, norm), config.hiddenUnits(),
+              {.initStd = config.initStd,
+               .outInitStd = outInitStdOf(config),
+               .activation = config.activation});
   return x + nn::dropout(scope / "dropout2", mixed, config.dropout);
 }
 
@@ -70,9 +68,7 @@ Tensor gpt(const Scope& scope, const Tensor& ids, const Tensor& documents, const
   for (int64_t layer = 0; layer < config.layers; ++layer)
     x = block(scope / "block" / layer, x, documents, config, layer);
   x = nn::layerNorm(scope / "norm", x, {.epsilon = config.epsilon});
-  return nn::linear(
-      x, config.tiedHead ? tokens
-                         : tokenMatrix(scope / "head", config.vocab, config.width, config.initStd));
+  return languageHead(scope, x, tokens, config);
 }
 
 Family gptFamily() {

@@ -2,7 +2,6 @@
 
 #include <ingot/models/nfnet.h>
 
-#include <cmath>
 #include <numbers>
 
 namespace ingot::models {

@@ -2,8 +2,6 @@
 
 #include <ingot/models/resnet.h>
 
-#include <cmath>
-
 namespace ingot::models {
 namespace {
 

@@ -3,7 +3,6 @@
 #include <ingot/models/t5.h>
 
 #include <algorithm>
-#include <cmath>
 
 namespace ingot::models {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <ingot/models/unet.h>
 
-#include <cmath>
 #include <numbers>
 
 namespace ingot::models {

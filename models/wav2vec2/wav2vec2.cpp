@@ -4,7 +4,6 @@
 #include <ingot/models/wav2vec2.h>
 
 #include <array>
-#include <cmath>
 
 namespace ingot::models {
 namespace {

@@ -63,6 +63,10 @@ struct Setting {
 };
 using Settings = std::vector<Setting>;
 
+/// The table of a family that is built on another: `base` without the `dropped`, and the `added`.
+Settings variantOf(Settings base, const std::vector<std::string_view>& dropped,
+                   const Settings& added);
+
 /// Throws an InputError for a bad key or value. Setting "dropout" resets each OwnDropout, so that
 /// one setting turns all dropout off.
 void assign(const Settings& settings, std::string_view key, std::string_view text);
