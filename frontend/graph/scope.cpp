@@ -166,7 +166,9 @@ Scope Access::scope(std::shared_ptr<const detail::ScopeNode> node) {
   return scope;
 }
 
-Here Access::callerOr(Here here) { return innermostCallSite ? innermostCallSite->here_ : here; }
+Here Access::callerOr(Here here) {
+  return innermostCallSite && innermostCallSite->here_.line() > 0 ? innermostCallSite->here_ : here;
+}
 
 std::shared_ptr<const detail::ScopeNode> Access::outermostLayer() {
   std::shared_ptr<const detail::ScopeNode> scope;

@@ -25,7 +25,7 @@ Task taskOf(Inputs& in, const BertConfig& config) {
   const Shape shape = {config.batch, config.seq};
   const BertResult result =
       bert(in.root(), in.integers("ids", shape, config.vocab),
-           in.integers("segments", shape, kSegments), in.flags("mask", shape), config);
+           in.integers("segments", shape, kSegments), in.flags("mask", shape), config, kOwnLines);
   const CrossEntropyOptions each = {.weights = in.sampleWeights(config.batch)};
   return {result.logits,
           crossEntropy(result.logits, in.integers("labels", shape, config.vocab), each) +

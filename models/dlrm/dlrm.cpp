@@ -31,7 +31,8 @@ Task taskOf(Inputs& in, const DlrmConfig& config) {
   const int64_t batch = config.batch;
   const Tensor logits =
       dlrm(in.root(), in.reals("dense", {batch, config.features}),
-           in.integers("ids", {batch, config.tables, config.bag}, config.rows, kNoId), config);
+           in.integers("ids", {batch, config.tables, config.bag}, config.rows, kNoId), config,
+           kOwnLines);
   const Tensor clicks = in.flags("clicks", {batch});
   return {logits, weightedMean(softplus(where(clicks, -logits, logits)), in.sampleWeights(batch))};
 }

@@ -54,6 +54,9 @@ private:
   Task& task_;
 };
 
+/// A task's last argument to its model, so that profiles and blame name the model's own lines.
+inline constexpr Here kOwnLines;
+
 /// Declares the "labels" of `logits` [batch, ..., classes], and gives their cross-entropy.
 Task classify(Inputs& inputs, const Tensor& logits);
 /// The "weight" [vocab, width] of an embedding or a head. Tensor parallelism splits its rows.

@@ -35,7 +35,7 @@ Tensor block(const Scope& scope, Tensor x, const Tensor& documents, const GptCon
 
 Task taskOf(Inputs& in, const GptConfig& config) {
   const auto [ids, labels, documents] = in.text(config.batch, config.seq, config.vocab);
-  const Tensor logits = gpt(in.root(), ids, documents, config);
+  const Tensor logits = gpt(in.root(), ids, documents, config, kOwnLines);
   return {logits, crossEntropy(logits, labels)};
 }
 

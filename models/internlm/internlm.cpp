@@ -9,7 +9,7 @@ constexpr double kInitStd = 0.02;
 
 Task taskOf(Inputs& in, const InternLmConfig& config) {
   const Inputs::Text text = in.text(config.batch, config.seq, config.vocab);
-  const Tensor logits = internLm(in.root(), text.ids, text.documents, config);
+  const Tensor logits = internLm(in.root(), text.ids, text.documents, config, kOwnLines);
   return {logits, crossEntropy(logits, text.labels)};
 }
 

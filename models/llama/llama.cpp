@@ -5,7 +5,7 @@ namespace {
 
 Task taskOf(Inputs& in, const LlamaConfig& config) {
   const auto [ids, labels, documents] = in.text(config.batch, config.seq, config.vocab);
-  const auto [logits, balancingLoss] = llama(in.root(), ids, documents, config);
+  const auto [logits, balancingLoss] = llama(in.root(), ids, documents, config, kOwnLines);
   const Tensor entropy = crossEntropy(logits, labels);
   if (!balancingLoss.defined())
     return {logits, entropy};

@@ -48,7 +48,7 @@ Tensor block(const Scope& scope, const Tensor& x, double variance, int64_t strid
 }
 
 Task taskOf(Inputs& in, const NfNetConfig& config) {
-  return classify(in, nfNet(in.root(), in.images(config), config));
+  return classify(in, nfNet(in.root(), in.images(config), config, kOwnLines));
 }
 
 } // namespace

@@ -25,7 +25,7 @@ Tensor block(const Scope& scope, const Tensor& x, int64_t stride) {
 }
 
 Task taskOf(Inputs& in, const ResNetConfig& config) {
-  return classify(in, resNet(in.root(), in.images(config), config));
+  return classify(in, resNet(in.root(), in.images(config), config, kOwnLines));
 }
 
 } // namespace

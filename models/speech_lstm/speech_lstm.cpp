@@ -10,7 +10,7 @@ Task taskOf(Inputs& in, const SpeechLstmConfig& config) {
   const Tensor frames = in.reals("frames", {config.batch, config.seq, config.features});
   const Tensor lengths = in.integers("lengths", {config.batch}, config.seq + 1, 1);
   const Tensor labels = in.integers("labels", {config.batch, config.seq}, config.classes);
-  const Tensor logits = speechLstm(in.root(), frames, lengths, config);
+  const Tensor logits = speechLstm(in.root(), frames, lengths, config, kOwnLines);
   const Tensor spoken = in.root().iota(config.seq) < reshape(lengths, {-1, 1});
   return {logits, crossEntropy(logits, where(spoken, labels, kIgnoredLabel),
                                {.weights = in.sampleWeights(config.batch)})};

@@ -94,9 +94,9 @@ Tensor stack(const Scope& scope, Tensor x, const Tensor& encoded, const Tensor& 
 Task taskOf(Inputs& in, const T5Config& config) {
   const Shape source = {config.batch, config.seq};
   const Shape target = {config.batch, config.targetSeq};
-  return classify(in,
-                  t5(in.root(), in.integers("source", source, config.vocab),
-                     in.flags("mask", source), in.integers("ids", target, config.vocab), config));
+  return classify(in, t5(in.root(), in.integers("source", source, config.vocab),
+                         in.flags("mask", source), in.integers("ids", target, config.vocab), config,
+                         kOwnLines));
 }
 
 } // namespace

@@ -48,7 +48,8 @@ Task taskOf(Inputs& in, const UNetConfig& config) {
   const Tensor times = uniform(in.root() / "times", {config.batch});
   const Tensor noise = normal(in.root() / "noise", images.shape());
   const Tensor angles = reshape(times, {-1, 1, 1, 1}) * (std::numbers::pi / 2);
-  const Tensor guess = uNet(in.root(), cos(angles) * images + sin(angles) * noise, times, config);
+  const Tensor guess =
+      uNet(in.root(), cos(angles) * images + sin(angles) * noise, times, config, kOwnLines);
   return {guess, mse(guess, noise, {.weights = in.sampleWeights(config.batch)})};
 }
 

@@ -15,7 +15,7 @@ nn::ConvOptions rescaling() { return {.kernel = 4, .stride = 2, .padding = 1}; }
 
 Task taskOf(Inputs& in, const VaeConfig& config) {
   const Tensor images = in.images(config);
-  const auto [reconstruction, divergence] = vae(in.root(), images, config);
+  const auto [reconstruction, divergence] = vae(in.root(), images, config, kOwnLines);
   const Tensor losses = sum(square(reconstruction - images), {1, 2, 3}) + config.beta * divergence;
   const int64_t values = elementCount(images.shape()) / config.batch;
   return {reconstruction, weightedMean(losses / values, in.sampleWeights(config.batch))};

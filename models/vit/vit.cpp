@@ -17,7 +17,7 @@ Tensor cutPatches(const Tensor& images, int64_t patch) {
 }
 
 Task taskOf(Inputs& in, const VitConfig& config) {
-  return classify(in, vit(in.root(), in.images(config), config));
+  return classify(in, vit(in.root(), in.images(config), config, kOwnLines));
 }
 
 } // namespace

@@ -43,7 +43,7 @@ Tensor positionsOf(const Scope& scope, const Tensor& x, int64_t kernel, int64_t 
 
 Task taskOf(Inputs& in, const Wav2Vec2Config& config) {
   const Tensor sound = in.reals("sound", {config.batch, (config.seq - 1) * kHop + kReceptiveField});
-  return classify(in, wav2Vec2(in.root(), sound, config));
+  return classify(in, wav2Vec2(in.root(), sound, config, kOwnLines));
 }
 
 } // namespace

@@ -70,7 +70,8 @@ private:
 };
 
 /// Makes a function behave like a built-in op: while this lives, new ops and their errors carry
-/// the caller's line instead of the function's own. The outermost CallSite on a thread wins.
+/// the caller's line instead of the function's own. The outermost CallSite on a thread wins,
+/// unless it has an empty `Here()`: then the ops keep the function's own lines.
 ///
 ///     Tensor myLayer(Scope s, Tensor x, Here here = Here::current()) {
 ///       CallSite site(s, here);
