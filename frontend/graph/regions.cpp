@@ -46,7 +46,7 @@ void detail::markRegions(ir::Builder& b) {
     b.addAttribute(ir::kRecompute, b.getDenseI64ArrayAttr(openRegions.recomputes));
 }
 
-void detail::leaveIsland(Tensor& output) {
+void detail::leaveFp32Region(Tensor& output) {
   if (!output.defined() || output.dtype() != f32 || output.rank() == 0)
     return;
   OpSite site(Here::current(), output);

@@ -8,8 +8,6 @@
 
 namespace ingot {
 
-using library::Call;
-
 namespace {
 
 /// sqrt(2 / pi)
@@ -39,7 +37,7 @@ Tensor safeShift(const Tensor& x, const Axes& axes) {
 Tensor relu(const Tensor& x, Here here) {
   const Call call("relu", here);
   call.needFloat(x);
-  // This way round, a NaN goes through.
+  // With the comparison this way round, a NaN goes through.
   return where(x <= 0, 0, x);
 }
 

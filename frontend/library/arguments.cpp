@@ -1,10 +1,8 @@
 #include "frontend/library/arguments.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
 
-namespace ingot::library {
+namespace ingot::inline library {
 
 std::string describe(const Tensor& x) {
   return fmt::format("{} {}", toString(x.dtype()), toString(x.shape()));
@@ -29,6 +27,12 @@ void Call::needSequences(const Tensor& x) const {
     reject("f32 [batch, time, width]", describe(x));
 }
 
+void Call::needContext(const Tensor& context, const Tensor& x) const {
+  if (context.dtype() != f32 || context.rank() != 3 || context.size(0) != x.size(0))
+    reject(fmt::format("an f32 context [{}, keys, width] for {}", x.size(0), toString(x.shape())),
+           describe(context));
+}
+
 void Call::needPositive(std::string_view name, double value) const {
   if (!std::isfinite(value) || value <= 0)
     reject(fmt::format("{} above 0", name), fmt::format("{}", value));
@@ -39,4 +43,4 @@ void Call::needProbability(std::string_view name, double value) const {
     reject(fmt::format("{} in [0, 1)", name), fmt::format("{}", value));
 }
 
-} // namespace ingot::library
+} // namespace ingot::inline library

@@ -2,13 +2,14 @@
 // failure further in would name a primitive that the user never wrote.
 #pragma once
 
+#include <fmt/core.h>
 #include <ingot/scope.h>
 #include <ingot/tensor.h>
 
 #include <string>
 #include <string_view>
 
-namespace ingot::library {
+namespace ingot::inline library {
 
 /// "f32 [8,1024]"
 std::string describe(const Tensor& x);
@@ -28,6 +29,8 @@ public:
   void needRows(const Tensor& x) const;
   /// f32 [batch, time, width]
   void needSequences(const Tensor& x) const;
+  /// f32 [batch, keys, any width], for x to attend to.
+  void needContext(const Tensor& context, const Tensor& x) const;
   void needPositive(std::string_view name, double value) const;
   /// In [0, 1).
   void needProbability(std::string_view name, double value) const;
@@ -37,4 +40,4 @@ private:
   CallSite site_;
 };
 
-} // namespace ingot::library
+} // namespace ingot::inline library

@@ -1,14 +1,11 @@
 #include "frontend/library/arguments.h"
 
-#include <fmt/core.h>
 #include <ingot/functions.h>
 #include <ingot/regions.h>
 
 #include <cmath>
 
 namespace ingot {
-
-using library::Call;
 
 namespace {
 
@@ -20,8 +17,8 @@ Tensor wholePower(const Tensor& x, double exponent) {
   return std::fmod(exponent, 2) == 0 ? even : even * x;
 }
 
-/// exp(exponent log x). That logarithm reaches 88, and each of its roundings would cost the result
-/// as many, so what they lose is put back.
+/// exp(exponent log x). The exponential's argument reaches 88, where one rounding costs the result
+/// about 88 ulps, so the rounding errors of the logarithm and of the product are added back.
 Tensor fractionalPower(const Tensor& x, double exponent) {
   const double high = static_cast<float>(exponent);
   const Tensor logarithm = log(x);

@@ -1,7 +1,6 @@
 // Attention with its projections, and the InternLM layer around it.
 #include "frontend/library/arguments.h"
 
-#include <fmt/core.h>
 #include <ingot/functions.h>
 #include <ingot/nn.h>
 #include <ingot/regions.h>
@@ -10,9 +9,6 @@
 #include <utility>
 
 namespace ingot::nn {
-
-using library::Call;
-using library::describe;
 
 namespace {
 
@@ -73,7 +69,7 @@ Heads planHeads(const Call& call, const Tensor& x, const Options& options,
                   .split = TensorSplit{.axis = 1, .headSize = size}}};
 }
 
-/// The glue before each half of an InternLM layer: the new residual, and its norm.
+/// Before each half of an InternLM layer: the new residual stream, and its norm.
 std::pair<Tensor, Tensor> dropAddNorm(const Scope& scope, const Tensor& branch,
                                       const Tensor& residual, bool fp32Norm,
                                       const InternLmOptions& options) {
@@ -120,10 +116,7 @@ Tensor crossAttention(const Scope& scope, const Tensor& x, const Tensor& context
                       const CrossAttentionOptions& options, Here here) {
   const Call call("crossAttention", scope, here);
   const Heads heads = planHeads(call, x, options);
-  if (context.dtype() != f32 || context.rank() != 3 || context.size(0) != x.size(0))
-    call.reject(
-        fmt::format("an f32 context [{}, keys, width] for {}", x.size(0), toString(x.shape())),
-        describe(context));
+  call.needContext(context, x);
 
   const Tensor q = heads.project(scope / "q", x, {heads.query}).front();
   const std::vector<Tensor> kv =

@@ -1,8 +1,8 @@
 // BatchNorm and GroupNorm. Both see x as [samples, positions, channels] and sum over the positions
-// first, so each pass over x runs along its channels. There are two forward and two backward.
+// first, so each pass over x runs along its channels. There are two passes forward and two
+// backward.
 #include "frontend/library/arguments.h"
 
-#include <fmt/core.h>
 #include <ingot/functions.h>
 #include <ingot/init.h>
 #include <ingot/regions.h>
@@ -14,14 +14,11 @@
 
 namespace ingot::nn {
 
-using library::Call;
-using library::describe;
-
 namespace {
 
-/// How many positions' mean stands in for that of all while the variance is summed. The mean of a
-/// share of 1/32 is within sqrt(32) deviations of the whole's, whatever the data, so the variance
-/// loses five bits at most.
+/// The variance is summed about the mean of this many positions. The mean of 1/32 of them is within
+/// sqrt(32) standard deviations of the true mean, whatever the data, so the variance loses five
+/// bits at most.
 int64_t probedOf(int64_t positions) {
   constexpr int64_t kShare = 32;
   constexpr int64_t kLeast = 64;
@@ -47,7 +44,7 @@ Normalized normalize(const Tensor& x, int64_t groups, const Tensor& gain, const 
   };
   const auto average = [&](const Tensor& terms) { return overGroup(mean(terms, keep(1))); };
 
-  // Both moments in one pass. About a point near the mean, their difference does not cancel.
+  // Both moments in one pass. Taken about a point near the mean, they do not cancel each other.
   const Tensor origin = average(slice(x, 1, 0, probedOf(x.size(1))));
   const Tensor offset = x - origin;
   const Tensor drift = average(offset);

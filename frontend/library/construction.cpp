@@ -1,7 +1,6 @@
 // The functions that make and cut tensors, and the initializers built on them.
 #include "frontend/library/arguments.h"
 
-#include <fmt/core.h>
 #include <ingot/functions.h>
 #include <ingot/init.h>
 
@@ -11,9 +10,6 @@
 #include <numeric>
 
 namespace ingot {
-
-using library::Call;
-using library::describe;
 
 Tensor fullLike(const Tensor& x, double value, Here here) {
   const Call call("fullLike", here);
@@ -88,13 +84,13 @@ Initializer constant(double value) {
   return [value](const Scope& scope, const Shape& shape) { return scope.full(shape, value); };
 }
 
-Initializer normal(double deviation, Here here) {
+Initializer normal(double standardDeviation, Here here) {
   const Call call("init::normal", here);
-  if (!std::isfinite(deviation) || deviation < 0)
-    call.reject("a deviation of at least 0", fmt::format("{}", deviation));
-  return [deviation, here](const Scope& scope, const Shape& shape) {
+  if (!std::isfinite(standardDeviation) || standardDeviation < 0)
+    call.reject("a standard deviation of at least 0", fmt::format("{}", standardDeviation));
+  return [standardDeviation, here](const Scope& scope, const Shape& shape) {
     const CallSite site(here);
-    return ingot::normal(scope, shape) * deviation;
+    return ingot::normal(scope, shape) * standardDeviation;
   };
 }
 

@@ -1,6 +1,5 @@
 #include "frontend/library/arguments.h"
 
-#include <fmt/core.h>
 #include <ingot/init.h>
 #include <ingot/vision.h>
 
@@ -8,9 +7,6 @@
 #include <cmath>
 
 namespace ingot::nn {
-
-using library::Call;
-using library::describe;
 
 namespace {
 
@@ -47,8 +43,8 @@ Tensor convolve(const Call& call, const Scope& scope, const Tensor& x, int64_t o
   shape.push_back((transposed ? outputs : inputs) / options.groups);
   shape.push_back(transposed ? inputs : outputs);
 
-  const double deviation = options.initStd.value_or(1 / std::sqrt(terms));
-  const Tensor weight = scope.parameter("weight", shape, init::normal(deviation));
+  const double initStd = options.initStd.value_or(1 / std::sqrt(terms));
+  const Tensor weight = scope.parameter("weight", shape, init::normal(initStd));
   const Tensor bias = options.bias ? scope.parameter("bias", {outputs}, init::zeros()) : Tensor();
   const ConvolutionOptions geometry = {options.stride, options.padding, options.dilation,
                                        options.groups, options.outputPadding};

@@ -1,8 +1,7 @@
-// Linear layers, what is stacked from them, embeddings and dropout.
+// Linear layers, MLPs, embeddings and dropout.
 #include "frontend/library/arguments.h"
 #include "frontend/library/lora.h"
 
-#include <fmt/core.h>
 #include <ingot/functions.h>
 #include <ingot/init.h>
 #include <ingot/nn.h>
@@ -11,15 +10,18 @@
 
 namespace ingot::nn {
 
-using library::Call;
-using library::describe;
-
 namespace {
 
 Tensor activate(const Tensor& x, Activation activation) {
   if (activation == Activation::relu)
     return relu(x);
   return activation == Activation::geluErf ? geluErf(x) : gelu(x);
+}
+
+/// The options of an MLP's first layers, and of its last.
+std::pair<LinearOptions, LinearOptions> projectionsOf(const auto& mlp) {
+  return {{mlp.bias, mlp.initStd, TensorSplit{.axis = 0}},
+          {mlp.bias, mlp.outInitStd ? mlp.outInitStd : mlp.initStd, TensorSplit{.axis = 1}}};
 }
 
 } // namespace
@@ -30,8 +32,8 @@ Tensor linear(const Scope& scope, const Tensor& x, int64_t outputs, const Linear
   call.needRows(x);
   call.needPositive("outputs", outputs);
   const int64_t inputs = x.size(-1);
-  const double deviation = options.initStd.value_or(1 / std::sqrt(static_cast<double>(inputs)));
-  const Tensor weight = scope.parameter("weight", {outputs, inputs}, init::normal(deviation));
+  const double initStd = options.initStd.value_or(1 / std::sqrt(static_cast<double>(inputs)));
+  const Tensor weight = scope.parameter("weight", {outputs, inputs}, init::normal(initStd));
   const Tensor bias = options.bias ? scope.parameter("bias", {outputs}, init::zeros()) : Tensor();
   if (options.split) {
     parallelize(weight, *options.split);
@@ -40,7 +42,7 @@ Tensor linear(const Scope& scope, const Tensor& x, int64_t outputs, const Linear
       parallelize(bias, split);
     }
   }
-  return library::adapted(scope, x, linear(x, weight, bias), options.split);
+  return adapted(scope, x, linear(x, weight, bias), options.split);
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Here here) {
@@ -80,11 +82,7 @@ Tensor mlp(const Scope& scope, const Tensor& x, int64_t hidden, const MlpOptions
   const Call call("mlp", scope, here);
   call.needRows(x);
   call.needPositive("a hidden width", hidden);
-  const LinearOptions up{
-      .bias = options.bias, .initStd = options.initStd, .split = TensorSplit{.axis = 0}};
-  const LinearOptions down{.bias = options.bias,
-                           .initStd = options.outInitStd ? options.outInitStd : options.initStd,
-                           .split = TensorSplit{.axis = 1}};
+  const auto [up, down] = projectionsOf(options);
   const Tensor units = activate(linear(scope / "up", x, hidden, up), options.activation);
   return linear(scope / "down", units, x.size(-1), down);
 }
@@ -96,11 +94,7 @@ Tensor swiGlu(const Scope& scope, const Tensor& x, int64_t hidden, const SwiGluO
   call.needPositive("a hidden width", hidden);
   call.needPositive("multipleOf", options.multipleOf);
   const int64_t units = (((hidden - 1) / options.multipleOf) + 1) * options.multipleOf;
-  const LinearOptions up{
-      .bias = options.bias, .initStd = options.initStd, .split = TensorSplit{.axis = 0}};
-  const LinearOptions down{.bias = options.bias,
-                           .initStd = options.outInitStd ? options.outInitStd : options.initStd,
-                           .split = TensorSplit{.axis = 1}};
+  const auto [up, down] = projectionsOf(options);
   const Tensor gate = silu(linear(scope / "gate", x, units, up));
   return linear(scope / "down", gate * linear(scope / "up", x, units, up), x.size(-1), down);
 }

@@ -1,16 +1,11 @@
 #include "frontend/library/arguments.h"
 #include "frontend/library/weighting.h"
 
-#include <fmt/core.h>
 #include <ingot/embedding_bag.h>
 #include <ingot/functions.h>
 #include <ingot/nn.h>
 
 namespace ingot::nn {
-
-using library::Call;
-using library::describe;
-using library::weighted;
 
 Tensor embeddingBag(const Scope& scope, const Tensor& ids, int64_t rows, int64_t width,
                     const EmbeddingBagOptions& options, Here here) {

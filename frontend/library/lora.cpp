@@ -20,7 +20,7 @@ thread_local const LoraOptions* innermostLora = nullptr;
 
 detail::LoraRegion::LoraRegion(const LoraOptions& options, Here here)
     : options_(options), outer_(innermostLora) {
-  const library::Call call("lora", here);
+  const Call call("lora", here);
   call.needPositive("a rank", static_cast<double>(options.rank));
   call.needPositive("an alpha", options.alpha.value_or(1));
   innermostLora = &options_;

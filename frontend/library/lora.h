@@ -5,11 +5,11 @@
 
 #include <optional>
 
-namespace ingot::library {
+namespace ingot::inline library {
 
-/// `y`, the result of the linear layer `scope` on x; inside `lora`, plus that of its adapter.
+/// `y`, the result of the linear layer `scope` on x, plus its adapter's result if inside `lora`.
 /// `split` is the hint on the layer's weight.
 Tensor adapted(const Scope& scope, const Tensor& x, const Tensor& y,
                const std::optional<TensorSplit>& split);
 
-} // namespace ingot::library
+} // namespace ingot::inline library

@@ -1,17 +1,14 @@
 #include "frontend/library/arguments.h"
 #include "frontend/library/weighting.h"
 
-#include <fmt/core.h>
 #include <ingot/functions.h>
 #include <ingot/losses.h>
+#include <ingot/regions.h>
 
 #include <algorithm>
+#include <limits>
 
 namespace ingot {
-
-using library::Call;
-using library::describe;
-using library::weighted;
 
 namespace {
 
@@ -28,6 +25,13 @@ Tensor alignWeights(const Call& call, const Tensor& weights, const Shape& target
 }
 
 } // namespace
+
+Tensor library::weighted(const Tensor& x, const Tensor& weights) {
+  // A finite x must stay, since x is the gradient with respect to a weight, even a zero one.
+  const Tensor fixed = stopGradient(x);
+  const Tensor finite = where(abs(fixed) < std::numeric_limits<double>::infinity(), fixed, 0);
+  return where(weights == 0, finite, x) * weights;
+}
 
 Tensor weightedMean(const Tensor& losses, const Tensor& weights, Here here) {
   const Call call("weightedMean", here);

@@ -3,7 +3,6 @@
 #include "frontend/library/arguments.h"
 #include "frontend/library/weighting.h"
 
-#include <fmt/core.h>
 #include <ingot/experts.h>
 #include <ingot/functions.h>
 #include <ingot/nn.h>
@@ -15,17 +14,13 @@
 
 namespace ingot::nn {
 
-using library::Call;
-using library::describe;
-using library::weighted;
-
 namespace {
 
 constexpr double kGateVariance = 0.1;
 constexpr double kJitter = 0.01;
 
 struct Routes {
-  /// [k T, 1] each: the chosen expert, the place in its queue, and what its result counts for.
+  /// [k T, 1] each: the chosen expert, the place in its queue, and the weight of its result.
   Tensor expert;
   Tensor place;
   Tensor weight;
@@ -57,9 +52,8 @@ int64_t capacityOf(int64_t tokens, double factor, const MoeOptions& options) {
 
 /// [T, width] -> [T, E]
 Tensor probabilities(const Scope& scope, const Tensor& tokens, const MoeOptions& options) {
-  const double deviation = std::sqrt(kGateVariance / static_cast<double>(tokens.size(1)));
-  const Tensor logits =
-      linear(scope, tokens, options.experts, {.bias = false, .initStd = deviation});
+  const double initStd = std::sqrt(kGateVariance / static_cast<double>(tokens.size(1)));
+  const Tensor logits = linear(scope, tokens, options.experts, {.bias = false, .initStd = initStd});
   keepUnsharded(scope);
   if (options.noise == GateNoise::none)
     return softmax(logits);
@@ -101,7 +95,7 @@ Tensor mix(const Call& call, const Scope& scope, const Tensor& tokens, const Rou
   const int64_t rounds = ((capacity - 1) / rows) + 1;
   const int64_t slots = count * rounds * rows;
 
-  // A dropped assignment adds zeros to some slot: each to another, since sums on one take turns.
+  // Each dropped assignment adds zeros to a different slot, since additions to one run serially.
   const Tensor kept = routes.place < capacity;
   const Tensor anywhere = minimum(reshape(scope.iota(assignments), {-1, 1}), slots - 1);
   const Tensor slot =
@@ -152,7 +146,7 @@ MoeResult moe(const Scope& scope, const Tensor& x, const Expert& expert, const M
   const int64_t evalCapacity = capacityOf(tokens.size(0), options.evalCapacityFactor, options);
   const Tensor inTraining = mix(call, scope, tokens, routes, experts, rows, rows);
   const Tensor inEvaluation = mix(call, scope, tokens, routes, experts, rows, evalCapacity);
-  // With room for all, a token's result does not depend on what else is in the batch.
+  // With room for all tokens, a token's result does not depend on what else is in the batch.
   const Tensor inPrediction = mix(call, scope, tokens, routes, experts, rows, tokens.size(0));
   Tensor y =
       where(scope.training(), inTraining, where(scope.predicting(), inPrediction, inEvaluation));

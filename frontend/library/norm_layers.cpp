@@ -10,15 +10,13 @@
 
 namespace ingot::nn {
 
-using library::Call;
-
 namespace {
 
 /// [..., width] -> [..., 1]
 Tensor rowMean(const Tensor& x) { return mean(x, keep(-1)); }
 
 Tensor standardize(const Tensor& x, double epsilon) {
-  // The mean's own rounding may dwarf the spread. The pass that sums the squares measures it too.
+  // The mean's own rounding may dwarf the spread. The pass over the squares measures that error.
   const Tensor offset = x - rowMean(x);
   const Tensor drift = rowMean(offset);
   const Tensor scale = rsqrt(maximum(rowMean(square(offset)) - square(drift), 0) + epsilon);

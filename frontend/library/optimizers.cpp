@@ -1,6 +1,5 @@
 // The update rules use only + - * /, fma and sqrt, which every target rounds correctly, so an
 // update has the same bits wherever it runs. Scalars are combined before they meet a tensor.
-#include <fmt/core.h>
 #include <ingot/error.h>
 #include <ingot/functions.h>
 #include <ingot/optimizer.h>
@@ -74,7 +73,7 @@ Tensor adamWRule(const AdamW& adam, Update& update) {
 } // namespace
 
 SGD::operator Optimizer() const {
-  checkNotNegative("SGD's rate", rate);
+  checkNotNegative("SGD's learning rate", rate);
   checkDecayFactor("SGD's momentum", momentum);
   checkNotNegative("SGD's weight decay", weightDecay);
   checkNotNegative("SGD's clip", clip);
@@ -86,7 +85,7 @@ SGD::operator Optimizer() const {
 }
 
 AdamW::operator Optimizer() const {
-  checkNotNegative("AdamW's rate", rate);
+  checkNotNegative("AdamW's learning rate", rate);
   checkDecayFactor("AdamW's beta1", beta1);
   checkDecayFactor("AdamW's beta2", beta2);
   checkPositive("AdamW's epsilon", epsilon);

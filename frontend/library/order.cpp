@@ -1,7 +1,6 @@
 // Functions that depend on the order along an axis: running sums, and the greatest elements.
 #include "frontend/library/arguments.h"
 
-#include <fmt/core.h>
 #include <ingot/functions.h>
 #include <ingot/regions.h>
 
@@ -9,9 +8,6 @@
 #include <limits>
 
 namespace ingot {
-
-using library::Call;
-using library::describe;
 
 namespace {
 
@@ -61,7 +57,7 @@ TopK topK(const Scope& scope, const Tensor& x, int64_t k, Here here) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const Tensor keys = stopGradient(where(x <= kInfinity, x, kInfinity));
   const Tensor positions = scope.iota(length);
-  // Those that rank below the last one taken, which is all that a round needs of earlier ones.
+  // The elements that rank below the last one taken. A round needs nothing else of earlier rounds.
   Tensor remain = scope.full({}, 1, boolean);
   std::vector<Tensor> values;
   std::vector<Tensor> indices;

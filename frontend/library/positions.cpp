@@ -1,7 +1,6 @@
 // Token positions: rotary embedding, and counting inside packed documents.
 #include "frontend/library/arguments.h"
 
-#include <fmt/core.h>
 #include <ingot/functions.h>
 #include <ingot/nn.h>
 #include <ingot/regions.h>
@@ -9,9 +8,6 @@
 #include <cmath>
 
 namespace ingot::nn {
-
-using library::Call;
-using library::describe;
 
 namespace {
 

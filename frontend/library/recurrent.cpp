@@ -1,6 +1,5 @@
 #include "frontend/library/arguments.h"
 
-#include <fmt/core.h>
 #include <ingot/functions.h>
 #include <ingot/init.h>
 #include <ingot/nn.h>
@@ -10,9 +9,6 @@
 #include <cmath>
 
 namespace ingot::nn {
-
-using library::Call;
-using library::describe;
 
 namespace {
 
@@ -49,8 +45,8 @@ State gruStep(const Tensor& fromInput, const Tensor& fromHidden, const State& st
 constexpr Cell kLstm = {"lstm", 4, 2, lstmStep};
 constexpr Cell kGru = {"gru", 3, 1, gruStep};
 
-/// [batch, time, any] -> each [batch, 1, any]. A slice's gradient is padded to the whole, so only
-/// by halving does the backward graph stay linear in the time.
+/// [batch, time, any] -> each [batch, 1, any]. A slice's gradient is padded to the whole tensor, so
+/// slicing by halves keeps the backward graph linear in the time.
 std::vector<Tensor> unstack(const Tensor& x) {
   const int64_t time = x.size(1);
   if (time == 1)
@@ -63,7 +59,7 @@ std::vector<Tensor> unstack(const Tensor& x) {
 
 /// One direction of one layer.
 struct Sweep {
-  struct Trace {
+  struct Unrolled {
     /// The hidden state before and after the step at each time.
     std::vector<Tensor> before;
     std::vector<Tensor> after;
@@ -71,30 +67,30 @@ struct Sweep {
   };
 
   /// `taps` [batch, time, gates x units], if any, are added to the hidden state's projections.
-  Trace unroll(const Tensor& fromInputs, const Tensor& taps, State state) const {
+  Unrolled unroll(const Tensor& fromInputs, const Tensor& taps, State state) const {
     const std::vector<Tensor> inputs = unstack(fromInputs);
     const std::vector<Tensor> tapAt = taps.defined() ? unstack(taps) : std::vector<Tensor>();
     const Tensor fixedWeight = stopGradient(weight);
     const Tensor fixedBias = bias.defined() ? stopGradient(bias) : Tensor();
-    Trace trace = {inputs, inputs, {}};
+    Unrolled unrolled = {inputs, inputs, {}};
     for (size_t step = 0; step < inputs.size(); ++step) {
       const size_t t = reverse ? inputs.size() - 1 - step : step;
-      trace.before[t] = state[0];
+      unrolled.before[t] = state[0];
       const Tensor fromHidden = linear(state[0], fixedWeight, fixedBias);
       const State next =
           cell.step(inputs[t], taps.defined() ? fromHidden + tapAt[t] : fromHidden, state);
       for (size_t i = 0; i < state.size(); ++i)
         state[i] = valid.defined() ? where(slice(valid, 1, t, t + 1), next[i], state[i]) : next[i];
-      trace.after[t] = state[0];
+      unrolled.after[t] = state[0];
     }
-    trace.last = state;
-    return trace;
+    unrolled.last = state;
+    return unrolled;
   }
 
   /// Autodiff alone would add a thin product to the weight's gradient at each step. Instead, taps
   /// of zeros collect the projections' gradients for one product over all time. That needs the
-  /// hidden states before they exist, so the steps are traced twice; the compiler merges the two.
-  Trace run(const Scope& scope, const Tensor& fromInputs, const State& initial) const {
+  /// hidden states before they exist, so the steps are built twice; the compiler merges the two.
+  Unrolled run(const Scope& scope, const Tensor& fromInputs, const State& initial) const {
     const Tensor hiddens = concat(unroll(fromInputs, {}, initial).before, 1);
     const auto derivative = [&](const Tensor& gradient) {
       const Tensor rows = reshape(gradient, {-1, weight.size(0)});
@@ -192,10 +188,10 @@ RecurrentResult recur(const Cell& cell, const Scope& scope, Tensor x, int64_t un
         state.push_back(reshape(slice(all, 0, row, row + 1), {batch, 1, units}));
 
       const Sweep sweep = {cell, weight, bias, valid, direction == 1};
-      const Sweep::Trace trace = sweep.run(own, linear(x, inputWeight, inputBias), state);
-      outputs.push_back(concat(trace.after, 1));
+      const Sweep::Unrolled unrolled = sweep.run(own, linear(x, inputWeight, inputBias), state);
+      outputs.push_back(concat(unrolled.after, 1));
       for (size_t i = 0; i < cell.states; ++i)
-        finals[i].push_back(reshape(trace.last[i], {1, batch, units}));
+        finals[i].push_back(reshape(unrolled.last[i], {1, batch, units}));
     }
     x = masked(concat(outputs, 2));
   }

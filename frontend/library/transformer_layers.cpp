@@ -1,6 +1,5 @@
 #include "frontend/library/arguments.h"
 
-#include <fmt/core.h>
 #include <ingot/functions.h>
 #include <ingot/transformer.h>
 
@@ -9,9 +8,6 @@
 #include <vector>
 
 namespace ingot::nn {
-
-using library::Call;
-using library::describe;
 
 namespace {
 
@@ -31,14 +27,10 @@ void check(const Call& call, const Tensor& x, const TransformerOptions& options)
                             toString(x.shape())),
                 std::to_string(options.heads));
 
-  const Tensor& context = options.context;
-  if (!context.defined() && options.contextMask.defined())
+  if (options.context.defined())
+    call.needContext(options.context, x);
+  else if (options.contextMask.defined())
     call.reject("a context for its contextMask", "none");
-  if (context.defined() &&
-      (context.dtype() != f32 || context.rank() != 3 || context.size(0) != x.size(0)))
-    call.reject(
-        fmt::format("an f32 context [{}, keys, width] for {}", x.size(0), toString(x.shape())),
-        describe(context));
 }
 
 /// The branches of one layer. Each takes the residual stream and returns it with its share added.

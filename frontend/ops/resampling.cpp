@@ -28,7 +28,7 @@ public:
     return stencil;
   }
 
-  /// Each element from the windows near it. Not all of those need hold it.
+  /// Each element from the windows near it, some of which may not hold it.
   static Stencil up(ir::Builder& b, llvm::ArrayRef<ir::Slide> slides,
                     llvm::ArrayRef<int64_t> lengths) {
     Stencil stencil(b, true);
@@ -152,7 +152,7 @@ Tensor resample(SpatialSite& site, const Tensor& x, llvm::ArrayRef<ir::Slide> sl
       here);
 }
 
-/// Positions are i32, and `triangle` counts halves of them.
+/// Positions are i32, and `triangle` counts in half positions.
 void checkPositions(const SpatialSite& site, llvm::ArrayRef<ir::Slide> slides) {
   site.checkWindows(slides, ir::shapeOf(site.x()).back());
   const auto lengths = llvm::map_to_vector(slides, [](const ir::Slide& slide) {
@@ -178,7 +178,8 @@ llvm::SmallVector<ir::Slide> slidesOf(const SpatialSite& site, const PoolOptions
   return slides;
 }
 
-/// Left to its users, a pool would be computed by each of them from the larger tensor.
+/// Without the copy, fusion would compute a pool again in each of its users, from the larger
+/// tensor.
 Term stored(Term x) { return x.builder().apply<ir::CopyOp>(x); }
 
 // The backward pass keeps only which element of its plane won each window.

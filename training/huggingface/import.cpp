@@ -53,7 +53,7 @@ bool haveEqualValues(const ShardTensor& a, const ShardTensor& b) {
   return true;
 }
 
-/// Writers keep either name of a shared tensor, or both.
+/// A folder may hold a tied head under the embedding's name, the head's, or both.
 void settleTiedHead(const Part& embedding, ShardTensors& unused) {
   const auto head = unused.extract(kHeadName);
   if (!head)
@@ -91,7 +91,7 @@ Assignments match(const FolderWeights& folder, const format::Program& program,
   return assignments;
 }
 
-/// Reads only the pieces of which this rank holds a part.
+/// Reads only the pieces of which this rank holds a part. A transposed matrix is one piece.
 void assign(const FolderWeights& folder, const Weight& weight, const format::State& state,
             const Executor& executor) {
   const int64_t total = elementCount(weight.shape());

@@ -75,7 +75,7 @@ void checkFolderFits(const Metadata& folder, const Metadata& program) {
                 ours->files.at(kConfigName) == theirs.files.at(kConfigName)))
     return;
   for (const auto& [key, value] : theirs.settings) {
-    // These have two spellings, and show in the weights' shapes.
+    // For these, 0 stands for a derived size. A mismatch shows in the weights' shapes.
     const bool isDerived = key == "hidden" || key == "kv_heads" || key == "head_size";
     const auto own = ours->settings.find(key);
     if (!isDerived && !leavesWeightsAlone(key) && own != ours->settings.end() &&

@@ -15,7 +15,7 @@ inline constexpr const char* kConfigName = "config.json";
 inline constexpr const char* kWeightsName = "model.safetensors";
 inline constexpr const char* kIndexName = "model.safetensors.index.json";
 
-/// A broken link counts, so that reading it reports the cause.
+/// A broken link counts, so that reading the link reports the cause.
 bool isThere(const std::filesystem::path& path);
 
 struct ShardTensor {

@@ -39,7 +39,7 @@ void completeConfig(Json& config, DType dtype) {
   config["dtype"] = config["torch_dtype"] = (dtype == bf16 ? "bfloat" : "float") + precision;
   config.erase("_name_or_path");
   config.erase("transformers_version");
-  // Without these, transformers would assume the ids of the family's first model.
+  // Without these fields, transformers would assume the ids of the family's first model.
   config.emplace("bos_token_id", nullptr);
   config.emplace("eos_token_id", nullptr);
 }
@@ -77,7 +77,7 @@ void nameSpecialTokens(const Metadata& files, const Tokenizer& tokenizer, Json& 
   const bool isSpecial = tokenizer.prefix().size() == 1 || (end && begin == *end);
   if (isSpecial && !namedToken(files, "bos_token"))
     settings["bos_token"] = textOf(begin);
-  // transformers overrides tokenizer.json with this, and takes it to be false.
+  // transformers overrides tokenizer.json with "add_prefix_space", which it defaults to false.
   const bool addsSpace = tokenizer.encode("a") != tokenizer.encodeContinuation("a");
   if (addsSpace != (member(settings, "add_prefix_space") == true))
     settings["add_prefix_space"] = addsSpace;

@@ -21,7 +21,7 @@ struct Contents {
 
   DType dtype = f32;
   int64_t elements = 0;
-  /// Of the finite elements; 0 if there is none.
+  /// The range of the finite elements; 0 if there is none.
   float least = 0;
   float greatest = 0;
   int64_t zeros = 0;
@@ -37,7 +37,7 @@ struct Blame {
   /// Such as "matmul"; "cast" rounds to 16 bits. What was not finite from the start is
   /// "input 'x'", "parameter 'w'" or "state 's'".
   std::string op;
-  /// An op of the backward pass has its forward op's.
+  /// An op of the backward pass has the file, line and path of its forward op.
   std::string file;
   unsigned line = 0;
   std::string path;
@@ -61,7 +61,7 @@ struct BlameOptions {
   bool findCure = true;
 };
 
-/// Nothing if all those are finite.
+/// Nothing if the loss, the gradients and the new weights are all finite.
 std::optional<Blame> blame(const Replay& replay, const BlameOptions& options = {});
 /// Several lines, which read like a compiler's error.
 std::string toString(const Blame& blame);
@@ -72,10 +72,10 @@ struct LayerHealth {
   /// Its path or, for ops outside any layer, their line. Either names a region for
   /// `CompileOptions::fp32`.
   std::string name;
-  /// Of its output, and by how much that exceeds the errors of what it reads.
+  /// The error of its output, and by how much that exceeds the errors of its inputs.
   double error = 0;
   double addedError = 0;
-  /// Of its parameters' gradients.
+  /// The error of its parameters' gradients.
   double gradientError = 0;
   /// The greatest finite magnitude that it holds in 16 bits, forward or backward.
   double largest = 0;
@@ -87,25 +87,25 @@ struct LayerHealth {
 
 struct Diagnosis {
   DType precision = f16;
-  /// The replay's, halved as the scaler would until the step is not skipped.
+  /// The replay's loss scale, halved as the scaler would until the step is not skipped.
   float lossScale = 1;
   float loss = 0;
   float fp32Loss = 0;
-  /// Those that overflow come first, and then the greatest `addedError + flushed`.
+  /// Layers that overflow come first, and then the greatest `addedError + flushed`.
   std::vector<LayerHealth> layers;
 };
 
 /// Runs this rank's first micro-batch in the program's 16-bit precision and in fp32, and compares.
 Diagnosis diagnose(const Replay& replay);
 
-/// As in `CompileOptions`. The dump holds the others.
+/// As in `CompileOptions`. The dump holds the other options.
 struct DumpOptions {
   std::string arch = {};
   std::string hostArch = {};
   std::filesystem::path dumpIr = {};
   bool bufferReuse = true;
   bool verifyPasses = false;
-  /// Overrides the dump's, key by key.
+  /// Overrides the dump's metadata, key by key.
   Metadata metadata = {};
 };
 

@@ -1,4 +1,4 @@
-// Sums and means of a table's rows, as in PyTorch's EmbeddingBag.
+// Sums and means of an embedding's rows, as in PyTorch's EmbeddingBag.
 #pragma once
 
 #include <ingot/scope.h>
@@ -13,7 +13,7 @@ enum class BagMode : uint8_t { sum, mean };
 
 struct EmbeddingBagOptions {
   BagMode mode = BagMode::mean;
-  /// The id that fills up a short bag and is left out of it; a row of the table, or any other
+  /// The id that fills up a short bag and is left out of it; a row of the embedding, or any other
   /// number. An empty bag gives zeros.
   std::optional<int32_t> padding = {};
   /// For a sum: f32 in the shape of the ids, a factor for each row. It has a gradient.

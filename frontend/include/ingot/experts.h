@@ -14,9 +14,9 @@ using Expert = std::function<Tensor(const Scope& scope, const Tensor& x)>;
 /// [count, ...] -> [count, ...]: expert e's result for x[e].
 using Experts = std::function<Tensor(const Tensor& x)>;
 
-/// Calls `expert` once, on a tensor of `shape`, and makes `count` experts of it, each with first
-/// values and random numbers of its own. Its parameters get a new axis 0 of length `count`, which
-/// neither it nor an optimizer's rule sees. ZeRO leaves them whole.
+/// Calls `expert` once, on a tensor of `shape`, and makes `count` experts of it, as vmap would,
+/// each with initial values and random numbers of its own. The parameters get a new axis 0 of
+/// length `count`, which neither `expert` nor an optimizer's rule sees. ZeRO leaves them whole.
 Experts stackExperts(const Scope& scope, int64_t count, const Shape& shape, const Expert& expert,
                      Here here = Here::current());
 
@@ -25,9 +25,9 @@ namespace nn {
 /// What a training step does to the gate's logits.
 enum class GateNoise : uint8_t {
   none,
-  /// Multiplies them by numbers uniform in [0.99, 1.01).
+  /// Multiplies the logits by numbers uniform in [0.99, 1.01).
   jitter,
-  /// Adds Gaussian numbers of deviation 1 / experts^2.
+  /// Adds Gaussian numbers with a standard deviation of 1 / experts^2.
   gaussian,
 };
 
@@ -36,7 +36,7 @@ struct MoeOptions {
   /// How many experts each token goes to.
   int64_t topK = 1;
   /// Of T tokens an expert takes floor(topK * factor * T / experts), rounded up to an even number
-  /// and at least `minCapacity`. In prediction it takes all that choose it.
+  /// and at least `minCapacity`. In prediction it takes all tokens that choose it.
   double capacityFactor = 1.25;
   double evalCapacityFactor = 2;
   int64_t minCapacity = 4;

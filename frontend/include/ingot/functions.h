@@ -76,7 +76,7 @@ std::vector<Tensor> split(const Tensor& x, int axis, const std::vector<int64_t>&
 /// i32 [...] -> f32 [..., classes]. An index outside [0, classes) gives a row of zeros.
 Tensor oneHot(const Scope& scope, const Tensor& indices, int64_t classes,
               Here here = Here::current());
-/// Gaussian with mean 0 and deviation 1, keyed like `uniform`.
+/// Gaussian with mean 0 and standard deviation 1, keyed like `uniform`.
 Tensor normal(const Scope& scope, const Shape& shape, Here here = Here::current());
 
 } // namespace ingot

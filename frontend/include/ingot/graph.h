@@ -19,12 +19,12 @@ struct GraphRecord;
 // A pattern selects the parameters at or below a path, and a component "*" stands for any one:
 // "block/0", "block/*/norm1". A pattern that selects nothing is an error.
 
-/// Parameters with their own rate and weight decay. A parameter joins the first group that selects
-/// it; the others form the groups "fp32" (those of fp32 regions) and "default".
+/// Parameters with their own learning rate and weight decay. A parameter joins the first group that
+/// selects it; the others form the groups "fp32" (those of fp32 regions) and "default".
 struct ParameterGroup {
   std::string name;
   std::vector<std::string> patterns;
-  /// The group's rate is this times the step's, so it follows the schedule.
+  /// The group's learning rate is this times the step's, so it follows the schedule.
   double rateScale = 1;
   /// Default: the optimizer's.
   std::optional<double> weightDecay = {};
@@ -37,7 +37,7 @@ struct StepOptions {
   std::vector<ParameterGroup> groups = {};
   /// Outputs of the graph that this step keeps for `Trainer::output`.
   std::vector<std::string> outputs = {};
-  /// Inputs whose gradients it keeps for `Trainer::gradient`.
+  /// Inputs whose gradients this step keeps for `Trainer::gradient`.
   std::vector<std::string> inputGradients = {};
 };
 

@@ -1,4 +1,4 @@
-// First values for `Scope::parameter`. Any function of a scope and a shape can serve as well.
+// Initializers for `Scope::parameter`. Any function of a scope and a shape can serve as well.
 #pragma once
 
 #include <ingot/scope.h>
@@ -9,7 +9,7 @@ Initializer zeros();
 Initializer ones();
 Initializer constant(double value);
 /// Gaussian with mean 0.
-Initializer normal(double deviation, Here here = Here::current());
+Initializer normal(double standardDeviation, Here here = Here::current());
 Initializer uniform(double low, double high, Here here = Here::current());
 
 } // namespace ingot::init

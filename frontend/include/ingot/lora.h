@@ -18,7 +18,7 @@ struct LoraOptions {
 
 namespace detail {
 
-/// Gives adapters to the linear layers that this thread makes while it lives.
+/// Gives adapters to the linear layers that this thread makes while this object lives.
 class LoraRegion {
 public:
   LoraRegion(const LoraOptions& options, Here here);

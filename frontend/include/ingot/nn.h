@@ -1,7 +1,7 @@
 // Layers. Each is a function that declares its parameters below the scope it is given.
 //
-// An `initStd` is the deviation of a Gaussian first value; a linear layer without one takes
-// 1 / sqrt(inputs). Biases start at 0 and gains at 1.
+// An `initStd` is the standard deviation of a weight's Gaussian initial values; a linear layer
+// without one takes 1 / sqrt(inputs). Biases start at 0 and gains at 1.
 //
 // Attention, the MLPs and the embedding carry hints for tensor parallelism, which split their
 // heads, hidden units and rows.
@@ -28,7 +28,7 @@ struct LinearOptions {
 /// [..., inputs] -> [..., outputs]. Parameters: `weight` [outputs, inputs] and `bias` [outputs].
 Tensor linear(const Scope& scope, const Tensor& x, int64_t outputs,
               const LinearOptions& options = {}, Here here = Here::current());
-/// The same with tensors of the caller's, to tie or share them.
+/// A linear layer with the caller's weight and bias, to tie or share them.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
               Here here = Here::current());
 
@@ -67,7 +67,7 @@ struct RotaryOptions {
   /// i32 [time] or [batch, time]. Default: 0, 1, ...
   Tensor positions = {};
   double base = 10000;
-  /// Radians a position for each pair, in place of the powers of `base`.
+  /// Radians per position for each pair, in place of the powers of `base`.
   std::vector<float> frequencies = {};
 };
 
@@ -174,7 +174,7 @@ struct InternLmOptions {
   /// Makes a norm an fp32 region.
   bool fp32Norm1 = false;
   bool fp32Norm2 = false;
-  /// Makes each dropout + residual + norm a recompute region.
+  /// Gradient checkpointing of each dropout + residual + norm.
   bool recomputeNorms = false;
 };
 

@@ -110,7 +110,7 @@ struct AttentionOptions {
   Tensor bias = {};
   /// i32 [batch, time], for packed sequences: a query sees only keys of its own document.
   Tensor documents = {};
-  /// Drops probabilities in training, keyed by the scope's path.
+  /// Drops attention weights in training, keyed by the scope's path.
   double dropout = 0;
 };
 

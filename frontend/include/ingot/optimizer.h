@@ -20,7 +20,7 @@ public:
   Tensor weight;
   /// The mean over the step's micro-batches, unscaled and clipped.
   Tensor gradient;
-  /// Scalars: the values for this parameter's group.
+  /// Scalars: the learning rate and the weight decay of this parameter's group.
   Tensor rate;
   Tensor weightDecay;
 
@@ -40,11 +40,11 @@ private:
 };
 
 /// An optimizer in the tensor language. Around it the compiler unscales and clips the gradients,
-/// and skips the whole update when one of them is not finite, or anything that the rule would
-/// write.
+/// and skips the whole update if a gradient, or anything that the rule would write, is not finite.
 struct Optimizer {
   /// Returns the new weight. `Graph::minimize` calls it once for each parameter.
   std::function<Tensor(Update& update)> rule;
+  /// The learning rate, as in SGD and AdamW.
   double rate = 1e-3;
   double weightDecay = 0;
   /// The largest global L2 norm of the gradients; 0 turns clipping off.

@@ -27,8 +27,8 @@ struct TensorSplit {
 Tensor parallelize(const Tensor& parameter, const TensorSplit& split = {},
                    Here here = Here::current());
 
-/// Keeps ZeRO from sharding the parameters that have been declared at or below `scope`, their
-/// gradients and their optimizer's state.
+/// Keeps ZeRO (FSDP) from sharding the parameters that have been declared at or below `scope`,
+/// their gradients and their optimizer's state.
 void keepUnsharded(const Scope& scope, Here here = Here::current());
 
 } // namespace ingot

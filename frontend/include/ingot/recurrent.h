@@ -1,5 +1,5 @@
-// Recurrent layers with PyTorch's mathematics and first values. They are unrolled, and their steps
-// share kernels.
+// Recurrent layers with PyTorch's mathematics and initialisation. They are unrolled, and their
+// steps share kernels.
 //
 // x is [batch, time, inputs]. Each direction of each layer has the parameters
 // <layer>/{forward,reverse}/{input,hidden}/{weight,bias}, with the gates in PyTorch's order.

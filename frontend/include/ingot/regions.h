@@ -13,7 +13,7 @@ namespace ingot {
 
 namespace detail {
 
-/// Marks the ops that this thread makes while it lives.
+/// The ops that this thread makes while this object lives belong to the region.
 class Region {
 public:
   enum class Kind : uint8_t { fp32, recompute };
@@ -28,34 +28,34 @@ private:
 };
 
 /// Marks where values leave an fp32 region.
-void leaveIsland(Tensor& output);
+void leaveFp32Region(Tensor& output);
 
-template <class Outputs> void leaveIsland(Outputs& outputs) {
+template <class Outputs> void leaveFp32Region(Outputs& outputs) {
   if constexpr (requires { outputs.begin(); }) {
     for (auto& output : outputs)
-      leaveIsland(output);
+      leaveFp32Region(output);
   } else {
-    std::apply([](auto&... output) { (leaveIsland(output), ...); }, outputs);
+    std::apply([](auto&... output) { (leaveFp32Region(output), ...); }, outputs);
   }
 }
 
 } // namespace detail
 
 /// Runs `body` in fp32 whatever the model's precision, backward too. The parameters that it
-/// declares or uses are never rounded. It returns a tensor, or a tuple or container of them, and
-/// those are rounded to the model's precision, except for integers and scalars.
+/// declares or uses are never rounded. `body` returns a tensor, or a tuple or container of them,
+/// which are rounded to the model's precision, except for integers and scalars.
 template <class Body> auto fp32(Body&& body) {
   auto outputs = [&] {
     const detail::Region region(detail::Region::Kind::fp32);
     return std::forward<Body>(body)();
   }();
-  detail::leaveIsland(outputs);
+  detail::leaveFp32Region(outputs);
   return outputs;
 }
 
-/// Keeps nothing that `body` computes for the backward pass, which runs it again. The results have
-/// the same bits. A region inside another is not kept by the outer one's second run either, and
-/// so runs a third time.
+/// Gradient checkpointing: keeps nothing that `body` computes for the backward pass, which runs it
+/// again. The results have the same bits. A region inside another is not kept by the outer one's
+/// second run either, and so runs a third time.
 template <class Body> auto recompute(Body&& body) {
   const detail::Region region(detail::Region::Kind::recompute);
   return std::forward<Body>(body)();
@@ -64,7 +64,7 @@ template <class Body> auto recompute(Body&& body) {
 /// The value of x, through which no gradient flows.
 Tensor stopGradient(const Tensor& x, Here here = Here::current());
 
-/// From the gradient of a result, the gradient of each of its inputs; no tensor for a zero one.
+/// From the gradient of a result, the gradient of each of its inputs; an undefined tensor for zero.
 using Derivative = std::function<std::vector<Tensor>(const Tensor& gradient)>;
 
 /// `value`, whose gradient goes to `inputs` by `derivative` instead of through the ops that made

@@ -16,8 +16,8 @@ struct ScopeNode;
 
 class Scope;
 
-/// Makes a parameter's first value. Its scope is the parameter's own path, so the value depends on
-/// the seed and that path alone.
+/// Makes a parameter's initial value. Its scope is the parameter's own path, so the value depends
+/// on the seed and that path alone.
 using Initializer = std::function<Tensor(const Scope& scope, const Shape& shape)>;
 
 /// One component of a path: a name or a layer's number.
@@ -39,8 +39,9 @@ public:
   Scope operator/(const PathPart& part) const;
   /// "block/3"; empty for the root.
   const std::string& path() const;
-  /// This place with the parameters and states of `owner`, for a layer that runs several times:
-  /// those below it are declared below `owner` by their first user. Random ops stay its own.
+  /// Weight sharing, for a layer that runs several times: a copy of this scope whose parameters and
+  /// states lie below `owner`, where the first use declares them. Its random ops keep this scope's
+  /// path, so each use has its own dropout.
   Scope sharing(const Scope& owner, Here here = Here::current()) const;
 
   /// Declares the f32 parameter `path() / name`. To share one, pass the tensor around.
@@ -60,7 +61,7 @@ public:
   Tensor iota(int64_t count, Here here = Here::current()) const;
   /// A boolean scalar: true in a training step, false in evaluation and prediction.
   Tensor training(Here here = Here::current()) const;
-  /// The same, but true only in prediction.
+  /// A boolean scalar that is true only in prediction.
   Tensor predicting(Here here = Here::current()) const;
 
 private:

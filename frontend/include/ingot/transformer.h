@@ -58,7 +58,7 @@ struct TransformerOptions {
   std::optional<int64_t> headSize = {};
   /// The MLP's units. Default: four times the width.
   std::optional<int64_t> hidden = {};
-  /// Those of the whole model: `out` and `down` start at initStd / sqrt(2 layers).
+  /// The depth of the whole model: `out` and `down` start at initStd / sqrt(2 layers).
   int64_t layers = 1;
   double initStd = kTransformerInitStd;
   LayerNormOptions norm = {};
@@ -66,7 +66,7 @@ struct TransformerOptions {
   bool bias = true;
   QkvLayout qkv = QkvLayout::fused;
 
-  /// These two are those of `attention` in ops.h, and both apply. An encoder turns `causal` off.
+  /// `causal` and `mask` are as in `attention`, and both apply. An encoder turns `causal` off.
   bool causal = true;
   Tensor mask = {};
   /// [batch, keys, any width]: adds cross-attention to it, after the self-attention.

@@ -37,8 +37,9 @@ struct ConvolutionOptions {
 Tensor convolution(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
                    const ConvolutionOptions& options = {}, Here here = Here::current());
 
-/// The adjoint of `convolution`, with that one's `weight`: [kernel..., outputs / groups, inputs].
-/// An axis becomes (size - 1) stride - 2 padding + dilation (kernel - 1) + outputPadding + 1.
+/// The adjoint of `convolution`, with that convolution's `weight`: [kernel..., outputs / groups,
+/// inputs]. An axis becomes (size - 1) stride - 2 padding + dilation (kernel - 1) + outputPadding
+/// + 1.
 Tensor transposedConvolution(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
                              const ConvolutionOptions& options = {}, Here here = Here::current());
 

@@ -1,6 +1,6 @@
-// Models in Hugging Face's format: a folder with config.json and safetensors files. GPT-2, Llama
-// and Qwen2 are read and written. `Trainer::loadWeights` takes such a folder, and so does
-// `Tokenizer`.
+// Models in Hugging Face's format: a folder with config.json and safetensors files.
+// `Trainer::loadWeights` and `Tokenizer` take such a folder. docs/fine-tuning.md lists the
+// families.
 #pragma once
 
 #include <ingot/program.h>
@@ -15,15 +15,15 @@ namespace ingot {
 
 /// A model without its weights.
 struct Pretrained {
-  /// "gpt" for `models::gpt`, or "llama" for `models::llama`.
+  /// Such as "gpt" for `models::gpt`, or "llama" for `models::llama`.
   std::string family;
-  /// Those of its `GptConfig` or `LlamaConfig`.
+  /// The settings of the family's configuration, such as `LlamaConfig`.
   Metadata settings;
-  /// The texts that an export hands on, by file name: config.json, the tokenizer's and the like. A
+  /// The texts that an export copies, by file name: config.json, the tokenizer's and the like. A
   /// binary file is in hexadecimal, with ".hex" after its name.
   Metadata files = {};
 
-  /// The longest sequence that it takes, which may be above the setting "seq".
+  /// The longest sequence that the model takes, which may be above the setting "seq".
   int64_t context() const;
   /// The tokenizer's `stops`, and those of `files` unless they are about another tokenizer.
   std::vector<int32_t> stops(const Tokenizer& tokenizer) const;
@@ -52,9 +52,9 @@ void checkPretrainedWeights(const std::filesystem::path& folder);
 struct ExportOptions {
   /// f32, bf16 or f16.
   DType dtype = f32;
-  /// In place of the one in `Pretrained::files`.
+  /// A tokenizer in place of the one in `Pretrained::files`.
   std::optional<Tokenizer> tokenizer = {};
-  /// `LoraOptions::alpha`, which weights with adapters need. They are merged.
+  /// `LoraOptions::alpha`, needed for weights with adapters, which an export merges.
   std::optional<double> loraAlpha = {};
 };
 
