@@ -2,6 +2,7 @@
 // is named after a page, in the folder where that page's commands have run.
 
 #include <ingot/ingot.h>
+#include <ingot/models/model.h>
 
 #include <atomic>
 #include <iostream>
@@ -40,6 +41,14 @@ struct Training {
   TextData data{"corpus.txt", program};
   BatchBuffer buffer;
 };
+
+TEST(Api, WeightSharing) {
+  Graph g;
+  Tensor x = g.input("x", f32, {2, 8});
+#include "api_1.inc"
+  EXPECT_EQ(g.parameterPaths().size(), 4);
+  EXPECT_EQ(g.parameterPaths("shared/mlp"), g.parameterPaths());
+}
 
 TEST(Checkpoints, SaveAndLoad) {
   Training t;
@@ -149,6 +158,11 @@ TEST(Vision, ASmallNet) {
 TEST(Zoo, ByName) {
 #include "zoo_1.inc"
   EXPECT_EQ(trainer.stepsRun(), 20);
+}
+
+TEST(Zoo, ACheckpointThatTheToolsKnow) {
+#include "zoo_2.inc"
+  EXPECT_EQ(readPretrained("llama-folder").settings.at("layers"), "2");
 }
 
 } // namespace

@@ -3,7 +3,8 @@
 #include "tests/support/tolerance.h"
 #include "tests/tools/tool.h"
 
-#include <ingot/tokenizer.h>
+#include <ingot/ingot.h>
+#include <ingot/models/model.h>
 #include <nlohmann/json.hpp>
 
 namespace ingot::test {
@@ -103,6 +104,31 @@ TEST_F(LongHub, APresetOfBytesIsExportedWithATokenizerOfBytes) {
   expectRefused(bare, "add --model");
   succeed(bare + " --model out");
   EXPECT_TRUE(folder.read("bare/model.safetensors") == folder.read("out/model.safetensors"));
+}
+
+TEST_F(Hub, TheToolsKnowACheckpointThatACppProgramWrote) {
+  const std::string source = folder / "my gpt";
+  const models::ModelChoice choice = {.name = source, .seq = 16, .batch = 2, .loraRank = 2};
+  const auto model = choice.model();
+  Graph graph;
+  const Tensor loss = model->declareIn(graph).loss;
+  freezeAllButAdapters(graph);
+  graph.minimize(loss, AdamW{.rate = 0.03});
+  Trainer trainer(compile(graph, {.metadata = model->metadata()}), {.threads = 1});
+  trainer.loadWeights(choice.weights());
+  const TextData data(folder / "text.txt", trainer.program(), {.tokenizer = &*model->tokenizer});
+  train(trainer, data, {.steps = 3});
+  trainer.save(folder / "run");
+  const double expected = validate(trainer, data.inOrder()).loss;
+  fs::remove_all(source);
+
+  EXPECT_NEAR(lossOf("--weights run" + kOnText) / expected, 1, bound);
+  succeed("export --weights run -o out");
+  EXPECT_TRUE(model->exportTo(folder / "own", folder / "run"));
+  for (const std::string file : {"/model.safetensors", "/config.json", "/tokenizer.json"})
+    EXPECT_TRUE(folder.read("out" + file) == folder.read("own" + file)) << file;
+  const std::string generate = "generate --prompt abc --tokens 8 --temperature 0 ";
+  EXPECT_EQ(succeed(generate + "--weights run").out, succeed(generate + "--model out").out);
 }
 
 TEST_F(Hub, TextIsNeverFedAsBytesToAModelThatLacksItsTokenizer) {
