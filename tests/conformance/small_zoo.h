@@ -28,10 +28,10 @@ inline std::string nameOfPreset(const testing::TestParamInfo<std::string_view>& 
 
 inline models::ZooModel smallModel(std::string_view preset) {
   const std::map<std::string, int64_t> limits = {
-      {"batch", 3},    {"classes", 5},    {"embedding", 8}, {"experts", 4},
-      {"features", 5}, {"heads", 2},      {"hidden", 24},   {"image", 8},
-      {"layers", 2},   {"positions", 9},  {"rows", 11},     {"seq", 7},
-      {"tables", 2},   {"target_seq", 5}, {"vocab", 19},    {"width", 16}};
+      {"batch", 3},  {"classes", 5},       {"embedding", 8}, {"experts", 4},    {"features", 5},
+      {"heads", 2},  {"hidden", 24},       {"image", 8},     {"layers", 2},     {"positions", 9},
+      {"rows", 11},  {"seq", 7},           {"tables", 2},    {"target_seq", 5}, {"vocab", 19},
+      {"width", 16}, {"sliding_window", 3}};
   models::ZooModel model(preset);
   for (const auto& [key, value] : model.settings()) {
     if (const auto limit = limits.find(key); limit != limits.end())

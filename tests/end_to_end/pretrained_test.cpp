@@ -3,6 +3,7 @@
 #include "tests/runtime/scratch_files.h"
 #include "tests/support/probe.h"
 
+#include <ingot/models/mistral.h>
 #include <nlohmann/json.hpp>
 
 namespace ingot::test {
@@ -62,6 +63,8 @@ protected:
     model.settings.erase("dropout_attention");
     model.settings.erase("dropout_embedding");
     const Tensor ids = graph.input("ids", i32, shape);
+    if (model.family == "mistral")
+      return models::mistral(graph.root(), ids, {}, model.config<models::MistralConfig>());
     return model.family == "gpt"
                ? models::gpt(graph.root(), ids, model.config<models::GptConfig>())
                : models::llama(graph.root(), ids, model.config<models::LlamaConfig>()).logits;
@@ -119,7 +122,7 @@ TEST_P(Import, TrainsAsTransformersDoes) {
   EXPECT_TRUE(sameBits(allWeights(trainer), trained));
 }
 
-INSTANTIATE_TEST_SUITE_P(Cases, Import, testing::Range(0, 7));
+INSTANTIATE_TEST_SUITE_P(Cases, Import, testing::Range(0, 9));
 
 TEST_F(Folders, OldAndNewSpellingsGiveOneModel) {
   Json scaling = readJson(kFixtures / "llama/config.json").at("rope_parameters");
@@ -137,6 +140,18 @@ TEST_F(Folders, OldAndNewSpellingsGiveOneModel) {
             readPretrained(kFixtures / "qwen2").settings);
   EXPECT_EQ(readPretrained(copyOf("gpt2", {{"n_embd", nullptr}, {"hidden_size", 16}})).settings,
             readPretrained(kFixtures / "gpt2").settings);
+}
+
+TEST_F(Folders, MistralsWindowIsOffIfNullAndHasItsDefaultIfAbsent) {
+  const fs::path folder = copyOf("mistral", {{"sliding_window", nullptr}});
+  Pretrained model = readPretrained(folder);
+  EXPECT_EQ(model.settings.at("sliding_window"), "4096");
+  model.settings["sliding_window"] = "0";
+  exportPretrained(model, folder, scratch / "out");
+  const Json config = readJson(scratch / "out/config.json");
+  EXPECT_TRUE(config.at("sliding_window").is_null());
+  EXPECT_EQ(config.at("architectures"), Json{"MistralForCausalLM"});
+  EXPECT_EQ(readPretrained(scratch / "out").settings, model.settings);
 }
 
 TEST_F(Folders, EachDropoutIsItsOwnUntilOneSettingReplacesAll) {
@@ -178,6 +193,8 @@ TEST_F(Folders, AFieldThatChangesTheMathematicsIsNeverIgnored) {
       {"llama", R"({"pad_token_id": 270})", "pad_token_id"},
       {"llama", R"({"tie_word_embeddings": "no"})", "tie_word_embeddings"},
       {"qwen2", R"({"rope_scaling": {"type": "yarn", "factor": 2, "mscale": 2}})", "mscale"},
+      {"mistral", R"({"layer_types": ["full_attention", "sliding_attention"]})", "layer_types"},
+      {"mistral", R"({"sliding_window": 0})", "sliding_window"},
       {"qwen2", R"({"layer_types": ["full_attention", "sliding_attention"]})", "layer_types"},
       {"qwen2",
        R"({"layer_types": null, "use_sliding_window": true, "sliding_window": 4,
