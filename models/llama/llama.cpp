@@ -28,45 +28,16 @@ LlamaResult llama(const Scope& scope, const Tensor& ids, const Tensor& documents
 }
 
 Family llamaFamily() {
-  return define({.name = "llama", .isLanguageModel = true}, taskOf,
-                {{"llama-tiny",
-                  {.layers = 4,
-                   .heads = 4,
-                   .kvHeads = 2,
-                   .width = 128,
-                   .hidden = 352,
-                   .vocab = 256,
-                   .seq = 64,
-                   .batch = 12}},
-                 {"smollm2-135m",
-                  {.layers = 30,
-                   .heads = 9,
-                   .kvHeads = 3,
-                   .width = 576,
-                   .hidden = 1536,
-                   .vocab = 49152,
-                   .seq = 256,
-                   .batch = 2,
-                   .ropeBase = 100000,
-                   .tiedHead = true}},
-                 {"llama-8b",
-                  {.layers = 32,
-                   .heads = 32,
-                   .kvHeads = 8,
-                   .width = 4096,
-                   .hidden = 14336,
-                   .vocab = 128256,
-                   .seq = 8192,
-                   .ropeBase = 500000}},
-                 {"moe-tiny",
-                  {.layers = 4,
-                   .heads = 4,
-                   .width = 128,
-                   .hidden = 128,
-                   .vocab = 256,
-                   .seq = 64,
-                   .batch = 12,
-                   .experts = 8}}});
+  // layers, heads, kv_heads, width, hidden, vocab, seq, batch, dropout, rope_base
+  const LlamaConfig tiny = {4, 4, 2, 128, 352, 256, 64, 12};
+  const LlamaConfig llama3 = {32, 32, 8, 4096, 14336, 128256, 8192, 1, 0, 500000};
+  LlamaConfig smol = {30, 9, 3, 576, 1536, 49152, 256, 2, 0, 100000};
+  LlamaConfig moe = {4, 4, 0, 128, 128, 256, 64, 12};
+  smol.tiedHead = true;
+  moe.experts = 8;
+  return define(
+      {.name = "llama", .isLanguageModel = true}, taskOf,
+      {{"llama-tiny", tiny}, {"smollm2-135m", smol}, {"llama-8b", llama3}, {"moe-tiny", moe}});
 }
 
 } // namespace ingot::models

@@ -244,6 +244,17 @@ TEST(Gpt, ThePresetGpt2HasThePublishedNumberOfParameters) {
   EXPECT_EQ(count, 124'439'808);
 }
 
+TEST(Gpt, AnErrorNamesItsCallersLineOrWithAnEmptyHereItsOwn) {
+  const auto errorWith = [](Here here) {
+    Graph g;
+    const Tensor ids = g.input("ids", i32, {1, 4});
+    nn::linear(g.root() / "block" / 0 / "mlp" / "up", cast(ids, f32), 4);
+    return errorOf([&] { models::gpt(g.root(), ids, models::gptPreset("gpt-tiny"), here); });
+  };
+  EXPECT_TRUE(mentions(errorWith(Here::current()), {"layers_test.cpp:", "mlp/up"}));
+  EXPECT_TRUE(mentions(errorWith(Here()), {"models/gpt/gpt.cpp:", "mlp/up"}));
+}
+
 TEST(Gpt, BadSettingsAreRefusedWithTheChoices) {
   EXPECT_TRUE(mentions(errorOf([] { models::gptPreset("gpt3"); }),
                        {"'gpt3'", "gpt-tiny, gpt-baby, gpt2, layer-126m"}));
