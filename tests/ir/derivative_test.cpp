@@ -111,7 +111,8 @@ TEST_F(Derivatives, EveryOpHasItsRulesAndACase) {
     passes::autodiff(*step);
     step.get().walk(cover);
   }
-  const llvm::StringSet<> structure = {"state", "read", "write", "fusion", "yield", "transfer"};
+  const llvm::StringSet<> structure = {"state",  "read",  "write",   "accumulate",
+                                       "fusion", "yield", "transfer"};
   const llvm::StringSet<> afterAutodiff = {"block_sums"};
   const auto ops = context.getRegisteredOperationsByDialect(IngotDialect::getDialectNamespace());
   ASSERT_GT(ops.size(), structure.size());
