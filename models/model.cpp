@@ -1,4 +1,3 @@
-#include "runtime/base/json.h"
 #include "runtime/base/refuse.h"
 
 #include <ingot/models/model.h>
@@ -35,29 +34,6 @@ double countParameters(Model model) {
   for (const std::string& path : graph.parameterPaths())
     count += elementsOf(graph.parameter(path).shape());
   return count;
-}
-
-/// A tokenizer.json whose ids are the bytes. The format spells a byte that does not print as the
-/// next unused character from U+0100 on.
-std::string tokenizerOfBytes() {
-  JsonOutput vocabulary;
-  int standIn = kByteValues;
-  for (int byte = 0; byte < kByteValues; ++byte) {
-    const bool prints = (byte > ' ' && byte <= '~') || (byte > 0xa0 && byte != 0xad);
-    const std::string character =
-        parseJson(fmt::format(R"("\u{:04x}")", prints ? byte : standIn++));
-    vocabulary[character] = byte;
-  }
-  const JsonOutput byteLevel = {{"type", "ByteLevel"},
-                                {"add_prefix_space", false},
-                                {"trim_offsets", true},
-                                {"use_regex", false}};
-  return jsonLine(
-      {{"version", "1.0"},
-       {"added_tokens", JsonOutput::array()},
-       {"pre_tokenizer", byteLevel},
-       {"decoder", byteLevel},
-       {"model", {{"type", "BPE"}, {"vocab", vocabulary}, {"merges", JsonOutput::array()}}}});
 }
 
 } // namespace
@@ -106,7 +82,7 @@ bool Model::exportTo(const std::filesystem::path& folder, const std::filesystem:
   needText("export");
   Pretrained exported = pretrained();
   if (!tokenizer && tokenizerFault.empty() && vocabulary() == kByteValues)
-    exported.files["tokenizer.json"] = tokenizerOfBytes();
+    exported.files["tokenizer.json"] = Tokenizer::bytes().json();
   exportPretrained(exported, weights, folder,
                    {dtype, tokenizer, lora ? std::optional(alphaOf(*lora)) : std::nullopt});
   return tokenizer || exported.hasTokenizer();

@@ -62,9 +62,13 @@ public:
 
   /// Values of the graph that mean something else in this entry.
   llvm::DenseMap<Value, Value> substitutes;
+  /// `StepOptions::evalMode`
+  bool evalMode = false;
 
 private:
-  bool isTraining() const { return phase_ == ir::Phase::accumulate || phase_ == ir::Phase::apply; }
+  bool isTraining() const {
+    return !evalMode && (phase_ == ir::Phase::accumulate || phase_ == ir::Phase::apply);
+  }
 
   /// For the placeholders that say what kind of entry this is.
   std::optional<bool> modeOf(Value value) const {
@@ -161,7 +165,7 @@ std::map<std::string, Assignment> assignmentsOf(Target& target, const StepRecord
   const llvm::SetVector<Value> behindLoss = valuesBehind(step.loss);
   std::map<std::string, Assignment> standing;
   for (auto [read, next] : target.graph.standingAssignments) {
-    if (!behindLoss.contains(read))
+    if (step.options.evalMode || !behindLoss.contains(read))
       continue;
     if (auto [known, isFirst] = standing.emplace(next.state.getSymName(), next); !isFirst)
       known->second.value = substituted(target, next.value, read, known->second.value);
@@ -207,6 +211,7 @@ public:
 private:
   void exportAccumulate() {
     Entry entry(target_, ir::Phase::accumulate, name_, location_);
+    entry.evalMode = step_.options.evalMode;
     ir::Symbols& symbols = target_.symbols;
     entry.output("loss", step_.loss);
     for (const StepRecord::Trained* trained : trained_)
@@ -240,6 +245,7 @@ private:
 
   void exportApply() {
     Entry entry(target_, ir::Phase::apply, name_, location_);
+    entry.evalMode = step_.options.evalMode;
     // Every parameter assigns the shared states alike, so the first one's value serves.
     llvm::DenseMap<mlir::Operation*, Value> written;
     for (const StepRecord::Trained* trained : trained_)

@@ -10,6 +10,7 @@
 #include <ingot/init.h>
 #include <ingot/lora.h>
 #include <ingot/losses.h>
+#include <ingot/models/commands.h>
 #include <ingot/models/gpt.h>
 #include <ingot/models/llama.h>
 #include <ingot/models/zoo.h>

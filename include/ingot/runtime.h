@@ -16,6 +16,7 @@
 #include <ingot/ranks.h>
 #include <ingot/replay.h>
 #include <ingot/report.h>
+#include <ingot/run.h>
 #include <ingot/sample.h>
 #include <ingot/schedule.h>
 #include <ingot/tensor_data.h>
@@ -25,4 +26,5 @@
 #include <ingot/train.h>
 #include <ingot/trainer.h>
 #include <ingot/types.h>
+#include <ingot/warnings.h>
 // IWYU pragma: end_exports

@@ -63,6 +63,18 @@ fs::path nearestExisting(fs::path folder) {
 
 } // namespace
 
+fs::path fullPath(const fs::path& path) {
+  std::error_code unknown;
+  const fs::path full = fs::weakly_canonical(fs::absolute(path, unknown), unknown);
+  return full.has_filename() ? full : full.parent_path();
+}
+
+bool isSameFile(const fs::path& a, const fs::path& b) {
+  std::error_code eitherIsMissing;
+  return !a.empty() && !b.empty() &&
+         (fs::equivalent(a, b, eitherIsMissing) || fullPath(a) == fullPath(b));
+}
+
 bool isStream(const fs::path& path) {
   std::error_code unknown;
   return fs::is_other(path, unknown) ||

@@ -35,6 +35,14 @@ inline constexpr OutputKind kReportOutput = {
 /// Throws an InputError unless `path` can be written, and is new, empty or of this kind.
 void checkOutput(const std::filesystem::path& path, const OutputKind& kind);
 
+/// Absolute and without links, as far as the path exists.
+std::filesystem::path fullPath(const std::filesystem::path& path);
+inline std::filesystem::path folderOf(const std::filesystem::path& path) {
+  return fullPath(path).parent_path();
+}
+/// Neither need exist. An empty name is no file.
+bool isSameFile(const std::filesystem::path& a, const std::filesystem::path& b);
+
 /// Whether the path is a pipe, a device, or the file behind standard output or error. Such a target
 /// is shared with other writers, so it is only ever added to.
 bool isStream(const std::filesystem::path& path);

@@ -82,6 +82,17 @@ TEST(RunningStatistics, OfOneValueAChannelAreRefusedInTraining) {
   EXPECT_EQ(refusalOf({1, 2, 3}, false), "");
 }
 
+TEST(RunningStatistics, ServeAStepInEvalModeWhichLeavesThem) {
+  Graph g;
+  const Tensor x = g.input("x", f32, {1, 1});
+  const Tensor y = nn::dropout(g.root() / "dropout", nn::batchNorm(g.root() / "norm", x), 0.5);
+  g.minimize(sum(y), SGD{.rate = 0}, {.evalMode = true});
+  Trainer trainer = start(g);
+  const Values three = {3};
+  EXPECT_EQ(trainer.step({{"x", three}}).loss, trainer.evaluate({{"x", three}}).loss);
+  EXPECT_EQ(trainer.get("norm/running_mean"), Values{0});
+}
+
 TEST(UserState, OfAnotherShapeIsRefusedIfSharedAndStaysIfCopied) {
   const auto withCarry = [](int64_t batch, double fill) {
     Graph g;

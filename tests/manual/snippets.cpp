@@ -80,6 +80,12 @@ TEST(Checkpoints, InsideAStep) {
   EXPECT_EQ(trainer.stepsRun(), 1);
 }
 
+TEST(CommandLine, FromCpp) {
+#include "command-line_1.inc"
+  EXPECT_EQ(describeCheckpoint("cpp-run").programMetadata.at("run.precision"), "bf16");
+  EXPECT_TRUE(text.starts_with("Once upon"));
+}
+
 TEST(Data, Documents) {
   const TokenShape program(2, 16, true);
 #include "data_1.inc"

@@ -22,7 +22,8 @@ using LongOnTheSimulatedGpu = OnTheSimulatedGpu;
 using LongWithoutAGpu = WithoutAGpu;
 
 TEST_F(WithoutAGpu, PlanNeedsOnlyAnArchitecture) {
-  expectRefused("plan --device cuda" + kTinyModel, "to plan without a GPU, name one: --arch");
+  expectRefused("plan --device cuda" + kTinyModel,
+                "to plan or compile without a GPU, name one: --arch");
   const std::string json = succeed("plan --device cuda --arch sm_90 --json" + kTinyModel).out;
   Numbers plan = parseNumbers(json);
   EXPECT_GT(plan["bytes_moved"], plan["parameters"] * 16);
@@ -41,7 +42,7 @@ TEST_F(WithoutAGpu, OnlyCompilingForOneNeedsNvrtc) {
 
 TEST_F(LongWithoutAGpu, AProgramCompiledHereRunsOnlyOnAGpuThatSuitsIt) {
   const std::string run = " --data random --steps 2 --log ";
-  expectRefused("compile -o x --device cuda", "to compile without a GPU, name one: --arch");
+  expectRefused("compile -o x --device cuda", "to plan or compile without a GPU, name one: --arch");
   succeed("compile -o old.ingot --device cuda --arch sm_80" + kTinyModel);
   succeed("compile -o new.ingot --device cuda --arch sm_90" + kTinyModel);
   EXPECT_EQ(parseString(succeed("inspect --json new.ingot").out, "arch"), "sm_90");

@@ -28,5 +28,13 @@ TEST_F(EvalCommand, AgreesWithTheValidationOfARunThatLearnsNothing) {
             trained.at("val_loss"));
 }
 
+TEST_F(EvalCommand, TakesABatchNormWithOneValueAChannel) {
+  const std::string flags = " --model resnet-tiny --set image=4 --batch 1 --data random";
+  EXPECT_THAT(run("train" + flags).err, testing::HasSubstr("one value a channel"));
+  const Numbers result = parseNumbers(succeed("eval --json --eval-batches 3" + flags).out);
+  EXPECT_EQ(result.at("tokens"), 3);
+  EXPECT_TRUE(std::isfinite(result.at("loss")));
+}
+
 } // namespace
 } // namespace ingot::test

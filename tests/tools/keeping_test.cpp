@@ -71,13 +71,13 @@ TEST_F(Keeping, ACheckpointWithAUsersFileIsNotRemoved) {
   EXPECT_EQ(shell("ls run").out, "step-00000001\nstep-00000005\n");
 }
 
-TEST_F(Keeping, WeightsThatAResumeWouldPassOverAreRefused) {
+TEST_F(Keeping, WeightsThatAResumeWouldIgnoreAreRefused) {
   succeed(kTrain + " --steps 4 --save-every 2");
   expectRefused(kTrain + " --resume --weights run/step-00000002/", "to roll back");
   const std::string second = "train --data text.txt --steps 2 --out second --resume --weights ";
   succeed(second + "run/step-00000002");
   succeed(second + "run/step-00000002 --steps 3");
-  expectRefused(second + "run/step-00000004", "would pass over those weights");
+  expectRefused(second + "run/step-00000004", "would ignore those weights");
 }
 
 TEST_F(Keeping, ARunThatMostlySkipsOrEndsWithNanFails) {
@@ -99,6 +99,19 @@ TEST_F(Keeping, ARunThatMostlySkipsOrEndsWithNanFails) {
 TEST_F(Keeping, StepsThatLowerTheInitialLossScaleDoNotCount) {
   succeed(kTrain + " --precision f16 --loss-scale 16777216 --steps 4 --log log");
   EXPECT_EQ(readLog("log").at(2).at("skipped"), 1);
+}
+
+TEST_F(Keeping, ARunFailsIfTheDefaultLossScaleLeftItsCheckpointUntrained) {
+  // The gradient of one token's logit is nearly the loss scale, which f16 cannot hold.
+  const std::string flags = " --precision f16 --set vocab=8000 --seq 1 --batch 1 --steps 1";
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    const Outcome untrained = run(kTrain + flags + " --resume");
+    EXPECT_EQ(untrained.status, 1);
+    EXPECT_THAT(untrained.err, HasSubstr("no weight has changed"));
+  }
+  succeed(kTrain + flags + " --resume --steps 20");
+  EXPECT_THAT(succeed("train --data text.txt" + kTinyModel + flags).err,
+              HasSubstr("warning: no weight has changed"));
 }
 
 TEST_F(Keeping, ARunGoesOnWhenItsReaderLeaves) {

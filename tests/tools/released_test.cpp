@@ -44,5 +44,35 @@ TEST_F(Released, ItsCheckpointAndTokensTrainOnInANewProgram) {
   expectLosses("resumed.jsonl", 3, tolerance(f32, {.roundings = 16, .terms = 256}));
 }
 
+TEST_F(Released, ItsRunTrimsOnlyTheLogThatItWrote) {
+  const std::string model = "train --set layers=1 --set heads=1 --set width=4 --seq 4 --batch 2";
+  // One of them went on beyond the checkpoint's step, and one ended there.
+  succeed(model + flags + " --seed 1 --log longer.jsonl");
+  succeed(model + flags + " --seed 1 --steps 3 --log equal.jsonl");
+  const std::string resume = model + flags + " --out run --resume --log ";
+  for (const std::string log : {"longer.jsonl", "equal.jsonl"}) {
+    const std::string before = folder.read(log);
+    expectRefused(resume + log, "is the log of another run");
+    EXPECT_EQ(folder.read(log), before);
+  }
+  std::filesystem::copy(folder / "losses.jsonl", folder / "own.jsonl");
+  succeed(resume + "own.jsonl");
+  expectLosses("own.jsonl", 0, tolerance(f32, {.roundings = 16, .terms = 256}));
+  EXPECT_NE(folder.read("own.jsonl"), folder.read("losses.jsonl")) << "the steps' times";
+}
+
+TEST_F(Released, ItsModelWithMoreTokensThanBytesReadsTextOnlyOnceItIsTold) {
+  for (const std::string command :
+       {"eval --data text.txt", "train --data text.txt --steps 1", "generate --tokens 2"}) {
+    expectRefused(command + " --weights wide", "does not say whether it learnt");
+    succeed(command + " --weights wide --tokenizer bytes");
+  }
+  succeed("eval --data text.txt --weights run");
+  // A resumed run has its own data, which tells.
+  succeed("train --data tokens.bin --out wide --resume --steps 2");
+  const std::string eval = "eval --json --data text.txt --weights wide";
+  EXPECT_EQ(succeed(eval).out, succeed(eval + " --tokenizer bytes").out);
+}
+
 } // namespace
 } // namespace ingot::test

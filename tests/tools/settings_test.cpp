@@ -87,6 +87,17 @@ TEST_F(Settings, FineTuningHasDefaultsOfItsOwnWhichAResumeKeeps) {
               HasSubstr("learning rate 0.01 after 0 steps"));
 }
 
+TEST_F(Settings, EitherValidationFlagOverridesTheOtherInAFile) {
+  const auto tokensOf = [&](const std::string& flags) {
+    return parseNumbers(succeed(kTrain + " --json --steps 1 " + flags).out)["val_tokens"];
+  };
+  folder.write("data.toml", "val_data = 'text.txt'");
+  folder.write("fraction.toml", "val_fraction = 0.5");
+  EXPECT_EQ(tokensOf("--config data.toml --val-fraction 0.5"), tokensOf("--config fraction.toml"));
+  EXPECT_EQ(tokensOf("--config fraction.toml --val-data text.txt"), tokensOf("--config data.toml"));
+  EXPECT_EQ(tokensOf("--config data.toml --val-fraction 0"), 0);
+}
+
 TEST_F(Settings, AConfigurationFileIsToml) {
   folder.write("run.toml",
                "out = \"exp#1\" # a comment\r\nset = [\n  'layers=1',\n  'width=16', # narrow\n]\n"

@@ -1,27 +1,20 @@
+// The commands of `ingot`. Each calls the library with its flags, and prints the results.
 #pragma once
 
-#include "tools/shared/command_line.h"
-
-#include <ingot/replay.h>
-
-#include <memory>
-#include <string>
+#include "tools/shared/flags.h"
 
 namespace ingot::cli {
 
-std::unique_ptr<Command> trainCommand();
-std::unique_ptr<Command> evalCommand();
-std::unique_ptr<Command> generateCommand();
-std::unique_ptr<Command> planCommand();
-std::unique_ptr<Command> compileCommand();
-std::unique_ptr<Command> exportCommand();
-std::unique_ptr<Command> inspectCommand();
-std::unique_ptr<Command> tokenizeCommand();
-std::unique_ptr<Command> blameCommand();
-std::unique_ptr<Command> doctorCommand();
-std::unique_ptr<Command> reportCommand();
-
-/// What `ingot blame` prints.
-std::string describeFault(const Replay& replay);
+void runTrain(Flags& flags);
+void runEval(Flags& flags);
+void runGenerate(Flags& flags);
+void runExport(Flags& flags);
+void runTokenize(Flags& flags);
+void runCompile(Flags& flags);
+void runPlan(Flags& flags);
+void runInspect(Flags& flags);
+void runBlame(Flags& flags);
+void runDoctor(Flags& flags);
+void runReport(Flags& flags);
 
 } // namespace ingot::cli

@@ -1,9 +1,9 @@
 // `ingot inspect`
 
+#include "runtime/base/json.h"
+#include "runtime/base/refuse.h"
 #include "runtime/base/unicode.h"
 #include "tools/ingot/commands.h"
-#include "tools/shared/json.h"
-#include "tools/shared/run_flags.h"
 
 #include <fmt/format.h>
 #include <ingot/inspect.h>
@@ -54,12 +54,7 @@ public:
     table(key, entries);
   }
 
-  void print(bool json) const {
-    if (json)
-      printJson(json_);
-    else
-      fmt::print("{}", printable(text_));
-  }
+  void print(bool json) const { fmt::print("{}", json ? jsonLine(json_) : printable(text_)); }
 
 private:
   void row(std::string_view label, std::string_view value) {
@@ -70,11 +65,10 @@ private:
   std::string text_;
 };
 
-Description describe(const Program& program, int threads) {
+Description describe(const Program& program, RunOptions options) {
   const ProgramInfo info = inspect(program);
-  StepFlags step = {.threads = threads};
-  step.takeDefaults(program.metadata());
-  const Plan plan = program.plan({.threads = step.threads});
+  options.inherit(program.metadata(), Recorded::inProgram);
+  const Plan plan = program.plan({.threads = options.trainer.threads});
   std::vector<std::string> archs;
   std::vector<std::string> features;
   for (const CodeInfo& code : info.code) {
@@ -152,36 +146,18 @@ Description describe(const TokenFileInfo& file) {
   return description;
 }
 
-class Inspect final : public Command {
-public:
-  std::vector<FlagGroup> flags() override {
-    return {{"Arguments",
-             {{"PATH", "", "A program, a token file, a checkpoint, or a run for its newest one",
-               text(path_)}}},
-            jsonFlag(json_),
-            {"Options", {threadsFlag(threads_), tokenDtypeFlag(idBytes_)}}};
-  }
-
-  void run() const override {
-    if (path_.empty())
-      throw InputError("nothing to inspect; name a program, a checkpoint or a token file");
-    if (std::error_code error; std::filesystem::is_directory(path_, error))
-      describe(verifyCheckpoint(path_)).print(json_);
-    else if (isTokenFile(path_))
-      describe(verifyTokenFile(path_, idBytes_)).print(json_);
-    else
-      describe(Program::load(path_), threads_).print(json_);
-  }
-
-private:
-  std::string path_;
-  int threads_ = 0;
-  int idBytes_ = 0;
-  bool json_ = false;
-};
-
 } // namespace
 
-std::unique_ptr<Command> inspectCommand() { return std::make_unique<Inspect>(); }
+void runInspect(Flags& flags) {
+  const std::string& path = flags.input;
+  if (path.empty())
+    refuse("nothing to inspect; name a program, a checkpoint or a token file");
+  if (std::error_code error; std::filesystem::is_directory(path, error))
+    describe(verifyCheckpoint(path)).print(flags.json);
+  else if (isTokenFile(path))
+    describe(verifyTokenFile(path, flags.options.data.idBytes)).print(flags.json);
+  else
+    describe(Program::load(path), flags.options).print(flags.json);
+}
 
 } // namespace ingot::cli

@@ -1,11 +1,10 @@
 // `ingot plan`
 
+#include "runtime/base/json.h"
 #include "tools/ingot/commands.h"
-#include "tools/ingot/model.h"
-#include "tools/shared/json.h"
-#include "tools/shared/run_flags.h"
 
 #include <fmt/core.h>
+#include <ingot/models/commands.h>
 
 #include <array>
 #include <map>
@@ -109,60 +108,40 @@ JsonOutput toJson(const Plan& plan, const Traffic& traffic) {
   return object;
 }
 
-class ShowPlan final : public Command {
-public:
-  std::vector<FlagGroup> flags() override {
-    return {jsonFlag(json_), model_.group(), model_.sharding.group(), step_.group()};
-  }
+Plan planOf(const Program& program, const RunOptions& options) {
+  return program.plan({options.trainer.threads, options.microBatchesOn(program.dataRanks())});
+}
 
-  void run() const override {
-    const CompileOptions options = model_.optionsAhead(step_, "plan");
-    const Plan plan = planOf(options);
-    const Traffic traffic = trafficOf(plan, options);
-    if (json_)
-      printJson(toJson(plan, traffic));
-    else
-      printText(plan, traffic);
-  }
-
-private:
-  static int dataRanks(const Sharding& sharding) {
-    return sharding.ranks / sharding.tensorParallel;
-  }
-
-  Plan planOf(const CompileOptions& options) const {
-    const Program program = compileTraining(*model_.choice.model(), options);
-    return program.plan(
-        {.threads = step_.threads, .microBatches = step_.microBatchesOn(program.dataRanks())});
-  }
-
-  Traffic trafficOf(const Plan& plan, CompileOptions options) const {
-    const int ranks = dataRanks(options.sharding);
-    if (ranks == 1)
-      return {};
-    Reduction& reduction = options.sharding.reduction;
-    Traffic traffic = {{reduction, plan.bytesSent}};
-    reduction = reduction == Reduction::ordered ? Reduction::native : Reduction::ordered;
-    options.dumpIr.clear();
-    try {
-      // With one micro-batch a rank, either sends each shard to its owner once.
-      const bool isSame = step_.microBatchesOn(ranks) == ranks;
-      const uint64_t bytes = isSame ? plan.bytesSent : planOf(options).bytesSent;
-      traffic[reduction] = bytes;
-    } catch (const InputError&) {
-      // The other reduction needs more memory than the budget has.
-      return traffic;
-    }
+Traffic trafficOf(const Plan& plan, int dataRanks, Flags flags) {
+  if (dataRanks == 1)
+    return {};
+  Reduction& reduction = flags.options.compile.sharding.reduction;
+  Traffic traffic = {{reduction, plan.bytesSent}};
+  reduction = reduction == Reduction::ordered ? Reduction::native : Reduction::ordered;
+  flags.options.compile.dumpIr.clear();
+  try {
+    // With one micro-batch a rank, both reductions send each shard to its owner once.
+    const bool isSame = flags.options.microBatchesOn(dataRanks) == dataRanks;
+    const Plan other =
+        isSame ? plan : planOf(models::compileAhead(flags.model, flags.options), flags.options);
+    traffic[reduction] = other.bytesSent;
+  } catch (const InputError&) {
+    // The other reduction needs more memory than the budget has.
     return traffic;
   }
-
-  ModelFlags model_;
-  StepFlags step_;
-  bool json_ = false;
-};
+  return traffic;
+}
 
 } // namespace
 
-std::unique_ptr<Command> planCommand() { return std::make_unique<ShowPlan>(); }
+void runPlan(Flags& flags) {
+  const Program program = models::compileAhead(flags.model, flags.options);
+  const Plan plan = planOf(program, flags.options);
+  const Traffic traffic = trafficOf(plan, program.dataRanks(), flags);
+  if (flags.json)
+    fmt::print("{}", jsonLine(toJson(plan, traffic)));
+  else
+    printText(plan, traffic);
+}
 
 } // namespace ingot::cli

@@ -12,5 +12,8 @@ set_source_files_properties(command_line.cpp PROPERTIES
 target_compile_options(ingot-cli PUBLIC -O0)
 target_link_libraries(ingot-cli PUBLIC Ingot::runtime ingot-private nlohmann_json::nlohmann_json
   PRIVATE CLI11::CLI11)
+# The flags are bound to plain structs of the compiler's public headers, and call nothing there.
+target_include_directories(ingot-cli PUBLIC
+  ${PROJECT_SOURCE_DIR}/models/include ${PROJECT_SOURCE_DIR}/frontend/include)
 target_include_directories(ingot-cli SYSTEM PRIVATE ${INGOT_TOML_INCLUDE})
 ingot_precompile(ingot-cli)

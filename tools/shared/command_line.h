@@ -1,40 +1,31 @@
 #pragma once
 
-#include "tools/shared/flag.h"
+#include "tools/shared/flags.h"
 
-#include <memory>
-#include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 namespace ingot::cli {
 
-/// A subcommand, which holds the values of its flags.
-class Command {
-public:
-  virtual ~Command() = default;
-
-  virtual std::vector<FlagGroup> flags() = 0;
-  virtual void run() const = 0;
-  /// For a command in which rank 0 writes for all: how long the ranks wait for each other.
-  virtual std::optional<double> rankTimeout() const { return std::nullopt; }
-};
-
-struct NamedCommand {
+struct Subcommand {
+  /// Its bit of `Command`.
+  unsigned bit;
   std::string name;
   std::string summary;
-  std::unique_ptr<Command> command;
+  void (*run)(Flags& flags);
 };
 
-/// Returns the command that the arguments name, with its flags set from them and from `--config`.
-/// Returns null once it has answered `--help` or `--version`. Throws an InputError for bad usage.
-const Command* parseCommandLine(int argc, const char* const* argv,
-                                std::span<const NamedCommand> commands);
+struct Tool {
+  std::string name;
+  std::string summary;
+  /// A tool without subcommands has a single one, without a name.
+  std::vector<Subcommand> commands;
+  /// For the help of `--model`.
+  std::string presets = {};
+};
 
-/// The same for a tool that is one command. It passes over the `compilerFlags` in a configuration
-/// file, and refuses them as arguments.
-const Command* parseCommandLine(int argc, const char* const* argv, const NamedCommand& tool,
-                                std::span<const std::string> compilerFlags);
+/// Runs the command that the arguments name, with the flags from them and from `--config`, or
+/// answers `--help` or `--version`. Throws an InputError for bad usage.
+void runCommandLine(const Tool& tool, int argc, const char* const* argv);
 
 } // namespace ingot::cli

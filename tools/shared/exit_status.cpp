@@ -1,9 +1,11 @@
 #include "tools/shared/exit_status.h"
 
-#include "tools/shared/note.h"
+#include "runtime/base/unicode.h"
+#include "tools/shared/progress.h"
 
 #include <fcntl.h>
 #include <ingot/error.h>
+#include <ingot/ranks.h>
 #include <ingot/warnings.h>
 #include <unistd.h>
 
@@ -35,7 +37,7 @@ void holdClosedStreams() {
 int exitStatusOf(const char* tool, const std::function<void()>& body) {
   const auto fail = [&](int status, const char* message) {
     // All ranks know of bad input and of a stop, but a failure may be this one's alone.
-    if (status == kFailed || isSpeaker())
+    if (status == kFailed || speaksForJob())
       std::fprintf(stderr, "%s: %s\n", tool, message);
     return status;
   };
@@ -43,13 +45,9 @@ int exitStatusOf(const char* tool, const std::function<void()>& body) {
   std::signal(SIGXFSZ, SIG_IGN);
   holdClosedStreams();
   setWarningHandler([tool](std::string_view message) {
-    if (isSpeaker())
-      std::fprintf(stderr, "%s: warning: %s\n", tool, std::string(message).c_str());
+    Progress::printLine(std::string(tool) + ": warning: " + printable(message));
   });
-  setNoteHandler([](std::string_view message) {
-    if (isSpeaker())
-      std::fprintf(stderr, "%s\n", std::string(message).c_str());
-  });
+  setNoteHandler([](std::string_view message) { Progress::printLine(printable(message)); });
   try {
     body();
     if (std::fflush(stdout) != 0)

@@ -1,7 +1,5 @@
 #include "tools/shared/progress.h"
 
-#include "tools/shared/note.h"
-
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -47,8 +45,16 @@ std::string formatDuration(double seconds) {
 
 /// A run goes on if its terminal has gone away, so a failure to write is no error.
 void write(const std::string& text) {
-  if (isSpeaker())
+  if (speaksForJob())
     std::fputs(text.c_str(), stderr);
+}
+
+/// The cursor is at the end of a progress bar, which the next update draws over.
+bool barIsOpen = false;
+
+void endLine() {
+  if (std::exchange(barIsOpen, false))
+    write("\n");
 }
 
 } // namespace
@@ -81,7 +87,7 @@ void Progress::show(const StepReport& report) {
 }
 
 void Progress::show(const Validation& validation) {
-  if (std::exchange(barIsOpen_, false))
+  if (std::exchange(barIsOpen, false))
     write(std::string(kClearLine));
   // The last one is the run's result, which goes to stdout.
   if (validation.step < steps_)
@@ -111,12 +117,12 @@ void Progress::update(int64_t done, int64_t total, std::string_view status) {
   if (width >= kMinBarWidth)
     line = fmt::format("[{:<{}}] {}", std::string(width * done / total, '='), width, status);
   write(fmt::format("{}{:.{}}", kClearLine, line, columns));
-  barIsOpen_ = true;
+  barIsOpen = true;
 }
 
-void Progress::endLine() {
-  if (std::exchange(barIsOpen_, false))
-    write("\n");
+void Progress::printLine(const std::string& line) {
+  endLine();
+  write(line + '\n');
 }
 
 } // namespace ingot::cli

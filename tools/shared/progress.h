@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace ingot::cli {
@@ -22,8 +23,8 @@ public:
   void show(const StepReport& report);
   void show(const Validation& validation);
   void showEvaluating(int64_t done, int64_t total);
-  /// Before anything else is printed.
-  void endLine();
+  /// Prints on stderr, below any bar. Rank 0 prints for all.
+  static void printLine(const std::string& line);
 
 private:
   using Clock = std::chrono::steady_clock;
@@ -35,7 +36,6 @@ private:
   int64_t doneBefore_;
   std::string_view unit_;
   bool onTerminal_;
-  bool barIsOpen_ = false;
   Clock::time_point started_ = Clock::now();
   Clock::time_point shown_ = started_;
   int64_t tokens_ = 0;

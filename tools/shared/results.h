@@ -1,14 +1,17 @@
+// Results go to stdout, as text or as one JSON object. Rank 0 prints for all.
 #pragma once
 
-#include <ingot/train.h>
+#include "runtime/base/json.h"
+#include "runtime/base/unicode.h"
+#include "tools/shared/flags.h"
 
-#include <optional>
-#include <string>
+#include <fmt/core.h>
 
 namespace ingot::cli {
 
-/// What a finished run leaves on stdout, as text or as one JSON object.
-void printResults(const TrainResult& result, const Trainer& trainer, bool json,
-                  const std::optional<std::string>& sample = {});
+inline void printResults(const Flags& flags, const JsonOutput& json, const std::string& text) {
+  if (speaksForJob())
+    fmt::print("{}", flags.json ? jsonLine(json) : printable(text));
+}
 
 } // namespace ingot::cli

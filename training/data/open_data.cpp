@@ -1,3 +1,4 @@
+#include "runtime/base/refuse.h"
 #include "runtime/base/warn.h"
 
 #include <fmt/format.h>
@@ -12,7 +13,7 @@ namespace ingot {
 namespace {
 
 constexpr double kDefaultValFraction = 0.1;
-/// Enough for a loss good to about three digits, or two; more would only take time.
+/// So many tokens give a loss to about three digits, and so many samples to two.
 constexpr int64_t kMaxDefaultValTokens = 1 << 20;
 constexpr int64_t kMaxDefaultValSamples = 10'000;
 
@@ -21,7 +22,7 @@ bool isTensorFile(const std::filesystem::path& path) {
   return !std::filesystem::is_directory(path, unreadable) && kindOfData(path) == DataKind::tensors;
 }
 
-/// False for text. Throws an InputError for files that the model cannot read.
+/// Returns false for text. Throws an InputError for files that the model cannot read.
 bool holdTensors(const Files& files, const ModelInputs& inputs) {
   const auto other = std::ranges::find_if_not(files.paths, isTensorFile);
   if (other == files.paths.end())
@@ -33,13 +34,12 @@ bool holdTensors(const Files& files, const ModelInputs& inputs) {
         names.push_back(input.name);
     }
     std::ranges::sort(names);
-    throw InputError(fmt::format("the model reads no text, and '{}' is not a .safetensors file; "
-                                 "give one with the tensors '{}', or --data random",
-                                 other->string(), fmt::join(names, "', '")));
+    refuse("the model reads no text, and '{}' is not a .safetensors file; "
+           "give one with the tensors '{}', or --data random",
+           other->string(), fmt::to_string(fmt::join(names, "', '")));
   }
   if (std::ranges::any_of(files.paths, isTensorFile))
-    throw InputError(
-        fmt::format("'{}' does not mix with .safetensors files; give one kind", other->string()));
+    refuse("'{}' does not mix with .safetensors files; give one kind", other->string());
   checkReadable(files, inputs.text->tokenizerFault);
   return false;
 }
@@ -66,8 +66,8 @@ TextData openTextFor(const Files& files, const TextInputs& text, TextOptions opt
     note("{} of them are longer than a sequence of {}, and lose the start of their prompt",
          cutPrompts, text.shape.seq);
   if (!text.tokenizerFault.empty() && !data.madeBy())
-    throw InputError(fmt::format("{}, and '{}' holds bytes; make it again with a --tokenizer",
-                                 text.tokenizerFault, files.paths.front().string()));
+    refuse("{}, and '{}' holds bytes; make it again with a --tokenizer", text.tokenizerFault,
+           files.paths.front().string());
   return data;
 }
 
@@ -77,18 +77,31 @@ void checkSameTokens(const Files& training, const Files& validation, const TextI
     return kind == DataKind::tokens || kind == DataKind::tensors;
   };
   if (holdIds(training) != holdIds(validation) && !text.tokenizer && text.vocabulary > kByteValues)
-    throw InputError("of --data and --val-data one is a token file, and the other would be read as "
-                     "bytes; give the --tokenizer that made the token file");
+    refuse("of --data and --val-data one is a token file, and the other would be read as "
+           "bytes; give the --tokenizer that made the token file");
+}
+
+std::unique_ptr<Data> randomData(const ModelInputs& inputs, uint64_t seed) {
+  if (inputs.text)
+    return std::make_unique<RandomTokens>(inputs.text->shape, inputs.text->vocabulary, seed);
+  return std::make_unique<RandomData>(inputs.tensors, inputs.ranges, seed);
+}
+
+std::unique_ptr<Data> inOrder(const Files& files, const ModelInputs& inputs, int idBytes) {
+  if (holdTensors(files, inputs))
+    return std::make_unique<TensorData>(openTensors(files, inputs).inOrder());
+  return std::make_unique<TextData>(
+      openTextFor(files, *inputs.text, {.idBytes = idBytes}).inOrder());
 }
 
 } // namespace
 
 bool DataOptions::isRandom() const {
   if (files.empty())
-    throw InputError("--data is missing; give one or more files, or random");
+    refuse("--data is missing; give one or more files, or random");
   const bool random = std::ranges::find(files, "random") != files.end();
   if (random && files.size() > 1)
-    throw InputError("--data takes either files or random; a file of that name is ./random");
+    refuse("--data takes either files or random; a file of that name is ./random");
   return random;
 }
 
@@ -116,17 +129,10 @@ std::string_view unitOf(const Program& program) {
   return readsText(program) ? "tokens" : "samples";
 }
 
-std::unique_ptr<Data> randomData(const ModelInputs& inputs, uint64_t seed) {
-  if (inputs.text)
-    return std::make_unique<RandomTokens>(inputs.text->shape, inputs.text->vocabulary, seed);
-  return std::make_unique<RandomData>(inputs.tensors, inputs.ranges, seed);
-}
-
-std::unique_ptr<Data> openInOrder(const Files& files, const ModelInputs& inputs, int idBytes) {
-  if (holdTensors(files, inputs))
-    return std::make_unique<TensorData>(openTensors(files, inputs).inOrder());
-  return std::make_unique<TextData>(
-      openTextFor(files, *inputs.text, {.idBytes = idBytes}).inOrder());
+std::unique_ptr<Data> openInOrder(const DataOptions& options, const ModelInputs& inputs,
+                                  uint64_t seed) {
+  return options.isRandom() ? randomData(inputs, seed)
+                            : inOrder(options.files, inputs, options.idBytes);
 }
 
 RunData openData(const DataOptions& options, const ModelInputs& inputs, uint64_t seed) {
@@ -137,7 +143,7 @@ RunData openData(const DataOptions& options, const ModelInputs& inputs, uint64_t
   if (!options.valFiles.empty()) {
     if (!isRandom && inputs.text)
       checkSameTokens(files, options.valFiles, *inputs.text);
-    data.validation = openInOrder(options.valFiles, inputs, options.idBytes);
+    data.validation = inOrder(options.valFiles, inputs, options.idBytes);
   }
 
   const double share = data.validation ? 0 : options.valFraction.value_or(kDefaultValFraction);
@@ -161,23 +167,6 @@ RunData openData(const DataOptions& options, const ModelInputs& inputs, uint64_t
       data.validation = std::make_unique<TextData>(text.heldOut());
   }
   return data;
-}
-
-Metadata describeTokens(const TextInputs& text, const RunData& data, const Metadata& origin) {
-  Metadata tokens;
-  if (text.tokenizer) {
-    text.tokenizer->storeIn(tokens);
-    return tokens;
-  }
-  checkLearntIds(origin, *data.training);
-  tokens = describeIds(*data.training);
-  if (data.validation)
-    checkSameIds(tokens, describeIds(*data.validation),
-                 "--data and --val-data were made with different tokenizers; make them again with "
-                 "the same");
-  if (!text.tokenizerFault.empty())
-    tokens[kTokenizerFaultKey] = text.tokenizerFault;
-  return tokens;
 }
 
 } // namespace ingot

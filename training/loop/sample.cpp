@@ -89,4 +89,29 @@ std::vector<int32_t> sample(Trainer& model, std::span<const int32_t> prompt,
   return {text.begin() + std::ssize(prompt), text.end()};
 }
 
+std::vector<int32_t> promptTokens(const std::string& prompt,
+                                  const std::optional<Tokenizer>& tokenizer) {
+  const std::string text = prompt.empty() ? "\n" : prompt;
+  if (!tokenizer) {
+    const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
+    return {bytes, bytes + text.size()};
+  }
+  std::vector<int32_t> tokens = tokenizer->lossless().encode(text);
+  const std::vector<int32_t>& prefix = tokenizer->prefix();
+  if (std::ranges::mismatch(prefix, tokens).in1 != prefix.end())
+    tokens.insert(tokens.begin(), prefix.begin(), prefix.end());
+  return tokens;
+}
+
+std::string sampleText(Trainer& model, const std::string& prompt,
+                       const std::optional<Tokenizer>& tokenizer, SampleOptions options) {
+  options.vocabulary = tokenizer ? tokenizer->vocabulary() : kByteValues;
+  if (tokenizer) {
+    std::ranges::copy(tokenizer->stops(), std::back_inserter(options.stops));
+    options.keep = std::ssize(tokenizer->prefix());
+  }
+  const std::vector<int32_t> ids = sample(model, promptTokens(prompt, tokenizer), options);
+  return tokenizer ? tokenizer->decode(ids) : std::string(ids.begin(), ids.end());
+}
+
 } // namespace ingot

@@ -203,8 +203,33 @@ struct Tokenizer::Impl {
 
 Tokenizer::Tokenizer(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
+// tokenizer.json spells a byte that does not print as the next unused character from U+0100 on.
+Tokenizer Tokenizer::bytes() {
+  JsonOutput vocabulary;
+  int standIn = kByteValues;
+  for (int byte = 0; byte < kByteValues; ++byte) {
+    const bool prints = (byte > ' ' && byte <= '~') || (byte > 0xa0 && byte != 0xad);
+    const std::string character =
+        parseJson(fmt::format(R"("\u{:04x}")", prints ? byte : standIn++));
+    vocabulary[character] = byte;
+  }
+  const JsonOutput byteLevel = {{"type", "ByteLevel"},
+                                {"add_prefix_space", false},
+                                {"trim_offsets", true},
+                                {"use_regex", false}};
+  const std::string json = jsonLine(
+      {{"version", "1.0"},
+       {"added_tokens", JsonOutput::array()},
+       {"pre_tokenizer", byteLevel},
+       {"decoder", byteLevel},
+       {"model", {{"type", "BPE"}, {"vocab", vocabulary}, {"merges", JsonOutput::array()}}}});
+  return storedIn({{kTokenizerName, json}}).value();
+}
+
 Tokenizer Tokenizer::load(const std::filesystem::path& path) {
   std::error_code unreadable;
+  if (path == "bytes" && !std::filesystem::exists(path, unreadable))
+    return bytes();
   const bool isFolder = std::filesystem::is_directory(path, unreadable);
   const std::filesystem::path file = isFolder ? path / kTokenizerName : path;
   const bool exists = std::filesystem::exists(file, unreadable);

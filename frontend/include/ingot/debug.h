@@ -65,6 +65,9 @@ struct BlameOptions {
 std::optional<Blame> blame(const Replay& replay, const BlameOptions& options = {});
 /// Several lines, which read like a compiler's error.
 std::string toString(const Blame& blame);
+inline std::string toString(const std::optional<Blame>& found) {
+  return found ? toString(*found) : "the step's loss and gradients are finite";
+}
 
 /// How a layer fares in 16 bits. An error is the norm of the difference from fp32 over the norm in
 /// fp32, on a sample of a large tensor's elements.

@@ -39,6 +39,9 @@ struct StepOptions {
   std::vector<std::string> outputs = {};
   /// Inputs whose gradients this step keeps for `Trainer::gradient`.
   std::vector<std::string> inputGradients = {};
+  /// Trains as under PyTorch's `model.eval()`: dropout is off, and BatchNorm uses its running
+  /// statistics and leaves them unchanged.
+  bool evalMode = false;
 };
 
 /// A training step of a graph, to which changes of the user's state can be added.

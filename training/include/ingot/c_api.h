@@ -30,7 +30,7 @@ const char* ingot_last_error(void);
 /// The elements of an input: `float`, `int32_t`, or `uint8_t` with 0 for false.
 enum { INGOT_F32 = 0, INGOT_I32 = 1, INGOT_BOOL = 2 };
 
-/// Its pointers last as long as the program.
+/// An input of a program. Its pointers last as long as the program.
 typedef struct ingot_input {
   const char* name;
   int32_t type;
@@ -52,10 +52,11 @@ typedef struct ingot_batch {
 } ingot_batch;
 
 typedef struct ingot_step_result {
-  /// From 1.
+  /// Counted from 1.
   int64_t step;
   float loss;
   float grad_norm;
+  /// The learning rate.
   float rate;
   float loss_scale;
   /// Not 0 if a gradient or a new weight was not finite, so that no weight changed.
@@ -87,8 +88,8 @@ ingot_status ingot_step(ingot_trainer* trainer, const ingot_batch* micro_batches
 /// The loss with dropout off.
 ingot_status ingot_evaluate(ingot_trainer* trainer, const ingot_batch* batch, const char* step,
                             float* loss);
-/// One of the model's outputs with dropout off. The values last until the trainer next
-/// lends any. An integer that no float holds is refused.
+/// One of the model's outputs with dropout off. The values last until the next call that
+/// returns values from this trainer. An integer that no float holds is refused.
 ingot_status ingot_predict(ingot_trainer* trainer, const ingot_batch* batch, const char* output,
                            const float** values, size_t* count);
 /// The same for an i32 or boolean output, exactly.
@@ -104,7 +105,7 @@ ingot_status ingot_get_integers(ingot_trainer* trainer, const char* path, const 
                                 size_t* count);
 ingot_status ingot_set_integers(ingot_trainer* trainer, const char* path, const int32_t* values,
                                 size_t count);
-/// Such as "rate", "weight_decay" or "clip".
+/// Sets a hyperparameter such as "rate" (the learning rate), "weight_decay" or "clip".
 ingot_status ingot_set_hyperparameter(ingot_trainer* trainer, const char* name, double value,
                                       const char* step);
 ingot_status ingot_steps_run(const ingot_trainer* trainer, int64_t* steps);

@@ -29,7 +29,7 @@ public:
 /// What a checkpoint keeps of one of the program's training steps, besides tensors.
 struct SavedStep {
   std::string name;
-  /// The times it was applied, which is what a schedule sees.
+  /// The updates that were applied, which is what a learning rate schedule counts.
   int64_t updates = 0;
   int skipsInARow = 0;
   std::map<std::string, double, std::less<>> hyperparameters;
@@ -37,12 +37,12 @@ struct SavedStep {
 
 struct CheckpointInfo {
   std::filesystem::path path;
-  /// Of the format.
+  /// The version of the format.
   int version = 0;
   /// `Trainer::stepsRun`
   int64_t step = 0;
   uint64_t seed = 0;
-  /// Those of the latest step, on all ranks together; 0 before the first.
+  /// The micro-batches of the latest step, on all ranks together; 0 before the first.
   int microBatches = 0;
   /// The micro-batch of the data that the next step, or the partial one, starts at.
   int64_t dataPosition = 0;
@@ -59,7 +59,7 @@ struct CheckpointInfo {
   std::vector<TensorInfo> states;
   /// The ranks that wrote it.
   int ranks = 1;
-  /// Of the tensors' files.
+  /// The size of the tensors' files.
   uint64_t bytes = 0;
 };
 
@@ -68,18 +68,18 @@ CheckpointInfo describeCheckpoint(const std::filesystem::path& path);
 /// Also reads every byte, and throws a DamageError unless all checksums match.
 CheckpointInfo verifyCheckpoint(const std::filesystem::path& path);
 
-/// A validation loss. Two compare only if they are over equally many tokens.
+/// A validation loss. Two are comparable only if they are over equally many tokens.
 struct Score {
   double loss = 0;
   int64_t tokens = 0;
 };
 
-/// What a run's folder knows of its checkpoints. A path is empty if there is no such one.
+/// What a run's folder knows of its checkpoints. A path is empty if there is no such checkpoint.
 struct KeptCheckpoints {
   /// The newest whose weights are known to give a finite loss, and the newest known not to.
   std::filesystem::path lastSound = {};
   std::filesystem::path lastDiverged = {};
-  /// That with the lowest validation loss.
+  /// The checkpoint with the lowest validation loss.
   std::filesystem::path best = {};
   Score bestScore = {};
 };
@@ -87,12 +87,12 @@ struct KeptCheckpoints {
 KeptCheckpoints keptCheckpoints(const std::filesystem::path& folder);
 
 struct FolderOptions {
-  /// The checkpoints to keep, the newest; 0: all. The last sound and the best one stay besides.
+  /// How many of the newest checkpoints stay; 0: all. The last sound and the best one stay besides.
   int keep = 3;
   /// The ranks that share the folder, and make every call together; 0: all of the job. 1 is for a
   /// rank that trains a program of its own.
   int ranks = 0;
-  /// Hears of each damaged checkpoint that `resume` passes over.
+  /// Called for each damaged checkpoint that `resume` skips.
   std::function<void(const std::string& message)> onDamage = {};
   /// As in `TrainerOptions`.
   double timeoutSeconds = kDefaultTimeoutSeconds;
@@ -109,6 +109,8 @@ public:
   ~CheckpointFolder();
 
   const std::filesystem::path& path() const { return path_; }
+  /// Changes `FolderOptions::keep`, from the next save on.
+  void setKeep(int keep) { options_.keep = keep; }
   /// The newest checkpoint that has a sound manifest, for what must be known before compiling.
   /// Nothing if there is no checkpoint; a DamageError if there are only damaged ones.
   std::optional<CheckpointInfo> newest() const;
@@ -125,7 +127,7 @@ public:
   /// Makes the checkpoint of the trainer's present step the best.
   void markBest(const Trainer& trainer, const Score& score);
   /// Throws an InputError if the folder has a checkpoint of a later step than the trainer's, with
-  /// which the trainer's own would get mixed. `save` and `train` start with this.
+  /// which the trainer's own would get mixed. `save` and `train` call this first.
   void checkNotAhead(const Trainer& trainer) const;
 
 private:
@@ -134,7 +136,7 @@ private:
   std::filesystem::path path_;
   FolderOptions options_;
   std::unique_ptr<File> lock_;
-  /// What `save` wrote last, which spares it a listing of the folder.
+  /// What `save` wrote last, which spares the next `save` a listing of the folder.
   std::filesystem::path latest_;
 };
 

@@ -52,17 +52,17 @@ private:
 };
 
 /// Numbered micro-batches. Derive from it to give `train` data of your own. A range-for makes one
-/// pass over it.
+/// epoch, a pass over all of it.
 class Data {
 public:
   class Iterator;
 
   virtual ~Data() = default;
 
-  /// The micro-batches in one pass.
+  /// The micro-batches in one epoch.
   virtual int64_t size() const = 0;
   /// Puts micro-batch `index` into `buffer`, and returns how many tokens or samples it holds,
-  /// padding apart. Indices from `size()` on belong to later passes.
+  /// without padding. Indices from `size()` on belong to later epochs.
   virtual int64_t read(int64_t index, BatchBuffer& buffer) const = 0;
   /// Tells this data from other data when a run resumes. By default it is a hash of the size and
   /// of a few micro-batches, the first and the last among them.
@@ -76,8 +76,9 @@ public:
     /// The rows of a micro-batch.
     int64_t batch;
   };
-  /// Present if a pass leaves samples out or repeats some, since they fill no whole number of
-  /// micro-batches. `validate` then chooses its own, with `readSamples`, and counts all alike.
+  /// Present if an epoch leaves samples out or repeats some, since they fill no whole number of
+  /// micro-batches. `validate` then makes its own batches with `readSamples`, and counts all
+  /// samples alike.
   virtual std::optional<UnevenPass> unevenPass() const { return std::nullopt; }
   /// As `read`, for a micro-batch of the samples with these numbers.
   virtual int64_t readSamples(std::span<const int64_t> samples, BatchBuffer& buffer) const;
@@ -112,12 +113,12 @@ inline Data::Iterator Data::begin() const { return Iterator(*this); }
 /// The size of a language model's i32 inputs "ids" and "labels": [batch, seq].
 struct TokenShape {
   TokenShape(int64_t batch, int64_t seq, bool documents = false);
-  /// That of the program's "ids".
+  /// The shape of the program's "ids".
   TokenShape(const Program& program);
 
   int64_t batch;
   int64_t seq;
-  /// It also has the input "documents", which numbers the documents that share a row.
+  /// The model also has the input "documents", which numbers the documents that share a row.
   bool documents;
 };
 
@@ -163,19 +164,19 @@ class Packing;
 /// Text, JSON or token files for a language model. Token files and plain UTF-8 are read where they
 /// lie, and `read` throws an Error once one has changed. All else goes through a temporary file.
 ///
-/// Of running text, "ids" are windows at random offsets, and "labels" the same windows one token
-/// on. Documents are packed into rows, which each pass visits once in an order of its own. Their
+/// For running text, "ids" are windows at random offsets, and "labels" the same windows one token
+/// on. Documents are packed into rows, which each epoch visits once in an order of its own. Their
 /// prompts and padding have the ignored label, -100, and `read` counts only the other tokens.
 class TextData : public Data {
 public:
   TextData(const Files& files, TokenShape shape, const TextOptions& options = {});
 
-  /// The same text for evaluation: one pass holds every consecutive whole window, or every row,
+  /// The same text for evaluation: one epoch holds every consecutive whole window, or every row,
   /// once, whatever the batch size. Rows that fill up the last batch have the ignored label.
   TextData inOrder() const;
   /// The held-out tail, in order.
   TextData heldOut() const;
-  /// Of all the files, the held-out tail included.
+  /// The counts of all the files, the held-out tail included.
   TextCounts counts() const;
   /// `fingerprint(0)` of the tokenizer that made the ids, or 0 if no file says. Nothing for bytes.
   std::optional<uint64_t> madeBy() const;
@@ -202,8 +203,8 @@ private:
   bool inOrder_ = false;
 };
 
-/// Uniformly random "ids" in [0, vocabulary) and their "labels", for measuring speed. A pass never
-/// ends.
+/// Uniformly random "ids" in [0, vocabulary) and their "labels", for measuring speed. An epoch
+/// never ends.
 class RandomTokens : public Data {
 public:
   RandomTokens(TokenShape shape, int64_t vocabulary, uint64_t seed = 0);
@@ -219,10 +220,10 @@ private:
 
 struct MemoryOptions {
   uint64_t seed = 0;
-  /// Gives every pass an order of its own.
+  /// Gives every epoch an order of its own.
   bool shuffle = true;
   /// An f32 input with one element a row, which is fed 1 for a sample and 0 for the rows that fill
-  /// up the last batch of a pass. Without one, training leaves out a last partial batch, and
+  /// up the last batch of an epoch. Without one, training leaves out a last partial batch, and
   /// `validate` needs up to two micro-batches a row to count it.
   std::string mask = {};
 };

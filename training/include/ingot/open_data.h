@@ -31,7 +31,7 @@ struct TextInputs {
   TokenShape shape;
   int64_t vocabulary = 0;
   MaybeTokenizer tokenizer;
-  /// Why there is no tokenizer, if the ids are not bytes either.
+  /// See `kTokenizerFaultKey`.
   std::string tokenizerFault;
 };
 
@@ -44,24 +44,21 @@ struct ModelInputs {
   std::optional<TextInputs> text = {};
 };
 
-/// Whether a program of anyone's making has a language model's inputs, and no others.
+/// Whether any program has a language model's inputs, and no others.
 bool readsText(const Program& program);
-/// What its data counts: "tokens" or "samples".
+/// What the program's data counts: "tokens" or "samples".
 std::string_view unitOf(const Program& program);
 
-std::unique_ptr<Data> randomData(const ModelInputs& inputs, uint64_t seed);
-/// For evaluation.
-std::unique_ptr<Data> openInOrder(const Files& files, const ModelInputs& inputs, int idBytes);
+/// All of `options.files` in order, for evaluation. The seed is for random data.
+std::unique_ptr<Data> openInOrder(const DataOptions& options, const ModelInputs& inputs,
+                                  uint64_t seed = 0);
 
 struct RunData {
   std::unique_ptr<Data> training;
-  /// Null if there is none.
+  /// Null without a validation split.
   std::unique_ptr<Data> validation;
 };
+/// Shuffled training data, and the validation split in order.
 RunData openData(const DataOptions& options, const ModelInputs& inputs, uint64_t seed = 0);
-
-/// What a run's checkpoints say of its tokenizer or, without one, of its ids. Throws an InputError
-/// unless those mean the same in its data and in the weights that `origin` describes.
-Metadata describeTokens(const TextInputs& text, const RunData& data, const Metadata& origin);
 
 } // namespace ingot

@@ -15,7 +15,7 @@
 namespace ingot {
 
 /// All that decides a step's loss and gradients. Ranks make every call together, each with its own
-/// micro-batches. One that is made from a trainer reads its weights later, so the trainer must
+/// micro-batches. A Replay that is made from a trainer reads its weights later, so the trainer must
 /// stay as it is.
 struct Replay {
   /// The step that the trainer would run next.
@@ -44,7 +44,7 @@ struct Replay {
   int64_t number = 1;
   uint64_t seed = 0;
   float lossScale = 1;
-  /// This rank's.
+  /// This rank's micro-batches.
   std::vector<BatchBuffer> microBatches;
   /// A trainer, or a checkpoint.
   std::variant<const Trainer*, std::filesystem::path> weights;

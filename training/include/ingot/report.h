@@ -13,7 +13,7 @@ namespace ingot {
 
 /// What the callbacks of `train` were given, in order.
 struct History {
-  /// Reads what a `Log` wrote. A last line that was cut off is passed over.
+  /// Reads what a `Log` wrote. A last line that was cut off is ignored.
   static History ofLog(const std::filesystem::path& file);
 
   std::vector<StepReport> steps;
@@ -22,7 +22,8 @@ struct History {
 
 struct Report {
   std::string title;
-  /// For the loss, the gradient norm, the loss scale and the skips, the rate and the steps' times.
+  /// For the loss, the gradient norm, the loss scale and the skips, the learning rate and the
+  /// steps' times.
   History history = {};
   /// For the memory timeline and the precision map.
   std::optional<Program> program = {};
@@ -30,7 +31,7 @@ struct Report {
 };
 
 /// The file's size does not grow with the steps: a curve is drawn as the mean and the range of
-/// those that share a pixel.
+/// the steps that share a pixel.
 void writeReport(const Report& report, const std::filesystem::path& file);
 
 } // namespace ingot

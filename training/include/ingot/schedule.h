@@ -11,9 +11,9 @@ using Schedule = std::function<double(int64_t updates)>;
 struct CosineOptions {
   double rate = 1e-3;
   double minRate = 0;
-  /// Updates over which the rate climbs linearly to `rate`.
+  /// Updates over which the learning rate climbs linearly to `rate`.
   int64_t warmup = 0;
-  /// Updates, warm-up included, after which the rate is `minRate`.
+  /// Updates, warm-up included, after which the learning rate is `minRate`.
   int64_t steps = 0;
 };
 

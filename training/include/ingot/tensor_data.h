@@ -13,7 +13,7 @@
 
 namespace ingot {
 
-/// The name of an f32 input [batch] by which a loss weighs its samples. Both kinds of data feed it
+/// The name of an f32 input [batch] by which a loss weights its samples. Both kinds of data feed it
 /// themselves: 1 for a sample, and 0 for a row that only fills up a batch.
 inline constexpr const char* kSampleWeights = "sample_weights";
 
@@ -26,11 +26,11 @@ using InputRanges = std::map<std::string, InputRange, std::less<>>;
 
 /// Lets a program tell RandomData what its inputs may hold.
 void storeRanges(const InputRanges& ranges, Metadata& metadata);
-/// Those that were stored and, of the other inputs that are used as indices, the valid ones.
+/// The stored ranges, and the valid indices of each other input that is used as an index.
 InputRanges rangesOf(const Program& program);
 
 /// Inputs that are uniform in their ranges, for measuring speed. An f32 input without a range is in
-/// [-1, 1), and an i32 input needs one. A pass never ends.
+/// [-1, 1), and an i32 input needs one. An epoch never ends.
 class RandomData : public Data {
 public:
   RandomData(std::vector<TensorInfo> inputs, InputRanges ranges, uint64_t seed = 0);
@@ -60,22 +60,22 @@ struct TensorOptions {
 class SampleFiles;
 
 /// Safetensors files that hold a tensor [samples, ...] for each input [batch, ...]; other tensors
-/// are passed over. Any floating-point type serves an f32 input, and any integer type an i32 one.
+/// are ignored. Any floating-point type serves an f32 input, and any integer type an i32 one.
 /// The files are read where they lie, and `read` throws an Error once one has changed.
 ///
-/// Each pass visits all samples once, in an order of its own, and a batch may span two passes.
+/// Each epoch visits all samples once, in an order of its own, and a batch may span two epochs.
 class TensorData : public Data {
 public:
   TensorData(const Files& files, std::vector<TensorInfo> inputs, TensorOptions options = {});
   TensorData(const Files& files, const Program& program, TensorOptions options = {});
 
-  /// The same samples for evaluation: one pass holds each once. A last partial batch is left out,
+  /// The same samples for evaluation: one epoch holds each once. A last partial batch is left out,
   /// unless `kSampleWeights` or `TensorOptions::labels` can mask its other rows. `validate` counts
   /// it either way.
   TensorData inOrder() const;
   /// The held-out tail, in order.
   TensorData heldOut() const;
-  /// Those that this reads, and those of them that fill no batch and are left out.
+  /// The samples that this object reads, and those of them that fill no batch and are left out.
   int64_t samples() const { return end_ - begin_; }
   int64_t samplesLeftOut() const;
 

@@ -15,7 +15,7 @@ class File;
 class TensorBoardLog {
 public:
   /// Starts a new event file in `folder`, which it creates if need be. TensorBoard then drops what
-  /// the folder's older files hold of the steps after `step`, since this run makes those again.
+  /// the folder's older files hold of the steps after `step`, since this run repeats those steps.
   explicit TensorBoardLog(const std::filesystem::path& folder, int64_t step = 0);
   TensorBoardLog(TensorBoardLog&& other) noexcept;
   TensorBoardLog& operator=(TensorBoardLog&& other) noexcept;

@@ -23,18 +23,19 @@ enum class DataKind : uint8_t {
   tensors,
 };
 
-/// By its content. Throws an InputError for any other file, which names its format if it is known.
+/// Tells a file's kind by its content. Throws an InputError for any other file, which names its
+/// format if it is known.
 DataKind kindOfData(const std::filesystem::path& file);
 
 /// `files`, with each folder replaced by the data files under it, in the order of their paths.
 std::vector<std::filesystem::path> listDataFiles(const Files& files);
 
-/// Whether they are records, or token files made from those. A model that trains on them should
-/// have the input "documents".
+/// Whether the files are records, or token files made from those. A model that trains on them
+/// should have the input "documents".
 bool holdsDocuments(const Files& files);
 
-/// Tokenises text or records into a token file, which trains as they would and opens far sooner.
-/// It takes little memory however large they are, and a failure leaves `output` as it was.
+/// Tokenises text or records into a token file, which trains to the same bits and opens far sooner.
+/// It takes little memory however large the files are, and a failure leaves `output` as it was.
 TextCounts writeTokenFile(const Files& files, const Tokenizer* tokenizer,
                           const std::filesystem::path& output);
 
@@ -47,7 +48,7 @@ void readTokens(const Files& files, const Tokenizer* tokenizer,
 struct TokenFileInfo {
   /// "ingot", "llm.c" or "bare".
   std::string format;
-  /// 0 unless it is Ingot's.
+  /// 0 unless the format is Ingot's.
   int version = 0;
   int idBytes = 0;
   int64_t tokens = 0;
@@ -58,9 +59,9 @@ struct TokenFileInfo {
   uint64_t tokenizer = 0;
 };
 
-/// Whether it has a token file's header, or else is a .bin file of no other known format.
+/// Whether the file has a token file's header, or else is a .bin file of no other known format.
 bool isTokenFile(const std::filesystem::path& file);
-/// Reads it whole, and throws an InputError if it is damaged.
+/// Reads the file whole, and throws an InputError if it is damaged.
 TokenFileInfo verifyTokenFile(const std::filesystem::path& file, int idBytes = 0);
 
 } // namespace ingot

@@ -14,6 +14,8 @@
 
 namespace ingot {
 
+inline constexpr int64_t kByteValues = 256;
+
 /// Byte-level BPE, as in GPT-2, Llama 3 and Qwen2. It gives the ids that Hugging Face's tokenizers
 /// library does. Copies are cheap, and threads may share one.
 class Tokenizer {
@@ -21,8 +23,11 @@ public:
   /// Reads a tokenizer.json, or the one in a folder, with the files beside it that name its special
   /// tokens. Throws an InputError that names whatever in them is not supported.
   static Tokenizer load(const std::filesystem::path& path);
+  /// Each byte is a token. `load("bytes")` gives this too, unless there is a file of that name.
+  static Tokenizer bytes();
 
-  /// For a program's or a checkpoint's metadata to carry. The keys start with "tokenizer".
+  /// Stores the tokenizer in a program's or a checkpoint's metadata. The keys start with
+  /// "tokenizer".
   void storeIn(Metadata& metadata) const;
   static std::optional<Tokenizer> storedIn(const Metadata& metadata);
 
@@ -44,9 +49,9 @@ public:
   const std::vector<int32_t>& prefix() const;
   /// The `eos_token` of the files beside tokenizer.json, or else a token such as <|endoftext|>.
   std::optional<int32_t> endOfText() const;
-  /// All that end a text: `endOfText`, and then every other `eos_token_id` of those files.
+  /// All tokens that end a text: `endOfText`, and then every other `eos_token_id` of those files.
   const std::vector<int32_t>& stops() const;
-  /// Whether the last of `ids`, white space apart, is one of the `stops`.
+  /// Whether the last of `ids`, ignoring white space, is one of the `stops`.
   bool endsText(std::span<const int32_t> ids) const;
 
   /// Equal for tokenizers that encode alike, however their files are laid out. Tokens that only the
@@ -54,9 +59,10 @@ public:
   uint64_t fingerprint(int64_t largestId = INT32_MAX) const;
   /// The text of tokenizer.json.
   const std::string& json() const;
-  /// That and the tokenizer's other files, such as its chat template, as in `Pretrained::files`.
+  /// tokenizer.json and the tokenizer's other files, such as its chat template, as in
+  /// `Pretrained::files`.
   const Metadata& files() const;
-  /// Whether tokenizer.json is all that is known of it.
+  /// Whether tokenizer.json is the tokenizer's only file.
   bool isBare() const;
 
 private:

@@ -12,7 +12,7 @@
 namespace ingot {
 
 struct StepReport : StepResult {
-  /// The tokens or samples in this step on all ranks, padding apart.
+  /// The tokens or samples in this step on all ranks, without padding.
   int64_t tokens = 0;
   /// Wall time, the reading of the data included.
   double milliseconds = 0;
@@ -21,14 +21,14 @@ struct StepReport : StepResult {
 struct Validation {
   /// The steps that the trainer had run.
   int64_t step = 0;
-  /// The mean over all targets, however they fall into batches.
+  /// The mean loss over all targets, however they fall into batches.
   double loss = 0;
-  /// The tokens or samples that were evaluated, padding apart.
+  /// The tokens or samples that were evaluated, without padding.
   int64_t tokens = 0;
 };
 
 struct ValidateOptions {
-  /// Evaluates only the first so many micro-batches; 0: a whole pass.
+  /// Evaluates only the first so many micro-batches; 0: a whole epoch.
   int64_t batches = 0;
   /// The step whose loss to evaluate. Default: the first.
   std::string step = {};
@@ -37,7 +37,7 @@ struct ValidateOptions {
 };
 
 /// The loss on `data` with dropout off. Changes no bit of training. Data ranks share out the
-/// micro-batches, and all get the result that one alone would.
+/// micro-batches, and all get the result that a single rank would.
 Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& options = {});
 
 struct TrainOptions {
@@ -45,16 +45,16 @@ struct TrainOptions {
   int64_t steps = 0;
   /// Step s, from 0, accumulates the data's micro-batches [s, s + 1) * microBatches. After
   /// `Trainer::load`, the steps go on from the checkpoint's position in the data.
-  /// Of D data ranks, each takes every D-th of them, so D must divide this.
+  /// Each of D data ranks takes every D-th micro-batch, so D must divide this.
   int microBatches = 1;
   /// Which of the program's steps to run. Default: the first.
   std::string step = {};
 
   /// Evaluated whole after the last step.
   const Data* validation = nullptr;
-  /// Also evaluates it every so many steps; 0: never.
+  /// Also validates every so many steps; 0: never.
   int64_t evalEvery = 0;
-  /// The micro-batches of those evaluations on the way; 0: all.
+  /// The micro-batches of each `evalEvery` evaluation; 0: all.
   int64_t evalBatches = 0;
 
   std::function<void(const StepReport&)> onStep = {};
@@ -65,13 +65,13 @@ struct TrainOptions {
   /// Gets a checkpoint after the last step, at each new lowest validation loss, and before the run
   /// stops on request or with an exception.
   CheckpointFolder* checkpoints = nullptr;
-  /// Also gets one every so many steps; 0: never.
+  /// Also saves every so many steps; 0: never.
   int64_t saveEvery = 0;
   /// Goes into each checkpoint.
   Metadata metadata = {};
   std::function<void(const CheckpointInfo&)> onSave = {};
   /// Asked after each step; it might read a flag that your signal handler sets. If it is true on
-  /// any rank, all save and return. Either every rank has one or none has.
+  /// any rank, all save and return. Either every rank sets this callback or none does.
   std::function<bool()> shouldStop = {};
 };
 

@@ -29,14 +29,14 @@ struct TrainerOptions {
   /// 0: one for each core that this process may use, shared out among the ranks of a machine. The
   /// count changes no bit of any result.
   int threads = 0;
-  /// The rate of every step. Without one, each keeps the rate its optimizer was declared with.
+  /// The learning rate schedule of every step. Without one, the optimizer's own rate stays.
   Schedule schedule = {};
   /// This many skipped steps in a row throw an Error.
   int maxSkips = 50;
   /// A rank that has waited this long for another throws an Error, and its exit ends the job.
   double timeoutSeconds = kDefaultTimeoutSeconds;
-  /// What rounding takes from a frozen weight that is set, and held in 16 bits, goes to a temporary
-  /// file. Without that, `get` gives such a weight rounded and `save` refuses it.
+  /// A frozen weight that is held in 16 bits keeps the rest of its f32 bits in a temporary file.
+  /// Without that file, `get` gives such a weight rounded and `save` refuses it.
   bool keepOriginals = true;
 };
 
@@ -46,6 +46,7 @@ struct StepResult {
   float loss = 0;
   /// The global L2 norm of the gradients, before clipping.
   float gradNorm = 0;
+  /// The learning rate.
   float rate = 0;
   /// The scale that this step's backward pass started from.
   float lossScale = 1;
@@ -134,14 +135,14 @@ public:
   /// One update from one batch. Allocates nothing, except on a GPU in the first step with each
   /// number of micro-batches.
   StepResult step(const Batch& batch, std::string_view step = {});
-  /// One update from the gradients of several micro-batches. Of D data ranks, the one at position d
-  /// gives the step's micro-batches d, d + D, ...
+  /// One update from the gradients of several micro-batches. Among D data ranks, the one at
+  /// position d gives the step's micro-batches d, d + D, ...
   StepResult accumulate(std::span<const Batch> microBatches, std::string_view step = {});
 
   /// `accumulate` in two halves, so that the host can get the next step ready while a GPU works.
   /// `stage` takes the micro-batches, which must stay unchanged until their step starts.
-  /// `runStaged` starts it, calls `meanwhile`, and waits. Of this trainer, `meanwhile` may call
-  /// only `stage`.
+  /// `runStaged` starts it, calls `meanwhile`, and waits. `stage` is the only method of this
+  /// trainer that `meanwhile` may call.
   void stage(std::span<const Batch> microBatches, std::string_view step = {});
   StepResult runStaged(const std::function<void()>& meanwhile = {});
   /// Whether micro-batches are waiting for `runStaged`.
@@ -170,9 +171,9 @@ public:
   /// The same for an i32 or boolean state. `get` refuses an integer that no float holds.
   std::vector<int32_t> getIntegers(std::string_view path) const;
   void setIntegers(std::string_view path, std::span<const int32_t> values);
-  /// Sets each of this program's parameters from the parameter or state at `prefix + path` there.
-  /// Each state, such as running statistics, comes from there too, or else from `path`; one that
-  /// neither has in its shape and type stays as it is.
+  /// Sets each of this program's parameters from the parameter or state at `prefix + path` in
+  /// `from`. Each state, such as running statistics, comes from `prefix + path` too, or else from
+  /// `path`. A state that neither path has in the same shape and type stays as it is.
   void copyParameters(const Trainer& from, std::string_view prefix = {});
 
   /// The latest gradient of a parameter or of an input in `StepOptions::inputGradients`: unscaled
@@ -182,7 +183,8 @@ public:
   std::vector<float> output(std::string_view name, std::string_view step = {}) const;
   std::vector<int32_t> outputIntegers(std::string_view name, std::string_view step = {}) const;
 
-  /// "rate", "weight_decay", "clip", the optimizer's own ("beta1") and the loss scaler's
+  /// "rate" (the learning rate), "weight_decay", "clip", the optimizer's own ("beta1") and the loss
+  /// scaler's
   /// ("loss_scale", "scale_interval"). They are data: changing one compiles nothing. Setting
   /// "rate" ends the step's schedule.
   double hyperparameter(std::string_view name, std::string_view step = {}) const;
@@ -203,7 +205,7 @@ public:
   /// Times every kernel of the steps that follow, which changes no bit of them. The first
   /// `tracedSteps` are also kept event by event. See <ingot/profile.h>.
   void startProfile(int tracedSteps = 3);
-  /// Ends that. On a CPU it takes a moment to measure what the machine can do at best.
+  /// Ends the profile. On a CPU it takes a moment to measure what the machine can do at best.
   Profile stopProfile();
 
   /// The steps so far, skipped ones too.

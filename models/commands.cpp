@@ -1,0 +1,258 @@
+#include "models/sampling.h"
+#include "runtime/base/refuse.h"
+#include "runtime/base/warn.h"
+
+#include <ingot/compile.h>
+#include <ingot/debug.h>
+#include <ingot/machine.h>
+#include <ingot/models/commands.h>
+#include <ingot/token_file.h>
+
+#include <algorithm>
+#include <chrono>
+
+namespace ingot::models {
+
+namespace {
+
+/// What the zoo's programs are compiled with. A run's options override it without compiling.
+constexpr AdamW kOptimizer = {.rate = 1e-3, .beta2 = 0.99, .weightDecay = 0.1, .clip = 1};
+constexpr int64_t kDefaultTokens = 256;
+
+std::unique_ptr<Model> choose(ModelChoice choice, const RunOptions& options,
+                              const Metadata& origin) {
+  if (choice.tokenizer.empty())
+    choice.tokenizer = options.tokenizer;
+  return choice.model(origin);
+}
+
+/// Refuses a model that is plainly too large to train here, or a device that is not there, before
+/// time goes into compiling.
+void checkModelFits(const Model& model, const CompileOptions& options) {
+  const bool isHalf =
+      options.frozen == Frozen::asRead ? options.precision != f32 : options.frozen != Frozen::f32;
+  const size_t frozenBytes = isHalf ? sizeof(uint16_t) : sizeof(float);
+  // A trained weight has a gradient and Adam's two moments.
+  const double bytesPerParameter = model.lora ? frozenBytes : 4 * sizeof(float);
+  const auto [parameters, activationBytes] = model.size();
+  const std::string batch = model.isLanguageModel()
+                                ? fmt::format("{} tokens", model.shape().batch * model.shape().seq)
+                                : fmt::format("{} samples", model.setting("batch"));
+
+  // No layout does better than equal shares.
+  const double least =
+      ((parameters * bytesPerParameter) + activationBytes) / options.sharding.ranks;
+  const auto bytes = static_cast<uint64_t>(std::min(least, 0x1p63));
+  const bool isOnGpu = options.device == DeviceKind::cuda;
+  uint64_t available = isOnGpu ? availableGpuMemory() : availableMemory();
+  const auto [optimizer, gradients, weights, activations] = options.offload;
+  const bool offloads =
+      isOnGpu && (optimizer || gradients || weights || activations || options.memoryBudget > 0);
+  if (offloads)
+    available += availableMemory();
+  const char* const ofGpu = offloads ? "GPU and host memory" : "GPU memory";
+  if (bytes > available)
+    refuse("the model needs at least {} of {} for {:.0f} parameters and "
+           "{} a batch, but only {} is available; use a smaller "
+           "model, batch or sequence length",
+           formatBytes(bytes), isOnGpu ? ofGpu : "memory", parameters, batch,
+           formatBytes(available));
+}
+
+Program compileTraining(Model model, CompileOptions options, const StepOptions& step = {}) {
+  Graph graph;
+  const Task task = model.declareIn(graph);
+  if (model.lora)
+    freezeAllButAdapters(graph);
+  graph.minimize(task.loss, kOptimizer, step);
+  // A run stores the tokenizer in its checkpoints, and only `compileAhead` in the program.
+  model.tokenizer.reset();
+  options.metadata.merge(model.metadata());
+  // A language model's input ranges follow from its index checks.
+  if (!model.isLanguageModel())
+    storeRanges(task.ranges, options.metadata);
+  return compile(graph, options);
+}
+
+RunOptions withWeightsOf(const ModelChoice& choice, RunOptions options) {
+  together([&] { options.weights = choice.weights(options.weights); },
+           options.trainer.timeoutSeconds);
+  return options;
+}
+
+/// For a trainer that saves nothing.
+TrainerOptions readOnly(TrainerOptions options) {
+  options.keepOriginals = false;
+  return options;
+}
+
+/// By default the whole context, whatever the model was trained on, so that a fine-tuned model's
+/// loss compares with its base's.
+int64_t chooseWindow(Model& model, const ModelChoice& choice) {
+  if (!choice.seq) {
+    const TokenShape trained = model.shape();
+    model.window.reset();
+    if (!choice.batch)
+      model.set("batch", std::to_string(std::max<int64_t>(
+                             trained.batch * trained.seq / model.shape().seq, 1)));
+  }
+  return model.shape().seq;
+}
+
+} // namespace
+
+ModelRun::ModelRun(const ModelChoice& choice, RunOptions given)
+    : Run(withWeightsOf(choice, std::move(given))) {
+  RunOptions& run = options();
+  together(
+      [&] {
+        model_ = choose(choice, run, origin());
+        checkSampling(*model_, run);
+        compile_ = run.compileHere();
+        checkModelFits(*model_, compile_);
+        model_->packsDocuments |= model_->isLanguageModel() && run.data.holdsDocuments();
+      },
+      run.trainer.timeoutSeconds);
+  open(model_->inputs());
+  // Only the data tells whether a model without a tokenizer learns bytes.
+  model_->tokenizerFault = tokenizerFault();
+  together([&] { checkSampling(*model_, run); }, run.trainer.timeoutSeconds);
+  if (run.title.empty())
+    run.title = model_->name;
+  if (!run.explainFault)
+    run.explainFault = [](const Replay& step) { return toString(blame(step)); };
+}
+
+Trainer ModelRun::start() {
+  const auto begin = std::chrono::steady_clock::now();
+  std::optional<Program> program;
+  together([&] { program = compileTraining(*model_, compile_); }, options().trainer.timeoutSeconds);
+  const std::chrono::duration<double> compileTime = std::chrono::steady_clock::now() - begin;
+  releaseCompilerMemory();
+  Trainer trainer = Run::start(program.value());
+  note("{}: {} parameters, compiled in {:.1f} s, {} of memory", model_->name,
+       program->plan().parameters, compileTime.count(), formatBytes(trainer.allocatedBytes()));
+  return trainer;
+}
+
+std::string ModelRun::sample(const Trainer& trainer) {
+  // The options that shape a training step's plan do not apply, and an fp32 region may lie in what
+  // only training computes.
+  const CompileOptions plain = {.precision = compile_.fp32.empty() ? compile_.precision : f32,
+                                .device = compile_.device,
+                                .arch = compile_.arch,
+                                .fusion = compile_.fusion,
+                                .frozen = model_->lora ? compile_.frozen : Frozen::asRead};
+  Trainer sampler(compileSampling(*model_, options(), plain),
+                  readOnly({.threads = options().trainer.threads}));
+  sampler.copyParameters(trainer);
+  return sampleText(sampler, *model_, options());
+}
+
+Program compileAhead(const ModelChoice& choice, const RunOptions& options) {
+  CompileOptions compile = options.compileAhead();
+  compile.metadata.merge(options.recorded(Recorded::inProgram));
+  const std::unique_ptr<Model> model = choose(choice, options, {});
+  if (model->tokenizer)
+    model->tokenizer->storeIn(compile.metadata);
+  if (const std::string weights = choice.weights(); !weights.empty())
+    compile.metadata[kNeedsWeightsKey] = weights;
+  return compileTraining(*model, compile);
+}
+
+EvaluationResult evaluate(const ModelChoice& choice, RunOptions options) {
+  std::unique_ptr<Data> data;
+  std::optional<Program> program;
+  std::optional<int64_t> window;
+  together(
+      [&] {
+        options.weights = choice.trainedWeights(options.weights);
+        const Metadata origin = metadataOfWeights(options.weights);
+        const std::unique_ptr<Model> model = choose(choice, options, origin);
+        if (model->isLanguageModel())
+          window = chooseWindow(*model, choice);
+        options.inherit(origin, Recorded::withModel);
+        const CompileOptions compile = options.compileHere();
+        checkModelFits(*model, compile);
+        model->packsDocuments |= model->isLanguageModel() && options.data.holdsDocuments();
+        if (options.data.isRandom() && options.train.evalBatches == 0)
+          refuse("random data never ends; say how much to evaluate with --eval-batches");
+        data = openInOrder(options.data, model->inputs(), options.trainer.seed);
+        checkIds(origin, *data);
+        // The training program, so that the loss has the bits of a run's validation. BatchNorm may
+        // refuse to train on a single sample, so the step, which never runs, is then in eval mode.
+        program =
+            compileTraining(*model, compile, {.evalMode = !window && model->setting("batch") == 1});
+      },
+      options.trainer.timeoutSeconds);
+  Trainer trainer(program.value(), readOnly(options.trainer));
+  if (options.weights.empty())
+    note("evaluating the initial weights of seed {}; --weights names others", trainer.seed());
+  else
+    trainer.loadWeights(options.weights);
+  return {
+      validate(trainer, *data,
+               {.batches = options.train.evalBatches, .onBatch = options.train.onValidationBatch}),
+      unitOf(*program), window};
+}
+
+std::string generate(const ModelChoice& choice, RunOptions options) {
+  if (options.sample.tokens == 0)
+    options.sample.tokens = kDefaultTokens;
+  std::optional<Program> program;
+  std::unique_ptr<Model> model;
+  together(
+      [&] {
+        options.weights = choice.trainedWeights(options.weights);
+        if (options.weights.empty())
+          refuse("--weights is missing; name a checkpoint, the --out of a run, or a Hugging Face "
+                 "folder");
+        Metadata origin = metadataOfWeights(options.weights);
+        model = choose(choice, options, origin);
+        model->needText("generate");
+        // A run's configuration holds the --seq that it was trained with, which is no limit here.
+        const std::optional<Model> trained = Model::storedIn(origin);
+        const auto context =
+            trained && choice.seq == trained->shape().seq ? std::nullopt : choice.seq;
+        checkSampling(*model, options, context);
+        // A run's fp32 region may lie in what only training computes, so all is then fp32.
+        if (options.compile.fp32.empty() && origin.erase("run.fp32") > 0)
+          origin["run.precision"] = "f32";
+        options.inherit(origin, Recorded::withModel);
+        program = compileSampling(*model, options, options.compileHere(), context);
+      },
+      options.trainer.timeoutSeconds);
+  Trainer sampler(program.value(), readOnly(options.trainer));
+  sampler.loadWeights(options.weights);
+  return sampleText(sampler, *model, options);
+}
+
+void exportModel(const ModelChoice& choice, const RunOptions& options,
+                 const std::filesystem::path& folder, DType dtype) {
+  const std::string weights = choice.trainedWeights(options.weights);
+  if (weights.empty())
+    refuse("--weights is missing; name a checkpoint, or the --out of a run");
+  const Metadata origin = metadataOfWeights(weights);
+  checkNotDiverged(weights);
+  if (choice.name.empty() && !Model::storedIn(origin))
+    refuse("'{}' does not say what model it is of; add --model", weights);
+  const std::unique_ptr<Model> model = choose(choice, options, origin);
+  const bool hasTokenizer = model->exportTo(folder, weights, dtype);
+  note("wrote '{}'{}{}", folder.c_str(), model->lora ? ", with the adapters merged" : "",
+       hasTokenizer ? "" : "; it has no tokenizer, since the weights came without one");
+}
+
+MaybeTokenizer tokenizerFor(const ModelChoice& choice, const RunOptions& options) {
+  MaybeTokenizer chosen =
+      loadTokenizer(choice.tokenizer.empty() ? options.tokenizer : choice.tokenizer);
+  if (std::error_code unreadable; !chosen && !choice.name.empty())
+    chosen = std::filesystem::is_directory(choice.name, unreadable) ? Tokenizer::load(choice.name)
+                                                                    : choice.model()->tokenizer;
+  const Metadata origin = metadataOfWeights(options.weights);
+  chosen = reconcile(chosen, Tokenizer::storedIn(origin), "the checkpoint");
+  if (!chosen)
+    checkReadable(options.data.files, tokenizerFaultIn(origin));
+  return chosen;
+}
+
+} // namespace ingot::models

@@ -1,0 +1,56 @@
+// The commands of `ingot` that work on a model of the zoo. Each takes the flags as a ModelChoice
+// and RunOptions, and all ranks call it together.
+//
+//     models::ModelRun run({.name = "gpt2"}, {.data = {{"corpus.txt"}}, .out = "run"});
+//     Trainer trainer = run.start();
+//     run.train(trainer);
+//     std::string text = models::generate({}, {.weights = "run", .prompt = "Once upon"});
+#pragma once
+
+#include <ingot/models/model.h>
+#include <ingot/run.h>
+
+namespace ingot::models {
+
+/// `ingot train`: a Run that chooses its model to fit the checkpoint or the weights, and compiles
+/// it.
+class ModelRun : public Run {
+public:
+  /// Opens the data too, so all that can be refused without compiling is refused here.
+  ModelRun(const ModelChoice& choice, RunOptions given);
+
+  const Model& model() const { return *model_; }
+  /// Compiles the training step, and calls `Run::start`.
+  Trainer start();
+  /// The prompt and its continuation by the trained weights, as `RunOptions::sample` asks.
+  std::string sample(const Trainer& trainer);
+
+private:
+  std::unique_ptr<Model> model_;
+  CompileOptions compile_;
+};
+
+/// `ingot compile` and `ingot plan`: the model's training step with AdamW, for any machine. The
+/// program carries the tokenizer, and the options that are defaults for `ingot-run`.
+Program compileAhead(const ModelChoice& choice, const RunOptions& options);
+
+struct EvaluationResult : Validation {
+  /// What `tokens` counts: "tokens" or "samples".
+  std::string_view unit;
+  /// A language model's sequence length, by default its whole context.
+  std::optional<int64_t> window;
+};
+/// `ingot eval`: the mean loss of the weights on all of `options.data`.
+EvaluationResult evaluate(const ModelChoice& choice, RunOptions options);
+
+/// `ingot generate`: the prompt and its continuation.
+std::string generate(const ModelChoice& choice, RunOptions options);
+
+/// `ingot export`: writes `options.weights` as a Hugging Face folder. Call it on one rank only.
+void exportModel(const ModelChoice& choice, const RunOptions& options,
+                 const std::filesystem::path& folder, DType dtype = f32);
+
+/// The tokenizer with which `ingot tokenize` reads `options.data`. Nothing means bytes.
+MaybeTokenizer tokenizerFor(const ModelChoice& choice, const RunOptions& options);
+
+} // namespace ingot::models

@@ -1,0 +1,267 @@
+// The table of options. To add one, give it a member and a row; docs/architecture.md has the
+// recipe. The flags that choose a model, or only concern what a command prints, are in
+// tools/shared/flags.cpp.
+
+#include <fmt/format.h>
+#include <ingot/machine.h>
+#include <ingot/options.h>
+
+#include <array>
+#include <sstream>
+
+namespace ingot {
+
+namespace {
+
+using namespace bind;
+using Values = Binding::Values;
+
+constexpr unsigned kTraining = Command::training;
+constexpr unsigned kCompiling = Command::compiling;
+constexpr unsigned kCompilingOrDump = kCompiling | Command::dump;
+/// The commands that train, or plan a training step.
+constexpr unsigned kStepping =
+    kTraining | Command::plan | Command::compile | Command::dump | Command::doctor;
+/// The commands that execute a model.
+constexpr unsigned kExecuting = kTraining | Command::eval | Command::generate | Command::doctor;
+constexpr unsigned kReading = kTraining | Command::eval | Command::tokenize;
+constexpr unsigned kSampling = Command::train | Command::generate;
+
+constexpr unsigned kResumed = Recorded::inCheckpoint;
+
+/// Adapts the binding of a number to the entry `name` of the hyperparameters.
+Binding hyperparameter(RunOptions& options, const char* name,
+                       const std::function<Binding(double&)>& number) {
+  auto& all = options.hyperparameters;
+  double unused = 0;
+  return {number(unused).placeholder,
+          [=, &all](const std::string& text) {
+            double value = 0;
+            number(value).parse(text);
+            all[name] = value;
+          },
+          [=, &all] { return all.contains(name) ? Values{printReal(all.at(name))} : Values(); }};
+}
+
+Binding idType(int& idBytes) {
+  Binding binding = oneOf(idBytes, {"uint8", "uint16", "uint32", "uint64"}, {1, 2, 4, 8});
+  binding.placeholder = "TYPE";
+  // Ids are never negative, so NumPy's signed types are stored alike.
+  binding.parse = [parse = binding.parse](const std::string& type) {
+    parse(type.starts_with("int") ? "u" + type : type);
+  };
+  return binding;
+}
+
+/// A path whose flag may come without a value. A configuration file may say true or false.
+template <class Member>
+Binding optionalPath(Member& member, const char* placeholder, PathUse use, const char* fallback) {
+  return {placeholder,
+          [=, &member](const std::string& text) {
+            member = text == "false" ? Member() : text.empty() || text == "true" ? fallback : text;
+          },
+          [&member] {
+            const std::string path = std::optional<std::string>(member).value_or("");
+            return path.empty() ? Values() : Values{path};
+          },
+          Arity::optional, use};
+}
+
+Binding offloadKinds(Offload& offload) {
+  static constexpr std::array<std::string_view, 4> kNames = {"optimizer", "gradients", "parameters",
+                                                             "activations"};
+  const std::array kinds = {&offload.optimizer, &offload.gradients, &offload.parameters,
+                            &offload.activations};
+  const auto parse = [kinds](const std::string& list) {
+    if (list == "none" || list == "false" || list == "all") {
+      for (bool* kind : kinds)
+        *kind = list == "all";
+      return;
+    }
+    std::istringstream names((list.empty() || list == "true" ? "optimizer,gradients" : list) + ",");
+    for (std::string name; std::getline(names, name, ',');) {
+      const auto* found = std::ranges::find(kNames, name);
+      if (found == kNames.end())
+        throw InputError(fmt::format("must be all, none, or some of {}", fmt::join(kNames, ",")));
+      *kinds[found - kNames.begin()] = true;
+    }
+  };
+  const auto print = [kinds] {
+    Values names;
+    for (size_t i = 0; i < kinds.size(); ++i) {
+      if (*kinds[i])
+        names.emplace_back(kNames[i]);
+    }
+    return names;
+  };
+  return {"[KINDS]", parse, print, Arity::optional};
+}
+
+// clang-format off
+
+void addRunOptions(OptionTable& table, RunOptions& o) {
+  const auto fraction = [](double& x) { return real(x, 0, 1); };
+  const auto nonNegative = [](double& x) { return real(x, 0); };
+  table.add("Model", {
+    {"--weights", text(o.weights, "PATH", PathUse::input), kExecuting | Command::exportModel | Command::tokenize,
+     "A checkpoint, a run's folder, a Hugging Face folder or a safetensors file"},
+    {"--tokenizer", text(o.tokenizer, "PATH", PathUse::input), kCompiling | kReading | Command::exportModel,
+     "A tokenizer.json, its folder, or bytes (default: the model's, or bytes)"},
+  });
+  table.add("Data", {
+    {"--data", texts(o.data.files, "FILE|random", Arity::list, PathUse::data), kReading | Command::doctor,
+     "Text, JSON, .bin or folders of them; .safetensors; or random"},
+    {"--token-dtype", idType(o.data.idBytes), kReading | Command::inspect,
+     "Ids in a headerless .bin: uint8, uint16 (default), uint32, uint64"},
+    {"--val-fraction", real(o.data.valFraction, 0, 1), kTraining,
+     "The validation split, taken from the end (default: 0.1, less of large data)", kResumed},
+    {"--val-data", texts(o.data.valFiles, "FILE", Arity::several, PathUse::data), kTraining,
+     "Validation data in place of that split; repeatable"},
+    {"--eval-every", whole(o.train.evalEvery, 0), kTraining,
+     "Validates every N steps as well as at the end; 0: never", kResumed},
+    {"--eval-batches", whole(o.train.evalBatches, 0), kTraining | Command::eval,
+     "Limits `ingot eval`, or each --eval-every, to N micro-batches; 0: all", kResumed},
+  });
+  table.add("Training", {
+    {"--steps", whole(o.train.steps, 1), kTraining,
+     "Optimizer steps in the whole run, however many epochs (default: 1000)", kResumed},
+    {"--accumulate", whole(o.train.microBatches, 1, 1 << 16), kStepping,
+     "Gradient accumulation: micro-batches in a step (default: one for each data rank)", Recorded::inProgram},
+    {"--seed", whole(o.trainer.seed, 0, UINT64_MAX), kExecuting,
+     "Decides the initial weights, the data's order, dropout and sampling"},
+  });
+  table.add("Optimizer (AdamW)", {
+    {"--lr", real(o.learningRate, 0), kTraining,
+     "Peak learning rate (default: 0.001; from weights 0.0001, with LoRA 0.0005)", kResumed},
+    {"--min-lr", real(o.minLearningRate, 0), kTraining,
+     "The learning rate that the cosine decay ends at (default: a tenth of --lr)", kResumed},
+    {"--warmup", whole(o.warmup, 0), kTraining,
+     "Steps of linear warm-up (default: 0; from weights a tenth, at most 100)", kResumed},
+    {"--beta1", hyperparameter(o, "beta1", fraction), kTraining,
+     "Decay of the first moment (default: 0.9)"},
+    {"--beta2", hyperparameter(o, "beta2", fraction), kTraining,
+     "Decay of the second moment (default: 0.99)"},
+    {"--weight-decay", hyperparameter(o, "weight_decay", nonNegative), kTraining,
+     "Decoupled weight decay, on matrices only (default: 0.1)"},
+    {"--clip", hyperparameter(o, "clip", nonNegative), kTraining,
+     "Gradient clipping: the largest global norm, or 0 (default: 1)"},
+  });
+}
+
+void addCompileOptions(OptionTable& table, RunOptions& o) {
+  CompileOptions& c = o.compile;
+  table.add("Precision", {
+    {"--precision", oneOf(c.precision, {"f32", "bf16", "f16"}, {f32, bf16, f16}), kCompiling,
+     "Mixed precision (default: the run's, or f32; bf16 on cuda, f16 for doctor)", Recorded::withModel},
+    {"--fp32", texts(c.fp32, "PATH", Arity::repeated), kCompiling,
+     "Keeps a layer, or a line such as gpt.cpp:40, in fp32; repeatable", Recorded::withModel},
+    {"--frozen", oneOf(c.frozen, {"f32", "bf16", "f16"}, {Frozen::f32, Frozen::bf16, Frozen::f16}), kCompiling,
+     "How frozen weights are held (default: as the forward pass reads them)", Recorded::withModel},
+    {"--loss-scale", hyperparameter(o, "loss_scale", [](double& x) { return real(x, 1); }), kStepping,
+     "Turns on dynamic loss scaling, from this scale (default: 65536, in f16)", kResumed | Recorded::inProgram},
+    {"--scale-interval", hyperparameter(o, "scale_interval", [](double& x) { return whole(x, 1); }), kStepping,
+     "Steps without overflow before the loss scale grows (default: 2000)", kResumed | Recorded::inProgram},
+  });
+  table.add("Device", {
+    {"--device", oneOf(c.device, {"cpu", "cuda"}, {DeviceKind::cpu, DeviceKind::cuda}), kCompiling,
+     "Where the model runs"},
+    {"--arch", text(c.arch, "NAME"), kCompilingOrDump,
+     "The CPU or GPU to compile for: x86-64-v3, sm_90 (default: this machine's)"},
+    {"--threads", whole(o.trainer.threads, 0, kMaxThreads), kStepping | kExecuting | Command::inspect | Command::blame,
+     "CPU threads; changes no bit of any result (default: one for each core)", Recorded::inProgram},
+  });
+  table.add("Memory", {
+    {"--recompute", oneOf(c.recompute, {"none", "selective", "full"},
+                          {Recompute::none, Recompute::selective, Recompute::full}), kCompiling,
+     "Activation recomputation, or gradient checkpointing; changes no bit"},
+    {"--memory-budget", bytes(c.memoryBudget), kCompiling,
+     "Recomputes and offloads to stay within SIZE, such as 2GiB (default: no limit)"},
+    {"--offload", offloadKinds(c.offload), kCompiling,
+     "CPU offload of optimizer,gradients (if none is named), parameters, activations or all"},
+    {"--host-arch", text(c.hostArch, "NAME"), kCompilingOrDump,
+     "The CPU that runs an offloaded update (default: this machine's)"},
+  });
+  table.add("Parallelism", {
+    {"--ranks", whole(c.sharding.ranks, 1), kCompiling,
+     "The world size to plan or compile for (default: 1; a run takes mpirun's)"},
+    {"--zero", whole(c.sharding.zero, 0, 3), kCompiling,
+     "ZeRO stage: 1 shards the optimizer state, 2 gradients too, 3 weights too, as FSDP"},
+    {"--tensor-parallel", whole(c.sharding.tensorParallel, 1), kCompiling,
+     "Ranks that split each layer's matrices"},
+    {"--sequence-parallel", toggle(c.sharding.sequenceParallel), kCompiling,
+     "The tensor-parallel ranks also split the sequence between the layers"},
+    {"--expert-parallel", whole(c.sharding.expertParallel, 1), kCompiling,
+     "Data ranks over which a mixture's experts are spread"},
+    {"--reduction", oneOf(c.sharding.reduction, {"ordered", "native"}, {Reduction::ordered, Reduction::native}), kCompiling,
+     "How gradients are summed; with ordered, the number of ranks changes no bit"},
+    {"--bucket-size", bytes(c.sharding.bucketBytes, /*mayBeZero=*/true), kCompiling,
+     "One collective carries tensors up to this size; 0: each alone"},
+    {"--timeout", real(o.trainer.timeoutSeconds, 0.001), kExecuting | Command::blame,
+     "Seconds that a rank waits for another"},
+  });
+}
+
+void addOutputOptions(OptionTable& table, RunOptions& o) {
+  table.add("Checkpoints", {
+    {"--out", text(o.out, "DIR", PathUse::runFolder), kTraining,
+     "Saves checkpoints here: at the end, on a signal and after an error"},
+    {"--save-every", whole(o.train.saveEvery, 0), kTraining,
+     "Also saves every N steps; 0: never", kResumed},
+    {"--keep", whole(o.folder.keep, 0), kTraining,
+     "Keeps the newest N checkpoints, and the best; 0: all", kResumed},
+    {"--resume", toggle(o.resume), kTraining,
+     "Continues from the newest whole checkpoint in --out, if any"},
+  });
+  table.add("Logging", {
+    {"--log", text(o.log, "FILE", PathUse::log), kTraining,
+     "Writes a line of JSON for each step and evaluation"},
+    {"--tensorboard", optionalPath(o.tensorBoard, "[DIR]", PathUse::folder, ""), kTraining,
+     "Writes the log's values as TensorBoard events (default: LOG.tensorboard)"},
+    {"--report", text(o.report, "FILE.html", PathUse::report), kTraining,
+     "Writes a page of curves, memory, precision and profile"},
+  });
+  table.add("Sampling", {
+    {"--sample", whole(o.sample.tokens, 0), Command::train,
+     "Prints N tokens from the model after training"},
+    {"--tokens", whole(o.sample.tokens, 1), Command::generate,
+     "The most new tokens (default: 256)"},
+    {"--prompt", text(o.prompt, "TEXT"), kSampling,
+     "The text to continue (default: a newline)"},
+    {"--temperature", real(o.sample.temperature, 0), kSampling,
+     "Divides the logits; 0 is greedy decoding"},
+    {"--top-k", whole(o.sample.topK, 0), kSampling,
+     "Samples among the N likeliest tokens; 0: all"},
+  });
+  table.add("Debugging", {
+    {"--max-skips", whole(o.trainer.maxSkips, 1), kTraining,
+     "Skipped steps in a row that end the run", kResumed},
+    {"--blame", toggle(o.blame), kTraining,
+     "Traces the first skipped step's NaN or infinity to its line, and goes on"},
+    {"--replay", text(o.replay, "DIR", PathUse::replay), kTraining,
+     "Saves the traced step here, for `ingot blame`"},
+    {"--profile", optionalPath(o.trace, "[FILE]", PathUse::trace, "ingot-trace.json"), kTraining,
+     "Times kernels and layers, and writes a trace (default: ingot-trace.json)"},
+    {"--dump-ir", text(o.compile.dumpIr, "DIR", PathUse::folder), kCompilingOrDump,
+     "Writes the IR after each pass, and the kernels"},
+    {"--verify-passes", toggle(o.compile.verifyPasses), kCompilingOrDump,
+     "Checks each pass and kernel against the interpreter; for small models"},
+    {"--fusion", oneOf(o.compile.fusion, {"on", "off"}, {true, false}), kCompiling,
+     "Kernel fusion; changes no bit"},
+    {"--no-buffer-reuse", toggle(o.compile.bufferReuse, /*whenOn=*/false), kCompilingOrDump,
+     "Gives every value memory of its own; changes no bit"},
+  });
+}
+
+// clang-format on
+
+} // namespace
+
+OptionTable RunOptions::table() {
+  OptionTable table;
+  addRunOptions(table, *this);
+  addCompileOptions(table, *this);
+  addOutputOptions(table, *this);
+  return table;
+}
+
+} // namespace ingot
