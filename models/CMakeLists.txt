@@ -25,7 +25,6 @@ add_library(ingot-models STATIC)
 add_library(Ingot::ingot ALIAS ingot-models)
 ingot_sources(ingot-models . EXCEPT "(pretrained|family/settings|/huggingface)\\.cpp$")
 target_include_directories(ingot-models PUBLIC ${public_folders})
-target_link_libraries(ingot-models PUBLIC ingot-frontend
-  PRIVATE ingot-private $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+target_link_libraries(ingot-models PUBLIC ingot-frontend PRIVATE ingot-private)
 ingot_precompile(ingot-models)
 target_compile_options(ingot-models PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)

@@ -19,8 +19,7 @@ namespace {
 constexpr AdamW kOptimizer = {.rate = 1e-3, .beta2 = 0.99, .weightDecay = 0.1, .clip = 1};
 constexpr int64_t kDefaultTokens = 256;
 
-std::unique_ptr<Model> choose(ModelChoice choice, const RunOptions& options,
-                              const Metadata& origin) {
+ZooModel choose(ModelChoice choice, const RunOptions& options, const Metadata& origin) {
   if (choice.tokenizer.empty())
     choice.tokenizer = options.tokenizer;
   return choice.model(origin);
@@ -28,7 +27,7 @@ std::unique_ptr<Model> choose(ModelChoice choice, const RunOptions& options,
 
 /// Refuses a model that is plainly too large to train here, or a device that is not there, before
 /// time goes into compiling.
-void checkModelFits(const Model& model, const CompileOptions& options) {
+void checkModelFits(const ZooModel& model, const CompileOptions& options) {
   const bool isHalf =
       options.frozen == Frozen::asRead ? options.precision != f32 : options.frozen != Frozen::f32;
   const size_t frozenBytes = isHalf ? sizeof(uint16_t) : sizeof(float);
@@ -59,9 +58,9 @@ void checkModelFits(const Model& model, const CompileOptions& options) {
            formatBytes(available));
 }
 
-Program compileTraining(Model model, CompileOptions options, const StepOptions& step = {}) {
+Program compileTraining(ZooModel model, CompileOptions options, const StepOptions& step = {}) {
   Graph graph;
-  const Task task = model.declareIn(graph);
+  const Task task = model.declare(graph);
   if (model.lora)
     freezeAllButAdapters(graph);
   graph.minimize(task.loss, kOptimizer, step);
@@ -88,7 +87,7 @@ TrainerOptions readOnly(TrainerOptions options) {
 
 /// By default the whole context, whatever the model was trained on, so that a fine-tuned model's
 /// loss compares with its base's.
-int64_t chooseWindow(Model& model, const ModelChoice& choice) {
+int64_t chooseWindow(ZooModel& model, const ModelChoice& choice) {
   if (!choice.seq) {
     const TokenShape trained = model.shape();
     model.window.reset();
@@ -152,12 +151,12 @@ std::string ModelRun::sample(const Trainer& trainer) {
 Program compileAhead(const ModelChoice& choice, const RunOptions& options) {
   CompileOptions compile = options.compileAhead();
   compile.metadata.merge(options.recorded(Recorded::inProgram));
-  const std::unique_ptr<Model> model = choose(choice, options, {});
-  if (model->tokenizer)
-    model->tokenizer->storeIn(compile.metadata);
+  const ZooModel model = choose(choice, options, {});
+  if (model.tokenizer)
+    model.tokenizer->storeIn(compile.metadata);
   if (const std::string weights = choice.weights(); !weights.empty())
     compile.metadata[kNeedsWeightsKey] = weights;
-  return compileTraining(*model, compile);
+  return compileTraining(model, compile);
 }
 
 EvaluationResult evaluate(const ModelChoice& choice, RunOptions options) {
@@ -168,21 +167,21 @@ EvaluationResult evaluate(const ModelChoice& choice, RunOptions options) {
       [&] {
         options.weights = choice.trainedWeights(options.weights);
         const Metadata origin = metadataOfWeights(options.weights);
-        const std::unique_ptr<Model> model = choose(choice, options, origin);
-        if (model->isLanguageModel())
-          window = chooseWindow(*model, choice);
+        ZooModel model = choose(choice, options, origin);
+        if (model.isLanguageModel())
+          window = chooseWindow(model, choice);
         options.inherit(origin, Recorded::withModel);
         const CompileOptions compile = options.compileHere();
-        checkModelFits(*model, compile);
-        model->packsDocuments |= model->isLanguageModel() && options.data.holdsDocuments();
+        checkModelFits(model, compile);
+        model.packsDocuments |= model.isLanguageModel() && options.data.holdsDocuments();
         if (options.data.isRandom() && options.train.evalBatches == 0)
           refuse("random data never ends; say how much to evaluate with --eval-batches");
-        data = openInOrder(options.data, model->inputs(), options.trainer.seed);
+        data = openInOrder(options.data, model.inputs(), options.trainer.seed);
         checkIds(origin, *data);
         // The training program, so that the loss has the bits of a run's validation. BatchNorm may
         // refuse to train on a single sample, so the step, which never runs, is then in eval mode.
         program =
-            compileTraining(*model, compile, {.evalMode = !window && model->setting("batch") == 1});
+            compileTraining(model, compile, {.evalMode = !window && model.setting("batch") == 1});
       },
       options.trainer.timeoutSeconds);
   Trainer trainer(program.value(), readOnly(options.trainer));
@@ -200,7 +199,7 @@ std::string generate(const ModelChoice& choice, RunOptions options) {
   if (options.sample.tokens == 0)
     options.sample.tokens = kDefaultTokens;
   std::optional<Program> program;
-  std::unique_ptr<Model> model;
+  std::optional<ZooModel> model;
   together(
       [&] {
         options.weights = choice.trainedWeights(options.weights);
@@ -211,7 +210,7 @@ std::string generate(const ModelChoice& choice, RunOptions options) {
         model = choose(choice, options, origin);
         model->needText("generate");
         // A run's configuration holds the --seq that it was trained with, which is no limit here.
-        const std::optional<Model> trained = Model::storedIn(origin);
+        const std::optional<ZooModel> trained = ZooModel::storedIn(origin);
         const auto context =
             trained && choice.seq == trained->shape().seq ? std::nullopt : choice.seq;
         checkSampling(*model, options, context);
@@ -234,11 +233,11 @@ void exportModel(const ModelChoice& choice, const RunOptions& options,
     refuse("--weights is missing; name a checkpoint, or the --out of a run");
   const Metadata origin = metadataOfWeights(weights);
   checkNotDiverged(weights);
-  if (choice.name.empty() && !Model::storedIn(origin))
+  if (choice.name.empty() && !ZooModel::storedIn(origin))
     refuse("'{}' does not say what model it is of; add --model", weights);
-  const std::unique_ptr<Model> model = choose(choice, options, origin);
-  const bool hasTokenizer = model->exportTo(folder, weights, dtype);
-  note("wrote '{}'{}{}", folder.c_str(), model->lora ? ", with the adapters merged" : "",
+  const ZooModel model = choose(choice, options, origin);
+  const bool hasTokenizer = model.exportTo(folder, weights, dtype);
+  note("wrote '{}'{}{}", folder.c_str(), model.lora ? ", with the adapters merged" : "",
        hasTokenizer ? "" : "; it has no tokenizer, since the weights came without one");
 }
 
@@ -247,7 +246,7 @@ MaybeTokenizer tokenizerFor(const ModelChoice& choice, const RunOptions& options
       loadTokenizer(choice.tokenizer.empty() ? options.tokenizer : choice.tokenizer);
   if (std::error_code unreadable; !chosen && !choice.name.empty())
     chosen = std::filesystem::is_directory(choice.name, unreadable) ? Tokenizer::load(choice.name)
-                                                                    : choice.model()->tokenizer;
+                                                                    : choice.model().tokenizer;
   const Metadata origin = metadataOfWeights(options.weights);
   chosen = reconcile(chosen, Tokenizer::storedIn(origin), "the checkpoint");
   if (!chosen)

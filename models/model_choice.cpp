@@ -1,7 +1,7 @@
 #include "runtime/base/refuse.h"
 #include "runtime/base/warn.h"
 
-#include <ingot/models/model.h>
+#include <ingot/models/zoo.h>
 
 #include <algorithm>
 #include <set>
@@ -16,7 +16,8 @@ bool isPreset(std::string_view name) { return std::ranges::count(ZooModel::prese
 
 /// Weights fit many models that they were not trained for, such as one with other heads. So only
 /// the settings that `--set` names may differ.
-void checkAgrees(const Model& model, const Model& trained, const std::set<std::string>& free) {
+void checkAgrees(const ZooModel& model, const ZooModel& trained,
+                 const std::set<std::string>& free) {
   const Metadata settings = model.settings();
   for (const auto& [key, value] : trained.settings()) {
     if (!free.contains(key) && !leavesWeightsAlone(key) && settings.at(key) != value)
@@ -59,18 +60,16 @@ std::string ModelChoice::weights(const std::string& given) const {
   return namesFolder() ? name : "";
 }
 
-Model ModelChoice::named() const {
-  if (!namesFolder()) {
-    const std::string preset = name.empty() ? kDefaultPreset : name;
-    return {ZooModel(preset), preset};
-  }
+ZooModel ModelChoice::named() const {
+  if (!namesFolder())
+    return ZooModel(name.empty() ? kDefaultPreset : name);
   const Metadata metadata = metadataOfFolder(name, /*hasWeights=*/false);
-  Model model = Model::storedIn(metadata).value();
+  ZooModel model = ZooModel::storedIn(metadata).value();
   model.tokenizer = Tokenizer::storedIn(metadata);
   return model;
 }
 
-void ModelChoice::chooseTokenizer(Model& model, const std::optional<Model>& trained,
+void ModelChoice::chooseTokenizer(ZooModel& model, const std::optional<ZooModel>& trained,
                                   const Metadata& origin) const {
   if (!tokenizer.empty()) {
     model.needText("--tokenizer");
@@ -103,7 +102,7 @@ void ModelChoice::chooseTokenizer(Model& model, const std::optional<Model>& trai
   }
 }
 
-void ModelChoice::chooseLora(Model& model, const std::optional<Model>& trained) const {
+void ModelChoice::chooseLora(ZooModel& model, const std::optional<ZooModel>& trained) const {
   model.lora = trained ? trained->lora : std::nullopt;
   if (model.lora && loraRank && *loraRank != model.lora->rank)
     refuse("the checkpoint has adapters of rank {}; leave out --lora to go on "
@@ -117,45 +116,44 @@ void ModelChoice::chooseLora(Model& model, const std::optional<Model>& trained) 
     model.lora->alpha = loraAlpha;
 }
 
-std::unique_ptr<Model> ModelChoice::model(const Metadata& origin) const {
-  const std::optional<Model> trained = Model::storedIn(origin);
-  auto model = std::make_unique<Model>(name.empty() && trained ? *trained : named());
-  if (trained && model->family() != trained->family())
-    refuse("the checkpoint is of {}, not {}; leave out --model", trained->name, model->name);
-  const bool hasSeq = model->settings().contains("seq");
+ZooModel ModelChoice::model(const Metadata& origin) const {
+  const std::optional<ZooModel> trained = ZooModel::storedIn(origin);
+  ZooModel model = name.empty() && trained ? *trained : named();
+  if (trained && model.family() != trained->family())
+    refuse("the checkpoint is of {}, not {}; leave out --model", trained->name, model.name);
+  const bool hasSeq = model.settings().contains("seq");
   if (seq && !hasSeq)
-    refuse("--seq does not apply to {}, which reads no sequences; its sizes "
-           "go after --set",
-           model->name);
+    refuse("--seq does not apply to {}, which reads no sequences; its sizes go after --set",
+           model.name);
   if (documents)
-    model->needText("--documents");
-  chooseTokenizer(*model, trained, origin);
-  chooseLora(*model, trained);
-  model->packsDocuments = documents;
+    model.needText("--documents");
+  chooseTokenizer(model, trained, origin);
+  chooseLora(model, trained);
+  model.packsDocuments = documents;
   // The weights may hold a vector for each position, so a shorter `--seq` keeps their length.
   if (trained && hasSeq)
-    model->set("seq", trained->settings().at("seq"));
+    model.set("seq", trained->settings().at("seq"));
   std::set<std::string> overridden;
   for (const std::string_view setting : settings) {
     const size_t equals = setting.find('=');
     if (equals == std::string_view::npos)
       refuse("--set '{}' must be KEY=VALUE, such as layers=6", setting);
-    model->set(setting.substr(0, equals), setting.substr(equals + 1));
+    model.set(setting.substr(0, equals), setting.substr(equals + 1));
     overridden.emplace(setting.substr(0, equals));
   }
   if (trained) {
-    checkAgrees(*model, *trained, overridden);
-    model->window = trained->window;
+    checkAgrees(model, *trained, overridden);
+    model.window = trained->window;
   }
   if (seq) {
-    model->window.reset();
-    if (model->isLanguageModel() && (trained || namesFolder()) && *seq < model->shape().seq)
-      model->window = seq;
+    model.window.reset();
+    if (model.isLanguageModel() && (trained || namesFolder()) && *seq < model.shape().seq)
+      model.window = seq;
     else
-      model->set("seq", std::to_string(*seq));
+      model.set("seq", std::to_string(*seq));
   }
   if (batch)
-    model->set("batch", std::to_string(*batch));
+    model.set("batch", std::to_string(*batch));
   return model;
 }
 

@@ -8,7 +8,8 @@
 
 namespace ingot::models {
 
-void checkSampling(const Model& model, const RunOptions& options, std::optional<int64_t> context) {
+void checkSampling(const ZooModel& model, const RunOptions& options,
+                   std::optional<int64_t> context) {
   if (options.sample.tokens == 0) {
     if (options.has("--prompt") || options.has("--temperature") || options.has("--top-k"))
       refuse("--prompt, --temperature and --top-k need --sample N");
@@ -30,7 +31,7 @@ void checkSampling(const Model& model, const RunOptions& options, std::optional<
            context ? "--seq" : "the model's context", most);
 }
 
-Program compileSampling(Model model, const RunOptions& options, const CompileOptions& compile,
+Program compileSampling(ZooModel model, const RunOptions& options, const CompileOptions& compile,
                         std::optional<int64_t> context) {
   // There is no KV cache, so each token costs a pass over the whole window. The window is therefore
   // only as long as the sample can get, rounded up so that the compile cache serves most prompts.
@@ -44,11 +45,11 @@ Program compileSampling(Model model, const RunOptions& options, const CompileOpt
   model.set("batch", "1");
   model.packsDocuments = false;
   Graph graph;
-  graph.output("logits", model.declareIn(graph).output);
+  graph.output("logits", model.declare(graph).output);
   return ingot::compile(graph, compile);
 }
 
-std::string sampleText(Trainer& sampler, const Model& model, const RunOptions& options) {
+std::string sampleText(Trainer& sampler, const ZooModel& model, const RunOptions& options) {
   SampleOptions sample = options.sample;
   if (sample.seed == 0)
     sample.seed = options.trainer.seed;

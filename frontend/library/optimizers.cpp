@@ -1,5 +1,6 @@
 // The update rules use only + - * /, fma and sqrt, which every target rounds correctly, so an
 // update has the same bits wherever it runs. Scalars are combined before they meet a tensor.
+#include <fmt/core.h>
 #include <ingot/error.h>
 #include <ingot/functions.h>
 #include <ingot/optimizer.h>
@@ -70,32 +71,29 @@ Tensor adamWRule(const AdamW& adam, Update& update) {
   return fma(-update.rate / correction1, direction, weight);
 }
 
+/// Checks and copies what all optimizers have. `name` is for messages.
+template <class Options>
+Optimizer optimizerOf(std::string_view name, const Options& options,
+                      Tensor (*rule)(const Options&, Update&)) {
+  checkNotNegative(fmt::format("{}'s learning rate", name), options.rate);
+  checkNotNegative(fmt::format("{}'s weight decay", name), options.weightDecay);
+  checkNotNegative(fmt::format("{}'s clip", name), options.clip);
+  return {std::bind_front(rule, options), options.rate, options.weightDecay, options.clip,
+          /*staysFinite=*/true};
+}
+
 } // namespace
 
 SGD::operator Optimizer() const {
-  checkNotNegative("SGD's learning rate", rate);
   checkDecayFactor("SGD's momentum", momentum);
-  checkNotNegative("SGD's weight decay", weightDecay);
-  checkNotNegative("SGD's clip", clip);
-  return {.rule = [sgd = *this](Update& update) { return sgdRule(sgd, update); },
-          .rate = rate,
-          .weightDecay = weightDecay,
-          .clip = clip,
-          .staysFinite = true};
+  return optimizerOf("SGD", *this, sgdRule);
 }
 
 AdamW::operator Optimizer() const {
-  checkNotNegative("AdamW's learning rate", rate);
   checkDecayFactor("AdamW's beta1", beta1);
   checkDecayFactor("AdamW's beta2", beta2);
   checkPositive("AdamW's epsilon", epsilon);
-  checkNotNegative("AdamW's weight decay", weightDecay);
-  checkNotNegative("AdamW's clip", clip);
-  return {.rule = [adam = *this](Update& update) { return adamWRule(adam, update); },
-          .rate = rate,
-          .weightDecay = weightDecay,
-          .clip = clip,
-          .staysFinite = true};
+  return optimizerOf("AdamW", *this, adamWRule);
 }
 
 } // namespace ingot

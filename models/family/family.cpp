@@ -6,25 +6,19 @@
 namespace ingot::models {
 
 Tensor Inputs::add(std::string_view name, DType dtype, const Shape& shape) {
-  task_.inputs.push_back({std::string(name), dtype, shape});
+  declared.push_back({std::string(name), dtype, shape});
   return graph_.input(name, dtype, shape);
 }
 
 Tensor Inputs::reals(std::string_view name, const Shape& shape, InputRange range) {
-  task_.ranges.emplace(name, range);
+  ranges.emplace(name, range);
   return add(name, f32, shape);
 }
 
 Tensor Inputs::integers(std::string_view name, const Shape& shape, int64_t limit, int64_t least) {
-  task_.ranges.emplace(name, InputRange{static_cast<double>(least), static_cast<double>(limit)});
+  ranges.emplace(name, InputRange{static_cast<double>(least), static_cast<double>(limit)});
   return add(name, i32, shape);
 }
-
-Tensor Inputs::flags(std::string_view name, const Shape& shape) {
-  return add(name, boolean, shape);
-}
-
-Tensor Inputs::sampleWeights(int64_t batch) { return add(kSampleWeights, f32, {batch}); }
 
 Inputs::Text Inputs::text(int64_t batch, int64_t seq, int64_t vocab) {
   const Shape shape = {batch, layout_.window.value_or(seq)};

@@ -22,8 +22,7 @@ namespace ingot::models {
 /// Declares a model's inputs, and notes what they may hold.
 class Inputs {
 public:
-  Inputs(Graph& graph, const TextLayout& layout, Task& task)
-      : graph_(graph), layout_(layout), task_(task) {}
+  Inputs(Graph& graph, TextLayout layout) : graph_(graph), layout_(layout) {}
 
   Scope root() const { return graph_.root(); }
 
@@ -33,9 +32,9 @@ public:
   Tensor images(const auto& config) {
     return reals("images", {config.batch, config.image, config.image, config.channels});
   }
-  Tensor flags(std::string_view name, const Shape& shape);
+  Tensor flags(std::string_view name, const Shape& shape) { return add(name, boolean, shape); }
   /// The `weights` for a loss, without which a last partial batch could not be evaluated.
-  Tensor sampleWeights(int64_t batch);
+  Tensor sampleWeights(int64_t batch) { return add(kSampleWeights, f32, {batch}); }
 
   struct Text {
     Tensor ids;
@@ -46,12 +45,14 @@ public:
   /// All inputs of a language model.
   Text text(int64_t batch, int64_t seq, int64_t vocab);
 
+  std::vector<TensorInfo> declared;
+  InputRanges ranges;
+
 private:
   Tensor add(std::string_view name, DType dtype, const Shape& shape);
 
   Graph& graph_;
-  const TextLayout& layout_;
-  Task& task_;
+  TextLayout layout_;
 };
 
 /// A task's last argument to its model, so that profiles and blame name the model's own lines.

@@ -2,7 +2,6 @@
 // is named after a page, in the folder where that page's commands have run.
 
 #include <ingot/ingot.h>
-#include <ingot/models/model.h>
 
 #include <atomic>
 #include <iostream>

@@ -4,7 +4,6 @@
 #include "tests/tools/tool.h"
 
 #include <ingot/ingot.h>
-#include <ingot/models/model.h>
 #include <nlohmann/json.hpp>
 
 namespace ingot::test {
@@ -111,12 +110,12 @@ TEST_F(Hub, TheToolsKnowACheckpointThatACppProgramWrote) {
   const models::ModelChoice choice = {.name = source, .seq = 16, .batch = 2, .loraRank = 2};
   const auto model = choice.model();
   Graph graph;
-  const Tensor loss = model->declareIn(graph).loss;
+  const Tensor loss = model.declare(graph).loss;
   freezeAllButAdapters(graph);
   graph.minimize(loss, AdamW{.rate = 0.03});
-  Trainer trainer(compile(graph, {.metadata = model->metadata()}), {.threads = 1});
+  Trainer trainer(compile(graph, {.metadata = model.metadata()}), {.threads = 1});
   trainer.loadWeights(choice.weights());
-  const TextData data(folder / "text.txt", trainer.program(), {.tokenizer = &*model->tokenizer});
+  const TextData data(folder / "text.txt", trainer.program(), {.tokenizer = &*model.tokenizer});
   train(trainer, data, {.steps = 3});
   trainer.save(folder / "run");
   const double expected = validate(trainer, data.inOrder()).loss;
@@ -124,7 +123,7 @@ TEST_F(Hub, TheToolsKnowACheckpointThatACppProgramWrote) {
 
   EXPECT_NEAR(lossOf("--weights run" + kOnText) / expected, 1, bound);
   succeed("export --weights run -o out");
-  EXPECT_TRUE(model->exportTo(folder / "own", folder / "run"));
+  EXPECT_TRUE(model.exportTo(folder / "own", folder / "run"));
   for (const std::string file : {"/model.safetensors", "/config.json", "/tokenizer.json"})
     EXPECT_TRUE(folder.read("out" + file) == folder.read("own" + file)) << file;
   const std::string generate = "generate --prompt abc --tokens 8 --temperature 0 ";

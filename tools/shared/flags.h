@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ingot/models/model.h>
+#include <ingot/models/zoo.h>
 #include <ingot/options.h>
 
 #include <string>

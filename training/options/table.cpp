@@ -154,7 +154,7 @@ void addCompileOptions(OptionTable& table, RunOptions& o) {
     {"--precision", oneOf(c.precision, {"f32", "bf16", "f16"}, {f32, bf16, f16}), kCompiling,
      "Mixed precision (default: the run's, or f32; bf16 on cuda, f16 for doctor)", Recorded::withModel},
     {"--fp32", texts(c.fp32, "PATH", Arity::repeated), kCompiling,
-     "Keeps a layer, or a line such as gpt.cpp:40, in fp32; repeatable", Recorded::withModel},
+     "Keeps a layer, or a line such as gpt.cpp:27, in fp32; repeatable", Recorded::withModel},
     {"--frozen", oneOf(c.frozen, {"f32", "bf16", "f16"}, {Frozen::f32, Frozen::bf16, Frozen::f16}), kCompiling,
      "How frozen weights are held (default: as the forward pass reads them)", Recorded::withModel},
     {"--loss-scale", hyperparameter(o, "loss_scale", [](double& x) { return real(x, 1); }), kStepping,

@@ -7,7 +7,7 @@
 //     std::string text = models::generate({}, {.weights = "run", .prompt = "Once upon"});
 #pragma once
 
-#include <ingot/models/model.h>
+#include <ingot/models/zoo.h>
 #include <ingot/run.h>
 
 namespace ingot::models {
@@ -19,14 +19,14 @@ public:
   /// Opens the data too, so all that can be refused without compiling is refused here.
   ModelRun(const ModelChoice& choice, RunOptions given);
 
-  const Model& model() const { return *model_; }
+  const ZooModel& model() const { return *model_; }
   /// Compiles the training step, and calls `Run::start`.
   Trainer start();
   /// The prompt and its continuation by the trained weights, as `RunOptions::sample` asks.
   std::string sample(const Trainer& trainer);
 
 private:
-  std::unique_ptr<Model> model_;
+  std::optional<ZooModel> model_;
   CompileOptions compile_;
 };
 
