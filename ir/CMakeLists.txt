@@ -2,8 +2,9 @@ ingot_tablegen(generated ods/dialect.td ods/dialect.h.inc -gen-dialect-decls -di
 ingot_tablegen(generated ods/dialect.td ods/dialect.cpp.inc -gen-dialect-defs -dialect=ingot)
 ingot_tablegen(generated ods/enums.td ods/enums.h.inc -gen-enum-decls)
 ingot_tablegen(generated ods/enums.td ods/enums.cpp.inc -gen-enum-defs)
-ingot_tablegen(generated ods/attributes.td ods/attributes.h.inc -gen-attrdef-decls)
-ingot_tablegen(generated ods/attributes.td ods/attributes.cpp.inc -gen-attrdef-defs)
+# sharding.td includes the other attributes.
+ingot_tablegen(generated ods/sharding.td ods/attributes.h.inc -gen-attrdef-decls)
+ingot_tablegen(generated ods/sharding.td ods/attributes.cpp.inc -gen-attrdef-defs)
 ingot_tablegen(generated ods/interfaces.td ods/interfaces.h.inc -gen-op-interface-decls)
 ingot_tablegen(generated ods/interfaces.td ods/interfaces.cpp.inc -gen-op-interface-defs)
 

@@ -3,12 +3,18 @@
 //     kOptions.of(module).getPrecision()     kBackward.set(op)     op->hasAttr(kBackward)
 #pragma once
 
+#include "ir/layout.h"
+
 #include <mlir/IR/BuiltinAttributes.h>
 #include <mlir/IR/Dialect.h>
 #include <mlir/IR/OpImplementation.h>
 
 #include <array>
 #include <optional>
+
+namespace ingot::ir {
+struct RankGroup;
+} // namespace ingot::ir
 
 // clang-format off
 #include "ir/ods/dialect.h.inc"

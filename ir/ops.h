@@ -91,7 +91,7 @@ struct Cost {
   double slowdown = 1;
 };
 
-/// The ranks fall into groups of `size` whose members are `stride` apart.
+/// The groups along some axes of the mesh: each has `size` ranks that are `stride` apart.
 struct RankGroup {
   int64_t positionOf(int64_t rank) const { return rank / stride % size; }
   /// The rank at `position` in the group of `rank`.
@@ -99,11 +99,12 @@ struct RankGroup {
     return rank + (position - positionOf(rank)) * stride;
   }
 
-  bool operator==(const RankGroup&) const = default;
-
   int64_t stride = 1;
   int64_t size = 1;
 };
+
+/// The mesh of the module that is or holds `op`.
+MeshAttr meshOf(Operation* op);
 
 /// Each element of the result depends on the operands' elements at the same position alone.
 template <class Op> class Pointwise : public mlir::OpTrait::TraitBase<Op, Pointwise> {};

@@ -1,5 +1,6 @@
-// How a module's work and state are shared among ranks. Every rank runs the same module; all that
-// tells them apart is the state `kRank`.
+// The mesh of a module, the shardings of its states, and the ops that work across ranks; the
+// attributes are in ods/sharding.td. All ranks run one module (SPMD), and only the state `kRank`
+// tells them apart.
 #pragma once
 
 #include "ir/builder.h"
@@ -7,70 +8,41 @@
 
 namespace ingot::ir {
 
-/// What the user asked for, stored in the module. The ranks of one tensor group are neighbours:
-///
-///     8 ranks, tensor 2, experts 2:   tensor   (0 1) (2 3) ...     data      (0 2 4 6) (1 3 5 7)
-///                                     experts  (0 2) (4 6) ...     replicas  (0 4) (2 6) ...
-struct Sharding {
-  static Sharding of(mlir::ModuleOp module);
-  void storeIn(mlir::ModuleOp module) const;
+/// The mesh axes along which ranks work on different micro-batches.
+inline constexpr MeshAxes kDataAxes = MeshAxes::data | MeshAxes::expert;
+/// Kernels find their place on the mesh in f32 arithmetic, which is exact up to here.
+inline constexpr int kMostRanks = 1 << 20;
+inline constexpr int kLastZeroStage = 3;
 
-  /// The ranks that work on one micro-batch.
-  RankGroup tensor() const { return {1, tensorParallel}; }
-  /// The ranks that work on different ones.
-  RankGroup data() const { return {tensorParallel, ranks / tensorParallel}; }
-  /// The data ranks that hold all experts between them, and those that hold the same ones.
-  RankGroup experts() const { return {tensorParallel, expertParallel}; }
-  RankGroup replicas() const {
-    return {tensorParallel * expertParallel, data().size / expertParallel};
-  }
+inline MeshAttr meshOf(const Builder& b) { return meshOf(b.getBlock()->getParentOp()); }
+/// Of the module that is or holds `op`.
+ParallelismAttr parallelismOf(Operation* op);
 
-  int64_t ranks = 1;
-  int64_t zero = 0;
-  int64_t tensorParallel = 1;
-  int64_t expertParallel = 1;
-  bool sequenceParallel = false;
-  bool nativeReduction = false;
-  int64_t bucketBytes = 0;
-};
+/// Without the attribute: replicated, in the state's own shape.
+ShardingAttr shardingOf(StateOp state);
+/// Adds a split to a state's sharding, and gives the state the type of one rank's part.
+void splitState(StateOp state, SplitAttr split);
+/// The data axes along which ranks need the same elements of a state: those that ZeRO may use.
+MeshAxes replicaAxesOf(StateOp state);
+/// The ZeRO stage that applies to a parameter: 0 if it has no replicas, or is kept unsharded.
+int64_t zeroStageOf(StateOp parameter);
 
-/// An axis that the members of a group share out. Each of its segments is cut into parts of
-/// ceil(length / group.size), and a member holds its part of each, with zeros past a segment's end.
-struct Split {
-  bool operator==(const Split&) const = default;
+/// Checks the mesh and the ZeRO stage of a module, and the shardings and hints of its states.
+mlir::LogicalResult verifyShardings(mlir::ModuleOp module);
+/// Checks that `axes` are axes of the mesh, and form a group that a program can name.
+mlir::LogicalResult verifyMeshAxes(Operation* op, MeshAxes axes);
 
-  RankGroup group;
-  int64_t axis = 0;
-  Dims segments;
-};
+/// This rank's position in its group along `axes`, an i32 scalar.
+Term positionIn(Builder& b, Symbols& symbols, MeshAxes axes);
 
-/// How the tensor that a state holds on one rank comes from the whole: `format::Partition`.
-struct Partition {
-  /// Of a state that has none: the whole, in the state's own shape.
-  static Partition of(StateOp state);
-  void storeIn(StateOp state) const;
+// The collectives among the N ranks along `axes`. If N is 1 they only reshape.
 
-  bool isWhole() const { return splits.empty() && !shards && !summed; }
-
-  Dims shape;
-  SmallVector<Split, 2> splits;
-  /// After the splits, the elements are laid in a row, padded and cut into equal pieces.
-  std::optional<RankGroup> shards;
-  /// The whole is the sum of what the members hold.
-  std::optional<RankGroup> summed;
-};
-
-/// This rank's position in its group, an i32 scalar.
-Term positionIn(Builder& b, Symbols& symbols, RankGroup group);
-
-// In a group of one these only reshape.
-
-/// [...] -> [size, ...]
-Term allGather(Builder& b, Value x, RankGroup group);
-/// [size, ...] -> the same.
-Term allToAll(Builder& b, Value x, RankGroup group);
-/// [size, ...] -> [...]
-Term reduceScatter(Builder& b, Value x, RankGroup group);
-Term allReduce(Builder& b, Reducer reducer, Value x, RankGroup group);
+/// [...] -> [N, ...]
+Term allGather(Builder& b, Value x, MeshAxes axes);
+/// [N, ...] -> [N, ...]
+Term allToAll(Builder& b, Value x, MeshAxes axes);
+/// [N, ...] -> [...]
+Term reduceScatter(Builder& b, Value x, MeshAxes axes);
+Term allReduce(Builder& b, Reducer reducer, Value x, MeshAxes axes);
 
 } // namespace ingot::ir

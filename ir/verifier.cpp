@@ -6,6 +6,7 @@
 
 #include "ir/convolution.h"
 #include "ir/memory_space.h"
+#include "ir/sharding.h"
 
 #include <llvm/ADT/StringSet.h>
 
@@ -93,7 +94,8 @@ public:
       return mlir::WalkResult(mlir::success(
           checkAttributes(op, op->getRawDictionaryAttrs().getValue(), holdersOf(op))));
     };
-    if (module_->walk<mlir::WalkOrder::PreOrder>(check).wasInterrupted())
+    if (module_->walk<mlir::WalkOrder::PreOrder>(check).wasInterrupted() ||
+        mlir::failed(verifyShardings(module_)))
       return false;
     if (!stage_)
       return !module_->hasAttr(kSteps) || refuse(module_, "lacks the attribute '" + kStage + "'");

@@ -56,9 +56,8 @@ public:
     program_.random_stream = positionIn(states_, ir::kRandomStream);
     program_.micro_batch = positionIn(states_, ir::kMicroBatch);
     program_.micro_batches = positionIn(states_, ir::kMicroBatches);
-    const ir::Sharding sharding = ir::Sharding::of(module);
-    program_.ranks = sharding.ranks;
-    program_.data_ranks = groupFor(sharding.data());
+    program_.ranks = ir::meshOf(module).ranks();
+    program_.data_ranks = groupFor(ir::meshOf(module).group(ir::kDataAxes));
     program_.rank = positionIn(states_, ir::kRank);
     program_.piece = positionIn(states_, ir::kPiece);
     for (auto [op, state] : llvm::zip(sortedStates_, program_.states)) {

@@ -11,21 +11,24 @@ std::unique_ptr<format::RankGroup> groupFor(ir::RankGroup group) {
 }
 
 std::unique_ptr<format::PartitionT> partitionFor(ir::StateOp state) {
-  const ir::Partition source = ir::Partition::of(state);
-  if (source.isWhole())
+  const ir::ShardingAttr sharding = ir::kSharding.of(state);
+  if (!sharding)
     return nullptr;
+  const ir::MeshAttr mesh = ir::meshOf(state);
   auto partition = std::make_unique<format::PartitionT>();
-  partition->shape = llvm::ArrayRef(source.shape);
-  for (const ir::Split& own : source.splits) {
+  partition->shape = sharding.getShape();
+  for (const ir::SplitAttr own : sharding.getSplits()) {
+    if (own.isFlat()) {
+      partition->shards = groupFor(mesh.group(own.getMeshAxes()));
+      continue;
+    }
     format::SplitT& split = append(partition->splits);
-    split.group = groupFor(own.group);
-    split.axis = own.axis;
-    split.segments = llvm::ArrayRef(own.segments);
+    split.group = groupFor(mesh.group(own.getMeshAxes()));
+    split.axis = own.getAxis();
+    split.segments = own.getSegments();
   }
-  if (source.shards)
-    partition->shards = groupFor(*source.shards);
-  if (source.summed)
-    partition->summed = groupFor(*source.summed);
+  if (sharding.getPartial() != ir::MeshAxes::none)
+    partition->summed = groupFor(mesh.group(sharding.getPartial()));
   return partition;
 }
 

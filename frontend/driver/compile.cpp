@@ -53,7 +53,6 @@ Program compile(const Graph& graph, const CompileOptions& options,
         fmt::format("the precision must be f32, bf16 or f16, not {}", toString(options.precision)));
   if (record.steps.empty() && record.outputs.empty())
     throw InputError("the graph has nothing to compute: call Graph::minimize or Graph::output");
-  const ir::Sharding sharding = detail::checkedSharding(options.sharding);
   const ir::MemoryAttr memory = memoryRequestOf(options, record.context);
 
   const detail::Errors errors(record.context);
@@ -65,7 +64,7 @@ Program compile(const Graph& graph, const CompileOptions& options,
                    options.lossScaling.value_or(options.precision == f16), options.fusion,
                    options.bufferReuse,
                    options.device == DeviceKind::cuda ? ir::Device::cuda : ir::Device::cpu);
-  sharding.storeIn(*module);
+  detail::storeSharding(*module, options.sharding);
   ir::kMemory.set(*module, memory);
   ir::kOffload.set(*module, options.offload.optimizer, options.offload.gradients,
                    options.offload.parameters, options.offload.activations);

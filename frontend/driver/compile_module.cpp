@@ -7,7 +7,6 @@
 #include "frontend/driver/errors.h"
 #include "frontend/driver/wrong_kernel.h"
 #include "ir/dump_check.h"
-#include "ir/sharding.h"
 #include "ir/transforms/migration.h"
 #include "passes/debug/layer_graph.h"
 #include "passes/debug/wrong_pass.h"
@@ -87,7 +86,7 @@ template <class Target> Target targetNamed(const std::string& arch) {
 codegen::cpu::Target cpuFor(mlir::ModuleOp module, const std::string& arch) {
   auto cpu = targetNamed<codegen::cpu::Target>(arch);
   if (arch.empty() || arch == "native")
-    cpu.cores = coresOfJob(ir::Sharding::of(module).ranks).value_or(cpu.cores);
+    cpu.cores = coresOfJob(ir::meshOf(module).ranks()).value_or(cpu.cores);
   return cpu;
 }
 

@@ -6,10 +6,6 @@
 namespace ingot::detail {
 namespace {
 
-/// Kernels find their place among the ranks in f32 arithmetic, which is exact up to here.
-constexpr int kMostRanks = 1 << 20;
-constexpr int kLastZeroStage = 3;
-
 template <class... Args> void need(bool holds, fmt::format_string<Args...> format, Args&&... args) {
   if (!holds)
     throw InputError(fmt::format(format, std::forward<Args>(args)...));
@@ -17,7 +13,8 @@ template <class... Args> void need(bool holds, fmt::format_string<Args...> forma
 
 } // namespace
 
-ir::Sharding checkedSharding(const Sharding& sharding) {
+void storeSharding(mlir::ModuleOp module, const Sharding& sharding) {
+  using ir::kLastZeroStage, ir::kMostRanks;
   const int ranks = sharding.ranks;
   const int tensor = sharding.tensorParallel;
   const int experts = sharding.expertParallel;
@@ -32,13 +29,10 @@ ir::Sharding checkedSharding(const Sharding& sharding) {
        ranks / tensor);
   need(!sharding.sequenceParallel || tensor > 1,
        "sequence parallelism needs a tensor parallelism above 1");
-  return {.ranks = ranks,
-          .zero = sharding.zero,
-          .tensorParallel = tensor,
-          .expertParallel = experts,
-          .sequenceParallel = sharding.sequenceParallel,
-          .nativeReduction = sharding.reduction == Reduction::native,
-          .bucketBytes = static_cast<int64_t>(std::min<uint64_t>(sharding.bucketBytes, INT64_MAX))};
+  ir::kMesh.set(module, ranks / tensor / experts, experts, tensor);
+  ir::kParallelism.set(module, sharding.zero, sharding.sequenceParallel,
+                       sharding.reduction == Reduction::native,
+                       static_cast<int64_t>(std::min<uint64_t>(sharding.bucketBytes, INT64_MAX)));
 }
 
 } // namespace ingot::detail

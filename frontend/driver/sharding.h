@@ -6,7 +6,7 @@
 
 namespace ingot::detail {
 
-/// Throws an InputError for a layout that does not divide the ranks.
-ir::Sharding checkedSharding(const Sharding& sharding);
+/// Gives a module its mesh. Throws an InputError for a layout that does not divide the ranks.
+void storeSharding(mlir::ModuleOp module, const Sharding& sharding);
 
 } // namespace ingot::detail

@@ -2,8 +2,6 @@
 
 #include "frontend/graph/experts.h"
 
-#include "ir/sharding.h"
-
 #include <ingot/experts.h>
 
 namespace ingot {

@@ -1,6 +1,4 @@
 #include "frontend/graph/op_site.h"
-#include "ir/sharding.h"
-#include "ir/split_hint.h"
 
 #include <ingot/parallel.h>
 
@@ -26,26 +24,24 @@ Tensor parallelize(const Tensor& parameter, const TensorSplit& split, Here here)
     site.fail("only a parameter can be split among ranks; what is computed from it follows");
 
   // An expert does not see the axis along which its parameter is stacked.
-  ir::SplitHint hint{.axis = site.axisOf(value, split.axis) + ir::rankOf(read) - ir::rankOf(value),
-                     .segments = ir::Dims(llvm::ArrayRef(split.segments)),
-                     .headSize = split.headSize,
-                     .padded = split.padded};
-  const int64_t size = ir::shapeOf(read)[hint.axis];
-  if (hint.segments.empty())
-    hint.segments = {size};
-  if (!addUpTo(hint.segments, size))
+  const int64_t axis = site.axisOf(value, split.axis) + ir::rankOf(read) - ir::rankOf(value);
+  const int64_t size = ir::shapeOf(read)[axis];
+  const std::vector<int64_t> segments = split.segments.empty() ? std::vector{size} : split.segments;
+  if (!addUpTo(segments, size))
     site.fail("the segments {} must be positive and add up to the {} of axis {} of {}",
-              toString(split.segments), size, hint.axis, toString(parameter.shape()));
-  for (int64_t length : hint.segments)
-    if (hint.headSize < 1 || length % hint.headSize != 0)
-      site.fail("a length of {} is no whole number of heads of size {}", length, hint.headSize);
-  if (hint.padded && hint.headSize > 1)
+              toString(split.segments), size, axis, toString(parameter.shape()));
+  for (int64_t length : segments)
+    if (split.headSize < 1 || length % split.headSize != 0)
+      site.fail("a length of {} is no whole number of heads of size {}", length, split.headSize);
+  if (split.padded && split.headSize > 1)
     site.fail("heads cannot be padded");
 
-  ir::StateOp state = site.graph().symbols.state(read.getState());
-  if (const std::optional<ir::SplitHint> known = ir::SplitHint::of(state); known && known != hint)
+  const auto hint = ir::SplitAttr::get(read.getContext(), ir::MeshAxes::tensor, axis, segments,
+                                       split.headSize, split.padded);
+  const ir::StateOp state = site.graph().symbols.state(read.getState());
+  if (const ir::SplitAttr known = ir::kSplitHint.of(state); known && known != hint)
     site.fail("'{}' is already split in another way", read.getState().str());
-  hint.storeIn(state);
+  ir::kSplitHint.set(state, hint);
   return parameter;
 }
 

@@ -1,5 +1,4 @@
 #include "frontend/graph/experts.h"
-#include "ir/sharding.h"
 
 #include <ingot/ops.h>
 #include <llvm/ADT/StringExtras.h>

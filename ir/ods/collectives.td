@@ -1,21 +1,28 @@
-// Ops that exchange a tensor within each group of `size` ranks that are `stride` apart. They see
-// only a row of elements, so operand and result may have any shapes of the right lengths. Parts are
+// Ops that exchange a tensor within each group of ranks along some axes of the mesh. They see only
+// a row of elements, so operand and result may have any shapes of the right lengths. Parts are
 // equal and in the order of the members' positions. They come after autodiff and precision, and so
-// carry neither's rules.
+// carry the rules of neither.
 
-include "ir/ods/enums.td"
 include "ir/ods/interfaces.td"
+include "ir/ods/sharding.td"
 
 class Ingot_Collective<string mnemonic, Type type, dag own = (ins), string prefix = "">
     : Ingot_Op<mnemonic, [Pure, SameOperandsAndResultElementType,
                           DeclareOpInterfaceMethods<Collective>]> {
-  let arguments = !con(own, (ins type:$x, ConfinedAttr<I64Attr, [IntPositive]>:$stride,
-                                 ConfinedAttr<I64Attr, [IntPositive]>:$size));
+  let arguments = !con(own, (ins type:$x, MeshAxesAttr:$mesh_axes));
   let results = (outs type:$result);
-  let assemblyFormat = prefix # [{
-    $x `among` $size `stride` $stride attr-dict `:` type($x) `->` type($result)
-  }];
+  let assemblyFormat = prefix # "$x `over` `` $mesh_axes attr-dict `:` type($x) `->` type($result)";
   let hasVerifier = 1;
+  let useCustomPropertiesEncoding = 1;
+  let extraClassDefinition = [{
+    mlir::LogicalResult $cppClass::readProperties(mlir::DialectBytecodeReader& reader,
+                                                  mlir::OperationState& state) {
+      return readFields(reader, state, state.getOrAddProperties<Properties>());
+    }
+    void $cppClass::writeProperties(mlir::DialectBytecodeWriter& writer) {
+      writeFields(writer, getProperties());
+    }
+  }];
 }
 
 def AllGatherOp : Ingot_Collective<"all_gather", IngotTensor> {

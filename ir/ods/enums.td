@@ -50,4 +50,11 @@ def RecomputeLevel : Ingot_FieldEnum<"RecomputeLevel", "how much the backward pa
 
 def Device : Ingot_FieldEnum<"Device", "a kind of device", ["cpu", "cuda"]>;
 
+// The axes of the mesh, outermost first: the ranks along the last axis are neighbours.
+defvar meshAxes = ["data", "expert", "tensor"];
+def MeshAxes : I32BitEnum<"MeshAxes", "mesh axes", [I32BitEnumCaseNone<"none">] #
+    !foreach(i, !range(meshAxes), I32BitEnumCaseBit<meshAxes[i], i>)> {
+  let cppNamespace = "::ingot::ir";
+}
+
 #endif

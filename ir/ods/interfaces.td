@@ -53,9 +53,7 @@ def Collective : OpInterface<"Collective"> {
   let description = "An op whose result comes from its one operand on each rank of a group.";
   let methods = [
     InterfaceMethod<"The ranks that take part together.", "::ingot::ir::RankGroup", "group", (ins),
-      [{
-        return {static_cast<int64_t>($_op.getStride()), static_cast<int64_t>($_op.getSize())};
-      }]>,
+      [{ return meshOf($_op).group($_op.getMeshAxes()); }]>,
     InterfaceMethod<"The results of the member at `position`, from all members' operands.",
       "::ingot::ir::Arrays", "exchange",
       (ins "const ::ingot::ir::Arrays&":$members, "int64_t":$position)>,

@@ -39,8 +39,11 @@ def kMemory : Key<"memory", "MemoryAttr", "module", "The recompute level and the
 let initial = [{#ingot.offload<optimizer = false, gradients = false, parameters = false, }] #
               "activations = false>" in
 def kOffload : Key<"offload", "OffloadAttr", "module", "What to keep in the host's memory">;
-let initial = "{}" in
-def kSharding : Key<"sharding", "mlir::DictionaryAttr", "module", "How the ranks share the work">;
+let initial = "#ingot.mesh<data = 1, expert = 1, tensor = 1>" in
+def kMesh : Key<"mesh", "MeshAttr", "module", "The ranks, as a grid with named axes">;
+let initial = [{#ingot.parallelism<zero = 0, sequence_parallel = false, }] #
+              "native_reduction = false, bucket_bytes = 0>" in
+def kParallelism : Key<"parallelism", "ParallelismAttr", "module", "How the ranks share the work">;
 let initial = "[]" in
 def kMetadata : Key<"metadata", "mlir::ArrayAttr", "module", "The user's keys and values, as pairs">;
 
@@ -70,10 +73,9 @@ let least = 1 in
 def kExperts : Key<"experts", "mlir::IntegerAttr", "state | op",
                    "Axis 0 has a part for each of this many experts">;
 def kUnsharded : Flag<"unsharded", "state", "ZeRO leaves the parameter and its states whole">;
-def kSplitHint : Key<"split", "mlir::DictionaryAttr", "state",
-                     "How tensor parallelism splits the parameter">;
-def kPartition : Key<"partition", "mlir::DictionaryAttr", "state",
-                     "How a rank's tensor comes from the whole">;
+def kSplitHint : Key<"split", "SplitAttr", "state", "The user's hint for tensor parallelism">;
+let from = "tensor_parallel" in
+def kSharding : Key<"sharding", "ShardingAttr", "state", "How the state lies on the mesh">;
 def kPrefetched : Flag<"prefetched", "op", "The collective starts ahead of its first user">;
 def kDeferred : Flag<"deferred", "op", "The collective's users can wait, so they move later">;
 

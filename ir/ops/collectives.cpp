@@ -4,36 +4,51 @@
 namespace ingot::ir {
 namespace {
 
-/// All ranks run one entry point, which has no branches. So they issue matching collectives if each
-/// stands in the entry point itself, and its groups are whole.
-mlir::LogicalResult verifyMatches(Collective op) {
+/// The operand has one equal part for each rank if it `scatters`, and the result if it `gathers`.
+template <class Op> mlir::LogicalResult verifyParts(Op op, bool scatters, bool gathers) {
+  // All ranks run one entry point, which has no branches, so they issue matching collectives.
   if (!mlir::isa<Function>(op->getParentOp()))
     return op.emitOpError("must stand in an entry point itself, where every rank runs it once");
-  const int64_t ranks = Sharding::of(op->getParentOfType<mlir::ModuleOp>()).ranks;
-  const auto [stride, size] = op.group();
-  if (ranks % stride != 0 || ranks / stride % size != 0)
-    return op.emitOpError() << "would wait for ranks that do not exist: groups of " << size
-                            << " at a stride of " << stride << " do not divide " << ranks;
+  if (op.getMeshAxes() == MeshAxes::none)
+    return op.emitOpError("needs a mesh axis");
+  if (mlir::failed(verifyMeshAxes(op, op.getMeshAxes())))
+    return mlir::failure();
+  const int64_t ranks = meshOf(op).ranks(op.getMeshAxes());
+  const int64_t part = countOf(op.getX()) / (scatters ? ranks : 1);
+  if ((scatters && countOf(op.getX()) % ranks != 0) || part * (gathers ? ranks : 1) != countOf(op))
+    return op.emitOpError() << "cannot give " << describe(shapeOf(op)) << " from "
+                            << describe(shapeOf(op.getX())) << " among " << ranks << " ranks";
   return mlir::success();
 }
 
-/// The operand has `operandParts` equal parts, and the result `resultParts` of that length.
-mlir::LogicalResult verifyParts(Operation* op, int64_t operandParts, int64_t resultParts) {
-  const Value x = op->getOperand(0);
-  const Value result = op->getResult(0);
-  if (countOf(x) % operandParts != 0 || countOf(x) / operandParts * resultParts != countOf(result))
-    return op->emitOpError() << "cannot give " << describe(shapeOf(result)) << " from "
-                             << describe(shapeOf(x)) << " among "
-                             << mlir::cast<Collective>(op).group().size << " ranks";
-  return verifyMatches(mlir::cast<Collective>(op));
+/// Format 3 has a size and a stride in place of the mesh axes. The migration finds those from the
+/// attribute "stride".
+mlir::LogicalResult readFields(mlir::DialectBytecodeReader& reader, mlir::OperationState& state,
+                               auto& fields) {
+  if constexpr (requires { fields.reducer; })
+    if (mlir::failed(reader.readAttribute(fields.reducer)))
+      return mlir::failure();
+  mlir::Attribute next;
+  if (mlir::failed(reader.readAttribute(next)))
+    return mlir::failure();
+  fields.mesh_axes = mlir::dyn_cast<MeshAxesAttr>(next);
+  if (!fields.mesh_axes && mlir::succeeded(reader.readAttribute(next)))
+    state.addAttribute("stride", next);
+  return mlir::success();
+}
+
+void writeFields(mlir::DialectBytecodeWriter& writer, const auto& fields) {
+  if constexpr (requires { fields.reducer; })
+    writer.writeAttribute(fields.reducer);
+  writer.writeAttribute(fields.mesh_axes);
 }
 
 } // namespace
 
-mlir::LogicalResult AllGatherOp::verify() { return verifyParts(*this, 1, getSize()); }
-mlir::LogicalResult AllToAllOp::verify() { return verifyParts(*this, getSize(), getSize()); }
-mlir::LogicalResult ReduceScatterOp::verify() { return verifyParts(*this, getSize(), 1); }
-mlir::LogicalResult AllReduceOp::verify() { return verifyParts(*this, 1, 1); }
+mlir::LogicalResult AllGatherOp::verify() { return verifyParts(*this, false, true); }
+mlir::LogicalResult AllToAllOp::verify() { return verifyParts(*this, true, true); }
+mlir::LogicalResult ReduceScatterOp::verify() { return verifyParts(*this, true, false); }
+mlir::LogicalResult AllReduceOp::verify() { return verifyParts(*this, false, false); }
 
 void IngotDialect::addCollectiveOps() {
   addOperations<

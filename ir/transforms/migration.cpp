@@ -28,6 +28,10 @@ public:
   int64_t number(llvm::StringRef name) const {
     return valueOr<mlir::IntegerAttr>(name, llvm::APInt()).getSExtValue();
   }
+  ArrayRef<int64_t> numbers(llvm::StringRef name) const {
+    const auto array = get<mlir::DenseI64ArrayAttr>(name);
+    return array ? array.asArrayRef() : ArrayRef<int64_t>();
+  }
   llvm::StringRef text(llvm::StringRef name) const {
     return valueOr<mlir::StringAttr>(name, llvm::StringRef());
   }
@@ -51,6 +55,38 @@ StepAttr migrateStep(const Fields& step, mlir::MLIRContext* context) {
                                     group.get<mlir::FloatAttr>("weight_decay")));
   }
   return StepAttr::get(context, step.text("name"), /*tries_update=*/false, groups);
+}
+
+/// Format 3 has no mesh, and names a group of ranks by its stride. Stored IR precedes the
+/// data-parallel pass, so each group is that of the tensor ranks or of the expert ranks.
+void migrateSharding(mlir::ModuleOp module) {
+  const Fields old(module->removeAttr(kSharding));
+  const int64_t tensor = std::max<int64_t>(old.number("tensor_parallel"), 1);
+  const int64_t expert = std::max<int64_t>(old.number("expert_parallel"), 1);
+  kMesh.set(module, std::max<int64_t>(old.number("ranks") / tensor / expert, 1), expert, tensor);
+  kParallelism.set(module, old.number("zero"), old.flag("sequence_parallel", false),
+                   old.flag("native_reduction", false), old.number("bucket_bytes"));
+
+  const auto axisAt = [&](int64_t stride) {
+    return stride < tensor ? MeshAxes::tensor : MeshAxes::expert;
+  };
+  const auto migrateSplit = [&](mlir::Attribute each) {
+    const Fields split(each);
+    const ArrayRef<int64_t> group = split.numbers("group");
+    return SplitAttr::get(module.getContext(), group.empty() ? MeshAxes::tensor : axisAt(group[0]),
+                          split.number("axis"), split.numbers("segments"),
+                          std::max<int64_t>(split.number("head_size"), 1), split.has("padded"));
+  };
+  module.walk([&](Operation* op) {
+    if (const mlir::Attribute hint = op->getAttr(kSplitHint))
+      kSplitHint.set(op, migrateSplit(hint));
+    if (const Fields partition(op->removeAttr("ingot.partition")); partition.has("shape"))
+      kSharding.set(op, partition.numbers("shape"),
+                    llvm::map_to_vector(partition.list("splits"), migrateSplit), MeshAxes::none);
+    if (mlir::isa<Collective>(op))
+      if (auto stride = mlir::dyn_cast_or_null<mlir::IntegerAttr>(op->removeAttr("stride")))
+        op->setAttr("mesh_axes", MeshAxesAttr::get(op->getContext(), axisAt(stride.getInt())));
+  });
 }
 
 void migrateModuleAttributes(mlir::ModuleOp module) {
@@ -158,6 +194,7 @@ void migrate(mlir::ModuleOp module) {
       addMaximum(op);
   });
   module.walk([](AttentionGradOp op) { addMaximum(op); });
+  migrateSharding(module);
   migrateModuleAttributes(module);
   const Symbols symbols(module);
   for (const StateOp state : module.getOps<StateOp>())

@@ -1,22 +1,25 @@
 #include "passes/debug/interpreted_run.h"
 
-#include "passes/sharding/data/shards.h"
+#include "ir/sharding.h"
 
 #include <cmath>
 
 namespace ingot::passes {
+
+using namespace ir;
+
 namespace {
 
 bool areSame(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
 /// For each position of a rank's axis, its position on the whole axis; -1 for padding.
-std::vector<int64_t> positionsOf(const Split& split, int64_t rank) {
+std::vector<int64_t> positionsOf(SplitAttr split, RankGroup group, int64_t rank) {
   std::vector<int64_t> positions;
   int64_t start = 0;
-  for (int64_t length : split.segments) {
-    const int64_t part = llvm::divideCeilSigned(length, split.group.size);
+  for (int64_t length : split.getSegments()) {
+    const int64_t part = llvm::divideCeilSigned(length, group.size);
     for (int64_t i : llvm::seq(part)) {
-      const int64_t position = split.group.positionOf(rank) * part + i;
+      const int64_t position = group.positionOf(rank) * part + i;
       positions.push_back(position < length ? start + position : -1);
     }
     start += length;
@@ -25,14 +28,13 @@ std::vector<int64_t> positionsOf(const Split& split, int64_t rank) {
 }
 
 /// For each element that the splits leave to a rank, its position in the whole; -1 for padding.
-std::vector<int64_t> placesOf(const Partition& partition, int64_t rank) {
+std::vector<int64_t> placesOf(ShardingAttr sharding, MeshAttr mesh, int64_t rank) {
   std::vector<int64_t> places = {0};
-  for (auto [axis, size] : llvm::enumerate(partition.shape)) {
-    const auto* split =
-        std::ranges::find(partition.splits, static_cast<int64_t>(axis), &Split::axis);
+  for (auto [axis, size] : llvm::enumerate(sharding.getShape())) {
     std::vector<int64_t> positions(llvm::seq(size).begin(), llvm::seq(size).end());
-    if (split != partition.splits.end())
-      positions = positionsOf(*split, rank);
+    for (const SplitAttr split : sharding.getSplits())
+      if (std::cmp_equal(split.getAxis(), axis))
+        positions = positionsOf(split, mesh.group(split.getMeshAxes()), rank);
     std::vector<int64_t> inner;
     for (int64_t outer : places)
       for (int64_t position : positions)
@@ -45,8 +47,8 @@ std::vector<int64_t> placesOf(const Partition& partition, int64_t rank) {
 } // namespace
 
 InterpretedRun::InterpretedRun(mlir::ModuleOp module, const Options& options)
-    : module_(module), symbols_(module), options_(options), data_(Sharding::of(module).data()),
-      ranks_(Sharding::of(module).ranks, Interpreter(module, options.fp64)) {
+    : module_(module), symbols_(module), options_(options), data_(meshOf(module).group(kDataAxes)),
+      ranks_(meshOf(module).ranks(), Interpreter(module, options.fp64)) {
   ranks_.front().observer = options.observer;
   run(Phase::initialize, {});
 }
@@ -104,7 +106,7 @@ std::vector<Arrays> InterpretedRun::runRound(Function entry, int64_t round,
     rank.observer = before[number].observer;
     for (const auto& [name, own] : terms[number]) {
       StateOp state = symbols_.state(name);
-      const RankGroup copies = copiesOf(state);
+      const RankGroup copies = meshOf(state).group(replicaAxesOf(state));
       if (copies.size == 1)
         continue;
       Array& sum = rank.state.at(name) =
@@ -162,21 +164,25 @@ Observation InterpretedRun::step(llvm::StringRef name, ArrayRef<NamedArrays> mic
 
 std::vector<float> InterpretedRun::wholeOf(StateOp state) {
   const std::string name = state.getSymName().str();
-  const Partition partition = Partition::of(state);
-  const RankGroup summed = partition.summed.value_or(RankGroup());
+  const MeshAttr mesh = meshOf(state);
+  const ShardingAttr sharding = shardingOf(state);
+  const RankGroup summed = mesh.group(sharding.getPartial());
+  const bool isFlat = !sharding.getSplits().empty() && sharding.getSplits().back().isFlat();
+  const RankGroup shards =
+      isFlat ? mesh.group(sharding.getSplits().back().getMeshAxes()) : RankGroup();
   // Outputs and the gradients of inputs are of each data rank's own micro-batch.
   const bool isOwn = state.getRole() == Role::output ||
                      (state.getRole() == Role::gradient && !isWeightGradient(state));
-  std::vector<float> whole(product(partition.shape), NAN);
+  std::vector<float> whole(product(sharding.getShape()), NAN);
   std::vector<bool> isKnown(whole.size());
   bool agree = true;
   bool isPaddingZero = true;
   for (int64_t rank : llvm::seq(std::ssize(ranks_))) {
     if (isOwn && data_.positionOf(rank) != data_.size - 1)
       continue;
-    const std::vector<int64_t> places = placesOf(partition, rank);
+    const std::vector<int64_t> places = placesOf(sharding, mesh, rank);
     const int64_t held = std::ssize(ranks_[rank].state.at(name).elements);
-    const int64_t first = partition.shards.value_or(RankGroup()).positionOf(rank) * held;
+    const int64_t first = shards.positionOf(rank) * held;
     std::vector<double> sums(held);
     for (int64_t position : llvm::seq(summed.size))
       for (auto [sum, term] :

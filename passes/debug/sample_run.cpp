@@ -61,7 +61,7 @@ NamedArrays sampleInputs(mlir::ModuleOp module, int64_t microBatch) {
 
 Sample runSample(mlir::ModuleOp module, const SampleOptions& options) {
   // At least two, so that one is added to another.
-  const int64_t count = std::max<int64_t>(Sharding::of(module).data().size, 2);
+  const int64_t count = std::max<int64_t>(meshOf(module).ranks(kDataAxes), 2);
   std::vector<NamedArrays> microBatches;
   for (int64_t microBatch : llvm::seq(count))
     microBatches.push_back(sampleInputs(module, options.repeats ? 0 : microBatch));

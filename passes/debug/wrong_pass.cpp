@@ -23,7 +23,8 @@ struct Terms {
       return llvm::count_if(collect<ConstantOp>(module),
                             [](ConstantOp constant) { return isHalf(elementOf(constant)); });
     };
-    const bool isExact = hasRun(before, Stage::form_fma) && !Sharding::of(before).nativeReduction;
+    const bool isExact =
+        hasRun(before, Stage::form_fma) && !parallelismOf(before).getNativeReduction();
     const double tolerance =
         halfConstants(after) > halfConstants(before) ? kHalfTolerance : kTolerance;
     // A step_mean still divides by its own micro-batch's count, so all must have the same.

@@ -1,10 +1,10 @@
 // A trained weight's 16-bit copy is kept wherever that moves fewer bytes than rounding the weight
 // where it is used. Each rung gives one up.
 
+#include "ir/sharding.h"
 #include "passes/memory/ladder.h"
 #include "passes/memory/weight_copies.h"
 #include "passes/plan/cost_model.h"
-#include "passes/sharding/data/shards.h"
 
 #include <llvm/ADT/MapVector.h>
 
@@ -44,9 +44,7 @@ double secondsSaved(StateOp parameter, const Readers& readers) {
           ? inPassing * (readers.forward + readers.backward)
           : apart * (std::min(readers.forward, 1) + std::min(readers.backward, 1));
   // Under ZeRO the new weight comes out of a gather.
-  const bool isGathered = Sharding::of(module).zero > 0 && !parameter->hasAttr(kUnsharded) &&
-                          copiesOf(parameter).size > 1;
-  return without - (isGathered ? apart : inPassing);
+  return without - (zeroStageOf(parameter) > 0 ? apart : inPassing);
 }
 
 } // namespace

@@ -1,8 +1,9 @@
-// A table that is both the embedding and the head gets one gradient from the loss, as the backward
-// pass starts, and scatters the other onto it as it ends. Where the plan marks that scatter, the
-// first is computed only then, from logits that are computed again, and so takes no memory in
-// between. Where a product's bits do not depend on its shape, it is made in pieces of classes.
-// Without the mark, the first still moves there if its operands are smaller than it is.
+// A weight that is both the embedding and the head gets one gradient from the loss, as the backward
+// pass starts, and has the embedding's gradient scattered onto that as the pass ends. Where the
+// plan gives the scatter `late_base`, the head's gradient is computed only then, from logits that
+// are computed again, and so takes no memory in between. Where a product's bits do not depend on
+// its shape, it is made in pieces of classes. Without the attribute, the head's product still moves
+// to the scatter if its operands are smaller than its result.
 //
 //   %dw = ingot.matmul %dLogits^T, %x           ...
 //   ...                                    =>   %dw = ingot.concat (matmul dLogits[0:n]^T, %x), ...
@@ -12,8 +13,7 @@
 #include "ir/transforms/ordering.h"
 #include "passes/memory/ladder.h"
 #include "passes/plan/cost_model.h"
-
-#include <llvm/ADT/SetVector.h>
+#include "passes/sharding/rewriter.h"
 
 namespace ingot::passes {
 namespace {
@@ -24,21 +24,17 @@ constexpr int64_t kRowMultiple = 64;
 /// Bounds the depth to which the pass recurses.
 constexpr size_t kMostOps = 16384;
 
-/// A value, and the axis of it that runs along the table's rows.
-using Along = std::pair<Value, int64_t>;
+/// A piece of `rows` of the table. To the rewriter it is the only part of a split over no ranks.
+SplitAttr pieceOf(ScatterAddOp scatter, int64_t rows) {
+  return SplitAttr::get(scatter.getContext(), MeshAxes::none, 0, rows);
+}
 
-/// If the op of a value can make part of that axis from the same part of its operands: which axis
-/// of each it is, or -1 for an operand that it needs whole.
-std::optional<SmallVector<int64_t>> operandAxes(Along along) {
-  Operation* op = along.first.getDefiningOp();
+/// The ops that are computed again piece by piece. Any other value is kept, and sliced.
+std::optional<sharding::Scheme> pieceScheme(Value value, SplitAttr piece) {
+  Operation* op = value.getDefiningOp();
   if (!op || !(op->hasTrait<Pointwise>() || mlir::isa<MatmulOp, TransposeOp, BroadcastOp>(op)))
     return std::nullopt;
-  const DimensionRule rule = mlir::cast<Primitive>(op).dimensionRule();
-  const int name = rule.results.front()[along.second];
-  return llvm::map_to_vector(rule.operands, [&](const DimensionRule::Axes& axes) -> int64_t {
-    const auto* found = llvm::find(axes, name);
-    return name == DimensionRule::kAlone || found == axes.end() ? -1 : found - axes.begin();
-  });
+  return sharding::schemeGiving(op->getResult(0), piece);
 }
 
 /// The loss's gradient, with any padding of its classes.
@@ -60,47 +56,21 @@ bool addsToGradient(ScatterAddOp scatter) {
   return scatter->hasAttr(kBackward) && scatter.getBase().hasOneUse();
 }
 
-/// Copies the ops that make a range of the table's rows.
-class Piece {
-public:
-  Piece(Builder& b, int64_t start, int64_t size) : b_(b), start_(start), size_(size) {}
-
-  Value of(Along along) {
-    if (const Value known = made_.lookup(along))
-      return known;
-    const auto [value, axis] = along;
-    const auto axes = operandAxes(along);
-    if (!axes)
-      return made_[along] = b_.slice(value, axis, start_, size_);
-    SmallVector<Value> operands(value.getDefiningOp()->getOperands());
-    for (auto [operand, own] : llvm::zip(operands, *axes))
-      operand = own < 0 ? operand : of({operand, own});
-    Dims shape(shapeOf(value));
-    shape[axis] = size_;
-    Operation* copy = b_.clone(*value.getDefiningOp());
-    copy->setOperands(operands);
-    copy->getResult(0).setType(typeOf(value).clone(shape));
-    copy->removeDiscardableAttr(kRerun);
-    kBackward.set(copy);
-    return made_[along] = copy->getResult(0);
-  }
-
-private:
-  Builder& b_;
-  int64_t start_;
-  int64_t size_;
-  llvm::DenseMap<Along, Value> made_;
-};
-
-void defer(ScatterAddOp scatter, int64_t count) {
+void defer(ScatterAddOp scatter, int64_t count, Symbols& symbols) {
   Builder b = Builder::before(scatter);
   const Value products = productsOf(scatter);
   const int64_t rows = shapeOf(products)[0];
   const int64_t size = llvm::alignTo(llvm::divideCeil(rows, count), kRowMultiple);
   SmallVector<Value> pieces;
-  for (int64_t start = 0; start < rows; start += size)
-    pieces.push_back(Piece(b, start, std::min(size, rows - start)).of({products, 0}));
-  setProducts(scatter, pieces.size() == 1 ? pieces.front() : b.concat(pieces, 0));
+  for (int64_t start = 0; start < rows; start += size) {
+    sharding::Rewriter rewriter(symbols, pieceScheme);
+    rewriter.take = [&](Builder& at, Value whole, SplitAttr piece) -> Value {
+      return at.slice(whole, piece.getAxis(), start, piece.getSegments().front());
+    };
+    const SplitAttr piece = pieceOf(scatter, std::min(size, rows - start));
+    pieces.push_back(rewriter.reshard(products, piece, &b));
+  }
+  setProducts(scatter, b.concat(pieces, 0));
 }
 
 /// With fewer tokens than the embedding is wide, the logits' gradient takes less memory than the
@@ -121,24 +91,24 @@ void moveIfSmaller(ScatterAddOp scatter) {
 std::optional<Rung> rungFor(ScatterAddOp scatter) {
   auto module = scatter->getParentOfType<mlir::ModuleOp>();
   Work work;
-  llvm::SetVector<Along> reached;
+  llvm::SetVector<std::pair<Value, SplitAttr>> reached;
   llvm::DenseSet<Value> held;
-  reached.insert({productsOf(scatter), 0});
+  reached.insert({productsOf(scatter), pieceOf(scatter, 1)});
   for (size_t i = 0; i < reached.size() && i < kMostOps; ++i) {
-    const Along along = reached[i];
-    const auto axes = operandAxes(along);
-    if (!axes) {
-      held.insert(stripViews(along.first));
+    const auto [value, piece] = reached[i];
+    const auto scheme = pieceScheme(value, piece);
+    if (!scheme) {
+      held.insert(stripViews(value));
       continue;
     }
-    Operation* op = along.first.getDefiningOp();
+    Operation* op = value.getDefiningOp();
     // The products that give the gradient only move. The others are new, and so is their traffic.
-    if (const bool isProduct = mlir::isa<MatmulOp>(op); !isProduct || along.second != 0) {
+    if (const bool isProduct = mlir::isa<MatmulOp>(op); !isProduct || piece.getAxis() != 0) {
       work.add(op);
-      work.memoryBytes += isProduct ? 4 * static_cast<double>(bytesOf(along.first)) : 0;
+      work.memoryBytes += isProduct ? 4 * static_cast<double>(bytesOf(value)) : 0;
     }
-    for (auto [operand, own] : llvm::zip(op->getOperands(), *axes))
-      own < 0 ? held.insert(stripViews(operand)).second : reached.insert({operand, own});
+    for (auto [operand, own] : llvm::zip(op->getOperands(), scheme->operands))
+      own ? reached.insert({operand, own}) : held.insert(stripViews(operand)).second;
   }
   int64_t freed = bytesOf(scatter.getBase());
   for (const Value value : held)
@@ -168,9 +138,10 @@ Ladder tiedGradientLadder(Function entry) {
 }
 
 void deferTiedGradient(mlir::ModuleOp module) {
+  Symbols symbols(module);
   for (ScatterAddOp scatter : collect<ScatterAddOp>(module)) {
     if (const mlir::Attribute pieces = scatter->removeDiscardableAttr(kLateBase)) {
-      defer(scatter, mlir::cast<mlir::IntegerAttr>(pieces).getInt());
+      defer(scatter, mlir::cast<mlir::IntegerAttr>(pieces).getInt(), symbols);
       eraseDeadOps(*scatter->getBlock());
     } else if (addsToGradient(scatter)) {
       moveIfSmaller(scatter);

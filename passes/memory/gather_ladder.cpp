@@ -1,16 +1,16 @@
 // Under a budget, ZeRO-3 starts from gathering each weight once and keeping it for the backward
 // pass.
 
+#include "ir/sharding.h"
 #include "passes/memory/ladder.h"
 #include "passes/plan/cost_model.h"
 #include "passes/plan/overlap.h"
-#include "passes/sharding/data/shards.h"
 
 namespace ingot::passes {
 
 // The rungs are in the order of the forward pass, since the first weights would be kept longest.
 Ladder gatherLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs) {
-  if (kMemory.of(module).getBudget() == 0 || Sharding::of(module).zero < 3)
+  if (kMemory.of(module).getBudget() == 0)
     return {};
   const Symbols symbols(module);
   const int64_t elementBytes = bytesOf(kOptions.of(module).getPrecision());
@@ -19,8 +19,8 @@ Ladder gatherLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs) {
   for (const ValueGraph& graph : graphs) {
     for (ReadOp read : Function(graph.entry).getOps<ReadOp>()) {
       StateOp state = symbols.state(read.getState());
-      if (state.getRole() != Role::parameter || state->hasAttr(kUnsharded) ||
-          copiesOf(state).size == 1 || !seen.insert(state).second)
+      if (state.getRole() != Role::parameter || zeroStageOf(state) < 3 ||
+          !seen.insert(state).second)
         continue;
       const int64_t bytes = countOf(read) * elementBytes;
       ladder.rungs.push_back(
@@ -35,8 +35,7 @@ Ladder gatherLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs) {
 }
 
 Ladder overlapLadder(mlir::ModuleOp module) {
-  const Sharding sharding = Sharding::of(module);
-  if (sharding.data().size == 1)
+  if (meshOf(module).ranks(kDataAxes) == 1)
     return {};
   // Every gradient then travels while no kernel runs.
   double bytes = 0;

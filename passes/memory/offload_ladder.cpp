@@ -41,8 +41,8 @@ int64_t stateBytes(mlir::ModuleOp module, Role role, int64_t stage) {
     if (state.getRole() == role && type.getNumElements() > 1)
       bytes += type.getNumElements() * bytesOf(type.getElementType());
   }
-  const Sharding sharding = Sharding::of(module);
-  return sharding.zero >= stage ? llvm::divideCeilSigned(bytes, sharding.data().size) : bytes;
+  const bool isSharded = parallelismOf(module).getZero() >= stage;
+  return llvm::divideCeilSigned(bytes, isSharded ? meshOf(module).ranks(kDataAxes) : 1);
 }
 
 } // namespace
@@ -53,7 +53,7 @@ Ladder stateOffloadLadder(mlir::ModuleOp module) {
   addRung(ladder, module, {&OffloadAttr::withOptimizer, "optimizer state", 1.5},
           stateBytes(module, Role::optimizer, 1));
   addRung(ladder, module, {&OffloadAttr::withGradients, "gradients", 1.5},
-          stateBytes(module, Role::gradient, Sharding::of(module).nativeReduction ? 2 : 0));
+          stateBytes(module, Role::gradient, parallelismOf(module).getNativeReduction() ? 2 : 0));
   addRung(ladder, module, {&OffloadAttr::withParameters, "parameters", 2},
           stateBytes(module, Role::parameter, 3));
   return ladder;

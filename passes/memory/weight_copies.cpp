@@ -11,10 +11,11 @@
 
 #include "ir/interpreter/array.h"
 #include "ir/memory_space.h"
+#include "ir/sharding.h"
 #include "ir/transforms/ordering.h"
 #include "ir/transforms/rerun.h"
+#include "passes/passes.h"
 #include "passes/plan/plan.h"
-#include "passes/sharding/data/shards.h"
 
 #include <fmt/format.h>
 
@@ -87,8 +88,7 @@ bool mayKeepCopy(StateOp parameter) {
   if (Target::of(module).hasOwnMemory &&
       (offload.getOptimizer() || offload.getGradients() || offload.getParameters()))
     return false;
-  return Sharding::of(module).zero < 3 || parameter->hasAttr(kUnsharded) ||
-         copiesOf(parameter).size == 1;
+  return zeroStageOf(parameter) < 3;
 }
 
 void weightCopies(mlir::ModuleOp module) {

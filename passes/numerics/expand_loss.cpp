@@ -10,8 +10,6 @@
 //   %loss = ingot.linear_cross_entropy %x, %w   =>   %loss = ingot.concat loss(%x[0:n] %w^T), ...
 
 #include "ir/ops/cross_entropy.h"
-#include "ir/sharding.h"
-#include "ir/split_hint.h"
 #include "ir/transforms/ordering.h"
 #include "passes/passes.h"
 
@@ -40,8 +38,7 @@ int64_t ranksSharing(Value weight) {
   if (!read)
     return 1;
   auto module = read->getParentOfType<mlir::ModuleOp>();
-  const bool split = SplitHint::of(module.lookupSymbol<StateOp>(read.getState())).has_value();
-  return split ? Sharding::of(module).tensorParallel : 1;
+  return module.lookupSymbol(read.getState())->hasAttr(kSplitHint) ? meshOf(read).getTensor() : 1;
 }
 
 /// The linear layer of a fused loss, with its classes padded as the device prefers.

@@ -7,9 +7,10 @@
 //   %h = ingot.cast %w      =>   %h = ingot.cast %w {ingot.host}
 //   ingot.matmul %x, %h          ingot.matmul %x, (ingot.transfer %h)
 
+#include "ir/sharding.h"
 #include "ir/transforms/ordering.h"
 #include "passes/offload/sides.h"
-#include "passes/sharding/data/shards.h"
+#include "passes/passes.h"
 
 namespace ingot::passes {
 namespace {
@@ -25,7 +26,7 @@ bool isOffloaded(OffloadAttr offload, StateOp state) {
     return offload.getGradients() && isWeightGradient(state);
   case Role::parameter: // The parameters that ZeRO would share among all data ranks.
     return offload.getParameters() && !state->hasAttr(kUnsharded) &&
-           copiesOf(state) == Sharding::of(state->getParentOfType<mlir::ModuleOp>()).data();
+           replicaAxesOf(state) == meshOf(state).present(kDataAxes);
   default:
     return false;
   }

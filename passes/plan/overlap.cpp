@@ -37,7 +37,7 @@ llvm::DenseMap<Operation*, int64_t> levelsOf(Function entry) {
 }
 
 std::vector<Series> intoBuckets(Function entry, ArrayRef<Operation*> ops) {
-  const int64_t limit = Sharding::of(entry->getParentOfType<mlir::ModuleOp>()).bucketBytes;
+  const int64_t limit = parallelismOf(entry).getBucketBytes();
   const auto levels = levelsOf(entry);
   struct Filling {
     Series series;

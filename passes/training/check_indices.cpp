@@ -6,7 +6,6 @@
 //
 //   ingot.gather %table, %ids   =>   also: return min(select(bad, iota, INT32_MAX)), ids[that]
 
-#include "ir/sharding.h"
 #include "passes/passes.h"
 
 #include <llvm/ADT/TypeSwitch.h>
@@ -97,7 +96,7 @@ void checkIndices(mlir::ModuleOp module) {
       done.push_back(*check);
     }
   }
-  if (Target::of(module).hostSeesChecks && Sharding::of(module).ranks == 1)
+  if (Target::of(module).hostSeesChecks && meshOf(module).ranks() == 1)
     return;
   Symbols symbols(module);
   for (Function entry : entriesOf(module, Phase::accumulate))

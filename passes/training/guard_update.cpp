@@ -33,7 +33,7 @@ SmallVector<StateOp> parameterGradients(Symbols& symbols, llvm::StringRef step) 
 
 /// The sums of the states that are split over the same groups of ranks, by block.
 struct Sums {
-  SmallVector<RankGroup, 2> groups;
+  SmallVector<MeshAxes, 2> groups;
   SmallVector<Value> sums;
 };
 
@@ -41,8 +41,8 @@ struct Sums {
 Term sumOver(Builder& b, ArrayRef<StateOp> states, llvm::function_ref<Value(StateOp)> termsOf) {
   SmallVector<Sums> kinds;
   for (StateOp state : states) {
-    const auto groups = llvm::map_to_vector<2>(Partition::of(state).splits,
-                                               [](const Split& split) { return split.group; });
+    const auto groups =
+        llvm::map_to_vector<2>(shardingOf(state).getSplits(), std::mem_fn(&SplitAttr::getMeshAxes));
     auto* kind = llvm::find_if(kinds, [&](const Sums& other) { return other.groups == groups; });
     if (kind == kinds.end())
       kind = &kinds.emplace_back(Sums{groups});
@@ -54,8 +54,8 @@ Term sumOver(Builder& b, ArrayRef<StateOp> states, llvm::function_ref<Value(Stat
   Term total = b.constant({}, b.getF32Type(), 0);
   for (const Sums& kind : kinds) {
     Value sum = b.reduceAll(Reducer::sum, b.concat(kind.sums, 0));
-    for (RankGroup group : kind.groups)
-      sum = allReduce(b, Reducer::sum, sum, group);
+    for (const MeshAxes axes : kind.groups)
+      sum = allReduce(b, Reducer::sum, sum, axes);
     total = total + sum;
   }
   return total;

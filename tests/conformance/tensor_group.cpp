@@ -1,8 +1,7 @@
 #include "tests/conformance/tensor_group.h"
 
+#include "frontend/driver/sharding.h"
 #include "frontend/graph/to_module.h"
-#include "ir/sharding.h"
-#include "ir/split_hint.h"
 #include "passes/pipeline.h"
 #include "tests/conformance/random_graph.h"
 
@@ -26,10 +25,9 @@ TensorGroup::TensorGroup(const Graph& graph, const Options& options) {
   ir::kOptions.set(*compiled_,
                    ir::kOptions.of(*compiled_)
                        .withPrecision(ir::elementType(record.context, options.precision)));
-  ir::Sharding{.ranks = options.ranks,
-               .tensorParallel = options.ranks,
-               .sequenceParallel = options.sequenceParallel}
-      .storeIn(*compiled_);
+  detail::storeSharding(*compiled_, {.ranks = options.ranks,
+                                     .tensorParallel = options.ranks,
+                                     .sequenceParallel = options.sequenceParallel});
   auto keep = [&](llvm::StringRef pass, mlir::ModuleOp after) {
     if (pass == passes::kLastArithmeticPass)
       partitioned_ = after.clone();
@@ -68,8 +66,7 @@ void growHintedGraph(Experiment& e, bool smooth) {
     const int64_t size = ir::shapeOf(read)[axis];
     const int64_t first = e.draw(3) == 0 ? e.draw(size) : 0;
     const ir::Dims segments = first > 0 ? ir::Dims{first, size - first} : ir::Dims{size};
-    ir::SplitHint{.axis = axis, .segments = segments, .padded = true}.storeIn(
-        record.symbols.state(path));
+    ir::kSplitHint.set(record.symbols.state(path), ir::MeshAxes::tensor, axis, segments, 1, true);
   }
 }
 

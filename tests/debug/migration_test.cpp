@@ -6,6 +6,8 @@
 #include "tests/support/expectations.h"
 #include "tests/support/scratch_folder.h"
 
+#include <fmt/format.h>
+#include <gmock/gmock.h>
 #include <ingot/compiler.h>
 #include <ingot/ingot.h>
 
@@ -74,6 +76,41 @@ TEST(Migration, Format3sStatesGetTheFieldsThatTheirNamesHeld) {
   EXPECT_EQ(resumed.accumulate(batches).loss, 3);
   EXPECT_EQ(resumed.get("w"), (Values{0.5, 0.75}));
   EXPECT_EQ(resumed.get("seen"), (Values{2048, 1024}));
+}
+
+/// Each collective's kind and group, then each parameter's partition.
+std::vector<std::string> layoutOf(const Program& program) {
+  const auto describe = [](const std::unique_ptr<format::RankGroup>& group) {
+    return group ? fmt::format("{} ranks, {} apart", group->size(), group->stride()) : "none";
+  };
+  const std::unique_ptr<format::ProgramT> tables(rootOf(program).UnPack());
+  std::vector<std::string> lines = {describe(tables->data_ranks)};
+  for (const auto& command : tables->entries.at(tables->predict)->commands)
+    if (const format::CollectiveT* collective = command->action.AsCollective())
+      lines.push_back(EnumNameCollectiveKind(collective->kind) +
+                      (" of " + describe(collective->group)));
+  for (const auto& state : tables->states) {
+    if (!state->partition)
+      continue;
+    lines.push_back(state->tensor->name + " in shards of " + describe(state->partition->shards));
+    for (const auto& split : state->partition->splits)
+      lines.push_back(fmt::format("axis {} in {} over {}", split->axis, toString(split->segments),
+                                  describe(split->group)));
+  }
+  return lines;
+}
+
+// Compiled for x86-64-v3 and 8 ranks (tensor 2, experts 2, ZeRO 3) from the dump after
+// expert-parallel of: y = x w, with two experts' w [2, 4, 4] split by rows; a padded split of bias.
+TEST(Migration, Format3sGroupsOfRanksBecomeMeshAxes) {
+  const Program stored = Program::load("fixtures/program_v3_sharded.ingot");
+  const detail::ParsedModule parsed(stored);
+  const std::vector<std::string> expected = layoutOf(stored);
+  EXPECT_THAT(expected, testing::IsSupersetOf({"AllReduce of 2 ranks, 1 apart",
+                                               "AllToAll of 2 ranks, 2 apart",
+                                               "w in shards of 2 ranks, 4 apart"}));
+  EXPECT_THAT(layoutOf(detail::compileModule(parsed.get())),
+              testing::UnorderedElementsAreArray(expected));
 }
 
 } // namespace

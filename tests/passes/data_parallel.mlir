@@ -5,9 +5,10 @@
 !w = tensor<6x8xf32>
 !h = tensor<6x8xbf16>
 
-module attributes {ingot.sharding = {ranks = 2, zero = 3}} {
+module attributes {ingot.mesh = #ingot.mesh<data = 2, expert = 1, tensor = 1>,
+    ingot.parallelism = #ingot.parallelism<zero = 3, sequence_parallel = false, native_reduction = false, bucket_bytes = 0>} {
   // Three blocks of 16 make two shards of two blocks.
-  // CHECK: parameter @w {ingot.partition = {shape = array<i64: 6, 8>, shards = array<i64: 1, 2>}} : tensor<32xf32>
+  // CHECK: parameter @w {ingot.sharding = #ingot.sharding<shape = [6, 8], splits = [<mesh_axes = data, axis = flat, segments = [48], unit = 16, padded = false>], partial = none>} : tensor<32xf32>
   ingot.state parameter @w : !w
   // CHECK: gradient @g {{.*}} : tensor<32xf32>
   ingot.state gradient @g {step = "t", ingot.parameter = @w} : !w
@@ -15,7 +16,7 @@ module attributes {ingot.sharding = {ranks = 2, zero = 3}} {
   ingot.state parameter @whole {ingot.unsharded} : !w
 
   // CHECK-LABEL: @"$t/accumulate"
-  // CHECK: ingot.all_gather %{{.*}} among 2 stride 1 {ingot.prefetched} : tensor<32xbf16>
+  // CHECK: ingot.all_gather %{{.*}} over data {ingot.prefetched} : tensor<32xbf16>
   // CHECK: ingot.exp
   // CHECK: ingot.all_gather {{.*}} {ingot.backward, ingot.prefetched} : tensor<32xbf16>
   // CHECK: %[[TERMS:.*]] = ingot.all_to_all {{.*}} -> tensor<2x32xf32>

@@ -1,10 +1,10 @@
 // Runs sharded modules beside the plain one in the interpreter, which takes no process and no
 // kernel.
 
+#include "frontend/driver/sharding.h"
 #include "frontend/graph/to_module.h"
 #include "ir/interpreter/interpreter.h"
 #include "ir/memory_space.h"
-#include "ir/sharding.h"
 #include "passes/pipeline.h"
 #include "tests/support/tolerance.h"
 
@@ -61,7 +61,7 @@ void expectOnlyTransfersToCross(mlir::ModuleOp module) {
 
 /// Each step's loss, norm and user's state, which the data ranks must agree on. With `offload`,
 /// even an empty one, the module is a GPU's.
-std::vector<double> train(const Graph& graph, DType precision, const ir::Sharding& sharding,
+std::vector<double> train(const Graph& graph, DType precision, const Sharding& sharding,
                           const std::optional<Offload>& offload = {}) {
   detail::GraphRecord& record = *detail::Access::record(graph);
   const mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
@@ -71,13 +71,13 @@ std::vector<double> train(const Graph& graph, DType precision, const ir::Shardin
   if (offload)
     ir::kOffload.set(*module, offload->optimizer, offload->gradients, offload->parameters,
                      offload->activations);
-  sharding.storeIn(*module);
+  detail::storeSharding(*module, sharding);
   if (mlir::failed(runPipeline(*module)))
     throw std::runtime_error("the pipeline failed");
   expectOnlyTransfersToCross(*module);
   EXPECT_EQ(ir::kHostStateBytes.of(*module).getInt() > 0,
             offload && (offload->optimizer || offload->gradients || offload->parameters));
-  const ir::RankGroup data = sharding.data();
+  const ir::RankGroup data = ir::meshOf(*module).group(ir::kDataAxes);
 
   const ir::Symbols symbols(*module);
   std::vector ranks(sharding.ranks, ir::Interpreter(*module));
@@ -130,7 +130,7 @@ TEST(DataParallel, TheNativeReductionDiffersOnlyByRounding) {
   const std::vector<double> alone = train(graph, f32, {});
   for (int zero = 0; zero <= 3; ++zero) {
     const std::vector<double> shared =
-        train(graph, f32, {.ranks = 3, .zero = zero, .nativeReduction = true});
+        train(graph, f32, {.ranks = 3, .zero = zero, .reduction = Reduction::native});
     EXPECT_LE(test::relativeError(shared, alone, 1),
               kSteps * kMicroBatches * test::unitRoundoff(f32))
         << "stage " << zero;
@@ -140,11 +140,13 @@ TEST(DataParallel, TheNativeReductionDiffersOnlyByRounding) {
 TEST(DataParallel, OffloadChangesNoBitUnderAnyLayout) {
   const std::array graphs = {modelWith(AdamW{.rate = 0.1, .clip = 0.5}),
                              modelWith({.rule = trustRatio, .rate = 0.1})};
-  const std::pair<ir::Sharding, Offload> cases[] = {
+  const std::pair<Sharding, Offload> cases[] = {
       {{.ranks = 3}, {.gradients = true}},
-      {{.ranks = 2, .zero = 1, .nativeReduction = true}, {.gradients = true, .parameters = true}},
+      {{.ranks = 2, .zero = 1, .reduction = Reduction::native},
+       {.gradients = true, .parameters = true}},
       {{.ranks = 3, .zero = 2}, {.optimizer = true}},
-      {{.ranks = 2, .zero = 3, .nativeReduction = true}, {.optimizer = true, .parameters = true}},
+      {{.ranks = 2, .zero = 3, .reduction = Reduction::native},
+       {.optimizer = true, .parameters = true}},
       {{.ranks = 4, .zero = 1, .tensorParallel = 2}, {.optimizer = true, .gradients = true}},
       {{.ranks = 4, .zero = 3, .tensorParallel = 2}, {true, true, true, true}}};
   for (const auto& [index, item] : llvm::enumerate(cases)) {

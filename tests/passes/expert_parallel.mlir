@@ -3,8 +3,8 @@
 !x = tensor<4x6x8xf32>
 !w = tensor<4x8x8xf32>
 
-module attributes {ingot.sharding = {ranks = 2, expert_parallel = 2}} {
-  // CHECK: parameter @w {{.*}}axis = 0{{.*}}segments = array<i64: 4>{{.*}} : tensor<2x8x8xf32>
+module attributes {ingot.mesh = #ingot.mesh<data = 1, expert = 2, tensor = 1>} {
+  // CHECK: parameter @w {{.*}}<mesh_axes = expert, axis = 0, segments = [4],{{.*}} : tensor<2x8x8xf32>
   ingot.state parameter @w {ingot.experts = 4} : !w
   // CHECK: gradient @g {{.*}} : tensor<2x8x8xf32>
   ingot.state gradient @g {ingot.experts = 4} : !w
@@ -22,7 +22,7 @@ module attributes {ingot.sharding = {ranks = 2, expert_parallel = 2}} {
   }
 
   // CHECK-LABEL: @forward
-  // CHECK: ingot.all_to_all %arg0 among 2 stride 1
+  // CHECK: ingot.all_to_all %arg0 over expert
   // CHECK: ingot.matmul {{.*}} : (tensor<2x12x8xf32>, tensor<2x8x8xf32>) -> tensor<2x12x8xf32>
   // CHECK: ingot.tanh %{{[0-9]+}} :
   // CHECK: ingot.all_to_all

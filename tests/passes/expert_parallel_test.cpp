@@ -1,8 +1,8 @@
 // Runs modules with their experts spread beside the plain one, in the interpreter.
 
+#include "frontend/driver/sharding.h"
 #include "frontend/graph/to_module.h"
 #include "ir/interpreter/interpreter.h"
-#include "ir/sharding.h"
 #include "passes/pipeline.h"
 #include "tests/support/expectations.h"
 
@@ -55,23 +55,23 @@ ir::NamedArrays microBatch(int64_t number) {
 }
 
 /// `observer` sees each stage.
-mlir::OwningOpRef<mlir::ModuleOp> compiled(const Graph& graph, const ir::Sharding& sharding,
+mlir::OwningOpRef<mlir::ModuleOp> compiled(const Graph& graph, const Sharding& sharding,
                                            DType precision, const Observer& observer = {}) {
   detail::GraphRecord& record = *detail::Access::record(graph);
   mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
   ir::kOptions.set(
       *module, ir::kOptions.of(*module).withPrecision(ir::elementType(record.context, precision)));
-  sharding.storeIn(*module);
+  detail::storeSharding(*module, sharding);
   if (mlir::failed(runPipeline(*module, observer)))
     throw std::runtime_error("the pipeline failed");
   return module;
 }
 
 /// What all ranks must agree on after each step, and last an evaluation.
-test::Values train(const Graph& graph, const ir::Sharding& sharding, DType precision = f32) {
+test::Values train(const Graph& graph, const Sharding& sharding, DType precision = f32) {
   const auto module = compiled(graph, sharding, precision);
   const ir::Symbols symbols(*module);
-  const ir::RankGroup data = sharding.data();
+  const ir::RankGroup data = ir::meshOf(*module).group(ir::kDataAxes);
   std::vector ranks(sharding.ranks, ir::Interpreter(*module));
   auto run = [&](ir::Function entry, int64_t step, int64_t round) {
     std::vector<ir::NamedArrays> inputs;
@@ -106,10 +106,10 @@ test::Values train(const Graph& graph, const ir::Sharding& sharding, DType preci
   return seen;
 }
 
-void expectAsOnOneRank(const Graph& graph, std::initializer_list<ir::Sharding> layouts,
+void expectAsOnOneRank(const Graph& graph, std::initializer_list<Sharding> layouts,
                        DType precision = f32) {
   const test::Values alone = train(graph, {}, precision);
-  for (const ir::Sharding& layout : layouts)
+  for (const Sharding& layout : layouts)
     EXPECT_TRUE(test::near(train(graph, layout, precision), alone,
                            test::tolerance(precision, {.roundings = 4, .terms = 16})))
         << layout.ranks << " ranks, ZeRO " << layout.zero << ", tensor " << layout.tensorParallel
@@ -120,7 +120,7 @@ TEST(ExpertParallel, TrainsAsOneRankDoes) {
   const Graph graph = modelWith(transformerBlock);
   expectAsOnOneRank(graph, {{.ranks = 4, .expertParallel = 4},
                             {.ranks = 4, .zero = 2, .expertParallel = 2},
-                            {.ranks = 4, .expertParallel = 2, .nativeReduction = true}});
+                            {.ranks = 4, .expertParallel = 2, .reduction = Reduction::native}});
   expectAsOnOneRank(graph, {{.ranks = 2, .zero = 3, .expertParallel = 2}}, bf16);
 }
 
@@ -130,8 +130,8 @@ TEST(ExpertParallel, MixesWithTensorAndSequenceParallelism) {
                      {.ranks = 8,
                       .zero = 3,
                       .tensorParallel = 2,
-                      .expertParallel = 2,
-                      .sequenceParallel = true}});
+                      .sequenceParallel = true,
+                      .expertParallel = 2}});
 }
 
 TEST(ExpertParallel, AnExpertMayConvolveAndPool) {
@@ -164,6 +164,27 @@ TEST(ExpertParallel, AnExpertMayBeAnyFunction) {
     return first + nn::moe(root / "second", first, mlpWithDropout, {.experts = 2}).output;
   };
   expectAsOnOneRank(modelWith(body), {{.ranks = 2, .expertParallel = 2}});
+}
+
+TEST(ExpertParallel, TensorParallelismMayTakeAPartOfAnExpertsInput) {
+  const auto body = [](const Scope& root, const Tensor& input) {
+    const Expert expert = [](const Scope& s, const Tensor& x) {
+      return x * nn::linear(s / "rows", x, kWidth, {.initStd = 1, .split = TensorSplit{.axis = 1}});
+    };
+    return input + nn::moe(root / "moe", input, expert, {.experts = 2}).output;
+  };
+  expectAsOnOneRank(modelWith(body), {{.ranks = 4, .tensorParallel = 2, .expertParallel = 2}});
+}
+
+TEST(ExpertParallel, TensorParallelismMaySplitAnExpertsEmbedding) {
+  const auto body = [](const Scope& root, const Tensor& input) {
+    const Expert expert = [](const Scope& s, const Tensor& x) {
+      const Tensor best = reshape(topK(s, x, 1).indices, {-1});
+      return x * nn::embedding(s / "table", best, kWidth, kWidth, {.initStd = 1});
+    };
+    return input + nn::moe(root / "moe", input, expert, {.experts = 2}).output;
+  };
+  expectAsOnOneRank(modelWith(body), {{.ranks = 4, .tensorParallel = 2, .expertParallel = 2}});
 }
 
 TEST(ExpertParallel, TheStackedParametersMayBeUsedOutside) {

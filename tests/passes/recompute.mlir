@@ -8,14 +8,14 @@
 // CHECK: %[[OUT:.*]] = ingot.cos
 // CHECK-NEXT: %[[DY:.*]] = ingot.mul %arg1, %[[OUT]]
 // CHECK-NEXT: %[[PART:.*]] = ingot.exp %[[KEPT]] {ingot.backward}
-// CHECK-NEXT: %[[H:.*]] = ingot.all_gather %[[PART]] among 2 stride 1 {ingot.backward}
+// CHECK-NEXT: %[[H:.*]] = ingot.all_gather %[[PART]] over data {ingot.backward}
 // CHECK-NEXT: %[[DH:.*]] = ingot.mul %[[DY]], %[[H]]
 // CHECK-NEXT: ingot.mul %[[DH]], %[[H]]
-module attributes {ingot.sharding = {ranks = 2}} {
+module attributes {ingot.mesh = #ingot.mesh<data = 2, expert = 1, tensor = 1>} {
   func.func @marked(%x: !v, %g: !all) -> !all {
     %kept = ingot.sin %x : !v
     %part = ingot.exp %kept {ingot.rerun} : !v
-    %h = ingot.all_gather %part among 2 stride 1 {ingot.rerun} : !v -> !all
+    %h = ingot.all_gather %part over data {ingot.rerun} : !v -> !all
     %y = ingot.cos %h : !all
     %dy = ingot.mul %g, %y {ingot.backward} : !all
     %dh = ingot.mul %dy, %h {ingot.backward} : !all

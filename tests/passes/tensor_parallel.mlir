@@ -1,16 +1,16 @@
 // RUN: ingot-opt %s --split-input-file --verify-diagnostics --ingot-tensor-parallel | FileCheck %s
 
 // A column- and a row-parallel product: one sum, in f32, and then the bias and the rounding.
-// CHECK: ingot.state parameter @up {ingot.partition = {shape = array<i64: 16, 64>, splits = [{axis = 1 : i64, group = array<i64: 1, 2>, segments = array<i64: 64>}]}{{.*}} : tensor<16x32xf32>
+// CHECK: ingot.state parameter @up {ingot.sharding = #ingot.sharding<shape = [16, 64], splits = [<mesh_axes = tensor, axis = 1, segments = [64], unit = 1, padded = false>], partial = none>{{.*}} : tensor<16x32xf32>
 // CHECK-LABEL: @pair
 // CHECK: %[[H:.*]] = ingot.matmul %arg0, {{.*}} -> tensor<8x32xbf16>
 // CHECK: %[[TERM:.*]] = ingot.matmul %[[H]], {{.*}} -> tensor<8x16xf32>
-// CHECK: %[[SUM:.*]] = ingot.all_reduce sum %[[TERM]] among 2 stride 1
+// CHECK: %[[SUM:.*]] = ingot.all_reduce sum %[[TERM]] over tensor
 // CHECK: %[[BIASED:.*]] = ingot.add %[[SUM]]
 // CHECK: ingot.cast %[[BIASED]] : tensor<8x16xf32> -> tensor<8x16xbf16>
-module attributes {ingot.sharding = {ranks = 2, tensor_parallel = 2}} {
-  ingot.state parameter @up {ingot.split = {axis = 1, segments = array<i64: 64>}} : tensor<16x64xf32>
-  ingot.state parameter @down {ingot.split = {axis = 0, segments = array<i64: 64>}} : tensor<64x16xf32>
+module attributes {ingot.mesh = #ingot.mesh<data = 1, expert = 1, tensor = 2>} {
+  ingot.state parameter @up {ingot.split = #ingot.split<mesh_axes = tensor, axis = 1, segments = [64], unit = 1, padded = false>} : tensor<16x64xf32>
+  ingot.state parameter @down {ingot.split = #ingot.split<mesh_axes = tensor, axis = 0, segments = [64], unit = 1, padded = false>} : tensor<64x16xf32>
   func.func @pair(%x: tensor<8x16xbf16>, %bias: tensor<16xbf16>) -> tensor<8x16xbf16> {
     %up = ingot.read @up : tensor<16x64xf32>
     %up16 = ingot.cast %up : tensor<16x64xf32> -> tensor<16x64xbf16>
@@ -28,10 +28,11 @@ module attributes {ingot.sharding = {ranks = 2, tensor_parallel = 2}} {
 // CHECK-LABEL: @sequence
 // CHECK: ingot.reduce_scatter {{.*}} -> tensor<1x4x16xf32>
 // CHECK: %[[PART:.*]] = ingot.cast {{.*}} -> tensor<4x16xbf16>
-// CHECK: ingot.all_gather %[[PART]] among 2 stride 1 : tensor<4x16xbf16>
-// CHECK: ingot.all_gather %[[PART]] among 2 stride 1 {ingot.backward} : tensor<4x16xbf16>
-module attributes {ingot.sharding = {ranks = 2, tensor_parallel = 2, sequence_parallel = true}} {
-  ingot.state parameter @w {ingot.split = {axis = 0, segments = array<i64: 16>}} : tensor<16x16xf32>
+// CHECK: ingot.all_gather %[[PART]] over tensor : tensor<4x16xbf16>
+// CHECK: ingot.all_gather %[[PART]] over tensor {ingot.backward} : tensor<4x16xbf16>
+module attributes {ingot.mesh = #ingot.mesh<data = 1, expert = 1, tensor = 2>,
+    ingot.parallelism = #ingot.parallelism<zero = 0, sequence_parallel = true, native_reduction = false, bucket_bytes = 0>} {
+  ingot.state parameter @w {ingot.split = #ingot.split<mesh_axes = tensor, axis = 0, segments = [16], unit = 1, padded = false>} : tensor<16x16xf32>
   func.func @sequence(%x: tensor<8x16xf32>) -> (tensor<8x16xf32>, tensor<8x16xf32>) {
     %w = ingot.read @w : tensor<16x16xf32>
     %y = ingot.matmul %x, %w : (tensor<8x16xf32>, tensor<16x16xf32>) -> tensor<8x16xf32>
@@ -54,8 +55,8 @@ module attributes {ingot.sharding = {ranks = 2, tensor_parallel = 2, sequence_pa
 // CHECK: %[[OWN:.*]] = ingot.reduce max %[[MASKED]]
 // CHECK: ingot.all_reduce max %[[OWN]]
 // CHECK: ingot.all_gather %[[W]]
-module attributes {ingot.sharding = {ranks = 2, tensor_parallel = 2}} {
-  ingot.state parameter @w {ingot.split = {axis = 0, segments = array<i64: 3>, padded}} : tensor<3xf32>
+module attributes {ingot.mesh = #ingot.mesh<data = 1, expert = 1, tensor = 2>} {
+  ingot.state parameter @w {ingot.split = #ingot.split<mesh_axes = tensor, axis = 0, segments = [3], unit = 1, padded = true>} : tensor<3xf32>
   func.func @padded() -> (tensor<1xf32>, tensor<2xf32>) {
     %w = ingot.read @w : tensor<3xf32>
     %greatest = ingot.reduce max %w [0] : tensor<3xf32> -> tensor<1xf32>
@@ -66,7 +67,7 @@ module attributes {ingot.sharding = {ranks = 2, tensor_parallel = 2}} {
 
 // -----
 
-module attributes {ingot.sharding = {ranks = 2, tensor_parallel = 2}} {
+module attributes {ingot.mesh = #ingot.mesh<data = 1, expert = 1, tensor = 2>} {
   // expected-error @below {{a tensor parallelism of 2 does not divide the 3 heads of 'w'}}
-  ingot.state parameter @w {ingot.split = {axis = 0, segments = array<i64: 12>, head_size = 4}} : tensor<12xf32>
+  ingot.state parameter @w {ingot.split = #ingot.split<mesh_axes = tensor, axis = 0, segments = [12], unit = 4, padded = false>} : tensor<12xf32>
 }

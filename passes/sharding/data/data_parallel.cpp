@@ -1,78 +1,114 @@
-// Shares a step's micro-batches among the data ranks, and its state too as far as ZeRO asks.
+// Data parallelism and ZeRO (stage 3 is FSDP): shares a step's micro-batches among the ranks along
+// the mesh axes `data|expert`, and shards its state as far as the ZeRO stage asks.
 //
 // Each rank sends every other the shard of its gradient that the other owns, and the owner adds
 // them in the order of the micro-batches. From stage 1 on the owner also updates that shard, and at
 // stage 3 no rank keeps more of a weight. Every rounding was fixed before, so unless the reduction
-// is native the result has the bits of one rank's. No accumulate or block_sums is left, on
-// one rank either.
+// is native the result has the bits of one rank's. No accumulate or block_sums is left, on one rank
+// either.
 //
-//   ingot.accumulate @gradient, %dw   =>   %terms = ingot.all_to_all %dw among 2
-//                                          ingot.write @shard, @shard + %terms[0] + %terms[1]
+//   ingot.accumulate @gradient, %dw   =>   %all = ingot.all_to_all %dw over data
+//                                          ingot.write @shard, @shard + %all[0] + %all[1]
 
 #include "ir/transforms/ordering.h"
+#include "passes/passes.h"
 #include "passes/sharding/data/shards.h"
+
+#include <bit>
 
 namespace ingot::passes {
 namespace {
 
-/// The parameter that a gradient or an optimizer's state is for, or null.
-StateOp parameterOf(const Symbols& symbols, StateOp state) {
-  if (state.getRole() == Role::copy)
-    return nullptr;
-  return state.getRole() == Role::parameter ? state : symbols.parameterOf(state);
-}
-
-std::optional<Holding> holdingOf(const Sharding& sharding, Role role, int64_t zero, bool trained) {
-  if (role == Role::gradient)
-    return sharding.nativeReduction && zero < 2 ? Holding::ownSum : Holding::shard;
-  if (zero >= (role == Role::parameter ? 3 : 1))
+Holding holdingOf(StateOp state, int64_t zero, bool trained) {
+  if (state.getRole() == Role::gradient)
+    return parallelismOf(state).getNativeReduction() && zero < 2 ? Holding::partialSum
+                                                                 : Holding::shard;
+  if (zero >= (state.getRole() == Role::parameter ? 3 : 1))
     return Holding::shard;
-  return zero >= 1 && trained ? std::optional(Holding::allShards) : std::nullopt;
+  return zero >= 1 && trained ? Holding::allShards : Holding::replicated;
 }
 
-/// Gives a state the type that it has on one rank.
-void declareHeld(const HeldState& held) {
+/// Gives a state the sharding and the type that it has on one rank.
+void declare(HeldState held) {
   StateOp state = held.state;
-  Partition partition = Partition::of(state);
-  const Cut& cut = held.cut;
-  auto resize = [&](int64_t length) {
-    state.setType(mlir::cast<mlir::RankedTensorType>(state.getType()).clone({length}));
-  };
-  if (held.holding == Holding::ownSum) {
-    partition.summed = cut.group;
+  const SplitAttr shards = flatSplit(state.getType(), held.axes);
+  const int64_t count = shards.getSegments().front();
+  const int64_t ranks = meshOf(state).ranks(held.axes);
+  if (held.holding == Holding::partialSum) {
+    kSharding.set(state, shardingOf(state).withPartial(held.axes));
   } else if (held.holding == Holding::shard) {
-    partition.shards = cut.group;
-    resize(cut.length());
-  } else if (cut.padding() > 0) {
-    partition.shards = RankGroup();
-    resize(cut.count() + cut.padding());
+    splitState(state, shards);
+  } else if (held.holding == Holding::allShards && shards.needsPadding(meshOf(state))) {
+    // A split over no mesh axis only pads.
+    splitState(state, SplitAttr::get(state.getContext(), MeshAxes::none, SplitAttr::kFlat, count,
+                                     ranks * shards.partOf(count, ranks)));
   }
-  if (!partition.isWhole())
-    partition.storeIn(state);
 }
 
 HeldStates holdStates(mlir::ModuleOp module, const Symbols& symbols) {
-  const Sharding sharding = Sharding::of(module);
   llvm::DenseSet<Operation*> trained;
   for (StateOp state : module.getOps<StateOp>())
     if (state.getRole() == Role::gradient)
-      trained.insert(parameterOf(symbols, state));
+      trained.insert(symbols.parameterOf(state));
 
   HeldStates states;
   for (StateOp state : module.getOps<StateOp>()) {
-    const StateOp parameter = parameterOf(symbols, state);
-    if (!parameter || copiesOf(state).size == 1)
-      continue;
-    const int64_t zero = parameter->hasAttr(kUnsharded) ? 0 : sharding.zero;
-    if (auto holding = holdingOf(sharding, state.getRole(), zero, trained.contains(parameter))) {
-      const Dims shape(mlir::cast<mlir::ShapedType>(state.getType()).getShape());
-      declareHeld(states[state.getSymNameAttr()] = {state, *holding, {shape, copiesOf(state)}});
+    HeldState& held = states[state.getSymName()] = {.state = state, .axes = replicaAxesOf(state)};
+    const StateOp parameter =
+        state.getRole() == Role::parameter ? state : symbols.parameterOf(state);
+    if (parameter && state.getRole() != Role::copy && held.axes != MeshAxes::none) {
+      held.holding = holdingOf(state, zeroStageOf(parameter), trained.contains(parameter));
+      declare(held);
     }
   }
   return states;
 }
 
+/// What the ranks' micro-batches add to this rank's part of a state. In one run of an entry they
+/// are consecutive, so the order of the ranks is the order in which one rank would add them.
+SmallVector<Value> exchange(Builder& b, Value own, HeldState held) {
+  if (held.axes == MeshAxes::none || held.holding == Holding::partialSum)
+    return {own};
+  Value all;
+  if (held.holding == Holding::replicated)
+    all = allGather(b, own, held.axes);
+  else if (parallelismOf(held.state).getNativeReduction())
+    all = shardsOf(b, own, held.axes).scatterSum(own);
+  else
+    all = allToAll(b, shardsOf(b, own, held.axes).byRank(own), held.axes);
+  const auto type = mlir::cast<mlir::ShapedType>(held.state.getType());
+  const int64_t addends = countOf(all) / type.getNumElements();
+  all = b.reshape(overlapped(all, kDeferred), {addends, type.getNumElements()});
+  return llvm::map_to_vector(llvm::seq(addends), [&](int64_t rank) -> Value {
+    return b.reshape(b.slice(all, 0, rank, 1), type.getShape());
+  });
+}
+
+void lowerAccumulation(AccumulateOp op, const HeldState& held) {
+  Builder b = Builder::before(op);
+  const SmallVector<Value> addends = exchange(b, op.getValue(), held);
+  Term total = b.select(op.getFirst(), addends.front(), b.read(held.state) + addends.front());
+  for (const Value addend : llvm::drop_begin(addends))
+    total = total + addend;
+  b.write(held.state, total);
+  op.erase();
+}
+
 } // namespace
+
+int64_t normBlock(int64_t count) {
+  auto blockFor = [&](uint64_t blocks) {
+    return static_cast<int64_t>(std::bit_floor(count / blocks));
+  };
+  // Many blocks share out evenly, but one should fill a warp's loads and be no longer than a task.
+  // A tensor too small for that still has a few, of a cache line at the least.
+  return std::clamp<int64_t>(blockFor(256), std::clamp<int64_t>(blockFor(8), 16, 128), 16384);
+}
+
+SplitAttr flatSplit(Type type, MeshAxes axes) {
+  const int64_t count = mlir::cast<mlir::ShapedType>(type).getNumElements();
+  return SplitAttr::get(type.getContext(), axes, SplitAttr::kFlat, count, normBlock(count));
+}
 
 void dataParallel(mlir::ModuleOp module) {
   Symbols symbols(module);
@@ -81,7 +117,8 @@ void dataParallel(mlir::ModuleOp module) {
     if (phaseOf(entry) == Phase::initialize || phaseOf(entry) == Phase::apply) {
       shardUpdate(entry, symbols, states);
     } else {
-      exchangeTerms(entry, symbols, states);
+      for (AccumulateOp op : llvm::make_early_inc_range(entry.getOps<AccumulateOp>()))
+        lowerAccumulation(op, states.lookup(op.getState()));
       gatherWeights(entry, states);
     }
     eraseDeadOps(entry.front());

@@ -1,10 +1,8 @@
-// A sharded weight is gathered just before the forward pass first needs it, in the type it is used
-// in. It is gathered again for the backward pass, so that it takes memory only around its layer,
-// unless a memory budget has room to keep it.
+// As in FSDP, a sharded weight is all-gathered just before the forward pass first needs it, in the
+// type that the pass uses. The backward pass gathers the weight again, so that it takes memory only
+// around its layer, unless a memory budget has room to keep it.
 
 #include "ir/transforms/copier.h"
-#include "passes/plan/overlap.h"
-#include "passes/plan/plan.h"
 #include "passes/sharding/data/shards.h"
 
 namespace ingot::passes {
@@ -14,7 +12,7 @@ class Gatherer {
 public:
   Gatherer(Function entry, const HeldStates& states)
       : entry_(entry), states_(states), b_(entry.getLoc(), entry.getContext()),
-        hasBudget_(kMemory.of(entry->getParentOfType<mlir::ModuleOp>()).getBudget() > 0) {}
+        hasBudget_(kMemory.of(entry->getParentOp()).getBudget() > 0) {}
 
   void run() {
     for (GatherOp lookup : llvm::to_vector(entry_.getOps<GatherOp>()))
@@ -36,13 +34,12 @@ public:
   }
 
 private:
-  const HeldState* shardRead(Value value) const {
+  /// The sharded parameter that `value` is read from, or null.
+  StateOp shardRead(Value value) const {
     auto read = value.getDefiningOp<ReadOp>();
-    const HeldState* held = read ? heldBy(states_, read) : nullptr;
-    return held && held->holding == Holding::shard &&
-                   StateOp(held->state).getRole() == Role::parameter
-               ? held
-               : nullptr;
+    HeldState held = read ? states_.lookup(read.getState()) : HeldState();
+    return held.holding == Holding::shard && held.state.getRole() == Role::parameter ? held.state
+                                                                                     : nullptr;
   }
 
   static bool narrows(Operation* op) {
@@ -69,20 +66,23 @@ private:
            llvm::all_of(op->getOperands(), [&](Value x) { return isForm(x) || splatOf(x); });
   }
 
+  /// The gathered weight for a read or its rounding; null for any other form, which is copied.
   Value leaf(Value value, bool backward) {
     if (!forms_.contains(value))
       return value;
     Operation* op = value.getDefiningOp();
-    const HeldState* held = shardRead(narrows(op) ? op->getOperand(0) : value);
-    if (!held)
+    const StateOp state = shardRead(narrows(op) ? op->getOperand(0) : value);
+    if (!state)
       return {};
-    const bool isKept = hasBudget_ && !held->state->hasAttr(kRegathered);
-    Value& whole = gathered_[{held, elementOf(value), backward && !isKept}];
+    const bool isKept = hasBudget_ && !state->hasAttr(kRegathered);
+    Value& whole = gathered_[{state, elementOf(value), backward && !isKept}];
     if (!whole) {
       Builder b(op->getLoc(), &*b_.getInsertionPoint());
       if (backward)
         b.addAttribute(kBackward);
-      whole = held->cut.gathered(b, b.cast(b.read(held->state), elementOf(value)), kPrefetched);
+      const MeshAxes axes = replicaAxesOf(state);
+      const Value all = allGather(b, b.cast(b.read(state), elementOf(value)), axes);
+      whole = shardsOf(b, value, axes).join(overlapped(all, kPrefetched));
     }
     return whole;
   }
@@ -93,18 +93,18 @@ private:
   bool hasBudget_;
   llvm::DenseSet<Value> forms_;
   /// By state, type and whether it is for the backward pass.
-  llvm::DenseMap<std::tuple<const HeldState*, Type, int>, Value> gathered_;
+  llvm::DenseMap<std::tuple<Operation*, Type, int>, Value> gathered_;
 };
 
 } // namespace
 
 void gatherWeights(Function entry, const HeldStates& states) {
-  if (states.empty())
+  if (meshOf(entry).ranks(kDataAxes) == 1)
     return;
   for (ReadOp read : llvm::to_vector(entry.getOps<ReadOp>())) {
-    if (const HeldState* held = heldBy(states, read); held && held->holding == Holding::allShards) {
+    if (const HeldState held = states.lookup(read.getState()); held.holding == Holding::allShards) {
       Builder b = Builder::before(read);
-      read.replaceAllUsesWith(Value(held->cut.unpadded(b, b.read(held->state))));
+      read.replaceAllUsesWith(shardsOf(b, read, held.axes).join(b.read(held.state)));
     }
   }
   Gatherer(entry, states).run();

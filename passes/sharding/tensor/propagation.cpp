@@ -1,10 +1,10 @@
 // Two sweeps. Forwards, an op follows its operands, in the way that moves the fewest elements.
-// Backwards, an op that is still whole follows its users if they all want the same parts, so that a
-// rank draws only its own dropout mask and its own first weights.
+// Backwards, an op that is still replicated follows its users if they all want the same parts, so
+// that a rank draws only its own dropout mask and its own initial weights.
 
 #include "passes/sharding/tensor/propagation.h"
 
-namespace ingot::passes::tensor {
+namespace ingot::passes::sharding {
 namespace {
 
 bool convertsFloats(Operation* op) {
@@ -25,54 +25,58 @@ ArrayRef<int64_t> unflattenedShape(Value value) {
   return shapeOf(value);
 }
 
-class Propagator {
-public:
-  Propagator(const StatePlacements& states, int64_t ranks, bool sequenceParallel)
-      : states_(states), ranks_(ranks), sequenceParallel_(sequenceParallel) {}
+/// Along time in [batch, time, ...], and along the rows of a matrix; null if they are too few.
+SplitAttr sequenceSplit(Value value, MeshAttr mesh) {
+  const ArrayRef<int64_t> shape = unflattenedShape(value);
+  const int64_t axis = shape.size() > 2 ? 1 : 0;
+  if (shape.size() < 2 || shape[axis] < mesh.getTensor())
+    return nullptr;
+  const auto split = SplitAttr::get(mesh.getContext(), MeshAxes::tensor, axis, shape[axis]);
+  return reshaped(split, shape, shapeOf(value), mesh);
+}
 
-  Plan run(mlir::Block& block) {
-    for (Operation& op : block)
-      followOperands(&op);
-    for (Operation& op : llvm::reverse(block))
-      followUsers(&op);
-    return std::move(plan_);
-  }
-
-private:
+struct Propagator {
   void adopt(Operation* op, const Scheme& scheme) {
-    for (auto [result, placement] : llvm::zip(op->getResults(), scheme.results))
-      plan_.placements[result] = placement;
-    plan_.schemes[op] = scheme;
+    for (auto [result, split] : llvm::zip(op->getResults(), scheme.results))
+      plan.splits[result] = split;
+    plan.schemes[op] = scheme;
   }
 
   void followOperands(Operation* op) {
-    Scheme scheme = Scheme::whole(op);
+    Scheme scheme = Scheme::replicated(op);
     if (auto read = mlir::dyn_cast<ReadOp>(op))
-      scheme.results = {states_.lookup(read.getState())};
+      scheme.results = {states.lookup(read.getState())};
     else if (auto write = mlir::dyn_cast<StateWrite>(op))
-      scheme.operands.front() = states_.lookup(write.getState());
+      scheme.operands.front() = states.lookup(write.getState());
     else if (postponeSums(op))
-      scheme.partial = true;
+      scheme.partial = MeshAxes::tensor;
     else
       scheme = cheapestScheme(op);
     adopt(op, scheme);
-    if (scheme.partial && sequenceParallel_ && endsLayer(op, scheme))
-      plan_.placements[op->getResult(0)] = sequencePlacement(op->getResult(0));
+    if (scheme.partial && sequenceParallel && endsLayer(op)) {
+      plan.splits[op->getResult(0)] = sequenceSplit(op->getResult(0), meshOf(op));
+      bySequence.insert(op);
+    }
   }
 
-  Scheme cheapestScheme(Operation* op) const {
-    Scheme best = Scheme::whole(op);
+  /// A split of the sequence gives way to one that comes from a weight.
+  Scheme cheapestScheme(Operation* op) {
+    Scheme best = Scheme::replicated(op);
     std::optional<std::pair<bool, int64_t>> least;
     for (mlir::OpOperand& use : op->getOpOperands()) {
-      const Placement placement = plan_.placements.lookup(use.get());
-      const auto scheme = placement.isWhole() ? std::nullopt : schemeTaking(use, placement, ranks_);
-      if (!scheme)
+      const SplitAttr split = plan.splits.lookup(use.get());
+      const auto scheme = split ? schemeTaking(use, split) : std::nullopt;
+      const bool isSequence = bySequence.contains(use.get().getDefiningOp());
+      // Rows of activations are fewer bytes to gather than what is picked from them is to add up.
+      if (!scheme || (isSequence && scheme->partial && mlir::isa<GatherOp>(op)))
         continue;
-      if (const std::pair cost(placement.sequence, movedBy(op, *scheme)); !least || cost < least) {
+      if (const std::pair cost(isSequence, movedBy(op, *scheme)); !least || cost < least) {
         least = cost;
         best = *scheme;
       }
     }
+    if (least && least->first)
+      bySequence.insert(op);
     return best;
   }
 
@@ -80,39 +84,38 @@ private:
   int64_t movedBy(Operation* op, const Scheme& scheme) const {
     int64_t moved = scheme.partial ? 2 * countOf(op->getResult(0)) : 0;
     for (auto [operand, wanted] : llvm::zip(op->getOperands(), scheme.operands))
-      if (const Placement held = plan_.placements.lookup(operand);
-          !held.isWhole() && held != wanted)
+      if (const SplitAttr held = plan.splits.lookup(operand); held && held != wanted)
         moved += countOf(operand);
     return moved;
   }
 
-  /// Lets a sum or a concat of incomplete sums complete them all at once: the two input gradients
-  /// of a gated MLP, or the chunks of a loss's.
+  /// Lets a sum or a concat of partial sums complete them all at once: the two input gradients of a
+  /// gated MLP, or the chunks of a loss's gradient.
   bool postponeSums(Operation* op) {
     if (!mlir::isa<AddOp, ConcatOp>(op))
       return false;
-    SmallVector<Value> terms;
+    SmallVector<Value> chain;
     for (Value operand : op->getOperands())
-      if (!traceTerm(operand, terms))
+      if (!leadsToPartialSum(operand, chain))
         return false;
-    for (Value term : terms) {
-      plan_.terms.insert(term);
-      plan_.placements.erase(term);
-      if (Scheme& scheme = plan_.schemes[term.getDefiningOp()]; !scheme.partial)
-        scheme = Scheme::whole(term.getDefiningOp());
+    for (Value value : chain) {
+      plan.partialSums.insert(value);
+      plan.splits.erase(value);
+      if (Scheme& scheme = plan.schemes[value.getDefiningOp()]; !scheme.partial)
+        scheme = Scheme::replicated(value.getDefiningOp());
+      if (layerEnds.contains(value.getDefiningOp()))
+        layerEnds.insert(op);
     }
-    if (llvm::any_of(terms, [&](Value term) { return layerEnds_.contains(term.getDefiningOp()); }))
-      layerEnds_.insert(op);
     return true;
   }
 
-  /// Appends the values from `value` back to an incomplete sum, if nothing else needs them.
-  bool traceTerm(Value value, SmallVector<Value>& terms) const {
+  /// Appends the values from `value` back to a partial sum, if nothing else needs them.
+  bool leadsToPartialSum(Value value, SmallVector<Value>& chain) const {
     for (; value.hasOneUse() && isFloat(value) && value.getDefiningOp();
          value = value.getDefiningOp()->getOperand(0)) {
       Operation* op = value.getDefiningOp();
-      terms.push_back(value);
-      if (plan_.schemes.at(op).partial) {
+      chain.push_back(value);
+      if (plan.schemes.at(op).partial) {
         auto matmul = mlir::dyn_cast<MatmulOp>(op);
         auto reduce = mlir::dyn_cast<ReduceOp>(op);
         return !(matmul && matmul.getBias()) && !(reduce && reduce.getReducer() != Reducer::sum);
@@ -123,64 +126,56 @@ private:
     return false;
   }
 
-  /// Whether an incomplete sum is an activation that was summed along a weight's cut, as opposed to
-  /// a row's statistic, a weight's gradient or the queues of a stack of experts.
-  bool endsLayer(Operation* op, const Scheme& scheme) {
+  /// Whether a partial sum is an activation that was summed along a weight's split, as opposed to a
+  /// row's statistic, a weight's gradient or the token buffers of a stack of experts.
+  bool endsLayer(Operation* op) {
     if (mlir::isa<MatmulOp, GatherOp>(op) && rankOf(op->getResult(0)) == 2 &&
-        !scheme.operands.front().sequence)
-      layerEnds_.insert(op);
-    return layerEnds_.contains(op);
+        !bySequence.contains(op))
+      layerEnds.insert(op);
+    return layerEnds.contains(op);
   }
 
-  /// Along time in [batch, time, ...], and along the rows of a matrix.
-  Placement sequencePlacement(Value value) const {
-    const ArrayRef<int64_t> shape = unflattenedShape(value);
-    const int64_t axis = shape.size() > 2 ? 1 : 0;
-    if (shape.size() < 2 || shape[axis] < ranks_)
-      return {};
-    return reshaped({axis, {shape[axis]}, true}, shape, shapeOf(value), ranks_)
-        .value_or(Placement());
-  }
-
-  const Placement& wantedBy(mlir::OpOperand& use) const {
-    return plan_.schemes.at(use.getOwner()).operands[use.getOperandNumber()];
+  SplitAttr wantedBy(mlir::OpOperand& use) const {
+    return plan.schemes.at(use.getOwner()).operands[use.getOperandNumber()];
   }
 
   void followUsers(Operation* op) {
-    auto isWhole = [&](Value result) { return plan_.placements.lookup(result).isWhole(); };
-    if (op->use_empty() || !llvm::all_of(op->getResults(), isWhole))
+    auto isSplit = [&](Value result) { return plan.splits.lookup(result); };
+    if (op->use_empty() || llvm::any_of(op->getResults(), isSplit))
       return;
-    mlir::OpOperand& first = *op->use_begin();
-    const auto result = mlir::cast<mlir::OpResult>(first.get());
-    const Placement wanted = wantedBy(first);
-    if (wanted.isWhole())
+    const auto result = mlir::cast<mlir::OpResult>(op->use_begin()->get());
+    const SplitAttr wanted = wantedBy(*op->use_begin());
+    if (!wanted)
       return;
-    auto servesAll = [&](ArrayRef<Placement> results) {
+    auto servesAll = [&](ArrayRef<SplitAttr> results) {
       return llvm::all_of(op->getUses(), [&](mlir::OpOperand& use) {
         return wantedBy(use) == results[mlir::cast<mlir::OpResult>(use.get()).getResultNumber()];
       });
     };
-    if (plan_.schemes.at(op).partial) {
+    if (plan.schemes.at(op).partial) {
       if (servesAll(wanted))
-        plan_.placements[result] = wanted;
-    } else if (const auto scheme = schemeGiving(result, wanted, ranks_);
-               scheme && servesAll(scheme->results)) {
+        plan.splits[result] = wanted;
+    } else if (auto scheme = schemeGiving(result, wanted); scheme && servesAll(scheme->results)) {
       adopt(op, *scheme);
     }
   }
 
-  const StatePlacements& states_;
-  int64_t ranks_;
-  bool sequenceParallel_;
-  Plan plan_;
-  llvm::DenseSet<Operation*> layerEnds_;
+  const StateSplits& states;
+  bool sequenceParallel;
+  Plan plan;
+  /// The ops whose partial sums end a layer, and those whose splits are of the sequence.
+  llvm::DenseSet<Operation*> layerEnds, bySequence;
 };
 
 } // namespace
 
-Plan propagate(Function entry, const StatePlacements& states, int64_t ranks,
-               bool sequenceParallel) {
-  return Propagator(states, ranks, sequenceParallel).run(entry.front());
+Plan propagate(Function entry, const StateSplits& states, bool sequenceParallel) {
+  Propagator propagator(states, sequenceParallel);
+  for (Operation& op : entry.front())
+    propagator.followOperands(&op);
+  for (Operation& op : llvm::reverse(entry.front()))
+    propagator.followUsers(&op);
+  return std::move(propagator.plan);
 }
 
-} // namespace ingot::passes::tensor
+} // namespace ingot::passes::sharding

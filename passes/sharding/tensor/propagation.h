@@ -1,23 +1,15 @@
-// Decides how every op of an entry point runs, starting from the states that are split.
+// Sharding propagation: decides how every op of an entry point runs, from the states that are
+// split.
 #pragma once
 
-#include "ir/module.h"
-#include "passes/sharding/tensor/schemes.h"
+#include "passes/sharding/rewriter.h"
 
-namespace ingot::passes::tensor {
+namespace ingot::passes::sharding {
 
-/// By name; a state that is not listed is whole.
-using StatePlacements = llvm::StringMap<Placement>;
+/// By the state's name; a state that is not listed is replicated.
+using StateSplits = llvm::StringMap<SplitAttr>;
 
-struct Plan {
-  llvm::DenseMap<Operation*, Scheme> schemes;
-  /// Where each value is once it is complete; one that is not listed is whole.
-  llvm::DenseMap<Value, Placement> placements;
-  /// Values that are never complete: a rank's f32 term goes on into a larger sum.
-  llvm::DenseSet<Value> terms;
-};
+/// With `sequenceParallel`, the sum that ends a layer is left split along the sequence.
+Plan propagate(Function entry, const StateSplits& states, bool sequenceParallel);
 
-/// With `sequenceParallel`, the sum that ends a layer is left in parts of the sequence.
-Plan propagate(Function entry, const StatePlacements& states, int64_t ranks, bool sequenceParallel);
-
-} // namespace ingot::passes::tensor
+} // namespace ingot::passes::sharding
