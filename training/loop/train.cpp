@@ -1,5 +1,5 @@
 #include "runtime/base/refuse.h"
-#include "training/data/whole_pass.h"
+#include "training/data/evaluation_epoch.h"
 #include "training/loop/keeper.h"
 #include "training/trainer/data_ranks.h"
 #include "training/trainer/trainer_impl.h"
@@ -245,7 +245,7 @@ Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& o
     refuse("cannot evaluate {} micro-batches", options.batches);
   if (options.batches == 0)
     checkEnds(data);
-  const WholePass pass(data, options.batches);
+  const EvaluationEpoch pass(data, options.batches);
   const int64_t batches = pass.size();
 
   Validation validation = {.step = trainer.stepsRun()};

@@ -1,4 +1,4 @@
-#include "training/data/whole_pass.h"
+#include "training/data/evaluation_epoch.h"
 
 #include <ingot/error.h>
 
@@ -12,7 +12,7 @@ int64_t Data::readSamples(std::span<const int64_t> /*samples*/, BatchBuffer& /*b
   throw InputError("data that overrides `unevenPass` must also override `readSamples`");
 }
 
-WholePass::WholePass(const Data& data, int64_t limit)
+EvaluationEpoch::EvaluationEpoch(const Data& data, int64_t limit)
     : data_(data), size_(limit > 0 ? std::min(limit, data.size()) : data.size()),
       uneven_(limit > 0 && limit <= data.size() ? std::nullopt : data.unevenPass()),
       beforeRing_(size_) {
@@ -26,7 +26,7 @@ WholePass::WholePass(const Data& data, int64_t limit)
   ringWeight_ = static_cast<double>(common) / static_cast<double>(batch);
 }
 
-int64_t WholePass::read(int64_t index, BatchBuffer& buffer) const {
+int64_t EvaluationEpoch::read(int64_t index, BatchBuffer& buffer) const {
   if (!uneven_)
     return data_.read(index, buffer);
   const int64_t ringStart = beforeRing_ * uneven_->batch;

@@ -12,10 +12,10 @@ namespace ingot {
 /// Samples that fill no batch, and that no mask can pad, form a ring with those of the last whole
 /// batch. Batches go round it until they end where it starts, and so each sample is in equally many
 /// and never twice in one. Of 6 samples in batches of 4: 0123, 4501 and 2345, with a weight of 1/2.
-class WholePass {
+class EvaluationEpoch {
 public:
   /// `limit` is the most micro-batches of `data` to take, or 0.
-  WholePass(const Data& data, int64_t limit);
+  EvaluationEpoch(const Data& data, int64_t limit);
 
   int64_t size() const { return size_; }
   int64_t read(int64_t index, BatchBuffer& buffer) const;
