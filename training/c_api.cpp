@@ -11,13 +11,13 @@
 struct ingot_program {
   ingot::Program program;
   std::vector<ingot::TensorInfo> tensors = program.inputs();
-  /// They point into `tensors`.
+  /// The inputs' names and shapes point into `tensors`.
   std::vector<ingot_input> inputs = {};
 };
 
 struct ingot_trainer {
   ingot::Trainer trainer;
-  /// What the caller was last given a pointer to.
+  /// The values that the caller was last given a pointer to.
   std::variant<std::vector<float>, std::vector<int32_t>> values = {};
 };
 // NOLINTEND(readability-identifier-naming)
@@ -110,7 +110,7 @@ void lend(ingot_trainer& trainer, std::vector<Number> lent, const Number** value
   *values = trainer.values.emplace<std::vector<Number>>(std::move(lent)).data();
 }
 
-/// `output` is among the results.
+/// Throws an InputError unless `output` is among the results.
 Outputs predict(ingot_trainer* trainer, const ingot_batch* batch, const char* output) {
   Outputs outputs = given(trainer, "trainer")->trainer.predict(toBatch(*given(batch, "batch")));
   if (!outputs.contains(given(output, "output"))) {

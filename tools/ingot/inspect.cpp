@@ -104,7 +104,7 @@ Description describe(const CheckpointInfo& checkpoint) {
     parameters += elementCount(parameter.shape);
   Metadata hyperparameters;
   for (const SavedStep& step : checkpoint.steps) {
-    // They are f32, and would print with the noise of a double's further digits.
+    // Hyperparameters are f32, and would print with the noise of a double's further digits.
     for (const auto& [name, value] : step.hyperparameters)
       hyperparameters[step.name + "/" + name] = fmt::to_string(static_cast<float>(value));
   }

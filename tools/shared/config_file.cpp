@@ -14,7 +14,7 @@ namespace ingot::cli {
 
 namespace {
 
-/// Through a stream, since it may be a pipe.
+/// Reads through a stream, since the file may be a pipe.
 std::string readBytes(const std::string& path) {
   std::ifstream file(path);
   if (!file || std::filesystem::is_directory(path))

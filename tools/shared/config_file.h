@@ -8,15 +8,15 @@
 namespace ingot::cli {
 
 struct ConfigEntry {
-  /// As it is spelled in the file.
+  /// The key as the file spells it.
   std::string key;
-  /// As they would be typed after the flag.
+  /// The values as they would be typed after the flag.
   std::vector<std::string> values;
   bool isBoolean = false;
 };
 
-/// By their flags, such as "--min-lr" for `min_lr`. Throws an InputError with the line of a
-/// mistake.
+/// The file's entries by their flags, such as "--min-lr" for `min_lr`. Throws an InputError with
+/// the line of a mistake.
 std::map<std::string, ConfigEntry> readConfig(const std::string& path);
 
 } // namespace ingot::cli

@@ -36,7 +36,7 @@ void holdClosedStreams() {
 
 int exitStatusOf(const char* tool, const std::function<void()>& body) {
   const auto fail = [&](int status, const char* message) {
-    // All ranks know of bad input and of a stop, but a failure may be this one's alone.
+    // All ranks know of bad input and of a stop, but a failure may be this rank's alone.
     if (status == kFailed || speaksForJob())
       std::fprintf(stderr, "%s: %s\n", tool, message);
     return status;

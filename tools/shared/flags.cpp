@@ -8,7 +8,7 @@ namespace ingot::cli {
 // clang-format off
 
 OptionTable Flags::table() {
-  using namespace bind;
+  using namespace bindings;
   constexpr unsigned kAll = ~0U;
   constexpr unsigned kCompile = Command::compile | Command::dump;
   constexpr unsigned kCompiling = Command::compiling;

@@ -89,7 +89,7 @@ void Progress::show(const StepReport& report) {
 void Progress::show(const Validation& validation) {
   if (std::exchange(barIsOpen, false))
     write(std::string(kClearLine));
-  // The last one is the run's result, which goes to stdout.
+  // The last validation is the run's result, which goes to stdout.
   if (validation.step < steps_)
     write(fmt::format("step {}/{}  validation loss {:.4f}\n", validation.step, steps_,
                       validation.loss));

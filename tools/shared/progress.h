@@ -9,15 +9,14 @@
 
 namespace ingot::cli {
 
-/// Shows how a run is going on stderr: a bar on a terminal, and a plain line now and then
-/// elsewhere.
+/// Shows a run's progress on stderr: a bar on a terminal, and a plain line now and then elsewhere.
 class Progress {
 public:
-  /// A run that resumes has `done` some of its `steps` already. `unit` is what its data counts.
+  /// A run that resumes has `done` some of its `steps` already. `unit` is "tokens" or "samples".
   explicit Progress(int64_t steps, int64_t done = 0, std::string_view unit = {});
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
-  /// Ends the bar's line, so that results and errors start on their own.
+  /// Ends the bar's line, so that results and errors start on a line of their own.
   ~Progress();
 
   void show(const StepReport& report);

@@ -15,12 +15,12 @@ namespace ingot::checkpoint {
 
 enum class Kind : uint8_t {
   parameter,
-  /// The user's own.
+  /// A state that the user declared.
   state,
   optimizer,
   /// The loss scaler's counters, which only a program that scales its loss has.
   scaler,
-  /// A sum over the micro-batches of a partial step.
+  /// A sum over the micro-batches of a partial step, such as a gradient.
   partial,
 };
 
@@ -38,7 +38,8 @@ struct SavedState {
   Kind kind;
 };
 
-/// By kind and then by name. `partial` is the step that has run in part, if any has.
+/// The states to save, by kind and then by name. `partial` is the step that has run in part, if
+/// any.
 std::vector<SavedState> savedStates(const format::Program& program, const format::Step* partial);
 
 /// Whether a hyperparameter is one that only a program that scales its loss has.

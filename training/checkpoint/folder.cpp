@@ -56,7 +56,8 @@ Moment momentOf(const Trainer& trainer) {
   return {trainer.stepsRun(), trainer.partialStep().value_or(PartialStep{}).done};
 }
 
-/// Empty if there is none. The folder is locked, so nothing is newer than the `latest` saved.
+/// The newest checkpoint, or an empty path. The folder is locked, so nothing is newer than the
+/// `latest` saved.
 Path newestIn(const Path& folder, const Path& latest) {
   if (std::error_code gone; std::filesystem::exists(latest, gone))
     return latest;
@@ -64,7 +65,7 @@ Path newestIn(const Path& folder, const Path& latest) {
   return checkpoints.empty() ? Path() : checkpoints.front();
 }
 
-/// An update takes finite gradients, so it vouches for the weights that it started from.
+/// An update needs finite gradients, so it proves that the weights before it were sound.
 bool hasUpdatedSince(const Path& earlier, const CheckpointInfo& later) {
   try {
     return !std::ranges::equal(readManifest(earlier).info.steps, later.steps, {},
@@ -74,7 +75,7 @@ bool hasUpdatedSince(const Path& earlier, const CheckpointInfo& later) {
   }
 }
 
-/// No checkpoint was of use. That is a fresh start only if there never was one.
+/// Called when no checkpoint could be used. The run may start afresh only if it never had one.
 void checkNoneLost(const Path& folder, std::span<const std::string> damage) {
   std::string reasons;
   for (const std::string& message : damage)
@@ -150,7 +151,8 @@ std::optional<CheckpointInfo> CheckpointFolder::resume(Trainer& trainer,
     }
   }
 
-  // Only now, so that a run that cannot resume leaves the folder as it found it.
+  // Damaged checkpoints are renamed only now, so that a run that cannot resume leaves the folder
+  // unchanged.
   for (size_t i = 0; i < damaged.size(); ++i) {
     const std::string aside = lead(world, [&] { return setAsideAsDamaged(damaged[i]).string(); });
     if (options_.onDamage)

@@ -1,5 +1,5 @@
-// A checkpoint's manifest.json: all but its tensors, and where those are. docs/checkpoints.md gives
-// the format.
+// A checkpoint's manifest.json: all but the tensors, and where each tensor is. docs/checkpoints.md
+// gives the format.
 #pragma once
 
 #include "training/checkpoint/contents.h"

@@ -20,8 +20,8 @@ std::string nameInWords(Kind kind, const std::string& name) {
   return fmt::format("the {} '{}'", kNouns.at(static_cast<size_t>(kind)), name);
 }
 
-/// Pairs the tensors that are `wanted` with the states of the same names. Those of some kinds may
-/// be without a partner.
+/// Pairs the `wanted` tensors with the states of the same names. Tensors and states of some kinds
+/// may stay unpaired.
 struct Pairing {
   std::function<bool(Kind)> wanted;
   std::function<bool(Kind)> mayBeMissing;
@@ -50,7 +50,7 @@ struct Pairing {
                toString(tensor.shape));
       assignments.push_back({found.mapped().file, &saved, state});
     }
-    // Parameters first: a model's own words say more than its optimizer's.
+    // Parameters come first: a mismatch there tells the user more than one in the optimizer state.
     for (const Kind kind : kKinds) {
       for (const auto& [name, unused] : unpaired) {
         if (unused.tensor->kind == kind && wanted(kind) && !mayBeUnused(kind))
@@ -61,7 +61,7 @@ struct Pairing {
   }
 };
 
-/// A key that only one side has says nothing against the model.
+/// A key that only the checkpoint or only the program has is no mismatch.
 void checkMetadata(const Metadata& saved, const Metadata& own, const LoadOptions& options) {
   for (const auto& [key, value] : saved) {
     const auto found = own.find(key);

@@ -1,5 +1,5 @@
-// Whether what was saved fits a program. Each of these throws an InputError that names the first
-// thing that does not, and otherwise pairs tensors with the states that take them.
+// Checks that saved tensors fit a program. Each function throws an InputError that names the first
+// misfit, and otherwise pairs the tensors with the states that take them.
 #pragma once
 
 #include "training/checkpoint/source.h"

@@ -20,9 +20,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kStepPrefix = "step-";
-/// What is half written or half removed.
+/// The suffix of a checkpoint that is half written or half removed.
 constexpr std::string_view kPart = ".part";
-/// A whole checkpoint that another is about to replace.
+/// The suffix of a whole checkpoint that another is about to replace.
 constexpr std::string_view kReplaced = ".replaced";
 constexpr std::string_view kDamaged = ".damaged";
 
@@ -47,7 +47,7 @@ void removeFolder(const Path& path) {
 }
 
 bool isCheckpointFile(const Path& path) {
-  // With any digits in the place of those of the first of two ranks.
+  // Compares with the file name of the first of two ranks, ignoring the digits.
   const auto withoutDigits = [](std::string name) {
     std::ranges::replace_if(name, [](char c) { return c >= '0' && c <= '9'; }, '0');
     return name;
@@ -129,7 +129,7 @@ Path locate(const Path& path) {
     return path;
   if (const std::vector<Path> checkpoints = checkpointsIn(path); !checkpoints.empty())
     return checkpoints.front();
-  // One that has lost its manifest is reported as damaged when that is read.
+  // A checkpoint that has lost its manifest is reported as damaged when the manifest is read.
   if (momentOf(path.filename()) || std::ranges::any_of(entriesOf(path), isCheckpointFile))
     return path;
   refuse("'{}' is neither a checkpoint nor a folder that holds one", path.c_str());
@@ -158,7 +158,8 @@ void publish(const Path& draft, const Path& target) {
   if (!isThere(target)) {
     renameFolder(draft, target);
   } else if (renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) != 0) {
-    // Network file systems cannot exchange two names. `recover` mends a crash between these two.
+    // Network file systems cannot exchange two names. `recover` repairs a crash between these two
+    // renames.
     former = target.native() + std::string(kReplaced);
     removeFolder(former);
     renameFolder(target, former);

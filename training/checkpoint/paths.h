@@ -1,5 +1,5 @@
-// Where checkpoints lie, and how one comes and goes so that a crash at any moment leaves it whole
-// or absent.
+// Where checkpoints lie, and how they are written and removed so that a crash at any moment leaves
+// each whole or absent.
 #pragma once
 
 #include <compare>
@@ -13,7 +13,7 @@ namespace ingot::checkpoint {
 
 using Path = std::filesystem::path;
 
-/// How far a run has come: its steps, and the micro-batches of a partial one after them.
+/// How far a run has come: its steps, and the micro-batches of a partial step after them.
 struct Moment {
   auto operator<=>(const Moment&) const = default;
 
@@ -39,7 +39,7 @@ Path locate(const Path& path);
 Path beginDraft(const Path& target);
 /// Puts a draft whose files are on the disk in the place of `target`, for good.
 void publish(const Path& draft, const Path& target);
-/// False once a user has put anything into it.
+/// False once a user has put anything into the checkpoint's folder.
 bool holdsOnlyItsOwn(const Path& checkpoint);
 void discard(const Path& checkpoint);
 /// Renames a checkpoint so that a run's folder no longer counts it, and returns the new path.

@@ -19,7 +19,7 @@ static_assert(std::endian::native == std::endian::little);
 using Json = nlohmann::json;
 
 constexpr uint64_t kLengthBytes = sizeof(uint64_t);
-/// What the format's own reader allows.
+/// The limit of the safetensors library's own reader.
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;
 constexpr std::string_view kMetadataKey = "__metadata__";
 
@@ -28,7 +28,7 @@ struct Type {
   uint64_t bytes;
 };
 
-/// Those that a file may hold and a program cannot.
+/// The types that a file may hold and a program cannot.
 constexpr auto kOtherTypes = std::to_array<Type>({
     {"F64", 8},
     {"I64", 8},
@@ -54,7 +54,7 @@ Shape wholeNumbers(const Json& entry, const std::string& name, const char* key) 
   return list->get<Shape>();
 }
 
-/// Its offset is still from the end of the header.
+/// The result's offset still counts from the end of the header.
 StoredTensor parseTensor(const std::string& name, const Json& entry) {
   const auto spelling = entry.find("dtype");
   if (spelling == entry.end() || !spelling->is_string())
@@ -92,7 +92,8 @@ std::string readHeader(const File& file) {
   return header;
 }
 
-/// A name that is given twice shows here too, as the gap that its first tensor leaves.
+/// Checks that the tensors fill the file without gaps. A name that is given twice shows here too,
+/// as the gap that its first tensor leaves.
 void checkTiling(const std::map<std::string, StoredTensor, std::less<>>& tensors, uint64_t start,
                  uint64_t fileBytes) {
   std::vector<std::tuple<uint64_t, uint64_t, std::string_view>> ranges;

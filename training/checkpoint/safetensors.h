@@ -23,12 +23,12 @@ struct StoredTensor {
   /// Absent for a type that Ingot does not compute in.
   std::optional<DType> dtype;
   Shape shape;
-  /// From the start of the file.
+  /// In bytes from the start of the file.
   uint64_t offset = 0;
   uint64_t bytes = 0;
 };
 
-/// A file from anywhere. Only its header is in memory.
+/// A safetensors file from any source. Only its header is in memory.
 class Safetensors {
 public:
   /// Throws an InputError unless the header is sound and describes exactly the rest of the file.
@@ -46,11 +46,11 @@ private:
   std::map<std::string, StoredTensor, std::less<>> tensors_;
 };
 
-/// The start of a file that goes on with these tensors, in this order. Throws an InputError for a
-/// name that the format cannot hold.
+/// The header of a file that holds these tensors, in this order. Throws an InputError for a name
+/// that the format cannot hold.
 std::string safetensorsHeader(std::span<const TensorInfo> tensors, const Metadata& metadata = {});
 
-/// The bytes of an array; nothing if a size is negative or they would pass 2^63.
+/// The bytes of an array; nothing if a size is negative or the total would pass 2^63.
 std::optional<uint64_t> bytesOfArray(const Shape& shape, uint64_t elementBytes);
 
 } // namespace ingot

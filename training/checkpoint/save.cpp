@@ -52,7 +52,7 @@ CheckpointInfo describe(const Trainer& trainer, const Trainer::Impl& impl,
 
 class Writer {
 public:
-  /// Shares the tensors out, which every rank does alike.
+  /// Assigns the tensors to the ranks' files. Every rank computes the same assignment.
   Writer(const Trainer::Impl& trainer, CheckpointInfo info)
       : trainer_(trainer), world_(trainer.executor.world()), manifest_{std::move(info)},
         pieces_(world_.size()) {
@@ -95,7 +95,7 @@ private:
     uint64_t index;
   };
 
-  /// The largest first, each to the rank that has the least so far.
+  /// The largest tensor goes first, each to the rank that has the fewest bytes so far.
   void shareOut(const std::vector<SavedState>& states) {
     std::vector<ListedTensor> tensors;
     tensors.reserve(states.size());
@@ -122,7 +122,7 @@ private:
 
   void layOut(size_t index) {
     ListedFile& file = manifest_.files[index];
-    // Wider elements first, so that each tensor is aligned to its own.
+    // Wider elements come first, so that each tensor is aligned to its element size.
     std::ranges::sort(file.tensors, {}, [](const ListedTensor& tensor) {
       return std::pair(-static_cast<int>(elementSize(tensor.dtype)), std::string_view(tensor.name));
     });
@@ -189,10 +189,10 @@ private:
   const Trainer::Impl& trainer_;
   const World& world_;
   Manifest manifest_;
-  /// For each file.
+  /// The rank that writes each file.
   std::vector<int> writers_;
   std::vector<std::string> headers_;
-  /// For each rank, in the order that it writes them.
+  /// Each rank's pieces, in the order that the rank writes them.
   std::vector<std::vector<Piece>> pieces_;
   /// This rank's files by their index, and the checksums of its pieces so far.
   std::map<size_t, File> open_;

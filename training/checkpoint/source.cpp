@@ -100,7 +100,7 @@ std::span<const std::byte> Source::read(const ListedFile& file, const ListedTens
 
 void Source::assign(std::vector<Assignment> assignments, const Executor& executor) {
   const World& world = executor.world();
-  // The order of the files, and of the tensors in them.
+  // Reads in the order of the files, and of the tensors in them.
   std::ranges::sort(assignments, {}, [](const Assignment& assignment) {
     return std::pair(assignment.file, assignment.tensor);
   });

@@ -27,7 +27,7 @@ public:
   static Source ofFile(const Path& file);
 
   const Manifest& manifest() const { return manifest_; }
-  /// Their types by their names.
+  /// The types of the tensors that Ingot cannot read, by name.
   const std::map<std::string, std::string>& foreign() const { return foreign_; }
 
   /// Reads a piece into the start of `buffer`. Throws a DamageError if it is not what was saved.
@@ -37,7 +37,7 @@ public:
   const Safetensors& open(const ListedFile& file);
 
   /// Sets the states, on all ranks together. Each rank reads the pieces that it holds a part of,
-  /// and twice: nothing changes until all ranks have found theirs whole.
+  /// and reads them twice: nothing changes until all ranks have checked their pieces.
   void assign(std::vector<Assignment> assignments, const Executor& executor);
 
 private:
@@ -49,7 +49,7 @@ private:
   std::map<std::string, Safetensors> open_;
 };
 
-/// Like `World::together`, but a DamageError stays one.
+/// Like `World::together`, but a DamageError keeps its type.
 void together(const World& world, const std::function<void()>& work);
 
 } // namespace ingot::checkpoint

@@ -34,7 +34,7 @@ Corpus::Corpus(const Files& files, const TextOptions& options) {
 }
 
 void Corpus::addBytes(std::span<const DataFile> files, const TextOptions& options) {
-  // One copy serves all, since a temporary file has to stay open.
+  // One temporary file serves all parts, since each such file has to stay open.
   std::optional<File> copy;
   if (!std::ranges::all_of(files, &DataFile::isPlain))
     copy = File::temporary();

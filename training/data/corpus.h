@@ -16,8 +16,8 @@ namespace ingot {
 /// Files as one sequence of tokens, and perhaps of documents.
 class Corpus {
 public:
-  /// Reads each once, and tokenises those that need it. Throws an InputError for a file that is
-  /// unreadable or empty, or has a token outside the vocabulary.
+  /// Reads each file once, and tokenises those that need it. Throws an InputError for a file that
+  /// is unreadable or empty, or has a token outside the vocabulary.
   Corpus(const Files& files, const TextOptions& options);
 
   int64_t size() const { return parts_.back().end; }
@@ -25,20 +25,20 @@ public:
   int64_t documents() const { return parts_.back().documentsEnd; }
   /// For messages: "'a.txt'" or "'a.txt' + 'b.txt'".
   const std::string& name() const { return name_; }
-  /// Whether it is text files, read as bytes.
+  /// Whether the corpus is text files, read as bytes.
   bool isText() const;
   /// See `TextData::madeBy`.
   std::optional<uint64_t> madeBy() const;
-  /// So many tokens start every document.
+  /// The length of the tokenizer's prefix, which starts every document.
   int64_t prefix() const { return prefix_; }
 
-  /// Fills `tokens` with those from `offset` on.
+  /// Fills `tokens` with the tokens from `offset` on.
   void read(int64_t offset, std::span<int32_t> tokens) const;
-  /// From number `first` on: at least one, and at most `most`.
+  /// The documents from number `first` on: at least one, and at most `most`.
   std::vector<Document> documents(int64_t first, int64_t most) const;
 
-  /// Of all the tokens, as they were when it was opened. For text that is read as bytes, it is the
-  /// same however that is cut into files.
+  /// The checksum of all tokens, as they were when the corpus was opened. For text that is read as
+  /// bytes, it does not depend on how the text is cut into files.
   uint64_t checksum() const { return checksum_.value(); }
   /// See `sampledChecksum`.
   uint64_t sampledFingerprint(uint64_t seed) const;

@@ -22,7 +22,8 @@ std::string extensionOf(const fs::path& path) {
   return isWrapper ? extensionOf(path.stem()) : extension;
 }
 
-/// A header's length, which is far below 4 GiB, and then the header.
+/// A safetensors file starts with its header's length, which is far below 4 GiB, and then the
+/// header.
 bool startsAsSafetensors(std::string_view start) {
   using namespace std::string_view_literals;
   return start.size() > 4 && start.substr(4).starts_with("\0\0\0\0{\""sv);
@@ -31,7 +32,7 @@ bool startsAsSafetensors(std::string_view start) {
 bool holdsRecords(std::string_view text, std::string_view extension) {
   if (extension == ".json" || extension == ".jsonl" || extension == ".ndjson")
     return true;
-  // Under these names, JSON that is no record of ours is meant to be learnt as it is written.
+  // In a file with one of these extensions, JSON that is not a training record is running text.
   const FirstRecord first = firstRecordOf(text);
   return extension == ".txt" || extension == ".md" ? first == FirstRecord::usable
                                                    : first != FirstRecord::none;
@@ -55,7 +56,7 @@ DataFile::DataFile(fs::path given) : path(std::move(given)) {
     kind = DataKind::tensors;
     return;
   }
-  // Bare ids can be any bytes, so the shard judges them, which knows their width.
+  // Bare ids can be any bytes, so Shard, which knows their width, judges the file.
   if (hasTokenHeader(start.bytes) || start.extension == ".bin") {
     const auto header = headerOf<TokenFileHeader>(start.bytes);
     kind = DataKind::tokens;
@@ -66,7 +67,7 @@ DataFile::DataFile(fs::path given) : path(std::move(given)) {
     refuseFormat(path, *format);
   DataText text(path);
   const std::string_view first = text.next();
-  // Again, since a mark or UTF-16 hides a table's header.
+  // Checks again after decoding, since a byte-order mark or UTF-16 hides a table's header.
   if (const ForeignFormat* format = foreignFormatOf(first, start.extension))
     refuseFormat(path, *format);
   holdsDocuments = holdsRecords(first, start.extension);

@@ -1,5 +1,5 @@
-// The door through which every file of data comes. It is known by its content, after gzip or zstd
-// is taken off. A name decides only where the content cannot: see docs/data.md.
+// Every data file is opened here. Its kind is told from its content, after gzip or zstd is removed.
+// The file's name decides only where the content cannot: see docs/data.md.
 #pragma once
 
 #include "runtime/base/text_reader.h"
@@ -14,11 +14,11 @@
 
 namespace ingot {
 
-/// The first bytes of a file, unpacked. They are all that its kind is told from.
+/// The first bytes of a file, decompressed, from which its kind is told.
 struct FileStart {
   explicit FileStart(const std::filesystem::path& path);
 
-  /// In small letters, and without .gz or .zst.
+  /// In lower case, and without .gz or .zst.
   std::string extension;
   std::string bytes;
   bool isCompressed = false;
@@ -37,7 +37,7 @@ struct DataFile {
 
 /// The files of a language model, with folders listed. Throws an InputError for tensors among them.
 std::vector<DataFile> openDataFiles(const Files& files);
-/// Throws an InputError if some hold documents and some do not.
+/// Throws an InputError if some files hold documents and others do not.
 bool areDocuments(std::span<const DataFile> files);
 
 /// For messages: "'a.txt'", "'a.txt' + 'b.txt'" or "'a.txt' + 9 more files".

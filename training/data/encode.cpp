@@ -16,7 +16,7 @@ namespace {
 constexpr size_t kContextBytes = 512;
 constexpr int kMostTrials = 32;
 
-/// `at`, or the start of the character that it is in.
+/// The start of the character that holds the byte at `at`.
 size_t characterStart(std::string_view text, size_t at) {
   while (at < text.size() && (static_cast<uint8_t>(text[at]) & 0xc0U) == 0x80)
     --at;
@@ -31,8 +31,8 @@ bool cuttingChangesNothing(std::string_view text, size_t at, const Tokenizer& to
   return apart == tokenizer.encode(text.substr(begin, end - begin));
 }
 
-/// A late place beyond `after` where the text can be cut with no effect on its ids, or 0. Which
-/// places those are depends on the tokenizer, so it tries out the ends of words.
+/// A late offset beyond `after` at which the text can be cut without changing its ids, or 0. Such
+/// offsets depend on the tokenizer, so this function tries out the ends of words.
 size_t findCut(std::string_view text, size_t after, const Tokenizer& tokenizer) {
   size_t at = characterStart(text, text.size() - std::min(text.size(), kContextBytes));
   for (int trials = 0; at > after && trials < kMostTrials;) {

@@ -12,7 +12,7 @@ namespace ingot {
 
 class Tokenizer;
 
-/// With `continues`, it goes on from other text.
+/// With `continues`, the text follows other text, and gets no prefix space.
 std::vector<int32_t> encodeText(std::string_view text, const Tokenizer* tokenizer,
                                 bool continues = false);
 

@@ -9,9 +9,10 @@ namespace ingot {
 
 /// The micro-batches of an evaluation, in which every sample has the same weight.
 ///
-/// Samples that fill no batch, and that no mask can pad, form a ring with those of the last whole
-/// batch. Batches go round it until they end where it starts, and so each sample is in equally many
-/// and never twice in one. Of 6 samples in batches of 4: 0123, 4501 and 2345, with a weight of 1/2.
+/// Samples that fill no batch, and that no mask can pad, form a ring with the samples of the last
+/// whole batch. Batches go round the ring until one ends at the ring's start, so each sample is in
+/// equally many batches and never twice in one. For 6 samples in batches of 4 they are 0123, 4501
+/// and 2345, each with a weight of 1/2.
 class EvaluationEpoch {
 public:
   /// `limit` is the most micro-batches of `data` to take, or 0.
@@ -25,7 +26,7 @@ private:
   const Data& data_;
   int64_t size_;
   std::optional<Data::UnevenPass> uneven_;
-  /// Micro-batches.
+  /// The micro-batches before the ring.
   int64_t beforeRing_;
   double ringWeight_ = 1;
 };

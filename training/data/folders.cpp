@@ -58,7 +58,8 @@ Paths walk(const fs::path& root) {
 
 enum class Role : uint8_t {
   data,
-  /// Running text, unless the folder holds records or tokens, which it then describes.
+  /// Running text, unless the folder holds records or token files, in which case it is their
+  /// README.
   prose,
   /// Scripts and settings.
   otherText,
@@ -85,7 +86,7 @@ Role roleOf(const fs::path& path) {
   try {
     text = DataText(path).next();
   } catch (const InputError&) {
-    // Under such a name, reading it gives the reason.
+    // Reading a .json file gives the reason why it is no data.
     if (start.extension == ".json")
       return Role::data;
     return !start.extension.empty() && isAmong(kProseExtensions, start.extension) ? Role::prose
@@ -96,7 +97,7 @@ Role roleOf(const fs::path& path) {
   return isAmong(kProseExtensions, start.extension) ? Role::prose : Role::otherText;
 }
 
-/// In small letters: "webTest_01.txt" has "web", "test" and "txt".
+/// The words of a name, in lower case: "webTest_01.txt" has "web", "test" and "txt".
 std::vector<std::string> wordsOf(std::string_view name) {
   std::vector<std::string> words;
   char before = 0;
@@ -113,7 +114,7 @@ std::vector<std::string> wordsOf(std::string_view name) {
   return words;
 }
 
-/// Tools leave the files to validate on beside those to train on.
+/// Data sets often have their validation files beside their training files.
 void checkNoneIsHeldOut(const fs::path& folder, const Paths& files) {
   const auto has = [&](const fs::path& file, std::span<const std::string_view> list) {
     return std::ranges::any_of(wordsOf(file.lexically_relative(folder).native()),
@@ -158,7 +159,7 @@ uint64_t bytesOf(const Paths& files) {
 Paths listFolder(const fs::path& folder) {
   std::map<Role, Paths> found;
   for (fs::path& file : walk(folder)) {
-    // A link that leads nowhere may be to data on a disk that is not mounted, and is refused.
+    // A broken link may lead to data on a disk that is not mounted, and so is refused.
     const Role role = fs::is_other(file) ? Role::other : roleOf(file);
     found[role].push_back(std::move(file));
   }

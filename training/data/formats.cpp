@@ -65,7 +65,7 @@ const ForeignFormat* find(std::span<const ForeignFormat> formats, std::string_vi
   return found == formats.end() ? nullptr : &*found;
 }
 
-/// Whether the first line is two or more names of one word each, one of them a usual column's.
+/// Whether the first line is two or more one-word names, one of which is a common column name.
 bool hasTableHeader(std::string_view start) {
   constexpr std::string_view kColumns[] = {"text",     "prompt", "completion", "instruction",
                                            "question", "input",  "content",    "label",

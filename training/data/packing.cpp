@@ -8,8 +8,8 @@ namespace ingot {
 
 namespace {
 
-/// The first of a document's tokens that gets a place. If that is not its very first, the `prefix`
-/// is written over the first places, so more of the prompt than that is kept.
+/// The first of a document's tokens that gets a place. If the document's start is cut, the `prefix`
+/// is written over the first places, so more of the prompt than the prefix's length is kept.
 int64_t firstKept(const Document& document, int64_t seq, int64_t prefix) {
   const int64_t toFit = document.end - 1 - seq;
   const int64_t latest = document.targets - std::max(seq / 2, prefix + 1);
@@ -18,7 +18,7 @@ int64_t firstKept(const Document& document, int64_t seq, int64_t prefix) {
 
 int64_t prefixOf(const Corpus& corpus, int64_t seq) { return std::min(corpus.prefix(), seq - 1); }
 
-/// The documents [first, end), which it reads many at a time.
+/// Reads the documents [first, end), many at a time.
 class DocumentReader {
 public:
   DocumentReader(const Corpus& corpus, int64_t first, int64_t end)

@@ -10,30 +10,31 @@
 
 namespace ingot {
 
-/// What cross-entropy ignores by default.
+/// The label that cross-entropy ignores by default.
 inline constexpr int32_t kPaddingLabel = -100;
 
-/// The inputs of a language model, or one row of them. `documents` is empty if it has none.
+/// The inputs of a language model, or one row of them. `documents` is empty if the model lacks that
+/// input.
 struct TokenArrays {
   std::span<int32_t> ids;
   std::span<int32_t> labels;
   std::span<int32_t> documents;
 };
 
-/// A corpus's documents laid into rows of `seq` inputs, in their order. A document of n tokens
-/// takes n - 1 places, since its last token is only a label.
+/// Sequence packing: a corpus's documents in their order, in rows of `seq` inputs. A document of n
+/// tokens takes n - 1 places, since its last token is only a label.
 ///
-/// One that fits a row is never cut. A longer one runs on over several rows, and if it has a prompt
-/// loses as much of that prompt's start as it must, though not the last half row of it, nor the
-/// tokenizer's prefix.
+/// A document that fits a row is never cut. A longer one runs on over several rows. If it has a
+/// prompt, it loses as much of the prompt's start as it must, but keeps the prompt's last half row
+/// and the tokenizer's prefix.
 class Packing {
 public:
-  /// Documents share rows only if the model has the input that keeps them apart. Those that reach
+  /// Documents share rows only if the model has the input "documents". The documents that reach
   /// beyond the token `heldOutFrom` get rows of their own.
   Packing(const Corpus& corpus, TokenShape shape, int64_t heldOutFrom);
 
   int64_t rows() const { return rows_; }
-  /// Those that come before the held-out ones.
+  /// The rows that come before the held-out rows.
   int64_t trainingRows() const { return trainingRows_; }
   int64_t cutPrompts() const { return cutPrompts_; }
 

@@ -74,7 +74,7 @@ InputRanges rangesOf(const Program& program) {
 
 RandomData::RandomData(std::vector<TensorInfo> inputs, InputRanges ranges, uint64_t seed)
     : inputs_(std::move(inputs)), ranges_(std::move(ranges)), seed_(seed) {
-  // The order in which they were declared must leave no trace.
+  // The order in which the inputs were declared must not change the data.
   std::ranges::sort(inputs_, {}, &TensorInfo::name);
   for (const TensorInfo& input : inputs_) {
     if (input.dtype == boolean)

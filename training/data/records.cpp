@@ -21,7 +21,7 @@ public:
   explicit RecordBuilder(std::function<bool(const Json&)> onRecord)
       : onRecord_(std::move(onRecord)) {}
 
-  /// As far as it was read.
+  /// The record, as far as it was read.
   const Json& record() const { return record_; }
   /// Why the parser stopped, if that was for a mistake.
   const std::string& fault() const { return fault_; }
@@ -83,13 +83,13 @@ private:
   std::function<bool(const Json&)> onRecord_;
   Json record_;
   Json* field_ = nullptr;
-  /// Within the record.
+  /// The depth of nesting within the record.
   int64_t depth_ = 0;
   bool isInList_ = false;
   std::string fault_;
 };
 
-/// A file's text for the parser, which knows where the parser is.
+/// Feeds a file's text to the parser, and tracks the parser's line and column.
 class TextBuffer : public std::streambuf {
 public:
   explicit TextBuffer(const std::filesystem::path& path) : text_(path) {}
@@ -102,7 +102,7 @@ public:
     return next != traits_type::eof();
   }
 
-  /// Of the last character that was read.
+  /// The line and column of the last character that was read.
   std::string place() const {
     Place place = start_;
     place.pass({eback(), gptr()});
@@ -118,7 +118,7 @@ protected:
   }
 
 private:
-  /// A line ends in LF, CRLF or CR, and that end belongs to it.
+  /// A line ends in LF, CRLF or CR, and that ending is part of the line.
   struct Place {
     void pass(std::string_view text) {
       for (const char byte : text) {

@@ -21,7 +21,7 @@ enum class FirstRecord : uint8_t {
   usable,
 };
 
-/// What a text starts with, which may end anywhere.
+/// Classifies the start of a text, which may be cut anywhere.
 FirstRecord firstRecordOf(std::string_view start);
 
 } // namespace ingot

@@ -161,7 +161,7 @@ SampleFiles::Shard SampleFiles::open(const std::filesystem::path& path) const {
 
 void SampleFiles::addToChecksum(const Shard& shard) {
   constexpr uint64_t kPartBytes = 1 << 18;
-  // In the file's order, in which it takes its own checksum on the way.
+  // Reads in the file's order, so that the file computes its own checksum on the way.
   std::vector<size_t> order(inputs_.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](size_t input) { return shard.columns[input].offset; });
@@ -193,7 +193,7 @@ void SampleFiles::checkLabelsAreNoCopy(const Shard& shard) const {
     return;
   std::vector<int32_t> given(elementCount(ids->shape) / batch());
   std::vector<int32_t> wanted(given.size());
-  // Where an id repeats, a copy and a shift agree.
+  // Where an id repeats, copied and shifted labels agree, so that position is no evidence.
   int64_t signs = 0;
   const int64_t stride = ((shard.end - shard.begin - 1) / kMostSamples) + 1;
   for (int64_t sample = shard.begin; sample < shard.end; sample += stride) {

@@ -28,7 +28,7 @@ public:
 
   /// Fills `row` with a sample of `inputs()[input]`.
   void read(size_t input, int64_t sample, std::span<std::byte> row) const;
-  /// Of all the tensors that are read, as they were when it was opened.
+  /// The checksum of all tensors that are read, as they were when the files were opened.
   uint64_t checksum() const { return checksum_; }
   /// See `sampledChecksum`.
   uint64_t sampledFingerprint(uint64_t seed) const;
@@ -49,7 +49,7 @@ private:
     std::unique_ptr<const WatchedFile> file;
     /// One for each input.
     std::vector<Column> columns;
-    /// Its samples among all.
+    /// The range of this file's samples among all files' samples.
     int64_t begin = 0;
     int64_t end = 0;
   };

@@ -22,7 +22,7 @@ struct LlmcFormat {
 constexpr size_t kLlmcHeaderBytes = 1024;
 constexpr std::array<LlmcFormat, 2> kLlmcFormats = {{{20240520, 1, 2}, {20240801, 7, 4}}};
 
-/// Enough to tell a file of another kind or vocabulary.
+/// So many tokens are enough to recognise a file of another kind or vocabulary.
 constexpr int64_t kGlanceTokens = 1 << 14;
 
 /// Ids are read in any order, so a compressed file is unpacked into a temporary one.
@@ -274,7 +274,7 @@ void Shard::read(int64_t offset, std::span<int32_t> tokens) const {
 }
 
 void Shard::read(int64_t first, std::span<Document> documents) const {
-  // Each starts where the one before it ends.
+  // Each document starts where the one before it ends.
   std::vector<StoredDocument> stored(documents.size() + 1);
   const int64_t missing = first == 0 ? 1 : 0;
   file_->read(header_->documentsOffset() + ((first - 1 + missing) * sizeof(StoredDocument)),

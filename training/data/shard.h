@@ -14,7 +14,7 @@
 
 namespace ingot {
 
-/// Offsets of tokens. Those in [targets, end) are learnt, and there is at least one.
+/// A document's token offsets. The tokens in [targets, end) are learnt, and there is at least one.
 struct Document {
   int64_t begin;
   int64_t targets;
@@ -26,9 +26,10 @@ class Shard {
 public:
   /// Each byte is a token. `name` is for messages.
   static Shard ofText(std::shared_ptr<const WatchedFile> file, std::string name);
-  /// Ingot's, which is checked whole; llm.c's; or bare ids: see `TextOptions::idBytes`.
+  /// A token file of Ingot's, which is checked whole; of llm.c's; or of bare ids: see
+  /// `TextOptions::idBytes`.
   static Shard ofTokenFile(const std::filesystem::path& path, int idBytes);
-  /// One of Ingot's that was just written.
+  /// A token file of Ingot's that was just written.
   static Shard ofTemporary(File file, std::string name);
 
   const std::string& name() const { return name_; }
@@ -36,11 +37,11 @@ public:
   int64_t documents() const { return header_ ? static_cast<int64_t>(header_->documents) : 0; }
   bool isText() const { return isText_; }
   bool holdsBytes() const { return idBytes_ == 1; }
-  /// These are 0 where the file does not say: its tokenizer's fingerprint, and how many tokens that
-  /// puts before a document.
+  /// The tokenizer's fingerprint, and the length of the prefix that it puts before a document. Both
+  /// are 0 if the file does not say.
   uint64_t madeBy() const { return header_ ? header_->tokenizer : 0; }
   int64_t prefix() const { return header_ ? header_->prefix : 0; }
-  /// Reads all of a file whose header does not have its largest id.
+  /// Reads the whole file if its header lacks the largest id.
   TokenFileInfo describe() const;
 
   /// These refuse tokens that are known to be another tokenizer's, or to have other special tokens.
@@ -49,20 +50,20 @@ public:
   /// Refuses ids from `vocabulary` on: now if that takes little reading, and else in `read`.
   void limitTo(int64_t vocabulary);
 
-  /// Fills `tokens` with those from `offset` on.
+  /// Fills `tokens` with the tokens from `offset` on.
   void read(int64_t offset, std::span<int32_t> tokens) const;
-  /// Fills `documents` with those from number `first` on.
+  /// Fills `documents` with the documents from number `first` on.
   void read(int64_t first, std::span<Document> documents) const;
 
-  /// Of all that a token file holds.
+  /// The checksum of all that a token file holds.
   uint64_t checksum() const;
-  /// Its part of a sampled fingerprint: the header, or else the size and both ends.
+  /// This shard's part of a sampled fingerprint: the header, or else the size and both ends.
   uint64_t sampledDigest(uint64_t seed) const;
 
 private:
   Shard(std::shared_ptr<const WatchedFile> file, std::string name);
 
-  /// Those that the file has of them.
+  /// The bytes from `offset` on, as far as the file has them.
   std::string bytesAt(uint64_t offset, uint64_t count) const;
   void parseOwn(const TokenFileHeader& header);
   void checkContents() const;

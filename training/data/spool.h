@@ -11,7 +11,7 @@ namespace ingot {
 /// Writes a long array to a file, through a buffer of a fixed size.
 class Spool {
 public:
-  /// Token files hold `checksum`, which depends on this.
+  /// Token files hold `checksum`, which depends on this size.
   static constexpr size_t kBufferBytes = 1 << 16;
 
   explicit Spool(File file) : file_(std::move(file)) { buffer_.reserve(kBufferBytes); }
@@ -31,7 +31,7 @@ public:
     return file_;
   }
 
-  /// Of what has been written out.
+  /// The checksum of what has been written out.
   uint64_t checksum() const { return checksum_; }
 
 private:

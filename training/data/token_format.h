@@ -36,17 +36,17 @@ struct TokenFileHeader {
   uint32_t end = 0;
   /// `Tokenizer::fingerprint(0)`, or 0 if the ids are the text's bytes.
   uint64_t tokenizer = 0;
-  /// Of the whole file, with `blank` for its header. It is taken in parts of
-  /// 64 KiB, lengthened so as not to cut a StoredDocument, each with the one before as its seed.
-  /// The last part is shorter, if need be empty.
+  /// The checksum of the whole file, with `blank` for its header. It is computed in parts of 64
+  /// KiB, lengthened so as not to cut a StoredDocument. Each part's checksum is the next one's
+  /// seed. The last part is shorter, and may be empty.
   uint64_t contents = 0;
   uint64_t checksum = 0;
 
-  /// Of the fields before `checksum`.
+  /// The checksum of the fields before `checksum`.
   uint64_t expectedChecksum() const {
     return checksumOf(std::as_bytes(std::span(this, 1)).first(sizeof(*this) - sizeof(checksum)));
   }
-  /// What is known before the first id.
+  /// The header as it is known before the first id is written.
   TokenFileHeader blank() const {
     return {.version = 1, .idBytes = idBytes, .tokenizer = tokenizer};
   }
@@ -63,15 +63,16 @@ struct TokenFileHeader {
 
 static_assert(sizeof(TokenFileHeader) == 64);
 
-/// Of the tokens up to `largestId` that only the files beside tokenizer.json add; 0 for none.
+/// A digest of the tokens up to `largestId` that only the files beside tokenizer.json add; 0 for
+/// none.
 inline uint16_t configuredDigest(const Tokenizer& tokenizer, int64_t largestId) {
   return static_cast<uint16_t>(tokenizer.fingerprint(largestId) ^ tokenizer.fingerprint(0));
 }
 
 struct StoredDocument {
-  /// One past its last token, which is where the next starts.
+  /// One past the document's last token, which is where the next document starts.
   int64_t end;
-  /// So many of its first tokens are not to be learnt.
+  /// The length of the document's prompt, which is not learnt.
   int64_t prompt;
 };
 
@@ -89,7 +90,8 @@ template <class Header> Header headerOf(std::string_view start) {
   return std::bit_cast<Header>(bytes);
 }
 
-/// Ingot's or llm.c's, whose weights, tokenizers and evaluation sets start with such a date too.
+/// Whether the header is Ingot's or llm.c's. llm.c's weights, tokenizers and evaluation sets start
+/// with such a date too.
 inline bool hasTokenHeader(std::string_view start) {
   constexpr int32_t kFirstDate = 20240301;
   constexpr int32_t kLastDate = 20240831;

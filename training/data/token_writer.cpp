@@ -26,7 +26,7 @@ uint8_t idBytesOf(const Tokenizer* tokenizer) {
 
 class TokenWriter {
 public:
-  /// `file` is empty.
+  /// `file` must be empty.
   TokenWriter(File file, const Tokenizer* tokenizer)
       : tokenizer_(tokenizer ? std::optional(tokenizer->lossless()) : std::nullopt),
         output_(std::move(file)), header_{.idBytes = idBytesOf(tokenizer),
@@ -90,14 +90,15 @@ private:
     header_.tokens += ids.size();
   }
 
-  /// The two parts are encoded apart, so the model learns from the ids that a prompt alone gives.
+  /// Prompt and completion are encoded separately, so the model learns from the ids that a prompt
+  /// alone gives.
   void addDocument(std::string_view promptText, std::string_view text) {
     std::vector<int32_t> prompt = encodeText(promptText, tokenizer());
     std::vector<int32_t> targets = encodeText(text, tokenizer(), /*continues=*/!prompt.empty());
     if (prompt.empty() && targets.empty())
       return;
     if (tokenizer_) {
-      // Text that went through a chat template spells these itself.
+      // Text that went through a chat template already spells the prefix and the end token.
       const std::vector<int32_t>& prefix = tokenizer_->prefix();
       if (std::ranges::mismatch(prefix, prompt.empty() ? targets : prompt).in1 != prefix.end())
         prompt.insert(prompt.begin(), prefix.begin(), prefix.end());
@@ -127,7 +128,7 @@ private:
   std::optional<Tokenizer> tokenizer_;
   Spool output_;
   TokenFileHeader header_;
-  /// They follow the ids, whose number is not known until the end.
+  /// The documents follow the ids in the file, whose number is not known until the end.
   std::optional<Spool> documents_;
 };
 

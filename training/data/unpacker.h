@@ -13,7 +13,7 @@ struct ZSTD_DCtx_s;
 
 namespace ingot {
 
-/// Reads a file from its start to its end, through zlib or libzstd if it starts as theirs do.
+/// Reads a file from its start to its end, and decompresses it if it is in gzip or zstd.
 class Unpacker {
 public:
   explicit Unpacker(std::filesystem::path path);
@@ -27,7 +27,7 @@ public:
 
 private:
   size_t readStored(std::span<char> bytes);
-  /// These take from `pending_`, and return the number of bytes that they made.
+  /// These two decompress from `pending_`, and return the number of bytes that they made.
   size_t inflateInto(std::span<char> bytes);
   size_t decompressInto(std::span<char> bytes);
   [[noreturn]] void refuseDamaged(std::string_view reason) const;
@@ -39,7 +39,7 @@ private:
   std::shared_ptr<ZSTD_DCtx_s> zstd_;
   std::string packed_;
   std::span<char> pending_;
-  /// A file may be several streams joined, and must end where one does.
+  /// A file may be several compressed streams joined, and must end at the end of a stream.
   bool isWithinStream_ = false;
 };
 

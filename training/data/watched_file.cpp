@@ -35,7 +35,8 @@ void awaitTickAfter(const timespec& stamp) {
   }
 }
 
-/// A corpus may have more files than a process can hold open. Half of those are left to the rest.
+/// A corpus may have more files than a process can hold open. Half of that limit is left to the
+/// rest of the process.
 bool canStayOpen(const File& file) {
   rlimit limit = {};
   getrlimit(RLIMIT_NOFILE, &limit);
@@ -75,7 +76,7 @@ void WatchedFile::read(uint64_t offset, std::span<std::byte> bytes) const {
     if (!file_)
       reopened = File::openToRead(path_);
   } catch (const InputError& error) {
-    // The request was sound when it was made.
+    // This is no InputError, since the data was sound when the run opened it.
     throw Error(error.what());
   }
   const File& file = file_ ? *file_ : *reopened;
@@ -86,7 +87,7 @@ void WatchedFile::read(uint64_t offset, std::span<std::byte> bytes) const {
     check(file);
     throw;
   }
-  // Afterwards, since a write stamps the file before it changes any byte.
+  // The check follows the read, since a write stamps the file before it changes any byte.
   check(file);
   if (offset <= checksummed_ && checksummed_ < offset + bytes.size()) {
     checksum_.add(bytes.subspan(checksummed_ - offset));

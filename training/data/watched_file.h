@@ -18,19 +18,20 @@ namespace ingot {
 class WatchedFile {
 public:
   explicit WatchedFile(const std::filesystem::path& path);
-  /// One without a name, which nobody else can change.
+  /// A file without a name, which nobody else can change.
   explicit WatchedFile(File temporary);
 
   uint64_t size() const { return opened_.st_size; }
   void read(uint64_t offset, std::span<std::byte> bytes) const;
-  /// Of all its bytes. Those that were read in order from the start are not read again.
+  /// The checksum of all the file's bytes. Bytes that were read in order from the start are not
+  /// read again.
   uint64_t checksum() const;
 
 private:
   void check(const File& file) const;
   [[noreturn]] void failChanged() const;
 
-  /// As given, and as it is found from any folder. Empty for a temporary file.
+  /// The path as it was given, and the absolute path. Both are empty for a temporary file.
   std::filesystem::path name_;
   std::filesystem::path path_;
   /// Absent when descriptors are scarce. Each read then opens the file.

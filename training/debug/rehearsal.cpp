@@ -37,7 +37,8 @@ Rehearsal::Rehearsal(const Replay& replay, Program program)
 }
 
 void Rehearsal::restoreState() {
-  // Only a rule that is tried can skip a step, and only then does its state matter.
+  // Only an optimizer whose update runs as a trial first can skip a step, and only then does the
+  // optimizer state matter.
   const bool withOptimizer =
       findReport(executor_.program(), step_, format::Purpose::Trial) != nullptr;
   if (const auto* trainer = std::get_if<const Trainer*>(&replay_.weights))

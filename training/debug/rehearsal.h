@@ -8,8 +8,8 @@ namespace ingot {
 
 std::vector<Batch> batchesOf(std::span<const BatchBuffer> buffers);
 
-/// A program with the weights and the loss scale of a replay. It may have been compiled in another
-/// way than the replay's own.
+/// Runs a program with the weights and the loss scale of a replay. The program may have been
+/// compiled with other options than the replay's own.
 class Rehearsal {
 public:
   struct Outcome {
@@ -21,19 +21,19 @@ public:
 
   /// Does nothing in a program without loss scaling.
   void setLossScale(float scale) { setHyperparameter("loss_scale", scale); }
-  /// The whole step, at the rate 0.
+  /// Runs the whole step, at a learning rate of 0.
   Outcome run();
 
   Executor& executor() { return executor_; }
   const format::Step& step() const { return step_; }
-  /// For this rank's micro-batch `round` and those after it.
+  /// The settings for this rank's micro-batch `round` and those after it.
   Settings settings(int32_t round) const;
 
 private:
   void restoreState();
   void restoreFrom(const Executor& source, bool withOptimizer);
   void restoreFrom(const std::filesystem::path& folder, bool withOptimizer);
-  /// Does nothing if the step lacks it.
+  /// Does nothing if the step lacks this hyperparameter.
   void setHyperparameter(std::string_view name, float value);
 
   const Replay& replay_;

@@ -1,5 +1,5 @@
-// A saved replay is a folder of a program, a checkpoint, and a file of micro-batches for each rank.
-// The program comes last, so a folder that has one is whole.
+// A saved replay is a folder with a program, a checkpoint, and a file of micro-batches for each
+// rank. The program is written last, so a folder that has it is whole.
 
 #include "runtime/base/elements.h"
 #include "runtime/base/output.h"

@@ -28,7 +28,7 @@ private:
 Keeper::Keeper(Trainer& trainer, const Data& data, const TrainOptions& options)
     : trainer_(trainer), data_(data), options_(options), savedStep_(trainer.stepsRun()),
       soundPosition_(std::max<int64_t>(trainer.dataPosition(options.microBatches) - 1, 0)) {
-  // A run that has no step left is still not a success.
+  // A diverged run that resumes with no step left must still fail.
   if (options.checkpoints &&
       momentOf(options.checkpoints->kept().lastDiverged.filename()) == Moment{savedStep_})
     isSound_ = false;

@@ -1,4 +1,5 @@
-// When `train` saves, and what it tells the folder about each checkpoint.
+// Decides when `train` saves, and tells the folder which checkpoints are sound and which is the
+// best.
 #pragma once
 
 #include <ingot/train.h>
@@ -12,14 +13,14 @@ class Keeper {
 public:
   Keeper(Trainer& trainer, const Data& data, const TrainOptions& options);
 
-  /// Must hear of every step.
+  /// Must be called after every step.
   void afterStep(const StepResult& step);
-  /// Saves, if this is the lowest loss so far. One over other tokens than the best one's starts a
-  /// new comparison, unless it `isFinal`.
+  /// Saves if this validation loss is the lowest so far. A loss over another number of tokens than
+  /// the best one's starts a new comparison, unless the validation `isFinal`.
   void afterValidation(const Validation& validation, bool isFinal);
-  /// Unless no step has run since the last time.
+  /// Saves, unless no step has run since the last save.
   void save();
-  /// For a run that an error ends. A failure here must not hide that one.
+  /// Saves a run that an error ends. A failure to save must not hide that error.
   void trySave() noexcept;
 
   /// The weights that were saved last give a loss that is not finite.
@@ -32,7 +33,8 @@ private:
   const Data& data_;
   const TrainOptions& options_;
   int64_t savedStep_;
-  /// A micro-batch that has given a finite loss, so that the data is not to blame for another.
+  /// The position of a micro-batch that has given a finite loss. If it later gives another, the
+  /// weights are to blame and not the data.
   int64_t soundPosition_;
   bool hasSaved_ = false;
   std::optional<bool> isSound_;

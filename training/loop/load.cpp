@@ -12,7 +12,7 @@ namespace {
 
 using namespace checkpoint;
 
-/// Rank 0 chooses, since a run's folder may get a newer checkpoint between two ranks' looks.
+/// Rank 0 chooses the checkpoint, since a run's folder may get a newer one while the ranks look.
 Path locateTogether(const World& world, const Path& path) {
   Path found;
   world.together([&] {
@@ -22,7 +22,7 @@ Path locateTogether(const World& world, const Path& path) {
   return world.broadcastText(found, 0);
 }
 
-/// Leaves no trace of the steps that the trainer had run, in the states that were not assigned.
+/// Resets the states that were not assigned, so that the trainer's earlier steps leave no trace.
 void resetOthers(Trainer::Impl& trainer, std::span<const Assignment> assignments) {
   std::set<const format::State*> others;
   for (const format::State* state : items(trainer.root().states())) {

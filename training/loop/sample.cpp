@@ -65,7 +65,7 @@ std::vector<int32_t> sample(Trainer& model, std::span<const int32_t> prompt,
 
   const RandomStream random(options.seed);
   std::vector<int32_t> text(prompt.begin(), prompt.end());
-  // In a causal model, what stands after the text changes none of its logits.
+  // In a causal model, the padding after the text changes none of the text's logits.
   std::vector<int32_t> ids(contextLength(model.program()));
   if (prompt.size() > ids.size())
     refuse("the prompt has {} tokens, and the model takes at most {}; shorten it", prompt.size(),

@@ -29,7 +29,7 @@ void checkEnds(const Data& data) {
 class SkipCount {
 public:
   void add(const StepResult& step) {
-    // No scale takes more halvings to reach 1.
+    // No loss scale takes more halvings to reach 1.
     constexpr int64_t kMostHalvings = 24;
     if (counted_ == 0 && step.skipped && step.lossScale > 1 && step.step <= kMostHalvings &&
         std::isfinite(step.loss))
@@ -38,7 +38,8 @@ public:
     skipped_ += step.skipped ? 1 : 0;
   }
 
-  /// A loss scale that grows costs a step or two, which may be all that a short call runs.
+  /// Allows two skipped steps: a loss scale that grows costs a step or two, which may be all that a
+  /// short call of `train` runs.
   void check(const StepResult& last) const {
     if (2 * skipped_ > counted_ && (skipped_ > 2 || 2 * skipped_ > last.step))
       throw DivergenceError(
@@ -99,7 +100,7 @@ public:
     return validation;
   }
 
-  /// The same on all ranks.
+  /// The answer is the same on all ranks.
   bool isAskedToStop() const {
     bool asked = false;
     if (options_.shouldStop) {
@@ -138,7 +139,7 @@ private:
     return data_.read(position + (int64_t{index} * ranks_.size()) + ranks_.position(), buffer);
   }
 
-  /// These two give the step's tokens even if they throw a DivergenceError.
+  /// `runHeld` and `runStreamed` set `tokens` even if they throw a DivergenceError.
   StepResult runHeld(int64_t& tokens) {
     if (!stagedTokens_ || !trainer_.isStaged())
       stage(trainer_.dataPosition(options_.microBatches));
@@ -153,7 +154,8 @@ private:
     const int64_t position = trainer_.dataPosition(options_.microBatches);
     int64_t own = 0;
     int32_t counted = 0;
-    // Each counts once, in a step that goes on from its middle or reads its data twice too.
+    // Each micro-batch's tokens count once, even if the step resumes in its middle or reads its
+    // data twice.
     const auto readOne = [&](int32_t index, BatchBuffer& buffer) {
       if (index < counted)
         read(position, index, buffer);
@@ -171,7 +173,7 @@ private:
     }
   }
 
-  /// The step that starts at this micro-batch of the data.
+  /// Reads and stages the step that starts at this micro-batch of the data.
   void stage(int64_t position) {
     int64_t own = 0;
     ranks_.world().together([&] {
@@ -190,7 +192,7 @@ private:
       if (following_ < options_.steps)
         stage(followingPosition_);
     } catch (const Error&) {
-      // The running step is not to blame. The next one reads its data again, and fails then.
+      // The running step is not to blame. The next step reads its data again, and fails then.
       stagedTokens_.reset();
     }
   }
@@ -216,7 +218,8 @@ TrainResult runSteps(Loop& loop, const Trainer& trainer, const TrainOptions& opt
     result.lastStep = loop.step();
     const int64_t step = result.lastStep.step;
     const auto isDue = [&](int64_t every) { return every > 0 && step % every == 0; };
-    // Before the checkpoint, since a run that resumes from it would not make up for this.
+    // Validation comes before the save, since a run that resumes from that checkpoint would skip
+    // it.
     if (isDue(options.evalEvery) && step < options.steps)
       loop.keeper.afterValidation(loop.evaluate(options.evalBatches), /*isFinal=*/false);
     result.stopped = loop.isAskedToStop();
@@ -257,7 +260,8 @@ Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& o
   Trainer::Impl& runner = Trainer::Impl::of(trainer);
   const Trainer::Impl::Step& step = runner.step(options.step);
   for (int64_t first = 0; first < batches; first += ranks.size()) {
-    // A rank with none left repeats the last, since the others need its part of the weights.
+    // A rank with no micro-batch left repeats the last one, since the other ranks need its shards
+    // of the weights.
     const int64_t index = std::min(first + ranks.position(), batches - 1);
     DataRanks::Tally own;
     const Batch& batch = runner.readFor(step.description.evaluate(), buffer,

@@ -9,7 +9,7 @@
 #include <optional>
 #include <utility>
 
-namespace ingot::bind {
+namespace ingot::bindings {
 
 namespace {
 
@@ -96,4 +96,4 @@ Binding bytes(uint64_t& member, bool mayBeZero) {
           }};
 }
 
-} // namespace ingot::bind
+} // namespace ingot::bindings

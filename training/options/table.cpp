@@ -13,7 +13,7 @@ namespace ingot {
 
 namespace {
 
-using namespace bind;
+using namespace bindings;
 using Values = Binding::Values;
 
 constexpr unsigned kTraining = Command::training;

@@ -34,7 +34,7 @@ public:
     }
   }
 
-  /// Gives the range room, if it is one value or none.
+  /// Widens a range that is empty or a single value.
   void settle() {
     if (least_ > most_)
       least_ = most_ = 0;
@@ -75,7 +75,7 @@ private:
     return values;
   }
 
-  /// For a logarithmic axis of less than two decades.
+  /// Ticks at 1, 2 and 5, for a logarithmic axis of less than two decades.
   std::vector<double> oneTwoFive() const {
     std::vector<double> values;
     for (const double factor : {1, 2, 5, 10, 20, 50, 100, 200, 500}) {

@@ -12,16 +12,16 @@ struct Point {
 
 struct Series {
   enum class Style : uint8_t {
-    /// Broken where no value is finite.
+    /// A line, broken where no value is finite.
     line,
     dots,
-    /// From zero up. A later one covers an earlier one.
+    /// Filled from zero up. A later area covers an earlier one.
     area,
     /// A stroke at each x, along the bottom.
     marks,
   };
 
-  /// For the legend, which a lone series does without.
+  /// For the legend. A chart with one series has none.
   std::string name;
   /// In the order of x.
   std::vector<Point> points;
@@ -32,7 +32,7 @@ struct Chart {
   std::string title;
   std::string xName;
   std::vector<Series> series;
-  /// Leaves out what is not above zero.
+  /// A logarithmic axis leaves out values that are not above zero.
   bool isLogarithmic = false;
 };
 

@@ -33,7 +33,7 @@ Log::Log(const std::filesystem::path& file, int64_t step)
   if (!hasLinesToDrop_)
     return;
   std::ifstream lines(file);
-  // A last line without its end was cut off when the run died.
+  // A last line without a newline was cut off when the run died.
   for (std::string line; std::getline(lines, line) && !lines.eof();) {
     const auto fields = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
     const nlohmann::json& lineStep = member(fields, "step");

@@ -12,7 +12,8 @@ std::string escaped(std::string_view text);
 std::string element(std::string_view tag, std::string_view text);
 
 using Cells = std::vector<std::string>;
-/// The first row holds the heads. The first `words` columns are flush left, and the rest right.
+/// The first row holds the headings. The first `words` columns are aligned left, and the rest
+/// right.
 std::string table(const std::vector<Cells>& rows, size_t words);
 
 } // namespace ingot::report

@@ -67,7 +67,7 @@ std::string curvesOf(const History& history) {
              draw({"Milliseconds", "step", {curve("", &StepReport::milliseconds)}, true}));
 }
 
-/// Of one micro-batch and the update.
+/// The memory timeline of one micro-batch and the update.
 std::string timelineOf(const format::Program& program) {
   std::vector<int> entries = {program.predict()};
   if (items(program.steps()).size() > 0)

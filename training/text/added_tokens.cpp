@@ -19,8 +19,8 @@ AddedTokens::AddedTokens(std::vector<AddedToken> tokens) : tokens_(std::move(tok
 const AddedToken* AddedTokens::startOf(std::string_view text) const {
   if (!firstBytes_[static_cast<uint8_t>(text.front())])
     return nullptr;
-  // If the last token that is not after the text does not start it, only one within what those two
-  // have in common can.
+  // Take the last token that does not sort after the text. If the text does not start with that
+  // token, only a token within their common prefix can start the text.
   while (true) {
     const auto after = std::ranges::upper_bound(tokens_, text, std::less(), &AddedToken::content);
     if (after == tokens_.begin())

@@ -19,7 +19,7 @@ public:
               const std::function<void(std::string_view)>& encodeStretch) const;
 
 private:
-  /// The longest that `text` starts with, or null.
+  /// The longest added token that `text` starts with, or null.
   const AddedToken* startOf(std::string_view text) const;
 
   /// Sorted by content.

@@ -101,9 +101,10 @@ void Bpe::encodeLong(std::string_view word, std::vector<int32_t>& ids,
   }
 }
 
-// Tokens are a word's exactly if each two neighbours are what their own bytes merge into. So a new
-// part is merged with the last tokens before it, and with more of them until the first stays as it
-// was: then all before that one stay too.
+// A sequence of tokens is a word's encoding exactly if each two neighbours are what their own bytes
+// merge into. So a new part is merged together with the last tokens before it, and with more of
+// those tokens until the first of them comes out unchanged. All tokens before that one are then
+// final.
 std::vector<bool> Bpe::tokenStarts(std::string_view word) const {
   std::vector<bool> starts(word.size());
   std::vector<int32_t> merged;

@@ -19,8 +19,8 @@ public:
   /// `spec` must outlive this.
   explicit Bpe(const BpeSpec& spec);
 
-  /// Appends the tokens of `word` to `ids`. Between the parts of a very long one it calls `drain`,
-  /// if there is one, which may empty `ids`.
+  /// Appends the tokens of `word` to `ids`. Between the parts of a very long word it calls `drain`,
+  /// if that is set, which may empty `ids`.
   void encode(std::string_view word, std::vector<int32_t>& ids,
               const std::function<void()>& drain = {}) const;
   /// The offset of the first byte that `encode` leaves out, or `npos`.
@@ -36,7 +36,7 @@ private:
     int32_t rank = kNone;
   };
 
-  /// Where that pair is, or would go.
+  /// The slot in which that pair is, or would go.
   size_t slotOf(int32_t left, int32_t right) const;
   void appendBytes(std::string_view word, std::vector<int32_t>& ids) const;
   /// Leaves kNone where a token was merged into the one before it.

@@ -67,7 +67,7 @@ Pattern::Pattern(std::string_view expression) {
   pcre2_pattern_info(code_.get(), PCRE2_INFO_MATCHEMPTY, &matchesEmpty);
   if (matchesEmpty != 0)
     refuse("the pattern '{}' can match no text at all, which is not supported", expression);
-  // Where the system forbids this, matching is only slower.
+  // Where the system forbids JIT compilation, matching is only slower.
   pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
 }
 

@@ -8,13 +8,14 @@ struct pcre2_real_code_8;
 
 namespace ingot {
 
-/// A regular expression of a tokenizer.json. Those are written for Oniguruma, and run on PCRE2.
+/// A regular expression of a tokenizer.json. These are written for Oniguruma, and run here on
+/// PCRE2.
 class Pattern {
 public:
   /// Throws an InputError for syntax on whose meaning the two engines differ.
   explicit Pattern(std::string_view expression);
 
-  /// The first match from `start` on in valid UTF-8. Without one, the empty end of `text`.
+  /// The first match from `start` on, in valid UTF-8. Without a match, the empty end of `text`.
   std::string_view find(std::string_view text, size_t start) const;
 
 private:

@@ -17,9 +17,9 @@ namespace ingot {
 struct AddedToken {
   std::string content;
   int32_t id;
-  /// Sought after the text is normalised.
+  /// The token is sought after the text is normalised.
   bool normalized;
-  /// It swallows the spaces on that side.
+  /// The token swallows the spaces on that side.
   bool stripsLeft;
   bool stripsRight;
 };
@@ -40,7 +40,7 @@ struct Merge {
 struct BpeSpec {
   /// The bytes of each id. Empty for an id that no bytes can be merged into.
   std::vector<std::string> tokens;
-  /// The first has the highest priority.
+  /// The first merge has the highest priority.
   std::vector<Merge> merges;
   /// A word that is a token is taken as it is, whatever the merges would make of it.
   bool ignoresMerges = false;
@@ -49,14 +49,15 @@ struct BpeSpec {
   bool fusesUnknown = false;
 };
 
-/// The stages, in their order.
+/// The tokenizer's stages, in their order.
 struct TokenizerSpec {
   std::vector<AddedToken> added;
-  /// Those that only the files beside tokenizer.json add.
+  /// The added tokens that only the files beside tokenizer.json name.
   std::vector<AddedToken> configured;
   std::vector<NormalForm> forms;
   std::vector<Split> splits;
-  /// Each piece of those gets a leading space, if it has none, and then the last splits.
+  /// `add_prefix_space`: each piece from the splits above gets a leading space if it has none,
+  /// before the last splits run.
   bool addsSpace = false;
   std::vector<Split> lastSplits;
   BpeSpec bpe;
@@ -65,13 +66,14 @@ struct TokenizerSpec {
   std::vector<int32_t> suffix;
 };
 
-/// Of tokenizer.json and the other `files`. Throws an InputError that names the field which is
+/// Parses tokenizer.json and the other `files`. Throws an InputError that names the field which is
 /// wrong or not supported.
 TokenizerSpec parseTokenizer(const Metadata& files);
 
 std::optional<int32_t> findToken(const TokenizerSpec& spec, std::string_view text);
 
-/// Of tokenizer.json alone. Token files hold this, so it never changes.
+/// The fingerprint of tokenizer.json alone. Token files hold it, so its definition must never
+/// change.
 uint64_t fingerprintOf(const TokenizerSpec& spec);
 /// A fingerprint with one more token.
 uint64_t fingerprintWith(uint64_t hash, const AddedToken& token);

@@ -86,7 +86,8 @@ std::optional<int32_t> customaryEndOfText(const TokenizerSpec& spec) {
   return std::nullopt;
 }
 
-/// The end tokens that the files of a model's folder name, that of the tokenizer's own files first.
+/// The end tokens that the files of a model's folder name. The tokenizer's own `eos_token` comes
+/// first.
 std::vector<int32_t> configuredEnds(const std::filesystem::path& folder, const Metadata& files,
                                     const TokenizerSpec& spec) {
   std::vector<int32_t> ends;
@@ -108,7 +109,7 @@ std::vector<int32_t> configuredEnds(const std::filesystem::path& folder, const M
   return ends;
 }
 
-/// For the character of `word` that has the byte at `offset`.
+/// Refuses the character of `word` that has the byte at `offset`, for which there is no token.
 [[noreturn]] void refuseLoss(std::string_view word, size_t offset) {
   const Character lost = firstCharacter(word.substr(validLength(word.substr(0, offset))));
   refuse("the tokenizer has no token for the character U+{:04X}, and would leave it out; remove or "
@@ -142,14 +143,14 @@ struct Tokenizer::Impl {
     ends = std::move(configured);
     if (const std::optional<int32_t> first = ends.empty() ? fallback : ends.front())
       stops.push_back(check(*first));
-    // A further one that has no text is never drawn.
+    // A further end token that has no text is never sampled.
     for (const int32_t id : ends) {
       if (id >= 0 && id < std::ssize(bytes) && std::ranges::count(stops, id) == 0)
         stops.push_back(id);
     }
   }
 
-  /// Text without added tokens, and normalised.
+  /// Encodes normalised text that holds no added tokens.
   void encodePlain(std::string_view text, bool continues, bool isLossless,
                    std::vector<int32_t>& ids, const std::function<void()>& drain) const {
     const auto encodeWord = [&](std::string_view word) {
@@ -191,12 +192,12 @@ struct Tokenizer::Impl {
   std::vector<Splitter> splitters = compile(spec.splits);
   std::vector<Splitter> lastSplitters = compile(spec.lastSplits);
   Bpe bpe{spec.bpe};
-  /// Of each id.
+  /// The bytes of each id.
   std::vector<std::string_view> bytes{spec.bpe.tokens.begin(), spec.bpe.tokens.end()};
-  /// These two are of tokenizer.json alone.
+  /// The vocabulary and the fingerprint of tokenizer.json alone.
   int64_t ownVocabulary = 0;
   uint64_t fingerprint = fingerprintOf(spec);
-  /// As the files list them.
+  /// The end tokens, as the files list them.
   std::vector<int32_t> ends;
   std::vector<int32_t> stops;
 };

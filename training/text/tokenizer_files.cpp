@@ -24,7 +24,7 @@ using Json = nlohmann::json;
 struct KnownFile {
   std::string_view name;
   bool holdsVocabulary = false;
-  /// It is only handed on, so its bytes stay as they are.
+  /// The file is only copied into exports, so its bytes stay as they are.
   bool isOpaque = true;
 };
 
@@ -42,7 +42,7 @@ constexpr auto kKnownFiles = std::to_array<KnownFile>({
 });
 constexpr const char* kTemplatesFolder = "additional_chat_templates";
 constexpr std::string_view kHexSuffix = ".hex";
-/// The largest are a few mebibytes, and every checkpoint carries them.
+/// The largest such files have a few mebibytes, and every checkpoint carries them.
 constexpr uint64_t kMaxOpaqueBytes = 32_MiB;
 
 const KnownFile* knownFile(std::string_view name) {
@@ -87,7 +87,7 @@ Json settingsOf(const Metadata& files) {
   return settings;
 }
 
-/// By rising id.
+/// The added tokens that have ids, by rising id.
 Json numberedTokens(const Metadata& files, const Json& settings) {
   Json tokens = Json::array();
   if (const Json& table = member(settings, "added_tokens_decoder"); table.is_object()) {
@@ -205,7 +205,7 @@ std::vector<int32_t> endIdsIn(const Metadata& files, std::string_view name) {
     const double number = id.is_number() ? id.get<double>() : NAN;
     if (number != std::floor(number) || number > INT32_MAX)
       refuse("in {}, \"eos_token_id\" must be an id or a list of ids", name);
-    // Some write -1 for none.
+    // Some models write -1 for none.
     if (number >= 0)
       ids.push_back(static_cast<int32_t>(number));
   }

@@ -18,14 +18,14 @@ inline constexpr const char* kTokenizerConfigName = "tokenizer_config.json";
 inline constexpr const char* kTokenMapName = "special_tokens_map.json";
 inline constexpr const char* kGenerationConfigName = "generation_config.json";
 
-/// Those that the folder has, by name. Metadata is text, so a file that is not is held in
+/// The tokenizer files that the folder has, by name. Metadata is text, so a binary file is held in
 /// hexadecimal, with ".hex" after its name.
 Metadata readTokenizerFiles(const std::filesystem::path& folder);
 /// The same files under their own names, with their own bytes.
 Metadata asOnDisk(const Metadata& files);
 
 bool isTokenizerFile(std::string_view name);
-/// Whether one of them lists tokens, in whatever format.
+/// Whether one of the files lists tokens, in whatever format.
 bool holdVocabulary(const Metadata& files);
 
 /// The object in the file of that name; an empty one if there is no such file.
@@ -33,8 +33,8 @@ nlohmann::json objectIn(const Metadata& files, std::string_view name);
 
 /// The text of the token that the files name for a `role`, such as "eos_token".
 std::optional<std::string> namedToken(const Metadata& files, const char* role);
-/// The tokens that transformers adds to those of tokenizer.json, in its order. They are written as
-/// in that file's "added_tokens", some without an id.
+/// The tokens that transformers adds to those of tokenizer.json, in transformers' order. They are
+/// written as in that file's "added_tokens", some without an id.
 nlohmann::json configuredTokens(const Metadata& files);
 /// The "eos_token_id" of a config.json or a generation_config.json.
 std::vector<int32_t> endIdsIn(const Metadata& files, std::string_view name);

@@ -1,5 +1,5 @@
-// Reads tokenizer.json. "truncation" and "padding" are passed over: they
-// fit ids into a batch, which is the data's job here.
+// Reads tokenizer.json. "truncation" and "padding" are ignored: they fit ids into a batch, which is
+// the data's job here.
 
 #include "runtime/base/json.h"
 #include "runtime/base/refuse.h"
@@ -19,15 +19,15 @@ namespace ingot {
 namespace {
 
 using Json = nlohmann::json;
-/// From a token as the file spells it.
+/// Maps a token, as the file spells it, to its id.
 using Ids = std::unordered_map<std::string_view, int32_t>;
 
 constexpr uint64_t kMaxVocabulary = 1 << 24;
 /// Ids that no token has take memory all the same.
 constexpr size_t kMaxUnusedIds = 1 << 16;
-/// Encoding recurses through them.
+/// Encoding recurses through the splits.
 constexpr size_t kMaxSplits = 256;
-/// What "ByteLevel" splits by.
+/// The pattern that "ByteLevel" splits by.
 constexpr const char* kGpt2Pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
@@ -61,8 +61,8 @@ void forEachStage(const Json& stage, const char* list,
     forEachStage(inner, list, visit);
 }
 
-/// The file spells each byte as a visible character: as itself if it is one in Latin-1, and the
-/// others, in their order, from U+0100 on. Empty for a token that is not spelled so.
+/// tokenizer.json spells each byte as a visible character: as itself if it is visible in Latin-1,
+/// and the other bytes, in their order, from U+0100 on. Empty for a token that is not spelled so.
 std::string bytesOfToken(std::string_view spelling) {
   static const auto kBytes = [] {
     std::array<int, 0x200> bytes = {};
@@ -152,7 +152,7 @@ class Numbering {
 public:
   explicit Numbering(const Ids& ids) : ids_(ids), next_(static_cast<int32_t>(ids.size())) {}
 
-  /// Those of `tokens` that are new.
+  /// Numbers `tokens`, and returns those that are new.
   std::vector<AddedToken> add(const Json& tokens) {
     std::vector<AddedToken> added;
     for (const Json& token : tokens) {

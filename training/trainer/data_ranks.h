@@ -11,10 +11,10 @@
 
 namespace ingot {
 
-/// A trainer's ranks that share out the data. Only the constructor allocates.
+/// A trainer's data-parallel ranks. Only the constructor allocates.
 class DataRanks {
 public:
-  /// What one of them has seen.
+  /// The tokens and the loss that one data rank has seen.
   struct Tally {
     int64_t tokens = 0;
     Evaluation evaluation = {};
@@ -28,7 +28,8 @@ public:
   int position() const { return positionIn(group_, world_.rank()); }
   int size() const { return static_cast<int>(group_.size()); }
 
-  /// By position, until the next call. All ranks get those of rank 0's group.
+  /// All data ranks' tallies by position, valid until the next call. Every rank gets the tallies of
+  /// rank 0's group.
   std::span<const Tally> gather(const Tally& own) {
     world_.allGather(std::as_bytes(std::span(&own, 1)),
                      std::as_writable_bytes(std::span(tallies_)));

@@ -44,7 +44,7 @@ float checkedHyperparameter(std::string_view name, double value) {
   const auto rounded = static_cast<float>(value);
   if (!std::isfinite(rounded))
     refuse("the hyperparameter '{}' must be finite in f32, not {}", name, value);
-  // A group's own is "<group>/weight_decay".
+  // A parameter group's weight decay is named "<group>/weight_decay".
   const std::string_view kind = name.substr(name.rfind('/') + 1);
   for (const auto& [known, domain] : kDomains) {
     if (known == kind && !domain.contains(rounded))

@@ -10,10 +10,11 @@ namespace ingot {
 namespace {
 
 constexpr uint64_t kHeldBesideCpu = 16_MiB;
-/// A GPU would idle while the host reads a step's data twice, and the host's memory is not the one
-/// that the plan is for.
+/// The limit is higher beside a GPU: the GPU would idle while the host reads a step's data twice,
+/// and the memory plan is for the GPU's memory.
 constexpr uint64_t kHeldBesideGpu = 128_MiB;
-/// Each also takes a little for its names, and on a GPU for its kernels in the step's graph.
+/// Each held micro-batch also takes a little memory for its names, and on a GPU for its kernels in
+/// the step's CUDA graph.
 constexpr uint64_t kMostHeld = 256;
 
 uint64_t bytesOf(const TensorInfo& input) {
@@ -44,8 +45,8 @@ BatchBuffer::Places placesOfInputs(const Program& program, const Device& device,
   uint64_t end = space.state_bytes();
   for (const format::Tensor* input : items(rootOf(program).entries()->Get(entry)->inputs()))
     end = std::max(end, place(describe(*input), input->buffer()->offset()));
-  // The data also gives the inputs that the entry does not read. Its temporaries have room for
-  // them.
+  // The data also gives the inputs that the entry point does not read. Those go into the memory of
+  // the entry point's temporaries.
   for (const TensorInfo& input : program.inputs()) {
     const uint64_t offset = (end + format::kAlignment - 1) & -format::kAlignment;
     if (!places.contains(input.name) &&

@@ -1,4 +1,4 @@
-// Integers on their way to a caller who has asked for floats.
+// Converts integer tensors for a caller who has asked for floats.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace ingot {
 
-/// Throws an InputError, which names the call to use `instead`, if no float holds one of them.
+/// Throws an InputError, which names the call to use `instead`, for an integer that no float holds.
 std::vector<float> exactFloats(std::span<const int32_t> integers, std::string_view name,
                                std::string_view instead);
 

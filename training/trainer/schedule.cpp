@@ -9,7 +9,7 @@ namespace ingot {
 
 Schedule cosineSchedule(const CosineOptions& options) {
   if (!std::isfinite(options.rate) || options.rate < 0)
-    refuse("a schedule's rate must be finite and at least 0, not {}", options.rate);
+    refuse("a schedule's learning rate must be finite and at least 0, not {}", options.rate);
   if (std::isnan(options.minRate) || options.minRate < 0 || options.minRate > options.rate)
     refuse("a schedule's final rate must be between 0 and its peak rate {}, not {}", options.rate,
            options.minRate);

@@ -13,7 +13,7 @@ namespace ingot {
 
 namespace {
 
-/// What comes back with every step.
+/// The scalars that the host reads after every step.
 struct Reports {
   static constexpr std::array kPurposes = {format::Purpose::Loss, format::Purpose::GradNorm,
                                            format::Purpose::LossScale, format::Purpose::Skipped};
@@ -21,7 +21,7 @@ struct Reports {
   int32_t skipped;
 };
 
-/// Work on a step. While it lasts, the device reports to the trainer's profile, if there is one.
+/// While this object lives, the device reports to the trainer's profile, if there is one.
 class Recording {
 public:
   explicit Recording(Trainer::Impl& trainer)
@@ -208,7 +208,7 @@ StepResult Trainer::Impl::conclude(Step& step, PreparedRoutine& routine, int32_t
     if (meanwhile)
       meanwhile();
   } catch (...) {
-    // The device cannot be called back, so the step must still be counted.
+    // The device's work cannot be undone, so the step must still be counted.
     finish(step, routine, microBatches, rate);
     throw;
   }
@@ -231,7 +231,7 @@ void Trainer::Impl::advance(Step& step, std::span<const Batch> microBatches, int
 
 void Trainer::Impl::accumulateUpTo(Step& step, const Source& source, int32_t microBatches,
                                    int32_t end) {
-  // A bad index spoils the sums, and so ends the step.
+  // A bad index spoils the accumulated gradients, and so ends the step.
   const Partial pass =
       std::exchange(partial, std::nullopt).value_or(Partial{&step, 0, microBatches});
   // A loss is a mean over the targets of all micro-batches, so all are counted first.

@@ -1,4 +1,5 @@
-// What a Trainer consists of. trainer.cpp runs steps on it, and checkpoint/ saves and restores it.
+// The state of a Trainer. trainer.cpp runs steps on it, checkpoint/save.cpp saves it, and
+// loop/load.cpp restores it.
 #pragma once
 
 #include "runtime/executor/executor.h"
@@ -20,7 +21,7 @@ public:
   struct Step {
     const format::Step& description;
     std::unique_ptr<PreparedRoutine> routine;
-    /// The three entries of `routine` apart, for a step that runs in parts.
+    /// The three entry points of `routine` one by one, for a step that runs in parts.
     std::unique_ptr<PreparedRoutine> count, accumulate, apply;
     Schedule schedule;
     int skipsInARow = 0;
@@ -57,7 +58,8 @@ public:
   void stage(Step& step, std::span<const Batch> microBatches);
   StepResult runStaged(const std::function<void()>& meanwhile);
   void advance(Step& step, std::span<const Batch> microBatches, int count);
-  /// A step that holds one micro-batch at a time, in `buffer`. It may read each twice.
+  /// Runs a step that holds one micro-batch at a time, in `buffer`. It may read each micro-batch
+  /// twice.
   StepResult stream(Step& step, int32_t microBatches, BatchBuffer& buffer, const Reader& read);
   /// On all ranks together: has `fill` put the inputs of an entry that runs next into `buffer`.
   const Batch& readFor(int entry, BatchBuffer& buffer, const std::function<void()>& fill);
@@ -65,7 +67,7 @@ public:
   /// Runs an entry that changes no state, with the random numbers of a `Settings::draw`.
   Outputs runForward(int entry, const Batch& batch, int64_t draw);
   Evaluation evaluate(const Step& step, const Batch& batch, int64_t draw);
-  /// Each data rank has a batch of its own in a call, and so a draw of its own.
+  /// Each data rank has a batch of its own in a call, and so draws its own random numbers.
   int64_t ownDraw(int64_t call) const { return (call * dataRanks()) + dataRank(); }
 
   Program program;
@@ -75,10 +77,10 @@ public:
   /// See input_memory.h.
   int32_t mostHeld;
   int64_t stepsRun = 0;
-  /// The calls since the latest step.
+  /// The calls of `evaluate` and `predict` since the latest step.
   int64_t evaluations = 0;
   int64_t predictions = 0;
-  /// Those of all data ranks together.
+  /// The latest step's micro-batches, on all data ranks together.
   int32_t latestMicroBatches = 0;
   /// The step and the data position of the checkpoint that was loaded.
   int64_t firstStep = 0;
@@ -89,15 +91,15 @@ public:
   std::unique_ptr<Recorder> recorder;
 
 private:
-  /// Gives this rank's micro-batch `index` for an entry. It lasts until the next is asked for.
+  /// Gives this rank's micro-batch `index` for an entry point. The batch lasts until the next call.
   using Source = std::function<const Batch&(int32_t index, int entry)>;
 
   Step prepare(const format::Step& step, const Schedule& schedule) const;
-  /// On all ranks together. `count` is how many of the micro-batches are to be done.
+  /// Checks a step's micro-batches, on all ranks together. `count` is how many of them are to run.
   void check(const Step& step, std::span<const Batch> given, int32_t microBatches, int count) const;
   void checkOwn(const Step& step, std::span<const Batch> given, int32_t microBatches) const;
   bool runsInParts(size_t microBatches) const;
-  /// For a step's passes over so many of this rank's micro-batches.
+  /// The settings for a step's passes over so many of this rank's micro-batches.
   Settings settingsFor(int32_t microBatches) const;
   /// Begins a partial step, or goes on with one, until `end` of its micro-batches are done.
   void accumulateUpTo(Step& step, const Source& source, int32_t microBatches, int32_t end);
@@ -114,7 +116,8 @@ private:
   int maxSkips_;
   /// The arena holds inputs that are still being read, so nothing may run.
   bool isReadingIntoArena_ = false;
-  /// On several ranks: what the rate goes back to if the running step turns out to have bad input.
+  /// On several ranks: the learning rate to restore if the running step turns out to have bad
+  /// input.
   std::optional<float> formerRate_;
   std::span<const Batch> stagedBatches_;
 };

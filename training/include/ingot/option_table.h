@@ -113,7 +113,7 @@ struct OptionTable : std::vector<Option> {
 };
 
 /// The parsers of the table.
-namespace bind {
+namespace bindings {
 
 inline constexpr int64_t kMaxCount = std::numeric_limits<int32_t>::max();
 
@@ -179,6 +179,6 @@ Binding toggle(bool& member, bool whenOn = true);
 /// "2GiB", "1.5GB" or a plain number of bytes.
 Binding bytes(uint64_t& member, bool mayBeZero = false);
 
-} // namespace bind
+} // namespace bindings
 
 } // namespace ingot
