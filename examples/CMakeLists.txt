@@ -1,4 +1,4 @@
-# Each example is also a test: it exits with a failure unless its model learns.
+# Each example is also a test: one that trains exits with a failure unless its model learns.
 
 # ingot_example(<name> <source> [<argument of its test>...])
 function(ingot_example name source)
@@ -13,6 +13,7 @@ set(text ${PROJECT_SOURCE_DIR}/docs/api.md)
 ingot_example(mlp mlp.cpp)
 ingot_example(language_model language_model.cpp ${text})
 ingot_example(projectile projectile.cpp)
+ingot_example(lowering lowering.cpp lowering-dumps)
 
 find_package(ZLIB REQUIRED)
 ingot_example(fashion_mnist fashion_mnist.cpp)

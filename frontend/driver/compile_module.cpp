@@ -4,77 +4,26 @@
 #include "codegen/writer/overhead.h"
 #include "codegen/writer/program_writer.h"
 #include "frontend/driver/cache.h"
+#include "frontend/driver/dumper.h"
 #include "frontend/driver/errors.h"
 #include "frontend/driver/wrong_kernel.h"
 #include "ir/dump_check.h"
 #include "ir/transforms/migration.h"
-#include "passes/debug/layer_graph.h"
 #include "passes/debug/wrong_pass.h"
 #include "passes/pipeline.h"
-#include "runtime/base/output.h"
 #include "runtime/program/reader.h"
 #include "runtime/ranks/job.h"
 
 #include <ingot/error.h>
 #include <ingot/machine.h>
-#include <llvm/Support/raw_os_ostream.h>
 #include <mlir/Bytecode/BytecodeWriter.h>
 #include <mlir/IR/Verifier.h>
 #include <mlir/Parser/Parser.h>
 
-#include <fstream>
 #include <utility>
 
 namespace ingot::detail {
 namespace {
-
-constexpr const char* kLayerGraphName = "layers.dot";
-
-/// Writes the files of `CompileOptions::dumpIr`.
-class Dumper {
-public:
-  Dumper(std::filesystem::path folder, mlir::Location nowhere)
-      : folder_(std::move(folder)), nowhere_(nowhere) {
-    std::error_code error;
-    if (isOn() && (std::filesystem::create_directories(folder_, error), error))
-      throw InputError(fmt::format("cannot create the folder {} for IR dumps: {}", folder_.string(),
-                                   error.message()));
-    if (isOn())
-      checkOutput(folder_ / kLayerGraphName, kLayerGraphOutput);
-  }
-
-  bool isOn() const { return !folder_.empty(); }
-
-  void write(const std::string& name, llvm::function_ref<void(llvm::raw_ostream&)> print) const {
-    std::ofstream file(folder_ / name);
-    {
-      llvm::raw_os_ostream stream(file);
-      print(stream);
-    }
-    if (!file.flush())
-      mlir::emitError(nowhere_) << "cannot write the IR dump " << (folder_ / name).string();
-  }
-
-  void writeStage(llvm::StringRef stage, mlir::ModuleOp module) {
-    if (!isOn())
-      return;
-    write(fmt::format("{:02}-{}.mlir", stages_++, stage.str()), [&](llvm::raw_ostream& stream) {
-      module.print(stream, mlir::OpPrintingFlags().enableDebugInfo());
-    });
-    layers_.observe(module);
-  }
-
-  void writeLayers() const {
-    if (const std::string text = layers_.text(); !text.empty())
-      write(kLayerGraphName, [&](llvm::raw_ostream& stream) { stream << text; });
-  }
-
-private:
-  std::filesystem::path folder_;
-  mlir::Location nowhere_;
-  int stages_ = 0;
-  passes::LayerGraph layers_;
-};
 
 template <class Target> Target targetNamed(const std::string& arch) {
   llvm::Expected<Target> target = Target::named(arch);
@@ -143,9 +92,11 @@ Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
   const codegen::Target target = targetFor(module, compilation);
   const ir::MemoryAttr memory = ir::kMemory.of(module);
   const Errors errors(context);
-  Dumper dumper(compilation.dumpIr, module.getLoc());
+  std::optional<Dumper> dumper;
+  if (!compilation.dumpIr.empty())
+    dumper.emplace(compilation.dumpIr, module.getLoc());
 
-  const bool usesCache = compilation.cache && !dumper.isOn() && !compilation.verifyPasses &&
+  const bool usesCache = compilation.cache && !dumper && !compilation.verifyPasses &&
                          compilation.customPasses.empty();
   const std::optional<CacheEntry> cached =
       usesCache ? CacheEntry::of(module, target) : std::nullopt;
@@ -155,7 +106,8 @@ Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
   std::string source = sourceOf(module);
   std::vector<passes::Snapshot> snapshots;
   const auto observe = [&](llvm::StringRef pass, mlir::ModuleOp after) {
-    dumper.writeStage(pass, after);
+    if (dumper)
+      dumper->writeStage(pass, after);
     if (compilation.verifyPasses)
       snapshots.push_back({pass.str(), after.clone()});
     // A replay cannot run the user's passes, so it starts after the last.
@@ -166,24 +118,24 @@ Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
   (void)passes::runPipeline(module, observe,
                             codegen::Overhead(context, target, memory.getThreads()),
                             {compilation.customPasses.data(), compilation.customPasses.size()});
-  dumper.writeLayers();
+  if (dumper)
+    dumper->writeLayers();
   errors.throwIfAny<InputError>();
   (void)passes::findWrongPass(snapshots);
   errors.throwIfAny<Error>();
 
   codegen::SourceObserver observer;
-  if (dumper.isOn())
-    observer = [&](const std::string& file, llvm::StringRef text) {
-      dumper.write(file, [&](llvm::raw_ostream& stream) { stream << text; });
-    };
+  if (dumper)
+    observer = std::bind_front(&Dumper::write, &*dumper);
   std::vector<uint8_t> bytes = codegen::writeProgram(module, target, observer, source);
   errors.throwIfAny<Error>();
   Program program(std::move(bytes));
   checkBudget(program, memory);
-  if (compilation.verifyPasses) {
+  if (dumper)
+    dumper->nameKernels(module, program);
+  if (compilation.verifyPasses)
     findWrongKernel(module, program);
-    errors.throwIfAny<Error>();
-  }
+  errors.throwIfAny<Error>();
   if (cached)
     cached->store(program);
   return program;

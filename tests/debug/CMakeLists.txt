@@ -9,8 +9,9 @@ if(INGOT_HAS_MPI AND INGOT_HAS_NCCL)
   ingot_simulated_test(LongBlameOnRanks debug-tests BlamingOnRanks.*)
 endif()
 
-ingot_test(custom-pass-tests SOURCES custom_pass_test.cpp migration_test.cpp
+ingot_test(custom-pass-tests SOURCES custom_pass_test.cpp every_op_test.cpp migration_test.cpp
   LIBRARIES Ingot::compiler ingot-core)
 add_dependencies(custom-pass-tests ingot-format)
 ingot_use_mlir(custom-pass-tests)
+ingot_simulated_test(everyOp custom-pass-tests EveryOp.*)
 ingot_simulated_test(LongCustomPasses custom-pass-tests CustomPasses.*Kernel*)

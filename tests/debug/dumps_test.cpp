@@ -68,12 +68,12 @@ void expectDumpsGiveTheRunsBits(const Graph& graph, int stride) {
   const Values expected = historyOf(compile(
       graph, {.precision = bf16, .dumpIr = folder.path(), .recompute = Recompute::selective}));
   const std::vector<Path> dumps = dumpsIn(folder.path());
-  ASSERT_GT(dumps.size(), 20);
+  ASSERT_GT(dumps.size(), 10);
   for (auto i = std::ssize(dumps) - 1; i >= 0; i -= stride)
     EXPECT_TRUE(sameBits(historyOf(compileDump(dumps[i])), expected)) << dumps[i];
 }
 
-TEST(Dumps, CompileOnToTheRunsBits) { expectDumpsGiveTheRunsBits(tinyMlp(), 7); }
+TEST(Dumps, CompileOnToTheRunsBits) { expectDumpsGiveTheRunsBits(tinyMlp(), 4); }
 
 TEST(LongDumps, EveryOneOfAGptCompilesOnToTheRunsBits) { expectDumpsGiveTheRunsBits(tinyGpt(), 1); }
 
@@ -92,6 +92,37 @@ TEST(Dumps, AnEditTakesEffectOrIsRefusedAtItsLine) {
   std::ofstream(edited).flush();
   EXPECT_THAT(errorOf([&] { compileDump(edited); }), HasSubstr("holds no model's IR"));
   EXPECT_THAT(errorOf([&] { compileDump(folder.path() / "none"); }), HasSubstr("cannot read"));
+}
+
+TEST(Dumps, ShowTheModelFirstWithItsLayersAndKernels) {
+  const ScratchFolder folder;
+  compile(tinyMlp(), {.precision = bf16, .dumpIr = folder.path()});
+  const auto isDumped = [&](const std::string& stage) {
+    return std::ranges::any_of(dumpsIn(folder.path()), [&](const Path& dump) {
+      return dump.native().ends_with(stage + ".mlir");
+    });
+  };
+  EXPECT_TRUE(isDumped("precision"));
+  // In f32 that pass changes nothing, and must not leave the file of the run before.
+  compile(tinyMlp(), {.dumpIr = folder.path()});
+  EXPECT_FALSE(isDumped("precision"));
+  EXPECT_FALSE(isDumped("tensor-parallel"));
+
+  const std::string first = textOf(dumpsIn(folder.path()).front());
+  EXPECT_EQ(first.find("func.func"), first.find("func.func @\"$train/accumulate\""));
+  EXPECT_LT(first.rfind("func.func"), first.find("ingot.state "));
+  EXPECT_THAT(first, ContainsRegex(R"re(ingot.matmul [^"]* loc\("block/0/up"\("[^"]*dumps_test.cpp":)re"));
+
+  std::istringstream last(textOf(dumpsIn(folder.path()).back()));
+  int fusions = 0;
+  for (std::string above, line; std::getline(last, line); above = line) {
+    if (line.find(" = ingot.fusion ") == std::string::npos)
+      continue;
+    ++fusions;
+    ASSERT_TRUE(above.starts_with("    // k")) << above;
+    EXPECT_TRUE(exists(folder.path() / (above.substr(7) + ".ll"))) << above;
+  }
+  EXPECT_GT(fusions, 10);
 }
 
 TEST(Dumps, DrawTheLayersWithPrecisionRecomputeAndCommunication) {

@@ -2,6 +2,8 @@ set(python python3 -B)
 add_test(NAME Manual.LinksReachTheirHeadings COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/links.py)
 add_test(NAME Manual.TheReferenceIsCurrent
   COMMAND ${python} ${PROJECT_SOURCE_DIR}/scripts/reference.py --check --llvm ${INGOT_LLVM_ROOT})
+add_test(NAME Manual.TheLoweringIsCurrent COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/lowering.py
+  $<TARGET_FILE:example-lowering> cpu $<$<BOOL:${INGOT_HAS_CUDA}>:cuda> COMMAND_EXPAND_LISTS)
 
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 set(snippets ${CMAKE_CURRENT_BINARY_DIR}/snippets)
