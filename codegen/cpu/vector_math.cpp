@@ -62,6 +62,24 @@ Val sine(Val x, int quarterTurns) {
   return select((quarter & 2) == 0, magnitude, -magnitude);
 }
 
+/// atan x = pi / 4 + atan((x - 1) / (x + 1)) = pi / 2 + atan(-1 / x), which brings the argument of
+/// the series within tan(pi / 8). MLIR's approximation is less accurate.
+Val arctangent(Val x) {
+  constexpr double kEighth = std::numbers::sqrt2 - 1;
+  const Val a = x.emitter().emit<math::AbsFOp>(x);
+  const auto byRange = [&](Val small, Val middle, Val large) {
+    return select(a > 1 / kEighth, large, select(a > kEighth, middle, small));
+  };
+  const auto constant = [&](double number) { return Num(number).like(x); };
+  const Val r = byRange(a, a - 1, constant(-1)) / byRange(constant(1), a + 1, a);
+  const Val series =
+      polynomial(r * r, 9, [](int i) { return (i % 2 == 0 ? 1.0 : -1.0) / (2 * i + 1); });
+  const Val angle =
+      fma(r, series,
+          byRange(constant(0), constant(std::numbers::pi / 4), constant(std::numbers::pi / 2)));
+  return select(x > 0, angle, select(x < 0, -angle, x * 0));
+}
+
 Val splatConstant(KernelBuilder& k, arith::ConstantOp constant) {
   mlir::TypedAttr number = constant.getValue();
   if (constant.getType().isBF16())
@@ -86,6 +104,8 @@ Val vectorize(KernelBuilder& k, mlir::Operation* op, llvm::ArrayRef<Val> operand
     return exp(operands.front());
   if (mlir::isa<math::LogOp>(op))
     return log(operands.front());
+  if (mlir::isa<math::AtanOp>(op))
+    return arctangent(operands.front());
   if (mlir::isa<math::SinOp, math::CosOp>(op))
     return sine(operands.front(), mlir::isa<math::CosOp>(op) ? 1 : 0);
 

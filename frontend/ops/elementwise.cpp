@@ -118,6 +118,7 @@ Tensor tanh(const Tensor& x, Here here) { return unary<ir::TanhOp>("tanh", x, kR
 Tensor erf(const Tensor& x, Here here) { return unary<ir::ErfOp>("erf", x, kReal, here); }
 Tensor sin(const Tensor& x, Here here) { return unary<ir::SinOp>("sin", x, kReal, here); }
 Tensor cos(const Tensor& x, Here here) { return unary<ir::CosOp>("cos", x, kReal, here); }
+Tensor atan(const Tensor& x, Here here) { return unary<ir::AtanOp>("atan", x, kReal, here); }
 
 Tensor where(const Operand& condition, const Operand& ifTrue, const Operand& ifFalse) {
   OpSite site(condition.here, {condition.tensor, ifTrue.tensor, ifFalse.tensor});

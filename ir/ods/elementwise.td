@@ -54,6 +54,7 @@ def TanhOp : Math<"tanh", "Hyperbolic tangent", 16>;
 def ErfOp : Math<"erf", "Error function", 16>;
 def SinOp : Math<"sin", "Sine", 16>;
 def CosOp : Math<"cos", "Cosine", 16>;
+def AtanOp : Math<"atan", "Arctangent", 16>;
 
 def FmaOp : Uniform<"fma", "a b + c, rounded once", RealTensor, "fusedSum(x[0], x[1], x[2])",
                     [Exact]> {

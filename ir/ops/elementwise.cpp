@@ -70,6 +70,7 @@ Gradients LogOp::derive(Builder& /*b*/, Term g) { return {g / getX()}; }
 Gradients TanhOp::derive(Builder& b, Term g) { return {g * (1 - b(getResult()) * getResult())}; }
 Gradients SinOp::derive(Builder& b, Term g) { return {g * b.apply<CosOp>(getX())}; }
 Gradients CosOp::derive(Builder& b, Term g) { return {-(g * b.apply<SinOp>(getX()))}; }
+Gradients AtanOp::derive(Builder& b, Term g) { return {g / (b(getX()) * getX() + 1.0)}; }
 Gradients CastOp::derive(Builder& b, Term g) { return {b.cast(g, elementOf(getX()))}; }
 
 Gradients DivOp::derive(Builder& /*b*/, Term g) {

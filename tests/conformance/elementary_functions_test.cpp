@@ -33,6 +33,7 @@ std::vector<Function> functions() {
       {"erf", [](T x) { return erf(x); }, [](double x) { return std::erf(x); }, true},
       {"sin", [](T x) { return sin(x); }, [](double x) { return std::sin(x); }, true},
       {"cos", [](T x) { return cos(x); }, [](double x) { return std::cos(x); }, true},
+      {"atan", [](T x) { return atan(x); }, [](double x) { return std::atan(x); }},
       {"rsqrt", [](T x) { return rsqrt(x); }, [](double x) { return 1 / std::sqrt(x); }},
       {"sigmoid", [](T x) { return sigmoid(x); }, [](double x) { return 1 / (1 + std::exp(-x)); },
        true},

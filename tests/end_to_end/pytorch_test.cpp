@@ -28,6 +28,35 @@ void expectGradients(const Fixture& fixture, const Trainer& trainer, double boun
         << name;
 }
 
+TEST(AgainstPyTorch, ElementwiseOpsHaveTheSameValuesAndDerivatives) {
+  const Fixture fixture("elementwise_reference");
+  const std::map<std::string, Tensor (*)(const Tensor&, Here)> ops = {
+      {"atan", atan}, {"cos", cos}, {"erf", erf}, {"sin", sin}};
+  Graph g;
+  std::vector<Tensor> results;
+  for (const auto& [name, op] : ops) {
+    results.push_back(
+        op(g.root().parameter(name, fixture.shape("x"), init::zeros()), Here::current()));
+    g.output(name, results.back());
+  }
+  g.minimize(sum(concat(results, 0)), SGD{.rate = 0});
+  for (const DType precision : {f32, bf16, f16}) {
+    Trainer trainer(compile(g, onTestDevice({.precision = precision, .lossScaling = false})));
+    for (const auto& [name, op] : ops)
+      trainer.set(name, fixture.read("x"));
+    const Outputs values = trainer.predict({});
+    trainer.step({});
+    for (const auto& [name, op] : ops) {
+      EXPECT_LE(relativeError(values.at(name), fixture.read("values/" + name)),
+                tolerance(precision))
+          << name;
+      EXPECT_LE(relativeError(trainer.gradient(name), fixture.read("slopes/" + name)),
+                tolerance(precision))
+          << name;
+    }
+  }
+}
+
 TEST(AgainstPyTorch, AGptHasTheSameGradientsAndTenAdamWSteps) {
   constexpr models::GptConfig kConfig{
       .layers = 2, .heads = 2, .width = 24, .vocab = 37, .seq = 11, .batch = 3};

@@ -23,6 +23,7 @@ func.func @tanh(%x: !m) -> !m { %r = ingot.tanh %x : !m  return %r : !m }
 func.func @erf(%x: !m) -> !m { %r = ingot.erf %x : !m  return %r : !m }
 func.func @sin(%x: !m) -> !m { %r = ingot.sin %x : !m  return %r : !m }
 func.func @cos(%x: !m) -> !m { %r = ingot.cos %x : !m  return %r : !m }
+func.func @atan(%x: !m) -> !m { %r = ingot.atan %x : !m  return %r : !m }
 func.func @copy(%x: !m) -> !m { %r = ingot.copy %x : !m  return %r : !m }
 func.func @boundary(%x: !m) -> !m { %r = ingot.boundary %x : !m  return %r : !m }
 

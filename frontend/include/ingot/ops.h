@@ -46,6 +46,7 @@ Tensor tanh(const Tensor& x, Here here = Here::current());
 Tensor erf(const Tensor& x, Here here = Here::current());
 Tensor sin(const Tensor& x, Here here = Here::current());
 Tensor cos(const Tensor& x, Here here = Here::current());
+Tensor atan(const Tensor& x, Here here = Here::current());
 /// Between f32, i32 and boolean. To i32 it truncates and saturates, and NaN gives 0.
 Tensor cast(const Tensor& x, DType dtype, Here here = Here::current());
 
