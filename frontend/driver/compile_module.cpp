@@ -96,8 +96,8 @@ Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
   if (!compilation.dumpIr.empty())
     dumper.emplace(compilation.dumpIr, module.getLoc());
 
-  const bool usesCache = compilation.cache && !dumper && !compilation.verifyPasses &&
-                         compilation.customPasses.empty();
+  const bool usesCache =
+      compilation.cache && !dumper && !compilation.verifyPasses && compilation.customPasses.empty();
   const std::optional<CacheEntry> cached =
       usesCache ? CacheEntry::of(module, target) : std::nullopt;
   if (std::optional<Program> known = cached ? cached->load() : std::nullopt)

@@ -19,9 +19,9 @@ using Comments = llvm::DenseMap<mlir::Operation*, std::string>;
 
 /// The module as a reader wants it: the model first and the states last, each op with its layer and
 /// source line, and a comment above some.
-std::string textOf(mlir::ModuleOp module, const Comments& comments = {}) {
+std::string textOf(mlir::ModuleOp module, const Comments& comments = Comments()) {
   mlir::IRMapping copies;
-  mlir::OwningOpRef copy = mlir::cast<mlir::ModuleOp>(module->clone(copies));
+  mlir::OwningOpRef<mlir::ModuleOp> copy = mlir::cast<mlir::ModuleOp>(module->clone(copies));
   mlir::Block& body = *copy->getBody();
   using enum ir::Phase;
   for (const ir::Phase phase : {initialize, evaluate, count, apply, predict, accumulate})
@@ -52,7 +52,8 @@ Comments kernelsOf(mlir::ModuleOp module, const format::Program& program) {
   const ir::Symbols symbols(module);
   Comments comments;
   for (const format::Entry* entry : items(program.entries())) {
-    std::map<std::tuple<int64_t, uint32_t, uint64_t>, llvm::SmallSetVector<llvm::StringRef, 2>> users;
+    std::map<std::tuple<int64_t, uint32_t, uint64_t>, llvm::SmallSetVector<llvm::StringRef, 2>>
+        users;
     for (const format::Command* command : items(entry->commands())) {
       const auto add = [&](const format::Call& call, llvm::StringRef name) {
         for (const format::Buffer* buffer : items(call.arguments()))

@@ -111,7 +111,8 @@ TEST(Dumps, ShowTheModelFirstWithItsLayersAndKernels) {
   const std::string first = textOf(dumpsIn(folder.path()).front());
   EXPECT_EQ(first.find("func.func"), first.find("func.func @\"$train/accumulate\""));
   EXPECT_LT(first.rfind("func.func"), first.find("ingot.state "));
-  EXPECT_THAT(first, ContainsRegex(R"re(ingot.matmul [^"]* loc\("block/0/up"\("[^"]*dumps_test.cpp":)re"));
+  EXPECT_THAT(first,
+              ContainsRegex(R"re(ingot.matmul [^"]* loc\("block/0/up"\("[^"]*dumps_test.cpp":)re"));
 
   std::istringstream last(textOf(dumpsIn(folder.path()).back()));
   int fusions = 0;

@@ -24,7 +24,9 @@ def check(block, file):
         pattern = ".*".join(map(re.escape, quoted.strip().split("...")))
         forms = (form for line in lines for form in (line, without_locations(line)))
         if quoted.strip(" .") and not any(re.fullmatch(pattern, form.strip()) for form in forms):
-            sys.exit(f"{PAGE.name} quotes a line that {file.name} lacks:\n{quoted}\n\n{file.read_text()}")
+            sys.exit(
+                f"{PAGE.name} quotes a line that {file.name} lacks:\n{quoted}\n\n{file.read_text()}"
+            )
 
 
 def main():
