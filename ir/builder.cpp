@@ -29,7 +29,8 @@ Builder Builder::after(Operation* op) {
 }
 
 void Builder::annotate(Operation* op) const {
-  // Constants and reads are the same in every region, and without attributes duplicates merge.
+  // Constants and reads are the same in every region, and their duplicates merge only without
+  // attributes.
   if (mlir::isa<ConstantOp, ReadOp>(op))
     return;
   for (mlir::NamedAttribute attribute : attributes_)

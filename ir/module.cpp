@@ -1,6 +1,6 @@
 #include "ir/module.h"
 
-#include "ir/builder.h"
+#include "ir/sharding.h"
 
 namespace ingot::ir {
 namespace {
@@ -20,6 +20,7 @@ void addDefaults(mlir::ModuleOp module) {
   for (const KeyRules* key : kAllKeys)
     if (!key->initial.empty() && !module->hasAttr(*key))
       module->setAttr(*key, key->initialIn(module.getContext()));
+  addReplicatedShardings(module);
 }
 
 void recordPass(mlir::ModuleOp module, llvm::StringRef pass) {
@@ -28,6 +29,7 @@ void recordPass(mlir::ModuleOp module, llvm::StringRef pass) {
     module.emitError() << "the pass '" << pass << "' is missing from Stage in ir/ods/enums.td";
   else if (module->hasAttr(kStage))
     kStage.set(module, stage.value_or(kStage.of(module).getAfter()), !stage);
+  addReplicatedShardings(module);
 }
 
 llvm::StringRef lastPass(mlir::ModuleOp module) {

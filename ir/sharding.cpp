@@ -27,7 +27,13 @@ mlir::LogicalResult verifySplit(StateOp state, SplitAttr split, ArrayRef<int64_t
   return mlir::success();
 }
 
+bool requiresShardings(mlir::ModuleOp module) {
+  return hasRun(module, Stage::tensor_parallel) && meshOf(module).ranks() > 1;
+}
+
 mlir::LogicalResult verifyState(StateOp state) {
+  if (!state->hasAttr(kSharding) && requiresShardings(state.getParentOp()))
+    return state.emitOpError("lacks the attribute '" + kSharding + "'");
   const ShardingAttr sharding = shardingOf(state);
   Dims shape(sharding.getShape());
   for (const SplitAttr split : sharding.getSplits()) {
@@ -106,6 +112,12 @@ ParallelismAttr parallelismOf(Operation* op) { return kParallelism.of(moduleOf(o
 ShardingAttr shardingOf(StateOp state) {
   const ShardingAttr own = kSharding.of(state);
   return own ? own : ShardingAttr::get(state.getContext(), localShapeOf(state), {}, MeshAxes::none);
+}
+
+void addReplicatedShardings(mlir::ModuleOp module) {
+  if (requiresShardings(module))
+    for (const StateOp state : module.getOps<StateOp>())
+      kSharding.set(state, shardingOf(state));
 }
 
 void splitState(StateOp state, SplitAttr split) {

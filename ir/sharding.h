@@ -20,6 +20,9 @@ ParallelismAttr parallelismOf(Operation* op);
 
 /// Without the attribute: replicated, in the state's own shape.
 ShardingAttr shardingOf(StateOp state);
+/// On several ranks, from the tensor-parallel pass on, every state must have the attribute, so that
+/// one that is missing cannot pass for replication. This gives it to the replicated states.
+void addReplicatedShardings(mlir::ModuleOp module);
 /// Adds a split to a state's sharding, and gives the state the type of one rank's part.
 void splitState(StateOp state, SplitAttr split);
 /// The data axes along which ranks need the same elements of a state: those that ZeRO may use.

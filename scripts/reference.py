@@ -43,11 +43,36 @@ def signature(op: Record, records: dict[str, Record]) -> str:
     return text
 
 
-def family_section(file: Path, llvm: Path) -> Iterator[str]:
+def records_of(file: Path, llvm: Path) -> dict[str, Record]:
     tablegen = [llvm / "bin" / "llvm-tblgen", "--dump-json", "-I", ROOT, "-I", llvm / "include"]
-    records = json.loads(subprocess.check_output([*map(str, tablegen), str(file)]))
-    ops = [records[name] for name in records["!instanceof"].get("Ingot_Op", [])]
-    ops.sort(key=lambda op: int(op["!locs"][0].rpartition(":")[2]))
+    return dict(json.loads(subprocess.check_output([*map(str, tablegen), str(file)])))
+
+
+def instances(records: dict[str, Record], kind: str) -> list[Record]:
+    """In the order of their lines."""
+    found = [records[name] for name in records["!instanceof"].get(kind, [])]
+    return sorted(found, key=lambda record: int(record["!locs"][0].rpartition(":")[2]))
+
+
+def attributes_section(llvm: Path) -> Iterator[str]:
+    yield "## Attributes"
+    yield (
+        "An op that a pass derives from another inherits its attributes. `unfused` is an op outside"
+        " fusions,\n`producer` one of those with results, and `launched` a fusion, a collective or"
+        " a transfer."
+    )
+    rows = ["| Attribute | On | Required | From the pass | Meaning |", "|---|---|---|---|---|"]
+    for key in instances(records_of(ROOT / "ir" / "ods" / "keys.td", llvm), "Key"):
+        holders, required = (key[part].replace(" |", ",") for part in ("allowed", "required"))
+        required = {"none": "no", holders: "yes"}.get(required, f"on each {required}")
+        passes = " until ".join(filter(None, (key["from"], key["until"]))).replace("_", "-")
+        rows.append(f"| `{key['name']}` | {holders} | {required} | {passes} | {key['summary']} |")
+    yield "\n".join(rows)
+
+
+def family_section(file: Path, llvm: Path) -> Iterator[str]:
+    records = records_of(file, llvm)
+    ops = instances(records, "Ingot_Op")
     if not ops:
         return
     yield f"## {file.stem}"
@@ -69,6 +94,7 @@ def ops_page(llvm: Path) -> Iterator[str]:
     )
     for file in sorted((ROOT / "ir" / "ods").glob("*.td")):
         yield from family_section(file, llvm)
+    yield from attributes_section(llvm)
 
 
 def passes_page() -> Iterator[str]:

@@ -11,8 +11,8 @@ std::unique_ptr<format::RankGroup> groupFor(ir::RankGroup group) {
 }
 
 std::unique_ptr<format::PartitionT> partitionFor(ir::StateOp state) {
-  const ir::ShardingAttr sharding = ir::kSharding.of(state);
-  if (!sharding)
+  const ir::ShardingAttr sharding = ir::shardingOf(state);
+  if (sharding.getSplits().empty() && sharding.getPartial() == ir::MeshAxes::none)
     return nullptr;
   const ir::MeshAttr mesh = ir::meshOf(state);
   auto partition = std::make_unique<format::PartitionT>();

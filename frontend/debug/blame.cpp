@@ -17,10 +17,10 @@ namespace {
 
 using mlir::Value;
 
-/// The likeliest to be a fault comes first.
+/// How likely a cause is to be the fault; the likeliest comes first.
 enum class Suspicion : uint8_t { fault, fedMask, constant, none };
 
-/// Why a value is not finite. Where causes meet, the least goes on.
+/// Why a value is not finite. Where several causes meet, the least by `<` is inherited.
 struct Cause {
   bool operator<(const Cause& other) const {
     return std::tie(suspicion, isMask, position, rank) <
@@ -30,7 +30,8 @@ struct Cause {
   Suspicion suspicion = Suspicion::none;
   /// The value holds only -inf, whatever its cause made.
   bool isMask = false;
-  /// Of the first such value among those that the stepper visits, and the rank that has it.
+  /// The position of the first such value among those that the stepper visits, and the rank that
+  /// has it.
   int64_t position = 0;
   int rank = 0;
 };
@@ -39,7 +40,8 @@ bool looksLikeMask(const Contents& contents) {
   return contents.nans == 0 && contents.positiveInfinities == 0;
 }
 
-/// A statistic of attention's softmax, of which `lse` is infinite for a query that sees no key.
+/// Whether the value is a statistic of attention's softmax. `lse` is infinite for a query that sees
+/// no key.
 bool isNormaliser(Value value) {
   auto attention = mlir::dyn_cast_or_null<ir::AttentionOp>(computationOf(value));
   return attention && ir::shapeOf(value) == ir::shapeOf(attention.getLse()) &&
@@ -101,7 +103,7 @@ public:
     causes_[value] = cause;
   }
 
-  /// The same on all ranks.
+  /// The cause that reaches the entry point's results. All ranks get the same answer.
   Cause verdict(ir::Function entry, ir::Phase phase) const {
     Cause first;
     for (ir::WriteOp write : entry.getOps<ir::WriteOp>()) {

@@ -1,6 +1,7 @@
-// The candidates are the regions of the step's ops, the nearest to the fault first. If some cure
-// the step, more do too, so a search by halves finds the shortest run of candidates that does. The
-// last of that run is needed, and the search goes on among those before it.
+// The candidates are the regions of the step's ops, the nearest to the fault first. If some regions
+// cure the step then more do too, so a binary search finds the shortest prefix of the candidates
+// that does. The last of that prefix is needed, and the search goes on among the candidates before
+// it.
 
 #include "frontend/debug/cure.h"
 
@@ -15,7 +16,7 @@
 namespace ingot::detail {
 namespace {
 
-/// Each compiles the step.
+/// Each trial compiles the step.
 constexpr int kMostTrials = 32;
 
 using Regions = std::vector<std::string>;
@@ -31,8 +32,8 @@ llvm::SetVector<mlir::Operation*> opsByDistance(ir::Function entry, mlir::Locati
     for (mlir::Operation* user : ops[i]->getUsers())
       ops.insert(user);
     for (const mlir::Value operand : ops[i]->getOperands())
-      if (mlir::Operation* maker = operand.getDefiningOp())
-        ops.insert(maker);
+      if (mlir::Operation* producer = operand.getDefiningOp())
+        ops.insert(producer);
   }
   return ops;
 }
@@ -85,7 +86,7 @@ Regions findCure(const Replay& replay, const StepSource& source, mlir::Location 
   if (!cures(replay, source, candidates))
     return {};
 
-  // With those that are needed, `enough` candidates cure the step, and fewer than `least` do not.
+  // Together with `needed`, `enough` candidates cure the step, and fewer than `least` do not.
   size_t enough = candidates.size();
   size_t least = 1;
   for (int trials = 0; enough > 0 && trials < kMostTrials;) {
@@ -94,7 +95,7 @@ Regions findCure(const Replay& replay, const StepSource& source, mlir::Location 
       least = 0;
       continue;
     }
-    // A short run is likeliest, so the count doubles until it passes the middle.
+    // A short prefix is likeliest, so the count doubles until it passes the middle.
     const size_t count = std::min(least < 2 ? least : 2 * least - 2, (least + enough) / 2);
     ++trials;
     if (cures(replay, source, withFirst(count)))

@@ -17,7 +17,7 @@ namespace {
 
 using mlir::Value;
 
-/// Enough for an error good to a few percent.
+/// This many elements give a tensor's error to within a few percent.
 constexpr int64_t kSampleSize = 4096;
 
 /// What is kept of a value.
@@ -28,7 +28,7 @@ struct Record {
 
   Contents contents;
   std::vector<float> sample;
-  /// Null for what is fed or only moved.
+  /// Null for an input, a state, or a value that is only moved.
   mlir::Operation* op = nullptr;
   /// The same value in fp32, if that run has it.
   const Record* reference = nullptr;
@@ -89,7 +89,7 @@ private:
   mlir::OwningOpRef<mlir::ModuleOp> module_;
 };
 
-/// Tells the ops of one line apart, by a column that the passes hand on.
+/// Tells the ops of one source line apart by giving each a column, which the passes preserve.
 void numberOps(mlir::ModuleOp module) {
   unsigned column = 0;
   module.walk([&](ir::Primitive op) {
@@ -115,7 +115,8 @@ std::string layerOf(mlir::Operation* op) {
   return origin.path.empty() ? passes::lineRegionOf(origin) : origin.path;
 }
 
-/// A rounding for a contraction counts as that one's, since an fp32 region there would spare it.
+/// The op that a value is charged to. A cast for a contraction is charged to the contraction, since
+/// an fp32 region there would avoid it.
 mlir::Operation* ownerOf(Value value) {
   mlir::Operation* op = computationOf(value);
   if ((op && !mlir::isa<ir::CastOp>(op)) || !ir::isHalf(ir::elementOf(value)))
@@ -139,9 +140,9 @@ public:
     double error = 0;
     double fromOutside = 0;
     for (const Value input : inputsOf(value)) {
-      mlir::Operation* maker = ownerOf(input);
+      mlir::Operation* producer = ownerOf(input);
       error = std::max(error, errors_.lookup(input));
-      if (!maker || layerOf(maker) != name)
+      if (!producer || layerOf(producer) != name)
         fromOutside = std::max(fromOutside, errors_.lookup(input));
     }
     if (record.reference)
@@ -176,7 +177,7 @@ public:
       LayerHealth& health = all.emplace_back(layer.health);
       health.name = name;
       health.addedError = health.error > layer.inputError ? health.error - layer.inputError : 0;
-      // Some gradients are truly zero, so a small one is held against a hundredth of the whole.
+      // Some gradients are truly zero, so a small one is measured against a hundredth of the whole.
       health.gradientError =
           ratio(std::sqrt(layer.errorSquares),
                 std::max(std::sqrt(layer.gradientSquares), std::sqrt(gradientSquares_) / 100));
@@ -239,7 +240,7 @@ private:
   double gradientSquares_ = 0;
 };
 
-/// Where the scaler would settle. No scale helps a loss that is not finite.
+/// The loss scale at which the loss scaler would settle. No scale helps a loss that is not finite.
 float workingScale(const Replay& replay) {
   float scale = replay.lossScale;
   Rehearsal rehearsal(replay, replay.program);

@@ -1,5 +1,5 @@
-// Runs a replay one op at a time. Without fusion every op is a kernel and has the bits that it has
-// fused, so this sees just what the step computed.
+// Runs a replay one op at a time. Without fusion every op is a kernel and gives the same bits as
+// when it is fused, so the stepper sees exactly what the step computed.
 #pragma once
 
 #include "frontend/driver/compile_module.h"
@@ -16,14 +16,15 @@ class World;
 
 namespace ingot::detail {
 
-/// The IR that a replay's program began with, less all that cannot make a step be skipped.
+/// The IR that a replay's program was compiled from, without the parts that cannot cause a skipped
+/// step.
 class StepSource {
 public:
   explicit StepSource(const Replay& replay);
 
   mlir::ModuleOp module() const { return parsed_.get(); }
   mlir::OwningOpRef<mlir::ModuleOp> copy() const { return module().clone(); }
-  /// Whether no pass has seen it, so that its precision can still change.
+  /// Whether no pass has seen the module, so that its precision can still change.
   bool isFromFrontend() const { return ir::lastPass(module()) == passes::kFrontend; }
 
 private:
@@ -46,7 +47,8 @@ public:
 
   /// Runs an entry point on this rank's micro-batch `round`. The visitor may be null.
   void run(ir::Phase phase, int round, Visitor visit);
-  /// For values that are to outlive the device's memory. Nothing can run after it.
+  /// Hands over the module, so that its values outlive the device's memory. Nothing can run
+  /// afterwards.
   mlir::OwningOpRef<mlir::ModuleOp> releaseModule() { return std::move(module_); }
 
 private:
@@ -57,7 +59,7 @@ private:
 
 /// The op that computes a value of a stepper, inside its fusion. Null if elements only move.
 mlir::Operation* computationOf(mlir::Value value);
-/// The floating-point values that it is made from.
+/// The floating-point operands of the op that defines the value.
 llvm::SmallVector<mlir::Value> inputsOf(mlir::Value value);
 Contents contentsOf(mlir::Value value, const std::vector<float>& elements);
 

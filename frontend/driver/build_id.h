@@ -4,7 +4,7 @@
 
 namespace ingot::detail {
 
-/// Text that changes with any code that has a say in a compiled program: the binary that holds the
+/// Text that changes with any code that affects a compiled program: the binary that holds the
 /// compiler, LLVM, MLIR and, for a GPU, NVRTC, which must have been loaded by then.
 std::string buildId(bool isForGpu);
 

@@ -14,19 +14,20 @@ namespace ingot::detail {
 /// is damaged or cannot be written only costs time.
 class CacheEntry {
 public:
-  /// For a module that holds all its options. Nothing if the environment turns the cache off or
-  /// names no folder; an InputError for a bad INGOT_CACHE_MIB.
+  /// The module must hold all its options. Gives nothing if the environment turns the cache off or
+  /// names no folder, and throws an InputError for a bad INGOT_CACHE_MIB.
   static std::optional<CacheEntry> of(mlir::ModuleOp module, const codegen::Target& target);
 
   std::optional<Program> load() const;
-  /// Also removes the programs that were used longest ago, until the cache is within its size.
+  /// Stores the program, and evicts the least recently used ones until the cache is within its
+  /// limit.
   void store(const Program& program) const;
 
 private:
   CacheEntry(std::filesystem::path file, uint64_t limit) : file_(std::move(file)), limit_(limit) {}
 
   std::filesystem::path file_;
-  /// Bytes, of the whole cache.
+  /// The most bytes of the whole cache.
   uint64_t limit_;
 };
 

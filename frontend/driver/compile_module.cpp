@@ -57,7 +57,8 @@ codegen::Target targetFor(mlir::ModuleOp module, const Compilation& compilation)
   return gpu;
 }
 
-/// The plan was chosen before any kernel was compiled; this holds it to the finished program.
+/// The plan was chosen before any kernel was compiled, so the finished program is checked against
+/// the budget.
 void checkBudget(const Program& program, ir::MemoryAttr request) {
   if (request.getBudget() == 0)
     return;
@@ -67,7 +68,8 @@ void checkBudget(const Program& program, ir::MemoryAttr request) {
                             request.getBudget(), peak));
 }
 
-/// For `Program.source`. Empty once the plan has begun, since a replay makes one of its own.
+/// The bytes of `Program.source`. Empty once planning has begun, since a replay makes a plan of its
+/// own.
 std::string sourceOf(mlir::ModuleOp module) {
   std::string bytes;
   if (ir::hasRun(module, ir::Stage::recompute_regions))

@@ -12,7 +12,7 @@
 
 namespace ingot::detail {
 
-/// What of `CompileOptions` is not stored in the module.
+/// The fields of `CompileOptions` that are not stored in the module.
 struct Compilation {
   std::string arch = {};
   std::string hostArch = {};
@@ -22,7 +22,7 @@ struct Compilation {
   std::span<const passes::CustomPass> customPasses = {};
 };
 
-/// Goes on from the module's stage. Unless the cache has the program, that leaves the module with
+/// Compiles on from the module's stage. Unless the cache has the program, the module is left with
 /// its memory plan.
 Program compileModule(mlir::ModuleOp module, const Compilation& compilation = {});
 
@@ -43,8 +43,8 @@ private:
   mlir::OwningOpRef<mlir::ModuleOp> module_;
 };
 
-/// The cores that all ranks of a job compile for, whichever each may use. Nothing for a program of
-/// one rank, or outside a job.
+/// The number of cores that all ranks of a job compile for, even if they may use different numbers.
+/// Nothing for a program of one rank, or outside a job.
 std::optional<int> coresOfJob(int64_t ranks);
 
 } // namespace ingot::detail

@@ -12,9 +12,9 @@ class Device;
 
 namespace ingot::detail {
 
-/// Its elements in row-major order, also for a piece of a concat.
+/// The value's elements in row-major order, also if it is a piece of a concat.
 std::vector<std::byte> download(Device& device, mlir::Value value);
-/// For a value that has a buffer to itself, as every operand of a kernel has.
+/// The value must have a buffer to itself, as every operand of a kernel has.
 void upload(Device& device, mlir::Value value, const std::vector<std::byte>& bytes);
 
 } // namespace ingot::detail

@@ -21,7 +21,7 @@ using passes::magnitude;
 
 /// A kernel sums in f32 where the interpreter sums in double, and has its own exp and tanh.
 constexpr double kTolerance = 0x1p-14;
-/// That can tip a rounding to 16 bits.
+/// Such a difference can tip a rounding to 16 bits.
 constexpr double kHalfTolerance = 0x1p-6;
 
 double toleranceOf(ir::FusionOp fusion) {
@@ -32,9 +32,9 @@ double toleranceOf(ir::FusionOp fusion) {
   return kTolerance;
 }
 
-/// How far a result moves when the operands, and the sums on the way, do by `amount`. A sum that
-/// cancels moves far, and its rounding errors are as large. So does what corrects a mean's
-/// rounding.
+/// How far a result moves when the kernel's operands and inner sums move by `amount`. A sum that
+/// cancels moves far, and its rounding errors are as large. The same holds for the term that
+/// corrects a mean's rounding.
 double sensitivityOf(mlir::OpResult result, const ir::Frame& frame, double amount) {
   constexpr int kTrials = 3;
   std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a verdict must repeat.

@@ -22,12 +22,12 @@ mlir::Value ExpertTrace::partOf(ir::ReadOp read) const {
   ir::kExperts.set(graph_.symbols.state(read.getState()), count_);
   const mlir::Type type = ir::typeOf(read).clone(ir::shapeOf(read).drop_front());
   const mlir::Value part = graph_.addPlaceholder(type, read.getLoc());
-  graph_.stacks[part] = read;
+  graph_.batches[part] = read;
   return part;
 }
 
-mlir::Value ExpertTrace::stack(mlir::Value value) const {
-  return ir::Vmap(start_, count_, graph_.stacks).batched(value);
+mlir::Value ExpertTrace::batched(mlir::Value value) const {
+  return ir::Vmap(start_, count_, graph_.batches).batched(value);
 }
 
 Experts stackExperts(const Scope& scope, int64_t count, const Shape& shape, const Expert& expert,
@@ -44,7 +44,7 @@ Experts stackExperts(const Scope& scope, int64_t count, const Shape& shape, cons
   GraphRecord& graph = site.graph();
   const ExpertTrace trace(site, count);
   const mlir::Value input = graph.addPlaceholder(site.typeOf(shape, f32), site.builder().getLoc());
-  graph.stacks[input] = nullptr;
+  graph.batches[input] = nullptr;
   const mlir::Value output =
       site.use(expert(scope, detail::Access::tensor(detail::Access::node(scope), input)),
                "an expert's result", {f32});
@@ -61,8 +61,8 @@ Experts stackExperts(const Scope& scope, int64_t count, const Shape& shape, cons
       call.fail("an expert cannot hold experts of its own");
     // The boundaries make what travels between ranks 16-bit, on any number of them.
     ir::Builder& b = call.builder();
-    ir::Vmap vmap(start, count, call.graph().stacks);
-    vmap.marks = true;
+    ir::Vmap vmap(start, count, call.graph().batches);
+    vmap.annotates = true;
     vmap.bind(input, b.apply<ir::BoundaryOp>(inputs));
     return call.finish(b.apply<ir::BoundaryOp>(vmap.batched(output)));
   };

@@ -13,10 +13,10 @@ public:
   ExpertTrace& operator=(const ExpertTrace&) = delete;
   ~ExpertTrace() { graph_.expertTrace = nullptr; }
 
-  /// Marks the state as the experts', and gives a placeholder for one expert's part of it.
+  /// Sets `ingot.experts` on the state, and gives a placeholder for one expert's part of it.
   mlir::Value partOf(ir::ReadOp read) const;
-  /// What `value` is for each expert, along a new axis 0.
-  mlir::Value stack(mlir::Value value) const;
+  /// The batched form of `value`: its value for each expert, along a new axis 0.
+  mlir::Value batched(mlir::Value value) const;
 
   /// The op before the expert's first.
   mlir::Operation* start() const { return start_; }

@@ -60,7 +60,7 @@ Tensor Graph::input(std::string_view name, DType dtype, const Shape& shape, Here
 void Graph::output(std::string_view name, const Tensor& value, Here here) {
   OpSite site(here, root());
   mlir::Value result = site.use(value);
-  // What an island gives straight to the user has no reason to round.
+  // An output that comes straight from an fp32 region has no reason to round.
   if (auto boundary = result.getDefiningOp<ir::BoundaryOp>())
     result = boundary.getX();
   if (name.empty())

@@ -63,7 +63,7 @@ OpSite::OpSite(Here here, const Scope& scope) : OpSite(here, Access::node(scope)
 OpSite::OpSite(Here here, std::shared_ptr<const ScopeNode> scope)
     : here_(Access::callerOr(here)), scope_(std::move(scope)),
       builder_(locate(here_, *scope_), graph().ops->getTerminator()) {
-  markRegions(builder_);
+  addRegionAttributes(builder_);
 }
 
 ir::Term OpSite::use(const Tensor& tensor) {
@@ -72,7 +72,7 @@ ir::Term OpSite::use(const Tensor& tensor) {
     fail("{}", kUndefined);
   if (node->scope->graph != scope_->graph)
     fail("cannot mix the tensors of two graphs");
-  if (auto read = insideIsland() ? graph().readOf(ir::stripViews(node->value)) : nullptr)
+  if (auto read = insideFp32Region() ? graph().readOf(ir::stripViews(node->value)) : nullptr)
     if (ir::StateOp state = graph().symbols.state(read.getState());
         state.getRole() == ir::Role::parameter)
       state.setFp32(true);

@@ -10,9 +10,9 @@ namespace ingot::detail {
 /// Throws the InputError for a fault at `here`, inside `scope` if there is one.
 [[noreturn]] void failAt(Here here, const ScopeNode* scope, std::string_view message);
 
-/// The marks of the regions that are open on this thread.
-void markRegions(ir::Builder& b);
-bool insideIsland();
+/// Gives the builder the attributes of the fp32 and recompute regions that are open on this thread.
+void addRegionAttributes(ir::Builder& b);
+bool insideFp32Region();
 
 /// One call of the API: where it stands in the user's code and in the model, and the builder for
 /// its ops.
@@ -32,7 +32,7 @@ public:
 
   /// An operand's value. It must exist and belong to this graph.
   ir::Term use(const Tensor& tensor);
-  /// As above, and `what` must be of one of the types.
+  /// An operand's value, which must have one of the types. `what` names it in the error.
   ir::Term use(const Tensor& tensor, std::string_view what, std::initializer_list<DType> dtypes);
 
   /// An axis counted from 0, given one that may count from the end.

@@ -1,4 +1,4 @@
-// What stands behind the handles of the public API.
+// The data behind the handles of the public API.
 #pragma once
 
 #include "ir/element_types.h"
@@ -39,7 +39,7 @@ struct StepRecord {
   std::vector<ir::GroupAttr> groups;
   /// Sorted by path.
   std::vector<Trained> trained;
-  /// The user's own, by state.
+  /// The assignments of `Step::assign`, by the path of their state.
   std::map<std::string, Assignment> assignments;
 };
 
@@ -51,8 +51,8 @@ struct GraphRecord {
   mlir::Value addPlaceholder(mlir::Type type, mlir::Location location);
   /// The read that gives a state, or one expert's part of it; null for any other value.
   ir::ReadOp readOf(mlir::Value value) const {
-    const mlir::Value stack = stacks.lookup(value);
-    return (stack ? stack : value).getDefiningOp<ir::ReadOp>();
+    const mlir::Value batch = batches.lookup(value);
+    return (batch ? batch : value).getDefiningOp<ir::ReadOp>();
   }
 
   mlir::MLIRContext context;
@@ -62,7 +62,7 @@ struct GraphRecord {
 
   std::map<std::string, mlir::Value, std::less<>> inputs;
   std::map<std::string, mlir::Value, std::less<>> outputs;
-  /// The read of each parameter, and the first value of each parameter and user's state.
+  /// The read of each parameter, and the initial value of each parameter and of each user's state.
   std::map<std::string, mlir::Value, std::less<>> parameters;
   std::map<std::string, mlir::Value, std::less<>> initialValues;
   std::set<std::string, std::less<>> frozen;
@@ -70,15 +70,16 @@ struct GraphRecord {
   std::deque<StepRecord> steps;
   /// From `assignInSteps`, by the read of the state. Each user of a shared state has its own.
   llvm::MapVector<mlir::Value, Assignment> standingAssignments;
-  /// From `refuseInSteps`, with the reasons.
+  /// The values that `refuseInSteps` has refused, with the reasons.
   llvm::DenseMap<mlir::Value, std::string> refusedInSteps;
 
   mlir::Value training;
   mlir::Value predicting;
   /// The placeholders from `Step::updated`, with their step and their parameter's path.
   llvm::DenseMap<mlir::Value, std::pair<const StepRecord*, std::string>> updated;
-  /// The placeholders for one expert's tensors, with all experts' (null for an expert's input).
-  llvm::DenseMap<mlir::Value, mlir::Value> stacks;
+  /// The placeholders for one expert's tensors, each with its batched form (null for an expert's
+  /// input).
+  llvm::DenseMap<mlir::Value, mlir::Value> batches;
   const ExpertTrace* expertTrace = nullptr;
   uint64_t tensorsMade = 0;
 };
@@ -88,7 +89,7 @@ struct ScopeNode {
   std::shared_ptr<const ScopeNode> parent;
   std::string path;
   Here here;
-  /// From `Scope::sharing`: where the parameters and states are, unless that is here.
+  /// From `Scope::sharing`: the scope that owns the parameters and states, or null for this one.
   std::shared_ptr<const ScopeNode> owner = {};
 };
 

@@ -12,35 +12,35 @@ using detail::OpSite;
 namespace {
 
 struct OpenRegions {
-  int islands = 0;
-  /// Their numbers, the outermost first.
+  int fp32Regions = 0;
+  /// The numbers of the recompute regions, the outermost first.
   std::vector<int64_t> recomputes;
 };
 
 thread_local OpenRegions openRegions;
-/// Only tells regions apart: an exported module numbers its own afresh.
+/// These numbers only tell regions apart: an exported module numbers its regions afresh.
 std::atomic<int64_t> recomputesBegun;
 
 } // namespace
 
 detail::Region::Region(Kind kind) : kind_(kind) {
   if (kind == Kind::fp32)
-    ++openRegions.islands;
+    ++openRegions.fp32Regions;
   else
     openRegions.recomputes.push_back(recomputesBegun++);
 }
 
 detail::Region::~Region() {
   if (kind_ == Kind::fp32)
-    --openRegions.islands;
+    --openRegions.fp32Regions;
   else
     openRegions.recomputes.pop_back();
 }
 
-bool detail::insideIsland() { return openRegions.islands > 0; }
+bool detail::insideFp32Region() { return openRegions.fp32Regions > 0; }
 
-void detail::markRegions(ir::Builder& b) {
-  if (insideIsland())
+void detail::addRegionAttributes(ir::Builder& b) {
+  if (insideFp32Region())
     b.addAttribute(ir::kFp32);
   if (!openRegions.recomputes.empty())
     b.addAttribute(ir::kRecompute, b.getDenseI64ArrayAttr(openRegions.recomputes));

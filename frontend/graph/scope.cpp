@@ -19,7 +19,7 @@ ir::ReadOp declare(OpSite& site, const std::string& path, ir::Role role, mlir::V
     site.fail("'{}' is declared twice; to share it, pass its tensor", path);
   ir::StateOp state = graph.symbols.declare(path, role, initial.getType());
   state->setLoc(site.builder().getLoc());
-  state.setFp32(role == ir::Role::parameter && detail::insideIsland());
+  state.setFp32(role == ir::Role::parameter && detail::insideFp32Region());
   graph.initialValues[path] = initial;
   return site.builder().make<ir::ReadOp>(state.getType(), path);
 }
@@ -88,7 +88,7 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
               toString(shape));
   const detail::ExpertTrace* expert = site.graph().expertTrace;
   const ir::ReadOp read =
-      declare(site, own.path(), ir::Role::parameter, expert ? expert->stack(value) : value);
+      declare(site, own.path(), ir::Role::parameter, expert ? expert->batched(value) : value);
   site.graph().parameters[own.path()] = read->getResult(0);
   if (!expert)
     return site.finish(read->getResult(0));

@@ -65,7 +65,7 @@ void checkOptions(const OpSite& site, const Optimizer& optimizer, const StepOpti
       site.fail("the step '{}' is declared twice; set StepOptions::name", options.name);
   if (!optimizer.rule)
     site.fail("the optimizer has no rule");
-  checkSetting(site, "the rate", optimizer.rate);
+  checkSetting(site, "the learning rate", optimizer.rate);
   checkSetting(site, "the weight decay", optimizer.weightDecay);
   checkSetting(site, "the clip", optimizer.clip);
 
@@ -102,9 +102,9 @@ Tensor readStateOfParameter(OpSite& site, const ir::StateId& id) {
                            : read;
 }
 
-/// What to write to `state` for a value that may be one expert's.
+/// The value to write to `state`: the batched form of `value` if that is one expert's.
 mlir::Value forAllExperts(const GraphRecord& graph, ir::StateOp state, mlir::Value value) {
-  return state->hasAttr(ir::kExperts) && graph.expertTrace ? graph.expertTrace->stack(value)
+  return state->hasAttr(ir::kExperts) && graph.expertTrace ? graph.expertTrace->batched(value)
                                                            : value;
 }
 

@@ -70,7 +70,7 @@ private:
     return !evalMode && (phase_ == ir::Phase::accumulate || phase_ == ir::Phase::apply);
   }
 
-  /// For the placeholders that say what kind of entry this is.
+  /// The value of `Scope::training` or `Scope::predicting` in this entry point, if `value` is one.
   std::optional<bool> modeOf(Value value) const {
     if (value == target_.graph.training)
       return isTraining();
@@ -116,8 +116,8 @@ private:
     else if (target_.graph.updated.contains(value))
       mlir::emitError(value.getLoc(), "an updated parameter can be used only in what its own step "
                                       "assigns, and not together with an input");
-    else if (target_.graph.stacks.contains(value))
-      mlir::emitError(value.getLoc(), "a tensor of an expert's is used outside that expert");
+    else if (target_.graph.batches.contains(value))
+      mlir::emitError(value.getLoc(), "a tensor of an expert is used outside that expert");
     else
       mlir::emitError(value.getLoc(), "a derivative's argument is used outside that derivative");
     return builder_.like(value, 0);
@@ -130,7 +130,7 @@ private:
   ir::Copier copier_;
 };
 
-/// All that `value` is computed from, in training or in evaluation.
+/// Every value that `value` is computed from, in training or in evaluation.
 llvm::SetVector<Value> valuesBehind(Value value) {
   llvm::SetVector<Value> reached;
   reached.insert(value);
@@ -160,7 +160,7 @@ Value substituted(Target& target, Value value, Value read, Value other) {
   return result;
 }
 
-/// The step's own, and the standing ones for the reads of state that its loss depends on.
+/// The step's own assignments, and those of `assignInSteps` whose state the step's loss reads.
 std::map<std::string, Assignment> assignmentsOf(Target& target, const StepRecord& step) {
   const llvm::SetVector<Value> behindLoss = valuesBehind(step.loss);
   std::map<std::string, Assignment> standing;
@@ -293,7 +293,8 @@ void exportInitialize(Target& target, mlir::Location location) {
   }
 }
 
-/// In the order that they appear, so that what else the process has built leaves no trace.
+/// Numbers the recompute regions in their order, so that the module does not depend on what else
+/// the process has built.
 void renumberRegions(mlir::ModuleOp module) {
   llvm::DenseMap<int64_t, int64_t> numbers;
   const auto renumber = [&](int64_t region) {

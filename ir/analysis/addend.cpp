@@ -6,7 +6,7 @@
 namespace ingot::ir {
 namespace {
 
-/// Looks through views, copies and the walls of fusions.
+/// Looks through views, copies and the boundaries of fusions.
 Value sourceOf(Value value) {
   value = stripViews(value);
   if (auto copy = value.getDefiningOp<CopyOp>())

@@ -1,5 +1,5 @@
-// The one thing that a library's matmul can do to its f32 result: add it to another tensor. Fusion
-// asks what has that form, and so does the back end, so the two cannot disagree.
+// A library's matmul has one epilogue: it can add its f32 result to another tensor. Fusion and the
+// back end both ask here which values have that form, so the two cannot disagree.
 #pragma once
 
 #include "ir/ops.h"
@@ -14,8 +14,8 @@ struct ProductSum {
   bool accumulates = false;
 };
 
-/// What `value` is, outside a fusion or inside one, if it has that form and nothing else needs the
-/// product. Of two products, the earlier is the addend.
+/// The product and the addend of `value`, outside a fusion or inside one, if it is such a sum and
+/// nothing else needs the product. Of two products, the earlier is the addend.
 std::optional<ProductSum> productSumOf(Value value);
 
 } // namespace ingot::ir

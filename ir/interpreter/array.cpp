@@ -23,12 +23,12 @@ void forEachIndex(ArrayRef<int64_t> shape, llvm::function_ref<void(const Dims&)>
 double roundTo(double x, Type element) {
   if (element.isInteger())
     return static_cast<int32_t>(static_cast<int64_t>(x));
-  // From here on, 24 bits round up to the least normal number.
+  // From this magnitude on, rounding to 24 bits gives the least normal number.
   constexpr double kLeastKept = 0x1p-126 - 0x1p-151;
   const auto single = static_cast<float>(std::abs(x) < kLeastKept ? std::copysign(0.0, x) : x);
   if (element.isF32())
     return single;
-  // What becomes 16-bit was computed in f32.
+  // A value that becomes 16-bit was computed in f32, so it rounds to f32 first.
   llvm::APFloat number(single);
   bool inexact = false;
   number.convert(mlir::cast<mlir::FloatType>(element).getFloatSemantics(),

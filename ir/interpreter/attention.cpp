@@ -11,7 +11,7 @@ namespace {
 /// One query's view of the keys.
 struct Row {
   int64_t batch, query, head, group;
-  /// Scaled and biased; -infinity for a key that the query does not see.
+  /// The scores, scaled and biased; -infinity for a key that the query does not see.
   std::vector<double> scores;
   /// What dropout multiplies each probability by.
   std::vector<double> kept;
@@ -79,7 +79,7 @@ Arrays AttentionOp::evaluate(Frame& frame) {
       total += std::exp(score - shift);
     lse.at(statistic) = total == 0 ? HUGE_VAL : std::log(total);
     for (int64_t key = 0; total != 0 && key < v.shape[1]; ++key) {
-      // Rounded before the division, as by an online softmax, which has no total yet.
+      // A probability rounds before the division, as in an online softmax, which has no total yet.
       const double weight =
           frame.round(std::exp(row.scores[key] - shift) * row.kept[key], elementOf(getV())) / total;
       for (int64_t e = 0; e < v.shape[3]; ++e)

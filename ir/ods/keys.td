@@ -59,8 +59,9 @@ let from = "check_indices" in
 def kCheck : Key<"check", "CheckAttr", "result",
                  "The result is the position of a bad index, and the next result is that index">;
 def kParameter : Key<"parameter", "mlir::FlatSymbolRefAttr", "state",
-                     "The parameter of a gradient, of an optimizer state or of a 16-bit copy">;
-def kPurpose : Key<"purpose", "PurposeAttr", "state", "What a report or a counter of a step holds">;
+                     "Required on a parameter's gradient, optimizer states and 16-bit copy">;
+def kPurpose : Key<"purpose", "PurposeAttr", "state",
+                   "What a report or a counter of a step holds; required on those">;
 def kFp32 : Flag<"fp32", "op", "The op is in an fp32 region">;
 def kRecompute : Key<"recompute", "mlir::DenseI64ArrayAttr", "op",
                      "The gradient checkpointing regions that the op is in, the outermost first">;
@@ -75,7 +76,8 @@ def kExperts : Key<"experts", "mlir::IntegerAttr", "state | op",
 def kUnsharded : Flag<"unsharded", "state", "ZeRO leaves the parameter and its states whole">;
 def kSplitHint : Key<"split", "SplitAttr", "state", "The user's hint for tensor parallelism">;
 let from = "tensor_parallel" in
-def kSharding : Key<"sharding", "ShardingAttr", "state", "How the state lies on the mesh">;
+def kSharding : Key<"sharding", "ShardingAttr", "state",
+                    "How the state lies on the mesh; required on several ranks">;
 def kPrefetched : Flag<"prefetched", "op", "The collective starts ahead of its first user">;
 def kDeferred : Flag<"deferred", "op", "The collective's users can wait, so they move later">;
 

@@ -18,7 +18,7 @@ def StopGradientOp : Identity<"stop_gradient", "The same value, with no gradient
 
 def BoundaryOp : Identity<"boundary", "A value to hold in the model's precision", "boundary"> {
   let description = [{
-    Stands on residual sums and on the outputs of fp32 islands. Its derivative is a boundary too,
+    Stands on residual sums and on the outputs of fp32 regions. Its derivative is a boundary too,
     so the precision pass, which removes them all, rounds a value and its gradient alike.
   }];
 }

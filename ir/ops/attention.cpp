@@ -53,7 +53,7 @@ DimensionRule AttentionOp::dimensionRule() {
 
 Gradients AttentionOp::derive(Builder& b, Term g) {
   const ArrayRef<int64_t> q = shapeOf(getQ());
-  // Summed, and so stored, as [B, H, Q]: a kernel reads one head's queries together.
+  // `delta` is summed, and so stored, as [B, H, Q]: a kernel reads one head's queries together.
   const Value byHead = b.reduce(Reducer::sum, b.transpose(g * getOut(), {0, 2, 1, 3}), {3});
   const Value delta = b.transpose(b.reshape(byHead, {q[0], q[2], q[1]}), {0, 2, 1});
   const Value lse = b.transpose(getLse(), {0, 2, 1});

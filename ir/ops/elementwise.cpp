@@ -100,7 +100,7 @@ Gradients SelectOp::derive(Builder& b, Term g) {
   return {Value(), b.select(getCondition(), g, zero), b.select(getCondition(), zero, g)};
 }
 
-// These are constant almost everywhere.
+// These ops are constant almost everywhere, so their derivative is zero.
 Gradients FloorOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 Gradients CompareOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 Gradients AndOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }

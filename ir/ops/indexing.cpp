@@ -26,7 +26,7 @@ CrossEntropy::CrossEntropy(Builder& b, Value logits, Value labels, int32_t ignor
     const Value isClass = b.compare(Comparison::le, b.iota(shape, 1), lastClass);
     logits = b.select(isClass, logits, b.like(logits, -HUGE_VAL));
   }
-  // These come first, or the kernel that sweeps the rows would end before they are known.
+  // The label masks come first, or the kernel that sweeps the rows would end before they are known.
   const Value column = b.reshape(labels, {shape[0], 1});
   isLabel_ = b.compare(Comparison::eq, b.iota(shape, 1), column);
   isTarget_ = b.compare(Comparison::ne, column, ignored);

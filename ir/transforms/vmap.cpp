@@ -58,7 +58,7 @@ Value Vmap::operand(Value value) {
 Builder Vmap::builderLike(Operation* op) const {
   Builder b = Builder::before(op);
   b.setInsertionPoint(start_->getBlock()->getTerminator());
-  if (marks)
+  if (annotates)
     b.addAttribute(kExperts, b.getI64IntegerAttr(count_));
   return b;
 }
@@ -136,7 +136,8 @@ void Vmap::foldIntoRows(Builder& b, Operation* op, Batching rule) {
   }
 }
 
-/// The experts' convolutions are one with more groups. No axis 0 counts experts, so it has no mark.
+/// The experts' convolutions become one with more groups. Its axis 0 does not count experts, so it
+/// does not get `ingot.experts`.
 void Vmap::foldIntoGroups(Operation* op) {
   Builder b = Builder::before(op);
   b.setInsertionPoint(start_->getBlock()->getTerminator());

@@ -17,8 +17,8 @@ public:
   void bind(Value placeholder, Value batch) { made_[placeholder] = batch; }
   Value batched(Value root);
 
-  /// Marks the new ops with `kExperts`.
-  bool marks = false;
+  /// Whether the new ops get the attribute `ingot.experts`.
+  bool annotates = false;
 
 private:
   Value known(Value value) const { return made_.lookup_or(value, batches_.lookup(value)); }
@@ -38,7 +38,8 @@ private:
   int64_t count_;
   const llvm::DenseMap<Value, Value>& batches_;
   llvm::DenseMap<Value, Value> made_;
-  /// Autodiff will give a derivative's ops the mark, so none that computes may stay shared.
+  /// Autodiff will give a derivative's ops `ingot.experts`, so none that computes may stay
+  /// unbatched.
   bool inDerivative_ = false;
 };
 

@@ -150,7 +150,7 @@ Observation InterpretedRun::step(llvm::StringRef name, ArrayRef<NamedArrays> mic
       continue;
     const StateId id = StateId::of(state);
     const std::string key = id.step.empty() ? state.getSymName().str() : id.label();
-    // Also of those that are not shown, for the sake of their flaws.
+    // States that are not observed are assembled too, in order to find their flaws.
     std::vector<float> whole = wholeOf(state);
     if (role == Role::output || (role == Role::gradient && hasBackward))
       seen[stringifyRole(role).str() + "/" + key] = std::move(whole);
@@ -170,7 +170,7 @@ std::vector<float> InterpretedRun::wholeOf(StateOp state) {
   const bool isFlat = !sharding.getSplits().empty() && sharding.getSplits().back().isFlat();
   const RankGroup shards =
       isFlat ? mesh.group(sharding.getSplits().back().getMeshAxes()) : RankGroup();
-  // Outputs and the gradients of inputs are of each data rank's own micro-batch.
+  // An output, or an input's gradient, comes from each data rank's own micro-batch.
   const bool isOwn = state.getRole() == Role::output ||
                      (state.getRole() == Role::gradient && !isWeightGradient(state));
   std::vector<float> whole(product(sharding.getShape()), NAN);

@@ -1,5 +1,5 @@
-// Trains a module in the reference interpreter, on all its ranks. A module of any stage serves, and
-// what is observed means the same at each, so two stages can be compared.
+// Trains a module in the reference interpreter, on all its ranks. The module may be at any stage,
+// and an observation means the same at each, so two stages can be compared.
 #pragma once
 
 #include "ir/interpreter/interpreter.h"
@@ -30,7 +30,7 @@ public:
   /// Does nothing if there is no such state.
   void set(llvm::StringRef state, const std::vector<double>& elements);
 
-  /// Where two ranks disagreed on what both hold, or a split's padding was not zero.
+  /// Says where two ranks disagreed on a replicated value, or where a split's padding was not zero.
   const std::vector<std::string>& flaws() const { return flaws_; }
 
 private:

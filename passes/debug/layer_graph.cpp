@@ -27,17 +27,18 @@ std::string quoted(llvm::StringRef text) {
   return '"' + escaped + '"';
 }
 
-/// A stretch of the forward pass under one path. The ops between a scope's layers make several.
+/// A stretch of the forward pass under one path. A scope has several if its layers interrupt its
+/// own ops.
 struct Node {
   std::string path;
   /// The last op, which names a stretch that has no path.
   std::string op;
-  /// Earlier nodes.
+  /// The earlier nodes that this one reads from.
   std::set<size_t> sources;
   Type half;
-  bool isIsland = false;
+  bool isFp32Region = false;
   bool isRecomputed = false;
-  /// What a rank gives to each kind of collective, forward and backward together.
+  /// The bytes that a rank gives to each kind of collective, forward and backward together.
   std::map<std::string, int64_t> bytesSent;
 };
 
@@ -122,7 +123,7 @@ private:
     node.sources.merge(sources);
     if (!mlir::isa<View, CastOp, Collective>(op) || node.op.empty())
       node.op = op.getName().stripDialect();
-    node.isIsland |= op.hasAttr(kFp32);
+    node.isFp32Region |= op.hasAttr(kFp32);
     node.isRecomputed |= op.hasAttr(kRecompute);
     for (Value result : op.getResults()) {
       nodeOf[result] = number;
@@ -142,9 +143,9 @@ private:
       return fmt::format("{} [label={}, shape=ellipse, fillcolor=white]", idOf(number),
                          quoted(node.op));
     const std::string name = node.path.empty() ? node.op : node.path;
-    const bool isHalf = node.half && !node.isIsland;
+    const bool isHalf = node.half && !node.isFp32Region;
     const std::string_view type = isHalf ? nameOf(node.half) : "f32";
-    const char* colour = node.isIsland ? "orange" : isHalf ? "lightblue" : "gray92";
+    const char* colour = node.isFp32Region ? "orange" : isHalf ? "lightblue" : "gray92";
     std::string text = fmt::format(
         "{} [label={}, fillcolor={}{}]", idOf(number),
         quoted(fmt::format("{}\n{}{}", name, type, node.isRecomputed ? ", recomputed" : "")),
@@ -161,7 +162,7 @@ private:
   }
 
   std::string name_;
-  /// The first are the inputs.
+  /// The first `inputs_` nodes are the inputs.
   std::vector<Node> nodes_;
   size_t inputs_ = 0;
   llvm::StringMap<size_t> latest_;
@@ -171,7 +172,7 @@ LayerGraph::LayerGraph() = default;
 LayerGraph::~LayerGraph() = default;
 
 void LayerGraph::observe(mlir::ModuleOp module) {
-  // The flow is drawn once it has its types, and before recompute moves any of it.
+  // The data flow is drawn once it has its types, and before recompute moves any op.
   if (!hasRun(module, Stage::precision) || hasRun(module, Stage::fusion))
     return;
   if (entries_.empty()) {

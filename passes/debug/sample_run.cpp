@@ -11,7 +11,7 @@
 namespace ingot::passes {
 namespace {
 
-/// By input, the number that all its elements must be below.
+/// For each input of indices, the limit that all its elements must be below.
 llvm::StringMap<int64_t> indexLimitsOf(mlir::ModuleOp module) {
   mlir::OwningOpRef<mlir::ModuleOp> checked;
   if (!hasRun(module, Stage::check_indices)) {
@@ -60,7 +60,7 @@ NamedArrays sampleInputs(mlir::ModuleOp module, int64_t microBatch) {
 }
 
 Sample runSample(mlir::ModuleOp module, const SampleOptions& options) {
-  // At least two, so that one is added to another.
+  // There are at least two micro-batches, so that one is added to another.
   const int64_t count = std::max<int64_t>(meshOf(module).ranks(kDataAxes), 2);
   std::vector<NamedArrays> microBatches;
   for (int64_t microBatch : llvm::seq(count))

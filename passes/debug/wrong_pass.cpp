@@ -11,14 +11,15 @@
 namespace ingot::passes {
 namespace {
 
-/// Although nothing else rounds, constants are f32, and folding them moves results by a few ulps.
+/// Constants are f32 even when the interpreter rounds nothing, so folding them moves results by a
+/// few ulps.
 constexpr double kTolerance = 0x1p-16;
-/// The same where a pass folds a constant into 16 bits.
+/// The tolerance for a pass that folds a constant into 16 bits.
 constexpr double kHalfTolerance = 0x1p-6;
 
 /// How two consecutive stages are run and compared.
-struct Terms {
-  static Terms between(mlir::ModuleOp before, mlir::ModuleOp after) {
+struct Criteria {
+  static Criteria between(mlir::ModuleOp before, mlir::ModuleOp after) {
     const auto halfConstants = [](mlir::ModuleOp module) {
       return llvm::count_if(collect<ConstantOp>(module),
                             [](ConstantOp constant) { return isHalf(elementOf(constant)); });
@@ -27,7 +28,7 @@ struct Terms {
         hasRun(before, Stage::form_fma) && !parallelismOf(before).getNativeReduction();
     const double tolerance =
         halfConstants(after) > halfConstants(before) ? kHalfTolerance : kTolerance;
-    // A step_mean still divides by its own micro-batch's count, so all must have the same.
+    // A step_mean still divides by its own micro-batch's count, so all micro-batches must be equal.
     return {!isExact, !collect<StepMeanOp>(before).empty(), isExact ? 0 : tolerance};
   }
 
@@ -44,7 +45,7 @@ struct Terms {
 std::string differenceOf(const Sample& before, const Sample& after, double tolerance) {
   const auto kindOf = [](llvm::StringRef key) { return key.split('/').first; };
   // Some gradients are truly zero, and so are the weights that start at zero and follow them. A
-  // small tensor is therefore held against all of its kind together.
+  // small tensor's error is therefore measured against the norm of all tensors of its kind.
   llvm::StringMap<double> norms;
   for (const auto& [key, values] : before.seen)
     if (kindOf(key).ends_with("gradient") || kindOf(key).ends_with("weight"))
@@ -61,7 +62,7 @@ std::string differenceOf(const Sample& before, const Sample& after, double toler
   return after.flaws.size() > before.flaws.size() ? after.flaws.front() : "";
 }
 
-/// What a tensor's elements come to in any order.
+/// A summary of a tensor that does not depend on the order of its elements.
 struct Digest {
   explicit Digest(const Array& array)
       : count(std::ssize(array.elements)), norm(magnitude(array.elements)) {
@@ -83,14 +84,14 @@ struct Digest {
 
 /// The first op of `after` that hands on a value which its source line did not make in `before`.
 /// A pass may rearrange what goes on within a line.
-Operation* firstOpToDiffer(mlir::ModuleOp before, mlir::ModuleOp after, const Terms& terms) {
+Operation* firstOpToDiffer(mlir::ModuleOp before, mlir::ModuleOp after, const Criteria& criteria) {
   llvm::DenseMap<std::pair<mlir::Location, int64_t>, std::vector<Digest>> known;
-  terms.run(before, [&](Operation& op, const Frame& frame) {
+  criteria.run(before, [&](Operation& op, const Frame& frame) {
     for (Value result : op.getResults())
       known[{op.getLoc(), countOf(result)}].emplace_back(frame[result]);
   });
   Operation* first = nullptr;
-  terms.run(after, [&](Operation& op, const Frame& frame) {
+  criteria.run(after, [&](Operation& op, const Frame& frame) {
     for (Value result : op.getResults()) {
       const auto digests = known.find({op.getLoc(), countOf(result)});
       const auto isOutside = [&](Operation* user) {
@@ -100,15 +101,16 @@ Operation* firstOpToDiffer(mlir::ModuleOp before, mlir::ModuleOp after, const Te
           llvm::none_of(result.getUsers(), isOutside))
         continue;
       const Digest own(frame[result]);
-      if (llvm::none_of(digests->second,
-                        [&](const Digest& digest) { return own.matches(digest, terms.tolerance); }))
+      if (llvm::none_of(digests->second, [&](const Digest& digest) {
+            return own.matches(digest, criteria.tolerance);
+          }))
         first = &op;
     }
   });
   return first;
 }
 
-/// Of its ops alone: every pass changes the module's own attributes.
+/// The text of the module's ops alone, since every pass changes the module's own attributes.
 std::string textOf(mlir::ModuleOp module) {
   std::string text;
   llvm::raw_string_ostream stream(text);
@@ -121,7 +123,7 @@ std::string textOf(mlir::ModuleOp module) {
 
 mlir::LogicalResult findWrongPass(ArrayRef<Snapshot> snapshots) {
   std::optional<Sample> expected;
-  Terms former;
+  Criteria former;
   for (size_t i = 1; i < snapshots.size(); ++i) {
     const Snapshot& later = snapshots[i];
     mlir::ModuleOp before = *snapshots[i - 1].module;
@@ -130,17 +132,17 @@ mlir::LogicalResult findWrongPass(ArrayRef<Snapshot> snapshots) {
       return mlir::failure();
     if (textOf(before) == textOf(after))
       continue;
-    const Terms terms = Terms::between(before, after);
-    if (!expected || terms.fp64 != former.fp64 || terms.repeats != former.repeats)
-      expected = terms.run(before);
+    const Criteria criteria = Criteria::between(before, after);
+    if (!expected || criteria.fp64 != former.fp64 || criteria.repeats != former.repeats)
+      expected = criteria.run(before);
     for (const auto& [key, values] : expected->seen)
       if (llvm::any_of(values, [](float x) { return std::isnan(x); }))
         return mlir::emitError(before.getLoc())
                << "cannot verify the passes from '" << later.pass << "' on: with made-up inputs, '"
                << key << "' holds a NaN";
-    Sample actual = terms.run(after);
-    if (const std::string how = differenceOf(*expected, actual, terms.tolerance); !how.empty()) {
-      Operation* op = firstOpToDiffer(before, after, terms);
+    Sample actual = criteria.run(after);
+    if (const std::string how = differenceOf(*expected, actual, criteria.tolerance); !how.empty()) {
+      Operation* op = firstOpToDiffer(before, after, criteria);
       mlir::InFlightDiagnostic error = mlir::emitError(op ? op->getLoc() : after.getLoc());
       error << "the pass '" << later.pass << "' changes the results: " << how;
       if (op)
@@ -149,7 +151,7 @@ mlir::LogicalResult findWrongPass(ArrayRef<Snapshot> snapshots) {
       return error;
     }
     expected = std::move(actual);
-    former = terms;
+    former = criteria;
   }
   return mlir::success();
 }

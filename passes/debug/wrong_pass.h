@@ -17,9 +17,9 @@ struct Snapshot {
 /// Interprets each snapshot on made-up inputs, and emits an error for the first pass that changes a
 /// result, at the first op that differs.
 ///
-/// While passes decide the arithmetic, nothing rounds in the interpreter, so that they must agree
-/// closely whatever the precision. Those that only plan must keep every bit. What
-/// rounds is held against the precision table instead.
+/// For the passes that decide the arithmetic the interpreter rounds nothing, so their results must
+/// agree closely whatever the precision; their roundings are checked against the precision table.
+/// The passes that only plan must keep every bit.
 mlir::LogicalResult findWrongPass(llvm::ArrayRef<Snapshot> snapshots);
 
 /// The norm of the difference. Equal infinities, and two NaNs, do not differ.

@@ -1,6 +1,6 @@
-// By the table, a residual sum is x + f(x) outside fp32 regions, where f has a product in it and x
-// is an activation: it depends on the data, and is not a broadcast. A way from x does not count if
-// it starts by adding x to another activation.
+// By the precision table, a residual sum is x + f(x) outside fp32 regions, where f has a product in
+// it and x is an activation: x depends on the data, and is not a broadcast. A path from x does not
+// count if it starts by adding x to another activation.
 
 #include "passes/debug/wrong_rounding.h"
 #include "passes/passes.h"
@@ -8,7 +8,7 @@
 namespace ingot::passes {
 namespace {
 
-/// Whether the forward pass computes the result of the use's op from it.
+/// Whether the forward pass needs this operand to compute its op's result.
 bool feedsForward(mlir::OpOperand& use) {
   return !mlir::isa<CustomDerivativeOp>(use.getOwner()) || use.getOperandNumber() == 0;
 }
@@ -29,7 +29,7 @@ llvm::DenseSet<Value> activationsOf(Function entry) {
   SmallVector<Value> sources(entry.getArguments());
   for (RandomOp random : entry.getOps<RandomOp>())
     sources.push_back(random);
-  // What a product, a sum or a lookup makes of a broadcast is no longer one.
+  // The result of a product, a sum or a lookup is no longer a broadcast, even if its operand is.
   for (const Value value : downstreamOf(sources, [](mlir::OpOperand&) { return true; }))
     if (Operation* op = value.getDefiningOp();
         op && !op->hasTrait<Pointwise>() && !movesData(op) && !mlir::isa<CustomDerivativeOp>(op))
@@ -51,7 +51,7 @@ std::string_view objectionTo(Value x, Value other, const llvm::DenseSet<Value>& 
   const llvm::DenseSet<Value> forms =
       downstreamOf({x}, [&](mlir::OpOperand& use) { return rearranges(use.getOwner()); });
   Operation* last = other.getDefiningOp();
-  const auto isOnTheWay = [&](mlir::OpOperand& use) {
+  const auto isOnThePath = [&](mlir::OpOperand& use) {
     Operation* op = use.getOwner();
     if (!last || last->isBeforeInBlock(op))
       return false;
@@ -64,10 +64,10 @@ std::string_view objectionTo(Value x, Value other, const llvm::DenseSet<Value>& 
            !llvm::all_of(op->getOperands(), [&](Value term) { return activations.contains(term); });
   };
   SmallVector<Value> products;
-  for (const Value value : downstreamOf({x}, isOnTheWay))
+  for (const Value value : downstreamOf({x}, isOnThePath))
     if (isProduct(value.getDefiningOp()) && value.getDefiningOp() != x.getDefiningOp())
       products.push_back(value);
-  return downstreamOf(products, isOnTheWay).contains(other)
+  return downstreamOf(products, isOnThePath).contains(other)
              ? ""
              : "does not reach the other through a product, except as a shared term";
 }

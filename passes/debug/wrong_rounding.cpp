@@ -1,6 +1,7 @@
 // The precision pass adds casts, removes boundaries and moves data in 16 bits, but keeps every op
-// that computes. So both versions of an entry point can be walked side by side, from each such op
-// back to those whose results it reads. The table says for each of these ways whether it rounds.
+// that computes. So the versions of an entry point before and after the pass can be walked side by
+// side, from each such op back to the ops whose results it reads. The precision table says whether
+// each of these paths rounds.
 
 #include "passes/debug/wrong_rounding.h"
 
@@ -51,8 +52,8 @@ void collectReads(Value value, llvm::SetVector<mlir::OpOperand*>& reads) {
       collectReads(use.getOwner()->getResult(0), reads);
 }
 
-/// The table, for the values of an entry point before the pass. Each answer names the row that asks
-/// for a rounding, and is empty if none does.
+/// The precision table, applied to the values of an entry point before the pass. Each answer names
+/// the row of the table that asks for a rounding, and is empty if no row does.
 class Table {
 public:
   explicit Table(const Symbols& symbols) : symbols_(symbols) {}
@@ -65,7 +66,7 @@ public:
     return known->second;
   }
 
-  /// A lookup may read a parameter's master, since it is what it picks that must round.
+  /// A lookup may read a parameter's master, since only the rows that it picks must round.
   bool picksFromParameter(Operation* op) const {
     auto gather = mlir::dyn_cast_or_null<GatherOp>(op);
     return gather && isPlainParameter(gather.getTable());
@@ -134,11 +135,11 @@ private:
   llvm::DenseMap<Value, std::string_view> rows_;
 };
 
-/// Where an op has read from so far, in both versions.
-struct Way {
+/// How far the walk has followed one operand, in both versions of the entry point.
+struct Path {
   Value before;
   Value after;
-  /// The row that asks for a rounding on this way, and whether there is one.
+  /// The table's row that asks for a rounding on this path, and whether the path has one.
   std::string_view row;
   bool rounds = false;
 };
@@ -184,23 +185,23 @@ private:
   }
 
   /// Goes back over casts and boundaries, and notes what it passes.
-  mlir::LogicalResult advance(Way& way) {
-    for (;; way.before = way.before.getDefiningOp()->getOperand(0)) {
-      if (isHalf(elementOf(way.before)))
-        way.row = "held in 16 bits";
-      else if (table_ && way.row.empty() && isFloat(way.before))
-        way.row = table_->rowOf(way.before);
-      if (!onlyRounds(way.before.getDefiningOp()))
+  mlir::LogicalResult advance(Path& path) {
+    for (;; path.before = path.before.getDefiningOp()->getOperand(0)) {
+      if (isHalf(elementOf(path.before)))
+        path.row = "held in 16 bits";
+      else if (table_ && path.row.empty() && isFloat(path.before))
+        path.row = table_->rowOf(path.before);
+      if (!onlyRounds(path.before.getDefiningOp()))
         break;
     }
-    for (;; way.after = way.after.getDefiningOp()->getOperand(0)) {
-      if (const Type element = elementOf(way.after); isHalf(element)) {
-        way.rounds = true;
-        if (element != half_ && !isStored(way.after))
-          return mlir::emitError(way.after.getLoc())
+    for (;; path.after = path.after.getDefiningOp()->getOperand(0)) {
+      if (const Type element = elementOf(path.after); isHalf(element)) {
+        path.rounds = true;
+        if (element != half_ && !isStored(path.after))
+          return mlir::emitError(path.after.getLoc())
                  << "the pass 'precision' rounds to " << element << " in a model of " << half_;
       }
-      if (!onlyRounds(way.after.getDefiningOp()))
+      if (!onlyRounds(path.after.getDefiningOp()))
         return mlir::success();
     }
   }
@@ -219,29 +220,29 @@ private:
       return mlir::emitError(use.getOwner()->getLoc())
              << "the pass 'precision' leaves operand " << use.getOperandNumber() << " of "
              << describe(use.getOwner()) << " in fp32, but the operands of a product round";
-    SmallVector<Way> ways = {{oldUse.get(), use.get(), isFactorHere ? "an operand" : ""}};
+    SmallVector<Path> paths = {{oldUse.get(), use.get(), isFactorHere ? "an operand" : ""}};
     llvm::DenseSet<std::tuple<Value, Value, int, int>> seen;
-    while (!ways.empty()) {
-      Way way = ways.pop_back_val();
-      if (mlir::failed(advance(way)))
+    while (!paths.empty()) {
+      Path path = paths.pop_back_val();
+      if (mlir::failed(advance(path)))
         return mlir::failure();
-      if (!seen.insert({way.before, way.after, way.row.empty(), way.rounds}).second)
+      if (!seen.insert({path.before, path.after, path.row.empty(), path.rounds}).second)
         continue;
-      Operation* old = way.before.getDefiningOp();
-      Operation* op = way.after.getDefiningOp();
+      Operation* old = path.before.getDefiningOp();
+      Operation* op = path.after.getDefiningOp();
       if ((old || op) && !isSameOp(old, op))
         return refuseChange(oldUse.getOwner());
       if (movesData(old)) {
         for (auto [oldPiece, piece] : llvm::zip(old->getOperands(), op->getOperands()))
-          ways.push_back({oldPiece, piece, way.row, way.rounds});
+          paths.push_back({oldPiece, piece, path.row, path.rounds});
         continue;
       }
       if (old)
         pending_.emplace_back(old, op);
       const bool isFree =
-          isStored(way.after) || (table_ && table_->picksFromParameter(oldUse.getOwner()));
-      if (!isFree && way.rounds == way.row.empty())
-        return refuse(way, use.getOwner());
+          isStored(path.after) || (table_ && table_->picksFromParameter(oldUse.getOwner()));
+      if (!isFree && path.rounds == path.row.empty())
+        return refuse(path, use.getOwner());
     }
     return mlir::success();
   }
@@ -251,18 +252,19 @@ private:
                        isBackward(op) ? ", in the backward pass," : "");
   }
 
-  static mlir::LogicalResult refuse(const Way& way, Operation* reader) {
-    Operation* maker = way.before.getDefiningOp();
+  static mlir::LogicalResult refuse(const Path& path, Operation* reader) {
+    Operation* producer = path.before.getDefiningOp();
     // Constants, reads and the ends of an entry point belong to no one line.
-    const bool makerHasLine = maker && !mlir::isa<ConstantOp, ReadOp>(maker);
+    const bool producerHasLine = producer && !mlir::isa<ConstantOp, ReadOp>(producer);
     const std::string what =
         fmt::format("what {} reads from {}", describe(reader),
-                    maker ? maker->getName().getStringRef().str() : std::string("an input"));
-    mlir::InFlightDiagnostic error = mlir::emitError((makerHasLine ? maker : reader)->getLoc());
-    if (way.rounds)
+                    producer ? producer->getName().getStringRef().str() : std::string("an input"));
+    mlir::InFlightDiagnostic error =
+        mlir::emitError((producerHasLine ? producer : reader)->getLoc());
+    if (path.rounds)
       return error << "the pass 'precision' rounds " << what << ", which should stay fp32";
     return error << "the pass 'precision' does not round " << what << ", which is "
-                 << llvm::StringRef(way.row);
+                 << llvm::StringRef(path.row);
   }
 
   std::optional<Table> table_;

@@ -1,6 +1,7 @@
-// Holds the passes that decide what rounds against the table in docs/precision.md. The interpreter
-// cannot do that: it runs whatever they left. So that a mistake of theirs is not repeated here,
-// these checks use neither their code nor the ops' precision rules, and name the ops themselves.
+// Checks the passes that decide what rounds against the table in docs/precision.md. The interpreter
+// cannot do that, since it runs whatever IR those passes left. So as not to repeat a mistake of
+// theirs, these checks use neither the passes' code nor the ops' precision rules, and list the ops
+// by name.
 #pragma once
 
 #include "ir/convolution.h"
@@ -8,15 +9,15 @@
 
 namespace ingot::passes {
 
-/// Emits an error, at its source line, for the first sum that mark-residuals took for a residual
-/// sum and that is none, or the reverse.
+/// Emits an error, at its source line, for the first sum that mark-residuals wrongly took for a
+/// residual sum, or wrongly left out.
 mlir::LogicalResult findWrongResidual(mlir::ModuleOp before, mlir::ModuleOp after);
 
-/// The same for the first value that an op reads rounded after the precision pass and should read
-/// in fp32, or the reverse.
+/// Emits an error for the first value that an op reads rounded after the precision pass and should
+/// read in fp32, or the reverse.
 mlir::LogicalResult findWrongRounding(mlir::ModuleOp before, mlir::ModuleOp after);
 
-/// Whichever of the two applies to `pass`, if any.
+/// Runs the check that applies to `pass`, if there is one.
 inline mlir::LogicalResult checkAgainstPrecisionTable(llvm::StringRef pass, mlir::ModuleOp before,
                                                       mlir::ModuleOp after) {
   if (pass == "mark-residuals")

@@ -1,8 +1,8 @@
 // Replaces every step_mean by a division.
 //
-// In a step's accumulate entry the divisor is the mean count of all micro-batches, so the counts
-// move to an entry of their own, which the runtime runs on every micro-batch first. Elsewhere the
-// divisor is the batch's own count, which the evaluate entry also returns.
+// In a step's accumulate entry the divisor is the mean count of targets over all micro-batches. So
+// the counts move to an entry point of their own, which the runtime runs on every micro-batch
+// first. Elsewhere the divisor is the batch's own count, which the evaluate entry also returns.
 //
 //   %loss = ingot.step_mean %total, %count   =>   %loss = ingot.div %total, (@count / M)
 

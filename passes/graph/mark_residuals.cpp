@@ -1,7 +1,7 @@
 // Puts a boundary on every residual sum, so that the residual stream and its gradient are held in
 // the model's precision. A residual sum is x + f(x), where x is an activation and f goes through a
-// contraction. What several layers add to their activations, such as an epsilon, a mask or a
-// position bias, is no residual stream, although each later layer depends on it.
+// contraction. A term that several layers add to their activations, such as an epsilon, a mask or a
+// position bias, is not a residual stream, although each later layer depends on it.
 //
 //   %y = ingot.add %x, %branch   =>   %sum = ingot.add %x, %branch
 //                                     %y = ingot.boundary %sum
@@ -11,7 +11,7 @@
 namespace ingot::passes {
 namespace {
 
-/// Ordered: an elementwise op's result is of the highest kind among its operands.
+/// In order: the result of an elementwise op has the highest kind among its operands.
 enum class Kind : uint8_t {
   /// Made of constants and state alone.
   fixed,
@@ -25,7 +25,7 @@ mlir::MutableArrayRef<mlir::OpOperand> forwardOperands(Operation* op) {
   return mlir::isa<CustomDerivativeOp>(op) ? op->getOpOperands().take_front() : op->getOpOperands();
 }
 
-/// simplify merges a reshape of a reshape, so a branch may start from what `x` is a view of.
+/// simplify merges a reshape of a reshape, so a branch may start from the source of the view `x`.
 Value unshaped(Value x) {
   while (mlir::isa_and_nonnull<ReshapeOp, TransposeOp>(x.getDefiningOp()))
     x = x.getDefiningOp()->getOperand(0);
@@ -47,7 +47,7 @@ public:
 
 private:
   struct Facts {
-    /// From 1; an input has no op and counts as 0.
+    /// The op's position in its block, from 1. An input has no op and counts as 0.
     int64_t position = 0;
     Kind kind = Kind::activation;
   };
@@ -82,7 +82,7 @@ private:
   bool skipsContraction(Value x, Value branch) const {
     if (!isActivation(x))
       return false;
-    using Visit = std::pair<Value, int>; // And whether the way here crossed a contraction.
+    using Visit = std::pair<Value, int>; // And whether the path here crossed a contraction.
     SmallVector<Visit> stack = {{branch, false}};
     llvm::DenseSet<Visit> seen;
     while (!stack.empty()) {

@@ -13,7 +13,7 @@ void recognizeLoss(mlir::ModuleOp module) {
     auto linear = loss.getLogits().getDefiningOp<MatmulOp>();
     if (!linear || !linear->hasOneUse())
       continue;
-    // The softmax is fp32 anyway, so the matmul's marks are the ones that matter.
+    // The softmax is fp32 anyway, so the matmul's attributes are the ones that matter.
     Builder b = Builder::before(linear);
     b.setInsertionPoint(loss);
     b.setLoc(loss.getLoc());

@@ -1,7 +1,7 @@
 // Folds constants, merges duplicates, deletes dead code and tidies what autodiff leaves behind.
 //
-// It may change the sign of a zero and the order of a sum, so it runs only while the pipeline is
-// still deciding the arithmetic, and decides the same whatever the plan. It never undoes a
+// The pass may change the sign of a zero and the order of a sum. So it runs only while the pipeline
+// is still deciding the arithmetic, where its result does not depend on the plan. It never undoes a
 // rounding.
 //
 //   %a = ingot.concat %dq, %zeros       %c = ingot.concat %dq, %dk
@@ -166,7 +166,7 @@ public:
     return true;
   }
 
-  /// With zeros between them, in the shape of `whole`.
+  /// Concatenates the pieces, with zeros between them, into the shape of `whole`.
   Value join(Builder& b, Value whole) const {
     SmallVector<Value> pieces;
     int64_t end = 0;
@@ -198,7 +198,8 @@ private:
 struct JoinPaddedPieces : mlir::OpRewritePattern<AddOp> {
   using OpRewritePattern::OpRewritePattern;
 
-  /// From so many pieces on, the sums that follow join too: one by one, each would copy them all.
+  /// From this many pieces on, the sums that follow are joined at once. Joined one by one, each sum
+  /// would copy all the pieces.
   static constexpr size_t kManyPieces = 32;
 
   mlir::LogicalResult matchAndRewrite(AddOp first, mlir::PatternRewriter& rewriter) const override {
@@ -223,8 +224,8 @@ struct JoinPaddedPieces : mlir::OpRewritePattern<AddOp> {
   }
 };
 
-/// Ops are duplicates whatever recompute regions they are in: what merges decides the order in
-/// which gradients add up, and that must not depend on the plan.
+/// Ops are duplicates whatever recompute regions they are in. Merging decides the order in which
+/// gradients add up, and that order must not depend on the plan.
 struct Duplicates : llvm::DenseMapInfo<Operation*> {
   using Equivalence = mlir::OperationEquivalence;
   static constexpr auto kFlags = static_cast<Equivalence::Flags>(
@@ -263,13 +264,13 @@ void simplify(mlir::ModuleOp module) {
   patterns.add<ApplyRules>(module.getContext(), /*benefit=*/2);
   patterns.add<JoinPaddedPieces>(module.getContext());
   const mlir::FrozenRewritePatternSet rules(std::move(patterns));
-  // No op has a folder, and asking reads all pieces of a concat whenever one of them changes.
+  // No op has a folder, and trying to fold a concat reads all its pieces whenever one changes.
   const auto config = mlir::GreedyRewriteConfig()
                           .setUseTopDownTraversal()
                           .enableFolding(false)
                           .setRegionSimplificationLevel(mlir::GreedySimplifyRegionLevel::Disabled);
   for (Function entry : module.getOps<Function>()) {
-    // The rules count uses, so dead users go first.
+    // The rewrite rules count uses, so dead users are erased first.
     eraseDeadOps(entry.front());
     (void)mlir::applyPatternsGreedily(entry, rules, config);
     mergeDuplicates(entry.front());

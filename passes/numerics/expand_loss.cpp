@@ -16,7 +16,7 @@
 namespace ingot::passes {
 namespace {
 
-/// Chunks are unrolled, so past this many they grow instead, and compile time does not.
+/// Chunks are unrolled. Past this many they get larger instead, so that compile time stays bounded.
 constexpr int64_t kMostChunks = 256;
 /// Chunks end where matmul tiles do.
 constexpr int64_t kRowMultiple = 64;
@@ -57,12 +57,12 @@ public:
   }
 
   Value weight() const { return weight_; }
-  /// The part of a gradient that belongs to classes.
+  /// The gradient without the rows of the padding classes.
   Value unpadded(Value gradient) const { return b_.slice(gradient, 0, 0, classes_); }
 
   SmallVector<Chunk> chunks() const {
     const int64_t rows = shapeOf(x_)[0];
-    // A chunk of wider logits takes no more memory.
+    // Logits of a wider type get fewer rows, so that a chunk takes the same memory.
     const int64_t most = target_.lossChunkElements * bytesOf(elementOf(x_)) / bytesOf(logits_);
     const int64_t count =
         std::min(llvm::divideCeilSigned(rows * (classes_ + padding_), most), kMostChunks);
@@ -75,7 +75,7 @@ public:
 
   CrossEntropy crossEntropyOf(const Chunk& chunk) const {
     const Value x = chunk.rowsOf(b_, x_);
-    // A library's matmul takes only a bias of its result's type.
+    // A library call takes only a bias of its result's type.
     const bool addsLater = bias_ && elementOf(bias_) != logits_;
     Value logits = b_.matmul(x, b_.transpose(weight_), addsLater ? Value() : bias_, logits_);
     if (addsLater)

@@ -1,7 +1,7 @@
 // Contracts a multiplication by a power of two into the one addition or subtraction that uses it.
-// Such a product is exact, short of overflow and underflow. Any other keeps its rounding: without
-// it, `a * a - b * b` would not be 0 for equal a and b. No later pass and no back end contracts
-// anything, so what is fused or recomputed cannot change a rounding.
+// Such a product is exact, short of overflow and underflow. Any other product keeps its rounding,
+// or else `a * a - b * b` would not be 0 for equal a and b. No later pass and no back end contracts
+// anything, so fusion and recompute cannot change a rounding.
 //
 //   %p = ingot.mul %a, %half
 //   %y = ingot.add %p, %c      =>   %y = ingot.fma %a, %half, %c

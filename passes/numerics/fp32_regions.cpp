@@ -12,14 +12,14 @@ bool selectsLine(llvm::StringRef region, const Origin& origin) {
       .ends_with("/" + region.ltrim('/').str());
 }
 
-void mark(Operation* op, const Symbols& symbols) {
-  const auto keepWhole = [&](Value value) {
+void keepInFp32(Operation* op, const Symbols& symbols) {
+  const auto keepParameter = [&](Value value) {
     if (auto read = stripViews(value).getDefiningOp<ReadOp>())
       if (StateOp state = symbols.state(read.getState()); state.getRole() == Role::parameter)
         state.setFp32(true);
   };
-  llvm::for_each(op->getOperands(), keepWhole);
-  llvm::for_each(op->getResults(), keepWhole);
+  llvm::for_each(op->getOperands(), keepParameter);
+  llvm::for_each(op->getResults(), keepParameter);
   if (!mlir::isa<ConstantOp, ReadOp>(op))
     kFp32.set(op);
 }
@@ -61,7 +61,7 @@ void markFp32Regions(mlir::ModuleOp module, ArrayRef<std::string> regions) {
         continue;
       selects[i] = true;
       for (Operation* op : ops)
-        mark(op, symbols);
+        keepInFp32(op, symbols);
     }
   }
   for (StateOp state : module.getOps<StateOp>()) {

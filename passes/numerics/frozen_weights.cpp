@@ -1,10 +1,11 @@
-// Holds a parameter that no step trains in 16 bits, and without its fp32 master. Needs the final
-// roundings, and whole tensors.
+// Holds each parameter that no step trains in 16 bits, without an fp32 master. Needs the final
+// roundings, and tensors that are not yet sharded.
 //
-// By default that is a weight which every entry point rounds before it computes with it, so no bit
-// changes. The option `frozen` holds all in one type instead, but for those of fp32 regions. The
-// runtime rounds what it is given, and keeps the rest for checkpoints. For the first values each
-// weight gets an entry point that computes them again in f32, a piece at a time.
+// By default this applies to a weight that every entry point rounds before it computes with it, so
+// no bit changes. The option `frozen` instead holds all frozen weights in one type, except those of
+// fp32 regions. The runtime rounds the values that it loads, and keeps the originals for
+// checkpoints. Each weight gets an entry point that computes its initial values again in f32, a
+// piece at a time.
 //
 //   ingot.state parameter @w : f32             ingot.state parameter @w : bf16
 //   %h = ingot.cast (ingot.read @w)       =>   %h = ingot.read @w
@@ -23,12 +24,12 @@
 namespace ingot::passes {
 namespace {
 
-/// Small beside any step's temporaries, whose bytes a piece shares.
+/// A piece shares the arena with a step's temporaries, and is small beside them.
 constexpr int64_t kPieceElements = 1 << 16;
 
 struct Weight {
   SmallVector<ReadOp> reads;
-  /// Null if it starts as its fill.
+  /// Null if the weight starts as its state's fill.
   WriteOp initial;
   bool isTrained = false;
 };

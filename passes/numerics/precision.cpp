@@ -1,11 +1,12 @@
 // Decides where values round to the model's 16-bit type. Needs a graph that is all fp32.
 //
-// These round: the operands and results of contractions, boundaries (residuals, the outputs of
-// islands, and their gradients), and parameters as the forward pass sees them. These never do: ops
-// in fp32 islands, fp32 parameters, weight gradients, initialisation and the update. All other
-// arithmetic stays fp32, between casts that fusion makes free, and reads a contraction's operand as
-// it was before it rounded. Only where contractions alone compute with a value do the derivative of
-// its maker, or a bias's gradient, share their 16-bit copy. No boundary is left.
+// These round: the operands and results of contractions, boundaries (residual sums, the outputs of
+// fp32 regions, and their gradients), and parameters as the forward pass sees them. These never do:
+// ops in fp32 regions, fp32 parameters, weight gradients, initialisation and the update. All other
+// arithmetic stays fp32, between casts that fusion makes free, and reads a contraction's operand
+// unrounded. If contractions are the only forward ops that compute with a value, then the
+// derivative of the op that made it, or a bias's gradient, reads the 16-bit copy too. No boundary
+// is left.
 //
 //   %y = ingot.matmul %x, %w : f32   =>   %y16 = ingot.matmul (cast %x), (cast %w) : bf16
 //                                         %y = ingot.cast %y16 : f32
@@ -21,12 +22,12 @@ PrecisionClass classOf(Operation* op) {
   return primitive ? primitive.precisionRule().kind : PrecisionClass::arithmetic;
 }
 
-/// Who reads a value, itself or after it has moved.
+/// The kinds of op that read a value, directly or through data movement.
 enum Readers : uint8_t {
   kContractions = 1,
   /// Ops of the backward pass, other than sums.
   kDerivatives = 2,
-  /// The rest of the forward pass, and fp32 islands.
+  /// The rest of the forward pass, and fp32 regions.
   kOthers = 4,
 };
 
@@ -89,8 +90,9 @@ public:
   }
 
 private:
-  /// The values that are added into a parameter's gradient with no sum over the batch in between,
-  /// and the products that are made only for such a sum: those of a weight that was broadcast.
+  /// Finds the values that are added into a parameter's gradient with no sum over the batch in
+  /// between. The products for a weight that was broadcast over a batch count too, if only such a
+  /// sum uses them.
   void findWeightGradients(Function entry) {
     SmallVector<Value> stack;
     for (StateWrite write : entry.getOps<StateWrite>())
@@ -149,7 +151,8 @@ private:
     return cast && elementOf(cast.getX()) == half_ ? cast.getX() : Value();
   }
 
-  /// The value in 16 bits. Data moves after it is narrowed, so that it moves in half the bytes.
+  /// The value in 16 bits. The cast comes before any data movement, which then moves half the
+  /// bytes.
   Value narrow(Value value) {
     if (const Value source = halfSourceOf(value))
       return source;

@@ -1,7 +1,7 @@
-// Leaves every reduce with one axis, short enough for one task. A longer one is reduced in blocks
-// and then over the blocks, which is what lets threads share it. The blocks depend on the shape
-// and the device alone, so this pass, and not the thread count, fixes the order of each sum.
-// An update has the CPU's blocks on every device.
+// Leaves every reduce with one axis that is short enough for one task. A longer axis is reduced in
+// blocks and then over the blocks, so that threads can share the work. The blocks depend on the
+// shape and the device alone, so this pass, and not the thread count, fixes the order of each sum.
+// An update uses the CPU's blocks on every device.
 //
 //   reduce [8, 128, 768] over 0, 1   =>   reshape to [16, 64, 768], reduce over 1, reduce over 0
 

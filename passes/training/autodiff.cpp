@@ -3,7 +3,7 @@
 // Needs an entry that returns a scalar loss, and a gradient state for each parameter or input whose
 // gradient is wanted. Afterwards the entry returns nothing: it adds the loss and the parameters'
 // gradients, each complete in fp32, to those of the earlier micro-batches. A backward op has its
-// forward op's location and marks. No stop_gradient or custom_derivative is left anywhere.
+// forward op's location and attributes. No stop_gradient or custom_derivative is left anywhere.
 //
 //   %y = ingot.exp %w        =>   %y = ingot.exp %w
 //   return %y                     %dw = ingot.mul %scale, %y {ingot.backward}

@@ -1,8 +1,8 @@
 // Makes every entry point return the first bad index, if any, of each tensor of indices or labels.
-// The runtime turns that into an error before the update can run. The check is ordinary ops, so it
-// covers indices that the graph computes and costs neither back end any code. Where the host does
-// not wait for the checks, or sees only its own rank's, a step also gets the report "fault", and
-// its update heeds that.
+// The runtime turns a bad index into an error before the update can run. The check consists of
+// ordinary ops, so it covers indices that the graph computes and needs no code in the back ends.
+// Where the host does not wait for the checks, or sees only those of its own rank, a step also gets
+// the report `fault`, which skips its update.
 //
 //   ingot.gather %table, %ids   =>   also: return min(select(bad, iota, INT32_MAX)), ids[that]
 

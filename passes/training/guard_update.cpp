@@ -1,12 +1,13 @@
-// Wraps each step's apply entry, which holds the optimizer's rule, in what every optimizer needs.
+// Adds to each step's apply entry, which holds the optimizer's rule, what every optimizer needs:
+// unscaling, gradient clipping and the skipping of steps that are not finite.
 //
 // The rule's reads of gradients become unscaled and clipped, and each of its writes becomes
 // conditional on a finite global norm, so a skipped step needs no round trip to the host. An
 // infinity or a NaN in any gradient makes the norm non-finite, so there is no separate check. A
 // step with a bad index that the host has not seen yet is skipped too.
 //
-// A step with `tries_update` first runs a copy of its rule that writes nothing, and skips the
-// step if that makes a weight or a state of the optimizer infinite or NaN.
+// A step with `tries_update` first runs its rule as a trial that writes nothing, and is skipped if
+// the trial makes a weight or an optimizer state infinite or NaN.
 //
 //   %g = ingot.read @gradient      =>   %g = ingot.mul (ingot.read @gradient), %factor
 //   ingot.write @w, %new                ingot.write @w, select(%finite, %new, @w)
@@ -68,9 +69,9 @@ Term globalNorm(Builder& b, ArrayRef<StateOp> gradients, Value unscale) {
   }));
 }
 
-/// 0 if all that the rule changes is finite, and otherwise NaN. The rule starts at `first`. Its
-/// copy is marked as a second run, so simplify leaves the two apart and no new weight waits in
-/// memory.
+/// Gives 0 if all that the optimizer's rule changes is finite, and otherwise NaN. The rule starts
+/// at `first`. Its copy consists of backward ops, so simplify does not merge the two, and no new
+/// weight waits in memory.
 Value tryRule(Operation* first, Symbols& symbols, ArrayRef<WriteOp> writes) {
   llvm::DenseSet<Operation*> rule;
   for (Operation* op = first; op; op = op->getNextNode())
@@ -126,7 +127,7 @@ void guard(mlir::ModuleOp module, Symbols& symbols, Function entry) {
   const Term scale = readLossScale(b, module, symbols, step);
   const Term microBatches = b.cast(b.read(symbols.control(kMicroBatches)), b.getF32Type());
   const Term divisor = scale * microBatches;
-  // One division here spares one for each element; for a power of two the bits are the same.
+  // Dividing once here saves a division for each element; for a power of two the bits are the same.
   const Term unscale = b.like(divisor, 1) / divisor;
   const SmallVector<StateOp> gradients = parameterGradients(symbols, step);
   const Term norm = globalNorm(b, gradients, unscale);

@@ -1,5 +1,5 @@
 // Adds the dynamic loss scaler to each step's apply entry, if the options ask for one. Needs the
-// "skipped" report of guard-update. The settings are hyperparameters, and the rule is:
+// report `skipped` of guard-update. The scaler's settings are hyperparameters, and its rule is:
 //
 //   if the step was skipped:
 //     overflows += 1; clean = 0

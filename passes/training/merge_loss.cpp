@@ -1,5 +1,6 @@
 // Takes a fused loss from the op that computes its gradient, so that the logits are computed once.
-// That is possible when the loss's gradient does not depend on the loss, as in any weighted sum.
+// The two ops can merge when the loss's gradient does not depend on the loss, as in any weighted
+// sum.
 //
 //   %loss = ingot.linear_cross_entropy %x, ...
 //   %g:4 = ingot.linear_cross_entropy_grad %x, ...   =>   the users of %loss use %g#3

@@ -11,6 +11,9 @@ endif()
 
 ingot_test(custom-pass-tests SOURCES custom_pass_test.cpp every_op_test.cpp migration_test.cpp
   LIBRARIES Ingot::compiler ingot-core)
+if(INGOT_HAS_CUDA) # Only a GPU's plans have all attributes.
+  target_sources(custom-pass-tests PRIVATE mutation_test.cpp)
+endif()
 add_dependencies(custom-pass-tests ingot-format)
 ingot_use_mlir(custom-pass-tests)
 ingot_simulated_test(everyOp custom-pass-tests EveryOp.*)

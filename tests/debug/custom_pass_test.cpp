@@ -58,5 +58,19 @@ TEST(CustomPasses, OtherMistakesAreNamedToo) {
   EXPECT_TRUE(mentions(errorWith({"lost", "nowhere", tanhToSin}), {"cannot follow 'nowhere'"}));
 }
 
+TEST(CustomPasses, TheVerifierHoldsThemToTheirStage) {
+  const auto onTanh = [](const char* after, void (*change)(ir::TanhOp)) {
+    return errorWith({"wrong", after, [=](mlir::ModuleOp module) { module.walk(change); }});
+  };
+  const auto addBoundary = [](ir::TanhOp op) {
+    ir::Builder::before(op).make<ir::BoundaryOp>(op.getX());
+  };
+  EXPECT_TRUE(mentions(onTanh("precision", addBoundary), {"once the pass 'precision' has run"}));
+  EXPECT_TRUE(mentions(onTanh("recompute", [](ir::TanhOp op) { ir::kRerun.set(op); }),
+                       {"'ingot.rerun' at the stage 'recompute'"}));
+  EXPECT_TRUE(mentions(onTanh("simplify", [](ir::TanhOp op) { ir::kUnsharded.set(op); }),
+                       {"cannot have the attribute 'ingot.unsharded' here"}));
+}
+
 } // namespace
 } // namespace ingot::test

@@ -30,7 +30,8 @@ public:
     for (const int64_t axis : llvm::seq(axes_))
       slides_.push_back({spatialOf(y)[axis], shapeOf(weight)[axis], op.getStrides()[axis],
                          op.getDilations()[axis], op.getPadding()[axis]});
-    // The tiles are f32, which costs nothing only where a matmul would widen its operands anyway.
+    // Winograd's tiles are f32, which costs nothing only where a matmul would widen its operands
+    // anyway.
     const auto module = op->template getParentOfType<mlir::ModuleOp>();
     const bool multipliesF32 =
         !isHalf(elementOf(op->getOperand(0))) || !Target::of(module).hasTensorCores;
@@ -64,7 +65,7 @@ public:
     Dims perWindow(shapeOf(y_));
     perWindow.insert(perWindow.end() - 1, axes_, 1);
     const Term wide = widened(windows);
-    // Along one axis first, which an index map can follow.
+    // The sum runs along one axis first, which an index map can follow.
     const Value lines = b_.reduce(Reducer::sum, wide * b_.reshape(widened(y_), perWindow), {axes_});
     const Value sums = b_.reduce(Reducer::sum, lines, llvm::to_vector(llvm::seq(axes_)));
     return finished(b_.reshape(sums, shapeOf(weight_)));
@@ -108,7 +109,7 @@ private:
         reduceTaps(b_, Reducer::sum, {widened(windows), widened(filter)}, axes_, productOf));
   }
 
-  /// A matrix for each group.
+  /// The shape of one matrix for each group.
   Dims matrices(int64_t rows, int64_t columns) const {
     return groups_ > 1 ? Dims{groups_, rows, columns} : Dims{rows, columns};
   }
@@ -198,7 +199,7 @@ private:
   int64_t axes_;
   SmallVector<Slide> slides_;
   std::optional<Winograd> winograd_;
-  /// Of a transposed convolution, for each axis.
+  /// The phases of each axis of a transposed convolution.
   std::vector<std::vector<Phases>> phases_;
 };
 
@@ -219,7 +220,7 @@ void expandConvolution(mlir::ModuleOp module) {
     for (Operation& op : entry.front()) {
       if (!isConvolution(&op))
         continue;
-      // Experts are a convolution's groups, and not the first axis that the mark promises.
+      // The experts are the convolution's groups, and not axis 0 as `ingot.experts` promises.
       op.removeDiscardableAttr(kExperts);
       op.getResult(0).replaceAllUsesWith(expand(&op, padder));
     }

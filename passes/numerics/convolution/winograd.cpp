@@ -30,7 +30,7 @@ Matrix evaluation(int64_t terms) {
   return matrix;
 }
 
-/// G
+/// G, the transform of the filter.
 Matrix filterMatrix() {
   Matrix matrix = evaluation(kTaps);
   for (auto [row, point] : llvm::zip(matrix, kPoints))
@@ -82,7 +82,8 @@ SmallVector<Value> combine(Builder& b, const Matrix& matrix, Value x, int64_t ax
   });
 }
 
-/// `matrix` along both `axes`. Fusion makes all the pieces in one sweep over x, a view of a buffer.
+/// Applies `matrix` along both `axes`. Fusion makes all the pieces in one sweep over x, a view of a
+/// buffer.
 Value transform(Builder& b, const Matrix& matrix, Value x, std::array<int64_t, 2> axes,
                 const Winograd::Finish& finish = {}) {
   SmallVector<Value> lines = combine(b, matrix, b.cast(x, b.getF32Type()), axes[0]);
@@ -95,10 +96,10 @@ Value transform(Builder& b, const Matrix& matrix, Value x, std::array<int64_t, 2
   return b.concat(lines, axes[0]);
 }
 
-/// Each element is read several times, so it is computed only once.
+/// Gives x a buffer of its own, since the transforms read each element several times.
 Value stored(Builder& b, Value x) { return x.getDefiningOp<ConcatOp>() ? x : b.apply<CopyOp>(x); }
 
-/// [kTile, kTile, tiles, channels]
+/// Cuts `padded` into tiles and transforms each: [kTile, kTile, tiles, channels].
 Value transformTiles(Builder& b, const Matrix& matrix, Value padded, ArrayRef<Slide> tiles) {
   const Value windows = b.transpose(windowsOf(b, stored(b, padded), tiles), {3, 4, 0, 1, 2, 5});
   const ArrayRef<int64_t> shape = shapeOf(windows);
@@ -106,7 +107,7 @@ Value transformTiles(Builder& b, const Matrix& matrix, Value padded, ArrayRef<Sl
                    {kTile, kTile, product(shape.slice(2, 3)), shape.back()});
 }
 
-/// `padded` under a transformed `filter`, in the shape of `model`.
+/// Correlates `padded` with a transformed `filter`. The result has the shape of `model`.
 Value correlate(Builder& b, Value padded, ArrayRef<Slide> tiles, Value filter, Value model,
                 const Winograd::Finish& finish) {
   const Value sums = stored(b, b.matmul(transformTiles(b, dataMatrix(), padded, tiles), filter));

@@ -3,8 +3,8 @@
 //
 //   y = A' ((B' d B) * (G g G')) A
 //
-// and the sum of `*` over the channels is 36 matmuls. All between the operands and the result is
-// f32. The error is a few times a plain sum's, and a NaN or an infinity spoils its whole tile.
+// and the sum of `*` over the channels is 36 matmuls. Every intermediate value is f32. The error is
+// a few times that of a plain sum, and a NaN or an infinity spoils its whole tile.
 #pragma once
 
 #include "passes/numerics/convolution/padder.h"
@@ -16,8 +16,8 @@ public:
   /// Makes part of the result from its f32 sums.
   using Finish = std::function<mlir::Value(mlir::Value)>;
 
-  /// Whether these slides allow it, and it spares more than its tiles cost to store. The tensors of
-  /// an ungrouped convolution are named as in ir/ods/convolution.td.
+  /// Whether Winograd applies to these slides, and saves more than its tiles cost to store. The
+  /// tensors of an ungrouped convolution are named as in ir/ods/convolution.td.
   static bool pays(llvm::ArrayRef<ir::Slide> slides, mlir::Value x, mlir::Value y);
 
   Winograd(ir::Builder& b, Padder& padder, llvm::ArrayRef<ir::Slide> slides, mlir::Value x,
