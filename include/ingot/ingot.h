@@ -10,7 +10,6 @@
 #include <ingot/init.h>
 #include <ingot/lora.h>
 #include <ingot/losses.h>
-#include <ingot/models/commands.h>
 #include <ingot/models/gpt.h>
 #include <ingot/models/llama.h>
 #include <ingot/models/zoo.h>

@@ -16,7 +16,6 @@
 #include <ingot/ranks.h>
 #include <ingot/replay.h>
 #include <ingot/report.h>
-#include <ingot/run.h>
 #include <ingot/sample.h>
 #include <ingot/schedule.h>
 #include <ingot/tensor_data.h>

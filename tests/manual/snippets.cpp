@@ -2,6 +2,7 @@
 // is named after a page, in the folder where that page's commands have run.
 
 #include <ingot/ingot.h>
+#include <ingot/models/commands.h>
 
 #include <atomic>
 #include <iostream>

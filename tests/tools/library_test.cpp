@@ -4,6 +4,7 @@
 #include "tests/tools/tool.h"
 
 #include <ingot/ingot.h>
+#include <ingot/models/commands.h>
 
 namespace ingot::test {
 namespace {
