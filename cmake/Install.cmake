@@ -63,7 +63,7 @@ endforeach()
 install(TARGETS ${INGOT_RUNTIME_ARCHIVES} DESTINATION ${INGOT_ARCHIVE_DIR} COMPONENT runtime)
 install(DIRECTORY runtime/include/ training/include/ TYPE INCLUDE COMPONENT runtime)
 install(FILES include/ingot/runtime.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot COMPONENT runtime)
-install(DIRECTORY docs/ TYPE DOC COMPONENT runtime)
+install(DIRECTORY docs examples TYPE DOC COMPONENT runtime)
 ingot_install_tools(runtime ingot-run)
 
 if(INGOT_BUILD_COMPILER)

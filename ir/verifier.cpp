@@ -207,8 +207,11 @@ private:
     for (const Value operand : op->getOperands())
       if (placeOf(operand) != placeOf(op) && !mlir::isa<TransferOp>(op))
         return mlir::succeeded(refuseOtherSpace(op, operand.getLoc()));
-    if (const auto own = kLaunch.of(op); own && own.getInt() != launch && own.getInt() != ++launch)
-      return refuse(op, "must be in the launch of the op before it, or in the next");
+    if (const auto own = kLaunch.of(op)) {
+      if (own.getInt() != launch && own.getInt() != launch + 1)
+        return refuse(op, "must be in the launch of the op before it, or in the next");
+      launch = own.getInt();
+    }
     const auto offsets = kOffsets.of(op);
     return !offsets || offsets.size() == op->getNumResults() ||
            refuse(op, "needs one offset for each result");

@@ -36,7 +36,7 @@ constexpr std::array kPipeline = {
 
     // Every rounding and the order of every sum. The update is guarded once each gradient has the
     // shape that it keeps on a rank. FMAs come last, to see the final graph.
-    Stage{"precision", precision, "Round to 16 bits outside fp32 islands"},
+    Stage{"precision", precision, "Round to 16 bits outside fp32 regions"},
     Stage{"frozen-weights", frozenWeights, "Hold the weights that no step trains in 16 bits"},
     Stage{"expand-loss", expandLoss, "Spell out cross-entropies, in chunks of rows"},
     Stage{"expand-convolution", expandConvolution, "Spell out convolutions as matmuls of windows"},

@@ -19,7 +19,8 @@ public:
   }
   bool has(llvm::StringRef name) const { return fields_ && fields_.contains(name); }
   /// The value of a field, or `absent`.
-  template <class Attr, class Result> Result valueOr(llvm::StringRef name, Result absent) const {
+  template <class Attr, class Result>
+  Result valueOr(llvm::StringRef name, const Result& absent) const {
     return get<Attr>(name) ? Result(get<Attr>(name).getValue()) : absent;
   }
   bool flag(llvm::StringRef name, bool absent) const {

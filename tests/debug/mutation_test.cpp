@@ -122,7 +122,7 @@ private:
       const Token& token = tokens[i];
       const StringRef before = tokens[i - 1].text;
       const bool isValue = before == "=" && token.bracket;
-      const bool isReference = isValue && token.text.ltrim('@').size() > 0 &&
+      const bool isReference = isValue && !token.text.ltrim('@').empty() &&
                                StringRef("\"@").contains(token.text[0]) &&
                                !kFreeText.contains(tokens[i - 2].text.str());
       const bool isName = isWord(token.text) && token.text.find_first_of("<(") == StringRef::npos;

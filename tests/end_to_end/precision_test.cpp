@@ -30,7 +30,7 @@ public:
   Names opsOf(const std::string& path) const {
     Names ops;
     for (const std::string& line : lines_)
-      if (line.ends_with("loc(" + aliases_.at(path) + ")"))
+      if (line.find("loc(\"" + path + "\"(") != std::string::npos)
         ops.push_back(line);
     return ops;
   }
@@ -41,16 +41,14 @@ private:
     for (std::string line; std::getline(file, line);) {
       if (mentions(line, {"func.func"}))
         inside = mentions(line, {"$predict"});
-      // #loc7 = loc("norm1"(#loc1))
-      if (const size_t name = line.find('"') + 1; line.starts_with("#loc"))
-        aliases_[line.substr(name, line.find('"', name) - name)] = line.substr(0, line.find(' '));
-      else if (inside)
+      else if (line.starts_with("  }"))
+        inside = false;
+      if (inside)
         lines_.push_back(line);
     }
   }
 
   Names lines_;
-  std::map<std::string, std::string> aliases_;
 };
 
 bool anyMentions(const Names& lines, std::initializer_list<std::string_view> parts) {

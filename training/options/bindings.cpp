@@ -71,7 +71,7 @@ size_t parseChoice(std::string_view text, std::span<const std::string_view> choi
   return found - choices.begin();
 }
 
-const std::string& parseText(const std::string& text) {
+std::string parseText(const std::string& text) {
   if (text.empty())
     throw InputError("must not be empty");
   return text;

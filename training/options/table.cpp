@@ -1,4 +1,4 @@
-// The table of options. To add one, give it a member and a row; docs/architecture.md has the
+// The table of options. To add one, give it a member and a row; docs/extending.md has the
 // recipe. The flags that choose a model, or only concern what a command prints, are in
 // tools/shared/flags.cpp.
 

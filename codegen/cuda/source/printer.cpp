@@ -60,7 +60,8 @@ std::string Point::operator[](mlir::Value value) {
 }
 
 void Point::hoist(mlir::Value value) {
-  kernel_->forInvariants(value, [&](mlir::Value part) { return known_.contains(part); },
+  kernel_->forInvariants(
+      value, [&](mlir::Value part) { return known_.contains(part); },
       [&](size_t axis) { return axis < indices_.size() && !indices_[axis].empty(); },
       [&](mlir::Value part) { (*this)[part]; });
 }

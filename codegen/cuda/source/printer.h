@@ -65,7 +65,6 @@ public:
   std::string element(unsigned argument, const ir::Layout& at) const;
 
 private:
-
   const Kernel* kernel_;
   Source* source_;
   llvm::SmallVector<std::string, 4> indices_;

@@ -3,6 +3,10 @@ if(NOT INGOT_HAS_CUDA)
   return()
 endif()
 
+# Not built, but the linter needs its flags.
+add_library(no-toolkit-test OBJECT EXCLUDE_FROM_ALL no_toolkit_test.cpp)
+target_link_libraries(no-toolkit-test PRIVATE Ingot::ingot ingot-private GTest::gmock)
+
 ingot_test(cuda-plan-tests SOURCES workloads_test.cpp LIBRARIES Ingot::ingot ingot-ir)
 ingot_use_mlir(cuda-plan-tests)
 

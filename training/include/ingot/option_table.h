@@ -122,7 +122,7 @@ uint64_t parseWhole(std::string_view text, uint64_t least, uint64_t most);
 double parseReal(std::string_view text, double least, double bound);
 /// The position of `text` among `choices`.
 size_t parseChoice(std::string_view text, std::span<const std::string_view> choices);
-const std::string& parseText(const std::string& text);
+std::string parseText(const std::string& text);
 std::string printReal(double number);
 
 template <class Member> Binding whole(Member& member, uint64_t least, uint64_t most = kMaxCount) {
