@@ -91,12 +91,29 @@ bool isHuge(mlir::ModuleOp module) {
   return ops > kMostOps;
 }
 
-void verifyAfter(llvm::StringRef pass, mlir::ModuleOp module) {
+/// Changes with any op in the module. MLIR's OperationFingerPrint takes a SHA-1, which is slow.
+llvm::hash_code hashOfOps(mlir::ModuleOp module) {
+  llvm::hash_code hash = 0;
+  module.getBody()->walk([&](Operation* op) {
+    hash = llvm::hash_combine(hash, op, op->getName(), op->getBlock(), op->getRawDictionaryAttrs(),
+                              op->hashProperties());
+    for (const Value operand : op->getOperands())
+      hash = llvm::hash_combine(hash, operand, operand.getType());
+    for (const Type type : op->getResultTypes())
+      hash = llvm::hash_combine(hash, type);
+  });
+  return hash;
+}
+
+/// Half of the passes leave most models alone. If the ops still have the hash `verified`, only what
+/// the new stage guarantees is checked.
+void verifyAfter(llvm::StringRef pass, mlir::ModuleOp module, llvm::hash_code& verified) {
   const mlir::ScopedDiagnosticHandler name(module.getContext(), [&](mlir::Diagnostic& error) {
     error << ", after the pass '" << pass << "'";
     return mlir::failure();
   });
-  (void)mlir::verify(module);
+  const llvm::hash_code hash = hashOfOps(module);
+  (void)mlir::verify(module, /*verifyRecursively=*/std::exchange(verified, hash) != hash);
 }
 
 /// A function on the module as a pass of MLIR's. It fails by emitting an error.
@@ -198,6 +215,7 @@ mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer,
   mlir::PassManager manager(module.getContext());
   manager.enableVerifier(false); // It could neither name the pass nor let a dump come first.
   const bool verifiesAll = !customPasses.empty() || !isHuge(module);
+  llvm::hash_code verified = 0;
   const Pipeline pipeline = {overhead, customPasses};
   for (auto& pass : pipeline.passesFrom(std::min(done, kPipeline.size() - 1))) {
     const llvm::StringRef name = pass->getName();
@@ -207,7 +225,7 @@ mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer,
       if (observer)
         observer(name, after);
       if (verifies)
-        verifyAfter(name, after);
+        verifyAfter(name, after, verified);
     };
     manager.addPass(std::move(pass));
   }
