@@ -1,5 +1,5 @@
 # NCCL is optional, and comes apart from the toolkit. Its header is needed to build for several GPUs;
-# the library is loaded at run time. Version 2.28 brought all-to-all.
+# the library is loaded at run time.
 
 set(INGOT_HAS_NCCL OFF)
 if(NOT INGOT_HAS_CUDA)
@@ -10,11 +10,11 @@ endif()
 find_path(INGOT_NCCL_INCLUDE nccl.h
   HINTS ${INGOT_CUDA_INCLUDE} ${cache}/ingot-dev/cuda/toolkit/nvidia/nccl/include)
 if(INGOT_NCCL_INCLUDE)
-  file(STRINGS ${INGOT_NCCL_INCLUDE}/nccl.h all_to_all REGEX "ncclAlltoAll")
+  file(STRINGS ${INGOT_NCCL_INCLUDE}/nccl.h is_recent REGEX "^#define NCCL_MINOR (1[89]|[2-9][0-9])")
 endif()
-if(all_to_all)
+if(is_recent)
   set(INGOT_HAS_NCCL ON)
   target_include_directories(ingot-cuda-headers SYSTEM INTERFACE ${INGOT_NCCL_INCLUDE})
 else()
-  message(STATUS "Building for one GPU only: there is no nccl.h of NCCL 2.28 or later")
+  message(STATUS "Building for one GPU only: there is no nccl.h of NCCL 2.18 or later")
 endif()

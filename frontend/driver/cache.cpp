@@ -1,49 +1,25 @@
 #include "frontend/driver/cache.h"
 
 #include "frontend/driver/build_id.h"
+#include "runtime/base/cache_folder.h"
 
 #include <fmt/format.h>
 #include <ingot/error.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/BLAKE3.h>
-#include <llvm/Support/FileSystem.h>
 #include <mlir/Bytecode/BytecodeWriter.h>
 
 #include <chrono>
-#include <cstdlib>
 
 namespace ingot::detail {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uint32_t kDefaultMebibytes = 1024;
 constexpr size_t kHashBytes = 16;
 constexpr llvm::StringLiteral kExtension = ".ingot";
 /// A draft this old was left by a process that died while it wrote.
 constexpr std::chrono::hours kDraftLife{1};
-
-llvm::StringRef variable(const char* name) { return std::getenv(name); }
-
-fs::path cacheFolder() {
-  if (const llvm::StringRef folder = variable("INGOT_CACHE_DIR"); !folder.empty())
-    return folder.str();
-  // The XDG specification has a relative path ignored.
-  if (const llvm::StringRef caches = variable("XDG_CACHE_HOME"); caches.starts_with("/"))
-    return fs::path(caches.str()) / "ingot";
-  const llvm::StringRef home = variable("HOME");
-  return home.empty() ? fs::path() : fs::path(home.str()) / ".cache" / "ingot";
-}
-
-uint64_t cacheLimit() {
-  const llvm::StringRef text = variable("INGOT_CACHE_MIB");
-  uint32_t mebibytes = kDefaultMebibytes;
-  if (!text.empty() && text.getAsInteger(10, mebibytes))
-    throw InputError(fmt::format("INGOT_CACHE_MIB is '{}'; give the compile cache's size as a "
-                                 "whole number of MiB, or 0 to turn it off",
-                                 text.str()));
-  return mebibytes * 1_MiB;
-}
 
 std::string describe(const codegen::cpu::Target& cpu) {
   return fmt::format("{} {} {} {} {} {} {} {}", cpu.triple, cpu.arch, cpu.level, cpu.lanes,
@@ -106,11 +82,10 @@ void trim(const fs::path& folder, uint64_t limit) {
 } // namespace
 
 std::optional<CacheEntry> CacheEntry::of(mlir::ModuleOp module, const codegen::Target& target) {
-  const fs::path folder = cacheFolder();
-  const uint64_t limit = cacheLimit();
-  if (folder.empty() || limit == 0)
+  const std::optional<CacheFolder> folder = CacheFolder::find();
+  if (!folder)
     return std::nullopt;
-  return CacheEntry(folder / (keyOf(module, target) + kExtension.str()), limit);
+  return CacheEntry(folder->path / (keyOf(module, target) + kExtension.str()), folder->limit);
 }
 
 std::optional<Program> CacheEntry::load() const {
@@ -125,10 +100,8 @@ std::optional<Program> CacheEntry::load() const {
 }
 
 void CacheEntry::store(const Program& program) const {
-  // Programs hold native code, so a folder that we make is its owner's alone.
   const fs::path folder = file_.parent_path();
-  if (program.bytes().size() > limit_ ||
-      llvm::sys::fs::create_directories(folder.native(), true, llvm::sys::fs::owner_all))
+  if (program.bytes().size() > limit_ || !createPrivateFolders(folder))
     return;
   try {
     program.save(file_);

@@ -17,7 +17,7 @@ namespace {
 } // namespace
 
 std::unique_ptr<Device> cuda::openDevice(const format::Program& /*program*/, int /*threads*/,
-                                         const World& /*world*/) {
+                                         const World& /*world*/, bool /*tunes*/) {
   refuseCuda();
 }
 

@@ -5,7 +5,9 @@
 // the Choice whenever it puts such a command on a stream.
 #pragma once
 
+#include "runtime/cuda/choice_store.h"
 #include "runtime/cuda/trial.h"
+#include "runtime/device/device.h"
 #include "runtime/ranks/world.h"
 
 #include <map>
@@ -17,8 +19,7 @@ using Choice = std::optional<size_t>;
 
 class Admission {
 public:
-  /// By GPU, library and problem: a candidate's name.
-  using Names = std::map<std::string, std::string>;
+  using Names = KernelChoices;
 
   /// With `tunes` the fastest admitted candidate is chosen, and otherwise the first.
   Admission(const GpuInfo& gpu, TrialRunner& runner, bool tunes);
@@ -45,13 +46,22 @@ private:
     Choice choice = {};
   };
 
+  struct Outcome {
+    Choice choice;
+    /// The candidates that were passed over, each with the reason.
+    std::vector<std::string> reasons;
+    /// False if one failed to run, which may not happen again.
+    bool isLasting = true;
+  };
+
   void decide(const std::string& key, Case& each);
-  /// Returns the candidates that were passed over, each with the reason.
-  std::vector<std::string> admit(const std::string& key, Case& each, bool& isLasting);
+  void follow(const Names& leaders, int rank);
+  Outcome admit(const std::string& key, const Trial& trial, const ChoiceStore& store);
+  bool starts(const Trial& trial, size_t candidate) const;
   /// False, with the choice unchanged, unless the name is of a candidate that runs, or the plain
   /// kernel's.
-  bool take(Case& each, const std::string& name);
-  void reportFallback(const Case& each, const std::string& cause);
+  bool take(Case& each, const std::string& name) const;
+  void reportFallback(const Case& each, const std::string& cause) const;
 
   std::string gpu_;
   TrialRunner& runner_;

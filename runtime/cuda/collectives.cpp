@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <set>
 #include <thread>
 
 namespace ingot::cuda {
@@ -21,6 +22,17 @@ using GroupKey = std::pair<uint32_t, uint32_t>;
 
 GroupKey keyOf(const format::Collective& collective) {
   return {collective.group()->stride(), collective.group()->size()};
+}
+
+/// All that NCCL's choice of an algorithm, and so of connections, depends on.
+std::vector<uint64_t> signatureOf(const format::Collective& collective) {
+  std::vector<uint64_t> signature = {collective.group()->stride(), collective.group()->size(),
+                                     static_cast<uint64_t>(collective.kind()),
+                                     static_cast<uint64_t>(collective.element()),
+                                     static_cast<uint64_t>(collective.reducer())};
+  for (const format::Transfer* transfer : items(collective.transfers()))
+    signature.push_back(transfer->from().size());
+  return signature;
 }
 
 void checkGpusDiffer(const World& world, const GpuInfo& gpu) {
@@ -86,16 +98,8 @@ public:
     });
   }
 
-  void wait(CUstream stream) override {
-    guarded([&] {
-      world_.await("its GPU", [this, stream] {
-        const CUresult status = driver().streamQuery.attempt(stream);
-        if (status != CUDA_ERROR_NOT_READY)
-          driver().streamQuery.check(status);
-        return isSettled() && status == CUDA_SUCCESS;
-      });
-    });
-  }
+  void wait(CUstream stream) override { poll(driver().streamQuery, stream); }
+  void wait(CUevent event) override { poll(driver().eventQuery, event); }
 
   void checkHealth() const override {
     if (!failure_.empty())
@@ -103,6 +107,16 @@ public:
   }
 
 private:
+  template <class Query, class Handle> void poll(const Query& query, Handle handle) {
+    const auto isDone = [&] {
+      const CUresult status = query.attempt(handle);
+      if (status != CUDA_ERROR_NOT_READY)
+        query.check(status);
+      return isSettled() && status == CUDA_SUCCESS;
+    };
+    guarded([&] { world_.await("its GPU", std::cref(isDone)); });
+  }
+
   void enqueue(const format::Collective& collective, const format::Transfer& transfer,
                CUstream stream) const {
     constexpr std::array kOperations = {ncclSum, ncclMax, ncclMin};
@@ -110,8 +124,8 @@ private:
     const ncclDataType_t type =
         collective.element() == format::Element::F32 ? ncclFloat32 : ncclInt32;
     ncclComm_t communicator = communicators_.at(keyOf(collective));
-    const auto* from = std::bit_cast<const void*>(arena_.address(transfer.from()));
-    auto* to = std::bit_cast<void*>(arena_.address(transfer.to()));
+    const auto* from = std::bit_cast<const std::byte*>(arena_.address(transfer.from()));
+    auto* to = std::bit_cast<std::byte*>(arena_.address(transfer.to()));
     const uint64_t bytes = transfer.from().size();
     const uint64_t count = transfer.to().size() / elementSize(dtypeOf(collective.element()));
 
@@ -120,8 +134,15 @@ private:
     case CollectiveKind::AllGather:
       return nccl().allGather(from, to, bytes, ncclUint8, communicator, stream);
     case CollectiveKind::AllToAll:
-      return nccl().allToAll(from, to, bytes / collective.group()->size(), ncclUint8, communicator,
-                             stream);
+      // The calls are in a group, so none waits for its peer.
+      for (uint32_t peer = 0; peer < collective.group()->size(); ++peer) {
+        const uint64_t part = bytes / collective.group()->size();
+        nccl().send(from + (peer * part), part, ncclUint8, static_cast<int>(peer), communicator,
+                    stream);
+        nccl().receive(to + (peer * part), part, ncclUint8, static_cast<int>(peer), communicator,
+                       stream);
+      }
+      return;
     case CollectiveKind::ReduceScatter:
       return nccl().reduceScatter(from, to, count, type, operation, communicator, stream);
     case CollectiveKind::AllReduce:
@@ -177,16 +198,22 @@ private:
 } // namespace
 
 std::unique_ptr<Collectives> connect(const format::Program& program, const World& world,
-                                     const Context& context, const Arena& arena) {
+                                     const Context& context, const Arena& arena,
+                                     const Streams& streams) {
   checkGpusDiffer(world, context.gpu());
   // NCCL takes the GPU whose context is current.
   context.makeCurrent();
   auto communicators = std::make_unique<Communicators>(world, arena);
+  std::set<std::vector<uint64_t>> warm;
   for (const format::Entry* entry : items(program.entries())) {
     for (const format::Command* command : items(entry->commands())) {
       const format::Collective* collective = command->action_as_Collective();
-      if (collective && !communicators->has(*collective))
+      if (!collective || !warm.insert(signatureOf(*collective)).second)
+        continue;
+      if (!communicators->has(*collective))
         communicators->add(*collective->group());
+      communicators->enqueue(*collective, streams.streamOf(*command));
+      streams.rejoin(streams.streamOf(*command));
     }
   }
   return communicators;

@@ -40,6 +40,7 @@ GpuInfo GpuInfo::find() {
            "GPU, or run on the CPU",
            gpu.name, gpu.capability, kOldestCapability);
   gpu.sharedBytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  gpu.multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   return gpu;
 }
 
@@ -71,10 +72,14 @@ uint64_t Context::freeBytes() const {
   return free;
 }
 
-DriverHandle<CUstream> createStream() {
+DriverHandle<CUstream> createStream(bool isUrgent) {
+  int least = 0;
+  int greatest = 0;
+  if (isUrgent)
+    driver().ctxGetStreamPriorityRange(&least, &greatest);
   DriverHandle<CUstream> stream(driver().streamDestroy);
   // Any use of the legacy stream, by any library, would break a capture on a blocking one.
-  driver().streamCreate(stream.slot(), CU_STREAM_NON_BLOCKING);
+  driver().streamCreate(stream.slot(), CU_STREAM_NON_BLOCKING, greatest);
   return stream;
 }
 

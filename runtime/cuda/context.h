@@ -22,6 +22,7 @@ struct GpuInfo {
   int capability = 0;
   /// The most shared memory that a block can have.
   uint32_t sharedBytes = 0;
+  int multiprocessors = 0;
 };
 
 /// A share in the GPU's primary context, which cuBLASLt uses too.
@@ -45,7 +46,8 @@ private:
   CUcontext context_ = nullptr;
 };
 
-DriverHandle<CUstream> createStream();
+/// An urgent stream's blocks start before those that other streams have waiting.
+DriverHandle<CUstream> createStream(bool isUrgent = false);
 DriverHandle<CUevent> createEvent(CUevent_flags flags);
 
 } // namespace ingot::cuda

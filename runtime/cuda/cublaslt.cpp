@@ -29,6 +29,12 @@ void* findInCublasLt(const char* name) {
   return address;
 }
 
+std::string cublasLtRelease() {
+  const size_t version =
+      reinterpret_cast<decltype(&cublasLtGetVersion)>(findInCublasLt("cublasLtGetVersion"))();
+  return fmt::format("cuBLASLt {}.{}.{}", version / 10000, version / 100 % 100, version % 100);
+}
+
 const CublasLt& cublasLt() {
   static const CublasLt functions;
   return functions;

@@ -42,6 +42,16 @@ struct CublasLt {
 
 #undef INGOT_FUNCTION
 
+/// The library checks an attribute's width, so every call spells out the type.
+template <class Value, class Setter, class Handle, class Attribute>
+void set(const Setter& setter, const Handle& handle, Attribute attribute,
+         std::type_identity_t<Value> value) {
+  setter(handle, attribute, &value, sizeof value);
+}
+
+/// "cuBLASLt 13.1.0"
+std::string cublasLtRelease();
+
 /// Throws an InputError if the library is missing.
 const CublasLt& cublasLt();
 

@@ -4,6 +4,8 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
+
 namespace ingot::cuda {
 
 namespace {
@@ -41,7 +43,19 @@ template <> std::string describe(CUresult status) {
   if (exported<PFN_cuGetErrorName_v6000>("cuGetErrorName").attempt(status, &name) ||
       exported<PFN_cuGetErrorString_v6000>("cuGetErrorString").attempt(status, &meaning))
     return fmt::format("error {}", static_cast<int>(status));
-  return fmt::format("{} ({})", name, meaning);
+  const bool isFault =
+      status == CUDA_ERROR_ILLEGAL_ADDRESS || status == CUDA_ERROR_ASSERT ||
+      (status >= CUDA_ERROR_HARDWARE_STACK_ERROR && status <= CUDA_ERROR_LAUNCH_FAILED);
+  // The process can do nothing more on the GPU, but a run repeats its bits, and so its fault.
+  return fmt::format("{} ({}){}", name, meaning,
+                     isFault && !isLaunchBlocking()
+                         ? "; to name the kernel, run again with CUDA_LAUNCH_BLOCKING=1"
+                         : "");
+}
+
+bool isLaunchBlocking() {
+  const char* variable = std::getenv("CUDA_LAUNCH_BLOCKING");
+  return variable && std::string_view(variable) == "1";
 }
 
 void* findInDriver(const char* name, int version) {

@@ -33,11 +33,13 @@ struct Driver {
   INGOT_FUNCTION(primaryCtxRetain, cuDevicePrimaryCtxRetain, 7000);
   INGOT_FUNCTION(primaryCtxRelease, cuDevicePrimaryCtxRelease, 11000);
   INGOT_FUNCTION(ctxSetCurrent, cuCtxSetCurrent, 4000);
+  INGOT_FUNCTION(ctxGetStreamPriorityRange, cuCtxGetStreamPriorityRange, 5050);
 
   INGOT_FUNCTION(memGetInfo, cuMemGetInfo, 3020);
   INGOT_FUNCTION(memAlloc, cuMemAlloc, 3020);
   INGOT_FUNCTION(memFree, cuMemFree, 3020);
   INGOT_FUNCTION(memHostAlloc, cuMemHostAlloc, 2020);
+  INGOT_FUNCTION(memHostGetDevicePointer, cuMemHostGetDevicePointer, 3020);
   INGOT_FUNCTION(memFreeHost, cuMemFreeHost, 2000);
   INGOT_FUNCTION(memcpyHtoDAsync, cuMemcpyHtoDAsync, 3020);
   INGOT_FUNCTION(memcpyDtoHAsync, cuMemcpyDtoHAsync, 3020);
@@ -53,16 +55,18 @@ struct Driver {
   INGOT_FUNCTION(launchKernel, cuLaunchKernel, 4000);
   INGOT_FUNCTION(launchHostFunc, cuLaunchHostFunc, 10000);
 
-  INGOT_FUNCTION(streamCreate, cuStreamCreate, 2000);
+  INGOT_FUNCTION(streamCreate, cuStreamCreateWithPriority, 5050);
   INGOT_FUNCTION(streamDestroy, cuStreamDestroy, 4000);
   INGOT_FUNCTION(streamSynchronize, cuStreamSynchronize, 2000);
   INGOT_FUNCTION(streamQuery, cuStreamQuery, 2000);
   INGOT_FUNCTION(streamWaitEvent, cuStreamWaitEvent, 3020);
+  INGOT_FUNCTION(streamWaitValue32, cuStreamWaitValue32, 11070);
   INGOT_FUNCTION(eventCreate, cuEventCreate, 2000);
   INGOT_FUNCTION(eventDestroy, cuEventDestroy, 4000);
   INGOT_FUNCTION(eventRecord, cuEventRecord, 2000);
   INGOT_FUNCTION(eventRecordWithFlags, cuEventRecordWithFlags, 11010);
   INGOT_FUNCTION(eventSynchronize, cuEventSynchronize, 2000);
+  INGOT_FUNCTION(eventQuery, cuEventQuery, 2000);
   INGOT_FUNCTION(eventElapsedTime, cuEventElapsedTime, 12080);
 
   INGOT_FUNCTION(streamBeginCapture, cuStreamBeginCapture, 10010);
@@ -77,6 +81,9 @@ struct Driver {
 
 /// Throws an InputError if there is no driver, if it is too old, or if it finds no GPU.
 void initializeDriver();
+
+/// Whether CUDA_LAUNCH_BLOCKING is 1. Commands then run one by one, and a fault names its kernel.
+bool isLaunchBlocking();
 
 /// `initializeDriver` must have succeeded.
 const Driver& driver();

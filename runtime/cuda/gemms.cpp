@@ -6,8 +6,7 @@
 #include "runtime/cuda/gemms.h"
 
 #include "runtime/base/elements.h"
-#include "runtime/base/warn.h"
-#include "runtime/cuda/cublaslt.h"
+#include "runtime/cuda/gemm_algorithms.h"
 #include "runtime/program/reader.h"
 
 #include <fmt/core.h>
@@ -16,6 +15,7 @@
 #include <bit>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 namespace ingot::cuda {
@@ -26,6 +26,8 @@ namespace {
 constexpr uint64_t kMaxAlignment = 256;
 constexpr uint32_t kBiasAlignment = 16;
 constexpr int kCandidates = 16;
+/// What NCCL's kernels are taken to occupy.
+constexpr int kCollectiveSms = 16;
 
 uint32_t alignmentOf(uint64_t bytes) { return 1U << std::countr_zero(bytes | kMaxAlignment); }
 
@@ -54,14 +56,14 @@ struct Operand {
   uint32_t alignment;
 };
 
-/// All that the choice of an algorithm, or the code that it loads, depends on.
+/// All that the choice of an algorithm depends on. An addend is no part of it, since the plan
+/// decides whether one is fused.
 struct Problem {
   explicit Problem(const format::Gemm& gemm)
       : batch(gemm.batch()), depth(gemm.depth()), a(*gemm.rhs(), batch, depth, gemm.columns()),
         b(*gemm.lhs(), batch, gemm.rows(), depth),
         d(*gemm.result(), batch, gemm.rows(), gemm.columns()),
-        biasAlignment(gemm.bias() ? alignmentOf(gemm.bias()->offset()) : 0),
-        hasAddend(gemm.addend() != nullptr) {}
+        biasAlignment(gemm.bias() ? alignmentOf(gemm.bias()->offset()) : 0) {}
 
   auto operator<=>(const Problem&) const = default;
 
@@ -69,15 +71,19 @@ struct Problem {
   Operand a, b, d;
   /// 0 without a bias.
   uint32_t biasAlignment;
-  /// cuBLASLt learns of the addend only when it runs, so fusing one changes no algorithm.
-  bool hasAddend;
 };
 
-/// The library checks an attribute's width, so every call spells out the type.
-template <class Value, class Setter, class Handle, class Attribute>
-void set(const Setter& setter, const Handle& handle, Attribute attribute,
-         std::type_identity_t<Value> value) {
-  setter(handle, attribute, &value, sizeof value);
+// The bindings stop compiling when a field is added and not printed.
+std::string textOf(const Operand& operand) {
+  const auto& [element, batchStride, operation, rows, columns, leading, alignment] = operand;
+  return fmt::format("{} {}x{}{} ld {} stride {} align {}", toString(dtypeOf(element)), rows,
+                     columns, operation == CUBLAS_OP_T ? "T" : "", leading, batchStride, alignment);
+}
+
+std::string textOf(const Problem& problem) {
+  const auto& [batch, depth, a, b, d, biasAlignment] = problem;
+  return fmt::format("batch {}, depth {}, A {}, B {}, D {}, bias align {}", batch, depth, textOf(a),
+                     textOf(b), textOf(d), biasAlignment);
 }
 
 LibraryHandle<cublasLtMatrixLayout_t> createLayout(const Operand& operand, int64_t batch) {
@@ -135,26 +141,6 @@ bool isTrusted(const Problem& problem, int capability) {
   return problem.biasAlignment == 0 || problem.biasAlignment >= kBiasAlignment;
 }
 
-int32_t splitsOf(const cublasLtMatmulAlgo_t& algorithm) {
-  int32_t splits = 0;
-  size_t written = 0;
-  cublasLt().algorithmGet(&algorithm, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &splits, sizeof splits,
-                          &written);
-  return std::max(splits, 1);
-}
-
-/// The algorithm with the largest split-K, up to its own, whose parts are all equally long.
-cublasLtMatmulAlgo_t evenlySplit(cublasLtMatmulAlgo_t algorithm, int64_t depth) {
-  int32_t splits = splitsOf(algorithm);
-  while (depth % splits != 0)
-    --splits;
-  set<int32_t>(cublasLt().algorithmSet, &algorithm, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, splits);
-  if (splits == 1)
-    set<uint32_t>(cublasLt().algorithmSet, &algorithm, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME,
-                  CUBLASLT_REDUCTION_SCHEME_NONE);
-  return algorithm;
-}
-
 void* pointerTo(CUdeviceptr address) { return std::bit_cast<void*>(address); }
 
 /// A problem in the library's terms.
@@ -165,61 +151,196 @@ struct Matmul {
 
   LibraryHandle<cublasLtMatmulDesc_t> operation;
   LibraryHandle<cublasLtMatrixLayout_t> a, b, d;
-  std::optional<cublasLtMatmulAlgo_t> algorithm;
+  std::vector<GemmAlgorithm> algorithms;
+  const Choice* choice = nullptr;
+  /// The first command with this problem, and one whose addend lies apart from its result, if any.
+  const format::Gemm* first = nullptr;
+  const format::Gemm* addsApart = nullptr;
+  /// Whether any of the commands runs beside a collective, and the algorithm that is known to give
+  /// the same bits on fewer SMs.
+  bool overlaps = false;
+  Choice keepsBitsOnFewerSms;
 };
+
+/// Whether a plan might give the command an addend.
+bool mayAdd(const format::Gemm& gemm) {
+  return gemm.result()->element() == format::Element::F32 && !gemm.bias();
+}
+
+bool addsApart(const format::Gemm& gemm) {
+  return gemm.addend() && gemm.addend()->offset() != gemm.result()->buffer()->offset();
+}
+
+/// The buffers of the product and its bias.
+Trial buffersOf(const format::Gemm& gemm) {
+  const format::Matrices& result = *gemm.result();
+  Trial trial;
+  for (const format::Matrices* operand : {gemm.lhs(), gemm.rhs()})
+    trial.operands.push_back({*operand->buffer(), operand->element()});
+  if (gemm.bias())
+    trial.operands.push_back({*gemm.bias(), result.element()});
+  trial.results = {{*result.buffer(), result.element(), gemm.depth()}};
+  return trial;
+}
 
 } // namespace
 
 class Gemms::Library {
 public:
-  Library(int capability, const Arena& arena, CUstream stream)
-      : capability_(capability), arena_(arena), stream_(stream), handle_(cublasLt().destroy) {
+  Library(const GpuInfo& gpu, const Arena& arena, CUstream stream)
+      : capability_(gpu.capability),
+        fewerSms_(gpu.multiprocessors > 2 * kCollectiveSms ? gpu.multiprocessors - kCollectiveSms
+                                                           : 0),
+        arena_(arena), stream_(stream), handle_(cublasLt().destroy) {
     cublasLt().create(handle_.slot());
   }
 
-  void prepare(const format::Gemm& gemm) {
+  void add(const format::Gemm& gemm, bool overlaps, const Kernels& kernels, Admission& admission) {
     const Problem problem(gemm);
     const auto [place, isNew] = matmuls_.try_emplace(problem, problem);
-    if (!isNew)
-      return;
     Matmul& matmul = place->second;
-    // The heuristic looks at the bias's address.
-    setBias(matmul, gemm);
-    for (const cublasLtMatmulAlgo_t& algorithm : candidates(problem, matmul)) {
-      matmul.algorithm = algorithm;
-      if (attempt(gemm, /*adds=*/false) == CUBLAS_STATUS_SUCCESS &&
-          (!gemm.addend() || attempt(gemm, /*adds=*/true) == CUBLAS_STATUS_SUCCESS))
-        return;
-      // After a kernel's fault every call fails, and no other algorithm would help.
-      driver().streamSynchronize(stream_);
+    if (isNew) {
+      matmul.first = &gemm;
+      // The heuristic looks at the bias's address.
+      setBias(matmul, gemm);
+      matmul.algorithms = candidates(problem, matmul);
     }
-    matmul.algorithm.reset();
-    warn(fmt::format("cuBLASLt has no algorithm that Ingot trusts for {} x {} [{},{}] x [{},{}]; a "
-                     "plain kernel without tensor cores takes its place, and a profile shows the "
-                     "cost",
-                     gemm.batch(), toString(dtypeOf(problem.a.element)), gemm.rows(), gemm.depth(),
-                     gemm.depth(), gemm.columns()));
+    if (addsApart(gemm))
+      matmul.addsApart = &gemm;
+    if (overlaps) {
+      matmul.overlaps = true;
+      overlapping_.insert(&gemm);
+    }
+    matmul.choice = &admission.add(trialOf(matmul, kernels));
+  }
+
+  // The heuristic never learns of the fewer SMs, or a plan with collectives would get other
+  // algorithms, and so other bits.
+  void leaveRoomForCollectives(TrialRunner& runner) {
+    for (auto& entry : matmuls_) {
+      Matmul& matmul = entry.second;
+      if (!matmul.overlaps || !*matmul.choice || fewerSms_ == 0)
+        continue;
+      const format::Gemm& gemm = *matmul.first;
+      const size_t algorithm = **matmul.choice;
+      const auto checksumOn = [&](int sms) -> std::optional<uint64_t> {
+        if (!startsAdding(matmul, algorithm, sms))
+          return std::nullopt;
+        runner.generate(buffersOf(gemm), TrialRunner::Values::fine);
+        if (!runs(gemm, algorithm, nullptr, sms) ||
+            (mayAdd(gemm) && !runs(gemm, algorithm, gemm.result()->buffer(), sms)))
+          return std::nullopt;
+        return runner.read(*gemm.result()->buffer(), gemm.result()->element()).checksum;
+      };
+      if (const auto onFewer = checksumOn(fewerSms_); onFewer && onFewer == checksumOn(0))
+        matmul.keepsBitsOnFewerSms = algorithm;
+    }
   }
 
   const Matmul& find(const format::Gemm& gemm) const { return matmuls_.at(Problem(gemm)); }
 
-  cublasStatus_t attempt(const format::Gemm& gemm, bool adds) const {
+  void launch(const format::Gemm& gemm, bool adds) const {
+    const Matmul& matmul = find(gemm);
+    const bool leavesRoom =
+        overlapping_.contains(&gemm) && matmul.keepsBitsOnFewerSms == *matmul.choice;
+    cublasLt().matmul.check(
+        attempt(gemm, **matmul.choice, adds ? gemm.addend() : nullptr, leavesRoom ? fewerSms_ : 0));
+  }
+
+private:
+  /// `addend` may be null, and 0 `sms` stands for all.
+  cublasStatus_t attempt(const format::Gemm& gemm, size_t algorithm, const format::Buffer* addend,
+                         int sms) const {
     const Matmul& matmul = find(gemm);
     setBias(matmul, gemm);
+    if (matmul.overlaps)
+      set<int32_t>(cublasLt().operationSet, matmul.operation, CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET,
+                   sms);
     const auto at = [&](const format::Matrices* matrices) {
       return pointerTo(arena_.address(*matrices->buffer()));
     };
     const float alpha = 1;
-    const float beta = adds ? 1 : 0;
-    void* addend = adds ? pointerTo(arena_.address(*gemm.addend())) : at(gemm.result());
+    const float beta = addend ? 1 : 0;
     const uint64_t workspaceBytes = arena_.workspaceBytes();
     return cublasLt().matmul.attempt(
         handle_, matmul.operation, &alpha, at(gemm.rhs()), matmul.a, at(gemm.lhs()), matmul.b,
-        &beta, addend, matmul.d, at(gemm.result()), matmul.d, &*matmul.algorithm,
+        &beta, addend ? pointerTo(arena_.address(*addend)) : at(gemm.result()), matmul.d,
+        at(gemm.result()), matmul.d, &matmul.algorithms[algorithm].algorithm,
         workspaceBytes > 0 ? pointerTo(arena_.workspace()) : nullptr, workspaceBytes, stream_);
   }
 
-private:
+  bool runs(const format::Gemm& gemm, size_t algorithm, const format::Buffer* addend,
+            int sms = 0) const {
+    return attempt(gemm, algorithm, addend, sms) == CUBLAS_STATUS_SUCCESS;
+  }
+
+  /// Runs the algorithm with each kind of addend, and without.
+  bool startsAdding(const Matmul& matmul, size_t algorithm, int sms = 0) const {
+    const format::Gemm& gemm = *matmul.first;
+    return !mayAdd(gemm) || (runs(gemm, algorithm, nullptr, sms) &&
+                             runs(gemm, algorithm, gemm.result()->buffer(), sms) &&
+                             (!matmul.addsApart ||
+                              runs(*matmul.addsApart, algorithm, matmul.addsApart->addend(), sms)));
+  }
+
+  Trial trialOf(const Matmul& matmul, const Kernels& kernels) const {
+    const format::Gemm& gemm = *matmul.first;
+    Trial trial = buffersOf(gemm);
+    trial.library = cublasLtRelease();
+    trial.problem = fmt::format("{}, workspace {}", textOf(Problem(gemm)), arena_.workspaceBytes());
+    trial.title = fmt::format("the matmul {} x {} [{},{}] x [{},{}]", gemm.batch(),
+                              toString(dtypeOf(gemm.lhs()->element())), gemm.rows(), gemm.depth(),
+                              gemm.depth(), gemm.columns());
+    for (const GemmAlgorithm& algorithm : matmul.algorithms)
+      trial.candidates.push_back(algorithm.candidate);
+    // The plain kernel has the addend too. One that would change from run to run, or that counts
+    // only in some micro-batches, is made zero; any other may also be a factor, and is added.
+    const bool adds = addsApart(gemm) && !gemm.accumulates();
+    if (gemm.addend())
+      trial.operands.push_back(
+          {*gemm.addend(), format::Element::F32, adds ? std::nullopt : std::optional(0.0)});
+    trial.run = [this, &gemm, adds](size_t algorithm) {
+      return runs(gemm, algorithm, adds ? gemm.addend() : nullptr);
+    };
+    trial.warmUp = [this, &matmul](size_t algorithm) { return startsAdding(matmul, algorithm); };
+    trial.runPlain = [this, &gemm, &kernels] {
+      kernels.launch(std::array{gemm.fallback()}, arena_, stream_);
+    };
+    if (mayAdd(gemm))
+      trial.examine = [this, &gemm](size_t algorithm, TrialRunner& runner) {
+        return addsLast(gemm, algorithm, runner)
+                   ? ""
+                   : "gives other bits with beta = 1 than with a later add";
+      };
+    return trial;
+  }
+
+  /// One plan adds a gradient to its sum in the library and another in a kernel, or on another
+  /// rank. They agree only if the library adds to the finished product, which split-K may not.
+  bool addsLast(const format::Gemm& gemm, size_t algorithm, TrialRunner& runner) const {
+    const format::Buffer& result = *gemm.result()->buffer();
+    const Trial buffers = buffersOf(gemm);
+    const auto read = [&] { return runner.read(result, format::Element::F32).samples; };
+    runner.generate(buffers, TrialRunner::Values::fine);
+    if (!runs(gemm, algorithm, nullptr))
+      return false;
+    const std::vector<float> product = read();
+    runner.generate({result, format::Element::F32}, TrialRunner::Values::fine,
+                    buffers.operands.size());
+    runner.generateOperands(buffers, TrialRunner::Values::fine);
+    const std::vector<float> addend = read();
+    if (!runs(gemm, algorithm, &result))
+      return false;
+    const std::vector<float> sum = read();
+    for (size_t i = 0; i < sum.size(); ++i) {
+      // The result's buffer may cover an operand, which stays as it is.
+      const bool isUntouched = sum[i] == addend[i] && sum[i] == product[i];
+      if (!isUntouched && sum[i] != product[i] + addend[i])
+        return false;
+    }
+    return true;
+  }
+
   void setBias(const Matmul& matmul, const format::Gemm& gemm) const {
     if (gemm.bias())
       set<CUdeviceptr>(cublasLt().operationSet, matmul.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
@@ -228,7 +349,7 @@ private:
 
   /// The algorithms to try, in order. There is no second round without the epilogue: adding the
   /// bias later would round twice.
-  std::vector<cublasLtMatmulAlgo_t> candidates(const Problem& problem, const Matmul& matmul) const {
+  std::vector<GemmAlgorithm> candidates(const Problem& problem, const Matmul& matmul) const {
     if (!isTrusted(problem, capability_))
       return {};
     std::array<cublasLtMatmulHeuristicResult_t, kCandidates> offers = {};
@@ -239,21 +360,8 @@ private:
     if (status == CUBLAS_STATUS_NOT_SUPPORTED)
       return {};
     cublasLt().heuristic.check(status);
-
-    // The fastest comes first, by the library's estimate. Since CUDA 12.6.3, a sum that is split
-    // unevenly can be wrong (NVIDIA's bug 6580689), so those follow the others, in fewer parts.
-    std::vector<cublasLtMatmulAlgo_t> algorithms;
-    std::vector<cublasLtMatmulAlgo_t> altered;
-    for (const auto& offer : std::span(offers).first(count)) {
-      if (offer.state != CUBLAS_STATUS_SUCCESS)
-        continue;
-      if (problem.depth % splitsOf(offer.algo) == 0)
-        algorithms.push_back(offer.algo);
-      else if (const auto even = evenlySplit(offer.algo, problem.depth); supports(matmul, even))
-        altered.push_back(even);
-    }
-    algorithms.insert(algorithms.end(), altered.begin(), altered.end());
-    return algorithms;
+    return algorithmsFrom(std::span(offers).first(count), problem.depth,
+                          [&](const auto& algorithm) { return supports(matmul, algorithm); });
   }
 
   bool supports(const Matmul& matmul, const cublasLtMatmulAlgo_t& algorithm) const {
@@ -265,35 +373,52 @@ private:
   }
 
   int capability_;
+  /// 0 if the GPU has none to spare.
+  int fewerSms_;
   const Arena& arena_;
   CUstream stream_;
   LibraryHandle<cublasLtHandle_t> handle_;
   std::map<Problem, Matmul> matmuls_;
+  std::set<const format::Gemm*> overlapping_;
 };
 
 Gemms::Gemms(const GpuInfo& gpu, const format::Program& program, const Arena& arena,
-             CUstream stream) {
+             const Kernels& kernels, Admission& admission, CUstream stream) {
   for (const format::Entry* entry : items(program.entries())) {
-    for (const format::Command* command : items(entry->commands())) {
-      const format::Gemm* gemm = command->action_as_Gemm();
+    // The latest collective, until the compute stream waits for it.
+    int64_t running = -1;
+    const auto& commands = items(entry->commands());
+    for (uint32_t index = 0; index < commands.size(); ++index) {
+      const format::Command& command = *commands[index];
+      const auto& after = items(command.after());
+      if (command.action_as_Collective())
+        running = index;
+      else if (command.stream() == format::kComputeStream &&
+               std::find(after.begin(), after.end(), running) != after.end())
+        running = -1;
+      const format::Gemm* gemm = command.action_as_Gemm();
       if (!gemm)
         continue;
       if (!library_)
-        library_ = std::make_unique<Library>(gpu.capability, arena, stream);
-      library_->prepare(*gemm);
+        library_ = std::make_unique<Library>(gpu, arena, stream);
+      library_->add(*gemm, running >= 0, kernels, admission);
     }
   }
 }
 
 Gemms::~Gemms() = default;
 
+void Gemms::leaveRoomForCollectives(TrialRunner& runner) {
+  if (library_)
+    library_->leaveRoomForCollectives(runner);
+}
+
 bool Gemms::covers(const format::Gemm& gemm) const {
-  return library_->find(gemm).algorithm.has_value();
+  return library_->find(gemm).choice->has_value();
 }
 
 void Gemms::launch(const format::Gemm& gemm, bool isFirstMicroBatch) const {
-  const bool adds = gemm.addend() && !(gemm.accumulates() && isFirstMicroBatch);
-  cublasLt().matmul.check(library_->attempt(gemm, adds));
+  library_->launch(gemm, gemm.addend() && !(gemm.accumulates() && isFirstMicroBatch));
 }
 
 } // namespace ingot::cuda

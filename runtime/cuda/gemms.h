@@ -1,22 +1,25 @@
 #pragma once
 
-#include "runtime/cuda/memory.h"
+#include "runtime/cuda/admission.h"
+#include "runtime/cuda/kernels.h"
 
 #include <memory>
 
 namespace ingot::cuda {
 
-/// A program's matmuls on cuBLASLt. An algorithm follows from the shapes, the GPU and the library's
-/// version, never from a timing, so two runs give the same bits.
+/// A program's matmuls on cuBLASLt.
 class Gemms {
 public:
-  /// Chooses every algorithm and runs it once on whatever the arena holds, since the library may
-  /// load code at the first use, which would break a capture. Each result is overwritten. Warns of
-  /// each shape that is left to its fallback.
-  Gemms(const GpuInfo& gpu, const format::Program& program, const Arena& arena, CUstream stream);
+  /// Adds a trial for each, and is of use once `admission` has settled.
+  Gemms(const GpuInfo& gpu, const format::Program& program, const Arena& arena,
+        const Kernels& kernels, Admission& admission, CUstream stream);
   ~Gemms();
 
-  /// Whether the library has an algorithm that we trust. If not, the fallback must run.
+  /// Lets the matmuls that run beside a collective leave it some SMs, where a trial shows that this
+  /// changes no bit. It overwrites the arena.
+  void leaveRoomForCollectives(TrialRunner& runner);
+
+  /// Whether the library has an admitted algorithm. If not, the fallback must run.
   bool covers(const format::Gemm& gemm) const;
   void launch(const format::Gemm& gemm, bool isFirstMicroBatch) const;
 

@@ -6,6 +6,9 @@
 #include "runtime/program/reader.h"
 #include "runtime/ranks/world.h"
 
+#include <fmt/core.h>
+#include <ingot/error.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -13,21 +16,28 @@ namespace ingot::cuda {
 
 namespace {
 
+/// The graphs that may be on the stream at once, in a program with collectives.
+constexpr size_t kBacklog = 4;
+
+/// The first call of a launch, or a matmul's plain kernel; null for any other command.
+const format::Call* callOf(const format::Command& command) {
+  if (const format::Gemm* gemm = command.action_as_Gemm())
+    return gemm->fallback();
+  const format::Launch* launch = command.action_as_Launch();
+  return launch && items(launch->calls()).size() > 0 ? launch->calls()->Get(0) : nullptr;
+}
+
 /// A command's name for profilers: its layer, or what it moves.
 std::string labelOf(const format::Program& program, const format::Command& command) {
   if (const format::Collective* collective = command.action_as_Collective())
     return format::EnumNameCollectiveKind(collective->kind());
   if (command.action_as_Copy())
     return command.stream() == format::kToHostStream ? "copy to the host" : "copy from the host";
-  const format::Gemm* gemm = command.action_as_Gemm();
-  const format::Launch* launch = command.action_as_Launch();
-  if (!gemm && items(launch->calls()).size() == 0)
-    return "";
-  const format::Call& call = gemm ? *gemm->fallback() : *launch->calls()->Get(0);
-  return std::string(text(program.locations()->Get(call.location())->path()));
+  const format::Call* call = callOf(command);
+  return call ? std::string(text(program.locations()->Get(call->location())->path())) : "";
 }
 
-bool hasCollectives(const format::Program& program) {
+bool usesCollectives(const format::Program& program) {
   for (const format::Entry* entry : items(program.entries())) {
     for (const format::Command* command : items(entry->commands())) {
       if (command->action_as_Collective())
@@ -39,26 +49,44 @@ bool hasCollectives(const format::Program& program) {
 
 } // namespace
 
-std::unique_ptr<Device> openDevice(const format::Program& program, int threads,
-                                   const World& world) {
-  return std::make_unique<Gpu>(program, threads, world.neighbours().count);
+std::unique_ptr<Device> openDevice(const format::Program& program, int threads, const World& world,
+                                   bool tunes) {
+  return std::make_unique<Gpu>(program, threads, world.neighbours().count, tunes);
 }
 
-Gpu::Gpu(const format::Program& program, int threads, int processes)
+Gpu::Gpu(const format::Program& program, int threads, int processes, bool tunes)
     : program_(program), stream_(createStream()), streams_(program, stream_),
       kernels_(context_.gpu(), program), arena_(context_, *program.spaces()->Get(0)),
-      transfers_(stream_), gemms_(context_.gpu(), program, arena_, stream_) {
+      transfers_(stream_), trials_(arena_, transfers_, stream_),
+      admission_(context_.gpu(), trials_, tunes),
+      gemms_(context_.gpu(), program, arena_, kernels_, admission_, stream_) {
   if (hostSpaceOf(program))
-    host_ = std::make_unique<HostSpace>(program, threads, processes);
-  // The state is cleared only now, since a matmul's warm-up may have written there.
-  fill({0, 0, program.spaces()->Get(0)->state_bytes()}, std::array{std::byte{0}});
+    host_ = std::make_unique<HostSpace>(program, threads, processes, usesCollectives(program));
 }
 
 Gpu::~Gpu() { context_.drain(stream_); }
 
 void Gpu::connect(const World& world) {
-  if (hasCollectives(program_))
-    collectives_ = cuda::connect(program_, world, context_, arena_);
+  admission_.settle(world);
+  if (usesCollectives(program_)) {
+    world.together([&] {
+      gemms_.leaveRoomForCollectives(trials_);
+      trials_.wait();
+    });
+    collectives_ = cuda::connect(program_, world, context_, arena_, streams_);
+    wait();
+    while (backlog_.size() < kBacklog)
+      backlog_.push_back(createEvent(CU_EVENT_DISABLE_TIMING));
+  }
+  // The state is cleared only now, since trials and warm-ups may have written there.
+  fill({0, 0, program_.spaces()->Get(0)->state_bytes()}, std::array{std::byte{0}});
+}
+
+void Gpu::adopt(const KernelChoices& choices) {
+  context_.makeCurrent();
+  wait();
+  if (admission_.adopt(choices))
+    graphs_.clear();
 }
 
 std::byte* Gpu::settledOnHost(const format::Buffer& buffer) const {
@@ -111,8 +139,6 @@ std::unique_ptr<PreparedRoutine> Gpu::prepare(const Routine& routine) {
 void Gpu::enqueue(const format::Entry& entry, bool isFirstMicroBatch, Stopwatch* stopwatch) const {
   // NVIDIA's profilers remember the ranges that a graph's node was captured in.
   const Range whole(std::string(text(entry.name())).c_str());
-  if (stopwatch)
-    stopwatch->beginEntry();
   streams_.enqueue(entry, [&](const format::Command& command, CUstream stream) {
     const Range layer(labelOf(program_, command).c_str());
     const format::Gemm* gemm = command.action_as_Gemm();
@@ -127,11 +153,46 @@ void Gpu::enqueue(const format::Entry& entry, bool isFirstMicroBatch, Stopwatch*
   });
 }
 
-void Gpu::wait() const {
+void Gpu::runOneByOne(const format::Entry& entry, bool isFirstMicroBatch) const {
+  wait();
+  for (const format::Command* command : items(entry.commands())) {
+    CUstream stream = streams_.streamOf(*command);
+    try {
+      enqueue(*command, isFirstMicroBatch, stream);
+      wait(stream);
+    } catch (const Error& error) {
+      throw Error(
+          fmt::format("{}, in {} of {}", error.what(), describe(*command), text(entry.name())));
+    }
+  }
+}
+
+std::string Gpu::describe(const format::Command& command) const {
+  const format::Call* call = callOf(command);
+  if (!call)
+    return fmt::format("the {} of launch {}", labelOf(program_, command), command.launch());
+  const format::Gemm* gemm = command.action_as_Gemm();
+  const format::Location& location = *program_.locations()->Get(call->location());
+  return fmt::format("{}{} ({}:{}, layer '{}'), launch {}",
+                     gemm && gemms_.covers(*gemm) ? "cuBLASLt's kernel for " : "the kernel ",
+                     text(program_.kernels()->Get(call->kernel())->name()), text(location.file()),
+                     location.line(), text(location.path()), command.launch());
+}
+
+void Gpu::limitBacklog() {
+  if (!collectives_)
+    return;
+  // An event that has never been recorded counts as reached.
+  CUevent oldest = backlog_[launches_++ % backlog_.size()];
+  collectives_->wait(oldest);
+  driver().eventRecord(oldest, stream_);
+}
+
+void Gpu::wait(CUstream stream) const {
   if (collectives_)
-    collectives_->wait(stream_);
+    collectives_->wait(stream);
   else
-    driver().streamSynchronize(stream_);
+    driver().streamSynchronize(stream);
 }
 
 void Gpu::checkHealth() const {

@@ -32,16 +32,19 @@ std::byte* alignedStart(const PinnedMemory& memory) {
 
 } // namespace
 
-HostSpace::HostSpace(const format::Program& program, int threads, int processes)
+HostSpace::HostSpace(const format::Program& program, int threads, int processes,
+                     bool hasCollectives)
     : kernels_(program), memory_(pin(arenaBytes(spaceOf(program), threads), processes)),
       space_(alignedStart(memory_) + (threads * spaceOf(program).scratch_bytes())), pool_(threads),
-      launches_(pool_, alignedStart(memory_), spaceOf(program).scratch_bytes()) {
+      launches_(pool_, alignedStart(memory_), spaceOf(program).scratch_bytes()),
+      thread_(hasCollectives ? std::make_unique<HostThread>() : nullptr) {
   std::fill_n(space_, spaceOf(program).state_bytes(), std::byte{0});
   for (const format::Entry* entry : items(program.entries())) {
     for (const format::Command* command : items(entry->commands())) {
       if (command->device() != format::DeviceKind::Cpu)
         continue;
-      nodes_[command->action_as_Launch()] = {&launches_, launches_.size()};
+      Node& node = nodes_[command->action_as_Launch()];
+      node = {&launches_, launches_.size(), {run, &node, thread_.get()}};
       launches_.add(*command, kernels_,
                     [&](const format::Buffer& buffer) { return address(buffer); });
     }
@@ -60,13 +63,17 @@ void HostSpace::enqueue(const format::Copy& copy, const Arena& arena, CUstream s
 }
 
 void HostSpace::enqueue(const format::Launch& launch, CUstream stream) const {
-  driver().launchHostFunc(stream, run, const_cast<Node*>(&nodes_.at(&launch)));
+  const HostThread::Work& work = nodes_.at(&launch).work;
+  if (thread_)
+    thread_->enqueue(work, stream);
+  else
+    driver().launchHostFunc(stream, work.function, work.data);
 }
 
-// This is on a thread of the driver's, which forbids any call of it from here.
+// This may be on a thread of the driver's, which forbids any call of it from here.
 void HostSpace::run(void* node) noexcept {
-  const auto [launches, index] = *static_cast<const Node*>(node);
-  launches->run(index, index + 1);
+  const Node& own = *static_cast<const Node*>(node);
+  own.launches->run(own.index, own.index + 1);
 }
 
 } // namespace ingot::cuda

@@ -1,9 +1,10 @@
 #pragma once
 
 #include "runtime/cpu/launches.h"
-#include "runtime/cuda/memory.h"
+#include "runtime/cuda/host_thread.h"
 
 #include <map>
+#include <memory>
 
 namespace ingot::cuda {
 
@@ -13,7 +14,7 @@ class HostSpace {
 public:
   /// `processes` is how many processes on this machine each allocate this much. Throws an
   /// InputError if the host has too little memory, or cannot run the kernels.
-  HostSpace(const format::Program& program, int threads, int processes);
+  HostSpace(const format::Program& program, int threads, int processes, bool hasCollectives);
 
   std::byte* address(const format::Buffer& buffer) const { return space_ + buffer.offset(); }
 
@@ -26,6 +27,7 @@ private:
   struct Node {
     cpu::Launches* launches;
     size_t index;
+    HostThread::Work work = {};
   };
 
   static void run(void* node) noexcept;
@@ -37,6 +39,8 @@ private:
   cpu::ThreadPool pool_;
   cpu::Launches launches_;
   std::map<const format::Launch*, Node> nodes_;
+  /// Null without collectives, when the launches may as well run on the driver's thread.
+  std::unique_ptr<HostThread> thread_;
 };
 
 } // namespace ingot::cuda

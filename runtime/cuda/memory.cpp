@@ -22,8 +22,9 @@ Arena::Arena(const Context& context, const format::Space& space)
   driver().memAlloc.check(status);
 }
 
-PinnedMemory::PinnedMemory(size_t bytes, std::string_view purpose) : memory_(driver().memFreeHost) {
-  const CUresult status = driver().memHostAlloc.attempt(memory_.slot(), bytes, 0);
+PinnedMemory::PinnedMemory(size_t bytes, std::string_view purpose, unsigned flags)
+    : memory_(driver().memFreeHost) {
+  const CUresult status = driver().memHostAlloc.attempt(memory_.slot(), bytes, flags);
   if (status == CUDA_ERROR_OUT_OF_MEMORY)
     refuse("cannot pin {} of host memory for {}", formatBytes(bytes), purpose);
   driver().memHostAlloc.check(status);

@@ -34,8 +34,10 @@ private:
 class PinnedMemory {
 public:
   /// Throws an InputError if the host has too little; the message ends with `purpose`.
-  explicit PinnedMemory(size_t bytes, std::string_view purpose =
-                                          "the GPU's inputs; use fewer or smaller micro-batches");
+  explicit PinnedMemory(
+      size_t bytes,
+      std::string_view purpose = "the GPU's inputs; use fewer or smaller micro-batches",
+      unsigned flags = 0);
 
   std::byte* at(size_t offset) const {
     void* start = memory_;

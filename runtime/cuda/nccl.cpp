@@ -9,9 +9,11 @@ namespace ingot::cuda {
 namespace {
 
 constexpr const char* kLibrary = "libnccl.so.2";
+/// As NCCL_VERSION_CODE has it. Earlier releases may misread a later header's ncclConfig_t.
+constexpr int kOldestVersion = 21800;
 
 [[noreturn]] void refuseNccl(std::string_view fault) {
-  refuse("cannot use several GPUs: {} {}; install NCCL 2.28 or later, and name its place in "
+  refuse("cannot use several GPUs: {} {}; install NCCL 2.18 or later, and name its place in "
          "LD_LIBRARY_PATH or CUDA_HOME",
          kLibrary, fault);
 }
@@ -33,6 +35,13 @@ void* findInNccl(const char* name) {
   if (!address)
     refuseNccl(fmt::format("lacks {}", name));
   return address;
+}
+
+Nccl::Nccl() {
+  int version = 0;
+  getVersion(&version);
+  if (version < kOldestVersion)
+    refuseNccl(fmt::format("is of release {}.{}", version / 10000, version / 100 % 100));
 }
 
 const Nccl& nccl() {

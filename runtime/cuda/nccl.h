@@ -17,6 +17,9 @@ void* findInNccl(const char* name);
 // NOLINTEND(bugprone-macro-parentheses)
 
 struct Nccl {
+  Nccl();
+
+  INGOT_FUNCTION(getVersion, ncclGetVersion);
   INGOT_FUNCTION(getUniqueId, ncclGetUniqueId);
   INGOT_FUNCTION(commInit, ncclCommInitRankConfig);
   INGOT_FUNCTION(commGetAsyncError, ncclCommGetAsyncError);
@@ -25,7 +28,8 @@ struct Nccl {
   INGOT_FUNCTION(groupStart, ncclGroupStart);
   INGOT_FUNCTION(groupEnd, ncclGroupEnd);
   INGOT_FUNCTION(allGather, ncclAllGather);
-  INGOT_FUNCTION(allToAll, ncclAlltoAll);
+  INGOT_FUNCTION(send, ncclSend);
+  INGOT_FUNCTION(receive, ncclRecv);
   INGOT_FUNCTION(reduceScatter, ncclReduceScatter);
   INGOT_FUNCTION(allReduce, ncclAllReduce);
 };

@@ -6,9 +6,10 @@
 namespace ingot::cuda {
 
 std::unique_ptr<Collectives> connect(const format::Program& /*program*/, const World& /*world*/,
-                                     const Context& /*context*/, const Arena& /*arena*/) {
+                                     const Context& /*context*/, const Arena& /*arena*/,
+                                     const Streams& /*streams*/) {
   refuse(
-      "cannot use several GPUs: this build of Ingot has no NCCL; build it with NCCL 2.28 or later");
+      "cannot use several GPUs: this build of Ingot has no NCCL; build it with NCCL 2.18 or later");
 }
 
 } // namespace ingot::cuda

@@ -1,6 +1,6 @@
-// A graph freezes its kernels' arguments, but its copies read and write host memory anew at each
-// launch. So all that a run takes and gives lies in one block of pinned memory, and the graph moves
-// it between the entries. For a step of two micro-batches:
+// All that a run takes and gives lies in one block of pinned memory. Copies on the stream move it
+// between the launches of the entries' graphs, and the host waits only at the end. For a step of
+// two micro-batches:
 //
 //   inputs 0, count, inputs 1, count,
 //   inputs 0, accumulate, checks 0, inputs 1, accumulate, checks 1,
@@ -24,7 +24,7 @@ namespace ingot::cuda {
 
 namespace {
 
-/// What a graph does, and where in pinned memory its data lies.
+/// What a run does, and where in pinned memory its data lies.
 struct Script {
   enum class Action : uint8_t { upload, run, download };
 
@@ -123,37 +123,7 @@ private:
   int32_t announced_ = -1;
 };
 
-/// Ends the capture even if an exception cuts it short, or the stream would be lost.
-class Capture {
-public:
-  explicit Capture(CUstream stream) : stream_(stream) {
-    // The global mode would also forbid other threads to allocate.
-    driver().streamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-  }
-  Capture(const Capture&) = delete;
-  Capture& operator=(const Capture&) = delete;
-  ~Capture() {
-    if (stream_)
-      driver().streamEndCapture.cleanUp(stream_, graph_.slot());
-  }
-
-  void instantiate(CUgraphExec* executable) {
-    driver().streamEndCapture(std::exchange(stream_, nullptr), graph_.slot());
-    driver().graphInstantiate(executable, graph_, 0);
-  }
-
-private:
-  CUstream stream_;
-  DriverHandle<CUgraph> graph_{driver().graphDestroy};
-};
-
-/// A CUDA graph of a script. Profiles have graphs of their own, whose events would slow other runs.
-struct Graph {
-  std::optional<Stopwatch> stopwatch;
-  DriverHandle<CUgraphExec> executable{driver().graphExecDestroy};
-};
-
-/// One block of pinned memory, and the graphs that are tied to its address.
+/// A script and its block of pinned memory.
 class Replay {
 public:
   Replay(Gpu& gpu, const Routine& routine, int32_t microBatches)
@@ -174,18 +144,12 @@ public:
     write(script_.count, settings.microBatchesOfStep(script_.microBatches));
     settings_ = settings;
     write(script_.rate, settings.rate);
-    recorder_ = gpu_.recorder();
-    graph_ = &graphs_[{settings.firstMicroBatch == 0, recorder_ != nullptr}];
-    if (!graph_->executable)
-      capture(*graph_);
-    launched_ = nowInNanoseconds();
-    driver().graphLaunch(graph_->executable, gpu_.stream());
+    enqueue();
   }
 
-  /// The graph must have ended.
+  /// The stream must have drained.
   std::optional<BadIndex> collect(std::span<std::byte> reports) {
-    if (recorder_)
-      graph_->stopwatch->report(*recorder_, launched_);
+    gpu_.graphs().end();
     for (const auto& [check, microBatch, offset] : script_.checks) {
       std::array<int32_t, 2> found = {};
       std::memcpy(found.data(), memory_.at(offset), sizeof found);
@@ -216,10 +180,8 @@ private:
     return controls;
   }
 
-  void capture(Graph& graph) {
-    const Range range("capture");
-    Capture capture(gpu_.stream());
-    Stopwatch* stopwatch = recorder_ ? &graph.stopwatch.emplace(gpu_.stream()) : nullptr;
+  void enqueue() {
+    gpu_.graphs().begin();
     for (const auto& [action, entry, buffer, offset] : script_.operations) {
       const CUdeviceptr address = gpu_.arena().address(buffer);
       if (action == Script::Action::upload)
@@ -227,9 +189,8 @@ private:
       else if (action == Script::Action::download)
         driver().memcpyDtoHAsync(memory_.at(offset), address, buffer.size(), gpu_.stream());
       else
-        gpu_.enqueue(*entry, controlsAt(offset).microBatch == 0, stopwatch);
+        gpu_.graphs().launch(*entry, controlsAt(offset).microBatch == 0);
     }
-    capture.instantiate(graph.executable.slot());
   }
 
   Gpu& gpu_;
@@ -238,12 +199,6 @@ private:
   PinnedMemory memory_;
   /// The settings of the latest launch.
   Settings settings_;
-  Recorder* recorder_ = nullptr;
-  int64_t launched_ = 0;
-  Graph* graph_ = nullptr;
-  /// By whether they start a step, since a graph freezes whether a matmul adds to its gradient, and
-  /// by whether they are timed.
-  std::map<std::pair<bool, bool>, Graph> graphs_;
 };
 
 class Replays final : public PreparedRoutine {

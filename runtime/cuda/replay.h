@@ -4,7 +4,7 @@
 
 namespace ingot::cuda {
 
-/// A routine whose every run is one launch of a CUDA graph, and one wait at its end.
+/// A routine whose every run launches its entries' CUDA graphs, and waits once at its end.
 std::unique_ptr<PreparedRoutine> replayAsGraphs(Gpu& gpu, const Routine& routine);
 
 } // namespace ingot::cuda

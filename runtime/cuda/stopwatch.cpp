@@ -15,26 +15,24 @@ size_t Stopwatch::mark(CUstream stream) {
 }
 
 void Stopwatch::start(const Span& span, CUstream stream) {
-  entries_.back().push_back({span, mark(stream), 0});
+  laps_.push_back({span, mark(stream), 0});
 }
 
-void Stopwatch::stop(CUstream stream) { entries_.back().back().end = mark(stream); }
+void Stopwatch::stop(CUstream stream) { laps_.back().end = mark(stream); }
 
-void Stopwatch::report(Recorder& recorder, int64_t launched) const {
+void Stopwatch::report(Recorder& recorder, CUevent origin, int64_t begun) const {
   const auto timeOf = [&](size_t event) {
     float milliseconds = 0;
-    driver().eventElapsedTime(&milliseconds, events_[origin_], events_[event]);
-    return launched + std::llround(1e6 * milliseconds);
+    driver().eventElapsedTime(&milliseconds, origin, events_[event]);
+    return begun + std::llround(1e6 * milliseconds);
   };
-  for (const std::vector<Lap>& laps : entries_) {
-    std::vector<Span> spans;
-    for (const auto& [span, start, end] : laps) {
-      spans.push_back(span);
-      spans.back().start = timeOf(start);
-      spans.back().end = std::max<int64_t>(spans.back().start, timeOf(end));
-    }
-    recorder.add(spans);
+  std::vector<Span> spans;
+  for (const auto& [span, start, end] : laps_) {
+    spans.push_back(span);
+    spans.back().start = timeOf(start);
+    spans.back().end = std::max<int64_t>(spans.back().start, timeOf(end));
   }
+  recorder.add(spans);
 }
 
 } // namespace ingot::cuda

@@ -10,7 +10,8 @@ Streams::Streams(const format::Program& program, CUstream main) : main_(main) {
   for (const format::Entry* entry : items(program.entries())) {
     for (const format::Command* command : items(entry->commands())) {
       if (command->stream() != format::kComputeStream && !sides_.contains(command->stream()))
-        sides_.emplace(command->stream(), createStream());
+        sides_.emplace(command->stream(),
+                       createStream(/*isUrgent=*/command->stream() == format::kCollectiveStream));
       for (const uint32_t earlier : items(command->after())) {
         if (!ends_.contains(earlier))
           ends_.emplace(earlier, createEvent(CU_EVENT_DISABLE_TIMING));
@@ -19,24 +20,26 @@ Streams::Streams(const format::Program& program, CUstream main) : main_(main) {
   }
 }
 
+CUstream Streams::streamOf(const format::Command& command) const {
+  return command.stream() == format::kComputeStream ? main_ : sides_.at(command.stream());
+}
+
+// A wait is for the event's latest record before it, so one event serves every border.
+void Streams::order(CUstream before, CUstream after) const {
+  driver().eventRecord(border_, before);
+  driver().streamWaitEvent(after, border_, CU_EVENT_WAIT_DEFAULT);
+}
+
 void Streams::enqueue(const format::Entry& entry, const Enqueue& enqueue) const {
   const auto& commands = items(entry.commands());
   std::set<CUstream> sides;
   std::set<uint32_t> awaited;
-  const auto streamOf = [&](const format::Command& command) -> CUstream {
-    return command.stream() == format::kComputeStream ? main_ : sides_.at(command.stream());
-  };
   for (const format::Command* command : commands) {
     sides.insert(streamOf(*command));
     awaited.insert(items(command->after()).begin(), items(command->after()).end());
   }
   sides.erase(main_);
 
-  // A wait is for the event's latest record before it, so one event serves every border.
-  const auto order = [&](CUstream before, CUstream after) {
-    driver().eventRecord(border_, before);
-    driver().streamWaitEvent(after, border_, CU_EVENT_WAIT_DEFAULT);
-  };
   for (CUstream side : sides)
     order(main_, side);
   for (uint32_t index = 0; index < commands.size(); ++index) {
@@ -48,7 +51,7 @@ void Streams::enqueue(const format::Entry& entry, const Enqueue& enqueue) const 
       driver().eventRecord(ends_.at(index), stream);
   }
   for (CUstream side : sides)
-    order(side, main_);
+    rejoin(side);
 }
 
 } // namespace ingot::cuda

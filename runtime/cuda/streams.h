@@ -13,8 +13,14 @@ class Streams {
 public:
   using Enqueue = std::function<void(const format::Command&, CUstream)>;
 
-  /// `main` is the compute stream.
+  /// `main` is the compute stream. That of the collectives is urgent, since other ranks wait for
+  /// it.
   Streams(const format::Program& program, CUstream main);
+
+  CUstream streamOf(const format::Command& command) const;
+
+  /// What comes later on the main stream waits for all that is on `side`.
+  void rejoin(CUstream side) const { order(side, main_); }
 
   /// Calls `enqueue` for each command, with a stream that waits for what the command names. The
   /// entry follows all that is on the main stream, and precedes what comes later. So a capture of
@@ -22,6 +28,8 @@ public:
   void enqueue(const format::Entry& entry, const Enqueue& enqueue) const;
 
 private:
+  void order(CUstream before, CUstream after) const;
+
   CUstream main_;
   std::map<uint32_t, DriverHandle<CUstream>> sides_;
   /// By a command's position, for those that some command waits for.

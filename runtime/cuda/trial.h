@@ -55,8 +55,11 @@ struct Trial {
   /// Optional: completes the operands after they are generated, as a forward pass does for a
   /// backward pass.
   std::function<void()> prepare = {};
-  /// False if the library refuses. It must write only the results and the workspace.
+  /// False if the library refuses. It must write only the results and the workspace, and a warm-up
+  /// runs it on whatever the arena holds.
   std::function<bool(size_t candidate)> run = {};
+  /// Optional: likewise runs the candidate's other forms, which may load code of their own.
+  std::function<bool(size_t candidate)> warmUp = {};
   /// It must write only the results and transient buffers.
   std::function<void()> runPlain = {};
   /// Optional: a further demand on a candidate. Returns what is wrong, as in "gives other bits when
@@ -64,7 +67,7 @@ struct Trial {
   std::function<std::string(size_t candidate, TrialRunner& runner)> examine = {};
 };
 
-/// All but `milliseconds` overwrite the trial's buffers, which may be state.
+/// It overwrites a trial's buffers, which may be state.
 class TrialRunner {
 public:
   enum class Values : uint8_t {
@@ -89,7 +92,9 @@ public:
 
   /// Sets the results to zero, and then generates the operands.
   void generate(const Trial& trial, Values values);
+  void generateOperands(const Trial& trial, Values values);
   void generate(const Trial::Operand& operand, Values values, uint64_t seed);
+  void fill(const format::Buffer& buffer, unsigned char byte) const;
   Reading read(const format::Buffer& buffer, format::Element element);
   /// One for each result.
   std::vector<Reading> read(const Trial& trial);
@@ -102,6 +107,7 @@ public:
   double milliseconds(const std::function<void()>& work, int repeats) const;
   /// Throws an Error after a kernel's fault.
   void wait() const { driver().streamSynchronize(stream_); }
+  bool hasFaulted() const { return driver().streamSynchronize.attempt(stream_) != CUDA_SUCCESS; }
 
 private:
   const Arena& arena_;

@@ -9,9 +9,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace ingot {
@@ -91,14 +93,22 @@ public:
   virtual std::optional<BadIndex> finish(std::span<std::byte> reports) = 0;
 };
 
+/// The name of the library's kernel that a device uses, by the device, the library and the problem.
+using KernelChoices = std::map<std::string, std::string, std::less<>>;
+
 /// One program's kernels, and the arena of its memory space, whose persistent part starts as zeros.
 /// A transfer covers the first `bytes.size()` bytes of its buffer and allocates nothing.
 class Device {
 public:
   virtual ~Device() = default;
 
-  /// Meets the other ranks' devices, once all are open. It comes before `prepare`.
+  /// Meets the other ranks' devices, once all are open. It comes before all else.
   virtual void connect(const World& /*world*/) {}
+
+  virtual KernelChoices kernelChoices() const { return {}; }
+  /// Takes over those of an earlier run's choices that apply here. It may overwrite any state that
+  /// a command writes. No routine may be running.
+  virtual void adopt(const KernelChoices& /*choices*/) {}
 
   /// What the arena took from the system.
   virtual uint64_t allocatedBytes() const = 0;

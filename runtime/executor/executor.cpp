@@ -3,6 +3,7 @@
 #include "runtime/base/checksum.h"
 #include "runtime/base/elements.h"
 #include "runtime/base/refuse.h"
+#include "runtime/base/warn.h"
 #include "runtime/cpu/device.h"
 #include "runtime/cuda/device.h"
 #include "runtime/program/feeds.h"
@@ -24,24 +25,26 @@ Shape unravel(int64_t position, Shape shape) {
   return shape;
 }
 
-std::unique_ptr<Device> openDevice(const format::Program& program, int threads,
-                                   const World& world) {
-  return program.spaces()->Get(0)->device() == format::DeviceKind::Cuda
-             ? cuda::openDevice(program, threads, world)
-             : cpu::openDevice(program, threads, world);
+std::unique_ptr<Device> openDevice(const format::Program& program, int threads, const World& world,
+                                   bool tunes) {
+  if (program.spaces()->Get(0)->device() == format::DeviceKind::Cuda)
+    return cuda::openDevice(program, threads, world, tunes);
+  if (tunes && world.rank() == 0)
+    note("there is nothing to tune on a CPU, whose kernels are all Ingot's own");
+  return cpu::openDevice(program, threads, world);
 }
 
 } // namespace
 
 Executor::Executor(const Program& program, uint64_t seed, int threads, double timeoutSeconds,
-                   bool keepsOriginals)
+                   bool keepsOriginals, bool tunes)
     : program_(rootOf(program)), inputs_(program.inputs()),
       world_(World::of(program_, timeoutSeconds)) {
   if (world_.size() > 1)
     checkAllRunTheSame(program, seed);
   world_.together([&] {
     threads_ = threadCount(program_, threads);
-    device_ = openDevice(program_, threads_, world_);
+    device_ = openDevice(program_, threads_, world_, tunes);
   });
   device_->connect(world_);
   frozen_ = std::make_unique<FrozenWeights>(program_, *device_, seed, keepsOriginals);

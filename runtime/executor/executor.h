@@ -21,7 +21,8 @@ namespace ingot {
 class Executor {
 public:
   Executor(const Program& program, uint64_t seed, int threads,
-           double timeoutSeconds = kDefaultTimeoutSeconds, bool keepsOriginals = false);
+           double timeoutSeconds = kDefaultTimeoutSeconds, bool keepsOriginals = false,
+           bool tunes = false);
 
   const format::Program& program() const { return program_; }
   Device& device() const { return *device_; }

@@ -24,6 +24,12 @@ Tensor products(Graph& graph) {
   return distanceFromNoise(graph, nn::linear(graph.root() / "out", tanh(mixed), 45));
 }
 
+/// The weight's gradient is small, and its sums have a prime length: every split-K is uneven.
+Tensor unevenSplits(Graph& graph) {
+  const Tensor x = graph.input("x", f32, {4099, 16});
+  return distanceFromNoise(graph, matmul(x, weight(graph, "narrow", {16, 8})));
+}
+
 /// Long rows, long columns and a transpose that must move its elements.
 Tensor reductions(Graph& graph) {
   const Tensor x = graph.input("x", f32, {131, 1500}) + weight(graph, "shift", {1500});
@@ -82,6 +88,7 @@ Case adaptersCase(int64_t rows) {
 
 std::vector<Case> conformanceCases() {
   std::vector<Case> cases = {{"reductions-f32", f32, reductions},
+                             {"uneven-splits-bf16", bf16, unevenSplits},
                              llamaCase("llama-bf16", kConformanceLlama, bf16)};
   for (const DType precision : {f32, bf16, f16}) {
     const auto named = [&](std::string_view stem) {

@@ -3,6 +3,7 @@
 #include "runtime/ranks/world.h"
 #include "tests/offload/models.h"
 #include "tests/ranks/launch.h"
+#include "tests/runtime/cuda/launches.h"
 #include "tests/support/scratch_folder.h"
 
 #include <limits>
@@ -44,6 +45,20 @@ TEST(OffloadingOnRanks, AnInfinityOnOneRankMakesAllSkip) {
   EXPECT_TRUE(trainer.step({{"x", x}}).skipped);
   EXPECT_EQ(trainer.hyperparameter("loss_scale"), 16);
   EXPECT_TRUE(sameBits(allWeights(trainer), weights));
+}
+
+TEST(OffloadingOnRanks, TheUpdateLeavesTheDriversThreadToNccl) {
+  if (ranOnRanks({2}))
+    return;
+  const auto waitsOn = [](int ranks) {
+    return launchesOf([&] {
+      Trainer trainer = scaledLinear(
+          {.sharding = {.ranks = ranks, .zero = ranks == 2 ? 3 : 0}, .offload = kEverything});
+      expectScaleToDouble(trainer);
+    })["cuStreamWaitValue32"];
+  };
+  EXPECT_GT(waitsOn(2), 0);
+  EXPECT_EQ(waitsOn(1), 0);
 }
 
 TEST(LongOffloadingOnRanks, ChangesNoBitAtAnyZeroStage) {

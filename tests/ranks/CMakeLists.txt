@@ -36,4 +36,10 @@ if(INGOT_HAS_NCCL)
   ingot_test(simulated-nccl-tests
     SOURCES ../runtime/toy_builder.cpp nccl_test.cpp
     LIBRARIES Ingot::runtime simulated-nccl test-launch)
+
+  ingot_test(simulated-admission-tests
+    SOURCES admission_test.cpp
+    LIBRARIES Ingot::ingot simulated-cublaslt simulated-nccl test-launch)
+  # The runtime's dlopen then finds the stand-ins already loaded, whatever the machine has.
+  target_link_options(simulated-admission-tests PRIVATE LINKER:--no-as-needed)
 endif()

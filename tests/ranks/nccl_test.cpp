@@ -82,8 +82,18 @@ TEST(SimulatedNccl, CatchesMisuse) {
     EXPECT_THAT(refused(sum(s, 1, 4)), HasSubstr("overlap"));
     EXPECT_THAT(refused(sum(s, 61, 4)), HasSubstr("not inside one allocation"));
     EXPECT_THAT(refused(gather(s, 12 - (4 * rank))), HasSubstr("overlap"));
-    EXPECT_THAT(refused(ncclAlltoAll(s.at(0), s.at(0), 4, ncclFloat32, s.comm, s.stream)),
-                HasSubstr("overlap"));
+    ncclGroupStart();
+    for (const int peer : {0, 1}) {
+      ncclSend(s.at(4 * peer), 4, ncclFloat32, peer, s.comm, s.stream);
+      ncclRecv(s.at(4 * peer), 4, ncclFloat32, peer, s.comm, s.stream);
+    }
+    EXPECT_THAT(refused(ncclGroupEnd()), HasSubstr("overlap"));
+    EXPECT_THAT(refused(ncclSend(s.at(0), 4, ncclFloat32, 1 - rank, s.comm, s.stream)),
+                HasSubstr("could deadlock"));
+    cuda::driver().streamBeginCapture(s.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    EXPECT_THAT(refused(sum(s, 8, 4)), HasSubstr("first run is in a capture"));
+    cuda::DriverHandle<CUgraph> graph(cuda::driver().graphDestroy);
+    cuda::driver().streamEndCapture(s.stream, graph.slot());
     EXPECT_THAT(refused(ncclReduceScatter(s.at(0), s.at(4 - (4 * rank)), 4, ncclFloat32, ncclSum,
                                           s.comm, s.stream)),
                 HasSubstr("overlap"));
@@ -133,12 +143,26 @@ TEST(SimulatedRanks, EachTakesAGpuOfItsOwn) {
 }
 
 TEST(SimulatedRanks, ABrokenNetworkIsAnErrorAndHangsNothing) {
-  // On one rank both collectives have the same communicator.
-  const Knob failure("INGOT_SIM_NCCL_FAILURE", "3");
+  // On one rank both collectives have the same communicator, and each has a warm-up.
+  const Knob failure("INGOT_SIM_NCCL_FAILURE", "5");
   Trainer trainer(twoGroups());
   trainer.predict({});
   for (int attempt = 0; attempt < 2; ++attempt)
     EXPECT_THAT(errorOf<Error>([&] { trainer.predict({}); }), HasSubstr("the network has failed"));
+}
+
+TEST(SimulatedRanks, ANetworkThatBreaksInTheWarmUpIsAnError) {
+  const Knob failure("INGOT_SIM_NCCL_FAILURE", "2");
+  EXPECT_THAT(errorOf<Error>([] { const Trainer trainer(twoGroups()); }),
+              HasSubstr("the network has failed"));
+}
+
+TEST(SimulatedRanks, AnOldNcclIsRefused) {
+  // A process loads NCCL once.
+  if (ranOnRanks({2}))
+    return;
+  const Knob version("INGOT_SIM_NCCL_VERSION", "21701");
+  EXPECT_REFUSED("is of release 2.17; install NCCL 2.18", Trainer(twoGroups()));
 }
 
 TEST(SimulatedRanks, AStalledGpuEndsTheJobAfterTheTimeout) {

@@ -110,8 +110,17 @@ TEST_F(LongOnTheSimulatedGpu, TrainsInBf16InThePlansBytes) {
 TEST_F(OnTheSimulatedGpu, WarnsOfAMatmulThatLeavesTheLibrary) {
   EXPECT_THAT(succeed(kTrain).err, testing::Not(ContainsRegex("warning")));
   const Knob algorithms("INGOT_SIM_ALGORITHMS", "none");
-  EXPECT_THAT(succeed(kTrain).err,
-              ContainsRegex("ingot: warning: cuBLASLt has no algorithm .* bf16"));
+  EXPECT_THAT(
+      succeed(kTrain).err,
+      ContainsRegex("ingot: warning: cuBLASLt [0-9.]+ has no algorithm .* bf16 .* ms a call"));
+}
+
+TEST_F(LongOnTheSimulatedGpu, TunesOnceAndSaysSo) {
+  const Knob cache("INGOT_CACHE_DIR", folder / "cache");
+  EXPECT_THAT(succeed(kTrain + " --tune").err, ContainsRegex("tuned the matmul"));
+  EXPECT_THAT(succeed(kTrain + " --tune").err, testing::Not(ContainsRegex("tuned the matmul")));
+  EXPECT_THAT(succeed("train --data random --steps 1 --tune" + kTinyModel).err,
+              ContainsRegex("nothing to tune on a CPU"));
 }
 
 TEST_F(OnTheSimulatedGpu, AGpuThatWillNotDoGetsOneMessage) {

@@ -149,6 +149,8 @@ Manifest parse(const Json& root) {
   info.programMetadata = root.at("program").get<Metadata>();
   info.metadata = root.at("metadata").get<Metadata>();
   info.ranks = whole<int>(root, "ranks");
+  if (root.contains("kernel_choices"))
+    info.kernelChoices = root.at("kernel_choices").get<Metadata>();
   for (const Json& step : list(root, "steps"))
     info.steps.push_back(parseStep(step));
   if (root.contains("partial"))
@@ -224,6 +226,8 @@ std::string toText(const Manifest& manifest) {
                {"files", Json::array()}};
   if (info.dataFingerprint)
     root["data_fingerprint"] = toHex(*info.dataFingerprint);
+  if (!info.kernelChoices.empty())
+    root["kernel_choices"] = info.kernelChoices;
   if (info.partial)
     root["partial"] = {{"step", info.partial->step},
                        {"done", info.partial->done},

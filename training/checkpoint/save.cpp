@@ -39,7 +39,8 @@ CheckpointInfo describe(const Trainer& trainer, const Trainer::Impl& impl,
                          .partial = trainer.partialStep(),
                          .programMetadata = impl.program.metadata(),
                          .metadata = options.metadata,
-                         .ranks = impl.executor.world().size()};
+                         .ranks = impl.executor.world().size(),
+                         .kernelChoices = impl.executor.device().kernelChoices()};
   info.dataPosition = options.dataPosition.value_or(trainer.dataPosition(info.microBatches));
   if (info.dataPosition < 0)
     refuse("the position in the data cannot be {}", info.dataPosition);

@@ -98,7 +98,8 @@ std::span<const std::byte> Source::read(const ListedFile& file, const ListedTens
   return bytes;
 }
 
-void Source::assign(std::vector<Assignment> assignments, const Executor& executor) {
+void Source::assign(std::vector<Assignment> assignments, const Executor& executor,
+                    bool keepsKernels) {
   const World& world = executor.world();
   // Reads in the order of the files, and of the tensors in them.
   std::ranges::sort(assignments, {}, [](const Assignment& assignment) {
@@ -124,7 +125,11 @@ void Source::assign(std::vector<Assignment> assignments, const Executor& executo
     executor.whole(*state).write(tensor->startOfPiece(piece), bytes);
   };
   try {
-    world.together([&] { forEachPiece(assignments, world.rank(), store); });
+    world.together([&] {
+      if (keepsKernels)
+        executor.device().adopt(manifest_.info.kernelChoices);
+      forEachPiece(assignments, world.rank(), store);
+    });
   } catch (const Error& error) {
     throw Error(fmt::format("{}; this came up halfway through loading, so the trainer is of no use "
                             "until it is loaded again",

@@ -37,8 +37,11 @@ public:
   const Safetensors& open(const ListedFile& file);
 
   /// Sets the states, on all ranks together. Each rank reads the pieces that it holds a part of,
-  /// and reads them twice: nothing changes until all ranks have checked their pieces.
-  void assign(std::vector<Assignment> assignments, const Executor& executor);
+  /// and reads them twice: nothing changes until all ranks have checked their pieces. With
+  /// `keepsKernels`, the device goes over to the checkpoint's kernels, which spoils the other
+  /// states.
+  void assign(std::vector<Assignment> assignments, const Executor& executor,
+              bool keepsKernels = false);
 
 private:
   Safetensors openChecked(const ListedFile& file) const;

@@ -49,6 +49,7 @@ void Rehearsal::restoreState() {
 
 void Rehearsal::restoreFrom(const Executor& source, bool withOptimizer) {
   using enum format::Role;
+  executor_.world().together([&] { executor_.device().adopt(source.device().kernelChoices()); });
   for (const format::State* state : items(executor_.program().states())) {
     const format::Role role = state->role();
     const bool isWanted = role == Parameter || role == User ||
@@ -67,7 +68,7 @@ void Rehearsal::restoreFrom(const std::filesystem::path& folder, bool withOptimi
     assignments = withOptimizer ? checkpoint::matchAll(source->manifest(), program_, {})
                                 : checkpoint::matchWeights(*source, program_, {});
   });
-  source->assign(std::move(assignments), executor_);
+  source->assign(std::move(assignments), executor_, /*keepsKernels=*/true);
   for (const SavedStep& saved : source->manifest().info.steps) {
     if (!withOptimizer || saved.name != replay_.step)
       continue;

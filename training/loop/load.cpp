@@ -74,7 +74,7 @@ CheckpointInfo Trainer::load(const std::filesystem::path& path, const LoadOption
     source = Source::ofCheckpoint(found);
     assignments = matchAll(source->manifest(), program(), options);
   });
-  source->assign(assignments, impl_->executor);
+  source->assign(assignments, impl_->executor, /*keepsKernels=*/true);
   resetOthers(*impl_, assignments);
   restoreProgress(*impl_, source->manifest().info);
   return source->manifest().info;

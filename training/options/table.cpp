@@ -169,6 +169,8 @@ void addCompileOptions(OptionTable& table, RunOptions& o) {
      "The CPU or GPU to compile for: x86-64-v3, sm_90 (default: this machine's)"},
     {"--threads", whole(o.trainer.threads, 0, kMaxThreads), kStepping | kExecuting | Command::inspect | Command::blame,
      "CPU threads; changes no bit of any result (default: one for each core)", Recorded::inProgram},
+    {"--tune", toggle(o.trainer.tune), kTraining | Command::eval | Command::generate,
+     "On a GPU, times the libraries' kernels and keeps the fastest; may change the last bits"},
   });
   table.add("Memory", {
     {"--recompute", oneOf(c.recompute, {"none", "selective", "full"},

@@ -50,8 +50,9 @@ auto sourceOf(std::span<const Batch> microBatches) {
 } // namespace
 
 Trainer::Impl::Impl(Program source, const TrainerOptions& options)
-    : program(std::move(source)), executor(program, options.seed, options.threads,
-                                           options.timeoutSeconds, options.keepOriginals),
+    : program(std::move(source)),
+      executor(program, options.seed, options.threads, options.timeoutSeconds,
+               options.keepOriginals, options.tune),
       seed(options.seed), mostHeld(mostHeldMicroBatches(program)), maxSkips_(options.maxSkips) {
   for (const format::Step* step : items(root().steps()))
     steps.push_back(prepare(*step, options.schedule));

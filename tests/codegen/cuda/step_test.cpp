@@ -3,6 +3,7 @@
 #include "tests/codegen/cuda/programs.h"
 #include "tests/codegen/cuda/reports.h"
 #include "tests/runtime/cuda/knob.h"
+#include "tests/runtime/cuda/launches.h"
 #include "tests/support/tolerance.h"
 
 #include <gmock/gmock.h>
@@ -116,6 +117,37 @@ TEST(CudaStep, TheLibraryAddsToSumsWithTheBitsOfAKernel) {
 
   const Knob algorithms("INGOT_SIM_ALGORITHMS", "none");
   EXPECT_LT(relativeError(gradientOf(fused, true), expected), tolerance(f32, {.terms = 96}));
+}
+
+TEST(CudaStep, AFlawedLibraryChangesNoBitOfAStep) {
+  const Program program = compile(sumsOfProducts(), onGpu());
+  std::vector<float> x(32);
+  for (size_t i = 0; i < x.size(); ++i)
+    x[i] = std::sin(static_cast<float>(i));
+  const auto gradient = [&] {
+    Trainer trainer(program);
+    trainer.accumulate(std::vector<Batch>(2, {{"x", x}}));
+    return trainer.gradient("first");
+  };
+  const Knob off("INGOT_CACHE_MIB", "0");
+  const std::vector<float> expected = gradient();
+  for (const char* offers : {"broken", "wrong", "varying", "adds-first"}) {
+    const Knob algorithms("INGOT_SIM_ALGORITHMS", offers);
+    EXPECT_EQ(gradient(), expected) << offers;
+  }
+}
+
+TEST(CudaStep, ItsGraphsDoNotGrowWithTheMicroBatches) {
+  const Program program = compile(sumsOfProducts(), onGpu());
+  const std::vector<float> x(32, 1);
+  const auto nodesOf = [&](size_t microBatches) {
+    return launchesOf(
+               [&] { Trainer(program).accumulate(std::vector<Batch>(microBatches, {{"x", x}})); })
+        .at("graph-nodes");
+  };
+  // The first micro-batch has a graph of its own, whose matmuls add to nothing.
+  EXPECT_LT(nodesOf(2), 2 * nodesOf(1));
+  EXPECT_EQ(nodesOf(32), nodesOf(2));
 }
 
 // The fixture is never made again. It was compiled for sm_80 from: x [2, 4]; "layer/weight" [4, 4],

@@ -2,6 +2,7 @@ ingot_test(cuda-runtime-tests
   SOURCES
     ../heap_counter.cpp
     ../toy_builder.cpp
+    admission_test.cpp
     gemm_test.cpp
     refusals_test.cpp
     step_test.cpp

@@ -95,14 +95,6 @@ TEST(SimulatedGemm, FallsBackWhenTheLibraryOffersNothingGood) {
   }
 }
 
-TEST(SimulatedGemm, StaysWithALibraryWhoseFirstOffersWillNotDo) {
-  for (const char* offers : {"uneven", "broken"}) {
-    const Knob algorithms("INGOT_SIM_ALGORITHMS", offers);
-    EXPECT_FALSE(fallsBack({})) << offers;
-    EXPECT_EQ(run({}).get("result"), expectedOf({})) << offers;
-  }
-}
-
 TEST(SimulatedGemm, FallsBackWhereTheLibraryIsKnownToFail) {
   EXPECT_TRUE(fallsBack({.biasOffset = 1}));
   const Knob capability("INGOT_SIM_COMPUTE_CAPABILITY", "120");

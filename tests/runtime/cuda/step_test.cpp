@@ -1,8 +1,7 @@
-#include "tests/runtime/cuda/knob.h"
+#include "tests/runtime/cuda/launches.h"
 #include "tests/runtime/cuda/toy_programs.h"
 #include "tests/runtime/heap_counter.h"
 #include "tests/runtime/refusal.h"
-#include "tests/runtime/scratch_files.h"
 
 #include <ingot/trainer.h>
 
@@ -107,21 +106,44 @@ TEST_F(SimulatedStep, ATrainerMayMoveBetweenThreads) {
   }).join();
 }
 
-TEST(SimulatedGraph, AStepIsOneLaunchAndOneWait) {
-  const ScratchFiles folder;
-  const Knob statistics("INGOT_SIM_STATISTICS", folder / "statistics");
-  {
+auto launchesOfTenSteps(size_t microBatches) {
+  return launchesOf([&] {
     Trainer trainer(pack(gpuTraining()));
     for (int step = 0; step < 10; ++step)
-      trainer.accumulate(std::vector<Batch>(3, {{"ids", kOnes}}));
-  }
-  const std::string counts = folder.read("statistics");
-  // One more initialises the weights.
-  EXPECT_THAT(counts, HasSubstr("cuGraphLaunch\t11\t"));
-  EXPECT_THAT(counts, HasSubstr("accumulate\t30\t"));
+      trainer.accumulate(std::vector<Batch>(microBatches, {{"ids", kOnes}}));
+  });
+}
+
+TEST(SimulatedGraph, AStepLaunchesAGraphForEachEntryThatItRunsAndWaitsOnce) {
+  const auto counts = launchesOfTenSteps(3);
+  // A step has seven, and one more initialises the weights.
+  EXPECT_EQ(counts.at("cuGraphLaunch"), 71);
+  EXPECT_EQ(counts.at("accumulate"), 30);
   // And the device and its routines each wait once before they go: four for the step, and five
   // entries.
-  EXPECT_THAT(counts, HasSubstr("cuStreamSynchronize\t21\t"));
+  EXPECT_EQ(counts.at("cuStreamSynchronize"), 21);
+}
+
+TEST(SimulatedGraph, ItsSizeDoesNotGrowWithTheMicroBatches) {
+  // A node for each kernel of `initialize`, `count`, `accumulate` and `apply`.
+  for (const size_t microBatches : {1, 2, 32})
+    EXPECT_EQ(launchesOfTenSteps(microBatches).at("graph-nodes"), 6);
+}
+
+TEST(SimulatedFault, SaysHowToNameItsKernel) {
+  format::ProgramT tables = gpuTraining();
+  // The tasks beyond the arena's end fault.
+  tables.entries[2]->commands[2]->action.AsLaunch()->calls[0]->tasks = 1 << 22U;
+  const Program program = pack(tables);
+  const auto failure = [&] {
+    return errorOf<Error>([&] { Trainer(program).step({{"ids", kOnes}}); });
+  };
+  EXPECT_THAT(failure(), HasSubstr("to name the kernel, run again with CUDA_LAUNCH_BLOCKING=1"));
+  const Knob blocking("CUDA_LAUNCH_BLOCKING", "1");
+  EXPECT_THAT(failure(),
+              testing::ContainsRegex("ILLEGAL_ADDRESS .*, in the kernel copy .toy.cpp:12"));
+  EXPECT_EQ(Trainer(pack(gpuTraining())).accumulate(std::vector<Batch>(3, {{"ids", kThrees}})).loss,
+            9);
 }
 
 } // namespace

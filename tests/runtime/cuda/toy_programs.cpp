@@ -2,11 +2,13 @@
 
 #include "tests/runtime/toy_builder.h"
 
+#include <fmt/core.h>
 #include <nvrtc.h>
 
 #include <array>
 #include <fstream>
 #include <iterator>
+#include <map>
 #include <stdexcept>
 
 namespace ingot::test {
@@ -17,13 +19,13 @@ using format::Buffer;
 using format::Element;
 using format::Role;
 
-format::ModuleT compileKernels() {
+format::ModuleT compileKernels(const std::string& definition) {
   const auto check = [](nvrtcResult result) {
     if (result != NVRTC_SUCCESS)
       throw std::runtime_error(nvrtcGetErrorString(result));
   };
   std::ifstream file(INGOT_TOY_KERNELS);
-  const std::string source(std::istreambuf_iterator<char>(file), {});
+  const std::string source = definition + std::string(std::istreambuf_iterator<char>(file), {});
   nvrtcProgram program = nullptr;
   check(nvrtcCreateProgram(&program, source.c_str(), "toy_kernels.cu", 0, nullptr, nullptr));
   // With its cache, NVRTC would use the driver and write to the user's home.
@@ -44,9 +46,11 @@ format::ModuleT compileKernels() {
   return module;
 }
 
-ToyBuilder gpuBuilder() {
-  static const format::ModuleT kModule = compileKernels();
-  return ToyBuilder(kModule);
+ToyBuilder gpuBuilder(const std::string& definition = "") {
+  static std::map<std::string, format::ModuleT> modules;
+  if (!modules.contains(definition))
+    modules[definition] = compileKernels(definition);
+  return ToyBuilder(modules[definition]);
 }
 
 format::ProgramT finish(ToyBuilder& b) {
@@ -115,7 +119,13 @@ format::ProgramT gpuTraining() {
 }
 
 format::ProgramT gpuGemm(const ToyGemm& toy) {
-  ToyBuilder b = gpuBuilder();
+  std::string numbers;
+  for (const ToyGemm::View& view : {toy.lhs, toy.rhs, toy.out})
+    numbers += fmt::format("{}, {}, {}, {}, ", view.offset, view.batchStride, view.rowStride,
+                           view.columnStride);
+  ToyBuilder b =
+      gpuBuilder(fmt::format("#define PRODUCT {}{}, {}, {}\n", numbers, toy.biasOffset,
+                             static_cast<int>(toy.operands), static_cast<int>(toy.result)));
   b.program.spaces[0]->workspace_bytes = 1024;
   b.state("bias", toy.result, {ToyGemm::kElements}, Role::User);
   b.state("fallback", Element::F32, {}, Role::User);
@@ -145,7 +155,9 @@ format::ProgramT gpuGemm(const ToyGemm& toy) {
   gemm.result = describe("result", toy.result, toy.out);
   if (toy.biasOffset >= 0)
     gemm.bias = from("bias", toy.result, toy.biasOffset);
-  gemm.fallback = std::make_unique<format::CallT>(b.describeCall("raise", 1, {b["fallback"]}));
+  gemm.fallback = std::make_unique<format::CallT>(
+      b.describeCall("product", toy.batch * ToyGemm::kRows * ToyGemm::kColumns,
+                     {b["lhs"], b["rhs"], b["bias"], b["result"], b["fallback"]}));
   b.program.predict = b.entry();
   b.command().action.Set(std::move(gemm));
   return finish(b);

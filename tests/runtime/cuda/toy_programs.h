@@ -37,7 +37,7 @@ struct ToyGemm {
 };
 
 /// A prediction that multiplies the states "lhs" and "rhs" into "result", adding "bias". Its
-/// fallback only sets the state "fallback" to 1.
+/// fallback also sets the state "fallback" to 1.
 format::ProgramT gpuGemm(const ToyGemm& toy);
 
 } // namespace ingot::test

@@ -88,6 +88,8 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
       return assign(operation.bias, buf, sizeInBytes);
     case CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE:
       return assign(operation.biasType, buf, sizeInBytes);
+    case CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET:
+      return assign(operation.smCountTarget, buf, sizeInBytes);
     default:
       refuseAttribute("CUBLASLT_MATMUL_DESC", attr);
     }
@@ -145,11 +147,20 @@ cublasStatus_t cublasLtMatmulAlgoConfigGetAttribute(const cublasLtMatmulAlgo_t* 
                                                     void* buf, size_t sizeInBytes,
                                                     size_t* sizeWritten) {
   return answer([&] {
-    if (attr != CUBLASLT_ALGO_CONFIG_SPLITK_NUM)
-      refuseAttribute("CUBLASLT_ALGO_CONFIG", attr);
     Algorithm algorithm;
     std::memcpy(&algorithm, &behind<const std::byte>(algo), sizeof algorithm);
-    copyAttribute(buf, &algorithm.splits, sizeInBytes, sizeof algorithm.splits);
+    const auto give = [&](auto value) { copyAttribute(buf, &value, sizeInBytes, sizeof value); };
+    if (attr == CUBLASLT_ALGO_CONFIG_ID)
+      give(algorithm.flaw);
+    else if (attr == CUBLASLT_ALGO_CONFIG_SPLITK_NUM)
+      give(algorithm.splits);
+    else if (attr == CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME)
+      give(algorithm.reduction);
+    else if (attr == CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID ||
+             attr == CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID)
+      give(uint16_t{0});
+    else
+      give(uint32_t{0});
     if (sizeWritten)
       *sizeWritten = sizeInBytes;
   });

@@ -27,6 +27,8 @@ struct Operation {
   uint64_t bias = 0;
   /// -1: that of D.
   int32_t biasType = -1;
+  /// 0: all of the GPU's.
+  int32_t smCountTarget = 0;
 };
 
 /// In bytes, of A, B, C and D.
@@ -38,6 +40,29 @@ struct Preference {
   Alignments alignments = {256, 256, 256, 256};
 };
 
+/// What sets an algorithm apart. All of them pass every check, and the number is the id.
+enum class Flaw : int32_t {
+  none,
+  /// It cannot be launched.
+  broken,
+  /// Its kernel reads outside its memory.
+  faulting,
+  /// The last element lacks one term.
+  wrong,
+  /// Every other run adds the terms backwards.
+  varying,
+  /// The sum starts from the addend.
+  addsFirst,
+  /// It reads C though beta is 0.
+  readsC,
+  /// It takes longer, and adds the terms backwards.
+  slow,
+  /// It adds the terms backwards when it has fewer SMs.
+  countsSms,
+  /// An uneven split loses the last terms, to stand for NVIDIA's bug 6580689.
+  unevenLoses = 66,
+};
+
 /// What a cublasLtMatmulAlgo_t holds.
 struct Algorithm {
   /// The parts that the sum is split into; 0 in one that the heuristic has not offered.
@@ -45,8 +70,7 @@ struct Algorithm {
   uint32_t reduction = CUBLASLT_REDUCTION_SCHEME_NONE;
   uint64_t workspaceBytes = 0;
   Alignments alignments = {};
-  /// It passes every check, but cannot be launched.
-  bool isBroken = false;
+  Flaw flaw = Flaw::none;
 };
 static_assert(sizeof(Algorithm) <= sizeof(cublasLtMatmulAlgo_t));
 

@@ -5,9 +5,13 @@
 //
 //   uneven        only those to pass over, of which one is good in fewer parts
 //   bad           the same, but no algorithm's parts can be changed
-//   broken        first of all, one that cannot be launched
+//   awkward       only splits of 14, 5 and 3, which are right however uneven
 //   none          success, with no result
 //   unsupported   CUBLAS_STATUS_NOT_SUPPORTED
+//   FLAW          first of all, one with a `Flaw` of descriptors.h, as `kFlaws` spells it
+//   only-FLAW     that one alone
+//
+// INGOT_SIM_CUBLASLT_VERSION is what cublasLtGetVersion gives.
 
 #include "tests/simulated_gpu/cublaslt/problem.h"
 #include "tests/simulated_gpu/extensions.h"
@@ -16,6 +20,7 @@
 #include <bit>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <vector>
 
 using namespace ingot::sim::cublaslt;
@@ -47,37 +52,51 @@ std::string_view knobOfAlgorithms() {
   return variable ? variable : "";
 }
 
+const std::map<std::string_view, Flaw> kFlaws = {
+    {"broken", Flaw::broken},   {"faulting", Flaw::faulting},    {"wrong", Flaw::wrong},
+    {"varying", Flaw::varying}, {"adds-first", Flaw::addsFirst}, {"reads-c", Flaw::readsC},
+    {"slow", Flaw::slow},       {"counts-sms", Flaw::countsSms}};
+
 std::vector<cublasLtMatmulHeuristicResult_t> candidates(const Problem& problem,
                                                         const Preference& preference) {
   const std::string_view knob = knobOfAlgorithms();
-  if (knob == "none")
-    return {};
   requireSupport(knob != "unsupported", "INGOT_SIM_ALGORITHMS is 'unsupported'");
-  const bool hasGoodOne = knob.empty() || knob == "broken";
-  require(hasGoodOne || knob == "uneven" || knob == "bad", "INGOT_SIM_ALGORITHMS is unknown");
-
   std::vector<cublasLtMatmulHeuristicResult_t> results;
-  const auto offer = [&](int32_t splits, cublasLtReductionScheme_t reduction,
-                         bool isBroken = false) {
-    if ((preference.reductions & reduction) != reduction)
+  const auto offer = [&](Flaw flaw, int32_t splits = 1,
+                         cublasLtReductionScheme_t reduction =
+                             CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE) {
+    if (splits > 1 && (preference.reductions & reduction) == 0)
       return;
-    const Algorithm algorithm = {splits, reduction,
+    const Algorithm algorithm = {splits, splits > 1 ? reduction : CUBLASLT_REDUCTION_SCHEME_NONE,
                                  std::min(preference.workspaceBytes, kUsedWorkspaceBytes),
-                                 preference.alignments, isBroken};
+                                 preference.alignments, flaw};
     auto& result = results.emplace_back();
     std::memcpy(&result.algo, &algorithm, sizeof algorithm);
     result.workspaceSize = algorithm.workspaceBytes;
   };
-  if (knob == "broken")
-    offer(1, CUBLASLT_REDUCTION_SCHEME_NONE, /*isBroken=*/true);
+  if (knob == "awkward") {
+    for (const int32_t splits : {14, 5, 3})
+      offer(Flaw::none, splits);
+  }
+  constexpr std::string_view kOnly = "only-";
+  const bool isAlone = knob.starts_with(kOnly);
+  const auto flaw = kFlaws.find(knob.substr(isAlone ? kOnly.size() : 0));
+  if (flaw != kFlaws.end())
+    offer(flaw->second);
+  if (knob == "none" || knob == "awkward" || (isAlone && !results.empty()))
+    return results;
+  const bool hasGoodOne = knob.empty() || flaw != kFlaws.end();
+  require(hasGoodOne || knob == "uneven" || knob == "bad", "INGOT_SIM_ALGORITHMS is unknown");
+
   results.push_back({.state = CUBLAS_STATUS_NOT_SUPPORTED});
   int32_t uneven = 2;
   while (problem.k() % uneven == 0)
     ++uneven;
-  offer(uneven, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
-  offer(static_cast<int32_t>(problem.k()), CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE);
+  offer(Flaw::unevenLoses, uneven);
+  offer(Flaw::none, std::max(static_cast<int32_t>(problem.k()), 2),
+        CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE);
   if (hasGoodOne)
-    offer(1, CUBLASLT_REDUCTION_SCHEME_NONE);
+    offer(Flaw::none);
   return results;
 }
 
@@ -103,6 +122,11 @@ const char* cublasLtGetStatusName(cublasStatus_t status) {
   default:
     return "CUBLAS_STATUS_INTERNAL_ERROR";
   }
+}
+
+size_t cublasLtGetVersion() {
+  const char* knob = std::getenv("INGOT_SIM_CUBLASLT_VERSION");
+  return knob ? std::strtoul(knob, nullptr, 10) : CUBLAS_VERSION;
 }
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* lightHandle) {
@@ -140,6 +164,7 @@ cublasStatus_t cublasLtMatmulAlgoCheck(cublasLtHandle_t lightHandle,
     requireSupport(knobOfAlgorithms() != "bad", "INGOT_SIM_ALGORITHMS is 'bad'");
     Algorithm algorithm;
     std::memcpy(&algorithm, &behind<const std::byte>(algo), sizeof algorithm);
+    check(algorithm);
     result->workspaceSize = algorithm.workspaceBytes;
   });
 }
@@ -163,9 +188,12 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
     // Without one the real library would ask its heuristic, which can break a capture.
     std::memcpy(&matmul.algorithm, &behind<const std::byte>(algo), sizeof matmul.algorithm);
     matmul.check();
-    requireSupport(!matmul.algorithm.isBroken, "INGOT_SIM_ALGORITHMS is 'broken'");
+    requireSupport(matmul.algorithm.flaw != Flaw::broken, "INGOT_SIM_ALGORITHMS is 'broken'");
     const CUresult result = ingotSimEnqueue(
-        stream, "cublasLtMatmul", [](void* closure) { static_cast<Matmul*>(closure)->run(); },
+        stream,
+        matmul.problem.operation.smCountTarget > 0 ? "cublasLtMatmul-on-fewer-SMs"
+                                                   : "cublasLtMatmul",
+        [](void* closure) { static_cast<Matmul*>(closure)->run(); },
         [](void* closure) { delete static_cast<Matmul*>(closure); }, new Matmul(matmul));
     if (result != CUDA_SUCCESS)
       throw Refusal{CUBLAS_STATUS_EXECUTION_FAILED, "the stream takes no work"};

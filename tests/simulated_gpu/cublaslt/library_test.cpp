@@ -134,6 +134,8 @@ TEST_F(SimulatedCublasLt, RefusesEachPlantedFault) {
       {"shapes", [](Call& c) { c.operation.transposeB = CUBLAS_OP_T; }},
       {"leading dimension", [](Call& c) { c.b.leading = 2; }},
       {"leading dimension", [](Call& c) { c.c.leading = 0; }},
+      {"does not fit 32 bits", [](Call& c) { c.b.leading = int64_t{1} << 31U; }},
+      {"SM count target", [](Call& c) { c.operation.smCountTarget = -1; }},
       {"batch counts differ", [](Call& c) { c.a.batch = 2; }},
       {"no bias epilogue", [](Call& c) { c.atBias = 768; }},
       {"bias pointer is not set", [](Call& c) { addBias(c), c.atBias = 0; }},

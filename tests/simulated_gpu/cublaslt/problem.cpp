@@ -55,6 +55,8 @@ void checkShapes(const Problem& problem) {
   for (const Layout* layout : {&a, &b, &c, &d}) {
     require(std::min<int64_t>({layout->rows, layout->columns, layout->batch}) > 0,
             "a size is not positive");
+    requireSupport(std::max({layout->rows, layout->columns, layout->leading}) <= INT32_MAX,
+                   "a size does not fit 32 bits");
     require(layout->leading >= layout->rows, "a leading dimension is below the number of rows");
     require(layout->batch == d.batch, "the batch counts differ");
     if (layout->batchStride < 0)
@@ -117,11 +119,18 @@ void Problem::check() const {
   checkTypes(*this);
   checkShapes(*this);
   checkEpilogue(*this);
+  require(operation.smCountTarget >= 0, "the SM count target is negative");
+}
+
+void check(const Algorithm& algorithm) {
+  require(algorithm.splits > 0, "the algorithm is none that the heuristic offered");
+  requireSupport((algorithm.splits == 1) == (algorithm.reduction == CUBLASLT_REDUCTION_SCHEME_NONE),
+                 "the reduction scheme does not suit the split");
 }
 
 void Matmul::check() const {
   problem.check();
-  require(algorithm.splits > 0, "the algorithm is none that the heuristic offered");
+  cublaslt::check(algorithm);
   require(workspaceBytes >= algorithm.workspaceBytes, "the workspace is too small");
   require(workspace % kWorkspaceAlignment == 0, "the workspace is not aligned to 256 bytes");
   require(c != d || problem.c == problem.d, "C and D share an address but not a layout");

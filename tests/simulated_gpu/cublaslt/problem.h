@@ -24,6 +24,9 @@ struct Problem {
   Layout a, b, c, d;
 };
 
+/// Throws a Refusal if the settings contradict each other.
+void check(const Algorithm& algorithm);
+
 /// One call of cublasLtMatmul, with all that it froze.
 struct Matmul {
   /// Throws a Refusal unless the addresses suit the problem and the algorithm.

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cstring>
 #include <span>
+#include <thread>
+#include <utility>
 #include <vector>
 
 namespace ingot::sim::cublaslt {
@@ -65,25 +67,36 @@ private:
   void* memory_;
 };
 
-/// A times one column of B. An uneven split loses the last terms, to stand for NVIDIA's bug
-/// 6580689.
-std::vector<float> multiply(const Matmul& matmul, std::span<const float> a, const float* column) {
+bool addsBackwards(const Matmul& matmul) {
+  static bool isOdd = false;
+  const Flaw flaw = matmul.algorithm.flaw;
+  if (flaw == Flaw::varying)
+    return isOdd = !isOdd;
+  return flaw == Flaw::slow ||
+         (flaw == Flaw::countsSms && matmul.problem.operation.smCountTarget > 0);
+}
+
+/// A times one column of B. The first part's sum starts from `part`.
+std::vector<float> multiply(const Matmul& matmul, std::span<const float> a, const float* column,
+                            std::vector<float> part, bool isBackwards) {
   const int64_t m = matmul.problem.m();
-  const int64_t terms = matmul.problem.k() / matmul.algorithm.splits;
+  const int64_t depth = matmul.problem.k();
+  const int64_t splits = matmul.algorithm.splits;
+  const int64_t terms =
+      (depth + (matmul.algorithm.flaw == Flaw::unevenLoses ? 0 : splits - 1)) / splits;
   const cudaDataType partType = matmul.algorithm.reduction == CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE
                                     ? matmul.problem.d.type
                                     : CUDA_R_32F;
   std::vector<float> total(m);
-  std::vector<float> part(m);
-  for (int64_t split = 0; split < matmul.algorithm.splits; ++split) {
-    std::ranges::fill(part, 0);
-    for (int64_t k = split * terms; k < (split + 1) * terms; ++k) {
+  for (int64_t split = 0; split < splits; ++split) {
+    for (int64_t term = split * terms; term < std::min(depth, (split + 1) * terms); ++term) {
+      const int64_t k = isBackwards ? depth - 1 - term : term;
       const float factor = column[k];
       for (int64_t row = 0; row < m; ++row)
         part[row] += a[(k * m) + row] * factor;
     }
     for (int64_t row = 0; row < m; ++row)
-      total[row] += rounded(partType, part[row]);
+      total[row] += rounded(partType, std::exchange(part[row], 0));
   }
   return total;
 }
@@ -102,6 +115,14 @@ void Matmul::run() const {
     ingotSimFault(CUDA_ERROR_ILLEGAL_ADDRESS, "a matmul's memory was freed before it ran");
     return;
   }
+  if (algorithm.flaw == Flaw::faulting) {
+    ingotSimFault(CUDA_ERROR_ILLEGAL_ADDRESS, "INGOT_SIM_ALGORITHMS is 'faulting'");
+    return;
+  }
+  if (algorithm.flaw == Flaw::slow)
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  const bool isBackwards = addsBackwards(*this);
+  const bool addsFirst = algorithm.flaw == Flaw::addsFirst && beta != 0;
   // So that whoever keeps anything in the workspace notices.
   if (algorithm.workspaceBytes > 0)
     std::memset(scratch, 0xff, algorithm.workspaceBytes);
@@ -110,10 +131,16 @@ void Matmul::run() const {
     const std::vector<float> denseA = left.widened(batch, problem.operation.transposeA);
     const std::vector<float> denseB = right.widened(batch, problem.operation.transposeB);
     for (int64_t column = 0; column < problem.n(); ++column) {
-      const std::vector<float> sums = multiply(*this, denseA, &denseB[column * problem.k()]);
+      std::vector<float> start(problem.m());
+      for (int64_t row = 0; addsFirst && row < problem.m(); ++row)
+        start[row] = beta * addend.get(batch, row, column);
+      std::vector<float> sums =
+          multiply(*this, denseA, &denseB[column * problem.k()], std::move(start), isBackwards);
+      if (algorithm.flaw == Flaw::wrong && column == problem.n() - 1)
+        sums.back() -= denseA.back() * denseB.back();
       for (int64_t row = 0; row < problem.m(); ++row) {
         float value = alpha * sums[row];
-        if (beta != 0)
+        if ((beta != 0 && !addsFirst) || algorithm.flaw == Flaw::readsC)
           value += beta * addend.get(batch, row, column);
         if (problem.hasBias())
           value += bias.get(0, row, 0);

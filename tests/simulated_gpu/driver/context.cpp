@@ -19,6 +19,8 @@ void Context::enqueue(CUstream target, Task task) {
   auto& [capture, position] = *stream.captured;
   if (capture->state == Capture::State::invalidated)
     fail(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "an earlier error has invalidated the capture");
+  ++capture->graph.nodes;
+  capture->graph.urgentNodes += stream.priority < 0 ? 1 : 0;
   capture->graph.work.enqueue(stream.number, position, std::move(task));
 }
 

@@ -9,6 +9,7 @@
 
 #include <chrono>
 #include <random>
+#include <set>
 #include <thread>
 
 namespace ingot::sim {
@@ -17,6 +18,9 @@ struct Graph {
   Schedule work;
   /// Recorded with CU_EVENT_RECORD_EXTERNAL: each launch records them anew.
   std::vector<CUevent> events;
+  int64_t nodes = 0;
+  /// Those that were captured from a stream of a raised priority.
+  int64_t urgentNodes = 0;
 };
 
 struct Capture {
@@ -42,6 +46,7 @@ struct Stream {
   /// Its index in a Clock.
   size_t number;
   bool blocking;
+  int priority = 0;
   Clock position;
   /// While it is being captured.
   std::optional<CapturePoint> captured;
@@ -89,6 +94,8 @@ struct Context {
   DeviceMemory memory;
   /// By the first byte of each allocation.
   std::map<const std::byte*, std::vector<std::byte>, std::greater<>> pinned;
+  /// Those of them that a stream may read in place. They have the same address on the device.
+  std::set<CUdeviceptr> mapped;
 
   Handles<CUmodule, Module> modules{"module"};
   Handles<CUfunction, Function> functions{"function"};

@@ -27,6 +27,8 @@ int attributeOf(const Settings& settings, CUdevice_attribute attribute) {
     return kDefaultSharedBytes;
   case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
     return settings.sharedBytesPerBlock();
+  case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+    return kMultiprocessors;
   case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
     return kWarpSize;
   default:

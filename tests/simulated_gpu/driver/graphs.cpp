@@ -73,9 +73,12 @@ CUresult cuGraphDestroy(CUgraph graph) {
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
                                      unsigned long long flags) {
   return withContext([&](Context& context) {
-    if (flags != 0)
+    if (flags != 0 && flags != CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY)
       fail(CUDA_ERROR_NOT_SUPPORTED, "flags {:#x} are not simulated", flags);
     *executable = context.executables.create(context.graphs[graph]);
+    context.statistics["graph-nodes"].launches += context.graphs[graph].nodes;
+    if (flags != 0)
+      context.statistics["urgent-graph-nodes"].launches += context.graphs[graph].urgentNodes;
   });
 }
 

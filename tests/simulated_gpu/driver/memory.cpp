@@ -102,12 +102,21 @@ CUresult cuMemFree(CUdeviceptr address) {
 CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned flags) {
   return withContext([&](Context& context) {
     checkAllocation(context, bytes);
-    if ((flags & CU_MEMHOSTALLOC_DEVICEMAP) != 0)
-      fail(CUDA_ERROR_NOT_SUPPORTED, "mapped host memory is not simulated");
     std::vector<std::byte> storage = poisonedBytes(bytes);
     std::byte* const first = storage.data();
     context.pinned.emplace(first, std::move(storage));
+    if ((flags & CU_MEMHOSTALLOC_DEVICEMAP) != 0)
+      context.mapped.insert(std::bit_cast<CUdeviceptr>(first));
     *pointer = first;
+  });
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* pointer, unsigned flags) {
+  return withContext([&](Context& context) {
+    *address = std::bit_cast<CUdeviceptr>(pointer);
+    if (flags != 0 || !context.mapped.contains(*address))
+      fail(CUDA_ERROR_INVALID_VALUE, "no mapped allocation starts at {}, or the flags are not 0",
+           pointer);
   });
 }
 
@@ -115,6 +124,7 @@ CUresult cuMemFreeHost(void* pointer) {
   return withContext([&](Context& context) {
     context.requireNoCapture();
     context.drain();
+    context.mapped.erase(std::bit_cast<CUdeviceptr>(pointer));
     if (context.pinned.erase(static_cast<std::byte*>(pointer)) == 0)
       fail(CUDA_ERROR_INVALID_VALUE, "no pinned allocation starts at {}", pointer);
   });

@@ -22,6 +22,8 @@ struct Settings {
   /// INGOT_SIM_STATISTICS. When the context is released, this file gains a line for each kernel:
   /// its name and the fields of `Statistics`, separated by tabs. A library's routines, graph
   /// launches and synchronisations are counted as launches, under their functions' names.
+  /// "graph-nodes" counts the nodes of all instantiated graphs, and "urgent-graph-nodes" those that
+  /// run at a raised priority.
   std::string statisticsFile;
 
   static Settings fromEnvironment();
@@ -34,5 +36,9 @@ struct Settings {
 constexpr uint32_t kThreadsPerBlock = 1024;
 constexpr size_t kDefaultSharedBytes = 48 << 10;
 constexpr size_t kParameterBytes = 32764;
+
+// These are an H100's.
+constexpr int kMultiprocessors = 132;
+constexpr int kGreatestPriority = -5;
 
 } // namespace ingot::sim

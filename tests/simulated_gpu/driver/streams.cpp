@@ -3,6 +3,8 @@
 
 #include "tests/simulated_gpu/driver/call.h"
 
+#include <atomic>
+
 using namespace ingot::sim;
 
 namespace {
@@ -64,10 +66,22 @@ void waitInCapture(Stream& stream, const CapturePoint& point) {
 
 } // namespace
 
+CUresult cuCtxGetStreamPriorityRange(int* leastPriority, int* greatestPriority) {
+  return withContext([&](Context&) {
+    *leastPriority = 0;
+    *greatestPriority = kGreatestPriority;
+  });
+}
+
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  return cuStreamCreateWithPriority(stream, flags, 0);
+}
+
+CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int priority) {
   return withContext([&](Context& context) {
-    *stream = context.streams.create(
-        Stream{.number = context.streamsCreated++, .blocking = flags != CU_STREAM_NON_BLOCKING});
+    *stream = context.streams.create(Stream{.number = context.streamsCreated++,
+                                            .blocking = flags != CU_STREAM_NON_BLOCKING,
+                                            .priority = priority});
   });
 }
 
@@ -102,6 +116,22 @@ CUresult cuStreamWaitEvent(CUstream waiter, CUevent awaited, unsigned flags) {
                                            "the event was recorded outside the capture");
     else if (event.position)
       stream.position.merge(*event.position);
+  });
+}
+
+CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
+                             unsigned flags) {
+  return withContext([&](Context& context) {
+    if (flags != CU_STREAM_WAIT_VALUE_EQ || !context.mapped.contains(address))
+      fail(CUDA_ERROR_NOT_SUPPORTED,
+           "only a wait for equality on the first word of mapped host memory is simulated");
+    context.enqueue(stream, [&context, address, value] {
+      if (!context.mapped.contains(address))
+        fail(CUDA_ERROR_ILLEGAL_ADDRESS, "the memory was freed before the wait for it");
+      if (std::atomic_ref(*std::bit_cast<uint32_t*>(address)) != value)
+        throw Unfinished();
+      ++context.statistics["cuStreamWaitValue32"].launches;
+    });
   });
 }
 

@@ -4,9 +4,11 @@
 // An abort ends that work, but waits for the graphs that hold it.
 //
 // What NCCL leaves undefined is a fault here: ranks that disagree on an operation, its count or its
-// type, buffers that overlap, and one communicator on two streams.
+// type, buffers that overlap, one communicator on two streams, and sends and receives that would
+// deadlock. So is an operation whose first run is captured, since NCCL connects and allocates then.
 //
-// INGOT_SIM_NCCL_FAILURE=n breaks the network in a communicator's n-th operation.
+// INGOT_SIM_NCCL_FAILURE=n breaks the network in a communicator's n-th operation, and
+// INGOT_SIM_NCCL_VERSION is what ncclGetVersion gives.
 
 #include "tests/simulated_gpu/extensions.h"
 #include "tests/simulated_gpu/nccl/communicator.h"
@@ -14,10 +16,12 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <memory>
 #include <thread>
 
@@ -41,6 +45,16 @@ struct ncclComm {
   bool isInProgress = true;
   /// Of a group that has ended, until it is polled.
   std::vector<Operation> waiting;
+  /// The sends or the receives of an open group, by peer.
+  struct Message {
+    CUdeviceptr address;
+    size_t count;
+    ncclDataType_t type;
+  };
+  using Messages = std::map<int, std::vector<Message>>;
+  Messages sends, receives;
+  /// What has run outside a capture.
+  std::vector<Signature> warm;
 };
 
 namespace {
@@ -90,30 +104,87 @@ void launch(ncclComm& comm) {
   }
 }
 
-ncclResult_t call(const Signature& signature, const void* send, void* receive, ncclComm_t comm,
-                  CUstream stream) {
+void add(ncclComm& comm, const Signature& signature, CUdeviceptr send, CUdeviceptr receive) {
+  const Communicator& communicator = comm.shared->communicator;
+  const Operation operation = {signature, send, receive, communicator.rank(), communicator.ranks()};
+  operation.check();
+  CUstreamCaptureStatus capture = {};
+  require(cuStreamIsCapturing(comm.stream, &capture) == CUDA_SUCCESS, "the stream is unknown",
+          ncclUnhandledCudaError);
+  if (std::ranges::find(comm.warm, signature) == comm.warm.end()) {
+    require(capture == CU_STREAM_CAPTURE_STATUS_NONE, "an operation's first run is in a capture",
+            ncclInvalidUsage);
+    comm.warm.push_back(signature);
+  }
+  comm.waiting.push_back(operation);
+}
+
+/// Makes an all-to-all of every peer's n-th send and n-th receive.
+void pairMessages(ncclComm& comm) {
+  ncclComm::Messages sends = std::exchange(comm.sends, {});
+  ncclComm::Messages receives = std::exchange(comm.receives, {});
+  const int ranks = comm.shared->communicator.ranks();
+  const size_t rounds = sends[0].size();
+  for (int peer = 0; peer < ranks; ++peer)
+    require(sends[peer].size() == rounds && receives[peer].size() == rounds,
+            "the group lacks a send or a receive for some peer, and could deadlock",
+            ncclInvalidUsage);
+  for (size_t round = 0; round < rounds; ++round) {
+    const auto [from, count, type] = sends[0][round];
+    const Signature signature = {Kind::allToAll, count, type};
+    for (ncclComm::Messages* messages : {&sends, &receives}) {
+      for (int peer = 0; peer < ranks; ++peer) {
+        const ncclComm::Message& message = (*messages)[peer][round];
+        require(message.count == count && message.type == type &&
+                    message.address ==
+                        (*messages)[0][round].address + (peer * signature.partBytes()),
+                "sends and receives that make no all-to-all are not simulated", ncclInternalError);
+      }
+    }
+    add(comm, signature, from, receives[0][round].address);
+  }
+}
+
+/// Does `body` in the thread's group, or in one of its own.
+template <class Body> ncclResult_t inGroup(ncclComm_t comm, CUstream stream, const Body& body) {
   return answer([&] {
     require(comm && !comm->isInProgress, "the communicator has not finished its last call");
     require(!groupCommunicator || groupCommunicator == comm,
             "a group of several communicators is not simulated", ncclInternalError);
     require(!comm->stream || comm->stream == stream, "the communicator is in use on another stream",
             ncclInvalidUsage);
-    const Communicator& communicator = comm->shared->communicator;
-    const Operation operation = {signature, std::bit_cast<CUdeviceptr>(send),
-                                 std::bit_cast<CUdeviceptr>(receive), communicator.rank(),
-                                 communicator.ranks()};
-    operation.check();
     comm->stream = stream;
-    comm->waiting.push_back(operation);
+    body();
     ncclGroupStart();
     groupCommunicator = comm;
     return ncclGroupEnd();
   });
 }
 
+ncclResult_t call(const Signature& signature, const void* send, void* receive, ncclComm_t comm,
+                  CUstream stream) {
+  return inGroup(comm, stream, [&] {
+    add(*comm, signature, std::bit_cast<CUdeviceptr>(send), std::bit_cast<CUdeviceptr>(receive));
+  });
+}
+
+ncclResult_t post(ncclComm::Messages ncclComm::* messages, const ncclComm::Message& message,
+                  int peer, ncclComm_t comm, CUstream stream) {
+  return inGroup(comm, stream, [&] {
+    require(peer >= 0 && peer < comm->shared->communicator.ranks(), "there is no such peer");
+    (comm->*messages)[peer].push_back(message);
+  });
+}
+
 } // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): the parameters are named as in nccl.h.
+ncclResult_t ncclGetVersion(int* version) {
+  const char* knob = std::getenv("INGOT_SIM_NCCL_VERSION");
+  *version = knob ? static_cast<int>(std::strtol(knob, nullptr, 10)) : NCCL_VERSION_CODE;
+  return ncclSuccess;
+}
+
 ncclResult_t ncclGetUniqueId(ncclUniqueId* uniqueId) {
   *uniqueId = {};
   fmt::format("/ingot-simulated-nccl-{}-{}", getpid(),
@@ -179,7 +250,9 @@ ncclResult_t ncclGroupEnd() {
     require(groupDepth > 0, "no group has been started", ncclInvalidUsage);
     if (--groupDepth > 0 || !groupCommunicator)
       return ncclSuccess;
-    std::exchange(groupCommunicator, nullptr)->isInProgress = true;
+    ncclComm& comm = *std::exchange(groupCommunicator, nullptr);
+    pairMessages(comm);
+    comm.isInProgress = true;
     return ncclInProgress;
   });
 }
@@ -189,9 +262,16 @@ ncclResult_t ncclAllGather(const void* sendbuff, void* recvbuff, size_t sendcoun
   return call({Kind::allGather, sendcount, datatype}, sendbuff, recvbuff, comm, stream);
 }
 
-ncclResult_t ncclAlltoAll(const void* sendbuff, void* recvbuff, size_t count,
-                          ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream) {
-  return call({Kind::allToAll, count, datatype}, sendbuff, recvbuff, comm, stream);
+ncclResult_t ncclSend(const void* sendbuff, size_t count, ncclDataType_t datatype, int peer,
+                      ncclComm_t comm, cudaStream_t stream) {
+  return post(&ncclComm::sends, {std::bit_cast<CUdeviceptr>(sendbuff), count, datatype}, peer, comm,
+              stream);
+}
+
+ncclResult_t ncclRecv(void* recvbuff, size_t count, ncclDataType_t datatype, int peer,
+                      ncclComm_t comm, cudaStream_t stream) {
+  return post(&ncclComm::receives, {std::bit_cast<CUdeviceptr>(recvbuff), count, datatype}, peer,
+              comm, stream);
 }
 
 ncclResult_t ncclReduceScatter(const void* sendbuff, void* recvbuff, size_t recvcount,

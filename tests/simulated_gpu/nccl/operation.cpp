@@ -19,8 +19,6 @@ size_t sizeOf(ncclDataType_t type) {
   return kSizes[type];
 }
 
-size_t partBytes(const Signature& signature) { return signature.count * sizeOf(signature.type); }
-
 /// As a GPU's instructions do, the maximum and the minimum of floats drop a NaN.
 template <class Value> Value reduce(ncclRedOp_t reduction, Value a, Value b) {
   if (reduction == ncclSum)
@@ -51,7 +49,7 @@ void require(bool holds, std::string_view reason, ncclResult_t status) {
 }
 
 const char* Signature::name() const {
-  constexpr std::array kNames = {"ncclAllGather", "ncclAlltoAll", "ncclReduceScatter",
+  constexpr std::array kNames = {"ncclAllGather", "ncclSend+ncclRecv", "ncclReduceScatter",
                                  "ncclAllReduce"};
   return kNames.at(static_cast<size_t>(kind));
 }
@@ -61,14 +59,16 @@ std::string Signature::describe() const {
                      static_cast<int>(reduction));
 }
 
+size_t Signature::partBytes() const { return count * sizeOf(type); }
+
 size_t Operation::sendBytes() const {
   const bool hasParts = signature.kind == Kind::allToAll || signature.kind == Kind::reduceScatter;
-  return partBytes(signature) * (hasParts ? ranks : 1);
+  return signature.partBytes() * (hasParts ? ranks : 1);
 }
 
 size_t Operation::receiveBytes() const {
   const bool hasParts = signature.kind == Kind::allToAll || signature.kind == Kind::allGather;
-  return partBytes(signature) * (hasParts ? ranks : 1);
+  return signature.partBytes() * (hasParts ? ranks : 1);
 }
 
 void Operation::check() const {
@@ -84,7 +84,7 @@ void Operation::check() const {
   require(send % sizeOf(signature.type) == 0 && receive % sizeOf(signature.type) == 0,
           "a buffer is misaligned");
 
-  const size_t own = rank * partBytes(signature);
+  const size_t own = rank * signature.partBytes();
   const bool isInPlace = (signature.kind == Kind::allGather && send == receive + own) ||
                          (signature.kind == Kind::reduceScatter && receive == send + own) ||
                          (signature.kind == Kind::allReduce && send == receive);
@@ -95,7 +95,7 @@ void Operation::check() const {
 void Operation::finish(std::span<const std::byte> sent) const {
   auto* result = static_cast<std::byte*>(ingotSimMemory(receive, receiveBytes()));
   require(result != nullptr, "the receive buffer has been freed");
-  const size_t part = partBytes(signature);
+  const size_t part = signature.partBytes();
   const std::byte* first = sent.data() + (sendBytes() > part ? rank * part : 0);
   if (signature.kind < Kind::reduceScatter) {
     for (int peer = 0; peer < ranks; ++peer)

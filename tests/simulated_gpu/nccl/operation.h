@@ -26,6 +26,8 @@ struct Signature {
 
   const char* name() const;
   std::string describe() const;
+  /// Of `count` elements.
+  size_t partBytes() const;
 
   Kind kind;
   size_t count;

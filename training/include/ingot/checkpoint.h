@@ -61,6 +61,8 @@ struct CheckpointInfo {
   int ranks = 1;
   /// The size of the tensors' files.
   uint64_t bytes = 0;
+  /// On a GPU: the libraries' kernels that the run used, by GPU, library and problem.
+  Metadata kernelChoices = {};
 };
 
 /// Reads the manifest of a checkpoint, or of the newest one in a run's folder.

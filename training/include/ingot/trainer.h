@@ -38,6 +38,10 @@ struct TrainerOptions {
   /// A frozen weight that is held in 16 bits keeps the rest of its f32 bits in a temporary file.
   /// Without that file, `get` gives such a weight rounded and `save` refuses it.
   bool keepOriginals = true;
+  /// On a GPU: times the libraries' kernels and takes the fastest that is admitted, where the
+  /// default is the first. The last bits of results then depend on that timing. A checkpoint's
+  /// choices win.
+  bool tune = false;
 };
 
 struct StepResult {
