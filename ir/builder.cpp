@@ -155,9 +155,11 @@ Term Builder::reduceBlocks(Reducer reducer, Value x, int64_t axis, int64_t block
   return concat(pieces, axis);
 }
 
-Term Builder::matmul(Value a, Value b, Value bias, Type element) {
+Term Builder::matmul(Value a, Value b, Value bias, Type element, mlir::ValueRange scales) {
   auto type = withSize(a, rankOf(a) - 1, shapeOf(b).back());
-  return apply<MatmulOp>(type.clone(element ? element : getF32Type()), a, b, bias);
+  SmallVector<Value, 3> extras(bias ? 1 : 0, bias);
+  llvm::append_range(extras, scales);
+  return apply<MatmulOp>(type.clone(element ? element : getF32Type()), a, b, extras);
 }
 
 Term operator+(Term a, Value b) { return binary<AddOp>(a, b); }

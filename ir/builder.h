@@ -62,7 +62,7 @@ public:
   /// Reduces each run of `block` positions of `axis`; the last run may be shorter.
   Term reduceBlocks(Reducer reducer, Value x, int64_t axis, int64_t block);
   /// The result is f32 unless `element` says otherwise.
-  Term matmul(Value a, Value b, Value bias = {}, Type element = {});
+  Term matmul(Value a, Value b, Value bias = {}, Type element = {}, mlir::ValueRange scales = {});
 
 private:
   mlir::NamedAttrList attributes_;

@@ -8,8 +8,13 @@ namespace ingot::ir {
 
 inline Type elementType(mlir::MLIRContext& context, DType dtype) {
   mlir::Builder b(&context);
-  const std::array<Type, kElementTypes.size()> types = {
-      b.getF32Type(), b.getBF16Type(), b.getF16Type(), b.getI32Type(), b.getI1Type()};
+  const std::array<Type, kElementTypes.size()> types = {b.getF32Type(),
+                                                        b.getBF16Type(),
+                                                        b.getF16Type(),
+                                                        b.getI32Type(),
+                                                        b.getI1Type(),
+                                                        b.getType<mlir::Float8E4M3FNType>(),
+                                                        b.getType<mlir::Float8E5M2Type>()};
   return types.at(static_cast<size_t>(dtype));
 }
 

@@ -121,10 +121,13 @@ inline int64_t rankOf(Value value) { return typeOf(value).getRank(); }
 inline int64_t countOf(Value value) { return typeOf(value).getNumElements(); }
 inline Type elementOf(Value value) { return typeOf(value).getElementType(); }
 inline bool isFloat(Value value) { return mlir::isa<mlir::FloatType>(elementOf(value)); }
-/// Whether it is a float type that is narrower than f32.
-inline bool isHalf(Type element) {
-  return mlir::isa<mlir::FloatType>(element) && element.getIntOrFloatBitWidth() < 32;
-}
+inline bool isHalf(Type element) { return element.isFloat(16); }
+inline bool isFp8(Type element) { return element.isFloat(8); }
+/// Whether it is a float type that is only stored and converted, with no arithmetic of its own.
+inline bool isNarrow(Type element) { return isHalf(element) || isFp8(element); }
+
+/// What the sizes of an fp8 product must be multiples of, on a GPU's tensor cores.
+inline constexpr int64_t kFp8Multiple = 16;
 
 /// A boolean is stored in a byte.
 inline int64_t bytesOf(Type element) { return (element.getIntOrFloatBitWidth() + 7) / 8; }

@@ -27,6 +27,7 @@ constexpr std::array kPipeline = {
     Stage{"count-targets", countTargets, "Normalise losses by the whole step's count of targets"},
     Stage{"recognize-loss", recognizeLoss, "Join a linear layer and its cross-entropy"},
     Stage{"mark-residuals", markResiduals, "Find the sums around skip connections"},
+    Stage{"mark-linear", markLinear, "Find the linear layers that multiply in fp8"},
 
     // The training step, still all in fp32.
     Stage{"autodiff", autodiff, "Add the backward pass"},
@@ -37,6 +38,7 @@ constexpr std::array kPipeline = {
     // Every rounding and the order of every sum. The update is guarded once each gradient has the
     // shape that it keeps on a rank. FMAs come last, to see the final graph.
     Stage{"precision", precision, "Round to 16 bits outside fp32 regions"},
+    Stage{"quantize", quantize, "Scale the operands of those layers, and round them to fp8"},
     Stage{"frozen-weights", frozenWeights, "Hold the weights that no step trains in 16 bits"},
     Stage{"expand-loss", expandLoss, "Spell out cross-entropies, in chunks of rows"},
     Stage{"expand-convolution", expandConvolution, "Spell out convolutions as matmuls of windows"},

@@ -67,7 +67,8 @@ Pointer KernelBuilder::scratch(int64_t elements) {
 }
 
 mlir::VectorType KernelBuilder::vectorOf(mlir::Type element) {
-  return mlir::VectorType::get(lanes, element.isBF16() ? getI16Type() : element);
+  return mlir::VectorType::get(
+      lanes, isHeldAsBits(element) ? getIntegerType(element.getIntOrFloatBitWidth()) : element);
 }
 
 mlir::Type KernelBuilder::storedType(mlir::Type element) {

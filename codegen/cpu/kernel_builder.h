@@ -9,6 +9,9 @@
 
 namespace ingot::codegen::cpu {
 
+/// Whether vectors hold this float type as integers, with conversions of ours.
+inline bool isHeldAsBits(mlir::Type element) { return element.isBF16() || ir::isFp8(element); }
+
 /// An address, and the type of the elements there.
 struct Pointer {
   Pointer operator+(Num elements) const;

@@ -1,6 +1,7 @@
 #include "codegen/cpu/vector_math.h"
 
 #include "codegen/cpu/bf16.h"
+#include "codegen/cpu/fp8.h"
 #include "codegen/kernel/scalar_ops.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
@@ -82,8 +83,8 @@ Val arctangent(Val x) {
 
 Val splatConstant(KernelBuilder& k, arith::ConstantOp constant) {
   mlir::TypedAttr number = constant.getValue();
-  if (constant.getType().isBF16())
-    number = k.getIntegerAttr(k.getI16Type(),
+  if (isHeldAsBits(constant.getType()))
+    number = k.getIntegerAttr(k.vectorOf(constant.getType()).getElementType(),
                               mlir::cast<mlir::FloatAttr>(number).getValue().bitcastToAPInt());
   return k.emit<arith::ConstantOp>(
       mlir::DenseElementsAttr::get(k.vectorOf(constant.getType()), mlir::Attribute(number)));
@@ -96,10 +97,10 @@ Val vectorize(KernelBuilder& k, mlir::Operation* op, llvm::ArrayRef<Val> operand
   const mlir::Type type = op->getResult(0).getType();
   if (auto constant = mlir::dyn_cast<arith::ConstantOp>(op))
     return splatConstant(k, constant);
-  if (mlir::isa<arith::TruncFOp>(op) && type.isBF16())
-    return narrowToBf16(k, operands.front());
-  if (mlir::isa<arith::ExtFOp>(op) && op->getOperand(0).getType().isBF16())
-    return widenBf16(operands.front());
+  if (mlir::isa<arith::TruncFOp>(op) && isHeldAsBits(type))
+    return narrowTo(k, operands.front(), type);
+  if (mlir::isa<arith::ExtFOp>(op) && isHeldAsBits(op->getOperand(0).getType()))
+    return widen(operands.front(), op->getOperand(0).getType());
   if (mlir::isa<math::ExpOp>(op))
     return exp(operands.front());
   if (mlir::isa<math::LogOp>(op))
@@ -165,10 +166,14 @@ Val log(Val x) {
 }
 
 Val widen(Val x, mlir::Type element) {
+  if (ir::isFp8(element))
+    return widenFp8(x, element);
   return element.isBF16() ? widenBf16(x) : convert(x, x.emitter().getF32Type());
 }
 
 Val narrowTo(KernelBuilder& k, Val x, mlir::Type element) {
+  if (ir::isFp8(element))
+    return narrowToFp8(x, element);
   return element.isBF16() ? narrowToBf16(k, x) : convert(x, element);
 }
 

@@ -1,6 +1,7 @@
 #include "codegen/cuda/gemm.h"
 
 #include "codegen/backend/addresses.h"
+#include "codegen/cuda/source/grid.h"
 #include "codegen/cuda/source/printer.h"
 #include "ir/analysis/addend.h"
 
@@ -86,8 +87,17 @@ std::optional<format::GemmT> gemmFor(const Job& job) {
   gemm.result = matricesOf(job, store.argument, store.at);
   if (!gemm.lhs || !gemm.rhs || !gemm.result || gemm.result->column_stride != 1 ||
       gemm.batch > INT32_MAX ||
-      (!store.element.isF32() && store.element != ir::elementOf(matmul.getLhs())))
+      (matmul.getScales().empty() && !store.element.isF32() &&
+       store.element != ir::elementOf(matmul.getLhs())))
     return std::nullopt;
+
+  for (auto [scale, buffer] :
+       llvm::zip(matmul.getScales(), std::array{&gemm.lhs_scale, &gemm.rhs_scale})) {
+    const Leaf* load = plainLoad(kernel, kernel.input(scale));
+    if (!load || alignmentOf(kernel.arguments[load->argument]) < kVectorBytes)
+      return std::nullopt;
+    *buffer = std::make_unique<format::Buffer>(job.call->arguments[load->argument]);
+  }
 
   if (const mlir::Value bias = matmul.getBias()) {
     const Leaf* load = plainLoad(kernel, kernel.input(bias));

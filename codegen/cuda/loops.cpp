@@ -93,11 +93,66 @@ Grid emitTiles(const Kernel& kernel, const Transposition& transposition) {
   return {.body = s.take(), .blocks = ir::product(tiles), .threads = kThreads};
 }
 
+/// The bytes of a strip in `emitByteTiles`.
+constexpr int kByteStrip = 8;
+
+bool suitsByteTiles(const Kernel& kernel, int64_t across) {
+  return kernel.stores.size() == 1 && ir::isFp8(kernel.stores.front().element) &&
+         kernel.space[across] % kByteStrip == 0 && kernel.space.back() % kByteStrip == 0;
+}
+
+/// A transposed fp8 copy, for which `emitTiles` would move one byte in an access. A block computes
+/// a square tile in strips along `across`, and stores it in strips along the last axis.
+Grid emitByteTiles(const Kernel& kernel, int64_t across) {
+  constexpr int kSide = 128;
+  constexpr int kStrips = kSide / kByteStrip;
+  const Store& store = kernel.stores.front();
+  const int64_t last = std::ssize(kernel.space) - 1;
+  ir::Dims tiles = kernel.space;
+  for (int64_t axis : {across, last})
+    tiles[axis] = llvm::divideCeil(tiles[axis], kSide);
+
+  Source s;
+  const std::vector<std::string> tile = unflatten(s, "Index(blockIdx.x)", tiles);
+  s.line("const int first = threadIdx.x % {} * {};", kStrips, kByteStrip);
+  auto sweep = [&](int64_t stripAxis, int64_t lineAxis, llvm::function_ref<void(Strip)> body) {
+    s.unrolled("pass", kSide * kStrips / kThreads, [&] {
+      s.line("const int line = pass * {} + threadIdx.x / {};", kThreads / kStrips, kStrips);
+      s.line("const Index x = {} * {} + first;", tile[stripAxis], kSide);
+      s.line("const Index y = {} * {} + line;", tile[lineAxis], kSide);
+      const Point line = Point(kernel, s).at(tile).at(stripAxis, "").at(lineAxis, "y");
+      s.block(fmt::format("if (x < {} && y < {})", kernel.space[stripAxis], kernel.space[lineAxis]),
+              [&] { body(Strip(kernel, s, line, stripAxis, "x", kByteStrip)); });
+    });
+  };
+  // Each group of lines that one thread gathers from starts a strip later, in other banks.
+  s.line("__shared__ __align__({}) {} tile[{}];", kByteStrip, typeName(store.element).str(),
+         kSide * (kSide + 1));
+  sweep(across, last, [&](Strip strip) {
+    s.line("store<{0}>(&tile[line * {1} + line / {0} * {0} + first], {2});", kByteStrip, kSide,
+           strip[store.value]);
+  });
+  s.line("__syncthreads();");
+  sweep(last, across, [&](Strip strip) {
+    const std::string pack = declarePack(s, store.element, kByteStrip);
+    s.unrolled("e", kByteStrip,
+               [&] { s.line("{}[e] = tile[(first + e) * {} + first + line];", pack, kSide); });
+    strip.write(store, pack);
+  });
+  return {.definitions = std::string(Strip::kDefinitions),
+          .body = s.take(),
+          .blocks = ir::product(tiles),
+          .threads = kThreads};
+}
+
 } // namespace
 
 Grid emitLoop(const Kernel& kernel) {
   const Transposition transposition = findTransposition(kernel);
-  return transposition.loads.empty() ? emitStrips(kernel, {}) : emitTiles(kernel, transposition);
+  if (transposition.loads.empty())
+    return emitStrips(kernel, {});
+  return suitsByteTiles(kernel, transposition.axis) ? emitByteTiles(kernel, transposition.axis)
+                                                    : emitTiles(kernel, transposition);
 }
 
 Grid emitGather(const Kernel& kernel) {

@@ -108,6 +108,9 @@ private:
     auto matmul = mlir::dyn_cast<ir::MatmulOp>(op);
     Val result = addLeaf({.kind = Leaf::Kind::given, .at = at}, matmul ? e_.getF32Type() : element);
     kernel_.anchorResult = result;
+    if (matmul && !matmul.getScales().empty())
+      result = result * (Val(e_, kernel_.input(matmul.getScales()[0])) *
+                         Val(e_, kernel_.input(matmul.getScales()[1])));
     if (matmul && matmul.getBias())
       result = result + convert({e_, kernel_.input(matmul.getBias())}, e_.getF32Type());
     return convert(result, element);
@@ -123,9 +126,9 @@ private:
       if (matmul && operand == matmul.getLhs()) {
         kernel_.leftAxes = ir::LeftAxes::of(matmul);
         at = kernel_.leftAxes.layout(matmul);
-      } else if (matmul && operand == matmul.getBias()) {
+      } else if (matmul && llvm::is_contained(matmul.getExtras(), operand)) {
         ir::Dims strides(kernel_.space.size(), 0);
-        strides.back() = 1;
+        strides.back() = operand == matmul.getBias() ? 1 : 0;
         at = Layout(kernel_.space, strides);
       }
       if (kernel_.kind == ir::FusionKind::attention && ir::elementOf(operand).isInteger(32) &&

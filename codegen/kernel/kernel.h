@@ -97,7 +97,7 @@ struct Kernel {
   /// The matmul, gather, scatter or attention in the fusion, if any.
   mlir::Operation* anchor = nullptr;
   /// A scalar for each of the anchor's operands, over that operand's own shape. A matmul's bias and
-  /// a scatter's base are over `space`; the body adds the bias.
+  /// scales and a scatter's base are over `space`; the body applies the bias and the scales.
   llvm::DenseMap<mlir::Value, mlir::Value> anchorInputs;
   /// A matmul's left operand is over the batch and these axes, as few as its index maps allow.
   ir::LeftAxes leftAxes;

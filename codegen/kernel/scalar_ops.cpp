@@ -67,8 +67,8 @@ Val convert(Val x, mlir::Type element) {
     return from.isInteger() ? resize(x, element) : saturateToInteger(x);
   if (from.isInteger())
     return e.emit<arith::SIToFPOp>(type, resize(x, e.getI32Type()));
-  return {e, ir::isHalf(from) ? mlir::Value(arith::ExtFOp::create(e, type, x, nullptr))
-                              : mlir::Value(arith::TruncFOp::create(e, type, x))};
+  return {e, ir::isNarrow(from) ? mlir::Value(arith::ExtFOp::create(e, type, x, nullptr))
+                                : mlir::Value(arith::TruncFOp::create(e, type, x))};
 }
 
 Val combine(ir::Reducer reducer, Val a, Val b) {

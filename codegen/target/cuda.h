@@ -16,6 +16,8 @@ struct Target {
   /// no other GPU has.
   static llvm::Expected<Target> named(llvm::StringRef arch);
 
+  bool hasFp8() const { return capability >= 89; }
+
   std::string arch;
   /// The compute capability times ten: 80 for sm_80.
   int capability = 0;

@@ -28,7 +28,11 @@ void addLayers(format::ProgramT& program, mlir::ModuleOp module) {
       layer->path = path;
     }
     layer->island |= op->hasAttr(ir::kFp32);
-    if (const mlir::Type element = ir::elementOf(op->getResult(0)); ir::isHalf(element))
+    auto matmul = mlir::dyn_cast<ir::MatmulOp>(*op);
+    const mlir::Type element = ir::elementOf(op->getResult(0));
+    if (matmul && !matmul.getScales().empty())
+      layer->element = format::Element::E4M3;
+    else if (ir::isHalf(element) && layer->element != format::Element::E4M3)
       layer->element = elementFor(element);
   });
 }

@@ -119,7 +119,7 @@ std::string layerOf(mlir::Operation* op) {
 /// an fp32 region there would avoid it.
 mlir::Operation* ownerOf(Value value) {
   mlir::Operation* op = computationOf(value);
-  if ((op && !mlir::isa<ir::CastOp>(op)) || !ir::isHalf(ir::elementOf(value)))
+  if ((op && !mlir::isa<ir::CastOp>(op)) || !ir::isNarrow(ir::elementOf(value)))
     return op;
   for (mlir::Operation* user : value.getUsers()) {
     mlir::Operation* owner = user->getNumResults() > 0 ? ownerOf(user->getResult(0)) : nullptr;
@@ -215,8 +215,10 @@ private:
 
   void addRounding(Layer& layer, Value value, const Record& record) const {
     const Contents& contents = record.contents;
-    layer.health.largest =
-        std::max<double>({layer.health.largest, -contents.least, contents.greatest});
+    // Scaling takes every fp8 tensor to the end of its range.
+    if (isHalf(contents.dtype))
+      layer.health.largest =
+          std::max<double>({layer.health.largest, -contents.least, contents.greatest});
     const llvm::SmallVector<Value> inputs = inputsOf(value);
     const bool isCast = mlir::isa<ir::CastOp>(record.op) && inputs.size() == 1;
     const Record* exact = isCast ? &recordOf(inputs.front()) : record.reference;
@@ -262,13 +264,15 @@ Diagnosis diagnose(const Replay& replay) {
                      "or bf16");
   if (!source.isFromFrontend())
     throw InputError("the program comes from a dump or a custom pass, so its fp32 form is unknown");
-  Diagnosis diagnosis = {.precision = ir::dtypeOf(options.getPrecision()),
+  const bool hasFp8 = source.module()->hasAttr(ir::kFp8);
+  Diagnosis diagnosis = {.precision = hasFp8 ? fp8 : ir::dtypeOf(options.getPrecision()),
                          .lossScale = workingScale(replay)};
 
   numberOps(source.module());
   Examination half(replay, source.copy(), diagnosis.lossScale);
   const mlir::Type wide = mlir::Builder(source.module()).getF32Type();
   ir::kOptions.set(source.module(), options.withPrecision(wide).withFrozen(wide));
+  source.module()->removeAttr(ir::kFp8);
   Examination full(replay, source.copy(), diagnosis.lossScale);
   pairUp(half, full);
 

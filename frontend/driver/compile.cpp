@@ -48,9 +48,9 @@ Program compile(const Graph& graph, const CompileOptions& options) {
 Program compile(const Graph& graph, const CompileOptions& options,
                 const std::vector<CustomPass>& customPasses) {
   detail::GraphRecord& record = *detail::Access::record(graph);
-  if (!isFloat(options.precision))
-    throw InputError(
-        fmt::format("the precision must be f32, bf16 or f16, not {}", toString(options.precision)));
+  if (!isFloat(options.precision) || options.precision == DType::e5m2)
+    throw InputError(fmt::format("the precision must be f32, bf16, f16 or fp8, not {}",
+                                 toString(options.precision)));
   if (record.steps.empty() && record.outputs.empty())
     throw InputError("the graph has nothing to compute: call Graph::minimize or Graph::output");
   const ir::MemoryAttr memory = memoryRequestOf(options, record.context);
@@ -59,11 +59,13 @@ Program compile(const Graph& graph, const CompileOptions& options,
   mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
   passes::markFp32Regions(*module, options.fp32);
   errors.throwIfAny<InputError>();
-  ir::kOptions.set(*module, ir::elementType(record.context, options.precision),
-                   frozenTypeOf(options, record.context), options.fp32Residuals,
-                   options.lossScaling.value_or(options.precision == f16), options.fusion,
-                   options.bufferReuse,
-                   options.device == DeviceKind::cuda ? ir::Device::cuda : ir::Device::cpu);
+  if (options.precision == fp8)
+    ir::kFp8.set(*module);
+  const DType rounding = options.precision == fp8 ? bf16 : options.precision;
+  ir::kOptions.set(
+      *module, ir::elementType(record.context, rounding), frozenTypeOf(options, record.context),
+      options.fp32Residuals, options.lossScaling.value_or(options.precision == f16), options.fusion,
+      options.bufferReuse, options.device == DeviceKind::cuda ? ir::Device::cuda : ir::Device::cpu);
   detail::storeSharding(*module, options.sharding);
   ir::kMemory.set(*module, memory);
   ir::kOffload.set(*module, options.offload.optimizer, options.offload.gradients,

@@ -50,6 +50,10 @@ codegen::Target targetFor(mlir::ModuleOp module, const Compilation& compilation)
   if (llvm::Error error = codegen::cuda::requireNvrtc())
     throw InputError(llvm::toString(std::move(error)));
   auto gpu = targetNamed<codegen::cuda::Target>(name);
+  if (module->hasAttr(ir::kFp8) && !gpu.hasFp8())
+    throw InputError(fmt::format(
+        "the precision fp8 needs a GPU of sm_89 or later, not {}; use bf16, or try fp8 on the CPU",
+        name));
   const ir::OffloadAttr offload = ir::kOffload.of(module);
   if (offload.getOptimizer() || offload.getGradients() || offload.getParameters() ||
       ir::kMemory.of(module).getBudget() > 0 || !compilation.hostArch.empty())

@@ -21,13 +21,13 @@ using passes::magnitude;
 
 /// A kernel sums in f32 where the interpreter sums in double, and has its own exp and tanh.
 constexpr double kTolerance = 0x1p-14;
-/// Such a difference can tip a rounding to 16 bits.
+/// Such a difference can tip a rounding to fewer bits.
 constexpr double kHalfTolerance = 0x1p-6;
 
 double toleranceOf(ir::FusionOp fusion) {
   for (mlir::Operation& op : *fusion.getBody())
     for (const Value result : op.getResults())
-      if (ir::isHalf(ir::elementOf(result)) && !mlir::isa<ir::View>(op))
+      if (ir::isNarrow(ir::elementOf(result)) && !mlir::isa<ir::View>(op))
         return kHalfTolerance;
   return kTolerance;
 }

@@ -110,7 +110,7 @@ void OpSite::checkShape(llvm::ArrayRef<int64_t> shape) const {
 
 mlir::RankedTensorType OpSite::typeOf(const Shape& shape, DType dtype) const {
   checkShape(shape);
-  if (isHalf(dtype))
+  if (isFloat(dtype) && dtype != f32)
     fail("a graph has no {} tensors: write it in f32 and set CompileOptions::precision",
          toString(dtype));
   return mlir::RankedTensorType::get(shape, ir::elementType(graph().context, dtype));

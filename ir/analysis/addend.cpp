@@ -36,7 +36,8 @@ std::optional<ProductSum> sumOf(Value value) {
     if (product && (!sum || sum->product->isBeforeInBlock(product)))
       sum = {product, add->getOperand(1 - side)};
   }
-  return sum && !sum->product.getBias() ? sum : std::nullopt;
+  // A library may add to a scaled sum without rounding it, which another plan's kernel would do.
+  return sum && sum->product.getExtras().empty() ? sum : std::nullopt;
 }
 
 } // namespace

@@ -20,15 +20,22 @@ void forEachIndex(ArrayRef<int64_t> shape, llvm::function_ref<void(const Dims&)>
   }
 }
 
+double largestOf(Type element) {
+  return llvm::APFloat::getLargest(mlir::cast<mlir::FloatType>(element).getFloatSemantics())
+      .convertToDouble();
+}
+
 double roundTo(double x, Type element) {
   if (element.isInteger())
     return static_cast<int32_t>(static_cast<int64_t>(x));
+  if (isFp8(element) && std::abs(x) > largestOf(element))
+    return std::copysign(largestOf(element), x);
   // From this magnitude on, rounding to 24 bits gives the least normal number.
   constexpr double kLeastKept = 0x1p-126 - 0x1p-151;
   const auto single = static_cast<float>(std::abs(x) < kLeastKept ? std::copysign(0.0, x) : x);
   if (element.isF32())
     return single;
-  // A value that becomes 16-bit was computed in f32, so it rounds to f32 first.
+  // A value that becomes narrow was computed in f32, so it rounds to f32 first.
   llvm::APFloat number(single);
   bool inexact = false;
   number.convert(mlir::cast<mlir::FloatType>(element).getFloatSemantics(),

@@ -25,7 +25,11 @@ private:
 /// Visits every index of `shape` in row-major order.
 void forEachIndex(ArrayRef<int64_t> shape, llvm::function_ref<void(const Dims&)> visit);
 
-/// The nearest number that `element` holds; an i32 wraps. What is subnormal in f32 becomes zero.
+/// The largest finite number of a float type.
+double largestOf(Type element);
+
+/// The nearest number that `element` holds; an i32 wraps, and fp8 saturates. What is subnormal in
+/// f32 becomes zero.
 double roundTo(double x, Type element);
 
 /// max and min, except that a NaN on either side wins.

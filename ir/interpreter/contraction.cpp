@@ -79,16 +79,19 @@ Arrays BlockSumsOp::evaluate(Frame& frame) {
 Arrays MatmulOp::evaluate(Frame& frame) {
   const Array& lhs = frame[getLhs()];
   const Array& rhs = frame[getRhs()];
+  double scale = 1;
+  for (const Value each : getScales())
+    scale *= frame[each].elements.front();
   Array result(shapeOf(*this));
   forEachIndex(result.shape, [&](const Dims& index) {
     Dims left = index;
     Dims right = index;
-    double sum = getBias() ? frame[getBias()].at({index.back()}) : 0;
+    double sum = 0;
     for (int64_t k = 0; k < lhs.shape.back(); ++k) {
       left.end()[-1] = right.end()[-2] = k;
       sum += lhs.at(left) * rhs.at(right);
     }
-    result.at(index) = sum;
+    result.at(index) = sum * scale + (getBias() ? frame[getBias()].at({index.back()}) : 0);
   });
   return {result};
 }

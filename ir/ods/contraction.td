@@ -29,10 +29,14 @@ def BlockSumsOp : Ingot_Primitive<"block_sums", "arithmetic"> {
   let hasVerifier = 1;
 }
 
-def MatmulOp : Ingot_Primitive<"matmul", "contraction", [AllElementTypesMatch<["lhs", "rhs"]>]> {
+def MatmulOp : Ingot_Primitive<"matmul", "contraction"> {
   let summary = "[..., M, K] x [..., K, N] + [N] -> [..., M, N]";
-  let description = "Sums in f32, adds the bias, and only then rounds to the result type.";
-  let arguments = (ins FloatTensor:$lhs, FloatTensor:$rhs, Optional<FloatTensor>:$bias);
+  let description = [{
+    Sums in f32, adds the bias, and only then rounds to the result type. `extras` are the bias, if
+    there is one, and then an f32 scalar for each operand if these are fp8. The product of those two
+    scales multiplies the sum. Only fp8 operands may differ in type.
+  }];
+  let arguments = (ins FactorTensor:$lhs, FactorTensor:$rhs, Variadic<FloatTensor>:$extras);
   let results = (outs FloatTensor:$result);
   let batching = "special";
   let anchorKind = "FusionKind::matmul";
@@ -40,7 +44,13 @@ def MatmulOp : Ingot_Primitive<"matmul", "contraction", [AllElementTypesMatch<["
   let halfOperands = [0, 1, 2];
   let halfResults = [0];
   let assemblyFormat = [{
-    $lhs `,` $rhs (`bias` $bias^)? attr-dict `:` functional-type(operands, results)
+    $lhs `,` $rhs `` custom<Extras>($extras) attr-dict `:` functional-type(operands, results)
+  }];
+  let extraClassDeclaration = [{
+    /// Null without one.
+    Value getBias() { return getExtras().size() % 2 == 1 ? getExtras().front() : Value(); }
+    /// That of the left operand and that of the right one, or none.
+    mlir::OperandRange getScales() { return getExtras().drop_front(getExtras().size() % 2); }
   }];
   let hasVerifier = 1;
 }

@@ -10,7 +10,8 @@ def Ingot_Dialect : Dialect {
   let summary = "A training step as a dataflow graph over tensors of static shape";
   let description = [{
     Every op rounds to its result type, fused or not. Arithmetic is in f32 and i32; the 16-bit
-    types appear only in casts, data movement and the operands and results of contractions.
+    types appear only in casts, data movement and the operands and results of contractions. The fp8
+    types appear only in casts, data movement and the operands of matmuls.
   }];
   let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
@@ -35,8 +36,9 @@ def NotEmpty : CPred<"!llvm::is_contained(llvm::cast<mlir::ShapedType>($_self).g
 class TensorOfTypes<list<Type> elements, string what>
     : RankedTensorOf<elements, [HasStaticShapePred, NotEmpty], what # " tensor">;
 
-def IngotTensor : TensorOfTypes<[F32, BF16, F16, I32, I1], "static non-empty">;
+def IngotTensor : TensorOfTypes<[F32, BF16, F16, F8E4M3FN, F8E5M2, I32, I1], "static non-empty">;
 def FloatTensor : TensorOfTypes<[F32, BF16, F16], "floating-point">;
+def FactorTensor : TensorOfTypes<[F32, BF16, F16, F8E4M3FN, F8E5M2], "floating-point or fp8">;
 def NumberTensor : TensorOfTypes<[F32, I32], "f32 or i32">;
 def RealTensor : TensorOfTypes<[F32], "f32">;
 def IntTensor : TensorOfTypes<[I32], "i32">;

@@ -79,7 +79,8 @@ def CastOp : Ingot_ElementwiseOp<"cast", "Converts to another element type",
     "convert(x[0], getType().getElementType())", [Exact]> {
   let description = [{
     To a float it rounds to nearest, ties to even. To i32 it truncates and saturates, and NaN gives
-    0. To a boolean it tests for non-zero. A 16-bit type converts only to and from f32.
+    0. To a boolean it tests for non-zero. A narrower float converts only to and from f32. To fp8
+    it saturates, infinities too.
   }];
   let arguments = (ins IngotTensor:$x);
   let results = (outs IngotTensor:$result);

@@ -34,6 +34,7 @@ class Bytes<string key, string text> : Key<key, "mlir::IntegerAttr", "module", t
 let initial = [{#ingot.options<precision = f32, frozen = none, fp32_residuals = false, }] #
               [{loss_scaling = false, fusion = true, buffer_reuse = true, device = cpu>}] in
 def kOptions : Key<"options", "OptionsAttr", "module", "The precision and the compiler's switches">;
+def kFp8 : Flag<"fp8", "module", "The linear layers multiply in fp8">;
 let initial = "#ingot.memory<recompute = none, budget = 0, threads = 0>" in
 def kMemory : Key<"memory", "MemoryAttr", "module", "The recompute level and the memory budget">;
 let initial = [{#ingot.offload<optimizer = false, gradients = false, parameters = false, }] #
@@ -65,6 +66,8 @@ def kPurpose : Key<"purpose", "PurposeAttr", "state",
 def kFp32 : Flag<"fp32", "op", "The op is in an fp32 region">;
 def kRecompute : Key<"recompute", "mlir::DenseI64ArrayAttr", "op",
                      "The gradient checkpointing regions that the op is in, the outermost first">;
+let from = "mark_linear", until = "quantize" in
+def kQuantized : Flag<"quantized", "op", "The op is, or derives from, a matmul that takes fp8">;
 let from = "autodiff" in
 def kBackward : Flag<"backward", "op", "The op runs in the backward pass">;
 

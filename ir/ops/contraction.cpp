@@ -2,6 +2,26 @@
 #include "ir/interpreter/array.h"
 
 namespace ingot::ir {
+namespace {
+
+/// `bias %b scales %left, %right`, where either part may be absent.
+mlir::ParseResult parseExtras(mlir::OpAsmParser& parser,
+                              llvm::SmallVectorImpl<mlir::OpAsmParser::UnresolvedOperand>& extras) {
+  const auto next = [&] { return parser.parseOperand(extras.emplace_back()); };
+  if (mlir::succeeded(parser.parseOptionalKeyword("bias")) && next())
+    return mlir::failure();
+  return mlir::failure(mlir::succeeded(parser.parseOptionalKeyword("scales")) &&
+                       (next() || parser.parseComma() || next()));
+}
+
+void printExtras(mlir::OpAsmPrinter& printer, MatmulOp op, mlir::OperandRange /*extras*/) {
+  if (op.getBias())
+    printer << " bias " << op.getBias();
+  if (!op.getScales().empty())
+    printer << " scales " << op.getScales();
+}
+
+} // namespace
 
 mlir::LogicalResult ReduceOp::verify() {
   Dims shape(shapeOf(getX()));
@@ -52,11 +72,19 @@ Gradients BlockSumsOp::derive(Builder& /*b*/, Term /*g*/) { return refuseSecondD
 mlir::LogicalResult MatmulOp::verify() {
   if (rankOf(*this) < 2)
     return emitOpError() << "needs matrices, not " << describe(shapeOf(*this));
+  const Type left = elementOf(getLhs());
+  const Type right = elementOf(getRhs());
+  if (isFp8(left) ? !isFp8(right) : left != right)
+    return emitOpError() << "cannot multiply " << left << " by " << right;
+  if (getScales().size() != (isFp8(left) ? 2 : 0) ||
+      llvm::any_of(getScales(), [](Value scale) { return !elementOf(scale).isF32(); }))
+    return emitOpError("needs two f32 scales for fp8 operands, and none for others");
   return mlir::success();
 }
 
 DimensionRule MatmulOp::dimensionRule() {
-  return DimensionRule::parse(getBias() ? "*mk,*kn,n->*mn" : "*mk,*kn->*mn",
+  const std::string operands = getBias() ? "*mk,*kn,n" : "*mk,*kn";
+  return DimensionRule::parse(operands + std::string(getScales().size(), ',') + "->*mn",
                               static_cast<int>(rankOf(*this)) - 2);
 }
 

@@ -110,7 +110,7 @@ Gradients NotOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 mlir::LogicalResult CastOp::verify() {
   const Type from = elementOf(getX());
   const Type to = elementOf(getResult());
-  if (from == to || (isHalf(from) && !to.isF32()) || (isHalf(to) && !from.isF32()))
+  if (from == to || (isNarrow(from) && !to.isF32()) || (isNarrow(to) && !from.isF32()))
     return emitOpError() << "cannot convert " << from << " to " << to;
   return mlir::success();
 }

@@ -12,6 +12,7 @@
 
 #include "ir/transforms/copier.h"
 #include "ir/transforms/ordering.h"
+#include "passes/fusion/fp8_layout.h"
 #include "passes/fusion/groups.h"
 #include "passes/passes.h"
 #include "passes/plan/overlap.h"
@@ -113,6 +114,8 @@ FusionOp outline(const Group& group, const Roots& roots) {
 }
 
 void fuse(Function entry, const Target& target, bool enabled) {
+  if (!target.fusesIntoMatmul)
+    layOutFp8Operands(entry);
   skipReshapes(entry);
   eraseDeadOps(entry.front());
   copyPlacedValues(entry, target);

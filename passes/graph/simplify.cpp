@@ -91,7 +91,8 @@ Value transposeProduct(Builder& b, Operation* op) {
   auto transpose = mlir::dyn_cast<TransposeOp>(op);
   if (!transpose || !swapsLastTwo(transpose.getOrder()))
     return {};
-  if (auto product = soleProducer<MatmulOp>(transpose.getX()); product && !product.getBias()) {
+  if (auto product = soleProducer<MatmulOp>(transpose.getX());
+      product && product.getExtras().empty()) {
     Builder inside = Builder::before(product);
     inside.setListener(b.getListener());
     const Value lhs = inside.transpose(product.getRhs());

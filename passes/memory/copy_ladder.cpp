@@ -13,13 +13,23 @@
 namespace ingot::passes {
 namespace {
 
+/// Whether the op is the first of the three that scale a value and round it to fp8.
+bool widensForFp8(Operation* op) {
+  const auto roundsToFp8 = [](Operation* user) {
+    return mlir::isa<CastOp>(user) && isFp8(elementOf(user->getResult(0)));
+  };
+  return mlir::isa<CastOp>(op) && llvm::any_of(op->getUsers(), [&](Operation* scaling) {
+           return llvm::any_of(scaling->getUsers(), roundsToFp8);
+         });
+}
+
 /// The products that read a rounded weight in a micro-batch.
 struct Readers {
   void add(Value rounded) {
     for (Operation* user : rounded.getUsers()) {
       if (mlir::isa<View>(user))
         add(user->getResult(0));
-      else if (mlir::isa<MatmulOp>(user))
+      else if (mlir::isa<MatmulOp>(user) || widensForFp8(user))
         ++(user->hasAttr(kBackward) ? backward : forward);
     }
   }

@@ -10,7 +10,8 @@ void Work::add(Operation* op) {
   const Value result = op->getResult(0);
   const Value first = op->getNumOperands() > 0 ? op->getOperand(0) : result;
   const Cost cost = costOf(op);
-  (isHalf(elementOf(first)) ? halfFlops : flops) += cost.slowdown * static_cast<double>(cost.flops);
+  (isNarrow(elementOf(first)) ? halfFlops : flops) +=
+      cost.slowdown * static_cast<double>(cost.flops);
   operations +=
       static_cast<double>(countOf(mlir::isa<ReduceOp>(op) ? first : result)) * cost.operations;
   // An all-reduce is a reduce-scatter and an all-gather.

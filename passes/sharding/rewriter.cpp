@@ -10,8 +10,8 @@ Value partialSumOf(Rewriter& rewriter, Builder& b, Operation* op, SplitAttr spli
                    ArrayRef<Value> x) {
   if (auto reduce = mlir::dyn_cast<ReduceOp>(op))
     return b.reduce(reduce.getReducer(), x[0], reduce.getAxes());
-  if (mlir::isa<MatmulOp>(op))
-    return b.matmul(x[0], x[1]);
+  if (auto matmul = mlir::dyn_cast<MatmulOp>(op))
+    return b.matmul(x[0], x[1], {}, {}, x.take_back(matmul.getScales().size()));
 
   // Each index picks its row on one rank, and zeros on the others.
   auto gather = mlir::cast<GatherOp>(op);

@@ -23,6 +23,8 @@ inline constexpr auto kElementTypes = std::to_array<ElementType>({
     {f16, "f16", "F16", "float16", 2, 10},
     {i32, "i32", "I32", "int32", 4},
     {boolean, "boolean", "BOOL", "bool", 1},
+    {DType::e4m3, "e4m3", "F8_E4M3", "float8_e4m3fn", 1, 3},
+    {DType::e5m2, "e5m2", "F8_E5M2", "float8_e5m2", 1, 2},
 });
 
 constexpr const ElementType& elementTypeOf(DType dtype) {
@@ -32,7 +34,12 @@ constexpr const ElementType& elementTypeOf(DType dtype) {
 constexpr size_t elementSize(DType dtype) { return elementTypeOf(dtype).bytes; }
 constexpr bool isFloat(DType dtype) { return elementTypeOf(dtype).fractionBits > 0; }
 constexpr bool isInteger(DType dtype) { return !isFloat(dtype); }
-/// Whether it is a float type that is narrower than f32.
-constexpr bool isHalf(DType dtype) { return isFloat(dtype) && dtype != f32; }
+constexpr bool isHalf(DType dtype) { return isFloat(dtype) && elementSize(dtype) == 2; }
+constexpr bool isFp8(DType dtype) { return isFloat(dtype) && elementSize(dtype) == 1; }
+
+/// As `--precision` spells it.
+constexpr std::string_view precisionName(DType precision) {
+  return precision == fp8 ? "fp8" : elementTypeOf(precision).name;
+}
 
 } // namespace ingot

@@ -11,42 +11,51 @@ namespace ingot {
 
 namespace {
 
-/// A 16-bit float: a sign, an exponent, and a fraction of `fractionBits`.
-struct HalfFormat {
-  static constexpr int kSign = 0x8000;
+/// A float of 16 or 8 bits: a sign, an exponent, and a fraction of `fractionBits`.
+struct NarrowFormat {
+  explicit NarrowFormat(DType dtype)
+      : signBit(1 << (8 * elementSize(dtype) - 1)), fractionBits(elementTypeOf(dtype).fractionBits),
+        hasInfinity(dtype != DType::e4m3), saturates(isFp8(dtype)) {}
 
+  int signBit;
   int fractionBits;
+  bool hasInfinity;
+  bool saturates;
 
   int one() const { return 1 << fractionBits; }
-  int infinity() const { return kSign - one(); }
+  /// What follows the largest number: without an infinity, the one NaN.
+  int infinity() const { return signBit - (hasInfinity ? one() : 1); }
   /// The exponent of the smallest normal number.
-  int minExponent() const { return 2 - (kSign / one() / 2); }
+  int minExponent() const { return 2 - (signBit / one() / 2); }
 
   float decode(int bits) const {
-    const int magnitude = bits % kSign;
+    const int magnitude = bits % signBit;
     float value = std::numeric_limits<float>::quiet_NaN();
-    if (magnitude == infinity()) {
+    if (magnitude == infinity() && hasInfinity) {
       value = std::numeric_limits<float>::infinity();
     } else if (magnitude < infinity()) {
       const int doublings = std::max((magnitude / one()) - 1, 0);
       value = std::ldexp(static_cast<float>(magnitude - (doublings * one())),
                          minExponent() + doublings - fractionBits);
     }
-    return bits >= kSign ? -value : value;
+    return bits >= signBit ? -value : value;
   }
 
   uint16_t encode(double value) const {
-    const int sign = std::signbit(value) ? kSign : 0;
-    if (!std::isfinite(value))
-      return sign + infinity() + (std::isnan(value) ? one() / 2 : 0);
+    const int sign = std::signbit(value) ? signBit : 0;
+    const int limit = infinity() - (saturates ? 1 : 0);
+    if (std::isnan(value))
+      return sign + infinity() + (hasInfinity ? one() / 2 : 0);
+    if (std::isinf(value))
+      return sign + limit;
     const int exponent = std::max(std::ilogb(value), minExponent());
     // A significand that rounds up to the next power of two carries into the exponent.
     const auto significand = std::lrint(std::ldexp(std::abs(value), fractionBits - exponent));
     const int magnitude = ((exponent - minExponent()) * one()) + static_cast<int>(significand);
-    return sign + std::min(magnitude, infinity());
+    return sign + std::min(magnitude, limit);
   }
 
-  /// Encodes the f32 with these bits, and flushes it to zero if it is subnormal.
+  /// For 16 bits: encodes the f32 with these bits, and flushes it to zero if it is subnormal.
   uint16_t encodeFlushed(uint32_t bits) const {
     constexpr uint32_t kFractionBits = 23;
     constexpr uint32_t kInfinity = 0x7f800000;
@@ -62,8 +71,6 @@ struct HalfFormat {
     return sign + rounded + (magnitude > kInfinity ? one() / 2 : 0);
   }
 };
-
-HalfFormat halfFormat(DType dtype) { return {.fractionBits = elementTypeOf(dtype).fractionBits}; }
 
 template <class Value> Value load(const std::byte* element) {
   Value value;
@@ -87,7 +94,7 @@ auto allValues() {
   std::array<std::vector<float>, kElementTypes.size()> tables;
   for (const ElementType& type : kElementTypes)
     for (int bits = 0; isHalf(type.dtype) && bits <= UINT16_MAX; ++bits)
-      tables.at(static_cast<size_t>(type.dtype)).push_back(halfFormat(type.dtype).decode(bits));
+      tables.at(static_cast<size_t>(type.dtype)).push_back(NarrowFormat(type.dtype).decode(bits));
   return tables;
 }
 
@@ -100,7 +107,8 @@ float loadElement(DType dtype, const std::byte* element) {
     return static_cast<float>(load<int32_t>(element));
   if (dtype == boolean)
     return load<uint8_t>(element);
-  return halfFormat(dtype).decode(load<uint16_t>(element));
+  return NarrowFormat(dtype).decode(isFp8(dtype) ? load<uint8_t>(element)
+                                                 : load<uint16_t>(element));
 }
 
 void storeElement(DType dtype, double value, std::byte* element) {
@@ -110,8 +118,10 @@ void storeElement(DType dtype, double value, std::byte* element) {
     store(saturate(value), element);
   else if (dtype == boolean)
     store(static_cast<uint8_t>(value != 0), element);
+  else if (isFp8(dtype))
+    store(static_cast<uint8_t>(NarrowFormat(dtype).encode(value)), element);
   else
-    store(halfFormat(dtype).encode(value), element);
+    store(NarrowFormat(dtype).encode(value), element);
 }
 
 void convertElements(DType fromType, std::span<const std::byte> from, DType toType,
@@ -132,7 +142,7 @@ void convertElements(DType fromType, std::span<const std::byte> from, DType toTy
 }
 
 void roundAsKernels(std::span<const std::byte> from, DType half, std::span<std::byte> to) {
-  const HalfFormat format = halfFormat(half);
+  const NarrowFormat format(half);
   for (size_t i = 0; i < to.size(); i += sizeof(uint16_t))
     store(format.encodeFlushed(load<uint32_t>(&from[2 * i])), &to[i]);
 }

@@ -28,6 +28,8 @@ constexpr uint32_t kBiasAlignment = 16;
 constexpr int kCandidates = 16;
 /// What NCCL's kernels are taken to occupy.
 constexpr int kCollectiveSms = 16;
+/// Tensor cores keep only about 14 bits of a partial sum of fp8 products.
+constexpr double kFp8Noise = 0x1p-9;
 
 uint32_t alignmentOf(uint64_t bytes) { return 1U << std::countr_zero(bytes | kMaxAlignment); }
 
@@ -87,7 +89,8 @@ std::string textOf(const Problem& problem) {
 }
 
 LibraryHandle<cublasLtMatrixLayout_t> createLayout(const Operand& operand, int64_t batch) {
-  constexpr std::array kTypes = {CUDA_R_32F, CUDA_R_16BF, CUDA_R_16F};
+  constexpr std::array kTypes = {CUDA_R_32F, CUDA_R_16BF,    CUDA_R_16F,    CUDA_R_32I,
+                                 CUDA_R_8U,  CUDA_R_8F_E4M3, CUDA_R_8F_E5M2};
   const CublasLt& lt = cublasLt();
   LibraryHandle<cublasLtMatrixLayout_t> layout(lt.layoutDestroy);
   lt.layoutCreate(layout.slot(), kTypes.at(static_cast<size_t>(operand.element)),
@@ -107,6 +110,9 @@ LibraryHandle<cublasLtMatmulDesc_t> createOperation(const Problem& problem) {
   lt.operationCreate(operation.slot(), CUBLAS_COMPUTE_32F, CUDA_R_32F);
   set<int32_t>(lt.operationSet, operation, CUBLASLT_MATMUL_DESC_TRANSA, problem.a.operation);
   set<int32_t>(lt.operationSet, operation, CUBLASLT_MATMUL_DESC_TRANSB, problem.b.operation);
+  // Only a forward product has no E5M2 operand. Gradients need the more accurate sums.
+  if (problem.a.element == format::Element::E4M3 && problem.b.element == format::Element::E4M3)
+    set<int8_t>(lt.operationSet, operation, CUBLASLT_MATMUL_DESC_FAST_ACCUM, 1);
   if (problem.biasAlignment > 0)
     set<uint32_t>(lt.operationSet, operation, CUBLASLT_MATMUL_DESC_EPILOGUE,
                   CUBLASLT_EPILOGUE_BIAS);
@@ -164,14 +170,14 @@ struct Matmul {
 
 /// Whether a plan might give the command an addend.
 bool mayAdd(const format::Gemm& gemm) {
-  return gemm.result()->element() == format::Element::F32 && !gemm.bias();
+  return gemm.result()->element() == format::Element::F32 && !gemm.bias() && !gemm.lhs_scale();
 }
 
 bool addsApart(const format::Gemm& gemm) {
   return gemm.addend() && gemm.addend()->offset() != gemm.result()->buffer()->offset();
 }
 
-/// The buffers of the product and its bias.
+/// The buffers of the product, its bias and its scales.
 Trial buffersOf(const format::Gemm& gemm) {
   const format::Matrices& result = *gemm.result();
   Trial trial;
@@ -180,6 +186,11 @@ Trial buffersOf(const format::Gemm& gemm) {
   if (gemm.bias())
     trial.operands.push_back({*gemm.bias(), result.element()});
   trial.results = {{*result.buffer(), result.element(), gemm.depth()}};
+  if (gemm.lhs_scale()) {
+    trial.operands.push_back({*gemm.lhs_scale(), format::Element::F32, 0.75});
+    trial.operands.push_back({*gemm.rhs_scale(), format::Element::F32, 2.5});
+    trial.results.front().noise = kFp8Noise;
+  }
   return trial;
 }
 
@@ -201,8 +212,8 @@ public:
     Matmul& matmul = place->second;
     if (isNew) {
       matmul.first = &gemm;
-      // The heuristic looks at the bias's address.
-      setBias(matmul, gemm);
+      // The heuristic looks at these addresses.
+      setPointers(matmul, gemm);
       matmul.algorithms = candidates(problem, matmul);
     }
     if (addsApart(gemm))
@@ -252,7 +263,7 @@ private:
   cublasStatus_t attempt(const format::Gemm& gemm, size_t algorithm, const format::Buffer* addend,
                          int sms) const {
     const Matmul& matmul = find(gemm);
-    setBias(matmul, gemm);
+    setPointers(matmul, gemm);
     if (matmul.overlaps)
       set<int32_t>(cublasLt().operationSet, matmul.operation, CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET,
                    sms);
@@ -341,10 +352,14 @@ private:
     return true;
   }
 
-  void setBias(const Matmul& matmul, const format::Gemm& gemm) const {
-    if (gemm.bias())
-      set<CUdeviceptr>(cublasLt().operationSet, matmul.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
-                       arena_.address(*gemm.bias()));
+  void setPointers(const Matmul& matmul, const format::Gemm& gemm) const {
+    for (const auto& [attribute, buffer] :
+         {std::pair(CUBLASLT_MATMUL_DESC_BIAS_POINTER, gemm.bias()),
+          std::pair(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, gemm.rhs_scale()),
+          std::pair(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, gemm.lhs_scale())})
+      if (buffer)
+        set<CUdeviceptr>(cublasLt().operationSet, matmul.operation, attribute,
+                         arena_.address(*buffer));
   }
 
   /// The algorithms to try, in order. There is no second round without the epilogue: adding the

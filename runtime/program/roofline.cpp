@@ -11,6 +11,8 @@ namespace {
 
 /// GB/s: a nominal share of a server's memory for each of its GPUs.
 constexpr double kHostBandwidth = 100;
+/// Over 16 bits, in the data sheet of every GPU that has fp8.
+constexpr double kFp8Speedup = 2;
 
 bool isHalfGemm(const format::Command* command) {
   const format::Gemm* gemm = command->action_as_Gemm();
@@ -38,7 +40,9 @@ double rooflineMilliseconds(const format::Entry& entry, const GpuPeaks& peaks) {
     if (command->action_as_Collective())
       continue;
     const bool isHalf = command->action_as_Gemm() ? isHalfGemm(command) : areLaunchesHalf;
-    const double rate = 1e12 * (isHalf ? peaks.halfRate : peaks.floatRate);
+    double rate = 1e12 * (isHalf ? peaks.halfRate : peaks.floatRate);
+    if (const format::Gemm* gemm = command->action_as_Gemm(); gemm && gemm->lhs_scale())
+      rate *= kFp8Speedup;
     double bandwidth = command->action_as_Copy() ? peaks.linkRate : peaks.bandwidth;
     if (command->stream() == format::kHostStream)
       bandwidth = kHostBandwidth;

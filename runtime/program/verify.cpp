@@ -246,7 +246,8 @@ private:
   void verifyGemm(const format::Gemm& gemm) const {
     for (const format::Matrices* matrices : {gemm.lhs(), gemm.rhs(), gemm.result()})
       verifyBuffer(matrices ? matrices->buffer() : nullptr, whole());
-    for (const format::Buffer* optional : {gemm.bias(), gemm.addend()}) {
+    for (const format::Buffer* optional :
+         {gemm.bias(), gemm.addend(), gemm.lhs_scale(), gemm.rhs_scale()}) {
       if (optional)
         verifyBuffer(optional, whole());
     }

@@ -19,6 +19,9 @@ constexpr uint64_t kMaxGridX = std::numeric_limits<int32_t>::max();
 constexpr uint32_t kMaxGridY = 65535;
 constexpr uint64_t kMaxParameterBytes = 32764;
 
+/// With less, cuBLASLt can miscompute (NVIDIA's bug 5728938).
+constexpr uint64_t kScaleAlignment = 16;
+
 void verifyCall(const format::Program& program, const format::Call& call) {
   const format::Kernel& kernel = *program.kernels()->Get(call.kernel());
   const uint64_t arguments = items(call.arguments()).size();
@@ -67,13 +70,28 @@ void verifyMatrices(const format::Matrices& matrices, int64_t batch, int64_t row
 void verifyAddend(const format::Gemm& gemm) {
   const format::Buffer& addend = *gemm.addend();
   const format::Buffer& result = *gemm.result()->buffer();
-  require(gemm.result()->element() == Element::F32 && !gemm.bias(),
+  require(gemm.result()->element() == Element::F32 && !gemm.bias() && !gemm.lhs_scale(),
           "a matmul has an addend that it cannot take");
   require(addend.size() >= result.size(), "an addend is larger than its buffer");
   const uint64_t distance =
       std::max(addend.offset(), result.offset()) - std::min(addend.offset(), result.offset());
   require(distance % format::kCudaAlignment == 0 && (distance == 0 || distance >= result.size()),
           "an addend is misaligned, or overlaps a part of the result");
+}
+
+void verifyTypes(const format::Gemm& gemm) {
+  const DType lhs = dtypeOf(gemm.lhs()->element());
+  const DType rhs = dtypeOf(gemm.rhs()->element());
+  const DType result = dtypeOf(gemm.result()->element());
+  // Beside an F32 result, cuBLASLt would read an fp8 product's bias as bf16.
+  require(isFp8(lhs) ? isFp8(rhs) && (isHalf(result) || (result == f32 && !gemm.bias()))
+                     : rhs == lhs && (result == lhs || result == f32),
+          "a matmul mixes types");
+  for (const format::Buffer* scale : {gemm.lhs_scale(), gemm.rhs_scale()}) {
+    require((scale != nullptr) == isFp8(lhs), "a matmul has fp8 operands or scales, but not both");
+    require(!scale || (scale->size() >= sizeof(float) && scale->offset() % kScaleAlignment == 0),
+            "a scale is misaligned, or larger than its buffer");
+  }
 }
 
 void verifyGemm(const format::Program& program, const format::Gemm& gemm) {
@@ -87,10 +105,7 @@ void verifyGemm(const format::Program& program, const format::Gemm& gemm) {
   verifyMatrices(result, gemm.batch(), gemm.rows(), gemm.columns());
   require(isRowMajor(result, gemm.columns()) && (gemm.batch() == 1 || result.batch_stride() > 0),
           "a matmul's result has impossible strides");
-  const Element operands = gemm.lhs()->element();
-  require(gemm.rhs()->element() == operands &&
-              (result.element() == operands || result.element() == Element::F32),
-          "a matmul mixes types");
+  verifyTypes(gemm);
   if (const format::Buffer* bias = gemm.bias())
     require(bias->size() / elementSize(dtypeOf(result.element())) >=
                 static_cast<uint64_t>(gemm.columns()),

@@ -31,8 +31,13 @@ TIMED_STEPS = 150
 REHEARSED_STEPS = 2
 
 
+def family_of(model: str) -> str:
+    """PyTorch runs each family in bf16 alone, so "llama-fp8" is held against its "llama"."""
+    return model.partition("-")[0]
+
+
 def shape_of(model: str) -> GptShape | LlamaShape:
-    shape: GptShape | LlamaShape = FAMILIES[model](
+    shape: GptShape | LlamaShape = FAMILIES[family_of(model)](
         **json.loads((BUNDLE / f"benchmark/{model}.json").read_text())
     )
     return shape
@@ -102,19 +107,20 @@ class Benchmark(AbstractContextManager["Benchmark"]):
         return "\n".join(lines)
 
     def time_ingot(self, seconds: float) -> str:
-        return "\n\n".join(self.time_model(model, seconds / len(FAMILIES)) for model in FAMILIES)
+        models = sorted(program.stem for program in BUNDLE.glob("benchmark/*.ingot"))
+        return "\n\n".join(self.time_model(model, seconds / len(models)) for model in models)
 
     def time_model(self, model: str, seconds: float) -> str:
         program = str(BUNDLE / f"benchmark/{model}.ingot")
         times = json.loads(run([RUNNER, "time", program, self.steps], seconds))
         mean, summary = self.summarize(model, times["step_ms"])
-        if model in self.torch_ms:
-            summary += f" That is {self.torch_ms[model] / mean:.2f} times PyTorch's best speed."
+        if torch_ms := self.torch_ms.get(family_of(model)):
+            summary += f" That is {torch_ms / mean:.2f} times PyTorch's best speed in bf16."
         kernels = sorted(times["kernels"], key=lambda kernel: -kernel["ms"])
         total = sum(kernel["ms"] for kernel in kernels)
         return "\n".join(
             [
-                f"### {shape_of(model)}\n",
+                f"### {model}: {shape_of(model)}\n",
                 f"{summary} It allocates {times['peak_bytes'] / 2**30:.3g} GiB. The roofline "
                 f"estimate for the {times['roofline_gpu']} is "
                 f"{times['roofline_estimate_ms']:.3g} ms.\n",

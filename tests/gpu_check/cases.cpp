@@ -86,6 +86,16 @@ Case adaptersCase(int64_t rows) {
   return {"adapters-bf16", bf16, build};
 }
 
+Case fp8Case() {
+  const auto build = [](Graph& graph) {
+    const Tensor x = graph.input("x", f32, {3, 50, 144});
+    const Tensor hidden = tanh(nn::linear(graph.root() / "in", x, 48));
+    const Tensor stacked = matmul(hidden, weight(graph, "stack", {3, 48, 32})) / 8;
+    return distanceFromNoise(graph, nn::linear(graph.root() / "head", stacked, 16));
+  };
+  return {"linear-fp8", fp8, build};
+}
+
 std::vector<Case> conformanceCases() {
   std::vector<Case> cases = {{"reductions-f32", f32, reductions},
                              {"uneven-splits-bf16", bf16, unevenSplits},

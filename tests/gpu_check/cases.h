@@ -39,6 +39,9 @@ std::vector<Case> conformanceCases();
 /// Adapters on frozen layers. The sums of their gradients are `rows` long, which cuBLASLt splits.
 Case adaptersCase(int64_t rows);
 
+/// Linear layers with biases, on rows that need padding, and a stack of them as experts have.
+Case fp8Case();
+
 Case gptCase(std::string name, const models::GptConfig& config, DType precision);
 Case llamaCase(std::string name, const models::LlamaConfig& config, DType precision);
 

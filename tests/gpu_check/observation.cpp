@@ -1,5 +1,6 @@
 #include "tests/gpu_check/observation.h"
 
+#include "runtime/base/element_types.h"
 #include "runtime/base/random.h"
 #include "tests/support/tolerance.h"
 
@@ -68,6 +69,9 @@ std::vector<float> sampleOf(const std::vector<float>& values) {
 // The two devices round at the same places but sum in different orders, and attention on tensor
 // cores rounds its probabilities.
 double toleranceOf(DType precision) {
+  // Such a difference tips few roundings to fp8.
+  if (isFp8(precision))
+    return test::tolerance(precision);
   return test::tolerance(precision, {.roundings = precision == f32 ? 256 : 9, .terms = 1024});
 }
 

@@ -55,6 +55,8 @@ public:
   Packer(path folder, std::string arch)
       : folder_(std::move(folder)), gpu_{.device = DeviceKind::cuda, .arch = std::move(arch)} {}
 
+  bool hasFp8() const { return std::stoi(gpu_.arch.substr(gpu_.arch.find('_') + 1)) >= 89; }
+
   void addComparison(std::string_view group, const Case& item, const AdamW& optimizer) const {
     const path stem = folder_ / group / item.name;
     std::filesystem::create_directories(stem.parent_path());
@@ -111,8 +113,10 @@ void addBenchmarks(const Packer& packer, bool isSmall) {
   packer.addBenchmark(gptCase("gpt", gpt, bf16), shapeOf(gpt));
 
   const models::LlamaConfig llama = isSmall ? kSmallLlama : kLlama;
-  packer.addBenchmark(llamaCase("llama", llama, bf16),
-                      shapeOf(llama, {{"kv_heads", llama.kvHeads}, {"hidden", llama.hidden}}));
+  const std::string shape = shapeOf(llama, {{"kv_heads", llama.kvHeads}, {"hidden", llama.hidden}});
+  packer.addBenchmark(llamaCase("llama", llama, bf16), shape);
+  if (packer.hasFp8())
+    packer.addBenchmark(llamaCase("llama-fp8", llama, fp8), shape);
 }
 
 void pack(const Packer& packer, bool isSmall) {
@@ -132,6 +136,11 @@ void pack(const Packer& packer, bool isSmall) {
                  {.recompute = Recompute::full});
   packer.addPlan(adapters, "unfused", {.fusion = false});
   packer.addPlan(adapters, "frozen-in-f32", {.frozen = Frozen::f32});
+
+  if (packer.hasFp8()) {
+    packer.addComparison("conformance", fp8Case(), kOptimizer);
+    packer.addPlan(fp8Case(), "recomputed", {.recompute = Recompute::full});
+  }
 
   Case training = gptCase("gpt-bf16", isSmall ? kSmallGpt : models::gptPreset("gpt-tiny"), bf16);
   training.regimen = {.steps = isSmall ? 10 : 200, .microBatches = 1};

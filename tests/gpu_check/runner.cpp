@@ -45,7 +45,8 @@ Expectation expectationOf(const path& file, const path& text) {
   if (!std::filesystem::exists(twin))
     return Expectation::load(path(file).replace_extension(".expected"));
   const Regimen regimen = {.microBatches = 1};
-  return {regimen, toleranceOf(bf16), observe(Program::load(twin), regimen, text)};
+  const DType coarsest = file.stem().string().ends_with("fp8") ? DType::e5m2 : bf16;
+  return {regimen, toleranceOf(coarsest), observe(Program::load(twin), regimen, text)};
 }
 
 /// Prints a row of a Markdown table.

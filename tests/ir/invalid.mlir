@@ -120,6 +120,20 @@ func.func @matmul_depth(%x: tensor<2x3xf32>) {
 }
 
 // -----
+func.func @matmul_types(%x: tensor<2x2xf8E4M3FN>, %y: tensor<2x2xbf16>) {
+  // expected-error @+1 {{cannot multiply 'f8E4M3FN' by 'bf16'}}
+  %r = ingot.matmul %x, %y : (tensor<2x2xf8E4M3FN>, tensor<2x2xbf16>) -> tensor<2x2xf32>
+  return
+}
+
+// -----
+func.func @matmul_scales(%x: tensor<2x2xf8E4M3FN>) {
+  // expected-error @+1 {{needs two f32 scales for fp8 operands}}
+  %r = ingot.matmul %x, %x : (tensor<2x2xf8E4M3FN>, tensor<2x2xf8E4M3FN>) -> tensor<2x2xf32>
+  return
+}
+
+// -----
 func.func @gather_rank(%x: tensor<2xf32>, %i: tensor<2xi32>) {
   // expected-error @+1 {{needs rank 2 where it has [2]}}
   %r = ingot.gather %x, %i : (tensor<2xf32>, tensor<2xi32>) -> tensor<2xf32>

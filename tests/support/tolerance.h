@@ -21,6 +21,10 @@ constexpr double unitRoundoff(DType format) {
     return 0x1p-8;
   case DType::f16:
     return 0x1p-11;
+  case DType::e4m3:
+    return 0x1p-4;
+  case DType::e5m2:
+    return 0x1p-3;
   default:
     return 0;
   }

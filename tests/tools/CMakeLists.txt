@@ -4,7 +4,7 @@ ingot_test(tool-tests
     special_tokens_test.cpp text_test.cpp tool.cpp trace.cpp
     train_test.cpp usage_test.cpp weights_test.cpp zoo_test.cpp
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
-target_sources(tool-tests PRIVATE environment_test.cpp released_test.cpp)
+target_sources(tool-tests PRIVATE environment_test.cpp fp8_test.cpp released_test.cpp)
 target_sources(tool-tests PRIVATE keeping_test.cpp library_test.cpp outputs_test.cpp settings_test.cpp)
 add_library(faulty-disk MODULE faulty_disk.cpp)
 add_dependencies(tool-tests faulty-disk ingot ingot-opt ingot-run)
@@ -19,6 +19,7 @@ set_tests_properties(LongTensorBoard.ReadsTheEventFiles PROPERTIES LABELS long)
 if(INGOT_HAS_MPI)
   target_sources(tool-tests PRIVATE ranks_test.cpp sharding_test.cpp)
   target_link_libraries(tool-tests PRIVATE test-launch)
+  set_property(SOURCE fp8_test.cpp PROPERTY COMPILE_DEFINITIONS INGOT_TEST_RANKS)
   add_library(another-mpi MODULE another_mpi.cpp)
   add_dependencies(tool-tests another-mpi)
   set_property(SOURCE ranks_test.cpp PROPERTY COMPILE_DEFINITIONS

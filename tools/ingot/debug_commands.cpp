@@ -1,5 +1,6 @@
 // `ingot blame`, `doctor` and `report`
 
+#include "runtime/base/element_types.h"
 #include "runtime/base/refuse.h"
 #include "tools/ingot/commands.h"
 #include "tools/shared/results.h"
@@ -40,7 +41,7 @@ JsonOutput toJson(const Diagnosis& diagnosis) {
                       {"largest", layer.largest},
                       {"overflows", layer.overflows},
                       {"flushed", layer.flushed}});
-  return {{"precision", toString(diagnosis.precision)},
+  return {{"precision", precisionName(diagnosis.precision)},
           {"loss_scale", diagnosis.lossScale},
           {"loss", shortest(diagnosis.loss)},
           {"fp32_loss", shortest(diagnosis.fp32Loss)},
@@ -50,7 +51,7 @@ JsonOutput toJson(const Diagnosis& diagnosis) {
 std::string toText(const Diagnosis& diagnosis, size_t rows) {
   std::string text =
       fmt::format("loss {:.6f} in {} at the loss scale {}, and {:.6f} in fp32\n\n", diagnosis.loss,
-                  toString(diagnosis.precision), diagnosis.lossScale, diagnosis.fp32Loss);
+                  precisionName(diagnosis.precision), diagnosis.lossScale, diagnosis.fp32Loss);
   text += "overflows  flushed  added error     error  of gradients   largest  layer\n";
   const size_t all = diagnosis.layers.size();
   const size_t shown = rows == 0 ? all : std::min(rows, all);
@@ -78,7 +79,7 @@ void runDoctor(Flags& flags) {
   if (!flags.options.has("--precision"))
     flags.options.set("--precision", "f16");
   if (flags.options.compile.precision == f32)
-    refuse("--precision must be f16 or bf16, to be compared with fp32");
+    refuse("--precision must be fp8, f16 or bf16, to be compared with fp32");
   flags.options.data.valFraction = 0;
   models::ModelRun run(flags.model, flags.options);
   const Trainer trainer = run.start();

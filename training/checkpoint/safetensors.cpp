@@ -63,7 +63,8 @@ StoredTensor parseTensor(const std::string& name, const Json& entry) {
                          .shape = wholeNumbers(entry, name, "shape")};
   const auto* own = std::ranges::find(kElementTypes, tensor.type, &ElementType::safetensors);
   const auto* other = std::ranges::find(kOtherTypes, tensor.type, &Type::name);
-  if (own != kElementTypes.end())
+  // An fp8 tensor means nothing without its scale.
+  if (own != kElementTypes.end() && !isFp8(own->dtype))
     tensor.dtype = own->dtype;
   else if (other == kOtherTypes.end())
     refuse("'{}' has the unknown type '{}'", name, tensor.type);

@@ -151,7 +151,8 @@ void addRunOptions(OptionTable& table, RunOptions& o) {
 void addCompileOptions(OptionTable& table, RunOptions& o) {
   CompileOptions& c = o.compile;
   table.add("Precision", {
-    {"--precision", oneOf(c.precision, {"f32", "bf16", "f16"}, {f32, bf16, f16}), kCompiling,
+    {"--precision", oneOf(c.precision, {"f32", "bf16", "f16", "fp8", "fp32", "bfloat16", "fp16"},
+                                       {f32, bf16, f16, fp8, f32, bf16, f16}), kCompiling,
      "Mixed precision (default: the run's, or f32; bf16 on cuda, f16 for doctor)", Recorded::withModel},
     {"--fp32", texts(c.fp32, "PATH", Arity::repeated), kCompiling,
      "Keeps a layer, or a line such as gpt.cpp:27, in fp32; repeatable", Recorded::withModel},

@@ -114,6 +114,7 @@ std::string tag(const char* kind, std::string_view name) {
 std::string precisionOf(const format::Program& program) {
   std::vector<std::pair<std::string_view, std::string>> lines;
   std::string half = "16 bits";
+  bool hasFp8 = false;
   for (const format::Layer* layer : items(program.layers())) {
     const std::string_view path = text(layer->path());
     size_t start = 0;
@@ -125,9 +126,12 @@ std::string precisionOf(const format::Program& program) {
     if (lines.empty() || lines.back().first != path.substr(0, start))
       lines.emplace_back(path.substr(0, start), "");
     const bool isHalf = layer->element() != format::Element::F32;
-    if (isHalf)
+    const bool isInFp8 = layer->element() == format::Element::E4M3;
+    hasFp8 |= isInFp8;
+    if (isHalf && !isInFp8)
       half = toString(dtypeOf(layer->element()));
     lines.back().second += tag(layer->island() ? "island"
+                               : isInFp8       ? "fp8"
                                : isHalf        ? "half"
                                                : "full",
                                path.substr(start));
@@ -135,9 +139,10 @@ std::string precisionOf(const format::Program& program) {
   std::string markup;
   for (const auto& [block, layers] : lines)
     markup += element("div", block) + "<div>" + layers + "</div>\n";
-  return fmt::format("{}<p>{} {} {}</p>\n<div class=layers>\n{}</div>\n",
-                     element("h2", "Precision"), tag("half", "rounds to " + half),
-                     tag("full", "all in fp32"), tag("island", "in an fp32 region"), markup);
+  return fmt::format(
+      "{}<p>{} {} {}</p>\n<div class=layers>\n{}</div>\n", element("h2", "Precision"),
+      (hasFp8 ? tag("fp8", "multiplies in fp8") + " " : "") + tag("half", "rounds to " + half),
+      tag("full", "all in fp32"), tag("island", "in an fp32 region"), markup);
 }
 
 std::string profileOf(const Profile& profile) {

@@ -83,7 +83,7 @@ llvm::StringRef typeName(mlir::Type element) {
     return "bool";
   if (element.isInteger())
     return element.isInteger(64) ? "unsigned long long" : "unsigned";
-  return ir::isHalf(element) ? ir::nameOf(element) : "float";
+  return ir::isNarrow(element) ? ir::nameOf(element) : "float";
 }
 
 std::string literal(mlir::TypedAttr number) {
@@ -96,7 +96,7 @@ std::string literal(mlir::TypedAttr number) {
   }
   const llvm::APFloat real = mlir::cast<mlir::FloatAttr>(number).getValue();
   const uint64_t bits = real.bitcastToAPInt().getZExtValue();
-  if (ir::isHalf(type))
+  if (ir::isNarrow(type))
     return fmt::format("{}{{{:#x}}}", typeName(type).str(), bits);
   if (!real.isFinite())
     return fmt::format("__uint_as_float({:#x}u)", bits);

@@ -1,11 +1,17 @@
 // What every kernel starts with. Kernels include no header.
 
-// 16-bit numbers are only stored and converted; all arithmetic is in f32.
+// Narrow numbers are only stored and converted; all arithmetic is in f32.
 struct bf16 {
   unsigned short bits;
 };
 struct f16 {
   unsigned short bits;
+};
+struct e4m3 {
+  unsigned char bits;
+};
+struct e5m2 {
+  unsigned char bits;
 };
 
 __device__ inline float widen(float x) { return x; }
@@ -15,8 +21,15 @@ __device__ inline float widen(f16 x) {
   asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
   return wide;
 }
+// The fp8 conversions need sm_89, and come only in pairs. Ours is the low one.
+__device__ inline float widen(e4m3 x) {
+  unsigned pair;
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"((unsigned short)x.bits));
+  return widen(f16{(unsigned short)pair});
+}
+__device__ inline float widen(e5m2 x) { return widen(f16{(unsigned short)(x.bits << 8)}); }
 
-// Rounds to nearest, ties to even.
+// Rounds to nearest, ties to even. fp8 saturates.
 template <class T> __device__ T narrow(float x);
 template <> __device__ inline float narrow<float>(float x) { return x; }
 template <> __device__ inline bf16 narrow<bf16>(float x) {
@@ -30,6 +43,16 @@ template <> __device__ inline f16 narrow<f16>(float x) {
   f16 rounded;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(rounded.bits) : "f"(x));
   return rounded;
+}
+template <> __device__ inline e4m3 narrow<e4m3>(float x) {
+  unsigned short pair;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(0.0f), "f"(x));
+  return {(unsigned char)pair};
+}
+template <> __device__ inline e5m2 narrow<e5m2>(float x) {
+  unsigned short pair;
+  asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(0.0f), "f"(x));
+  return {(unsigned char)pair};
 }
 
 struct Words {

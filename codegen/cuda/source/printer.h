@@ -32,7 +32,7 @@ private:
   int names_ = 0;
 };
 
-/// float, bf16, f16, bool, or for integers, which wrap around, unsigned and unsigned long long.
+/// A float type's name, bool, or for integers, which wrap around, unsigned and unsigned long long.
 llvm::StringRef typeName(mlir::Type element);
 /// An expression for exactly this number.
 std::string literal(mlir::TypedAttr number);

@@ -70,7 +70,7 @@ enum class Frozen : uint8_t {
 };
 
 struct CompileOptions {
-  /// f32, bf16 or f16. Master weights, weight gradients and the optimizer are always fp32.
+  /// f32, bf16, f16 or fp8. Master weights, weight gradients and the optimizer are always fp32.
   DType precision = f32;
   /// Keeps the sums around skip connections in fp32 under a 16-bit precision.
   bool fp32Residuals = false;

@@ -7,8 +7,8 @@
 
 namespace ingot {
 
-/// A model is written in f32, i32 and boolean; the compiler brings in the 16-bit types.
-enum class DType : uint8_t { f32, bf16, f16, i32, boolean };
+/// A model is written in f32, i32 and boolean; the compiler brings in the narrower floats.
+enum class DType : uint8_t { f32, bf16, f16, i32, boolean, e4m3, e5m2 };
 
 // NOLINTBEGIN(readability-identifier-naming): they read as type names in a model.
 inline constexpr DType f32 = DType::f32;
@@ -16,6 +16,8 @@ inline constexpr DType bf16 = DType::bf16;
 inline constexpr DType f16 = DType::f16;
 inline constexpr DType i32 = DType::i32;
 inline constexpr DType boolean = DType::boolean;
+/// As a precision: bf16, with the linear layers' products in E4M3 and their gradients in E5M2.
+inline constexpr DType fp8 = DType::e4m3;
 // NOLINTEND(readability-identifier-naming)
 
 /// Sizes from the outermost axis to the innermost. Every array is dense and row-major.

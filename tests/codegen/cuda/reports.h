@@ -23,9 +23,9 @@ inline int64_t reported(const format::Module& module, const std::string& unit) {
 
 /// Each kernel is a cubin for `arch` that spills nothing and fits its shared memory.
 inline void expectKernelsFit(const Program& program, const std::string& arch) {
-  const std::map<std::string, int64_t> kibibytes = {{"sm_80", 163},  {"sm_89", 99},
-                                                    {"sm_90", 227},  {"sm_90a", 227},
-                                                    {"sm_100", 227}, {"sm_120", 99}};
+  const std::map<std::string, int64_t> kibibytes = {
+      {"sm_80", 163},  {"sm_89", 99},   {"sm_90", 227}, {"sm_90a", 227}, {"sm_100", 227},
+      {"sm_103", 227}, {"sm_110", 227}, {"sm_120", 99}, {"sm_121", 99}};
   for (const format::Kernel* kernel : *contentsOf(program).kernels()) {
     SCOPED_TRACE(kernel->name()->str());
     const format::Module& module = *contentsOf(program).modules()->Get(kernel->module_());

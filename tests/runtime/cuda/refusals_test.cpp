@@ -26,6 +26,15 @@ void addTo(ProgramT& program, uint64_t offset, uint64_t size, bool keepsBias = f
     gemmOf(program).bias.reset();
 }
 
+void useFp8(ProgramT& program, std::optional<uint64_t> scaleOffset) {
+  format::GemmT& gemm = gemmOf(program);
+  gemm.lhs->element = gemm.rhs->element = format::Element::E4M3;
+  gemm.bias.reset();
+  if (scaleOffset)
+    for (auto* scale : {&gemm.lhs_scale, &gemm.rhs_scale})
+      *scale = std::make_unique<Buffer>(0, *scaleOffset, sizeof(float));
+}
+
 TEST(SimulatedMachine, SaysWhyItCannotBeUsed) {
   const Program program = pack(gpuTraining());
   const std::array<const char*, 3> machines[] = {
@@ -137,6 +146,10 @@ TEST(GpuProgram, RefusesMalformedMatmuls) {
       {"not of floats", [](ProgramT& p) { gemmOf(p).lhs->element = format::Element::I32; }},
       {"mixes types", [](ProgramT& p) { gemmOf(p).lhs->element = format::Element::F16; }},
       {"mixes types", [](ProgramT& p) { gemmOf(p).result->element = format::Element::BF16; }},
+      {"mixes types", [](ProgramT& p) { gemmOf(p).lhs->element = format::Element::E4M3; }},
+      {"fp8 operands or scales, but not both", [](ProgramT& p) { useFp8(p, {}); }},
+      {"scale is misaligned", [](ProgramT& p) { useFp8(p, 4); }},
+      {"outside its space", [](ProgramT& p) { useFp8(p, 1 << 20); }},
       {"matrix has impossible strides", [](ProgramT& p) { gemmOf(p).lhs->row_stride = 4; }},
       {"matrix has impossible strides", [](ProgramT& p) { gemmOf(p).lhs->batch_stride = -1; }},
       {"result has impossible strides", [](ProgramT& p) { gemmOf(p).result->batch_stride = 0; }},

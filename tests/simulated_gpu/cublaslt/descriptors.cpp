@@ -90,6 +90,12 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
       return assign(operation.biasType, buf, sizeInBytes);
     case CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET:
       return assign(operation.smCountTarget, buf, sizeInBytes);
+    case CUBLASLT_MATMUL_DESC_A_SCALE_POINTER:
+      return assign(operation.scaleA, buf, sizeInBytes);
+    case CUBLASLT_MATMUL_DESC_B_SCALE_POINTER:
+      return assign(operation.scaleB, buf, sizeInBytes);
+    case CUBLASLT_MATMUL_DESC_FAST_ACCUM:
+      return assign(operation.fastAccumulation, buf, sizeInBytes);
     default:
       refuseAttribute("CUBLASLT_MATMUL_DESC", attr);
     }

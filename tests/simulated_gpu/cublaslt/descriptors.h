@@ -29,6 +29,9 @@ struct Operation {
   int32_t biasType = -1;
   /// 0: all of the GPU's.
   int32_t smCountTarget = 0;
+  /// The addresses of the floats that multiply fp8 operands; 0 for a scale of 1.
+  uint64_t scaleA = 0, scaleB = 0;
+  int8_t fastAccumulation = 0;
 };
 
 /// In bytes, of A, B, C and D.

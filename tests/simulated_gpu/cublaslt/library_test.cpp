@@ -1,5 +1,6 @@
 // Each rule of the stand-in, broken on purpose.
 
+#include "tests/runtime/cuda/knob.h"
 #include "tests/simulated_gpu/cublaslt/descriptors.h"
 #include "tests/simulated_gpu/extensions.h"
 
@@ -104,6 +105,52 @@ void addBias(Call& call) {
   call.atBias = 768;
 }
 
+/// D is 4 x 1 in f32, and the depth is 16.
+void useFp8(Call& call) {
+  call.operation.transposeA = CUBLAS_OP_T;
+  call.a = {CUDA_R_8F_E4M3, 16, 4, 16};
+  call.b = {CUDA_R_8F_E5M2, 16, 1, 16};
+  call.c = call.d = {CUDA_R_32F, 4, 1, 4};
+}
+
+class SimulatedCublasLtOnHopper : public SimulatedCublasLt {
+  test::Knob capability_{"INGOT_SIM_COMPUTE_CAPABILITY", "90"};
+};
+
+TEST_F(SimulatedCublasLtOnHopper, MultipliesFp8ByBothScales) {
+  // 1.5 in E4M3, and -4 in E5M2.
+  std::ranges::fill(std::as_writable_bytes(floats(0, 16)), std::byte{0x3c});
+  std::ranges::fill(std::as_writable_bytes(floats(256, 4)), std::byte{0xc4});
+  floats(784, 1)[0] = 3;
+  Call call;
+  useFp8(call);
+  call.operation.scaleA = memory + 768;
+  call.operation.scaleB = memory + 784;
+  EXPECT_THAT(compute(call), testing::Each(16 * 1.5 * -4 * 0.5 * 3));
+}
+
+TEST_F(SimulatedCublasLtOnHopper, RefusesEachPlantedFaultOfFp8) {
+  const std::pair<const char*, void (*)(Call&)> faults[] = {
+      {"both E5M2", [](Call& c) { c.a.type = CUDA_R_8F_E5M2; }},
+      {"A and B differ", [](Call& c) { c.b.type = CUDA_R_16BF; }},
+      {"A transposed and B not",
+       [](Call& c) { c.operation.transposeA = CUBLAS_OP_N, c.a = {CUDA_R_8F_E4M3, 4, 16, 16}; }},
+      {"multiples of 16 bytes", [](Call& c) { c.a.rows = c.b.rows = 8; }},
+      {"multiples of 16 bytes", [](Call& c) { c.a.leading = 24; }},
+      {"multiples of 16 bytes", [](Call& c) { c.c.type = c.d.type = CUDA_R_16BF; }},
+      {"aligned to 16 bytes", [](Call& c) { c.atB += 8; }},
+      {"5728938", [](Call& c) { c.operation.scaleB = 4; }},
+      {"a scale lies outside", [](Call& c) { c.operation.scaleA = 16; }},
+      {"bf16 for an f32 result", [](Call& c) { addBias(c), c.operation.biasType = CUDA_R_32F; }},
+  };
+  for (const auto& [message, plant] : faults) {
+    Call call;
+    useFp8(call);
+    plant(call);
+    EXPECT_THAT(refusalOf([&] { return enqueue(call); }), HasSubstr(message));
+  }
+}
+
 TEST_F(SimulatedCublasLt, MultipliesColumnMajorMatricesAndAddsABiasToEachRow) {
   Call call;
   EXPECT_THAT(compute(call), ElementsAre(531, 642, 4, 4));
@@ -128,7 +175,9 @@ TEST_F(SimulatedCublasLt, RefusesEachPlantedFault) {
          c.a.type = c.b.type = CUDA_R_16BF;
          c.operation.compute = CUBLAS_COMPUTE_32F_FAST_TF32;
        }},
-      {"cudaDataType 28 is not simulated", [](Call& c) { c.a.type = CUDA_R_8F_E4M3; }},
+      {"cudaDataType 1 is not simulated", [](Call& c) { c.a.type = CUDA_R_64F; }},
+      {"a scale but no fp8", [](Call& c) { c.operation.scaleA = 16; }},
+      {"capability 8.9", useFp8},
       {"cublasLtEpilogue_t 32 is not simulated",
        [](Call& c) { c.operation.epilogue = CUBLASLT_EPILOGUE_GELU; }},
       {"shapes", [](Call& c) { c.operation.transposeB = CUBLAS_OP_T; }},

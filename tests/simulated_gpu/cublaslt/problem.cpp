@@ -11,15 +11,17 @@ namespace ingot::sim::cublaslt {
 namespace {
 
 constexpr uint64_t kBiasAlignment = 16;
+constexpr int64_t kFp8Alignment = 16;
 constexpr uint64_t kWorkspaceAlignment = 256;
 
-int majorCapability() {
-  int major = 0;
-  require(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0) ==
-              CUDA_SUCCESS,
+int attributeOfGpu(CUdevice_attribute attribute) {
+  int value = 0;
+  require(cuDeviceGetAttribute(&value, attribute, 0) == CUDA_SUCCESS,
           "the driver is not initialised");
-  return major;
+  return value;
 }
+
+int majorCapability() { return attributeOfGpu(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR); }
 
 void checkTypes(const Problem& problem) {
   const auto& [operation, a, b, c, d] = problem;
@@ -27,9 +29,13 @@ void checkTypes(const Problem& problem) {
     if (bytesOf(layout->type) == 0)
       refuseUnsimulated(fmt::format("the cudaDataType {}", static_cast<int>(layout->type)));
   }
-  requireSupport(a.type == b.type, "A and B differ in type");
+  requireSupport(problem.hasFp8() ? bytesOf(b.type) == 1 : a.type == b.type,
+                 "A and B differ in type");
   requireSupport(c.type == d.type, "C and D differ in type");
-  requireSupport(d.type == a.type || d.type == CUDA_R_32F, "D is neither of A's type nor f32");
+  if (bytesOf(d.type) == 1)
+    refuseUnsimulated("an fp8 result");
+  requireSupport(problem.hasFp8() || d.type == a.type || d.type == CUDA_R_32F,
+                 "D is neither of A's type nor f32");
   requireSupport(operation.scale == CUDA_R_32F, "the scale type is not f32");
   if (operation.compute == CUBLAS_COMPUTE_32F)
     return;
@@ -69,6 +75,28 @@ void checkShapes(const Problem& problem) {
           "on 12.x an operand with a batch stride of 0 is over-read (NVIDIA's bug 6040940)");
 }
 
+void checkFp8(const Problem& problem) {
+  const auto& [operation, a, b, c, d] = problem;
+  if (!problem.hasFp8()) {
+    require(operation.scaleA == 0 && operation.scaleB == 0, "there is a scale but no fp8 operand");
+    return;
+  }
+  const int major = majorCapability();
+  requireSupport((10 * major) + attributeOfGpu(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) >= 89,
+                 "fp8 needs compute capability 8.9");
+  requireSupport(a.type != CUDA_R_8F_E5M2 || b.type != CUDA_R_8F_E5M2, "A and B are both E5M2");
+  requireSupport((operation.transposeA == CUBLAS_OP_T && operation.transposeB == CUBLAS_OP_N) ||
+                     major == 10 || major == 11,
+                 "fp8 needs A transposed and B not");
+  for (const Layout* layout : {&a, &b, &c, &d})
+    requireSupport((layout->rows | layout->leading | layout->batchStride) * bytesOf(layout->type) %
+                           kFp8Alignment ==
+                       0,
+                   "fp8 needs columns and strides that are multiples of 16 bytes");
+  require((operation.scaleA | operation.scaleB) % kFp8Alignment == 0,
+          "a scale is not aligned to 16 bytes (NVIDIA's bug 5728938)");
+}
+
 void checkEpilogue(const Problem& problem) {
   const Operation& operation = problem.operation;
   if (operation.epilogue == CUBLASLT_EPILOGUE_DEFAULT) {
@@ -78,8 +106,8 @@ void checkEpilogue(const Problem& problem) {
   if (!problem.hasBias())
     refuseUnsimulated(fmt::format("the cublasLtEpilogue_t {}", operation.epilogue));
   require(operation.bias != 0, "the bias pointer is not set");
-  requireSupport(operation.biasType == -1 || operation.biasType == problem.d.type,
-                 "the bias is not of D's type");
+  requireSupport(operation.biasType == -1 || operation.biasType == problem.biasType(),
+                 "the bias is not of D's type, or bf16 for an f32 result of fp8");
   requireSupport(operation.bias % kBiasAlignment == 0, "the bias is not aligned to 16 bytes");
 }
 
@@ -105,6 +133,8 @@ void checkAlignment(const Region& region, const Layout& layout, uint32_t promise
 } // namespace
 
 int64_t bytesOf(cudaDataType type) {
+  if (type == CUDA_R_8F_E4M3 || type == CUDA_R_8F_E5M2)
+    return 1;
   if (type == CUDA_R_16BF || type == CUDA_R_16F)
     return 2;
   return type == CUDA_R_32F ? 4 : 0;
@@ -118,6 +148,7 @@ uint64_t extentOf(const Layout& layout) {
 void Problem::check() const {
   checkTypes(*this);
   checkShapes(*this);
+  checkFp8(*this);
   checkEpilogue(*this);
   require(operation.smCountTarget >= 0, "the SM count target is negative");
 }
@@ -138,12 +169,19 @@ void Matmul::check() const {
   const Region result = {"D", d, extentOf(problem.d)};
   const Region scratch = {"the workspace", workspace, workspaceBytes};
   const Region bias = {"the bias", problem.operation.bias,
-                       problem.hasBias() ? problem.m() * bytesOf(problem.d.type) : uint64_t{0}};
-  const std::array<Region, 6> regions = {{{"A", a, extentOf(problem.a)},
+                       problem.hasBias() ? problem.m() * bytesOf(problem.biasType()) : uint64_t{0}};
+  const auto scaleAt = [](CUdeviceptr address) {
+    return Region{"a scale", address, address == 0 ? 0 : sizeof(float)};
+  };
+  require(!problem.hasFp8() || (a | b | c | d) % kFp8Alignment == 0,
+          "fp8 needs matrices that are aligned to 16 bytes");
+  const std::array<Region, 8> regions = {{{"A", a, extentOf(problem.a)},
                                           {"B", b, extentOf(problem.b)},
                                           {"C", c, extentOf(problem.c)},
                                           result,
                                           bias,
+                                          scaleAt(problem.operation.scaleA),
+                                          scaleAt(problem.operation.scaleB),
                                           scratch}};
   for (const Region& region : regions) {
     if (region.bytes == 0)

@@ -10,7 +10,7 @@ int64_t bytesOf(cudaDataType type);
 /// From the first element to the end of the last.
 uint64_t extentOf(const Layout& layout);
 
-/// D = alpha op(A) op(B) + beta C + bias, where op(A) is m x k and op(B) is k x n.
+/// D = alpha scaleA scaleB op(A) op(B) + beta C + bias, where op(A) is m x k and op(B) is k x n.
 struct Problem {
   /// Throws a Refusal if the real library would refuse the descriptors, or is known to miscompute.
   void check() const;
@@ -19,6 +19,8 @@ struct Problem {
   int64_t n() const { return d.columns; }
   int64_t k() const { return operation.transposeA == CUBLAS_OP_N ? a.columns : a.rows; }
   bool hasBias() const { return operation.epilogue == CUBLASLT_EPILOGUE_BIAS; }
+  bool hasFp8() const { return bytesOf(a.type) == 1; }
+  cudaDataType biasType() const { return hasFp8() && d.type == CUDA_R_32F ? CUDA_R_16BF : d.type; }
 
   Operation operation;
   Layout a, b, c, d;

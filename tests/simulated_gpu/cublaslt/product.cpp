@@ -2,9 +2,11 @@
 
 #include "tests/simulated_gpu/cublaslt/problem.h"
 #include "tests/simulated_gpu/extensions.h"
+#include "tests/simulated_gpu/ptx/instructions/fp8.h"
 #include "tests/simulated_gpu/ptx/instructions/half.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <span>
 #include <thread>
@@ -33,6 +35,9 @@ public:
     const int64_t at = position(batch, row, column);
     if (layout_.type == CUDA_R_32F)
       return static_cast<const float*>(memory_)[at];
+    if (bytesOf(layout_.type) == 1)
+      return (layout_.type == CUDA_R_8F_E4M3 ? E4m3::widen : E5m2::widen)(
+          static_cast<const uint8_t*>(memory_)[at]);
     const uint16_t bits = static_cast<const uint16_t*>(memory_)[at];
     return layout_.type == CUDA_R_16F ? F16::widen(bits) : Bf16::widen(bits);
   }
@@ -108,7 +113,7 @@ void Matmul::run() const {
   const Matrices right(b, problem.b);
   const Matrices addend(c, problem.c);
   const Matrices result(d, problem.d);
-  const Matrices bias(problem.operation.bias, {problem.d.type, problem.m(), 1, problem.m()});
+  const Matrices bias(problem.operation.bias, {problem.biasType(), problem.m(), 1, problem.m()});
   void* scratch = ingotSimMemory(workspace, workspaceBytes);
   if (!left.exists() || !right.exists() || !addend.exists() || !result.exists() ||
       (problem.hasBias() && !bias.exists()) || (workspaceBytes > 0 && !scratch)) {
@@ -127,6 +132,11 @@ void Matmul::run() const {
   if (algorithm.workspaceBytes > 0)
     std::memset(scratch, 0xff, algorithm.workspaceBytes);
 
+  float scale = alpha;
+  for (const CUdeviceptr address : {problem.operation.scaleA, problem.operation.scaleB})
+    if (const Matrices each(address, {CUDA_R_32F, 1, 1, 1}); each.exists())
+      scale *= each.get(0, 0, 0);
+
   for (int64_t batch = 0; batch < problem.d.batch; ++batch) {
     const std::vector<float> denseA = left.widened(batch, problem.operation.transposeA);
     const std::vector<float> denseB = right.widened(batch, problem.operation.transposeB);
@@ -139,9 +149,10 @@ void Matmul::run() const {
       if (algorithm.flaw == Flaw::wrong && column == problem.n() - 1)
         sums.back() -= denseA.back() * denseB.back();
       for (int64_t row = 0; row < problem.m(); ++row) {
-        float value = alpha * sums[row];
+        float value = scale * sums[row];
+        // Nothing promises that the scaled sum rounds before C is added.
         if ((beta != 0 && !addsFirst) || algorithm.flaw == Flaw::readsC)
-          value += beta * addend.get(batch, row, column);
+          value = std::fma(scale, sums[row], beta * addend.get(batch, row, column));
         if (problem.hasBias())
           value += bias.get(0, row, 0);
         result.set(batch, row, column, value);

@@ -158,13 +158,14 @@ Binding texts(Member& member, std::string placeholder, Arity arity, PathUse use 
           [&member] { return Binding::Values(member.begin(), member.end()); }, arity, use};
 }
 
-/// `values[i]` is spelled `names[i]`.
+/// `values[i]` is spelled `names[i]`. A value's later spellings are accepted, and never shown.
 template <class Member>
 Binding oneOf(Member& member, const std::vector<std::string_view>& names,
               const std::vector<Member>& values, Arity arity = Arity::one) {
   std::string placeholder;
-  for (const std::string_view name : names)
-    placeholder.append(placeholder.empty() ? "" : "|").append(name);
+  for (auto value = values.begin(); value != values.end(); ++value)
+    if (std::find(values.begin(), value, *value) == value)
+      placeholder.append(placeholder.empty() ? "" : "|").append(names[value - values.begin()]);
   return {placeholder,
           [=, &member](const std::string& text) { member = values[parseChoice(text, names)]; },
           [=, &member] {

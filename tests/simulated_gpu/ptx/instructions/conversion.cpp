@@ -3,6 +3,7 @@
 
 #include "tests/simulated_gpu/ptx/instructions/families.h"
 #include "tests/simulated_gpu/ptx/instructions/float_modes.h"
+#include "tests/simulated_gpu/ptx/instructions/fp8.h"
 #include "tests/simulated_gpu/ptx/instructions/half.h"
 #include "tests/simulated_gpu/ptx/lanewise.h"
 
@@ -94,7 +95,31 @@ template <class Half> void convertHalf(Decoder& d, Type to, Type from) {
     });
 }
 
+/// Either way between a pair of fp8 numbers, whose type `d` has consumed, and wider ones.
+template <class Format> void convertFp8(Decoder& d) {
+  d.expect("rn");
+  const bool narrows = d.accept("satfinite");
+  Decoder::require(d.type() == (narrows ? Type::f32 : Type::f16x2));
+  if (!narrows)
+    define(d, [](uint16_t pair) {
+      return (uint32_t{F16::narrow(Format::widen(pair >> 8))} << 16) |
+             F16::narrow(Format::widen(pair & 0xff));
+    });
+  else
+    define(d, [](float high, float low) {
+      return static_cast<uint16_t>((Format::narrow(high) << 8) | Format::narrow(low));
+    });
+}
+
 void cvt(Decoder& d) {
+  if (d.accept("e4m3x2")) {
+    convertFp8<E4m3>(d);
+    return;
+  }
+  if (d.accept("e5m2x2")) {
+    convertFp8<E5m2>(d);
+    return;
+  }
   const Type to = d.type();
   const Type from = d.type();
   if (to == Type::f16 || to == Type::f16x2 || from == Type::f16)
