@@ -3,6 +3,8 @@
 #include "tests/support/fixture.h"
 #include "tests/support/probe.h"
 
+#include <ingot/debug.h>
+
 #include <cmath>
 
 namespace ingot::test {
@@ -78,6 +80,18 @@ TEST(Fp8Linear, LeavesTheHeadOddSizesAndFp32RegionsAsInBf16) {
   EXPECT_TRUE(near(narrow.at("plain"), half.at("plain"), unitRoundoff(fp8)));
   for (const char* name : {"odd", "region", "head"})
     EXPECT_TRUE(sameBits(narrow.at(name), half.at(name))) << name;
+}
+
+TEST(Fp8Linear, BlameLooksPastTheScalesToTheFault) {
+  Graph graph;
+  const Tensor large = exp(nn::linear(graph.root() / "in", graph.input("x", f32, {4, 16}), 16));
+  const Tensor hidden = nn::linear(graph.root() / "hidden", large, 16);
+  graph.minimize(sum(nn::linear(graph.root() / "head", hidden, 16)), SGD{});
+  Trainer trainer(compile(graph, onTestDevice({.precision = fp8})));
+  const Values x(64, 1e4);
+  const std::vector<Batch> batches = {{{"x", x}}};
+  const StepResult result = trainer.accumulate(batches);
+  EXPECT_EQ(blame(Replay::skipped(trainer, result, batches), {.findCure = false}).value().op, "exp");
 }
 
 TEST(Fp8Linear, OnlyE4m3NamesThePrecisionAndNoTensorHasIt) {

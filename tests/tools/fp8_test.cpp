@@ -82,7 +82,11 @@ TEST_F(Fp8Tools, TheOtherPrecisionsHaveSecondSpellings) {
 TEST_F(LongFp8Tools, WorksWithTheOtherCommands) {
   const std::vector<Numbers> plain = train("--out run --sample 4 --report page.html");
   EXPECT_THAT(folder.read("page.html"), HasSubstr("multiplies in fp8"));
-  EXPECT_EQ(train("--memory-budget 1GiB --verify-passes"), plain);
+  EXPECT_EQ(train("--verify-passes"), plain);
+  const std::string refusal = run(kTrain + " --memory-budget 1").err;
+  const std::string before = "can be met is ";
+  const uint64_t smallest = std::stoull(refusal.substr(refusal.find(before) + before.size()));
+  EXPECT_EQ(train(fmt::format("--memory-budget {}", smallest)), plain);
   succeed("eval --weights run --data text.txt --precision fp8");
   succeed("generate --weights run --precision fp8 --prompt a --tokens 4");
   EXPECT_THAT(succeed("doctor --data text.txt --precision fp8" + kLlama).out, HasSubstr("in fp8"));
@@ -119,7 +123,7 @@ TEST_F(Fp8Tools, KeepsItsBitsUnderZero) {
 }
 
 TEST_F(LongFp8Tools, TensorParallelismKeepsTheScalesOfWholeTensors) {
-  // The check of the passes runs in f64, where no scale shows, so the results are compared too.
+  // The scales of parts would move the first loss by far more.
   const std::vector<Numbers> alone = train("");
   for (const char* flags : {"--tensor-parallel 2", "--tensor-parallel 2 --sequence-parallel"}) {
     const std::vector<Numbers> shared = train(flags, 2);
