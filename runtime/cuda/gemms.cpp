@@ -1,12 +1,7 @@
-// cuBLASLt has a bias epilogue only for a column-major result, and ours are row-major. Read as
-// column-major, a matrix is its own transpose, so the library is asked for D = A B + beta C with
-//
-//   D = transpose(result),  A = transpose(rhs),  B = transpose(lhs),  C = transpose(addend).
-
 #include "runtime/cuda/gemms.h"
 
-#include "runtime/base/elements.h"
 #include "runtime/cuda/gemm_algorithms.h"
+#include "runtime/cuda/gemm_problem.h"
 #include "runtime/program/reader.h"
 
 #include <fmt/core.h>
@@ -22,136 +17,17 @@ namespace ingot::cuda {
 
 namespace {
 
-/// The largest alignment that cuBLASLt tells apart.
-constexpr uint64_t kMaxAlignment = 256;
-constexpr uint32_t kBiasAlignment = 16;
 constexpr int kCandidates = 16;
 /// What NCCL's kernels are taken to occupy.
 constexpr int kCollectiveSms = 16;
 /// Tensor cores keep only about 14 bits of a partial sum of fp8 products.
 constexpr double kFp8Noise = 0x1p-9;
 
-uint32_t alignmentOf(uint64_t bytes) { return 1U << std::countr_zero(bytes | kMaxAlignment); }
-
-/// An operand as the library sees it: column-major, with the sizes that it is stored in.
-struct Operand {
-  /// `rows` and `columns` are those of our matrices.
-  Operand(const format::Matrices& matrices, int64_t batch, int64_t rows, int64_t columns)
-      : element(matrices.element()), batchStride(batch > 1 ? matrices.batch_stride() : 0) {
-    const bool byRows = isRowMajor(matrices, columns);
-    operation = byRows ? CUBLAS_OP_N : CUBLAS_OP_T;
-    storedRows = byRows ? columns : rows;
-    storedColumns = byRows ? rows : columns;
-    leading = byRows ? matrices.row_stride() : matrices.column_stride();
-    const uint64_t bytes = elementSize(dtypeOf(element));
-    alignment =
-        alignmentOf(matrices.buffer()->offset() | (leading * bytes) | (batchStride * bytes));
-  }
-
-  auto operator<=>(const Operand&) const = default;
-
-  format::Element element;
-  int64_t batchStride;
-  cublasOperation_t operation;
-  int64_t storedRows, storedColumns, leading;
-  /// The alignment of every column, in bytes. The library assumes 256 unless it is told.
-  uint32_t alignment;
-};
-
-/// All that the choice of an algorithm depends on. An addend is no part of it, since the plan
-/// decides whether one is fused.
-struct Problem {
-  explicit Problem(const format::Gemm& gemm)
-      : batch(gemm.batch()), depth(gemm.depth()), a(*gemm.rhs(), batch, depth, gemm.columns()),
-        b(*gemm.lhs(), batch, gemm.rows(), depth),
-        d(*gemm.result(), batch, gemm.rows(), gemm.columns()),
-        biasAlignment(gemm.bias() ? alignmentOf(gemm.bias()->offset()) : 0) {}
-
-  auto operator<=>(const Problem&) const = default;
-
-  int64_t batch, depth;
-  Operand a, b, d;
-  /// 0 without a bias.
-  uint32_t biasAlignment;
-};
-
-// The bindings stop compiling when a field is added and not printed.
-std::string textOf(const Operand& operand) {
-  const auto& [element, batchStride, operation, rows, columns, leading, alignment] = operand;
-  return fmt::format("{} {}x{}{} ld {} stride {} align {}", toString(dtypeOf(element)), rows,
-                     columns, operation == CUBLAS_OP_T ? "T" : "", leading, batchStride, alignment);
-}
-
-std::string textOf(const Problem& problem) {
-  const auto& [batch, depth, a, b, d, biasAlignment] = problem;
-  return fmt::format("batch {}, depth {}, A {}, B {}, D {}, bias align {}", batch, depth, textOf(a),
-                     textOf(b), textOf(d), biasAlignment);
-}
-
-LibraryHandle<cublasLtMatrixLayout_t> createLayout(const Operand& operand, int64_t batch) {
-  constexpr std::array kTypes = {CUDA_R_32F, CUDA_R_16BF,    CUDA_R_16F,    CUDA_R_32I,
-                                 CUDA_R_8U,  CUDA_R_8F_E4M3, CUDA_R_8F_E5M2};
-  const CublasLt& lt = cublasLt();
-  LibraryHandle<cublasLtMatrixLayout_t> layout(lt.layoutDestroy);
-  lt.layoutCreate(layout.slot(), kTypes.at(static_cast<size_t>(operand.element)),
-                  operand.storedRows, operand.storedColumns, operand.leading);
-  if (batch > 1) {
-    set<int32_t>(lt.layoutSet, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch);
-    set<int64_t>(lt.layoutSet, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
-                 operand.batchStride);
-  }
-  return layout;
-}
-
-LibraryHandle<cublasLtMatmulDesc_t> createOperation(const Problem& problem) {
-  const CublasLt& lt = cublasLt();
-  LibraryHandle<cublasLtMatmulDesc_t> operation(lt.operationDestroy);
-  // Never TF32: it rounds f32 operands, and some versions then read 16-bit operands as f32.
-  lt.operationCreate(operation.slot(), CUBLAS_COMPUTE_32F, CUDA_R_32F);
-  set<int32_t>(lt.operationSet, operation, CUBLASLT_MATMUL_DESC_TRANSA, problem.a.operation);
-  set<int32_t>(lt.operationSet, operation, CUBLASLT_MATMUL_DESC_TRANSB, problem.b.operation);
-  // Only a forward product has no E5M2 operand. Gradients need the more accurate sums.
-  if (problem.a.element == format::Element::E4M3 && problem.b.element == format::Element::E4M3)
-    set<int8_t>(lt.operationSet, operation, CUBLASLT_MATMUL_DESC_FAST_ACCUM, 1);
-  if (problem.biasAlignment > 0)
-    set<uint32_t>(lt.operationSet, operation, CUBLASLT_MATMUL_DESC_EPILOGUE,
-                  CUBLASLT_EPILOGUE_BIAS);
-  return operation;
-}
-
-LibraryHandle<cublasLtMatmulPreference_t> createPreference(const Problem& problem,
-                                                           uint64_t workspaceBytes) {
-  const CublasLt& lt = cublasLt();
-  LibraryHandle<cublasLtMatmulPreference_t> preference(lt.preferenceDestroy);
-  lt.preferenceCreate(preference.slot());
-  set<uint64_t>(lt.preferenceSet, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
-                workspaceBytes);
-  // The other ways to join the parts of a split sum round each part to the result's type.
-  set<uint32_t>(lt.preferenceSet, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-                CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
-  for (const auto& [attribute, operand] :
-       {std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, &problem.a),
-        std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, &problem.b),
-        std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, &problem.d),
-        std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, &problem.d)})
-    set<uint32_t>(lt.preferenceSet, preference, attribute, operand->alignment);
-  return preference;
-}
-
-bool isTrusted(const Problem& problem, int capability) {
-  // On compute capability 12.x the library reads past an operand that a batch shares.
-  const bool sharesOperand =
-      problem.batch > 1 && (problem.a.batchStride == 0 || problem.b.batchStride == 0);
-  if (sharesOperand && capability / 10 == 12)
-    return false;
-  return problem.biasAlignment == 0 || problem.biasAlignment >= kBiasAlignment;
-}
-
 void* pointerTo(CUdeviceptr address) { return std::bit_cast<void*>(address); }
 
 /// A problem in the library's terms.
 struct Matmul {
-  explicit Matmul(const Problem& problem)
+  explicit Matmul(const GemmProblem& problem)
       : operation(createOperation(problem)), a(createLayout(problem.a, problem.batch)),
         b(createLayout(problem.b, problem.batch)), d(createLayout(problem.d, problem.batch)) {}
 
@@ -207,7 +83,7 @@ public:
   }
 
   void add(const format::Gemm& gemm, bool overlaps, const Kernels& kernels, Admission& admission) {
-    const Problem problem(gemm);
+    const GemmProblem problem(gemm);
     const auto [place, isNew] = matmuls_.try_emplace(problem, problem);
     Matmul& matmul = place->second;
     if (isNew) {
@@ -248,7 +124,7 @@ public:
     }
   }
 
-  const Matmul& find(const format::Gemm& gemm) const { return matmuls_.at(Problem(gemm)); }
+  const Matmul& find(const format::Gemm& gemm) const { return matmuls_.at(GemmProblem(gemm)); }
 
   void launch(const format::Gemm& gemm, bool adds) const {
     const Matmul& matmul = find(gemm);
@@ -285,7 +161,7 @@ private:
     return attempt(gemm, algorithm, addend, sms) == CUBLAS_STATUS_SUCCESS;
   }
 
-  /// Runs the algorithm with each kind of addend, and without.
+  /// Where a plan might add, runs the algorithm with each kind of addend, and without.
   bool startsAdding(const Matmul& matmul, size_t algorithm, int sms = 0) const {
     const format::Gemm& gemm = *matmul.first;
     return !mayAdd(gemm) || (runs(gemm, algorithm, nullptr, sms) &&
@@ -298,7 +174,8 @@ private:
     const format::Gemm& gemm = *matmul.first;
     Trial trial = buffersOf(gemm);
     trial.library = cublasLtRelease();
-    trial.problem = fmt::format("{}, workspace {}", textOf(Problem(gemm)), arena_.workspaceBytes());
+    trial.problem =
+        fmt::format("{}, workspace {}", textOf(GemmProblem(gemm)), arena_.workspaceBytes());
     trial.title = fmt::format("the matmul {} x {} [{},{}] x [{},{}]", gemm.batch(),
                               toString(dtypeOf(gemm.lhs()->element())), gemm.rows(), gemm.depth(),
                               gemm.depth(), gemm.columns());
@@ -364,7 +241,7 @@ private:
 
   /// The algorithms to try, in order. There is no second round without the epilogue: adding the
   /// bias later would round twice.
-  std::vector<GemmAlgorithm> candidates(const Problem& problem, const Matmul& matmul) const {
+  std::vector<GemmAlgorithm> candidates(const GemmProblem& problem, const Matmul& matmul) const {
     if (!isTrusted(problem, capability_))
       return {};
     std::array<cublasLtMatmulHeuristicResult_t, kCandidates> offers = {};
@@ -393,7 +270,7 @@ private:
   const Arena& arena_;
   CUstream stream_;
   LibraryHandle<cublasLtHandle_t> handle_;
-  std::map<Problem, Matmul> matmuls_;
+  std::map<GemmProblem, Matmul> matmuls_;
   std::set<const format::Gemm*> overlapping_;
 };
 
@@ -405,11 +282,11 @@ Gemms::Gemms(const GpuInfo& gpu, const format::Program& program, const Arena& ar
     const auto& commands = items(entry->commands());
     for (uint32_t index = 0; index < commands.size(); ++index) {
       const format::Command& command = *commands[index];
-      const auto& after = items(command.after());
+      const auto isRunning = [&](uint32_t earlier) { return earlier == running; };
       if (command.action_as_Collective())
         running = index;
       else if (command.stream() == format::kComputeStream &&
-               std::find(after.begin(), after.end(), running) != after.end())
+               std::ranges::any_of(items(command.after()), isRunning))
         running = -1;
       const format::Gemm* gemm = command.action_as_Gemm();
       if (!gemm)

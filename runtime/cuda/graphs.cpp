@@ -57,8 +57,7 @@ void Graphs::launch(const format::Entry& entry, bool isFirstMicroBatch) {
     return;
   if (isLaunchBlocking() && !recorder_)
     return gpu_.runOneByOne(entry, isFirstMicroBatch);
-  const bool startsSums =
-      isFirstMicroBatch && std::any_of(commands.begin(), commands.end(), accumulates);
+  const bool startsSums = isFirstMicroBatch && std::ranges::any_of(commands, accumulates);
   Graph& graph = graphs_[{&entry, startsSums, recorder_ != nullptr}];
   if (!graph.executable)
     capture(graph, entry, startsSums);
