@@ -15,6 +15,18 @@ struct Blocking {
 
 inline constexpr Blocking kPortableColumns = {.limit = 128, .block = 64};
 
+/// When a row kernel also reduces the columns of each block of rows, which saves a pass over
+/// memory. One task then takes a whole block, and keeps the columns' totals in its registers.
+struct ColumnsInRows {
+  /// Column reductions in one kernel; 0 if the device has no such kernel.
+  size_t most = 0;
+  /// With fewer blocks than this, much of the device would be idle.
+  int64_t leastBlocks = 0;
+  int64_t shortestRow = 0, longestRow = 0;
+  /// Must divide the length of a row.
+  int64_t rowMultiple = 1;
+};
+
 /// What a typical device of a kind does in a second. The rates are not this machine's, so that
 /// equal options give equal plans everywhere.
 struct Rates {
@@ -49,6 +61,9 @@ struct Target {
   bool hostSeesChecks;
   /// The device's memory is not the host's, so there is somewhere to offload to.
   bool hasOwnMemory;
+  ColumnsInRows columnsInRows = {};
+  /// Up to this size of a head, attention's gradient sums its `delta` itself.
+  int64_t widestHeadWithDelta = 0;
 
   // These decide the order of sums, so nothing but the device may change them.
 

@@ -7,6 +7,7 @@
 #include "codegen/cuda/emitters.h"
 #include "codegen/cuda/gemm.h"
 #include "codegen/cuda/nvrtc/nvrtc.h"
+#include "codegen/cuda/reductions/reductions.h"
 #include "ir/module.h"
 
 #include <fmt/format.h>
@@ -29,7 +30,10 @@ std::vector<Grid> emitGrids(const Kernel& kernel, SumOrder order, const Target& 
   case ir::FusionKind::loop:
     return {emitLoop(kernel)};
   case ir::FusionKind::row:
-    return {emitRowReduction(kernel, order)};
+    if (llvm::any_of(kernel.reductions,
+                     [&](const Reduction& each) { return kernel.crossesRows(each.result); }))
+      return {emitRowBlocks(kernel)};
+    return {emitRowReduction(kernel, order, target)};
   case ir::FusionKind::column:
     return {emitColumnReduction(kernel, order)};
   case ir::FusionKind::matmul:
@@ -60,7 +64,17 @@ struct Module {
       source = sourceOf(kernel, grid, description.name, description.calls);
       if (llvm::Error failure = compileSource(source, file(), target).moveInto(binary))
         error = llvm::toString(std::move(failure));
-    } while (error.empty() && binary.spills && --grid.residentBlocks > 0);
+    } while (error.empty() && binary.spills && relieveRegisters());
+  }
+
+  /// False if no way is left.
+  bool relieveRegisters() {
+    if (grid.residentBlocks > 1) {
+      --grid.residentBlocks;
+      return true;
+    }
+    grid.body = std::exchange(grid.leanerBody, {});
+    return !grid.body.empty();
   }
 
   std::string file() const { return description.name + ".cu"; }

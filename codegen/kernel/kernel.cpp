@@ -24,9 +24,14 @@ public:
     for (auto [inner, result] : llvm::zip(fusion_.yielded(), fusion_.getResults())) {
       Layout at = ir::storageOf(result).layout;
       Value value;
-      if (kernel_.kind == ir::FusionKind::attention) {
-        describeAnchor(inner.getDefiningOp());
+      if (kernel_.kind == ir::FusionKind::attention)
         kernel_.storedResults.push_back(inner);
+      if (auto delta = deltaOf(inner)) {
+        kernel_.space = ir::Dims(ir::shapeOf(delta.getX()));
+        kernel_.axis = delta.getAxes().front();
+      }
+      if (kernel_.kind == ir::FusionKind::attention && !deltaOf(inner)) {
+        describeAnchor(inner.getDefiningOp());
       } else {
         const Layout place = *ir::placeIn(inner, kernel_.space, kernel_.axis);
         value = scalarAt(inner, place);
@@ -37,6 +42,18 @@ public:
   }
 
 private:
+  /// The op, if a value is the `delta` that a gradient of attention sums for itself.
+  ir::ReduceOp deltaOf(Value value) const {
+    return kernel_.kind == ir::FusionKind::attention ? value.getDefiningOp<ir::ReduceOp>()
+                                                     : nullptr;
+  }
+
+  Val load(Value tensor, const Layout& at) {
+    const unsigned argument = argumentFor({tensor, at.offset});
+    return addLeaf({Leaf::Kind::load, argument, Layout(at.sizes, at.strides)},
+                   ir::elementOf(tensor));
+  }
+
   unsigned argumentFor(const Argument& argument) {
     if (!llvm::is_contained(kernel_.arguments, argument))
       kernel_.arguments.push_back(argument);
@@ -64,10 +81,11 @@ private:
 
   Val compute(Value value, const Layout& at) {
     const mlir::Type element = ir::elementOf(value);
-    if (auto input = mlir::dyn_cast<mlir::BlockArgument>(value)) {
-      const unsigned argument = argumentFor({fusion_.getOperand(input.getArgNumber()), at.offset});
-      return addLeaf({Leaf::Kind::load, argument, Layout(at.sizes, at.strides)}, element);
-    }
+    if (auto input = mlir::dyn_cast<mlir::BlockArgument>(value))
+      return load(fusion_.getOperand(input.getArgNumber()), at);
+    // As the anchor's operand, `delta` is loaded from where the kernel has stored it.
+    if (auto delta = deltaOf(value); delta && at.sizes != ir::shapeOf(delta.getX()))
+      return load(fusion_.getResults().back(), at);
     mlir::Operation* op = value.getDefiningOp();
     if (const std::optional<double> splat = ir::splatOf(value))
       return Num(*splat).as(e_, element);
@@ -302,7 +320,9 @@ std::vector<std::vector<Reduction>> Kernel::sweeps() const {
 
 std::vector<Store> Kernel::pointStores() const {
   std::vector<Store> kept = stores;
-  std::erase_if(kept, [&](const Store& store) { return store.at.strides[*axis] == 0; });
+  std::erase_if(kept, [&](const Store& store) {
+    return store.at.strides[*axis] == 0 || crossesRows(store.value);
+  });
   return kept;
 }
 
@@ -310,6 +330,11 @@ std::vector<Store> Kernel::lineStores() const {
   std::vector<Store> kept = stores;
   std::erase_if(kept, [&](const Store& store) { return store.at.strides[*axis] != 0; });
   return kept;
+}
+
+bool Kernel::crossesRows(Value value) const {
+  auto leaf = mlir::dyn_cast<mlir::BlockArgument>(value);
+  return leaf && leafOf(leaf).kind == Leaf::Kind::given && leafOf(leaf).at.strides[*axis] != 0;
 }
 
 llvm::SmallVector<mlir::BlockArgument> Kernel::leavesBehind(Value value) const {

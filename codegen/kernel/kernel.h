@@ -68,6 +68,9 @@ struct Kernel {
   /// each line.
   std::vector<Store> pointStores() const;
   std::vector<Store> lineStores() const;
+  /// Whether a value is the result of a column reduction in a row kernel (see `ir::placeIn`). Its
+  /// store is of neither kind above.
+  bool crossesRows(mlir::Value value) const;
 
   const Leaf& leafOf(mlir::BlockArgument value) const { return leaves[value.getArgNumber()]; }
   /// The leaves that a value of the body is computed from.
@@ -84,6 +87,7 @@ struct Kernel {
 
   ir::FusionKind kind = ir::FusionKind::loop;
   /// The fusion's space; without an anchor, it has as few axes as its index maps allow, but one.
+  /// For a gradient of attention that sums its own `delta`, this and the axis are that reduction's.
   ir::Dims space;
   std::optional<int64_t> axis;
 
@@ -105,7 +109,7 @@ struct Kernel {
   llvm::SmallVector<mlir::Value, 2> randomKey;
   /// The given leaf for the anchor's result, unrounded. Attention has none.
   mlir::Value anchorResult;
-  /// For attention: which of its results each store holds.
+  /// For attention: which value each store holds.
   llvm::SmallVector<mlir::Value, 4> storedResults;
 };
 

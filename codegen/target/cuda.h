@@ -32,6 +32,10 @@ struct Target {
 inline constexpr int kWarp = 32;
 /// The registers of one multiprocessor.
 inline constexpr int64_t kRegisters = 65536;
+/// The shared memory that every GPU from sm_80 on allows a block.
+inline constexpr int64_t kPortableSharedBytes = int64_t{99} * 1024;
+/// A GPU keeps this much of its shared memory for each block.
+inline constexpr int64_t kReservedSharedBytes = 1024;
 /// The widest access to memory that one thread can make.
 inline constexpr int64_t kVectorBytes = 16;
 

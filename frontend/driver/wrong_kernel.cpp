@@ -84,6 +84,9 @@ private:
 
     const double tolerance = toleranceOf(fusion);
     for (const mlir::OpResult result : fusion->getResults()) {
+      // Such a result is scratch memory, which a library may leave untouched.
+      if (result.use_empty())
+        continue;
       const std::vector<double>& expected = frame[result].elements;
       const double error = distance(read(result), expected);
       const double allowed = tolerance * magnitude(expected);

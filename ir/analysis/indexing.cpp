@@ -67,6 +67,16 @@ Dims factorsOf(Value value, int64_t axis) {
   return factors;
 }
 
+/// Whether a value reduces the last axis but one of a tensor like `space`.
+bool reducesColumns(Value value, ArrayRef<int64_t> space) {
+  if (auto fusion = value.getDefiningOp<FusionOp>())
+    value = fusion.yielded()[mlir::cast<mlir::OpResult>(value).getResultNumber()];
+  auto reduce = value.getDefiningOp<ReduceOp>();
+  return reduce && reduce.getAxes() == ArrayRef<int64_t>(rankOf(reduce) - 2) && space.size() >= 2 &&
+         shapeOf(reduce.getX()).take_back(2) == space.take_back(2) &&
+         countOf(reduce.getX()) == product(space);
+}
+
 } // namespace
 
 LeftAxes LeftAxes::of(MatmulOp op) {
@@ -117,6 +127,8 @@ Indexing indexingOf(const Access& root, llvm::function_ref<bool(Value)> isLeaf) 
 std::optional<Layout> placeIn(Value value, ArrayRef<int64_t> space, std::optional<int64_t> axis) {
   if (countOf(value) == product(space))
     return Layout::dense(space);
+  if (axis == std::ssize(space) - 1 && reducesColumns(value, space))
+    return Layout::reduced(space, *axis - 1);
   if (axis && countOf(value) * space[*axis] == product(space))
     return Layout::reduced(space, *axis);
   return std::nullopt;

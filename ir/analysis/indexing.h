@@ -44,6 +44,8 @@ struct Indexing {
 Indexing indexingOf(const Access& root, llvm::function_ref<bool(Value)> isLeaf);
 
 /// Where a value with as many elements as `space`, or as it has lines along `axis`, lies in it.
+/// If `axis` is the last of the space, the value may also reduce the axis before it: a row kernel
+/// can sum the columns of each block of rows.
 std::optional<Layout> placeIn(Value value, ArrayRef<int64_t> space, std::optional<int64_t> axis);
 
 /// Where a value is stored: in the outermost concat that it is a piece of, or else in itself.

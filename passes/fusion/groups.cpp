@@ -1,5 +1,7 @@
 // Greedy grouping: in program order, each root joins the latest group that it reads from, or else
-// one that reads what it reads, if one kernel can do both.
+// one that reads what it reads, if one kernel can do both. Where the target can, a row kernel
+// then takes the column reductions of what it reads or computes, and attention's gradient its
+// `delta`.
 
 #include "passes/fusion/groups.h"
 
@@ -35,6 +37,22 @@ std::array<int64_t, 3> linesOf(const Group& group) {
           product(space.drop_front(*group.axis + 1))};
 }
 
+bool isBackward(Value value) { return value.getDefiningOp()->hasAttr(kBackward); }
+
+/// Whether a group only reduces the columns of blocks that a row kernel of the target can take.
+bool suitsRowKernel(const Group& group, const Target& target) {
+  if (group.kind != FusionKind::column || group.roots.empty() ||
+      *group.axis != std::ssize(group.space) - 2)
+    return false;
+  const auto [blocks, rows, length] = linesOf(group);
+  const ColumnsInRows& limits = target.columnsInRows;
+  return rows == target.columns.block && blocks >= limits.leastBlocks &&
+         length >= limits.shortestRow && length <= limits.longestRow &&
+         length % limits.rowMultiple == 0 && llvm::all_of(group.roots, [](Value root) {
+           return root.getDefiningOp<ReduceOp>() && placeOf(root) == Place::device;
+         });
+}
+
 class Grouper {
 public:
   Grouper(const Roots& roots, const Target& target, bool fuse)
@@ -47,12 +65,18 @@ public:
       else if (op.getNumResults() > 0 && roots_.contains(op.getResult(0)))
         addRoot(&op);
       else if (mlir::isa<WriteOp, mlir::func::ReturnOp>(op))
-        neededOutside_.insert_range(op.getOperands());
+        for (Value operand : op.getOperands())
+          ++usesOutside_[operand];
+    }
+    if (fuse_ && phaseOf(entry) != Phase::apply) {
+      for (AttentionGradOp gradient : entry.getOps<AttentionGradOp>())
+        takeDelta(gradient);
+      moveColumnsIntoRows();
     }
     std::erase_if(groups_, [](const Group& group) { return group.roots.empty(); });
     for (Group& group : groups_)
       for (Value root : group.roots)
-        if (neededOutside_.contains(root))
+        if (usesOutside_.lookup(root) > 0)
           group.outputs.push_back(root);
     return std::move(groups_);
   }
@@ -67,7 +91,7 @@ private:
   void dependOn(GroupId user, Value value) {
     if (auto owner = owners_.find(value); owner != owners_.end() && owner->second != user) {
       users_[owner->second].insert(user);
-      neededOutside_.insert(value);
+      ++usesOutside_[value];
     }
   }
 
@@ -160,7 +184,6 @@ private:
   /// The group as it must be to take `root`, if it can. A loop becomes a reduction to take one.
   std::optional<Group> widened(GroupId id, Value root) const {
     Group group = groups_[id];
-    auto isBackward = [](Value value) { return value.getDefiningOp()->hasAttr(kBackward); };
     // Computing a backward value in the forward pass would keep it in memory all the way.
     if (group.roots.empty() || group.roots.size() >= kMostRoots ||
         group.kind == FusionKind::attention || isBackward(group.roots.front()) != isBackward(root))
@@ -199,6 +222,95 @@ private:
     });
   }
 
+  /// What the roots of a group read, once for each access.
+  SmallVector<Value> leavesOf(const Group& group) const {
+    SmallVector<Value> leaves;
+    for (Value root : group.roots)
+      for (const Access& leaf : roots_.reads(root, Roots::ownPlace(root)).leaves)
+        leaves.push_back(leaf.value);
+    return leaves;
+  }
+
+  /// Moves the sum of dOut times out into the gradient's group, if nothing else needs it. It is
+  /// still the fusion's last result, since one of its kernels stores it for the other.
+  void takeDelta(AttentionGradOp gradient) {
+    const Value delta = stripViews(gradient.getDelta());
+    if (!delta.getDefiningOp<ReduceOp>() || gradient.getDQ().use_empty() ||
+        usesOutside_.lookup(delta) != 1)
+      return;
+    Group& sum = groups_[owners_.at(delta)];
+    const ArrayRef<int64_t> heads = shapeOf(gradient.getDOut());
+    const Dims byHead = {heads[0], heads[2], heads[1], heads[3]};
+    if (sum.roots.size() != 1 || sum.space != byHead || sum.axis != 3 ||
+        heads[3] > target_.widestHeadWithDelta)
+      return;
+    // The kernel of the queries' gradients sums each query's `delta` and then reads it.
+    const Indexing reads = roots_.reads(gradient.getDelta(), Roots::ownPlace(gradient.getDelta()));
+    const Layout own(heads.drop_back(), {heads[1] * heads[2], 1, heads[1]});
+    const SmallVector<Value> factors = leavesOf(sum);
+    auto isOut = [](Value value) { return value.getDefiningOp<AttentionOp>(); };
+    if (gradient.getDelta() == delta || reads.obstacle || reads.leaves.front().at != own ||
+        factors.size() != 2 || llvm::none_of(factors, isOut) ||
+        !llvm::is_contained(factors, stripViews(gradient.getDOut())))
+      return;
+    groups_[owners_.at(gradient.getDQ())].roots.push_back(delta);
+    sum.roots.clear();
+  }
+
+  /// The row group must already read or compute all that the columns need. It then waits for
+  /// nothing new, and keeps nothing alive for longer.
+  void moveColumnsIntoRows() {
+    auto suits = [&](const Group& group) { return suitsRowKernel(group, target_); };
+    if (llvm::none_of(groups_, suits))
+      return;
+    llvm::DenseMap<Value, llvm::SmallSetVector<GroupId, 2>> rowsWith;
+    for (auto [id, group] : llvm::enumerate(groups_))
+      if (group.kind == FusionKind::row) {
+        for (Value value : leavesOf(group))
+          rowsWith[value].insert(id);
+        for (Value value : group.roots)
+          rowsWith[value].insert(id);
+      }
+    for (auto [id, group] : llvm::enumerate(groups_)) {
+      const SmallVector<Value> leaves = suits(group) ? leavesOf(group) : SmallVector<Value>();
+      if (leaves.empty())
+        continue;
+      for (GroupId rows : rowsWith.lookup(leaves.front())) {
+        auto isThere = [&](Value leaf) { return rowsWith.lookup(leaf).contains(rows); };
+        if (llvm::all_of(leaves, isThere) && moveInto(rows, id))
+          break;
+      }
+    }
+  }
+
+  /// Gives the row group the roots of the column group, if one kernel can do both.
+  bool moveInto(GroupId rows, GroupId columns) {
+    const Group& own = groups_[columns];
+    Group both = groups_[rows];
+    if (linesOf(both)[1] != own.space.back() || product(both.space) != product(own.space) ||
+        isBackward(both.roots.front()) != isBackward(own.roots.front()) ||
+        reachesAny(columns, rows))
+      return false;
+    llvm::append_range(both.roots, own.roots);
+    const size_t columnCount = llvm::count_if(both.roots, [](Value root) {
+      return anchorKind(root.getDefiningOp()) == FusionKind::column;
+    });
+    if (columnCount == own.roots.size() || own.space.size() > both.space.size()) {
+      both.space = own.space;
+      both.axis = std::ssize(own.space) - 1;
+    }
+    if (columnCount > target_.columnsInRows.most ||
+        !llvm::all_of(both.roots, [&](Value root) { return fits(root, both, rows); }))
+      return false;
+    for (Value leaf : leavesOf(own))
+      if (llvm::is_contained(both.roots, leaf))
+        --usesOutside_[leaf];
+    users_[rows].insert_range(users_[columns]);
+    groups_[rows] = std::move(both);
+    groups_[columns].roots.clear();
+    return true;
+  }
+
   /// Whether one of `producers`, other than the group itself, depends on the group.
   bool reachesAny(GroupId id, ArrayRef<GroupId> producers) const {
     if (llvm::all_of(producers, [&](GroupId producer) { return producer == id; }))
@@ -230,7 +342,8 @@ private:
   llvm::DenseMap<Value, GroupId> latestReaders_;
   /// The group of a concat's pieces, by the concat and a value that one of the pieces reads.
   llvm::DenseMap<std::pair<Value, Value>, GroupId> latestPieces_;
-  llvm::DenseSet<Value> neededOutside_;
+  /// How often something outside a root's group reads it.
+  llvm::DenseMap<Value, int> usesOutside_;
 };
 
 } // namespace

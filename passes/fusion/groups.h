@@ -12,7 +12,8 @@ struct Group {
   Dims space;
   /// The axis of `space` that a row or column group reduces.
   std::optional<int64_t> axis;
-  /// In the order of their ops.
+  /// In the order of their ops, but for a row group's column reductions and attention's `delta`,
+  /// which come last.
   SmallVector<Value> roots;
   /// The roots that something outside the group needs.
   SmallVector<Value> outputs;

@@ -20,17 +20,23 @@ Blocking blockingOf(Blocking columns, ArrayRef<int64_t> shape, int64_t axis) {
   return {.limit = fewRows ? 1 << 16 : 1 << 18, .block = 1 << 14};
 }
 
-/// Reduces the adjacent axes [first, last] of x, which stay at size 1.
-Value reduceRun(Builder& b, Blocking columns, Reducer reducer, Value x, int64_t first,
-                int64_t last) {
+/// Reduces the adjacent axes [first, last] of x, which stay at size 1. With `keepsAxes`, the first
+/// blocks are cut from the last of those axes where they are the same blocks: the others stay
+/// apart, so a value that is broadcast along them need not be stored.
+Value reduceRun(Builder& b, Blocking columns, bool keepsAxes, Reducer reducer, Value x,
+                int64_t first, int64_t last) {
   Dims kept(shapeOf(x));
   Dims merged(kept);
   merged[first] = product(ArrayRef(kept).slice(first, last - first + 1));
   merged.erase(merged.begin() + first + 1, merged.begin() + last + 1);
   std::fill(kept.begin() + first, kept.begin() + last + 1, 1);
 
-  x = b.reshape(x, merged);
   const Blocking blocking = blockingOf(columns, merged, first);
+  if (keepsAxes && merged[first] > blocking.limit && shapeOf(x)[last] % blocking.block == 0) {
+    x = b.reduceBlocks(reducer, x, last, blocking.block);
+    merged[first] /= blocking.block;
+  }
+  x = b.reshape(x, merged);
   while (shapeOf(x)[first] > blocking.limit)
     x = b.reduceBlocks(reducer, x, first, blocking.block);
   return b.reshape(b.reduce(reducer, x, {first}), kept);
@@ -39,10 +45,11 @@ Value reduceRun(Builder& b, Blocking columns, Reducer reducer, Value x, int64_t 
 } // namespace
 
 void splitReductions(mlir::ModuleOp module) {
-  const Blocking ownColumns = Target::of(module).columns;
+  const Target& target = Target::of(module);
   for (ReduceOp reduce : collect<ReduceOp>(module)) {
     const bool isUpdate = phaseOf(reduce->getParentOfType<Function>()) == Phase::apply;
-    const Blocking columns = isUpdate ? kPortableColumns : ownColumns;
+    const Blocking columns = isUpdate ? kPortableColumns : target.columns;
+    const bool keepsAxes = !isUpdate && target.columnsInRows.most > 0;
     Builder b = Builder::before(reduce);
     Value x = reduce.getX();
     // An axis of size 1 may as well be reduced, and so does not end a run of adjacent ones.
@@ -53,7 +60,7 @@ void splitReductions(mlir::ModuleOp module) {
       int64_t first = last;
       while (first > 0 && isReduced(first - 1))
         --first;
-      x = reduceRun(b, columns, reduce.getReducer(), x, first, last);
+      x = reduceRun(b, columns, keepsAxes, reduce.getReducer(), x, first, last);
     }
     reduce.replaceAllUsesWith(x);
     reduce.erase();

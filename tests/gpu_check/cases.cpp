@@ -53,6 +53,17 @@ Tensor attentionOf(Graph& graph, int64_t size, bool isCausal) {
   return distanceFromNoise(graph, attention(graph.root() / "attention", q, k, v, options));
 }
 
+/// Documents of 150 tokens, between which whole tiles are skipped.
+Tensor packedAttention(Graph& graph) {
+  constexpr int64_t kTime = 400;
+  const Tensor documents = cast(cast(graph.root().iota(kTime), f32) / 150, i32);
+  const Tensor q = weight(graph, "q", {1, kTime, 2, 64});
+  const Tensor k = weight(graph, "k", {1, kTime, 1, 64});
+  const Tensor v = weight(graph, "v", {1, kTime, 1, 64});
+  const AttentionOptions options = {.causal = true, .documents = reshape(documents, {1, kTime})};
+  return distanceFromNoise(graph, attention(graph.root() / "attention", q, k, v, options));
+}
+
 } // namespace
 
 Case gptCase(std::string name, const models::GptConfig& config, DType precision) {
@@ -99,6 +110,7 @@ Case fp8Case() {
 std::vector<Case> conformanceCases() {
   std::vector<Case> cases = {{"reductions-f32", f32, reductions},
                              {"uneven-splits-bf16", bf16, unevenSplits},
+                             {"attention-64-documents-bf16", bf16, packedAttention},
                              llamaCase("llama-bf16", kConformanceLlama, bf16)};
   for (const DType precision : {f32, bf16, f16}) {
     const auto named = [&](std::string_view stem) {

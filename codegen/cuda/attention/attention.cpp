@@ -1,5 +1,7 @@
 #include "codegen/cuda/attention/attention.h"
 
+#include "codegen/cuda/attention/delta.h"
+#include "codegen/cuda/attention/mask_bounds.h"
 #include "codegen/cuda/attention/tensors.h"
 #include "codegen/cuda/attention/tiling.h"
 #include "codegen/cuda/source/printer.h"
@@ -38,6 +40,9 @@ constexpr std::string_view kScalarProducts =
 constexpr std::string_view kScores =
 #include "codegen/cuda/attention/scores.cu.inc"
     ;
+constexpr std::string_view kMaskBounds =
+#include "codegen/cuda/attention/mask_bounds.cu.inc"
+    ;
 constexpr std::string_view kDropout =
 #include "codegen/cuda/attention/dropout.cu.inc"
     ;
@@ -46,6 +51,9 @@ constexpr std::string_view kKeyWalk =
     ;
 constexpr std::string_view kStatistics =
 #include "codegen/cuda/attention/statistics.cu.inc"
+    ;
+constexpr std::string_view kDelta =
+#include "codegen/cuda/attention/delta.cu.inc"
     ;
 constexpr std::string_view kForward =
 #include "codegen/cuda/attention/forward.cu.inc"
@@ -76,6 +84,7 @@ std::string constantsOf(const AttentionProblem& problem, AttentionPass pass,
   define("bool", "kScaleIsPowerOfTwo", std::frexp(problem.scale, &exponent) == 0.5);
   define("bool", "kCausal", problem.causal);
   define("bool", "kHasOffsets", problem.bias || problem.mask);
+  define("bool", "kHasMask", problem.mask != nullptr);
   define("int", "kLeastKeptDraw", std::lround(65536 * problem.dropout));
   define("float", "kKeptScale", real(1 / (1 - problem.dropout)));
 
@@ -99,7 +108,8 @@ Grid gridOf(const Kernel& kernel, const Target& target, const AttentionProblem& 
                  {kSquares, tiling.usesWarpgroups ? kWarpgroupProducts : kTensorProducts});
   else
     parts.push_back(kScalarProducts);
-  parts.insert(parts.end(), {kScores, kDropout});
+  const std::string bounds = maskBounds(kernel, problem);
+  parts.insert(parts.end(), {kScores, kMaskBounds, bounds, kDropout});
   llvm::append_range(parts, ownParts);
   return {.role = std::move(role),
           .definitions =
@@ -109,7 +119,10 @@ Grid gridOf(const Kernel& kernel, const Target& target, const AttentionProblem& 
           .blocks = tiling.blocks,
           .threads = static_cast<int>(tiling.warps * kWarp),
           .sharedBytes = tiling.sharedBytes,
-          .residentBlocks = static_cast<int>(tiling.residentBlocks)};
+          .residentBlocks = static_cast<int>(tiling.residentBlocks),
+          .leanerBody = pass == AttentionPass::keyGradient && problem.mask
+                            ? "  run(a, /*skipsEnds=*/false);\n"
+                            : ""};
 }
 
 } // namespace
@@ -121,10 +134,14 @@ std::vector<Grid> emitAttention(const Kernel& kernel, const Target& target) {
 
   auto gradient = mlir::cast<ir::AttentionGradOp>(kernel.anchor);
   const AttentionProblem problem(gradient);
+  const std::string deltas = kernel.reductions.empty()
+                                 ? "__device__ inline void storeDeltas(const Arguments&, Place) {} "
+                                   "// An operand has them.\n"
+                                 : fmt::format("{}\n{}", deltaFunctions(kernel), kDelta);
   std::vector<Grid> grids;
   if (kernel.storeOf(gradient.getDQ()) || kernel.storeOf(gradient.getDBias()))
     grids.push_back(gridOf(kernel, target, problem, AttentionPass::queryGradient, "dq",
-                           {kKeyWalk, kStatistics, kQueryGradient}));
+                           {kKeyWalk, kStatistics, deltas, kQueryGradient}));
   if (kernel.storeOf(gradient.getDK()) || kernel.storeOf(gradient.getDV()))
     grids.push_back(gridOf(kernel, target, problem, AttentionPass::keyGradient, "dkv",
                            {kStatistics, kKeyGradient}));

@@ -33,17 +33,21 @@ struct Gradients {
 // blocks of a head are at the same tile at the same time, and share it in the cache.
 struct QueryWalk {
   static constexpr unsigned kSharing = kHeads / kGroups;
-  static constexpr int kLastTile = (kQueries - 1) / kColumns;
 
-  __device__ unsigned steps() const {
-    return (kLastTile + 1 - (kCausal ? keys.time / kColumns : 0)) * kSharing;
+  __device__ __forceinline__ QueryWalk(const Arguments& a, Place keys, bool skipsEnds)
+      : keys(keys), tiles{kCausal ? keys.time / kColumns : 0, (kQueries - 1) / kColumns + 1} {
+    if (kHasMask && skipsEnds)
+      tiles = withoutHiddenEnds(a, keys, tiles);
   }
+
+  __device__ unsigned steps() const { return (tiles.end - tiles.first) * kSharing; }
   __device__ Place at(unsigned step) const {
-    return {keys.batch, int(kLastTile - step / kSharing) * kColumns,
+    return {keys.batch, int(tiles.end - 1 - step / kSharing) * kColumns,
             int(keys.head * kSharing + step % kSharing)};
   }
 
   Place keys;
+  Tiles tiles;
 };
 
 __device__ __forceinline__ void addTile(Gradients& gradients, Shared& shared, unsigned side,
@@ -76,11 +80,12 @@ __device__ __forceinline__ void addTile(Gradients& gradients, Shared& shared, un
   awaitProducts<0>(gradients.keys, gradients.values);
 }
 
-__device__ __forceinline__ void run(const Arguments& a) {
+// Skipping the hidden ends of the walk takes registers that the largest tiles may lack.
+__device__ __forceinline__ void run(const Arguments& a, bool skipsEnds = true) {
   Shared& shared = sharedAs<Shared>();
   const Task task = taskOfBlock();
   const DropoutKey key(a);
-  const QueryWalk walk = {task.rows};
+  const QueryWalk walk(a, task.rows, skipsEnds);
   // The statistics wait in a register until the next step, so that nothing stalls on their load.
   static_assert(kColumns <= kThreads, "a thread fetches the statistics of one query");
   Statistics own = {};
@@ -107,8 +112,7 @@ __device__ __forceinline__ void run(const Arguments& a) {
       fetch(step + 1);
     const Place queries = walk.at(step);
     const Corner corner = {queries.batch, queries.head, queries.time, task.rows.time};
-    shared.offsets.evaluate(a, corner);
-    if (!isHidden(corner))
+    if (shared.offsets.evaluate(a, corner) && !isHidden(corner))
       addTile(gradients, shared, step % 2, corner, key, task.slice);
   }
 

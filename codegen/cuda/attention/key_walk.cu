@@ -7,19 +7,25 @@ struct Stage {
 
 struct KeyWalk {
   // body(corner, stage) for each tile, once it and all that was fetched before have arrived. With
-  // kSkipsHidden, a team leaves out the tiles that causality hides from it.
+  // kSkipsHidden, a team leaves out the tiles that causality or the mask hides from it.
   template <bool kSkipsHidden, class Body>
   __device__ __forceinline__ void forEachTile(const Arguments& a, Place queries, Body body) {
-    const int end = kCausal && kSkipsHidden ? min(queries.time + kRows, kKeys) : kKeys;
-    fetch(a, queries, 0);
+    int first = 0;
+    int end = kCausal && kSkipsHidden ? min(queries.time + kRows, kKeys) : kKeys;
+    if constexpr (kSkipsHidden && kHasMask) {
+      const Tiles tiles = withoutHiddenEnds(a, queries, {0, (end - 1) / kColumns + 1});
+      first = tiles.first * kColumns;
+      end = tiles.end * kColumns;
+    }
+    fetch(a, queries, first);
 #pragma unroll 1
-    for (int key = 0; key < end; key += kColumns) {
+    for (int key = first; key < end; key += kColumns) {
       awaitTiles();
       if (key + kColumns < end)
         fetch(a, queries, key + kColumns);
       const Corner corner = {queries.batch, queries.head, queries.time, key};
-      offsets.evaluate(a, corner);
-      if (!kSkipsHidden || !isHidden(corner))
+      const bool isSeen = offsets.evaluate(a, corner);
+      if (!kSkipsHidden || (isSeen && !isHidden(corner)))
         body(corner, stageOf(key));
     }
   }

@@ -27,6 +27,7 @@ __device__ __forceinline__ void run(const Arguments& a) {
   const DropoutKey key(a);
   shared.queries.fetch(a, task.rows);
   shared.dOut.fetch(a, task.rows);
+  storeDeltas(a, task.rows);
   Statistics statistics[kLaneRows];
   repeat<kLaneRows>(
       [&](int r) { statistics[r] = statisticsOf(a, task.rows, warpRow() + laneRow(r)); });

@@ -55,15 +55,23 @@ struct Offsets {
            elements[i / kTileKeys][i % kTileKeys]);
   }
 
-  __device__ __forceinline__ void evaluate(const Arguments& a, Corner corner) {
+  // Returns false if the mask hides the whole tile.
+  __device__ __forceinline__ bool evaluate(const Arguments& a, Corner corner) {
     if constexpr (kHasOffsets) {
+      bool isAnySeen = false;
       forEach(corner, [&](int query, int key, float& offset) {
         const bool seen =
             query < kQueries && key < kKeys && maskAt(a, corner.batch, corner.head, query, key);
         offset = seen ? biasAt(a, corner.batch, corner.head, query, key) : -infinity();
+        isAnySeen |= seen;
       });
-      __syncthreads();
+      // The shuffle shows the compiler that all lanes agree, as a warpgroup's products need.
+      if constexpr (kHasMask)
+        return __shfl_sync(kAllLanes, __syncthreads_or(isAnySeen), 0);
+      else
+        __syncthreads();
     }
+    return true;
   }
 
   __device__ __forceinline__ float& ofLane(int r, int c) {

@@ -15,13 +15,10 @@ constexpr TileShape kShapes[] = {{4, 2, 64}, {4, 2, 32}, {4, 1, 64}, {4, 1, 32},
 constexpr int64_t kWidestSlice = 128;
 /// Two such blocks fit a multiprocessor of an A100, so one can compute while the other waits.
 constexpr int64_t kSharedBytesForTwo = 81 * 1024;
-/// What every GPU from sm_80 on allows a block.
-constexpr int64_t kPortableSharedBytes = 99 * 1024;
 constexpr int64_t kCachedTileBytes = 16;
 constexpr int64_t kFloatBytes = 4;
 constexpr int64_t kStatisticsBytes = 12;
-/// The alignment of a warpgroup's tiles. A GPU also keeps this much of its shared memory for each
-/// block.
+/// The alignment of a warpgroup's tiles.
 constexpr int64_t kKibibyte = 1024;
 constexpr int64_t kWarpgroupWarps = 4;
 
@@ -74,9 +71,9 @@ public:
       measure(tiling);
       const int64_t others = hasOffsets() || problem_.dropout > 0 ? 64 : 32;
       const int64_t registers = std::max<int64_t>(accumulatorsOf(tiling) + others, 128);
-      tiling.residentBlocks =
-          std::min((target.sharedBytes + kKibibyte) / (tiling.sharedBytes + kKibibyte),
-                   kRegisters / (registers * tiling.warps * kWarp));
+      tiling.residentBlocks = std::min((target.sharedBytes + kReservedSharedBytes) /
+                                           (tiling.sharedBytes + kReservedSharedBytes),
+                                       kRegisters / (registers * tiling.warps * kWarp));
       return tiling;
     };
     const AttentionTiling one = tilingFor(1);

@@ -38,7 +38,7 @@ struct Calls {{
 }};
 
 {definitions}
-extern "C" __global__ void __launch_bounds__({threads}, {resident}) {name}(Calls calls) {{
+extern "C" __global__ void __launch_bounds__({threads}, {resident}) {name}(const __grid_constant__ Calls calls) {{
   const Arguments a = calls.of[{call}];
 {body}}}
 )",

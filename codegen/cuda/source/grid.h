@@ -5,7 +5,8 @@
 //   struct Arguments { bf16* x0; float* x1; };  // one pointer for each of Kernel::arguments
 //   struct Calls { Arguments of[12]; };
 //   <definitions>
-//   extern "C" __global__ void __launch_bounds__(<threads>, <residentBlocks>) name(Calls calls) {
+//   extern "C" __global__ void __launch_bounds__(<threads>, <residentBlocks>)
+//   name(const __grid_constant__ Calls calls) {  // or each thread may copy `calls` to its stack
 //     const Arguments a = calls.of[blockIdx.y];
 //     <body>
 //   }
@@ -32,6 +33,8 @@ struct Grid {
   /// How many blocks should fit a multiprocessor at once, which limits the registers of a thread.
   /// The back end lowers it until nothing spills.
   int residentBlocks = 1;
+  /// If not empty, a body with the same results and fewer registers, in case `body` still spills.
+  std::string leanerBody = {};
 };
 
 /// The whole file, for launches of at most `calls` calls.

@@ -14,6 +14,11 @@ const std::string_view Strip::kDefinitions =
 #include "codegen/cuda/source/strip.cu.inc"
     ;
 
+void Strip::loadFrom(mlir::Value value, const std::string& address, int64_t access) {
+  give(value, source_.fresh("p"));
+  source_.line("const auto {} = load<{}, {}>({});", arrays_[value], width_, access, address);
+}
+
 void Strip::forEach(llvm::ArrayRef<mlir::Value> values, llvm::function_ref<void(Point&)> body) {
   for (mlir::Value value : values) {
     line_.hoist(value);
@@ -23,11 +28,8 @@ void Strip::forEach(llvm::ArrayRef<mlir::Value> values, llvm::function_ref<void(
         continue;
       const int64_t access =
           std::min(width_, accessWidth(kernel_.arguments[leaf.argument], leaf.at, axis_));
-      if (access == 1)
-        continue;
-      give(input, source_.fresh("p"));
-      source_.line("const auto {} = load<{}, {}>(&{});", arrays_[input], width_, access,
-                   line_.at(axis_, start_).element(leaf.argument, leaf.at));
+      if (access > 1)
+        loadFrom(input, "&" + line_.at(axis_, start_).element(leaf.argument, leaf.at), access);
     }
   }
   source_.unrolled("e", width_, [&] {

@@ -21,6 +21,8 @@ public:
 
   /// Says that a value is `array[e]` at the strip's point e.
   void give(mlir::Value value, const std::string& array) { arrays_[value] = array; }
+  /// Loads a value's elements from an address, in aligned accesses of `access` elements.
+  void loadFrom(mlir::Value value, const std::string& address, int64_t access);
 
   /// Loads what `values` need, and prints `body` in a loop whose counter is `e`.
   void forEach(llvm::ArrayRef<mlir::Value> values, llvm::function_ref<void(Point&)> body);

@@ -12,5 +12,5 @@ ingot_use_mlir(cuda-plan-tests)
 
 # Linked to the stand-ins, so these run on the simulated GPU even where there is a real one.
 ingot_test(cuda-kernel-tests
-  SOURCES attention_test.cpp kernels_test.cpp step_test.cpp
+  SOURCES attention_test.cpp kernels_test.cpp row_blocks_test.cpp step_test.cpp
   LIBRARIES Ingot::ingot simulated-driver simulated-cublaslt)

@@ -6,6 +6,7 @@
 #include "tests/runtime/cuda/knob.h"
 #include "tests/support/tolerance.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <cmath>
@@ -28,6 +29,8 @@ struct Problem {
   std::string_view wanted = "qkvb";
   /// Each key and value starts this many elements, all NaN, into a longer row.
   int64_t margin = 0;
+  /// If not 0, the length of the documents, and how far a query sees to either side.
+  int64_t document = 0, window = 0;
 };
 
 /// A step that leaves attention's result in "out", and random inputs for it.
@@ -44,6 +47,16 @@ public:
     // About half of the queries see no key at all.
     if (p.mask)
       options.mask = (input("seen", {p.queries, p.keys}) > 0) & (input("sees", {p.queries, 1}) > 0);
+    if (p.document > 0)
+      options.documents = cast(input("documents", {p.batch, p.queries}), i32);
+    for (int64_t i = 0; p.document > 0 && i < p.batch * p.queries; ++i)
+      inputs_["documents"][i] = std::floor(static_cast<float>(i) / static_cast<float>(p.document));
+    if (p.window > 0) {
+      const Tensor query = reshape(graph_.root().iota(p.queries), {p.queries, 1});
+      const Tensor key = graph_.root().iota(p.keys);
+      const auto reach = static_cast<double>(p.window);
+      options.mask = (query - key < reach) & (query + reach > key);
+    }
     const Tensor out = attention(graph_.root() / "attention", q, k, v, options);
     graph_.output("out", out);
     const Tensor loss = sum(out * input("dOut", out.shape()));
@@ -93,17 +106,21 @@ private:
   std::mt19937 random_{1}; // NOLINT(bugprone-random-generator-seed): tests must repeat.
 };
 
-/// Returns how many of its kernels multiply by warpgroups.
-int64_t expectToFollowTheCpu(const Problem& problem, const std::string& arch) {
-  const AttentionStep step(problem);
-  const Program program = step.compileFor(onGpu({.arch = arch}));
-  expectKernelsFit(program, arch);
-  const Outputs actual = step.run(program);
+void expectTheCpusResults(const AttentionStep& step, const Problem& problem,
+                          const Outputs& actual) {
   // Only the weights, the result and the gradient itself round differently on the two devices.
   const double bound =
       tolerance(problem.precision, {.roundings = 3, .terms = std::max(problem.keys, problem.size)});
   for (const auto& [name, expected] : step.run(step.compileFor({})))
     EXPECT_LT(relativeError(actual.at(name), expected), bound) << name;
+}
+
+/// Returns how many of its kernels multiply by warpgroups.
+int64_t expectToFollowTheCpu(const Problem& problem, const std::string& arch) {
+  const AttentionStep step(problem);
+  const Program program = step.compileFor(onGpu({.arch = arch}));
+  expectKernelsFit(program, arch);
+  expectTheCpusResults(step, problem, step.run(program));
   return std::ranges::count_if(*contentsOf(program).modules(), [](const format::Module* module) {
     return module->ptx()->string_view().find("wgmma") != std::string_view::npos;
   });
@@ -152,6 +169,10 @@ const Problem kRareProblems[] = {
     {.name = "OnlyKeys", .queries = 40, .size = 32, .wanted = "k"},
     {.name = "OnlyValues", .queries = 40, .size = 32, .dropout = 0.1, .wanted = "v"},
     {.name = "OnlyBias", .queries = 150, .size = 32, .causal = true, .bias = true, .wanted = "b"},
+    {.name = "Documents", .batch = 2, .queries = 300, .heads = 2, .groups = 1, .size = 32,
+     .causal = true, .dropout = 0.1, .document = 129},
+    {.name = "DocumentsWithBias", .queries = 260, .size = 32, .bias = true, .document = 64},
+    {.name = "Window", .precision = f32, .queries = 200, .keys = 330, .size = 8, .window = 33},
     // More heads than one section of blocks takes, and not a whole number of sections.
     {.name = "SeveralSections", .batch = 3, .queries = 130, .heads = 87, .groups = 87, .size = 8,
      .causal = true, .wanted = "v"},
@@ -171,6 +192,9 @@ const Problem kRareHopperProblems[] = {
     {.name = "WiderValues", .queries = 70, .size = 33, .valueSize = 127, .mask = true},
     {.name = "Everything", .queries = 193, .heads = 4, .groups = 2, .size = 128, .causal = true,
      .bias = true, .mask = true, .dropout = 0.1},
+    {.name = "Documents", .batch = 2, .queries = 300, .heads = 2, .groups = 1, .size = 64,
+     .causal = true, .document = 129},
+    {.name = "Window", .queries = 330, .keys = 130, .size = 128, .window = 65},
     {.name = "Unaligned", .queries = 100, .size = 128, .margin = 1},
     {.name = "NegativeScale", .queries = 50, .size = 64, .scale = -0.25, .causal = true},
     {.name = "OnlyKeys", .queries = 40, .size = 64, .wanted = "k"},
@@ -193,6 +217,38 @@ TEST(LongCudaAttention, AlignmentChangesNoBit) {
     return step.run(step.compileFor(onGpu()));
   };
   EXPECT_EQ(resultsWith(1), resultsWith(4));
+}
+
+TEST(CudaAttentionMask, HiddenTilesAreSkipped) {
+  struct Run {
+    Outputs results;
+    /// Of each attention kernel.
+    std::vector<double> instructions;
+  };
+  const auto problemOf = [](int64_t document) {
+    return Problem{.queries = 512, .heads = 2, .groups = 1, .size = 32, .document = document};
+  };
+  const auto run = [](const AttentionStep& step, const Program& program) {
+    Run done;
+    for (const auto& [kernel, counts] : countsOf([&] { done.results = step.run(program); }))
+      if (kernel.find("attention") != std::string::npos)
+        done.instructions.push_back(counts.instructions);
+    return done;
+  };
+  // Three quarters of the tiles are hidden. Without fusion the mask is a tensor, which a kernel
+  // must read to find that out.
+  const AttentionStep step(problemOf(128));
+  const Program program = step.compileFor(onGpu());
+  const Run whole = run(AttentionStep(problemOf(512)), program);
+  const Run fused = run(step, program);
+  const Run unfused = run(step, step.compileFor(onGpu({.fusion = false})));
+  ASSERT_EQ(whole.instructions.size(), 3);
+  for (size_t i = 0; i < whole.instructions.size(); ++i) {
+    EXPECT_LT(fused.instructions.at(i), 0.35 * whole.instructions[i]);
+    EXPECT_LT(unfused.instructions.at(i), 0.7 * whole.instructions[i]);
+  }
+  EXPECT_EQ(fused.results, unfused.results);
+  expectTheCpusResults(step, problemOf(128), fused.results);
 }
 
 class CudaAttentionRegisters : public ::testing::TestWithParam<const char*> {};

@@ -2,6 +2,7 @@
 // whole numbers, so sums are exact in any order and the CPU's results must come out bit for bit.
 
 #include "tests/codegen/cuda/programs.h"
+#include "tests/codegen/cuda/reports.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -103,6 +104,14 @@ TEST_F(CudaKernels, RowsOfEveryWidthAreReduced) {
   want(max(numbers({40, 8}) / numbers({40, 8}), -1)); // Some rows hold a NaN.
   want(sum(slice(numbers({4, 70}), 1, 1, 65), -1));
   expectCpuResults();
+}
+
+TEST_F(CudaKernels, ALongRowIsReadOnce) {
+  const Tensor x = numbers({3, 9000});
+  const Tensor shifted = x - max(x, keep(-1));
+  want(shifted * sum(shifted, keep(-1)));
+  const auto counts = countsOf([&] { expectCpuResults(); });
+  EXPECT_EQ(counts.at("k000_row").requested, 2 * 3 * 9000 * sizeof(float));
 }
 
 TEST_F(CudaKernels, ColumnsOfEveryHeightAreReduced) {

@@ -37,22 +37,36 @@ inline void expectKernelsFit(const Program& program, const std::string& arch) {
   }
 }
 
-/// Of the bytes in the sectors that each kernel touched, the share that it asked for.
-inline std::map<std::string, double> coalescingOf(const std::function<void()>& work,
-                                                  double leastBytes) {
+/// What the simulated GPU has counted for one kernel.
+struct Counts {
+  double launches = 0, instructions = 0;
+  /// Bytes of global memory, and those in the sectors that hold them.
+  double requested = 0, touched = 0;
+};
+
+inline std::map<std::string, Counts> countsOf(const std::function<void()>& work) {
   const ScratchFolder folder;
   const std::filesystem::path statistics = folder.path() / "statistics";
   setenv("INGOT_SIM_STATISTICS", statistics.c_str(), 1);
   work();
   unsetenv("INGOT_SIM_STATISTICS");
 
-  std::map<std::string, double> shares;
+  std::map<std::string, Counts> counts;
   std::ifstream file(statistics);
   std::string kernel;
-  for (double launches = 0, instructions = 0, requested = 0, touched = 0;
-       file >> kernel >> launches >> instructions >> requested >> touched;)
-    if (touched >= leastBytes)
-      shares[kernel] = requested / touched;
+  for (Counts own;
+       file >> kernel >> own.launches >> own.instructions >> own.requested >> own.touched;)
+    counts[kernel] = own;
+  return counts;
+}
+
+/// Of the bytes in the sectors that each kernel touched, the share that it asked for.
+inline std::map<std::string, double> coalescingOf(const std::function<void()>& work,
+                                                  double leastBytes) {
+  std::map<std::string, double> shares;
+  for (const auto& [kernel, counts] : countsOf(work))
+    if (counts.touched >= leastBytes)
+      shares[kernel] = counts.requested / counts.touched;
   return shares;
 }
 

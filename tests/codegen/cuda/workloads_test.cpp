@@ -6,6 +6,7 @@
 #include "tests/codegen/cuda/reports.h"
 
 #include <gmock/gmock.h>
+#include <ingot/models/zoo.h>
 #include <mlir/Parser/Parser.h>
 
 #include <fstream>
@@ -54,6 +55,36 @@ INSTANTIATE_TEST_SUITE_P(LongArchitectures, CudaWorkload,
                          nameOf);
 INSTANTIATE_TEST_SUITE_P(LongPrecisions, CudaWorkload,
                          Combine(kWorkloads, Values("sm_80", "sm_90a"), Values(f32, f16)), nameOf);
+
+/// A preset of the zoo, its batch and its sequence length, and an architecture.
+using Training = std::tuple<std::tuple<const char*, int, int>, const char*>;
+
+class CudaTraining : public ::testing::TestWithParam<Training> {};
+
+TEST_P(CudaTraining, CompilesWithoutSpillsAndWithinSharedMemory) {
+  const auto [size, arch] = GetParam();
+  const auto [preset, batch, seq] = size;
+  models::ZooModel model(preset);
+  model.set("batch", std::to_string(batch));
+  model.set("seq", std::to_string(seq));
+  model.set("layers", "3"); // Further layers have the same kernels.
+  for (const bool documents : {false, true}) {
+    SCOPED_TRACE(documents ? "with documents" : "without documents");
+    Graph graph;
+    graph.minimize(model.declare(graph, {.documents = documents}).loss, AdamW{.clip = 1});
+    expectKernelsFit(compile(graph, onGpu({.precision = bf16, .arch = arch})), arch);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(LongArchitectures, CudaTraining,
+                         Combine(Values(std::tuple("gpt2", 16, 1024),
+                                        std::tuple("llama-8b", 2, 8192)),
+                                 Values("sm_80", "sm_89", "sm_90", "sm_90a", "sm_100", "sm_120")),
+                         [](const ::testing::TestParamInfo<Training>& info) {
+                           const std::string preset = std::get<0>(std::get<0>(info.param));
+                           return preset.substr(0, preset.find('-')) + "_" +
+                                  std::get<1>(info.param);
+                         });
 
 bool onlyMovesData(ir::FusionOp fusion) {
   return llvm::all_of(fusion.getRegion().front(),
@@ -115,12 +146,14 @@ TEST(CudaPlan, Gpt2TakesFewLaunchesAndMovesNothingNeedlessly) {
   expectKernelsFit(program, "sm_90");
   expectNoWastedTraffic(program, config);
   expectNearTheFloor(program.plan(), config);
+  EXPECT_LE(program.plan().bytesMoved, 45'500'000'000);
+  EXPECT_LE(program.plan().launches, 340);
 
   const format::Step& step = *contentsOf(program).steps()->Get(0);
   const format::Entry& accumulate = *contentsOf(program).entries()->Get(step.accumulate());
   expectAlignedProducts(accumulate);
   // The embeddings, the loss and the rounding of the weights count too.
-  EXPECT_LE(accumulate.commands()->size(), 35 * config.layers);
+  EXPECT_LE(accumulate.commands()->size(), 26 * config.layers);
   EXPECT_LE(contentsOf(program).entries()->Get(step.apply())->commands()->size(), 30);
 
   uint64_t flops = 0;
@@ -130,8 +163,8 @@ TEST(CudaPlan, Gpt2TakesFewLaunchesAndMovesNothingNeedlessly) {
     products += command->action_as_Gemm() ? 1 : 0;
   }
   EXPECT_EQ(flops, accumulate.flops());
-  // Three for each linear layer, and for each of the loss's four chunks.
-  EXPECT_EQ(products, 3 * (4 * config.layers + 4));
+  // Three for each linear layer, and for each of the loss's two chunks.
+  EXPECT_EQ(products, 3 * (4 * config.layers + 2));
 }
 
 TEST(CudaPlan, OnlyFarPositionsTakeWideIndices) {
