@@ -8,7 +8,7 @@ endif()
 
 # The second is where `scripts/install test` puts it.
 find_path(INGOT_NCCL_INCLUDE nccl.h
-  HINTS ${INGOT_CUDA_INCLUDE} ${cache}/ingot-dev/cuda/toolkit/nvidia/nccl/include)
+  HINTS ${INGOT_CUDA_INCLUDE} ${INGOT_DEVELOPMENT_CACHE}/cuda/toolkit/nvidia/nccl/include)
 if(INGOT_NCCL_INCLUDE)
   file(STRINGS ${INGOT_NCCL_INCLUDE}/nccl.h is_recent REGEX "^#define NCCL_MINOR (1[89]|[2-9][0-9])")
 endif()
