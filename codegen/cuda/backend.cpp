@@ -199,9 +199,10 @@ private:
     context.disableMultithreading();
 
     for (Module& each : modules) {
-      // A source is of most use when NVRTC refuses it.
+      // A source is of most use when NVRTC refuses it. Its first line says how to compile it.
       if (observer)
-        observer(each.file(), each.source);
+        observer(each.file(),
+                 fmt::format("// nvrtc {}\n{}", fmt::join(optionsFor(target_), " "), each.source));
       if (!each.error.empty())
         return llvm::createStringError(each.error);
       format::ModuleT& module = append(program.modules);

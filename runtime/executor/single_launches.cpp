@@ -29,12 +29,6 @@ void split(format::ProgramT& program) {
   }
 }
 
-Program packed(const format::ProgramT& program) {
-  flatbuffers::FlatBufferBuilder builder;
-  format::FinishProgramBuffer(builder, format::Program::Pack(builder, &program));
-  return Program({builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize()});
-}
-
 } // namespace
 
 Program splitIntoLaunches(const Program& program) {

@@ -12,6 +12,12 @@
 
 namespace ingot {
 
+Program packed(const format::ProgramT& program) {
+  flatbuffers::FlatBufferBuilder builder;
+  format::FinishProgramBuffer(builder, format::Program::Pack(builder, &program));
+  return Program({builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize()});
+}
+
 TensorInfo describe(const format::Tensor& tensor) {
   return {std::string(text(tensor.name())), dtypeOf(tensor.element()), shapeOf(tensor.shape())};
 }

@@ -25,6 +25,9 @@ const flatbuffers::Vector<Item>& items(const flatbuffers::Vector<Item>* list) {
   return list ? *list : *reinterpret_cast<const flatbuffers::Vector<Item>*>(&kEmpty);
 }
 
+/// The program that these tables describe, verified.
+Program packed(const format::ProgramT& program);
+
 inline std::string_view text(const flatbuffers::String* string) {
   return string ? string->string_view() : "";
 }

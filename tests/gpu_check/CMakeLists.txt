@@ -9,7 +9,7 @@ target_compile_options(gpu-check-observation PUBLIC -O0)
 add_executable(gpu-check-pack cases.cpp pack.cpp)
 target_link_libraries(gpu-check-pack PRIVATE gpu-check-observation Ingot::ingot)
 
-add_executable(gpu-check-runner runner.cpp timing.cpp
+add_executable(gpu-check-runner replace.cpp runner.cpp timing.cpp
   ${PROJECT_SOURCE_DIR}/tests/ranks/collective_case.cpp
   ${PROJECT_SOURCE_DIR}/tests/runtime/toy_builder.cpp)
 target_link_libraries(gpu-check-runner PRIVATE gpu-check-observation ingot-cuda-headers)

@@ -107,12 +107,43 @@ class Benchmark(AbstractContextManager["Benchmark"]):
         return "\n".join(lines)
 
     def time_ingot(self, seconds: float) -> str:
-        models = sorted(program.stem for program in BUNDLE.glob("benchmark/*.ingot"))
-        return "\n\n".join(self.time_model(model, seconds / len(models)) for model in models)
+        programs = sorted(BUNDLE.glob("benchmark/*.ingot"))
+        return "\n\n".join(self.time_program(each, seconds / len(programs)) for each in programs)
 
-    def time_model(self, model: str, seconds: float) -> str:
-        program = str(BUNDLE / f"benchmark/{model}.ingot")
-        times = json.loads(run([RUNNER, "time", program, self.steps], seconds))
+    def try_variants(self, variants: list[Path], seconds: float) -> str:
+        """Each is a folder with edited kernels, as MODEL/KERNEL.cu. A wrong one is not timed."""
+        if not variants:
+            raise UnavailableError("--variants names none")
+        deadline = time.monotonic() + seconds
+        parts, has_failed = [], False
+        for variant in variants:
+            models = sorted({kernel.parent.name for kernel in variant.glob("*/*.cu")})
+            if not models:
+                raise StageError(f"{variant} has no MODEL/KERNEL.cu.")
+            for model in models:
+                try:
+                    text = self.try_variant(variant / model, deadline)
+                except StageError as error:
+                    text, has_failed = str(error), True
+                parts.append(f"### {variant / model}\n\n{text}")
+        if has_failed:
+            raise StageError("\n\n".join(parts))
+        return "\n\n".join(parts)
+
+    def try_variant(self, kernels: Path, deadline: float) -> str:
+        original = BUNDLE / f"benchmark/{kernels.name}.ingot"
+        program = Path(tempfile.mkdtemp(dir=self.scratch.name)) / original.name
+        program.with_suffix(".twin").symlink_to(original.with_suffix(".twin"))
+        commands: list[list[str | Path]] = [
+            [sys.executable, BUNDLE / "variants.py", original, program, *kernels.glob("*.cu")],
+            [RUNNER, "compare", BUNDLE / "text.txt", program],
+        ]
+        parts = [run([*map(str, command)], deadline - time.monotonic()) for command in commands]
+        return "\n".join([*parts, self.time_program(program, deadline - time.monotonic())])
+
+    def time_program(self, program: Path, seconds: float) -> str:
+        model = program.stem
+        times = json.loads(run([RUNNER, "time", str(program), self.steps], seconds))
         mean, summary = self.summarize(model, times["step_ms"])
         if torch_ms := self.torch_ms.get(family_of(model)):
             summary += f" That is {torch_ms / mean:.2f} times PyTorch's best speed in bf16."

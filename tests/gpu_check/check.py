@@ -79,7 +79,7 @@ def collectives_on_all_gpus(simulated: bool, seconds: float) -> str:
     return collectives(launcher, seconds)
 
 
-def stages(simulated: bool, benchmark: Benchmark) -> list[Stage]:
+def stages(simulated: bool, benchmark: Benchmark, variants: list[Path]) -> list[Stage]:
     """PyTorch compiles beside the stages before `torch`; nothing runs beside a timing."""
     limit = TOTAL_SECONDS if simulated else 60
     # racecheck reports races in cuBLASLt's kernels, and they fault if it is told to skip them.
@@ -93,6 +93,7 @@ def stages(simulated: bool, benchmark: Benchmark) -> list[Stage]:
         Stage("torch", 450, benchmark.time_torch),
         Stage("large", limit, partial(compare_apart, "benchmark/*")),
         Stage("ingot", limit, benchmark.time_ingot),
+        Stage("variants", TOTAL_SECONDS, partial(benchmark.try_variants, variants)),
         Stage("memcheck", 60, partial(sanitize, "memcheck", "conformance/*", simulated)),
         Stage("synccheck", 30, partial(sanitize, "synccheck", "conformance/*bf16", simulated)),
         Stage("racecheck", 60, partial(sanitize, "racecheck", no_matmul, simulated)),
@@ -113,10 +114,13 @@ def attempt(stage: Stage, deadline: float) -> tuple[str, str]:
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [stage.name for stage in stages(False, Benchmark(False))]
+    names = [stage.name for stage in stages(False, Benchmark(False), [])]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("report", nargs="?", type=Path, default=Path("gpu-report.md"))
     parser.add_argument("--stages", nargs="+", choices=names, default=names, help="default: all")
+    parser.add_argument(
+        "--variants", nargs="+", type=Path, default=[], metavar="DIR", help="edited kernels"
+    )
     return parser.parse_args()
 
 
@@ -133,7 +137,11 @@ def main() -> int:
     results, sections = [result], []
     report.write_text("\n".join(head))
     with Benchmark(simulated) as benchmark:
-        chosen = [stage for stage in stages(simulated, benchmark) if stage.name in arguments.stages]
+        chosen = [
+            stage
+            for stage in stages(simulated, benchmark, arguments.variants)
+            if stage.name in arguments.stages
+        ]
         if result == "passed" and "torch" in arguments.stages:
             benchmark.start_peers()
         for stage in chosen if result == "passed" else []:

@@ -76,11 +76,19 @@ public:
         .save(folder_ / "plans" / fmt::format("{}.{}.ingot", item.name, plan));
   }
 
-  /// The program to time, its twin in f32, and the arguments of its shape in bench/workloads.py.
+  /// The program to time, its kernels, its twin in f32, and the arguments of its shape in
+  /// bench/workloads.py.
   void addBenchmark(Case item, std::string_view shape) const {
     const path stem = folder_ / "benchmark" / item.name;
     std::filesystem::create_directories(stem.parent_path());
-    compileCase(item, kOptimizer, gpu_).save(path(stem) += ".ingot");
+    CompileOptions dumping = gpu_;
+    dumping.dumpIr = folder_ / "kernels" / item.name;
+    compileCase(item, kOptimizer, dumping).save(path(stem) += ".ingot");
+    // The kernels' sources stay, and the last dump, which says what each kernel computes.
+    for (const path& file :
+         std::vector<path>(std::filesystem::directory_iterator(dumping.dumpIr), {}))
+      if (file.extension() != ".cu" && !file.native().ends_with("memory-plan.mlir"))
+        std::filesystem::remove(file);
     item.precision = f32;
     compileCase(item, kOptimizer, gpu_).save(path(stem) += ".twin");
     std::ofstream file(path(stem) += ".json");

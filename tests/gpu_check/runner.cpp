@@ -3,14 +3,16 @@
 //   gpu-check-runner describe
 //   gpu-check-runner compare TEXT PROGRAM...   each against the .expected file beside it, or else
 //                                              against the .twin program there
-//   gpu-check-runner plans TEXT PROGRAM...     each NAME.PLAN.ingot against
-//   ../conformance/NAME.ingot gpu-check-runner time PROGRAM STEPS gpu-check-runner gpus how many
-//   there are gpu-check-runner collectives               alone, or under mpirun with a rank for
-//   each GPU
+//   gpu-check-runner plans TEXT PROGRAM...     each NAME.PLAN.ingot against conformance/NAME.ingot
+//   gpu-check-runner time PROGRAM STEPS        as JSON
+//   gpu-check-runner replace IN OUT STEM...    a program with other kernels; see replace.h
+//   gpu-check-runner gpus                      how many there are
+//   gpu-check-runner collectives               alone, or under mpirun with a rank for each GPU
 
 #include "runtime/cuda/context.h"
 #include "runtime/ranks/world.h"
 #include "tests/gpu_check/observation.h"
+#include "tests/gpu_check/replace.h"
 #include "tests/gpu_check/timing.h"
 #include "tests/ranks/collective_case.h"
 #include "tests/support/tolerance.h"
@@ -139,8 +141,12 @@ bool run(std::span<const std::string> arguments) {
     printTimes(Program::load(arguments[1]), std::stoll(arguments[2]));
     return true;
   }
+  if (arguments.size() > 3 && arguments[0] == "replace") {
+    withKernels(Program::load(arguments[1]), arguments.subspan(3)).save(arguments[2]);
+    return true;
+  }
   throw InputError("usage: describe | gpus | collectives | compare|plans TEXT PROGRAM... | time "
-                   "PROGRAM STEPS");
+                   "PROGRAM STEPS | replace IN OUT STEM...");
 }
 
 } // namespace

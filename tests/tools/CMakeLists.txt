@@ -34,5 +34,8 @@ if(INGOT_HAS_CUDA)
 
   add_test(NAME LongGpuCheck.RehearsesOnTheSimulatedGpu
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/gpu-check --rehearse --build ${PROJECT_BINARY_DIR})
-  set_tests_properties(LongGpuCheck.RehearsesOnTheSimulatedGpu PROPERTIES LABELS long)
+  add_test(NAME LongGpuCheck.FailsWhenATimedKernelIsWrong COMMAND
+    ${PROJECT_SOURCE_DIR}/tests/gpu_check/wrong_kernel.sh ${PROJECT_BINARY_DIR} ${INGOT_CUDA_LIBRARIES})
+  set_tests_properties(LongGpuCheck.RehearsesOnTheSimulatedGpu
+    LongGpuCheck.FailsWhenATimedKernelIsWrong PROPERTIES LABELS long)
 endif()

@@ -3,9 +3,8 @@
 #include "codegen/cuda/nvrtc/nvrtc_library.h"
 
 #include <llvm/ADT/ScopeExit.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/ADT/StringExtras.h>
-
-#include <array>
 
 namespace ingot::codegen::cuda {
 namespace {
@@ -52,13 +51,8 @@ llvm::Expected<Binary> compileSource(const std::string& source, const std::strin
     return failure(result);
   const llvm::scope_exit destroy([&] { (void)nvrtc->destroyProgram(&program); });
 
-  // Contracting a * b + c would make a rounding depend on what is fused. Subnormals are zero, as
-  // on the CPU. NVRTC's cache would start
-  // the driver, and skip the assembler's report. A minimal language, without textures and the
-  // runtime's types, compiles a little sooner to the same code.
-  const std::string arch = "--gpu-architecture=" + target.arch;
-  const std::array options = {arch.c_str(), "--std=c++17", "--fmad=false",      "--ftz=true",
-                              "--no-cache", "--minimal",   "--ptxas-options=-v"};
+  const std::vector<std::string> words = optionsFor(target);
+  const auto options = llvm::map_to_vector(words, [](const auto& word) { return word.c_str(); });
   result = nvrtc->compileProgram(program, options.size(), options.data());
   const nvrtcResult logged = fetch(program, nvrtc->getProgramLogSize, nvrtc->getProgramLog, log);
   std::string cubin;

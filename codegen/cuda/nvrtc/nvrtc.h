@@ -16,6 +16,19 @@ struct Binary {
   bool spills = false;
 };
 
+/// Contracting a * b + c would make a rounding depend on what is fused. Subnormals are zero, as on
+/// the CPU. NVRTC's cache would start the driver, and skip the assembler's report. A minimal
+/// language, without textures and the runtime's types, compiles a little sooner to the same code.
+inline std::vector<std::string> optionsFor(const Target& target) {
+  return {"--gpu-architecture=" + target.arch,
+          "--std=c++17",
+          "--fmad=false",
+          "--ftz=true",
+          "--no-cache",
+          "--minimal",
+          "--ptxas-options=-v"};
+}
+
 /// An error if this build, or this machine, cannot compile for CUDA.
 llvm::Error requireNvrtc();
 
