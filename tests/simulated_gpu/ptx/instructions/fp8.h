@@ -11,7 +11,7 @@ namespace ingot::sim {
 template <int FractionBits, int Bias, int LargestBits> struct Fp8 {
   static float widen(uint8_t bits) {
     const int code = bits & 0x7f;
-    const bool isInfinite = code == LargestBits + 1 && code != 0x7f;
+    const bool isInfinite = code % (1 << FractionBits) == 0;
     const float magnitude = code <= LargestBits ? numbers()[code] : isInfinite ? INFINITY : NAN;
     return bits >= 0x80 ? -magnitude : magnitude;
   }
