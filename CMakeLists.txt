@@ -12,6 +12,7 @@ option(INGOT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitize
 include(cmake/Settings.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Mpi.cmake)
+include(cmake/Cudnn.cmake)
 include(cmake/Nccl.cmake)
 
 # Dependencies point one way, as cmake/Layers.cmake checks.

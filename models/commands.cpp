@@ -141,7 +141,8 @@ std::string ModelRun::sample(const Trainer& trainer) {
                                 .device = compile_.device,
                                 .arch = compile_.arch,
                                 .fusion = compile_.fusion,
-                                .frozen = model_->lora ? compile_.frozen : Frozen::asRead};
+                                .frozen = model_->lora ? compile_.frozen : Frozen::asRead,
+                                .cudnn = compile_.cudnn};
   Trainer sampler(compileSampling(*model_, options(), plain),
                   readOnly({.threads = options().trainer.threads}));
   sampler.copyParameters(trainer);

@@ -27,6 +27,7 @@ void formFma(mlir::ModuleOp module);
 void frozenWeights(mlir::ModuleOp module);
 void fusion(mlir::ModuleOp module);
 void guardUpdate(mlir::ModuleOp module);
+void libraryAttention(mlir::ModuleOp module);
 void lossScaling(mlir::ModuleOp module);
 void markLinear(mlir::ModuleOp module);
 void markResiduals(mlir::ModuleOp module);

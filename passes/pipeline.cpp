@@ -48,6 +48,7 @@ constexpr std::array kPipeline = {
     Stage{"loss-scaling", lossScaling, "Adjust the dynamic loss scale"},
     Stage{"split-reductions", splitReductions, "Reduce one axis at a time, long ones in blocks"},
     kSimplify,
+    Stage{"library-attention", libraryAttention, "Ready attention for cuDNN"},
     Stage{kLastArithmeticPass, formFma, "Contract exact multiplications into additions"},
 
     // The plan. Nothing from here on changes a bit of any result. No simplify may follow recompute:

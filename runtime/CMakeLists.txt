@@ -35,8 +35,14 @@ else()
 endif()
 
 if(INGOT_HAS_CUDA)
-  ingot_sources(ingot-runtime cuda EXCEPT "absent|collectives|nccl")
+  ingot_sources(ingot-runtime cuda EXCEPT "absent|collectives|cudnn|nccl")
   target_link_libraries(ingot-runtime PRIVATE ingot-cuda-headers)
+
+  if(INGOT_HAS_CUDNN)
+    ingot_sources(ingot-runtime cuda/cudnn)
+  else()
+    target_sources(ingot-runtime PRIVATE cuda/no_cudnn.cpp)
+  endif()
 
   if(INGOT_HAS_NCCL)
     target_sources(ingot-runtime PRIVATE cuda/collectives.cpp cuda/nccl.cpp)
@@ -45,7 +51,7 @@ if(INGOT_HAS_CUDA)
   endif()
 
   # Compiled and linted here too, so that the build without a toolkit cannot break unseen.
-  add_library(ingot-runtime-absent OBJECT cuda/absent.cpp cuda/no_nccl.cpp)
+  add_library(ingot-runtime-absent OBJECT cuda/absent.cpp cuda/no_cudnn.cpp cuda/no_nccl.cpp)
   target_link_libraries(ingot-runtime-absent PRIVATE ingot-runtime ingot-private ingot-cuda-headers)
 else()
   target_sources(ingot-runtime PRIVATE cuda/absent.cpp)

@@ -6,6 +6,7 @@
 #include "codegen/cuda/attention/attention.h"
 #include "codegen/cuda/emitters.h"
 #include "codegen/cuda/gemm.h"
+#include "codegen/cuda/library_attention.h"
 #include "codegen/cuda/nvrtc/nvrtc.h"
 #include "codegen/cuda/reductions/reductions.h"
 #include "ir/module.h"
@@ -95,7 +96,15 @@ public:
     llvm::MapVector<Code*, llvm::SmallVector<Job*>> byCode;
     for (Job& job : jobs) {
       std::optional<format::GemmT> gemm = gemmFor(job);
+      std::optional<format::AttentionT> attention = libraryAttentionFor(job);
       Code& code = codeFor(job);
+      if (attention) {
+        for (size_t grid = 0; grid < code.grids.size(); ++grid)
+          attention->fallback.push_back(callOf(job, code, grid));
+        attentionBytes_ = std::max(attentionBytes_, workspaceBytes(*attention));
+        addCommand(entry, &job, 1).action.Set(std::move(*attention));
+        continue;
+      }
       if (!gemm) {
         byCode[&code].push_back(&job);
         continue;
@@ -115,7 +124,8 @@ public:
   llvm::Error finish(format::ProgramT& program, const SourceObserver& observer) override {
     format::SpaceT& space = *program.spaces.front();
     space.device = format::DeviceKind::Cuda;
-    space.workspace_bytes = usesLibrary_ ? workspaceBytes(target_) : 0;
+    space.workspace_bytes = (usesLibrary_ ? workspaceBytes(target_) : 0) + attentionBytes_;
+    space.attention_bytes = attentionBytes_;
 
     std::vector<Module> modules;
     for (const Code& code : codes_) {
@@ -222,6 +232,7 @@ private:
   llvm::StringMap<Code*> byFingerprint_;
   uint32_t kernelCount_ = 0;
   bool usesLibrary_ = false;
+  uint64_t attentionBytes_ = 0;
 };
 
 } // namespace

@@ -3,6 +3,7 @@
 #include "codegen/cpu/library.h"
 #include "codegen/cpu/lowering.h"
 #include "codegen/cuda/gemm.h"
+#include "codegen/cuda/library_attention.h"
 #include "passes/passes.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
@@ -35,15 +36,20 @@ int64_t Overhead::bytesFor(mlir::ModuleOp module, const cpu::Target& target) {
 }
 
 int64_t Overhead::bytesFor(mlir::ModuleOp module, const cuda::Target& target) {
+  uint64_t forMatmuls = 0;
+  uint64_t forAttention = 0;
   for (ir::FusionOp fusion : passes::collect<ir::FusionOp>(module)) {
-    if (fusion.getKind() != ir::FusionKind::matmul)
+    if (fusion.getKind() == ir::FusionKind::matmul ? forMatmuls > 0
+                                                   : fusion.getKind() != ir::FusionKind::attention)
       continue;
     const Job job{fusion, Kernel::describe(fusion), std::make_unique<format::CallT>()};
     job.call->arguments.resize(job.kernel.arguments.size());
     if (cuda::gemmFor(job))
-      return cuda::workspaceBytes(target);
+      forMatmuls = cuda::workspaceBytes(target);
+    if (const std::optional<format::AttentionT> attention = cuda::libraryAttentionFor(job))
+      forAttention = std::max(forAttention, cuda::workspaceBytes(*attention));
   }
-  return 0;
+  return static_cast<int64_t>(forMatmuls + forAttention);
 }
 
 } // namespace ingot::codegen

@@ -66,6 +66,8 @@ Program compile(const Graph& graph, const CompileOptions& options,
       *module, ir::elementType(record.context, rounding), frozenTypeOf(options, record.context),
       options.fp32Residuals, options.lossScaling.value_or(options.precision == f16), options.fusion,
       options.bufferReuse, options.device == DeviceKind::cuda ? ir::Device::cuda : ir::Device::cpu);
+  if (!options.cudnn)
+    ir::kOwnAttention.set(*module);
   detail::storeSharding(*module, options.sharding);
   ir::kMemory.set(*module, memory);
   ir::kOffload.set(*module, options.offload.optimizer, options.offload.gradients,

@@ -61,6 +61,16 @@ codegen::Target targetFor(mlir::ModuleOp module, const Compilation& compilation)
   return gpu;
 }
 
+/// Tells the passes what cuDNN can do on the target, unless a dump is past that choice.
+void offerLibraryAttention(mlir::ModuleOp module, const codegen::Target& target) {
+  if (ir::hasRun(module, ir::Stage::library_attention))
+    return;
+  module->removeDiscardableAttr(ir::kLibraryHeads);
+  const auto* gpu = std::get_if<codegen::cuda::Target>(&target);
+  if (gpu && gpu->capability >= 90 && !module->hasAttr(ir::kOwnAttention))
+    ir::kLibraryHeads.set(module, gpu->capability == 90 ? 256 : 128);
+}
+
 /// The plan was chosen before any kernel was compiled, so the finished program is checked against
 /// the budget.
 void checkBudget(const Program& program, ir::MemoryAttr request) {
@@ -96,6 +106,7 @@ std::optional<int> coresOfJob(int64_t ranks) {
 Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
   mlir::MLIRContext& context = *module.getContext();
   const codegen::Target target = targetFor(module, compilation);
+  offerLibraryAttention(module, target);
   const ir::MemoryAttr memory = ir::kMemory.of(module);
   const Errors errors(context);
   std::optional<Dumper> dumper;

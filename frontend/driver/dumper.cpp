@@ -61,6 +61,11 @@ Comments kernelsOf(mlir::ModuleOp module, const format::Program& program) {
       };
       if (const format::Gemm* gemm = command->action_as_Gemm())
         add(*gemm->fallback(), "cuBLASLt");
+      else if (const format::Attention* attention = command->action_as_Attention())
+        for (const format::Call* call : items(attention->fallback())) {
+          add(*call, "cuDNN");
+          add(*call, text(program.kernels()->Get(call->kernel())->name()));
+        }
       else if (const format::Launch* launch = command->action_as_Launch())
         for (const format::Call* call : items(launch->calls()))
           add(*call, text(program.kernels()->Get(call->kernel())->name()));

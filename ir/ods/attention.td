@@ -1,17 +1,18 @@
 include "ir/ods/interfaces.td"
 
-class Ingot_AttentionOp<string mnemonic, dag own> : Ingot_Primitive<mnemonic, "contraction",
+class Ingot_AttentionOp<string mnemonic, dag own, dag last = (ins)> : Ingot_Primitive<mnemonic, "contraction",
     [AttrSizedOperandSegments, AllElementTypesMatch<["q", "k", "v"]>]> {
   let arguments = !con((ins FloatTensor:$q, FloatTensor:$k, FloatTensor:$v), own,
     (ins Optional<RealTensor>:$bias, Optional<BoolTensor>:$mask,
-         Optional<IntTensor>:$stream, Optional<IntTensor>:$site, Optional<IntTensor>:$firstHead,
-         F32Attr:$scale, BoolAttr:$causal, F32Attr:$dropout,
+         Optional<IntTensor>:$stream, Optional<IntTensor>:$site, Optional<IntTensor>:$firstHead),
+    last,
+    (ins F32Attr:$scale, BoolAttr:$causal, F32Attr:$dropout,
          DefaultValuedAttr<I64Attr, "0">:$allHeads));
   string options = [{
     (`bias` $bias^)? (`mask` $mask^)? (`random` $stream^ `,` $site)?
     (`first_head` $firstHead^)?
-    attr-dict `:` functional-type(operands, results)
   }];
+  string types = "attr-dict `:` functional-type(operands, results)";
   let anchorKind = "FusionKind::attention";
   let hasVerifier = 1;
 }
@@ -23,7 +24,8 @@ def AttentionOp : Ingot_AttentionOp<"attention", (ins)> {
     group h / (H / G). `bias` and `mask` are [B, H, Q, K], usually as a broadcast. `out` is
     [B, Q, H, E]. `maximum` and `lse` are [B, H, Q]: each query's greatest score, and the log of the
     sum of exp(score - maximum). They stay apart because a large maximum would absorb the logarithm.
-    A query that sees no key gives zeros, a `maximum` of 0 and an `lse` of infinity.
+    A query that sees no key gives zeros, a `maximum` of 0 and an `lse` of infinity. cuDNN
+    gives a `maximum` of 0 for every query, and the sum of the two as `lse`.
 
     Scores are f32. Probabilities round to the type of v before they multiply it.
 
@@ -37,16 +39,18 @@ def AttentionOp : Ingot_AttentionOp<"attention", (ins)> {
   let cost = "{.flops = forwardFlops(*this), .slowdown = kSoftmaxSlowdown}";
   let halfOperands = [0, 1, 2];
   let halfResults = [0];
-  let assemblyFormat = "$q `,` $k `,` $v " # options;
+  let assemblyFormat = "$q `,` $k `,` $v " # options # types;
 }
 
 def AttentionGradOp : Ingot_AttentionOp<"attention_grad",
-    (ins FloatTensor:$dOut, RealTensor:$lse, RealTensor:$maximum, RealTensor:$delta)> {
+    (ins FloatTensor:$dOut, RealTensor:$lse, RealTensor:$maximum, RealTensor:$delta),
+    (ins Optional<FloatTensor>:$out)> {
   let summary = "The gradients of attention, from scores computed again";
   let description = [{
     `lse`, `maximum` and `delta` are [B, Q, H], and `delta` is the sum of dOut times out over E.
     The probabilities and the scores' gradients round to the type of q before their products. `dBias`
-    is those gradients unrounded, and is stored only if it is used.
+    is those gradients unrounded, and is stored only if it is used. `out` is the forward result, for
+    a library that computes `delta` itself.
   }];
   let results = (outs FloatTensor:$dQ, FloatTensor:$dK, FloatTensor:$dV, RealTensor:$dBias);
   let batching = "never";
@@ -54,5 +58,6 @@ def AttentionGradOp : Ingot_AttentionOp<"attention_grad",
   let cost = "{.flops = 2 * forwardFlops(*this), .slowdown = kSoftmaxSlowdown * 5 / 4}";
   let halfOperands = [0, 1, 2, 3];
   let halfResults = [0, 1, 2];
-  let assemblyFormat = "$q `,` $k `,` $v `,` $dOut `,` $lse `,` $maximum `,` $delta " # options;
+  let assemblyFormat = "$q `,` $k `,` $v `,` $dOut `,` $lse `,` $maximum `,` $delta " # options
+                       # "(`out` $out^)? " # types;
 }

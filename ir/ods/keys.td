@@ -47,6 +47,10 @@ let initial = [{#ingot.parallelism<zero = 0, sequence_parallel = false, }] #
 def kParallelism : Key<"parallelism", "ParallelismAttr", "module", "How the ranks share the work">;
 let initial = "[]" in
 def kMetadata : Key<"metadata", "mlir::ArrayAttr", "module", "The user's keys and values, as pairs">;
+def kOwnAttention : Flag<"own_attention", "module", "No attention is left to cuDNN">;
+let least = 1 in
+def kLibraryHeads : Key<"library_heads", "mlir::IntegerAttr", "module",
+                        "cuDNN may run attention with heads of up to this size; the GPU decides it">;
 
 // The model.
 

@@ -61,8 +61,8 @@ Gradients AttentionOp::derive(Builder& b, Term g) {
   const Type scores = typeOf(getLse()).clone({q[0], q[2], q[1], shapeOf(getK())[1]});
   auto grad = b.make<AttentionGradOp>(getQ().getType(), getK().getType(), getV().getType(), scores,
                                       getQ(), getK(), getV(), g, lse, maximum, delta, getBias(),
-                                      getMask(), getStream(), getSite(), getFirstHead(), getScale(),
-                                      getCausal(), getDropout(), getAllHeads());
+                                      getMask(), getStream(), getSite(), getFirstHead(), Value(),
+                                      getScale(), getCausal(), getDropout(), getAllHeads());
   return {grad.getDQ(), grad.getDK(), grad.getDV(), getBias() ? grad.getDBias() : Value()};
 }
 
@@ -70,7 +70,7 @@ mlir::LogicalResult AttentionGradOp::verify() { return verifyAttention(*this); }
 
 DimensionRule AttentionGradOp::dimensionRule() {
   return DimensionRule::parse("bqhd,bkgd,bkge,bqhe,bqh,bqh,bqh" + optionalTerms(*this) +
-                              "->bqhd,bkgd,bkge,bhqk");
+                              (getOut() ? ",bqhe" : "") + "->bqhd,bkgd,bkge,bhqk");
 }
 
 Gradients AttentionGradOp::derive(Builder& /*b*/, Term /*g*/) {

@@ -10,6 +10,7 @@
 //   %h = ingot.tanh %y           =>     ...
 //                                     }
 
+#include "ir/analysis/library_attention.h"
 #include "ir/transforms/copier.h"
 #include "ir/transforms/ordering.h"
 #include "passes/fusion/fp8_layout.h"
@@ -42,6 +43,13 @@ void skipReshapes(Function entry) {
         op.setOperand(0, reshape.getX());
 }
 
+/// Whether a piece of a concat would lie in rows that are longer than its own, and may be
+/// misaligned.
+bool sharesRows(Value piece) {
+  auto concat = piece.hasOneUse() ? mlir::dyn_cast<ConcatOp>(*piece.user_begin()) : nullptr;
+  return concat && (shapeOf(concat).back() != shapeOf(piece).back() || sharesRows(concat));
+}
+
 /// Gives its own copy of a value to each use that dictates the value's address: a write, a concat,
 /// the return. Most such copies fuse into their producers.
 void copyPlacedValues(Function entry, const Target& target) {
@@ -55,6 +63,8 @@ void copyPlacedValues(Function entry, const Target& target) {
   };
   auto needsNoCopy = [&](Operation* user, Value value) {
     Operation* source = value.getDefiningOp();
+    if (goesToLibrary(source) && sharesRows(value))
+      return false;
     if (isAsynchronous(user))
       return Roots::isBuffer(value) || standsAlone(source);
     // Kernels can read a gathered weight in its state.

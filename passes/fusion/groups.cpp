@@ -248,10 +248,13 @@ private:
     const Indexing reads = roots_.reads(gradient.getDelta(), Roots::ownPlace(gradient.getDelta()));
     const Layout own(heads.drop_back(), {heads[1] * heads[2], 1, heads[1]});
     const SmallVector<Value> factors = leavesOf(sum);
+    // Its root, which is a copy if cuDNN cannot address the original.
+    Value dOut = gradient.getDOut();
+    if (!roots_.isLeaf(dOut))
+      dOut = roots_.reads(dOut, Roots::ownPlace(dOut)).leaves.front().value;
     auto isOut = [](Value value) { return value.getDefiningOp<AttentionOp>(); };
     if (gradient.getDelta() == delta || reads.obstacle || reads.leaves.front().at != own ||
-        factors.size() != 2 || llvm::none_of(factors, isOut) ||
-        !llvm::is_contained(factors, stripViews(gradient.getDOut())))
+        factors.size() != 2 || llvm::none_of(factors, isOut) || !llvm::is_contained(factors, dOut))
       return;
     groups_[owners_.at(gradient.getDQ())].roots.push_back(delta);
     sum.roots.clear();

@@ -1,5 +1,6 @@
 #include "passes/fusion/roots.h"
 
+#include "ir/analysis/library_attention.h"
 #include "passes/plan/overlap.h"
 
 namespace ingot::passes {
@@ -64,10 +65,23 @@ Roots::Roots(Function entry, const Target& target, bool fuse) {
 
   // Finally, store whatever an index map cannot express. Each new root is an earlier op, so the
   // loop checks it too.
-  for (Operation& op : llvm::reverse(entry.front()))
-    if (op.getNumResults() > 0 && contains(op.getResult(0)))
-      while (const Value obstacle = reads(op.getResult(0), ownPlace(op.getResult(0))).obstacle)
-        roots_.insert(obstacle);
+  do {
+    for (Operation& op : llvm::reverse(entry.front()))
+      if (op.getNumResults() > 0 && contains(op.getResult(0)))
+        while (const Value obstacle = reads(op.getResult(0), ownPlace(op.getResult(0))).obstacle)
+          roots_.insert(obstacle);
+  } while (storeAwkwardHeads(entry));
+}
+
+/// The library must get its attention under every plan, so heads that it cannot address are copied.
+bool Roots::storeAwkwardHeads(Function entry) {
+  const size_t before = roots_.size();
+  for (Operation& op : entry.front())
+    if (goesToLibrary(&op))
+      for (const Value heads : headOperandsOf(&op))
+        if (!isLeaf(heads) && !libraryCanAddress(reads(heads, ownPlace(heads)).leaves.front().at))
+          roots_.insert(heads);
+  return roots_.size() > before;
 }
 
 bool Roots::isBuffer(Value value) {

@@ -39,6 +39,8 @@ private:
   void store(Value value);
   void storeOperandsOfAnchor(Operation* op);
   void storeOperandsOfLibraryCall(Operation* op);
+  /// Returns whether it has stored any.
+  bool storeAwkwardHeads(Function entry);
   void storeIfCostly(Value value);
   Expense expenseOf(Value value) const;
 

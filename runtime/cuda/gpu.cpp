@@ -19,10 +19,12 @@ namespace {
 /// The graphs that may be on the stream at once, in a program with collectives.
 constexpr size_t kBacklog = 4;
 
-/// The first call of a launch, or a matmul's plain kernel; null for any other command.
+/// The first call of a launch, or of a library call's fallback; null for any other command.
 const format::Call* callOf(const format::Command& command) {
   if (const format::Gemm* gemm = command.action_as_Gemm())
     return gemm->fallback();
+  if (const format::Attention* attention = command.action_as_Attention())
+    return attention->fallback()->Get(0);
   const format::Launch* launch = command.action_as_Launch();
   return launch && items(launch->calls()).size() > 0 ? launch->calls()->Get(0) : nullptr;
 }
@@ -59,7 +61,8 @@ Gpu::Gpu(const format::Program& program, int threads, int processes, bool tunes)
       kernels_(context_.gpu(), program), arena_(context_, *program.spaces()->Get(0)),
       transfers_(stream_), trials_(arena_, transfers_, stream_),
       admission_(context_.gpu(), trials_, tunes),
-      gemms_(context_.gpu(), program, arena_, kernels_, admission_, stream_) {
+      gemms_(context_.gpu(), program, arena_, kernels_, admission_, stream_),
+      attentions_(program, {arena_, kernels_, transfers_, stream_}, admission_) {
   if (hostSpaceOf(program))
     host_ = std::make_unique<HostSpace>(program, threads, processes, usesCollectives(program));
 }
@@ -141,12 +144,10 @@ void Gpu::enqueue(const format::Entry& entry, bool isFirstMicroBatch, Stopwatch*
   const Range whole(std::string(text(entry.name())).c_str());
   streams_.enqueue(entry, [&](const format::Command& command, CUstream stream) {
     const Range layer(labelOf(program_, command).c_str());
-    const format::Gemm* gemm = command.action_as_Gemm();
     if (stopwatch)
-      stopwatch->start({.command = &command,
-                        .track = command.stream(),
-                        .isInLibrary = gemm && gemms_.covers(*gemm)},
-                       stream);
+      stopwatch->start(
+          {.command = &command, .track = command.stream(), .isInLibrary = isInLibrary(command)},
+          stream);
     enqueue(command, isFirstMicroBatch, stream);
     if (stopwatch)
       stopwatch->stop(stream);
@@ -167,14 +168,20 @@ void Gpu::runOneByOne(const format::Entry& entry, bool isFirstMicroBatch) const 
   }
 }
 
+bool Gpu::isInLibrary(const format::Command& command) const {
+  const format::Gemm* gemm = command.action_as_Gemm();
+  const format::Attention* attention = command.action_as_Attention();
+  return (gemm && gemms_.covers(*gemm)) || (attention && attentions_.covers(*attention));
+}
+
 std::string Gpu::describe(const format::Command& command) const {
   const format::Call* call = callOf(command);
   if (!call)
     return fmt::format("the {} of launch {}", labelOf(program_, command), command.launch());
-  const format::Gemm* gemm = command.action_as_Gemm();
+  const char* library = command.action_as_Gemm() ? "cuBLASLt's kernel for " : "cuDNN's kernel for ";
   const format::Location& location = *program_.locations()->Get(call->location());
   return fmt::format("{}{} ({}:{}, layer '{}'), launch {}",
-                     gemm && gemms_.covers(*gemm) ? "cuBLASLt's kernel for " : "the kernel ",
+                     isInLibrary(command) ? library : "the kernel ",
                      text(program_.kernels()->Get(call->kernel())->name()), text(location.file()),
                      location.line(), text(location.path()), command.launch());
 }
@@ -210,6 +217,8 @@ void Gpu::enqueue(const format::Command& command, bool isFirstMicroBatch, CUstre
     kernels_.launch(calls, arena_, stream);
   } else if (const format::Collective* collective = command.action_as_Collective()) {
     collectives_->enqueue(*collective, stream);
+  } else if (const format::Attention* attention = command.action_as_Attention()) {
+    attentions_.launch(*attention);
   } else if (const format::Gemm& gemm = *command.action_as_Gemm(); gemms_.covers(gemm)) {
     gemms_.launch(gemm, isFirstMicroBatch);
   } else {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/cuda/attentions.h"
 #include "runtime/cuda/collectives.h"
 #include "runtime/cuda/gemms.h"
 #include "runtime/cuda/graphs.h"
@@ -52,6 +53,7 @@ public:
 
 private:
   void wait(CUstream stream) const;
+  bool isInLibrary(const format::Command& command) const;
   /// What runs a command, and where in the model it comes from.
   std::string describe(const format::Command& command) const;
   void enqueue(const format::Command& command, bool isFirstMicroBatch, CUstream stream) const;
@@ -68,6 +70,7 @@ private:
   TrialRunner trials_;
   Admission admission_;
   Gemms gemms_;
+  Attentions attentions_;
   /// Null if the program offloads nothing.
   std::unique_ptr<HostSpace> host_;
   /// Null if the program has no collectives.

@@ -9,8 +9,9 @@
 namespace ingot::cuda {
 
 Arena::Arena(const Context& context, const format::Space& space)
-    : workspaceBytes_(space.workspace_bytes()),
-      size_(workspaceBytes_ + space.state_bytes() + space.transient_bytes()),
+    : workspaceBytes_(space.workspace_bytes() - space.attention_bytes()),
+      attentionBytes_(space.attention_bytes()),
+      size_(space.workspace_bytes() + space.state_bytes() + space.transient_bytes()),
       memory_(driver().memFree) {
   if (size_ == 0)
     return;

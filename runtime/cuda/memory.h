@@ -10,22 +10,25 @@
 
 namespace ingot::cuda {
 
-/// A program's one allocation on the GPU: the libraries' workspace, then the memory space. Both
-/// start on 256 bytes without padding, so it has exactly the plan's size.
+/// A program's one allocation on the GPU: cuBLASLt's workspace, attention's, then the memory
+/// space. All start on 256 bytes without padding, so it has exactly the plan's size.
 class Arena {
 public:
   /// Throws an InputError if the GPU has too little memory.
   Arena(const Context& context, const format::Space& space);
 
   uint64_t size() const { return size_; }
+  /// cuBLASLt's.
   CUdeviceptr workspace() const { return memory_; }
   uint64_t workspaceBytes() const { return workspaceBytes_; }
   CUdeviceptr address(const format::Buffer& buffer) const {
-    return workspace() + workspaceBytes_ + buffer.offset();
+    return workspace() + workspaceBytes_ +
+           (buffer.space() == format::kAttentionSpace ? 0 : attentionBytes_) + buffer.offset();
   }
 
 private:
   uint64_t workspaceBytes_;
+  uint64_t attentionBytes_;
   uint64_t size_;
   DriverHandle<CUdeviceptr> memory_;
 };

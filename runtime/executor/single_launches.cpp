@@ -29,6 +29,23 @@ void split(format::ProgramT& program) {
   }
 }
 
+/// cuDNN divides the softmax's statistics otherwise than the interpreter, which checks each alone.
+void takeOwnAttention(format::EntryT& entry) {
+  for (std::unique_ptr<format::CommandT>& command : std::exchange(entry.commands, {})) {
+    format::AttentionT* attention = command->action.AsAttention();
+    if (!attention) {
+      entry.commands.push_back(std::move(command));
+      continue;
+    }
+    for (std::unique_ptr<format::CallT>& call : std::exchange(attention->fallback, {})) {
+      format::LaunchT launch;
+      launch.calls.push_back(std::move(call));
+      entry.commands.emplace_back(std::make_unique<format::CommandT>(*command))
+          ->action.Set(std::move(launch));
+    }
+  }
+}
+
 } // namespace
 
 Program splitIntoLaunches(const Program& program) {
@@ -41,10 +58,12 @@ Program splitIntoLaunches(const Program& program) {
 Program isolateKernels(const Program& program) {
   format::ProgramT tables;
   rootOf(program).UnPackTo(&tables);
-  for (const std::unique_ptr<format::EntryT>& entry : tables.entries)
+  for (const std::unique_ptr<format::EntryT>& entry : tables.entries) {
+    takeOwnAttention(*entry);
     std::erase_if(entry->commands, [](const std::unique_ptr<format::CommandT>& command) {
       return command->action.type == format::Action::Collective;
     });
+  }
   split(tables);
   for (const std::unique_ptr<format::StateT>& state : tables.states) {
     state->partition.reset();

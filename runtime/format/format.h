@@ -18,6 +18,8 @@ inline constexpr uint64_t kCudaAlignment = 256;
 
 /// The position of the host's among the spaces of a GPU's program that offloads.
 inline constexpr uint32_t kHostSpace = 1;
+/// The space of a buffer in attention's workspace.
+inline constexpr uint32_t kAttentionSpace = 2;
 
 /// The values of `Command.stream`.
 inline constexpr uint32_t kComputeStream = 0;

@@ -53,6 +53,13 @@ std::vector<ProfileRow> rowsOf(const format::Program& program, const format::Com
   std::vector<ProfileRow> rows;
   if (const format::Gemm* gemm = command.action_as_Gemm()) {
     rows.push_back(rowOf(program, *gemm->fallback(), part));
+  } else if (const format::Attention* attention = command.action_as_Attention()) {
+    for (const format::Call* call : *attention->fallback()) {
+      if (rows.empty())
+        rows.push_back(rowOf(program, *call, part));
+      else
+        rows.back().kernel += " + " + rowOf(program, *call, part).kernel;
+    }
   } else {
     for (const format::Call* call : items(command.action_as_Launch()->calls()))
       rows.push_back(rowOf(program, *call, part));

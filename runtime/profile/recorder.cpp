@@ -61,7 +61,7 @@ void Recorder::add(std::span<const Span> spans) {
       hasRun[row] = true;
     }
     if (span.isInLibrary)
-      table_.rows[first].kernel = "cuBLASLt";
+      table_.rows[first].kernel = span.command->action_as_Gemm() ? "cuBLASLt" : "cuDNN";
     charge(span, static_cast<double>(span.end - span.start) / width_, 0);
     trace(span.track, static_cast<int>(first), span.start, span.end);
   }

@@ -25,7 +25,7 @@ struct Span {
   /// As `nowInNanoseconds` counts.
   int64_t start = 0;
   int64_t end = 0;
-  /// A matmul ran in the library, and not as its fallback.
+  /// A matmul or attention ran in its library, and not as its fallback.
   bool isInLibrary = false;
 };
 

@@ -62,6 +62,9 @@ void verifySpace(const format::Space& space) {
           "its memory space is impossibly large");
   require(space.scratch_bytes() % format::kAlignment == 0, "its scratch is misaligned");
   require(space.workspace_bytes() % format::kCudaAlignment == 0, "its workspace is misaligned");
+  require(space.attention_bytes() <= space.workspace_bytes() &&
+              space.attention_bytes() % format::kCudaAlignment == 0,
+          "attention's part of its workspace is impossible");
 }
 
 class Verifier {
@@ -209,15 +212,18 @@ private:
   void verifyCommand(const format::Command& command, std::string_view entry) const {
     const format::Launch* launch = command.action_as_Launch();
     const format::Gemm* gemm = isOnGpu() ? command.action_as_Gemm() : nullptr;
+    const format::Attention* attention = isOnGpu() ? command.action_as_Attention() : nullptr;
     const format::Collective* collective = command.action_as_Collective();
     const format::Copy* copy = hostSpaceOf(program_) ? command.action_as_Copy() : nullptr;
-    require(command.device() == space().device() ? launch || gemm || collective || copy
+    require(command.device() == space().device() ? launch || gemm || attention || collective || copy
                                                  : launch && isHost(command.device()),
             "a command is unknown", entry);
     if (launch)
       verifyLaunch(*launch, command.device());
     else if (gemm)
       verifyGemm(*gemm);
+    else if (attention)
+      verifyAttention(*attention);
     else if (copy)
       verifyCopy(*copy, command.stream() == format::kToHostStream);
     else
@@ -252,6 +258,13 @@ private:
         verifyBuffer(optional, whole());
     }
     verifyCall(gemm.fallback(), format::DeviceKind::Cuda);
+  }
+
+  /// `verifyCuda` checks its buffers.
+  void verifyAttention(const format::Attention& attention) const {
+    require(items(attention.fallback()).size() > 0, "an attention has no fallback");
+    for (const format::Call* call : *attention.fallback())
+      verifyCall(call, format::DeviceKind::Cuda);
   }
 
   void verifyTransfers(const format::Collective& collective) const {

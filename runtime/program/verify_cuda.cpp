@@ -1,6 +1,7 @@
 #include "runtime/program/verify_cuda.h"
 
 #include "runtime/base/elements.h"
+#include "runtime/program/attention.h"
 #include "runtime/program/reader.h"
 #include "runtime/program/require.h"
 
@@ -43,6 +44,18 @@ void verifyLaunch(const format::Program& program, const format::Launch& launch) 
             "the calls of a launch differ");
 }
 
+bool isInside(const format::Buffer& buffer, Element element, const std::array<int64_t, 4>& sizes,
+              const std::array<int64_t, 4>& strides) {
+  uint64_t last = 0;
+  bool overflows = false;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    uint64_t reach = 0;
+    overflows |= __builtin_mul_overflow(sizes[axis] - 1, strides[axis], &reach);
+    overflows |= __builtin_add_overflow(last, reach, &last);
+  }
+  return !overflows && last < buffer.size() / elementSize(dtypeOf(element));
+}
+
 void verifyMatrices(const format::Matrices& matrices, int64_t batch, int64_t rows,
                     int64_t columns) {
   require(matrices.element() <= Element::MAX && isFloat(dtypeOf(matrices.element())),
@@ -51,17 +64,9 @@ void verifyMatrices(const format::Matrices& matrices, int64_t batch, int64_t row
   require((isRowMajor(matrices, columns) || isColumnMajor) && matrices.batch_stride() >= 0,
           "a matrix has impossible strides");
 
-  uint64_t last = 0;
-  bool overflows = false;
-  for (const auto& [size, stride] :
-       {std::pair(batch, matrices.batch_stride()), std::pair(rows, matrices.row_stride()),
-        std::pair(columns, matrices.column_stride())}) {
-    uint64_t reach = 0;
-    overflows |= __builtin_mul_overflow(size - 1, stride, &reach);
-    overflows |= __builtin_add_overflow(last, reach, &last);
-  }
   const uint64_t bytes = elementSize(dtypeOf(matrices.element()));
-  require(!overflows && last < matrices.buffer()->size() / bytes,
+  require(isInside(*matrices.buffer(), matrices.element(), {batch, rows, columns, 1},
+                   {matrices.batch_stride(), matrices.row_stride(), matrices.column_stride(), 0}),
           "a matrix is larger than its buffer");
   require(matrices.buffer()->offset() % bytes == 0, "a matrix is misaligned");
 }
@@ -114,6 +119,42 @@ void verifyGemm(const format::Program& program, const format::Gemm& gemm) {
     verifyAddend(gemm);
 }
 
+void verifyAttentionTensor(const format::Space& space, const AttentionTensor& tensor) {
+  const format::Buffer* buffer = tensor.buffer;
+  require(buffer != nullptr, "a buffer is missing");
+  const bool isScratch = buffer->space() == format::kAttentionSpace;
+  const uint64_t room =
+      isScratch ? space.attention_bytes() : space.state_bytes() + space.transient_bytes();
+  require((isScratch || buffer->space() == 0) && buffer->size() <= room &&
+              buffer->offset() <= room - buffer->size(),
+          "a buffer lies outside its space");
+  require(isInside(*buffer, tensor.element, tensor.sizes, tensor.strides),
+          "an attention's tensor is larger than its buffer");
+  const uint64_t bytes = elementSize(dtypeOf(tensor.element));
+  const uint64_t alignment = tensor.element == Element::F32 ? bytes : kAttentionAlignment;
+  require(buffer->offset() % alignment == 0 &&
+              std::ranges::all_of(std::span(tensor.strides).first(3),
+                                  [&](int64_t stride) { return stride * bytes % alignment == 0; }),
+          "an attention's tensor is misaligned");
+}
+
+void verifyAttention(const format::Program& program, const format::Attention& attention) {
+  for (const format::Call* call : *attention.fallback())
+    verifyCall(program, *call);
+  const auto [least, most] =
+      std::minmax({attention.batch(), attention.queries(), attention.keys(), attention.heads(),
+                   attention.groups(), attention.size(), attention.value_size()});
+  require(least > 0 && most <= std::numeric_limits<int32_t>::max() &&
+              attention.heads() % attention.groups() == 0,
+          "an attention has an impossible size");
+  require(attention.element() == Element::BF16 || attention.element() == Element::F16,
+          "an attention is not of 16 bits");
+  const format::Space& space = *program.spaces()->Get(0);
+  for (const AttentionTensor& tensor : tensorsOf(attention))
+    verifyAttentionTensor(space, tensor);
+  verifyAttentionTensor(space, {attention.workspace(), Element::F32, {1, 1, 1, 1}, {}});
+}
+
 } // namespace
 
 void verifyCuda(const format::Program& program) {
@@ -132,6 +173,8 @@ void verifyCuda(const format::Program& program) {
         continue;
       if (const format::Gemm* gemm = command->action_as_Gemm())
         verifyGemm(program, *gemm);
+      else if (const format::Attention* attention = command->action_as_Attention())
+        verifyAttention(program, *attention);
       else if (const format::Launch* launch = command->action_as_Launch())
         verifyLaunch(program, *launch);
     }

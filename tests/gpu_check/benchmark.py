@@ -51,6 +51,7 @@ class Benchmark(AbstractContextManager["Benchmark"]):
         self.scratch = tempfile.TemporaryDirectory()
         self.peers: dict[tuple[str, str], Process] = {}
         self.torch_ms: dict[str, float] = {}  # by model, in its fastest mode
+        self.own_ms: dict[str, float] = {}  # by model, with Ingot's own kernels as they are
 
     def __exit__(self, *_: object) -> None:
         for peer in self.peers.values():
@@ -106,8 +107,8 @@ class Benchmark(AbstractContextManager["Benchmark"]):
             raise StageError("\n".join(lines))
         return "\n".join(lines)
 
-    def time_ingot(self, seconds: float) -> str:
-        programs = sorted(BUNDLE.glob("benchmark/*.ingot"))
+    def time_ingot(self, seconds: float, folder: str = "benchmark") -> str:
+        programs = sorted(BUNDLE.glob(f"{folder}/*.ingot"))
         return "\n\n".join(self.time_program(each, seconds / len(programs)) for each in programs)
 
     def try_variants(self, variants: list[Path], seconds: float) -> str:
@@ -145,6 +146,10 @@ class Benchmark(AbstractContextManager["Benchmark"]):
         model = program.stem
         times = json.loads(run([RUNNER, "time", str(program), self.steps], seconds))
         mean, summary = self.summarize(model, times["step_ms"])
+        if program.parent == BUNDLE / "benchmark":
+            self.own_ms[model] = mean
+        elif model in self.own_ms:
+            summary += f" The stage `ingot` took {self.own_ms[model]:.2f} ms."
         if torch_ms := self.torch_ms.get(family_of(model)):
             summary += f" That is {torch_ms / mean:.2f} times PyTorch's best speed in bf16."
         kernels = sorted(times["kernels"], key=lambda kernel: -kernel["ms"])

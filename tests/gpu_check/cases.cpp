@@ -107,6 +107,25 @@ Case fp8Case() {
   return {"linear-fp8", fp8, build};
 }
 
+std::vector<Case> cudnnCases() {
+  const auto attend = [](int64_t keys, int64_t groups, int64_t size, bool isCausal) {
+    return [=](Graph& graph) {
+      // A weight's own gradient would be f32, which cuDNN does not give.
+      const auto heads = [&](const std::string& name, const Shape& shape) {
+        return graph.input(name, f32, shape) + weight(graph, name + "_shift", {shape[1], 1, size});
+      };
+      const Tensor q = heads("q", {2, 77, 2, size});
+      const Tensor k = heads("k", {2, keys, groups, size});
+      const Tensor v = heads("v", {2, keys, groups, size});
+      return distanceFromNoise(
+          graph, attention(graph.root() / "attention", q, k, v, {.causal = isCausal}));
+    };
+  };
+  return {llamaCase("llama-bf16", kConformanceLlama, bf16),
+          {"attention-causal-bf16", bf16, attend(77, 2, 64, true)},
+          {"attention-cross-f16", f16, attend(131, 1, 40, false)}};
+}
+
 std::vector<Case> conformanceCases() {
   std::vector<Case> cases = {{"reductions-f32", f32, reductions},
                              {"uneven-splits-bf16", bf16, unevenSplits},

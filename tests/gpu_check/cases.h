@@ -36,6 +36,9 @@ struct Case {
 /// Small programs that between them have every kind of kernel, at sizes that fill no tile.
 std::vector<Case> conformanceCases();
 
+/// Attention with only the options that cuDNN has.
+std::vector<Case> cudnnCases();
+
 /// Adapters on frozen layers. The sums of their gradients are `rows` long, which cuBLASLt splits.
 Case adaptersCase(int64_t rows);
 

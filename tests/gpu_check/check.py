@@ -45,6 +45,19 @@ def compare_apart(pattern: str, seconds: float) -> str:
         raise StageError("\n\nAlone: ".join(parts)) from together
 
 
+def check_cudnn(benchmark: Benchmark, seconds: float) -> str:
+    deadline = time.monotonic() + seconds
+    probe = [RUNNER, "time", str(BUNDLE / "cudnn/conformance/llama-bf16.ingot"), "1"]
+    if '"cuDNN ' not in run(probe, seconds):
+        raise UnavailableError("it needs cuDNN 9.19 or later, and a bundle for sm_90 or later")
+    parts = [
+        compare_apart("cudnn/conformance/*", deadline - time.monotonic()),
+        run(comparison("cudnn/plans/*", "plans"), deadline - time.monotonic()),
+        benchmark.time_ingot(deadline - time.monotonic(), "cudnn/benchmark"),
+    ]
+    return "\n\n".join(parts)
+
+
 def sanitize(tool: str, pattern: str, simulated: bool, seconds: float) -> str:
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "bin"
     sanitizer = shutil.which("compute-sanitizer", path=f"{os.environ.get('PATH', '')}:{toolkit}")
@@ -93,6 +106,7 @@ def stages(simulated: bool, benchmark: Benchmark, variants: list[Path]) -> list[
         Stage("torch", 450, benchmark.time_torch),
         Stage("large", limit, partial(compare_apart, "benchmark/*")),
         Stage("ingot", limit, benchmark.time_ingot),
+        Stage("cudnn", 3 * limit, partial(check_cudnn, benchmark)),
         Stage("variants", TOTAL_SECONDS, partial(benchmark.try_variants, variants)),
         Stage("memcheck", 60, partial(sanitize, "memcheck", "conformance/*", simulated)),
         Stage("synccheck", 30, partial(sanitize, "synccheck", "conformance/*bf16", simulated)),

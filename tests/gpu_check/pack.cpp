@@ -53,7 +53,16 @@ Program compileCase(const Case& item, const AdamW& optimizer, CompileOptions opt
 class Packer {
 public:
   Packer(path folder, std::string arch)
-      : folder_(std::move(folder)), gpu_{.device = DeviceKind::cuda, .arch = std::move(arch)} {}
+      : folder_(std::move(folder)), text_(folder_ / "text.txt"),
+        gpu_{.device = DeviceKind::cuda, .arch = std::move(arch), .cudnn = false} {}
+
+  /// Packs programs with cuDNN's attention, into a folder of their own.
+  Packer withCudnn() const {
+    Packer packer = *this;
+    packer.folder_ /= "cudnn";
+    packer.gpu_.cudnn = true;
+    return packer;
+  }
 
   bool hasFp8() const { return std::stoi(gpu_.arch.substr(gpu_.arch.find('_') + 1)) >= 89; }
 
@@ -61,8 +70,7 @@ public:
     const path stem = folder_ / group / item.name;
     std::filesystem::create_directories(stem.parent_path());
     compileCase(item, optimizer, gpu_).save(path(stem) += ".ingot");
-    const Observation onCpu =
-        observe(compileCase(item, optimizer, {}), item.regimen, folder_ / "text.txt");
+    const Observation onCpu = observe(compileCase(item, optimizer, {}), item.regimen, text_);
     Expectation{item.regimen, toleranceOf(item.precision), onCpu}.save(path(stem) += ".expected");
   }
 
@@ -70,6 +78,7 @@ public:
   void addPlan(const Case& item, std::string_view plan, CompileOptions options) const {
     options.device = gpu_.device;
     options.arch = gpu_.arch;
+    options.cudnn = gpu_.cudnn;
     options.hostArch = kHostArch;
     std::filesystem::create_directories(folder_ / "plans");
     compileCase(item, kOptimizer, options)
@@ -81,6 +90,11 @@ public:
   void addBenchmark(Case item, std::string_view shape) const {
     const path stem = folder_ / "benchmark" / item.name;
     std::filesystem::create_directories(stem.parent_path());
+    if (gpu_.cudnn) {
+      // It needs no twin: admission compares it with the attention that has one.
+      compileCase(item, kOptimizer, gpu_).save(path(stem) += ".ingot");
+      return;
+    }
     CompileOptions dumping = gpu_;
     dumping.dumpIr = folder_ / "kernels" / item.name;
     compileCase(item, kOptimizer, dumping).save(path(stem) += ".ingot");
@@ -97,7 +111,7 @@ public:
   }
 
 private:
-  path folder_;
+  path folder_, text_;
   CompileOptions gpu_;
 };
 
@@ -156,6 +170,12 @@ void pack(const Packer& packer, bool isSmall) {
   faster.rate = kTrainingRate;
   packer.addComparison("training", training, faster);
   addBenchmarks(packer, isSmall);
+
+  const Packer cudnn = packer.withCudnn();
+  for (const Case& item : cudnnCases())
+    cudnn.addComparison("conformance", item, kOptimizer);
+  cudnn.addPlan(cudnnCases().front(), "recomputed", {.recompute = Recompute::full});
+  addBenchmarks(cudnn, isSmall);
 }
 
 } // namespace

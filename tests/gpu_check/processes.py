@@ -21,11 +21,11 @@ class UnavailableError(Exception):
 
 
 def environment() -> dict[str, str]:
-    """Adds the bundle's libraries, and the cuBLASLt and NCCL that come with PyTorch's wheels."""
+    """Adds the bundle's libraries, and the cuBLASLt, cuDNN and NCCL of PyTorch's wheels."""
     folders = [os.environ.get("LD_LIBRARY_PATH", ""), str(BUNDLE / "lib")]
     if wheels := importlib.util.find_spec("nvidia"):
         for root in wheels.submodule_search_locations or []:
-            folders += [f"{root}/cu13/lib", f"{root}/nccl/lib"]
+            folders += [f"{root}/cu13/lib", f"{root}/cudnn/lib", f"{root}/nccl/lib"]
     return os.environ | {"LD_LIBRARY_PATH": ":".join(filter(None, folders))}
 
 

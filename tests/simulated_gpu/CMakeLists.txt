@@ -1,5 +1,5 @@
-# Stand-ins for NVIDIA's driver, cuBLASLt and NCCL. With their folder on LD_LIBRARY_PATH the unchanged
-# runtime runs on a simulated GPU; driver/settings.h lists the variables that describe it.
+# Stand-ins for NVIDIA's driver, cuBLASLt, cuDNN and NCCL. With their folder on LD_LIBRARY_PATH the
+# unchanged runtime runs on a simulated GPU; driver/settings.h lists the variables that describe it.
 if(NOT INGOT_HAS_CUDA)
   return()
 endif()
@@ -67,6 +67,9 @@ target_compile_options(simulated-driver PRIVATE -O0)
 target_precompile_headers(simulated-driver PRIVATE driver/call.h)
 
 add_subdirectory(cublaslt)
+if(INGOT_HAS_CUDNN)
+  add_subdirectory(cudnn)
+endif()
 if(INGOT_HAS_NCCL)
   add_subdirectory(nccl)
 endif()

@@ -168,6 +168,8 @@ void addCompileOptions(OptionTable& table, RunOptions& o) {
      "Where the model runs"},
     {"--arch", text(c.arch, "NAME"), kCompilingOrDump,
      "The CPU or GPU to compile for: x86-64-v3, sm_90 (default: this machine's)"},
+    {"--cudnn", oneOf(c.cudnn, {"on", "off"}, {true, false}), kCompiling,
+     "cuDNN's attention from sm_90 on, which reserves a workspace", Recorded::withModel},
     {"--threads", whole(o.trainer.threads, 0, kMaxThreads), kStepping | kExecuting | Command::inspect | Command::blame,
      "CPU threads; changes no bit of any result (default: one for each core)", Recorded::inProgram},
     {"--tune", toggle(o.trainer.tune), kTraining | Command::eval | Command::generate,

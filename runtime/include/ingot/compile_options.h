@@ -109,6 +109,9 @@ struct CompileOptions {
   /// each kernel, and throws an Error that names the first to change a result. Bypasses the cache.
   bool verifyPasses = false;
   Frozen frozen = Frozen::asRead;
+  /// From sm_90 on, attention that cuDNN has the options for runs there if the GPU admits it, and
+  /// the plan reserves its workspace. Turning it off changes the last bits.
+  bool cudnn = true;
 };
 
 } // namespace ingot

@@ -118,7 +118,7 @@ void expectTheCpusResults(const AttentionStep& step, const Problem& problem,
 /// Returns how many of its kernels multiply by warpgroups.
 int64_t expectToFollowTheCpu(const Problem& problem, const std::string& arch) {
   const AttentionStep step(problem);
-  const Program program = step.compileFor(onGpu({.arch = arch}));
+  const Program program = step.compileFor(onGpu({.arch = arch, .cudnn = false}));
   expectKernelsFit(program, arch);
   expectTheCpusResults(step, problem, step.run(program));
   return std::ranges::count_if(*contentsOf(program).modules(), [](const format::Module* module) {
