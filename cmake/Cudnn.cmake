@@ -8,7 +8,7 @@ endif()
 
 # The second is where `scripts/install test` puts it.
 find_path(INGOT_CUDNN_INCLUDE cudnn_graph.h
-  HINTS ${INGOT_CUDA_INCLUDE} ${cache}/ingot-dev/cuda/toolkit/nvidia/cudnn/include)
+  HINTS ${INGOT_CUDA_INCLUDE} ${INGOT_DEVELOPMENT_CACHE}/cuda/toolkit/nvidia/cudnn/include)
 if(INGOT_CUDNN_INCLUDE)
   file(STRINGS ${INGOT_CUDNN_INCLUDE}/cudnn_graph.h device_properties REGEX "CUDNN_ATTR_ENGINE_DEVICEPROP")
 endif()

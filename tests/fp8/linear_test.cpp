@@ -91,7 +91,8 @@ TEST(Fp8Linear, BlameLooksPastTheScalesToTheFault) {
   const Values x(64, 1e4);
   const std::vector<Batch> batches = {{{"x", x}}};
   const StepResult result = trainer.accumulate(batches);
-  EXPECT_EQ(blame(Replay::skipped(trainer, result, batches), {.findCure = false}).value().op, "exp");
+  EXPECT_EQ(blame(Replay::skipped(trainer, result, batches), {.findCure = false}).value().op,
+            "exp");
 }
 
 TEST(Fp8Linear, OnlyE4m3NamesThePrecisionAndNoTensorHasIt) {
