@@ -15,6 +15,7 @@ namespace {
 
 constexpr llvm::StringLiteral kLegend =
     R"(  legend [shape=plain, style="", label=<<table border="0"><tr>
+    <td bgcolor="plum">fp8 products</td>
     <td bgcolor="lightblue">16 bits</td><td bgcolor="gray92">fp32 arithmetic</td>
     <td bgcolor="orange">fp32 region</td><td border="2" style="dashed">recomputed</td>
     <td bgcolor="palegreen">communication</td></tr></table>>]
@@ -36,6 +37,7 @@ struct Node {
   /// The earlier nodes that this one reads from.
   std::set<size_t> sources;
   Type half;
+  bool multipliesInFp8 = false;
   bool isFp32Region = false;
   bool isRecomputed = false;
   /// The bytes that a rank gives to each kind of collective, forward and backward together.
@@ -123,6 +125,8 @@ private:
     node.sources.merge(sources);
     if (!mlir::isa<View, CastOp, Collective>(op) || node.op.empty())
       node.op = op.getName().stripDialect();
+    node.multipliesInFp8 |=
+        mlir::isa<MatmulOp>(op) && (op.hasAttr(kQuantized) || isFp8(elementOf(op.getOperand(0))));
     node.isFp32Region |= op.hasAttr(kFp32);
     node.isRecomputed |= op.hasAttr(kRecompute);
     for (Value result : op.getResults()) {
@@ -144,8 +148,11 @@ private:
                          quoted(node.op));
     const std::string name = node.path.empty() ? node.op : node.path;
     const bool isHalf = node.half && !node.isFp32Region;
-    const std::string_view type = isHalf ? nameOf(node.half) : "f32";
-    const char* colour = node.isFp32Region ? "orange" : isHalf ? "lightblue" : "gray92";
+    const std::string_view type = node.multipliesInFp8 ? "fp8" : isHalf ? nameOf(node.half) : "f32";
+    const char* colour = node.isFp32Region      ? "orange"
+                         : node.multipliesInFp8 ? "plum"
+                         : isHalf               ? "lightblue"
+                                                : "gray92";
     std::string text = fmt::format(
         "{} [label={}, fillcolor={}{}]", idOf(number),
         quoted(fmt::format("{}\n{}{}", name, type, node.isRecomputed ? ", recomputed" : "")),

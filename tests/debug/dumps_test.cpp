@@ -138,6 +138,17 @@ TEST(Dumps, DrawTheLayersWithPrecisionRecomputeAndCommunication) {
                              "fillcolor=orange", "all_gather", "all_to_all"}));
 }
 
+TEST(Dumps, DrawTheLayersThatMultiplyInFp8) {
+  Graph g;
+  const Tensor hidden = tanh(nn::linear(g.root() / "up", g.input("x", f32, {4, 16}), 16));
+  g.minimize(sum(nn::linear(g.root() / "head", hidden, 16)), SGD{});
+  const ScratchFolder folder;
+  compile(g, {.precision = fp8, .dumpIr = folder.path()});
+  EXPECT_TRUE(mentions(
+      textOf(folder.path() / "layers.dot"),
+      {R"(label="up\nfp8", fillcolor=plum)", R"(label="head\nbf16", fillcolor=lightblue)"}));
+}
+
 TEST(Verification, FindsNoFaultInAnMlp) {
   EXPECT_NO_THROW(compile(tinyMlp(), onTestDevice({.precision = f16, .verifyPasses = true})));
 }
