@@ -9,6 +9,13 @@ ingot_test(cudnn-tests
 target_link_options(cudnn-tests PRIVATE LINKER:--no-as-needed)
 ingot_use_mlir(cudnn-tests)
 
+if(INGOT_HAS_MPI AND INGOT_HAS_NCCL)
+  ingot_test(cudnn-ranks-tests
+    SOURCES ranks_test.cpp
+    LIBRARIES Ingot::ingot simulated-cublaslt simulated-cudnn simulated-nccl test-launch)
+  target_link_options(cudnn-ranks-tests PRIVATE LINKER:--no-as-needed)
+endif()
+
 # The real cuDNN plans for a GPU that is only described to it, if it finds some driver to load. The
 # toolkit's stub will do.
 find_library(INGOT_CUDNN NAMES libcudnn.so.9 HINTS ${INGOT_CUDNN_INCLUDE}/../lib)
