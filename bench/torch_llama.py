@@ -1,12 +1,15 @@
 """Llama in PyTorch, with or without experts. Projections of one input are one matrix."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from workloads import BALANCE_WEIGHT, INIT_STD, LlamaShape
+
+Product = Callable[[Tensor, Tensor], Tensor]  # of activations and a weight; fp8 replaces it
 
 
 def weight(*size: int, std: float = INIT_STD) -> nn.Parameter:
@@ -28,13 +31,14 @@ class Attention(nn.Module):
         self.heads = [shape.heads, shape.kv_heads, shape.kv_heads]
         self.qkv = weight(sum(self.heads) * shape.head_size, shape.width)
         self.out = residual_weight(shape, shape.width, shape.width)
+        self.linear: Product = functional.linear
 
     def forward(self, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-        parts = functional.linear(x, self.qkv).unflatten(-1, (sum(self.heads), -1))
+        parts = self.linear(x, self.qkv).unflatten(-1, (sum(self.heads), -1))
         q, k, v = parts.split(self.heads, dim=2)  # each [batch, seq, heads, head size]
         q, k, v = (part.transpose(1, 2) for part in (rotate(q, cos, sin), rotate(k, cos, sin), v))
         y = functional.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
-        return functional.linear(y.transpose(1, 2).flatten(2), self.out)
+        return self.linear(y.transpose(1, 2).flatten(2), self.out)
 
 
 class SwiGlu(nn.Module):
@@ -44,10 +48,11 @@ class SwiGlu(nn.Module):
         super().__init__()
         self.gate_and_up = weight(*stack, shape.width, 2 * shape.hidden)
         self.down = residual_weight(shape, *stack, shape.hidden, shape.width)
+        self.matmul: Product = torch.matmul
 
     def forward(self, x: Tensor) -> Tensor:
-        gate, up = (x @ self.gate_and_up).chunk(2, dim=-1)
-        return (functional.silu(gate) * up) @ self.down
+        gate, up = self.matmul(x, self.gate_and_up).chunk(2, dim=-1)
+        return self.matmul(functional.silu(gate) * up, self.down)
 
 
 class RaggedExperts(nn.Module):

@@ -23,6 +23,7 @@ from processes import (
 from workloads import GptShape, LlamaShape
 
 FAMILIES = {"gpt": GptShape, "llama": LlamaShape}
+PEERS = {"torch": ["gpt", "llama"], "torch-fp8": ["llama-fp8"]}  # the models of each stage
 MODES = ["default", "max-autotune-no-cudagraphs"]  # the peer captures a graph of its own
 # A GPU at its power limit runs its first second faster, and then varies its clock from step to
 # step. So the time is the mean over some seconds, after that one.
@@ -32,7 +33,6 @@ REHEARSED_STEPS = 2
 
 
 def family_of(model: str) -> str:
-    """PyTorch runs each family in bf16 alone, so "llama-fp8" is held against its "llama"."""
     return model.partition("-")[0]
 
 
@@ -66,12 +66,12 @@ class Benchmark(AbstractContextManager["Benchmark"]):
             f"{max(timed):.2f}), {shape_of(model).flops / mean / 1e9:.3g} TFLOP/s."
         )
 
-    def start_peers(self) -> None:
+    def start_peers(self, stage: str) -> None:
         """They compile at once, and then each waits for its turn."""
         # PyTorch cannot use the simulated GPU, so a rehearsal only shows that the peer starts.
         modes = ["cpu"] if self.simulated else MODES
-        for model in FAMILIES if importlib.util.find_spec("torch") else []:
-            for mode in modes:
+        for model in PEERS[stage] if importlib.util.find_spec("torch") else []:
+            for mode in modes if (BUNDLE / f"benchmark/{model}.json").exists() else []:
                 arguments = [model, mode, self.steps, str(self.ready_file(model, mode))]
                 self.peers[model, mode] = start(
                     [sys.executable, str(BUNDLE / "torch_step.py"), *arguments]
@@ -80,9 +80,12 @@ class Benchmark(AbstractContextManager["Benchmark"]):
     def ready_file(self, model: str, mode: str) -> Path:
         return Path(self.scratch.name) / f"{model}-{mode}"
 
-    def time_torch(self, seconds: float) -> str:
-        if not self.peers:
+    def time_torch(self, stage: str, seconds: float) -> str:
+        if not importlib.util.find_spec("torch"):
             raise UnavailableError("this Python has no PyTorch")
+        own = {key: peer for key, peer in self.peers.items() if key[0] in PEERS[stage]}
+        if not own:
+            raise UnavailableError("fp8 needs a bundle for sm_89 or later")
         deadline = time.monotonic() + seconds
         turns = 15 * len(self.peers)  # seconds
         for key, peer in self.peers.items():
@@ -91,9 +94,11 @@ class Benchmark(AbstractContextManager["Benchmark"]):
                     kill(peer)
                 time.sleep(0.2)
         lines, has_failed = [], False
-        for (model, mode), peer in self.peers.items():
+        for (model, mode), peer in own.items():
             try:
                 result = json.loads(finish(peer, deadline - time.monotonic()).splitlines()[-1])
+                if "absent" in result:
+                    raise UnavailableError(result["absent"])
                 mean, summary = self.summarize(model, result["step_ms"])
                 lines.append(f"- {model}, {mode}: {summary} {result['setting']}")
                 if not self.simulated:
@@ -110,6 +115,16 @@ class Benchmark(AbstractContextManager["Benchmark"]):
     def time_ingot(self, seconds: float, folder: str = "benchmark") -> str:
         programs = sorted(BUNDLE.glob(f"{folder}/*.ingot"))
         return "\n\n".join(self.time_program(each, seconds / len(programs)) for each in programs)
+
+    def time_tuned(self, seconds: float) -> str:
+        """The comparison stores its choices, and the timing then takes those."""
+        deadline = time.monotonic() + seconds
+        programs = sorted(BUNDLE.glob("benchmark/*.ingot"))
+        comparison = [RUNNER, "--tune", "compare", *map(str, [BUNDLE / "text.txt", *programs])]
+        parts = [run(comparison, seconds)]
+        for program in programs:
+            parts.append(self.time_program(program, deadline - time.monotonic(), tunes=True))
+        return "\n\n".join(parts)
 
     def try_variants(self, variants: list[Path], seconds: float) -> str:
         """Each is a folder with edited kernels, as MODEL/KERNEL.cu. A wrong one is not timed."""
@@ -142,16 +157,19 @@ class Benchmark(AbstractContextManager["Benchmark"]):
         parts = [run([*map(str, command)], deadline - time.monotonic()) for command in commands]
         return "\n".join([*parts, self.time_program(program, deadline - time.monotonic())])
 
-    def time_program(self, program: Path, seconds: float) -> str:
+    def time_program(self, program: Path, seconds: float, tunes: bool = False) -> str:
         model = program.stem
-        times = json.loads(run([RUNNER, "time", str(program), self.steps], seconds))
+        flags = ["--tune"] if tunes else []
+        times = json.loads(run([RUNNER, *flags, "time", str(program), self.steps], seconds))
         mean, summary = self.summarize(model, times["step_ms"])
-        if program.parent == BUNDLE / "benchmark":
+        if program.parent == BUNDLE / "benchmark" and not tunes:
             self.own_ms[model] = mean
         elif model in self.own_ms:
             summary += f" The stage `ingot` took {self.own_ms[model]:.2f} ms."
         if torch_ms := self.torch_ms.get(family_of(model)):
             summary += f" That is {torch_ms / mean:.2f} times PyTorch's best speed in bf16."
+        if model != family_of(model) and (torch_ms := self.torch_ms.get(model)):
+            summary += f" It is {torch_ms / mean:.2f} times PyTorch's best speed in fp8."
         kernels = sorted(times["kernels"], key=lambda kernel: -kernel["ms"])
         total = sum(kernel["ms"] for kernel in kernels)
         return "\n".join(

@@ -14,10 +14,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from benchmark import Benchmark
-from processes import BUNDLE, RUNNER, StageError, UnavailableError, run
+from benchmark import PEERS, Benchmark
+from processes import BUNDLE, RUNNER, StageError, UnavailableError, notes, run
 
 TOTAL_SECONDS = 590  # leaves ten seconds of the ten minutes for Python itself
+ON_REQUEST = [
+    "torch-fp8",
+    "tune",
+]  # the others may need all of that time; a rehearsal has these too
 
 
 @dataclass(frozen=True)
@@ -103,9 +107,11 @@ def stages(simulated: bool, benchmark: Benchmark, variants: list[Path]) -> list[
         Stage("plans", limit, partial(run, comparison("plans/*", "plans"))),
         Stage("nccl", 30, partial(collectives, [])),
         Stage("nccl-all", 60, partial(collectives_on_all_gpus, simulated)),
-        Stage("torch", 450, benchmark.time_torch),
+        Stage("torch", 450, partial(benchmark.time_torch, "torch")),
+        Stage("torch-fp8", 450, partial(benchmark.time_torch, "torch-fp8")),
         Stage("large", limit, partial(compare_apart, "benchmark/*")),
         Stage("ingot", limit, benchmark.time_ingot),
+        Stage("tune", 4 * limit, benchmark.time_tuned),
         Stage("cudnn", 3 * limit, partial(check_cudnn, benchmark)),
         Stage("variants", TOTAL_SECONDS, partial(benchmark.try_variants, variants)),
         Stage("memcheck", 60, partial(sanitize, "memcheck", "conformance/*", simulated)),
@@ -131,7 +137,9 @@ def parse_arguments() -> argparse.Namespace:
     names = [stage.name for stage in stages(False, Benchmark(False), [])]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("report", nargs="?", type=Path, default=Path("gpu-report.md"))
-    parser.add_argument("--stages", nargs="+", choices=names, default=names, help="default: all")
+    parser.add_argument(
+        "--stages", nargs="+", choices=names, help=f"default: all but {' and '.join(ON_REQUEST)}"
+    )
     parser.add_argument(
         "--variants", nargs="+", type=Path, default=[], metavar="DIR", help="edited kernels"
     )
@@ -151,19 +159,22 @@ def main() -> int:
     results, sections = [result], []
     report.write_text("\n".join(head))
     with Benchmark(simulated) as benchmark:
-        chosen = [
-            stage
-            for stage in stages(simulated, benchmark, arguments.variants)
-            if stage.name in arguments.stages
+        offered = stages(simulated, benchmark, arguments.variants) if result == "passed" else []
+        names = arguments.stages or [
+            stage.name for stage in offered if simulated or stage.name not in ON_REQUEST
         ]
-        if result == "passed" and "torch" in arguments.stages:
-            benchmark.start_peers()
-        for stage in chosen if result == "passed" else []:
+        chosen = [stage for stage in offered if stage.name in names]
+        for stage in chosen:
+            if stage.name in PEERS:
+                benchmark.start_peers(stage.name)
+        for stage in chosen:
             start = time.monotonic()
             result, text = attempt(stage, deadline)
             results.append(result)
             head.append(f"| {stage.name} | {result} | {time.monotonic() - start:.0f} |")
             sections.append(f"\n## {stage.name}\n\n{text.strip()}")
+            sections += [f"\nNote: {note}" for note in dict.fromkeys(notes)]
+            notes.clear()
             # After each stage, in case the machine is taken away.
             report.write_text("\n".join([*head, *sections, ""]))
             print(f"{stage.name}: {result}", file=sys.stderr)

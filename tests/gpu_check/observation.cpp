@@ -76,8 +76,8 @@ double toleranceOf(DType precision) {
 }
 
 Observation observe(const Program& program, const Regimen& regimen,
-                    const std::filesystem::path& text) {
-  Trainer trainer(program);
+                    const std::filesystem::path& text, const TrainerOptions& options) {
+  Trainer trainer(program, options);
   std::unique_ptr<Data> data = std::make_unique<Noise>(program);
   if (program.inputs().front().name == "ids") {
     data = std::make_unique<TextData>(text, program);

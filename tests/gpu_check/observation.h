@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ingot/program.h>
+#include <ingot/trainer.h>
 
 #include <filesystem>
 #include <string>
@@ -26,7 +27,7 @@ struct Observation {
 
 /// A program with "ids" learns `text`, after a bad index has been refused; any other learns noise.
 Observation observe(const Program& program, const Regimen& regimen,
-                    const std::filesystem::path& text);
+                    const std::filesystem::path& text, const TrainerOptions& options = {});
 
 /// How far two observations of one graph may differ, if the coarser is in this precision.
 double toleranceOf(DType precision);

@@ -154,6 +154,11 @@ void pack(const Packer& packer, bool isSmall) {
   packer.addPlan(gptCase("gpt-f16", kConformanceGpt, f16), "offloaded",
                  {.offload = {.optimizer = true, .gradients = true}});
   packer.addPlan(gpt, "unfused", {.fusion = false});
+  // Its attention then draws the dropout masks that the default plan keeps.
+  packer.addPlan(gpt, "recomputed", {.recompute = Recompute::selective});
+  for (const Case& item : conformanceCases())
+    if (item.name == "attention-64-causal-bf16")
+      packer.addPlan(item, "recomputed", {.recompute = Recompute::selective});
   packer.addPlan(llamaCase("llama-bf16", kConformanceLlama, bf16), "recomputed",
                  {.recompute = Recompute::full});
   packer.addPlan(adapters, "unfused", {.fusion = false});

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -10,6 +11,8 @@ BUNDLE = Path(__file__).resolve().parent
 RUNNER = str(BUNDLE / "gpu-check-runner")
 
 Process = subprocess.Popen[str]
+
+notes: list[str] = []  # of the runners that succeeded; a failure shows all that was printed
 
 
 class StageError(Exception):
@@ -59,6 +62,7 @@ def finish(process: Process, seconds: float) -> str:
         ending = f"Stopped after {seconds:.0f} s."
     if process.returncode != 0:
         raise StageError(f"{ending}\n\n```\n{out[:8000]}{err[-4000:]}```")
+    notes.extend(re.findall(r"^gpu-check-runner: note: (.*)", err, re.MULTILINE))
     return out
 
 

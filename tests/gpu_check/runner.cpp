@@ -8,6 +8,8 @@
 //   gpu-check-runner replace IN OUT STEM...    a program with other kernels; see replace.h
 //   gpu-check-runner gpus                      how many there are
 //   gpu-check-runner collectives               alone, or under mpirun with a rank for each GPU
+//
+// After --tune, `compare` and `time` take the fastest kernels that are admitted.
 
 #include "runtime/cuda/context.h"
 #include "runtime/ranks/world.h"
@@ -52,11 +54,11 @@ Expectation expectationOf(const path& file, const path& text) {
 }
 
 /// Prints a row of a Markdown table.
-bool compare(const path& file, const path& text) {
+bool compare(const path& file, const path& text, const TrainerOptions& options) {
   const Program program = Program::load(file);
   const auto [regimen, tolerance, expected] = expectationOf(file, text);
-  const Observation actual = observe(program, regimen, text);
-  const bool repeats = observe(program, regimen, text) == actual;
+  const Observation actual = observe(program, regimen, text, options);
+  const bool repeats = observe(program, regimen, text, options) == actual;
   const double lossError = test::relativeError(actual.losses, expected.losses);
   const double gradientError = worstGradientError(actual, expected);
   const bool passes = repeats && lossError <= tolerance && gradientError <= tolerance;
@@ -66,13 +68,14 @@ bool compare(const path& file, const path& text) {
   return passes;
 }
 
-bool compareAll(std::span<const std::string> files, const path& text) {
+bool compareAll(std::span<const std::string> files, const path& text,
+                const TrainerOptions& options) {
   fmt::print("| Program | Result | Loss | Losses' error | Worst gradient's error | Tolerance | "
              "Same bits twice |\n|---|---|---|---|---|---|---|\n");
   bool allPass = true;
   for (const path file : files) {
     try {
-      allPass &= compare(file, text);
+      allPass &= compare(file, text, options);
     } catch (const Error& error) {
       fmt::print("| {} | FAILED: {} |\n", file.stem().string(), error.what());
       allPass = false;
@@ -118,6 +121,8 @@ bool checkCollectives() {
 }
 
 bool run(std::span<const std::string> arguments) {
+  const TrainerOptions options = {.tune = !arguments.empty() && arguments[0] == "--tune"};
+  arguments = arguments.subspan(options.tune ? 1 : 0);
   if (arguments.size() == 1 && arguments[0] == "describe") {
     const cuda::GpuInfo gpu = cuda::GpuInfo::find();
     fmt::print("{}, compute capability {}.{}\n", gpu.name, gpu.capability / 10,
@@ -134,11 +139,11 @@ bool run(std::span<const std::string> arguments) {
   if (arguments.size() == 1 && arguments[0] == "collectives")
     return checkCollectives();
   if (arguments.size() > 2 && arguments[0] == "compare")
-    return compareAll(arguments.subspan(2), arguments[1]);
+    return compareAll(arguments.subspan(2), arguments[1], options);
   if (arguments.size() > 2 && arguments[0] == "plans")
     return comparePlans(arguments.subspan(2), arguments[1]);
   if (arguments.size() == 3 && arguments[0] == "time") {
-    printTimes(Program::load(arguments[1]), std::stoll(arguments[2]));
+    printTimes(Program::load(arguments[1]), std::stoll(arguments[2]), options);
     return true;
   }
   if (arguments.size() > 3 && arguments[0] == "replace") {
@@ -156,6 +161,9 @@ int main(int argc, char** argv) try {
   setWarningHandler([&](std::string_view message) {
     fmt::print(stderr, "gpu-check-runner: warning: {}\n", message);
     hasWarned = true;
+  });
+  setNoteHandler([](std::string_view message) {
+    fmt::print(stderr, "gpu-check-runner: note: {}\n", message);
   });
   return run(std::vector<std::string>(argv + 1, argv + argc)) && !hasWarned ? 0 : 1;
 } catch (const std::exception& error) {

@@ -9,11 +9,11 @@
 
 namespace ingot::gpu_check {
 
-void printTimes(const Program& program, int64_t steps) {
+void printTimes(const Program& program, int64_t steps, const TrainerOptions& options) {
   // The labels' classes are the rows of the tied embedding.
   const format::Tensor& tokens = *findState(rootOf(program), "tokens/weight")->tensor();
   const RandomTokens data(program, tokens.shape()->Get(0));
-  Trainer trainer(program);
+  Trainer trainer(program, options);
   std::vector<double> times;
   const auto record = [&](const StepReport& report) {
     // It would flatter the time.

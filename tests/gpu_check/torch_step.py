@@ -3,7 +3,8 @@
 The model is compiled under bf16 autocast, with its vocabulary padded to a multiple of 64 and the
 faster of PyTorch's two attention kernels. The whole step, with clipping and fused AdamW, is one
 CUDA graph. It creates READY_FILE once it has compiled, and is timed when its input closes.
-The mode "cpu" runs the same step uncompiled, for a rehearsal.
+The mode "cpu" runs the same step uncompiled, for a rehearsal. The model "llama-fp8" has the
+linear layers of torch_fp8.py.
 """
 
 import json
@@ -20,6 +21,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from benchmark import shape_of
+from torch_fp8 import multiply_in_fp8
 from torch_gpt import Gpt, adamw, clip_and_update
 from torch_llama import Llama
 from workloads import LEARNING_RATE, GptShape, LlamaShape
@@ -77,6 +79,12 @@ def main() -> None:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
 
+    in_fp8 = name.endswith("fp8")
+    if in_fp8 and not hasattr(torch, "_scaled_mm"):
+        lack = f"PyTorch {torch.__version__} has no torch._scaled_mm"
+        print(json.dumps({"absent": lack}), file=output, flush=True)
+        return
+
     on_gpu = mode != "cpu"
     device = "cuda" if on_gpu else "cpu"
     shape = shape_of(name)
@@ -85,6 +93,8 @@ def main() -> None:
         torch.cuda.set_stream(torch.cuda.Stream())  # a capture cannot meet the default stream
     with torch.device(device):
         model = Gpt(padded) if isinstance(padded, GptShape) else Llama(padded, is_static=True)
+    if in_fp8:
+        multiply_in_fp8(model)
     optimizer = adamw(model, LEARNING_RATE)
     batches = torch.randint(shape.vocab, (int(steps), 2, shape.batch, shape.seq), device=device)
     batch = batches[0].clone()

@@ -38,4 +38,10 @@ if(INGOT_HAS_CUDA)
     ${PROJECT_SOURCE_DIR}/tests/gpu_check/wrong_kernel.sh ${PROJECT_BINARY_DIR} ${INGOT_CUDA_LIBRARIES})
   set_tests_properties(LongGpuCheck.RehearsesOnTheSimulatedGpu
     LongGpuCheck.FailsWhenATimedKernelIsWrong PROPERTIES LABELS long)
+  if(INGOT_HAS_CUDNN)
+    add_test(NAME LongGpuCheck.RehearsesFp8AndCudnnOnHopper COMMAND ${PROJECT_SOURCE_DIR}/scripts/gpu-check
+      --rehearse --arch sm_90a --build ${PROJECT_BINARY_DIR} hopper-report.md)
+    set_tests_properties(LongGpuCheck.RehearsesFp8AndCudnnOnHopper PROPERTIES
+      LABELS long FAIL_REGULAR_EXPRESSION "cudnn: skipped")
+  endif()
 endif()
