@@ -48,7 +48,8 @@ constexpr Target kCuda = {
     // Such a row takes from one to eight warps, and three rows of totals fit shared memory.
     .columnsInRows =
         {.most = 3, .leastBlocks = 96, .shortestRow = 128, .longestRow = 8192, .rowMultiple = 4},
-    .widestHeadWithDelta = 256,              // One warp's row.
+    .widestHeadWithDelta = 256, // One warp's row.
+    .keepsDropoutMasks = true,
     .columns = {.limit = 512, .block = 128}, // Two levels up to 65,536 rows.
     .lossChunkElements = int64_t{1} << 29,
     .classMultiple = 64,

@@ -64,6 +64,8 @@ struct Target {
   ColumnsInRows columnsInRows = {};
   /// Up to this size of a head, attention's gradient sums its `delta` itself.
   int64_t widestHeadWithDelta = 0;
+  /// Attention's kernels can store their dropout mask, and read it in place of drawing it.
+  bool keepsDropoutMasks = false;
 
   // These decide the order of sums, so nothing but the device may change them.
 

@@ -20,6 +20,7 @@ void choosePlan(mlir::ModuleOp module, const Trial& trial);
 void countTargets(mlir::ModuleOp module);
 void dataParallel(mlir::ModuleOp module);
 void deferTiedGradient(mlir::ModuleOp module);
+void dropoutMasks(mlir::ModuleOp module);
 void expandConvolution(mlir::ModuleOp module);
 void expandLoss(mlir::ModuleOp module);
 void expertParallel(mlir::ModuleOp module);

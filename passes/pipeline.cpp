@@ -60,6 +60,7 @@ constexpr std::array kPipeline = {
           "Leave a head's gradient until its embedding's"},
     Stage{"recompute", recompute, "Run the marked ops again in the backward pass"},
     Stage{"weight-copies", weightCopies, "Keep 16-bit copies of weights, or round layer by layer"},
+    Stage{"dropout-masks", dropoutMasks, "Keep attention's dropout masks for the backward pass"},
     Stage{"data-parallel", dataParallel, "Share micro-batches and state among the data ranks"},
     Stage{"offload", offload, "Keep state in the host's memory, and update it there"},
     Stage{"fusion", fusion, "Group ops into kernels"},

@@ -9,7 +9,7 @@ struct AttentionProblem {
   template <class Op>
   explicit AttentionProblem(Op op)
       : q(op.getQ()), k(op.getK()), v(op.getV()), bias(op.getBias()), mask(op.getMask()),
-        firstHead(op.getFirstHead()), scale(op.getScale().convertToDouble()),
+        firstHead(op.getFirstHead()), kept(op.getKept()), scale(op.getScale().convertToDouble()),
         dropout(op.getDropout().convertToDouble()), causal(op.getCausal()),
         batch(ir::shapeOf(q)[0]), queries(ir::shapeOf(q)[1]), heads(ir::shapeOf(q)[2]),
         keys(ir::shapeOf(k)[1]), groups(ir::shapeOf(k)[2]), size(ir::shapeOf(q)[3]),
@@ -17,6 +17,8 @@ struct AttentionProblem {
         allHeads(firstHead ? static_cast<int64_t>(op.getAllHeads()) : heads) {}
 
   mlir::Value q, k, v, bias, mask, firstHead;
+  /// A result of `attention`, and an operand of its gradient.
+  mlir::Value kept;
   double scale, dropout;
   bool causal;
   int64_t batch, queries, heads, keys, groups, size, valueSize;

@@ -150,7 +150,7 @@ private:
         at = Layout(kernel_.space, strides);
       }
       if (kernel_.kind == ir::FusionKind::attention && ir::elementOf(operand).isInteger(32) &&
-          ir::rankOf(operand) > 0)
+          ir::rankOf(operand) == 1)
         keyOperands.push_back(operand);
       else
         kernel_.anchorInputs[operand] = scalarAt(operand, at);

@@ -24,12 +24,24 @@ constexpr double kTolerance = 0x1p-14;
 /// Such a difference can tip a rounding to fewer bits.
 constexpr double kHalfTolerance = 0x1p-6;
 
+bool roundsToFewerBits(mlir::Operation& op) {
+  const auto isNarrow = [](Value value) { return ir::isNarrow(ir::elementOf(value)); };
+  // Its probabilities round as q does, even where q is a weight, whose gradient is f32.
+  if (auto gradient = mlir::dyn_cast<ir::AttentionGradOp>(op))
+    return isNarrow(gradient.getQ());
+  return !mlir::isa<ir::View>(op) && llvm::any_of(op.getResults(), isNarrow);
+}
+
 double toleranceOf(ir::FusionOp fusion) {
-  for (mlir::Operation& op : *fusion.getBody())
-    for (const Value result : op.getResults())
-      if (ir::isNarrow(ir::elementOf(result)) && !mlir::isa<ir::View>(op))
-        return kHalfTolerance;
-  return kTolerance;
+  return llvm::any_of(*fusion.getBody(), roundsToFewerBits) ? kHalfTolerance : kTolerance;
+}
+
+/// Whether it is a dropout mask, which has no bits for the tiles that attention skips.
+bool isStoredInPart(mlir::OpResult result) {
+  const Value inner =
+      mlir::cast<ir::FusionOp>(result.getOwner()).yielded()[result.getResultNumber()];
+  auto attention = inner.getDefiningOp<ir::AttentionOp>();
+  return attention && inner == attention.getKept();
 }
 
 /// How far a result moves when the kernel's operands and inner sums move by `amount`. A sum that
@@ -78,6 +90,9 @@ private:
   void check(ir::FusionOp fusion, const ir::Frame& frame) {
     const std::string entry = fusion->getParentOfType<ir::Function>().getSymName().str();
     const int64_t launch = ir::kLaunch.of(fusion).getInt();
+    for (const mlir::OpResult result : fusion->getResults())
+      if (isStoredInPart(result))
+        write(result, frame[result].elements);
     for (const Value operand : fusion->getOperands())
       write(operand, frame[operand].elements);
     launches_.run(entry, launch, {.firstMicroBatch = microBatch_});

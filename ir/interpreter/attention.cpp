@@ -2,6 +2,7 @@
 
 #include "ir/interpreter/interpreter.h"
 #include "ir/interpreter/random.h"
+#include "ir/kept_bits.h"
 
 #include <cmath>
 
@@ -17,10 +18,7 @@ struct Row {
   std::vector<double> kept;
 };
 
-template <class Op> double keptFactor(Op op, const Frame& frame, const Row& row, int64_t key) {
-  const double dropout = op.getDropout().convertToDouble();
-  if (dropout == 0)
-    return 1;
+template <class Op> bool drawsKept(Op op, const Frame& frame, const Row& row, int64_t key) {
   const ArrayRef<int64_t> q = shapeOf(op.getQ());
   const Value first = op.getFirstHead();
   const int64_t heads = first ? static_cast<int64_t>(op.getAllHeads()) : q[2];
@@ -29,7 +27,28 @@ template <class Op> double keptFactor(Op op, const Frame& frame, const Row& row,
                          static_cast<uint32_t>(key / 4)};
   const Words words = threefry(randomKey(frame[op.getStream()], frame[op.getSite()]), counter);
   const uint32_t bits = (words[key % 4 / 2] >> (key % 2 * 16)) & 0xFFFFU;
-  return bits < std::round(65536 * dropout) ? 0 : 1 / (1 - dropout);
+  return bits >= std::round(65536 * op.getDropout().convertToDouble());
+}
+
+Dims wordOf(const Row& row, KeptBit bit) {
+  return {row.batch, row.head, bit.tile, row.query, bit.word};
+}
+
+uint32_t bitsOf(double word) { return static_cast<uint32_t>(static_cast<int32_t>(word)); }
+
+bool isKept(AttentionOp op, const Frame& frame, const Row& row, int64_t key) {
+  return drawsKept(op, frame, row, key);
+}
+
+bool isKept(AttentionGradOp op, const Frame& frame, const Row& row, int64_t key) {
+  const KeptBit bit(key);
+  return op.getKept() ? (bitsOf(frame[op.getKept()].at(wordOf(row, bit))) & bit.mask) != 0
+                      : drawsKept(op, frame, row, key);
+}
+
+template <class Op> double keptFactor(Op op, const Frame& frame, const Row& row, int64_t key) {
+  const double dropout = op.getDropout().convertToDouble();
+  return dropout == 0 || isKept(op, frame, row, key) ? 1 / (1 - dropout) : 0;
 }
 
 template <class Op>
@@ -64,6 +83,21 @@ double maximumOf(ArrayRef<double> scores) {
   return greatest == -HUGE_VAL ? 0 : greatest;
 }
 
+/// The last tile is drawn whole, as if it had all its keys.
+Array keptBitsOf(AttentionOp op, const Frame& frame) {
+  Array kept(shapeOf(op.getKept()));
+  forEachIndex(shapeOf(op.getLse()), [&](const Dims& i) {
+    const Row row{.batch = i[0], .query = i[2], .head = i[1]};
+    for (int64_t key = 0; key < kept.shape[2] * kKeysOfKeptTile; ++key) {
+      const KeptBit bit(key);
+      double& word = kept.at(wordOf(row, bit));
+      if (drawsKept(op, frame, row, key))
+        word = static_cast<int32_t>(bitsOf(word) | bit.mask);
+    }
+  });
+  return kept;
+}
+
 } // namespace
 
 Arrays AttentionOp::evaluate(Frame& frame) {
@@ -87,6 +121,8 @@ Arrays AttentionOp::evaluate(Frame& frame) {
             weight * v.at({row.batch, key, row.group, e});
     }
   });
+  if (getKept())
+    return {out, lse, maximum, keptBitsOf(*this, frame)};
   return {out, lse, maximum};
 }
 

@@ -33,8 +33,12 @@ def AttentionOp : Ingot_AttentionOp<"attention", (ins)> {
     is ((b H + h) Q + q, k / 4), and k % 4 picks the low or high half of the first word, then of the
     second. A probability is dropped if its bits are below round(65536 dropout). On a rank that has
     only some of the heads, the counter's H is `allHeads` and its h starts at the scalar `firstHead`.
+
+    `kept`, which only a plan adds, has a bit for each probability that dropout keeps. A kernel need
+    not store those of the keys that a query does not see.
   }];
-  let results = (outs FloatTensor:$out, RealTensor:$lse, RealTensor:$maximum);
+  let results = (outs FloatTensor:$out, RealTensor:$lse, RealTensor:$maximum,
+                      Optional<IntTensor>:$kept);
   let batching = "intoRows";
   let cost = "{.flops = forwardFlops(*this), .slowdown = kSoftmaxSlowdown}";
   let halfOperands = [0, 1, 2];
@@ -44,13 +48,13 @@ def AttentionOp : Ingot_AttentionOp<"attention", (ins)> {
 
 def AttentionGradOp : Ingot_AttentionOp<"attention_grad",
     (ins FloatTensor:$dOut, RealTensor:$lse, RealTensor:$maximum, RealTensor:$delta),
-    (ins Optional<FloatTensor>:$out)> {
+    (ins Optional<FloatTensor>:$out, Optional<IntTensor>:$kept)> {
   let summary = "The gradients of attention, from scores computed again";
   let description = [{
     `lse`, `maximum` and `delta` are [B, Q, H], and `delta` is the sum of dOut times out over E.
     The probabilities and the scores' gradients round to the type of q before their products. `dBias`
     is those gradients unrounded, and is stored only if it is used. `out` is the forward result, for
-    a library that computes `delta` itself.
+    a library that computes `delta` itself. With the forward op's `kept`, nothing is drawn.
   }];
   let results = (outs FloatTensor:$dQ, FloatTensor:$dK, FloatTensor:$dV, RealTensor:$dBias);
   let batching = "never";
@@ -59,5 +63,5 @@ def AttentionGradOp : Ingot_AttentionOp<"attention_grad",
   let halfOperands = [0, 1, 2, 3];
   let halfResults = [0, 1, 2];
   let assemblyFormat = "$q `,` $k `,` $v `,` $dOut `,` $lse `,` $maximum `,` $delta " # options
-                       # "(`out` $out^)? " # types;
+                       # "(`out` $out^)? (`kept` $kept^)? " # types;
 }

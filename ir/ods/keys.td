@@ -102,6 +102,8 @@ let from = "choose_plan" in {
                       "The scatter's base is computed just before it, in this many pieces">;
   let until = "weight_copies" in
   def kKeepsCopy : Flag<"keeps_copy", "state", "The parameter's 16-bit copy becomes a state too">;
+  let until = "dropout_masks" in
+  def kKeepsMask : Flag<"keeps_mask", "op", "Attention's gradient reads a stored dropout mask">;
   def kRegathered : Flag<"regathered", "state", "The backward pass gathers the parameter again">;
   def kUnbatched : Flag<"unbatched", "module", "No kernel moves in order to share a launch">;
   def kUnoverlapped : Flag<"unoverlapped", "module", "Collectives stay next to their users">;

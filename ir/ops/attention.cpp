@@ -1,5 +1,6 @@
 #include "ir/builder.h"
 #include "ir/interpreter/array.h"
+#include "ir/kept_bits.h"
 
 namespace ingot::ir {
 namespace {
@@ -40,6 +41,9 @@ template <class Op> mlir::LogicalResult verifyAttention(Op op) {
   const float dropout = op.getDropout().convertToFloat();
   if (!(dropout >= 0 && dropout < 1))
     return op.emitOpError() << "needs a dropout in [0, 1), not " << dropout;
+  if (op.getKept() && (dropout == 0 || op.getKept().getType() != keptTypeOf(op)))
+    return op.emitOpError() << "needs dropout and a " << keptTypeOf(op) << " to keep a mask, not "
+                            << op.getKept().getType();
   return dropout > 0 ? verifyRandomKey(op, op.getStream(), op.getSite()) : mlir::success();
 }
 
@@ -48,7 +52,8 @@ template <class Op> mlir::LogicalResult verifyAttention(Op op) {
 mlir::LogicalResult AttentionOp::verify() { return verifyAttention(*this); }
 
 DimensionRule AttentionOp::dimensionRule() {
-  return DimensionRule::parse("bqhd,bkgd,bkge" + optionalTerms(*this) + "->bqhe,bhq,bhq");
+  return DimensionRule::parse("bqhd,bkgd,bkge" + optionalTerms(*this) + "->bqhe,bhq,bhq" +
+                              (getKept() ? ",bh.q." : ""));
 }
 
 Gradients AttentionOp::derive(Builder& b, Term g) {
@@ -59,10 +64,10 @@ Gradients AttentionOp::derive(Builder& b, Term g) {
   const Value lse = b.transpose(getLse(), {0, 2, 1});
   const Value maximum = b.transpose(getMaximum(), {0, 2, 1});
   const Type scores = typeOf(getLse()).clone({q[0], q[2], q[1], shapeOf(getK())[1]});
-  auto grad = b.make<AttentionGradOp>(getQ().getType(), getK().getType(), getV().getType(), scores,
-                                      getQ(), getK(), getV(), g, lse, maximum, delta, getBias(),
-                                      getMask(), getStream(), getSite(), getFirstHead(), Value(),
-                                      getScale(), getCausal(), getDropout(), getAllHeads());
+  auto grad = b.make<AttentionGradOp>(
+      getQ().getType(), getK().getType(), getV().getType(), scores, getQ(), getK(), getV(), g, lse,
+      maximum, delta, getBias(), getMask(), getStream(), getSite(), getFirstHead(), Value(),
+      Value(), getScale(), getCausal(), getDropout(), getAllHeads());
   return {grad.getDQ(), grad.getDK(), grad.getDV(), getBias() ? grad.getDBias() : Value()};
 }
 
@@ -70,7 +75,8 @@ mlir::LogicalResult AttentionGradOp::verify() { return verifyAttention(*this); }
 
 DimensionRule AttentionGradOp::dimensionRule() {
   return DimensionRule::parse("bqhd,bkgd,bkge,bqhe,bqh,bqh,bqh" + optionalTerms(*this) +
-                              (getOut() ? ",bqhe" : "") + "->bqhd,bkgd,bkge,bhqk");
+                              (getOut() ? ",bqhe" : "") + (getKept() ? ",bh.q." : "") +
+                              "->bqhd,bkgd,bkge,bhqk");
 }
 
 Gradients AttentionGradOp::derive(Builder& /*b*/, Term /*g*/) {

@@ -38,8 +38,8 @@ Ladder launchLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs) {
 }
 
 std::vector<Ladder> laddersOf(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs,
-                              const Ladder& copies, RecomputeLevel level) {
-  std::vector<Ladder> ladders = {copies};
+                              ArrayRef<Ladder> kept, RecomputeLevel level) {
+  std::vector<Ladder> ladders = kept.vec();
   for (const ValueGraph& graph : graphs) {
     ladders.push_back(recomputeLadder(graph, level, kMemory.of(module).getBudget() > 0));
     ladders.push_back(tiedGradientLadder(graph.entry));
@@ -95,8 +95,8 @@ void adopt(mlir::ModuleOp module, ArrayRef<Ladder> ladders, const Heights& plan,
 /// values, and so can be quicker than a lower one, or reach sizes that it cannot.
 class Chooser {
 public:
-  Chooser(mlir::ModuleOp module, Ladder copies, const Trial& trial)
-      : module_(module), request_(kMemory.of(module)), copies_(std::move(copies)), trial_(trial),
+  Chooser(mlir::ModuleOp module, std::vector<Ladder> kept, const Trial& trial)
+      : module_(module), request_(kMemory.of(module)), kept_(std::move(kept)), trial_(trial),
         seconds_(1 / Target::of(module).rates.launches) {
     for (const Function entry : entriesOf(module, Phase::accumulate))
       for (const ValueGraph::Node& node : graphs_.emplace_back(entry).nodes)
@@ -119,7 +119,7 @@ public:
 private:
   struct Level {
     Level(Chooser& chooser, RecomputeLevel recompute)
-        : ladders(laddersOf(chooser.module_, chooser.graphs_, chooser.copies_, recompute)),
+        : ladders(laddersOf(chooser.module_, chooser.graphs_, chooser.kept_, recompute)),
           search(
               ladders,
               [this, &chooser](const Heights& plan) { return chooser.measure(ladders, plan); },
@@ -183,7 +183,8 @@ private:
 
   mlir::ModuleOp module_;
   MemoryAttr request_;
-  Ladder copies_;
+  /// The ladders that give up what the quickest plan keeps.
+  std::vector<Ladder> kept_;
   const Trial& trial_;
   std::vector<ValueGraph> graphs_;
   /// The time of a micro-batch that recomputes nothing.
@@ -197,10 +198,10 @@ private:
 } // namespace
 
 void choosePlan(mlir::ModuleOp module, const Trial& trial) {
-  Ladder copies = keepWeightCopies(module);
+  std::vector<Ladder> kept = {keepWeightCopies(module), keepDropoutMasks(module)};
   const MemoryAttr request = kMemory.of(module);
   if (request.getBudget() > 0 || request.getRecompute() != RecomputeLevel::none)
-    Chooser(module, std::move(copies), trial).run();
+    Chooser(module, std::move(kept), trial).run();
 }
 
 } // namespace ingot::passes

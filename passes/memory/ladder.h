@@ -53,6 +53,8 @@ struct Ladder {
 
 /// Marks the weights whose 16-bit copies are worth keeping. Each rung takes one mark off again.
 Ladder keepWeightCopies(mlir::ModuleOp module);
+/// Likewise for the gradients of attention that should read a stored dropout mask.
+Ladder keepDropoutMasks(mlir::ModuleOp module);
 
 /// Each rung stops saving one value. With `beyond`, it goes on past those that `level` requires.
 Ladder recomputeLadder(const ValueGraph& graph, RecomputeLevel level, bool beyond);

@@ -8,26 +8,12 @@
 
 #include "ir/analysis/library_attention.h"
 
+#include "ir/analysis/forward_attention.h"
 #include "ir/analysis/indexing.h"
 #include "passes/passes.h"
 #include "passes/plan/plan.h"
 
 namespace ingot::passes {
-namespace {
-
-/// Null unless the gradient's statistics come straight from it, as `autodiff` leaves them.
-AttentionOp forwardOf(AttentionGradOp gradient) {
-  auto forward = stripViews(gradient.getLse()).getDefiningOp<AttentionOp>();
-  if (!forward || stripViews(gradient.getLse()) != forward.getLse() ||
-      stripViews(gradient.getMaximum()) != forward.getMaximum() ||
-      !stripViews(gradient.getDelta()).getDefiningOp<ReduceOp>())
-    return nullptr;
-  const bool isSame = llvm::equal(forward->getOperands().take_front(3).getTypes(),
-                                  gradient->getOperands().take_front(3).getTypes());
-  return isSame ? forward : nullptr;
-}
-
-} // namespace
 
 void libraryAttention(mlir::ModuleOp module) {
   int64_t workspace = 0;
@@ -36,7 +22,8 @@ void libraryAttention(mlir::ModuleOp module) {
       return;
     if (auto gradient = mlir::dyn_cast<AttentionGradOp>(op)) {
       AttentionOp forward = forwardOf(gradient);
-      if (!forward || !suitsLibrary(forward))
+      if (!forward || !suitsLibrary(forward) ||
+          !stripViews(gradient.getDelta()).getDefiningOp<ReduceOp>())
         return;
       gradient.getOutMutable().assign(forward.getOut());
     }

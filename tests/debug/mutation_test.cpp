@@ -24,7 +24,8 @@ const Names kOptional = {
     "ingot.fp8", "ingot.quantized", "ingot.own_attention", "ingot.library_heads",
     // What guides the precision pass and the plan.
     "ingot.backward", "ingot.rerun", "ingot.late_base", "ingot.keeps_copy", "ingot.regathered",
-    "ingot.unbatched", "ingot.unoverlapped", "ingot.prefetched", "ingot.deferred"};
+    "ingot.unbatched", "ingot.unoverlapped", "ingot.prefetched", "ingot.deferred",
+    "ingot.keeps_mask"};
 
 /// The fields whose strings are the user's own names, which have no wrong spelling.
 const Names kFreeText = {"ingot.name", "name", "input"};
@@ -258,6 +259,7 @@ TEST_F(Mutation, EveryMisspeltMissingOrMistypedAttributeIsRefusedAtItsLine) {
   for (const bool cudnn : {true, false})
     mutateDumps(deepModel(), {.device = DeviceKind::cuda, .arch = "sm_90", .cudnn = cudnn});
   CompileOptions gpu = {.precision = bf16, .device = DeviceKind::cuda, .arch = "sm_80"};
+  mutateDumps(shardedModel(), gpu);
   gpu.sharding = {.ranks = 2, .zero = 3};
   gpu.memoryBudget = smallestBudget(model, gpu);
   mutateDumps(model, gpu);

@@ -120,9 +120,7 @@ Grid gridOf(const Kernel& kernel, const Target& target, const AttentionProblem& 
           .threads = static_cast<int>(tiling.warps * kWarp),
           .sharedBytes = tiling.sharedBytes,
           .residentBlocks = static_cast<int>(tiling.residentBlocks),
-          .leanerBody = pass == AttentionPass::keyGradient && problem.mask
-                            ? "  run(a, /*skipsEnds=*/false);\n"
-                            : ""};
+          .leanerBody = pass == AttentionPass::keyGradient ? "  run(a, /*isLean=*/true);\n" : ""};
 }
 
 } // namespace

@@ -60,7 +60,7 @@ __device__ __forceinline__ void run(const Arguments& a) {
   Sums sums;
   Softmax softmax[kLaneRows];
   shared.walk.forEachTile<true>(a, task.rows, [&](Corner corner, Stage& stage) {
-    const Dropout dropout(key, corner);
+    const Dropout dropout(a, key, corner);
     Scores scores = dotProducts(shared.queries, stage.keys);
     awaitProducts<0>(scores);
     adjust(scores, shared.walk.offsets, corner);

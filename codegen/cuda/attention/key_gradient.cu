@@ -50,11 +50,11 @@ struct QueryWalk {
   Tiles tiles;
 };
 
-__device__ __forceinline__ void addTile(Gradients& gradients, Shared& shared, unsigned side,
-                                        Corner corner, DropoutKey key, int slice) {
+__device__ __forceinline__ void addTile(const Arguments& a, Gradients& gradients, Shared& shared,
+                                        unsigned side, Corner corner, DropoutKey key, int slice) {
   Stage& stage = shared.stages[side];
   const StageStatistics& statistics = shared.statistics[side];
-  const Dropout dropout(key, corner);
+  const Dropout dropout(a, key, corner);
   Scores weights = dotProducts(shared.keys, stage.queries);
   awaitProducts<0>(weights);
   // A warpgroup's product runs beside the exponentials. Any other comes after them, since its sums
@@ -80,19 +80,20 @@ __device__ __forceinline__ void addTile(Gradients& gradients, Shared& shared, un
   awaitProducts<0>(gradients.keys, gradients.values);
 }
 
-// Skipping the hidden ends of the walk takes registers that the largest tiles may lack.
-__device__ __forceinline__ void run(const Arguments& a, bool skipsEnds = true) {
+// Skipping the hidden ends of the walk and fetching the statistics ahead take registers that the
+// largest tiles may lack. The lean form does neither.
+__device__ __forceinline__ void run(const Arguments& a, bool isLean = false) {
   Shared& shared = sharedAs<Shared>();
   const Task task = taskOfBlock();
   const DropoutKey key(a);
-  const QueryWalk walk(a, task.rows, skipsEnds);
+  const QueryWalk walk(a, task.rows, /*skipsEnds=*/!isLean);
   // The statistics wait in a register until the next step, so that nothing stalls on their load.
   static_assert(kColumns <= kThreads, "a thread fetches the statistics of one query");
   Statistics own = {};
   auto fetch = [&](unsigned step) {
     shared.stages[step % 2].queries.fetch(a, walk.at(step));
     shared.stages[step % 2].dOut.fetch(a, walk.at(step));
-    if (thread() < kColumns)
+    if (!isLean && thread() < kColumns)
       own = statisticsOf(a, walk.at(step), thread());
   };
   shared.keys.fetch(a, task.rows);
@@ -103,6 +104,8 @@ __device__ __forceinline__ void run(const Arguments& a, bool skipsEnds = true) {
 #pragma unroll 1
   for (unsigned step = 0; step < walk.steps(); ++step) {
     if (thread() < kColumns) {
+      if (isLean)
+        own = statisticsOf(a, walk.at(step), thread());
       StageStatistics& statistics = shared.statistics[step % 2];
       statistics.normalisers[thread()] = own.normaliser();
       statistics.deltas[thread()] = own.delta;
@@ -113,7 +116,7 @@ __device__ __forceinline__ void run(const Arguments& a, bool skipsEnds = true) {
     const Place queries = walk.at(step);
     const Corner corner = {queries.batch, queries.head, queries.time, task.rows.time};
     if (shared.offsets.evaluate(a, corner) && !isHidden(corner))
-      addTile(gradients, shared, step % 2, corner, key, task.slice);
+      addTile(a, gradients, shared, step % 2, corner, key, task.slice);
   }
 
   if constexpr (DK::kStored) {

@@ -35,7 +35,7 @@ __device__ __forceinline__ void run(const Arguments& a) {
   Fragment<Q::kWidth / kSlices> dQueries;
   // The bias's gradient needs its zeros too, so with one no tile is skipped.
   shared.walk.forEachTile<!DBias::kStored>(a, task.rows, [&](Corner corner, Stage& stage) {
-    const Dropout dropout(key, corner);
+    const Dropout dropout(a, key, corner);
     Scores scores = dotProducts(shared.queries, stage.keys);
     Scores dScores = dotProducts(shared.dOut, stage.values);
     awaitProducts<1>(scores);

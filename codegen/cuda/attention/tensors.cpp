@@ -12,6 +12,7 @@ using mlir::Value;
 
 // The axes of a tensor of heads.
 enum : uint8_t { kBatch, kTime, kHead, kSize, kRank };
+constexpr size_t kKeptRank = 5;
 
 llvm::SmallVector<std::string, 4> indicesOf(size_t rank) {
   return llvm::map_to_vector<4>(llvm::seq(rank), [](size_t i) { return fmt::format("i{}", i); });
@@ -33,7 +34,7 @@ public:
     describeHeads(members, load->at,
                   ir::elementOf(tensor) == tiling_.element && isChunked(load->argument, load->at));
     address(members, load->argument, load->at);
-    type(name, tensor, members);
+    type(name, ir::elementOf(tensor), members);
   }
 
   void headsResult(std::string_view name, Value tensor) {
@@ -47,6 +48,23 @@ public:
   void plainResult(std::string_view name, Value tensor) {
     Source members;
     result(name, tensor, members);
+  }
+
+  /// A forward kernel may store the dropout mask, and a backward kernel may load it.
+  void kept(Value tensor) {
+    const bool isResult = mlir::isa<ir::AttentionOp>(kernel_.anchor);
+    const Store* store = tensor && isResult ? kernel_.storeOf(tensor) : nullptr;
+    const Leaf* load = tensor && !isResult ? plainLoad(kernel_, kernel_.input(tensor)) : nullptr;
+    Source members;
+    members.line("static constexpr bool kStored = {}, kLoaded = {};", store != nullptr,
+                 load != nullptr);
+    if (store)
+      address(members, store->argument, store->at);
+    else if (load)
+      address(members, load->argument, load->at);
+    else
+      noAddress(members, kKeptRank);
+    type("Kept", mlir::IntegerType::get(kernel_.anchor->getContext(), 32), members);
   }
 
   void function(std::string_view name, Value tensor) {
@@ -97,20 +115,23 @@ private:
     });
   }
 
+  static void noAddress(Source& members, size_t rank) {
+    members.line("static __device__ Type* address({}) {{ return nullptr; }}", parametersOf(rank));
+  }
+
   void result(std::string_view name, Value tensor, Source& members) {
     const Store* store = kernel_.storeOf(tensor);
     members.line("static constexpr bool kStored = {};", store != nullptr);
     if (store)
       address(members, store->argument, store->at);
     else
-      members.line("static __device__ Type* address({}) {{ return nullptr; }}",
-                   parametersOf(ir::shapeOf(tensor).size()));
-    type(name, tensor, members);
+      noAddress(members, ir::shapeOf(tensor).size());
+    type(name, ir::elementOf(tensor), members);
   }
 
-  void type(std::string_view name, Value tensor, Source& members) {
+  void type(std::string_view name, mlir::Type element, Source& members) {
     text_ += fmt::format("struct {} {{\n  using Type = {};\n{}}};\n\n", name,
-                         typeName(ir::elementOf(tensor)).str(), members.take());
+                         typeName(element).str(), members.take());
   }
 
   const Kernel& kernel_;
@@ -141,6 +162,7 @@ std::string attentionTensors(const Kernel& kernel, const AttentionProblem& probl
     print.headsResult("DV", gradient.getDV());
     print.plainResult("DBias", gradient.getDBias());
   }
+  print.kept(problem.kept);
   print.perScore("biasAt", problem.bias, "0.0f");
   print.perScore("maskAt", problem.mask, "true");
   print.uniform("Words", "randomKey", kernel.randomKey);

@@ -8,7 +8,8 @@
 //     static __device__ Type* address(const Arguments& a, Index i0, Index i1, Index i2, Index i3);
 //   };
 //
-// A result also has kStored. If that is false, it has only an `address`, which is null.
+// A result also has kStored. If that is false, it has only an `address`, which is null. `Kept`,
+// the dropout mask, has kStored and kLoaded.
 #pragma once
 
 #include "codegen/cuda/attention/tiling.h"

@@ -251,6 +251,107 @@ TEST(CudaAttentionMask, HiddenTilesAreSkipped) {
   expectTheCpusResults(step, problemOf(128), fused.results);
 }
 
+bool keepsMasks(const Program& program) {
+  return std::ranges::any_of(program.plan().decisions, [](const std::string& sentence) {
+    return sentence.starts_with("Keeps") && sentence.find("dropout masks") != std::string::npos;
+  });
+}
+
+void expectTheSameBitsWithAKeptMask(const Problem& problem, const std::string& arch) {
+  const AttentionStep step(problem);
+  const Program keeping = step.compileFor(onGpu({.arch = arch}));
+  const Program drawing = step.compileFor(onGpu({.arch = arch, .recompute = Recompute::selective}));
+  ASSERT_TRUE(keepsMasks(keeping));
+  ASSERT_FALSE(keepsMasks(drawing));
+  Outputs kept;
+  Outputs drawn;
+  const auto backwardInstructions = [&](const Program& program, Outputs& results) {
+    double instructions = 0;
+    for (const auto& [kernel, counts] : countsOf([&] { results = step.run(program); }))
+      if (kernel.find("attention_d") != std::string::npos)
+        instructions += counts.instructions;
+    return instructions;
+  };
+  const double saved = backwardInstructions(drawing, drawn) - backwardInstructions(keeping, kept);
+  EXPECT_EQ(kept, drawn);
+  // Beside scalar products, the draws are lost in the compiler's other choices.
+  if (problem.precision != f32)
+    EXPECT_GT(saved, 0);
+}
+
+class KeptDropoutMask : public ::testing::TestWithParam<Problem> {};
+
+TEST_P(KeptDropoutMask, ChangesNoBit) { expectTheSameBitsWithAKeptMask(GetParam(), "sm_80"); }
+
+// clang-format off
+// Between them, the forward kernels store whole words, halves and quarters.
+const Problem kRareDropoutProblems[] = {
+    {.name = "Cross", .precision = f16, .queries = 70, .keys = 130, .heads = 2, .size = 16,
+     .dropout = 0.5},
+    {.name = "Bias", .queries = 130, .size = 128, .causal = true, .bias = true, .dropout = 0.1,
+     .wanted = "qkv"},
+    {.name = "FewKeys", .queries = 70, .keys = 13, .size = 16, .dropout = 0.5},
+    {.name = "Sliced", .precision = f32, .queries = 70, .size = 130, .dropout = 0.1},
+    {.name = "Unstaged", .queries = 3, .keys = 70, .size = 1100, .dropout = 0.5, .wanted = "v"},
+};
+// clang-format on
+
+INSTANTIATE_TEST_SUITE_P(Common, KeptDropoutMask, ::testing::Values(kCommonProblems[0]), nameOf);
+INSTANTIATE_TEST_SUITE_P(LongSizes, KeptDropoutMask, ::testing::ValuesIn(kRareDropoutProblems),
+                         nameOf);
+
+TEST(HopperDropoutMask, ChangesNoBitWhenKept) {
+  const Knob capability("INGOT_SIM_COMPUTE_CAPABILITY", "90");
+  expectTheSameBitsWithAKeptMask(kCommonHopperProblems[0], "sm_90a");
+}
+
+TEST(DropoutMaskPlan, CountsTheMasksAndGivesThemUpForABudget) {
+  constexpr uint64_t kMaskBytes = 256 * 256 / 8;
+  Graph graph;
+  Tensor x = tanh(graph.root().parameter("x", {1, 256, 1, 8}, init::normal(1)));
+  for (int layer = 0; layer < 4; ++layer)
+    x = attention(graph.root() / layer, x, x, x, {.causal = true, .dropout = 0.1});
+  graph.minimize(sum(square(x)), SGD{});
+  const auto gradientOf = [](const Program& program) {
+    Trainer trainer(program);
+    EXPECT_EQ(trainer.allocatedBytes(), program.plan().peakBytes);
+    trainer.step(Batch());
+    return trainer.gradient("x");
+  };
+  const Program keeping = compile(graph, onGpu({.precision = bf16}));
+  EXPECT_THAT(keeping.plan().decisions,
+              ::testing::Contains(::testing::StartsWith("Keeps 32 KiB of attention's")));
+  const Program drawing = compile(
+      graph, onGpu({.precision = bf16, .memoryBudget = keeping.plan().peakBytes - kMaskBytes}));
+  EXPECT_THAT(drawing.plan().decisions,
+              ::testing::Contains(::testing::StartsWith("Draws again the dropout masks")));
+  EXPECT_THAT(drawing.plan().decisions,
+              ::testing::Each(::testing::Not(::testing::StartsWith("Recomputes"))));
+  EXPECT_EQ(gradientOf(keeping), gradientOf(drawing));
+}
+
+TEST(DropoutMaskPlan, KeepsNoMaskThatOutweighsTheQueriesAndTheResult) {
+  for (const int64_t keys : {256, 257}) {
+    const AttentionStep step(
+        {.queries = 8, .keys = keys, .size = 8, .dropout = 0.1, .wanted = "v"});
+    EXPECT_EQ(keepsMasks(step.compileFor(onGpu())), keys == 256);
+    EXPECT_FALSE(keepsMasks(step.compileFor({})));
+  }
+}
+
+// Their gradients are f32, so the kernel rounds only inside. Causality leaves a part of the kept
+// mask unwritten.
+TEST(CudaAttentionVerification, AllowsForRoundingWhereTheOperandsAreWeights) {
+  Graph graph;
+  const auto weight = [&](const char* name) {
+    return graph.root().parameter(name, {1, 70, 1, 16}, init::normal(1));
+  };
+  const Tensor out = attention(graph.root() / "attention", weight("q"), weight("k"), weight("v"),
+                               {.causal = true, .dropout = 0.25});
+  graph.minimize(sum(square(out)), SGD{});
+  EXPECT_TRUE(keepsMasks(compile(graph, onGpu({.precision = bf16, .verifyPasses = true}))));
+}
+
 class CudaAttentionRegisters : public ::testing::TestWithParam<const char*> {};
 
 TEST_P(CudaAttentionRegisters, HoldTheLargestTiles) {
@@ -280,6 +381,21 @@ TEST_P(CudaAttentionRegisters, HoldRaggedTilesWithOneOption) {
                               .dropout = bias ? 0 : 0.1,
                               .wanted = "qkv"});
     expectKernelsFit(step.compileFor(onGpu({.arch = GetParam()})), GetParam());
+  }
+}
+
+TEST_P(CudaAttentionRegisters, HoldTilesThatDrawTheirMasksAgain) {
+  for (const int64_t size : {64, 120, 128}) {
+    SCOPED_TRACE(size);
+    const AttentionStep step({.queries = size == 120 ? 1000 : 1024,
+                              .heads = 4,
+                              .groups = 2,
+                              .size = size,
+                              .causal = true,
+                              .dropout = 0.1});
+    expectKernelsFit(
+        step.compileFor(onGpu({.arch = GetParam(), .recompute = Recompute::selective})),
+        GetParam());
   }
 }
 
