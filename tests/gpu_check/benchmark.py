@@ -122,8 +122,10 @@ class Benchmark(AbstractContextManager["Benchmark"]):
         programs = sorted(BUNDLE.glob("benchmark/*.ingot"))
         comparison = [RUNNER, "--tune", "compare", *map(str, [BUNDLE / "text.txt", *programs])]
         parts = [run(comparison, seconds)]
-        for program in programs:
-            parts.append(self.time_program(program, deadline - time.monotonic(), tunes=True))
+        parts += [
+            self.time_program(program, deadline - time.monotonic(), tunes=True)
+            for program in programs
+        ]
         return "\n\n".join(parts)
 
     def try_variants(self, variants: list[Path], seconds: float) -> str:
