@@ -76,7 +76,8 @@ if(INGOT_BUILD_COMPILER)
   install(DIRECTORY frontend/include/ models/include/ TYPE INCLUDE COMPONENT compiler)
   install(FILES ${INGOT_MODEL_HEADERS} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot/models
     COMPONENT compiler)
-  install(FILES include/ingot/ingot.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot COMPONENT compiler)
+  install(FILES include/ingot/ingot.h include/ingot/functional.h
+    DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot COMPONENT compiler)
   install(DIRECTORY frontend/compiler/ ir ${INGOT_GENERATED_DIR}/ir DESTINATION ${INGOT_DIALECT_DIR}
     COMPONENT compiler FILES_MATCHING PATTERN *.h PATTERN *.h.inc PATTERN precompiled.h EXCLUDE)
   install(FILES passes/custom_pass.h DESTINATION ${INGOT_DIALECT_DIR}/passes COMPONENT compiler)

@@ -1,9 +1,9 @@
-#include "frontend/library/arguments.h"
+#include "frontend/library/slope.h"
 
+#include <ingot/functional/elementwise.h>
 #include <ingot/functions.h>
 #include <ingot/regions.h>
 
-#include <limits>
 #include <numbers>
 
 namespace ingot {
@@ -14,22 +14,11 @@ namespace {
 constexpr double kGeluLinear = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 constexpr double kGeluCubic = 0.044715 * kGeluLinear;
 
-/// `value`, an elementwise function of x whose derivative is `slope`.
-Tensor withSlope(const Tensor& value, const Tensor& x, const Tensor& slope) {
-  return withDerivative(value, {x}, [&](const Tensor& g) { return std::vector{g * slope}; });
-}
-
-/// log(1 + x), accurate for a tiny x: the quotient undoes the rounding of the sum.
-Tensor logOnePlus(const Tensor& x) {
-  const Tensor rounded = 1 + x;
-  return where(rounded == 1, x, log(rounded) * (x / (rounded - 1)));
-}
-
 /// What to subtract from x so that its exponentials cannot overflow. It cancels in every result,
 /// so it needs no gradient.
 Tensor safeShift(const Tensor& x, const Axes& axes) {
   const Tensor largest = max(stopGradient(x), keep(axes));
-  return where(abs(largest) == std::numeric_limits<double>::infinity(), 0, largest);
+  return where(abs(largest) == kInfinity, 0, largest);
 }
 
 } // namespace
@@ -60,7 +49,7 @@ Tensor silu(const Tensor& x, Here here) {
 Tensor softplus(const Tensor& x, Here here) {
   const Call call("softplus", here);
   call.needFloat(x);
-  return withSlope(relu(x) + logOnePlus(exp(-abs(x))), x, sigmoid(x));
+  return withSlope(relu(x) + log1p(exp(-abs(x))), x, sigmoid(x));
 }
 
 Tensor gelu(const Tensor& x, Here here) {

@@ -1,5 +1,8 @@
 #include "frontend/library/arguments.h"
 
+#include <ingot/ops.h>
+
+#include <algorithm>
 #include <cmath>
 
 namespace ingot::inline library {
@@ -15,6 +18,42 @@ void Call::reject(std::string_view expected, std::string_view received) const {
 void Call::needFloat(const Tensor& x) const {
   if (x.dtype() != f32)
     reject("an f32 tensor", describe(x));
+}
+
+void Call::needNumbers(const Tensor& x) const {
+  if (x.dtype() == boolean)
+    reject("an f32 or i32 tensor", describe(x));
+}
+
+void Call::needAlike(const Tensor& predictions, const Tensor& targets) const {
+  if (predictions.dtype() != f32 || targets.dtype() != f32 ||
+      predictions.shape() != targets.shape())
+    reject("f32 predictions and targets of one shape",
+           fmt::format("{} and {}", describe(predictions), describe(targets)));
+}
+
+std::pair<Tensor, Tensor> Call::pair(const Operand& a, const Operand& b) const {
+  if (a.isNumber && b.isNumber)
+    reject("a tensor", "two numbers");
+  if (!a.isNumber && !b.isNumber) {
+    const Shape& left = a.tensor.shape();
+    const Shape& right = b.tensor.shape();
+    const auto [inLeft, inRight] =
+        std::mismatch(left.rbegin(), left.rend(), right.rbegin(), right.rend(),
+                      [](int64_t m, int64_t n) { return m == n || m == 1 || n == 1; });
+    if (a.tensor.dtype() != b.tensor.dtype() || (inLeft != left.rend() && inRight != right.rend()))
+      reject("tensors of one type whose shapes broadcast",
+             fmt::format("{} and {}", describe(a.tensor), describe(b.tensor)));
+  }
+  const Tensor first = where(true, a, b);
+  return {a.isNumber ? first : broadcast(a.tensor, first.shape()),
+          b.isNumber ? where(false, a, b) : broadcast(b.tensor, first.shape())};
+}
+
+std::pair<Tensor, Tensor> Call::floatPair(const Operand& a, const Operand& b) const {
+  auto both = pair(a, b);
+  needFloat(a.isNumber ? b.tensor : a.tensor);
+  return both;
 }
 
 void Call::needRows(const Tensor& x) const {

@@ -25,6 +25,13 @@ public:
   [[noreturn]] void reject(std::string_view expected, std::string_view received) const;
 
   void needFloat(const Tensor& x) const;
+  /// f32 or i32
+  void needNumbers(const Tensor& x) const;
+  /// f32 tensors of one shape. Broadcasting would quietly turn [n,1] against [n] into all pairs.
+  void needAlike(const Tensor& predictions, const Tensor& targets) const;
+  /// Two operands as tensors of one type and one shape.
+  std::pair<Tensor, Tensor> pair(const Operand& a, const Operand& b) const;
+  std::pair<Tensor, Tensor> floatPair(const Operand& a, const Operand& b) const;
   /// f32 [..., width]
   void needRows(const Tensor& x) const;
   /// f32 [batch, time, width]

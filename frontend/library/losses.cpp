@@ -10,10 +10,7 @@
 
 namespace ingot {
 
-namespace {
-
-/// `weights` as f32, with trailing axes of size 1 so that they broadcast over `targets`.
-Tensor alignWeights(const Call& call, const Tensor& weights, const Shape& targets) {
+Tensor library::alignWeights(const Call& call, const Tensor& weights, const Shape& targets) {
   Shape shape = weights.shape();
   const bool leads = std::ranges::mismatch(shape, targets).in1 == shape.end();
   if (weights.dtype() == i32 || !leads)
@@ -23,8 +20,6 @@ Tensor alignWeights(const Call& call, const Tensor& weights, const Shape& target
   shape.resize(targets.size(), 1);
   return reshape(cast(weights, f32), shape);
 }
-
-} // namespace
 
 Tensor library::weighted(const Tensor& x, const Tensor& weights) {
   // A finite x must stay, since x is the gradient with respect to a weight, even a zero one.
@@ -60,12 +55,7 @@ Tensor crossEntropy(const Tensor& logits, const Tensor& labels, const CrossEntro
 
 Tensor mse(const Tensor& predictions, const Tensor& targets, const MseOptions& options, Here here) {
   const Call call("mse", here);
-  // Broadcasting would quietly turn [n,1] against [n] into all n * n pairs.
-  if (predictions.dtype() != f32 || targets.dtype() != f32 ||
-      predictions.shape() != targets.shape())
-    call.reject("f32 predictions and targets of one shape",
-                fmt::format("{} and {}", describe(predictions), describe(targets)));
-
+  call.needAlike(predictions, targets);
   const Tensor error = predictions - targets;
   if (!options.weights.defined())
     return mean(square(error));

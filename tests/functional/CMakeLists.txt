@@ -1,0 +1,11 @@
+ingot_test(functional-test
+  SOURCES
+    accuracy_test.cpp
+    cases.cpp
+    elementwise_test.cpp
+    losses_test.cpp
+    random_test.cpp
+    reductions_test.cpp
+  LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
+target_precompile_headers(functional-test PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/probe.h)
+ingot_simulated_test(LongFunctional functional-test *)
