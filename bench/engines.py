@@ -21,6 +21,7 @@ NO_CACHE = {"INGOT_CACHE_MIB": "0"}
 # By default glibc gives large blocks back to the system, and a peer then spends up to a third of
 # each step on page faults. With these it keeps them, in huge pages as Ingot does.
 PEER_MALLOC = ("mmap_max=0", f"trim_threshold={2**40}", "hugetlb=1")
+PEER_TUNABLES = {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{each}" for each in PEER_MALLOC)}
 # Until then a peer's heap grows.
 PEER_SETTLING_STEPS = 3
 
@@ -140,7 +141,7 @@ class Peer:
             "TORCHINDUCTOR_CACHE_DIR": str(trial.peer_cache / "torch"),
             "JAX_COMPILATION_CACHE_DIR": str(trial.peer_cache / "jax"),
             "JAX_PLATFORMS": "cpu",
-            "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in PEER_MALLOC),
+            **PEER_TUNABLES,
         }
         is_cold = self.is_new_to_cache(trial)
         script = BENCH / f"{self.library}_peer.py"
