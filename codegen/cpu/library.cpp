@@ -1,5 +1,6 @@
 #include "codegen/cpu/library.h"
 
+#include "codegen/cpu/along.h"
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/lowering.h"
 #include "codegen/cpu/subroutines.h"
@@ -28,6 +29,14 @@ int64_t emitKernel(KernelBuilder& k) {
     return emitColumnReduction(k);
   case ir::FusionKind::matmul:
     return emitMatmul(k);
+  case ir::FusionKind::gather_along:
+    return emitGatherAlong(k);
+  case ir::FusionKind::scatter_along:
+    return emitScatterAlong(k);
+  case ir::FusionKind::cumulate:
+    return emitCumulate(k);
+  case ir::FusionKind::argsort:
+    return emitArgsort(k);
   case ir::FusionKind::gather:
     return emitGather(k);
   case ir::FusionKind::scatter:

@@ -3,6 +3,7 @@
 
 #include "codegen/cuda/backend.h"
 
+#include "codegen/cuda/along/along.h"
 #include "codegen/cuda/attention/attention.h"
 #include "codegen/cuda/emitters.h"
 #include "codegen/cuda/gemm.h"
@@ -39,6 +40,14 @@ std::vector<Grid> emitGrids(const Kernel& kernel, SumOrder order, const Target& 
     return {emitColumnReduction(kernel, order)};
   case ir::FusionKind::matmul:
     return {emitMatmul(kernel)};
+  case ir::FusionKind::gather_along:
+    return {emitGatherAlong(kernel)};
+  case ir::FusionKind::scatter_along:
+    return {emitScatterAlong(kernel)};
+  case ir::FusionKind::cumulate:
+    return {emitCumulate(kernel)};
+  case ir::FusionKind::argsort:
+    return {emitArgsort(kernel)};
   case ir::FusionKind::gather:
     return {emitGather(kernel)};
   case ir::FusionKind::scatter:

@@ -1,6 +1,7 @@
 #include "codegen/kernel/kernel.h"
 
 #include "codegen/kernel/scalar_ops.h"
+#include "ir/along.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/SetVector.h>
@@ -97,6 +98,8 @@ private:
       return randomUniform(key, given ? scalarAt(given, at) : position(at));
     }
     if (mlir::isa<ir::MatmulOp, ir::GatherOp, ir::ScatterAddOp>(op))
+      return anchorResult(op, at);
+    if (mlir::isa<ir::GatherAlongOp, ir::ScatterAlongOp, ir::CumulateOp, ir::ArgsortOp>(op))
       return anchorResult(op, at);
 
     const auto accesses = *ir::operandAccesses({value, at});
@@ -289,7 +292,7 @@ uint64_t Kernel::bytes() const {
     // Windows overlap.
     distinct = std::min(distinct, at.last() + 1);
     // A gather reads only the rows of its table that it picks.
-    if (kind == ir::FusionKind::gather)
+    if (kind == ir::FusionKind::gather || kind == ir::FusionKind::gather_along)
       distinct = std::min(distinct, ir::product(space));
     elements[argument] = std::max(elements[argument], distinct);
   };

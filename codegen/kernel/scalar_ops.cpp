@@ -25,6 +25,16 @@ Val saturateToInteger(Val x) {
   return select(x >= 0x1p31, Num(INT32_MAX).like(truncated), truncated);
 }
 
+/// The two divisors at which the instruction would trap do not reach it.
+Val quotient(Val a, Val b) {
+  const Val isZero = b == 0;
+  const Val negates = b == -1;
+  const Val divided =
+      a.emitter().emit<arith::DivSIOp>(a, select(isZero | negates, Num(1).like(b), b));
+  const Val negated = -a;
+  return select(isZero, b, select(negates, negated, divided));
+}
+
 } // namespace
 
 Val emitPointwise(mlir::Operation* op, llvm::ArrayRef<Val> x) {
@@ -40,6 +50,7 @@ Val emitPointwise(mlir::Operation* op, llvm::ArrayRef<Val> x) {
       .Case([&](ir::SubOp) { return x[0] - x[1]; })
       .Case([&](ir::MulOp) { return x[0] * x[1]; })
       .Case([&](ir::DivOp) { return x[0] / x[1]; })
+      .Case([&](ir::QuotientOp) { return quotient(x[0], x[1]); })
       .Case([&](ir::MaxOp) { return combine(ir::Reducer::max, x[0], x[1]); })
       .Case([&](ir::MinOp) { return combine(ir::Reducer::min, x[0], x[1]); })
       .Case([&](ir::AndOp) { return x[0] & x[1]; })
@@ -75,6 +86,15 @@ Val combine(ir::Reducer reducer, Val a, Val b) {
   if (reducer == ir::Reducer::sum)
     return a + b;
   return extreme(reducer == ir::Reducer::max ? a > b : a < b, a, b);
+}
+
+Val combine(ir::Combiner combiner, Val before, Val next) {
+  if (combiner == ir::Combiner::max || combiner == ir::Combiner::min)
+    return combine(combiner == ir::Combiner::max ? ir::Reducer::max : ir::Reducer::min, before,
+                   next);
+  if (combiner == ir::Combiner::replace)
+    return next;
+  return combiner == ir::Combiner::sum ? before + next : before * next;
 }
 
 Num identityOf(ir::Reducer reducer, mlir::Type element) {

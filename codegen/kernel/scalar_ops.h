@@ -15,6 +15,7 @@ Val emitPointwise(mlir::Operation* op, llvm::ArrayRef<Val> x);
 Val convert(Val x, mlir::Type element);
 
 Val combine(ir::Reducer reducer, Val a, Val b);
+Val combine(ir::Combiner combiner, Val before, Val next);
 /// The identity element of a reducer.
 Num identityOf(ir::Reducer reducer, mlir::Type element);
 

@@ -72,6 +72,12 @@ void Call::needContext(const Tensor& context, const Tensor& x) const {
            describe(context));
 }
 
+int Call::axisOf(const Tensor& x, int axis) const {
+  if (axis < -x.rank() || axis >= x.rank())
+    reject(fmt::format("an axis of {}", describe(x)), std::to_string(axis));
+  return axis < 0 ? axis + x.rank() : axis;
+}
+
 void Call::needPositive(std::string_view name, double value) const {
   if (!std::isfinite(value) || value <= 0)
     reject(fmt::format("{} above 0", name), fmt::format("{}", value));

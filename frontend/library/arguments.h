@@ -38,6 +38,8 @@ public:
   void needSequences(const Tensor& x) const;
   /// f32 [batch, keys, any width], for x to attend to.
   void needContext(const Tensor& context, const Tensor& x) const;
+  /// An axis of x counted from 0, given one that may count from the end.
+  int axisOf(const Tensor& x, int axis) const;
   void needPositive(std::string_view name, double value) const;
   /// In [0, 1).
   void needProbability(std::string_view name, double value) const;

@@ -13,8 +13,8 @@ namespace {
 /// The kernel's size along each spatial axis of x.
 Shape checkedKernel(const Call& call, const Tensor& x, int64_t outputs,
                     const ConvOptions& options) {
-  if (x.dtype() != f32 || (x.rank() != 3 && x.rank() != 4))
-    call.reject("f32 [batch, height, width, channels] or [batch, length, channels]", describe(x));
+  if (x.dtype() != f32 || x.rank() < 3 || x.rank() > 5)
+    call.reject("f32 [batch, height, width, channels], or one or three spatial axes", describe(x));
   call.needPositive("outputs", outputs);
   if (options.groups < 1 || x.size(-1) % options.groups != 0 || outputs % options.groups != 0)
     call.reject(fmt::format("groups that divide its {} inputs and {} outputs", x.size(-1), outputs),

@@ -1,5 +1,6 @@
 #include "frontend/graph/op_site.h"
 
+#include <ingot/functional/integers.h>
 #include <ingot/ops.h>
 
 #include <array>
@@ -14,6 +15,7 @@ namespace {
 constexpr DTypes kReal = {f32};
 constexpr DTypes kNumbers = {f32, i32};
 constexpr DTypes kBooleans = {boolean};
+constexpr DTypes kBits = {i32, boolean};
 constexpr DTypes kAll = {f32, i32, boolean};
 
 /// Brings two operands to one type and one shape, which also covers `around`.
@@ -75,6 +77,9 @@ Tensor operator*(const Operand& a, const Operand& b) {
 Tensor operator/(const Operand& a, const Operand& b) {
   return binary<ir::DivOp>("divide", a, b, kReal);
 }
+Tensor quotient(const Operand& a, const Operand& b) {
+  return binary<ir::QuotientOp>("take the integer quotient of", a, b, {i32});
+}
 Tensor fma(const Operand& a, const Operand& b, const Operand& c) {
   OpSite site(a.here, {a.tensor, b.tensor, c.tensor});
   const mlir::Value addend = c.isNumber ? site.constant({}, f32, c.number)
@@ -88,10 +93,10 @@ Tensor fma(const Operand& a, const Operand& b, const Operand& c) {
   return site.finish(builder.apply<ir::FmaOp>(wide[0], wide[1], wide[2]));
 }
 Tensor operator&(const Operand& a, const Operand& b) {
-  return binary<ir::AndOp>("apply & to", a, b, kBooleans);
+  return binary<ir::AndOp>("apply & to", a, b, kBits);
 }
 Tensor operator|(const Operand& a, const Operand& b) {
-  return binary<ir::OrOp>("apply | to", a, b, kBooleans);
+  return binary<ir::OrOp>("apply | to", a, b, kBits);
 }
 Tensor maximum(const Operand& a, const Operand& b) {
   return binary<ir::MaxOp>("take the maximum of", a, b, kNumbers);

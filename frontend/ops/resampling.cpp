@@ -4,6 +4,7 @@
 
 #include "frontend/ops/spatial.h"
 
+#include <ingot/functional/resampling.h>
 #include <ingot/ops.h>
 #include <ingot/regions.h>
 
@@ -34,7 +35,7 @@ public:
     Stencil stencil(b, true);
     for (auto [slide, length] : llvm::zip_equal(slides, lengths)) {
       const int64_t phases = std::min(slide.stride, length);
-      const int64_t earlier = (slide.size - 1 - slide.padding) / slide.stride;
+      const int64_t earlier = ((slide.size - 1) * slide.dilation - slide.padding) / slide.stride;
       const int64_t later = (phases - 1 + slide.padding) / slide.stride;
       const ir::Slide near = {.count = llvm::divideCeilSigned(length, phases),
                               .size = earlier + 1 + later,
@@ -167,14 +168,15 @@ llvm::SmallVector<ir::Slide> slidesOf(const SpatialSite& site, const PoolOptions
   const ir::Dims strides =
       site.perAxis("a stride", options.stride.value_or(options.kernel).list, 1);
   const ir::Dims padding = site.perAxis("a padding", options.padding.list, 0);
+  const ir::Dims dilations = site.perAxis("a dilation", options.dilation.list, 1);
   llvm::SmallVector<ir::Slide> slides;
-  for (auto [size, stride, margin] : llvm::zip(kernel, strides, padding)) {
+  for (auto [size, stride, dilation, margin] : llvm::zip(kernel, strides, dilations, padding)) {
     if (2 * margin > size)
       site.reject(fmt::format("a padding of at most half the kernel of {}", size),
                   std::to_string(margin));
-    slides.push_back({.size = size, .stride = stride, .padding = margin});
+    slides.push_back({.size = size, .stride = stride, .dilation = dilation, .padding = margin});
   }
-  site.countWindows(slides);
+  site.countWindows(slides, options.ceilMode);
   return slides;
 }
 
@@ -183,7 +185,8 @@ llvm::SmallVector<ir::Slide> slidesOf(const SpatialSite& site, const PoolOptions
 Term stored(Term x) { return x.builder().apply<ir::CopyOp>(x); }
 
 // The backward pass keeps only which element of its plane won each window.
-Tensor greatest(SpatialSite& site, const Tensor& x, llvm::ArrayRef<ir::Slide> slides, Here here) {
+Selection greatest(SpatialSite& site, const Tensor& x, llvm::ArrayRef<ir::Slide> slides,
+                   Here here) {
   checkPositions(site, slides);
   ir::Builder& b = site.builder();
   const llvm::ArrayRef<int64_t> lengths = ir::spatialOf(site.x());
@@ -206,23 +209,26 @@ Tensor greatest(SpatialSite& site, const Tensor& x, llvm::ArrayRef<ir::Slide> sl
     for (const int64_t axis : llvm::seq(site.axes()))
       operands.push_back(up.positions(axis).first * ir::product(lengths.drop_front(axis + 1)));
     const Value dX = up.reduce(ir::Reducer::sum, operands, [&](llvm::ArrayRef<Term> tap) {
-      const Term number = tap.size() > 3 ? tap[2] + tap[3] : tap[2];
+      Term number = tap[2];
+      for (const Term next : tap.drop_front(3))
+        number = number + next;
       return b.onlyWhere(b.compare(ir::Comparison::eq, tap[1], number), tap[0]);
     });
     return std::vector{site.finish(dX)};
   };
-  return withDerivative(site.finish(y), {x}, derivative, here);
+  return {withDerivative(site.finish(y), {x}, derivative, here), site.finish(winners)};
 }
 
-/// How many elements of x each window of `y` holds.
-Term sharesOf(SpatialSite& site, llvm::ArrayRef<ir::Slide> slides, Value y) {
+/// How many elements of x, and perhaps of its padding, each window of `y` holds.
+Term sharesOf(SpatialSite& site, llvm::ArrayRef<ir::Slide> slides, Value y, bool countsPadding) {
   ir::Builder& b = site.builder();
   ir::Dims shape(ir::shapeOf(y));
   shape.front() = shape.back() = 1;
   Term count = b.constant(shape, b.getI32Type(), 1);
   for (auto [axis, slide] : llvm::zip(llvm::seq(site.axes()), slides)) {
-    const int64_t length = ir::spatialOf(site.x())[axis];
-    const Term start = b.iota(shape, axis + 1) * slide.stride + -slide.padding;
+    const int64_t margin = countsPadding ? slide.padding : 0;
+    const int64_t length = ir::spatialOf(site.x())[axis] + 2 * margin;
+    const Term start = b.iota(shape, axis + 1) * slide.stride + (margin - slide.padding);
     const Term end = clamped(start + slide.size, 0, length);
     count = count * (end - clamped(start, 0, length));
   }
@@ -233,6 +239,11 @@ Term sharesOf(SpatialSite& site, llvm::ArrayRef<ir::Slide> slides, Value y) {
 
 Tensor maxPool(const Tensor& x, const PoolOptions& options, Here here) {
   SpatialSite site("maxPool", here, x);
+  return greatest(site, x, slidesOf(site, options), here).values;
+}
+
+Selection maxPoolWithIndices(const Tensor& x, const PoolOptions& options, Here here) {
+  SpatialSite site("maxPoolWithIndices", here, x);
   return greatest(site, x, slidesOf(site, options), here);
 }
 
@@ -240,12 +251,15 @@ Tensor averagePool(const Tensor& x, const PoolOptions& options, Here here) {
   SpatialSite site("averagePool", here, x);
   ir::Builder& b = site.builder();
   const auto slides = slidesOf(site, options);
+  if (llvm::any_of(slides, [](const ir::Slide& slide) { return slide.dilation > 1; }))
+    site.reject("a dilation of 1", ir::describe(options.dilation.list));
   checkPositions(site, slides);
   const Term sums = site.use(resample(site, x, slides, box, Stencil::down(b, slides),
                                       Stencil::up(b, slides, ir::spatialOf(site.x())), here));
   const auto taps = llvm::map_to_vector(slides, [](const ir::Slide& slide) { return slide.size; });
-  const Value count =
-      options.countsPadding ? b.like(sums, ir::product(taps)) : sharesOf(site, slides, sums);
+  const Value count = options.countsPadding && !options.ceilMode
+                          ? b.like(sums, ir::product(taps))
+                          : sharesOf(site, slides, sums, options.countsPadding);
   return site.finish(stored(sums / count));
 }
 
@@ -254,7 +268,7 @@ Tensor globalMaxPool(const Tensor& x, Here here) {
   const auto slides = llvm::map_to_vector(ir::spatialOf(site.x()), [](int64_t length) {
     return ir::Slide{.size = length, .stride = length};
   });
-  return reshape(greatest(site, x, slides, here), {x.size(0), x.size(-1)}, here);
+  return reshape(greatest(site, x, slides, here).values, {x.size(0), x.size(-1)}, here);
 }
 
 Tensor globalAveragePool(const Tensor& x, Here here) {
@@ -268,6 +282,8 @@ Tensor globalAveragePool(const Tensor& x, Here here) {
 
 Tensor upsample(const Tensor& x, const Spatial& factor, Interpolation interpolation, Here here) {
   SpatialSite site("upsample", here, x);
+  if (interpolation == Interpolation::cubic)
+    site.reject("nearest or linear interpolation", "cubic, for which there is `interpolate`");
   const bool isLinear = interpolation == Interpolation::linear;
   const ir::Dims factors = site.perAxis("a factor", factor.list, 1);
   llvm::SmallVector<ir::Slide> slides;

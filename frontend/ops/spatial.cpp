@@ -11,8 +11,8 @@ constexpr int64_t kLargestSetting = 1 << 18;
 SpatialSite::SpatialSite(std::string_view function, Here here, llvm::ArrayRef<Tensor> operands)
     : OpSite(here, operands), function_(function), x_(use(operands.front())) {
   const Tensor& x = operands.front();
-  if (x.dtype() != f32 || (x.rank() != 3 && x.rank() != 4))
-    reject("f32 [batch, height, width, channels] or [batch, length, channels]",
+  if (x.dtype() != f32 || x.rank() < 3 || x.rank() > 5)
+    reject("f32 [batch, height, width, channels], or one or three spatial axes",
            fmt::format("{} {}", toString(x.dtype()), toString(x.shape())));
 }
 
@@ -31,14 +31,17 @@ ir::Dims SpatialSite::perAxis(std::string_view what, llvm::ArrayRef<int64_t> giv
   return given.size() == 1 ? ir::Dims(axes(), given.front()) : ir::Dims(given);
 }
 
-void SpatialSite::countWindows(llvm::MutableArrayRef<ir::Slide> slides) const {
+void SpatialSite::countWindows(llvm::MutableArrayRef<ir::Slide> slides, bool ceilMode) const {
   for (auto [slide, length] : llvm::zip_equal(slides, ir::spatialOf(x_))) {
     const int64_t span = (slide.size - 1) * slide.dilation + 1;
-    if (span > length + 2 * slide.padding)
+    const int64_t room = length + 2 * slide.padding + (ceilMode ? slide.stride - 1 : 0);
+    if (span > room)
       reject(fmt::format("a window that fits into {} with a padding of {} (channels come last)",
                          ir::describe(ir::shapeOf(x_)), slide.padding),
              fmt::format("one that spans {}", span));
-    slide.count = (length + 2 * slide.padding - span) / slide.stride + 1;
+    slide.count = (room - span) / slide.stride + 1;
+    if (ceilMode && (slide.count - 1) * slide.stride >= length + slide.padding)
+      --slide.count;
   }
 }
 

@@ -8,7 +8,7 @@
 
 namespace ingot::detail {
 
-/// A call of `function` on an x of one or two spatial axes.
+/// A call of `function` on an x of one to three spatial axes.
 class SpatialSite : public OpSite {
 public:
   /// x is the first of the operands.
@@ -22,7 +22,8 @@ public:
   /// A number for each axis, none below `least`.
   ir::Dims perAxis(std::string_view what, llvm::ArrayRef<int64_t> given, int64_t least) const;
   /// Sets each slide's count to the windows that fit into x with padding at both ends.
-  void countWindows(llvm::MutableArrayRef<ir::Slide> slides) const;
+  /// With `ceilMode` the last may overhang that, if it starts before the padding at the end.
+  void countWindows(llvm::MutableArrayRef<ir::Slide> slides, bool ceilMode = false) const;
   /// Refuses windows of `channels` whose view no machine could address.
   void checkWindows(llvm::ArrayRef<ir::Slide> slides, int64_t channels) const;
 

@@ -1,5 +1,11 @@
 include "ir/ods/interfaces.td"
 
+// Unlike an APFloat, a float can be a builder's default argument.
+def PlainF32Attr : FloatAttrBase<F32, "32-bit float attribute"> {
+  let returnType = "float";
+  let convertFromStorage = "$_self.getValue().convertToFloat()";
+}
+
 class Ingot_AttentionOp<string mnemonic, dag own, dag last = (ins)> : Ingot_Primitive<mnemonic, "contraction",
     [AttrSizedOperandSegments, AllElementTypesMatch<["q", "k", "v"]>]> {
   let arguments = !con((ins FloatTensor:$q, FloatTensor:$k, FloatTensor:$v), own,
@@ -7,13 +13,25 @@ class Ingot_AttentionOp<string mnemonic, dag own, dag last = (ins)> : Ingot_Prim
          Optional<IntTensor>:$stream, Optional<IntTensor>:$site, Optional<IntTensor>:$firstHead),
     last,
     (ins F32Attr:$scale, BoolAttr:$causal, F32Attr:$dropout,
-         DefaultValuedAttr<I64Attr, "0">:$allHeads));
+         DefaultValuedAttr<I64Attr, "0">:$allHeads,
+         DefaultValuedOptionalAttr<I64Attr, "0">:$window,
+         DefaultValuedOptionalAttr<PlainF32Attr, "0">:$softcap));
   string options = [{
     (`bias` $bias^)? (`mask` $mask^)? (`random` $stream^ `,` $site)?
     (`first_head` $firstHead^)?
   }];
   string types = "attr-dict `:` functional-type(operands, results)";
   let anchorKind = "FusionKind::attention";
+  let useCustomPropertiesEncoding = 1;
+  let definitions = [{
+    mlir::LogicalResult $cppClass::readProperties(mlir::DialectBytecodeReader& reader,
+                                                  mlir::OperationState& state) {
+      return readFields<$cppClass>(reader, state.getOrAddProperties<Properties>());
+    }
+    void $cppClass::writeProperties(mlir::DialectBytecodeWriter& writer) {
+      writer.writeOptionalAttribute(getPropertiesAsAttr(getContext(), getProperties()));
+    }
+  }];
   let hasVerifier = 1;
 }
 
@@ -28,6 +46,9 @@ def AttentionOp : Ingot_AttentionOp<"attention", (ins)> {
     gives a `maximum` of 0 for every query, and the sum of the two as `lse`.
 
     Scores are f32. Probabilities round to the type of v before they multiply it.
+
+    A `softcap` c above 0 turns each scaled score s into c tanh(s / c), before the bias. With a
+    `window` w above 0, a query sees only keys that are less than w positions from its own.
 
     Dropout draws 16 bits for each probability, under the key that `random` describes. The counter
     is ((b H + h) Q + q, k / 4), and k % 4 picks the low or high half of the first word, then of the

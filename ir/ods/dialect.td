@@ -18,6 +18,7 @@ def Ingot_Dialect : Dialect {
   let extraClassDeclaration = keysMacro # [{
     void addAttributeClasses();
     // Each is defined beside its ops, so that the families compile in parallel.
+    void addAlongOps();
     void addAttentionOps();
     void addCollectiveOps();
     void addContractionOps();
@@ -42,6 +43,7 @@ def FactorTensor : TensorOfTypes<[F32, BF16, F16, F8E4M3FN, F8E5M2], "floating-p
 def NumberTensor : TensorOfTypes<[F32, I32], "f32 or i32">;
 def RealTensor : TensorOfTypes<[F32], "f32">;
 def IntTensor : TensorOfTypes<[I32], "i32">;
+def BitsTensor : TensorOfTypes<[I32, I1], "i32 or boolean">;
 def BoolTensor : TensorOfTypes<[I1], "boolean">;
 
 class Ingot_Op<string mnemonic, list<Trait> traits = []> : Op<Ingot_Dialect, mnemonic, traits>;

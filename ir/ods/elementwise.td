@@ -28,10 +28,14 @@ def MulOp : Binary<"mul", "Product; integers wrap", NumberTensor,
 def DivOp : Binary<"div", "Quotient", RealTensor, "x[0] / x[1]", [Exact]> {
   let cost = "{.operations = 8}";
 }
+def QuotientOp : Binary<"quotient", "Integer quotient, rounded toward zero; 0 for a divisor of 0",
+                        IntTensor, "x[1] == 0 ? 0 : std::trunc(x[0] / x[1])", [Exact]> {
+  let cost = "{.operations = 64}";
+}
 def MaxOp : Binary<"max", "The greater, or NaN", NumberTensor, "greater(x[0], x[1])", [Exact]>;
 def MinOp : Binary<"min", "The lesser, or NaN", NumberTensor, "lesser(x[0], x[1])", [Exact]>;
-def AndOp : Binary<"and", "Conjunction", BoolTensor, "x[0] != 0 && x[1] != 0", [Exact]>;
-def OrOp : Binary<"or", "Disjunction", BoolTensor, "x[0] != 0 || x[1] != 0", [Exact]>;
+def AndOp : Binary<"and", "Conjunction, bit by bit", BitsTensor, "int(x[0]) & int(x[1])", [Exact]>;
+def OrOp : Binary<"or", "Disjunction, bit by bit", BitsTensor, "int(x[0]) | int(x[1])", [Exact]>;
 
 def NotOp : Unary<"not", "Negation", BoolTensor, "x[0] == 0", [Exact]>;
 def NegOp : Unary<"neg", "The opposite sign", NumberTensor, "-x[0]", [Exact]>;

@@ -18,12 +18,16 @@ def Comparison : Ingot_Enum<"Comparison", "how to compare", ["eq", "ne", "lt", "
 
 def Reducer : Ingot_Enum<"Reducer", "how to combine elements", ["sum", "max", "min"]>;
 
+def Combiner : Ingot_Enum<"Combiner", "how an element changes what came before it",
+  ["sum", "product", "max", "min", "replace"]>;
+
 def Role : Ingot_Enum<"Role", "what a state is for",
   ["parameter", "user", "gradient", "optimizer", "hyperparameter", "report", "output", "control",
    "copy"]>;
 
 def FusionKind : Ingot_Enum<"FusionKind", "the op that decides a kernel's loops",
-  ["loop", "row", "column", "matmul", "gather", "scatter", "attention"]>;
+  ["loop", "row", "column", "matmul", "gather", "scatter", "attention",
+   "gather_along", "scatter_along", "cumulate", "argsort"]>;
 
 // In the order of passes/pipeline.cpp, without `simplify`.
 def Stage : Ingot_FieldEnum<"Stage", "a pass",

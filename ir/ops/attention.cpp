@@ -47,6 +47,23 @@ template <class Op> mlir::LogicalResult verifyAttention(Op op) {
   return dropout > 0 ? verifyRandomKey(op, op.getStream(), op.getSite()) : mlir::success();
 }
 
+/// The fields are stored by name, as one dictionary. Format 3 has its five in a row.
+template <class Op>
+mlir::LogicalResult readFields(mlir::DialectBytecodeReader& reader,
+                               typename Op::Properties& fields) {
+  mlir::Attribute first;
+  if (mlir::failed(reader.readOptionalAttribute(first)))
+    return mlir::failure();
+  if (mlir::isa_and_nonnull<mlir::DictionaryAttr>(first))
+    return Op::setPropertiesFromAttr(fields, first, [&] { return reader.emitError(); });
+  fields.allHeads = mlir::dyn_cast_or_null<mlir::IntegerAttr>(first);
+  return mlir::failure(
+      mlir::failed(reader.readAttribute(fields.causal)) ||
+      mlir::failed(reader.readAttribute(fields.dropout)) ||
+      mlir::failed(reader.readAttribute(fields.scale)) ||
+      mlir::failed(reader.readSparseArray(llvm::MutableArrayRef(fields.operandSegmentSizes))));
+}
+
 } // namespace
 
 mlir::LogicalResult AttentionOp::verify() { return verifyAttention(*this); }

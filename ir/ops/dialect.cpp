@@ -13,6 +13,7 @@ namespace ingot::ir {
 
 void IngotDialect::initialize() {
   addAttributeClasses();
+  addAlongOps();
   addAttentionOps();
   addCollectiveOps();
   addContractionOps();

@@ -102,6 +102,7 @@ Gradients SelectOp::derive(Builder& b, Term g) {
 
 // These ops are constant almost everywhere, so their derivative is zero.
 Gradients FloorOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
+Gradients QuotientOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 Gradients CompareOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 Gradients AndOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 Gradients OrOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }

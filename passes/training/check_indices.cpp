@@ -6,6 +6,7 @@
 //
 //   ingot.gather %table, %ids   =>   also: return min(select(bad, iota, INT32_MAX)), ids[that]
 
+#include "ir/along.h"
 #include "passes/passes.h"
 
 #include <llvm/ADT/TypeSwitch.h>
@@ -27,6 +28,15 @@ std::optional<Check> checkOf(Operation* op) {
           [](GatherOp gather) { return Check{gather.getIndices(), shapeOf(gather.getTable())[0]}; })
       .Case([](ScatterAddOp scatter) {
         return Check{scatter.getIndices(), shapeOf(scatter.getBase())[0]};
+      })
+      .Case<GatherAlongOp, ScatterAlongOp>([](auto along) -> std::optional<Check> {
+        // An index that serves many lines is checked once.
+        Value indices = along.getIndices();
+        while (mlir::isa_and_nonnull<BroadcastOp, ReshapeOp>(indices.getDefiningOp()))
+          indices = indices.getDefiningOp()->getOperand(0);
+        if (!along.getChecked())
+          return std::nullopt;
+        return Check{indices, shapeOf(along->getOperand(0))[along.getAxis()]};
       })
       .Case([](CrossEntropyOp loss) {
         return Check{loss.getLabels(), shapeOf(loss.getLogits())[1], loss.getIgnored()};
@@ -50,7 +60,7 @@ CheckAttr describeCheck(Builder& b, const Check& check) {
 /// Returns the position of the first bad index, or INT32_MAX.
 Value addCheck(Function entry, Operation* op, const Check& check) {
   Builder b(op->getLoc(), op);
-  const Value indices = check.indices;
+  const Value indices = b.reshape(check.indices, {countOf(check.indices)});
   const auto greatest = static_cast<double>(std::min<int64_t>(check.limit - 1, INT32_MAX));
   const Value negative = b.compare(Comparison::lt, indices, 0.0);
   Value bad = b.apply<OrOp>(negative, b.compare(Comparison::gt, indices, greatest));

@@ -4,7 +4,7 @@ ingot_test(conformance-tests
     vision_test.cpp zoo_test.cpp
   LIBRARIES Ingot::ingot ingot-core ingot-passes)
 target_sources(conformance-tests PRIVATE
-  cancellation_test.cpp elementary_functions_test.cpp subnormals_test.cpp zero_weights_test.cpp)
+  along_test.cpp cancellation_test.cpp elementary_functions_test.cpp subnormals_test.cpp zero_weights_test.cpp)
 ingot_use_mlir(conformance-tests)
 
 # NVRTC takes a fifth of a second a kernel, so most of the suite is in the long tier there.
@@ -15,6 +15,7 @@ set(arithmetic Cancellation.* ElementaryFunctions.* Subnormals.* ZeroWeights.*)
 ingot_simulated_test(arithmetic conformance-tests ${arithmetic})
 ingot_simulated_test(LongConformance conformance-tests -Long* ${quick} ${arithmetic})
 
+ingot_simulated_test(LongAlong conformance-tests LongArgsort.* LongAlongAnAxis.*)
 ingot_simulated_test(LongVision conformance-tests LongConvolution.* LongVision.* LongImages/*/?)
 ingot_simulated_test(LongZoo conformance-tests Zoo/*Trains* LongZoo/*Interpreter*)
 

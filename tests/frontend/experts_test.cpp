@@ -1,5 +1,7 @@
 #include "tests/support/probe.h"
 
+#include <ingot/functional.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -58,6 +60,7 @@ Tensor everything(const Scope& s, const Tensor& x, const Tensor& shared,
   h = softmax(concat({slice(h, 1, 1, 4), slice(transpose(h), 1, 0, 1)}, 1) + matmul(x, shared));
   const Tensor best = reshape(topK(s, h, 1).indices, {4});
   h = scatterAdd(h, best, take(declare("table", {4, 4}), best));
+  h = scatter(cumprod(h), 0, argsort(h), flip(h, 0), {ScatterReduction::sum}) + cummax(h, 0).values;
   const Tensor heads = reshape(h, {1, 4, 2, 2});
   h = reshape(attention(s, heads, heads, heads, {.causal = true}), {4, 4});
   return h + crossEntropyPerLabel(h, best) + max(h);

@@ -43,6 +43,10 @@ const std::vector<Function> kFunctions = {
     OF_TWO(pow),
     OF_TWO(atan2),
     OF_TWO(hypot),
+    {"fmod", [](const Tensor& x, const Tensor& y) { return fmod(x, y); },
+     [](double x, double y) {
+       return std::isinf(static_cast<float>(x / y)) ? NAN : std::fmod(x, y);
+     }},
     {"round", [](const Tensor& x, const Tensor&) { return round(x); },
      [](double x, double) { return std::nearbyint(x); }},
 };

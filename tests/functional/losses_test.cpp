@@ -23,6 +23,17 @@ const Cases kCases = {
            {.positiveWeight = stopGradient(in("row")), .reduction = LossReduction::sum});
      }},
     {"kl", [](In in) { return klDivergence(logSoftmax(in("a")), stopGradient(in("p"))); }},
+    {"nll",
+     [](In in) {
+       return nllLoss(logSoftmax(in("a")), in("labels"), {.classWeights = stopGradient(in("row"))});
+     }},
+    {"labelSmoothing",
+     [](In in) { return crossEntropy(in("a"), in("labels"), {.labelSmoothing = 0.2}); }},
+    {"classWeights",
+     [](In in) {
+       return crossEntropy(in("a"), in("labels"),
+                           {.labelSmoothing = 0.3, .classWeights = stopGradient(in("row"))});
+     }},
     {"klLogTargets",
      [](In in) {
        return klDivergence(logSoftmax(in("a")), logSoftmax(in("b")), {.logTargets = true});

@@ -55,5 +55,25 @@ TEST(RandomDraws, AHardGumbelSoftmaxIsOneHotWithTheSoftGradient) {
   EXPECT_GT(norm(softGradient), 0);
 }
 
+TEST(RandomDraws, IntegersAndPermutationsAreUniform) {
+  Graph g;
+  const Scope s = g.root();
+  g.output("die", randint(s / "die", {kDraws}, -2, 4));
+  g.output("wide", randint(s / "wide", {kDraws}, 0, 3 << 29));
+  g.output("order", randperm(s / "order", 3000));
+  const Outputs drawn = drawnFrom(g);
+  for (int32_t face = -3; face <= 4; ++face)
+    expectShare(drawn.integers("die"), face >= -2 && face < 4 ? 1.0 / 6 : 0,
+                [&](int32_t x) { return x == face; });
+  expectShare(drawn.integers("wide"), 1.0 / 3, [](int32_t x) { return x >= 1 << 30; });
+  expectShare(drawn.integers("wide"), 0.25, [](int32_t x) { return x % 4 == 3; });
+
+  Ids order = drawn.integers("order");
+  expectShare(std::span(order).first(1000), 0.5, [](int32_t x) { return x < 1500; });
+  std::ranges::sort(order);
+  for (int32_t i = 0; i < 3000; ++i)
+    ASSERT_EQ(order[i], i);
+}
+
 } // namespace
 } // namespace ingot::test

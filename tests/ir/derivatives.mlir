@@ -185,3 +185,58 @@ func.func @windows(%x: tensor<2x12x2xf32>) -> tensor<2x3x3x2xf32> {
   %r = ingot.windows %x axis 1 stride 2 dilation 3 : tensor<2x12x2xf32> -> tensor<2x3x3x2xf32>
   return %r : tensor<2x3x3x2xf32>
 }
+
+!lines = tensor<2x3x2xf32>
+!picks = tensor<2x5x2xi32>
+!picked = tensor<2x5x2xf32>
+
+func.func @gather_along(%x: !lines, %at: !picks) -> !picked {
+  %same = ingot.quotient %at, %at : !picks
+  %even = ingot.and %at, %same : !picks
+  %r = ingot.gather_along %x, %even axis 1 : (!lines, !picks) -> !picked
+  return %r : !picked
+}
+
+func.func @scatter_sum(%x: !lines, %at: !picks, %updates: !picked) -> !lines {
+  %r = ingot.scatter_along sum %x, %at, %updates axis 1 : (!lines, !picks, !picked) -> !lines
+  return %r : !lines
+}
+
+func.func @scatter_product(%x: !lines, %at: !picks, %updates: !picked) -> !lines {
+  %r = ingot.scatter_along product %x, %at, %updates axis 1 : (!lines, !picks, !picked) -> !lines
+  return %r : !lines
+}
+
+func.func @scatter_max(%x: !lines, %at: !picks, %updates: !picked) -> !lines {
+  %r = ingot.scatter_along max %x, %at, %updates axis 1 : (!lines, !picks, !picked) -> !lines
+  return %r : !lines
+}
+
+func.func @scatter_replace(%x: !lines, %at: !picks, %updates: !picked) -> !lines {
+  %r = ingot.scatter_along replace %x, %at, %updates axis 1 : (!lines, !picks, !picked) -> !lines
+  return %r : !lines
+}
+
+func.func @cumulate(%x: !m) -> !m {
+  %s = ingot.cumulate sum %x axis 0 : (!m) -> !m
+  %p = ingot.cumulate product %s axis 1 {reverse} : (!m) -> !m
+  return %p : !m
+}
+
+func.func @running_extremes(%x: !m) -> !m {
+  %s = ingot.cumulate max %x axis 1 : (!m) -> !m
+  %t = ingot.cumulate min %x axis 1 {reverse} : (!m) -> !m
+  %r = ingot.mul %s, %t : !m
+  return %r : !m
+}
+
+func.func @recurrence(%x: !m, %decay: !m) -> !m {
+  %r = ingot.cumulate sum %x, %decay axis 1 : (!m, !m) -> !m
+  return %r : !m
+}
+
+func.func @argsort(%x: !m) -> tensor<2x2xf32> {
+  %order = ingot.argsort %x {descending} : !m -> tensor<2x2xi32>
+  %r = ingot.gather_along %x, %order axis 1 : (!m, tensor<2x2xi32>) -> tensor<2x2xf32>
+  return %r : tensor<2x2xf32>
+}

@@ -305,3 +305,24 @@ func.func @windows_past_the_end(%x: tensor<6xf32>) {
   %y = ingot.windows %x axis 0 stride 2 dilation 2 : tensor<6xf32> -> tensor<2x3xf32>
   return
 }
+
+// -----
+func.func @along_an_outer_axis(%x: tensor<2x3x4xf32>) {
+  // expected-error @+1 {{needs one of the last two axes of [2,3,4], not 0}}
+  %r = ingot.cumulate sum %x axis 0 : (tensor<2x3x4xf32>) -> tensor<2x3x4xf32>
+  return
+}
+
+// -----
+func.func @decay_of_a_maximum(%x: tensor<2xf32>) {
+  // expected-error @+1 {{takes a decay only for a sum}}
+  %r = ingot.cumulate max %x, %x axis 0 : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+  return
+}
+
+// -----
+func.func @argsort_of_too_many(%x: tensor<2xf32>) {
+  // expected-error @+1 {{cannot take 3 of each row of [2]}}
+  %r = ingot.argsort %x : tensor<2xf32> -> tensor<3xi32>
+  return
+}

@@ -6,6 +6,7 @@
 #include "passes/pipeline.h"
 #include "tests/support/expectations.h"
 
+#include <ingot/functional.h>
 #include <ingot/ingot.h>
 #include <ingot/vision.h>
 
@@ -154,7 +155,7 @@ TEST(ExpertParallel, AnExpertMayBeAnyFunction) {
       const Tensor gain = 1 + s.parameter("gain", {kWidth}, [](const Scope& own, const Shape&) {
         return cast(own.iota(kWidth), f32) * uniform(own, {});
       });
-      const Tensor h = matmul(x, shared) * gain + context;
+      const Tensor h = cumsum(flip(matmul(x, shared) * gain, -1)) + sort(x).values + context;
       const Tensor best = reshape(topK(s, h, 1).indices, {-1});
       const Tensor heads =
           reshape(h + nn::embedding(s / "table", best, kWidth, kWidth), {-1, 2, 1, kWidth / 2});

@@ -18,6 +18,7 @@ constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
     {"arith.addi", "{} + {}"},
     {"arith.andi", "{} & {}"},
     {"arith.divf", "{} / {}"},
+    {"arith.divsi", "int({}) / int({})"},
     {"arith.divui", "{} / {}"},
     {"arith.extf", "widen({})"},
     {"arith.extui", "{}"},

@@ -59,8 +59,8 @@ struct TopK {
   Tensor indices;
 };
 
-/// The k greatest elements of the last axis, in k passes over it. Of equal ones the first wins, and
-/// a NaN counts as infinity.
+/// The k greatest elements of the last axis. Of equal ones the first wins, and a NaN is above
+/// infinity.
 TopK topK(const Scope& scope, const Tensor& x, int64_t k, Here here = Here::current());
 
 // Making and cutting tensors.

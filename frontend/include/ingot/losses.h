@@ -19,6 +19,11 @@ struct CrossEntropyOptions {
   /// Targets with this label do not count.
   int32_t ignored = kIgnoredLabel;
   Tensor weights = {};
+  /// The share of each target that is spread evenly over all classes. Above 0, the logits are
+  /// stored whole.
+  double labelSmoothing = 0;
+  /// f32 [classes]: PyTorch's `weight`. The mean is over the labels' weights.
+  Tensor classWeights = {};
 };
 
 /// The mean of -log softmax(logits)[label], for `logits` [..., classes] and i32 `labels` [...].

@@ -1,7 +1,7 @@
 // Convolution, pooling, upsampling and the norms that go with them.
 //
-// Channels come last: x is [batch, height, width, channels], or [batch, length, channels] in one
-// dimension. Sizes and options mean what they do in PyTorch.
+// Channels come last: x is [batch, height, width, channels], or has one or three spatial axes in
+// place of those two. Sizes and options mean what they do in PyTorch.
 #pragma once
 
 #include <ingot/scope.h>
@@ -17,6 +17,7 @@ namespace ingot {
 struct Spatial {
   Spatial(int64_t all) : list{all} {}
   Spatial(int64_t height, int64_t width) : list{height, width} {}
+  Spatial(int64_t depth, int64_t height, int64_t width) : list{depth, height, width} {}
 
   std::vector<int64_t> list;
 };
@@ -51,6 +52,11 @@ struct PoolOptions {
   Spatial padding = 0;
   /// Whether an average counts the padding's zeros.
   bool countsPadding = true;
+  /// Adds a last window that overhangs the padding, if that covers elements which would be left
+  /// out.
+  bool ceilMode = false;
+  /// For a maximum only.
+  Spatial dilation = 1;
 };
 
 /// Of equal elements the first takes the whole gradient. A NaN wins.
@@ -65,6 +71,10 @@ enum class Interpolation : uint8_t {
   nearest,
   /// Bilinear in two dimensions. Pixels are squares, as with PyTorch's `align_corners=False`.
   linear,
+  /// The element under each new one's centre, which at a whole factor is `nearest`.
+  nearestExact,
+  /// For `interpolate` alone.
+  cubic,
 };
 
 /// Makes each spatial axis `factor` times as long.

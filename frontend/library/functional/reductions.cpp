@@ -1,5 +1,6 @@
 #include "frontend/library/slope.h"
 
+#include <ingot/functional/cumulative.h>
 #include <ingot/functional/elementwise.h>
 #include <ingot/functional/reductions.h>
 #include <ingot/functional/scope_of.h>
@@ -36,6 +37,17 @@ Tensor argmin(const Tensor& x, const Axes& axes, Here here) {
   const Call call("argmin", here);
   call.needNumbers(x);
   return firstPosition(x, min(x, keep(axes)), axes);
+}
+
+Tensor prod(const Tensor& x, const Axes& axes, Here here) {
+  const Call call("prod", here);
+  call.needNumbers(x);
+  const Shape kept = sum(x, keep(axes)).shape();
+  Tensor y = x;
+  for (int axis = 0; axis < x.rank(); ++axis)
+    if (const int64_t length = x.size(axis); length > kept[axis])
+      y = slice(cumprod(y, axis), axis, length - 1, length);
+  return reshape(y, sum(x, axes).shape());
 }
 
 Tensor any(const Tensor& x, const Axes& axes, Here here) {

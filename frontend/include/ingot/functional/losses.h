@@ -54,6 +54,10 @@ Tensor binaryCrossEntropyWithLogits(const Tensor& logits, const Tensor& targets,
 
 // In these, each row of the last axis is a target.
 
+/// `crossEntropy` of what is a log-softmax already.
+Tensor nllLoss(const Tensor& logProbabilities, const Tensor& labels,
+               const CrossEntropyOptions& options = {}, Here here = Here::current());
+
 struct KlOptions {
   /// Whether the targets are logarithms too.
   bool logTargets = false;

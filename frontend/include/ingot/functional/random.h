@@ -11,6 +11,11 @@ namespace ingot {
 Tensor categorical(const Scope& scope, const Tensor& logits, Here here = Here::current());
 /// Boolean: true with each element's probability.
 Tensor bernoulli(const Scope& scope, const Tensor& probabilities, Here here = Here::current());
+/// i32, uniform in [low, high), of at most 2^31 - 1 numbers.
+Tensor randint(const Scope& scope, const Shape& shape, int64_t low, int64_t high,
+               Here here = Here::current());
+/// The i32 numbers 0 to count - 1, shuffled.
+Tensor randperm(const Scope& scope, int64_t count, Here here = Here::current());
 /// With a rate of 1. Never 0.
 Tensor exponential(const Scope& scope, const Shape& shape, Here here = Here::current());
 /// The standard Gumbel distribution. Always finite.

@@ -11,6 +11,9 @@ namespace ingot {
 Tensor argmax(const Tensor& x, const Axes& axes = {}, Here here = Here::current());
 Tensor argmin(const Tensor& x, const Axes& axes = {}, Here here = Here::current());
 
+/// Of f32 or i32. Its gradient is right at zeros too.
+Tensor prod(const Tensor& x, const Axes& axes = {}, Here here = Here::current());
+
 /// Boolean. A number is true if it is not 0.
 Tensor any(const Tensor& x, const Axes& axes = {}, Here here = Here::current());
 Tensor all(const Tensor& x, const Axes& axes = {}, Here here = Here::current());

@@ -1,0 +1,191 @@
+// Interpolation and adaptive pooling. Both work on one axis at a time, by a table of the
+// positions that each new position reads.
+#include "frontend/library/functional/images.h"
+#include "frontend/library/functional/position_table.h"
+
+#include <ingot/functional/indexing.h>
+#include <ingot/functional/resampling.h>
+
+#include <cmath>
+
+namespace ingot {
+
+namespace {
+
+constexpr int64_t kMostSeparateTaps = 4;
+
+struct Tap {
+  int64_t position;
+  double weight;
+};
+
+/// What one position of the result reads.
+using Taps = std::vector<Tap>;
+
+/// Makes an axis `size` long. Shorter lists of taps are filled up with weights of zero.
+Tensor filtered(const Tensor& x, int axis, int64_t size,
+                const std::function<Taps(int64_t)>& tapsOf) {
+  std::vector<Taps> all(size);
+  int64_t most = 0;
+  for (int64_t i = 0; i < size; ++i) {
+    all[i] = tapsOf(i);
+    std::erase_if(all[i], [](const Tap& tap) { return tap.weight == 0; });
+    most = std::max(most, std::ssize(all[i]));
+  }
+  for (Taps& taps : all)
+    taps.resize(most, {taps.back().position, 0});
+
+  const int64_t length = x.size(axis);
+  // Taps [first, first + count) of every position, as the axes [tap, position].
+  const auto read = [&](int64_t first, int64_t count) {
+    const auto tapAt = [&](int64_t i) { return all[i % size][first + i / size]; };
+    const Tensor values =
+        indexSelect(x, axis, positionTable(x, {count, size}, [&](int64_t i) {
+                      return std::clamp<int64_t>(tapAt(i).position, 0, length - 1);
+                    }));
+    std::vector<float> weights(count * size);
+    for (int64_t i = 0; i < count * size; ++i)
+      weights[i] = static_cast<float>(tapAt(i).weight);
+    Shape shape = {count, size};
+    shape.resize(values.rank() - axis, 1);
+    const Tensor weight = scopeOf(x).constant(shape, weights);
+    return sum(most == 1 ? values : where(weight == 0, 0, values) * weight, axis);
+  };
+  // Each tap alone is a kernel, but stores less.
+  if (most > kMostSeparateTaps)
+    return read(0, most);
+  Tensor total = read(0, 1);
+  for (int64_t tap = 1; tap < most; ++tap)
+    total += read(tap, 1);
+  return total;
+}
+
+double cubic(double distance, double sharpness) {
+  if (distance >= 2)
+    return 0;
+  return distance <= 1 ? cubicNear(distance, sharpness) : cubicFar(distance, sharpness);
+}
+
+/// `scale` is the distance of two new positions, in old ones.
+Taps interpolationTaps(int64_t i, int64_t length, double scale, const InterpolateOptions& options) {
+  const auto at = static_cast<double>(i);
+  if (options.mode == Interpolation::nearest || options.mode == Interpolation::nearestExact) {
+    // In f32, where PyTorch decides between two neighbours.
+    const double point = options.mode == Interpolation::nearest ? at : at + 0.5;
+    return {{static_cast<int64_t>(static_cast<float>(point) * static_cast<float>(scale)), 1}};
+  }
+  const bool isCubic = options.mode == Interpolation::cubic;
+  const bool alignsCorners = options.alignCorners && !options.antialias;
+  const double centre = alignsCorners ? at * scale : (at + 0.5) * scale - 0.5;
+  const double stretch = options.antialias ? std::max(scale, 1.0) : 1;
+  const double reach = (isCubic ? 2 : 1) * stretch;
+  Taps taps;
+  double total = 0;
+  for (auto position = static_cast<int64_t>(std::floor(centre - reach)) + 1;
+       static_cast<double>(position) < centre + reach; ++position) {
+    // An antialiasing filter ends with the image. Any other repeats its edge.
+    if (options.antialias && (position < 0 || position >= length))
+      continue;
+    const double distance = std::abs(static_cast<double>(position) - centre) / stretch;
+    taps.push_back({position, isCubic ? cubic(distance, options.antialias ? -0.5 : kCubicSharpness)
+                                      : 1 - distance});
+    total += taps.back().weight;
+  }
+  for (Tap& tap : taps)
+    tap.weight /= total;
+  return taps;
+}
+
+Spatial spatial(const Shape& numbers) {
+  Spatial each = 1;
+  each.list = numbers;
+  return each;
+}
+
+/// Each of `larger` over its own of `smaller`; empty unless all are whole.
+Shape wholeRatios(Shape larger, const Shape& smaller) {
+  for (size_t axis = 0; axis < larger.size(); ++axis) {
+    if (larger[axis] % smaller[axis] != 0)
+      return {};
+    larger[axis] /= smaller[axis];
+  }
+  return larger;
+}
+
+/// The positions [first, second) that an adaptive pool's output i covers.
+std::pair<int64_t, int64_t> binOf(int64_t i, int64_t length, int64_t size) {
+  return {i * length / size, ((i + 1) * length - 1) / size + 1};
+}
+
+} // namespace
+
+Tensor interpolate(const Tensor& x, const Spatial& size, const InterpolateOptions& options,
+                   Here here) {
+  const Call call("interpolate", here);
+  const int axes = spatialAxesOf(call, x);
+  const Shape sizes = perAxis(call, "a size", size, axes);
+  const bool blends = options.mode == Interpolation::linear || options.mode == Interpolation::cubic;
+  if (!blends && (options.alignCorners || options.antialias))
+    call.reject("linear or cubic interpolation for alignCorners and antialias", "nearest");
+  if (!options.scales.empty() && std::ssize(options.scales) != axes)
+    call.reject(fmt::format("{} scales, or none", axes), std::to_string(options.scales.size()));
+  if (const Shape factors = wholeRatios(sizes, lengthsOf(x));
+      !factors.empty() && options.mode != Interpolation::cubic && !options.alignCorners &&
+      options.scales.empty())
+    return upsample(x, spatial(factors), options.mode);
+
+  Tensor y = x;
+  for (int axis = axes; axis > 0; --axis) {
+    const auto from = static_cast<double>(x.size(axis));
+    const auto to = static_cast<double>(sizes[axis - 1]);
+    double scale = options.scales.empty() ? from / to : 1 / options.scales[axis - 1];
+    if (!(std::abs(from / scale - to) < 1))
+      call.reject(fmt::format("a scale that makes {} of {}", to, from),
+                  fmt::format("{}", 1 / scale));
+    if (options.alignCorners)
+      scale = to > 1 ? (from - 1) / (to - 1) : 0;
+    const int64_t length = x.size(axis);
+    y = filtered(y, axis, sizes[axis - 1],
+                 [&](int64_t i) { return interpolationTaps(i, length, scale, options); });
+  }
+  return y;
+}
+
+Tensor adaptiveAveragePool(const Tensor& x, const Spatial& size, Here here) {
+  const Call call("adaptiveAveragePool", here);
+  const Shape sizes = perAxis(call, "a size", size, spatialAxesOf(call, x));
+  if (const Shape kernel = wholeRatios(lengthsOf(x), sizes); !kernel.empty())
+    return averagePool(x, {.kernel = spatial(kernel)});
+  Tensor y = x;
+  for (int axis = 1; axis <= std::ssize(sizes); ++axis)
+    y = filtered(y, axis, sizes[axis - 1], [&](int64_t i) {
+      const auto [first, end] = binOf(i, x.size(axis), sizes[axis - 1]);
+      Taps taps;
+      for (int64_t position = first; position < end; ++position)
+        taps.push_back({position, 1 / static_cast<double>(end - first)});
+      return taps;
+    });
+  return y;
+}
+
+Tensor adaptiveMaxPool(const Tensor& x, const Spatial& size, Here here) {
+  const Call call("adaptiveMaxPool", here);
+  const Shape sizes = perAxis(call, "a size", size, spatialAxesOf(call, x));
+  if (const Shape kernel = wholeRatios(lengthsOf(x), sizes); !kernel.empty())
+    return maxPool(x, {.kernel = spatial(kernel)});
+  // The innermost axis goes first, so that the first of equal elements in row-major order wins.
+  Tensor y = x;
+  for (int axis = x.rank() - 2; axis > 0; --axis) {
+    const int64_t length = x.size(axis);
+    const int64_t count = sizes[axis - 1];
+    const int64_t widest = (length - 1) / count + 2;
+    const Tensor bins = positionTable(x, {count, widest}, [&](int64_t i) {
+      const auto [first, end] = binOf(i / widest, length, count);
+      return std::min(first + i % widest, end - 1);
+    });
+    y = maxAlong(indexSelect(y, axis, bins), axis + 1).values;
+  }
+  return y;
+}
+
+} // namespace ingot
