@@ -10,6 +10,8 @@
 namespace ingot::codegen::cpu {
 namespace {
 
+using namespace along;
+
 constexpr int64_t kDigits = 4;
 constexpr int64_t kRadix = 256;
 /// Up to this many vectors of keys, comparing all pairs takes less than a radix sort's counters.
@@ -103,8 +105,7 @@ public:
 
 private:
   Val keysAt(const Evaluator& row, Val column, Mask mask) {
-    const int64_t last = std::ssize(k_.kernel.space) - 1;
-    Val order = row.along(last, column, mask)[k_.kernel.input(op_.getX())];
+    Val order = row.along(lastAxis(k_), column, mask)[k_.kernel.input(op_.getX())];
     if (const Val x = order; x.element().isF32()) {
       const Val bits = bitcast(x, k_.getI32Type());
       order = select(x < 0, bits ^ INT32_MAX, select(x > 0, bits, 0));
@@ -193,14 +194,10 @@ private:
 
 int64_t emitArgsort(KernelBuilder& k) {
   Sorter sorter(k);
-  const llvm::ArrayRef<int64_t> outer = llvm::ArrayRef(k.kernel.space).drop_back();
   // Sorting an element takes several times as long as moving it.
-  const Blocks rows = {ir::product(outer),
-                       std::max<int64_t>(kTaskElements / 4 / sorter.length(), 1)};
-  const Val begin = rows.begin(k.task());
-  k.forRange(begin, rows.end(begin), 1,
-             [&](Val row) { sorter.run(Evaluator(k).at(k.unflatten(row, outer))); });
-  return rows.count();
+  const Outer outer(k, lastAxis(k), 4 * sorter.length());
+  outer.forEach(k, k.task(), [&](const Vals& row) { sorter.run(Evaluator(k).at(row)); });
+  return outer.blocks.count();
 }
 
 } // namespace ingot::codegen::cpu

@@ -99,7 +99,8 @@ private:
     }
     if (mlir::isa<ir::MatmulOp, ir::GatherOp, ir::ScatterAddOp>(op))
       return anchorResult(op, at);
-    if (mlir::isa<ir::GatherAlongOp, ir::ScatterAlongOp, ir::CumulateOp, ir::ArgsortOp>(op))
+    if (mlir::isa<ir::GatherAlongOp, ir::ArgmaxAlongOp, ir::ScatterAlongOp, ir::CumulateOp,
+                  ir::ArgsortOp>(op))
       return anchorResult(op, at);
 
     const auto accesses = *ir::operandAccesses({value, at});

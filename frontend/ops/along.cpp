@@ -56,6 +56,20 @@ public:
     return changed;
   }
 
+  /// Indices [count, taps], or their weights, for every line.
+  Term forAllLines(const Tensor& taps) {
+    const int64_t count = elementCount(taps.shape());
+    const Value line = builder().reshape(use(taps), withLength(ir::Dims(x_.rank(), 1), count));
+    return merged(broadcast(line, withLength(x_.shape(), count), ""));
+  }
+
+  /// The f32 x, whose lines `indices` [count, taps] must serve.
+  Term tableFor(const Tensor& indices) {
+    if (indices.dtype() != i32 || indices.rank() != 2)
+      reject("i32 indices [count, taps]", indices);
+    return merged(use(x_, fmt::format("the operand of {}", function_), {f32}));
+  }
+
   /// A table of constants that are all in range needs no check at run time.
   bool needsCheck(Value indices) const {
     while (auto view = indices.getDefiningOp<ir::View>())
@@ -94,10 +108,12 @@ Tensor running(LineSite& site, Combiner combiner, Value decay = {}) {
 
 Selection runningExtreme(LineSite& site, Combiner combiner) {
   const Tensor extremes = running(site, combiner);
+  ir::Builder& b = site.builder();
   const Value x = site.merged(site.numbers());
-  const Value positions =
-      ir::positionsOfExtremes(site.builder(), x, site.merged(site.use(extremes)), site.axis());
-  return {extremes, site.finish(site.builder().reshape(positions, extremes.shape()))};
+  const Value sets = ir::setsExtreme(b, x, site.merged(site.use(extremes)));
+  const Value own = b.onlyWhere(sets, b.iota(ir::shapeOf(x), site.axis()));
+  const Value latest = ir::cumulate(b, Combiner::max, own, site.axis());
+  return {extremes, site.finish(b.reshape(latest, extremes.shape()))};
 }
 
 Selection firstInOrder(LineSite& site, int64_t count, bool descending) {
@@ -128,8 +144,33 @@ Tensor gather(const Tensor& x, int axis, const Tensor& indices, Here here) {
   const Value picks = site.merged(site.broadcast(given, shape, ""));
   const Value picked =
       b.apply<ir::GatherAlongOp>(ir::typeOf(picks).clone(ir::elementOf(table)), table, picks,
-                                 site.axis(), site.needsCheck(given));
+                                 Value(), site.axis(), site.needsCheck(given));
   return site.finish(b.reshape(picked, shape));
+}
+
+Tensor indexSum(const Tensor& x, int axis, const Tensor& indices, const Tensor& weights,
+                Here here) {
+  LineSite site("indexSum", here, {x, indices, weights}, axis);
+  ir::Builder& b = site.builder();
+  const Value table = site.tableFor(indices);
+  if (weights.dtype() != f32 || weights.shape() != indices.shape())
+    site.reject(fmt::format("f32 weights {}", toString(indices.shape())), weights);
+  const Value picks = site.forAllLines(indices);
+  const Value sums = b.apply<ir::GatherAlongOp>(
+      ir::typeOf(table).clone(site.withLength(ir::shapeOf(table), indices.size(0))), table, picks,
+      site.forAllLines(weights), site.axis(), site.needsCheck(picks));
+  return site.finish(b.reshape(sums, site.withLength(x.shape(), indices.size(0))));
+}
+
+Selection indexMax(const Tensor& x, int axis, const Tensor& indices, Here here) {
+  LineSite site("indexMax", here, {x, indices}, axis);
+  ir::Builder& b = site.builder();
+  const Value table = site.tableFor(indices);
+  const Value picks = site.forAllLines(indices);
+  const Value winners = b.apply<ir::ArgmaxAlongOp>(
+      ir::typeOf(picks).clone(site.withLength(ir::shapeOf(table), indices.size(0))), table, picks,
+      site.axis(), site.needsCheck(picks));
+  return site.select(b.reshape(winners, site.withLength(x.shape(), indices.size(0))));
 }
 
 Tensor scatter(const Tensor& x, int axis, const Tensor& indices, const Operand& updates,

@@ -22,16 +22,43 @@ double combine(Combiner combiner, double before, double next, Type element) {
   return before * next;
 }
 
+bool isBelow(double a, double b) { return a < b || (std::isnan(b) && !std::isnan(a)); }
+
 } // namespace
 
 Arrays GatherAlongOp::evaluate(Frame& frame) {
   const Array& table = frame[getTable()];
   Array result(shapeOf(*this));
-  forEachIndex(result.shape, [&](const Dims& index) {
-    Dims source = index;
+  const Type element = elementOf(*this);
+  forEachIndex(shapeOf(getIndices()), [&](const Dims& tap) {
+    Dims source = tap;
     source[getAxis()] =
-        std::clamp<int64_t>(frame[getIndices()].at(index), 0, table.shape[getAxis()] - 1);
-    result.at(index) = table.at(source);
+        std::clamp<int64_t>(frame[getIndices()].at(tap), 0, table.shape[getAxis()] - 1);
+    Dims index = tap;
+    index[getAxis()] /= tapsOf(*this);
+    double& total = result.at(index);
+    if (!getWeights())
+      total = table.at(source);
+    else if (const double weight = frame[getWeights()].at(tap); weight != 0)
+      total = frame.round(total + frame.round(table.at(source) * weight, element), element);
+  });
+  return {result};
+}
+
+Arrays ArgmaxAlongOp::evaluate(Frame& frame) {
+  const Array& table = frame[getTable()];
+  const uint64_t axis = getAxis();
+  Array result(shapeOf(*this));
+  Array greatest(result.shape);
+  forEachIndex(shapeOf(getIndices()), [&](const Dims& tap) {
+    Dims source = tap;
+    source[axis] = std::clamp<int64_t>(frame[getIndices()].at(tap), 0, table.shape[axis] - 1);
+    Dims index = tap;
+    index[axis] /= tapsOf(*this);
+    if (tap[axis] % tapsOf(*this) == 0 || isBelow(greatest.at(index), table.at(source))) {
+      greatest.at(index) = table.at(source);
+      result.at(index) = static_cast<double>(source[axis]);
+    }
   });
   return {result};
 }
@@ -72,7 +99,6 @@ Arrays ArgsortOp::evaluate(Frame& frame) {
   Array result(shapeOf(*this));
   const int64_t length = x.shape.back();
   const int64_t taken = result.shape.back();
-  auto isBelow = [](double a, double b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
   for (const int64_t row : llvm::seq(countOf(getX()) / length)) {
     const ArrayRef<double> keys = ArrayRef(x.elements).slice(row * length, length);
     auto order = llvm::to_vector(llvm::seq(length));

@@ -15,14 +15,29 @@ class Ingot_AlongOp<string mnemonic, list<Trait> traits>
 }
 
 def GatherAlongOp : Ingot_AlongOp<"gather_along",
-    [Exact, AllElementTypesMatch<["table", "result"]>, AllShapesMatch<["indices", "result"]>]> {
+    [Exact, AllElementTypesMatch<["table", "result"]>]> {
   let summary = "For each index, the element at that position of the table's line";
   let description = [{
     An index is clamped into range. If the op is `checked`, the check-indices pass reports it too.
+
+    With `weights`, each element of the result has a run of indices, its taps, and is the sum in
+    order of their elements times their weights. A weight of zero cancels even infinity.
   }];
-  let arguments = (ins IngotTensor:$table, IntTensor:$indices, I64Attr:$axis, UnitAttr:$checked);
+  let arguments = (ins IngotTensor:$table, IntTensor:$indices, Optional<RealTensor>:$weights,
+                       I64Attr:$axis, UnitAttr:$checked);
   let results = (outs IngotTensor:$result);
-  let cost = "{.operations = 16}";
+  let cost = "{.operations = workPerResult(getIndices(), *this, 16)}";
+}
+
+def ArgmaxAlongOp : Ingot_AlongOp<"argmax_along", [Exact]> {
+  let summary = "Of each run of indices, the one that names the greatest element of the table's line";
+  let description = [{
+    Of equal elements the first wins, and so does the first NaN. Indices are as in gather_along.
+  }];
+  let arguments = (ins RealTensor:$table, IntTensor:$indices, I64Attr:$axis, UnitAttr:$checked);
+  let results = (outs IntTensor:$result);
+  let anchorKind = "FusionKind::gather_along";
+  let cost = "{.operations = workPerResult(getIndices(), *this, 16)}";
 }
 
 def ScatterAlongOp : Ingot_AlongOp<"scatter_along",

@@ -92,7 +92,8 @@ double identityOf(Combiner combiner, Type element) {
 }
 
 Term gatherAlong(Builder& b, Value table, Value indices, int64_t axis) {
-  return b.apply<GatherAlongOp>(typeOf(indices).clone(elementOf(table)), table, indices, axis);
+  return b.apply<GatherAlongOp>(typeOf(indices).clone(elementOf(table)), table, indices, Value(),
+                                axis);
 }
 
 Term scatterAlong(Builder& b, Combiner combiner, Value base, Value indices, Value updates,
@@ -104,24 +105,53 @@ Term cumulate(Builder& b, Combiner combiner, Value x, int64_t axis, bool reverse
   return b.apply<CumulateOp>(x.getType(), combiner, x, decay, axis, reverse);
 }
 
-Term positionsOfExtremes(Builder& b, Value x, Value extremes, int64_t axis, bool reverse) {
+Term setsExtreme(Builder& b, Value x, Value extremes) {
   const Value isExtreme = b.compare(Comparison::eq, x, extremes);
-  const Value counts = b.apply<OrOp>(isExtreme, b.compare(Comparison::ne, x, x));
-  const Value positions = b.iota(shapeOf(x), axis);
-  return cumulate(b, reverse ? Combiner::min : Combiner::max,
-                  b.select(counts, positions, b.like(positions, reverse ? INT32_MAX : 0)), axis,
-                  reverse);
+  return b.apply<OrOp>(isExtreme, b.compare(Comparison::ne, x, x));
 }
 
-mlir::LogicalResult GatherAlongOp::verify() { return verifyAxis(*this, getAxis()); }
+mlir::LogicalResult GatherAlongOp::verify() {
+  if (getWeights() && (!isFloat(*this) || shapeOf(getWeights()) != shapeOf(getIndices())))
+    return emitOpError("takes weights only for floats, and one for each index");
+  if (countOf(getIndices()) != countOf(*this) * (getWeights() ? tapsOf(*this) : 1))
+    return emitOpError() << "cannot give " << describe(shapeOf(*this)) << " from the indices "
+                         << describe(shapeOf(getIndices()));
+  return verifyAxis(*this, getAxis());
+}
 
 DimensionRule GatherAlongOp::dimensionRule() {
   return DimensionRule::elementwise(*this).except(getAxis());
 }
 
 Gradients GatherAlongOp::derive(Builder& b, Term g) {
-  return {scatterAlong(b, Combiner::sum, b.like(getTable(), 0), getIndices(), g, getAxis())};
+  const int64_t axis = getAxis();
+  auto intoTable = [&](Value shares) {
+    return scatterAlong(b, Combiner::sum, b.like(getTable(), 0), getIndices(), shares, axis);
+  };
+  if (!getWeights())
+    return {intoTable(g)};
+  Dims shape(shapeOf(g));
+  shape.insert(shape.begin() + axis + 1, 1);
+  const Value once = b.reshape(g, shape);
+  shape[axis + 1] = tapsOf(*this);
+  const Term perTap = b.reshape(b.broadcast(once, shape), shapeOf(getWeights()));
+  const Term counted = b.onlyWhere(b.compare(Comparison::ne, getWeights(), 0.0), perTap);
+  return {intoTable(counted * getWeights()), Value(),
+          perTap * gatherAlong(b, getTable(), getIndices(), axis)};
 }
+
+mlir::LogicalResult ArgmaxAlongOp::verify() {
+  if (countOf(getIndices()) % countOf(*this) != 0)
+    return emitOpError() << "cannot give " << describe(shapeOf(*this)) << " from the indices "
+                         << describe(shapeOf(getIndices()));
+  return verifyAxis(*this, getAxis());
+}
+
+DimensionRule ArgmaxAlongOp::dimensionRule() {
+  return DimensionRule::elementwise(*this).except(getAxis());
+}
+
+Gradients ArgmaxAlongOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 
 mlir::LogicalResult ScatterAlongOp::verify() { return verifyAxis(*this, getAxis()); }
 
@@ -156,8 +186,11 @@ Gradients CumulateOp::derive(Builder& b, Term g) {
   const int64_t axis = getAxis();
   const bool reverse = getReverse();
   if (getCombiner() == Combiner::max || getCombiner() == Combiner::min) {
-    const Value positions = positionsOfExtremes(b, getX(), *this, axis, reverse);
-    return {scatterAlong(b, Combiner::sum, b.like(g, 0), positions, g, axis)};
+    // An element that sets the extreme takes the gradients up to the next that does.
+    const Value sets = setsExtreme(b, getX(), *this);
+    const Value passes = b.cast(b.apply<NotOp>(sets), b.getF32Type());
+    const Value decay = previous(b, passes, axis, !reverse, 0);
+    return {b.onlyWhere(sets, cumulate(b, Combiner::sum, g, axis, !reverse, decay))};
   }
   const bool isProduct = getCombiner() == Combiner::product;
   const Value decay = isProduct ? Value(getX()) : Value(getDecay());

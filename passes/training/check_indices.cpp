@@ -29,7 +29,7 @@ std::optional<Check> checkOf(Operation* op) {
       .Case([](ScatterAddOp scatter) {
         return Check{scatter.getIndices(), shapeOf(scatter.getBase())[0]};
       })
-      .Case<GatherAlongOp, ScatterAlongOp>([](auto along) -> std::optional<Check> {
+      .Case<GatherAlongOp, ArgmaxAlongOp, ScatterAlongOp>([](auto along) -> std::optional<Check> {
         // An index that serves many lines is checked once.
         Value indices = along.getIndices();
         while (mlir::isa_and_nonnull<BroadcastOp, ReshapeOp>(indices.getDefiningOp()))

@@ -62,7 +62,10 @@ void observeAlong(Experiment& e, const Shape& shape, int axis, int64_t count) {
   const Tensor forAllLines = e.integers(shared, shape[axis]);
   e.observe(tanh(gather(x, axis, indices)) + gather(x, axis, forAllLines));
   e.observe(scatter(exp(x), axis, indices, e.input(picks), {ScatterReduction::max}) * x);
-  e.observe(cumsum(x, axis) * x);
+  e.observe(indexSum(x, axis, e.integers({count, 3}, shape[axis]), e.input({count, 3})));
+  e.observe(indexMax(x, axis, e.integers({count, 9}, shape[axis])).values);
+  e.observe(pad(flip(x, axis), axis, 0, shape[axis] - 1, PadMode::circular));
+  e.observe(cumsum(x, axis) * cummax(x, axis).values);
   e.observe(linearRecurrence(x, 1 - square(e.input(shape)) / 64, axis));
 }
 

@@ -101,6 +101,24 @@ void expectTilesChangeOnlyRoundings(DType precision, int inputs = 56, int output
     }
 }
 
+TEST(LongConvolution, OverThreeAxesWinogradGoesPlaneByPlane) {
+  const auto run = [](bool tiled) {
+    Experiment e;
+    for (const int64_t padding : {0, 3}) {
+      const Tensor weight = e.parameter({2, 3, 3, 56, 64}, 0.05);
+      const Tensor x = e.input({2, 6, 15, 16, 56});
+      e.observe(convolution(x, tiled ? weight : pad(weight, 2, 1, 1), e.parameter({64}),
+                            {.padding = {padding, 1, tiled ? 1 : 2}, .dilation = {2, 1, 1}}));
+    }
+    return e.run();
+  };
+  const Observation tiled = run(true);
+  const Observation plain = run(false);
+  expectClose(tiled, plain, tolerance(f32, {.terms = 18 * 64}));
+  for (const char* name : {"output/0", "gradient/0/weight", "gradient/input0"})
+    EXPECT_NE(tiled.at(name), plain.at(name)) << "the tiles were not used";
+}
+
 TEST(Convolution, WinogradsTilesGiveThePlainSums) { expectTilesChangeOnlyRoundings(f32); }
 // With AVX-512 these are written by non-temporal stores.
 TEST(Convolution, TilesOfWholeCacheLinesGiveThePlainSums) {

@@ -61,6 +61,8 @@ const Cases kCases = {
        return indexScatter(in("ties"), 0, slice(select(in("picks"), 0, 0), 0, 0, 3), in("a"),
                            {ScatterReduction::sum});
      }},
+    {"indexSum", [](In in) { return indexSum(in("ties"), 0, in("picks"), in("zeros")); }},
+    {"indexMax", [](In in) { return indexMax(in("nans"), 1, in("picks")).indices; }},
     {"indexGet",
      [](In in) {
        return indexGet(select(in("image"), 0, 0),

@@ -27,6 +27,7 @@ const Cases kCases = {
     {"logCumSumExpOfNans", [](In in) { return stopGradient(logCumSumExp(in("nans"))); }},
     {"linearRecurrence", [](In in) { return linearRecurrence(in("a"), in("p"), 0); }},
     {"prod", [](In in) { return prod(in("zeros"), 1); }},
+    {"prodOfMany", [](In in) { return prod(flatten(1 + in("line") / 16)); }},
     {"prodOfAll", [](In in) { return prod(in("a")); }},
 };
 

@@ -197,6 +197,18 @@ func.func @gather_along(%x: !lines, %at: !picks) -> !picked {
   return %r : !picked
 }
 
+func.func @weighted_gather(%x: !lines, %at: tensor<2x6x2xi32>, %w: tensor<2x6x2xf32>) -> !lines {
+  %r = ingot.gather_along %x, %at, %w axis 1
+      : (!lines, tensor<2x6x2xi32>, tensor<2x6x2xf32>) -> !lines
+  return %r : !lines
+}
+
+func.func @argmax_along(%x: !lines, %at: tensor<2x6x2xi32>) -> !lines {
+  %best = ingot.argmax_along %x, %at axis 1 : (!lines, tensor<2x6x2xi32>) -> tensor<2x3x2xi32>
+  %r = ingot.gather_along %x, %best axis 1 : (!lines, tensor<2x3x2xi32>) -> !lines
+  return %r : !lines
+}
+
 func.func @scatter_sum(%x: !lines, %at: !picks, %updates: !picked) -> !lines {
   %r = ingot.scatter_along sum %x, %at, %updates axis 1 : (!lines, !picks, !picked) -> !lines
   return %r : !lines

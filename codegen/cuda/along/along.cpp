@@ -102,17 +102,33 @@ int64_t powerOfTwoFor(int64_t count) { return std::bit_ceil(static_cast<uint64_t
 } // namespace
 
 Grid emitGatherAlong(const Kernel& kernel) {
-  auto op = mlir::cast<ir::GatherAlongOp>(kernel.anchor);
+  const ir::Lookup op(kernel.anchor);
   const int64_t elements = ir::product(kernel.space);
   Source s;
   s.line("const Index element = Index(blockIdx.x) * {} + threadIdx.x;", kBlock);
   s.line("if (element >= {}) return;", elements);
   const std::vector<std::string> indices = unflatten(s, "element", kernel.space);
+  s.line("{} result = 0;", typeName(kernel.anchorResult.getType()).str());
+  if (op.findsGreatest)
+    s.line("float greatest = 0;");
+  s.block(fmt::format("for (int run = 0; run < {}; ++run)", op.taps), [&] {
+    s.line("const Index tap = {} * {} + run;", indices[op.axis], op.taps);
+    Point tap = Point(kernel, s).at(indices).at(op.axis, "tap");
+    s.line("const Index picked = min(max(int({}), 0), {});", tap[kernel.input(op.indices)],
+           ir::shapeOf(op.table)[op.axis] - 1);
+    const std::string x =
+        Point(kernel, s).at(indices).at(op.axis, "picked")[kernel.input(op.table)];
+    if (op.weights)
+      s.line("result += {0} == 0 ? 0.0f : {1} * {0};", tap[kernel.input(op.weights)], x);
+    else if (op.findsGreatest)
+      s.line(
+          "if (run == 0 || !({0} <= greatest || isnan(greatest))) greatest = {0}, result = picked;",
+          x);
+    else
+      s.line("result = {};", x);
+  });
   Point point = Point(kernel, s).at(indices);
-  s.line("const Index picked = min(max(int({}), 0), {});", point[kernel.input(op.getIndices())],
-         ir::shapeOf(op.getTable())[op.getAxis()] - 1);
-  point.give(kernel.anchorResult,
-             Point(kernel, s).at(indices).at(op.getAxis(), "picked")[kernel.input(op.getTable())]);
+  point.give(kernel.anchorResult, "result");
   point.store(kernel.stores);
   return {.body = s.take(), .blocks = llvm::divideCeilSigned(elements, kBlock), .threads = kBlock};
 }

@@ -25,6 +25,20 @@ Tensor powerAboveZero(const Tensor& x, double exponent) {
   return where(x == 0, exponent > 0 ? 0 : kInfinity, pow(where(x == 0, 1, x), exponent));
 }
 
+/// Keeps the axis. A long one is first folded onto itself, which is quicker than a running product.
+Tensor productAlong(Tensor x, int axis) {
+  constexpr int64_t kFolds = 8;
+  const int64_t length = x.size(axis);
+  if (const int64_t part = length / kFolds; part >= kFolds) {
+    Tensor folded = slice(x, axis, 0, part);
+    for (int64_t fold = 1; fold < kFolds; ++fold)
+      folded *= slice(x, axis, fold * part, (fold + 1) * part);
+    x = length % kFolds == 0 ? folded
+                             : concat({folded, slice(x, axis, kFolds * part, length)}, axis);
+  }
+  return slice(cumprod(x, axis), axis, x.size(axis) - 1, x.size(axis));
+}
+
 } // namespace
 
 Tensor argmax(const Tensor& x, const Axes& axes, Here here) {
@@ -45,8 +59,8 @@ Tensor prod(const Tensor& x, const Axes& axes, Here here) {
   const Shape kept = sum(x, keep(axes)).shape();
   Tensor y = x;
   for (int axis = 0; axis < x.rank(); ++axis)
-    if (const int64_t length = x.size(axis); length > kept[axis])
-      y = slice(cumprod(y, axis), axis, length - 1, length);
+    if (x.size(axis) > kept[axis])
+      y = productAlong(y, axis);
   return reshape(y, sum(x, axes).shape());
 }
 

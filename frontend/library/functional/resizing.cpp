@@ -1,5 +1,6 @@
 // Interpolation and adaptive pooling. Both work on one axis at a time, by a table of the
 // positions that each new position reads.
+#include "frontend/library/functional/filter.h"
 #include "frontend/library/functional/images.h"
 #include "frontend/library/functional/position_table.h"
 
@@ -11,54 +12,6 @@
 namespace ingot {
 
 namespace {
-
-constexpr int64_t kMostSeparateTaps = 4;
-
-struct Tap {
-  int64_t position;
-  double weight;
-};
-
-/// What one position of the result reads.
-using Taps = std::vector<Tap>;
-
-/// Makes an axis `size` long. Shorter lists of taps are filled up with weights of zero.
-Tensor filtered(const Tensor& x, int axis, int64_t size,
-                const std::function<Taps(int64_t)>& tapsOf) {
-  std::vector<Taps> all(size);
-  int64_t most = 0;
-  for (int64_t i = 0; i < size; ++i) {
-    all[i] = tapsOf(i);
-    std::erase_if(all[i], [](const Tap& tap) { return tap.weight == 0; });
-    most = std::max(most, std::ssize(all[i]));
-  }
-  for (Taps& taps : all)
-    taps.resize(most, {taps.back().position, 0});
-
-  const int64_t length = x.size(axis);
-  // Taps [first, first + count) of every position, as the axes [tap, position].
-  const auto read = [&](int64_t first, int64_t count) {
-    const auto tapAt = [&](int64_t i) { return all[i % size][first + i / size]; };
-    const Tensor values =
-        indexSelect(x, axis, positionTable(x, {count, size}, [&](int64_t i) {
-                      return std::clamp<int64_t>(tapAt(i).position, 0, length - 1);
-                    }));
-    std::vector<float> weights(count * size);
-    for (int64_t i = 0; i < count * size; ++i)
-      weights[i] = static_cast<float>(tapAt(i).weight);
-    Shape shape = {count, size};
-    shape.resize(values.rank() - axis, 1);
-    const Tensor weight = scopeOf(x).constant(shape, weights);
-    return sum(most == 1 ? values : where(weight == 0, 0, values) * weight, axis);
-  };
-  // Each tap alone is a kernel, but stores less.
-  if (most > kMostSeparateTaps)
-    return read(0, most);
-  Tensor total = read(0, 1);
-  for (int64_t tap = 1; tap < most; ++tap)
-    total += read(tap, 1);
-  return total;
-}
 
 double cubic(double distance, double sharpness) {
   if (distance >= 2)
@@ -173,19 +126,27 @@ Tensor adaptiveMaxPool(const Tensor& x, const Spatial& size, Here here) {
   const Shape sizes = perAxis(call, "a size", size, spatialAxesOf(call, x));
   if (const Shape kernel = wholeRatios(lengthsOf(x), sizes); !kernel.empty())
     return maxPool(x, {.kernel = spatial(kernel)});
-  // The innermost axis goes first, so that the first of equal elements in row-major order wins.
-  Tensor y = x;
-  for (int axis = x.rank() - 2; axis > 0; --axis) {
-    const int64_t length = x.size(axis);
-    const int64_t count = sizes[axis - 1];
-    const int64_t widest = (length - 1) / count + 2;
-    const Tensor bins = positionTable(x, {count, widest}, [&](int64_t i) {
-      const auto [first, end] = binOf(i / widest, length, count);
-      return std::min(first + i % widest, end - 1);
-    });
-    y = maxAlong(indexSelect(y, axis, bins), axis + 1).values;
-  }
-  return y;
+  // The taps of each bin in row-major order. Along an axis, a short bin repeats its last.
+  const Shape lengths = lengthsOf(x);
+  Shape widest;
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    widest.push_back((lengths[axis] - 1) / sizes[axis] + 2);
+  const int64_t taps = elementCount(widest);
+  const Tensor bins = positionTable(x, {elementCount(sizes), taps}, [&](int64_t i) {
+    int64_t bin = i / taps;
+    int64_t tap = i % taps;
+    int64_t position = 0;
+    for (int64_t axis = std::ssize(sizes) - 1, stride = 1; axis >= 0; stride *= lengths[axis--]) {
+      const auto [first, end] = binOf(bin % sizes[axis], lengths[axis], sizes[axis]);
+      position += std::min(first + tap % widest[axis], end - 1) * stride;
+      bin /= sizes[axis];
+      tap /= widest[axis];
+    }
+    return position;
+  });
+  Shape shape = x.shape();
+  std::ranges::copy(sizes, shape.begin() + 1);
+  return reshape(indexMax(reshape(x, {x.size(0), -1, x.size(-1)}), 1, bins).values, shape);
 }
 
 } // namespace ingot

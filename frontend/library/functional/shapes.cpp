@@ -1,5 +1,6 @@
 // Adding and dropping axes, and cutting, joining and repeating along them.
 #include "frontend/library/arguments.h"
+#include "frontend/library/functional/filter.h"
 #include "frontend/library/functional/position_table.h"
 
 #include <ingot/functional/indexing.h>
@@ -25,17 +26,12 @@ std::vector<bool> named(const Call& call, const Tensor& x, const Axes& axes) {
   return isNamed;
 }
 
-/// What padding adds before an axis, or after it.
-Tensor margin(const Tensor& x, int axis, int64_t amount, PadMode mode, bool isBefore) {
-  const int64_t length = x.size(axis);
-  const auto part = [&](bool fromStart, int64_t skipped, int64_t count) {
-    const int64_t start = fromStart ? skipped : length - skipped - count;
-    return slice(x, axis, start, start + count);
-  };
-  if (mode == PadMode::replicate)
-    return broadcast(part(isBefore, 0, 1), resized(x.shape(), axis, amount));
-  return mode == PadMode::reflect ? flip(part(isBefore, 1, amount), axis)
-                                  : part(!isBefore, 0, amount);
+/// The position that a padding shows at `i`, which may lie up to `length` outside the axis.
+int64_t paddedPosition(int64_t i, int64_t length, PadMode mode) {
+  if (mode == PadMode::circular)
+    return (i + length) % length;
+  const int64_t nearest = std::clamp<int64_t>(i, 0, length - 1);
+  return mode == PadMode::reflect ? 2 * nearest - i : nearest;
 }
 
 } // namespace
@@ -230,8 +226,7 @@ Tensor flip(const Tensor& x, const Axes& axes, Here here) {
   Tensor y = x;
   for (int axis = 0; axis < x.rank(); ++axis)
     if (const int64_t length = x.size(axis); isNamed[axis] && length > 1)
-      y = indexSelect(y, axis,
-                      positionTable(x, {length}, [&](int64_t i) { return length - 1 - i; }));
+      y = filtered(y, axis, length, [&](int64_t i) { return Taps{{length - 1 - i}}; });
   return y;
 }
 
@@ -246,16 +241,13 @@ Tensor pad(const Tensor& x, int axis, int64_t before, int64_t after, PadMode mod
   const Call call("pad", here);
   axis = call.axisOf(x, axis);
   const int64_t most =
-      mode == PadMode::replicate ? INT32_MAX : x.size(axis) - (mode == PadMode::reflect ? 1 : 0);
+      mode == PadMode::replicate ? 1 << 24 : x.size(axis) - (mode == PadMode::reflect ? 1 : 0);
   if (std::min(before, after) < 0 || std::max(before, after) > most)
     call.reject(fmt::format("amounts from 0 to {} for axis {} of {}", most, axis, describe(x)),
                 fmt::format("{} and {}", before, after));
-  std::vector<Tensor> pieces = {x};
-  if (before > 0)
-    pieces.insert(pieces.begin(), margin(x, axis, before, mode, true));
-  if (after > 0)
-    pieces.push_back(margin(x, axis, after, mode, false));
-  return concat(pieces, axis);
+  const int64_t length = x.size(axis);
+  return filtered(x, axis, before + length + after,
+                  [&](int64_t i) { return Taps{{paddedPosition(i - before, length, mode)}}; });
 }
 
 } // namespace ingot

@@ -5,7 +5,7 @@
 // A convolution and its filter gradient share the padded tensor but not the view, so a device that
 // must store the view does not keep it for the backward pass. A transposed convolution is one
 // product for each run of phases (convolution/phases.h). A large one of 3 x 3 works on transformed
-// tiles instead (convolution/winograd.h).
+// tiles instead (convolution/winograd.h), over three axes too (convolution/planes.h).
 //
 //   %y = ingot.convolution %x, %w   =>   %padded = ingot.concat %zeros, %x, %zeros
 //                                        %rows = ingot.reshape (ingot.windows %padded)
@@ -14,6 +14,7 @@
 #include "ir/transforms/ordering.h"
 #include "ir/transforms/vmap.h"
 #include "passes/numerics/convolution/phases.h"
+#include "passes/numerics/convolution/planes.h"
 #include "passes/numerics/convolution/winograd.h"
 #include "passes/passes.h"
 
@@ -30,12 +31,7 @@ public:
     for (const int64_t axis : llvm::seq(axes_))
       slides_.push_back({spatialOf(y)[axis], shapeOf(weight)[axis], op.getStrides()[axis],
                          op.getDilations()[axis], op.getPadding()[axis]});
-    // Winograd's tiles are f32, which costs nothing only where a matmul would widen its operands
-    // anyway.
-    const auto module = op->template getParentOfType<mlir::ModuleOp>();
-    const bool multipliesF32 =
-        !isHalf(elementOf(op->getOperand(0))) || !Target::of(module).hasTensorCores;
-    if (groups_ == 1 && multipliesF32 && Winograd::pays(slides_, x, y))
+    if (Winograd::suits(op, groups_) && Winograd::pays(slides_, x, y))
       winograd_.emplace(b_, padder, slides_, x, weight, y,
                         [this](Value sums) { return finished(sums); });
   }
@@ -216,6 +212,7 @@ Value expand(Operation* any, Padder& padder) {
 
 void expandConvolution(mlir::ModuleOp module) {
   for (Function entry : module.getOps<Function>()) {
+    convolveByPlanes(entry.front());
     Padder padder;
     for (Operation& op : entry.front()) {
       if (!isConvolution(&op))

@@ -1,5 +1,7 @@
 #include "passes/numerics/convolution/winograd.h"
 
+#include "ir/target.h"
+
 #include <cmath>
 
 namespace ingot::passes {
@@ -121,6 +123,11 @@ Value correlate(Builder& b, Value padded, ArrayRef<Slide> tiles, Value filter, V
 int64_t tilesIn(int64_t length) { return llvm::divideCeilSigned(length, kOutputs); }
 
 } // namespace
+
+bool Winograd::suits(Operation* op, int64_t groups) {
+  return groups == 1 && (!isHalf(elementOf(op->getOperand(0))) ||
+                         !Target::of(op->getParentOfType<mlir::ModuleOp>()).hasTensorCores);
+}
 
 bool Winograd::pays(ArrayRef<Slide> slides, Value x, Value y) {
   if (slides.size() != 2 || llvm::any_of(slides, [](const Slide& slide) {

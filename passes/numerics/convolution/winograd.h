@@ -16,6 +16,8 @@ public:
   /// Makes part of the result from its f32 sums.
   using Finish = std::function<mlir::Value(mlir::Value)>;
 
+  /// Whether the convolution has no groups, and would multiply in f32 anyway, as the tiles do.
+  static bool suits(mlir::Operation* op, int64_t groups);
   /// Whether Winograd applies to these slides, and saves more than its tiles cost to store. The
   /// tensors of an ungrouped convolution are named as in ir/ods/convolution.td.
   static bool pays(llvm::ArrayRef<ir::Slide> slides, mlir::Value x, mlir::Value y);

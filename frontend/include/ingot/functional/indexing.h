@@ -2,7 +2,7 @@
 // an error at run time that names its position. All of these give the same bits in every run.
 #pragma once
 
-#include <ingot/ops.h>
+#include <ingot/functional/order.h>
 
 namespace ingot {
 
@@ -39,6 +39,14 @@ Tensor indexSelect(const Tensor& x, int axis, const Tensor& indices, Here here =
 /// The reverse: `updates` broadcast to the shape that `indexSelect` gives.
 Tensor indexScatter(const Tensor& x, int axis, const Tensor& indices, const Operand& updates,
                     const ScatterOptions& options = {}, Here here = Here::current());
+
+/// For f32 x, and `indices` and `weights` [count, taps]: the axis becomes `count` long, and its
+/// position i is the sum over t of weights[i, t] times position indices[i, t]. A weight of zero
+/// cancels even infinity.
+Tensor indexSum(const Tensor& x, int axis, const Tensor& indices, const Tensor& weights,
+                Here here = Here::current());
+/// Likewise the greatest of each position's taps, of which the first wins, and so does a NaN.
+Selection indexMax(const Tensor& x, int axis, const Tensor& indices, Here here = Here::current());
 
 /// NumPy's x[i, j, ...], with a tensor of indices for each leading axis. They broadcast together,
 /// and their axes take the place of those. An error counts the leading axes as one.
