@@ -3,6 +3,7 @@
 #include "runtime/program/reader.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ingot::cpu {
 
@@ -20,13 +21,25 @@ Kernels::Kernels(const format::Program& program) {
 
 void Launches::add(const format::Command& command, const Kernels& kernels,
                    const Addresses& addressOf) {
-  std::vector<Call>& calls = launches_.emplace_back();
-  uint32_t tasks = 0;
-  for (const format::Call* call : items(command.action_as_Launch()->calls())) {
-    calls.push_back({.kernel = kernels[call->kernel()], .firstTask = tasks});
+  Launch& launch = launches_.emplace_back();
+  const auto& calls = items(command.action_as_Launch()->calls());
+  for (const format::Call* call : calls) {
+    launch.calls.push_back({.kernel = kernels[call->kernel()]});
     for (const format::Buffer* argument : items(call->arguments()))
-      calls.back().arguments.push_back(addressOf(*argument));
-    tasks += call->tasks();
+      launch.calls.back().arguments.push_back(addressOf(*argument));
+  }
+  uint32_t tasks = 0;
+  std::vector<uint32_t> dealt(launch.calls.size());
+  for (size_t share = 1; share <= pool_.threads(); ++share) {
+    uint32_t number = 0;
+    for (const format::Call* call : calls) {
+      // Rounding each call differently spreads those of one task over the threads.
+      const size_t rounding = number % pool_.threads();
+      const auto end = static_cast<uint32_t>((call->tasks() * share + rounding) / pool_.threads());
+      if (end > dealt[number])
+        launch.stretches.push_back({tasks, number, dealt[number]});
+      tasks += end - std::exchange(dealt[number++], end);
+    }
   }
   commands_.push_back(&command);
   taskCounts_.push_back(tasks);
@@ -41,14 +54,15 @@ void Launches::run(size_t first, size_t end, Timelines* timelines) {
 }
 
 void Launches::runTask(size_t launch, uint32_t task, int thread) noexcept {
-  const std::vector<Call>& calls = launches_[first_ + launch];
-  const auto call = std::ranges::upper_bound(calls, task, {}, &Call::firstTask) - 1;
+  const auto& [calls, stretches] = launches_[first_ + launch];
+  const Stretch& stretch = std::ranges::upper_bound(stretches, task, {}, &Stretch::first)[-1];
+  const Call& call = calls[stretch.call];
   const auto work = [&] {
-    call->kernel(call->arguments.data(), task - call->firstTask,
-                 scratch_ + (thread * scratchBytes_));
+    call.kernel(call.arguments.data(), task - stretch.first + stretch.firstOfCall,
+                scratch_ + (thread * scratchBytes_));
   };
   if (timelines_)
-    timelines_->time(commands_[first_ + launch], call - calls.begin(), thread, work);
+    timelines_->time(commands_[first_ + launch], stretch.call, thread, work);
   else
     work();
 }

@@ -26,7 +26,8 @@ private:
   std::vector<Kernel> kernels_;
 };
 
-/// Launches that are ready to run. The tasks of one are those of its calls, one call after another.
+/// Launches that are ready to run. Each thread's share of one has the same part of each of its
+/// calls, which is what that thread wrote if the operand came from a launch of its own.
 class Launches final : private Job {
 public:
   using Addresses = std::function<void*(const format::Buffer&)>;
@@ -45,8 +46,15 @@ public:
 private:
   struct Call {
     Kernel kernel;
-    uint32_t firstTask;
     std::vector<void*> arguments;
+  };
+  /// The launch's tasks from `first` on are the call's from `firstOfCall` on.
+  struct Stretch {
+    uint32_t first, call, firstOfCall;
+  };
+  struct Launch {
+    std::vector<Call> calls;
+    std::vector<Stretch> stretches;
   };
 
   std::span<const uint32_t> taskCounts() const override {
@@ -57,7 +65,7 @@ private:
   ThreadPool& pool_;
   std::byte* scratch_;
   uint64_t scratchBytes_;
-  std::vector<std::vector<Call>> launches_;
+  std::vector<Launch> launches_;
   std::vector<const format::Command*> commands_;
   std::vector<uint32_t> taskCounts_;
   /// The launches that are running.

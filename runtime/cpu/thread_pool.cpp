@@ -17,12 +17,16 @@ namespace ingot::cpu {
 
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 /// The spins between two looks at the clock: some microseconds.
 constexpr int kSpins = 256;
-/// A thread that waits yields in the end, since the one it waits for may need its core. But any
-/// other process may then keep that core for milliseconds, so while there is a core for each
-/// thread it first waits out the usual last task of a launch.
-constexpr std::chrono::microseconds kPatience(1000);
+/// After this long, the thread that others wait for has probably lost its core. They then sleep,
+/// and the system moves it to one of theirs; it would not if they only yielded.
+constexpr std::chrono::microseconds kPatience(200);
+/// A worker offers its core to other processes this often, between two launches. That costs nothing
+/// if none wants it, and else the worker does not lose it in a task, for which all would wait.
+constexpr std::chrono::microseconds kBetweenOffers(1000);
 /// Long enough for the host's work between two steps, so that a training loop wakes nobody.
 constexpr std::chrono::microseconds kAwakeBetweenJobs(500);
 
@@ -86,18 +90,23 @@ void ThreadPool::run(Job& job) {
     if (!running_)
       return;
     work(0);
-    awaitNews(seen, /*maySleep=*/false);
+    awaitNews(seen, callerSleeps_);
   }
 }
 
 void ThreadPool::serve(int thread) {
   const KernelFloatMode mode;
+  Clock::time_point offered = Clock::now();
   while (true) {
     const uint32_t seen = news_;
     if (stopping_)
       return;
     work(thread);
-    awaitNews(seen, /*maySleep=*/true);
+    if (Clock::now() - offered > kBetweenOffers) {
+      std::this_thread::yield();
+      offered = Clock::now();
+    }
+    awaitNews(seen, workersSleeping_);
   }
 }
 
@@ -135,8 +144,10 @@ void ThreadPool::start(size_t launch, int thread) {
   }
   if (launch == counts.size()) {
     running_ = false;
-    // Only the caller of `run` waits for this, and it never sleeps.
+    // Only the caller of `run` waits for this.
     ++news_;
+    if (callerSleeps_ > 0)
+      futex(news_, FUTEX_WAKE_PRIVATE, INT_MAX);
     return;
   }
   launch_ = launch;
@@ -159,11 +170,11 @@ void ThreadPool::deal(uint32_t tasks) {
 
 void ThreadPool::announce() {
   ++news_;
-  if (sleepers_ > 0)
+  if (workersSleeping_ > 0 || callerSleeps_ > 0)
     futex(news_, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
-void ThreadPool::awaitNews(uint32_t seen, bool maySleep) {
+void ThreadPool::awaitNews(uint32_t seen, std::atomic<int>& sleepers) {
   auto spin = [&] {
     for (int i = 0; i < kSpins && news_ == seen; ++i)
       relax();
@@ -171,14 +182,13 @@ void ThreadPool::awaitNews(uint32_t seen, bool maySleep) {
   spin();
   if (news_ != seen)
     return;
-  const auto start = std::chrono::steady_clock::now();
+  const Clock::time_point start = Clock::now();
   while (news_ == seen) {
-    const auto waited = std::chrono::steady_clock::now() - start;
-    if (maySleep && !running_ && waited > kAwakeBetweenJobs) {
-      ++sleepers_;
+    if (Clock::now() - start > (running_ ? kPatience : kAwakeBetweenJobs)) {
+      ++sleepers;
       futex(news_, FUTEX_WAIT_PRIVATE, seen);
-      --sleepers_;
-    } else if (isCrowded_ || !running_ || waited > kPatience) {
+      --sleepers;
+    } else if (isCrowded_ || !running_) {
       std::this_thread::yield();
     } else {
       spin();

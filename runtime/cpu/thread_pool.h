@@ -33,6 +33,7 @@ public:
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
+  size_t threads() const { return shares_.size(); }
   /// Returns when the last launch is done. Tasks run in `KernelFloatMode` on every thread, and the
   /// caller gets its own mode back. Allocates nothing.
   void run(Job& job);
@@ -63,7 +64,7 @@ private:
   void start(size_t launch, int thread);
   void deal(uint32_t tasks);
   void announce();
-  void awaitNews(uint32_t seen, bool maySleep);
+  void awaitNews(uint32_t seen, std::atomic<int>& sleepers);
   void stop();
 
   std::vector<Share> shares_;
@@ -77,7 +78,8 @@ private:
   size_t launch_ = 0;
   /// Changes whenever an idle thread has reason to look around. Sleepers wait on it.
   std::atomic<uint32_t> news_ = 0;
-  std::atomic<int> sleepers_ = 0;
+  std::atomic<int> workersSleeping_ = 0;
+  std::atomic<int> callerSleeps_ = 0;
   std::atomic<bool> running_ = false;
   std::atomic<bool> stopping_ = false;
 

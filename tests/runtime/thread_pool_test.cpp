@@ -9,6 +9,7 @@
 #include <ctime>
 #include <functional>
 #include <numeric>
+#include <utility>
 
 namespace ingot::cpu {
 namespace {
@@ -100,6 +101,23 @@ TEST(ThreadPool, SleepsBetweenJobsAndWakesForTheNext) {
     run(pool, {kThreads}, [&](size_t, uint32_t, int) {
       ++arrived;
       EXPECT_TRUE(waitUntil([&] { return arrived == kThreads; }));
+    });
+  }
+}
+
+TEST(ThreadPool, SleepsWhileAnotherThreadIsStalledAndWakesForTheNextLaunchAndTheEnd) {
+  ThreadPool pool(2);
+  for (const int stalled : {0, 1}) {
+    std::atomic<int> arrived = 0;
+    run(pool, {2, 2}, [&](size_t launch, uint32_t, int thread) {
+      ++arrived;
+      EXPECT_TRUE(
+          waitUntil([&] { return std::cmp_greater_equal(arrived.load(), 2 * (launch + 1)); }));
+      if (thread != stalled)
+        return;
+      const std::clock_t start = std::clock();
+      std::this_thread::sleep_for(100ms);
+      EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 40);
     });
   }
 }
