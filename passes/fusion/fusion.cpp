@@ -13,6 +13,7 @@
 #include "ir/analysis/library_attention.h"
 #include "ir/transforms/copier.h"
 #include "ir/transforms/ordering.h"
+#include "passes/fusion/concat_writes.h"
 #include "passes/fusion/fp8_layout.h"
 #include "passes/fusion/groups.h"
 #include "passes/passes.h"
@@ -52,7 +53,7 @@ bool sharesRows(Value piece) {
 
 /// Gives its own copy of a value to each use that dictates the value's address: a write, a concat,
 /// the return. Most such copies fuse into their producers.
-void copyPlacedValues(Function entry, const Target& target) {
+void copyPlacedValues(Function entry, const Target& target, const llvm::DenseSet<Value>& inPlace) {
   // These take no epilogue, but they can write into a concat themselves.
   auto standsAlone = [&](Operation* op) {
     return mlir::isa_and_nonnull<ConcatOp, AttentionOp, AttentionGradOp>(op) ||
@@ -77,7 +78,7 @@ void copyPlacedValues(Function entry, const Target& target) {
     if (!places(&op))
       continue;
     for (mlir::OpOperand& use : op.getOpOperands()) {
-      if (needsNoCopy(&op, use.get()))
+      if (inPlace.contains(use.get()) || needsNoCopy(&op, use.get()))
         continue;
       Operation* source = use.get().getDefiningOp();
       const bool isComputed = source && !mlir::isa<ConstantOp, ReadOp>(source);
@@ -127,8 +128,11 @@ void fuse(Function entry, const Target& target, bool enabled) {
   if (!target.fusesIntoMatmul)
     layOutFp8Operands(entry);
   skipReshapes(entry);
+  // A library's product could not add its piece to a gradient.
+  const auto inPlace =
+      enabled && target.fusesIntoMatmul ? concatsMadeInPlace(entry) : llvm::DenseSet<Value>();
   eraseDeadOps(entry.front());
-  copyPlacedValues(entry, target);
+  copyPlacedValues(entry, target, inPlace);
   const Roots roots(entry, target, enabled);
   const std::vector<Group> groups = groupRoots(entry, roots, target, enabled);
 

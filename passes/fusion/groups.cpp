@@ -39,6 +39,11 @@ std::array<int64_t, 3> linesOf(const Group& group) {
 
 bool isBackward(Value value) { return value.getDefiningOp()->hasAttr(kBackward); }
 
+/// A long axis with a remainder is reduced in two parts.
+bool reducesPartOf(Value root, const Access& leaf) {
+  return root.getDefiningOp<ReduceOp>() && countOf(leaf.value) > product(leaf.at.sizes);
+}
+
 /// Whether a group only reduces the columns of blocks that a row kernel of the target can take.
 bool suitsRowKernel(const Group& group, const Target& target) {
   if (group.kind != FusionKind::column || group.roots.empty() ||
@@ -119,6 +124,8 @@ private:
       dependOn(id, leaf.value);
       if (!leaf.foreign && countOf(leaf.value) == product(leaf.at.sizes))
         latestReaders_[leaf.value] = id;
+      if (reducesPartOf(root, leaf))
+        latestPartSums_[{leaf.value, leaf.at.offset}] = id;
       if (!leaf.foreign && whole != root)
         latestPieces_[{whole, leaf.value}] = id;
     }
@@ -160,6 +167,10 @@ private:
     for (const Access& leaf : leaves)
       if (latestReaders_.contains(leaf.value) && countOf(leaf.value) == product(leaf.at.sizes))
         candidates.insert(latestReaders_.at(leaf.value));
+    for (const Access& leaf : leaves)
+      if (auto sibling = latestPartSums_.find({leaf.value, leaf.at.offset});
+          sibling != latestPartSums_.end() && reducesPartOf(root, leaf))
+        candidates.insert(sibling->second);
     // Pieces of one concat may each read only part of a larger value, as a transform of tiles does.
     const Value whole = storageOf(root).buffer;
     for (const Access& leaf : leaves)
@@ -343,6 +354,8 @@ private:
   llvm::DenseMap<Value, GroupId> owners_;
   llvm::DenseMap<Value, int> chains_;
   llvm::DenseMap<Value, GroupId> latestReaders_;
+  /// The group that reduces a part of a value, by the value and where the part starts.
+  llvm::DenseMap<std::pair<Value, int64_t>, GroupId> latestPartSums_;
   /// The group of a concat's pieces, by the concat and a value that one of the pieces reads.
   llvm::DenseMap<std::pair<Value, Value>, GroupId> latestPieces_;
   /// How often something outside a root's group reads it.

@@ -16,10 +16,27 @@ constexpr int kGreatestCost = 400;
 /// Bounds the values in one expression, since views cost nothing.
 constexpr size_t kMostValues = 512;
 
+/// Whether the only users are the two slices that `Builder::reduceBlocks` takes: the whole blocks
+/// and the remainder.
+bool isReducedInBlocks(Value value) {
+  auto isReduced = [](Operation* user) {
+    if (!mlir::isa<SliceOp>(user))
+      return false;
+    while (mlir::isa<SliceOp, ReshapeOp>(user) && user->hasOneUse())
+      user = *user->user_begin();
+    return mlir::isa<ReduceOp>(user);
+  };
+  return value.hasNUses(2) && llvm::all_of(value.getUsers(), isReduced) &&
+         countOf(value.user_begin()->getResult(0)) +
+                 countOf(std::next(value.user_begin())->getResult(0)) ==
+             countOf(value);
+}
+
 /// A lowered accumulation uses its value twice: alone, and in a sum.
 bool hasSeveralUsers(Value value) {
   auto sum = value.hasOneUse() ? mlir::dyn_cast<AccumulateOp>(*value.user_begin()) : nullptr;
-  return (sum && sum.getValue() == value) || !llvm::all_equal(value.getUsers());
+  return (sum && sum.getValue() == value) ||
+         (!llvm::all_equal(value.getUsers()) && !isReducedInBlocks(value));
 }
 
 /// Whether an op adds a matmul's result to another's, or to a sum.

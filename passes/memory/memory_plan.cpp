@@ -99,10 +99,10 @@ private:
   }
 
   int64_t offsetOf(Value value) const {
-    if (const mlir::Attribute key = lastingKey(storageOf(value).buffer))
-      return lasting_.offsets.at(key);
     if (const auto piece = pieceOffsets_.find(value); piece != pieceOffsets_.end())
       return piece->second;
+    if (const mlir::Attribute key = lastingKey(value))
+      return lasting_.offsets.at(key);
     return lasting_.bytes + blocks_[blockOf_.at(value)].offset;
   }
 

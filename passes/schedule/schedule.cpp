@@ -156,7 +156,7 @@ private:
 void schedule(mlir::ModuleOp module) {
   for (WriteOp write : collect<WriteOp>(module)) {
     if (Operation* writer = write.getValue().getDefiningOp();
-        !mlir::isa_and_nonnull<FusionOp>(writer) && !isAsynchronous(writer)) {
+        !mlir::isa_and_nonnull<FusionOp, ConcatOp>(writer) && !isAsynchronous(writer)) {
       write.emitOpError("needs fusion before scheduling");
       return;
     }

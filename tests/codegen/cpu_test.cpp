@@ -100,6 +100,25 @@ TEST(Cpu, AStepThatSwapsStatesReadsTheOldValues) {
   EXPECT_EQ(trainer.get("c"), (std::vector<float>{1, 3, 2, 4}));
 }
 
+TEST(Cpu, TheGradientOfASliceAddsUpOverMicroBatchesWithoutABuffer) {
+  Graph g;
+  const Tensor weight = g.root().parameter("w", {4096, 3}, init::ones());
+  g.minimize(sum(slice(weight, 0, 1, 2) * g.input("x", f32, {3})), SGD{});
+  const Program program = compile(g);
+  EXPECT_LT(program.plan().parts.temporaries, 4096U * 3);
+
+  Trainer trainer(program);
+  const std::vector<float> x = {1, 2, 3};
+  const std::vector<float> y = {3, 6, 9};
+  const std::vector<Batch> batches = {{{"x", x}}, {{"x", y}}};
+  std::vector<float> expected = {0, 0, 0, 2, 4, 6};
+  expected.resize(4096 * 3);
+  for (int step = 0; step < 2; ++step) {
+    trainer.accumulate(batches);
+    EXPECT_EQ(trainer.gradient("w"), expected);
+  }
+}
+
 TEST(Cpu, AnInputCanBeAnOutput) {
   Graph g;
   g.output("y", g.input("x", f32, {3}));
