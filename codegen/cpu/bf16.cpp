@@ -64,7 +64,7 @@ Val upperHalves(Val x) {
 }
 
 Val narrowToBf16(KernelBuilder& k, Val x) {
-  if (k.target.bf16 == Bf16Products::native)
+  if (k.target.bf16 == Bf16Products::native && lanesOf(x) >= k.target.lanes)
     return narrowByInstruction(k, x);
   const Val bits = bitcast(x, k.getI32Type());
   const Val rounded = bits + (((bits >> 16) & 1) + 0x7FFF);

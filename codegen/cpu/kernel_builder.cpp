@@ -1,5 +1,7 @@
 #include "codegen/cpu/kernel_builder.h"
 
+#include "codegen/cpu/routing.h"
+
 #include <llvm/Support/SaveAndRestore.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
@@ -111,12 +113,18 @@ void KernelBuilder::transpose(llvm::MutableArrayRef<Val> rows) {
 
 namespace {
 
-bool isFirstLaneAlone(Mask mask) {
+/// How many lanes a mask has, if they are known to be the first ones; else 0.
+int64_t knownLength(Mask mask) {
   mlir::DenseElementsAttr known;
   if (!mask || !mlir::matchPattern(mlir::Value(mask), mlir::m_Constant(&known)))
-    return false;
+    return 0;
   const auto active = known.getValues<bool>();
-  return active[0] && llvm::count(active, true) == 1;
+  return std::ranges::is_sorted(llvm::to_vector(active), std::greater()) ? llvm::count(active, true)
+                                                                         : 0;
+}
+
+Offsets strided(int64_t lanes, int64_t stride) {
+  return llvm::map_to_vector<16>(llvm::seq(lanes), [&](int64_t lane) { return lane * stride; });
 }
 
 Val laneAddresses(KernelBuilder& k, Pointer start, int64_t stride) {
@@ -128,6 +136,8 @@ Val laneAddresses(KernelBuilder& k, Pointer start, int64_t stride) {
 } // namespace
 
 Val KernelBuilder::load(Pointer from, int64_t stride, Mask mask) {
+  if (stride > 1 && !mask && lanes <= 2 * target.lanes)
+    return loadVectors(*this, from, strided(lanes, stride)).front();
   const mlir::Type stored = storedType(from.element);
   const mlir::VectorType type = vectorOf(stored);
   const auto alignment = static_cast<unsigned>(ir::bytesOf(stored));
@@ -149,17 +159,26 @@ Val KernelBuilder::load(Pointer from, int64_t stride, Mask mask) {
 }
 
 void KernelBuilder::store(Pointer to, Val value, int64_t stride, Mask mask) {
+  if (stride > 1 && !mask && lanes == target.lanes) {
+    storeVectors(*this, to, strided(lanes, stride), {value});
+    return;
+  }
   const auto alignment = static_cast<unsigned>(ir::bytesOf(to.element));
   if (to.element.isInteger(1))
     value = resize(value, getI8Type());
+  const int64_t length = knownLength(mask);
   // LLVM 22 turns a one-lane masked store of a truncated vector into a store of the wide element,
   // which overwrites its neighbour.
-  if (stride == 0 || isFirstLaneAlone(mask)) {
+  if (stride == 0 || length == 1) {
     LLVM::StoreOp::create(*this, firstLane(value), to.address, alignment);
   } else if (stride != 1) {
     const Val addresses = laneAddresses(*this, to, stride);
     LLVM::masked_scatter::create(*this, value, addresses, mask ? mask : firstLanes(lanes),
                                  alignment);
+  } else if (length > 0 && (splitsCheaply(length) || !hasQuickMaskedStores(target))) {
+    withLanes(length, [&] {
+      LLVM::StoreOp::create(*this, shuffle(value, value, std::identity()), to.address, alignment);
+    });
   } else if (mask) {
     LLVM::MaskedStoreOp::create(*this, value, to.address, mask, alignment);
   } else {

@@ -1,7 +1,9 @@
-// Plain loops, with the lanes along the last axis, and what the reductions share with them.
+// Plain loops, with the lanes along the last axis or in register blocks, and what the reductions
+// share with them.
 
 #include "codegen/cpu/loops.h"
 
+#include "codegen/cpu/block.h"
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/streaming.h"
 #include "codegen/cpu/workload.h"
@@ -10,6 +12,71 @@
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
 namespace ingot::codegen::cpu {
+namespace {
+
+/// If so many loads are the same in every row, as a stencil's weights are, rows share them.
+constexpr int64_t kLeastSharedLoads = 8;
+constexpr int64_t kMostSharingRows = 8;
+/// Rows along several axes also share more of a stencil's inputs.
+constexpr int64_t kMostAlongOneAxis = 4;
+
+/// The axis along which a load or a store is contiguous, if it is strided within the block's lanes.
+std::optional<int64_t> transposedAxis(const Kernel& kernel, const Block& block) {
+  llvm::SmallVector<const ir::Layout*> layouts;
+  for (const Store& store : kernel.stores)
+    layouts.push_back(&store.at);
+  for (const Leaf& leaf : kernel.leaves)
+    if (leaf.kind == Leaf::Kind::load)
+      layouts.push_back(&leaf.at);
+  for (const ir::Layout* at : layouts) {
+    const int64_t axis = llvm::find(at->strides, 1) - at->strides.begin();
+    if (axis < std::ssize(at->strides) && !block.spans(axis) &&
+        at->strides[block.inner.back().axis] > 1)
+      return axis;
+  }
+  return std::nullopt;
+}
+
+/// A register block for a loop that vectors along the last axis would serve badly.
+std::optional<Block> blockOfLoop(const Kernel& kernel, int64_t lanes) {
+  const int64_t last = std::ssize(kernel.space) - 1;
+  if (last == 0)
+    return std::nullopt;
+  const int64_t most = std::min(mostVectorsOf(kernel), lanes);
+  Block block = {.inner = foldIntoLanes(kernel.space, lanes, most)};
+  int64_t room = llvm::bit_floor<uint64_t>(most / block.vectors(lanes));
+  auto add = [&](int64_t axis, int64_t count) {
+    count = std::min({kernel.space[axis], count, room});
+    if (count > 1)
+      block.outer.insert(block.outer.begin(), {axis, count});
+    room /= count;
+  };
+  if (const std::optional<int64_t> axis = transposedAxis(kernel, block))
+    add(*axis, lanes);
+  room = std::min(room, kMostSharingRows);
+  for (int64_t axis = last - 1;
+       axis >= 0 && !block.spans(axis) && sharedLoads(kernel, axis) >= kLeastSharedLoads; --axis)
+    add(axis, kMostAlongOneAxis);
+  return block.outer.size() + block.inner.size() > 1 ? std::optional(block) : std::nullopt;
+}
+
+int64_t emitBlocks(KernelBuilder& k, const Block& block) {
+  Evaluator shared(k);
+  shared.hoistStores();
+  return forBlocks(k, k.kernel.space, block, kTaskElements / block.points(),
+                   [&](const Vals& corner, const Block& own) {
+                     BlockEvaluator(k, shared.at(corner), own).store(k.kernel.stores);
+                   });
+}
+
+} // namespace
+
+int64_t sharedLoads(const Kernel& kernel, int64_t axis) {
+  return llvm::count_if(kernel.leaves, [&](const Leaf& leaf) {
+    return leaf.kind == Leaf::Kind::load && leaf.at.strides.back() != 0 &&
+           leaf.at.strides[axis] == 0;
+  });
+}
 
 Blocks rowBlocks(llvm::ArrayRef<int64_t> space) {
   return {ir::product(space.drop_back()), std::max<int64_t>(kTaskElements / space.back(), 1)};
@@ -61,6 +128,8 @@ void storeRow(KernelBuilder& k, Evaluator row, Val begin, Val end,
 }
 
 int64_t emitLoop(KernelBuilder& k) {
+  if (const std::optional<Block> block = blockOfLoop(k.kernel, k.lanes))
+    return emitBlocks(k, *block);
   const Blocks rows = rowBlocks(k.kernel.space);
   const Blocks columns = {k.kernel.space.back(), kTaskElements};
   const Vals task = k.unflatten(k.task(), {rows.count(), columns.count()});

@@ -5,6 +5,9 @@
 
 namespace ingot::codegen::cpu {
 
+/// How many loads differ along the last axis, and not along `axis`.
+int64_t sharedLoads(const Kernel& kernel, int64_t axis);
+
 /// The rows of a space, cut into tasks.
 Blocks rowBlocks(llvm::ArrayRef<int64_t> space);
 /// Runs `body` for each row of one block, with what all rows share already computed.

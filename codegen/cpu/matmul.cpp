@@ -9,6 +9,7 @@
 //
 // Packing reads any layout, and widens 16-bit operands or pairs them, so one tile serves all cases.
 
+#include "codegen/cpu/direct_product.h"
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/matmul_left.h"
 
@@ -192,6 +193,8 @@ private:
 } // namespace
 
 int64_t emitMatmul(KernelBuilder& k) {
+  if (const std::optional<int64_t> tasks = emitDirectProduct(k))
+    return *tasks;
   return MatmulEmitter(k, mlir::cast<ir::MatmulOp>(k.kernel.anchor)).run();
 }
 

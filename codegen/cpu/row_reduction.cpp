@@ -2,6 +2,7 @@
 // that needs an earlier one's result, and once more to store. A sweep loads the operands again,
 // which are in the cache by then; only what is costly to compute waits in scratch memory.
 
+#include "codegen/cpu/block.h"
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/lookahead.h"
 #include "codegen/cpu/loops.h"
@@ -138,8 +139,44 @@ private:
   llvm::SmallVector<Kept> kept_;
 };
 
+/// Combines up to kRowSums terms as `combineLanes` does. The sums that have no term are left out:
+/// they would meet only sums that have just started from the identity, and change no bit of those.
+Val combineColumns(KernelBuilder& k, const Reduction& reduction, Vals terms) {
+  for (Val& term : terms)
+    term = combine(reduction.reducer, identityOf(k, reduction), term);
+  for (size_t half = kRowSums / 2; half > 0; half /= 2)
+    for (; terms.size() > half; terms.pop_back()) {
+      Val& sum = terms[terms.size() - 1 - half];
+      sum = combine(reduction.reducer, sum, terms.back());
+    }
+  return terms.front();
+}
+
+/// Each lane takes a row, and each vector a column.
+int64_t reduceNarrowRows(KernelBuilder& k) {
+  const llvm::ArrayRef<int64_t> space = k.kernel.space;
+  const Block block = {{{*k.kernel.axis, space.back()}},
+                       foldIntoLanes(space.drop_back(), k.lanes, 1)};
+  Evaluator shared(k);
+  shared.hoistStores();
+  return forBlocks(k, space, block, kTaskElements / block.points(),
+                   [&](const Vals& corner, const Block& own) {
+                     BlockEvaluator points(k, shared.at(corner), own);
+                     for (const Reduction& reduction : k.kernel.reductions) {
+                       const Val total = combineColumns(k, reduction, points[reduction.input]);
+                       points.give(reduction.result, Vals(space.back(), total));
+                     }
+                     points.store(k.kernel.stores);
+                   });
+}
+
 } // namespace
 
-int64_t emitRowReduction(KernelBuilder& k) { return RowReduction(k).run(); }
+int64_t emitRowReduction(KernelBuilder& k) {
+  const int64_t size = k.kernel.space.back();
+  const bool isNarrow = size < kRowSums / 2 && size <= mostVectorsOf(k.kernel) &&
+                        ir::product(k.kernel.space) / size >= k.lanes;
+  return isNarrow ? reduceNarrowRows(k) : RowReduction(k).run();
+}
 
 } // namespace ingot::codegen::cpu

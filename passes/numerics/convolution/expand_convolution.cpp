@@ -21,6 +21,9 @@
 namespace ingot::passes {
 namespace {
 
+/// A CPU packs no operand of a product with so few columns (codegen/cpu/direct_product.h).
+constexpr int64_t kMostNarrowColumns = 16;
+
 class Expansion {
 public:
   /// One of the three tensors is the op's result.
@@ -130,6 +133,17 @@ private:
     return regroup(b_, x, {groups_, matrix[0], matrix[1]}, {1, 0, 2}, shapeOf(model));
   }
 
+  /// Transposes a filter's matrices. If a kernel will read them in place, they are stored as a
+  /// forward filter is, with the columns of all groups side by side.
+  Value rightOperand(Value columns) {
+    const auto module = columns.getDefiningOp()->getParentOfType<mlir::ModuleOp>();
+    if (!Target::of(module).fusesIntoMatmul || shapeOf(columns).end()[-2] > kMostNarrowColumns)
+      return b_.transpose(columns);
+    const int64_t depth = shapeOf(columns).back();
+    const Value all = b_.transpose(b_.reshape(columns, {countOf(columns) / depth, depth}));
+    return byGroup(b_.apply<CopyOp>(all));
+  }
+
   /// The product in the layout that `arrange` gives it, with the bias, rounded.
   Value multiply(Value lhs, Value rhs, llvm::function_ref<Value(Value)> arrange) {
     if (!bias_ || (groups_ == 1 && shapeOf(rhs).back() == countOf(bias_)))
@@ -183,7 +197,7 @@ private:
     const Value filter = filterOf(b_, weight_, groups_, chosen);
     const int64_t depth = shapeOf(rows).back();
     const Value columns = b_.reshape(filter, matrices(countOf(filter) / groups_ / depth, depth));
-    return multiply(rows, b_.transpose(columns),
+    return multiply(rows, rightOperand(columns),
                     [&](Value sums) -> Value { return regroup(b_, sums, split, order, shape); });
   }
 
