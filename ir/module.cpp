@@ -63,10 +63,12 @@ SmallVector<Function> entriesOf(mlir::ModuleOp module, Phase phase) {
                                 [&](Function entry) { return phaseOf(entry) == phase; });
 }
 
-std::string entryName(Phase phase, llvm::StringRef step, llvm::StringRef parameter) {
+std::string entryName(Phase phase, llvm::StringRef step, llvm::StringRef name) {
   if (phase == Phase::initialize_piece)
-    return ("$initialize/$" + parameter).str();
-  return ("$" + step + (phase <= Phase::evaluate ? "/" : "") + stringifyPhase(phase)).str();
+    return ("$initialize/$" + name).str();
+  return ("$" + step + (phase <= Phase::evaluate ? "/" : "") + stringifyPhase(phase) +
+          (name.empty() ? "" : "/$") + name)
+      .str();
 }
 
 StateId StateId::of(StateOp state) {
@@ -143,11 +145,13 @@ StateOp Symbols::control(llvm::StringRef name) {
                  name == kMicroBatches ? 1 : 0);
 }
 
-Function Symbols::addEntry(Phase phase, llvm::StringRef step, StateOp parameter) {
+Function Symbols::addEntry(Phase phase, llvm::StringRef step, StateOp parameter,
+                           llvm::StringRef name) {
   auto b = mlir::OpBuilder::atBlockEnd(module_.getBody());
-  const std::string name = entryName(phase, step, parameter ? parameter.getSymName() : "");
-  auto function = Function::create(b, module_.getLoc(), name, b.getFunctionType({}, {}));
-  kEntry.set(function, phase, step, parameter ? mlir::SymbolRefAttr::get(parameter) : nullptr);
+  const std::string symbol = entryName(phase, step, parameter ? parameter.getSymName() : name);
+  auto function = Function::create(b, module_.getLoc(), symbol, b.getFunctionType({}, {}));
+  kEntry.set(function, phase, step, parameter ? mlir::SymbolRefAttr::get(parameter) : nullptr,
+             name);
   table_.insert(function);
   b.setInsertionPointToEnd(function.addEntryBlock());
   mlir::func::ReturnOp::create(b, module_.getLoc());

@@ -32,10 +32,13 @@ void storeMetadata(mlir::ModuleOp module, const Metadata& metadata);
 /// Nothing for a function of hand-written IR that does not say.
 std::optional<Phase> phaseOf(Function entry);
 inline llvm::StringRef stepOf(Function entry) { return kEntry.of(entry).getStep(); }
+/// The user's name for a function, a step's further shape or a lone evaluation; else empty.
+inline llvm::StringRef givenNameOf(Function entry) { return kEntry.of(entry).getName(); }
 /// In the module's order, which is that of the training steps.
 SmallVector<Function> entriesOf(mlir::ModuleOp module, Phase phase);
-/// The symbol of the entry point with these fields, such as "$train/apply".
-std::string entryName(Phase phase, llvm::StringRef step = {}, llvm::StringRef parameter = {});
+/// The symbol of the entry point with these fields, such as "$train/apply". `name` is the
+/// parameter's or the given one.
+std::string entryName(Phase phase, llvm::StringRef step = {}, llvm::StringRef name = {});
 
 /// The fields that identify a state of a training step, or a weight's 16-bit copy.
 struct StateId {
@@ -84,7 +87,8 @@ public:
   void erase(StateOp state) { table_.erase(state); }
 
   /// Adds a function without arguments that returns nothing.
-  Function addEntry(Phase phase, llvm::StringRef step = {}, StateOp parameter = {});
+  Function addEntry(Phase phase, llvm::StringRef step = {}, StateOp parameter = {},
+                    llvm::StringRef name = {});
 
 private:
   mlir::ModuleOp module_;

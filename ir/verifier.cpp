@@ -168,7 +168,7 @@ private:
     const StateId id = StateId::of(state);
     if (!state.getFill())
       return refuse(state, "lacks the attribute 'fill'");
-    if (!llvm::is_contained({Role::parameter, Role::user, Role::control}, id.role))
+    if (!llvm::is_contained({Role::parameter, Role::user, Role::cache, Role::control}, id.role))
       return checkName(state, id.name()) && checkReferences(state, id.step, id.parameter, symbols);
     if ((id.role == Role::control) != llvm::is_contained(kControls, state.getSymName()))
       return refuse(state, "must have the role control if and only if the host sets it");
@@ -179,7 +179,8 @@ private:
   bool checkEntry(Function entry, const Symbols& symbols) const {
     const EntryAttr fields = kEntry.of(entry);
     const llvm::StringRef parameter = fields.getParameter() ? fields.getParameter().getValue() : "";
-    if (!checkName(entry, entryName(fields.getPhase(), fields.getStep(), parameter)) ||
+    if (!checkName(entry, entryName(fields.getPhase(), fields.getStep(),
+                                    parameter.empty() ? fields.getName() : parameter)) ||
         !checkReferences(entry, fields.getStep(), parameter, symbols))
       return false;
     for (const unsigned i : llvm::seq(entry.getNumArguments()))

@@ -32,8 +32,10 @@ void checkModelFits(const ZooModel& model, const CompileOptions& options) {
       options.frozen == Frozen::asRead ? options.precision != f32 : options.frozen != Frozen::f32;
   const size_t frozenBytes = isHalf ? sizeof(uint16_t) : sizeof(float);
   // A trained weight has a gradient and Adam's two moments.
-  const double bytesPerParameter = model.lora ? frozenBytes : 4 * sizeof(float);
-  const auto [parameters, activationBytes] = model.size();
+  const double bytesPerParameter =
+      model.lora || options.forwardOnly ? frozenBytes : 4 * sizeof(float);
+  const auto [parameters, savedBytes] = model.size();
+  const double activationBytes = options.forwardOnly ? 0 : savedBytes;
   const std::string batch = model.isLanguageModel()
                                 ? fmt::format("{} tokens", model.shape().batch * model.shape().seq)
                                 : fmt::format("{} samples", model.setting("batch"));
@@ -172,15 +174,16 @@ EvaluationResult evaluate(const ModelChoice& choice, RunOptions options) {
         if (model.isLanguageModel())
           window = chooseWindow(model, choice);
         options.inherit(origin, Recorded::withModel);
-        const CompileOptions compile = options.compileHere();
+        CompileOptions compile = options.compileHere();
+        compile.forwardOnly = true;
         checkModelFits(model, compile);
         model.packsDocuments |= model.isLanguageModel() && options.data.holdsDocuments();
         if (options.data.isRandom() && options.train.evalBatches == 0)
           refuse("random data never ends; say how much to evaluate with --eval-batches");
         data = openInOrder(options.data, model.inputs(), options.trainer.seed);
         checkIds(origin, *data);
-        // The training program, so that the loss has the bits of a run's validation. BatchNorm may
-        // refuse to train on a single sample, so the step, which never runs, is then in eval mode.
+        // The training graph, so that the loss has the bits of a run's validation. BatchNorm may
+        // refuse to train on a single sample, so the step, which is left out, is then in eval mode.
         program =
             compileTraining(model, compile, {.evalMode = !window && model.setting("batch") == 1});
       },

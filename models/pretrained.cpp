@@ -118,6 +118,7 @@ void checkPretrainedWeights(const fs::path& folder) { openWeights(folder); }
 
 void Trainer::loadWeights(const fs::path& path, const WeightsOptions& options) {
   const World& world = impl_->executor.world();
+  ++impl_->revision;
   std::optional<FolderWeights> folder;
   world.together([&] {
     if (isPretrainedFolder(path))

@@ -13,6 +13,8 @@ void checkSampling(const ZooModel& model, const RunOptions& options,
   if (options.sample.tokens == 0) {
     if (options.has("--prompt") || options.has("--temperature") || options.has("--top-k"))
       refuse("--prompt, --temperature and --top-k need --sample N");
+    if (options.has("--top-p") || options.has("--stop"))
+      refuse("--top-p and --stop need --sample N");
     return;
   }
   model.needText("--sample");
@@ -33,11 +35,11 @@ void checkSampling(const ZooModel& model, const RunOptions& options,
 
 Program compileSampling(ZooModel model, const RunOptions& options, const CompileOptions& compile,
                         std::optional<int64_t> context) {
-  // There is no KV cache, so each token costs a pass over the whole window. The window is therefore
-  // only as long as the sample can get, rounded up so that the compile cache serves most prompts.
-  constexpr int64_t kStep = 64;
-  const int64_t reach =
-      std::ssize(promptTokens(options.prompt, model.tokenizer)) + options.sample.tokens;
+  // The KV cache is only as long as the sample can get, rounded up so that the compile cache serves
+  // most prompts.
+  constexpr int64_t kStep = 256;
+  const int64_t prompt = std::ssize(promptTokens(options.prompt, model.tokenizer));
+  const int64_t reach = prompt + options.sample.tokens;
   model.window = std::min(context ? *context : model.pretrained().context(),
                           (reach + kStep - 1) / kStep * kStep);
   if (model.window > model.setting("seq"))
@@ -45,7 +47,14 @@ Program compileSampling(ZooModel model, const RunOptions& options, const Compile
   model.set("batch", "1");
   model.packsDocuments = false;
   Graph graph;
-  graph.output("logits", model.declare(graph).output);
+  DecoderOptions decoder = {.context = *model.window};
+  // A short prompt has no use for the longer prefill, unless the text outgrows the context.
+  if (prompt <= 2 * decoder.prefill.front() && reach <= decoder.context)
+    decoder.prefill.resize(1);
+  if (decoder.context > 1)
+    model.addDecoder(graph, decoder);
+  else
+    graph.output("logits", model.declare(graph).output);
   return ingot::compile(graph, compile);
 }
 

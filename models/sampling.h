@@ -11,7 +11,7 @@ namespace ingot::models {
 void checkSampling(const ZooModel& model, const RunOptions& options,
                    std::optional<int64_t> context = {});
 
-/// A program with the output "logits" for the "ids" of one sequence.
+/// A program that decodes one sequence.
 Program compileSampling(ZooModel model, const RunOptions& options, const CompileOptions& compile,
                         std::optional<int64_t> context = {});
 

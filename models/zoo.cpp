@@ -106,6 +106,16 @@ Task ZooModel::declare(Graph& graph, const TextLayout& text) const {
   return {task.output, task.loss, inputs.declared, inputs.ranges};
 }
 
+void ZooModel::addDecoder(Graph& graph, const DecoderOptions& options) const {
+  needText("a decoder");
+  const auto model = [&](const Scope& scope, const Tensor& ids) {
+    Inputs inputs(graph, scope, ids);
+    const auto body = [&] { return family_->taskOf(inputs, config_).output; };
+    return lora ? ingot::lora(*lora, body) : body();
+  };
+  ingot::addDecoder(graph, model, options);
+}
+
 void ZooModel::needText(std::string_view what) const {
   if (!isLanguageModel())
     refuse("{} needs a model that continues text, which {} does not", what, name);

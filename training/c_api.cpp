@@ -1,4 +1,5 @@
 #include "runtime/base/refuse.h"
+#include "runtime/program/reader.h"
 
 #include <ingot/c_api.h>
 #include <ingot/checkpoint.h>
@@ -9,16 +10,23 @@
 
 // NOLINTBEGIN(readability-identifier-naming): C's names.
 struct ingot_program {
+  struct Inputs {
+    std::vector<ingot::TensorInfo> tensors;
+    /// Their names and shapes point into `tensors`.
+    std::vector<ingot_input> described;
+  };
+
   ingot::Program program;
-  std::vector<ingot::TensorInfo> tensors = program.inputs();
-  /// The inputs' names and shapes point into `tensors`.
-  std::vector<ingot_input> inputs = {};
+  /// By function; the program's own are under "".
+  std::map<std::string, Inputs, std::less<>> inputs = {};
 };
 
 struct ingot_trainer {
   ingot::Trainer trainer;
   /// The values that the caller was last given a pointer to.
   std::variant<std::vector<float>, std::vector<int32_t>> values = {};
+  /// The outputs of the latest `ingot_call`.
+  ingot::Outputs called = {};
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -110,16 +118,32 @@ void lend(ingot_trainer& trainer, std::vector<Number> lent, const Number** value
   *values = trainer.values.emplace<std::vector<Number>>(std::move(lent)).data();
 }
 
+template <class Value>
+void show(const std::vector<Value>& shown, const Value** values, size_t* count) {
+  *given(values, "values") = shown.data();
+  *given(count, "count") = shown.size();
+}
+
+void checkHas(const Outputs& outputs, const char* output, std::string_view owner) {
+  if (outputs.contains(given(output, "output")))
+    return;
+  std::string known;
+  for (const auto& [name, unused] : outputs)
+    known += fmt::format("{}'{}'", known.empty() ? "" : ", ", name);
+  refuse("{} has no output '{}'; it has {}", owner, output, known.empty() ? "none" : known);
+}
+
 /// Throws an InputError unless `output` is among the results.
 Outputs predict(ingot_trainer* trainer, const ingot_batch* batch, const char* output) {
   Outputs outputs = given(trainer, "trainer")->trainer.predict(toBatch(*given(batch, "batch")));
-  if (!outputs.contains(given(output, "output"))) {
-    std::string known;
-    for (const auto& [name, unused] : outputs)
-      known += fmt::format("{}'{}'", known.empty() ? "" : ", ", name);
-    refuse("the program has no output '{}'; it has {}", output, known);
-  }
+  checkHas(outputs, output, "the program");
   return outputs;
+}
+
+void describeInputs(ingot_program::Inputs& inputs, std::vector<TensorInfo> tensors) {
+  inputs.tensors = std::move(tensors);
+  for (const auto& [name, dtype, shape] : inputs.tensors)
+    inputs.described.push_back({name.c_str(), typeOf(dtype), shape.data(), shape.size()});
 }
 
 } // namespace
@@ -132,8 +156,9 @@ ingot_status ingot_program_load(const char* path, ingot_program** program) {
     *given(program, "program") = nullptr;
     auto loaded =
         std::make_unique<ingot_program>(ingot_program{Program::load(given(path, "path"))});
-    for (const auto& [name, dtype, shape] : loaded->tensors)
-      loaded->inputs.push_back({name.c_str(), typeOf(dtype), shape.data(), shape.size()});
+    describeInputs(loaded->inputs[""], loaded->program.inputs());
+    for (const std::string& function : loaded->program.functions())
+      describeInputs(loaded->inputs[function], loaded->program.inputsOf(function));
     *program = loaded.release();
   });
 }
@@ -143,8 +168,15 @@ void ingot_program_free(ingot_program* program) { delete program; }
 ingot_status ingot_program_inputs(const ingot_program* program, const ingot_input** inputs,
                                   size_t* count) {
   return guarded([&] {
-    *given(inputs, "inputs") = given(program, "program")->inputs.data();
-    *given(count, "count") = program->inputs.size();
+    show(given(program, "program")->inputs.at("").described, given(inputs, "inputs"), count);
+  });
+}
+
+ingot_status ingot_function_inputs(const ingot_program* program, const char* function,
+                                   const ingot_input** inputs, size_t* count) {
+  return guarded([&] {
+    functionEntry(rootOf(given(program, "program")->program), given(function, "function"));
+    show(program->inputs.at(function).described, given(inputs, "inputs"), count);
   });
 }
 
@@ -195,6 +227,30 @@ ingot_status ingot_predict_integers(ingot_trainer* trainer, const ingot_batch* b
   return guarded([&] {
     const Outputs outputs = predict(trainer, batch, output);
     lend(*trainer, outputs.integers(output), values, count);
+  });
+}
+
+ingot_status ingot_call(ingot_trainer* trainer, const char* function, const ingot_batch* batch) {
+  return guarded([&] {
+    given(trainer, "trainer")->called = {};
+    trainer->called =
+        trainer->trainer.call(given(function, "function"), batch ? toBatch(*batch) : Batch());
+  });
+}
+
+ingot_status ingot_call_output(const ingot_trainer* trainer, const char* output,
+                               const float** values, size_t* count) {
+  return guarded([&] {
+    checkHas(given(trainer, "trainer")->called, output, "the latest call");
+    show(trainer->called.at(output), values, count);
+  });
+}
+
+ingot_status ingot_call_integers(const ingot_trainer* trainer, const char* output,
+                                 const int32_t** values, size_t* count) {
+  return guarded([&] {
+    checkHas(given(trainer, "trainer")->called, output, "the latest call");
+    show(trainer->called.integers(output), values, count);
   });
 }
 

@@ -36,10 +36,25 @@ Tile registerTile(const KernelBuilder& k, const AttentionProblem& problem) {
           .termsPerWord = isMixed ? 1 : termsPerWord(k.target, element)};
 }
 
+/// How many keys of the tile come before its first query. It may be negative.
+Val leadOf(const TilePlace& place) {
+  const Val lead = place.query - place.key;
+  return place.past ? lead + place.past : lead;
+}
+
 } // namespace
 
+Blocks keyTilesOf(const AttentionProblem& problem) { return tilesOf(problem.keys); }
+
+Val pastOf(KernelBuilder& k, const AttentionProblem& problem, Val batch) {
+  if (!problem.past)
+    return {};
+  const Val past = k.firstLane(Evaluator(k).at(kBatch, batch)[k.kernel.input(problem.past)]);
+  return atMost(atLeast(resize(past, k.getI64Type()), 0), problem.keys);
+}
+
 AttentionTiles::AttentionTiles(KernelBuilder& k, const AttentionProblem& problem)
-    : queries(tilesOf(problem.queries)), keys(tilesOf(problem.keys)), k_(k), problem_(problem),
+    : queries(tilesOf(problem.queries)), keys(keyTilesOf(problem)), k_(k), problem_(problem),
       tile_(registerTile(k, problem)), upcoming_(k) {
   Evaluator uniform(k);
   for (auto [word, value] : llvm::zip(key_, k.kernel.randomKey))
@@ -84,6 +99,8 @@ void AttentionTiles::forTiles(Val begin, Val end, llvm::function_ref<void(Val, V
 }
 
 Val AttentionTiles::isVisible(const TilePlace& place) {
+  if (place.past)
+    return leadOf(place) + queries.length(place.query) > 0;
   return problem_.causal ? place.key <= place.query : Num(1).as(k_, k_.getI1Type());
 }
 
@@ -138,7 +155,10 @@ void AttentionTiles::expect(mlir::Value tensor, Val batch, Val head, Val time) {
 
 Val AttentionTiles::keysSeenBy(const TilePlace& place, Val count) {
   const Val existing = keys.length(place.key);
-  return problem_.causal ? atMost(existing, count + (place.query - place.key)) : existing;
+  if (!problem_.causal)
+    return existing;
+  const Val seen = atMost(existing, count + leadOf(place));
+  return place.past ? atLeast(seen, 0) : seen;
 }
 
 void AttentionTiles::forPanels(int64_t size, llvm::function_ref<void(Val, Tile)> body) {
@@ -223,7 +243,7 @@ void AttentionTiles::forStrips(const Matrix& scores, const TilePlace& place,
       const Val rows = (keysSeenBy(place, column + k_.lanes) + (kKeysPerDraw - 1)) & -kKeysPerDraw;
       Val seen = k_.ramp(existing, 0, i32);
       if (problem_.causal)
-        seen = atMost(seen, k_.ramp(column + 1 + (place.query - place.key), 1, i32));
+        seen = atMost(seen, k_.ramp(column + 1 + leadOf(place), 1, i32));
       k_.forRange(keysSeenBy(place, column + 1), rows, 1, [&](Val row) {
         const Pointer score = scores.at(row, column);
         const Val isSeen = k_.ramp(row, 0, i32) < seen;

@@ -19,14 +19,21 @@ namespace ingot::codegen::cpu {
 /// Where a tile lies: one head of one sequence, from a query and a key on.
 struct TilePlace {
   Val batch, head, query, key;
+  /// The keys that come before the sequence's first query; null for none.
+  Val past = {};
 };
+
+/// The keys of a head, cut into tiles. They decide the order of the softmax's sums, so they depend
+/// on the shape alone.
+Blocks keyTilesOf(const AttentionProblem& problem);
+/// `TilePlace::past` for one sequence.
+Val pastOf(KernelBuilder& k, const AttentionProblem& problem, Val batch);
 
 class AttentionTiles {
 public:
   AttentionTiles(KernelBuilder& k, const AttentionProblem& problem);
 
-  /// The queries and the keys, cut into tiles. The keys' side decides the order of the softmax's
-  /// sums, so it depends on the shape alone.
+  /// The queries and the keys, cut into tiles.
   const Blocks queries, keys;
 
   /// The 32-bit words that this many terms of a product take.

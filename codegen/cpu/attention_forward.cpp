@@ -50,14 +50,17 @@ public:
       });
     });
     expectWhatFollows(task);
-    const Val endKey = problem_.causal ? task.end : k_.index(problem_.keys);
+    const Val past = pastOf(k_, problem_, task.batch);
+    Val endKey = problem_.causal ? task.end : k_.index(problem_.keys);
+    if (past)
+      endKey = atMost(endKey + past, problem_.keys);
     k_.forRange(0, endKey, tiles_.keys.block, [&](Val key) {
       tiles_.load(problem_.k, task.batch, task.group, tiles_.keys, key, keys_, Depth::size);
       tiles_.load(problem_.v, task.batch, task.group, tiles_.keys, key, values_, Depth::time);
       const Val nextKey = key + tiles_.keys.block;
       k_.when(nextKey < endKey, [&] { expectKeys(task, nextKey); });
       tiles_.forTiles(task.begin, task.end, [&](Val tile, Val query) {
-        const TilePlace place = {task.batch, task.head, query, key};
+        const TilePlace place = {task.batch, task.head, query, key, past};
         k_.when(tiles_.isVisible(place), [&] { addTile(tile, place); });
       });
     });
@@ -175,7 +178,11 @@ private:
 } // namespace
 
 int64_t emitAttentionForward(KernelBuilder& k) {
-  return Forward(k, mlir::cast<ir::AttentionOp>(k.kernel.anchor)).run();
+  auto op = mlir::cast<ir::AttentionOp>(k.kernel.anchor);
+  if (const AttentionProblem problem(op);
+      problem.queries == 1 && problem.dropout == 0 && op.getWindow() == 0 && op.getSoftcap() == 0)
+    return emitOneQueryAttention(k);
+  return Forward(k, op).run();
 }
 
 } // namespace ingot::codegen::cpu

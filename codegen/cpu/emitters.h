@@ -10,9 +10,14 @@ int64_t emitLoop(KernelBuilder& k);
 int64_t emitRowReduction(KernelBuilder& k);
 int64_t emitColumnReduction(KernelBuilder& k);
 int64_t emitMatmul(KernelBuilder& k);
+/// Emits nothing for a matmul that the tiled kernel does better.
+std::optional<int64_t> emitFewRowMatmul(KernelBuilder& k);
 int64_t emitGather(KernelBuilder& k);
 int64_t emitScatter(KernelBuilder& k);
+int64_t emitUpdate(KernelBuilder& k);
 int64_t emitAttentionForward(KernelBuilder& k);
+/// For one query a head, without dropout, a window or a soft cap.
+int64_t emitOneQueryAttention(KernelBuilder& k);
 int64_t emitAttentionBackward(KernelBuilder& k);
 
 /// Elements in a task that only streams through memory: enough to hide the cost of taking a task,

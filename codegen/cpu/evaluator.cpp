@@ -65,6 +65,14 @@ Pointer Evaluator::addressOf(unsigned argument, mlir::Type element, const ir::La
   return k_->argument(argument, element) + offsetOf(at);
 }
 
+void Evaluator::prefetch(mlir::Value value, Num bytes) const {
+  for (mlir::BlockArgument argument : k_->kernel.leavesBehind(value))
+    if (const Leaf& leaf = k_->kernel.leafOf(argument); leaf.kind == Leaf::Kind::load) {
+      const Pointer start = addressOf(leaf.argument, argument.getType(), leaf.at);
+      k_->prefetch(Pointer{start.address, k_->getI8Type()} + bytes);
+    }
+}
+
 void Evaluator::hoist(mlir::Value value) {
   k_->kernel.forInvariants(
       value, [&](mlir::Value part) { return known_.contains(part); },

@@ -32,6 +32,8 @@ public:
   void storeReal(const Store& store, Val value);
   /// Where the first lane's element is. Axes that are not bound count as 0.
   Pointer addressOf(unsigned argument, mlir::Type element, const ir::Layout& at) const;
+  /// Prefetches the lines that lie so many bytes after each load that `value` needs here.
+  void prefetch(mlir::Value value, Num bytes = 0) const;
 
 private:
   Val emitLeaf(mlir::BlockArgument value);

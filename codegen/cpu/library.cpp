@@ -41,6 +41,8 @@ int64_t emitKernel(KernelBuilder& k) {
     return emitGather(k);
   case ir::FusionKind::scatter:
     return emitScatter(k);
+  case ir::FusionKind::update:
+    return emitUpdate(k);
   case ir::FusionKind::attention:
     return mlir::isa<ir::AttentionOp>(k.kernel.anchor) ? emitAttentionForward(k)
                                                        : emitAttentionBackward(k);

@@ -195,6 +195,8 @@ private:
 int64_t emitMatmul(KernelBuilder& k) {
   if (const std::optional<int64_t> tasks = emitDirectProduct(k))
     return *tasks;
+  if (const std::optional<int64_t> tasks = emitFewRowMatmul(k))
+    return *tasks;
   return MatmulEmitter(k, mlir::cast<ir::MatmulOp>(k.kernel.anchor)).run();
 }
 

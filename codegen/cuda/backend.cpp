@@ -52,6 +52,8 @@ std::vector<Grid> emitGrids(const Kernel& kernel, SumOrder order, const Target& 
     return {emitGather(kernel)};
   case ir::FusionKind::scatter:
     return {emitScatter(kernel)};
+  case ir::FusionKind::update:
+    return {emitUpdate(kernel)};
   case ir::FusionKind::attention:
     return emitAttention(kernel, target);
   }

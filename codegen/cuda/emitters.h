@@ -10,6 +10,7 @@ Grid emitLoop(const Kernel& kernel);
 Grid emitMatmul(const Kernel& kernel);
 Grid emitGather(const Kernel& kernel);
 Grid emitScatter(const Kernel& kernel);
+Grid emitUpdate(const Kernel& kernel);
 
 /// The threads of a block, where nothing speaks for another number.
 inline constexpr int kThreads = 256;

@@ -14,9 +14,12 @@ struct AttentionProblem {
         batch(ir::shapeOf(q)[0]), queries(ir::shapeOf(q)[1]), heads(ir::shapeOf(q)[2]),
         keys(ir::shapeOf(k)[1]), groups(ir::shapeOf(k)[2]), size(ir::shapeOf(q)[3]),
         valueSize(ir::shapeOf(v)[3]),
-        allHeads(firstHead ? static_cast<int64_t>(op.getAllHeads()) : heads) {}
+        allHeads(firstHead ? static_cast<int64_t>(op.getAllHeads()) : heads) {
+    if constexpr (std::is_same_v<Op, ir::AttentionOp>)
+      past = op.getPast();
+  }
 
-  mlir::Value q, k, v, bias, mask, firstHead;
+  mlir::Value q, k, v, bias, mask, firstHead, past;
   /// A result of `attention`, and an operand of its gradient.
   mlir::Value kept;
   double scale, dropout;

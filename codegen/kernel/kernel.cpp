@@ -97,7 +97,7 @@ private:
       const Value given = random.getPositions();
       return randomUniform(key, given ? scalarAt(given, at) : position(at));
     }
-    if (mlir::isa<ir::MatmulOp, ir::GatherOp, ir::ScatterAddOp>(op))
+    if (mlir::isa<ir::MatmulOp, ir::GatherOp, ir::ScatterAddOp, ir::UpdateSliceOp>(op))
       return anchorResult(op, at);
     if (mlir::isa<ir::GatherAlongOp, ir::ArgmaxAlongOp, ir::ScatterAlongOp, ir::CumulateOp,
                   ir::ArgsortOp>(op))
@@ -153,8 +153,9 @@ private:
         strides.back() = operand == matmul.getBias() ? 1 : 0;
         at = Layout(kernel_.space, strides);
       }
+      auto attention = mlir::dyn_cast<ir::AttentionOp>(op);
       if (kernel_.kind == ir::FusionKind::attention && ir::elementOf(operand).isInteger(32) &&
-          ir::rankOf(operand) == 1)
+          ir::rankOf(operand) == 1 && !(attention && operand == attention.getPast()))
         keyOperands.push_back(operand);
       else
         kernel_.anchorInputs[operand] = scalarAt(operand, at);
@@ -227,6 +228,25 @@ void coalesceLeftOperand(Kernel& kernel, ir::MatmulOp op) {
   mergeAxes(layouts, batch + std::ssize(kernel.leftAxes.rows), kernel.leftAxes.depth);
 }
 
+/// The place that the memory plan has given an op's result, if there is such a plan.
+std::optional<int64_t> plannedOffsetOf(Value value) {
+  auto result = mlir::dyn_cast<mlir::OpResult>(value);
+  const auto offsets = result ? ir::kOffsets.of(result.getOwner()) : nullptr;
+  return offsets ? std::optional(offsets[result.getResultNumber()]) : std::nullopt;
+}
+
+bool isInPlace(const Kernel& kernel, ir::UpdateSliceOp update) {
+  auto base = mlir::dyn_cast<mlir::BlockArgument>(kernel.input(update.getBase()));
+  const Store& store = kernel.stores.front();
+  if (!base || kernel.leafOf(base).kind != Leaf::Kind::load || kernel.stores.size() > 1 ||
+      store.value != kernel.anchorResult || kernel.leafOf(base).at != store.at)
+    return false;
+  const Argument& from = kernel.arguments[kernel.leafOf(base).argument];
+  const std::optional<int64_t> offset = plannedOffsetOf(from.tensor);
+  return offset && from.offset == 0 &&
+         offset == plannedOffsetOf(kernel.arguments[store.argument].tensor);
+}
+
 } // namespace
 
 Kernel Kernel::describe(ir::FusionOp fusion) {
@@ -239,6 +259,8 @@ Kernel Kernel::describe(ir::FusionOp fusion) {
     coalesceSpace(kernel);
   else if (auto matmul = mlir::dyn_cast<ir::MatmulOp>(kernel.anchor))
     coalesceLeftOperand(kernel, matmul);
+  else if (auto update = mlir::dyn_cast<ir::UpdateSliceOp>(kernel.anchor))
+    kernel.updatesInPlace = isInPlace(kernel, update);
   return kernel;
 }
 
@@ -258,7 +280,7 @@ std::string Kernel::fingerprint() const {
     return fmt::format("{}:{}+{}", fmt::join(at.sizes, " "), fmt::join(at.strides, " "), at.offset);
   };
 
-  put(static_cast<int>(kind), ir::describe(space), axis.value_or(-1));
+  put(static_cast<int>(kind), ir::describe(space), axis.value_or(-1), updatesInPlace);
   for (auto [leaf, value] : llvm::zip(leaves, body->getArguments())) {
     put(static_cast<int>(leaf.kind), leaf.argument, map(leaf.at));
     define(value);
@@ -285,6 +307,8 @@ std::string Kernel::fingerprint() const {
 }
 
 uint64_t Kernel::bytes() const {
+  if (updatesInPlace)
+    return 2 * ir::bytesOf(mlir::cast<ir::UpdateSliceOp>(anchor).getValues());
   std::vector<int64_t> elements(arguments.size());
   auto touch = [&](unsigned argument, const Layout& at) {
     int64_t distinct = 1;

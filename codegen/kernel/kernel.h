@@ -98,11 +98,13 @@ struct Kernel {
   /// Each reduction comes after those that it depends on.
   std::vector<Reduction> reductions;
 
-  /// The matmul, gather, scatter or attention in the fusion, if any.
+  /// The matmul, gather, scatter, update or attention in the fusion, if any.
   mlir::Operation* anchor = nullptr;
   /// A scalar for each of the anchor's operands, over that operand's own shape. A matmul's bias and
   /// scales and a scatter's base are over `space`; the body applies the bias and the scales.
   llvm::DenseMap<mlir::Value, mlir::Value> anchorInputs;
+  /// The anchor is an update whose result lies where its base does, so only the slice is stored.
+  bool updatesInPlace = false;
   /// A matmul's left operand is over the batch and these axes, as few as its index maps allow.
   ir::LeftAxes leftAxes;
   /// The two words of attention's random key, which no index changes.

@@ -28,7 +28,7 @@ format::Role roleFor(ir::Role role) {
   using enum format::Role;
   // In the order of ir::Role. An output is a report under a name of the user's.
   constexpr std::array kRoles = {Parameter, User,   Gradient, Optimizer, Hyperparameter,
-                                 Report,    Report, Control,  Copy};
+                                 Report,    Report, Control,  Copy,      Cache};
   return kRoles.at(static_cast<size_t>(role));
 }
 
@@ -50,6 +50,8 @@ public:
       addEntry(entry);
     for (const ir::StepAttr step : ir::kSteps.of(module))
       addStep(step);
+    addNamedEntries(program_.functions, ir::Phase::function);
+    addNamedEntries(program_.evaluations, ir::Phase::evaluate);
     addLayers(program_, module);
     program_.initialize = positionIn(entries_, ir::entryName(ir::Phase::initialize));
     program_.predict = positionIn(entries_, ir::entryName(ir::Phase::predict));
@@ -243,6 +245,16 @@ private:
     return known->second;
   }
 
+  void addNamedEntries(std::vector<std::unique_ptr<format::NamedEntryT>>& list, ir::Phase phase) {
+    for (ir::Function function : ir::entriesOf(module_, phase)) {
+      if (ir::givenNameOf(function).empty())
+        continue;
+      format::NamedEntryT& named = append(list);
+      named.name = ir::givenNameOf(function);
+      named.entry = entries_.at(function.getSymName());
+    }
+  }
+
   void addStep(ir::StepAttr info) {
     format::StepT& step = append(program_.steps);
     step.name = info.getName();
@@ -253,6 +265,14 @@ private:
     step.accumulate = entry(ir::Phase::accumulate);
     step.apply = entry(ir::Phase::apply);
     step.evaluate = entry(ir::Phase::evaluate);
+    for (ir::Function function : ir::entriesOf(module_, ir::Phase::accumulate)) {
+      if (ir::stepOf(function) != step.name || ir::givenNameOf(function).empty())
+        continue;
+      format::StepShapeT& shape = append(step.shapes);
+      shape.name = ir::givenNameOf(function);
+      shape.count = positionIn(entries_, ir::entryName(ir::Phase::count, step.name, shape.name));
+      shape.accumulate = entries_.at(function.getSymName());
+    }
 
     const std::map<ir::Role, decltype(&step.reports)> lists = {
         {ir::Role::hyperparameter, &step.hyperparameters},

@@ -68,8 +68,9 @@ StepSource::StepSource(const Replay& replay) : parsed_(replay.program) {
     if (entry)
       for (ir::WriteOp write : llvm::make_early_inc_range(entry.getOps<ir::WriteOp>()))
         write.erase();
-  for (ir::Function evaluate : ir::entriesOf(module(), ir::Phase::evaluate))
-    evaluate.erase();
+  for (const ir::Phase phase : {ir::Phase::evaluate, ir::Phase::function})
+    for (ir::Function entry : ir::entriesOf(module(), phase))
+      entry.erase();
 }
 
 Stepper::Stepper(const Replay& replay, mlir::OwningOpRef<mlir::ModuleOp> module, float lossScale)

@@ -2,6 +2,7 @@
 #include "frontend/driver/errors.h"
 #include "frontend/driver/sharding.h"
 #include "frontend/graph/to_module.h"
+#include "ir/transforms/forward_only.h"
 #include "passes/numerics/fp32_regions.h"
 
 #include <fmt/format.h>
@@ -51,14 +52,17 @@ Program compile(const Graph& graph, const CompileOptions& options,
   if (!isFloat(options.precision) || options.precision == DType::e5m2)
     throw InputError(fmt::format("the precision must be f32, bf16, f16 or fp8, not {}",
                                  toString(options.precision)));
-  if (record.steps.empty() && record.outputs.empty())
-    throw InputError("the graph has nothing to compute: call Graph::minimize or Graph::output");
+  if (record.steps.empty() && record.outputs.empty() && record.functions.empty())
+    throw InputError("the graph has nothing to compute: call Graph::minimize, Graph::output or "
+                     "Graph::function");
   const ir::MemoryAttr memory = memoryRequestOf(options, record.context);
 
   const detail::Errors errors(record.context);
   mlir::OwningOpRef<mlir::ModuleOp> module = detail::exportModule(record);
   passes::markFp32Regions(*module, options.fp32);
   errors.throwIfAny<InputError>();
+  if (options.forwardOnly)
+    ir::removeSteps(*module);
   if (options.precision == fp8)
     ir::kFp8.set(*module);
   const DType rounding = options.precision == fp8 ? bf16 : options.precision;

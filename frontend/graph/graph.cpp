@@ -41,6 +41,11 @@ std::vector<std::string> detail::selectParameters(const GraphRecord& graph,
   return paths;
 }
 
+mlir::Value detail::unrounded(mlir::Value output) {
+  auto boundary = output.getDefiningOp<ir::BoundaryOp>();
+  return boundary ? boundary.getX() : output;
+}
+
 Graph::Graph() : record_(std::make_shared<GraphRecord>()) {}
 
 Scope Graph::root() const { return detail::rootOf(record_); }
@@ -50,7 +55,12 @@ Tensor Graph::input(std::string_view name, DType dtype, const Shape& shape, Here
   const mlir::Type type = site.typeOf(shape, dtype);
   if (name.empty() || name.starts_with('$'))
     site.fail("'{}' cannot name an input: a name is not empty and does not start with '$'", name);
-  if (record_->inputs.contains(name) || record_->symbols.state(name))
+  const auto [first, last] = record_->inputs.equal_range(name);
+  const auto clashes = [&](const auto& other) {
+    const mlir::RankedTensorType known = ir::typeOf(other.second);
+    return known == type || known.getRank() != std::ssize(shape) || known.clone(shape) != type;
+  };
+  if (std::any_of(first, last, clashes) || record_->symbols.state(name))
     site.fail("'{}' is declared twice; to share it, pass its tensor", name);
   const mlir::Value value = record_->addPlaceholder(type, site.builder().getLoc());
   record_->inputs.emplace(name, value);
@@ -59,14 +69,30 @@ Tensor Graph::input(std::string_view name, DType dtype, const Shape& shape, Here
 
 void Graph::output(std::string_view name, const Tensor& value, Here here) {
   OpSite site(here, root());
-  mlir::Value result = site.use(value);
-  // An output that comes straight from an fp32 region has no reason to round.
-  if (auto boundary = result.getDefiningOp<ir::BoundaryOp>())
-    result = boundary.getX();
+  const mlir::Value result = detail::unrounded(site.use(value));
   if (name.empty())
     site.fail("an output needs a name");
   if (!record_->outputs.emplace(name, result).second)
     site.fail("the output '{}' is declared twice", name);
+}
+
+NamedFunction Graph::function(std::string_view name,
+                              const std::vector<std::pair<std::string, Tensor>>& outputs,
+                              Here here) {
+  OpSite site(here, root());
+  if (name.empty())
+    site.fail("a function needs a name");
+  if (llvm::any_of(record_->functions, [&](const auto& other) { return other.name == name; }))
+    site.fail("the function '{}' is declared twice", name);
+  detail::FunctionRecord record = {std::string(name), Access::callerOr(here)};
+  for (const auto& [output, value] : outputs)
+    if (output.empty() ||
+        !record.outputs.emplace(output, detail::unrounded(site.use(value))).second)
+      site.fail("'{}' cannot name an output of '{}': it is empty or taken", output, name);
+  NamedFunction function;
+  function.graph_ = record_;
+  function.record_ = &record_->functions.emplace_back(std::move(record));
+  return function;
 }
 
 Tensor Graph::parameter(std::string_view path, Here here) const {

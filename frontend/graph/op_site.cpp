@@ -147,9 +147,10 @@ ir::Term OpSite::broadcast(mlir::Value value, llvm::ArrayRef<int64_t> shape,
 }
 
 std::pair<mlir::Value, mlir::Value> OpSite::randomKey(const Scope& scope) {
-  if (!graph().randomPaths.insert(scope.path()).second)
+  const std::string key = scope.path() + Access::node(scope)->use;
+  if (!graph().randomPaths.insert(key).second)
     fail("two random ops have the path '{}'; give each a scope of its own", scope.path());
-  const uint64_t hash = llvm::xxh3_64bits(scope.path());
+  const uint64_t hash = llvm::xxh3_64bits(key);
   const std::array words = {static_cast<int32_t>(hash), static_cast<int32_t>(hash >> 32U)};
   const mlir::DenseIntElementsAttr site = builder_.getI32TensorAttr(words);
   const mlir::Value stream = builder_.read(graph().symbols.control(ir::kRandomStream));

@@ -41,6 +41,21 @@ struct StepRecord {
   std::vector<Trained> trained;
   /// The assignments of `Step::assign`, by the path of their state.
   std::map<std::string, Assignment> assignments;
+
+  struct FurtherShape {
+    std::string name;
+    mlir::Value loss;
+    Here here;
+  };
+  std::vector<FurtherShape> shapes;
+};
+
+struct FunctionRecord {
+  std::string name;
+  Here here;
+  std::map<std::string, mlir::Value> outputs = {};
+  /// By the path of their state.
+  std::map<std::string, Assignment> assignments = {};
 };
 
 /// A graph is one long function, in which each entry point's ops are found at compile time. Its
@@ -60,7 +75,7 @@ struct GraphRecord {
   ir::Symbols symbols;
   mlir::Block* ops;
 
-  std::map<std::string, mlir::Value, std::less<>> inputs;
+  std::multimap<std::string, mlir::Value, std::less<>> inputs;
   std::map<std::string, mlir::Value, std::less<>> outputs;
   /// The read of each parameter, and the initial value of each parameter and of each user's state.
   std::map<std::string, mlir::Value, std::less<>> parameters;
@@ -68,6 +83,7 @@ struct GraphRecord {
   std::set<std::string, std::less<>> frozen;
   std::set<std::string, std::less<>> randomPaths;
   std::deque<StepRecord> steps;
+  std::deque<FunctionRecord> functions;
   /// From `assignInSteps`, by the read of the state. Each user of a shared state has its own.
   llvm::MapVector<mlir::Value, Assignment> standingAssignments;
   /// The values that `refuseInSteps` has refused, with the reasons.
@@ -91,6 +107,9 @@ struct ScopeNode {
   Here here;
   /// From `Scope::sharing`: the scope that owns the parameters and states, or null for this one.
   std::shared_ptr<const ScopeNode> owner = {};
+  /// From `Scope::reuse`: what tells this use's random ops from those of the others.
+  std::string use = {};
+  bool isDecoding = false;
 };
 
 struct Node {
@@ -122,6 +141,10 @@ public:
 };
 
 Scope rootOf(const std::shared_ptr<GraphRecord>& graph);
+
+/// What an entry point returns for an output: one that comes straight from an fp32 region has no
+/// reason to round.
+mlir::Value unrounded(mlir::Value output);
 
 /// The paths that a pattern selects, sorted.
 std::vector<std::string> selectParameters(const GraphRecord& graph, std::string_view pattern);

@@ -48,7 +48,8 @@ Scope Scope::operator/(const PathPart& part) const {
   return Access::scope(std::make_shared<detail::ScopeNode>(
       detail::ScopeNode{node_->graph, node_, path().empty() ? part.text : path() + "/" + part.text,
                         Access::callerOr(part.here),
-                        node_->owner ? (Access::scope(node_->owner) / part).node_ : nullptr}));
+                        node_->owner ? (Access::scope(node_->owner) / part).node_ : nullptr,
+                        node_->use, node_->isDecoding}));
 }
 
 Scope Scope::sharing(const Scope& owner, Here here) const {
@@ -59,6 +60,15 @@ Scope Scope::sharing(const Scope& owner, Here here) const {
   return Access::scope(std::make_shared<detail::ScopeNode>(std::move(node)));
 }
 
+Scope Scope::reuse(std::string_view use) const {
+  detail::ScopeNode node = *node_;
+  node.owner = node_->owner ? node_->owner : node_;
+  node.use += fmt::format("${}", use);
+  return Access::scope(std::make_shared<detail::ScopeNode>(std::move(node)));
+}
+
+bool Scope::isDecoding() const { return node_->isDecoding; }
+
 const std::string& Scope::path() const { return node_->path; }
 
 Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initializer& initializer,
@@ -68,10 +78,15 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
   const Scope own = (node_->owner ? Access::scope(node_->owner) : *this) / PathPart(name, here);
   if (const auto shared = site.graph().parameters.find(own.path());
       node_->owner && shared != site.graph().parameters.end()) {
-    if (const Shape known = ir::shapeOf(shared->second).vec(); known != shape)
+    const detail::ExpertTrace* expert = site.graph().expertTrace;
+    const mlir::Value value =
+        expert && site.graph().symbols.state(own.path())->hasAttr(ir::kExperts)
+            ? expert->partOf(site.graph().readOf(shared->second))
+            : shared->second;
+    if (const Shape known = ir::shapeOf(value).vec(); known != shape)
       site.fail("the shared parameter '{}' is {}, not {}", own.path(), toString(known),
                 toString(shape));
-    return site.finish(shared->second);
+    return site.finish(value);
   }
   // Before the initializer runs, or its random op would be blamed for the duplicate path.
   if (site.graph().symbols.state(own.path()))
@@ -109,6 +124,22 @@ Tensor Scope::state(std::string_view name, const Tensor& initial, Here here) con
   if (shared.getType() != value.getType())
     site.fail("the shared state '{}' is {} {}, not {} {}", own.path(), toString(known.dtype()),
               toString(known.shape()), toString(initial.dtype()), toString(initial.shape()));
+  return known;
+}
+
+Tensor Scope::cache(std::string_view name, const Shape& shape, Here here) const {
+  OpSite site(here, *this);
+  const Scope own = (node_->owner ? Access::scope(node_->owner) : *this) / PathPart(name, here);
+  if (site.graph().expertTrace)
+    site.fail("an expert cannot declare the cache '{}': no function could assign it", own.path());
+  const mlir::Value zeros = site.constant(shape, f32, 0);
+  ir::StateOp shared = node_->owner ? site.graph().symbols.state(own.path()) : nullptr;
+  if (!shared || shared.getRole() != ir::Role::cache)
+    return site.finish(declare(site, own.path(), ir::Role::cache, zeros));
+  const Tensor known = site.finish(site.builder().read(shared));
+  if (known.shape() != shape)
+    site.fail("the shared cache '{}' is {}, not {}", own.path(), toString(known.shape()),
+              toString(shape));
   return known;
 }
 

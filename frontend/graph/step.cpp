@@ -56,13 +56,26 @@ Paths parametersBehind(const GraphRecord& graph, mlir::Value loss) {
   return paths;
 }
 
+/// Steps and their further shapes share one set of names.
+void checkName(const OpSite& site, std::string_view name, std::string_view advice) {
+  if (name.empty() || name.find('/') != std::string::npos)
+    site.fail("'{}' cannot name a step: a name is not empty and has no '/'", name);
+  for (const StepRecord& other : site.graph().steps)
+    if (other.options.name == name ||
+        llvm::any_of(other.shapes, [&](const auto& shape) { return shape.name == name; }))
+      site.fail("the step '{}' is declared twice; {}", name, advice);
+}
+
+mlir::Value useLoss(OpSite& site, const Tensor& loss) {
+  const mlir::Value value = site.use(loss, "a loss", {f32});
+  if (loss.rank() != 0)
+    site.fail("a loss must be a scalar, not {}; take its mean", toString(loss.shape()));
+  return value;
+}
+
 void checkOptions(const OpSite& site, const Optimizer& optimizer, const StepOptions& options) {
   const GraphRecord& graph = site.graph();
-  if (options.name.empty() || options.name.find('/') != std::string::npos)
-    site.fail("'{}' cannot name a step: a name is not empty and has no '/'", options.name);
-  for (const StepRecord& other : graph.steps)
-    if (other.options.name == options.name)
-      site.fail("the step '{}' is declared twice; set StepOptions::name", options.name);
+  checkName(site, options.name, "set StepOptions::name");
   if (!optimizer.rule)
     site.fail("the optimizer has no rule");
   checkSetting(site, "the learning rate", optimizer.rate);
@@ -77,7 +90,7 @@ void checkOptions(const OpSite& site, const Optimizer& optimizer, const StepOpti
     checkSetting(site, "a group's weight decay", group.weightDecay.value_or(0));
   }
   for (const std::string& name : options.inputGradients)
-    if (!graph.inputs.contains(name) || !ir::isFloat(graph.inputs.at(name)))
+    if (!graph.inputs.contains(name) || !ir::isFloat(graph.inputs.find(name)->second))
       site.fail("there is no f32 input '{}' to keep the gradient of", name);
 }
 
@@ -162,9 +175,7 @@ void discardLastStep(GraphRecord& graph) {
 Step Graph::minimize(const Tensor& loss, const Optimizer& optimizer, const StepOptions& options,
                      Here here) {
   OpSite site(here, root());
-  const mlir::Value objective = site.use(loss, "a loss", {f32});
-  if (loss.rank() != 0)
-    site.fail("a loss must be a scalar, not {}; take its mean", toString(loss.shape()));
+  const mlir::Value objective = useLoss(site, loss);
   checkOptions(site, optimizer, options);
   const Paths chosen = select(site, options.parameters);
 
@@ -249,6 +260,33 @@ void Step::assign(const Tensor& state, const Tensor& value, Here here) const {
   detail::Assignment next = assignment(site, state, ir::Role::user, value, "Scope::state");
   if (!record_->assignments.emplace(next.state.getSymName(), next).second)
     site.fail("the step assigns '{}' twice", next.state.getSymName().str());
+}
+
+void Step::addShape(std::string_view shape, const Tensor& loss, Here here) const {
+  OpSite site(here, detail::rootOf(graph_));
+  const mlir::Value objective = useLoss(site, loss);
+  checkName(site, shape, "give the shape a name of its own");
+  if (!record_->options.outputs.empty() || !record_->options.inputGradients.empty())
+    site.fail("a step that keeps outputs or the gradients of inputs has only one shape");
+  std::vector<std::string> apart;
+  std::ranges::set_symmetric_difference(parametersBehind(*graph_, record_->loss),
+                                        parametersBehind(*graph_, objective),
+                                        std::back_inserter(apart));
+  if (!apart.empty())
+    site.fail("the shapes of a step need the same parameters, but only one of '{}' and '{}' "
+              "depends on '{}'; build the model again in a scope from Scope::reuse",
+              record_->options.name, shape, apart.front());
+  record_->shapes.push_back({std::string(shape), objective, here});
+}
+
+void NamedFunction::assign(const Tensor& state, const Tensor& value, Here here) const {
+  OpSite site(here, detail::rootOf(graph_));
+  ir::ReadOp read = graph_->readOf(site.use(state));
+  const bool isCache = read && graph_->symbols.state(read.getState()).getRole() == ir::Role::cache;
+  detail::Assignment next = assignment(site, state, isCache ? ir::Role::cache : ir::Role::user,
+                                       value, "Scope::state or Scope::cache");
+  if (!record_->assignments.emplace(next.state.getSymName(), next).second)
+    site.fail("the function '{}' assigns '{}' twice", record_->name, next.state.getSymName().str());
 }
 
 void assignInSteps(const Tensor& state, const Tensor& value, Here here) {

@@ -41,11 +41,37 @@ public:
   llvm::DenseSet<Value> fed;
 };
 
+/// What decides between the alternatives that a graph holds.
+struct Mode {
+  /// The value of `Scope::training` or `Scope::predicting`, if `value` is one.
+  std::optional<bool> valueOf(const GraphRecord& graph, Value value) const {
+    if (value == graph.training)
+      return isTraining;
+    if (value == graph.predicting)
+      return isPredicting;
+    return std::nullopt;
+  }
+
+  /// The chosen alternative, or null if `value` is no choice.
+  Value standIn(const GraphRecord& graph, Value value) const {
+    if (auto select = value.getDefiningOp<ir::SelectOp>())
+      if (const std::optional<bool> isOn = valueOf(graph, ir::stripViews(select.getCondition())))
+        return *isOn ? select.getIfTrue() : select.getIfFalse();
+    auto custom = value.getDefiningOp<ir::CustomDerivativeOp>();
+    return custom && !hasGradients ? custom.getValue() : Value();
+  }
+
+  bool isTraining = false;
+  bool isPredicting = false;
+  bool hasGradients = false;
+};
+
 /// Writes one entry point, copying from the graph whatever its results depend on.
 class Entry {
 public:
-  Entry(Target& target, ir::Phase phase, llvm::StringRef step, mlir::Location location)
-      : target_(target), phase_(phase), function_(target.symbols.addEntry(phase, step)),
+  Entry(Target& target, ir::Phase phase, llvm::StringRef step, mlir::Location location,
+        llvm::StringRef name = {})
+      : target_(target), phase_(phase), function_(target.symbols.addEntry(phase, step, {}, name)),
         builder_(location, function_.front().getTerminator()), copier_(builder_) {
     function_->setLoc(location);
     copier_.standIn = [this](Value value) { return standIn(value); };
@@ -59,6 +85,13 @@ public:
     builder_.write(target_.state(state.getSymName()), result);
   }
   void output(llvm::StringRef name, Value value) { ir::addOutput(function_, copy(value), name); }
+  /// Null if the entry point reads no input of this name so far.
+  Value input(llvm::StringRef name) {
+    for (const mlir::BlockArgument argument : function_.getArguments())
+      if (ir::inputName(argument) == name)
+        return argument;
+    return {};
+  }
 
   /// Values of the graph that mean something else in this entry.
   llvm::DenseMap<Value, Value> substitutes;
@@ -70,23 +103,16 @@ private:
     return !evalMode && (phase_ == ir::Phase::accumulate || phase_ == ir::Phase::apply);
   }
 
-  /// The value of `Scope::training` or `Scope::predicting` in this entry point, if `value` is one.
-  std::optional<bool> modeOf(Value value) const {
-    if (value == target_.graph.training)
-      return isTraining();
-    if (value == target_.graph.predicting)
-      return phase_ == ir::Phase::predict;
-    return std::nullopt;
+  Mode mode() const {
+    return {.isTraining = isTraining(),
+            .isPredicting = phase_ == ir::Phase::predict || phase_ == ir::Phase::function,
+            .hasGradients = phase_ == ir::Phase::accumulate};
   }
 
   Value standIn(Value value) const {
     const GraphRecord& graph = target_.graph;
-    if (auto select = value.getDefiningOp<ir::SelectOp>())
-      if (const std::optional<bool> isOn = modeOf(ir::stripViews(select.getCondition())))
-        return *isOn ? select.getIfTrue() : select.getIfFalse();
-    if (auto custom = value.getDefiningOp<ir::CustomDerivativeOp>();
-        custom && phase_ != ir::Phase::accumulate)
-      return custom.getValue();
+    if (const Value chosen = mode().standIn(graph, value))
+      return chosen;
     if (auto read = value.getDefiningOp<ir::ReadOp>(); read && phase_ == ir::Phase::initialize)
       if (auto initial = graph.initialValues.find(read.getState());
           initial != graph.initialValues.end())
@@ -94,20 +120,33 @@ private:
     return substitutes.lookup(value);
   }
 
+  Value addInput(Value value, llvm::StringRef name) {
+    if (const Value other = input(name))
+      mlir::emitError(value.getLoc())
+          << "one step, prediction or function reads two inputs that are named '" << name << "', "
+          << ir::describe(ir::shapeOf(other)) << " and " << ir::describe(ir::shapeOf(value));
+    return ir::addInput(function_, value.getType(), name, value.getLoc());
+  }
+
   Value leaf(Value value) {
     const auto& refused = target_.graph.refusedInSteps;
     if (const auto reason = refused.find(value); isTraining() && reason != refused.end())
       mlir::emitError(value.getLoc(), reason->second);
     if (mlir::Operation* op = value.getDefiningOp()) {
-      op->walk([&](ir::ReadOp read) { target_.state(read.getState()); });
+      op->walk([&](ir::ReadOp read) {
+        if (target_.state(read.getState()).getRole() == ir::Role::cache &&
+            phase_ != ir::Phase::function)
+          mlir::emitError(read.getLoc())
+              << "only a named function can read the cache '" << read.getState() << "'";
+      });
       return {};
     }
-    if (const std::optional<bool> isOn = modeOf(value))
+    if (const std::optional<bool> isOn = mode().valueOf(target_.graph, value))
       return builder_.like(value, *isOn ? 1 : 0);
     const auto input = target_.inputNames.find(value);
     if (input != target_.inputNames.end() && phase_ != ir::Phase::apply &&
         phase_ != ir::Phase::initialize)
-      return ir::addInput(function_, value.getType(), input->second, value.getLoc());
+      return addInput(value, input->second);
 
     if (input != target_.inputNames.end())
       mlir::emitError(builder_.getLoc())
@@ -161,8 +200,9 @@ Value substituted(Target& target, Value value, Value read, Value other) {
 }
 
 /// The step's own assignments, and those of `assignInSteps` whose state the step's loss reads.
-std::map<std::string, Assignment> assignmentsOf(Target& target, const StepRecord& step) {
-  const llvm::SetVector<Value> behindLoss = valuesBehind(step.loss);
+std::map<std::string, Assignment> assignmentsOf(Target& target, const StepRecord& step,
+                                                Value loss) {
+  const llvm::SetVector<Value> behindLoss = valuesBehind(loss);
   std::map<std::string, Assignment> standing;
   for (auto [read, next] : target.graph.standingAssignments) {
     if (step.options.evalMode || !behindLoss.contains(read))
@@ -175,12 +215,16 @@ std::map<std::string, Assignment> assignmentsOf(Target& target, const StepRecord
   return assignments;
 }
 
+mlir::Location locationOf(GraphRecord& graph, Here here) {
+  return ir::Origin{here.file_name(), here.line()}.toLocation(&graph.context);
+}
+
 class StepExporter {
 public:
   StepExporter(Target& target, const StepRecord& step)
       : target_(target), graph_(target.graph), step_(step), name_(step.options.name),
-        location_(ir::Origin{step.here.file_name(), step.here.line()}.toLocation(&graph_.context)),
-        assignments_(assignmentsOf(target, step)) {
+        location_(locationOf(graph_, step.here)),
+        assignments_(assignmentsOf(target, step, step.loss)) {
     for (const StepRecord::Trained& trained : step.trained)
       if (!graph_.frozen.contains(trained.path))
         trained_.push_back(&trained);
@@ -195,6 +239,8 @@ public:
     exportAccumulate();
     exportApply();
     Entry(target_, ir::Phase::evaluate, name_, location_).output("loss", step_.loss);
+    for (const StepRecord::FurtherShape& shape : step_.shapes)
+      exportShape(shape);
 
     std::vector<ir::GroupAttr> groups;
     for (const ir::GroupAttr group : step_.groups) {
@@ -216,8 +262,11 @@ private:
     entry.output("loss", step_.loss);
     for (const StepRecord::Trained* trained : trained_)
       target_.state(ir::StateId{name_, ir::Role::gradient, {}, trained->path}.name());
-    for (const std::string& input : step_.options.inputGradients)
-      symbols.declare({name_, ir::Role::gradient, input}, graph_.inputs.at(input).getType());
+    for (const std::string& input : step_.options.inputGradients) {
+      const Value read = entry.input(input);
+      symbols.declare({name_, ir::Role::gradient, input},
+                      (read ? read : graph_.inputs.find(input)->second).getType());
+    }
 
     for (const std::string& name :
          std::set(step_.options.outputs.begin(), step_.options.outputs.end())) {
@@ -228,7 +277,30 @@ private:
       const Value value = graph_.outputs.at(name);
       entry.write(symbols.declare({name_, ir::Role::output, name}, value.getType()), value);
     }
-    for (const auto& [path, assignment] : assignments_) {
+    pending_ = addPending(entry, assignments_);
+  }
+
+  void exportShape(const StepRecord::FurtherShape& shape) {
+    const mlir::Location location = locationOf(graph_, shape.here);
+    for (const auto& [path, assignment] : step_.assignments)
+      if (target_.fed.contains(assignment.value))
+        mlir::emitError(location) << "the step '" << name_ << "' assigns '" << path
+                                  << "' from its inputs, and so has only one shape";
+    Entry entry(target_, ir::Phase::accumulate, name_, location, shape.name);
+    entry.evalMode = step_.options.evalMode;
+    entry.output("loss", shape.loss);
+    if (addPending(entry, assignmentsOf(target_, step_, shape.loss)) != pending_)
+      mlir::emitError(location) << "the shapes '" << name_ << "' and '" << shape.name
+                                << "' must keep the same running statistics";
+    Entry(target_, ir::Phase::evaluate, {}, location, shape.name).output("loss", shape.loss);
+  }
+
+  /// Adds up the assigned values that depend on inputs, and returns the states of those sums.
+  std::map<std::string, ir::StateOp>
+  addPending(Entry& entry, const std::map<std::string, Assignment>& assignments) {
+    ir::Symbols& symbols = target_.symbols;
+    std::map<std::string, ir::StateOp> pending;
+    for (const auto& [path, assignment] : assignments) {
       if (!target_.fed.contains(assignment.value))
         continue;
       if (!ir::isFloat(assignment.value)) {
@@ -239,8 +311,9 @@ private:
       ir::StateOp sum = symbols.declare(ir::StateId::of(name_, ir::Purpose::pending, path),
                                         assignment.value.getType());
       ir::accumulateInto(entry.builder(), symbols, sum, entry.copy(assignment.value));
-      pending_[path] = sum;
+      pending[path] = sum;
     }
+    return pending;
   }
 
   void exportApply() {
@@ -293,6 +366,15 @@ void exportInitialize(Target& target, mlir::Location location) {
   }
 }
 
+void exportFunction(Target& target, const FunctionRecord& function) {
+  Entry entry(target, ir::Phase::function, {}, locationOf(target.graph, function.here),
+              function.name);
+  for (const auto& [name, value] : function.outputs)
+    entry.output(name, value);
+  for (const auto& [path, assignment] : function.assignments)
+    entry.write(assignment.state, assignment.value);
+}
+
 /// Numbers the recompute regions in their order, so that the module does not depend on what else
 /// the process has built.
 void renumberRegions(mlir::ModuleOp module) {
@@ -307,6 +389,10 @@ void renumberRegions(mlir::ModuleOp module) {
 }
 
 } // namespace
+
+Value standInForPrediction(const GraphRecord& graph, Value value) {
+  return Mode{.isPredicting = true}.standIn(graph, value);
+}
 
 mlir::OwningOpRef<mlir::ModuleOp> exportModule(GraphRecord& graph) {
   const mlir::Location nowhere = graph.module->getLoc();
@@ -323,6 +409,8 @@ mlir::OwningOpRef<mlir::ModuleOp> exportModule(GraphRecord& graph) {
     for (const auto& [name, value] : graph.outputs)
       predict.output(name, value);
   }
+  for (const FunctionRecord& function : graph.functions)
+    exportFunction(target, function);
   renumberRegions(*module);
   return module;
 }

@@ -9,4 +9,7 @@ namespace ingot::detail {
 /// diagnostics.
 mlir::OwningOpRef<mlir::ModuleOp> exportModule(GraphRecord& graph);
 
+/// The value that a prediction computes in place of `value`, or null if it computes that itself.
+mlir::Value standInForPrediction(const GraphRecord& graph, mlir::Value value);
+
 } // namespace ingot::detail

@@ -116,6 +116,32 @@ Tensor mix(const Call& call, const Scope& scope, const Tensor& tokens, const Rou
   return sum(weighted(where(isKept, picked, 0), reshape(routes.weight, isKept.shape())), 0);
 }
 
+/// The same as `mix` with room for all tokens, where no token's result needs another's place in a
+/// queue: each expert takes every token.
+Tensor mixEachToken(const Scope& scope, const Tensor& tokens, const Routes& routes,
+                    const Experts& experts) {
+  const int64_t count = routes.load.size(0);
+  const int64_t rows = tokens.size(0);
+  const Tensor results = experts(broadcast(tokens, {count, rows, tokens.size(1)}));
+  const Tensor isChosen =
+      reshape(routes.expert, {-1, 1, rows, 1}) == reshape(scope.iota(count), {count, 1, 1});
+  return sum(weighted(sum(where(isChosen, results, 0), 1), reshape(routes.weight, {-1, rows, 1})),
+             0);
+}
+
+/// [T, width] -> [T, outputs], with the capacity of training, of evaluation or of prediction.
+Tensor mixByMode(const Call& call, const Scope& scope, const Tensor& tokens, const Routes& routes,
+                 const Experts& experts, int64_t rows, const MoeOptions& options) {
+  if (scope.isDecoding())
+    return mixEachToken(scope, tokens, routes, experts);
+  const int64_t evalCapacity = capacityOf(tokens.size(0), options.evalCapacityFactor, options);
+  const Tensor inTraining = mix(call, scope, tokens, routes, experts, rows, rows);
+  const Tensor inEvaluation = mix(call, scope, tokens, routes, experts, rows, evalCapacity);
+  // With room for all tokens, a token's result does not depend on what else is in the batch.
+  const Tensor inPrediction = mix(call, scope, tokens, routes, experts, rows, tokens.size(0));
+  return where(scope.training(), inTraining, where(scope.predicting(), inPrediction, inEvaluation));
+}
+
 Tensor blend(const Call& call, const Scope& scope, const Tensor& tokens, const Tensor& mixed,
              const Tensor& dense) {
   if (dense.dtype() != f32 || dense.shape() != mixed.shape())
@@ -135,7 +161,9 @@ MoeResult moe(const Scope& scope, const Tensor& x, const Expert& expert, const M
     return reshape(x, {-1, x.size(-1)});
   }();
   // Outside any Call, so that an error in the user's functions names its own line.
-  const int64_t rows = capacityOf(tokens.size(0), options.capacityFactor, options);
+  const int64_t rows = scope.isDecoding()
+                           ? tokens.size(0)
+                           : capacityOf(tokens.size(0), options.capacityFactor, options);
   const Experts experts = stackExperts(scope / PathPart("experts", here), options.experts,
                                        {rows, tokens.size(1)}, expert, here);
   const Tensor dense =
@@ -143,13 +171,7 @@ MoeResult moe(const Scope& scope, const Tensor& x, const Expert& expert, const M
 
   const Call call("moe", scope, here);
   const Routes routes = route(scope, tokens, options);
-  const int64_t evalCapacity = capacityOf(tokens.size(0), options.evalCapacityFactor, options);
-  const Tensor inTraining = mix(call, scope, tokens, routes, experts, rows, rows);
-  const Tensor inEvaluation = mix(call, scope, tokens, routes, experts, rows, evalCapacity);
-  // With room for all tokens, a token's result does not depend on what else is in the batch.
-  const Tensor inPrediction = mix(call, scope, tokens, routes, experts, rows, tokens.size(0));
-  Tensor y =
-      where(scope.training(), inTraining, where(scope.predicting(), inPrediction, inEvaluation));
+  Tensor y = mixByMode(call, scope, tokens, routes, experts, rows, options);
   if (options.dense)
     y = blend(call, scope / "combine", tokens, y, dense);
   Shape shape = x.shape();

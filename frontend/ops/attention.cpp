@@ -54,11 +54,15 @@ Tensor attention(const Scope& scope, const Tensor& q, const Tensor& k, const Ten
   if (options.bias.defined())
     bias = site.broadcast(site.use(options.bias, "a bias", {f32}), scores, "the bias ");
 
+  mlir::Value past;
+  if (options.past.defined())
+    past = site.broadcast(site.use(options.past, "a past", {i32}), {q.size(0)}, "the past ");
+
   const mlir::Type perQuery = site.typeOf({q.size(0), q.size(2), q.size(1)}, f32);
   auto attend = [&](double dropout, std::pair<mlir::Value, mlir::Value> key) {
     auto op = b.make<ir::AttentionOp>(
         site.typeOf({q.size(0), q.size(1), q.size(2), v.size(3)}, f32), perQuery, perQuery,
-        mlir::Type(), queries, keys, values, bias, mask, key.first, key.second, mlir::Value(),
+        mlir::Type(), queries, keys, values, bias, mask, key.first, key.second, mlir::Value(), past,
         llvm::APFloat(static_cast<float>(scale)), options.causal,
         llvm::APFloat(static_cast<float>(dropout)));
     site.verify(op);

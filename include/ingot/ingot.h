@@ -3,6 +3,7 @@
 
 #include <ingot/compile.h>
 #include <ingot/debug.h>
+#include <ingot/decoding.h>
 #include <ingot/embedding_bag.h>
 #include <ingot/experts.h>
 #include <ingot/functions.h>

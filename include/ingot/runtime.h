@@ -5,6 +5,7 @@
 #include <ingot/batch.h>
 #include <ingot/checkpoint.h>
 #include <ingot/data.h>
+#include <ingot/decoder.h>
 #include <ingot/error.h>
 #include <ingot/inspect.h>
 #include <ingot/log.h>

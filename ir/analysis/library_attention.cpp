@@ -42,7 +42,7 @@ template <class Op> bool suits(Op op, mlir::ValueRange headResults) {
 
 bool suitsLibrary(Operation* op) {
   if (auto forward = mlir::dyn_cast_or_null<AttentionOp>(op))
-    return suits(forward, op->getResults().take_front(1));
+    return !forward.getPast() && suits(forward, op->getResults().take_front(1));
   auto gradient = mlir::dyn_cast_or_null<AttentionGradOp>(op);
   return gradient && suits(gradient, op->getResults().take_front(3));
 }

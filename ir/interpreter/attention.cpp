@@ -57,6 +57,10 @@ void forEachRow(Op op, const Frame& frame, llvm::function_ref<void(const Row&)> 
   const Array& k = frame[op.getK()];
   forEachIndex(ArrayRef(q.shape).take_front(3), [&](const Dims& i) {
     Row row{.batch = i[0], .query = i[1], .head = i[2], .group = i[2] / (q.shape[2] / k.shape[2])};
+    int64_t past = 0;
+    if constexpr (std::is_same_v<Op, AttentionOp>)
+      if (op.getPast())
+        past = std::max<int64_t>(frame[op.getPast()].at({row.batch}), 0);
     for (int64_t key = 0; key < k.shape[1]; ++key) {
       const Dims pair = {row.batch, row.head, row.query, key};
       double score = 0;
@@ -66,7 +70,7 @@ void forEachRow(Op op, const Frame& frame, llvm::function_ref<void(const Row&)> 
       if (op.getBias())
         score += frame[op.getBias()].at(pair);
       score = frame.round(score, mlir::Float32Type::get(op.getContext()));
-      const bool hidden = (op.getCausal() && key > row.query) ||
+      const bool hidden = (op.getCausal() && key > past + row.query) ||
                           (op.getMask() && frame[op.getMask()].at(pair) == 0);
       row.scores.push_back(hidden ? -HUGE_VAL : score);
       row.kept.push_back(keptFactor(op, frame, row, key));

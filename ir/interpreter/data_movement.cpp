@@ -81,6 +81,20 @@ Arrays ConcatOp::evaluate(Frame& frame) {
   return {result};
 }
 
+Arrays UpdateSliceOp::evaluate(Frame& frame) {
+  Array result = frame[getBase()];
+  const Array& starts = frame[getStarts()];
+  const Array& values = frame[getValues()];
+  const size_t axis = starts.shape.size();
+  forEachIndex(values.shape, [&](const Dims& index) {
+    Dims target = index;
+    target[axis] += static_cast<int64_t>(starts.at(ArrayRef(index).take_front(axis)));
+    if (target[axis] >= 0 && target[axis] < result.shape[axis])
+      result.at(target) = values.at(index);
+  });
+  return {result};
+}
+
 Arrays GatherOp::evaluate(Frame& frame) {
   const Array& table = frame[getTable()];
   const Array& indices = frame[getIndices()];

@@ -35,7 +35,7 @@ class Ingot_AttentionOp<string mnemonic, dag own, dag last = (ins)> : Ingot_Prim
   let hasVerifier = 1;
 }
 
-def AttentionOp : Ingot_AttentionOp<"attention", (ins)> {
+def AttentionOp : Ingot_AttentionOp<"attention", (ins), (ins Optional<IntTensor>:$past)> {
   let summary = "softmax(scale q k^T + bias) v, in tiles that never store the scores";
   let description = [{
     q is [B, Q, H, D], k is [B, K, G, D] and v is [B, K, G, E], where G divides H and head h uses
@@ -44,6 +44,9 @@ def AttentionOp : Ingot_AttentionOp<"attention", (ins)> {
     sum of exp(score - maximum). They stay apart because a large maximum would absorb the logarithm.
     A query that sees no key gives zeros, a `maximum` of 0 and an `lse` of infinity. cuDNN
     gives a `maximum` of 0 for every query, and the sum of the two as `lse`.
+
+    With `past` [B], which is clamped to [0, K], a causal query i sees the keys up to past[b] + i.
+    Q may then differ from K, as when k and v are a cache, and the op has no derivative.
 
     Scores are f32. Probabilities round to the type of v before they multiply it.
 
@@ -64,7 +67,7 @@ def AttentionOp : Ingot_AttentionOp<"attention", (ins)> {
   let cost = "{.flops = forwardFlops(*this), .slowdown = kSoftmaxSlowdown}";
   let halfOperands = [0, 1, 2];
   let halfResults = [0];
-  let assemblyFormat = "$q `,` $k `,` $v " # options # types;
+  let assemblyFormat = "$q `,` $k `,` $v " # options # "(`past` $past^)? " # types;
 }
 
 def AttentionGradOp : Ingot_AttentionOp<"attention_grad",

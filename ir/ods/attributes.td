@@ -62,10 +62,11 @@ def StepsAttr : ArrayOfAttr<Ingot_Dialect, "Steps", "steps", "StepAttr"> {
   let assemblyFormat = "`<` $value `>`";
 }
 
-// The phase decides which of the other two fields the entry point has.
+// The phase decides which of the other fields the entry point has. `name` is the user's: of a function,
+// of a step's further shape, or of an evaluation that belongs to no step.
 def EntryAttr : Ingot_Attr<"Entry", "entry", (ins
   EnumParameter<Phase>:$phase, StringRefParameter<"", "\"\"">:$step,
-  OptionalParameter<"mlir::FlatSymbolRefAttr">:$parameter)>;
+  OptionalParameter<"mlir::FlatSymbolRefAttr">:$parameter, StringRefParameter<"", "\"\"">:$name)>;
 
 def PurposeAttr : EnumAttr<Ingot_Dialect, Purpose, "purpose"> {
   let assemblyFormat = "`<` $value `>`";

@@ -23,11 +23,11 @@ def Combiner : Ingot_Enum<"Combiner", "how an element changes what came before i
 
 def Role : Ingot_Enum<"Role", "what a state is for",
   ["parameter", "user", "gradient", "optimizer", "hyperparameter", "report", "output", "control",
-   "copy"]>;
+   "copy", "cache"]>;
 
 def FusionKind : Ingot_Enum<"FusionKind", "the op that decides a kernel's loops",
   ["loop", "row", "column", "matmul", "gather", "scatter", "attention",
-   "gather_along", "scatter_along", "cumulate", "argsort"]>;
+   "gather_along", "scatter_along", "cumulate", "argsort", "update"]>;
 
 // In the order of passes/pipeline.cpp, without `simplify`.
 def Stage : Ingot_FieldEnum<"Stage", "a pass",
@@ -41,7 +41,8 @@ def Stage : Ingot_FieldEnum<"Stage", "a pass",
 // docs/architecture.md says when each runs. The first four belong to a training step.
 // `initialize_piece` gives, in f32, a piece of the first values of a weight that is held in 16 bits.
 def Phase : Ingot_FieldEnum<"Phase", "what an entry point does",
-  ["count", "accumulate", "apply", "evaluate", "initialize", "initialize_piece", "predict"]>;
+  ["count", "accumulate", "apply", "evaluate", "initialize", "initialize_piece", "predict",
+   "function"]>;
 
 // As `Purpose` in runtime/format/program.fbs, which describes each.
 def Purpose : Ingot_FieldEnum<"Purpose", "what a state of the compiler's own holds",

@@ -27,6 +27,22 @@ def ScatterAddOp : Ingot_IndexingOp<"scatter_add", "arithmetic"> {
   let anchorKind = "FusionKind::scatter";
 }
 
+def UpdateSliceOp : Ingot_IndexingOp<"update_slice", "movement",
+    [AllElementTypesMatch<["base", "values", "result"]>]> {
+  let summary = "base [P..., N, R...] with values [P..., M, R...] at the positions from starts [P...] on";
+  let description = [{
+    Positions outside [0, N) are left out. Where the result takes the place of `base`, as when it
+    goes back into the state that `base` was read from, the kernel touches only those M positions.
+  }];
+  let arguments = (ins IngotTensor:$base, IntTensor:$starts, IngotTensor:$values);
+  let results = (outs IngotTensor:$result);
+  let batching = "newAxis";
+  let readsElementwise = "operand == 0";
+  let anchorKind = "FusionKind::update";
+  let cost = "{}";
+  let hasVerifier = 1;
+}
+
 def CrossEntropyOp : Ingot_IndexingOp<"cross_entropy", "arithmetic"> {
   let summary = "-log softmax(logits)[label] for logits [M, V] and labels [M]";
   let description = "Zero for a label that is `ignored` or out of range.";

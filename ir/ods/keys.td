@@ -67,6 +67,7 @@ def kParameter : Key<"parameter", "mlir::FlatSymbolRefAttr", "state",
                      "Required on a parameter's gradient, optimizer states and 16-bit copy">;
 def kPurpose : Key<"purpose", "PurposeAttr", "state",
                    "What a report or a counter of a step holds; required on those">;
+def kTrained : Flag<"trained", "state", "A step that a forward-only program lacks trains the parameter">;
 def kFp32 : Flag<"fp32", "op", "The op is in an fp32 region">;
 def kRecompute : Key<"recompute", "mlir::DenseI64ArrayAttr", "op",
                      "The gradient checkpointing regions that the op is in, the outermost first">;

@@ -20,6 +20,11 @@ template <class Op> int64_t forwardFlops(Op op) {
   return product(q.take_front(3)) * v[1] * (q[3] + v[3]) * (op.getCausal() ? 1 : 2);
 }
 
+Value pastOf(Operation* op) {
+  auto forward = mlir::dyn_cast<AttentionOp>(op);
+  return forward ? forward.getPast() : Value();
+}
+
 template <class Op> mlir::LogicalResult verifyAttention(Op op) {
   const ArrayRef<int64_t> q = shapeOf(op.getQ());
   const ArrayRef<int64_t> k = shapeOf(op.getK());
@@ -29,7 +34,9 @@ template <class Op> mlir::LogicalResult verifyAttention(Op op) {
   if (q[2] % k[2] != 0)
     return op.emitOpError() << "cannot share " << k[2] << " key heads among " << q[2]
                             << " query heads";
-  if (op.getCausal() && q[1] != k[1])
+  if (pastOf(op) && !op.getCausal())
+    return op.emitOpError() << "must be causal to have a past";
+  if (op.getCausal() && q[1] != k[1] && !pastOf(op))
     return op.emitOpError() << "cannot be causal with " << q[1] << " queries and " << k[1]
                             << " keys; give a mask";
   const auto allHeads = op.getFirstHead() ? static_cast<int64_t>(op.getAllHeads()) : q[2];
@@ -69,11 +76,15 @@ mlir::LogicalResult readFields(mlir::DialectBytecodeReader& reader,
 mlir::LogicalResult AttentionOp::verify() { return verifyAttention(*this); }
 
 DimensionRule AttentionOp::dimensionRule() {
-  return DimensionRule::parse("bqhd,bkgd,bkge" + optionalTerms(*this) + "->bqhe,bhq,bhq" +
-                              (getKept() ? ",bh.q." : ""));
+  return DimensionRule::parse("bqhd,bkgd,bkge" + optionalTerms(*this) + (getPast() ? ",b" : "") +
+                              "->bqhe,bhq,bhq" + (getKept() ? ",bh.q." : ""));
 }
 
 Gradients AttentionOp::derive(Builder& b, Term g) {
+  if (getPast()) {
+    mlir::emitError(getLoc(), "attention with a past has no derivative; give a mask instead");
+    return {};
+  }
   const ArrayRef<int64_t> q = shapeOf(getQ());
   // `delta` is summed, and so stored, as [B, H, Q]: a kernel reads one head's queries together.
   const Value byHead = b.reduce(Reducer::sum, b.transpose(g * getOut(), {0, 2, 1, 3}), {3});

@@ -18,6 +18,40 @@ Gradients ScatterAddOp::derive(Builder& b, Term g) {
   return {g, Value(), b.apply<GatherOp>(getUpdates().getType(), g, getIndices())};
 }
 
+mlir::LogicalResult UpdateSliceOp::verify() {
+  if (rankOf(getStarts()) >= rankOf(getBase()))
+    return emitOpError() << "has no axis of " << describe(shapeOf(getBase()))
+                         << " after those of the starts " << describe(shapeOf(getStarts()));
+  return mlir::success();
+}
+
+DimensionRule UpdateSliceOp::dimensionRule() {
+  const int64_t axis = rankOf(getStarts());
+  DimensionRule rule = DimensionRule::elementwise(*this);
+  rule.operands[1].resize(axis);
+  rule.operands[2][axis] = DimensionRule::kAlone;
+  return rule;
+}
+
+Gradients UpdateSliceOp::derive(Builder& b, Term g) {
+  const int64_t axis = rankOf(getStarts());
+  const int64_t length = shapeOf(getBase())[axis];
+  const int64_t inner = product(shapeOf(getBase()).drop_front(axis + 1));
+  const Dims places = {countOf(getStarts()), shapeOf(getValues())[axis]};
+  const Term position = b.iota(places, 1) + b.reshape(getStarts(), {places[0], 1});
+  const Value isInside =
+      b.apply<AndOp>(b.compare(Comparison::ge, position, 0.0),
+                     b.compare(Comparison::lt, position, static_cast<double>(length)));
+  const Term row =
+      b.iota(places, 0) * static_cast<double>(length) + b.onlyWhere(isInside, position);
+  const Dims rows = {product(places), inner};
+  const Value picked = b.apply<GatherOp>(
+      typeOf(g).clone(rows), b.reshape(g, {places[0] * length, inner}), b.reshape(row, {rows[0]}));
+  const Value dValues = b.onlyWhere(b.broadcast(b.reshape(isInside, {rows[0], 1}), rows), picked);
+  return {b.apply<UpdateSliceOp>(getType(), g, getStarts(), b.like(getValues(), 0)), Value(),
+          b.reshape(dValues, shapeOf(getValues()))};
+}
+
 CrossEntropy::CrossEntropy(Builder& b, Value logits, Value labels, int32_t ignored, int64_t padding)
     : b_(b) {
   const ArrayRef<int64_t> shape = shapeOf(logits);

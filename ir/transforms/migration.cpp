@@ -139,7 +139,7 @@ void migrateState(StateOp state, const Symbols& symbols) {
 void migrateEntry(Function entry) {
   const auto [first, second] = entry.getSymName().drop_front().split('/');
   if (const std::optional<Phase> phase = symbolizePhase(second.empty() ? first : second))
-    kEntry.set(entry, *phase, second.empty() ? "" : first, nullptr);
+    kEntry.set(entry, *phase, second.empty() ? "" : first, nullptr, "");
   for (const unsigned result : llvm::seq(entry.getNumResults())) {
     const Fields check(entry.getResultAttr(result, kCheck));
     if (auto shape = check.get<mlir::DenseI64ArrayAttr>("shape"))

@@ -21,6 +21,8 @@ Tensor Inputs::integers(std::string_view name, const Shape& shape, int64_t limit
 }
 
 Inputs::Text Inputs::text(int64_t batch, int64_t seq, int64_t vocab) {
+  if (ids_.defined())
+    return {ids_, ids_, Tensor()};
   const Shape shape = {batch, layout_.window.value_or(seq)};
   return {integers("ids", shape, vocab), integers("labels", shape, vocab),
           layout_.documents ? integers("documents", shape, 1) : Tensor()};

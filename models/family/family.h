@@ -22,9 +22,12 @@ namespace ingot::models {
 /// Declares a model's inputs, and notes what they may hold.
 class Inputs {
 public:
-  Inputs(Graph& graph, TextLayout layout) : graph_(graph), layout_(layout) {}
+  Inputs(Graph& graph, TextLayout layout) : graph_(graph), root_(graph.root()), layout_(layout) {}
+  /// For a decoder, which brings its own scope and ids.
+  Inputs(Graph& graph, Scope root, Tensor ids)
+      : graph_(graph), root_(std::move(root)), ids_(std::move(ids)) {}
 
-  Scope root() const { return graph_.root(); }
+  Scope root() const { return root_; }
 
   Tensor reals(std::string_view name, const Shape& shape, InputRange range = {-1, 1});
   /// In [least, limit).
@@ -52,7 +55,9 @@ private:
   Tensor add(std::string_view name, DType dtype, const Shape& shape);
 
   Graph& graph_;
+  Scope root_;
   TextLayout layout_;
+  Tensor ids_;
 };
 
 /// A task's last argument to its model, so that profiles and blame name the model's own lines.

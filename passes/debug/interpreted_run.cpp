@@ -67,16 +67,18 @@ std::vector<double> InterpretedRun::randomStream(int64_t microBatch) const {
 
 Arrays InterpretedRun::run(Phase phase, const NamedArrays& inputs, llvm::StringRef step) {
   const Function function = symbols_.entry(step, phase);
-  if (!function)
-    return {};
+  return function ? run(function, inputs) : Arrays();
+}
+
+Arrays InterpretedRun::run(Function entry, const NamedArrays& inputs) {
   set(kRandomStream, randomStream(0));
   set(kMicroBatch, {0});
   const std::vector<Arrays> results =
-      Interpreter::runTogether(ranks_, function, std::vector(ranks_.size(), inputs));
+      Interpreter::runTogether(ranks_, entry, std::vector(ranks_.size(), inputs));
   for (const Arrays& other : results)
     for (auto [first, own] : llvm::zip(results.front(), other))
       if (!llvm::equal(first.elements, own.elements, areSame))
-        flaws_.push_back("the ranks disagree on the results of " + entryName(phase, step));
+        flaws_.push_back("the ranks disagree on the results of " + entry.getSymName().str());
   return results.front();
 }
 

@@ -27,6 +27,7 @@ public:
   Observation step(llvm::StringRef name, llvm::ArrayRef<ir::NamedArrays> microBatches);
   /// Runs an entry point with the same inputs on all ranks. No results if there is no such entry.
   ir::Arrays run(ir::Phase phase, const ir::NamedArrays& inputs, llvm::StringRef step = {});
+  ir::Arrays run(ir::Function entry, const ir::NamedArrays& inputs);
   /// Does nothing if there is no such state.
   void set(llvm::StringRef state, const std::vector<double>& elements);
 

@@ -36,13 +36,11 @@ std::vector<float> floats(const Array& array) {
   return {array.elements.begin(), array.elements.end()};
 }
 
-} // namespace
-
-NamedArrays sampleInputs(mlir::ModuleOp module, int64_t microBatch) {
+NamedArrays inputsFor(mlir::ModuleOp module, ArrayRef<Function> entries, int64_t microBatch) {
   constexpr int64_t kFloatSteps = 1 << 20;
   const llvm::StringMap<int64_t> limits = indexLimitsOf(module);
   NamedArrays inputs;
-  for (Function entry : module.getOps<Function>()) {
+  for (Function entry : entries) {
     for (mlir::BlockArgument input : entry.getArguments()) {
       const llvm::StringRef name = inputName(input);
       const int64_t limit = isFloat(input)          ? kFloatSteps
@@ -59,6 +57,23 @@ NamedArrays sampleInputs(mlir::ModuleOp module, int64_t microBatch) {
   return inputs;
 }
 
+/// An entry point with a name of the user's may have inputs of shapes of its own.
+bool isNamed(Function entry) { return kEntry.of(entry) && !givenNameOf(entry).empty(); }
+
+void observe(Sample& sample, const std::string& prefix, Function entry, const Arrays& results) {
+  for (auto [result, array] : llvm::enumerate(results))
+    if (auto name = entry.getResultAttrOfType<mlir::StringAttr>(result, kName);
+        name && !name.empty() && (name != "count" || phaseOf(entry) != Phase::evaluate))
+      sample.seen[prefix + name.str()] = floats(array);
+}
+
+} // namespace
+
+NamedArrays sampleInputs(mlir::ModuleOp module, int64_t microBatch) {
+  return inputsFor(module, llvm::filter_to_vector(module.getOps<Function>(), std::not_fn(isNamed)),
+                   microBatch);
+}
+
 Sample runSample(mlir::ModuleOp module, const SampleOptions& options) {
   // There are at least two micro-batches, so that one is added to another.
   const int64_t count = std::max<int64_t>(meshOf(module).ranks(kDataAxes), 2);
@@ -68,15 +83,17 @@ Sample runSample(mlir::ModuleOp module, const SampleOptions& options) {
 
   Sample sample;
   InterpretedRun untrained(module, {kSampleSeed, options.fp64, options.observer});
-  Function predict = Symbols(module).entry(Phase::predict);
-  const Arrays predictions = untrained.run(Phase::predict, microBatches.front());
-  for (auto [result, array] : llvm::enumerate(predictions))
-    if (auto name = predict.getResultAttrOfType<mlir::StringAttr>(result, kName);
-        name && !name.empty())
-      sample.seen["prediction/" + name.str()] = floats(array);
-  sample.flaws = untrained.flaws();
+  observe(sample, "prediction/", Symbols(module).entry(Phase::predict),
+          untrained.run(Phase::predict, microBatches.front()));
+  InterpretedRun calls = untrained;
+  for (const Phase phase : {Phase::function, Phase::evaluate})
+    for (Function entry : llvm::filter_to_vector(entriesOf(module, phase), isNamed))
+      observe(sample, "prediction/" + givenNameOf(entry).str() + "/", entry,
+              calls.run(entry, inputsFor(module, entry, 0)));
+  sample.flaws = calls.flaws();
 
-  const SmallVector<Function> steps = entriesOf(module, Phase::accumulate);
+  const auto steps =
+      llvm::filter_to_vector(entriesOf(module, Phase::accumulate), std::not_fn(isNamed));
   for (const llvm::StringRef step : llvm::map_range(steps, stepOf)) {
     const std::string prefix = steps.size() > 1 ? step.str() + ":" : "";
     InterpretedRun run = untrained;

@@ -72,6 +72,11 @@ public:
     return gather && isPlainParameter(gather.getTable());
   }
 
+  bool writesCache(Operation* op) const {
+    auto write = mlir::dyn_cast<WriteOp>(op);
+    return write && symbols_.state(write.getState()).getRole() == Role::cache;
+  }
+
 private:
   std::string_view lookUp(Value value) const {
     Operation* op = value.getDefiningOp();
@@ -221,6 +226,8 @@ private:
              << "the pass 'precision' leaves operand " << use.getOperandNumber() << " of "
              << describe(use.getOwner()) << " in fp32, but the operands of a product round";
     SmallVector<Path> paths = {{oldUse.get(), use.get(), isFactorHere ? "an operand" : ""}};
+    if (table_ && table_->writesCache(oldUse.getOwner()) && elementOf(use.get()) == half_)
+      paths.front().row = "held in a cache";
     llvm::DenseSet<std::tuple<Value, Value, int, int>> seen;
     while (!paths.empty()) {
       Path path = paths.pop_back_val();

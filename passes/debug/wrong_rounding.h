@@ -34,7 +34,7 @@ inline bool isProduct(mlir::Operation* op) {
 
 /// Whether the op only rearranges elements.
 inline bool movesData(mlir::Operation* op) {
-  return mlir::isa_and_nonnull<ir::View, ir::ConcatOp>(op);
+  return mlir::isa_and_nonnull<ir::View, ir::ConcatOp, ir::UpdateSliceOp>(op);
 }
 
 } // namespace ingot::passes

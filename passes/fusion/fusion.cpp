@@ -68,8 +68,8 @@ void copyPlacedValues(Function entry, const Target& target, const llvm::DenseSet
       return false;
     if (isAsynchronous(user))
       return Roots::isBuffer(value) || standsAlone(source);
-    // Kernels can read a gathered weight in its state.
-    if (mlir::isa<WriteOp>(user) && mlir::isa_and_nonnull<AllGatherOp>(source))
+    // Kernels can read a gathered weight or an updated tensor in its state.
+    if (mlir::isa<WriteOp>(user) && mlir::isa_and_nonnull<AllGatherOp, UpdateSliceOp>(source))
       return llvm::count_if(value.getUsers(), places) == 1;
     return value.hasOneUse() &&
            (mlir::isa<ConcatOp>(user) ? standsAlone(source) : isAsynchronous(source));

@@ -197,7 +197,8 @@ private:
     Group group = groups_[id];
     // Computing a backward value in the forward pass would keep it in memory all the way.
     if (group.roots.empty() || group.roots.size() >= kMostRoots ||
-        group.kind == FusionKind::attention || isBackward(group.roots.front()) != isBackward(root))
+        group.kind == FusionKind::attention || group.kind == FusionKind::update ||
+        isBackward(group.roots.front()) != isBackward(root))
       return std::nullopt;
 
     Group own = groupOf(root);

@@ -25,8 +25,9 @@ void replaceByDivision(StepMeanOp op, Value count) {
   op.erase();
 }
 
-void countBeforehand(Symbols& symbols, llvm::StringRef step, ArrayRef<StepMeanOp> means) {
-  Function entry = symbols.addEntry(Phase::count, step);
+void countBeforehand(Symbols& symbols, Function accumulate, ArrayRef<StepMeanOp> means) {
+  const llvm::StringRef step = stepOf(accumulate);
+  Function entry = symbols.addEntry(Phase::count, step, {}, givenNameOf(accumulate));
   Builder counting(entry.getLoc(), entry.front().getTerminator());
   Copier copier(counting);
   copier.leaf = [&](Value value) -> Value {
@@ -65,7 +66,7 @@ void countTargets(mlir::ModuleOp module) {
   llvm::for_each(entriesOf(module, Phase::evaluate), returnCount);
   for (Function entry : entriesOf(module, Phase::accumulate)) {
     if (const auto means = llvm::to_vector(entry.getOps<StepMeanOp>()); !means.empty()) {
-      countBeforehand(symbols, stepOf(entry), means);
+      countBeforehand(symbols, entry, means);
       eraseDeadOps(entry.front());
     }
   }

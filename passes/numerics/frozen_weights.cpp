@@ -65,7 +65,8 @@ bool isOnlyRounded(Value value, Type half) {
 
 /// Null if the weight stays in f32.
 Type heldType(StateOp state, const Weight& weight, OptionsAttr options) {
-  const bool isChosen = !mlir::isa<mlir::NoneType>(options.getFrozen());
+  const bool isChosen =
+      !mlir::isa<mlir::NoneType>(options.getFrozen()) && !state->hasAttr(kTrained);
   const Type type = isChosen ? options.getFrozen() : options.getPrecision();
   if (weight.isTrained || state.getFp32() || !isHalf(type))
     return {};

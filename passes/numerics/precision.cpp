@@ -5,8 +5,8 @@
 // ops in fp32 regions, fp32 parameters, weight gradients, initialisation and the update. All other
 // arithmetic stays fp32, between casts that fusion makes free, and reads a contraction's operand
 // unrounded. If contractions are the only forward ops that compute with a value, then the
-// derivative of the op that made it, or a bias's gradient, reads the 16-bit copy too. No boundary
-// is left.
+// derivative of the op that made it, or a bias's gradient, reads the 16-bit copy too. A cache holds
+// 16 bits unless an fp32 region reads it. No boundary is left.
 //
 //   %y = ingot.matmul %x, %w : f32   =>   %y16 = ingot.matmul (cast %x), (cast %w) : bf16
 //                                         %y = ingot.cast %y16 : f32
@@ -58,7 +58,7 @@ llvm::DenseSet<Value> findOperandsOnly(Function entry) {
       continue;
     const unsigned sharing = op.hasAttr(kBackward) ? 0 : kDerivatives;
     for (Value result : op.getResults())
-      if ((readers.lookup(result) & ~sharing) == kContractions)
+      if ((readers.lookup(result) & ~sharing) == kContractions && isFloat(result))
         found.insert(result);
   }
   return found;
@@ -74,6 +74,9 @@ public:
     for (Operation* op : llvm::to_vector(llvm::make_pointer_range(entry.front()))) {
       if (auto read = mlir::dyn_cast<ReadOp>(op); read && isRoundedParameter(read))
         roundForAllUsers(read);
+      if (auto write = mlir::dyn_cast<WriteOp>(op);
+          write && symbols_.state(write.getState()).getType() != write.getValue().getType())
+        write.getValueMutable().assign(narrow(write.getValue()));
       if (op->hasAttr(kFp32))
         continue;
       const PrecisionClass kind = classOf(op);
@@ -162,8 +165,9 @@ private:
     Builder b = op ? Builder::after(op) : Builder(value.getLoc(), &value.getParentBlock()->front());
     if (classOf(op) != PrecisionClass::movement)
       return narrowed_[value] = b.cast(value, half_);
-    const auto operands =
-        llvm::map_to_vector(op->getOperands(), [&](Value operand) { return narrow(operand); });
+    const auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+      return isFloat(operand) ? narrow(operand) : operand;
+    });
     Operation* moved = b.clone(*op);
     moved->setOperands(operands);
     moved->getResult(0).setType(typeOf(value).clone(half_));
@@ -181,11 +185,35 @@ private:
   llvm::DenseMap<Value, Value> narrowed_;
 };
 
+/// Changes the types of the caches and of their reads, and leaves their writes to the Rounder.
+void narrowCaches(mlir::ModuleOp module, const Symbols& symbols, Type half) {
+  llvm::DenseMap<Operation*, SmallVector<ReadOp>> reads;
+  for (ReadOp read : collect<ReadOp>(module))
+    reads[symbols.state(read.getState())].push_back(read);
+  const auto isInRegion = [](ReadOp read) {
+    return llvm::any_of(read->getUsers(), [](Operation* user) { return user->hasAttr(kFp32); });
+  };
+  for (StateOp state : module.getOps<StateOp>()) {
+    if (state.getRole() != Role::cache || llvm::any_of(reads[state], isInRegion))
+      continue;
+    const auto type = mlir::cast<mlir::RankedTensorType>(state.getType()).clone(half);
+    state.setType(type);
+    for (ReadOp read : reads[state]) {
+      read.getResult().setType(type);
+      Builder b = Builder::after(read);
+      const Value wide = b.cast(read, b.getF32Type());
+      read.getResult().replaceAllUsesExcept(wide, wide.getDefiningOp());
+    }
+  }
+}
+
 } // namespace
 
 void precision(mlir::ModuleOp module) {
   const Symbols symbols(module);
   const OptionsAttr options = kOptions.of(module);
+  if (isHalf(options.getPrecision()))
+    narrowCaches(module, symbols, options.getPrecision());
   for (Function entry : module.getOps<Function>()) {
     if (isHalf(options.getPrecision()) && phaseOf(entry) != Phase::initialize &&
         phaseOf(entry) != Phase::apply)

@@ -2,7 +2,8 @@
 // The runtime turns a bad index into an error before the update can run. The check consists of
 // ordinary ops, so it covers indices that the graph computes and needs no code in the back ends.
 // Where the host does not wait for the checks, or sees only those of its own rank, a step also gets
-// the report `fault`, which skips its update.
+// the report `fault`, which skips its update. A function with a bad index leaves the user's state
+// as it was.
 //
 //   ingot.gather %table, %ids   =>   also: return min(select(bad, iota, INT32_MAX)), ids[that]
 
@@ -87,6 +88,32 @@ void reportFault(Symbols& symbols, Function entry, ArrayRef<Value> positions) {
   accumulateInto(b, symbols, symbols.declare(fault, count.getType()), count);
 }
 
+void guardWrites(const Symbols& symbols, Function entry, ArrayRef<Value> positions) {
+  Operation* const end = entry.front().getTerminator();
+  for (WriteOp write : llvm::to_vector(entry.getOps<WriteOp>())) {
+    StateOp state = symbols.state(write.getState());
+    if (state.getRole() != Role::user)
+      continue;
+    write->moveBefore(end);
+    Builder b = Builder::before(write);
+    Value first = positions.front();
+    for (const Value position : positions.drop_front())
+      first = b.apply<MinOp>(first, position);
+    const Value isSound = b.compare(Comparison::eq, first, INT32_MAX);
+    // An update in place must stay one, so its slice is moved out of range instead.
+    auto update = write.getValue().getDefiningOp<UpdateSliceOp>();
+    if (auto old = update ? update.getBase().getDefiningOp<ReadOp>() : nullptr;
+        old && old.getState() == write.getState()) {
+      const Value starts = update.getStarts();
+      write.getValueMutable().assign(b.apply<UpdateSliceOp>(
+          update.getType(), old, b.select(isSound, starts, b.like(starts, INT32_MAX)),
+          update.getValues()));
+    } else {
+      write.getValueMutable().assign(b.select(isSound, write.getValue(), b.read(state)));
+    }
+  }
+}
+
 } // namespace
 
 Value readFault(Builder& b, Symbols& symbols, llvm::StringRef step) {
@@ -106,12 +133,19 @@ void checkIndices(mlir::ModuleOp module) {
       done.push_back(*check);
     }
   }
+  Symbols symbols(module);
+  for (Function entry : entriesOf(module, Phase::function))
+    if (positions.contains(entry))
+      guardWrites(symbols, entry, positions[entry]);
   if (Target::of(module).hostSeesChecks && meshOf(module).ranks() == 1)
     return;
-  Symbols symbols(module);
-  for (Function entry : entriesOf(module, Phase::accumulate))
-    if (positions.contains(entry))
-      reportFault(symbols, entry, positions[entry]);
+  // A shape without checks must clear the report that another shape of its step has set.
+  const SmallVector<Function> entries = entriesOf(module, Phase::accumulate);
+  for (Function entry : entries)
+    if (llvm::any_of(entries, [&](Function other) {
+          return stepOf(other) == stepOf(entry) && positions.contains(other);
+        }))
+      reportFault(symbols, entry, positions.lookup(entry));
 }
 
 } // namespace ingot::passes

@@ -9,6 +9,7 @@
 #include "runtime/program/feeds.h"
 #include "runtime/program/reader.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <ranges>
@@ -25,6 +26,42 @@ Shape unravel(int64_t position, Shape shape) {
   return shape;
 }
 
+std::vector<TensorInfo> allInputsOf(const format::Program& program) {
+  std::vector<TensorInfo> inputs;
+  for (const format::Entry* entry : items(program.entries())) {
+    for (const format::Tensor* tensor : items(entry->inputs())) {
+      const TensorInfo input = describe(*tensor);
+      if (std::ranges::none_of(inputs, [&](const TensorInfo& other) {
+            return other.name == input.name && other.dtype == input.dtype &&
+                   other.shape == input.shape;
+          }))
+        inputs.push_back(input);
+    }
+  }
+  std::ranges::stable_sort(inputs, {}, &TensorInfo::name);
+  return inputs;
+}
+
+/// The inputs that a feed is checked against: the entry's own of that name, or else one of another
+/// entry's that the feed fits, or else all.
+std::span<const TensorInfo> candidatesFor(const Feed& feed, std::span<const TensorInfo> inputs,
+                                          const format::Entry* entry) {
+  const format::Tensor* own = nullptr;
+  for (const format::Tensor* tensor : items(entry ? entry->inputs() : nullptr))
+    own = text(tensor->name()) == feed.name ? tensor : own;
+  const auto found = std::ranges::find_if(inputs, [&](const TensorInfo& input) {
+    if (input.name != feed.name)
+      return false;
+    if (own)
+      return input.dtype == dtypeOf(own->element()) &&
+             std::equal(input.shape.begin(), input.shape.end(), items(own->shape()).begin(),
+                        items(own->shape()).end());
+    return input.dtype == feed.dtype &&
+           elementCount(input.shape) * elementSize(input.dtype) == feed.bytes.size();
+  });
+  return found == inputs.end() ? inputs : std::span(found, 1);
+}
+
 std::unique_ptr<Device> openDevice(const format::Program& program, int threads, const World& world,
                                    bool tunes) {
   if (program.spaces()->Get(0)->device() == format::DeviceKind::Cuda)
@@ -38,7 +75,7 @@ std::unique_ptr<Device> openDevice(const format::Program& program, int threads, 
 
 Executor::Executor(const Program& program, uint64_t seed, int threads, double timeoutSeconds,
                    bool keepsOriginals, bool tunes)
-    : program_(rootOf(program)), inputs_(program.inputs()),
+    : program_(rootOf(program)), inputs_(allInputsOf(program_)),
       world_(World::of(program_, timeoutSeconds)) {
   if (world_.size() > 1)
     checkAllRunTheSame(program, seed);
@@ -85,7 +122,9 @@ void Executor::initializeState(uint64_t seed) {
 
 void Executor::checkFeeds(int entry, const Batch& batch) const {
   for (const Feed& feed : batch) {
-    const TensorInfo& input = matchInput(inputs_, batch, feed);
+    const TensorInfo& input = matchInput(
+        candidatesFor(feed, inputs_, entry < 0 ? nullptr : program_.entries()->Get(entry)), batch,
+        feed);
     const auto count = static_cast<int64_t>(feed.bytes.size() / elementSize(feed.dtype));
     if (count != elementCount(input.shape))
       refuse("the input '{}' is {}, which takes {} elements, but it is fed {}", feed.name,

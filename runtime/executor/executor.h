@@ -66,6 +66,7 @@ private:
   [[noreturn]] void refuseIndex(const BadIndex& bad) const;
 
   const format::Program& program_;
+  /// The inputs of all entries, of which several may have one name.
   std::vector<TensorInfo> inputs_;
   World world_;
   int threads_ = 0;

@@ -15,8 +15,10 @@ const TensorInfo& findInput(std::span<const TensorInfo> inputs, std::string_view
   if (const auto found = std::ranges::find(inputs, name, &TensorInfo::name); found != inputs.end())
     return *found;
   std::string known;
-  for (const TensorInfo& input : inputs)
-    known += fmt::format("{}'{}'", known.empty() ? "" : ", ", input.name);
+  for (const TensorInfo& input : inputs) {
+    if (const std::string quoted = fmt::format("'{}'", input.name); !known.ends_with(quoted))
+      known += (known.empty() ? "" : ", ") + quoted;
+  }
   refuse("the program has no input '{}'; it reads {}", name, known.empty() ? "none" : known);
 }
 

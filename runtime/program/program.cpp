@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 namespace ingot {
@@ -69,6 +70,39 @@ PeakParts partsOf(const format::Program& program, int threads) {
   return parts;
 }
 
+/// The entry point whose cost stands for a program without steps.
+int mainEntryOf(const format::Program& program) {
+  for (const NamedEntries* list : {program.evaluations(), program.functions()}) {
+    if (program.predict() < 0 && items(list).size() > 0)
+      return static_cast<int>(list->Get(0)->entry());
+  }
+  return program.predict();
+}
+
+/// The functions and the further shapes. In a forward-only program the first evaluation is a
+/// step's.
+std::set<int> entriesWithOwnInputs(const format::Program& program) {
+  std::set<int> entries;
+  for (const NamedEntries* list : {program.evaluations(), program.functions()}) {
+    for (const format::NamedEntry* named : items(list))
+      entries.insert(static_cast<int>(named->entry()));
+  }
+  for (const format::Step* step : items(program.steps())) {
+    for (const format::StepShape* shape : items(step->shapes()))
+      entries.insert({shape->count(), shape->accumulate()});
+  }
+  if (items(program.steps()).size() == 0 && items(program.evaluations()).size() > 0)
+    entries.erase(evaluationEntry(program, {}));
+  return entries;
+}
+
+std::vector<TensorInfo> describeAll(const auto& tensors) {
+  std::vector<TensorInfo> described;
+  for (const format::Tensor* tensor : tensors)
+    described.push_back(describe(*tensor));
+  return described;
+}
+
 } // namespace
 
 Program::Program(std::vector<uint8_t> bytes)
@@ -95,7 +129,7 @@ Plan Program::plan(const PlanOptions& options) const {
     plan.decisions.push_back(sentence->str());
   plan.kernels = items(program.kernels()).size();
   if (items(program.steps()).size() == 0) {
-    addCost(plan, program, program.predict(), 1);
+    addCost(plan, program, mainEntryOf(program), 1);
   } else {
     const format::Step& step = *program.steps()->Get(0);
     addCost(plan, program, step.count(), microBatches);
@@ -113,9 +147,13 @@ Metadata Program::metadata() const {
 }
 
 std::vector<TensorInfo> Program::inputs() const {
+  const format::Program& program = rootOf(*this);
+  const std::set<int> apart = entriesWithOwnInputs(program);
   std::map<std::string_view, const format::Tensor*> byName;
-  for (const format::Entry* entry : items(rootOf(*this).entries())) {
-    for (const format::Tensor* input : items(entry->inputs()))
+  for (int entry = 0; std::cmp_less(entry, items(program.entries()).size()); ++entry) {
+    if (apart.contains(entry))
+      continue;
+    for (const format::Tensor* input : items(program.entries()->Get(entry)->inputs()))
       byName.emplace(text(input->name()), input);
   }
   std::vector<TensorInfo> inputs;
@@ -123,6 +161,23 @@ std::vector<TensorInfo> Program::inputs() const {
   for (const auto& [name, input] : byName)
     inputs.push_back(describe(*input));
   return inputs;
+}
+
+std::vector<std::string> Program::functions() const {
+  std::vector<std::string> names;
+  for (const format::NamedEntry* function : items(rootOf(*this).functions()))
+    names.emplace_back(text(function->name()));
+  return names;
+}
+
+std::vector<TensorInfo> Program::inputsOf(std::string_view function) const {
+  const int entry = functionEntry(rootOf(*this), function);
+  return describeAll(items(rootOf(*this).entries()->Get(entry)->inputs()));
+}
+
+std::vector<TensorInfo> Program::outputsOf(std::string_view function) const {
+  const int entry = functionEntry(rootOf(*this), function);
+  return describeAll(items(rootOf(*this).entries()->Get(entry)->outputs()));
 }
 
 std::vector<TensorInfo> Program::parameters() const {

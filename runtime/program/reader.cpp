@@ -61,15 +61,54 @@ const format::State* findReport(const format::Program& program, const format::St
 uint32_t stepIndex(const format::Program& program, std::string_view name) {
   const auto& steps = items(program.steps());
   if (steps.size() == 0)
-    refuse("the program is forward-only; call Graph::minimize before compiling to train it");
+    refuse("the program is forward-only; call Graph::minimize before compiling to train it, and "
+           "leave out "
+           "CompileOptions::forwardOnly");
   for (uint32_t index = 0; index < steps.size(); ++index) {
     if (name.empty() || text(steps[index]->name()) == name)
       return index;
   }
   std::string known;
-  for (const format::Step* step : steps)
+  for (const format::Step* step : steps) {
     known += fmt::format("{}'{}'", known.empty() ? "" : ", ", text(step->name()));
+    for (const format::StepShape* shape : items(step->shapes())) {
+      if (text(shape->name()) == name)
+        refuse("'{}' is a further shape of the step '{}', and this takes only a step's first shape",
+               name, text(step->name()));
+    }
+  }
   refuse("the program has no step '{}'; it has {}", name, known);
+}
+
+int findEntry(const NamedEntries* list, std::string_view name) {
+  for (const format::NamedEntry* named : items(list)) {
+    if (text(named->name()) == name)
+      return static_cast<int>(named->entry());
+  }
+  return -1;
+}
+
+int functionEntry(const format::Program& program, std::string_view name) {
+  if (const int entry = findEntry(program.functions(), name); entry >= 0)
+    return entry;
+  std::string known;
+  for (const format::NamedEntry* named : items(program.functions()))
+    known += fmt::format("{}'{}'", known.empty() ? "" : ", ", text(named->name()));
+  refuse("the program has no function '{}'; it has {}", name, known.empty() ? "none" : known);
+}
+
+int evaluationEntry(const format::Program& program, std::string_view name) {
+  if (const int entry = findEntry(program.evaluations(), name); entry >= 0)
+    return entry;
+  if (items(program.steps()).size() == 0 && items(program.evaluations()).size() > 0) {
+    if (!name.empty())
+      refuse("the program has no step '{}' to evaluate", name);
+    return static_cast<int>(program.evaluations()->Get(0)->entry());
+  }
+  const format::Step& step = *items(program.steps())[stepIndex(program, name)];
+  if (step.evaluate() < 0)
+    refuse("the step '{}' was compiled without an evaluation", text(step.name()));
+  return step.evaluate();
 }
 
 int microBatchesPerRank(const format::Program& program, int microBatches) {

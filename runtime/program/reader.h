@@ -98,6 +98,15 @@ const format::State* findReport(const format::Program& program, const format::St
 /// The position of a step in `Program.steps`; an empty name means the first. Throws an InputError.
 uint32_t stepIndex(const format::Program& program, std::string_view name);
 
+using NamedEntries = flatbuffers::Vector<flatbuffers::Offset<format::NamedEntry>>;
+/// The entry point that `list` knows by this name, or -1.
+int findEntry(const NamedEntries* list, std::string_view name);
+/// The entry point of a named function. Throws an InputError.
+int functionEntry(const format::Program& program, std::string_view name);
+/// The entry point that evaluates a step or one of its shapes; an empty name means the first step.
+/// Throws an InputError.
+int evaluationEntry(const format::Program& program, std::string_view name);
+
 /// The ranks that take different micro-batches.
 inline format::RankGroup dataRanksOf(const format::Program& program) {
   return program.data_ranks() ? *program.data_ranks() : format::RankGroup(1, 1);

@@ -87,6 +87,11 @@ public:
             "an entry point does not exist");
     for (const format::Step* step : items(program_.steps()))
       verifyStep(*step);
+    for (const NamedEntries* list : {program_.functions(), program_.evaluations()}) {
+      for (const format::NamedEntry* named : items(list))
+        require(isIndex(named->entry(), program_.entries()), "an entry point does not exist",
+                text(named->name()));
+    }
     verifyControl(program_.random_stream(), 4);
     verifyControl(program_.micro_batch(), 1);
     verifyControl(program_.micro_batches(), 1);
@@ -296,6 +301,10 @@ private:
     for (const int entry : {step.count(), step.accumulate(), step.apply(), step.evaluate()})
       require(isIndexOrNone(entry, program_.entries()), "a step's entry does not exist",
               text(step.name()));
+    for (const format::StepShape* shape : items(step.shapes()))
+      require(isIndexOrNone(shape->count(), program_.entries()) &&
+                  isIndexOrNone(shape->accumulate(), program_.entries()),
+              "a step's entry does not exist", text(shape->name()));
     for (const NamedStates* list :
          {step.hyperparameters(), step.reports(), step.gradients(), step.outputs()}) {
       for (const format::NamedState* named : items(list))

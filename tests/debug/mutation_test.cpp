@@ -21,7 +21,7 @@ using Names = std::set<std::string>;
 const Names kOptional = {
     // The user's choices in the model.
     "fp32", "ingot.fp32", "ingot.recompute", "ingot.experts", "ingot.split", "ingot.unsharded",
-    "ingot.fp8", "ingot.quantized", "ingot.own_attention", "ingot.library_heads",
+    "ingot.fp8", "ingot.quantized", "ingot.own_attention", "ingot.library_heads", "ingot.trained",
     // What guides the precision pass and the plan.
     "ingot.backward", "ingot.rerun", "ingot.late_base", "ingot.keeps_copy", "ingot.regathered",
     "ingot.unbatched", "ingot.unoverlapped", "ingot.prefetched", "ingot.deferred",
@@ -256,6 +256,7 @@ TEST_F(Mutation, EveryMisspeltMissingOrMistypedAttributeIsRefusedAtItsLine) {
   const Graph model = languageModel();
   mutateDumps(model, {.precision = f16});
   mutateDumps(deepModel(), {.precision = fp8});
+  mutateDumps(deepModel(), {.forwardOnly = true});
   for (const bool cudnn : {true, false})
     mutateDumps(deepModel(), {.device = DeviceKind::cuda, .arch = "sm_90", .cudnn = cudnn});
   CompileOptions gpu = {.precision = bf16, .device = DeviceKind::cuda, .arch = "sm_80"};

@@ -40,6 +40,12 @@ ingot_test(pretrained-tests
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
 ingot_simulated_test(LongPretrained pretrained-tests Cases/Import.* Folders.Adapters* Lora.*)
 
+ingot_test(function-tests
+  SOURCES decoding_test.cpp named_functions_test.cpp
+  LIBRARIES Ingot::ingot)
+ingot_simulated_test(functions function-tests NamedFunctions.Assign* Slices.* AttentionWithAPast.*)
+ingot_simulated_test(LongFunctions function-tests NamedFunctions.* StepShapes.* ForwardOnly.* *Decoding.*)
+
 ingot_test(weights-tests
   SOURCES frozen_weights_test.cpp weight_copies_test.cpp
   LIBRARIES Ingot::ingot)

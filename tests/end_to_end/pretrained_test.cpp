@@ -122,6 +122,21 @@ TEST_P(Import, TrainsAsTransformersDoes) {
   EXPECT_TRUE(sameBits(allWeights(trainer), trained));
 }
 
+TEST_P(Import, DecodesAsTransformersDoes) {
+  const Json& expected = reference.at("cases").at(GetParam());
+  const fs::path folder = copyOf(expected.at("folder"), expected.at("changes"));
+  const int64_t context = 2 * shape.back();
+  Graph graph;
+  models::ModelChoice{.name = folder}.model().addDecoder(graph,
+                                                         {.context = context, .prefill = {}});
+  Trainer trainer(compile(graph, onTestDevice()), {.threads = 1});
+  trainer.loadWeights(folder);
+  const Ids greedy = expected.at("greedy");
+  EXPECT_EQ(sample(trainer, std::span(tokens).first(context - greedy.size()),
+                   {.tokens = std::ssize(greedy), .temperature = 0}),
+            greedy);
+}
+
 INSTANTIATE_TEST_SUITE_P(Cases, Import, testing::Range(0, 9));
 
 TEST_F(Folders, OldAndNewSpellingsGiveOneModel) {

@@ -133,6 +133,13 @@ func.func @scatter_add(%base: !table, %ids: !ids, %rows: !rows) -> !table {
   return %r : !table
 }
 
+func.func @update_slice(%base: tensor<4x3x2xf32>, %starts: tensor<4xi32>, %values: tensor<4x2x2xf32>)
+    -> tensor<4x3x2xf32> {
+  %r = ingot.update_slice %base, %starts, %values
+      : (tensor<4x3x2xf32>, tensor<4xi32>, tensor<4x2x2xf32>) -> tensor<4x3x2xf32>
+  return %r : tensor<4x3x2xf32>
+}
+
 func.func @cross_entropy(%logits: tensor<5x3xf32>, %labels: !ids) -> tensor<5xf32> {
   %r = ingot.cross_entropy %logits, %labels {ignored = 1 : si32}
       : (tensor<5x3xf32>, !ids) -> tensor<5xf32>

@@ -118,6 +118,43 @@ TEST(FineTuning, Lora) {
   EXPECT_EQ(readPretrained("smollm2-tuned").settings, model.settings);
 }
 
+TEST(Functions, APolicy) {
+  Graph g;
+  const auto policy = [](Scope s, Tensor x) { return nn::linear(s / "policy", x, 3); };
+  const auto lossOf = [](Tensor scores) { return mean(square(scores)); };
+  const std::vector<float> seen(8, 1);
+#include "functions_1.inc"
+  EXPECT_EQ(scores.size(), 3);
+}
+
+TEST(Functions, ARing) {
+  Graph g;
+  const Scope s = g.root();
+#include "functions_2.inc"
+  Trainer trainer(compile(g));
+  for (const float x : {1.0F, 2.0F})
+    trainer.call("push", {{"row", std::vector(8, x)}});
+  EXPECT_EQ(trainer.get("ring").at(8), 2);
+}
+
+TEST(Functions, Shapes) {
+  Graph g;
+  const auto lossAt = [&](Scope s, int64_t time) {
+    return mean(square(nn::linear(s / "layer", g.input("x", f32, {time, 1}), 2)));
+  };
+  const std::vector<float> numbers(128, 1);
+  const Batch longBatch = {{"x", numbers}};
+  const Batch shortBatch = {{"x", std::span(numbers).first(32)}};
+#include "functions_3.inc"
+  EXPECT_EQ(trainer.stepsRun(), 2);
+}
+
+TEST(Generation, FromCpp) {
+  Graph g;
+#include "generation_1.inc"
+  EXPECT_EQ(texts.size(), 2);
+}
+
 TEST(Memory, NestedRegions) {
   Graph g;
   const Scope s = g.root();

@@ -11,6 +11,7 @@ import transformers
 from huggingface_hub import snapshot_download
 
 from fine_tuning import check_fine_tuning, check_lora, check_loss
+from generation import check_greedy_tokens
 from precision import check_against_autocast, check_half_loss
 from special_tokens import check_exported_tokenizers, check_special_tokens
 from token_ids import check_token_ids
@@ -30,6 +31,7 @@ CHECKS: dict[str, Callable[[Path, Path, Path], str]] = {
     "autocast": check_against_autocast,
     "fine-tuning": check_fine_tuning,
     "lora": check_lora,
+    "greedy": check_greedy_tokens,
 }
 
 

@@ -51,6 +51,35 @@ TEST_F(SampleTest, DrawsFromTheSoftmaxAtTheTemperature) {
                                                Pair(1, DoubleNear(1.0 / 3, kTolerance))));
 }
 
+TEST_F(SampleTest, TopPKeepsTheFewestTokensThatReachIt) {
+  EXPECT_THAT(shares({.topP = 0.6}), ElementsAre(Pair(0, DoubleNear(2.0 / 3, kTolerance)),
+                                                 Pair(1, DoubleNear(1.0 / 3, kTolerance))));
+  EXPECT_EQ(shares({.topP = 0.8}).size(), 3);
+  // It applies to what the temperature and topK leave.
+  EXPECT_EQ(shares({.topK = 2, .topP = 0.6}).size(), 1);
+  EXPECT_EQ(shares({.temperature = 0.5, .topP = 0.6}).size(), 1);
+}
+
+TEST_F(SampleTest, StreamsTextAndHoldsBackWhatMayBeAStop) {
+  std::vector<std::string> pieces;
+  SampleOptions options = {.tokens = 8, .temperature = 0, .stopTexts = {"cdx", "gh", "fgh"}};
+  options.onText = [&](size_t /*prompt*/, std::string_view piece) { pieces.emplace_back(piece); };
+  EXPECT_EQ(sampleText(model, "a", std::nullopt, options), "bcde");
+  EXPECT_THAT(pieces, ElementsAre("b", "cde"));
+  pieces.clear();
+  options.tokens = 3;
+  EXPECT_EQ(sampleText(model, "a", std::nullopt, options), "bcd");
+  EXPECT_THAT(pieces, ElementsAre("b", "cd"));
+  EXPECT_REFUSED("need a tokenizer", sample(model, Ids{0}, options));
+}
+
+TEST_F(SampleTest, ACallbackSeesEachTokenAndMayEndItsSample) {
+  Decoder decoder(model);
+  const auto isSmall = [](size_t /*prompt*/, int32_t token) { return token % 10 < 3; };
+  EXPECT_THAT(sampleBatch(decoder, {{0}, {5, 21}}, {.temperature = 0, .onToken = isSmall}),
+              ElementsAre(Ids{1, 2, 3}, Ids{22, 23}));
+}
+
 TEST_F(SampleTest, StaysInsideTheVocabulary) {
   EXPECT_THAT(sample(model, Ids{0}, {.tokens = 4, .temperature = 0, .vocabulary = 3}),
               ElementsAre(1, 2, 0, 1));

@@ -9,6 +9,8 @@
 #include <ingot/models/commands.h>
 
 #include <cmath>
+#include <cstdio>
+#include <utility>
 
 namespace ingot::cli {
 
@@ -34,8 +36,15 @@ void runEval(Flags& flags) {
 }
 
 void runGenerate(Flags& flags) {
+  // The prompt waits for the first piece, so that a refusal leaves stdout empty.
+  std::string unprinted = flags.options.prompt;
+  if (!flags.json)
+    flags.options.sample.onText = [&](size_t /*prompt*/, std::string_view piece) {
+      printResults(flags, {}, std::exchange(unprinted, {}).append(piece));
+      std::fflush(stdout);
+    };
   const std::string sample = printable(models::generate(flags.model, flags.options));
-  printResults(flags, {{"sample", sample}}, sample + '\n');
+  printResults(flags, {{"sample", sample}}, unprinted + '\n');
 }
 
 void runExport(Flags& flags) {

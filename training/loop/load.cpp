@@ -53,7 +53,7 @@ void restoreProgress(Trainer::Impl& trainer, const CheckpointInfo& info) {
   trainer.stepsRun = trainer.firstStep = info.step;
   trainer.firstDataPosition = info.dataPosition;
   trainer.latestMicroBatches = info.microBatches;
-  trainer.evaluations = trainer.predictions = 0;
+  trainer.restartDraws();
   trainer.staged = nullptr;
   trainer.partial.reset();
   if (info.partial)

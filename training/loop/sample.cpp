@@ -1,6 +1,5 @@
 #include "runtime/base/random.h"
 #include "runtime/base/refuse.h"
-#include "runtime/program/feeds.h"
 
 #include <ingot/sample.h>
 
@@ -13,15 +12,32 @@ namespace ingot {
 
 namespace {
 
-/// The `count` likeliest tokens, the likeliest first. A tie goes to the lower token.
-std::vector<int32_t> likeliest(std::span<const float> logits, int64_t count) {
-  std::vector<int32_t> tokens(logits.size());
-  std::iota(tokens.begin(), tokens.end(), 0);
-  std::ranges::sort(tokens, {}, [&](int32_t token) { return std::pair(-logits[token], token); });
-  if (count > 0 && count < std::ssize(tokens))
-    tokens.resize(count);
-  return tokens;
-}
+using Tokens = std::vector<int32_t>;
+
+/// The tokens from the likeliest down, sorted only as far as they are asked for. A tie goes to the
+/// lower token.
+class Ranking {
+public:
+  explicit Ranking(std::span<const float> logits) : logits_(logits), tokens_(logits.size()) {
+    std::iota(tokens_.begin(), tokens_.end(), 0);
+  }
+
+  int32_t operator[](int64_t rank) {
+    constexpr int64_t kGrowth = 8;
+    if (rank >= sorted_) {
+      const int64_t end = std::min(std::ssize(tokens_), kGrowth * (rank + kGrowth));
+      std::ranges::partial_sort(tokens_.begin() + sorted_, tokens_.begin() + end, tokens_.end(), {},
+                                [&](int32_t token) { return std::pair(-logits_[token], token); });
+      sorted_ = end;
+    }
+    return tokens_[rank];
+  }
+
+private:
+  std::span<const float> logits_;
+  Tokens tokens_;
+  int64_t sorted_ = 0;
+};
 
 /// The token that `uniform`, in [0, 1), picks.
 int32_t draw(std::span<const float> logits, const SampleOptions& options, double uniform) {
@@ -29,89 +45,102 @@ int32_t draw(std::span<const float> logits, const SampleOptions& options, double
     logits = logits.first(options.vocabulary);
   if (std::ranges::any_of(logits, [](float logit) { return std::isnan(logit); }))
     throw Error("cannot sample: the model's logits hold NaN");
-  const std::vector<int32_t> tokens = likeliest(logits, options.topK);
-  const double best = logits[tokens.front()];
-  if (options.temperature == 0 || std::isinf(best))
-    return tokens.front();
+  const auto best = std::ranges::max_element(logits);
+  if (options.temperature == 0 || std::isinf(*best))
+    return static_cast<int32_t>(best - logits.begin());
 
-  std::vector<double> cumulative;
-  cumulative.reserve(tokens.size());
+  Ranking ranking(logits);
+  const auto weightOf = [&](int64_t token) {
+    return std::exp((logits[token] - double{*best}) / options.temperature);
+  };
+  const bool takesAll = options.topK == 0 || options.topK >= std::ssize(logits);
+  const int64_t count = takesAll ? std::ssize(logits) : options.topK;
   double total = 0;
-  for (const int32_t token : tokens) {
-    total += std::exp((logits[token] - best) / options.temperature);
-    cumulative.push_back(total);
-  }
-  return tokens[std::ranges::lower_bound(cumulative, uniform * total) - cumulative.begin()];
+  for (int64_t i = 0; i < count; ++i)
+    total += weightOf(takesAll ? i : ranking[i]);
+  // The first rank at which the weights add up to `mass`, and their sum there.
+  const auto reach = [&](double mass) {
+    int64_t rank = 0;
+    double sum = weightOf(ranking[0]);
+    while (sum < mass && rank + 1 < count && weightOf(ranking[rank + 1]) > 0)
+      sum += weightOf(ranking[++rank]);
+    return std::pair(rank, sum);
+  };
+  if (options.topP < 1)
+    total = reach(options.topP * total).second;
+  return ranking[reach(uniform * total).first];
 }
 
-size_t contextLength(const Program& program) {
-  const std::vector<TensorInfo> inputs = program.inputs();
-  const Shape& shape = findInput(inputs, "ids").shape;
-  if (shape.size() != 2 || shape[0] != 1)
-    refuse("sampling needs the input 'ids' to be [1,seq], not {}", toString(shape));
-  return shape[1];
-}
-
-} // namespace
-
-std::vector<int32_t> sample(Trainer& model, std::span<const int32_t> prompt,
-                            const SampleOptions& options) {
-  if (prompt.empty())
-    refuse("sampling needs a prompt of at least one token");
+void check(const Decoder& decoder, const std::vector<Tokens>& prompts,
+           const SampleOptions& options) {
   if (!std::isfinite(options.temperature) || options.temperature < 0)
     refuse("the temperature must be finite and at least 0, not {}", options.temperature);
   if (options.tokens < 0 || options.topK < 0 || options.vocabulary < 0 || options.keep < 0)
     refuse("tokens, topK, vocabulary and keep cannot be negative");
+  if (!(options.topP >= 0 && options.topP <= 1))
+    refuse("topP must be from 0 to 1, not {}", options.topP);
+  if (!options.stopTexts.empty() || options.onText)
+    refuse("stopTexts and onText need a tokenizer; call sampleText or sampleTexts");
+  for (const Tokens& prompt : prompts) {
+    if (prompt.empty())
+      refuse("sampling needs a prompt of at least one token");
+    if (std::ssize(prompt) > decoder.context())
+      refuse("the prompt has {} tokens, and the model takes at most {}; shorten it", prompt.size(),
+             decoder.context());
+  }
+}
 
+/// Continues the prompts from `first` on, as many as the decoder takes together.
+void sampleGroup(Decoder& decoder, const std::vector<Tokens>& prompts, size_t first,
+                 const SampleOptions& options, std::vector<Tokens>& samples) {
+  const size_t count = std::min<size_t>(decoder.batch(), prompts.size() - first);
+  const auto own = std::span(prompts).subspan(first, count);
+  // What the model sees of each text.
+  std::vector<Tokens> views(own.begin(), own.end());
+  std::vector<bool> isOpen(count, true);
   const RandomStream random(options.seed);
-  std::vector<int32_t> text(prompt.begin(), prompt.end());
-  // In a causal model, the padding after the text changes none of the text's logits.
-  std::vector<int32_t> ids(contextLength(model.program()));
-  if (prompt.size() > ids.size())
-    refuse("the prompt has {} tokens, and the model takes at most {}; shorten it", prompt.size(),
-           ids.size());
-  const size_t kept = std::min({static_cast<size_t>(options.keep), prompt.size(), ids.size() - 1});
-  std::ranges::copy(prompt.first(kept), ids.begin());
-  for (int64_t drawn = 0; drawn < options.tokens; ++drawn) {
-    const size_t length = std::min(text.size(), ids.size());
-    std::ranges::copy(std::span(text).last(length - kept), ids.begin() + kept);
-    const Outputs outputs = model.predict({{"ids", ids}});
-    const auto logits = outputs.find("logits");
-    if (logits == outputs.end() || logits->second.size() % ids.size() != 0)
-      refuse("sampling needs the output 'logits' [1,{},vocab]", ids.size());
-    const size_t vocabulary = logits->second.size() / ids.size();
-    const auto last = std::span(logits->second).subspan((length - 1) * vocabulary, vocabulary);
-    const int32_t token = draw(last, options, random.uniform(drawn));
-    if (token == options.stop || std::ranges::count(options.stops, token) > 0)
-      break;
-    text.push_back(token);
+  for (int64_t drawn = 0; drawn < options.tokens && std::ranges::count(isOpen, true) > 0; ++drawn) {
+    const std::span<const float> logits = decoder.logits(views);
+    const size_t vocabulary = logits.size() / count;
+    for (size_t row = 0; row < count; ++row) {
+      if (!isOpen[row])
+        continue;
+      const size_t number = first + row;
+      const int32_t token = draw(logits.subspan(row * vocabulary, vocabulary), options,
+                                 random.uniform((number << 32U) + drawn));
+      if (token == options.stop || std::ranges::count(options.stops, token) > 0) {
+        isOpen[row] = false;
+        continue;
+      }
+      samples[number].push_back(token);
+      isOpen[row] = !options.onToken || options.onToken(number, token);
+      Tokens& view = views[row];
+      view.push_back(token);
+      if (std::ssize(view) > decoder.context())
+        view.erase(view.begin() +
+                   std::min({options.keep, std::ssize(own[row]), decoder.context() - 1}));
+    }
   }
-  return {text.begin() + std::ssize(prompt), text.end()};
 }
 
-std::vector<int32_t> promptTokens(const std::string& prompt,
-                                  const std::optional<Tokenizer>& tokenizer) {
-  const std::string text = prompt.empty() ? "\n" : prompt;
-  if (!tokenizer) {
-    const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
-    return {bytes, bytes + text.size()};
-  }
-  std::vector<int32_t> tokens = tokenizer->lossless().encode(text);
-  const std::vector<int32_t>& prefix = tokenizer->prefix();
-  if (std::ranges::mismatch(prefix, tokens).in1 != prefix.end())
-    tokens.insert(tokens.begin(), prefix.begin(), prefix.end());
-  return tokens;
+} // namespace
+
+std::vector<Tokens> sampleBatch(Decoder& decoder, const std::vector<Tokens>& prompts,
+                                const SampleOptions& options) {
+  check(decoder, prompts, options);
+  std::vector<Tokens> samples(prompts.size());
+  for (size_t first = 0; first < prompts.size(); first += decoder.batch())
+    sampleGroup(decoder, prompts, first, options, samples);
+  return samples;
 }
 
-std::string sampleText(Trainer& model, const std::string& prompt,
-                       const std::optional<Tokenizer>& tokenizer, SampleOptions options) {
-  options.vocabulary = tokenizer ? tokenizer->vocabulary() : kByteValues;
-  if (tokenizer) {
-    std::ranges::copy(tokenizer->stops(), std::back_inserter(options.stops));
-    options.keep = std::ssize(tokenizer->prefix());
-  }
-  const std::vector<int32_t> ids = sample(model, promptTokens(prompt, tokenizer), options);
-  return tokenizer ? tokenizer->decode(ids) : std::string(ids.begin(), ids.end());
+Tokens sample(Decoder& decoder, std::span<const int32_t> prompt, const SampleOptions& options) {
+  return sampleBatch(decoder, {Tokens(prompt.begin(), prompt.end())}, options).front();
+}
+
+Tokens sample(Trainer& model, std::span<const int32_t> prompt, const SampleOptions& options) {
+  Decoder decoder(model);
+  return sample(decoder, prompt, options);
 }
 
 } // namespace ingot

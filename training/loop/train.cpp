@@ -164,7 +164,7 @@ private:
     };
     try {
       const StepResult result =
-          trainer.stream(trainer.step(options_.step), perRank_, buffers_.front(), readOne);
+          trainer.stream(trainer.shape(options_.step), perRank_, buffers_.front(), readOne);
       tokens = ranks_.sum(own);
       return result;
     } catch (const DivergenceError&) {
@@ -258,15 +258,15 @@ Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& o
   BatchBuffer buffer;
   DataRanks ranks(trainer);
   Trainer::Impl& runner = Trainer::Impl::of(trainer);
-  const Trainer::Impl::Step& step = runner.step(options.step);
+  const int entry = evaluationEntry(runner.root(), options.step);
   for (int64_t first = 0; first < batches; first += ranks.size()) {
     // A rank with no micro-batch left repeats the last one, since the other ranks need its shards
     // of the weights.
     const int64_t index = std::min(first + ranks.position(), batches - 1);
     DataRanks::Tally own;
-    const Batch& batch = runner.readFor(step.description.evaluate(), buffer,
-                                        [&] { own.tokens = pass.read(index, buffer); });
-    own.evaluation = runner.evaluate(step, batch, /*draw=*/index);
+    const Batch& batch =
+        runner.readFor(entry, buffer, [&] { own.tokens = pass.read(index, buffer); });
+    own.evaluation = runner.evaluate(entry, batch, /*draw=*/index);
     const std::span<const DataRanks::Tally> all = ranks.gather(own);
     for (int64_t i = 0; i < ranks.size() && first + i < batches; ++i) {
       const auto& [tokens, evaluation] = all[i];

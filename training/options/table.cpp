@@ -43,6 +43,24 @@ Binding hyperparameter(RunOptions& options, const char* name,
           [=, &all] { return all.contains(name) ? Values{printReal(all.at(name))} : Values(); }};
 }
 
+/// From 0 to 1, both included.
+Binding probability(double& member) {
+  Binding binding = real(member, 0);
+  binding.parse = [&member](const std::string& text) {
+    const double number = parseReal(text, 0, std::numeric_limits<float>::max());
+    if (number > 1)
+      throw InputError("must be a number from 0 to 1");
+    member = number;
+  };
+  return binding;
+}
+
+Binding stopTexts(std::vector<std::string>& member) {
+  Binding binding = texts(member, "TEXT", Arity::repeated);
+  binding.parse = [&member](const std::string& text) { member.push_back(parseText(text)); };
+  return binding;
+}
+
 Binding idType(int& idBytes) {
   Binding binding = oneOf(idBytes, {"uint8", "uint16", "uint32", "uint64"}, {1, 2, 4, 8});
   binding.placeholder = "TYPE";
@@ -236,6 +254,10 @@ void addOutputOptions(OptionTable& table, RunOptions& o) {
      "Divides the logits; 0 is greedy decoding"},
     {"--top-k", whole(o.sample.topK, 0), kSampling,
      "Samples among the N likeliest tokens; 0: all"},
+    {"--top-p", probability(o.sample.topP), kSampling,
+     "Samples among the fewest likeliest tokens that have this much probability"},
+    {"--stop", stopTexts(o.sample.stopTexts), kSampling,
+     "Ends the sample before this text; repeatable"},
   });
   table.add("Debugging", {
     {"--max-skips", whole(o.trainer.maxSkips, 1), kTraining,

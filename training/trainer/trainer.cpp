@@ -66,7 +66,7 @@ StepResult Trainer::accumulate(std::span<const Batch> microBatches, std::string_
 }
 
 void Trainer::stage(std::span<const Batch> microBatches, std::string_view step) {
-  impl_->stage(impl_->step(step), microBatches);
+  impl_->stage(impl_->shape(step), microBatches);
 }
 
 bool Trainer::isStaged() const { return impl_->staged != nullptr; }
@@ -76,7 +76,7 @@ StepResult Trainer::runStaged(const std::function<void()>& meanwhile) {
 }
 
 void Trainer::advance(std::span<const Batch> microBatches, int count, std::string_view step) {
-  impl_->advance(impl_->step(step), microBatches, count);
+  impl_->advance(impl_->shape(step), microBatches, count);
 }
 
 std::optional<PartialStep> Trainer::partialStep() const {
@@ -94,8 +94,8 @@ void Trainer::abandonStep() {
 }
 
 Evaluation Trainer::evaluate(const Batch& batch, std::string_view step) {
-  const Evaluation result =
-      impl_->evaluate(impl_->step(step), batch, impl_->ownDraw(impl_->evaluations));
+  const Evaluation result = impl_->evaluate(evaluationEntry(impl_->root(), step), batch,
+                                            impl_->ownDraw(impl_->evaluations));
   ++impl_->evaluations;
   return result;
 }
@@ -109,12 +109,21 @@ Outputs Trainer::predict(const Batch& batch) {
   return outputs;
 }
 
+Outputs Trainer::call(std::string_view function, const Batch& batch) {
+  const int entry = functionEntry(impl_->root(), function);
+  ++impl_->revision;
+  Outputs outputs = impl_->runForward(entry, batch, impl_->ownDraw(impl_->calls[entry]));
+  ++impl_->calls[entry];
+  return outputs;
+}
+
 std::vector<float> Trainer::get(std::string_view path) const {
   return floatsOf(impl_->executor.whole(impl_->visibleState(path)), path,
                   "Trainer::getIntegers or ingot_get_integers");
 }
 
 void Trainer::set(std::string_view path, std::span<const float> values) {
+  ++impl_->revision;
   impl_->executor.write(impl_->visibleState(path), values);
 }
 
@@ -125,6 +134,7 @@ std::vector<int32_t> Trainer::getIntegers(std::string_view path) const {
 void Trainer::setIntegers(std::string_view path, std::span<const int32_t> values) {
   const format::State& state = impl_->visibleState(path);
   checkHoldsIntegers(state, path);
+  ++impl_->revision;
   impl_->executor.write(state, values);
 }
 
@@ -143,6 +153,7 @@ void Trainer::copyParameters(const Trainer& from, std::string_view prefix) {
       copies.emplace_back(state, &source);
     }
   }
+  ++impl_->revision;
   for (const auto& [state, source] : copies)
     impl_->executor.copy(*state, from.impl_->executor.whole(*source));
 }

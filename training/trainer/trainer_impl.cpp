@@ -7,6 +7,7 @@
 #include "training/trainer/hyperparameters.h"
 #include "training/trainer/input_memory.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace ingot {
@@ -54,30 +55,48 @@ Trainer::Impl::Impl(Program source, const TrainerOptions& options)
       executor(program, options.seed, options.threads, options.timeoutSeconds,
                options.keepOriginals, options.tune),
       seed(options.seed), mostHeld(mostHeldMicroBatches(program)), maxSkips_(options.maxSkips) {
+  calls.resize(items(root().entries()).size());
+  // The shapes refer to their steps.
+  steps.reserve(items(root().steps()).size());
   for (const format::Step* step : items(root().steps()))
-    steps.push_back(prepare(*step, options.schedule));
+    prepare(*step, options.schedule);
 }
 
-Trainer::Impl::Step Trainer::Impl::prepare(const format::Step& step,
-                                           const Schedule& schedule) const {
-  Routine apply = {.last = step.apply(),
-                   .rate = scalarBuffer(*findState(root(), step.hyperparameters(), "rate"))};
+void Trainer::Impl::prepare(const format::Step& description, const Schedule& schedule) {
+  Routine apply = {.last = description.apply(),
+                   .rate = scalarBuffer(*findState(root(), description.hyperparameters(), "rate"))};
   for (const format::Purpose purpose : Reports::kPurposes)
-    apply.reports.push_back(scalarBuffer(*findReport(root(), step, purpose)));
-  Routine whole = apply;
-  whole.passes = {step.count(), step.accumulate()};
+    apply.reports.push_back(scalarBuffer(*findReport(root(), description, purpose)));
 
   Device& device = executor.device();
-  return {.description = step,
-          .routine = device.prepare(whole),
-          .count = device.prepare({.passes = {step.count(), -1}}),
-          .accumulate = device.prepare({.passes = {-1, step.accumulate()}}),
-          .apply = device.prepare(apply),
-          .schedule = schedule};
+  steps.push_back({description, device.prepare(apply), schedule});
+  const auto addShape = [&](const auto& entries) {
+    Routine whole = apply;
+    whole.passes = {entries.count(), entries.accumulate()};
+    shapes.push_back({.step = steps.back(),
+                      .name = text(entries.name()),
+                      .countEntry = entries.count(),
+                      .accumulateEntry = entries.accumulate(),
+                      .routine = device.prepare(whole),
+                      .count = device.prepare({.passes = {entries.count(), -1}}),
+                      .accumulate = device.prepare({.passes = {-1, entries.accumulate()}})});
+  };
+  addShape(description);
+  for (const format::StepShape* shape : items(description.shapes()))
+    addShape(*shape);
 }
 
-Trainer::Impl::Step& Trainer::Impl::step(std::string_view name) {
-  return steps[stepIndex(root(), name)];
+Trainer::Impl::StepShape& Trainer::Impl::shape(std::string_view name) {
+  if (const auto found = std::ranges::find(shapes, name, &StepShape::name); found != shapes.end())
+    return *found;
+  // The name is empty, and so means the first, or else it is refused.
+  return shapes[stepIndex(root(), name)];
+}
+
+void Trainer::Impl::restartDraws() {
+  evaluations = predictions = 0;
+  std::ranges::fill(calls, 0);
+  ++revision;
 }
 
 const format::State& Trainer::Impl::visibleState(std::string_view path) const {
@@ -108,25 +127,25 @@ const format::Buffer& Trainer::Impl::reportBuffer(const Step& step, format::Purp
   return *findReport(root(), step.description, purpose)->tensor()->buffer();
 }
 
-void Trainer::Impl::check(const Step& step, std::span<const Batch> given, int32_t microBatches,
-                          int count) const {
-  const std::array<int64_t, 4> call = {&step - steps.data(), stepsRun, microBatches, count};
-  executor.world().together([&] { checkOwn(step, given, microBatches); },
+void Trainer::Impl::check(const StepShape& shape, std::span<const Batch> given,
+                          int32_t microBatches, int count) const {
+  const std::array<int64_t, 4> call = {&shape - shapes.data(), stepsRun, microBatches, count};
+  executor.world().together([&] { checkOwn(shape, given, microBatches); },
                             topicOf(Topic::step, checksumOf(std::as_bytes(std::span(call)))));
 }
 
-void Trainer::Impl::checkOwn(const Step& step, std::span<const Batch> given,
+void Trainer::Impl::checkOwn(const StepShape& shape, std::span<const Batch> given,
                              int32_t microBatches) const {
   if (microBatches == 0)
     refuse("a step needs at least one micro-batch");
-  if (partial && (partial->step != &step || partial->microBatches != microBatches))
+  if (partial && (partial->step != &shape.step || partial->microBatches != microBatches))
     refuse("the step '{}' has run {} of its {} micro-batches; give it all {} again to go on, or "
            "call Trainer::abandonStep",
            text(partial->step->description.name()), partial->done, partial->microBatches,
            partial->microBatches);
-  const format::Step& entries = step.description;
   for (const Batch& batch : given) {
-    for (const int entry : {entries.count(), entries.accumulate(), entries.apply()})
+    for (const int entry :
+         {shape.accumulateEntry, shape.countEntry, shape.step.description.apply()})
       executor.checkFeeds(entry, batch);
   }
 }
@@ -143,42 +162,44 @@ bool Trainer::Impl::runsInParts(size_t microBatches) const {
   return partial || std::cmp_greater(microBatches, mostHeld);
 }
 
-void Trainer::Impl::stage(Step& step, std::span<const Batch> microBatches) {
+void Trainer::Impl::stage(StepShape& shape, std::span<const Batch> microBatches) {
   const auto total = static_cast<int32_t>(microBatches.size());
-  check(step, microBatches, total, total);
+  check(shape, microBatches, total, total);
   if (!runsInParts(total))
-    step.routine->stage(microBatches);
+    shape.routine->stage(microBatches);
   stagedBatches_ = microBatches;
-  staged = &step;
+  staged = &shape;
 }
 
 StepResult Trainer::Impl::runStaged(const std::function<void()>& meanwhile) {
   if (!staged)
     refuse("no step is staged; call Trainer::stage first");
   const Recording recording(*this);
-  Step& step = *std::exchange(staged, nullptr);
+  StepShape& shape = *std::exchange(staged, nullptr);
+  Step& step = shape.step;
   const auto total = static_cast<int32_t>(stagedBatches_.size());
   const float rate = nextRate(step);
   if (!runsInParts(total))
-    return conclude(step, *step.routine, total, rate, meanwhile);
-  accumulateUpTo(step, sourceOf(stagedBatches_), total, total);
+    return conclude(step, *shape.routine, total, rate, meanwhile);
+  accumulateUpTo(shape, sourceOf(stagedBatches_), total, total);
   step.apply->stage(stagedBatches_.last(1));
   return conclude(step, *step.apply, total, rate, meanwhile);
 }
 
-StepResult Trainer::Impl::stream(Step& step, int32_t microBatches, BatchBuffer& buffer,
+StepResult Trainer::Impl::stream(StepShape& shape, int32_t microBatches, BatchBuffer& buffer,
                                  const Reader& read) {
-  check(step, {}, microBatches, microBatches);
+  check(shape, {}, microBatches, microBatches);
+  Step& step = shape.step;
   const Recording recording(*this);
   staged = nullptr;
   const float rate = nextRate(step);
   const auto source = [&](int32_t index, int entry) -> const Batch& {
     return readFor(entry, buffer, [&] {
       read(index, buffer);
-      checkOwn(step, {&buffer.batch(), 1}, microBatches);
+      checkOwn(shape, {&buffer.batch(), 1}, microBatches);
     });
   };
-  accumulateUpTo(step, source, microBatches, microBatches);
+  accumulateUpTo(shape, source, microBatches, microBatches);
   step.apply->stage({&buffer.batch(), 1});
   return conclude(step, *step.apply, microBatches, rate, {});
 }
@@ -216,9 +237,9 @@ StepResult Trainer::Impl::conclude(Step& step, PreparedRoutine& routine, int32_t
   return finish(step, routine, microBatches, rate);
 }
 
-void Trainer::Impl::advance(Step& step, std::span<const Batch> microBatches, int count) {
+void Trainer::Impl::advance(StepShape& shape, std::span<const Batch> microBatches, int count) {
   const auto total = static_cast<int32_t>(microBatches.size());
-  check(step, microBatches, total, count);
+  check(shape, microBatches, total, count);
   const int32_t done = partial ? partial->done : 0;
   if (count <= done || count >= total)
     refuse("a step that has run {} of {} micro-batches cannot stop after {}; stop after a later "
@@ -226,19 +247,19 @@ void Trainer::Impl::advance(Step& step, std::span<const Batch> microBatches, int
            done, total, count, done);
   const Recording recording(*this);
   staged = nullptr;
-  accumulateUpTo(step, sourceOf(microBatches), total, count);
-  partial = {&step, count, total};
+  accumulateUpTo(shape, sourceOf(microBatches), total, count);
+  partial = {&shape.step, count, total};
 }
 
-void Trainer::Impl::accumulateUpTo(Step& step, const Source& source, int32_t microBatches,
+void Trainer::Impl::accumulateUpTo(StepShape& shape, const Source& source, int32_t microBatches,
                                    int32_t end) {
   // A bad index spoils the accumulated gradients, and so ends the step.
   const Partial pass =
-      std::exchange(partial, std::nullopt).value_or(Partial{&step, 0, microBatches});
+      std::exchange(partial, std::nullopt).value_or(Partial{&shape.step, 0, microBatches});
   // A loss is a mean over the targets of all micro-batches, so all are counted first.
-  if (pass.done == 0 && step.description.count() >= 0)
-    runPass(*step.count, step.description.count(), source, pass, microBatches);
-  runPass(*step.accumulate, step.description.accumulate(), source, pass, end);
+  if (pass.done == 0 && shape.countEntry >= 0)
+    runPass(*shape.count, shape.countEntry, source, pass, microBatches);
+  runPass(*shape.accumulate, shape.accumulateEntry, source, pass, end);
 }
 
 void Trainer::Impl::runPass(PreparedRoutine& routine, int entry, const Source& source, Partial pass,
@@ -278,10 +299,8 @@ Outputs Trainer::Impl::runForward(int entry, const Batch& batch, int64_t draw) {
   return outputs;
 }
 
-Evaluation Trainer::Impl::evaluate(const Step& step, const Batch& batch, int64_t draw) {
-  if (step.description.evaluate() < 0)
-    refuse("the step '{}' was compiled without an evaluation", text(step.description.name()));
-  const Outputs outputs = runForward(step.description.evaluate(), batch, draw);
+Evaluation Trainer::Impl::evaluate(int entry, const Batch& batch, int64_t draw) {
+  const Outputs outputs = runForward(entry, batch, draw);
   return {.loss = outputs.at("loss").at(0), .count = outputs.at("count").at(0)};
 }
 
@@ -296,7 +315,7 @@ StepResult Trainer::Impl::finish(Step& step, PreparedRoutine& routine, int32_t m
     throw;
   }
   latestMicroBatches = microBatches * dataRanks();
-  evaluations = predictions = 0;
+  restartDraws();
   const StepResult result = {.step = ++stepsRun,
                              .loss = reports.loss,
                              .gradNorm = reports.gradNorm,

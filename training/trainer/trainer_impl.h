@@ -20,11 +20,19 @@ public:
   /// One of the program's steps, and what the host keeps for it.
   struct Step {
     const format::Step& description;
-    std::unique_ptr<PreparedRoutine> routine;
-    /// The three entry points of `routine` one by one, for a step that runs in parts.
-    std::unique_ptr<PreparedRoutine> count, accumulate, apply;
+    std::unique_ptr<PreparedRoutine> apply;
     Schedule schedule;
     int skipsInARow = 0;
+  };
+
+  /// A step on inputs of one shape.
+  struct StepShape {
+    Step& step;
+    std::string_view name;
+    int countEntry, accumulateEntry;
+    std::unique_ptr<PreparedRoutine> routine;
+    /// With `Step::apply`, the entry points of `routine` one by one, for a step that runs in parts.
+    std::unique_ptr<PreparedRoutine> count, accumulate;
   };
 
   /// A step that has run `done` of this rank's `microBatches`.
@@ -43,7 +51,8 @@ public:
   const format::Program& root() const { return executor.program(); }
   int dataRanks() const { return program.dataRanks(); }
   int dataRank() const { return positionIn(dataRanksOf(root()), executor.world().rank()); }
-  Step& step(std::string_view name);
+  StepShape& shape(std::string_view name);
+  Step& step(std::string_view name) { return shape(name).step; }
   /// A parameter or a state of the user's.
   const format::State& visibleState(std::string_view path) const;
   const format::State& keptOutput(const Step& step, std::string_view name) const;
@@ -55,37 +64,46 @@ public:
 
   /// `Trainer::loadWeights` for all but a Hugging Face folder.
   void loadWeights(const std::filesystem::path& path, const WeightsOptions& options);
-  void stage(Step& step, std::span<const Batch> microBatches);
+  void stage(StepShape& shape, std::span<const Batch> microBatches);
   StepResult runStaged(const std::function<void()>& meanwhile);
-  void advance(Step& step, std::span<const Batch> microBatches, int count);
+  void advance(StepShape& shape, std::span<const Batch> microBatches, int count);
   /// Runs a step that holds one micro-batch at a time, in `buffer`. It may read each micro-batch
   /// twice.
-  StepResult stream(Step& step, int32_t microBatches, BatchBuffer& buffer, const Reader& read);
+  StepResult stream(StepShape& shape, int32_t microBatches, BatchBuffer& buffer,
+                    const Reader& read);
   /// On all ranks together: has `fill` put the inputs of an entry that runs next into `buffer`.
   const Batch& readFor(int entry, BatchBuffer& buffer, const std::function<void()>& fill);
 
-  /// Runs an entry that changes no state, with the random numbers of a `Settings::draw`.
+  /// Runs an entry that is no part of a step, with the random numbers of a `Settings::draw`.
   Outputs runForward(int entry, const Batch& batch, int64_t draw);
-  Evaluation evaluate(const Step& step, const Batch& batch, int64_t draw);
+  Evaluation evaluate(int entry, const Batch& batch, int64_t draw);
   /// Each data rank has a batch of its own in a call, and so draws its own random numbers.
   int64_t ownDraw(int64_t call) const { return (call * dataRanks()) + dataRank(); }
+
+  /// After a step or a load: the calls count from 0 again.
+  void restartDraws();
 
   Program program;
   Executor executor;
   std::vector<Step> steps;
+  std::vector<StepShape> shapes;
   uint64_t seed;
   /// See input_memory.h.
   int32_t mostHeld;
   int64_t stepsRun = 0;
-  /// The calls of `evaluate` and `predict` since the latest step.
+  /// The calls of `evaluate` and `predict` since the latest step, and of each function, by its
+  /// entry.
   int64_t evaluations = 0;
   int64_t predictions = 0;
+  std::vector<int64_t> calls;
+  /// Grows whenever a weight, a state or a cache may have changed.
+  int64_t revision = 0;
   /// The latest step's micro-batches, on all data ranks together.
   int32_t latestMicroBatches = 0;
   /// The step and the data position of the checkpoint that was loaded.
   int64_t firstStep = 0;
   int64_t firstDataPosition = 0;
-  Step* staged = nullptr;
+  StepShape* staged = nullptr;
   std::optional<Partial> partial;
   /// Null unless a profile has been started.
   std::unique_ptr<Recorder> recorder;
@@ -94,15 +112,16 @@ private:
   /// Gives this rank's micro-batch `index` for an entry point. The batch lasts until the next call.
   using Source = std::function<const Batch&(int32_t index, int entry)>;
 
-  Step prepare(const format::Step& step, const Schedule& schedule) const;
+  void prepare(const format::Step& description, const Schedule& schedule);
   /// Checks a step's micro-batches, on all ranks together. `count` is how many of them are to run.
-  void check(const Step& step, std::span<const Batch> given, int32_t microBatches, int count) const;
-  void checkOwn(const Step& step, std::span<const Batch> given, int32_t microBatches) const;
+  void check(const StepShape& shape, std::span<const Batch> given, int32_t microBatches,
+             int count) const;
+  void checkOwn(const StepShape& shape, std::span<const Batch> given, int32_t microBatches) const;
   bool runsInParts(size_t microBatches) const;
   /// The settings for a step's passes over so many of this rank's micro-batches.
   Settings settingsFor(int32_t microBatches) const;
   /// Begins a partial step, or goes on with one, until `end` of its micro-batches are done.
-  void accumulateUpTo(Step& step, const Source& source, int32_t microBatches, int32_t end);
+  void accumulateUpTo(StepShape& shape, const Source& source, int32_t microBatches, int32_t end);
   /// Runs one entry on the micro-batches from `pass.done` up to `end`, one at a time.
   void runPass(PreparedRoutine& routine, int entry, const Source& source, Partial pass,
                int32_t end);

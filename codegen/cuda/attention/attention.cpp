@@ -83,6 +83,7 @@ std::string constantsOf(const AttentionProblem& problem, AttentionPass pass,
   int exponent = 0;
   define("bool", "kScaleIsPowerOfTwo", std::frexp(problem.scale, &exponent) == 0.5);
   define("bool", "kCausal", problem.causal);
+  define("bool", "kHasPast", problem.past != nullptr);
   define("bool", "kHasOffsets", problem.bias || problem.mask);
   define("bool", "kHasMask", problem.mask != nullptr);
   define("int", "kLeastKeptDraw", std::lround(65536 * problem.dropout));

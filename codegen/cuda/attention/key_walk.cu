@@ -10,8 +10,12 @@ struct KeyWalk {
   // kSkipsHidden, a team leaves out the tiles that causality or the mask hides from it.
   template <bool kSkipsHidden, class Body>
   __device__ __forceinline__ void forEachTile(const Arguments& a, Place queries, Body body) {
+    int past = 0;
+    // The shuffle shows the compiler that all lanes agree, as a warpgroup's products need.
+    if constexpr (kHasPast)
+      past = __shfl_sync(kAllLanes, min(max(int(pastAt(a, queries.batch)), 0), kKeys), 0);
     int first = 0;
-    int end = kCausal && kSkipsHidden ? min(queries.time + kRows, kKeys) : kKeys;
+    int end = kCausal && kSkipsHidden ? min(past + queries.time + kRows, kKeys) : kKeys;
     if constexpr (kSkipsHidden && kHasMask) {
       const Tiles tiles = withoutHiddenEnds(a, queries, {0, (end - 1) / kColumns + 1});
       first = tiles.first * kColumns;
@@ -23,7 +27,7 @@ struct KeyWalk {
       awaitTiles();
       if (key + kColumns < end)
         fetch(a, queries, key + kColumns);
-      const Corner corner = {queries.batch, queries.head, queries.time, key};
+      const Corner corner = {queries.batch, queries.head, queries.time, key, past};
       const bool isSeen = offsets.evaluate(a, corner);
       if (!kSkipsHidden || (isSeen && !isHidden(corner)))
         body(corner, stageOf(key));

@@ -33,6 +33,8 @@ struct Corner {
   }
 
   int batch, head, query, key;
+  // The keys that come before the first query of the sequence.
+  int past = 0;
 };
 
 constexpr int kTileQueries = kRowsAreKeys ? kColumns : kRows;
@@ -40,7 +42,7 @@ constexpr int kTileKeys = kRowsAreKeys ? kRows : kColumns;
 
 // Whether causality hides all of this team's part of a tile.
 __device__ inline bool isHidden(Corner corner) {
-  const int firstKey = corner.key + pairAt(teamRow(), 0).key;
+  const int firstKey = corner.key - corner.past + pairAt(teamRow(), 0).key;
   return kCausal && firstKey > corner.query + pairAt(teamRow() + kTeamRows - 1, kColumns - 1).query;
 }
 
@@ -94,8 +96,11 @@ __device__ __forceinline__ void adjust(Scores& scores, Offsets& offsets, Corner 
   else if constexpr (!kScalesLate)
     scores.scale(kScale);
 
-  auto isPastEnd = [](int key, int query) {
-    return kCausal ? key > query : kKeys % kTileKeys != 0 && key >= kKeys;
+  auto isPastEnd = [&](int key, int query) {
+    if constexpr (kHasPast)
+      return key > corner.past + query || key >= kKeys;
+    else
+      return kCausal ? key > query : kKeys % kTileKeys != 0 && key >= kKeys;
   };
   if (!isPastEnd(corner.inWarp(kWarpRows - 1, kColumns - 1).key, corner.inWarp(0, 0).query))
     return;

@@ -76,8 +76,13 @@ public:
     if (tensor)
       function(name, tensor);
     else
-      text_ += fmt::format("__device__ inline auto {}({}) {{ return {}; }}\n\n", name,
-                           parametersOf(kRank), ifAbsent);
+      absent(name, kRank, ifAbsent);
+  }
+
+  /// The function for an operand that the op lacks.
+  void absent(std::string_view name, size_t rank, std::string_view value) {
+    text_ += fmt::format("__device__ inline auto {}({}) {{ return {}; }}\n\n", name,
+                         parametersOf(rank), value);
   }
 
   /// A function that gives values which no index changes; zero if there are none.
@@ -165,6 +170,10 @@ std::string attentionTensors(const Kernel& kernel, const AttentionProblem& probl
   print.kept(problem.kept);
   print.perScore("biasAt", problem.bias, "0.0f");
   print.perScore("maskAt", problem.mask, "true");
+  if (problem.past)
+    print.function("pastAt", problem.past);
+  else
+    print.absent("pastAt", 1, "0");
   print.uniform("Words", "randomKey", kernel.randomKey);
   const Value firstHead = kernel.input(problem.firstHead);
   print.uniform("unsigned", "firstHead", llvm::ArrayRef(&firstHead, firstHead ? 1 : 0));

@@ -8,11 +8,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace ingot {
 
 namespace detail {
+struct FunctionRecord;
 struct GraphRecord;
 } // namespace detail
 
@@ -53,11 +55,29 @@ public:
   /// that depends on inputs is averaged over the step's micro-batches, and cannot use `updated`.
   void assign(const Tensor& state, const Tensor& value, Here here = Here::current()) const;
 
+  /// Lets the step also take inputs of other shapes, such as longer sequences, under the name
+  /// `shape`. `loss` must depend on the same parameters as the first. All shapes share the
+  /// gradients, the optimizer's state, the schedule and the loss scale.
+  void addShape(std::string_view shape, const Tensor& loss, Here here = Here::current()) const;
+
 private:
   friend class detail::Access;
   Step() = default;
   std::shared_ptr<detail::GraphRecord> graph_;
   detail::StepRecord* record_ = nullptr;
+};
+
+/// A function of a graph, to which changes of state can be added.
+class NamedFunction {
+public:
+  /// Gives `state`, from `Scope::state` or `Scope::cache`, a new value at the end of every call.
+  void assign(const Tensor& state, const Tensor& value, Here here = Here::current()) const;
+
+private:
+  friend class Graph;
+  NamedFunction() = default;
+  std::shared_ptr<detail::GraphRecord> graph_;
+  detail::FunctionRecord* record_ = nullptr;
 };
 
 /// A model under construction. Each op checks its shapes and types as it is added, and throws an
@@ -67,10 +87,17 @@ public:
   Graph();
 
   Scope root() const;
-  /// A tensor that a Batch feeds: f32, i32 or boolean.
+  /// A tensor that a Batch feeds: f32, i32 or boolean. Inputs of different shapes may have one
+  /// name, if no step or function reads two of them.
   Tensor input(std::string_view name, DType dtype, const Shape& shape, Here here = Here::current());
   /// Names a result of `Trainer::predict`. Floating-point outputs are fp32 in any precision.
   void output(std::string_view name, const Tensor& value, Here here = Here::current());
+
+  /// Adds a function for `Trainer::call`, whose inputs are those that it depends on. It computes as
+  /// a prediction does. `Scope::reuse` builds a model again for it, at another batch size.
+  NamedFunction function(std::string_view name,
+                         const std::vector<std::pair<std::string, Tensor>>& outputs,
+                         Here here = Here::current());
 
   Tensor parameter(std::string_view path, Here here = Here::current()) const;
   /// The paths of the parameters that a pattern selects (by default all), sorted.

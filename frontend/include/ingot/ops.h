@@ -62,6 +62,14 @@ Tensor transpose(const Tensor& x, int first = -2, int second = -1, Here here = H
 Tensor broadcast(const Tensor& x, const Shape& shape, Here here = Here::current());
 /// Positions [start, stop) of one axis.
 Tensor slice(const Tensor& x, int axis, int64_t start, int64_t stop, Here here = Here::current());
+/// `size` positions of one axis, from a `start` that is known at run time: i32, broadcast to the
+/// axes before `axis`. A position out of range is an error at run time.
+Tensor sliceAt(const Tensor& x, int axis, const Tensor& start, int64_t size,
+               Here here = Here::current());
+/// x with `values` in place of the positions of one axis from `start` on, which is as in `sliceAt`.
+/// What falls outside x is left out. Assigned to the state x, it writes only those positions.
+Tensor updateSlice(const Tensor& x, int axis, const Tensor& start, const Tensor& values,
+                   Here here = Here::current());
 Tensor concat(const std::vector<Tensor>& pieces, int axis, Here here = Here::current());
 
 /// The axes of a reduction: all by default, `-1`, `{0, 2}`, or `keep(-1)` to leave them at size 1.
@@ -104,7 +112,7 @@ Tensor uniform(const Scope& scope, const Shape& shape, Here here = Here::current
 struct AttentionOptions {
   /// Multiplies the scores. Default: 1 / sqrt(head size).
   std::optional<double> scale = {};
-  /// A query sees no later key. Needs as many queries as keys.
+  /// A query sees no later key. Needs as many queries as keys, or a `past`.
   bool causal = false;
   /// Boolean, broadcast to [batch, heads, queries, keys]: true where a query sees a key.
   Tensor mask = {};
@@ -114,6 +122,9 @@ struct AttentionOptions {
   Tensor documents = {};
   /// Drops attention weights in training, keyed by the scope's path.
   double dropout = 0;
+  /// i32 [batch], for `causal` attention to a cache of keys and values: query i sees the keys up to
+  /// past + i, and later tiles of keys are skipped. There is then no gradient.
+  Tensor past = {};
 };
 
 /// softmax(q k^T) v, without ever storing the scores. q is [batch, queries, heads, size], k is

@@ -43,6 +43,9 @@ public:
   /// states lie below `owner`, where the first use declares them. Its random ops keep this scope's
   /// path, so each use has its own dropout.
   Scope sharing(const Scope& owner, Here here = Here::current()) const;
+  /// For building the same model again, as for a function or a step's further shape: a copy of this
+  /// scope with the same path, parameters and states. `use` gives its random ops their own numbers.
+  Scope reuse(std::string_view use) const;
 
   /// Declares the f32 parameter `path() / name`. To share one, pass the tensor around.
   Tensor parameter(std::string_view name, const Shape& shape, const Initializer& initializer,
@@ -50,6 +53,9 @@ public:
   /// Declares state that no optimizer touches and `Step::assign` changes, such as an average of
   /// the weights. `initial` may depend on parameters, but not on inputs.
   Tensor state(std::string_view name, const Tensor& initial, Here here = Here::current()) const;
+  /// Declares an f32 tensor of zeros that only named functions read and assign, such as a KV cache.
+  /// It is held in the model's precision, no checkpoint has it, and each data rank has its own.
+  Tensor cache(std::string_view name, const Shape& shape, Here here = Here::current()) const;
 
   Tensor full(const Shape& shape, double value, DType dtype = f32,
               Here here = Here::current()) const;
@@ -63,6 +69,8 @@ public:
   Tensor training(Here here = Here::current()) const;
   /// A boolean scalar that is true only in prediction.
   Tensor predicting(Here here = Here::current()) const;
+  /// Whether `addDecoder` is building the model, which must then treat each token by itself.
+  bool isDecoding() const;
 
 private:
   friend class detail::Access;

@@ -84,6 +84,16 @@ SmallVector<Value> exchange(Builder& b, Value own, HeldState held) {
   });
 }
 
+/// Each data rank calls a function on inputs of its own, so their copies of a state would part.
+void refuseAssignments(Function function, const Symbols& symbols) {
+  for (WriteOp write : function.getOps<WriteOp>())
+    if (symbols.state(write.getState()).getRole() == Role::user)
+      mlir::emitError(function.getLoc())
+          << "the function '" << givenNameOf(function) << "' cannot assign the state '"
+          << write.getState() << "' under data parallelism, where all ranks hold one copy of it; "
+          << "use Scope::cache, of which each rank has its own";
+}
+
 void lowerAccumulation(AccumulateOp op, const HeldState& held) {
   Builder b = Builder::before(op);
   const SmallVector<Value> addends = exchange(b, op.getValue(), held);
@@ -112,6 +122,9 @@ SplitAttr flatSplit(Type type, MeshAxes axes) {
 
 void dataParallel(mlir::ModuleOp module) {
   Symbols symbols(module);
+  if (meshOf(module).ranks(kDataAxes) > 1)
+    for (Function function : entriesOf(module, Phase::function))
+      refuseAssignments(function, symbols);
   const HeldStates states = holdStates(module, symbols);
   for (Function entry : module.getOps<Function>()) {
     if (phaseOf(entry) == Phase::initialize || phaseOf(entry) == Phase::apply) {

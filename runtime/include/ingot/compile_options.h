@@ -112,6 +112,9 @@ struct CompileOptions {
   /// From sm_90 on, attention that cuDNN has the options for runs there if the GPU admits it, and
   /// the plan reserves its workspace. Turning it off changes the last bits.
   bool cudnn = true;
+  /// Leaves out the steps, with their gradients, optimizer state and activations. What remains is
+  /// `Trainer::evaluate`, with the same bits, `predict` and the named functions.
+  bool forwardOnly = false;
 };
 
 } // namespace ingot

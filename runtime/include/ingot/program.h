@@ -126,13 +126,18 @@ public:
   void save(const std::filesystem::path& file) const;
 
   std::span<const uint8_t> bytes() const;
-  /// The cost of the first step or, in a forward-only program, of a prediction.
+  /// The cost of the first step or, in a forward-only program, of a prediction, or else of the
+  /// first evaluation or function.
   Plan plan(const PlanOptions& options = {}) const;
 
   /// What `CompileOptions::metadata` held.
   Metadata metadata() const;
-  /// Every input that some entry point reads, by name.
+  /// Every input that a step in its first shape or the prediction reads, by name.
   std::vector<TensorInfo> inputs() const;
+  /// The named functions, in the order they were declared, and what one of them takes and gives.
+  std::vector<std::string> functions() const;
+  std::vector<TensorInfo> inputsOf(std::string_view function) const;
+  std::vector<TensorInfo> outputsOf(std::string_view function) const;
   /// In f32 and with their whole shapes, however they are held and the ranks share them.
   std::vector<TensorInfo> parameters() const;
   /// In the order of `parameters`.

@@ -74,6 +74,10 @@ void ingot_program_free(ingot_program* program);
 ingot_status ingot_program_inputs(const ingot_program* program, const ingot_input** inputs,
                                   size_t* count);
 
+/// The inputs of one of its named functions.
+ingot_status ingot_function_inputs(const ingot_program* program, const char* function,
+                                   const ingot_input** inputs, size_t* count);
+
 /// Allocates the program's memory and initialises its weights. 0 threads: one for each core.
 ingot_status ingot_trainer_create(const ingot_program* program, uint64_t seed, int threads,
                                   ingot_trainer** trainer);
@@ -95,6 +99,15 @@ ingot_status ingot_predict(ingot_trainer* trainer, const ingot_batch* batch, con
 /// The same for an i32 or boolean output, exactly.
 ingot_status ingot_predict_integers(ingot_trainer* trainer, const ingot_batch* batch,
                                     const char* output, const int32_t** values, size_t* count);
+
+/// Runs a named function. `batch` may be NULL if the function has no inputs.
+ingot_status ingot_call(ingot_trainer* trainer, const char* function, const ingot_batch* batch);
+/// An output of the trainer's latest `ingot_call`. The values last until its next one.
+ingot_status ingot_call_output(const ingot_trainer* trainer, const char* output,
+                               const float** values, size_t* count);
+/// The same for an i32 or boolean output, exactly.
+ingot_status ingot_call_integers(const ingot_trainer* trainer, const char* output,
+                                 const int32_t** values, size_t* count);
 
 /// A parameter or a state by its path. The values last as those of `ingot_predict` do.
 ingot_status ingot_get(ingot_trainer* trainer, const char* path, const float** values,

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <ingot/decoder.h>
 #include <ingot/tokenizer.h>
-#include <ingot/trainer.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ingot {
@@ -28,13 +30,29 @@ struct SampleOptions {
   /// So many of the prompt's first tokens stay in view when the text outgrows the model's context:
   /// those of `Tokenizer::prefix`.
   int64_t keep = 0;
+  /// Of the tokens that `topK` leaves, draws among only the fewest likeliest whose probabilities
+  /// add up to this, after the temperature.
+  double topP = 1;
+  /// Gets each new token of each prompt as it is drawn, and returns whether that sample goes on.
+  std::function<bool(size_t prompt, int32_t token)> onToken = {};
+  /// For text: any of these ends a sample, and is left out of it, wherever the tokens divide it.
+  std::vector<std::string> stopTexts = {};
+  /// For text: gets a sample piece by piece, in whole characters, once they are sure to stay.
+  std::function<void(size_t prompt, std::string_view piece)> onText = {};
 };
 
-/// Continues `prompt`, of 1 to seq tokens, and returns the new tokens. `model` is causal, with the
-/// input "ids" [1, seq] and the output "logits" [1, seq, vocab]; it sees the latest seq tokens.
-/// There is no KV cache, so each token costs a full forward pass.
+/// Continues `prompt`, of 1 to `Decoder::context` tokens, and returns the new tokens. The model
+/// sees the latest so many, so past the context each token costs a whole pass.
+std::vector<int32_t> sample(Decoder& decoder, std::span<const int32_t> prompt,
+                            const SampleOptions& options = {});
+/// The same with a decoder of its own, whose cache starts empty.
 std::vector<int32_t> sample(Trainer& model, std::span<const int32_t> prompt,
                             const SampleOptions& options = {});
+/// Continues prompts of any lengths, `Decoder::batch` at a time. A prompt's random numbers follow
+/// from the seed and its place in the list.
+std::vector<std::vector<int32_t>> sampleBatch(Decoder& decoder,
+                                              const std::vector<std::vector<int32_t>>& prompts,
+                                              const SampleOptions& options = {});
 
 /// The ids of a prompt, after the tokenizer's prefix; without a tokenizer, its bytes. An empty
 /// prompt stands for a newline.
@@ -43,5 +61,8 @@ std::vector<int32_t> promptTokens(const std::string& prompt,
 /// `sample` from text to text. The tokenizer decides `vocabulary` and `keep`, and adds its `stops`.
 std::string sampleText(Trainer& model, const std::string& prompt,
                        const std::optional<Tokenizer>& tokenizer, SampleOptions options = {});
+std::vector<std::string> sampleTexts(Decoder& decoder, const std::vector<std::string>& prompts,
+                                     const std::optional<Tokenizer>& tokenizer,
+                                     SampleOptions options = {});
 
 } // namespace ingot

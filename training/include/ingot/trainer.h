@@ -122,8 +122,9 @@ struct WeightsOptions {
 
 /// A program with its state: it allocates the plan's bytes once and initialises the weights.
 ///
-/// Where a method takes the name of a `step`, an empty name means the first. A call that throws
-/// InputError has changed nothing. One thread at a time may use a Trainer.
+/// Where a method takes the name of a `step`, an empty name means the first, and the name of a
+/// further shape means its step, on inputs of that shape. A call that throws InputError has changed
+/// nothing. One thread at a time may use a Trainer.
 ///
 /// A program of several ranks needs as many processes, and all must make the same calls in the same
 /// order. Each data rank feeds its own micro-batches, and ranks that split a layer between them
@@ -160,13 +161,16 @@ public:
   /// Forgets a step that is staged or partial, as if it had not begun.
   void abandonStep();
 
-  /// Neither of the next two changes a bit of training. Each call draws new random numbers, which
-  /// follow from the seed, `stepsRun` and the count of such calls since the latest step.
+  /// None of the next three changes a bit of training, but through a state that a function assigns.
+  /// Each call draws new random numbers, which follow from the seed, `stepsRun` and the count of
+  /// such calls since the latest step.
   ///
   /// A step's loss with dropout off.
   Evaluation evaluate(const Batch& batch, std::string_view step = {});
   /// The graph's outputs with dropout off. Needs only the inputs that they depend on.
   Outputs predict(const Batch& batch);
+  /// Runs a function of `Graph::function` on its own inputs, with dropout off.
+  Outputs call(std::string_view function, const Batch& batch = {});
 
   /// A parameter or a state of the user's, by path. A frozen weight comes back as it was set,
   /// however it is held.

@@ -2,6 +2,7 @@
 // Face folder or a checkpoint, and recorded in the metadata of programs and checkpoints.
 #pragma once
 
+#include <ingot/decoding.h>
 #include <ingot/lora.h>
 #include <ingot/model_metadata.h>
 #include <ingot/open_data.h>
@@ -69,6 +70,8 @@ public:
   /// Declares the inputs of a micro-batch, and the parameters, adapters included, below the graph's
   /// root. `text` overrides `window` and `packsDocuments` where it is set.
   Task declare(Graph& graph, const TextLayout& text = {}) const;
+  /// `ingot::addDecoder` for a language model. It shares the parameters of an earlier `declare`.
+  void addDecoder(Graph& graph, const DecoderOptions& options) const;
 
   /// For `CompileOptions::metadata`. With it, the program's checkpoints say which model they are
   /// of, so that `ingot generate`, `eval` and `export` need no flags.

@@ -1,0 +1,165 @@
+// Matmul with a few rows, as in decoding. Its time is that of reading the right operand, so that is
+// read once, straight into registers. Each sum still takes its terms in order, and has the bits
+// that the tiled kernel gives.
+//
+// A weight [outputs, inputs] runs along the depth: a vector's worth of columns is transposed square
+// by square, while the next columns are prefetched in the order of memory. An operand that runs
+// along its columns is added line by line to sums that stay in L1.
+
+#include "codegen/cpu/bf16.h"
+#include "codegen/cpu/emitters.h"
+#include "codegen/cpu/matmul_left.h"
+
+namespace ingot::codegen::cpu {
+namespace {
+
+/// With more rows, loading and storing the sums takes longer than packing would.
+constexpr int64_t kMostRowsInMemory = 8;
+/// Fewer vectors of sums in memory would wait for their own stores.
+constexpr int64_t kFewestVectorsInMemory = 4;
+/// The left operand stays in L2, and the sums in L1.
+constexpr int64_t kMostLeftWords = 1 << 17;
+constexpr int64_t kMostSums = 4096;
+/// The words of the right operand that one task reads, at the least.
+constexpr int64_t kTaskWords = 1 << 14;
+constexpr int64_t kLinesAhead = 8;
+
+class FewRowEmitter {
+public:
+  FewRowEmitter(KernelBuilder& k, ir::MatmulOp op)
+      : k_(k), left_(k, k.kernel.input(op.getLhs())), right_(k.kernel.input(op.getRhs())),
+        down_(ir::rankOf(op) - 2), across_(down_ + 1), rows_(k.kernel.space[down_]),
+        columns_(k.kernel.space[across_]), terms_(ir::shapeOf(op.getLhs()).back()),
+        words_(llvm::divideCeilSigned(terms_, left_.termsPerWord())),
+        transposes_(runsAlong(k.kernel, right_, down_, across_)) {}
+
+  bool isSuitable() const {
+    if (left_.isTransposed() || words_ < k_.lanes || rows_ * words_ > kMostLeftWords)
+      return false;
+    return transposes_
+               ? rows_ <= k_.lanes && columns_ >= k_.lanes
+               : rows_ <= kMostRowsInMemory && columns_ >= kFewestVectorsInMemory * k_.lanes;
+  }
+
+  int64_t run() {
+    ir::Dims tasks(llvm::ArrayRef(k_.kernel.space).drop_back(2));
+    const Blocks columns = {columns_, blockFor(ir::product(tasks))};
+    tasks.push_back(columns.count());
+    const Vals place = k_.unflatten(k_.task(), tasks);
+    const Evaluator batch = Evaluator(k_).at(llvm::ArrayRef(place).drop_back());
+    const Val begin = columns.begin(place.back());
+    const Val end = columns.end(begin);
+
+    left_.prepare({.leftInPlace = left_.pitch().has_value(),
+                   .band = rows_,
+                   .depth = {words_, static_cast<int64_t>(llvm::alignTo(words_, k_.lanes))},
+                   .rows = {rows_, rows_}});
+    const Matrix left = left_.band(batch, k_.index(0), k_.index(0), k_.index(terms_));
+    // The last vector of columns may reach back before the block.
+    const int64_t pitch = columns.block + k_.lanes;
+    const Matrix sums =
+        Matrix{k_.scratch(rows_ * pitch), pitch}.from(0, k_.index(k_.lanes) - begin);
+    if (transposes_)
+      k_.forRange(begin, end, k_.lanes,
+                  [&](Val column) { sumInRegisters(batch, left, sums, column); });
+    else
+      sumInMemory(batch, left, sums, begin, end);
+
+    Evaluator epilogue = batch;
+    epilogue.hoistStores();
+    k_.forRange(0, rows_, 1, [&](Val row) {
+      storeRow(k_, epilogue.at(down_, row), begin, end,
+               [&](Val column, Mask) { return k_.load(sums.at(row, column)); });
+    });
+    return ir::product(tasks);
+  }
+
+private:
+  /// Small tasks let threads end together. But lines that are cut short are slow to read.
+  int64_t blockFor(int64_t matrices) const {
+    const int64_t least = llvm::divideCeilSigned(kTaskWords, words_);
+    const int64_t share =
+        llvm::divideCeilSigned(columns_, llvm::divideCeilSigned(k_.target.cores, matrices));
+    const int64_t block =
+        transposes_ ? least : std::max({least, share, kFewestVectorsInMemory * k_.lanes});
+    return llvm::alignTo(std::min({block, columns_, kMostSums / rows_}), k_.lanes);
+  }
+
+  Range depth() const {
+    return {down_, terms_, k_.index(0), k_.index(terms_), false, left_.termsPerWord()};
+  }
+
+  Val addProduct(Val sum, Pointer factor, Val right) const {
+    const Val left = k_.load(factor, 0);
+    return left_.termsPerWord() == 1 ? fma(left, right, sum) : dotPairs(k_, left, right, sum);
+  }
+
+  /// The size of the right operand's elements in memory, which may be rounded as they are read.
+  int64_t storedBytes() const {
+    int64_t bytes = 1;
+    for (const mlir::BlockArgument leaf : k_.kernel.leavesBehind(right_))
+      bytes = std::max(bytes, ir::bytesOf(leaf.getType()));
+    return bytes;
+  }
+
+  void sumInRegisters(const Evaluator& batch, const Matrix& left, const Matrix& sums, Val wanted) {
+    const Val column = columns_ % k_.lanes == 0 ? wanted : atMost(wanted, columns_ - k_.lanes);
+    const Evaluator next = batch.at(across_, atMost(column + k_.lanes, columns_ - k_.lanes));
+    // What one word of all these columns takes in memory.
+    const int64_t bytes = k_.lanes * left_.termsPerWord() * storedBytes();
+    const auto take = [&](Val first, llvm::ArrayRef<Val> words, Vals partial) {
+      const Matrix factors = left.from(0, first);
+      int64_t fetched = 0;
+      for (auto [word, right] : llvm::enumerate(words)) {
+        // Prefetches that come in a burst would wait for each other, and the sums for them.
+        for (; std::cmp_less(fetched, (word + 1) * bytes); fetched += kCacheLine)
+          next.prefetch(right_, first * bytes + fetched);
+        for (int64_t row = 0; row < rows_; ++row)
+          partial[row] = addProduct(partial[row], factors.at(row, word), right);
+      }
+      return partial;
+    };
+    const Vals totals = foldTransposed(k_, batch, right_, depth(), {across_, columns_, column, {}},
+                                       Vals(rows_, k_.constant(0)), take);
+    for (auto [row, total] : llvm::enumerate(totals))
+      k_.store(sums.at(row, column), total);
+  }
+
+  void sumInMemory(const Evaluator& batch, const Matrix& left, const Matrix& sums, Val begin,
+                   Val end) {
+    k_.forRange(begin, end, k_.lanes, [&](Val column) {
+      for (int64_t row = 0; row < rows_; ++row)
+        k_.store(sums.at(row, column), k_.constant(0));
+    });
+    pack(k_, batch, right_, depth(), {across_, columns_, begin, end},
+         [&](Val word, Val offset, Val right) {
+           const Val column = begin + offset;
+           for (int64_t term = 0; term < left_.termsPerWord(); ++term)
+             batch.at(down_, word * left_.termsPerWord() + (kLinesAhead + term))
+                 .at(across_, column)
+                 .prefetch(right_);
+           for (int64_t row = 0; row < rows_; ++row) {
+             const Pointer sum = sums.at(row, column);
+             k_.store(sum, addProduct(k_.load(sum), left.at(row, word), right));
+           }
+         });
+  }
+
+  KernelBuilder& k_;
+  LeftOperand left_;
+  mlir::Value right_;
+  /// The last two axes, of the result and of the right operand.
+  int64_t down_, across_;
+  int64_t rows_, columns_, terms_, words_;
+  /// The right operand runs along the depth.
+  bool transposes_;
+};
+
+} // namespace
+
+std::optional<int64_t> emitFewRowMatmul(KernelBuilder& k) {
+  FewRowEmitter emitter(k, mlir::cast<ir::MatmulOp>(k.kernel.anchor));
+  return emitter.isSuitable() ? std::optional(emitter.run()) : std::nullopt;
+}
+
+} // namespace ingot::codegen::cpu
