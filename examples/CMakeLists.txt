@@ -1,12 +1,14 @@
 # Each example is also a test: one that trains exits with a failure unless its model learns.
 
-# ingot_example(<name> <source> [<argument of its test>...])
+# ingot_example(<name> <source> [<argument of its test>...] [WITH <command that runs it>...])
 function(ingot_example name source)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" WITH)
   add_executable(example-${name} ${source})
   set_target_properties(example-${name} PROPERTIES
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} LINKER_LANGUAGE CXX)
   target_link_libraries(example-${name} PRIVATE Ingot::ingot)
-  add_test(NAME Examples.${name} COMMAND example-${name} ${ARGN})
+  add_test(NAME Examples.${name}
+    COMMAND ${arg_WITH} $<TARGET_FILE:example-${name}> ${arg_UNPARSED_ARGUMENTS})
 endfunction()
 
 set(text ${PROJECT_SOURCE_DIR}/docs/api.md)
@@ -14,6 +16,11 @@ ingot_example(mlp mlp.cpp)
 ingot_example(language_model language_model.cpp ${text})
 ingot_example(projectile projectile.cpp)
 ingot_example(lowering lowering.cpp lowering-dumps)
+
+# The tests of these also hold their first losses against PyTorch's.
+foreach(name cart_pole distillation gradient_penalty heat_equation state_space)
+  ingot_example(${name} ${name}.cpp WITH python3 ${PROJECT_SOURCE_DIR}/tests/language/run_example.py)
+endforeach()
 
 find_package(ZLIB REQUIRED)
 ingot_example(fashion_mnist fashion_mnist.cpp)

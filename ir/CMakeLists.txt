@@ -8,8 +8,8 @@ ingot_tablegen(generated ods/sharding.td ods/attributes.cpp.inc -gen-attrdef-def
 ingot_tablegen(generated ods/interfaces.td ods/interfaces.h.inc -gen-op-interface-decls)
 ingot_tablegen(generated ods/interfaces.td ods/interfaces.cpp.inc -gen-op-interface-defs)
 
-foreach(family along attention collectives contraction convolution elementwise indexing marks shape
-    sources structure transfer)
+foreach(family along attention collectives contraction convolution elementwise indexing marks
+    scan shape sources structure transfer)
   ingot_tablegen(generated ods/${family}.td ods/${family}.h.inc -gen-op-decls)
   ingot_tablegen(generated ods/${family}.td ods/${family}.cpp.inc -gen-op-defs)
 endforeach()

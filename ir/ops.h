@@ -141,7 +141,7 @@ inline Dims afterNewAxis(ArrayRef<int64_t> axes) {
 /// The one number that a constant holds everywhere, if `value` is such a constant.
 std::optional<double> splatOf(Value value);
 
-/// The derivative of an op that only autodiff makes: an error, and no gradients.
+/// The derivative of an op that no `grad` can meet: an error, and no gradients.
 Gradients refuseSecondDerivative(Operation* op);
 
 /// Checks the two operands from which an op draws random bits.
@@ -166,6 +166,8 @@ std::string describe(ArrayRef<int64_t> shape);
 #include "ir/ods/indexing.h.inc"
 #define GET_OP_CLASSES
 #include "ir/ods/marks.h.inc"
+#define GET_OP_CLASSES
+#include "ir/ods/scan.h.inc"
 #define GET_OP_CLASSES
 #include "ir/ods/shape.h.inc"
 #define GET_OP_CLASSES

@@ -48,6 +48,8 @@ struct Target {
   Rates rates;
   /// Every tensor starts on a multiple of this many bytes.
   int64_t alignment;
+  /// The rows that a loop reads or writes in place are a multiple of this many bytes apart.
+  int64_t stepAlignment;
   /// Matmul and attention take casts into their prologue, and matmul takes elementwise ops into its
   /// epilogue. Otherwise they read and write plain buffers, as a library call does.
   bool fusesIntoMatmul;

@@ -6,6 +6,7 @@
 
 #include "ir/convolution.h"
 #include "ir/memory_space.h"
+#include "ir/scans.h"
 #include "ir/sharding.h"
 
 #include <llvm/ADT/StringSet.h>
@@ -195,6 +196,12 @@ private:
         return refuse(entry, "needs '" + kName + "' on result " + llvm::Twine(i) + ", or '" +
                                  kCheck + "' and another result");
     }
+    // MLIR has not yet verified the ops that the analysis relies on.
+    for (Operation& op : entry.front())
+      if (isScanOp(&op) && mlir::failed(op.getName().verifyInvariants(&op)))
+        return false;
+    if (mlir::failed(Scans(entry.front()).verify(entry.front())))
+      return false;
     int64_t launch = -1;
     return llvm::all_of(entry.front(), [&](Operation& op) { return checkOp(&op, launch); });
   }

@@ -4,6 +4,7 @@
 
 #include "ir/builder.h"
 #include "ir/module.h"
+#include "ir/scans.h"
 #include "ir/target.h"
 
 namespace ingot::passes {
@@ -14,6 +15,7 @@ using namespace ingot::ir;
 /// need on the device. If a pass fails it gives 0.
 using Trial = std::function<int64_t(mlir::ModuleOp)>;
 
+void alignSteps(mlir::ModuleOp module);
 void autodiff(mlir::ModuleOp module);
 void checkIndices(mlir::ModuleOp module);
 void choosePlan(mlir::ModuleOp module, const Trial& trial);
@@ -42,6 +44,7 @@ void recognizeLoss(mlir::ModuleOp module);
 void recompute(mlir::ModuleOp module);
 void recomputeRegions(mlir::ModuleOp module);
 void schedule(mlir::ModuleOp module);
+void segmentScans(mlir::ModuleOp module);
 void simplify(mlir::ModuleOp module);
 void splitReductions(mlir::ModuleOp module);
 void tensorParallel(mlir::ModuleOp module);

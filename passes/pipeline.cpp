@@ -54,11 +54,13 @@ constexpr std::array kPipeline = {
     // The plan. Nothing from here on changes a bit of any result. No simplify may follow recompute:
     // it would merge the copies again. Under a budget, choose-plan tries all that follows it on
     // clones of the module.
+    Stage{"align-steps", alignSteps, "Pad the rows that loops read and write in place"},
     Stage{"recompute-regions", recomputeRegions, "Run the user's regions again in backward"},
     Stage{"choose-plan", nullptr, "Mark what to trade for memory"},
     Stage{"defer-tied-gradient", deferTiedGradient,
           "Leave a head's gradient until its embedding's"},
     Stage{"recompute", recompute, "Run the marked ops again in the backward pass"},
+    Stage{"segment-scans", segmentScans, "Run the marked loops again, segment by segment"},
     Stage{"weight-copies", weightCopies, "Keep 16-bit copies of weights, or round layer by layer"},
     Stage{"dropout-masks", dropoutMasks, "Keep attention's dropout masks for the backward pass"},
     Stage{"data-parallel", dataParallel, "Share micro-batches and state among the data ranks"},

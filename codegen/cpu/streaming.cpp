@@ -8,7 +8,7 @@ namespace {
 /// The associativity of L1: all streams may compete for one set.
 constexpr size_t kMostCachedStreams = 8;
 
-/// The arena starts on a cache line.
+/// The arena starts on a cache line, and a loop's rows follow each other without padding.
 bool vectorsAreLines(const Kernel& kernel, const Store& store, int64_t lanes) {
   const Argument& argument = kernel.arguments[store.argument];
   const int64_t first =
@@ -16,6 +16,7 @@ bool vectorsAreLines(const Kernel& kernel, const Store& store, int64_t lanes) {
   const auto isWhole = [&](int64_t elements) { return elements % lanes == 0; };
   return lanes * ir::bytesOf(store.element) == kCacheLine && store.at.strides.back() == 1 &&
          isWhole(first) && isWhole(kernel.space.back()) &&
+         isWhole(ir::countOf(ir::storageOf(argument.tensor).buffer)) &&
          llvm::all_of(llvm::ArrayRef(store.at.strides).drop_back(), isWhole);
 }
 

@@ -1,7 +1,6 @@
 #include "codegen/writer/occupancy.h"
 
 #include "codegen/backend/addresses.h"
-#include "ir/analysis/indexing.h"
 #include "passes/memory/liveness.h"
 
 namespace ingot::codegen {
@@ -33,7 +32,7 @@ std::vector<Occupancy> occupancyOf(Function entry) {
        llvm::make_filter_range(llvm::make_pointer_range(entry.front()), isLaunched)) {
     now = Liveness::launchOf(op);
     for (const Value result : op->getResults()) {
-      const Value buffer = storageOf(result).buffer;
+      const Value buffer = liveness.storage().ownerOf(result);
       if (placeOf(buffer) == Place::host || offsetOf(buffer) < stateBytes ||
           !buffers.insert(buffer).second)
         continue;
@@ -46,7 +45,7 @@ std::vector<Occupancy> occupancyOf(Function entry) {
                              return isLaunched(user) && isBackward(user);
                            });
       (isSaved ? saved : temporary)
-          .push_back({bytesOf(buffer), now + (overwrites ? 1 : 0),
+          .push_back({liveness.storage().bytesOf(buffer), now + (overwrites ? 1 : 0),
                       std::max(now, liveness.lastUse(buffer))});
     }
   }

@@ -6,6 +6,7 @@
 #include "codegen/cuda/backend.h"
 #include "codegen/writer/layer_table.h"
 #include "codegen/writer/occupancy.h"
+#include "codegen/writer/repeat_writer.h"
 #include "codegen/writer/sharding_writer.h"
 #include "codegen/writer/work_table.h"
 #include "ir/memory_space.h"
@@ -153,30 +154,37 @@ private:
       }
     }
     StreamOrder order(entry);
+    RepeatWriter repeats(function, entry);
     for (llvm::ArrayRef<mlir::Operation*> launch : launches) {
       const size_t earlier = entry.commands.size();
+      uint64_t flops = 0;
       if (mlir::isa<ir::Collective>(launch.front()))
         addCollectives(entry, launch);
       else if (mlir::isa<ir::TransferOp>(launch.front()))
         addCopies(entry, launch);
       else
-        addFusions(entry, launch);
+        flops = addFusions(entry, launch);
       for (const auto& command : llvm::drop_begin(entry.commands, earlier))
         command->launch = ir::kLaunch.of(launch.front()).getInt();
-      order.add(footprintOf(launch));
+      Footprint footprint = footprintOf(launch);
+      entry.flops += flops * repeats.add(launch, earlier, footprint);
+      order.add(footprint);
     }
   }
 
-  void addFusions(format::EntryT& entry, llvm::ArrayRef<mlir::Operation*> launch) {
+  /// Gives their flops.
+  uint64_t addFusions(format::EntryT& entry, llvm::ArrayRef<mlir::Operation*> launch) {
     std::vector<Job> jobs;
+    uint64_t flops = 0;
     for (mlir::Operation* op : launch)
-      entry.flops += jobs.emplace_back(jobFor(mlir::cast<ir::FusionOp>(op))).flops;
+      flops += jobs.emplace_back(jobFor(mlir::cast<ir::FusionOp>(op))).flops;
     if (ir::placeOf(launch.front()) == ir::Place::device) {
       backend_.addLaunch(std::move(jobs), entry);
-      return;
+    } else {
+      host_->addLaunch(std::move(jobs), entry);
+      entry.commands.back()->stream = format::kHostStream;
     }
-    host_->addLaunch(std::move(jobs), entry);
-    entry.commands.back()->stream = format::kHostStream;
+    return flops;
   }
 
   static void addCopies(format::EntryT& entry, llvm::ArrayRef<mlir::Operation*> launch) {

@@ -2,6 +2,7 @@
 
 #include "frontend/driver/device_values.h"
 #include "ir/analysis/indexing.h"
+#include "ir/transforms/segments.h"
 #include "runtime/base/elements.h"
 #include "runtime/executor/single_launches.h"
 #include "training/debug/rehearsal.h"
@@ -76,7 +77,13 @@ StepSource::StepSource(const Replay& replay) : parsed_(replay.program) {
 Stepper::Stepper(const Replay& replay, mlir::OwningOpRef<mlir::ModuleOp> module, float lossScale)
     : replay_(replay), module_(std::move(module)) {
   ir::kOptions.set(*module_, ir::kOptions.of(*module_).withFusion(false));
-  rehearsal_ = std::make_unique<Rehearsal>(replay, splitIntoLaunches(compileModule(*module_)));
+  // Each step of a loop then has values of its own to look at.
+  const passes::CustomPass unroll = {"unroll-scans", "align-steps", [](mlir::ModuleOp whole) {
+                                       for (ir::Function entry : whole.getOps<ir::Function>())
+                                         ir::unrollScans(entry.front());
+                                     }};
+  const Program program = compileModule(*module_, {.customPasses = {&unroll, 1}});
+  rehearsal_ = std::make_unique<Rehearsal>(replay, splitIntoLaunches(program));
   rehearsal_->setLossScale(lossScale);
 }
 

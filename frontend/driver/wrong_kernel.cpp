@@ -36,12 +36,22 @@ double toleranceOf(ir::FusionOp fusion) {
   return llvm::any_of(*fusion.getBody(), roundsToFewerBits) ? kHalfTolerance : kTolerance;
 }
 
+Value yieldedAs(mlir::OpResult result) {
+  return mlir::cast<ir::FusionOp>(result.getOwner()).yielded()[result.getResultNumber()];
+}
+
 /// Whether it is a dropout mask, which has no bits for the tiles that attention skips.
 bool isStoredInPart(mlir::OpResult result) {
-  const Value inner =
-      mlir::cast<ir::FusionOp>(result.getOwner()).yielded()[result.getResultNumber()];
-  auto attention = inner.getDefiningOp<ir::AttentionOp>();
-  return attention && inner == attention.getKept();
+  auto attention = yieldedAs(result).getDefiningOp<ir::AttentionOp>();
+  return attention && yieldedAs(result) == attention.getKept();
+}
+
+/// What a result's error is measured against. Attention's `lse` is the logarithm of a sum of at
+/// least 1, so it has that sum's error even where it is tiny itself.
+double scaleOf(mlir::OpResult result, const std::vector<double>& elements) {
+  auto attention = yieldedAs(result).getDefiningOp<ir::AttentionOp>();
+  const bool isLse = attention && yieldedAs(result) == attention.getLse();
+  return std::max(magnitude(elements), isLse ? std::sqrt(std::ssize(elements)) : 0);
 }
 
 /// How far a result moves when the kernel's operands and inner sums move by `amount`. A sum that
@@ -95,6 +105,13 @@ private:
         write(result, frame[result].elements);
     for (const Value operand : fusion->getOperands())
       write(operand, frame[operand].elements);
+    // Each step of a loop is run in the places of position 0. A kernel that reads a tensor both by
+    // rows and whole is therefore checked at that position alone.
+    const auto isRow = [](Value x) { return x.getDefiningOp<ir::UnstackOp>(); };
+    const auto isOverwritten = [&](Value x) { return distance(read(x), frame[x].elements) > 0; };
+    if (llvm::any_of(fusion->getOperands(), isRow) &&
+        llvm::any_of(fusion->getOperands(), isOverwritten))
+      return;
     launches_.run(entry, launch, {.firstMicroBatch = microBatch_});
 
     const double tolerance = toleranceOf(fusion);
@@ -104,7 +121,7 @@ private:
         continue;
       const std::vector<double>& expected = frame[result].elements;
       const double error = distance(read(result), expected);
-      const double allowed = tolerance * magnitude(expected);
+      const double allowed = tolerance * scaleOf(result, expected);
       if (error <= allowed ||
           (std::isfinite(error) && error <= allowed + sensitivityOf(result, frame, tolerance)))
         continue;

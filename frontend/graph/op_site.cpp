@@ -72,6 +72,8 @@ ir::Term OpSite::use(const Tensor& tensor) {
     fail("{}", kUndefined);
   if (node->scope->graph != scope_->graph)
     fail("cannot mix the tensors of two graphs");
+  if (graph().stepValues.contains(node->value))
+    fail("a tensor of a scan's body is used outside the scan; return it from the body");
   if (auto read = insideFp32Region() ? graph().readOf(ir::stripViews(node->value)) : nullptr)
     if (ir::StateOp state = graph().symbols.state(read.getState());
         state.getRole() == ir::Role::parameter)
@@ -154,7 +156,11 @@ std::pair<mlir::Value, mlir::Value> OpSite::randomKey(const Scope& scope) {
   const std::array words = {static_cast<int32_t>(hash), static_cast<int32_t>(hash >> 32U)};
   const mlir::DenseIntElementsAttr site = builder_.getI32TensorAttr(words);
   const mlir::Value stream = builder_.read(graph().symbols.control(ir::kRandomStream));
-  return {stream, builder_.apply<ir::ConstantOp>(site.getType(), site)};
+  ir::Term own = builder_.apply<ir::ConstantOp>(site.getType(), site);
+  // Each step of a scan is a site of its own. The odd factor keeps nested scans' positions apart.
+  for (const mlir::Value position : graph().scanPositions)
+    own = own * static_cast<double>(static_cast<int32_t>(0x9E3779B1)) + position;
+  return {stream, own};
 }
 
 void OpSite::verify(mlir::Operation* op) const {

@@ -97,6 +97,10 @@ struct GraphRecord {
   /// input).
   llvm::DenseMap<mlir::Value, mlir::Value> batches;
   const ExpertTrace* expertTrace = nullptr;
+  /// The position in each scan whose body is being traced, the outermost first.
+  std::vector<mlir::Value> scanPositions;
+  /// What the bodies of finished scans have computed for one step.
+  llvm::DenseSet<mlir::Value> stepValues;
   uint64_t tensorsMade = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <ingot/ops.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 namespace ingot {
 
@@ -95,6 +96,7 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
     site.fail("the parameter '{}' needs an initializer", own.path());
   const Tensor initial = [&] {
     const CallSite call(here);
+    const llvm::SaveAndRestore once(site.graph().scanPositions, {});
     return initializer(own, shape);
   }();
   const mlir::Value value = site.use(initial, "a parameter's first value", {f32});

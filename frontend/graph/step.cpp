@@ -1,11 +1,11 @@
 // Declaring a training step: its parameters and groups, and the optimizer's rule traced for each.
 
 #include "frontend/graph/experts.h"
+#include "ir/transforms/differentiate.h"
 
 #include <ingot/ops.h>
 #include <ingot/state.h>
 #include <llvm/ADT/ScopeExit.h>
-#include <llvm/ADT/SetVector.h>
 
 #include <cmath>
 
@@ -41,18 +41,10 @@ Paths select(const OpSite& site, const std::vector<std::string>& patterns) {
 /// The parameters that a gradient of `loss` can flow to.
 Paths parametersBehind(const GraphRecord& graph, mlir::Value loss) {
   Paths paths;
-  llvm::SetVector<mlir::Value> reached;
-  reached.insert(loss);
-  for (size_t i = 0; i < reached.size(); ++i) {
-    if (auto read = reached[i].getDefiningOp<ir::ReadOp>()) {
-      if (graph.parameters.contains(read.getState()))
-        paths.insert(read.getState().str());
-    } else if (auto op = reached[i].getDefiningOp<ir::Primitive>()) {
-      for (mlir::OpOperand& use : op->getOpOperands())
-        if (op.passesGradient(use.getOperandNumber()))
-          reached.insert(use.get());
-    }
-  }
+  for (const mlir::Value value : ir::gradientCone(loss))
+    if (auto read = value.getDefiningOp<ir::ReadOp>();
+        read && graph.parameters.contains(read.getState()))
+      paths.insert(read.getState().str());
   return paths;
 }
 

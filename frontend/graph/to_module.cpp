@@ -3,6 +3,7 @@
 #include "ir/analysis/indexing.h"
 #include "ir/builder.h"
 #include "ir/transforms/copier.h"
+#include "ir/transforms/segments.h"
 
 #include <llvm/ADT/SetVector.h>
 
@@ -184,7 +185,9 @@ Value substituted(Target& target, Value value, Value read, Value other) {
   llvm::DenseSet<Value> affected = {read};
   for (mlir::Operation* op = read.getDefiningOp(); op && !affected.contains(value);
        op = op->getNextNode())
-    if (llvm::any_of(op->getOperands(), [&](Value x) { return affected.contains(x); }))
+    // A loop is copied whole or not at all.
+    if (mlir::isa<ir::ScanOp>(op) ||
+        llvm::any_of(op->getOperands(), [&](Value x) { return affected.contains(x); }))
       affected.insert_range(op->getResults());
   mlir::OpBuilder b(target.graph.ops->getTerminator());
   ir::Copier copier(b);
@@ -375,6 +378,14 @@ void exportFunction(Target& target, const FunctionRecord& function) {
     entry.write(assignment.state, assignment.value);
 }
 
+/// The passes copy and shard an update and the first values op by op, so those have no loops.
+void checkAndUnrollScans(mlir::ModuleOp module) {
+  for (ir::Function entry : module.getOps<ir::Function>())
+    if (mlir::succeeded(ir::Scans(entry.front()).verify(entry.front())) &&
+        (ir::phaseOf(entry) == ir::Phase::apply || ir::phaseOf(entry) == ir::Phase::initialize))
+      ir::unrollScans(entry.front());
+}
+
 /// Numbers the recompute regions in their order, so that the module does not depend on what else
 /// the process has built.
 void renumberRegions(mlir::ModuleOp module) {
@@ -411,6 +422,7 @@ mlir::OwningOpRef<mlir::ModuleOp> exportModule(GraphRecord& graph) {
   }
   for (const FunctionRecord& function : graph.functions)
     exportFunction(target, function);
+  checkAndUnrollScans(*module);
   renumberRegions(*module);
   return module;
 }

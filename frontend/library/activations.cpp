@@ -35,7 +35,10 @@ Tensor sigmoid(const Tensor& x, Here here) {
   call.needFloat(x);
   // Where the exponential overflows, y is rightly 0, but autodiff would give 0 * infinity.
   const Tensor y = 1 / (1 + exp(-x));
-  return withSlope(y, x, y * (1 - y));
+  // The slope has that derivative too.
+  const Tensor same =
+      withDerivative(y, {x}, [&](const Tensor& g) { return std::vector{g * (y * (1 - y))}; });
+  return withSlope(y, x, same * (1 - same));
 }
 
 Tensor silu(const Tensor& x, Here here) {

@@ -4,7 +4,7 @@
 #include <ingot/init.h>
 #include <ingot/nn.h>
 #include <ingot/recurrent.h>
-#include <ingot/regions.h>
+#include <ingot/scan.h>
 
 #include <cmath>
 
@@ -12,32 +12,29 @@ namespace ingot::nn {
 
 namespace {
 
-/// Every step is unrolled, and takes about 0.1 MB while it compiles.
-constexpr int64_t kMostSteps = 1 << 16;
-
-/// The hidden state and then an LSTM's cell, each [batch, 1, units].
+/// The hidden state and then an LSTM's cell, each [batch, units].
 using State = std::vector<Tensor>;
 
 struct Cell {
   std::string_view name;
   int64_t gates;
   size_t states;
-  /// `fromInput` and `fromHidden` are the two projections, [batch, 1, gates x units].
+  /// `fromInput` and `fromHidden` are the two projections, [batch, gates x units].
   State (*step)(const Tensor& fromInput, const Tensor& fromHidden, const State& state);
 };
 
 State lstmStep(const Tensor& fromInput, const Tensor& fromHidden, const State& state) {
   // Input, forget, candidate, output.
-  const auto gates = split(fromHidden + fromInput, 2, Shape(4, state[0].size(2)));
+  const auto gates = split(fromHidden + fromInput, 1, Shape(4, state[0].size(1)));
   const Tensor cell = sigmoid(gates[1]) * state[1] + sigmoid(gates[0]) * tanh(gates[2]);
   return {sigmoid(gates[3]) * tanh(cell), cell};
 }
 
 State gruStep(const Tensor& fromInput, const Tensor& fromHidden, const State& state) {
   // Reset, update, candidate.
-  const Shape sizes(3, state[0].size(2));
-  const auto x = split(fromInput, 2, sizes);
-  const auto h = split(fromHidden, 2, sizes);
+  const Shape sizes(3, state[0].size(1));
+  const auto x = split(fromInput, 1, sizes);
+  const auto h = split(fromHidden, 1, sizes);
   const Tensor candidate = tanh(sigmoid(h[0] + x[0]) * h[2] + x[2]);
   return {candidate + sigmoid(h[1] + x[1]) * (state[0] - candidate)};
 }
@@ -45,83 +42,39 @@ State gruStep(const Tensor& fromInput, const Tensor& fromHidden, const State& st
 constexpr Cell kLstm = {"lstm", 4, 2, lstmStep};
 constexpr Cell kGru = {"gru", 3, 1, gruStep};
 
-/// [batch, time, any] -> each [batch, 1, any]. A slice's gradient is padded to the whole tensor, so
-/// slicing by halves keeps the backward graph linear in the time.
-std::vector<Tensor> unstack(const Tensor& x) {
-  const int64_t time = x.size(1);
-  if (time == 1)
-    return {x};
-  std::vector<Tensor> steps = unstack(slice(x, 1, 0, time / 2));
-  for (const Tensor& step : unstack(slice(x, 1, time / 2, time)))
-    steps.push_back(step);
-  return steps;
+/// Between [batch, time, ...] and [time, batch, ...].
+Tensor swapBatchAndTime(const Tensor& x) { return permute(x, {1, 0, 2}); }
+
+/// Boolean [time, batch, 1]: whether a time is within its sequence.
+Tensor validSteps(const Scope& scope, const Tensor& lengths, int64_t time) {
+  // The lookup checks the lengths.
+  const Tensor checked = take(scope.iota(time + 1), lengths);
+  return reshape(scope.iota(time), {time, 1, 1}) < reshape(checked, {-1, 1});
 }
 
 /// One direction of one layer.
 struct Sweep {
-  struct Unrolled {
-    /// The hidden state before and after the step at each time.
-    std::vector<Tensor> before;
-    std::vector<Tensor> after;
-    State last;
-  };
-
-  /// `taps` [batch, time, gates x units], if any, are added to the hidden state's projections.
-  Unrolled unroll(const Tensor& fromInputs, const Tensor& taps, State state) const {
-    const std::vector<Tensor> inputs = unstack(fromInputs);
-    const std::vector<Tensor> tapAt = taps.defined() ? unstack(taps) : std::vector<Tensor>();
-    const Tensor fixedWeight = stopGradient(weight);
-    const Tensor fixedBias = bias.defined() ? stopGradient(bias) : Tensor();
-    Unrolled unrolled = {inputs, inputs, {}};
-    for (size_t step = 0; step < inputs.size(); ++step) {
-      const size_t t = reverse ? inputs.size() - 1 - step : step;
-      unrolled.before[t] = state[0];
-      const Tensor fromHidden = linear(state[0], fixedWeight, fixedBias);
-      const State next =
-          cell.step(inputs[t], taps.defined() ? fromHidden + tapAt[t] : fromHidden, state);
-      for (size_t i = 0; i < state.size(); ++i)
-        state[i] = valid.defined() ? where(slice(valid, 1, t, t + 1), next[i], state[i]) : next[i];
-      unrolled.after[t] = state[0];
-    }
-    unrolled.last = state;
-    return unrolled;
-  }
-
-  /// Autodiff alone would add a thin product to the weight's gradient at each step. Instead, taps
-  /// of zeros collect the projections' gradients for one product over all time. That needs the
-  /// hidden states before they exist, so the steps are built twice; the compiler merges the two.
-  Unrolled run(const Scope& scope, const Tensor& fromInputs, const State& initial) const {
-    const Tensor hiddens = concat(unroll(fromInputs, {}, initial).before, 1);
-    const auto derivative = [&](const Tensor& gradient) {
-      const Tensor rows = reshape(gradient, {-1, weight.size(0)});
-      std::vector<Tensor> gradients = {
-          matmul(transpose(rows), reshape(hiddens, {-1, weight.size(1)}))};
-      if (bias.defined())
-        gradients.push_back(sum(rows, 0));
-      return gradients;
+  /// `fromInputs` is [time, batch, gates x units]. Gives the last state and all the hidden ones.
+  std::pair<State, Tensor> run(const Tensor& fromInputs, const State& initial) const {
+    std::vector<Tensor> inputs = {fromInputs};
+    if (valid.defined())
+      inputs.push_back(valid);
+    const auto step = [&](const State& state, const std::vector<Tensor>& now) {
+      State next = cell.step(now[0], linear(state[0], weight, bias), state);
+      for (size_t i = 0; valid.defined() && i < next.size(); ++i)
+        next[i] = where(now[1], next[i], state[i]);
+      return std::pair(next, next[0]);
     };
-    const Tensor taps = withDerivative(
-        scope.full(fromInputs.shape(), 0),
-        bias.defined() ? std::vector{weight, bias} : std::vector{weight}, derivative);
-    return unroll(fromInputs, taps, initial);
+    return scan(initial, inputs, step, {.reverse = reverse});
   }
 
   const Cell& cell;
   Tensor weight;
   Tensor bias;
-  /// Boolean [batch, time, 1], or no tensor if all sequences are whole.
+  /// From `validSteps`, or no tensor if all sequences are whole.
   Tensor valid;
   bool reverse;
 };
-
-/// Boolean [batch, time, 1]: whether a time is within its sequence.
-Tensor validSteps(const Scope& scope, const Tensor& lengths, int64_t time) {
-  // The first lookup checks the lengths. The second puts the mask in memory: a comparison with
-  // its own time would make each step another kernel.
-  const Tensor checked = take(scope.iota(time + 1), lengths);
-  const Tensor within = reshape(scope.iota(time), {time, 1}) < reshape(checked, {-1, 1, 1});
-  return take(scope.iota(2), cast(within, i32)) != 0;
-}
 
 /// The tensors of `options.initial` that the cell has, with zeros for those that are not given.
 State initialStates(const Call& call, const Scope& scope, const Cell& cell, const Shape& shape,
@@ -144,9 +97,6 @@ void check(const Call& call, const Tensor& x, int64_t units, const RecurrentOpti
   call.needPositive("units", units);
   call.needPositive("layers", options.layers);
   call.needProbability("a dropout", options.dropout);
-  if (x.size(1) > kMostSteps / options.layers / (options.bidirectional ? 2 : 1))
-    call.reject(fmt::format("at most {} steps in all its layers and directions", kMostSteps),
-                fmt::format("{} layers on {}", options.layers, describe(x)));
   const Tensor& lengths = options.lengths;
   if (lengths.defined() && (lengths.dtype() != i32 || lengths.shape() != Shape{x.size(0)}))
     call.reject(fmt::format("i32 lengths [{}]", x.size(0)), describe(lengths));
@@ -172,7 +122,7 @@ RecurrentResult recur(const Cell& cell, const Scope& scope, Tensor x, int64_t un
   };
 
   std::vector<std::vector<Tensor>> finals(cell.states);
-  x = masked(x);
+  x = masked(swapBatchAndTime(x));
   for (int64_t layer = 0; layer < options.layers; ++layer) {
     if (layer > 0)
       x = dropout(scope / layer / "dropout", x, options.dropout);
@@ -185,17 +135,18 @@ RecurrentResult recur(const Cell& cell, const Scope& scope, Tensor x, int64_t un
       const int64_t row = (layer * directions) + direction;
       State state;
       for (const Tensor& all : initial)
-        state.push_back(reshape(slice(all, 0, row, row + 1), {batch, 1, units}));
+        state.push_back(reshape(slice(all, 0, row, row + 1), {batch, units}));
 
       const Sweep sweep = {cell, weight, bias, valid, direction == 1};
-      const Sweep::Unrolled unrolled = sweep.run(own, linear(x, inputWeight, inputBias), state);
-      outputs.push_back(concat(unrolled.after, 1));
+      const auto [last, hidden] = sweep.run(linear(x, inputWeight, inputBias), state);
+      outputs.push_back(hidden);
       for (size_t i = 0; i < cell.states; ++i)
-        finals[i].push_back(reshape(unrolled.last[i], {1, batch, units}));
+        finals[i].push_back(reshape(last[i], {1, batch, units}));
     }
     x = masked(concat(outputs, 2));
   }
-  return {x, {concat(finals[0], 0), cell.states > 1 ? concat(finals[1], 0) : Tensor()}};
+  return {swapBatchAndTime(x),
+          {concat(finals[0], 0), cell.states > 1 ? concat(finals[1], 0) : Tensor()}};
 }
 
 } // namespace

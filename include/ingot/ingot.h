@@ -7,6 +7,7 @@
 #include <ingot/embedding_bag.h>
 #include <ingot/experts.h>
 #include <ingot/functions.h>
+#include <ingot/grad.h>
 #include <ingot/graph.h>
 #include <ingot/init.h>
 #include <ingot/lora.h>
@@ -21,6 +22,7 @@
 #include <ingot/recurrent.h>
 #include <ingot/regions.h>
 #include <ingot/runtime.h>
+#include <ingot/scan.h>
 #include <ingot/scope.h>
 #include <ingot/state.h>
 #include <ingot/tensor.h>

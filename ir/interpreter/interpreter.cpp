@@ -1,5 +1,6 @@
 #include "ir/interpreter/interpreter.h"
 
+#include "ir/interpreter/loops.h"
 #include "ir/memory_space.h"
 
 namespace ingot::ir {
@@ -93,12 +94,19 @@ std::vector<Arrays> Interpreter::runTogether(llvm::MutableArrayRef<Interpreter> 
       frame.set(argument, inputs[number].at(inputName(argument).str()));
   }
   std::vector<NamedArrays> written(ranks.size());
-  for (Operation& op : entry.front().without_terminator()) {
-    if (auto collective = mlir::dyn_cast<Collective>(op))
+  const Scans scans(entry.front());
+  std::vector<LoopRunner> loops(ranks.size(), LoopRunner(scans));
+  for (Operation* op : scans.order()) {
+    if (auto collective = mlir::dyn_cast<Collective>(op)) {
       exchange(collective, frames);
-    else
-      for (auto [rank, frame, writes] : llvm::zip(ranks, frames, written))
-        rank.runOp(op, frame, writes);
+    } else if (!scans.varies(op)) {
+      for (auto [rank, frame, writes, own] : llvm::zip(ranks, frames, written, loops)) {
+        if (isScanOp(op))
+          own.run(*op, frame, rank.observer);
+        else
+          rank.runOp(*op, frame, writes);
+      }
+    }
   }
   std::vector<Arrays> results;
   for (auto [rank, frame, writes] : llvm::zip(ranks, frames, written)) {

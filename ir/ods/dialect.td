@@ -26,6 +26,7 @@ def Ingot_Dialect : Dialect {
     void addElementwiseOps();
     void addIndexingOps();
     void addMarkOps();
+    void addScanOps();
     void addShapeOps();
     void addSourceOps();
     void addStructureOps();

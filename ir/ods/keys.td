@@ -101,6 +101,9 @@ let from = "choose_plan" in {
   let until = "defer_tied_gradient", least = 1 in
   def kLateBase : Key<"late_base", "mlir::IntegerAttr", "op",
                       "The scatter's base is computed just before it, in this many pieces">;
+  let until = "segment_scans", least = 2 in
+  def kSegments : Key<"segments", "mlir::IntegerAttr", "op",
+                      "The backward pass recomputes the scan in this many segments">;
   let until = "weight_copies" in
   def kKeepsCopy : Flag<"keeps_copy", "state", "The parameter's 16-bit copy becomes a state too">;
   let until = "dropout_masks" in

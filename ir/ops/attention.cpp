@@ -107,6 +107,7 @@ DimensionRule AttentionGradOp::dimensionRule() {
                               "->bqhd,bkgd,bkge,bhqk");
 }
 
+// The gradients of all its results count, so ir/transforms/differentiate.cpp has this derivative.
 Gradients AttentionGradOp::derive(Builder& /*b*/, Term /*g*/) {
   return refuseSecondDerivative(*this);
 }

@@ -84,8 +84,10 @@ mlir::LogicalResult FilterGradientOp::verify() {
 
 DimensionRule FilterGradientOp::dimensionRule() { return ruleOf(*this, "n_.,n_o->_.o"); }
 
-Gradients FilterGradientOp::derive(Builder& /*b*/, Term /*g*/) {
-  return refuseSecondDerivative(*this);
+Gradients FilterGradientOp::derive(Builder& b, Term g) {
+  const Geometry geometry = Geometry::of(*this);
+  const Value dX = geometry.apply<TransposedConvolutionOp>(b, getX().getType(), getY(), g, Value());
+  return {dX, geometry.apply<ConvolutionOp>(b, getY().getType(), getX(), g, Value())};
 }
 
 mlir::LogicalResult WindowsOp::verify() {

@@ -21,6 +21,7 @@ void IngotDialect::initialize() {
   addElementwiseOps();
   addIndexingOps();
   addMarkOps();
+  addScanOps();
   addShapeOps();
   addSourceOps();
   addStructureOps();
@@ -28,7 +29,7 @@ void IngotDialect::initialize() {
 }
 
 Gradients refuseSecondDerivative(Operation* op) {
-  op->emitOpError("has no derivative: Ingot differentiates once");
+  op->emitOpError("has no derivative of its own");
   return {};
 }
 

@@ -29,7 +29,9 @@ bool CustomDerivativeOp::passesGradient(unsigned operand) {
 Gradients CustomDerivativeOp::derive(Builder& b, Term g) {
   mlir::IRMapping values;
   values.map(getBody()->getArgument(0), Value(g));
-  values.map(getBody()->getArguments().drop_front(), getSaved());
+  // A second derivative that goes through the value takes this derivative again.
+  for (auto [argument, saved] : llvm::zip(getBody()->getArguments().drop_front(), getSaved()))
+    values.map(argument, saved == getValue() ? getResult() : saved);
   for (Operation& op : getBody()->without_terminator())
     b.annotate(b.clone(op, values));
   Gradients gradients = {Value()};

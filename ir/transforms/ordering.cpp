@@ -47,6 +47,28 @@ llvm::SmallVector<mlir::Operation*> sortByDependence(mlir::Block& block,
   return ops;
 }
 
+llvm::SmallVector<mlir::Operation*> opsBehind(mlir::ValueRange roots,
+                                              const llvm::DenseSet<mlir::Operation*>* within) {
+  llvm::SmallVector<mlir::Operation*> ops;
+  llvm::DenseSet<mlir::Operation*> seen;
+  llvm::SmallVector<std::pair<mlir::Operation*, bool>> stack;
+  const auto push = [&](mlir::ValueRange values) {
+    for (const mlir::Value value : llvm::reverse(values))
+      if (mlir::Operation* op = value.getDefiningOp(); op && (!within || within->contains(op)))
+        stack.emplace_back(op, false);
+  };
+  push(roots);
+  while (!stack.empty()) {
+    if (const auto [op, isReady] = stack.pop_back_val(); isReady) {
+      ops.push_back(op);
+    } else if (seen.insert(op).second) {
+      stack.emplace_back(op, true);
+      push(op->getOperands());
+    }
+  }
+  return ops;
+}
+
 void eraseDeadOps(mlir::Block& block) {
   for (mlir::Operation& op : llvm::make_early_inc_range(llvm::reverse(block)))
     if (mlir::isOpTriviallyDead(&op))

@@ -27,8 +27,9 @@ llvm::DenseSet<Value> downstreamOf(SmallVector<Value> start,
 
 llvm::DenseSet<Value> activationsOf(Function entry) {
   SmallVector<Value> sources(entry.getArguments());
-  for (RandomOp random : entry.getOps<RandomOp>())
-    sources.push_back(random);
+  for (Operation& op : entry.front())
+    if (mlir::isa<RandomOp, ScanOp>(op))
+      sources.push_back(op.getResult(0));
   // The result of a product, a sum or a lookup is no longer a broadcast, even if its operand is.
   for (const Value value : downstreamOf(sources, [](mlir::OpOperand&) { return true; }))
     if (Operation* op = value.getDefiningOp();
@@ -53,7 +54,7 @@ std::string_view objectionTo(Value x, Value other, const llvm::DenseSet<Value>& 
   Operation* last = other.getDefiningOp();
   const auto isOnThePath = [&](mlir::OpOperand& use) {
     Operation* op = use.getOwner();
-    if (!last || last->isBeforeInBlock(op))
+    if (!last || last->isBeforeInBlock(op) || isScanOp(op))
       return false;
     if (!forms.contains(use.get()))
       return true;

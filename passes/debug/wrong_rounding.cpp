@@ -88,7 +88,7 @@ private:
       return "a residual sum, or what leaves an fp32 region or crosses to an expert";
     if (llvm::DenseSet<Value> seen; isProductResult(value) && !isWeightGradient(value, seen))
       return "the result of a product";
-    if (!mlir::isa<View, ConstantOp, ReadOp>(op) && isOnlyAFactor(value))
+    if (!mlir::isa<View, ConstantOp, ReadOp>(op) && !isScanOp(op) && isOnlyAFactor(value))
       return "a value that only products compute with";
     return {};
   }
@@ -110,6 +110,12 @@ private:
       Operation* user = use.getOwner();
       if (auto write = mlir::dyn_cast<StateWrite>(user))
         return ir::isWeightGradient(symbols_.state(write.getState()));
+      if (auto end = mlir::dyn_cast<EndScanOp>(user))
+        return llvm::any_of(end->getUsers(), [&](Operation* after) {
+          auto last = mlir::dyn_cast<LastOp>(after);
+          return last && last.getCarry().getDefiningOp<CarryOp>().next() == value &&
+                 isWeightGradient(last, seen);
+        });
       const bool goesOn =
           llvm::TypeSwitch<Operation*, bool>(user)
               .Case([](BoundaryOp) { return false; })
@@ -241,7 +247,8 @@ private:
         return refuseChange(oldUse.getOwner());
       if (movesData(old)) {
         for (auto [oldPiece, piece] : llvm::zip(old->getOperands(), op->getOperands()))
-          paths.push_back({oldPiece, piece, path.row, path.rounds});
+          paths.push_back(isFloat(piece) ? Path{oldPiece, piece, path.row, path.rounds}
+                                         : Path{oldPiece, piece});
         continue;
       }
       if (old)

@@ -34,7 +34,8 @@ inline bool isProduct(mlir::Operation* op) {
 
 /// Whether the op only rearranges elements.
 inline bool movesData(mlir::Operation* op) {
-  return mlir::isa_and_nonnull<ir::View, ir::ConcatOp, ir::UpdateSliceOp>(op);
+  return mlir::isa_and_nonnull<ir::View, ir::ConcatOp, ir::UpdateSliceOp, ir::UnstackOp,
+                               ir::StackOp>(op);
 }
 
 } // namespace ingot::passes

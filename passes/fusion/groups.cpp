@@ -60,12 +60,12 @@ bool suitsRowKernel(const Group& group, const Target& target) {
 
 class Grouper {
 public:
-  Grouper(const Roots& roots, const Target& target, bool fuse)
-      : roots_(roots), target_(target), fuse_(fuse) {}
+  Grouper(const Scans& scans, const Roots& roots, const Target& target, bool fuse)
+      : scans_(scans), roots_(roots), target_(target), fuse_(fuse) {}
 
   std::vector<Group> run(Function entry) {
     for (Operation& op : entry.front()) {
-      if (mlir::isa<ConcatOp>(op) || isAsynchronous(&op))
+      if (mlir::isa<ConcatOp>(op) || isScanOp(&op) || isAsynchronous(&op))
         addWithoutKernel(&op);
       else if (op.getNumResults() > 0 && roots_.contains(op.getResult(0)))
         addRoot(&op);
@@ -105,6 +105,16 @@ private:
     const GroupId id = owners_[op->getResult(0)] = open({});
     for (Value operand : op->getOperands())
       dependOn(id, operand);
+    if (!mlir::isa<EndScanOp>(op))
+      return;
+    for (Operation* part : scans_.loopEndedBy(op->getResult(0)).body)
+      if (const auto owner = owners_.find(part->getResult(0)); owner != owners_.end())
+        users_[owner->second].insert(id);
+  }
+
+  /// Computing a backward value in the forward pass would keep it in memory all the way.
+  bool runTogether(Value a, Value b) const {
+    return isBackward(a) == isBackward(b) && scans_.loopOf(a) == scans_.loopOf(b);
   }
 
   void addRoot(Operation* op) {
@@ -195,10 +205,9 @@ private:
   /// The group as it must be to take `root`, if it can. A loop becomes a reduction to take one.
   std::optional<Group> widened(GroupId id, Value root) const {
     Group group = groups_[id];
-    // Computing a backward value in the forward pass would keep it in memory all the way.
     if (group.roots.empty() || group.roots.size() >= kMostRoots ||
         group.kind == FusionKind::attention || group.kind == FusionKind::update ||
-        isBackward(group.roots.front()) != isBackward(root))
+        !runTogether(group.roots.front(), root))
       return std::nullopt;
 
     Group own = groupOf(root);
@@ -303,8 +312,7 @@ private:
     const Group& own = groups_[columns];
     Group both = groups_[rows];
     if (linesOf(both)[1] != own.space.back() || product(both.space) != product(own.space) ||
-        isBackward(both.roots.front()) != isBackward(own.roots.front()) ||
-        reachesAny(columns, rows))
+        !runTogether(both.roots.front(), own.roots.front()) || reachesAny(columns, rows))
       return false;
     llvm::append_range(both.roots, own.roots);
     const size_t columnCount = llvm::count_if(both.roots, [](Value root) {
@@ -346,6 +354,7 @@ private:
     return false;
   }
 
+  const Scans& scans_;
   const Roots& roots_;
   const Target& target_;
   bool fuse_;
@@ -365,8 +374,9 @@ private:
 
 } // namespace
 
-std::vector<Group> groupRoots(Function entry, const Roots& roots, const Target& target, bool fuse) {
-  return Grouper(roots, target, fuse).run(entry);
+std::vector<Group> groupRoots(Function entry, const Scans& scans, const Roots& roots,
+                              const Target& target, bool fuse) {
+  return Grouper(scans, roots, target, fuse).run(entry);
 }
 
 } // namespace ingot::passes

@@ -21,6 +21,7 @@ struct Group {
 
 /// Partitions the roots so that no two groups depend on each other both ways. Without `fuse`, each
 /// op is a group.
-std::vector<Group> groupRoots(Function entry, const Roots& roots, const Target& target, bool fuse);
+std::vector<Group> groupRoots(Function entry, const Scans& scans, const Roots& roots,
+                              const Target& target, bool fuse);
 
 } // namespace ingot::passes

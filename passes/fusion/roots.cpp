@@ -57,7 +57,7 @@ std::optional<FusionKind> anchorKind(Operation* op) {
   return primitive ? primitive.anchorKind() : std::nullopt;
 }
 
-Roots::Roots(Function entry, const Target& target, bool fuse) {
+Roots::Roots(Function entry, const Scans& scans, const Target& target, bool fuse) {
   for (Operation& op : entry.front()) {
     if (mlir::isa<View>(op)) {
       const Value source = viewed(op.getOperand(0));
@@ -76,6 +76,9 @@ Roots::Roots(Function entry, const Target& target, bool fuse) {
         roots_.insert(op.getResult(0));
     }
   }
+  for (const Loop& loop : scans.loops())
+    for (Operation* op : loop.body)
+      storeSharedBySteps(op, scans, target);
   for (Operation& op : entry.front())
     if (op.getNumResults() == 1 && !isLeaf(op.getResult(0)))
       storeIfCostly(op.getResult(0));
@@ -103,7 +106,7 @@ bool Roots::storeAwkwardHeads(Function entry) {
 
 bool Roots::isBuffer(Value value) {
   Operation* op = value.getDefiningOp();
-  return !op || mlir::isa<ReadOp, ConcatOp>(op) || isAsynchronous(op) ||
+  return !op || mlir::isa<ReadOp, ConcatOp>(op) || isScanOp(op) || isAsynchronous(op) ||
          (mlir::isa<ConstantOp>(op) && !splatOf(value));
 }
 
@@ -159,6 +162,21 @@ void Roots::storeOperandsOfLibraryCall(Operation* op) {
   if (const Value left = op->getOperand(0); mlir::isa<MatmulOp>(op) && !isLeaf(left))
     while (const Value obstacle = reads(left, ownPlace(left)).obstacle)
       roots_.insert(obstacle);
+}
+
+/// What a loop's steps share is computed once, before the loop. A product that packs its right
+/// operand gets that in the layout that is quickest to pack.
+void Roots::storeSharedBySteps(Operation* op, const Scans& scans, const Target& target) {
+  for (mlir::OpOperand& use : op->getOpOperands()) {
+    const Value shared = use.get();
+    if (scans.varies(shared) || isLeaf(shared) || splatOf(shared))
+      continue;
+    if (mlir::isa<MatmulOp>(op) && use.getOperandNumber() == 1 && target.fusesIntoMatmul &&
+        countOf(shared) <= countOf(viewed(shared)))
+      roots_.insert(shared);
+    else if (expenseOf(shared).operations > kNegligibleCost)
+      store(shared);
+  }
 }
 
 void Roots::storeIfCostly(Value value) {

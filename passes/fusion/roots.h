@@ -10,7 +10,7 @@ namespace ingot::passes {
 class Roots {
 public:
   /// Without `fuse`, only views and splat constants are left to their users.
-  Roots(Function entry, const Target& target, bool fuse);
+  Roots(Function entry, const Scans& scans, const Target& target, bool fuse);
 
   bool contains(Value value) const { return roots_.contains(value); }
   /// A root or a buffer: where an expression ends.
@@ -19,7 +19,7 @@ public:
   Indexing reads(Value root, const Layout& at) const;
 
   /// Whether a value is in memory without any kernel of its own: an input, a state, a table of
-  /// constants, a concat.
+  /// constants, a concat, a loop's row or carry.
   static bool isBuffer(Value value);
   /// How a root lies in the space that it would have as a kernel by itself.
   static Layout ownPlace(Value root);
@@ -39,6 +39,7 @@ private:
   void store(Value value);
   void storeOperandsOfAnchor(Operation* op);
   void storeOperandsOfLibraryCall(Operation* op);
+  void storeSharedBySteps(Operation* op, const Scans& scans, const Target& target);
   /// Returns whether it has stored any.
   bool storeAwkwardHeads(Function entry);
   void storeIfCostly(Value value);

@@ -8,6 +8,7 @@
 
 #include "ir/transforms/copier.h"
 #include "ir/transforms/ordering.h"
+#include "ir/transforms/step_sums.h"
 #include "passes/passes.h"
 
 #include <cmath>
@@ -25,9 +26,17 @@ void replaceByDivision(StepMeanOp op, Value count) {
   op.erase();
 }
 
+/// In a loop whose steps count differently, the counts of all positions.
+Value countsOf(StepMeanOp mean, const Scans& scans) {
+  const Loop* loop = scans.loopOf(mean.getCount());
+  Builder b(mean.getLoc(), mean->getBlock()->getTerminator());
+  return loop ? stack(b, EndScanOp(loop->end), mean.getCount()) : Value(mean.getCount());
+}
+
 void countBeforehand(Symbols& symbols, Function accumulate, ArrayRef<StepMeanOp> means) {
   const llvm::StringRef step = stepOf(accumulate);
   Function entry = symbols.addEntry(Phase::count, step, {}, givenNameOf(accumulate));
+  const Scans scans(accumulate.front());
   Builder counting(entry.getLoc(), entry.front().getTerminator());
   Copier copier(counting);
   copier.leaf = [&](Value value) -> Value {
@@ -40,14 +49,18 @@ void countBeforehand(Symbols& symbols, Function accumulate, ArrayRef<StepMeanOp>
   SmallVector<StateOp> sums;
   for (StepMeanOp mean : means) {
     const std::string key = std::to_string(sums.size());
-    sums.push_back(symbols.declare(StateId::of(step, Purpose::count, key), mean.getType()));
+    const Value counts = countsOf(mean, scans);
+    sums.push_back(symbols.declare(StateId::of(step, Purpose::count, key), counts.getType()));
     counting.setLoc(mean.getLoc());
-    accumulateInto(counting, symbols, sums.back(), copier.copy(mean.getCount()));
+    accumulateInto(counting, symbols, sums.back(), copier.copy(counts));
   }
-  for (auto [mean, sum] : llvm::zip(means, sums)) {
+  for (auto [op, sum] : llvm::zip(means, sums)) {
+    StepMeanOp mean = op;
     Builder b = Builder::before(mean);
     const Value microBatches = b.cast(b.read(symbols.control(kMicroBatches)), b.getF32Type());
-    replaceByDivision(mean, b.read(sum) / microBatches);
+    const Value counts = b.read(sum) / microBatches;
+    const Loop* loop = scans.loopOf(mean.getCount());
+    replaceByDivision(mean, loop ? unstack(b, ScanOp(loop->scan), counts) : counts);
   }
 }
 
@@ -55,7 +68,8 @@ void returnCount(Function evaluate) {
   Builder b(evaluate.getLoc(), evaluate.front().getTerminator());
   auto means = evaluate.getOps<StepMeanOp>();
   const Value count =
-      means.empty() ? Value(b.constant({}, b.getF32Type(), 1)) : (*means.begin()).getCount();
+      means.empty() ? b.constant({}, b.getF32Type(), 1)
+                    : b.reduceAll(Reducer::sum, countsOf(*means.begin(), Scans(evaluate.front())));
   addOutput(evaluate, count, "count");
 }
 

@@ -3,7 +3,8 @@
 //
 // A linear layer is a matmul whose right operand is a parameter. It stays in 16 bits if it is a
 // head, which no other product follows, or if 16 does not divide both its sizes. The number of rows
-// decides nothing, so the batch size changes no layer's format. An fp32 region has no mark.
+// decides nothing, so the batch size changes no layer's format. An fp32 region has no mark, and nor
+// has a loop, whose weights' gradients are products over all its steps.
 //
 //   %h = ingot.matmul %x, %up           %h = ingot.matmul %x, %up {ingot.quantized}
 //   %y = ingot.matmul %h, %head    =>   %y = ingot.matmul %h, %head
@@ -31,6 +32,7 @@ struct Weights {
 };
 
 void mark(Function entry, const Symbols& symbols, Weights& weights) {
+  const Scans scans(entry.front());
   llvm::DenseSet<Value> feedsProduct;
   for (Operation& op : llvm::reverse(entry.front())) {
     const bool isFollowed =
@@ -41,7 +43,7 @@ void mark(Function entry, const Symbols& symbols, Weights& weights) {
 
     auto matmul = mlir::dyn_cast<MatmulOp>(op);
     const StateOp weight = matmul ? weightOf(matmul.getRhs(), symbols) : nullptr;
-    if (!weight || !isFollowed || op.hasAttr(kFp32))
+    if (!weight || !isFollowed || op.hasAttr(kFp32) || scans.varies(&op))
       continue;
     const bool divides = llvm::all_of(shapeOf(matmul.getRhs()).take_back(2),
                                       [](int64_t size) { return size % kFp8Multiple == 0; });

@@ -56,7 +56,7 @@ private:
   bool isActivation(Value value) const { return factsOf(value).kind == Kind::activation; }
 
   Kind classify(Operation* op) const {
-    if (mlir::isa<RandomOp>(op))
+    if (mlir::isa<RandomOp, ScanOp>(op))
       return Kind::activation;
     Kind kind = Kind::fixed;
     for (const mlir::OpOperand& use : forwardOperands(op))

@@ -225,6 +225,42 @@ struct JoinPaddedPieces : mlir::OpRewritePattern<AddOp> {
   }
 };
 
+/// The 16-bit value that `value` is a widening of, under the same views; null if there is none.
+Value beforeWidening(Builder& b, Value value) {
+  Operation* op = value.getDefiningOp();
+  if (auto cast = mlir::dyn_cast_or_null<CastOp>(op))
+    return isHalf(elementOf(cast.getX())) ? cast.getX() : Value();
+  const Value narrow =
+      mlir::isa_and_nonnull<View>(op) ? beforeWidening(b, op->getOperand(0)) : Value();
+  if (!narrow)
+    return {};
+  Operation* view = b.clone(*op);
+  view->setOperand(0, narrow);
+  view->getResult(0).setType(typeOf(value).clone(elementOf(narrow)));
+  return view->getResult(0);
+}
+
+/// A loop's rows are in memory, so they are widened after they have moved, and a splat has none.
+template <class Op> struct ShrinkRows : mlir::OpRewritePattern<Op> {
+  using mlir::OpRewritePattern<Op>::OpRewritePattern;
+
+  mlir::LogicalResult matchAndRewrite(Op op, mlir::PatternRewriter& rewriter) const override {
+    Builder b = Builder::before(op);
+    b.setListener(rewriter.getListener());
+    if (const std::optional<double> splat = splatOf(op->getOperand(1))) {
+      rewriter.replaceOp(op, Value(b.like(op, *splat)));
+    } else if (const Value narrow = beforeWidening(b, op->getOperand(1))) {
+      Operation* moved = b.clone(*op);
+      moved->setOperand(1, narrow);
+      moved->getResult(0).setType(typeOf(op).clone(elementOf(narrow)));
+      rewriter.replaceOp(op, Value(b.cast(moved->getResult(0), elementOf(op))));
+    } else {
+      return mlir::failure();
+    }
+    return mlir::success();
+  }
+};
+
 /// Ops are duplicates whatever recompute regions they are in. Merging decides the order in which
 /// gradients add up, and that order must not depend on the plan.
 struct Duplicates : llvm::DenseMapInfo<Operation*> {
@@ -249,7 +285,8 @@ struct Duplicates : llvm::DenseMapInfo<Operation*> {
 void mergeDuplicates(mlir::Block& block) {
   llvm::DenseSet<Operation*, Duplicates> known;
   for (Operation& op : llvm::make_early_inc_range(block.without_terminator())) {
-    if (!mlir::isPure(&op))
+    // Loops and carries that start alike need not go on alike.
+    if (!mlir::isPure(&op) || mlir::isa<ScanOp, CarryOp>(op))
       continue;
     if (auto [original, isNew] = known.insert(&op); !isNew) {
       op.replaceAllUsesWith(*original);
@@ -263,7 +300,7 @@ void mergeDuplicates(mlir::Block& block) {
 void simplify(mlir::ModuleOp module) {
   mlir::RewritePatternSet patterns(module.getContext());
   patterns.add<ApplyRules>(module.getContext(), /*benefit=*/2);
-  patterns.add<JoinPaddedPieces>(module.getContext());
+  patterns.add<JoinPaddedPieces, ShrinkRows<UnstackOp>, ShrinkRows<StackOp>>(module.getContext());
   const mlir::FrozenRewritePatternSet rules(std::move(patterns));
   // No op has a folder, and trying to fold a concat reads all its pieces whenever one changes.
   const auto config = mlir::GreedyRewriteConfig()

@@ -42,6 +42,7 @@ std::vector<Ladder> laddersOf(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs
   std::vector<Ladder> ladders = kept.vec();
   for (const ValueGraph& graph : graphs) {
     ladders.push_back(recomputeLadder(graph, level, kMemory.of(module).getBudget() > 0));
+    ladders.push_back(segmentLadder(graph, level));
     ladders.push_back(tiedGradientLadder(graph.entry));
   }
   ladders.push_back(launchLadder(module, graphs));

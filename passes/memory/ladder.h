@@ -59,6 +59,9 @@ Ladder keepDropoutMasks(mlir::ModuleOp module);
 /// Each rung stops saving one value. With `beyond`, it goes on past those that `level` requires.
 Ladder recomputeLadder(const ValueGraph& graph, RecomputeLevel level, bool beyond);
 
+/// Each rung cuts one loop into segments; see segment_scans.cpp.
+Ladder segmentLadder(const ValueGraph& graph, RecomputeLevel level);
+
 /// See defer_tied_gradient.cpp.
 Ladder tiedGradientLadder(Function entry);
 

@@ -37,18 +37,42 @@ std::vector<int64_t> liveBytes(ArrayRef<LiveRange> ranges, int64_t times) {
   return bytes;
 }
 
-Liveness::Liveness(Function entry) {
+Liveness::Liveness(Function entry) : storage_(entry) {
+  for (const Loop& loop : storage_.scans().loops())
+    for (Operation* op : loop.body)
+      if (op->hasAttr(kLaunch))
+        spans_.try_emplace(&loop, launchOf(op), 0).first->second.second = launchOf(op);
   for (Operation& op : entry.front()) {
-    const int64_t end = endOf(&op);
-    for (const Value operand : op.getOperands()) {
-      Uses& uses = uses_[operand];
-      if (uses.lastUser == &op)
-        continue;
-      uses.beforeLast = std::max(uses.beforeLast, std::min(uses.last, end));
-      if (end > uses.last)
-        uses = {&op, end, uses.beforeLast};
-    }
+    if (isScanOp(&op) || mlir::isa<ConcatOp>(op))
+      continue;
+    for (const Value operand : op.getOperands())
+      addUse(operand, &op);
+    for (const Value result : op.getResults())
+      if (!isLocal(result, &op))
+        addUse(result, &op);
   }
+}
+
+bool Liveness::isLocal(Value value, Operation* op) const {
+  const Loop* loop = storage_.scans().loopOf(op);
+  const Value owner = storage_.ownerOf(value);
+  return !loop || (storage_.scans().loopOf(owner) == loop && !storage_.hasSlot(owner));
+}
+
+void Liveness::addUse(Value value, Operation* op) {
+  const int64_t end =
+      isLocal(value, op) ? endOf(op) : spans_.at(storage_.scans().loopOf(op)).second;
+  Uses& uses = uses_[storage_.ownerOf(value)];
+  if (uses.lastUser == op)
+    return;
+  uses.beforeLast = std::max(uses.beforeLast, std::min(uses.last, end));
+  if (end > uses.last)
+    uses = {op, end, uses.beforeLast};
+}
+
+int64_t Liveness::firstUse(mlir::OpResult result) const {
+  Operation* op = result.getOwner();
+  return isLocal(result, op) ? launchOf(op) : spans_.at(storage_.scans().loopOf(op)).first;
 }
 
 int64_t Liveness::launchOf(Operation* op) {

@@ -2,7 +2,7 @@
 // to recompute finds its peak by it, and the program reports its occupancy by it.
 #pragma once
 
-#include "ir/module.h"
+#include "ir/analysis/scan_storage.h"
 
 #include <vector>
 
@@ -28,7 +28,12 @@ public:
 
   static int64_t launchOf(mlir::Operation* op);
 
-  /// The last launch that needs a value, apart from the op `besides`; -1 if none does.
+  const ir::ScanStorage& storage() const { return storage_; }
+
+  /// The first launch that writes the buffer of an op's result. In a loop, a buffer that lasts from
+  /// step to step is in use from the loop's start.
+  int64_t firstUse(mlir::OpResult result) const;
+  /// The last launch that needs a buffer's owner, apart from the op `besides`; -1 if none does.
   int64_t lastUse(mlir::Value value, mlir::Operation* besides = nullptr) const;
 
 private:
@@ -38,6 +43,13 @@ private:
     int64_t beforeLast = -1;
   };
 
+  /// Whether the buffer is of use only within one step of the op's loop, or the op is in none.
+  bool isLocal(mlir::Value value, mlir::Operation* op) const;
+  void addUse(mlir::Value value, mlir::Operation* op);
+
+  ir::ScanStorage storage_;
+  /// The first and the last launch of each loop.
+  llvm::DenseMap<const ir::Loop*, std::pair<int64_t, int64_t>> spans_;
   llvm::DenseMap<mlir::Value, Uses> uses_;
 };
 

@@ -3,7 +3,8 @@
 //
 // State and constants come first. The entry points share the bytes after them, and within one, two
 // values share bytes if no launch needs both, or if a kernel can write one over the other. A value
-// that is written to a state is made there, and a piece of a concat is made in its place. Without
+// that is written to a state is made there, and a piece of a concat is made in its place.
+// ir/analysis/scan_storage.h places the values of loops. Without
 // the option `buffer_reuse`, no two values of an entry point share bytes.
 //
 //   %y = ingot.fusion (%x)   =>   %y = ingot.fusion (%x) {ingot.offsets = array<i64: 4096>}
@@ -50,9 +51,9 @@ public:
       if (!op.hasAttr(kLaunch) || placeOf(&op) != lasting_.place)
         continue;
       for (mlir::OpResult result : op.getResults()) {
-        const Value buffer = storageOf(result).buffer;
+        const Value buffer = storage_.ownerOf(result);
         if (!lastingKey(buffer) && !blockOf_.contains(buffer) && !(reuses_ && reuseOperand(result)))
-          open(buffer, Liveness::launchOf(&op));
+          open(buffer, liveness_.firstUse(result));
       }
     }
     const int64_t extent = pack(blocks_);
@@ -77,7 +78,7 @@ private:
   void open(Value value, int64_t launch) {
     blockOf_[value] = blocks_.size();
     blocks_.push_back(
-        {{paddedBytes(value.getType(), lasting_.alignment), launch,
+        {{static_cast<int64_t>(llvm::alignTo(storage_.bytesOf(value), lasting_.alignment)), launch,
           reuses_ ? std::max(launch, liveness_.lastUse(value)) : Liveness::kAfterAll}});
   }
 
@@ -86,6 +87,8 @@ private:
     Operation* fusion = result.getOwner();
     for (Value operand : fusion->getOperands()) {
       if (!blockOf_.contains(operand) || overwritten_.contains(operand) ||
+          storage_.hasSlot(result) || storage_.hasSlot(operand) ||
+          storage_.scans().loopOf(operand) != storage_.scans().loopOf(fusion) ||
           liveness_.lastUse(operand, fusion) >= Liveness::launchOf(fusion) ||
           !mayOverwrite(result, operand))
         continue;
@@ -103,7 +106,12 @@ private:
       return piece->second;
     if (const mlir::Attribute key = lastingKey(value))
       return lasting_.offsets.at(key);
-    return lasting_.bytes + blocks_[blockOf_.at(value)].offset;
+    if (mlir::isa_and_nonnull<ScanOp, EndScanOp>(value.getDefiningOp()))
+      return 0;
+    const Slot slot = storage_.slotOf(value);
+    return slot.offset + (slot.within != value
+                              ? offsetOf(slot.within)
+                              : lasting_.bytes + blocks_[blockOf_.at(value)].offset);
   }
 
   /// From the last concat back, so that one which is a piece itself has its place by then.
@@ -137,6 +145,7 @@ private:
   const Lasting& lasting_;
   bool reuses_;
   Liveness liveness_;
+  const ScanStorage& storage_ = liveness_.storage();
   llvm::DenseMap<Value, mlir::Attribute> written_;
   /// Each block is for one value, or for a chain of values that are written one over the other.
   std::vector<Block> blocks_;
@@ -175,7 +184,7 @@ void memoryPlan(mlir::ModuleOp module) {
   for (Function entry : module.getOps<Function>()) {
     for (Operation& op : entry.front().without_terminator()) {
       const bool isLaunched = !mlir::isa<Primitive>(op) && op.hasAttr(kLaunch);
-      if (!isLaunched && !mlir::isa<ConcatOp, ConstantOp, ReadOp, WriteOp>(op)) {
+      if (!isLaunched && !isScanOp(&op) && !mlir::isa<ConcatOp, ConstantOp, ReadOp, WriteOp>(op)) {
         op.emitOpError("needs fusion and scheduling before the memory plan");
         return;
       }

@@ -32,6 +32,8 @@ std::vector<Candidate> byPrice(const ValueGraph& graph, const llvm::BitVector& k
   std::vector<Candidate> candidates;
   std::map<double, unsigned> equals;
   for (const size_t node : kept.set_bits()) {
+    if (graph.pinned[node])
+      continue;
     const double seconds = secondsOf(graph, node, kept);
     const double price =
         seconds / static_cast<double>(std::max<int64_t>(graph.nodes[node].bytes, 1));
@@ -100,9 +102,10 @@ std::string layerPattern(Operation* op) {
 }
 
 Ladder recomputeLadder(const ValueGraph& graph, RecomputeLevel level, bool beyond) {
-  const llvm::BitVector kept = level == RecomputeLevel::none        ? graph.saved
-                               : level == RecomputeLevel::selective ? keptBySelective(graph)
-                                                                    : keptByFull(graph);
+  llvm::BitVector kept = level == RecomputeLevel::none        ? graph.saved
+                         : level == RecomputeLevel::selective ? keptBySelective(graph)
+                                                              : keptByFull(graph);
+  kept |= graph.pinned;
   // Recomputing nearly everything holds much of it at once.
   Ladder ladder = {.mayOvershoot = true};
   addRequiredRungs(ladder, graph, kept);

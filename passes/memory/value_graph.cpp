@@ -123,7 +123,8 @@ ValueGraph::ValueGraph(Function entry) : entry(entry) {
   auto module = entry->getParentOfType<mlir::ModuleOp>();
   const Target& target = Target::of(module);
   const Rates& rates = Target::of(module).rates;
-  const Roots roots(entry, target, kOptions.of(module).getFusion());
+  const Scans scans(entry.front());
+  const Roots roots(entry, scans, target, kOptions.of(module).getFusion());
   llvm::DenseMap<Operation*, size_t> positions;
   for (Operation& op : entry.front()) {
     if (mlir::isa<ReadOp, ConstantOp>(op))
@@ -144,6 +145,15 @@ ValueGraph::ValueGraph(Function entry) : entry(entry) {
       ++readers[input];
       if (node.backward && !nodes[input].backward)
         saved.set(input);
+    }
+  }
+  pinned.resize(nodes.size());
+  for (auto [position, node] : llvm::enumerate(nodes)) {
+    const Loop* loop = scans.loopOf(node.op);
+    pinned[position] = !node.backward && (loop || isScanOp(node.op));
+    if (loop) {
+      node.seconds *= isScanOp(node.op) ? 0 : static_cast<double>(loop->steps());
+      node.bytes *= mlir::isa<ScanOp, UnstackOp>(node.op) ? 0 : saved[position] ? loop->steps() : 1;
     }
   }
   // A product that only its epilogue reads is never stored, and its operands last until that ends.
@@ -168,7 +178,7 @@ SmallVector<size_t> ValueGraph::cone(size_t node, const llvm::BitVector& kept) c
   reached.insert(node);
   for (size_t i = 0; i < reached.size(); ++i)
     for (const size_t input : nodes[reached[i]].inputs)
-      if (!nodes[input].backward && !kept[input])
+      if (!nodes[input].backward && !kept[input] && !pinned[input])
         reached.insert(input);
   return reached.takeVector();
 }

@@ -40,6 +40,8 @@ struct ValueGraph {
   std::vector<Node> nodes;
   /// The forward nodes that a backward node reads.
   llvm::BitVector saved;
+  /// The nodes of loops, which cannot be computed again one by one. They are always kept.
+  llvm::BitVector pinned;
   /// The forward ops that are not nodes.
   SmallVector<Operation*> inlined;
   Function entry;

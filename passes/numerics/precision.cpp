@@ -18,6 +18,8 @@ namespace ingot::passes {
 namespace {
 
 PrecisionClass classOf(Operation* op) {
+  if (mlir::isa_and_nonnull<UnstackOp, StackOp>(op))
+    return PrecisionClass::movement;
   auto primitive = mlir::dyn_cast_or_null<Primitive>(op);
   return primitive ? primitive.precisionRule().kind : PrecisionClass::arithmetic;
 }
@@ -106,9 +108,11 @@ private:
       Operation* op = value.getDefiningOp();
       if (!op || !op->hasAttr(kBackward) || !weightGradients_.insert(value).second)
         continue;
-      if (mlir::isa<ScatterAddOp>(op) ||
-          (mlir::isa<ReduceOp>(op) && op->getOperand(0).hasOneUse() &&
-           op->getOperand(0).getDefiningOp<MatmulOp>()))
+      if (auto last = mlir::dyn_cast<LastOp>(op))
+        stack.push_back(last.getCarry().getDefiningOp<CarryOp>().next());
+      else if (mlir::isa<ScatterAddOp>(op) ||
+               (mlir::isa<ReduceOp>(op) && op->getOperand(0).hasOneUse() &&
+                op->getOperand(0).getDefiningOp<MatmulOp>()))
         stack.push_back(op->getOperand(0));
       else if (classOf(op) == PrecisionClass::movement ||
                (op->hasTrait<Pointwise>() && classOf(op) != PrecisionClass::boundary))

@@ -31,12 +31,13 @@ bool runsBackward(Operation* op) {
 /// weight.
 SmallVector<Value> activationsOf(Function entry) {
   llvm::DenseSet<Value> dependent(entry.args_begin(), entry.args_end());
+  const Scans scans(entry.front());
   SmallVector<Value> activations;
   for (Operation& op : entry.front()) {
     if (llvm::none_of(op.getOperands(), [&](Value x) { return dependent.contains(x); }))
       continue;
     dependent.insert_range(op.getResults());
-    if (placeOf(&op) == Place::device && !runsBackward(&op))
+    if (placeOf(&op) == Place::device && !runsBackward(&op) && !scans.varies(&op))
       llvm::append_range(activations, op.getResults());
   }
   return activations;

@@ -62,9 +62,10 @@ Value sourceOf(Value value) {
 bool isMadeAnywhere(Value value) { return splatOf(value) || value.getDefiningOp<IotaOp>(); }
 
 void chooseSides(Function entry, bool isUpdate) {
+  const Scans scans(entry.front());
   llvm::EquivalenceClasses<Operation*> classes;
   for (Operation& op : entry.front()) {
-    if (!mayMove(&op, isUpdate))
+    if (!mayMove(&op, isUpdate) || scans.varies(&op))
       continue;
     classes.insert(&op);
     for (Value operand : op.getOperands())

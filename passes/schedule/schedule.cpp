@@ -4,7 +4,8 @@
 // is impossible, as in a swap, it writes a buffer of its own and a later kernel copies that. Light,
 // independent neighbours share a launch, so that hundreds of small updates cost one barrier. Where
 // launches are expensive, batching.h first makes more of them neighbours. A bucket of collectives,
-// from overlap.h, counts as a launch too.
+// from overlap.h, counts as a launch too. The ops of a loop end up in a row, in launches of their
+// own.
 //
 //   %new = ingot.fusion (%w)          %y = ingot.fusion (%w) {ingot.launch = 0}
 //   %y = ingot.fusion (%w)       =>   %new = ingot.fusion (%w) {ingot.launch = 1}
@@ -57,27 +58,43 @@ public:
         writeThroughCopy(write);
     while (!sort()) {
     }
-    numberLaunches();
+    const Scans scans(entry_.front());
+    scans.arrange(entry_.front());
+    numberLaunches(scans);
   }
 
 private:
   static Operation* writerOf(WriteOp write) { return write.getValue().getDefiningOp(); }
 
-  /// The fusions, other than the writer, that need the value which `write` replaces.
-  SmallVector<Operation*> readersOf(WriteOp write) {
+  /// The fusions, other than the writer, that need the value which `write` replaces. A loop's end
+  /// stands for its fusions.
+  SmallVector<Operation*> readersOf(WriteOp write, const Scans& scans) {
     SmallVector<Operation*> readers;
     for (Value old : reads_[write.getStateAttr()])
       for (Operation* user : old.getUsers())
         if (user != writerOf(write))
           readers.push_back(user);
+    for (size_t i = 0; i < readers.size(); ++i) {
+      if (mlir::isa<UnstackOp>(readers[i]))
+        llvm::append_range(readers, readers[i]->getUsers());
+      if (const Loop* loop = scans.loopOf(readers[i]))
+        readers[i] = loop->end;
+    }
     return readers;
   }
 
   /// Sorts the fusions, or else breaks one cycle and returns false.
   bool sort() {
+    const Scans scans(entry_.front());
     SmallVector<Precedence> precedences;
+    for (const Loop& loop : scans.loops()) {
+      for (Operation* op : loop.body)
+        precedences.emplace_back(op, loop.end);
+      for (const Loop* earlier : loop.earlier)
+        precedences.emplace_back(earlier->end, loop.end);
+    }
     for (WriteOp write : entry_.getOps<WriteOp>())
-      for (Operation* reader : readersOf(write))
+      for (Operation* reader : readersOf(write, scans))
         precedences.emplace_back(reader, writerOf(write));
     const SmallVector<Operation*> stuck = sortByDependence(entry_.front(), precedences);
     if (stuck.empty())
@@ -87,7 +104,7 @@ private:
     auto waits = [&](Operation* op) { return isStuck.contains(op); };
     for (Operation* op : stuck) {
       auto write = mlir::dyn_cast<WriteOp>(op);
-      if (write && !staged_.contains(write) && llvm::any_of(readersOf(write), waits)) {
+      if (write && !staged_.contains(write) && llvm::any_of(readersOf(write, scans), waits)) {
         writeThroughCopy(write);
         staged_.insert(write);
         break;
@@ -116,26 +133,28 @@ private:
   }
 
   /// The last launch that `op` has to wait for.
-  int64_t lastPredecessor(Operation* op) {
+  int64_t lastPredecessor(Operation* op, const Scans& scans) {
     int64_t last = -1;
     auto follow = [&](Operation* other) { last = std::max(last, launches_.lookup_or(other, -1)); };
     for (Value operand : op->getOperands())
       follow(operand.getDefiningOp());
     for (Operation* user : op->getUsers())
       if (auto write = mlir::dyn_cast<WriteOp>(user))
-        llvm::for_each(readersOf(write), follow);
+        llvm::for_each(readersOf(write, scans), follow);
     return last;
   }
 
-  void numberLaunches() {
+  void numberLaunches(const Scans& scans) {
     int64_t launch = -1;
     Operation* previous = nullptr;
     for (Operation& op : entry_.front()) {
+      if (mlir::isa<ScanOp, EndScanOp>(op))
+        previous = nullptr;
       if (mlir::isa<ConcatOp>(op))
-        launches_[&op] = lastPredecessor(&op);
+        launches_[&op] = lastPredecessor(&op, scans);
       if (!mlir::isa<FusionOp>(op) && !isAsynchronous(&op))
         continue;
-      if (!previous || !mayShareLaunch(previous, &op) || lastPredecessor(&op) == launch)
+      if (!previous || !mayShareLaunch(previous, &op) || lastPredecessor(&op, scans) == launch)
         ++launch;
       previous = &op;
       launches_[&op] = launch;

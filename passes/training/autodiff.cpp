@@ -9,6 +9,7 @@
 //   return %y                     %dw = ingot.mul %scale, %y {ingot.backward}
 //                                 ingot.accumulate @gradient, %dw
 
+#include "ir/transforms/differentiate.h"
 #include "ir/transforms/ordering.h"
 #include "passes/passes.h"
 
@@ -17,9 +18,9 @@
 namespace ingot::passes {
 namespace {
 
-class Differentiator {
+class BackwardPass {
 public:
-  Differentiator(mlir::ModuleOp module, Symbols& symbols, Function entry)
+  BackwardPass(mlir::ModuleOp module, Symbols& symbols, Function entry)
       : module_(module), symbols_(symbols), step_(stepOf(entry)), entry_(entry) {}
 
   void run() {
@@ -30,16 +31,22 @@ public:
     }
     const Value loss = end->getOperand(0);
     findSources();
-    const SmallVector<Operation*> tape = activeOps();
+    Differentiator differentiator(
+        llvm::to_vector(llvm::make_pointer_range(entry_.front().without_terminator())), end);
 
     Builder b(loss.getLoc(), end);
     const StateOp sum = symbols_.declare(StateId::of(step_, Purpose::loss_sum), loss.getType());
     accumulateInto(b, symbols_, sum, loss);
-    gradients_[loss] = readLossScale(b, module_, symbols_, step_);
-    for (Operation* op : llvm::reverse(tape))
-      stepBack(op);
+    differentiator.annotate = [](Builder& own) { own.addAttribute(kBackward); };
+    differentiator.onGradient = [&](Builder& own, Value value, Value gradient) {
+      if (const StateOp state = sources_.lookup(value))
+        accumulateInto(own, symbols_, state, gradient);
+    };
+    differentiator.run(loss, readLossScale(b, module_, symbols_, step_),
+                       llvm::to_vector(llvm::make_first_range(sources_)));
     for (mlir::BlockArgument input : entry_.getArguments())
-      if (const Value gradient = gradients_.lookup(input); gradient && sources_.contains(input))
+      if (const Value gradient = differentiator.gradientOf(input);
+          gradient && sources_.contains(input))
         b.write(sources_[input], gradient);
 
     end->eraseOperand(0);
@@ -63,55 +70,12 @@ private:
     }
   }
 
-  /// The ops, in order, that a source's gradient can flow through.
-  SmallVector<Operation*> activeOps() {
-    for (const auto& source : sources_)
-      active_.insert(source.first);
-    SmallVector<Operation*> ops;
-    for (Operation& op : entry_.front()) {
-      if (op.getNumResults() > 0 && isFloat(op.getResult(0)) &&
-          (active_.contains(op.getResult(0)) ||
-           llvm::any_of(op.getOpOperands(), [&](mlir::OpOperand& use) { return flowsTo(use); }))) {
-        active_.insert(op.getResult(0));
-        ops.push_back(&op);
-      }
-    }
-    return ops;
-  }
-
-  bool flowsTo(mlir::OpOperand& use) const {
-    auto op = mlir::dyn_cast<Primitive>(use.getOwner());
-    return op && active_.contains(use.get()) && op.passesGradient(use.getOperandNumber());
-  }
-
-  void stepBack(Operation* op) {
-    const Value gradient = gradients_.lookup(op->getResult(0));
-    if (!gradient)
-      return;
-    Builder b = Builder::before(op);
-    b.setInsertionPoint(entry_.front().getTerminator());
-    b.addAttribute(kBackward);
-    if (mlir::isa<ReadOp>(op)) {
-      accumulateInto(b, symbols_, sources_[op->getResult(0)], gradient);
-      return;
-    }
-    const Gradients shares = mlir::cast<Primitive>(op).derive(b, b(gradient));
-    for (auto [use, share] : llvm::zip(op->getOpOperands(), shares)) {
-      if (!share || !flowsTo(use))
-        continue;
-      Value& total = gradients_[use.get()];
-      total = total ? Value(b(total) + share) : share;
-    }
-  }
-
   mlir::ModuleOp module_;
   Symbols& symbols_;
   llvm::StringRef step_;
   Function entry_;
   /// The parameters' reads and the inputs that want a gradient, with the state that takes it.
   llvm::DenseMap<Value, StateOp> sources_;
-  llvm::DenseSet<Value> active_;
-  llvm::DenseMap<Value, Value> gradients_;
 };
 
 } // namespace
@@ -119,7 +83,7 @@ private:
 void autodiff(mlir::ModuleOp module) {
   Symbols symbols(module);
   for (Function entry : entriesOf(module, Phase::accumulate))
-    Differentiator(module, symbols, entry).run();
+    BackwardPass(module, symbols, entry).run();
 
   for (Function entry : module.getOps<Function>()) {
     for (Operation& op : entry.front())

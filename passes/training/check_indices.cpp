@@ -8,6 +8,7 @@
 //   ingot.gather %table, %ids   =>   also: return min(select(bad, iota, INT32_MAX)), ids[that]
 
 #include "ir/along.h"
+#include "ir/transforms/step_sums.h"
 #include "passes/passes.h"
 
 #include <llvm/ADT/TypeSwitch.h>
@@ -58,9 +59,21 @@ CheckAttr describeCheck(Builder& b, const Check& check) {
                               b.getLoc());
 }
 
+/// The indices of all of a loop's steps.
+Value acrossSteps(Builder& b, Value indices, const Loop& loop) {
+  while (auto reshape = indices.getDefiningOp<ReshapeOp>())
+    indices = reshape.getX();
+  auto row = indices.getDefiningOp<UnstackOp>();
+  return row ? Value(row.getRows()) : stack(b, EndScanOp(loop.end), indices);
+}
+
 /// Returns the position of the first bad index, or INT32_MAX.
-Value addCheck(Function entry, Operation* op, const Check& check) {
+Value addCheck(Function entry, Operation* op, Check check, const Scans& scans) {
   Builder b(op->getLoc(), op);
+  if (const Loop* loop = scans.loopOf(check.indices)) {
+    b.setInsertionPoint(entry.front().getTerminator());
+    check.indices = acrossSteps(b, check.indices, *loop);
+  }
   const Value indices = b.reshape(check.indices, {countOf(check.indices)});
   const auto greatest = static_cast<double>(std::min<int64_t>(check.limit - 1, INT32_MAX));
   const Value negative = b.compare(Comparison::lt, indices, 0.0);
@@ -124,12 +137,13 @@ Value readFault(Builder& b, Symbols& symbols, llvm::StringRef step) {
 void checkIndices(mlir::ModuleOp module) {
   llvm::DenseMap<Operation*, SmallVector<Value>> positions;
   for (Function entry : module.getOps<Function>()) {
+    const Scans scans(entry.front());
     SmallVector<Check> done;
     for (Operation& op : entry.front()) {
       const std::optional<Check> check = checkOf(&op);
       if (!check || llvm::is_contained(done, *check))
         continue;
-      positions[entry].push_back(addCheck(entry, &op, *check));
+      positions[entry].push_back(addCheck(entry, &op, *check, scans));
       done.push_back(*check);
     }
   }

@@ -26,7 +26,8 @@ LinearCrossEntropyOp forwardOf(LinearCrossEntropyGradOp grad) {
 void mergeLoss(mlir::ModuleOp module) {
   for (LinearCrossEntropyGradOp grad : collect<LinearCrossEntropyGradOp>(module)) {
     LinearCrossEntropyOp loss = forwardOf(grad);
-    if (!loss)
+    // A forward loop has ended before its gradient's begins.
+    if (!loss || Scans(*grad->getBlock()).varies(grad.getOperation()))
       continue;
     loss.replaceAllUsesWith(grad.getLoss());
     const bool cyclic = !sortByDependence(*grad->getBlock()).empty();

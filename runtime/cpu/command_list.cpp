@@ -1,6 +1,7 @@
 #include "runtime/cpu/command_list.h"
 
 #include "runtime/program/reader.h"
+#include "runtime/program/repeats.h"
 
 #include <algorithm>
 #include <utility>
@@ -11,24 +12,25 @@ CommandList::CommandList(const format::Entry& entry, const Kernels& kernels, con
                          ThreadPool& pool, CollectiveStream& stream)
     : launches_(pool, memory.scratch(), memory.scratchBytes()), stream_(stream) {
   // By command: the exchanges that have ended when it has, if it is one of them.
-  std::vector<size_t> ended;
-  for (const format::Command* command : items(entry.commands())) {
+  std::vector<size_t> ended(items(entry.commands()).size());
+  forEachRun(entry, [&](uint32_t position, uint32_t run) {
+    const format::Command* command = entry.commands()->Get(position);
     if (const format::Collective* collective = command->action_as_Collective()) {
       exchanges_.push_back(stream.prepare(*collective));
       collectives_.push_back(command);
-      ended.push_back(exchanges_.size());
+      ended[position] = exchanges_.size();
       junctions_.push_back({launches_.size(), exchanges_.size(), 0});
-      continue;
+      return;
     }
     size_t needed = 0;
     for (const uint32_t earlier : items(command->after()))
       needed = std::max(needed, ended[earlier]);
-    if (needed > 0)
+    if (needed > 0 && run == 0)
       junctions_.push_back({launches_.size(), exchanges_.size(), needed});
-    ended.push_back(0);
-    launches_.add(*command, kernels,
-                  [&](const format::Buffer& buffer) { return memory.address(buffer); });
-  }
+    launches_.add(
+        *command, kernels, [&](const format::Buffer& buffer) { return memory.address(buffer); },
+        run);
+  });
   junctions_.push_back({launches_.size(), exchanges_.size(), exchanges_.size()});
 }
 

@@ -4,6 +4,7 @@
 #include "runtime/cuda/range.h"
 #include "runtime/cuda/replay.h"
 #include "runtime/program/reader.h"
+#include "runtime/program/repeats.h"
 #include "runtime/ranks/world.h"
 
 #include <fmt/core.h>
@@ -142,13 +143,13 @@ std::unique_ptr<PreparedRoutine> Gpu::prepare(const Routine& routine) {
 void Gpu::enqueue(const format::Entry& entry, bool isFirstMicroBatch, Stopwatch* stopwatch) const {
   // NVIDIA's profilers remember the ranges that a graph's node was captured in.
   const Range whole(std::string(text(entry.name())).c_str());
-  streams_.enqueue(entry, [&](const format::Command& command, CUstream stream) {
+  streams_.enqueue(entry, [&](const format::Command& command, uint32_t run, CUstream stream) {
     const Range layer(labelOf(program_, command).c_str());
     if (stopwatch)
       stopwatch->start(
           {.command = &command, .track = command.stream(), .isInLibrary = isInLibrary(command)},
           stream);
-    enqueue(command, isFirstMicroBatch, stream);
+    enqueue(command, run, isFirstMicroBatch, stream);
     if (stopwatch)
       stopwatch->stop(stream);
   });
@@ -156,16 +157,17 @@ void Gpu::enqueue(const format::Entry& entry, bool isFirstMicroBatch, Stopwatch*
 
 void Gpu::runOneByOne(const format::Entry& entry, bool isFirstMicroBatch) const {
   wait();
-  for (const format::Command* command : items(entry.commands())) {
+  forEachRun(entry, [&](uint32_t position, uint32_t run) {
+    const format::Command* command = entry.commands()->Get(position);
     CUstream stream = streams_.streamOf(*command);
     try {
-      enqueue(*command, isFirstMicroBatch, stream);
+      enqueue(*command, run, isFirstMicroBatch, stream);
       wait(stream);
     } catch (const Error& error) {
       throw Error(
           fmt::format("{}, in {} of {}", error.what(), describe(*command), text(entry.name())));
     }
-  }
+  });
 }
 
 bool Gpu::isInLibrary(const format::Command& command) const {
@@ -207,7 +209,9 @@ void Gpu::checkHealth() const {
     collectives_->checkHealth();
 }
 
-void Gpu::enqueue(const format::Command& command, bool isFirstMicroBatch, CUstream stream) const {
+void Gpu::enqueue(const format::Command& command, uint32_t run, bool isFirstMicroBatch,
+                  CUstream stream) const {
+  const Arena::Run current(arena_, command, run);
   if (command.device() == format::DeviceKind::Cpu) {
     host_->enqueue(*command.action_as_Launch(), stream);
   } else if (const format::Copy* copy = command.action_as_Copy()) {

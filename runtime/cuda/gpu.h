@@ -56,7 +56,8 @@ private:
   bool isInLibrary(const format::Command& command) const;
   /// What runs a command, and where in the model it comes from.
   std::string describe(const format::Command& command) const;
-  void enqueue(const format::Command& command, bool isFirstMicroBatch, CUstream stream) const;
+  void enqueue(const format::Command& command, uint32_t run, bool isFirstMicroBatch,
+               CUstream stream) const;
   /// The bytes of a buffer on the host, once the stream is done with them; null for the GPU's.
   std::byte* settledOnHost(const format::Buffer& buffer) const;
 

@@ -1,6 +1,7 @@
 #include "runtime/cuda/memory.h"
 
 #include "runtime/base/refuse.h"
+#include "runtime/program/repeats.h"
 
 #include <ingot/types.h>
 
@@ -21,6 +22,17 @@ Arena::Arena(const Context& context, const format::Space& space)
            "model",
            formatBytes(size_), context.gpu().name, formatBytes(context.freeBytes()));
   driver().memAlloc.check(status);
+}
+
+CUdeviceptr Arena::address(const format::Buffer& buffer) const {
+  return workspace() + workspaceBytes_ +
+         (buffer.space() == format::kAttentionSpace ? 0 : attentionBytes_) + buffer.offset() +
+         (run_ ? run_->displacementOf(buffer) : 0);
+}
+
+int64_t Arena::Run::displacementOf(const format::Buffer& buffer) const {
+  const format::Window* window = windowOf(command_, buffer);
+  return window ? displacement(*window, number_) : 0;
 }
 
 PinnedMemory::PinnedMemory(size_t bytes, std::string_view purpose, unsigned flags)

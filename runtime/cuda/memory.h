@@ -21,12 +21,29 @@ public:
   /// cuBLASLt's.
   CUdeviceptr workspace() const { return memory_; }
   uint64_t workspaceBytes() const { return workspaceBytes_; }
-  CUdeviceptr address(const format::Buffer& buffer) const {
-    return workspace() + workspaceBytes_ +
-           (buffer.space() == format::kAttentionSpace ? 0 : attentionBytes_) + buffer.offset();
-  }
+  CUdeviceptr address(const format::Buffer& buffer) const;
+
+  /// While it lives, `address` gives the places of a command's buffers in one of its runs.
+  class Run {
+  public:
+    Run(const Arena& arena, const format::Command& command, uint32_t number)
+        : arena_(arena), command_(command), number_(number) {
+      arena.run_ = this;
+    }
+    Run(const Run&) = delete;
+    Run& operator=(const Run&) = delete;
+    ~Run() { arena_.run_ = nullptr; }
+
+    int64_t displacementOf(const format::Buffer& buffer) const;
+
+  private:
+    const Arena& arena_;
+    const format::Command& command_;
+    uint32_t number_;
+  };
 
 private:
+  mutable const Run* run_ = nullptr;
   uint64_t workspaceBytes_;
   uint64_t attentionBytes_;
   uint64_t size_;

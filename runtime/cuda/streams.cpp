@@ -1,6 +1,7 @@
 #include "runtime/cuda/streams.h"
 
 #include "runtime/program/reader.h"
+#include "runtime/program/repeats.h"
 
 #include <set>
 
@@ -42,14 +43,14 @@ void Streams::enqueue(const format::Entry& entry, const Enqueue& enqueue) const 
 
   for (CUstream side : sides)
     order(main_, side);
-  for (uint32_t index = 0; index < commands.size(); ++index) {
+  forEachRun(entry, [&](uint32_t index, uint32_t run) {
     CUstream stream = streamOf(*commands[index]);
     for (const uint32_t earlier : items(commands[index]->after()))
       driver().streamWaitEvent(stream, ends_.at(earlier), CU_EVENT_WAIT_DEFAULT);
-    enqueue(*commands[index], stream);
+    enqueue(*commands[index], run, stream);
     if (awaited.contains(index))
       driver().eventRecord(ends_.at(index), stream);
-  }
+  });
   for (CUstream side : sides)
     rejoin(side);
 }

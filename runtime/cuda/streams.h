@@ -11,7 +11,7 @@ namespace ingot::cuda {
 /// The streams that a program's commands name, and the events that order them.
 class Streams {
 public:
-  using Enqueue = std::function<void(const format::Command&, CUstream)>;
+  using Enqueue = std::function<void(const format::Command&, uint32_t run, CUstream)>;
 
   /// `main` is the compute stream. That of the collectives is urgent, since other ranks wait for
   /// it.
@@ -22,7 +22,7 @@ public:
   /// What comes later on the main stream waits for all that is on `side`.
   void rejoin(CUstream side) const { order(side, main_); }
 
-  /// Calls `enqueue` for each command, with a stream that waits for what the command names. The
+  /// Calls `enqueue` for each run of a command, with a stream that waits for what it names. The
   /// entry follows all that is on the main stream, and precedes what comes later. So a capture of
   /// the main stream takes in the others.
   void enqueue(const format::Entry& entry, const Enqueue& enqueue) const;

@@ -19,11 +19,13 @@ void split(format::ProgramT& program) {
   for (size_t i = 0; i < entries; ++i) {
     format::EntryT& entry = *program.entries[i];
     entry.checks.clear();
+    entry.repeats.clear();
     for (std::unique_ptr<format::CommandT>& command : std::exchange(entry.commands, {})) {
       if (const std::string name = nameOf(entry.name, command->launch);
           program.entries.back()->name != name)
         program.entries.emplace_back(std::make_unique<format::EntryT>())->name = name;
       command->after.clear();
+      command->windows.clear();
       program.entries.back()->commands.push_back(std::move(command));
     }
   }

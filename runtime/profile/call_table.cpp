@@ -1,6 +1,7 @@
 #include "runtime/profile/call_table.h"
 
 #include "runtime/program/reader.h"
+#include "runtime/program/repeats.h"
 
 #include <fmt/core.h>
 
@@ -83,11 +84,15 @@ CallTable::CallTable(const format::Program& program) {
       if (entry < 0)
         continue;
       const StepPart part = entry == step->apply() ? StepPart::update : StepPart::forward;
-      for (const format::Command* command : items(program.entries()->Get(entry)->commands())) {
-        const std::vector<ProfileRow> own = rowsOf(program, *command, part);
-        ranges[command] = {rows.size(), own.size()};
+      forEachCommand(*program.entries()->Get(entry), [&](const auto& command, uint32_t times) {
+        std::vector<ProfileRow> own = rowsOf(program, command, part);
+        for (ProfileRow& row : own)
+          for (double* amount :
+               {&row.cost.calls, &row.cost.launches, &row.cost.flops, &row.cost.bytes})
+            *amount *= times;
+        ranges[&command] = {rows.size(), own.size()};
         rows.insert(rows.end(), own.begin(), own.end());
-      }
+      });
     }
   }
 }

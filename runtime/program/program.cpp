@@ -1,5 +1,6 @@
 #include "runtime/program/partition.h"
 #include "runtime/program/reader.h"
+#include "runtime/program/repeats.h"
 #include "runtime/program/roofline.h"
 #include "runtime/program/verify.h"
 
@@ -31,15 +32,15 @@ void addCost(Plan& plan, const format::Program& program, int entryIndex, uint64_
     return;
   const format::Entry& entry = *program.entries()->Get(entryIndex);
   plan.flops += runs * entry.flops();
-  for (const format::Command* command : items(entry.commands())) {
-    if (const format::Collective* collective = command->action_as_Collective()) {
+  forEachCommand(entry, [&](const format::Command& command, uint32_t times) {
+    if (const format::Collective* collective = command.action_as_Collective()) {
       plan.collectives += runs;
       plan.bytesSent += runs * bytesSent(*collective);
-    } else if (!command->action_as_Copy()) {
-      plan.launches += runs;
-      plan.bytesMoved += runs * command->bytes();
+    } else if (!command.action_as_Copy()) {
+      plan.launches += runs * times;
+      plan.bytesMoved += runs * times * command.bytes();
     }
-  }
+  });
   if (const GpuPeaks* peaks = peaksFor(program)) {
     const double before = plan.roofline ? plan.roofline->milliseconds : 0;
     plan.roofline = {std::string(peaks->name),

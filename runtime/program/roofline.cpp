@@ -1,6 +1,7 @@
 #include "runtime/program/roofline.h"
 
 #include "runtime/program/reader.h"
+#include "runtime/program/repeats.h"
 
 #include <algorithm>
 #include <array>
@@ -32,13 +33,13 @@ bool hasHalfGemm(const format::Entry& entry) {
 }
 
 double rooflineMilliseconds(const format::Entry& entry, const GpuPeaks& peaks) {
-  const auto& commands = items(entry.commands());
   // A launch does not state its type. Its flops are attention's, which follows the matmuls.
   const bool areLaunchesHalf = hasHalfGemm(entry);
   std::array<double, format::kStreams> seconds = {};
-  for (const format::Command* command : commands) {
+  forEachCommand(entry, [&](const format::Command& own, uint32_t times) {
+    const format::Command* command = &own;
     if (command->action_as_Collective())
-      continue;
+      return;
     const bool isHalf = command->action_as_Gemm() ? isHalfGemm(command) : areLaunchesHalf;
     double rate = 1e12 * (isHalf ? peaks.halfRate : peaks.floatRate);
     if (const format::Gemm* gemm = command->action_as_Gemm(); gemm && gemm->lhs_scale())
@@ -47,9 +48,9 @@ double rooflineMilliseconds(const format::Entry& entry, const GpuPeaks& peaks) {
     if (command->stream() == format::kHostStream)
       bandwidth = kHostBandwidth;
     seconds.at(command->stream()) +=
-        std::max(static_cast<double>(command->flops()) / rate,
-                 static_cast<double>(command->bytes()) / (1e9 * bandwidth));
-  }
+        times * std::max(static_cast<double>(command->flops()) / rate,
+                         static_cast<double>(command->bytes()) / (1e9 * bandwidth));
+  });
   return 1e3 * std::ranges::max(seconds);
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/program/migration.h"
 #include "runtime/program/partition.h"
 #include "runtime/program/reader.h"
+#include "runtime/program/repeats.h"
 #include "runtime/program/require.h"
 #include "runtime/program/verify_cuda.h"
 #include "runtime/program/verify_ranks.h"
@@ -212,6 +213,7 @@ private:
       verifyCheck(*check);
     for (const format::Command* command : items(entry.commands()))
       verifyCommand(*command, text(entry.name()));
+    verifyRepeats(entry, whole().bytes, isOnGpu() ? alignment() : 1);
   }
 
   void verifyCommand(const format::Command& command, std::string_view entry) const {

@@ -22,10 +22,12 @@ const Names kOptional = {
     // The user's choices in the model.
     "fp32", "ingot.fp32", "ingot.recompute", "ingot.experts", "ingot.split", "ingot.unsharded",
     "ingot.fp8", "ingot.quantized", "ingot.own_attention", "ingot.library_heads", "ingot.trained",
+    // The row at which a loop starts.
+    "first",
     // What guides the precision pass and the plan.
     "ingot.backward", "ingot.rerun", "ingot.late_base", "ingot.keeps_copy", "ingot.regathered",
     "ingot.unbatched", "ingot.unoverlapped", "ingot.prefetched", "ingot.deferred",
-    "ingot.keeps_mask"};
+    "ingot.keeps_mask", "ingot.segments"};
 
 /// The fields whose strings are the user's own names, which have no wrong spelling.
 const Names kFreeText = {"ingot.name", "name", "input"};
@@ -246,6 +248,14 @@ Graph deepModel() {
   return g;
 }
 
+Graph loopModel() {
+  Graph g;
+  const auto step = [](const Tensor& h, const Tensor& x) { return std::pair(tanh(h * x), h); };
+  const Tensor first = g.root().parameter("first", {2}, init::ones());
+  g.minimize(sum(scan(first, g.input("x", f32, {4, 2}), step).second), SGD{});
+  return g;
+}
+
 uint64_t smallestBudget(const Graph& graph, CompileOptions options) {
   options.memoryBudget = 1;
   const std::string error = errorOf([&] { compile(graph, options); });
@@ -257,6 +267,7 @@ TEST_F(Mutation, EveryMisspeltMissingOrMistypedAttributeIsRefusedAtItsLine) {
   mutateDumps(model, {.precision = f16});
   mutateDumps(deepModel(), {.precision = fp8});
   mutateDumps(deepModel(), {.forwardOnly = true});
+  mutateDumps(loopModel(), {.recompute = Recompute::full});
   for (const bool cudnn : {true, false})
     mutateDumps(deepModel(), {.device = DeviceKind::cuda, .arch = "sm_90", .cudnn = cudnn});
   CompileOptions gpu = {.precision = bf16, .device = DeviceKind::cuda, .arch = "sm_80"};

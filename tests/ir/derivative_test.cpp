@@ -111,8 +111,10 @@ TEST_F(Derivatives, EveryOpHasItsRulesAndACase) {
     passes::autodiff(*step);
     step.get().walk(cover);
   }
-  const llvm::StringSet<> structure = {"state",  "read",  "write",   "accumulate",
-                                       "fusion", "yield", "transfer"};
+  // tests/language differentiates the ops of loops.
+  const llvm::StringSet<> structure = {"state",    "read",     "write", "accumulate", "fusion",
+                                       "yield",    "transfer", "scan",  "unstack",    "carry",
+                                       "end_scan", "stack",    "last"};
   const llvm::StringSet<> afterAutodiff = {"block_sums"};
   const auto ops = context.getRegisteredOperationsByDialect(IngotDialect::getDialectNamespace());
   ASSERT_GT(ops.size(), structure.size());

@@ -326,3 +326,41 @@ func.func @argsort_of_too_many(%x: tensor<2xf32>) {
   %r = ingot.argsort %x : tensor<2xf32> -> tensor<3xi32>
   return
 }
+
+// -----
+
+func.func @endlessScan() {
+  // expected-error @+1 {{needs one end_scan}}
+  %s = ingot.scan 3 : () -> tensor<i32>
+  return
+}
+
+// -----
+
+func.func @tooFewRows(%xs: tensor<2x4xf32>) {
+  %s = ingot.scan 3 : () -> tensor<i32>
+  // expected-error @+1 {{cannot take 3 of 'tensor<4xf32>' from row 0}}
+  %x = ingot.unstack %s, %xs : (tensor<i32>, tensor<2x4xf32>) -> tensor<4xf32>
+  %end = ingot.end_scan %s () next () : (tensor<i32>) -> tensor<i32>
+  return
+}
+
+// -----
+
+func.func @carryWithoutNext(%x: tensor<f32>) {
+  %s = ingot.scan 3 : () -> tensor<i32>
+  // expected-error @+1 {{needs a next value}}
+  %h = ingot.carry %s, %x : (tensor<i32>, tensor<f32>) -> tensor<f32>
+  %end = ingot.end_scan %s () next () : (tensor<i32>) -> tensor<i32>
+  return
+}
+
+// -----
+
+func.func @shortStack(%x: tensor<f32>) {
+  %s = ingot.scan 3 : () -> tensor<i32>
+  %end = ingot.end_scan %s () next () : (tensor<i32>) -> tensor<i32>
+  // expected-error @+1 {{cannot make 'tensor<2xf32>' from 3 of}}
+  %all = ingot.stack %end, %x : (tensor<i32>, tensor<f32>) -> tensor<2xf32>
+  return
+}

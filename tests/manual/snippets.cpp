@@ -166,6 +166,19 @@ TEST(Memory, NestedRegions) {
   expectToLearn(g);
 }
 
+TEST(GradientsAndLoops, Grad) {
+  Graph g;
+#include "gradients-and-loops_1.inc"
+  expectToLearn(g);
+}
+
+TEST(GradientsAndLoops, Scan) {
+  Graph g;
+#include "gradients-and-loops_2.inc"
+  EXPECT_EQ(last.shape(), (Shape{16, 256}));
+  EXPECT_EQ(all.shape(), (Shape{1000, 16, 256}));
+}
+
 TEST(Profiling, Steps) {
   Training t;
   Trainer& trainer = t.trainer;

@@ -15,8 +15,9 @@ protected:
   }
 
   /// The log has the release's lines from `first` on.
-  void expectLosses(const std::string& log, size_t first, double bound) const {
-    const std::vector<Numbers> all = readResults("losses.jsonl");
+  void expectLosses(const std::string& log, size_t first, double bound,
+                    const std::string& released = "losses.jsonl") const {
+    const std::vector<Numbers> all = readResults(released);
     const std::vector<Numbers> own = readResults(log);
     ASSERT_EQ(own.size(), all.size() - first);
     for (size_t i = 0; i < own.size(); ++i) {
@@ -42,6 +43,13 @@ TEST_F(Released, ItsCheckpointAndTokensTrainOnInANewProgram) {
           "--log resumed.jsonl --out run --resume" +
           flags);
   expectLosses("resumed.jsonl", 3, tolerance(f32, {.roundings = 16, .terms = 256}));
+}
+
+TEST_F(Released, ItsUnrolledLstmTrainsOnAsAScan) {
+  succeed(
+      "train --model lstm-tiny --set width=2 --set features=3 --set classes=4 --seq 5 --batch 2 "
+      "--data random --steps 6 --log resumed.jsonl --out lstm --resume");
+  expectLosses("resumed.jsonl", 3, tolerance(f32, {.roundings = 16, .terms = 256}), "lstm.jsonl");
 }
 
 TEST_F(Released, ItsRunTrimsOnlyTheLogThatItWrote) {

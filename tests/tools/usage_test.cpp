@@ -131,7 +131,7 @@ TEST_F(Usage, AGraphTooLongToCompile) {
                   "layers must be a whole number from 1 to 4096");
   expectRefused("plan --model dlrm-tiny --set tables=1073741824", "from 1 to 4096");
   expectRefused("plan --model unet-tiny --set stages=1073741824", "from 1 to 4096");
-  expectRefused("plan --model lstm-tiny --seq 1073741824", "at most 65536 steps");
+  expectRefused("plan --model lstm-tiny --seq 1073741824", "at most 1048576 steps");
 }
 
 TEST_F(Usage, AModelTooBigForMemory) {

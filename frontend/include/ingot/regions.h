@@ -1,7 +1,7 @@
 // Ways to tell the compiler how to treat part of a graph.
 #pragma once
 
-#include <ingot/tensor.h>
+#include <ingot/nest.h>
 
 #include <array>
 #include <functional>
@@ -30,15 +30,6 @@ private:
 /// Marks where values leave an fp32 region.
 void leaveFp32Region(Tensor& output);
 
-template <class Outputs> void leaveFp32Region(Outputs& outputs) {
-  if constexpr (requires { outputs.begin(); }) {
-    for (auto& output : outputs)
-      leaveFp32Region(output);
-  } else {
-    std::apply([](auto&... output) { (leaveFp32Region(output), ...); }, outputs);
-  }
-}
-
 } // namespace detail
 
 /// Runs `body` in fp32 whatever the model's precision, backward too. The parameters that it
@@ -49,7 +40,7 @@ template <class Body> auto fp32(Body&& body) {
     const detail::Region region(detail::Region::Kind::fp32);
     return std::forward<Body>(body)();
   }();
-  detail::leaveFp32Region(outputs);
+  detail::forEachTensor(outputs, detail::leaveFp32Region);
   return outputs;
 }
 

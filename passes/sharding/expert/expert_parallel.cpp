@@ -59,6 +59,15 @@ void splitByExpert(StateOp state, int64_t experts) {
 /// The numbers of experts in the module's mixtures; none after an error.
 SmallVector<int64_t> checkedCounts(mlir::ModuleOp module, int64_t ranks) {
   llvm::SetVector<int64_t> counts;
+  for (Function entry : module.getOps<Function>()) {
+    const Scans scans(entry.front());
+    for (Operation& op : entry.front()) {
+      if (op.hasAttr(kExperts) && scans.varies(&op)) {
+        mlir::emitError(op.getLoc(), "expert parallelism cannot spread experts inside a scan");
+        return {};
+      }
+    }
+  }
   const mlir::WalkResult result = module.walk([&](Operation* op) -> mlir::WalkResult {
     auto count = kExperts.of(op);
     // A parameter knows the user's line, and speaks for its gradient and its optimizer state.

@@ -4,6 +4,8 @@
 
 #include "passes/sharding/tensor/propagation.h"
 
+#include "ir/scans.h"
+
 namespace ingot::passes::sharding {
 namespace {
 
@@ -50,7 +52,7 @@ struct Propagator {
       scheme.operands.front() = states.lookup(write.getState());
     else if (postponeSums(op))
       scheme.partial = MeshAxes::tensor;
-    else
+    else if (!scans.varies(op))
       scheme = cheapestScheme(op);
     adopt(op, scheme);
     if (scheme.partial && sequenceParallel && endsLayer(op)) {
@@ -92,7 +94,7 @@ struct Propagator {
   /// Lets a sum or a concat of partial sums complete them all at once: the two input gradients of a
   /// gated MLP, or the chunks of a loss's gradient.
   bool postponeSums(Operation* op) {
-    if (!mlir::isa<AddOp, ConcatOp>(op))
+    if (!mlir::isa<AddOp, ConcatOp>(op) || scans.varies(op))
       return false;
     SmallVector<Value> chain;
     for (Value operand : op->getOperands())
@@ -161,6 +163,8 @@ struct Propagator {
   }
 
   const StateSplits& states;
+  /// A loop runs whole on every rank, so that no step waits for a collective.
+  const Scans& scans;
   bool sequenceParallel;
   Plan plan;
   /// The ops whose partial sums end a layer, and those whose splits are of the sequence.
@@ -170,7 +174,8 @@ struct Propagator {
 } // namespace
 
 Plan propagate(Function entry, const StateSplits& states, bool sequenceParallel) {
-  Propagator propagator(states, sequenceParallel);
+  const Scans scans(entry.front());
+  Propagator propagator(states, scans, sequenceParallel);
   for (Operation& op : entry.front())
     propagator.followOperands(&op);
   for (Operation& op : llvm::reverse(entry.front()))
