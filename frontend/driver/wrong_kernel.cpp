@@ -23,6 +23,8 @@ using passes::magnitude;
 constexpr double kTolerance = 0x1p-14;
 /// Such a difference can tip a rounding to fewer bits.
 constexpr double kHalfTolerance = 0x1p-6;
+/// Below this, the terms of a kernel's sums may be subnormal, and so zero.
+constexpr double kLeastMagnitude = 0x1p-100;
 
 bool roundsToFewerBits(mlir::Operation& op) {
   const auto isNarrow = [](Value value) { return ir::isNarrow(ir::elementOf(value)); };
@@ -36,22 +38,12 @@ double toleranceOf(ir::FusionOp fusion) {
   return llvm::any_of(*fusion.getBody(), roundsToFewerBits) ? kHalfTolerance : kTolerance;
 }
 
-Value yieldedAs(mlir::OpResult result) {
-  return mlir::cast<ir::FusionOp>(result.getOwner()).yielded()[result.getResultNumber()];
-}
-
 /// Whether it is a dropout mask, which has no bits for the tiles that attention skips.
 bool isStoredInPart(mlir::OpResult result) {
-  auto attention = yieldedAs(result).getDefiningOp<ir::AttentionOp>();
-  return attention && yieldedAs(result) == attention.getKept();
-}
-
-/// What a result's error is measured against. Attention's `lse` is the logarithm of a sum of at
-/// least 1, so it has that sum's error even where it is tiny itself.
-double scaleOf(mlir::OpResult result, const std::vector<double>& elements) {
-  auto attention = yieldedAs(result).getDefiningOp<ir::AttentionOp>();
-  const bool isLse = attention && yieldedAs(result) == attention.getLse();
-  return std::max(magnitude(elements), isLse ? std::sqrt(std::ssize(elements)) : 0);
+  const Value inner =
+      mlir::cast<ir::FusionOp>(result.getOwner()).yielded()[result.getResultNumber()];
+  auto attention = inner.getDefiningOp<ir::AttentionOp>();
+  return attention && inner == attention.getKept();
 }
 
 /// How far a result moves when the kernel's operands and inner sums move by `amount`. A sum that
@@ -121,7 +113,7 @@ private:
         continue;
       const std::vector<double>& expected = frame[result].elements;
       const double error = distance(read(result), expected);
-      const double allowed = tolerance * scaleOf(result, expected);
+      const double allowed = tolerance * std::max(magnitude(expected), kLeastMagnitude);
       if (error <= allowed ||
           (std::isfinite(error) && error <= allowed + sensitivityOf(result, frame, tolerance)))
         continue;

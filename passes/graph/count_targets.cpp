@@ -48,8 +48,10 @@ void countBeforehand(Symbols& symbols, Function accumulate, ArrayRef<StepMeanOp>
 
   SmallVector<StateOp> sums;
   for (StepMeanOp mean : means) {
-    const std::string key = std::to_string(sums.size());
     const Value counts = countsOf(mean, scans);
+    // The shapes of a step share their counts, unless their loops differ in length.
+    const std::string key =
+        std::to_string(sums.size()) + (rankOf(counts) > 0 ? describe(shapeOf(counts)) : "");
     sums.push_back(symbols.declare(StateId::of(step, Purpose::count, key), counts.getType()));
     counting.setLoc(mean.getLoc());
     accumulateInto(counting, symbols, sums.back(), copier.copy(counts));
