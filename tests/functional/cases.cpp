@@ -26,6 +26,8 @@ testing::AssertionResult agrees(const Values& actual, const Values& expected, Bo
          << "element " << ours - actual.begin() << " is " << *ours << ", not " << *theirs;
 }
 
+std::string below(const std::string& folder, const std::string& name) { return folder + "/" + name; }
+
 Values upstreamOf(const Tensor& y) {
   Values upstream(elementCount(y.shape()));
   for (size_t i = 0; i < upstream.size(); ++i)
@@ -51,19 +53,19 @@ void expectAsInPyTorch(const std::string& group, const Cases& cases, Bound bound
       x = (probe.root() / name)
               .parameter(input, fixture.shape(stored), startAt(fixture.read(stored)));
       // Even an input without a gradient is then trained.
-      probe.watch("unused/" + name + "/" + input, x * 0);
+      probe.watch("unused/" + below(name, input), x * 0);
       return x;
     });
-    ASSERT_EQ(y.shape(), fixture.shape(group + "/" + name)) << name;
+    ASSERT_EQ(y.shape(), fixture.shape(below(group, name))) << name;
     probe.watch("results/" + name, cast(y, f32), upstreamOf(y));
   }
   probe.run(precision);
   for (const auto& [name, function] : cases) {
     EXPECT_TRUE(
-        agrees(probe.value("results/" + name), fixture.read(group + "/" + name), bound, precision))
+        agrees(probe.value("results/" + name), fixture.read(below(group, name)), bound, precision))
         << name << " in " << toString(precision);
     for (const std::string& input : fixture.list("gradients/" + name)) {
-      const std::string path = std::string(name).append("/").append(input);
+      const std::string path = below(name, input);
       EXPECT_TRUE(agrees(probe.gradient(path), fixture.read("gradients/" + path), bound, precision))
           << "the gradient of " << path << " in " << toString(precision);
     }

@@ -55,7 +55,7 @@ Tensor filtered(const Tensor& x, int axis, int64_t size,
       forward[i].push_back({position, weight});
       backward[position].push_back({i, weight});
     }
-  const Tensor y = applied(x, axis, forward);
+  Tensor y = applied(x, axis, forward);
   // The transposed filter is quicker than the scatter that autodiff gives, unless a few positions
   // have far more taps than the rest.
   if (x.dtype() != f32 || length * (mostTaps(backward) - 1) > 4 * size * mostTaps(forward))

@@ -64,7 +64,7 @@ Tensor gumbelSoftmax(const Scope& scope, const Tensor& logits, const GumbelSoftm
   call.needRows(logits);
   call.needPositive("a temperature", options.temperature);
   const Tensor noisy = logits + gumbel(scope, logits.shape());
-  const Tensor soft = softmax(noisy / options.temperature);
+  Tensor soft = softmax(noisy / options.temperature);
   if (!options.hard)
     return soft;
   return oneHot(scope, argmax(noisy, -1), logits.size(-1)) + (soft - stopGradient(soft));

@@ -128,9 +128,12 @@ Tensor adaptiveMaxPool(const Tensor& x, const Spatial& size, Here here) {
     return maxPool(x, {.kernel = spatial(kernel)});
   // The taps of each bin in row-major order. Along an axis, a short bin repeats its last.
   const Shape lengths = lengthsOf(x);
-  Shape widest;
+  Shape widest(sizes.size());
   for (size_t axis = 0; axis < sizes.size(); ++axis)
-    widest.push_back((lengths[axis] - 1) / sizes[axis] + 2);
+    for (int64_t bin = 0; bin < sizes[axis]; ++bin) {
+      const auto [first, end] = binOf(bin, lengths[axis], sizes[axis]);
+      widest[axis] = std::max(widest[axis], end - first);
+    }
   const int64_t taps = elementCount(widest);
   const Tensor bins = positionTable(x, {elementCount(sizes), taps}, [&](int64_t i) {
     int64_t bin = i / taps;
