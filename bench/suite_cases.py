@@ -31,6 +31,11 @@ def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor = None, causal: bool = 
     return fn.scaled_dot_product_attention(*heads, mask, is_causal=causal).transpose(1, 2)
 
 
+def attend_capped(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    scores = torch.einsum("bqhd,bkhd->bhqk", q, k) * (q.size(3) ** -0.5 / 2)
+    return torch.einsum("bhqk,bkhd->bqhd", (2 * scores.tanh()).softmax(-1), v)
+
+
 @cache
 def window_mask(length: int, window: int) -> Tensor:
     return torch.ones(length, length, dtype=torch.bool).tril().triu(1 - window)
@@ -142,7 +147,11 @@ PRODUCTS: dict[str, Twin | Step] = {
     ),
     **shared_by(attend, "attention short_attention"),
     "causal_attention": lambda q, k, v: attend(q, k, v, causal=True),
-    "window_as_mask": lambda q, k, v, window: attend(q, k, v, window_mask(q.size(1), window)),
+    **shared_by(
+        lambda q, k, v, window: attend(q, k, v, window_mask(q.size(1), window)),
+        "window_as_mask window_attention",
+    ),
+    "capped_attention": attend_capped,
     "self_attention": self_attention,
     "rotary": rotary,
     **shared_by(recurrent, "lstm gru lstm_at_batch_1"),

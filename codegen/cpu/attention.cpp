@@ -3,6 +3,8 @@
 #include "codegen/cpu/bf16.h"
 #include "codegen/cpu/vector_math.h"
 
+#include <mlir/Dialect/Math/IR/Math.h>
+
 #include <cmath>
 
 namespace ingot::codegen::cpu {
@@ -53,6 +55,27 @@ Val pastOf(KernelBuilder& k, const AttentionProblem& problem, Val batch) {
   return atMost(atLeast(resize(past, k.getI64Type()), 0), problem.keys);
 }
 
+Val firstKeyOf(const AttentionProblem& problem, Val query, Val past) {
+  if (problem.window == 0)
+    return query.emitter().index(0);
+  // Even a query far past the keys has one tile, which starts its sums.
+  const Val first = (past ? query + past : query) - (problem.window - 1);
+  const int64_t block = keyTilesOf(problem).block;
+  return atMost(atLeast(first, 0), problem.keys - 1) / block * block;
+}
+
+Val endKeyOf(const AttentionProblem& problem, Val end, Val past) {
+  if (problem.causal)
+    return past ? atMost(end + past, problem.keys) : end;
+  return problem.window > 0 ? atMost(end + (problem.window - 1), problem.keys)
+                            : end.emitter().index(problem.keys);
+}
+
+Val squash(const AttentionProblem& problem, Val score) {
+  Emitter& e = score.emitter();
+  return {e, mlir::math::TanhOp::create(e, score * (1 / problem.softcap))};
+}
+
 AttentionTiles::AttentionTiles(KernelBuilder& k, const AttentionProblem& problem)
     : queries(tilesOf(problem.queries)), keys(keyTilesOf(problem)), k_(k), problem_(problem),
       tile_(registerTile(k, problem)), upcoming_(k) {
@@ -98,7 +121,15 @@ void AttentionTiles::forTiles(Val begin, Val end, llvm::function_ref<void(Val, V
               [&](Val query) { body((query - begin) / queries.block, query); });
 }
 
+Val AttentionTiles::followsKeys(const TilePlace& place) {
+  return place.key != firstKeyOf(problem_, place.query, place.past);
+}
+
 Val AttentionTiles::isVisible(const TilePlace& place) {
+  if (problem_.window > 0) {
+    const Val hasBegun = place.key >= firstKeyOf(problem_, place.query, place.past);
+    return hasBegun & (place.key < endKeyOf(problem_, queries.end(place.query), place.past));
+  }
   if (place.past)
     return leadOf(place) + queries.length(place.query) > 0;
   return problem_.causal ? place.key <= place.query : Num(1).as(k_, k_.getI1Type());
@@ -186,7 +217,7 @@ void AttentionTiles::computeDots(const Matrix& dots, const Matrix& byKey, const 
 
 void AttentionTiles::addToQueries(const Matrix& sums, const Weights& weights, const Matrix& byKey,
                                   int64_t size, const TilePlace& place) {
-  const Val accumulates = place.key != 0;
+  const Val accumulates = followsKeys(place);
   forPanels(size, [&](Val column, Tile tile) {
     const Matrix right = byKey.from(0, column);
     k_.forRange(0, queries.length(place.query), tile.rows, [&](Val row) {
@@ -216,8 +247,20 @@ void AttentionTiles::addToKeys(const Matrix& sums, const Weights& weights, const
 }
 
 void AttentionTiles::computeScores(const Matrix& scores, const Matrix& byKey,
-                                   const Matrix& byQueryT, const TilePlace& place) {
+                                   const Matrix& byQueryT, const TilePlace& place,
+                                   const std::optional<Matrix>& slopes) {
   computeDots(scores, byKey, byQueryT, problem_.size, place, problem_.scale);
+  if (problem_.softcap > 0)
+    k_.withLanes(tile_.vectors * k_.lanes, [&] {
+      k_.forRange(0, queries.length(place.query), k_.lanes, [&](Val column) {
+        k_.forRange(0, rowsOfStrip(place, column), 1, [&](Val row) {
+          const Val squashed = squash(problem_, k_.load(scores.at(row, column)));
+          k_.store(scores.at(row, column), squashed * problem_.softcap);
+          if (slopes)
+            k_.store(slopes->at(row, column), fma(-squashed, squashed, 1));
+        });
+      });
+    });
   auto adjust = [&](mlir::Value operand, llvm::function_ref<Val(Val score, Val element)> rule) {
     if (!operand)
       return;
@@ -233,6 +276,27 @@ void AttentionTiles::computeScores(const Matrix& scores, const Matrix& byKey,
   adjust(problem_.mask, [](Val score, Val seen) { return select(seen != 0, score, -HUGE_VAL); });
 }
 
+Val AttentionTiles::rowsOfStrip(const TilePlace& place, Val column) {
+  return (keysSeenBy(place, column + k_.lanes) + (kKeysPerDraw - 1)) & -kKeysPerDraw;
+}
+
+void AttentionTiles::hideBeyondWindow(const Matrix& scores, const TilePlace& place,
+                                      const Strip& strip) {
+  // The row of the first lane's own key.
+  const Val own = strip.column + leadOf(place);
+  auto hide = [&](Num begin, Num end) {
+    k_.forRange(begin, end, 1, [&](Val row) {
+      const Val behind = k_.ramp(own - row, 1, k_.getI32Type());
+      const Val isNear = atLeast(behind, -behind) < problem_.window;
+      const Pointer score = scores.at(row, strip.column);
+      k_.store(score, select(isNear, k_.load(score), -HUGE_VAL));
+    });
+  };
+  hide(0, atMost(own + (k_.lanes - problem_.window), strip.rows));
+  if (!problem_.causal)
+    hide(atLeast(own + problem_.window, 0), strip.rows);
+}
+
 void AttentionTiles::forStrips(const Matrix& scores, const TilePlace& place,
                                llvm::ArrayRef<Weights> outputs,
                                llvm::function_ref<void(const Strip&)> body) {
@@ -240,7 +304,7 @@ void AttentionTiles::forStrips(const Matrix& scores, const TilePlace& place,
   const Val existing = keys.length(place.key);
   k_.withLanes(tile_.vectors * k_.lanes, [&] {
     k_.forRange(0, queries.length(place.query), k_.lanes, [&](Val column) {
-      const Val rows = (keysSeenBy(place, column + k_.lanes) + (kKeysPerDraw - 1)) & -kKeysPerDraw;
+      const Val rows = rowsOfStrip(place, column);
       Val seen = k_.ramp(existing, 0, i32);
       if (problem_.causal)
         seen = atMost(seen, k_.ramp(column + 1 + leadOf(place), 1, i32));
@@ -249,6 +313,8 @@ void AttentionTiles::forStrips(const Matrix& scores, const TilePlace& place,
         const Val isSeen = k_.ramp(row, 0, i32) < seen;
         k_.store(score, select(isSeen, k_.load(score), -HUGE_VAL));
       });
+      if (problem_.window > 0)
+        hideBeyondWindow(scores, place, {column, rows});
       body({column, rows});
       if (problem_.causal)
         k_.forRange(rows, existing, 2, [&](Val row) {
@@ -268,7 +334,7 @@ void AttentionTiles::storeWeights(const Weights& to, Val row, Val column,
     if (to.unrounded)
       k_.store(to.unrounded->at(row + i, column), weights);
     narrow.push_back(narrowTo(k_, weights, element));
-    if (!takesPairs())
+    if (!takesPairs() && to.overKeys)
       k_.store(to.overKeys->at(row + i, column), widen(narrow.back(), element));
     else if (to.overQueries)
       k_.store(to.overQueries->at(row + i, column / 2), pairNeighbours(narrow.back()));

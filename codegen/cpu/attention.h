@@ -3,10 +3,10 @@
 // Both hold a tile of scores transposed, [keys][queries], with the lanes along the queries. A
 // query's maximum and sum are then plain vectors, and no step needs a sum across lanes.
 //
-// Within a tile, work stops at the last query and key that exist and at the causal diagonal. It is
-// rounded up to whole register tiles, whose surplus rows and lanes hold anything and reach no
-// result. Where the products take pairs, one surplus key or query may complete a pair: its weights
-// must then be zero.
+// Within a tile, work stops at the last query and key that exist and at the causal diagonal; a
+// window skips whole tiles only. Work is rounded up to whole register tiles, whose surplus rows and
+// lanes hold anything and reach no result. Where the products take pairs, one surplus key or query
+// may complete a pair: its weights must then be zero.
 #pragma once
 
 #include "codegen/cpu/packing.h"
@@ -28,6 +28,12 @@ struct TilePlace {
 Blocks keyTilesOf(const AttentionProblem& problem);
 /// `TilePlace::past` for one sequence.
 Val pastOf(KernelBuilder& k, const AttentionProblem& problem, Val batch);
+/// The first key of the first tile that the window leaves to the queries from `query` on.
+Val firstKeyOf(const AttentionProblem& problem, Val query, Val past);
+/// The end of the keys that causality and the window leave to the queries before `end`.
+Val endKeyOf(const AttentionProblem& problem, Val end, Val past);
+/// tanh(score / softcap), which is the capped score over the cap.
+Val squash(const AttentionProblem& problem, Val score);
 
 class AttentionTiles {
 public:
@@ -65,8 +71,10 @@ public:
 
   /// Runs `body` with the number and the first query of each tile in [begin, end).
   void forTiles(Val begin, Val end, llvm::function_ref<void(Val tile, Val query)> body);
-  /// Whether any query of the tile comes late enough to see any of its keys.
+  /// Whether causality and the window let any query of the tile see any of its keys.
   Val isVisible(const TilePlace& place);
+  /// Whether the tile's queries have seen an earlier tile of keys.
+  Val followsKeys(const TilePlace& place);
 
   /// Copies the tile of `times` from `time` on of one head of a [batch, time, head, size] operand
   /// to `to`: [time][size], or transposed, [size][time].
@@ -90,9 +98,10 @@ public:
   /// sums[key] += weights[key][query] byQuery[query]
   void addToKeys(const Matrix& sums, const Weights& weights, const Matrix& byQuery, int64_t size,
                  const TilePlace& place);
-  /// scores = scale keys queries + bias, and -infinity where the mask says so.
+  /// scores = cap(scale keys queries) + bias, and -infinity where the mask says so. `slopes` gets
+  /// the soft cap's derivative.
   void computeScores(const Matrix& scores, const Matrix& byKey, const Matrix& byQueryT,
-                     const TilePlace& place);
+                     const TilePlace& place, const std::optional<Matrix>& slopes = {});
 
   /// The queries of one register tile, as one vector, and the rows that hold the keys which any of
   /// them sees.
@@ -118,6 +127,9 @@ public:
 private:
   /// Stores an even row and the next.
   void storeWeights(const Weights& to, Val row, Val column, const std::array<Val, 2>& rows);
+  void hideBeyondWindow(const Matrix& scores, const TilePlace& place, const Strip& strip);
+  /// The rows of the strip from `column` on, within `withLanes`.
+  Val rowsOfStrip(const TilePlace& place, Val column);
   /// How many keys of the tile its first `count` queries see, causality and the end considered.
   Val keysSeenBy(const TilePlace& place, Val count);
   /// Runs `body` with the first column and the shape of each register tile across `size` columns.

@@ -70,7 +70,9 @@ public:
         dValues_(tiles_.allocate(ownKeyTiles_, tiles_.keys.block, problem_.valueSize)),
         dBias_(k.kernel.storeOf(op.getDBias())) {
     if (dBias_)
-      dScores_.unrounded = tiles_.allocate(tiles_.keys.block, tiles_.queries.block);
+      dBiases_.unrounded = tiles_.allocate(tiles_.keys.block, tiles_.queries.block);
+    if (problem_.softcap > 0)
+      slopes_ = tiles_.allocate(tiles_.keys.block, tiles_.queries.block);
   }
 
   int64_t run() {
@@ -102,19 +104,21 @@ private:
   /// Where the sums of one of the task's own tiles of keys are.
   Val slotOf(Val key) const { return key / (owners_ * tiles_.keys.block); }
 
-  /// The task's last stretch sees all keys, and completes their gradients.
+  /// The task's last stretch passes all keys, and completes their gradients.
   void addStretch(const Stretch& stretch, const Stretch& next, Val isLast) {
     const Val ownsQueries = owns(tiles_.queries, stretch.begin);
     tiles_.forTiles(stretch.begin, stretch.end,
                     [&](Val tile, Val query) { loadQueries(stretch, tile, query); });
     tiles_.expectNothing();
-    expectKeys(next, {problem_.v, problem_.k}, k_.index(0));
+    expectKeys(next, {problem_.v, problem_.k}, firstKeyOf(problem_, next.begin, {}));
     expectQueries(next, {op_.getDOut(), problem_.q});
     expectQueries(stretch, {op_.getDQ()});
 
     // The bias's gradient needs its zeros too.
-    const Val endKey = problem_.causal && !dBias_ ? stretch.end : k_.index(problem_.keys);
-    k_.forRange(0, endKey, tiles_.keys.block, [&](Val key) {
+    const Val endKey = dBias_ ? k_.index(problem_.keys) : endKeyOf(problem_, stretch.end, {});
+    const Val firstKey =
+        dBias_ ? k_.index(0) : select(isLast, k_.index(0), firstKeyOf(problem_, stretch.begin, {}));
+    k_.forRange(firstKey, endKey, tiles_.keys.block, [&](Val key) {
       const Val ownsKeys = owns(tiles_.keys, key);
       k_.when(ownsQueries | ownsKeys, [&] {
         const Val nextKey = key + select(ownsQueries, k_.index(1), owners_) * tiles_.keys.block;
@@ -194,11 +198,11 @@ private:
   }
 
   void addTile(Val tile, const TilePlace& place, Val ownsQueries) {
-    tiles_.computeScores(scores_, keys_, queriesT_[tile], place);
+    tiles_.computeScores(scores_, keys_, queriesT_[tile], place, slopes_);
     tiles_.computeDots(dWeights_, values_, dOutT_[tile], problem_.valueSize, place);
-    tiles_.forStrips(scores_, place, {weights_, dScores_}, [&](const AttentionTiles::Strip& strip) {
-      differentiateSoftmax(tile, place, strip);
-    });
+    tiles_.forStrips(
+        scores_, place, {weights_, dScores_, dBiases_},
+        [&](const AttentionTiles::Strip& strip) { differentiateSoftmax(tile, place, strip); });
     k_.when(owns(tiles_.keys, place.key), [&] {
       const Val slot = slotOf(place.key);
       tiles_.addToKeys(dValues_[slot], weights_, dOut_[tile], problem_.valueSize, place);
@@ -218,9 +222,11 @@ private:
     auto differentiate = [&](Val row, Vals&, AttentionTiles::Keep keep) {
       const Val probability = softmaxExp(k_.load(scores_.at(row, strip.column)) - maximum - lse);
       const Val dProbability = keep(k_.load(dWeights_.at(row, strip.column)));
-      return Vals{keep(probability), probability * (dProbability - delta)};
+      const Val dScore = probability * (dProbability - delta);
+      const Val beforeCap = slopes_ ? dScore * k_.load(slopes_->at(row, strip.column)) : dScore;
+      return Vals{keep(probability), beforeCap, dScore};
     };
-    tiles_.foldKeys(place, strip, {weights_, dScores_}, {}, differentiate);
+    tiles_.foldKeys(place, strip, {weights_, dScores_, dBiases_}, {}, differentiate);
   }
 
   void storeBiasGradient(const TilePlace& place) {
@@ -228,7 +234,7 @@ private:
     forQueries(place.query, [&](Val column, Val first, Mask mask) {
       k_.forRange(0, tiles_.keys.length(place.key), 1, [&](Val row) {
         // Adding 0 gives a hidden score's zero one sign, whether a strip computed it or cleared it.
-        const Val gradient = select(visible, k_.load(dScores_.unrounded->at(row, column)) + 0, 0);
+        const Val gradient = select(visible, k_.load(dBiases_.unrounded->at(row, column)) + 0, 0);
         Evaluator(k_)
             .at({place.batch, place.head, first, place.key + row})
             .along(2, first, mask)
@@ -249,7 +255,9 @@ private:
   Matrix lse_, maximum_, delta_;
   /// Scratch for one tile: [keys][size] twice, [keys][valueSize], and [keys][queries] twice.
   Matrix keys_, keysOverTime_, values_, scores_, dWeights_;
-  AttentionTiles::Weights weights_, dScores_;
+  AttentionTiles::Weights weights_, dScores_, dBiases_;
+  /// The soft cap's derivative at each score.
+  std::optional<Matrix> slopes_;
   /// For each tile of keys that the task owns.
   AttentionTiles::Stack dKeys_, dValues_;
   const Store* dBias_;

@@ -51,10 +51,8 @@ public:
     });
     expectWhatFollows(task);
     const Val past = pastOf(k_, problem_, task.batch);
-    Val endKey = problem_.causal ? task.end : k_.index(problem_.keys);
-    if (past)
-      endKey = atMost(endKey + past, problem_.keys);
-    k_.forRange(0, endKey, tiles_.keys.block, [&](Val key) {
+    const Val endKey = endKeyOf(problem_, task.end, past);
+    k_.forRange(firstKeyOf(problem_, task.begin, past), endKey, tiles_.keys.block, [&](Val key) {
       tiles_.load(problem_.k, task.batch, task.group, tiles_.keys, key, keys_, Depth::size);
       tiles_.load(problem_.v, task.batch, task.group, tiles_.keys, key, values_, Depth::time);
       const Val nextKey = key + tiles_.keys.block;
@@ -97,7 +95,7 @@ private:
                       [&](Val, Val query) { tiles_.expect(tensor, of.batch, of.head, query); });
     };
     tiles_.expectNothing();
-    expectKeys(next, k_.index(0));
+    expectKeys(next, firstKeyOf(problem_, next.begin, {}));
     expectStretch(problem_.q, next);
     expectStretch(op_.getOut(), task);
   }
@@ -106,7 +104,7 @@ private:
     tiles_.computeScores(scores_, keys_, queriesT_[tile], place);
     tiles_.forStrips(scores_, place, weights_,
                      [&](const AttentionTiles::Strip& strip) { exponentiate(tile, place, strip); });
-    k_.when(place.key != 0, [&] {
+    k_.when(tiles_.followsKeys(place), [&] {
       k_.forRange(0, tiles_.queries.length(place.query), 1, [&](Val row) {
         const Val rescale = k_.load(factors_.at(0, row), 0);
         k_.forRange(0, problem_.valueSize, k_.lanes, [&](Val column) {
@@ -179,8 +177,7 @@ private:
 
 int64_t emitAttentionForward(KernelBuilder& k) {
   auto op = mlir::cast<ir::AttentionOp>(k.kernel.anchor);
-  if (const AttentionProblem problem(op);
-      problem.queries == 1 && problem.dropout == 0 && op.getWindow() == 0 && op.getSoftcap() == 0)
+  if (const AttentionProblem problem(op); problem.queries == 1 && problem.dropout == 0)
     return emitOneQueryAttention(k);
   return Forward(k, op).run();
 }

@@ -52,14 +52,15 @@ public:
       k_.forRange(0, outputs_.rowStride, k_.lanes,
                   [&](Val i) { k_.store(outputs_.at(head, i), k_.constant(0)); });
     }
-    const Val past = pastOf(k_, problem_, batch_);
-    const Val endKey = past ? atMost(past + 1, problem_.keys) : k_.index(problem_.keys);
+    past_ = pastOf(k_, problem_, batch_);
+    const Val endKey = endKeyOf(problem_, k_.index(1), past_);
     // Each head's greatest score, and then each head's total, equal in all lanes.
     Vals softmax(heads_, k_.constant(-HUGE_VAL));
     softmax.append(heads_, k_.constant(0));
-    softmax = k_.fold(0, endKey, tiles_.block, softmax, [&](Val key, const Vals& before) {
-      return addTile(key, atMost(endKey - key, tiles_.block), before);
-    });
+    softmax = k_.fold(firstKeyOf(problem_, k_.index(0), past_), endKey, tiles_.block, softmax,
+                      [&](Val key, const Vals& before) {
+                        return addTile(key, atMost(endKey - key, tiles_.block), before);
+                      });
     for (int64_t head = 0; head < heads_; ++head)
       finish(head, softmax[head], softmax[heads_ + head]);
     return problem_.batch * problem_.heads / heads_;
@@ -99,11 +100,16 @@ private:
     const Range keys = {kTime, problem_.keys, key, {}, problem_.keys % k_.lanes != 0};
     Vals scores = foldTransposed(k_, shared_, k_.kernel.input(problem_.k), size, keys,
                                  Vals(heads_, k_.constant(0)), addTerms);
-    const Mask isSeen = k_.firstLanes(count);
+    Mask isSeen = k_.firstLanes(count);
+    // Without a past, a window needs as many keys as queries, and hides none.
+    if (problem_.window > 0 && past_)
+      isSeen = isSeen & (k_.firstLanes(past_ - key - (problem_.window - 1)) ^ 1);
     for (auto [head, score] : llvm::enumerate(scores)) {
       Evaluator pair =
           Evaluator(k_).at({batch_, firstHead_ + head, k_.index(0)}).along(kScoreKey, key, isSeen);
       score = score * problem_.scale;
+      if (problem_.softcap > 0)
+        score = squash(problem_, score) * problem_.softcap;
       if (problem_.bias)
         score = score + pair.real(k_.kernel.input(problem_.bias));
       if (problem_.mask)
@@ -198,7 +204,7 @@ private:
   int64_t heads_, width_;
   /// A row for each head. `scores_` become the weights, of which `weights_` are the rounded form.
   Matrix queries_, scores_, weights_, outputs_;
-  Val batch_, firstHead_;
+  Val batch_, firstHead_, past_;
   /// Stands at the task's head of the keys and the values.
   Evaluator shared_;
 };

@@ -14,7 +14,8 @@ struct AttentionProblem {
         batch(ir::shapeOf(q)[0]), queries(ir::shapeOf(q)[1]), heads(ir::shapeOf(q)[2]),
         keys(ir::shapeOf(k)[1]), groups(ir::shapeOf(k)[2]), size(ir::shapeOf(q)[3]),
         valueSize(ir::shapeOf(v)[3]),
-        allHeads(firstHead ? static_cast<int64_t>(op.getAllHeads()) : heads) {
+        allHeads(firstHead ? static_cast<int64_t>(op.getAllHeads()) : heads),
+        window(std::min<int64_t>(op.getWindow(), queries + keys)), softcap(op.getSoftcap()) {
     if constexpr (std::is_same_v<Op, ir::AttentionOp>)
       past = op.getPast();
   }
@@ -27,6 +28,9 @@ struct AttentionProblem {
   int64_t batch, queries, heads, keys, groups, size, valueSize;
   /// The heads of all ranks, by which dropout counts.
   int64_t allHeads;
+  /// 0 for none.
+  int64_t window;
+  double softcap;
 };
 
 } // namespace ingot::codegen

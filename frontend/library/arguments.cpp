@@ -40,7 +40,7 @@ std::pair<Tensor, Tensor> Call::pair(const Operand& a, const Operand& b) const {
     const Shape& right = b.tensor.shape();
     const auto [inLeft, inRight] =
         std::ranges::mismatch(left.rbegin(), left.rend(), right.rbegin(), right.rend(),
-                      [](int64_t m, int64_t n) { return m == n || m == 1 || n == 1; });
+                              [](int64_t m, int64_t n) { return m == n || m == 1 || n == 1; });
     if (a.tensor.dtype() != b.tensor.dtype() || (inLeft != left.rend() && inRight != right.rend()))
       reject("tensors of one type whose shapes broadcast",
              fmt::format("{} and {}", describe(a.tensor), describe(b.tensor)));

@@ -108,7 +108,9 @@ Tensor selfAttention(const Scope& scope, const Tensor& x, const SelfAttentionOpt
                                      .mask = options.mask,
                                      .bias = options.bias,
                                      .documents = options.documents,
-                                     .dropout = options.dropout});
+                                     .dropout = options.dropout,
+                                     .window = options.window,
+                                     .softcap = options.softcap});
   return heads.merge(scope / "out", attended);
 }
 

@@ -65,6 +65,11 @@ Tensor attention(const Scope& scope, const Tensor& q, const Tensor& k, const Ten
         mlir::Type(), queries, keys, values, bias, mask, key.first, key.second, mlir::Value(), past,
         llvm::APFloat(static_cast<float>(scale)), options.causal,
         llvm::APFloat(static_cast<float>(dropout)));
+    // A window that hides nothing must not keep a library's kernel out.
+    if (options.window != 0 && (options.window < k.size(1) || q.size(1) != k.size(1) || past))
+      op.setWindow(options.window);
+    if (options.softcap != 0)
+      op.setSoftcap(static_cast<float>(options.softcap));
     site.verify(op);
     return op.getOut();
   };

@@ -26,6 +26,9 @@ template <class Op> bool suits(Op op, mlir::ValueRange headResults) {
   // The library draws other dropout masks, and takes no expression for a bias or a mask.
   if (!widest || op.getBias() || op.getMask() || op.getStream())
     return false;
+  // Our graphs for it have neither of these.
+  if (op.getWindow() > 0 || op.getSoftcap() > 0)
+    return false;
   const Type element = elementOf(op.getQ());
   const auto fits = [&](Value heads) {
     const ArrayRef<int64_t> shape = shapeOf(heads);

@@ -16,6 +16,8 @@ struct Row {
   std::vector<double> scores;
   /// What dropout multiplies each probability by.
   std::vector<double> kept;
+  /// The derivative of the soft cap at each score.
+  std::vector<double> slopes;
 };
 
 template <class Op> bool drawsKept(Op op, const Frame& frame, const Row& row, int64_t key) {
@@ -67,10 +69,16 @@ void forEachRow(Op op, const Frame& frame, llvm::function_ref<void(const Row&)> 
       for (int64_t d = 0; d < q.shape[3]; ++d)
         score += q.at({i[0], i[1], i[2], d}) * k.at({row.batch, key, row.group, d});
       score *= op.getScale().convertToDouble();
+      const double cap = op.getSoftcap();
+      const double squashed = cap > 0 ? std::tanh(score / cap) : 0;
+      row.slopes.push_back(1 - squashed * squashed);
+      score = cap > 0 ? cap * squashed : score;
       if (op.getBias())
         score += frame[op.getBias()].at(pair);
       score = frame.round(score, mlir::Float32Type::get(op.getContext()));
+      const uint64_t distance = std::abs(std::min(past, k.shape[1]) + row.query - key);
       const bool hidden = (op.getCausal() && key > past + row.query) ||
+                          (op.getWindow() > 0 && distance >= op.getWindow()) ||
                           (op.getMask() && frame[op.getMask()].at(pair) == 0);
       row.scores.push_back(hidden ? -HUGE_VAL : score);
       row.kept.push_back(keptFactor(op, frame, row, key));
@@ -155,7 +163,7 @@ Arrays AttentionGradOp::evaluate(Frame& frame) {
       }
       const double dScore = probability * (dProbability - frame[getDelta()].at(statistic));
       dBias.at({row.batch, row.head, row.query, key}) = dScore;
-      const double factor = scale * frame.round(dScore, elementOf(getQ()));
+      const double factor = scale * frame.round(dScore * row.slopes[key], elementOf(getQ()));
       for (int64_t d = 0; d < q.shape[3]; ++d) {
         dQ.at(ofQuery(d)) += factor * k.at(ofKey(d));
         dK.at(ofKey(d)) += factor * q.at(ofQuery(d));

@@ -17,7 +17,10 @@ constexpr double kSoftmaxSlowdown = 1.6;
 template <class Op> int64_t forwardFlops(Op op) {
   const ArrayRef<int64_t> q = shapeOf(op.getQ());
   const ArrayRef<int64_t> v = shapeOf(op.getV());
-  return product(q.take_front(3)) * v[1] * (q[3] + v[3]) * (op.getCausal() ? 1 : 2);
+  // Twice the keys up to a query's own, on average.
+  const int64_t window = op.getWindow() > 0 ? std::min<uint64_t>(op.getWindow(), v[1]) : v[1];
+  const int64_t keys = 2 * window - window * window / v[1];
+  return product(q.take_front(3)) * keys * (q[3] + v[3]) * (op.getCausal() ? 1 : 2);
 }
 
 Value pastOf(Operation* op) {
@@ -39,6 +42,14 @@ template <class Op> mlir::LogicalResult verifyAttention(Op op) {
   if (op.getCausal() && q[1] != k[1] && !pastOf(op))
     return op.emitOpError() << "cannot be causal with " << q[1] << " queries and " << k[1]
                             << " keys; give a mask";
+  const auto window = static_cast<int64_t>(op.getWindow());
+  if (window < 0)
+    return op.emitOpError() << "needs a window of at least 0, not " << window;
+  if (window > 0 && q[1] != k[1] && !pastOf(op))
+    return op.emitOpError() << "cannot have a window with " << q[1] << " queries and " << k[1]
+                            << " keys; give a mask";
+  if (const float cap = op.getSoftcap(); cap != 0 && !(cap >= 0x1p-60 && cap <= 0x1p60))
+    return op.emitOpError() << "needs a softcap of 0, or from 2^-60 to 2^60, not " << cap;
   const auto allHeads = op.getFirstHead() ? static_cast<int64_t>(op.getAllHeads()) : q[2];
   if (op.getFirstHead() && (allHeads < q[2] || !op.getStream()))
     return op.emitOpError() << "needs dropout and an allHeads of at least " << q[2]
@@ -95,7 +106,7 @@ Gradients AttentionOp::derive(Builder& b, Term g) {
   auto grad = b.make<AttentionGradOp>(
       getQ().getType(), getK().getType(), getV().getType(), scores, getQ(), getK(), getV(), g, lse,
       maximum, delta, getBias(), getMask(), getStream(), getSite(), getFirstHead(), Value(),
-      Value(), getScale(), getCausal(), getDropout(), getAllHeads());
+      Value(), getScale(), getCausal(), getDropout(), getAllHeads(), getWindow(), getSoftcap());
   return {grad.getDQ(), grad.getDK(), grad.getDV(), getBias() ? grad.getDBias() : Value()};
 }
 

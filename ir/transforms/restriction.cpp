@@ -31,8 +31,8 @@ Dims Restriction::restrictedShape(Value value, int64_t axis) const {
 std::optional<Restriction::Strides> Restriction::followAttention(AttentionOp op, Value value,
                                                                  int64_t stride) const {
   const ArrayRef<int64_t> q = shapeOf(op.getQ());
-  if (!attend || value != op.getOut() || op.getPast() || op.getStream() || q[0] != 1 ||
-      q[1] != length_ || stride != strideOf(value, 1))
+  if (!attend || !op.getCausal() || value != op.getOut() || op.getPast() || op.getStream() ||
+      q[0] != 1 || q[1] != length_ || stride != strideOf(value, 1))
     return std::nullopt;
   // After q, k and v come the bias and the mask, as [B, H, Q, K].
   return llvm::map_to_vector<4>(op->getOpOperands(), [](mlir::OpOperand& use) {
@@ -48,7 +48,8 @@ std::optional<Restriction::Strides> Restriction::follow(Value value, int64_t str
     return Strides();
   if (mlir::isa<ReshapeOp>(op))
     return axisOf(op->getOperand(0), stride) ? std::optional(Strides{stride}) : std::nullopt;
-  if (auto attention = mlir::dyn_cast<AttentionOp>(*op); attention && attention.getCausal())
+  if (auto attention = mlir::dyn_cast<AttentionOp>(*op);
+      attention && (attention.getCausal() || attention.getWindow() > 0))
     return followAttention(attention, value, stride);
 
   const DimensionRule rule = op.dimensionRule();

@@ -21,11 +21,7 @@ Tensor mistral(const Scope& scope, const Tensor& ids, const Tensor& documents,
   if (config.decoder.experts > 0)
     site.fail("mistral has no experts");
   const auto addWindow = [&](int64_t /*layer*/, nn::SelfAttentionOptions& attention) {
-    const int64_t time = ids.size(1);
-    // [queries, keys]. The mask is fused into attention, and never stored.
-    if (config.slidingWindow > 0 && config.slidingWindow < time)
-      attention.mask =
-          reshape(scope.iota(time), {time, 1}) - scope.iota(time) < config.slidingWindow;
+    attention.window = config.slidingWindow;
   };
   return decoder(site, scope, ids, documents, config.decoder, addWindow).logits;
 }

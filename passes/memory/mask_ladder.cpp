@@ -14,8 +14,9 @@ constexpr double kOperationsOfADraw = 25;
 bool mayKeepMask(AttentionGradOp gradient) {
   // The forward kernel stores no bits for the tiles that it skips. Their probabilities are zero, so
   // what a backward kernel finds there decides only the sign of a zero, which `dBias` would show.
-  // Under a mask most tiles may be such.
-  if (!gradient.getStream() || gradient.getMask() || !gradient.getDBias().use_empty())
+  // Under a mask or a window most tiles may be such.
+  if (!gradient.getStream() || gradient.getMask() || gradient.getWindow() > 0 ||
+      !gradient.getDBias().use_empty())
     return false;
   // A mask is quadratic in the sequence, where all else that attention saves is linear.
   return keptTypeOf(gradient).getNumElements() * bytesOf(keptTypeOf(gradient).getElementType()) <=

@@ -4,6 +4,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 namespace ingot::test {
 namespace {
 
@@ -13,6 +15,8 @@ struct Case {
   int64_t batch = 1, queries = 70, keys = 70, heads = 2, groups = 2, size = 8, valueSize = 8;
   bool causal = false, mask = false, bias = false, packed = false;
   double dropout = 0;
+  int64_t window = 0;
+  double softcap = 0;
 };
 
 std::ostream& operator<<(std::ostream& stream, const Case& c) { return stream << c.name; }
@@ -21,7 +25,11 @@ Tensor attend(Experiment& e, const Case& c) {
   const Tensor q = e.input({c.batch, c.queries, c.heads, c.size});
   const Tensor k = e.input({c.batch, c.keys, c.groups, c.size});
   const Tensor v = e.input({c.batch, c.keys, c.groups, c.valueSize});
-  AttentionOptions options = {.scale = 0.7, .causal = c.causal, .dropout = c.dropout};
+  AttentionOptions options = {.scale = 0.7,
+                              .causal = c.causal,
+                              .dropout = c.dropout,
+                              .window = c.window,
+                              .softcap = c.softcap};
   if (c.mask) { // Some queries see no key at all.
     const Tensor seesAny = e.integers({c.queries, 1}, 5) > 0;
     options.mask = seesAny & (e.integers({c.batch, 1, c.queries, c.keys}, 3) > 0);
@@ -95,6 +103,35 @@ INSTANTIATE_TEST_SUITE_P(
              .causal = true,
              .bias = true,
              .dropout = 0.1},
+        Case{.name = "windowCapped",
+             .queries = 301,
+             .keys = 301,
+             .groups = 1,
+             .causal = true,
+             .window = 70,
+             .softcap = 0.5},
+        Case{.name = "windowBothWaysBf16",
+             .precision = bf16,
+             .queries = 333,
+             .keys = 333,
+             .heads = 1,
+             .groups = 1,
+             .size = 40,
+             .valueSize = 40,
+             .dropout = 0.1,
+             .window = 98,
+             .softcap = 2},
+        Case{.name = "narrowWindowBiased",
+             .precision = bf16,
+             .queries = 201,
+             .keys = 201,
+             .heads = 1,
+             .groups = 1,
+             .causal = true,
+             .mask = true,
+             .bias = true,
+             .window = 3,
+             .softcap = 1},
         Case{.name = "everythingF16",
              .precision = f16,
              .batch = 2,
@@ -148,6 +185,47 @@ TEST(AttentionRange, ProbabilitiesRoundBeforeTheirProduct) {
     EXPECT_NEAR(trainer.predict({{"bias", scores}}).at("y").front(), precision == f32 ? 1 : 0,
                 16384 * tolerance(f32));
   }
+}
+
+TEST(AttentionWindow, FollowsThePastOfEachSequence) {
+  Experiment e;
+  const Tensor past = e.scope().constant({3}, std::vector<int32_t>{0, 130, 245});
+  const Tensor cache = stopGradient(e.input({3, 250, 1, 8}));
+  for (const int64_t queries : {1, 37}) {
+    const Tensor q = stopGradient(e.input({3, queries, 2, 8}));
+    e.observe(attention(e.scope(), q, cache, cache,
+                        {.causal = true, .past = past, .window = 20, .softcap = 0.5}));
+  }
+  expectConforms(e, f32, 80);
+}
+
+// In a tile that is computed, a hidden NaN would spoil the product, as zero times NaN.
+TEST(AttentionWindow, SkipsTheTilesOutsideIt) {
+  constexpr int64_t kTime = 600;
+  for (const bool causal : {true, false}) {
+    Experiment e;
+    std::vector<float> values(kTime * 8, 0.5);
+    values.front() = values.back() = NAN;
+    const Tensor x = e.input({1, kTime, 1, 8}, values);
+    e.observe(attention(e.scope(), x, x, x, {.causal = causal, .window = 16}));
+    const Observation seen = e.run();
+    for (const char* name : {"output/0", "gradient/input0"})
+      for (int64_t i = 290 * 8; i < 310 * 8; ++i)
+        ASSERT_TRUE(std::isfinite(seen.at(name)[i])) << name << " at " << i;
+  }
+}
+
+TEST(AttentionWindow, RefusesWhatItCannotMean) {
+  Graph g;
+  const Tensor q = g.input("q", f32, {1, 2, 1, 8});
+  const Tensor k = g.input("k", f32, {1, 3, 1, 8});
+  const auto errorFor = [&](const Tensor& keys, const AttentionOptions& options) {
+    return errorOf([&] { attention(g.root(), q, keys, keys, options); });
+  };
+  EXPECT_TRUE(mentions(errorFor(k, {.window = 5}), {__FILE__, "window with 2 queries and 3 keys"}));
+  EXPECT_TRUE(mentions(errorFor(q, {.window = -1}), {"a window of at least 0, not -1"}));
+  EXPECT_TRUE(mentions(errorFor(q, {.softcap = -1}), {"needs a softcap"}));
+  EXPECT_TRUE(mentions(errorFor(q, {.softcap = NAN}), {"needs a softcap"}));
 }
 
 TEST(AttentionViews, ReadAndWriteOneFusedProjection) {

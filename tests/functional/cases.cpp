@@ -26,7 +26,9 @@ testing::AssertionResult agrees(const Values& actual, const Values& expected, Bo
          << "element " << ours - actual.begin() << " is " << *ours << ", not " << *theirs;
 }
 
-std::string below(const std::string& folder, const std::string& name) { return folder + "/" + name; }
+std::string below(const std::string& folder, const std::string& name) {
+  return folder + "/" + name;
+}
 
 Values upstreamOf(const Tensor& y) {
   Values upstream(elementCount(y.shape()));

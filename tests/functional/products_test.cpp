@@ -3,7 +3,19 @@
 namespace ingot::test {
 namespace {
 
+Tensor attend(In in, int64_t window, double softcap, bool causal) {
+  const std::vector<Tensor> qkv = chunk(in("image") / 4, 3, 2);
+  return attention(scopeOf(qkv[0]), qkv[0], qkv[1], qkv[2],
+                   {.scale = 2,
+                    .causal = causal,
+                    .bias = pad(in("row"), 0, 0, 1),
+                    .window = window,
+                    .softcap = softcap});
+}
+
 const Cases kCases = {
+    {"causalWindow", [](In in) { return attend(in, 2, 1.5, true); }},
+    {"windowBothWays", [](In in) { return attend(in, 3, 0.5, false); }},
     {"einsumMatmul", [](In in) { return einsum("ik,jk->ji", {in("a"), in("ties")}); }},
     {"einsumBatch", [](In in) { return einsum("bqd, bkd -> bqk", {in("cube"), in("cube2")}); }},
     {"einsumImplicit", [](In in) { return einsum("...j,Aj", {in("cube"), in("zeros")}); }},

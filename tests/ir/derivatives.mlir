@@ -164,7 +164,7 @@ func.func @attention(%q: !q, %k: !k, %v: !v, %bias: !bias, %draws: tensor<2x4x5x
                      %stream: tensor<4xi32>, %site: tensor<2xi32>) -> !out {
   %mask = ingot.cast %draws : tensor<2x4x5x5xi32> -> !mask
   %out, %lse, %maximum = ingot.attention %q, %k, %v bias %bias mask %mask random %stream, %site
-      {scale = 0.75 : f32, causal = true, dropout = 0.25 : f32}
+      {scale = 0.75 : f32, causal = true, dropout = 0.25 : f32, window = 3, softcap = 2.0 : f32}
       : (!q, !k, !v, !bias, !mask, tensor<4xi32>, tensor<2xi32>)
       -> (!out, tensor<2x4x5xf32>, tensor<2x4x5xf32>)
   return %out : !out

@@ -91,3 +91,51 @@ module attributes {ingot.library_heads = 128} {
     return %d#0 : !x
   }
 }
+
+// -----
+
+// Nor a window.
+// CHECK-LABEL: @window
+// CHECK-NOT: {{ }}out %
+!x = tensor<1x64x2x128xbf16>
+!byHead = tensor<1x2x64xf32>
+!byQuery = tensor<1x64x2xf32>
+module attributes {ingot.library_heads = 128} {
+  func.func @window(%x: !x, %terms: tensor<1x64x2x128xf32>) -> !x {
+    %y:3 = ingot.attention %x, %x, %x
+        {scale = 1.0 : f32, causal = true, dropout = 0.0 : f32, window = 8}
+        : (!x, !x, !x) -> (!x, !byHead, !byHead)
+    %lse = ingot.transpose %y#1 [0, 2, 1] : !byHead -> !byQuery
+    %max = ingot.transpose %y#2 [0, 2, 1] : !byHead -> !byQuery
+    %sum = ingot.reduce sum %terms [3] : tensor<1x64x2x128xf32> -> tensor<1x64x2x1xf32>
+    %delta = ingot.reshape %sum : tensor<1x64x2x1xf32> -> !byQuery
+    %d:4 = ingot.attention_grad %x, %x, %x, %x, %lse, %max, %delta
+        {scale = 1.0 : f32, causal = true, dropout = 0.0 : f32, window = 8}
+        : (!x, !x, !x, !x, !byQuery, !byQuery, !byQuery) -> (!x, !x, !x, tensor<1x2x64x64xf32>)
+    return %d#0 : !x
+  }
+}
+
+// -----
+
+// Nor a soft cap.
+// CHECK-LABEL: @softcap
+// CHECK-NOT: {{ }}out %
+!x = tensor<1x64x2x128xbf16>
+!byHead = tensor<1x2x64xf32>
+!byQuery = tensor<1x64x2xf32>
+module attributes {ingot.library_heads = 128} {
+  func.func @softcap(%x: !x, %terms: tensor<1x64x2x128xf32>) -> !x {
+    %y:3 = ingot.attention %x, %x, %x
+        {scale = 1.0 : f32, causal = true, dropout = 0.0 : f32, softcap = 9.0 : f32}
+        : (!x, !x, !x) -> (!x, !byHead, !byHead)
+    %lse = ingot.transpose %y#1 [0, 2, 1] : !byHead -> !byQuery
+    %max = ingot.transpose %y#2 [0, 2, 1] : !byHead -> !byQuery
+    %sum = ingot.reduce sum %terms [3] : tensor<1x64x2x128xf32> -> tensor<1x64x2x1xf32>
+    %delta = ingot.reshape %sum : tensor<1x64x2x1xf32> -> !byQuery
+    %d:4 = ingot.attention_grad %x, %x, %x, %x, %lse, %max, %delta
+        {scale = 1.0 : f32, causal = true, dropout = 0.0 : f32, softcap = 9.0 : f32}
+        : (!x, !x, !x, !x, !byQuery, !byQuery, !byQuery) -> (!x, !x, !x, tensor<1x2x64x64xf32>)
+    return %d#0 : !x
+  }
+}

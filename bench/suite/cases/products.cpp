@@ -126,6 +126,12 @@ const Cases kCases = {
        const Tensor back = reshape(time, {-1, 1}) - time;
        return attend(c, shape, {.mask = (back >= 0) & (back < c.setting("window", shape[1] / 8))});
      }},
+    {"window_attention",
+     [](Case& c) {
+       const Shape shape = heads(c);
+       return attend(c, shape, {.causal = true, .window = c.setting("window", shape[1] / 8)});
+     }},
+    {"capped_attention", [](Case& c) { return attend(c, heads(c), {.softcap = 2}); }},
     {"self_attention",
      [](Case& c) {
        const Tensor x = c.tensor("x", {2, c.size(16, 192), 4 * c.size(8, 64)});

@@ -83,6 +83,8 @@ std::string constantsOf(const AttentionProblem& problem, AttentionPass pass,
   int exponent = 0;
   define("bool", "kScaleIsPowerOfTwo", std::frexp(problem.scale, &exponent) == 0.5);
   define("bool", "kCausal", problem.causal);
+  define("int", "kWindow", problem.window);
+  define("float", "kSoftcap", real(problem.scale == 0 ? 0 : problem.softcap));
   define("bool", "kHasPast", problem.past != nullptr);
   define("bool", "kHasOffsets", problem.bias || problem.mask);
   define("bool", "kHasMask", problem.mask != nullptr);

@@ -63,6 +63,7 @@ __device__ __forceinline__ void run(const Arguments& a) {
     const Dropout dropout(a, key, corner);
     Scores scores = dotProducts(shared.queries, stage.keys);
     awaitProducts<0>(scores);
+    const Softcap softcap(scores);
     adjust(scores, shared.walk.offsets, corner);
     repeat<kLaneRows>([&](int r) { exponentiate(softmax[r], scores, sums, r); });
     scores.forEach([&](float& weight, int r, int c) { weight = dropout.apply(weight, r, c); });

@@ -36,6 +36,11 @@ struct QueryWalk {
 
   __device__ __forceinline__ QueryWalk(const Arguments& a, Place keys, bool skipsEnds)
       : keys(keys), tiles{kCausal ? keys.time / kColumns : 0, (kQueries - 1) / kColumns + 1} {
+    if constexpr (kWindow > 0) {
+      tiles.end = min(tiles.end, (keys.time + kRows + kWindow - 2) / kColumns + 1);
+      if constexpr (!kCausal)
+        tiles.first = max(keys.time - kWindow + 1, 0) / kColumns;
+    }
     if (kHasMask && skipsEnds)
       tiles = withoutHiddenEnds(a, keys, tiles);
   }
@@ -62,6 +67,7 @@ __device__ __forceinline__ void addTile(const Arguments& a, Gradients& gradients
   Scores dScores;
   if constexpr (DK::kStored && kUsesWarpgroups)
     dScores = dotProducts(shared.values, stage.dOut);
+  Softcap softcap(weights);
   adjust(weights, shared.offsets, corner);
   weights.forEach(
       [&](float& x, int, int c) { x = probabilityOf(x, statistics.normalisers[laneColumn(c)]); });
@@ -76,7 +82,7 @@ __device__ __forceinline__ void addTile(const Arguments& a, Gradients& gradients
   if constexpr (DV::kStored)
     addWeighted(gradients.values, weights, stage.dOut, slice);
   if constexpr (DK::kStored)
-    addWeighted(gradients.keys, dScores, stage.queries, slice);
+    addWeighted(gradients.keys, softcap.before(dScores), stage.queries, slice);
   awaitProducts<0>(gradients.keys, gradients.values);
 }
 

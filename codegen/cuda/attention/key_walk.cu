@@ -7,7 +7,7 @@ struct Stage {
 
 struct KeyWalk {
   // body(corner, stage) for each tile, once it and all that was fetched before have arrived. With
-  // kSkipsHidden, a team leaves out the tiles that causality or the mask hides from it.
+  // kSkipsHidden, a team leaves out the tiles that causality, the window or the mask hides from it.
   template <bool kSkipsHidden, class Body>
   __device__ __forceinline__ void forEachTile(const Arguments& a, Place queries, Body body) {
     int past = 0;
@@ -16,8 +16,14 @@ struct KeyWalk {
       past = __shfl_sync(kAllLanes, min(max(int(pastAt(a, queries.batch)), 0), kKeys), 0);
     int first = 0;
     int end = kCausal && kSkipsHidden ? min(past + queries.time + kRows, kKeys) : kKeys;
+    if constexpr (kSkipsHidden && kWindow > 0) {
+      end = min(end, past + queries.time + kRows + kWindow - 1);
+      // One tile is always left, so that the walk awaits what its block has fetched.
+      first = min(max(past + queries.time - kWindow + 1, 0), end - 1) / kColumns * kColumns;
+    }
     if constexpr (kSkipsHidden && kHasMask) {
-      const Tiles tiles = withoutHiddenEnds(a, queries, {0, (end - 1) / kColumns + 1});
+      const Tiles tiles =
+          withoutHiddenEnds(a, queries, {first / kColumns, (end - 1) / kColumns + 1});
       first = tiles.first * kColumns;
       end = tiles.end * kColumns;
     }

@@ -39,6 +39,7 @@ __device__ __forceinline__ void run(const Arguments& a) {
     Scores scores = dotProducts(shared.queries, stage.keys);
     Scores dScores = dotProducts(shared.dOut, stage.values);
     awaitProducts<1>(scores);
+    Softcap softcap(scores);
     adjust(scores, shared.walk.offsets, corner);
     scores.forEach([&](float& x, int r, int) { x = probabilityOf(x, statistics[r].normaliser()); });
     awaitProducts<0>(dScores);
@@ -46,7 +47,7 @@ __device__ __forceinline__ void run(const Arguments& a) {
       x = scoreGradient(scores.at[r][c], dropout.apply(x, r, c), statistics[r].delta);
     });
     if constexpr (DQ::kStored)
-      addWeighted(dQueries, dScores, stage.keys, task.slice);
+      addWeighted(dQueries, softcap.before(dScores), stage.keys, task.slice);
     awaitProducts<0>(dQueries);
     if (DBias::kStored && task.slice == 0)
       storeBiasGradient(a, dScores, shared.walk.offsets, corner);

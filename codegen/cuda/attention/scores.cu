@@ -1,4 +1,5 @@
-// From dot products to scores: the scale, the bias, the mask and causality.
+// From dot products to scores: the soft cap, the scale, the bias, the mask, causality and the
+// window.
 
 using Scores = Fragment<kColumns>;
 
@@ -40,10 +41,20 @@ struct Corner {
 constexpr int kTileQueries = kRowsAreKeys ? kColumns : kRows;
 constexpr int kTileKeys = kRowsAreKeys ? kRows : kColumns;
 
-// Whether causality hides all of this team's part of a tile.
+// Whether the window hides a key that lies this far behind a query, and one this far ahead of it.
+__device__ inline bool isBeyondWindow(int behind, int ahead) {
+  return kWindow > 0 && (behind >= kWindow || (!kCausal && ahead >= kWindow));
+}
+
+// Whether causality or the window hides all of this team's part of a tile.
 __device__ inline bool isHidden(Corner corner) {
-  const int firstKey = corner.key - corner.past + pairAt(teamRow(), 0).key;
-  return kCausal && firstKey > corner.query + pairAt(teamRow() + kTeamRows - 1, kColumns - 1).query;
+  const Pair first = pairAt(teamRow(), 0);
+  const Pair last = pairAt(teamRow() + kTeamRows - 1, kColumns - 1);
+  const int lead = corner.past + corner.query - corner.key;
+  if (isBeyondWindow(lead + first.query - last.key, first.key - last.query - lead))
+    return true;
+  const int firstKey = corner.key - corner.past + first.key;
+  return kCausal && firstKey > corner.query + last.query;
 }
 
 // What the bias and the mask add to each score of a tile. They can be any expressions, so the block
@@ -86,6 +97,29 @@ struct Offsets {
   alignas(16) float elements[kHasOffsets ? kTileQueries : 1][kHasOffsets ? kStride : 1];
 };
 
+// Caps dot products, which keep their unit, and knows the cap's slope at each.
+class Softcap {
+public:
+  __device__ __forceinline__ explicit Softcap(Scores& dots) {
+    if constexpr (kSoftcap > 0)
+      dots.forEach([&](float& x, int r, int c) {
+        const float squashed = tanhf(x * (kScale / kSoftcap));
+        x = squashed * (kSoftcap / kScale);
+        slopes_.at[r][c] = fmaf(-squashed, squashed, 1);
+      });
+  }
+
+  // The gradient before the cap, from that behind it, which stays as it is.
+  __device__ __forceinline__ Scores& before(Scores& dScores) {
+    if constexpr (kSoftcap > 0)
+      slopes_.forEach([&](float& x, int r, int c) { x *= dScores.at[r][c]; });
+    return kSoftcap > 0 ? slopes_ : dScores;
+  }
+
+private:
+  Scores slopes_;
+};
+
 // Turns dot products into scores in units of kScoreUnit; -infinity for a key that is not seen.
 __device__ __forceinline__ void adjust(Scores& scores, Offsets& offsets, Corner corner) {
   if constexpr (kHasOffsets)
@@ -96,13 +130,22 @@ __device__ __forceinline__ void adjust(Scores& scores, Offsets& offsets, Corner 
   else if constexpr (!kScalesLate)
     scores.scale(kScale);
 
+  const Pair first = corner.inWarp(0, 0);
+  const Pair last = corner.inWarp(kWarpRows - 1, kColumns - 1);
+  if (isBeyondWindow(corner.past + last.query - first.key, last.key - first.query))
+    scores.forEach([&](float& score, int r, int c) {
+      const Pair pair = corner.inWarp(laneRow(r), laneColumn(c));
+      if (isBeyondWindow(corner.past + pair.query - pair.key, pair.key - pair.query))
+        score = -infinity();
+    });
+
   auto isPastEnd = [&](int key, int query) {
     if constexpr (kHasPast)
       return key > corner.past + query || key >= kKeys;
     else
       return kCausal ? key > query : kKeys % kTileKeys != 0 && key >= kKeys;
   };
-  if (!isPastEnd(corner.inWarp(kWarpRows - 1, kColumns - 1).key, corner.inWarp(0, 0).query))
+  if (!isPastEnd(last.key, first.query))
     return;
   scores.forEach([&](float& score, int r, int c) {
     const Pair pair = corner.inWarp(laneRow(r), laneColumn(c));

@@ -107,7 +107,9 @@ private:
 
   /// The registers in which a thread keeps its scores and its sums.
   int64_t accumulatorsOf(const AttentionTiling& tiling) const {
-    int64_t columns = tiling.columns * (pass_ == AttentionPass::forward ? 1 : 2);
+    // Behind a soft cap, the backward pass keeps its slopes too.
+    const int64_t inBackward = problem_.softcap > 0 ? 3 : 2;
+    int64_t columns = tiling.columns * (pass_ == AttentionPass::forward ? 1 : inBackward);
     for (int64_t size : resultSizes_)
       columns += tiling.widthOf(size) / tiling.slices;
     return tiling.strips * 16 * columns / kWarp;

@@ -106,6 +106,9 @@ struct SelfAttentionOptions {
   std::optional<double> scale = {};
   /// `RotaryOptions::frequencies`
   std::vector<float> rotaryFrequencies = {};
+  /// These two are those of `attention`.
+  int64_t window = 0;
+  double softcap = 0;
 };
 
 /// [batch, time, width] -> the same. Linear layers: `qkv`, whose outputs are all query heads, then

@@ -125,6 +125,11 @@ struct AttentionOptions {
   /// i32 [batch], for `causal` attention to a cache of keys and values: query i sees the keys up to
   /// past + i, and later tiles of keys are skipped. There is then no gradient.
   Tensor past = {};
+  /// Above 0, a sliding window: a query sees only keys that are fewer than this many positions from
+  /// its own, and the other tiles are skipped. Needs as many queries as keys, or a `past`.
+  int64_t window = 0;
+  /// Above 0, each scaled score s becomes softcap tanh(s / softcap), before the bias is added.
+  double softcap = 0;
 };
 
 /// softmax(q k^T) v, without ever storing the scores. q is [batch, queries, heads, size], k is
