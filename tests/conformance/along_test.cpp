@@ -2,6 +2,7 @@
 
 #include "tests/conformance/oracle.h"
 #include "tests/conformance/tensor_group.h"
+#include "tests/support/device.h"
 #include "tests/support/tolerance.h"
 
 #include <gtest/gtest.h>
@@ -74,6 +75,18 @@ TEST(AlongAnAxis, KernelsAgreeWithTheInterpreter) {
   observeAlong(e, {3, 2100}, 1, 2300);
   observeAlong(e, {2, 131, 37}, 1, 40);
   expectConforms(e, f32, 2300);
+}
+
+TEST(LongAlongAnAxis, EveryVectorWidthGivesTheSameBits) {
+  if (isOnGpu())
+    GTEST_SKIP() << "a GPU has one width";
+  Experiment e;
+  observeAlong(e, {3, 2101}, 1, 75);
+  observeAlong(e, {131, 37}, 0, 40);
+  e.observe(topK(rowsOfEveryKind(e, 1031), 50).values);
+  const Observation expected = e.run();
+  for (const char* arch : {"simulated-x86-64-v3", "simulated-neoverse-n1"})
+    EXPECT_TRUE(e.run({.arch = arch}) == expected) << arch;
 }
 
 TEST(LongAlongAnAxis, KernelsAgreeWithTheInterpreter) {

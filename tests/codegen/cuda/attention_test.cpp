@@ -31,6 +31,9 @@ struct Problem {
   int64_t margin = 0;
   /// If not 0, the length of the documents, and how far a query sees to either side.
   int64_t document = 0, window = 0;
+  /// The last as the option `window`, and not as a mask.
+  int64_t sliding = 0;
+  double softcap = 0;
 };
 
 /// A step that leaves attention's result in "out", and random inputs for it.
@@ -41,7 +44,11 @@ public:
     const Tensor q = operand("q", {p.batch, p.queries, p.heads, p.size});
     const Tensor k = operand("k", {p.batch, p.keys, p.groups, p.size}, p.margin);
     const Tensor v = operand("v", {p.batch, p.keys, p.groups, p.valueSize}, p.margin);
-    AttentionOptions options = {.scale = p.scale, .causal = p.causal, .dropout = p.dropout};
+    AttentionOptions options = {.scale = p.scale,
+                                .causal = p.causal,
+                                .dropout = p.dropout,
+                                .window = p.sliding,
+                                .softcap = p.softcap};
     if (p.bias)
       options.bias = operand("bias", {p.heads, p.queries, p.keys});
     // About half of the queries see no key at all.
@@ -173,6 +180,12 @@ const Problem kRareProblems[] = {
      .causal = true, .dropout = 0.1, .document = 129},
     {.name = "DocumentsWithBias", .queries = 260, .size = 32, .bias = true, .document = 64},
     {.name = "Window", .precision = f32, .queries = 200, .keys = 330, .size = 8, .window = 33},
+    {.name = "SlidingCapped", .queries = 400, .heads = 2, .groups = 1, .size = 64, .causal = true,
+     .sliding = 129, .softcap = 2},
+    {.name = "SlidingBothWays", .queries = 330, .size = 128, .dropout = 0.1, .sliding = 64},
+    {.name = "SlidingDocuments", .queries = 300, .size = 32, .causal = true, .bias = true,
+     .document = 170, .sliding = 40, .softcap = 1},
+    {.name = "Capped128", .queries = 200, .size = 128, .scale = -0.1, .softcap = 1},
     // More heads than one section of blocks takes, and not a whole number of sections.
     {.name = "SeveralSections", .batch = 3, .queries = 130, .heads = 87, .groups = 87, .size = 8,
      .causal = true, .wanted = "v"},
@@ -195,6 +208,10 @@ const Problem kRareHopperProblems[] = {
     {.name = "Documents", .batch = 2, .queries = 300, .heads = 2, .groups = 1, .size = 64,
      .causal = true, .document = 129},
     {.name = "Window", .queries = 330, .keys = 130, .size = 128, .window = 65},
+    {.name = "SlidingCapped", .queries = 400, .heads = 2, .groups = 1, .size = 128, .causal = true,
+     .sliding = 129, .softcap = 2},
+    {.name = "SlidingBothWays", .queries = 330, .size = 64, .dropout = 0.1, .sliding = 64,
+     .softcap = 1},
     {.name = "Unaligned", .queries = 100, .size = 128, .margin = 1},
     {.name = "NegativeScale", .queries = 50, .size = 64, .scale = -0.25, .causal = true},
     {.name = "OnlyKeys", .queries = 40, .size = 64, .wanted = "k"},
