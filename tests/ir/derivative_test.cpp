@@ -1,6 +1,8 @@
 // Checks autodiff against central differences, in the interpreter's fp64 mode.
 
 #include "ir/interpreter/interpreter.h"
+#include "ir/transforms/differentiate.h"
+#include "ir/transforms/ordering.h"
 #include "passes/passes.h"
 #include "tests/support/tolerance.h"
 
@@ -28,7 +30,9 @@ protected:
   }
 
   /// A step whose loss is a random projection of the function's result, and values for its inputs.
-  mlir::OwningOpRef<mlir::ModuleOp> stepOf(Function function, NamedArrays& inputs) {
+  /// With `nests`, the loss is a projection of the gradients of such a loss.
+  mlir::OwningOpRef<mlir::ModuleOp> stepOf(Function function, NamedArrays& inputs,
+                                           bool nests = false) {
     mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(function.getLoc());
     Symbols symbols(*module);
     Function entry = symbols.addEntry(Phase::accumulate, kStep);
@@ -51,7 +55,18 @@ protected:
     for (Operation& op : function.front().without_terminator())
       b.clone(op, values);
     const Term result = b(values.lookup(function.front().getTerminator()->getOperand(0)));
-    const Value loss = b.reduceAll(Reducer::sum, result * input(typeOf(result)));
+    const auto projection = [&](Term x) { return b.reduceAll(Reducer::sum, x * input(typeOf(x))); };
+    const SmallVector<Value> arguments(entry.getArguments());
+    Term loss = projection(nests ? b.apply<SinOp>(b.cast(result, b.getF32Type())) : result);
+    if (nests) {
+      Differentiator inner(opsBehind(Value(loss)), entry.front().getTerminator());
+      inner.annotate = [](Builder&) {};
+      inner.run(loss, b.like(loss, 1), arguments);
+      loss = b.like(loss, 0);
+      for (const Value argument : arguments)
+        if (const Value gradient = inner.gradientOf(argument))
+          loss = loss + projection(b(gradient));
+    }
     addOutput(entry, loss, "loss");
     return module;
   }
@@ -60,17 +75,10 @@ protected:
     return interpreter.run(Symbols(module).entry(kStep, Phase::accumulate), inputs);
   }
 
-  mlir::MLIRContext context;
-  mlir::OwningOpRef<mlir::ModuleOp> cases;
-  std::mt19937 random;
-};
-
-TEST_F(Derivatives, MatchCentralDifferences) {
-  ASSERT_TRUE(cases);
-  for (Function function : cases->getOps<Function>()) {
+  void check(Function function, bool nests) {
     SCOPED_TRACE(function.getSymName().str());
     NamedArrays inputs;
-    const auto forward = stepOf(function, inputs);
+    const auto forward = stepOf(function, inputs, nests);
     const mlir::OwningOpRef<mlir::ModuleOp> backward = mlir::ModuleOp(*forward).clone();
     passes::autodiff(*backward);
     ASSERT_TRUE(mlir::succeeded(mlir::verify(*backward)));
@@ -98,6 +106,24 @@ TEST_F(Derivatives, MatchCentralDifferences) {
     }
     EXPECT_GT(total, 0);
   }
+
+  mlir::MLIRContext context;
+  mlir::OwningOpRef<mlir::ModuleOp> cases;
+  std::mt19937 random;
+};
+
+TEST_F(Derivatives, MatchCentralDifferences) {
+  ASSERT_TRUE(cases);
+  for (const Function function : cases->getOps<Function>())
+    check(function, false);
+}
+
+TEST_F(Derivatives, HaveDerivativesThatMatchThemToo) {
+  ASSERT_TRUE(cases);
+  // Only a pass makes the fused loss, so no `grad` meets it.
+  for (Function function : cases->getOps<Function>())
+    if (function.getOps<LinearCrossEntropyOp>().empty())
+      check(function, true);
 }
 
 TEST_F(Derivatives, EveryOpHasItsRulesAndACase) {
