@@ -6,6 +6,7 @@ ingot_test(functional-test
     indexing_test.cpp
     integers_test.cpp
     losses_test.cpp
+    nested_test.cpp
     order_test.cpp
     products_test.cpp
     random_test.cpp

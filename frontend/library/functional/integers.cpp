@@ -23,13 +23,15 @@ std::pair<Tensor, Tensor> integers(const Call& call, const Operand& a, const Ope
 Tensor truncatedRemainder(const Tensor& a, const Tensor& b) {
   if (a.dtype() == i32)
     return a - quotient(a, b) * b;
+  // Beside a tiny divisor, what a round leaves could be subnormal, and be lost.
+  const Tensor isTiny = abs(b) < 0x1p-100;
+  const Tensor unit = abs(b) * where(isTiny, 0x1p24, 1);
+  Tensor rest = abs(a) * where(isTiny, 0x1p24, 1);
   // Each round is exact, and takes at least 23 bits off a quotient of at most 128.
-  const Tensor unit = abs(b);
-  Tensor rest = abs(a);
   for (int round = 0; round < 6; ++round)
     rest = fma(-floor(rest / unit), unit, rest);
-  const Tensor size = where(rest < 0, rest + unit, rest);
-  const Tensor y = where(abs(a) < unit, a, where(a < 0, -size, size));
+  const Tensor size = where(rest < 0, rest + unit, rest) * where(isTiny, 0x1p-24, 1);
+  const Tensor y = where(abs(a) < abs(b), a, where(a < 0, -size, size));
   return withSlopes(y, a, fullLike(a, 1), b, -trunc(a / b));
 }
 
