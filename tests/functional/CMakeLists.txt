@@ -16,4 +16,5 @@ ingot_test(functional-test
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
 target_precompile_headers(functional-test PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/probe.h)
 ingot_simulated_test(functional functional-test Order.MatchPyTorch)
-ingot_simulated_test(LongFunctional functional-test *)
+ingot_simulated_test(LongFunctional functional-test -Long*)
+ingot_simulated_test(LongFunctionalIn16Bits functional-test Long*)

@@ -74,7 +74,7 @@ TEST(Elementwise, LeaveCallsOnNumbersToTheStandardLibrary) {
   using namespace ingot;
   using namespace std;
   vector ids = {3, 1, 2};
-  sort(ids.begin(), ids.end());
+  sort(ids.begin(), ids.end()); // NOLINT(modernize-use-ranges): the call under test.
   EXPECT_EQ(ids, (vector{1, 2, 3}));
   EXPECT_EQ(pow(2, 3) + hypot(3, 4.0F) + fmod(7, 4) + remainder(5, 3) + round(2.5), 18);
   EXPECT_EQ(lerp(1, 3, 0.5) + clamp(5, 0, 2) + atan2(0, 1) + (~5 ^ -1), 9);
