@@ -1,6 +1,7 @@
 // Decoding with a KV cache, against the forward pass over the whole text.
 
 #include "tests/support/probe.h"
+#include "tests/support/scratch_folder.h"
 
 namespace ingot::test {
 namespace {
@@ -138,6 +139,51 @@ TEST(OwnDecoding, NeedsNoChangeToTheModel) {
     Trainer trainer = ownTrainer({.context = kContext, .batch = 2, .prefill = {40}}, options);
     expectAgreement(trainer, kTexts, trainer.predict({{"ids", bothTexts()}}).at("logits"),
                     options.precision);
+  }
+}
+
+TEST(LongOwnDecoding, RunsFromAProgramFileUnderAnyPlan) {
+  Graph g;
+  const Tensor ids = g.input("ids", i32, {2, kContext});
+  const Tensor logits = lora({.rank = 2}, [&] { return ownModel(g.root(), ids); });
+  freezeAllButAdapters(g);
+  g.output("logits", logits);
+  g.minimize(crossEntropy(logits, ids), AdamW{.rate = 0.1});
+  addDecoder(
+      g,
+      [](const Scope& s, const Tensor& x) { return lora({.rank = 2}, [&] { return ownModel(s, x); }); },
+      {.context = kContext, .batch = 2, .prefill = {40}});
+  const uint64_t peak = compile(g, onTestDevice({.precision = bf16})).plan().peakBytes;
+  for (const CompileOptions& options :
+       {CompileOptions{.precision = bf16, .memoryBudget = peak - 1},
+        {.precision = f16, .offload = {.optimizer = true, .parameters = true}},
+        {.frozen = Frozen::bf16}}) {
+    const ScratchFolder folder;
+    compile(g, onTestDevice(options)).save(folder.path() / "model.ingot");
+    Trainer trainer(Program::load(folder.path() / "model.ingot"));
+    trainer.step({{"ids", bothTexts()}});
+    expectAgreement(trainer, kTexts, trainer.predict({{"ids", bothTexts()}}).at("logits"),
+                    options.precision);
+  }
+}
+
+// A scale depends on all the tokens of a call.
+TEST(LongOwnDecoding, InFp8AgreesWithinRounding) {
+  models::ZooModel model("llama-tiny");
+  model.set("layers", "1");
+  model.set("batch", "1");
+  Graph g;
+  g.output("logits", model.declare(g).output);
+  model.addDecoder(g, {.context = 64, .prefill = {16}});
+  Trainer trainer(compile(g, onTestDevice({.precision = fp8})));
+  const Ids text = textOf(64, 1);
+  const Values whole = trainer.predict({{"ids", text}}).at("logits");
+  Decoder decoder(trainer);
+  for (const int64_t length : {16, 17}) {
+    const std::span<const float> decoded = decoder.logits({{firstOf(text, length)}});
+    const auto expected = whole.begin() + ((length - 1) * std::ssize(decoded));
+    EXPECT_TRUE(near({decoded.begin(), decoded.end()},
+                     Values(expected, expected + std::ssize(decoded)), 2 * unitRoundoff(fp8)));
   }
 }
 

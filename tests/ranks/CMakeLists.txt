@@ -18,6 +18,7 @@ ingot_test(ranks-tests
     tensor_parallel_test.cpp
     data_parallel_test.cpp
     experts_test.cpp
+    functions_test.cpp
     trainer_test.cpp
     weights_test.cpp
   LIBRARIES Ingot::ingot test-launch)
@@ -31,6 +32,7 @@ if(INGOT_HAS_NCCL)
   ingot_simulated_test(TensorRanks ranks-tests TensorRanks.Attention*)
   ingot_simulated_test(LongExpertRanks ranks-tests ExpertRanks.* LongExpertRanks.AResidual*)
   ingot_simulated_test(LongTensorRanks ranks-tests LongTensorRanks.ALayer*)
+  ingot_simulated_test(LongFunctionRanks ranks-tests *FunctionRanks.*)
   ingot_simulated_test(LongShardedWeights ranks-tests *ShardedWeights.*)
 
   ingot_test(simulated-nccl-tests

@@ -62,6 +62,10 @@ TEST_F(TextCommands, TheTokenizerTravelsThroughAProgramAndItsCheckpoints) {
   // The sample ends with the document.
   EXPECT_EQ(succeed("generate --weights run --prompt Q --temperature 0").out, "QZK\n");
   EXPECT_EQ(succeed("generate --weights run --prompt JX --temperature 0").out, "JXV\n");
+  EXPECT_EQ(succeed("generate --weights run --prompt Q --temperature 9 --top-p 0").out, "QZK\n");
+  EXPECT_EQ(succeed("generate --weights run --prompt Q --temperature 0 --stop ZZ --stop K").out,
+            "QZ\n");
+  expectRefused("generate --weights run --top-p 1.5", "from 0 to 1");
   expectRefused("generate --weights run --tokenizer other.json", "another tokenizer");
   EXPECT_LT(succeed("inspect run").out.size(), 4000);
   succeed("ingot-run step.ingot --data text.txt --steps 1");

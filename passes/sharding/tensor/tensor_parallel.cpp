@@ -69,12 +69,13 @@ StateSplits splitsFromHints(mlir::ModuleOp module, int64_t ranks) {
   return states;
 }
 
-/// Adds the user's states that an update computes from split ones, such as an average of a weight.
-void addFollowers(Function apply, const Symbols& symbols, StateSplits& states) {
-  const sharding::Plan plan = sharding::propagate(apply, states, false);
-  for (WriteOp write : apply.getOps<WriteOp>())
+/// Adds the states of a role that an entry point computes from split ones, such as an average of a
+/// weight or a cache of keys.
+void addFollowers(Function entry, Role role, const Symbols& symbols, StateSplits& states) {
+  const sharding::Plan plan = sharding::propagate(entry, states, false);
+  for (WriteOp write : entry.getOps<WriteOp>())
     if (const SplitAttr split = plan.splits.lookup(write.getValue());
-        split && symbols.state(write.getState()).getRole() == Role::user)
+        split && symbols.state(write.getState()).getRole() == role)
       states.try_emplace(write.getState(), split);
 }
 
@@ -108,7 +109,9 @@ void tensorParallel(mlir::ModuleOp module) {
     return;
   Symbols symbols(module);
   for (Function apply : entriesOf(module, Phase::apply))
-    addFollowers(apply, symbols, states);
+    addFollowers(apply, Role::user, symbols, states);
+  for (Function function : entriesOf(module, Phase::function))
+    addFollowers(function, Role::cache, symbols, states);
   for (StateOp state : module.getOps<StateOp>()) {
     if (const SplitAttr split = states.lookup(state.getSymName())) {
       if (split.needsPadding(mesh))
