@@ -6,6 +6,7 @@ Packaged builds have no vector kernels. The source archive of llama-cpp-python h
 import json
 import sys
 import tarfile
+import tempfile
 from pathlib import Path
 
 from locations import CACHE
@@ -26,6 +27,12 @@ endfunction()
 if(PROJECT_NAME STREQUAL "llama.cpp")
   cmake_language(DEFER CALL build_quickly)
 endif()
+"""
+# The converter refuses the causal masks that GPT-2's published file holds.
+SAVE_AGAIN = """
+import sys, transformers
+for kind in (transformers.AutoModelForCausalLM, transformers.AutoTokenizer):
+    kind.from_pretrained(sys.argv[1]).save_pretrained(sys.argv[2])
 """
 
 
@@ -64,8 +71,11 @@ def converted(name: str, folder: Path, dtype: str) -> Path:
         if not packages.exists():
             pip("install", "--no-deps", "--target", packages, "sentencepiece==0.2.1")
         partial = file.with_suffix(".partial")
-        script = [python_with("transformers"), source() / "convert_hf_to_gguf.py", folder]
-        run([*script, "--outtype", dtype, "--outfile", partial], {"PYTHONPATH": str(packages)})
+        python = python_with("transformers")
+        with tempfile.TemporaryDirectory() as copy:
+            run([python, "-c", SAVE_AGAIN, folder, copy])
+            script = [python, source() / "convert_hf_to_gguf.py", copy]
+            run([*script, "--outtype", dtype, "--outfile", partial], {"PYTHONPATH": str(packages)})
         partial.rename(file)
     return file
 

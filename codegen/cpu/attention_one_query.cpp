@@ -6,6 +6,7 @@
 
 #include "codegen/cpu/attention.h"
 #include "codegen/cpu/emitters.h"
+#include "codegen/cpu/transposed_fold.h"
 #include "codegen/cpu/vector_math.h"
 
 #include <bit>

@@ -69,7 +69,7 @@ void Evaluator::prefetch(mlir::Value value, Num bytes) const {
   for (mlir::BlockArgument argument : k_->kernel.leavesBehind(value))
     if (const Leaf& leaf = k_->kernel.leafOf(argument); leaf.kind == Leaf::Kind::load) {
       const Pointer start = addressOf(leaf.argument, argument.getType(), leaf.at);
-      k_->prefetch(Pointer{start.address, k_->getI8Type()} + bytes);
+      k_->prefetch(Pointer{start.address, k_->getI8Type()} + bytes, /*intoL1=*/true);
     }
 }
 

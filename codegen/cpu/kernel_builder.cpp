@@ -195,8 +195,12 @@ void KernelBuilder::withStreaming(llvm::function_ref<void()> body) {
   LLVM::FenceOp::create(*this, LLVM::AtomicOrdering::seq_cst);
 }
 
-void KernelBuilder::prefetch(Pointer at) {
-  LLVM::Prefetch::create(*this, at.address, /*rw=*/0, /*hint=*/2, /*cache=*/1);
+void KernelBuilder::prefetch(Pointer at, bool intoL1) {
+  LLVM::Prefetch::create(*this, at.address, /*rw=*/0, /*hint=*/intoL1 ? 3 : 2, /*cache=*/1);
+}
+
+void KernelBuilder::keepOrder() {
+  LLVM::FenceOp::create(*this, LLVM::AtomicOrdering::seq_cst, "singlethread");
 }
 
 Mask KernelBuilder::firstLanes(Num count) {

@@ -70,8 +70,10 @@ public:
   void store(Pointer to, Val value, int64_t stride = 1, Mask mask = {});
   /// Emits `body`, whose whole vectors must be cache lines, with non-temporal stores.
   void withStreaming(llvm::function_ref<void()> body);
-  /// Asks for the cache line to be brought into L2. The address need not be valid.
-  void prefetch(Pointer at);
+  /// Asks for the cache line to be brought into L2, or L1. The address need not be valid.
+  void prefetch(Pointer at, bool intoL1 = false);
+  /// Keeps LLVM from moving loads and prefetches across this point. It costs no instruction.
+  void keepOrder();
 
   /// The first `count` lanes.
   Mask firstLanes(Num count);

@@ -2,13 +2,14 @@
 // read once, straight into registers. Each sum still takes its terms in order, and has the bits
 // that the tiled kernel gives.
 //
-// A weight [outputs, inputs] runs along the depth: a vector's worth of columns is transposed square
-// by square, while the next columns are prefetched in the order of memory. An operand that runs
+// A weight [outputs, inputs] runs along the depth: a vector's worth of columns is transposed as it
+// is loaded, while the next columns are prefetched in the order of memory. An operand that runs
 // along its columns is added line by line to sums that stay in L1.
 
 #include "codegen/cpu/bf16.h"
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/matmul_left.h"
+#include "codegen/cpu/transposed_fold.h"
 
 namespace ingot::codegen::cpu {
 namespace {
@@ -23,6 +24,8 @@ constexpr int64_t kMostSums = 4096;
 /// The words of the right operand that one task reads, at the least.
 constexpr int64_t kTaskWords = 1 << 14;
 constexpr int64_t kLinesAhead = 8;
+/// Each sum waits for its last term, so fewer columns at a time could not keep up with memory.
+constexpr int64_t kWidth = 16;
 
 class FewRowEmitter {
 public:
@@ -31,7 +34,10 @@ public:
         down_(ir::rankOf(op) - 2), across_(down_ + 1), rows_(k.kernel.space[down_]),
         columns_(k.kernel.space[across_]), terms_(ir::shapeOf(op.getLhs()).back()),
         words_(llvm::divideCeilSigned(terms_, left_.termsPerWord())),
-        transposes_(runsAlong(k.kernel, right_, down_, across_)) {}
+        transposes_(runsAlong(k.kernel, right_, down_, across_)), width_(k.lanes) {
+    if (columns_ >= kWidth && rows_ * kWidth / k.lanes <= k.target.registers / 2)
+      width_ = std::max(width_, kWidth);
+  }
 
   bool isSuitable() const {
     if (left_.isTransposed() || words_ < k_.lanes || rows_ * words_ > kMostLeftWords)
@@ -56,12 +62,13 @@ public:
                    .rows = {rows_, rows_}});
     const Matrix left = left_.band(batch, k_.index(0), k_.index(0), k_.index(terms_));
     // The last vector of columns may reach back before the block.
-    const int64_t pitch = columns.block + k_.lanes;
-    const Matrix sums =
-        Matrix{k_.scratch(rows_ * pitch), pitch}.from(0, k_.index(k_.lanes) - begin);
+    const int64_t pitch = columns.block + width_;
+    const Matrix sums = Matrix{k_.scratch(rows_ * pitch), pitch}.from(0, k_.index(width_) - begin);
     if (transposes_)
-      k_.forRange(begin, end, k_.lanes,
-                  [&](Val column) { sumInRegisters(batch, left, sums, column); });
+      k_.withLanes(width_, [&] {
+        k_.forRange(begin, end, width_,
+                    [&](Val column) { sumInRegisters(batch, left, sums, column); });
+      });
     else
       sumInMemory(batch, left, sums, begin, end);
 
@@ -82,7 +89,7 @@ private:
         llvm::divideCeilSigned(columns_, llvm::divideCeilSigned(k_.target.cores, matrices));
     const int64_t block =
         transposes_ ? least : std::max({least, share, kFewestVectorsInMemory * k_.lanes});
-    return llvm::alignTo(std::min({block, columns_, kMostSums / rows_}), k_.lanes);
+    return llvm::alignTo(std::min({block, columns_, kMostSums / rows_}), width_);
   }
 
   Range depth() const {
@@ -109,18 +116,19 @@ private:
     const int64_t bytes = k_.lanes * left_.termsPerWord() * storedBytes();
     const auto take = [&](Val first, llvm::ArrayRef<Val> words, Vals partial) {
       const Matrix factors = left.from(0, first);
-      int64_t fetched = 0;
-      for (auto [word, right] : llvm::enumerate(words)) {
-        // Prefetches that come in a burst would wait for each other, and the sums for them.
-        for (; std::cmp_less(fetched, (word + 1) * bytes); fetched += kCacheLine)
-          next.prefetch(right_, first * bytes + fetched);
+      for (auto [word, right] : llvm::enumerate(words))
         for (int64_t row = 0; row < rows_; ++row)
           partial[row] = addProduct(partial[row], factors.at(row, word), right);
-      }
       return partial;
     };
+    // Prefetches that come in bursts reach only four fifths of the bandwidth.
+    const auto fetchAhead = [&](Val word) {
+      for (int64_t line = 0; line < bytes; line += kCacheLine)
+        next.prefetch(right_, word * bytes + line);
+      k_.keepOrder();
+    };
     const Vals totals = foldTransposed(k_, batch, right_, depth(), {across_, columns_, column, {}},
-                                       Vals(rows_, k_.constant(0)), take);
+                                       Vals(rows_, k_.constant(0)), take, fetchAhead);
     for (auto [row, total] : llvm::enumerate(totals))
       k_.store(sums.at(row, column), total);
   }
@@ -153,6 +161,8 @@ private:
   int64_t rows_, columns_, terms_, words_;
   /// The right operand runs along the depth.
   bool transposes_;
+  /// The columns that are summed together in registers.
+  int64_t width_;
 };
 
 } // namespace

@@ -109,31 +109,6 @@ bool runsAlong(const Kernel& kernel, mlir::Value value, int64_t axis, int64_t ot
   return gathers(axis) < gathers(other);
 }
 
-Vals foldTransposed(KernelBuilder& k, const Evaluator& outer, mlir::Value value, const Range& rows,
-                    const Range& columns, const Vals& initial, TakeWords take) {
-  llvm::SmallVector<Line, 0> lines;
-  for (int64_t lane = 0; lane < k.lanes; ++lane)
-    lines.emplace_back(outer, value, columns, columns.begin + lane, columns.mayPassEnd);
-  const int64_t step = k.lanes * rows.perWord;
-  const auto takeSquare = [&](Val start, int64_t terms, const Vals& carried) {
-    Vals square;
-    k.withLanes(step, [&] {
-      const Mask mask = terms < step ? k.firstLanes(terms) : Mask();
-      for (const Line& line : lines)
-        square.push_back(line.read(rows, start, mask));
-    });
-    k.transpose(square);
-    square.resize(llvm::divideCeilSigned(terms, rows.perWord));
-    return take(start / rows.perWord, square, carried);
-  };
-  const int64_t whole = rows.size / step * step;
-  Vals carried = initial;
-  if (whole > 0)
-    carried = k.fold(0, whole, step, initial,
-                     [&](Val start, const Vals& soFar) { return takeSquare(start, step, soFar); });
-  return whole < rows.size ? takeSquare(k.index(whole), rows.size - whole, carried) : carried;
-}
-
 void pack(KernelBuilder& k, const Evaluator& outer, mlir::Value value, const Range& rows,
           const Range& columns, Put put) {
   Evaluator block = outer;

@@ -37,12 +37,4 @@ bool runsAlong(const Kernel& kernel, mlir::Value value, int64_t axis, int64_t ot
 void pack(KernelBuilder& k, const Evaluator& outer, mlir::Value value, const Range& rows,
           const Range& columns, Put put);
 
-/// Receives consecutive words from `first` on, each as one vector, and gives what it carries on.
-using TakeWords = llvm::function_ref<Vals(Val first, llvm::ArrayRef<Val> words, Vals carried)>;
-
-/// Reads, in order and without storing them, the words of the whole axis `rows` for the one vector
-/// of columns that starts at `columns.begin`. For a value that runs along its rows.
-Vals foldTransposed(KernelBuilder& k, const Evaluator& outer, mlir::Value value, const Range& rows,
-                    const Range& columns, const Vals& initial, TakeWords take);
-
 } // namespace ingot::codegen::cpu

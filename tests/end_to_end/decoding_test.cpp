@@ -149,10 +149,11 @@ TEST(LongOwnDecoding, RunsFromAProgramFileUnderAnyPlan) {
   freezeAllButAdapters(g);
   g.output("logits", logits);
   g.minimize(crossEntropy(logits, ids), AdamW{.rate = 0.1});
-  addDecoder(
-      g,
-      [](const Scope& s, const Tensor& x) { return lora({.rank = 2}, [&] { return ownModel(s, x); }); },
-      {.context = kContext, .batch = 2, .prefill = {40}});
+  addDecoder(g,
+             [](const Scope& s, const Tensor& x) {
+               return lora({.rank = 2}, [&] { return ownModel(s, x); });
+             },
+             {.context = kContext, .batch = 2, .prefill = {40}});
   const uint64_t peak = compile(g, onTestDevice({.precision = bf16})).plan().peakBytes;
   for (const CompileOptions& options :
        {CompileOptions{.precision = bf16, .memoryBudget = peak - 1},

@@ -68,7 +68,8 @@ TEST(LongFunctionRanks, ShapesKeepTheBitsOfOneRank) {
       trainer->setHyperparameter("loss_scale", 128);
     for (const auto& [shape, ids] : {std::pair("short", cut), {"train", full}, {"short", cut}}) {
       const std::vector<Batch> both = {{{"ids", ids[0]}}, {{"ids", ids[1]}}};
-      EXPECT_EQ(shared.step(both[shared.dataRank()], shape).loss, alone.accumulate(both, shape).loss);
+      EXPECT_EQ(shared.step(both[shared.dataRank()], shape).loss,
+                alone.accumulate(both, shape).loss);
     }
     EXPECT_TRUE(sameBits(shared.get("head/weight"), alone.get("head/weight")));
   }
