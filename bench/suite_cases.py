@@ -142,6 +142,7 @@ PRODUCTS: dict[str, Twin | Step] = {
         fn.linear(x, weight, bias), labels
     ),
     **shared_by(four_layers, "four_layers_at_batch_1 four_layers_beside_busy"),
+    "four_layers_backward_at_batch_1": four_layers,
     "four_layers_step": Step(
         four_layers, lambda weights: torch.optim.SGD(weights, 1e-4, fused=True)
     ),

@@ -89,7 +89,7 @@ private:
     };
     const size_t layer = layers_.try_emplace(op, layers_.size()).first->second;
     const auto cached = [&](std::string_view what, Value heads) -> Value {
-      const std::string name = fmt::format("$decode/{}/{}", layer, what);
+      const std::string name = fmt::format("{}{}/{}", format::kDecodeCachePrefix, layer, what);
       // A head's keys lie together, so that they are read in the order of memory.
       const Value fresh = b.transpose(b.reshape(heads, withTime(heads, count)), kSwapMiddle);
       ir::Dims shape(ir::shapeOf(fresh));

@@ -7,6 +7,8 @@
 namespace ingot::format {
 
 inline constexpr std::string_view kDecodePrefix = "decode/";
+/// How the names of its caches start.
+inline constexpr std::string_view kDecodeCachePrefix = "$decode/";
 
 /// The inputs, all i32: [batch, COUNT]; the position of each row's first token, [batch]; and,
 /// unless COUNT is 1, which token of each row is the last that is no padding, [batch].

@@ -20,6 +20,15 @@ Ids textOf(int64_t length, uint32_t seed) {
 
 Ids firstOf(const Ids& text, int64_t length) { return {text.begin(), text.begin() + length}; }
 
+/// A CPU with narrower vectors and no bf16 instructions, where this machine can run its code.
+std::string narrowArch() {
+#ifdef __x86_64__
+  return isOnGpu() ? "" : "x86-64-v3";
+#else
+  return "";
+#endif
+}
+
 /// On a CPU, the very bits.
 testing::AssertionResult agree(std::span<const float> decoded, std::span<const float> whole,
                                DType precision) {
@@ -134,8 +143,9 @@ Trainer ownTrainer(const DecoderOptions& decoder, const CompileOptions& options 
 }
 
 TEST(OwnDecoding, NeedsNoChangeToTheModel) {
-  for (const CompileOptions& options : {CompileOptions{.fusion = false, .bufferReuse = false},
-                                        {.precision = bf16, .fp32 = {"attn"}}}) {
+  for (const CompileOptions& options :
+       {CompileOptions{.fusion = false, .bufferReuse = false},
+        {.precision = bf16, .arch = narrowArch(), .fp32 = {"attn"}}}) {
     Trainer trainer = ownTrainer({.context = kContext, .batch = 2, .prefill = {40}}, options);
     expectAgreement(trainer, kTexts, trainer.predict({{"ids", bothTexts()}}).at("logits"),
                     options.precision);
@@ -213,6 +223,16 @@ TEST(OwnDecoding, GoesOnFromItsCacheUntilTheWeightsChange) {
     EXPECT_EQ(samples[i], sample(trainer, prompts[i], {.tokens = 5, .temperature = 0}));
 }
 
+TEST(OwnDecoding, RecoversFromWeightsThatWereNotFinite) {
+  Trainer trainer = ownTrainer({.context = kContext, .prefill = {3}});
+  const Ids prompt = firstOf(kTexts[0], 3);
+  const Ids before = sample(trainer, prompt, {.tokens = 3});
+  trainer.set("attn/qkv/bias", Values(72, NAN));
+  EXPECT_TRUE(mentions(errorOf<Error>([&] { sample(trainer, firstOf(kTexts[1], 12)); }), {"NaN"}));
+  trainer.set("attn/qkv/bias", Values(72, 0));
+  EXPECT_EQ(sample(trainer, prompt, {.tokens = 3}), before);
+}
+
 TEST(OwnDecoding, IsRefusedAtTheLineThatMixesPositions) {
   const auto errorFor = [](const std::function<Tensor(const Scope&, const Tensor&)>& mix) {
     Graph g;
@@ -227,8 +247,14 @@ TEST(OwnDecoding, IsRefusedAtTheLineThatMixesPositions) {
   EXPECT_TRUE(mentions(
       errorFor([](const Scope& s, const Tensor& x) { return nn::selfAttention(s / "attn", x); }),
       {"this attention in attn", "only causal attention"}));
-  EXPECT_TRUE(mentions(errorFor([](const Scope&, const Tensor& x) { return transpose(x); }),
-                       {"mixes the positions"}));
+  for (const std::string& error :
+       {errorFor([](const Scope&, const Tensor& x) { return transpose(x); }),
+        errorFor([](const Scope& s, const Tensor& x) { return cumsum(s, x, 1); }),
+        errorFor([](const Scope& s, const Tensor& x) {
+          return nn::conv(s / "conv", pad(x, 1, 2, 0), 8);
+        }),
+        errorFor([](const Scope& s, const Tensor& x) { return nn::gru(s / "gru", x, 8).output; })})
+    EXPECT_TRUE(mentions(error, {"mixes the positions"}));
 }
 
 TEST(OwnDecoding, PassesTheCompilersOwnChecks) {
@@ -241,7 +267,11 @@ TEST(OwnDecoding, PassesTheCompilersOwnChecks) {
 // The product with more rows, which takes the tiled kernel, is the oracle.
 TEST(FewRows, HaveTheBitsOfMany) {
   constexpr int64_t kMany = 40;
-  for (const DType precision : {f32, bf16, f16}) {
+  for (const CompileOptions& options : {CompileOptions{},
+                                        {.precision = bf16},
+                                        {.precision = f16},
+                                        {.precision = bf16, .arch = narrowArch()}}) {
+    const DType precision = options.precision;
     Graph g;
     const Tensor x = g.input("x", f32, {2, kMany, 211});
     const Tensor weights = g.input("w", f32, {2, 131, 211});
@@ -252,7 +282,7 @@ TEST(FewRows, HaveTheBitsOfMany) {
           concat({matmul(few, transpose(weights)), tanh(matmul(few, straight))}, -1);
       g.output(std::to_string(rows), transpose(both, 0, 1));
     }
-    Trainer trainer(compile(g, onTestDevice({.precision = precision})));
+    Trainer trainer(compile(g, onTestDevice(options)));
     const Values numbers = randomValues(elementCount(weights.shape()), 1);
     const Outputs outputs = trainer.predict(
         {{"x", randomValues(elementCount(x.shape()), 2)}, {"w", numbers}, {"straight", numbers}});

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 namespace ingot {
 
@@ -27,6 +28,16 @@ std::optional<std::pair<int64_t, int64_t>> countAndContextOf(std::string_view na
   if (slash != end)
     std::from_chars(slash + 1, end, context);
   return count > 0 && context >= count ? std::optional(std::pair(count, context)) : std::nullopt;
+}
+
+/// A hidden key's weight is zero, but zero times a NaN that was left behind would spoil later
+/// texts.
+void clearCaches(Trainer::Impl& model) {
+  for (const format::State* state : items(model.root().states())) {
+    if (text(state->tensor()->name()).starts_with(format::kDecodeCachePrefix))
+      model.executor.reset(*state);
+  }
+  ++model.revision;
 }
 
 } // namespace
@@ -75,6 +86,8 @@ std::span<const float> Decoder::logits(std::span<const std::vector<int32_t>> tex
     feed(chunkFor(mostRemaining()), texts);
   } while (mostRemaining() > 0);
   revision_ = revision;
+  if (std::ranges::any_of(logits_, [](float logit) { return std::isnan(logit); }))
+    clearCaches(Trainer::Impl::of(*model_));
   return std::span(logits_).first(logits_.size() / cached_.size() * texts.size());
 }
 

@@ -109,6 +109,8 @@ const Cases kCases = {
        c.isForwardOnly = true;
        return fourLayers(c, c.fed("x", {1, 1024}));
      }},
+    {"four_layers_backward_at_batch_1",
+     [](Case& c) { return fourLayers(c, c.tensor("x", {1, 1024})); }},
     {"four_layers_beside_busy", [](Case& c) { return fourLayers(c, c.tensor("x", {256, 256})); }},
     {"four_layers_step",
      [](Case& c) {
