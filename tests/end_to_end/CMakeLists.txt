@@ -44,7 +44,14 @@ ingot_test(function-tests
   SOURCES decoding_test.cpp named_functions_test.cpp
   LIBRARIES Ingot::ingot)
 ingot_simulated_test(functions function-tests NamedFunctions.Assign* Slices.* AttentionWithAPast.*)
-ingot_simulated_test(LongFunctions function-tests NamedFunctions.* StepShapes.* ForwardOnly.* *Decoding.*)
+ingot_simulated_test(LongFunctions function-tests
+  NamedFunctions.* StepShapes.* ForwardOnly.* Zoo/Decoding.* OwnDecoding.* LongOwnDecoding.Runs*)
+ingot_simulated_test(LongDecodingOnHopper function-tests
+  AttentionWithAPast.* Zoo/Decoding.*gpt_bf16 LongOwnDecoding.InFp8*)
+if(INGOT_HAS_CUDA)
+  set_tests_properties(simulated.LongDecodingOnHopper PROPERTIES
+    ENVIRONMENT INGOT_SIM_COMPUTE_CAPABILITY=90)
+endif()
 
 ingot_test(weights-tests
   SOURCES frozen_weights_test.cpp weight_copies_test.cpp
