@@ -60,6 +60,16 @@ std::optional<Block> blockOfLoop(const Kernel& kernel, int64_t lanes) {
   return block.outer.size() + block.inner.size() > 1 ? std::optional(block) : std::nullopt;
 }
 
+/// A heavy loop, such as an LSTM's gates, is worth sharing out with fewer elements.
+int64_t taskElementsOf(const Kernel& kernel) {
+  constexpr int64_t kLightWork = 16;
+  constexpr int64_t kMostDivision = 8;
+  const int64_t work =
+      kernel.kind == ir::FusionKind::loop ? Workload(kernel).of(valuesOf(kernel.stores)) : 0;
+  return kTaskElements /
+         llvm::bit_floor<uint64_t>(std::clamp<int64_t>(work / kLightWork, 1, kMostDivision));
+}
+
 int64_t emitBlocks(KernelBuilder& k, const Block& block) {
   Evaluator shared(k);
   shared.hoistStores();
@@ -78,13 +88,15 @@ int64_t sharedLoads(const Kernel& kernel, int64_t axis) {
   });
 }
 
-Blocks rowBlocks(llvm::ArrayRef<int64_t> space) {
-  return {ir::product(space.drop_back()), std::max<int64_t>(kTaskElements / space.back(), 1)};
+Blocks rowBlocks(const Kernel& kernel) {
+  const llvm::ArrayRef<int64_t> space = kernel.space;
+  return {ir::product(space.drop_back()),
+          std::max<int64_t>(taskElementsOf(kernel) / space.back(), 1)};
 }
 
 void forRows(KernelBuilder& k, Val block, llvm::function_ref<void(Evaluator)> body) {
   const llvm::ArrayRef<int64_t> space = k.kernel.space;
-  const Blocks rows = rowBlocks(space);
+  const Blocks rows = rowBlocks(k.kernel);
   Evaluator shared(k);
   shared.hoistStores();
   for (const Reduction& reduction : k.kernel.reductions)
@@ -130,8 +142,8 @@ void storeRow(KernelBuilder& k, Evaluator row, Val begin, Val end,
 int64_t emitLoop(KernelBuilder& k) {
   if (const std::optional<Block> block = blockOfLoop(k.kernel, k.lanes))
     return emitBlocks(k, *block);
-  const Blocks rows = rowBlocks(k.kernel.space);
-  const Blocks columns = {k.kernel.space.back(), kTaskElements};
+  const Blocks rows = rowBlocks(k.kernel);
+  const Blocks columns = {k.kernel.space.back(), taskElementsOf(k.kernel)};
   const Vals task = k.unflatten(k.task(), {rows.count(), columns.count()});
   const Val begin = columns.begin(task[1]);
   const auto storeRows = [&] {

@@ -9,7 +9,7 @@ namespace ingot::codegen::cpu {
 int64_t sharedLoads(const Kernel& kernel, int64_t axis);
 
 /// The rows of a space, cut into tasks.
-Blocks rowBlocks(llvm::ArrayRef<int64_t> space);
+Blocks rowBlocks(const Kernel& kernel);
 /// Runs `body` for each row of one block, with what all rows share already computed.
 void forRows(KernelBuilder& k, Val block, llvm::function_ref<void(Evaluator)> body);
 /// `forVectors` along the last axis, with vectors of `width` lanes as far as they reach.

@@ -4,7 +4,9 @@
 //
 // A weight [outputs, inputs] runs along the depth: a vector's worth of columns is transposed as it
 // is loaded, while the next columns are prefetched in the order of memory. An operand that runs
-// along its columns is added line by line to sums that stay in L1.
+// along its columns is added line by line to sums that stay in L1. If it is small enough to stay in
+// L2, as a recurrent layer's weight does, it is read a strip of columns at a time instead, into
+// sums that stay in registers.
 
 #include "codegen/cpu/bf16.h"
 #include "codegen/cpu/emitters.h"
@@ -26,6 +28,9 @@ constexpr int64_t kTaskWords = 1 << 14;
 constexpr int64_t kLinesAhead = 8;
 /// Each sum waits for its last term, so fewer columns at a time could not keep up with memory.
 constexpr int64_t kWidth = 16;
+constexpr int64_t kMostStripVectors = 8;
+/// More rows of the left operand may compete for one set of L1, unless they are packed.
+constexpr int64_t kMostRowsInPlace = 6;
 
 class FewRowEmitter {
 public:
@@ -37,11 +42,22 @@ public:
         transposes_(runsAlong(k.kernel, right_, down_, across_)), width_(k.lanes) {
     if (columns_ >= kWidth && rows_ * kWidth / k.lanes <= k.target.registers / 2)
       width_ = std::max(width_, kWidth);
+    const int64_t sums = k.target.registers * 5 / 8;
+    const int64_t cached = k.target.cacheBytes * std::min<int64_t>(k.target.cores, 2);
+    takesStrips_ = !transposes_ && rows_ <= sums && columns_ >= k.lanes &&
+                   terms_ * columns_ * storedBytes() <= cached;
+    if (takesStrips_) {
+      const int64_t share = std::max<int64_t>(columns_ / k.lanes / k.target.cores, 1);
+      width_ =
+          k.lanes * std::bit_floor<uint64_t>(std::min({sums / rows_, kMostStripVectors, share}));
+    }
   }
 
   bool isSuitable() const {
     if (left_.isTransposed() || words_ < k_.lanes || rows_ * words_ > kMostLeftWords)
       return false;
+    if (takesStrips_)
+      return true;
     return transposes_
                ? rows_ <= k_.lanes && columns_ >= k_.lanes
                : rows_ <= kMostRowsInMemory && columns_ >= kFewestVectorsInMemory * k_.lanes;
@@ -56,7 +72,7 @@ public:
     const Val begin = columns.begin(place.back());
     const Val end = columns.end(begin);
 
-    left_.prepare({.leftInPlace = left_.pitch().has_value(),
+    left_.prepare({.leftInPlace = left_.pitch() && (!takesStrips_ || rows_ <= kMostRowsInPlace),
                    .band = rows_,
                    .depth = {words_, static_cast<int64_t>(llvm::alignTo(words_, k_.lanes))},
                    .rows = {rows_, rows_}});
@@ -69,6 +85,8 @@ public:
         k_.forRange(begin, end, width_,
                     [&](Val column) { sumInRegisters(batch, left, sums, column); });
       });
+    else if (takesStrips_)
+      k_.forRange(begin, end, width_, [&](Val column) { sumStrip(batch, left, sums, column); });
     else
       sumInMemory(batch, left, sums, begin, end);
 
@@ -133,6 +151,24 @@ private:
       k_.store(sums.at(row, column), total);
   }
 
+  void sumStrip(const Evaluator& batch, const Matrix& left, const Matrix& sums, Val wanted) {
+    const Val column = columns_ % width_ == 0 ? wanted : atMost(wanted, columns_ - width_);
+    Vals starts;
+    for (int64_t offset = 0; offset < width_; offset += k_.lanes)
+      starts.push_back(column + offset);
+    const auto addWord = [&](Val word, Vals partial) {
+      const Vals right = wordsAcross(batch, right_, depth(), word * left_.termsPerWord(),
+                                     {across_, columns_, column, {}}, starts);
+      const Matrix factors = left.from(0, word);
+      for (auto [i, sum] : llvm::enumerate(partial))
+        sum = addProduct(sum, factors.at(i / starts.size(), 0), right[i % starts.size()]);
+      return partial;
+    };
+    const Vals totals = k_.fold(0, words_, 1, Vals(rows_ * starts.size(), k_.constant(0)), addWord);
+    for (auto [i, total] : llvm::enumerate(totals))
+      k_.store(sums.at(i / starts.size(), starts[i % starts.size()]), total);
+  }
+
   void sumInMemory(const Evaluator& batch, const Matrix& left, const Matrix& sums, Val begin,
                    Val end) {
     k_.forRange(begin, end, k_.lanes, [&](Val column) {
@@ -163,6 +199,7 @@ private:
   bool transposes_;
   /// The columns that are summed together in registers.
   int64_t width_;
+  bool takesStrips_ = false;
 };
 
 } // namespace

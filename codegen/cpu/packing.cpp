@@ -109,6 +109,12 @@ bool runsAlong(const Kernel& kernel, mlir::Value value, int64_t axis, int64_t ot
   return gathers(axis) < gathers(other);
 }
 
+Vals wordsAcross(const Evaluator& outer, mlir::Value value, const Range& rows, Val position,
+                 const Range& columns, llvm::ArrayRef<Val> starts) {
+  const Line line(outer, value, rows, position, false);
+  return llvm::map_to_vector<4>(starts, [&](Val start) { return line.read(columns, start, {}); });
+}
+
 void pack(KernelBuilder& k, const Evaluator& outer, mlir::Value value, const Range& rows,
           const Range& columns, Put put) {
   Evaluator block = outer;

@@ -37,4 +37,8 @@ bool runsAlong(const Kernel& kernel, mlir::Value value, int64_t axis, int64_t ot
 void pack(KernelBuilder& k, const Evaluator& outer, mlir::Value value, const Range& rows,
           const Range& columns, Put put);
 
+/// Reads the word of `rows` at `position`, for the vector of `columns` from each of `starts` on.
+Vals wordsAcross(const Evaluator& outer, mlir::Value value, const Range& rows, Val position,
+                 const Range& columns, llvm::ArrayRef<Val> starts);
+
 } // namespace ingot::codegen::cpu

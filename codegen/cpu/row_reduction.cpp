@@ -37,7 +37,7 @@ public:
         });
       row.store(k_.kernel.lineStores());
     });
-    return rowBlocks(k_.kernel.space).count();
+    return rowBlocks(k_.kernel).count();
   }
 
 private:

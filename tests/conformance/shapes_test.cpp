@@ -67,6 +67,14 @@ TEST(Matmul, PairsItsTermsInEveryLayoutWhateverTheirCount) {
   }
 }
 
+TEST(Matmul, TakesAFewRowsThroughASmallWeightInStrips) {
+  Experiment e;
+  for (const auto [rows, depth, columns] : {std::array{1, 37, 300}, {7, 64, 83}, {20, 33, 49}})
+    e.observe(tanh(matmul(e.input({rows, depth}), e.parameter({depth, columns}, 0.1))));
+  for (const DType precision : {f32, bf16})
+    expectConforms(e, precision, 300);
+}
+
 TEST(Matmul, PairsItsTermsAcrossBlocksOfDepthAndWithinRuns) {
   Experiment e;
   e.observe(matmul(e.input({9, 3203}), e.parameter({3203, 5}, 0.02)));
