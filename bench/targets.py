@@ -12,7 +12,7 @@ from workloads import RANDOM_NAMES, WORKLOADS
 COMPILE_TARGETS = (("gpt-tiny", 4, 1.5), ("gpt2", 12, 4.0))
 LARGER_GPTS = ["gpt-baby", "gpt2-short", "gpt2-long", "layer-126m"]
 # With fast bf16, the least best against best: of these workloads, and of any other.
-LOWER_FLOORS, FLOOR = {"resnet18": 1.15, "lstm": 1.0}, 1.3
+LOWER_FLOORS, FLOOR = {"resnet18": 1.15}, 1.3
 
 Ratio = Callable[[Row], float | None]
 

@@ -5,6 +5,8 @@
 #include "passes/memory/ladder.h"
 #include "passes/passes.h"
 
+#include <map>
+
 namespace ingot::passes {
 namespace {
 
@@ -30,22 +32,23 @@ Ladder keepDropoutMasks(mlir::ModuleOp module) {
   if (!target.keepsDropoutMasks || kMemory.of(module).getRecompute() != RecomputeLevel::none ||
       kOffload.of(module).getActivations())
     return {};
-  Ladder ladder;
+  std::multimap<double, Rung> byPrice;
   for (AttentionGradOp gradient : collect<AttentionGradOp>(module)) {
     if (!mayKeepMask(gradient))
       continue;
     Draft().mark(gradient, kKeepsMask);
     const int64_t words = keptTypeOf(gradient).getNumElements();
     const double draws = static_cast<double>(words) * (gradient.getCausal() ? 16 : 32);
-    ladder.rungs.push_back(
-        {.seconds = 2 * draws * kOperationsOfADraw / target.rates.operations,
-         .bytes = 4 * words,
-         .action = "Draws again the dropout masks of",
-         .subject = layerPattern(gradient),
-         .apply = [gradient](const Draft& draft) { draft.unmark(gradient, kKeepsMask); }});
+    const Rung rung = {
+        .seconds = 2 * draws * kOperationsOfADraw / target.rates.operations,
+        .bytes = 4 * words,
+        .action = "Draws again the dropout masks of",
+        .subject = layerPattern(gradient),
+        .apply = [gradient](const Draft& draft) { draft.unmark(gradient, kKeepsMask); }};
+    byPrice.emplace(rung.price(), rung);
   }
-  llvm::stable_sort(ladder.rungs,
-                    [](const Rung& a, const Rung& b) { return a.price() < b.price(); });
+  Ladder ladder;
+  llvm::append_range(ladder.rungs, llvm::make_second_range(byPrice));
   return ladder;
 }
 
