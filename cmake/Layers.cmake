@@ -15,6 +15,7 @@ set(uses_tools include ${uses_include} runtime/base)
 # Folders with a rule of their own.
 set(uses_frontend/library frontend/include runtime/include)
 set(uses_frontend/library/functional frontend/library ${uses_frontend/library})
+set(uses_frontend/library/optimizers ${uses_frontend/library})
 set(uses_tools/ingot-opt passes ir)
 set(layers runtime training ir passes codegen frontend models include tools)
 

@@ -71,6 +71,11 @@ std::string entryName(Phase phase, llvm::StringRef step, llvm::StringRef name) {
       .str();
 }
 
+bool triesUpdate(mlir::ModuleOp module, llvm::StringRef step) {
+  return llvm::any_of(kSteps.of(module),
+                      [&](StepAttr own) { return own.getName() == step && own.getTriesUpdate(); });
+}
+
 StateId StateId::of(StateOp state) {
   const mlir::FlatSymbolRefAttr parameter = kParameter.of(state);
   const PurposeAttr purpose = kPurpose.of(state);

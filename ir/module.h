@@ -40,6 +40,9 @@ SmallVector<Function> entriesOf(mlir::ModuleOp module, Phase phase);
 /// parameter's or the given one.
 std::string entryName(Phase phase, llvm::StringRef step = {}, llvm::StringRef name = {});
 
+/// Whether the step runs its optimizer's rule as a trial first.
+bool triesUpdate(mlir::ModuleOp module, llvm::StringRef step);
+
 /// The fields that identify a state of a training step, or a weight's 16-bit copy.
 struct StateId {
   static StateId of(StateOp state);

@@ -1,3 +1,4 @@
+#include "models/optimizer_choice.h"
 #include "models/sampling.h"
 #include "runtime/base/refuse.h"
 #include "runtime/base/warn.h"
@@ -15,8 +16,6 @@ namespace ingot::models {
 
 namespace {
 
-/// What the zoo's programs are compiled with. A run's options override it without compiling.
-constexpr AdamW kOptimizer = {.rate = 1e-3, .beta2 = 0.99, .weightDecay = 0.1, .clip = 1};
 constexpr int64_t kDefaultTokens = 256;
 
 ZooModel choose(ModelChoice choice, const RunOptions& options, const Metadata& origin) {
@@ -27,13 +26,12 @@ ZooModel choose(ModelChoice choice, const RunOptions& options, const Metadata& o
 
 /// Refuses a model that is plainly too large to train here, or a device that is not there, before
 /// time goes into compiling.
-void checkModelFits(const ZooModel& model, const CompileOptions& options) {
+void checkModelFits(const ZooModel& model, const CompileOptions& options, const RunOptions& run) {
   const bool isHalf =
       options.frozen == Frozen::asRead ? options.precision != f32 : options.frozen != Frozen::f32;
   const size_t frozenBytes = isHalf ? sizeof(uint16_t) : sizeof(float);
-  // A trained weight has a gradient and Adam's two moments.
   const double bytesPerParameter =
-      model.lora || options.forwardOnly ? frozenBytes : 4 * sizeof(float);
+      model.lora || options.forwardOnly ? frozenBytes : tensorsPerWeight(run) * sizeof(float);
   const auto [parameters, savedBytes] = model.size();
   const double activationBytes = options.forwardOnly ? 0 : savedBytes;
   const std::string batch = model.isLanguageModel()
@@ -60,12 +58,13 @@ void checkModelFits(const ZooModel& model, const CompileOptions& options) {
            formatBytes(available));
 }
 
-Program compileTraining(ZooModel model, CompileOptions options, const StepOptions& step = {}) {
+Program compileTraining(ZooModel model, CompileOptions options, const Optimizer& optimizer,
+                        const StepOptions& step = {}) {
   Graph graph;
   const Task task = model.declare(graph);
   if (model.lora)
     freezeAllButAdapters(graph);
-  graph.minimize(task.loss, kOptimizer, step);
+  graph.minimize(task.loss, optimizer, step);
   // A run stores the tokenizer in its checkpoints, and only `compileAhead` in the program.
   model.tokenizer.reset();
   options.metadata.merge(model.metadata());
@@ -110,7 +109,7 @@ ModelRun::ModelRun(const ModelChoice& choice, RunOptions given)
         model_ = choose(choice, run, origin());
         checkSampling(*model_, run);
         compile_ = run.compileHere();
-        checkModelFits(*model_, compile_);
+        checkModelFits(*model_, compile_, run);
         model_->packsDocuments |= model_->isLanguageModel() && run.data.holdsDocuments();
       },
       run.trainer.timeoutSeconds);
@@ -127,7 +126,8 @@ ModelRun::ModelRun(const ModelChoice& choice, RunOptions given)
 Trainer ModelRun::start() {
   const auto begin = std::chrono::steady_clock::now();
   std::optional<Program> program;
-  together([&] { program = compileTraining(*model_, compile_); }, options().trainer.timeoutSeconds);
+  together([&] { program = compileTraining(*model_, compile_, optimizerFor(options())); },
+           options().trainer.timeoutSeconds);
   const std::chrono::duration<double> compileTime = std::chrono::steady_clock::now() - begin;
   releaseCompilerMemory();
   Trainer trainer = Run::start(program.value());
@@ -136,7 +136,7 @@ Trainer ModelRun::start() {
   return trainer;
 }
 
-std::string ModelRun::sample(const Trainer& trainer) {
+std::string ModelRun::sample(Trainer& trainer) {
   // The options that shape a training step's plan do not apply, and an fp32 region may lie in what
   // only training computes.
   const CompileOptions plain = {.precision = compile_.fp32.empty() ? compile_.precision : f32,
@@ -147,7 +147,8 @@ std::string ModelRun::sample(const Trainer& trainer) {
                                 .cudnn = compile_.cudnn};
   Trainer sampler(compileSampling(*model_, options(), plain),
                   readOnly({.threads = options().trainer.threads}));
-  sampler.copyParameters(trainer);
+  const auto copy = [&] { sampler.copyParameters(trainer); };
+  options().averaged ? trainer.withAveragedWeights(copy) : copy();
   return sampleText(sampler, *model_, options());
 }
 
@@ -159,7 +160,7 @@ Program compileAhead(const ModelChoice& choice, const RunOptions& options) {
     model.tokenizer->storeIn(compile.metadata);
   if (const std::string weights = choice.weights(); !weights.empty())
     compile.metadata[kNeedsWeightsKey] = weights;
-  return compileTraining(model, compile);
+  return compileTraining(model, compile, optimizerFor(options));
 }
 
 EvaluationResult evaluate(const ModelChoice& choice, RunOptions options) {
@@ -169,6 +170,8 @@ EvaluationResult evaluate(const ModelChoice& choice, RunOptions options) {
   together(
       [&] {
         options.weights = choice.trainedWeights(options.weights);
+        if (options.averaged && options.weights.empty())
+          refuse("--averaged needs --weights, the checkpoint of a run with --average");
         const Metadata origin = metadataOfWeights(options.weights);
         ZooModel model = choose(choice, options, origin);
         if (model.isLanguageModel())
@@ -176,7 +179,7 @@ EvaluationResult evaluate(const ModelChoice& choice, RunOptions options) {
         options.inherit(origin, Recorded::withModel);
         CompileOptions compile = options.compileHere();
         compile.forwardOnly = true;
-        checkModelFits(model, compile);
+        checkModelFits(model, compile, options);
         model.packsDocuments |= model.isLanguageModel() && options.data.holdsDocuments();
         if (options.data.isRandom() && options.train.evalBatches == 0)
           refuse("random data never ends; say how much to evaluate with --eval-batches");
@@ -184,15 +187,15 @@ EvaluationResult evaluate(const ModelChoice& choice, RunOptions options) {
         checkIds(origin, *data);
         // The training graph, so that the loss has the bits of a run's validation. BatchNorm may
         // refuse to train on a single sample, so the step, which is left out, is then in eval mode.
-        program =
-            compileTraining(model, compile, {.evalMode = !window && model.setting("batch") == 1});
+        program = compileTraining(model, compile, SGD(),
+                                  {.evalMode = !window && model.setting("batch") == 1});
       },
       options.trainer.timeoutSeconds);
   Trainer trainer(program.value(), readOnly(options.trainer));
   if (options.weights.empty())
     note("evaluating the initial weights of seed {}; --weights names others", trainer.seed());
   else
-    trainer.loadWeights(options.weights);
+    trainer.loadWeights(options.weights, {.averaged = options.averaged});
   return {
       validate(trainer, *data,
                {.batches = options.train.evalBatches, .onBatch = options.train.onValidationBatch}),
@@ -226,7 +229,7 @@ std::string generate(const ModelChoice& choice, RunOptions options) {
       },
       options.trainer.timeoutSeconds);
   Trainer sampler(program.value(), readOnly(options.trainer));
-  sampler.loadWeights(options.weights);
+  sampler.loadWeights(options.weights, {.averaged = options.averaged});
   return sampleText(sampler, *model, options);
 }
 
@@ -240,7 +243,7 @@ void exportModel(const ModelChoice& choice, const RunOptions& options,
   if (choice.name.empty() && !ZooModel::storedIn(origin))
     refuse("'{}' does not say what model it is of; add --model", weights);
   const ZooModel model = choose(choice, options, origin);
-  const bool hasTokenizer = model.exportTo(folder, weights, dtype);
+  const bool hasTokenizer = model.exportTo(folder, weights, dtype, options.averaged);
   note("wrote '{}'{}{}", folder.c_str(), model.lora ? ", with the adapters merged" : "",
        hasTokenizer ? "" : "; it has no tokenizer, since the weights came without one");
 }

@@ -118,6 +118,7 @@ void checkPretrainedWeights(const fs::path& folder) { openWeights(folder); }
 
 void Trainer::loadWeights(const fs::path& path, const WeightsOptions& options) {
   const World& world = impl_->executor.world();
+  impl_->needOwnWeights("load");
   ++impl_->revision;
   std::optional<FolderWeights> folder;
   world.together([&] {
@@ -126,6 +127,8 @@ void Trainer::loadWeights(const fs::path& path, const WeightsOptions& options) {
   });
   if (!world.any(folder.has_value()))
     return impl_->loadWeights(path, options);
+  if (options.averaged)
+    checkpoint::refuseWithoutAverages(path);
   // A rank that sees no such folder says what it lacks.
   world.together([&] { folder = folder ? std::move(folder) : openWeights(path); });
   folder->load(*impl_, options);
@@ -135,8 +138,11 @@ void exportPretrained(const Pretrained& model, const fs::path& weights, const fs
                       const ExportOptions& options) {
   if (options.dtype != f32 && options.dtype != bf16 && options.dtype != f16)
     refuse("weights are exported in f32, bf16 or f16, and not {}", toString(options.dtype));
-  StoredParameters stored = isPretrainedFolder(weights) ? StoredParameters(openWeights(weights))
-                                                        : StoredParameters(weights);
+  if (options.averaged && isPretrainedFolder(weights))
+    checkpoint::refuseWithoutAverages(weights);
+  StoredParameters stored = isPretrainedFolder(weights)
+                                ? StoredParameters(openWeights(weights))
+                                : StoredParameters(weights, options.averaged);
   try {
     const Metadata files = textFilesOf(model, configOf(model), options);
     writeFolder(folder, files, formatOf(model).weightsOf(model), stored, options);

@@ -151,13 +151,14 @@ ModelInputs ZooModel::inputs() const {
 }
 
 bool ZooModel::exportTo(const std::filesystem::path& folder, const std::filesystem::path& weights,
-                        DType dtype) const {
+                        DType dtype, bool averaged) const {
   needText("export");
   Pretrained exported = pretrained();
   if (!tokenizer && tokenizerFault.empty() && vocabulary() == kByteValues)
     exported.files["tokenizer.json"] = Tokenizer::bytes().json();
-  exportPretrained(exported, weights, folder,
-                   {dtype, tokenizer, lora ? std::optional(alphaOf(*lora)) : std::nullopt});
+  exportPretrained(
+      exported, weights, folder,
+      {dtype, tokenizer, lora ? std::optional(alphaOf(*lora)) : std::nullopt, averaged});
   return tokenizer || exported.hasTokenizer();
 }
 

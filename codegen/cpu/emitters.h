@@ -15,6 +15,7 @@ std::optional<int64_t> emitFewRowMatmul(KernelBuilder& k);
 int64_t emitGather(KernelBuilder& k);
 int64_t emitScatter(KernelBuilder& k);
 int64_t emitUpdate(KernelBuilder& k);
+int64_t emitRowUpdate(KernelBuilder& k);
 int64_t emitAttentionForward(KernelBuilder& k);
 /// For one query a head, without dropout, a window or a soft cap.
 int64_t emitOneQueryAttention(KernelBuilder& k);

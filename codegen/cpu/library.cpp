@@ -42,7 +42,7 @@ int64_t emitKernel(KernelBuilder& k) {
   case ir::FusionKind::scatter:
     return emitScatter(k);
   case ir::FusionKind::update:
-    return emitUpdate(k);
+    return mlir::isa<ir::UpdateSliceOp>(k.kernel.anchor) ? emitUpdate(k) : emitRowUpdate(k);
   case ir::FusionKind::attention:
     return mlir::isa<ir::AttentionOp>(k.kernel.anchor) ? emitAttentionForward(k)
                                                        : emitAttentionBackward(k);

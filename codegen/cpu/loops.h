@@ -17,5 +17,7 @@ void forColumns(KernelBuilder& k, Val begin, Val end, int64_t width,
                 llvm::function_ref<void(Val column, Mask mask)> body);
 
 Val identityOf(KernelBuilder& k, const Reduction& reduction);
+/// Combines kRowSums lanes in a halving tree, and gives the result in every lane.
+Val combineLanes(KernelBuilder& k, ir::Reducer reducer, Val sums);
 
 } // namespace ingot::codegen::cpu

@@ -114,17 +114,7 @@ private:
         sums = add(k_.index(whole), k_.firstLanes(size_ - whole), sums);
     });
     for (auto [reduction, sum] : llvm::zip(reductions, sums))
-      row.give(reduction.result, combineLanes(reduction.reducer, sum));
-  }
-
-  /// Combines kRowSums lanes in a halving tree, and gives the result in every lane.
-  Val combineLanes(ir::Reducer reducer, Val sums) {
-    for (int64_t half = kRowSums / 2; half > 0; half /= 2)
-      k_.withLanes(std::max(half, k_.lanes), [&] {
-        const Val low = k_.shuffle(sums, sums, std::identity());
-        sums = combine(reducer, low, k_.shuffle(sums, sums, [&](int64_t i) { return i ^ half; }));
-      });
-    return k_.splat(k_.firstLane(sums));
+      row.give(reduction.result, combineLanes(k_, reduction.reducer, sum));
   }
 
   KernelBuilder& k_;
@@ -171,6 +161,15 @@ int64_t reduceNarrowRows(KernelBuilder& k) {
 }
 
 } // namespace
+
+Val combineLanes(KernelBuilder& k, ir::Reducer reducer, Val sums) {
+  for (int64_t half = kRowSums / 2; half > 0; half /= 2)
+    k.withLanes(std::max(half, k.lanes), [&] {
+      const Val low = k.shuffle(sums, sums, std::identity());
+      sums = combine(reducer, low, k.shuffle(sums, sums, [&](int64_t i) { return i ^ half; }));
+    });
+  return k.splat(k.firstLane(sums));
+}
 
 int64_t emitRowReduction(KernelBuilder& k) {
   const int64_t size = k.kernel.space.back();

@@ -53,7 +53,8 @@ std::vector<Grid> emitGrids(const Kernel& kernel, SumOrder order, const Target& 
   case ir::FusionKind::scatter:
     return {emitScatter(kernel)};
   case ir::FusionKind::update:
-    return {emitUpdate(kernel)};
+    return {mlir::isa<ir::UpdateSliceOp>(kernel.anchor) ? emitUpdate(kernel)
+                                                        : emitRowUpdate(kernel)};
   case ir::FusionKind::attention:
     return emitAttention(kernel, target);
   }

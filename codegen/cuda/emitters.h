@@ -11,6 +11,7 @@ Grid emitMatmul(const Kernel& kernel);
 Grid emitGather(const Kernel& kernel);
 Grid emitScatter(const Kernel& kernel);
 Grid emitUpdate(const Kernel& kernel);
+Grid emitRowUpdate(const Kernel& kernel);
 
 /// The threads of a block, where nothing speaks for another number.
 inline constexpr int kThreads = 256;

@@ -97,7 +97,8 @@ private:
       const Value given = random.getPositions();
       return randomUniform(key, given ? scalarAt(given, at) : position(at));
     }
-    if (mlir::isa<ir::MatmulOp, ir::GatherOp, ir::ScatterAddOp, ir::UpdateSliceOp>(op))
+    if (mlir::isa<ir::MatmulOp, ir::GatherOp, ir::ScatterAddOp, ir::UpdateSliceOp, ir::PutRowsOp,
+                  ir::UpdateRowsOp>(op))
       return anchorResult(op, at);
     if (mlir::isa<ir::GatherAlongOp, ir::ArgmaxAlongOp, ir::ScatterAlongOp, ir::CumulateOp,
                   ir::ArgsortOp>(op))
@@ -235,8 +236,8 @@ std::optional<int64_t> plannedOffsetOf(Value value) {
   return offsets ? std::optional(offsets[result.getResultNumber()]) : std::nullopt;
 }
 
-bool isInPlace(const Kernel& kernel, ir::UpdateSliceOp update) {
-  auto base = mlir::dyn_cast<mlir::BlockArgument>(kernel.input(update.getBase()));
+bool isInPlace(const Kernel& kernel) {
+  auto base = mlir::dyn_cast<mlir::BlockArgument>(kernel.input(kernel.anchor->getOperand(0)));
   const Store& store = kernel.stores.front();
   if (!base || kernel.leafOf(base).kind != Leaf::Kind::load || kernel.stores.size() > 1 ||
       store.value != kernel.anchorResult || kernel.leafOf(base).at != store.at)
@@ -259,8 +260,8 @@ Kernel Kernel::describe(ir::FusionOp fusion) {
     coalesceSpace(kernel);
   else if (auto matmul = mlir::dyn_cast<ir::MatmulOp>(kernel.anchor))
     coalesceLeftOperand(kernel, matmul);
-  else if (auto update = mlir::dyn_cast<ir::UpdateSliceOp>(kernel.anchor))
-    kernel.updatesInPlace = isInPlace(kernel, update);
+  else if (kernel.kind == ir::FusionKind::update)
+    kernel.updatesInPlace = isInPlace(kernel);
   return kernel;
 }
 
@@ -307,8 +308,12 @@ std::string Kernel::fingerprint() const {
 }
 
 uint64_t Kernel::bytes() const {
-  if (updatesInPlace)
-    return 2 * ir::bytesOf(mlir::cast<ir::UpdateSliceOp>(anchor).getValues());
+  if (updatesInPlace) {
+    // Only the run tells how many rows an update_rows names, so one counts.
+    const Value values = anchor->getOperands().back();
+    return 2 * ir::bytesOf(values) /
+           (mlir::isa<ir::UpdateRowsOp>(anchor) ? ir::shapeOf(values)[0] : 1);
+  }
   std::vector<int64_t> elements(arguments.size());
   auto touch = [&](unsigned argument, const Layout& at) {
     int64_t distinct = 1;

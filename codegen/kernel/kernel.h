@@ -103,7 +103,7 @@ struct Kernel {
   /// A scalar for each of the anchor's operands, over that operand's own shape. A matmul's bias and
   /// scales and a scatter's base are over `space`; the body applies the bias and the scales.
   llvm::DenseMap<mlir::Value, mlir::Value> anchorInputs;
-  /// The anchor is an update whose result lies where its base does, so only the slice is stored.
+  /// The anchor is an update whose result lies where its base does, so only what changes is stored.
   bool updatesInPlace = false;
   /// A matmul's left operand is over the batch and these axes, as few as its index maps allow.
   ir::LeftAxes leftAxes;

@@ -1,6 +1,7 @@
 // Declaring a training step: its parameters and groups, and the optimizer's rule traced for each.
 
 #include "frontend/graph/experts.h"
+#include "frontend/graph/weight_uses.h"
 #include "ir/transforms/differentiate.h"
 
 #include <ingot/ops.h>
@@ -125,8 +126,16 @@ detail::Assignment assignment(OpSite& site, const Tensor& state, ir::Role role, 
   return {target, forAllExperts(site.graph(), target, next)};
 }
 
+/// `shape` is as the rule sees it, which leaves out an axis of experts.
+std::vector<int64_t> segmentsOf(ir::StateOp parameter, const Shape& shape) {
+  const ir::SplitAttr hint = ir::kSplitHint.of(parameter);
+  if (hint && hint.getAxis() == (parameter->hasAttr(ir::kExperts) ? 1 : 0))
+    return hint.getSegments().vec();
+  return shape.empty() ? Shape() : Shape{shape.front()};
+}
+
 void traceRule(OpSite& site, StepRecord& step, const Optimizer& optimizer, const std::string& path,
-               const ParameterGroup& group) {
+               const ParameterGroup& group, WeightUse use) {
   auto setting = [&](std::string_view key, double value) {
     return readHyperparameter(site, step, key, value);
   };
@@ -140,6 +149,8 @@ void traceRule(OpSite& site, StepRecord& step, const Optimizer& optimizer, const
     expert.emplace(site, ir::shapeOf(read).front());
   update.weight = site.finish(expert ? expert->partOf(site.graph().readOf(read)) : read);
   const Shape shape = update.weight.shape();
+  update.use = use;
+  update.segments = segmentsOf(parameter, shape);
   update.gradient = readStateOfParameter(site, {step.options.name, ir::Role::gradient, {}, path});
   update.rate = site.finish(site.use(setting("rate", optimizer.rate)) * group.rateScale);
   update.weightDecay = group.weightDecay ? setting(group.name + "/weight_decay", *group.weightDecay)
@@ -197,9 +208,10 @@ Step Graph::minimize(const Tensor& loss, const Optimizer& optimizer, const StepO
   readHyperparameter(site, step, "rate", optimizer.rate);
   readHyperparameter(site, step, "weight_decay", optimizer.weightDecay);
   readHyperparameter(site, step, "clip", optimizer.clip);
+  std::map<std::string, WeightUse> uses = detail::weightUsesIn(*record_, objective);
   for (const std::string& path : parametersBehind(*record_, objective))
     if (options.parameters.empty() || chosen.contains(path))
-      traceRule(site, step, optimizer, path, groupOf(path));
+      traceRule(site, step, optimizer, path, groupOf(path), uses[path]);
   discard.release();
   return Access::step(step);
 }

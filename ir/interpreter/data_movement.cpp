@@ -95,6 +95,40 @@ Arrays UpdateSliceOp::evaluate(Frame& frame) {
   return {result};
 }
 
+Arrays PutRowsOp::evaluate(Frame& frame) {
+  Array result = frame[getBase()];
+  const Array& values = frame[getValues()];
+  forEachIndex(values.shape, [&](const Dims& index) {
+    const auto row = static_cast<int64_t>(frame[getIndices()].elements[index[0]]);
+    if (row >= 0 && row < result.shape[0])
+      result.at({row, index[1]}) = values.at(index);
+  });
+  return {result};
+}
+
+Arrays UpdateRowsOp::evaluate(Frame& frame) {
+  Array result = frame[getBase()];
+  const Array& values = frame[getValues()];
+  const std::vector<double>& indices = frame[getIndices()].elements;
+  const auto count = static_cast<int64_t>(frame[getCount()].elements.front());
+  const bool isAll = count > std::ssize(indices);
+  for (int64_t turn = 0; turn < (isAll ? values.shape[0] : count); ++turn) {
+    const int64_t row = isAll ? turn
+                              : llvm::divideFloorSigned(static_cast<int64_t>(indices[turn]),
+                                                        static_cast<int64_t>(getGroup()));
+    if (row < 0 || row >= values.shape[0])
+      continue;
+    if (sumsRows())
+      result.at({row, 0}) = 0;
+    for (const int64_t column : llvm::seq(values.shape[1]))
+      if (sumsRows())
+        result.at({row, 0}) += values.at({row, column});
+      else
+        result.at({row, column}) = values.at({row, column});
+  }
+  return {result};
+}
+
 Arrays GatherOp::evaluate(Frame& frame) {
   const Array& table = frame[getTable()];
   const Array& indices = frame[getIndices()];

@@ -43,6 +43,36 @@ def UpdateSliceOp : Ingot_IndexingOp<"update_slice", "movement",
   let hasVerifier = 1;
 }
 
+// The two ops of a row-sparse update. In place, as for update_slice, they touch only the named rows.
+class Ingot_RowsOp<string mnemonic> : Ingot_IndexingOp<mnemonic, "arithmetic",
+    [AllTypesMatch<["base", "result"]>, AllElementTypesMatch<["base", "values"]>]> {
+  let results = (outs NumberTensor:$result);
+  let batching = "never";
+  let anchorKind = "FusionKind::update";
+  let cost = "{}";
+}
+
+def PutRowsOp : Ingot_RowsOp<"put_rows"> {
+  let summary = "Puts values [M, D], in order, into the rows of base [N, D] that indices [M] name";
+  let description = "An index that is out of range changes nothing.";
+  let arguments = (ins NumberTensor:$base, IntTensor:$indices, NumberTensor:$values);
+  let readsElementwise = "operand == 0";
+}
+
+def UpdateRowsOp : Ingot_RowsOp<"update_rows"> {
+  let summary = "base with the same rows of `values` in the rows that the first `count` indices name";
+  let description = [{
+    The index i names the row i / `group`, if `values` has it. A count above the number of indices
+    names every row. Only those rows of `values` are computed, so if it depends on `base`, no row may
+    be named twice. A base [N, 1] of another shape than `values` takes the sums of the rows.
+  }];
+  let arguments = (ins NumberTensor:$base, IntTensor:$indices, 0DTensorOf<[I32]>:$count,
+                       NumberTensor:$values, I64Attr:$group);
+  let readsElementwise = "operand == 0 || (operand == 3 && !sumsRows())";
+  let extraClassDeclaration = "bool sumsRows() { return getValues().getType() != getType(); }";
+  let hasVerifier = 1;
+}
+
 def CrossEntropyOp : Ingot_IndexingOp<"cross_entropy", "arithmetic"> {
   let summary = "-log softmax(logits)[label] for logits [M, V] and labels [M]";
   let description = "Zero for a label that is `ignored` or out of range.";

@@ -52,6 +52,24 @@ Gradients UpdateSliceOp::derive(Builder& b, Term g) {
           b.reshape(dValues, shapeOf(getValues()))};
 }
 
+DimensionRule PutRowsOp::dimensionRule() { return DimensionRule::parse("nd,m,md->nd"); }
+
+Gradients PutRowsOp::derive(Builder& /*b*/, Term /*g*/) { return refuseSecondDerivative(*this); }
+
+mlir::LogicalResult UpdateRowsOp::verify() {
+  if (rankOf(getBase()) != 2 || rankOf(getValues()) != 2 || static_cast<int64_t>(getGroup()) < 1)
+    return emitOpError("needs two matrices, and a group of at least 1");
+  if (sumsRows() && (!elementOf(getBase()).isF32() || shapeOf(getBase())[1] != 1 ||
+                     shapeOf(getBase())[0] < shapeOf(getValues())[0]))
+    return emitOpError() << "cannot hold the sums of the rows of " << describe(shapeOf(getValues()))
+                         << " in " << getType();
+  return mlir::success();
+}
+
+DimensionRule UpdateRowsOp::dimensionRule() { return DimensionRule::parse("nd,.,,..->nd"); }
+
+Gradients UpdateRowsOp::derive(Builder& /*b*/, Term /*g*/) { return refuseSecondDerivative(*this); }
+
 CrossEntropy::CrossEntropy(Builder& b, Value logits, Value labels, int32_t ignored, int64_t padding)
     : b_(b) {
   const ArrayRef<int64_t> shape = shapeOf(logits);

@@ -98,7 +98,8 @@ private:
     if (mlir::isa<StackOp>(user))
       return standsAlone(source) && isInLoopOf(user, source) && isPlacedOnce();
     // Kernels can read a gathered weight or an updated tensor in its state.
-    if (mlir::isa<WriteOp>(user) && mlir::isa_and_nonnull<AllGatherOp, UpdateSliceOp>(source))
+    if (mlir::isa<WriteOp>(user) &&
+        mlir::isa_and_nonnull<AllGatherOp, UpdateSliceOp, PutRowsOp, UpdateRowsOp>(source))
       return isPlacedOnce();
     if (!value.hasOneUse() || isScanOp(user))
       return false;

@@ -50,6 +50,19 @@ bool addsProducts(Operation* op) {
   });
 }
 
+/// What an update_rows computes in its own rows alone. To store any of it would take all rows.
+llvm::SetVector<Value> valuesOfNamedRows(Function entry) {
+  llvm::SetVector<Value> values;
+  for (UpdateRowsOp update : entry.getOps<UpdateRowsOp>())
+    values.insert(update.getValues());
+  for (size_t next = 0; next < values.size(); ++next)
+    if (Operation* op = values[next].getDefiningOp(); op && !anchorKind(op))
+      for (const Value operand : op->getOperands())
+        if (countOf(operand) > 1)
+          values.insert(operand);
+  return values;
+}
+
 } // namespace
 
 std::optional<FusionKind> anchorKind(Operation* op) {
@@ -79,8 +92,9 @@ Roots::Roots(Function entry, const Scans& scans, const Target& target, bool fuse
   for (const Loop& loop : scans.loops())
     for (Operation* op : loop.body)
       storeSharedBySteps(op, scans, target);
+  const llvm::SetVector<Value> sparse = valuesOfNamedRows(entry);
   for (Operation& op : entry.front())
-    if (op.getNumResults() == 1 && !isLeaf(op.getResult(0)))
+    if (op.getNumResults() == 1 && !isLeaf(op.getResult(0)) && !sparse.contains(op.getResult(0)))
       storeIfCostly(op.getResult(0));
 
   // Finally, store whatever an index map cannot express. Each new root is an earlier op, so the
@@ -134,6 +148,8 @@ void Roots::store(Value value) {
 
 /// An anchor may load each element of an operand many times, so it computes none of them.
 void Roots::storeOperandsOfAnchor(Operation* op) {
+  if (mlir::isa<UpdateRowsOp>(op)) // It loads an element once at the most.
+    return;
   const Value result = op->getResult(0);
   const auto accesses = operandAccesses({result, ownPlace(result)});
   for (auto [position, access] : llvm::enumerate(*accesses)) {

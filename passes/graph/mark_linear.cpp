@@ -9,6 +9,7 @@
 //   %h = ingot.matmul %x, %up           %h = ingot.matmul %x, %up {ingot.quantized}
 //   %y = ingot.matmul %h, %head    =>   %y = ingot.matmul %h, %head
 
+#include "ir/analysis/heads.h"
 #include "passes/passes.h"
 #include "passes/plan/plan.h"
 
@@ -33,17 +34,12 @@ struct Weights {
 
 void mark(Function entry, const Symbols& symbols, Weights& weights) {
   const Scans scans(entry.front());
-  llvm::DenseSet<Value> feedsProduct;
-  for (Operation& op : llvm::reverse(entry.front())) {
-    const bool isFollowed =
-        llvm::any_of(op.getResults(), [&](Value result) { return feedsProduct.contains(result); });
-    auto primitive = mlir::dyn_cast<Primitive>(op);
-    if (isFollowed || (primitive && primitive.precisionRule().kind == PrecisionClass::contraction))
-      feedsProduct.insert_range(op.getOperands());
-
+  const llvm::DenseSet<Operation*> heads =
+      headsAmong(llvm::to_vector(llvm::make_pointer_range(entry.front())));
+  for (Operation& op : entry.front()) {
     auto matmul = mlir::dyn_cast<MatmulOp>(op);
     const StateOp weight = matmul ? weightOf(matmul.getRhs(), symbols) : nullptr;
-    if (!weight || !isFollowed || op.hasAttr(kFp32) || scans.varies(&op))
+    if (!weight || heads.contains(&op) || op.hasAttr(kFp32) || scans.varies(&op))
       continue;
     const bool divides = llvm::all_of(shapeOf(matmul.getRhs()).take_back(2),
                                       [](int64_t size) { return size % kFp8Multiple == 0; });

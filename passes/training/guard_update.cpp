@@ -12,6 +12,7 @@
 //   %g = ingot.read @gradient      =>   %g = ingot.mul (ingot.read @gradient), %factor
 //   ingot.write @w, %new                ingot.write @w, select(%finite, %new, @w)
 
+#include "ir/analysis/row_sparsity.h"
 #include "ir/transforms/rerun.h"
 #include "passes/passes.h"
 #include "passes/sharding/data/shards.h"
@@ -23,6 +24,9 @@ namespace {
 
 /// Keeps the clipping factor finite at a zero norm; PyTorch's value.
 constexpr double kClipEpsilon = 1e-6;
+/// A row-sparse table's rows are summed in a tree with this fan-out, until so few sums are left.
+constexpr int64_t kRowsInBlock = 64;
+constexpr int64_t kMostRowSums = 16384;
 
 /// The gradients of parameters, not of inputs, sorted by path.
 SmallVector<StateOp> parameterGradients(Symbols& symbols, llvm::StringRef step) {
@@ -38,8 +42,22 @@ struct Sums {
   SmallVector<Value> sums;
 };
 
+Value blockSums(Builder& b, Value terms, int64_t block) {
+  const Type sums = typeOf(terms).clone({llvm::divideCeilSigned(countOf(terms), block)});
+  return b.apply<BlockSumsOp>(sums, terms, block);
+}
+
+/// An order in which a sum over a few rows, with zeros in all others, is quick to find.
+Value sumsByRow(Builder& b, Value terms) {
+  Value sums = blockSums(b, terms, shapeOf(terms)[1]);
+  while (countOf(sums) > kMostRowSums)
+    sums = blockSums(b, sums, kRowsInBlock);
+  return sums;
+}
+
 /// The sum of one term for each element of the states, however many ranks hold it.
-Term sumOver(Builder& b, ArrayRef<StateOp> states, llvm::function_ref<Value(StateOp)> termsOf) {
+Term sumOver(Builder& b, ArrayRef<StateOp> states, llvm::function_ref<Value(StateOp)> termsOf,
+             ArrayRef<StateOp> rowSparse = {}) {
   SmallVector<Sums> kinds;
   for (StateOp state : states) {
     const auto groups =
@@ -48,9 +66,9 @@ Term sumOver(Builder& b, ArrayRef<StateOp> states, llvm::function_ref<Value(Stat
     if (kind == kinds.end())
       kind = &kinds.emplace_back(Sums{groups});
     const Value terms = termsOf(state);
-    const int64_t block = normBlock(countOf(terms));
-    const Type sums = typeOf(terms).clone({llvm::divideCeilSigned(countOf(terms), block)});
-    kind->sums.push_back(b.apply<BlockSumsOp>(sums, terms, block));
+    kind->sums.push_back(llvm::is_contained(rowSparse, state)
+                             ? sumsByRow(b, terms)
+                             : blockSums(b, terms, normBlock(countOf(terms))));
   }
   Term total = b.constant({}, b.getF32Type(), 0);
   for (const Sums& kind : kinds) {
@@ -62,11 +80,13 @@ Term sumOver(Builder& b, ArrayRef<StateOp> states, llvm::function_ref<Value(Stat
   return total;
 }
 
-Term globalNorm(Builder& b, ArrayRef<StateOp> gradients, Value unscale) {
-  return b.apply<SqrtOp>(sumOver(b, gradients, [&](StateOp state) -> Value {
+Term globalNorm(Builder& b, ArrayRef<StateOp> gradients, ArrayRef<StateOp> rowSparse,
+                Value unscale) {
+  const auto squares = [&](StateOp state) -> Value {
     const Term gradient = b.read(state) * unscale;
     return gradient * gradient;
-  }));
+  };
+  return b.apply<SqrtOp>(sumOver(b, gradients, squares, rowSparse));
 }
 
 /// Gives 0 if all that the optimizer's rule changes is finite, and otherwise NaN. The rule starts
@@ -105,11 +125,6 @@ Term clipFactor(Builder& b, Term clip, Term norm) {
   return b.select(b.compare(Comparison::gt, clip, 0.0), shrink, one);
 }
 
-bool triesUpdate(mlir::ModuleOp module, llvm::StringRef step) {
-  return llvm::any_of(kSteps.of(module),
-                      [&](StepAttr own) { return own.getName() == step && own.getTriesUpdate(); });
-}
-
 void guard(mlir::ModuleOp module, Symbols& symbols, Function entry) {
   const llvm::StringRef step = stepOf(entry);
   const auto reads = llvm::to_vector(entry.getOps<ReadOp>());
@@ -130,7 +145,7 @@ void guard(mlir::ModuleOp module, Symbols& symbols, Function entry) {
   // Dividing once here saves a division for each element; for a power of two the bits are the same.
   const Term unscale = b.like(divisor, 1) / divisor;
   const SmallVector<StateOp> gradients = parameterGradients(symbols, step);
-  const Term norm = globalNorm(b, gradients, unscale);
+  const Term norm = globalNorm(b, gradients, rowSparseGradients(entry, symbols), unscale);
   Value sound = b.compare(Comparison::lt, norm, HUGE_VAL);
   if (const Value fault = readFault(b, symbols, step))
     sound = b.apply<AndOp>(sound, b.apply<NotOp>(fault));

@@ -141,7 +141,7 @@ TEST_F(Derivatives, EveryOpHasItsRulesAndACase) {
   const llvm::StringSet<> structure = {"state",    "read",     "write", "accumulate", "fusion",
                                        "yield",    "transfer", "scan",  "unstack",    "carry",
                                        "end_scan", "stack",    "last"};
-  const llvm::StringSet<> afterAutodiff = {"block_sums"};
+  const llvm::StringSet<> afterAutodiff = {"block_sums", "put_rows", "update_rows"};
   const auto ops = context.getRegisteredOperationsByDialect(IngotDialect::getDialectNamespace());
   ASSERT_GT(ops.size(), structure.size());
   for (const mlir::RegisteredOperationName op : ops) {

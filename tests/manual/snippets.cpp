@@ -179,6 +179,27 @@ TEST(GradientsAndLoops, Scan) {
   EXPECT_EQ(all.shape(), (Shape{1000, 16, 256}));
 }
 
+TEST(Optimizers, AveragedWeights) {
+  Graph g;
+  const Tensor hidden = tanh(nn::linear(g.root() / "hidden", g.input("x", f32, {1, 2}), 8));
+  const Tensor loss = mean(square(nn::linear(g.root() / "head", hidden, 4)));
+  const std::vector<float> x = {1, 2};
+  const Batch batch = {{"x", x}};
+  float averagedLoss = 0;
+#include "optimizers_1.inc"
+  EXPECT_GT(averagedLoss, trainer.evaluate(batch).loss);
+}
+
+TEST(Optimizers, ALossOverTwoHeads) {
+  Graph g;
+  const Scope s = g.root();
+  const Tensor hidden = g.input("hidden", f32, {8, 1024, 16});
+  const Tensor teacherHidden = g.input("teacher", f32, {8, 1024, 32});
+  const Tensor labels = g.input("labels", i32, {8, 1024});
+#include "optimizers_2.inc"
+  EXPECT_LT(compile(g).plan().activationBytes, elementCount(logits.shape()) * sizeof(float) / 2);
+}
+
 TEST(Profiling, Steps) {
   Training t;
   Trainer& trainer = t.trainer;

@@ -26,3 +26,17 @@ func.func @loss_alone(%x: !x, %w: !w, %labels: tensor<1000xi32>) -> !loss {
       : (!x, !w, tensor<1000xi32>) -> !loss
   return %r : !loss
 }
+
+// Any row-wise function of a head's logits runs in chunks, which may end inside a sequence.
+// CHECK-LABEL: @any_loss
+// CHECK: ingot.matmul {{.*}} -> tensor<384x50257xf32>
+// CHECK: ingot.reduce max {{.*}} -> tensor<1x384x1xf32>
+// CHECK: ingot.matmul {{.*}} -> tensor<232x50257xf32>
+// CHECK: ingot.concat {{.*}} -> tensor<1x1000x1xf32>
+func.func @any_loss(%x: !x, %w: tensor<8x50257xbf16>) -> tensor<2x500x1xf32>
+    attributes {ingot.entry = #ingot.entry<phase = evaluate, step = "t">} {
+  %logits = ingot.matmul %x, %w : (!x, tensor<8x50257xbf16>) -> tensor<1000x50257xf32>
+  %rows = ingot.reshape %logits : tensor<1000x50257xf32> -> tensor<2x500x50257xf32>
+  %r = ingot.reduce max %rows [2] : tensor<2x500x50257xf32> -> tensor<2x500x1xf32>
+  return %r : tensor<2x500x1xf32>
+}

@@ -6,6 +6,8 @@
 #include "runtime/executor/whole_tensor.h"
 #include "runtime/program/reader.h"
 
+#include <ingot/averages.h>
+
 #include <algorithm>
 
 namespace ingot::checkpoint {
@@ -96,6 +98,33 @@ std::span<const std::byte> Source::read(const ListedFile& file, const ListedTens
     refuseDamaged(manifest_.info.path,
                   fmt::format("'{}' in {} does not match its checksum", tensor.name, file.name));
   return bytes;
+}
+
+void Source::takeAverages(std::span<Assignment> assignments) const {
+  std::map<std::string_view, Assignment> stored;
+  for (const ListedFile& file : manifest_.files) {
+    for (const ListedTensor& tensor : file.tensors)
+      stored.emplace(tensor.name, Assignment{&file, &tensor});
+  }
+  bool hasAny = false;
+  for (Assignment& assignment : assignments) {
+    for (const SavedStep& step : manifest_.info.steps) {
+      const auto found = stored.find(nameOfAverage(step.name, assignment.tensor->name));
+      if (found == stored.end() || found->second.tensor->shape != assignment.tensor->shape)
+        continue;
+      hasAny = true;
+      // Before a step's first update, its weights are their own average.
+      if (step.updates > 0)
+        assignment = {found->second.file, found->second.tensor, assignment.state};
+    }
+  }
+  if (!hasAny)
+    refuseWithoutAverages(manifest_.info.path);
+}
+
+void refuseWithoutAverages(const Path& weights) {
+  refuse("'{}' holds no averaged weights; train with --average, or with averaged(optimizer)",
+         weights.c_str());
 }
 
 void Source::assign(std::vector<Assignment> assignments, const Executor& executor,

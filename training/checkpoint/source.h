@@ -36,6 +36,10 @@ public:
   /// Throws a DamageError unless the file has the size and the header that were saved.
   const Safetensors& open(const ListedFile& file);
 
+  /// Gives each assignment of a parameter the tensor of that parameter's average, if it has one.
+  /// Throws an InputError if the source has no averages.
+  void takeAverages(std::span<Assignment> assignments) const;
+
   /// Sets the states, on all ranks together. Each rank reads the pieces that it holds a part of,
   /// and reads them twice: nothing changes until all ranks have checked their pieces. With
   /// `keepsKernels`, the device goes over to the checkpoint's kernels, which spoils the other
@@ -51,6 +55,8 @@ private:
   std::map<std::string, std::string> foreign_;
   std::map<std::string, Safetensors> open_;
 };
+
+[[noreturn]] void refuseWithoutAverages(const Path& weights);
 
 /// Like `World::together`, but a DamageError keeps its type.
 void together(const World& world, const std::function<void()>& work);

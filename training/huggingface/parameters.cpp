@@ -12,20 +12,27 @@ StoredParameters::StoredParameters(FolderWeights folder) : folder_(std::move(fol
     shapes_[name] = weight.shape();
 }
 
-StoredParameters::StoredParameters(const std::filesystem::path& path) {
+StoredParameters::StoredParameters(const std::filesystem::path& path, bool averaged) {
   using checkpoint::Source;
   std::error_code ignored;
   checkpoint_ = std::filesystem::is_directory(path, ignored)
                     ? Source::ofCheckpoint(checkpoint::locate(path))
                     : Source::ofFile(path);
+  std::vector<std::string> paths;
+  std::vector<checkpoint::Assignment> parameters;
   for (const checkpoint::ListedFile& file : checkpoint_->manifest().files) {
     for (const checkpoint::ListedTensor& tensor : file.tensors) {
       if (tensor.kind != checkpoint::Kind::parameter)
         continue;
       shapes_[tensor.name] = tensor.shape;
-      listed_[tensor.name] = {&file, &tensor};
+      paths.push_back(tensor.name);
+      parameters.push_back({&file, &tensor});
     }
   }
+  if (averaged)
+    checkpoint_->takeAverages(parameters);
+  for (size_t i = 0; i < paths.size(); ++i)
+    listed_[paths[i]] = parameters[i];
 }
 
 std::vector<float> StoredParameters::read(const std::string& path) {

@@ -12,7 +12,7 @@ class StoredParameters {
 public:
   explicit StoredParameters(FolderWeights folder);
   /// `path` is a checkpoint, a run's folder or a safetensors file.
-  explicit StoredParameters(const std::filesystem::path& path);
+  StoredParameters(const std::filesystem::path& path, bool averaged);
 
   /// By path.
   const std::map<std::string, Shape, std::less<>>& shapes() const { return shapes_; }

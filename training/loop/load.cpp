@@ -66,6 +66,7 @@ void restoreProgress(Trainer::Impl& trainer, const CheckpointInfo& info) {
 } // namespace
 
 CheckpointInfo Trainer::load(const std::filesystem::path& path, const LoadOptions& options) {
+  impl_->needOwnWeights("load");
   const World& world = impl_->executor.world();
   const Path found = locateTogether(world, path);
   std::optional<Source> source;
@@ -90,6 +91,8 @@ void Trainer::Impl::loadWeights(const Path& path, const WeightsOptions& options)
   checkpoint::together(world, [&] {
     source = isFolder ? checkpoint::Source::ofCheckpoint(found) : checkpoint::Source::ofFile(found);
     assignments = matchWeights(*source, program, options);
+    if (options.averaged)
+      source->takeAverages(assignments);
   });
   source->assign(std::move(assignments), executor);
 }

@@ -93,9 +93,13 @@ public:
   }
 
   Validation evaluate(int64_t batches) {
-    const Validation validation = validate(
-        trainer_, *options_.validation,
-        {.batches = batches, .step = options_.step, .onBatch = options_.onValidationBatch});
+    Validation validation;
+    const auto measure = [&] {
+      validation = validate(
+          trainer_, *options_.validation,
+          {.batches = batches, .step = options_.step, .onBatch = options_.onValidationBatch});
+    };
+    options_.validatesAverages ? trainer_.withAveragedWeights(measure) : measure();
     tell(options_.onValidation, validation);
     return validation;
   }

@@ -22,6 +22,8 @@ constexpr unsigned kCompilingOrDump = kCompiling | Command::dump;
 /// The commands that train, or plan a training step.
 constexpr unsigned kStepping =
     kTraining | Command::plan | Command::compile | Command::dump | Command::doctor;
+constexpr unsigned kOptimizing = kStepping & ~Command::dump;
+constexpr unsigned kScheduling = kTraining | Command::compile | Command::dump;
 /// The commands that execute a model.
 constexpr unsigned kExecuting = kTraining | Command::eval | Command::generate | Command::doctor;
 constexpr unsigned kReading = kTraining | Command::eval | Command::tokenize;
@@ -118,8 +120,6 @@ Binding offloadKinds(Offload& offload) {
 // clang-format off
 
 void addRunOptions(OptionTable& table, RunOptions& o) {
-  const auto fraction = [](double& x) { return real(x, 0, 1); };
-  const auto nonNegative = [](double& x) { return real(x, 0); };
   table.add("Model", {
     {"--weights", text(o.weights, "PATH", PathUse::input), kExecuting | Command::exportModel | Command::tokenize,
      "A checkpoint, a run's folder, a Hugging Face folder or a safetensors file"},
@@ -148,21 +148,48 @@ void addRunOptions(OptionTable& table, RunOptions& o) {
     {"--seed", whole(o.trainer.seed, 0, UINT64_MAX), kExecuting,
      "Decides the initial weights, the data's order, dropout and sampling"},
   });
-  table.add("Optimizer (AdamW)", {
+}
+
+void addOptimizerOptions(OptionTable& table, RunOptions& o) {
+  const auto fraction = [](double& x) { return real(x, 0, 1); };
+  const auto nonNegative = [](double& x) { return real(x, 0); };
+  table.add("Optimizer", {
+    {"--optimizer", oneOf(o.optimizer, {"adamw", "sgd", "muon"},
+                          {OptimizerKind::adamW, OptimizerKind::sgd, OptimizerKind::muon}), kOptimizing,
+     "With muon, embeddings, the head and vectors take AdamW", Recorded::withModel},
+    {"--lazy-tables", toggle(o.lazyTables), kOptimizing,
+     "AdamW leaves an embedding's row alone in a step that does not use it", Recorded::withModel},
+    {"--schedule", oneOf(o.schedule, {"cosine", "linear", "wsd", "constant"},
+                         {ScheduleKind::cosine, ScheduleKind::linear, ScheduleKind::wsd, ScheduleKind::constant}),
+     kScheduling, "The learning rate after the warm-up; wsd holds it, then decays", kResumed | Recorded::inProgram},
+    {"--decay-fraction", probability(o.decayFraction), kScheduling,
+     "The last share of the steps, over which wsd decays", kResumed | Recorded::inProgram},
     {"--lr", real(o.learningRate, 0), kTraining,
-     "Peak learning rate (default: 0.001; from weights 0.0001, with LoRA 0.0005)", kResumed},
+     "Peak learning rate (default: 0.001; from weights 0.0001, with LoRA 0.0005; sgd: 100 times that)", kResumed},
     {"--min-lr", real(o.minLearningRate, 0), kTraining,
-     "The learning rate that the cosine decay ends at (default: a tenth of --lr)", kResumed},
+     "The learning rate that the decay ends at (default: a tenth of --lr)", kResumed},
     {"--warmup", whole(o.warmup, 0), kTraining,
      "Steps of linear warm-up (default: 0; from weights a tenth, at most 100)", kResumed},
+    {"--momentum", hyperparameter(o, "momentum", fraction), kOptimizing,
+     "Of sgd and muon (default: 0 and 0.95)", kResumed | Recorded::inProgram},
     {"--beta1", hyperparameter(o, "beta1", fraction), kTraining,
      "Decay of the first moment (default: 0.9)"},
     {"--beta2", hyperparameter(o, "beta2", fraction), kTraining,
      "Decay of the second moment (default: 0.99)"},
     {"--weight-decay", hyperparameter(o, "weight_decay", nonNegative), kTraining,
-     "Decoupled weight decay, on matrices only (default: 0.1)"},
+     "Weight decay, on matrices only; decoupled but for sgd (default: 0.1; sgd: 0)"},
     {"--clip", hyperparameter(o, "clip", nonNegative), kTraining,
      "Gradient clipping: the largest global norm, or 0 (default: 1)"},
+  });
+  table.add("Averaged weights", {
+    {"--average", oneOf(o.average, {"none", "ema", "equal"}, {AverageKind::none, AverageKind::ema, AverageKind::equal}),
+     kOptimizing, "Keeps an exponential moving average of the weights, or an equal one", Recorded::withModel},
+    {"--average-decay", hyperparameter(o, "average_decay", fraction), kTraining,
+     "Decay of the moving average (default: 0.999)"},
+    {"--average-start", hyperparameter(o, "average_start", [](double& x) { return whole(x, 0, (1 << 24) - 1); }), kTraining,
+     "Updates before the average begins (default: 0)"},
+    {"--averaged", toggle(o.averaged), kTraining | Command::eval | Command::generate | Command::exportModel,
+     "Validates, evaluates, samples or exports the averaged weights", kResumed},
   });
 }
 
@@ -286,6 +313,7 @@ void addOutputOptions(OptionTable& table, RunOptions& o) {
 OptionTable RunOptions::table() {
   OptionTable table;
   addRunOptions(table, *this);
+  addOptimizerOptions(table, *this);
   addCompileOptions(table, *this);
   addOutputOptions(table, *this);
   return table;

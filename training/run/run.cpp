@@ -2,6 +2,7 @@
 #include "runtime/base/refuse.h"
 #include "runtime/base/unicode.h"
 #include "runtime/base/warn.h"
+#include "training/run/optimization.h"
 #include "training/run/origin.h"
 #include "training/run/run_logs.h"
 
@@ -16,11 +17,6 @@ namespace ingot {
 namespace {
 
 constexpr int64_t kDefaultSteps = 1000;
-constexpr double kDefaultDecay = 0.1;
-// The learning rate for fresh weights undoes what trained ones have learnt. Adapters start at zero.
-constexpr double kFineTuningLearningRate = 1e-4;
-constexpr double kLoraLearningRate = 5e-4;
-constexpr int64_t kLongestWarmup = 100;
 /// The steps that are profiled for a report alone.
 constexpr int64_t kStepsForReport = 10;
 
@@ -39,6 +35,8 @@ void check(const RunOptions& o) {
   refuseIf(o.train.evalBatches > 0 && o.train.evalEvery == 0,
            "--eval-batches shortens the evaluations on the way, so it needs --eval-every");
   refuseIf(o.learningRate && o.minLearningRate > o.learningRate, "--min-lr must not be above --lr");
+  refuseIf(o.schedule == ScheduleKind::constant && o.minLearningRate,
+           "--min-lr does not apply: --schedule constant does not decay");
   for (const auto& [flag, isGiven] : {std::pair{"--save-every", o.train.saveEvery > 0},
                                       {"--keep", o.has("--keep")},
                                       {"--resume", o.resume}}) {
@@ -149,24 +147,6 @@ void Run::open(const ModelInputs& inputs) {
       options_.trainer.timeoutSeconds);
 }
 
-CosineOptions Run::chooseSchedule(const Program& program) {
-  RunOptions& o = options_;
-  // A program that is not of the zoo keeps the learning rate that its author chose.
-  if (const Metadata metadata = program.metadata();
-      !isResumed_ && !firstWeights_.empty() && modelIn(metadata)) {
-    o.learningRate = o.learningRate.value_or(
-        metadata.contains(kLoraRankKey) ? kLoraLearningRate : kFineTuningLearningRate);
-    o.warmup = o.warmup.value_or(std::min(o.train.steps / 10, kLongestWarmup));
-  }
-  const double peak = o.learningRate.value_or(inspect(program).hyperparameters.at("rate"));
-  if (o.minLearningRate > peak)
-    refuse("--min-lr must not be above --lr, which is {}", peak);
-  return {.rate = peak,
-          .minRate = o.minLearningRate.value_or(peak * kDefaultDecay),
-          .warmup = o.warmup.value_or(0),
-          .steps = o.train.steps};
-}
-
 Trainer Run::start(const Program& program) {
   refuseIf(program.steps().empty(), "the program has no training step, only outputs");
   if (program.ranks() != rankCount())
@@ -182,11 +162,19 @@ Trainer Run::start(const Program& program) {
   options_.inherit(program.metadata(), Recorded::inProgram);
   options_.train.microBatches = options_.microBatchesOn(program.dataRanks());
   TrainerOptions settings = options_.trainer;
-  if (!settings.schedule)
-    settings.schedule = cosineSchedule(schedule_.emplace(chooseSchedule(program)));
+  checkOptimizer(options_, program);
+  if (!settings.schedule) {
+    schedule_ = chooseSchedule(options_, program, !isResumed_ && !firstWeights_.empty());
+    settings.schedule = scheduleOf(options_.schedule, *schedule_);
+  }
   Trainer trainer(program, settings);
 
   const auto known = inspect(program).hyperparameters;
+  // SGD keeps no momentum of 0.
+  const auto isNoMomentum = [&](const auto& each) {
+    return each.first == "momentum" && each.second == 0 && !known.contains(each.first);
+  };
+  std::erase_if(options_.hyperparameters, isNoMomentum);
   for (const auto& [name, value] : options_.hyperparameters) {
     std::string flag = "--" + name;
     std::ranges::replace(flag, '_', '-');
@@ -232,6 +220,7 @@ TrainResult Run::train(Trainer& trainer) {
   const TrainOptions& user = options_.train;
   TrainOptions loop = user;
   loop.validation = data_.validation.get();
+  loop.validatesAverages |= options_.averaged;
   loop.checkpoints = folder_ ? &*folder_ : nullptr;
   loop.metadata.merge(options_.recorded(Recorded::inCheckpoint));
   loop.metadata[kFirstWeightsKey] = firstWeights_;
@@ -240,8 +229,7 @@ TrainResult Run::train(Trainer& trainer) {
   if (trainer.stepsRun() >= loop.steps)
     note("nothing is left to train; raise --steps to go on");
   else if (schedule_)
-    note("learning rate {:.3g} after {} steps of warm-up, falling to {:.3g} by step {}",
-         schedule_->rate, schedule_->warmup, schedule_->minRate, schedule_->steps);
+    sendNote(describe(options_.schedule, *schedule_));
   together([&] { logs_ ? logs_->start(trainer.stepsRun()) : void(); }, trainer.timeoutSeconds());
 
   // The first of several steps is not profiled, since it touches its memory for the first time.

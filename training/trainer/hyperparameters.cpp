@@ -29,6 +29,8 @@ constexpr auto kDomains = std::to_array<std::pair<std::string_view, Domain>>({
     {"beta1", kDecay},
     {"beta2", kDecay},
     {"epsilon", kNonNegative},
+    {"average_decay", kDecay},
+    {"average_start", kNonNegative},
     {"loss_scale", kPositive},
     {"scale_growth", kFromOne},
     {"scale_backoff", kShrink},

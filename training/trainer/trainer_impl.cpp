@@ -136,6 +136,7 @@ void Trainer::Impl::check(const StepShape& shape, std::span<const Batch> given,
 
 void Trainer::Impl::checkOwn(const StepShape& shape, std::span<const Batch> given,
                              int32_t microBatches) const {
+  needOwnWeights("run a step");
   if (microBatches == 0)
     refuse("a step needs at least one micro-batch");
   if (partial && (partial->step != &shape.step || partial->microBatches != microBatches))
@@ -174,6 +175,7 @@ void Trainer::Impl::stage(StepShape& shape, std::span<const Batch> microBatches)
 StepResult Trainer::Impl::runStaged(const std::function<void()>& meanwhile) {
   if (!staged)
     refuse("no step is staged; call Trainer::stage first");
+  needOwnWeights("run a step");
   const Recording recording(*this);
   StepShape& shape = *std::exchange(staged, nullptr);
   Step& step = shape.step;

@@ -80,6 +80,9 @@ public:
   /// Each data rank has a batch of its own in a call, and so draws its own random numbers.
   int64_t ownDraw(int64_t call) const { return (call * dataRanks()) + dataRank(); }
 
+  /// Refuses `action` inside `Trainer::withAveragedWeights`.
+  void needOwnWeights(std::string_view action) const;
+
   /// After a step or a load: the calls count from 0 again.
   void restartDraws();
 
@@ -105,6 +108,8 @@ public:
   int64_t firstDataPosition = 0;
   StepShape* staged = nullptr;
   std::optional<Partial> partial;
+  /// The weights and their averages have changed places.
+  bool isAveraged = false;
   /// Null unless a profile has been started.
   std::unique_ptr<Recorder> recorder;
 

@@ -97,7 +97,7 @@ private:
     const Value x = sums.getX();
     const auto block = static_cast<int64_t>(sums.getBlock());
     const MeshAxes axes = shardedOver(x);
-    if (axes == MeshAxes::none || block != normBlock(countOf(x))) {
+    if (axes == MeshAxes::none || normBlock(countOf(x)) % block != 0) {
       sums.replaceAllUsesWith(
           Value(b.reduceBlocks(Reducer::sum, b.reshape(x, {countOf(x)}), 0, block)));
       return;

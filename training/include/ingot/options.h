@@ -17,6 +17,10 @@
 
 namespace ingot {
 
+enum class OptimizerKind : uint8_t { adamW, sgd, muon };
+enum class ScheduleKind : uint8_t { cosine, linear, wsd, constant };
+enum class AverageKind : uint8_t { none, ema, equal };
+
 /// All that the flags of `ingot` and `ingot-run` say, apart from the choice of a model. Fill in the
 /// members, or call `set` with a flag's name. Messages name an option by its flag.
 ///
@@ -53,7 +57,7 @@ struct RunOptions {
   /// A Run fills in `validation` and `checkpoints`. By default it takes 1000 steps, each of one
   /// micro-batch for each data rank.
   TrainOptions train = {};
-  /// The cosine schedule that a Run follows, unless `trainer.schedule` is set.
+  /// The schedule that a Run follows, unless `trainer.schedule` is set.
   std::optional<double> learningRate = {};
   std::optional<double> minLearningRate = {};
   std::optional<int64_t> warmup = {};
@@ -86,6 +90,16 @@ struct RunOptions {
 
   /// The options that were set by name.
   std::set<std::string, std::less<>> given = {};
+
+  /// The shape of the schedule from `learningRate` to `minLearningRate`.
+  ScheduleKind schedule = ScheduleKind::cosine;
+  double decayFraction = ScheduleOptions().decayFraction;
+  /// What a model of the zoo is compiled with.
+  OptimizerKind optimizer = OptimizerKind::adamW;
+  bool lazyTables = false;
+  AverageKind average = AverageKind::none;
+  /// Validates, evaluates, samples and exports the averaged weights.
+  bool averaged = false;
 };
 
 } // namespace ingot

@@ -56,6 +56,8 @@ struct ExportOptions {
   std::optional<Tokenizer> tokenizer = {};
   /// `LoraOptions::alpha`, needed for weights with adapters, which an export merges.
   std::optional<double> loraAlpha = {};
+  /// As in `WeightsOptions`.
+  bool averaged = false;
 };
 
 /// Writes a folder that transformers loads, one tensor at a time. `weights` is whatever

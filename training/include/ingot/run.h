@@ -46,7 +46,6 @@ public:
 
 private:
   void inheritFrom(const CheckpointInfo& newest);
-  CosineOptions chooseSchedule(const Program& program);
   /// Returns whether there was a checkpoint.
   bool resume(Trainer& trainer);
   void handleFault(const Trainer& trainer, const StepResult& step) const;
@@ -59,7 +58,7 @@ private:
   bool hasUpdated_ = false;
   bool isProfiling_ = false;
   /// Absent if the options hold a schedule.
-  std::optional<CosineOptions> schedule_;
+  std::optional<ScheduleOptions> schedule_;
   std::optional<CheckpointFolder> folder_;
   Metadata origin_;
   /// What checkpoints say of the tokenizer, or of the ids where there is none.

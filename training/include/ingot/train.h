@@ -56,6 +56,8 @@ struct TrainOptions {
   int64_t evalEvery = 0;
   /// The micro-batches of each `evalEvery` evaluation; 0: all.
   int64_t evalBatches = 0;
+  /// Validates the averaged weights; see `Trainer::withAveragedWeights`.
+  bool validatesAverages = false;
 
   std::function<void(const StepReport&)> onStep = {};
   std::function<void(const Validation&)> onValidation = {};

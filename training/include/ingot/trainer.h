@@ -118,6 +118,8 @@ struct WeightsOptions {
   bool allowMissing = false;
   /// The source may have parameters that the program lacks.
   bool allowUnused = false;
+  /// Takes the averaged weights of a checkpoint whose optimizer keeps them.
+  bool averaged = false;
 };
 
 /// A program with its state: it allocates the plan's bytes once and initialises the weights.
@@ -183,6 +185,10 @@ public:
   /// `from`. Each state, such as running statistics, comes from `prefix + path` too, or else from
   /// `path`. A state that neither path has in the same shape and type stays as it is.
   void copyParameters(const Trainer& from, std::string_view prefix = {});
+
+  /// Runs `body` with the averages of an `averaged` optimizer in place of their weights, to
+  /// evaluate, predict or copy them. It may not step, save or load. Changes no bit of training.
+  void withAveragedWeights(const std::function<void()>& body);
 
   /// The latest gradient of a parameter or of an input in `StepOptions::inputGradients`: unscaled
   /// and not clipped. Zero for a parameter that the step does not train.

@@ -23,14 +23,14 @@ public:
   /// Compiles the training step, and calls `Run::start`.
   Trainer start();
   /// The prompt and its continuation by the trained weights, as `RunOptions::sample` asks.
-  std::string sample(const Trainer& trainer);
+  std::string sample(Trainer& trainer);
 
 private:
   std::optional<ZooModel> model_;
   CompileOptions compile_;
 };
 
-/// `ingot compile` and `ingot plan`: the model's training step with AdamW, for any machine. The
+/// `ingot compile` and `ingot plan`: the model's training step, for any machine. The
 /// program carries the tokenizer, and the options that are defaults for `ingot-run`.
 Program compileAhead(const ModelChoice& choice, const RunOptions& options);
 

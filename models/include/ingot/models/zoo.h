@@ -82,7 +82,7 @@ public:
   /// `exportPretrained`, with the model's tokenizer and its adapters merged. Returns whether the
   /// folder has a tokenizer.
   bool exportTo(const std::filesystem::path& folder, const std::filesystem::path& weights,
-                DType dtype = f32) const;
+                DType dtype = f32, bool averaged = false) const;
 
   /// Throws an InputError that names `what`, a command or a flag, unless it is a language model.
   void needText(std::string_view what) const;
