@@ -43,7 +43,8 @@ void expectPyTorchsValues(const std::string& kind, const CompileOptions& options
   const std::vector<int32_t> labels = picks(0, kTwoChunks.classes, 2200);
   const Batch batch = trainer.program().inputs().empty() ? Batch() : Batch{{"labels", labels}};
   const double bound = tolerance(options.precision, {.roundings = 16, .terms = 16384});
-  const Values expected = fixture.read("loss/" + kind + "/loss");
+  const std::string folder = "loss/" + kind + "/";
+  const Values expected = fixture.read(folder + "loss");
   EXPECT_TRUE(near({trainer.evaluate(batch).loss}, expected, bound));
   EXPECT_TRUE(near({trainer.step(batch).loss}, expected, bound));
   for (const std::string name : {"x", "weight"}) {
@@ -51,7 +52,7 @@ void expectPyTorchsValues(const std::string& kind, const CompileOptions& options
     Values some;
     for (size_t i = 0; i < gradient.size(); i += 97)
       some.push_back(gradient[i]);
-    EXPECT_TRUE(near(some, fixture.read("loss/" + kind + "/" + name), bound)) << name;
+    EXPECT_TRUE(near(some, fixture.read(folder + name), bound)) << name;
   }
 }
 

@@ -13,10 +13,10 @@ void expectPyTorchsChanges(const Muon& muon, const std::string& folder) {
   // Each of the iteration's 15 products rounds, and the quintic's slope amplifies an error.
   const double bound = muon.precision == bf16 ? tolerance(bf16, {.roundings = 15})
                                               : tolerance(f32, {.roundings = 4096, .terms = 48});
+  const std::string prefix = folder + "/";
   ASSERT_EQ(fixture.list(folder).size(), first.size());
   for (const auto& [path, last] : weightsOf(trainer))
-    EXPECT_TRUE(near(difference(last, first.at(path)), fixture.read(folder + "/" + path), bound))
-        << path;
+    EXPECT_TRUE(near(difference(last, first.at(path)), fixture.read(prefix + path), bound)) << path;
 }
 
 TEST(Muon, FollowsPyTorch) {
