@@ -46,11 +46,10 @@ def engines_for(
 
     def of_llama_cpp() -> Speeds:
         files = [llama_cpp.converted(model, folder, dtype) for dtype in GGUF_TYPES[precision]]
-        runs = [llama_cpp.speeds(file, *sizes) for file in files]
-        return {phase: max(each[phase] for each in runs) for phase in runs[0]}
+        return {key: x for file in files for key, x in llama_cpp.speeds(file, *sizes).items()}
 
     script = BENCH / "decoding_transformers.py"
-    engines = {
+    engines: dict[str, Callable[[], Speeds]] = {
         "ingot": partial(printed_by, ROOT / "build/bench/bench-decoding", *job),
         "llama.cpp": of_llama_cpp,
         "transformers": partial(printed_by, python_with("transformers"), script, *job),
@@ -65,8 +64,15 @@ def compare(model: str, precision: str, options: argparse.Namespace) -> None:
     def median(engine: str, key: str) -> float:
         return statistics.median(each[engine][key] for each in rounds)
 
+    def summary(engine: str, phase: str) -> str:
+        """Of the engine's configuration with the best median."""
+        keys = [key for key in rounds[0][engine] if key.startswith(phase)]
+        best = max(keys, key=partial(median, engine))
+        speeds = [each[engine][best] for each in rounds]
+        return f"{engine} {median(engine, best):.0f} ({min(speeds):.0f} to {max(speeds):.0f})"
+
     for phase in ("decode", "prefill"):
-        cells = [f"{name} {median(name, phase):.0f}" for name in engines]
+        cells = [summary(name, phase) for name in engines]
         if phase == "decode" and "ingot" in engines:
             read, peak = median("ingot", "weights_read"), median("ingot", "bandwidth")
             cells.append(f"Ingot reads {read:.1f} of {peak:.1f} GB/s ({read / peak:.0%})")
@@ -81,7 +87,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=len(available_cpus()))
     parser.add_argument("--prompt", type=int, default=512, help="tokens to prefill")
     parser.add_argument("--tokens", type=int, default=128, help="tokens to decode")
-    parser.add_argument("--rounds", type=int, default=3, help="turns of each engine")
+    parser.add_argument("--rounds", type=int, default=5, help="turns of each engine")
     options = parser.parse_args()
     try:
         run([ROOT / "scripts/build", "bench-decoding"])

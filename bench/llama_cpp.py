@@ -74,18 +74,18 @@ def converted(name: str, folder: Path, dtype: str) -> Path:
         python = python_with("transformers")
         with tempfile.TemporaryDirectory() as copy:
             run([python, "-c", SAVE_AGAIN, folder, copy])
-            script = [python, source() / "convert_hf_to_gguf.py", copy]
+            script: list[str | Path] = [python, source() / "convert_hf_to_gguf.py", copy]
             run([*script, "--outtype", dtype, "--outfile", partial], {"PYTHONPATH": str(packages)})
         partial.rename(file)
     return file
 
 
 def speeds(file: Path, threads: int, prompt: int, tokens: int) -> dict[str, float]:
-    """Tokens a second, each by the better of flash attention on and off."""
+    """Tokens a second, by the phase and then the file and whether flash attention is on."""
     sizes = ["-t", str(threads), "-p", str(prompt), "-n", str(tokens)]
     output = run([llama_bench(), "-m", file, *sizes, "-fa", "0,1", "-r", "1", "-o", "json"]).stdout
-    rows = json.loads(output)
-    return {
-        phase: max(row["avg_ts"] for row in rows if row[count] > 0)
-        for phase, count in (("prefill", "n_prompt"), ("decode", "n_gen"))
-    }
+    speeds = {}
+    for row in json.loads(output):
+        phase = "decode" if row["n_gen"] > 0 else "prefill"
+        speeds[f"{phase} {file.name} {row['flash_attn']}"] = row["avg_ts"]
+    return speeds
