@@ -27,7 +27,7 @@ from peer_environments import python_with
 from process import BenchError, run, started
 
 SIZES = ("small", "large", "odd")
-ROUND_SECONDS = 0.003
+ROUND_SECONDS = 0.005
 # A case whose name ends so shares the cores with a spinning process, for many time slices.
 BESIDE_BUSY, BUSY_ROUND_SECONDS = "_beside_busy", 0.06
 

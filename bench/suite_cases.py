@@ -46,6 +46,15 @@ def self_attention(x: Tensor, **w: Tensor) -> Tensor:
     return fn.linear(attend(q, k, v, causal=True).flatten(2), w["out_weight"], w["out_bias"])
 
 
+def one_token(x: Tensor, k: Tensor, v: Tensor, **w: Tensor) -> Tensor:
+    def linear(name: str, x: Tensor) -> Tensor:
+        return fn.linear(x, w[f"{name}_weight"], w[f"{name}_bias"])
+
+    qkv = linear("qkv", fn.layer_norm(x, [768], w["norm_gain"], w["norm_bias"]))
+    x = x + linear("out", attend(qkv[:, :768].view(1, 1, 12, 64), k, v).reshape(1, 768))
+    return linear("down", fn.gelu(linear("up", x), approximate="tanh"))
+
+
 @cache
 def rotation(length: int, size: int) -> tuple[Tensor, Tensor]:
     angles = torch.arange(length)[:, None, None] * 1e4 ** (-torch.arange(0, size, 2) / size)
@@ -89,7 +98,7 @@ ROWS: dict[str, Twin] = {
     "maximum": lambda x, y: torch.maximum(x, y),
     "where": lambda x, y: torch.where(x > 0, x, y),
     "divide": lambda x, y: y / x,
-    **shared_by(lambda x, y: x * y, "scale_columns scale_rows scale_narrow"),
+    **shared_by(lambda x, y: x * y, "scale_columns scale_rows scale_narrow scale_short"),
     "exp": lambda x: x.exp(),
     "log": lambda x: x.log(),
     "sin": lambda x: x.sin(),
@@ -103,17 +112,20 @@ ROWS: dict[str, Twin] = {
     "gelu_erf": lambda x: fn.gelu(x),
     "dropout": lambda x: fn.dropout(x, 0.1),
     "sum": lambda x: x.sum(),
-    **shared_by(lambda x: x.sum(1), "sum_rows sum_middle sum_narrow_rows"),
+    **shared_by(lambda x: x.sum(1), "sum_rows sum_middle sum_narrow_rows sum_short_rows"),
     **shared_by(lambda x: x.sum(0), "sum_columns sum_narrow_columns"),
+    "sum_outer_and_last": lambda x: x.sum((0, 2)),
+    "sum_transposed": lambda x, y: (x * y.t()).sum(1),
     "max_rows": lambda x: x.amax(1),
     "distances": lambda x, y: (x - y).square().sum(-1),
-    **shared_by(lambda x: x.softmax(-1), "softmax softmax_narrow"),
+    **shared_by(lambda x: x.softmax(-1), "softmax softmax_narrow softmax_long_rows"),
+    "softmax_middle": lambda x: x.softmax(1),
     "softmax_columns": lambda x: x.softmax(0),
     "log_softmax": lambda x: x.log_softmax(-1),
     "log_sum_exp": lambda x: x.logsumexp(1),
     **shared_by(
         lambda x, gain, bias: fn.layer_norm(x, gain.shape, gain, bias),
-        "layer_norm layer_norm_narrow",
+        "layer_norm layer_norm_narrow layer_norm_short",
     ),
     "rms_norm": lambda x, gain: fn.rms_norm(x, gain.shape, gain, 1e-5),
     "normalize_pairs": lambda x: x * (x * x).sum(-1, keepdim=True).rsqrt(),
@@ -129,9 +141,10 @@ PRODUCTS: dict[str, Twin | Step] = {
     **shared_by(
         lambda x, y: x @ y,
         """matmul batched_matmul small_products tiny_products products_of_2x2 batched_matrix_vector
-        few_columns rotate_points matrix_vector few_rows shallow_product deep_product""",
+        few_columns rotate_points matrix_vector few_rows shallow_product deep_product
+        shared_left_matrix batched_dot_products""",
     ),
-    "linear": lambda x, weight, bias: fn.linear(x, weight, bias),
+    **shared_by(lambda x, weight, bias: fn.linear(x, weight, bias), "linear narrow_linear"),
     "mlp": lambda x, up_weight, up_bias, down_weight, down_bias: fn.linear(
         fn.gelu(fn.linear(x, up_weight, up_bias), approximate="tanh"), down_weight, down_bias
     ),
@@ -146,7 +159,8 @@ PRODUCTS: dict[str, Twin | Step] = {
     "four_layers_step": Step(
         four_layers, lambda weights: torch.optim.SGD(weights, 1e-4, fused=True)
     ),
-    **shared_by(attend, "attention short_attention"),
+    **shared_by(attend, "attention short_attention cross_attention"),
+    "generate_one_token": one_token,
     "causal_attention": lambda q, k, v: attend(q, k, v, causal=True),
     **shared_by(
         lambda q, k, v, window: attend(q, k, v, window_mask(q.size(1), window)),
@@ -160,6 +174,9 @@ PRODUCTS: dict[str, Twin | Step] = {
 
 MOVEMENT: dict[str, Twin | Step] = {
     **shared_by(lambda x: x.t().contiguous(), "transpose transpose_1024"),
+    "transpose_small_matrices": lambda x: x.mT.contiguous(),
+    "reverse_axes": lambda x: x.permute(2, 1, 0).contiguous(),
+    "narrow_slice": lambda x: x[:, 1:4].contiguous(),
     "add_transposed": lambda x, y: x + y.t(),
     **shared_by(lambda x: x.permute(0, 2, 3, 1).contiguous(), "channels_last three_channels_last"),
     "split_heads": lambda x: x.transpose(1, 2).contiguous(),
@@ -182,15 +199,21 @@ VISION: dict[str, Twin] = {
     **shared_by(
         convolve,
         """conv_1x1 conv_3x3 conv_strided conv_3_inputs conv_3_outputs conv_groups_of_4
-        conv_groups_of_8 conv_depthwise_3x3 conv_depthwise_7x7 conv_1d""",
+        conv_groups_of_8 conv_depthwise_3x3 conv_depthwise_7x7 conv_1d conv_1_input conv_patches
+        conv_groups_of_2 conv_groups_of_16 conv_depthwise_strided conv_depthwise_1d
+        conv_small_images""",
     ),
     "transposed_conv": lambda x, weight, bias: fn.conv_transpose2d(x, weight, bias, 2, 1),
     "max_pool": lambda x: fn.max_pool2d(x, 3, 2, 1),
+    "max_pool_narrow": lambda x: fn.max_pool2d(x, 2),
     "average_pool": lambda x: fn.avg_pool2d(x, 2),
     "global_average_pool": lambda x: x.mean((2, 3)),
     "upsample_nearest": lambda x: fn.interpolate(x, scale_factor=2),
     "upsample_linear": lambda x: fn.interpolate(x, scale_factor=2, mode="bilinear"),
-    "batch_norm": lambda x, gain, bias: fn.batch_norm(x, None, None, gain, bias, True),
+    **shared_by(
+        lambda x, gain, bias: fn.batch_norm(x, None, None, gain, bias, True),
+        "batch_norm batch_norm_narrow",
+    ),
     "group_norm": lambda x, gain, bias: fn.group_norm(x, 4, gain, bias),
 }
 

@@ -94,6 +94,19 @@ const Cases kCases = {
        c.optimizer = SGD{.rate = 0.1};
        return nn::embedding(c.scope(), c.indices("ids", {1024}, 1000000), 1000000, 16);
      }},
+    {"transpose_small_matrices",
+     [](Case& c) {
+       const int64_t side = c.oneOf({2, 3, 4, 6, 8});
+       return transpose(c.tensor("x", {c.size(64, 16384), side, side}));
+     }},
+    {"reverse_axes",
+     [](Case& c) {
+       return permute(c.tensor("x", {c.size(8, 96), c.size(8, 96), c.size(8, 96)}), {2, 1, 0});
+     }},
+    {"narrow_slice",
+     [](Case& c) {
+       return slice(c.tensor("x", {c.size(256, 131072), c.oneOf({4, 6, 7})}), 1, 1, 4);
+     }},
 };
 
 } // namespace

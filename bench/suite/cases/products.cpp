@@ -32,6 +32,18 @@ Tensor fourLayers(Case& c, Tensor x) {
   return x;
 }
 
+/// A block of GPT-2's on one token, against the keys and values of those before it.
+Tensor oneToken(Case& c) {
+  c.isForwardOnly = true;
+  const Scope s = c.scope();
+  const Tensor x = c.fed("x", {1, 768});
+  const Tensor k = c.data("k", {1, 256, 12, 64});
+  const Tensor qkv = nn::linear(s / "qkv", nn::layerNorm(s / "norm", x), 3 * 768);
+  const Tensor q = reshape(slice(qkv, 1, 0, 768), {1, 1, 12, 64});
+  const Tensor mixed = reshape(attention(s, q, k, c.data("v", k.shape())), x.shape());
+  return nn::mlp(s, x + nn::linear(s / "out", mixed, 768), 4 * 768);
+}
+
 const Cases kCases = {
     {"matmul",
      [](Case& c) {
@@ -152,6 +164,25 @@ const Cases kCases = {
      }},
     {"lstm_at_batch_1",
      [](Case& c) { return nn::lstm(c.scope(), c.tensor("x", {1, 32, 256}), 256).output; }},
+    {"shared_left_matrix",
+     [](Case& c) {
+       const Tensor x = c.tensor("x", {c.size(8, 64), c.size(8, 64)});
+       return matmul(x, c.tensor("y", {c.size(2, 64), x.size(1), c.size(16, 196)}));
+     }},
+    {"batched_dot_products",
+     [](Case& c) { return product(c, {c.size(64, 8192), 1, c.size(8, 64)}, 1); }},
+    {"narrow_linear",
+     [](Case& c) {
+       const Tensor x = c.tensor("x", {c.size(64, 16384), c.size(8, 32)});
+       return nn::linear(c.scope(), x, c.size(8, 32));
+     }},
+    {"cross_attention",
+     [](Case& c) {
+       const Tensor q = c.tensor("q", {c.size(2, 16), c.oneOf({1, 2, 4}), 4, 32});
+       const Tensor k = c.tensor("k", {q.size(0), c.size(16, 256), 4, 32});
+       return attention(c.scope(), q, k, c.tensor("v", k.shape()));
+     }},
+    {"generate_one_token", [](Case& c) { return oneToken(c); }},
 };
 
 } // namespace

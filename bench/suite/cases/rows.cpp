@@ -114,6 +114,32 @@ const Cases kCases = {
     {"top_k", [](Case& c) { return greatest(c, matrix(c), 8); }},
     {"top_50", [](Case& c) { return greatest(c, c.tensor("x", {4, 50000}), 50); }},
     {"top_1000", [](Case& c) { return greatest(c, c.tensor("x", {4, 50000}), 1000); }},
+    {"softmax_long_rows",
+     [](Case& c) { return softmax(c.tensor("x", {c.oneOf({1, 2, 3}), c.size(1024, 400000)})); }},
+    {"softmax_middle",
+     [](Case& c) {
+       return softmax(c.tensor("x", {c.size(2, 16), c.size(4, 20), c.size(16, 2048)}), 1);
+     }},
+    {"sum_short_rows",
+     [](Case& c) { return sum(c.tensor("x", {c.size(64, 32768), c.size(16, 32)}), 1); }},
+    {"sum_outer_and_last",
+     [](Case& c) {
+       return sum(c.tensor("x", {c.size(2, 16), c.size(8, 128), c.size(16, 196)}), {0, 2});
+     }},
+    {"sum_transposed",
+     [](Case& c) {
+       const Tensor x = matrix(c);
+       return sum(x * transpose(c.tensor("y", {x.size(1), x.size(0)})), 1);
+     }},
+    {"layer_norm_short",
+     [](Case& c) {
+       return nn::layerNorm(c.scope(), c.tensor("x", {c.size(64, 16384), c.size(16, 32)}));
+     }},
+    {"scale_short",
+     [](Case& c) {
+       const Tensor x = c.tensor("x", {c.size(64, 16384), c.size(16, 32)});
+       return x * c.tensor("y", {x.size(1)});
+     }},
 };
 
 } // namespace

@@ -58,6 +58,35 @@ const Cases kCases = {
     {"batch_norm", [](Case& c) { return nn::batchNorm(c.scope(), images(c)); }},
     {"group_norm",
      [](Case& c) { return nn::groupNorm(c.scope(), images(c, 4 * c.size(2, 16)), 4); }},
+    {"conv_1_input",
+     [](Case& c) {
+       return convolve(c, c.image("x", {c.size(2, 32), 28, 28, 1}), 5, 1, 1, c.oneOf({6, 16, 32}));
+     }},
+    {"conv_patches",
+     [](Case& c) {
+       const int64_t side = 16 * c.size(2, 12);
+       return convolve(c, c.image("x", {2, side, side, 3}), 17, 16, 1, c.size(16, 192));
+     }},
+    {"conv_groups_of_2", [](Case& c) { return grouped(c, 3, c.size(4, 32), 2); }},
+    {"conv_groups_of_16", [](Case& c) { return grouped(c, 3, c.size(2, 6), 16); }},
+    {"conv_depthwise_strided",
+     [](Case& c) {
+       const Tensor x = images(c, c.size(8, 128));
+       return convolve(c, x, 3, 2, x.size(3));
+     }},
+    {"conv_depthwise_1d",
+     [](Case& c) {
+       const Tensor x = c.image("x", {c.size(1, 4), c.size(32, 512), c.size(16, 256)});
+       return convolve(c, x, 5, 1, x.size(2));
+     }},
+    {"conv_small_images",
+     [](Case& c) { return convolve(c, c.image("x", {c.size(2, 16), 4, 4, c.size(16, 128)}), 3); }},
+    {"max_pool_narrow",
+     [](Case& c) { return maxPool(c.image("x", {c.size(2, 64), 28, 28, c.oneOf({1, 3, 6})})); }},
+    {"batch_norm_narrow",
+     [](Case& c) {
+       return nn::batchNorm(c.scope(), c.image("x", {c.size(2, 64), 28, 28, c.oneOf({1, 3, 6})}));
+     }},
 };
 
 } // namespace
