@@ -22,6 +22,7 @@ constexpr Target kCpu = {
     .batchesKernels = false,
     .hostSeesChecks = true,
     .hasOwnMemory = false,
+    .longestColumnSweptAgain = 64, // A few vectors of each row then stay in L1.
     .columns = kPortableColumns,
     .lossChunkElements = int64_t{1} << 25,
     .classMultiple = 1,

@@ -64,6 +64,8 @@ struct Target {
   /// The device's memory is not the host's, so there is somewhere to offload to.
   bool hasOwnMemory;
   ColumnsInRows columnsInRows = {};
+  /// Columns up to this long can be swept again once their reductions are known, as rows can.
+  int64_t longestColumnSweptAgain = 0;
   /// Up to this size of a head, attention's gradient sums its `delta` itself.
   int64_t widestHeadWithDelta = 0;
   /// Attention's kernels can store their dropout mask, and read it in place of drawing it.

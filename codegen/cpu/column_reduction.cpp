@@ -15,8 +15,19 @@ constexpr int64_t kTaskColumns = 1024;
 /// Enough sums for their additions to overlap.
 constexpr int64_t kSumsAtOnce = 4;
 
-/// The sums to keep in registers: those of short rows, which would wait for each other in memory,
-/// or those that share loads, as the taps of a filter's gradient do.
+/// Whether some point needs the result of a reduction, as in a softmax.
+bool sweepsAgain(const Kernel& kernel) {
+  Values perPoint = valuesOf(kernel.pointStores());
+  perPoint.append(inputsOf(kernel.reductions));
+  return llvm::any_of(perPoint, [&](mlir::Value value) {
+    return llvm::any_of(kernel.leavesBehind(value), [&](mlir::BlockArgument leaf) {
+      return kernel.leafOf(leaf).kind == Leaf::Kind::given;
+    });
+  });
+}
+
+/// The sums to keep in registers: those of short rows, which would wait for each other in memory;
+/// those that share loads, as the taps of a filter's gradient do; and those that points need.
 std::optional<Block> blockOfSums(const Kernel& kernel, llvm::ArrayRef<int64_t> lines,
                                  const Target& target) {
   const int64_t last = std::ssize(lines) - 1;
@@ -29,8 +40,10 @@ std::optional<Block> blockOfSums(const Kernel& kernel, llvm::ArrayRef<int64_t> l
     taps.outer.insert(taps.outer.begin(), {axis, lines[axis]});
   if (!taps.outer.empty() && lines[last] >= target.lanes)
     return taps;
-  if (lines[last] > 2 * target.lanes)
-    return std::nullopt;
+  if (lines[last] > 2 * target.lanes) {
+    const int64_t columns = std::clamp<int64_t>(most, 1, kSumsAtOnce) * target.lanes;
+    return sweepsAgain(kernel) ? std::optional(Block{.inner = {{last, columns}}}) : std::nullopt;
+  }
   Block block = {.inner = {{last, lines[last]}}};
   const int64_t room = std::min(most, kSumsAtOnce) / block.vectors(target.lanes);
   for (int64_t axis = last - 1; axis >= 0 && block.outer.empty(); --axis)
@@ -44,31 +57,41 @@ int64_t reduceInRegisters(KernelBuilder& k, llvm::ArrayRef<int64_t> lines, const
   const int64_t rows = kernel.space[*kernel.axis];
   Evaluator shared(k);
   shared.hoistStores();
+  const bool storesAfterwards = sweepsAgain(kernel);
   auto reduce = [&](const Vals& corner, const Block& own) {
     const int64_t vectors = own.vectors(k.lanes);
-    Vals sums;
-    for (const Reduction& reduction : kernel.reductions)
-      sums.append(vectors, identityOf(k, reduction));
-    sums = k.fold(0, rows, 1, sums, [&](Val row, Vals partial) {
+    llvm::SmallVector<std::pair<mlir::Value, Vals>> totals;
+    auto pointsAt = [&](Val row) {
       BlockEvaluator points(k, shared.at(corner).at(*kernel.axis, row), own);
-      Val* sum = partial.begin();
-      for (const Reduction& reduction : kernel.reductions)
-        for (const Val term : points[reduction.input]) {
-          *sum = combine(reduction.reducer, *sum, term);
-          ++sum;
-        }
-      points.store(kernel.pointStores());
-      return partial;
-    });
-    BlockEvaluator totals(k, shared.at(corner), own);
-    for (auto [i, reduction] : llvm::enumerate(kernel.reductions))
-      totals.give(reduction.result, Vals(llvm::ArrayRef(sums).slice(i * vectors, vectors)));
-    totals.store(kernel.lineStores());
+      for (const auto& [result, total] : totals)
+        points.give(result, total);
+      return points;
+    };
+    for (const std::vector<Reduction>& sweep : kernel.sweeps()) {
+      Vals sums;
+      for (const Reduction& reduction : sweep)
+        sums.append(vectors, identityOf(k, reduction));
+      sums = k.fold(0, rows, 1, sums, [&](Val row, const Vals& partial) {
+        BlockEvaluator points = pointsAt(row);
+        Vals next;
+        for (const Reduction& reduction : sweep)
+          for (const Val term : points[reduction.input])
+            next.push_back(combine(reduction.reducer, partial[next.size()], term));
+        if (!storesAfterwards)
+          points.store(kernel.pointStores());
+        return next;
+      });
+      for (auto [i, reduction] : llvm::enumerate(sweep))
+        totals.emplace_back(reduction.result, llvm::ArrayRef(sums).slice(i * vectors, vectors));
+    }
+    if (storesAfterwards)
+      k.forRange(0, rows, 1, [&](Val row) { pointsAt(row).store(kernel.pointStores()); });
+    pointsAt(k.index(0)).store(kernel.lineStores());
   };
   // Blocks side by side share cache lines, or at least pages, so they share a task.
-  const int64_t abreast = llvm::divideCeilSigned(std::min(lines.back(), kTaskColumns), k.lanes);
-  const int64_t blocks = kTaskElements / (rows * block.points());
-  return forBlocks(k, lines, block, lines.back() > 2 * k.lanes ? std::max(blocks, abreast) : blocks,
+  const int64_t abreast =
+      Blocks{std::min(lines.back(), kTaskColumns), block.inner.back().count}.count();
+  return forBlocks(k, lines, block, std::max(kTaskElements / (rows * block.points()), abreast),
                    reduce);
 }
 

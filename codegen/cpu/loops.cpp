@@ -57,7 +57,10 @@ std::optional<Block> blockOfLoop(const Kernel& kernel, int64_t lanes) {
   for (int64_t axis = last - 1;
        axis >= 0 && !block.spans(axis) && sharedLoads(kernel, axis) >= kLeastSharedLoads; --axis)
     add(axis, kMostAlongOneAxis);
-  return block.outer.size() + block.inner.size() > 1 ? std::optional(block) : std::nullopt;
+  // Blocks are visited by nested loops, which find a short row's place more quickly.
+  const bool hasShortRows = last > 1 && kernel.space[last] <= 2 * lanes;
+  return block.outer.size() + block.inner.size() > 1 || hasShortRows ? std::optional(block)
+                                                                     : std::nullopt;
 }
 
 /// A heavy loop, such as an LSTM's gates, is worth sharing out with fewer elements.

@@ -116,6 +116,8 @@ Value box(const Stencil& stencil, const ir::Slide& slide, Term element, Term win
 }
 
 Value triangle(const Stencil& /*stencil*/, const ir::Slide& slide, Term element, Term window) {
+  if (slide.stride == 1)
+    return {};
   ir::Builder& b = element.builder();
   // In units of half a fine element, from the centre of the first coarse one.
   const int64_t unit = 2 * slide.stride;
@@ -295,6 +297,17 @@ Tensor upsample(const Tensor& x, const Spatial& factor, Interpolation interpolat
     lengths.push_back(count * stride);
   }
   checkPositions(site, slides);
+  // Linear interpolation has fewer taps in all if it takes the axes one after another.
+  if (isLinear && llvm::count(factors, 1) < site.axes() - 1) {
+    Tensor y = x;
+    for (const int64_t axis : llvm::reverse(llvm::seq(site.axes()))) {
+      Spatial alone = 1;
+      alone.list.resize(site.axes(), 1);
+      alone.list[axis] = factors[axis];
+      y = upsample(y, alone, interpolation, here);
+    }
+    return y;
+  }
   return resample(site, x, slides, isLinear ? triangle : box,
                   Stencil::up(site.builder(), slides, lengths),
                   Stencil::down(site.builder(), slides), here);

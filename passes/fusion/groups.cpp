@@ -236,10 +236,11 @@ private:
     return !reads.obstacle && llvm::all_of(reads.leaves, [&](const Access& leaf) {
       if (!owners_.contains(leaf.value) || owners_.at(leaf.value) != id)
         return true;
-      // A row can be swept again once its reduction is known; columns are swept once.
+      // A row can be swept again once its reduction is known; long columns are swept once.
       const bool needsSecondSweep = perPoint && isReduced(leaf.value);
       return !leaf.foreign && leaf.at == place(leaf.value) &&
-             !(needsSecondSweep && group.kind == FusionKind::column);
+             !(needsSecondSweep && group.kind == FusionKind::column &&
+               group.space[*group.axis] > target_.longestColumnSweptAgain);
     });
   }
 

@@ -14,6 +14,26 @@ namespace ingot::cpu {
 
 namespace {
 
+/// Copies an input in pieces, so that each thread writes about the part that it will read.
+class FeedCopy final : public Job {
+public:
+  FeedCopy(const Feed& feed, std::byte* destination)
+      : feed_(feed), destination_(destination),
+        pieces_((feed.bytes.size() + kPieceBytes - 1) / kPieceBytes) {}
+
+private:
+  static constexpr size_t kPieceBytes = 128_KiB;
+
+  std::span<const uint32_t> taskCounts() const override { return {&pieces_, 1}; }
+  void runTask(size_t /*launch*/, uint32_t task, int /*thread*/) noexcept override {
+    copyFeed(feed_, destination_, task * kPieceBytes, kPieceBytes);
+  }
+
+  const Feed& feed_;
+  std::byte* destination_;
+  uint32_t pieces_;
+};
+
 /// A program's entries, ready to run.
 class Entries {
 public:
@@ -25,6 +45,11 @@ public:
   }
 
   void record(Recorder* recorder) { recorder_ = recorder; }
+
+  void feed(const Feed& input, std::byte* destination) {
+    FeedCopy copy(input, destination);
+    pool_.run(copy);
+  }
 
   void run(int entry) {
     lists_[entry].run(recorder_ ? &timelines_ : nullptr);
@@ -96,7 +121,7 @@ private:
     write(controlBuffer(program_, program_.random_stream()), settings.randomStream(microBatch));
     write(controlBuffer(program_, program_.micro_batch()), own);
     for (const format::Tensor* input : items(entry.inputs()))
-      copyFeed(*findFeed(batch, text(input->name())), memory_.address(*input->buffer()));
+      entries_.feed(*findFeed(batch, text(input->name())), memory_.address(*input->buffer()));
     entries_.run(index);
     for (const format::IndexCheck* check : items(entry.checks())) {
       const int32_t position = read(*check->position());

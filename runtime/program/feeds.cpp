@@ -34,11 +34,16 @@ const TensorInfo& matchInput(std::span<const TensorInfo> inputs, const Batch& ba
 }
 
 void copyFeed(const Feed& feed, std::byte* destination) {
+  copyFeed(feed, destination, 0, feed.bytes.size());
+}
+
+void copyFeed(const Feed& feed, std::byte* destination, size_t first, size_t count) {
+  const auto bytes = feed.bytes.subspan(first, std::min(count, feed.bytes.size() - first));
   if (feed.dtype == boolean)
-    std::ranges::transform(feed.bytes, destination,
+    std::ranges::transform(bytes, destination + first,
                            [](std::byte flag) { return std::min(flag, std::byte{1}); });
   else if (feed.bytes.data() != destination)
-    std::ranges::copy(feed.bytes, destination);
+    std::ranges::copy(bytes, destination + first);
 }
 
 } // namespace ingot

@@ -22,5 +22,7 @@ const TensorInfo& matchInput(std::span<const TensorInfo> inputs, const Batch& ba
 
 /// Writes a feed's elements as kernels expect them: a boolean as 0 or 1.
 void copyFeed(const Feed& feed, std::byte* destination);
+/// The same for at most `count` of its bytes, from `first` on.
+void copyFeed(const Feed& feed, std::byte* destination, size_t first, size_t count);
 
 } // namespace ingot

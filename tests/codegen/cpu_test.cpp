@@ -119,6 +119,22 @@ TEST(Cpu, TheGradientOfASliceAddsUpOverMicroBatchesWithoutABuffer) {
   }
 }
 
+TEST(Cpu, ThreadsShareTheCopyOfALargeInput) {
+  constexpr int kCount = 300001;
+  Graph g;
+  g.output("y", where(g.input("mask", boolean, {kCount}), g.input("x", f32, {kCount}), -1));
+  std::vector<float> x(kCount);
+  std::vector<float> expected(kCount);
+  std::vector<uint8_t> mask(kCount);
+  for (int i = 0; i < kCount; ++i) {
+    x[i] = static_cast<float>(i);
+    mask[i] = i % 7;
+    expected[i] = i % 7 == 0 ? -1 : x[i];
+  }
+  Trainer trainer(compile(g), {.threads = 3});
+  EXPECT_EQ(trainer.predict({{"x", x}, {"mask", mask}}).at("y"), expected);
+}
+
 TEST(Cpu, AnInputCanBeAnOutput) {
   Graph g;
   g.output("y", g.input("x", f32, {3}));

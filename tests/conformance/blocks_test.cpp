@@ -37,6 +37,8 @@ void reductions(Experiment& e) {
   e.observe(max(e.integers({21, 6}, 100), -1));
   e.observe(min(e.input({7, 9, 3}), 1));
   e.observe(sum(e.input({327, 19}), 0));
+  for (const int64_t columns : {3, 83})
+    e.observe(softmax(e.input({2, 5, columns}), 1));
 }
 
 void indexing(Experiment& e) {
