@@ -201,16 +201,20 @@ void AttentionTiles::forPanels(int64_t size, llvm::function_ref<void(Val, Tile)>
     body(k_.index(whole), {tile_.rows, rest, tile_.termsPerWord});
 }
 
+Tile AttentionTiles::tileOfScores() const {
+  return problem_.queries > k_.target.lanes ? tile_ : Tile{tile_.rows, 1, tile_.termsPerWord};
+}
+
 void AttentionTiles::computeDots(const Matrix& dots, const Matrix& byKey, const Matrix& byQueryT,
                                  int64_t size, const TilePlace& place, double factor) {
-  const int64_t width = tile_.vectors * k_.lanes;
+  const int64_t width = tileOfScores().vectors * k_.lanes;
   const Val accumulates = Num(0).as(k_, k_.getI1Type());
   k_.forRange(0, queries.length(place.query), width, [&](Val column) {
     const Matrix right = byQueryT.from(0, column);
     k_.forRange(0, keysSeenBy(place, column + width), tile_.rows, [&](Val row) {
       const Matrix target = dots.from(row, column);
-      multiplyTile(k_, tile_, target, byKey.from(row, 0), right, size, accumulates, upcoming_,
-                   factor);
+      multiplyTile(k_, tileOfScores(), target, byKey.from(row, 0), right, size, accumulates,
+                   upcoming_, factor);
     });
   });
 }
@@ -251,7 +255,7 @@ void AttentionTiles::computeScores(const Matrix& scores, const Matrix& byKey,
                                    const std::optional<Matrix>& slopes) {
   computeDots(scores, byKey, byQueryT, problem_.size, place, problem_.scale);
   if (problem_.softcap > 0)
-    k_.withLanes(tile_.vectors * k_.lanes, [&] {
+    k_.withLanes(tileOfScores().vectors * k_.lanes, [&] {
       k_.forRange(0, queries.length(place.query), k_.lanes, [&](Val column) {
         k_.forRange(0, rowsOfStrip(place, column), 1, [&](Val row) {
           const Val squashed = squash(problem_, k_.load(scores.at(row, column)));
@@ -302,7 +306,7 @@ void AttentionTiles::forStrips(const Matrix& scores, const TilePlace& place,
                                llvm::function_ref<void(const Strip&)> body) {
   const mlir::Type i32 = k_.getI32Type();
   const Val existing = keys.length(place.key);
-  k_.withLanes(tile_.vectors * k_.lanes, [&] {
+  k_.withLanes(tileOfScores().vectors * k_.lanes, [&] {
     k_.forRange(0, queries.length(place.query), k_.lanes, [&](Val column) {
       const Val rows = rowsOfStrip(place, column);
       Val seen = k_.ramp(existing, 0, i32);

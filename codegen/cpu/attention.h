@@ -134,6 +134,8 @@ private:
   Val keysSeenBy(const TilePlace& place, Val count);
   /// Runs `body` with the first column and the shape of each register tile across `size` columns.
   void forPanels(int64_t size, llvm::function_ref<void(Val column, Tile tile)> body);
+  /// The register tile whose columns are queries: one vector wide if that holds them all.
+  Tile tileOfScores() const;
 
   KernelBuilder& k_;
   const AttentionProblem& problem_;

@@ -11,6 +11,24 @@
 namespace ingot::codegen {
 namespace {
 
+/// Lets the loads of a stencil's taps share the pointer to the first tap. That saves registers, and
+/// neighbouring points can see that they load the same elements.
+void sharePointers(Kernel& kernel) {
+  constexpr int kLeastTaps = 4;
+  for (Leaf& leaf : kernel.leaves) {
+    if (leaf.kind != Leaf::Kind::load || kernel.anchor)
+      continue;
+    const Argument own = kernel.arguments[leaf.argument];
+    auto isTap = [&](const Argument& other) { return other.tensor == own.tensor; };
+    if (llvm::count_if(kernel.arguments, isTap) < kLeastTaps)
+      continue;
+    for (auto [number, other] : llvm::enumerate(kernel.arguments))
+      if (isTap(other) && other.offset < kernel.arguments[leaf.argument].offset)
+        leaf.argument = number;
+    leaf.at.offset += own.offset - kernel.arguments[leaf.argument].offset;
+  }
+}
+
 class CpuBackend final : public Backend {
 public:
   CpuBackend(mlir::MLIRContext& context, cpu::Target target)
@@ -24,6 +42,7 @@ public:
     for (Job& job : jobs) {
       command.flops += job.flops;
       command.bytes += job.bytes;
+      sharePointers(job.kernel);
       const std::string key =
           job.kernel.fingerprint() + (cpu::streamsResults(job.kernel, target_) ? "streams" : "");
       const auto [known, isNew] = fingerprints_.try_emplace(key, kernels_.size());

@@ -144,11 +144,17 @@ Vals BlockEvaluator::operator[](mlir::Value value) {
 
 Vals BlockEvaluator::emitLeaf(mlir::BlockArgument value) {
   const Leaf& leaf = k_.kernel.leafOf(value);
-  const std::vector<Offsets> offsets = block_.offsets(leaf.at, k_.lanes);
+  std::vector<Offsets> offsets = block_.offsets(leaf.at, k_.lanes);
   if (*llvm::max_element(offsets.back()) == 0)
     return {};
-  if (leaf.kind == Leaf::Kind::load)
-    return loadVectors(k_, corner_.addressOf(leaf.argument, value.getType(), leaf.at), offsets);
+  if (leaf.kind == Leaf::Kind::load) {
+    // From one base, so that LLVM merges the loads that taps have in common.
+    for (Offsets& vector : offsets)
+      for (int64_t& offset : vector)
+        offset += offset == kUnused ? 0 : leaf.at.offset;
+    const ir::Layout base(leaf.at.sizes, leaf.at.strides);
+    return loadVectors(k_, corner_.addressOf(leaf.argument, value.getType(), base), offsets);
+  }
   return llvm::map_to_vector<4>(offsets, [&](const Offsets& vector) {
     const auto steps = llvm::map_to_vector(vector, [&](int64_t offset) {
       return llvm::APInt(value.getType().getIntOrFloatBitWidth(), std::max<int64_t>(offset, 0));

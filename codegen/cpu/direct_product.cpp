@@ -141,13 +141,13 @@ private:
   std::vector<Block> candidates() const {
     const int64_t lanes = k_.lanes;
     const int64_t columns = sizes_.back();
-    const int64_t sums = k_.target.registers / 2;
+    const int64_t half = k_.target.registers / 2;
     std::vector<Block> blocks;
     auto some = [&](int64_t axis, int64_t count) {
       return Extent{axis, std::clamp<int64_t>(count, 1, sizes_[axis])};
     };
     // Fills the registers that are left with further rows.
-    auto add = [&](Block block) {
+    auto add = [&](Block block, int64_t sums) {
       for (int64_t axis = run_; axis >= firstRow_ && !block.spans(axis); --axis) {
         int64_t room = sums / block.vectors(lanes);
         if (left_.leaf.at.strides[axis] % kSetElements == 0)
@@ -158,14 +158,15 @@ private:
         blocks.push_back(block);
     };
     const Extent all = {column_, columns};
-    add({{}, {all}});
-    add({{}, {some(run_, lanes / std::gcd(columns, lanes)), all}});
+    // This one needs no registers for shuffles.
+    add({{}, {all}}, columns > lanes ? half * 3 / 2 : half);
+    add({{}, {some(run_, lanes / std::gcd(columns, lanes)), all}}, half);
     for (const int64_t vectors : {1, 2, 4})
-      add({{{column_, evenCount(columns, sums / vectors)}}, {some(run_, vectors * lanes)}});
+      add({{{column_, evenCount(columns, half / vectors)}}, {some(run_, vectors * lanes)}}, half);
     if (const int64_t matrix = firstRow_ - 1; matrix >= 0) {
-      add({{}, {some(matrix, lanes / columns), all}});
-      add({{}, {some(matrix, lanes / (sizes_[run_] * columns)), some(run_, lanes), all}});
-      add({{all}, {some(matrix, lanes)}});
+      add({{}, {some(matrix, lanes / columns), all}}, half);
+      add({{}, {some(matrix, lanes / (sizes_[run_] * columns)), some(run_, lanes), all}}, half);
+      add({{all}, {some(matrix, lanes)}}, half);
     }
     return blocks;
   }

@@ -117,7 +117,8 @@ int64_t emitScatter(KernelBuilder& k) {
   const int64_t width = k.kernel.space[1];
   const int64_t lanes = std::min(width, k.lanes);
   const int64_t pitch = llvm::alignTo(width, lanes);
-  const int64_t evenShare = llvm::divideCeil(height, 4 * k.target.cores);
+  // Reading the indices takes as long as adding narrow rows does.
+  const int64_t evenShare = llvm::divideCeil(height, (isNarrow(k) ? 1 : 4) * k.target.cores);
   const int64_t share = std::clamp<int64_t>(kScatterElements / pitch, 1, evenShare);
   const Blocks rows = {height, inWholeBlocks(k, share)};
   const Val begin = rows.begin(k.task());

@@ -175,7 +175,8 @@ void KernelBuilder::store(Pointer to, Val value, int64_t stride, Mask mask) {
     const Val addresses = laneAddresses(*this, to, stride);
     LLVM::masked_scatter::create(*this, value, addresses, mask ? mask : firstLanes(lanes),
                                  alignment);
-  } else if (length > 0 && (splitsCheaply(length) || !hasQuickMaskedStores(target))) {
+  } else if (length > 0) {
+    // A masked store is slow on some CPUs, and on all it stalls a load of what lies behind it.
     withLanes(length, [&] {
       LLVM::StoreOp::create(*this, shuffle(value, value, std::identity()), to.address, alignment);
     });

@@ -11,9 +11,12 @@
 
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
+#include <numeric>
+
 namespace ingot::codegen::cpu {
 namespace {
 
+constexpr int64_t kMostFoldedVectors = 32;
 /// If so many loads are the same in every row, as a stencil's weights are, rows share them.
 constexpr int64_t kLeastSharedLoads = 8;
 constexpr int64_t kMostSharingRows = 8;
@@ -43,7 +46,15 @@ std::optional<Block> blockOfLoop(const Kernel& kernel, int64_t lanes) {
   if (last == 0)
     return std::nullopt;
   const int64_t most = std::min(mostVectorsOf(kernel), lanes);
+  // Rows shorter than a vector share vectors.
   Block block = {.inner = foldIntoLanes(kernel.space, lanes, most)};
+  // So do a few short rows that end in a part of a vector, if that leaves no vector partly empty.
+  const int64_t width = kernel.space[last];
+  const int64_t rows = lanes / std::gcd(width, lanes);
+  if (width > lanes && rows > 1 && rows <= kernel.space[last - 1] &&
+      rows * width <= std::min(mostVectorsOf(kernel), kMostFoldedVectors) * lanes &&
+      !transposedAxis(kernel, block) && sharedLoads(kernel, last - 1) < kLeastSharedLoads)
+    return Block{.inner = {{last - 1, rows}, {last, width}}};
   int64_t room = llvm::bit_floor<uint64_t>(most / block.vectors(lanes));
   auto add = [&](int64_t axis, int64_t count) {
     count = std::min({kernel.space[axis], count, room});

@@ -181,7 +181,8 @@ Val loadPiece(KernelBuilder& k, Pointer from, const Offsets& piece, int64_t read
     return k.load(from, 0);
   if (length == k.lanes || (2 * length > k.lanes && piece.front() + k.lanes <= readable))
     return k.load(from);
-  if (!splitsCheaply(length))
+  // LLVM splits a short vector into powers of two.
+  if (llvm::popcount<uint64_t>(length) > 2)
     return k.load(from, 1, k.firstLanes(length));
   Val part;
   k.withLanes(length, [&] { part = k.load(from); });
@@ -227,7 +228,8 @@ void storeVectors(KernelBuilder& k, Pointer to, llvm::ArrayRef<Offsets> vectors,
                  llvm::map_to_vector<4>(values, [&](Val x) { return resize(x, k.getI8Type()); }));
     return;
   }
-  const std::vector<Offsets> pieces = piecesOf(vectors, hasQuickMaskedStores(k.target));
+  // Only AVX-512 has quick masked stores.
+  const std::vector<Offsets> pieces = piecesOf(vectors, /*mayHaveGaps=*/k.target.lanes == 16);
   for (auto [piece, value] : llvm::zip(pieces, rearrange(k, values, vectors, pieces)))
     storePiece(k, to, piece, value);
 }

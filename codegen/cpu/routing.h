@@ -12,12 +12,6 @@ using Offsets = llvm::SmallVector<int64_t, 16>;
 /// The offset of a lane that may hold anything.
 inline constexpr int64_t kUnused = INT64_MIN;
 
-/// A masked access is slow on some CPUs, and on all if it overlaps a recent masked store. LLVM
-/// splits a short vector into powers of two instead.
-inline bool splitsCheaply(int64_t length) { return llvm::popcount<uint64_t>(length) <= 2; }
-/// AVX-512 has them.
-inline bool hasQuickMaskedStores(const Target& target) { return target.lanes == 16; }
-
 /// Reads nothing outside the least and the greatest offset. `convert` is applied to each piece of
 /// memory before it is shuffled.
 Vals loadVectors(KernelBuilder& k, Pointer from, llvm::ArrayRef<Offsets> vectors,

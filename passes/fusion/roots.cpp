@@ -20,13 +20,12 @@ constexpr size_t kMostValues = 512;
 /// and the remainder.
 bool isReducedInBlocks(Value value) {
   auto isReduced = [](Operation* user) {
-    if (!mlir::isa<SliceOp>(user))
-      return false;
     while (mlir::isa<SliceOp, ReshapeOp>(user) && user->hasOneUse())
       user = *user->user_begin();
     return mlir::isa<ReduceOp>(user);
   };
-  return value.hasNUses(2) && llvm::all_of(value.getUsers(), isReduced) &&
+  return value.hasNUses(2) && llvm::all_of(value.getUsers(), llvm::IsaPred<SliceOp>) &&
+         llvm::any_of(value.getUsers(), isReduced) &&
          countOf(value.user_begin()->getResult(0)) +
                  countOf(std::next(value.user_begin())->getResult(0)) ==
              countOf(value);

@@ -17,6 +17,7 @@ void narrowLoops(Experiment& e) {
     const Tensor y = matmul(x, e.parameter({width, width})) * e.input({37, 1}) + row;
     e.observe(where(y > 0, y, e.parameter({width})));
   }
+  e.observe(e.input({19, 22}) * e.input({22}) + e.input({19, 1}));
   e.observe(e.input({2745, 3}) > e.input({3}));
   e.observe(nn::dropout(e.scope(), e.input({5, 3, 3}), 0.3) * e.input({3, 1}));
 }

@@ -22,7 +22,7 @@ namespace ingot::passes {
 namespace {
 
 /// A CPU packs no operand of a product with so few columns (codegen/cpu/direct_product.h).
-constexpr int64_t kMostNarrowColumns = 16;
+constexpr int64_t kMostNarrowColumns = 32;
 
 class Expansion {
 public:
