@@ -3,6 +3,7 @@
 !m = tensor<8x8xf32>
 !row = tensor<8x1xf32>
 !column = tensor<1x8xf32>
+!tall = tensor<65x8xf32>
 
 // Backward computes the tanh again rather than keep it.
 // CHECK-LABEL: @epilogue
@@ -31,18 +32,29 @@ func.func @softmax(%x: !m) -> !m {
   return %r : !m
 }
 
-// Two sums of one operand share a sweep; what needs a column's sum waits for another kernel.
+// Two sums of one operand share a sweep; what needs a long column's sum waits for another kernel.
 // CHECK-LABEL: @columns
-// CHECK: ingot.fusion column [8, 8] axis 0
+// CHECK: ingot.fusion column [65, 8] axis 0
 // CHECK-COUNT-2: ingot.reduce
 // CHECK: ingot.fusion loop
-func.func @columns(%x: !m) -> (!column, !m) {
+func.func @columns(%x: !tall) -> (!column, !tall) {
+  %sum = ingot.reduce sum %x [0] : !tall -> !column
+  %square = ingot.mul %x, %x : !tall
+  %squares = ingot.reduce sum %square [0] : !tall -> !column
+  %wide = ingot.broadcast %sum : !column -> !tall
+  %r = ingot.sub %x, %wide : !tall
+  return %squares, %r : !column, !tall
+}
+
+// A CPU sweeps short columns again.
+// CHECK-LABEL: @short_columns
+// CHECK: ingot.fusion column [8, 8] axis 0
+// CHECK: ingot.sub
+func.func @short_columns(%x: !m) -> !m {
   %sum = ingot.reduce sum %x [0] : !m -> !column
-  %square = ingot.mul %x, %x : !m
-  %squares = ingot.reduce sum %square [0] : !m -> !column
   %wide = ingot.broadcast %sum : !column -> !m
   %r = ingot.sub %x, %wide : !m
-  return %squares, %r : !column, !m
+  return %r : !m
 }
 
 // No strides flatten a transpose, so it is stored.
