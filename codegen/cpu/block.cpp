@@ -79,7 +79,7 @@ Extents foldIntoLanes(llvm::ArrayRef<int64_t> sizes, int64_t lanes, int64_t most
 int64_t mostVectorsOf(const Kernel& kernel) {
   Values results = valuesOf(kernel.stores);
   results.append(inputsOf(kernel.reductions));
-  const int64_t work = std::max<int64_t>(
+  const auto work = std::max<int64_t>(
       {Workload(kernel).of(results), std::ssize(kernel.body->getOperations()), 1});
   return std::max<int64_t>(kMostInstructions / work, 1);
 }
