@@ -13,7 +13,7 @@ list(FILTER sources INCLUDE REGEX "^cpu/")
 list(APPEND sources base/elements.cpp base/file.cpp base/machine.cpp base/types.cpp
   executor/ceilings.cpp profile/call_table.cpp profile/recorder.cpp program/feeds.cpp
   program/reader.cpp ranks/combine.cpp ranks/job.cpp ranks/no_mpi.cpp ranks/traffic.cpp
-  ranks/world.cpp)
+  ranks/world.cpp program/repeats.cpp)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/runtime/)
 
 # Only `scripts/install long-aarch64` brings its libraries, so the first test below builds it.
