@@ -3,6 +3,7 @@
 #include <ingot/functions.h>
 #include <ingot/regions.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace ingot {
@@ -43,6 +44,16 @@ Tensor power(const Tensor& x, double exponent) {
   return exponent > 0 ? wholePower(x, exponent) : wholePower(1 / x, -exponent);
 }
 
+/// A power with rules for its first `orders` derivatives. Through log(x), autodiff would give 0 / 0
+/// at x = 0.
+Tensor differentiablePower(const Tensor& x, double exponent, int orders) {
+  if (exponent == 0 || exponent == 1 || orders == 0)
+    return power(x, exponent);
+  return withDerivative(power(x, exponent), {x}, [&](const Tensor& g) {
+    return std::vector{g * (exponent * differentiablePower(x, exponent - 1, orders - 1))};
+  });
+}
+
 } // namespace
 
 Tensor& operator+=(Tensor& a, const Operand& b) { return a = Operand(a, b.here) + b; }
@@ -74,12 +85,10 @@ Tensor pow(const Tensor& x, double exponent, Here here) {
   call.needFloat(x);
   if (!std::isfinite(exponent))
     call.reject("a finite exponent", fmt::format("{}", exponent));
-  if (exponent == 0 || exponent == 1)
-    return power(x, exponent);
-  // Through log(x), autodiff would give 0 / 0 at x = 0.
-  return withDerivative(power(x, exponent), {x}, [&](const Tensor& g) {
-    return std::vector{g * (exponent * power(x, exponent - 1))};
-  });
+  // A fractional power has floor(exponent) finite derivatives at 0, and each rule costs a power.
+  const bool whole = exponent == std::floor(exponent);
+  return differentiablePower(x, exponent,
+                             whole ? 1 : static_cast<int>(std::clamp(exponent + 1, 1.0, 5.0)));
 }
 
 Tensor clamp(const Tensor& x, double low, double high, Here here) {

@@ -35,10 +35,9 @@ std::vector<TensorInfo> allInputsOf(const format::Program& program) {
             return other.name == input.name && other.dtype == input.dtype &&
                    other.shape == input.shape;
           }))
-        inputs.push_back(input);
+        inputs.insert(std::ranges::upper_bound(inputs, input.name, {}, &TensorInfo::name), input);
     }
   }
-  std::ranges::stable_sort(inputs, {}, &TensorInfo::name);
   return inputs;
 }
 

@@ -21,6 +21,17 @@ TEST(Grad, NestsToAnyOrder) {
   EXPECT_EQ(slopes["4"], (Values{24, 24}));
 }
 
+TEST(Grad, OfAFractionalPowerNestsAtZero) {
+  Graph g;
+  const Tensor x = g.input("x", f32, {2});
+  Tensor y = pow(x, 3.5);
+  for (const char* order : {"1", "2", "3"})
+    g.output(order, y = grad(sum(y), x));
+  Outputs slopes = Trainer(compile(g, onTestDevice())).predict({{"x", Values{0, 4}}});
+  EXPECT_THAT(slopes["2"], testing::ElementsAre(0, testing::FloatEq(70)));
+  EXPECT_THAT(slopes["3"], testing::ElementsAre(0, testing::FloatEq(26.25)));
+}
+
 TEST(Grad, SecondDerivativesOfActivationsStayFinite) {
   Graph g;
   const Tensor x = g.input("x", f32, {4});
