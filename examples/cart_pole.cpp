@@ -1,5 +1,6 @@
-// REINFORCE balances a pole on a cart. One set of weights acts, an observation at a time, and learns
-// from batches of 1,024 moves. Its episodes end at over 180 moves on average, of at most 200.
+// REINFORCE balances a pole on a cart. One set of weights acts, an observation at a time, and
+// learns from batches of 1,024 moves. Its episodes end at over 180 moves on average, of at most
+// 200.
 #include "first_steps.h"
 
 #include <ingot/functional/random.h>
@@ -21,7 +22,8 @@ using State = std::array<float, 4>;
 
 State pushed(const State& state, bool toTheRight) {
   const auto [place, speed, angle, spin] = state;
-  const float push = ((toTheRight ? 10.0F : -10.0F) + (0.05F * spin * spin * std::sin(angle))) / 1.1F;
+  const float push =
+      ((toTheRight ? 10.0F : -10.0F) + (0.05F * spin * spin * std::sin(angle))) / 1.1F;
   const float turn = ((9.8F * std::sin(angle)) - (std::cos(angle) * push)) /
                      (0.5F * ((4.0F / 3) - (std::cos(angle) * std::cos(angle) / 11)));
   return {place + (0.02F * speed), speed + (0.02F * (push - (turn * std::cos(angle) / 22))),
@@ -43,7 +45,7 @@ int main(int argc, char** argv) {
 
   Trainer trainer(compile(g), {.seed = 1});
   FirstSteps first(argc, argv);
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a run must repeat.
   double length = 0;
   for (int step = 0; step < 200 && length <= 180; ++step) {
     std::vector<float> seen;

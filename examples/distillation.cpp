@@ -39,7 +39,7 @@ int main(int argc, char** argv) {
 
   Trainer trainer(compile(g), {.seed = 1});
   FirstSteps first(argc, argv);
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a run must repeat.
   std::vector<float> points(size_t{2} * kBatch);
   std::vector<int32_t> sectors(kBatch);
   const auto draw = [&] {

@@ -41,7 +41,7 @@ int main(int argc, char** argv) {
 
   Trainer trainer(compile(g), {.seed = 1});
   FirstSteps first(argc, argv);
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a run must repeat.
   std::normal_distribution<float> gaussian;
   std::vector<float> reals(size_t{2} * kBatch);
   std::vector<float> noise(reals.size());

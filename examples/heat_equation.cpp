@@ -29,7 +29,7 @@ int main(int argc, char** argv) {
 
   Trainer trainer(compile(g), {.seed = 1});
   FirstSteps first(argc, argv);
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a run must repeat.
   std::vector<float> xs(kPoints);
   std::vector<float> ts(kPoints);
   const Batch batch = {{"x", xs}, {"t", ts}};

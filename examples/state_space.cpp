@@ -43,7 +43,7 @@ int main(int argc, char** argv) {
 
   Trainer trainer(compile(g), {.seed = 1});
   FirstSteps first(argc, argv);
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a run must repeat.
   std::vector<int32_t> tokens(size_t{kBatch} * kTime);
   std::vector<int32_t> latest(tokens.size());
   const Batch batch = {{"ids", tokens}, {"labels", latest}};

@@ -113,38 +113,38 @@ private:
 
 class RandomProgram : public testing::TestWithParam<int> {
 protected:
-  RandomProgram() : program_(Json::parse(std::ifstream("fixtures/language_reference.json"))) {
-    program_ = Json(program_.at(GetParam()));
+  RandomProgram() : program(Json::parse(std::ifstream("fixtures/language_reference.json"))) {
+    program = Json(program.at(GetParam()));
     Lists lists;
     for (const char* kind : kKinds)
-      lists[kind] = {experiment_.input(program_["shapes"][kind], program_["inputs"][kind])};
-    Builder builder(experiment_);
-    for (const Json& op : program_["ops"])
+      lists[kind] = {experiment.input(program["shapes"][kind], program["inputs"][kind])};
+    Builder builder(experiment);
+    for (const Json& op : program["ops"])
       builder.run(op, lists);
-    Tensor loss = experiment_.scope().full({}, 0);
+    Tensor loss = experiment.scope().full({}, 0);
     for (const char* kind : kKinds)
       for (const Tensor& x : lists[kind])
         loss += sum(sin(x));
-    experiment_.observe(loss);
+    experiment.observe(loss);
   }
 
   /// PyTorch's, under the factor that `observe` has put on the loss.
   Observation reference() const {
-    const float factor = experiment_.inputs().at("input3").front();
-    Observation expected = {{"output/0", {program_["loss"]}}};
+    const float factor = experiment.inputs().at("input3").front();
+    Observation expected = {{"output/0", {program["loss"]}}};
     for (size_t i = 0; i < kKinds.size(); ++i)
-      for (const float slope : program_["gradients"][kKinds.at(i)])
+      for (const float slope : program["gradients"][kKinds.at(i)])
         expected["gradient/input" + std::to_string(i)].push_back(factor * slope);
     return expected;
   }
 
-  Json program_;
-  Experiment experiment_;
+  Json program;
+  Experiment experiment;
 };
 
 TEST_P(RandomProgram, MatchesPyTorchAndTheInterpreterUnderEveryPlan) {
   const DType precision = std::array{f32, bf16, f32, f16}.at(GetParam() % 4);
-  const auto stages = experiment_.interpretEveryStage(precision);
+  const auto stages = experiment.interpretEveryStage(precision);
   double bound = tolerance(f32, kWork);
   bool isPlanning = false;
   for (size_t i = 1; i < stages.size(); ++i) {
@@ -157,14 +157,14 @@ TEST_P(RandomProgram, MatchesPyTorchAndTheInterpreterUnderEveryPlan) {
   }
 
   const Observation compiled =
-      experiment_.run({.precision = precision, .verifyPasses = GetParam() % 3 == 2});
+      experiment.run({.precision = precision, .verifyPasses = GetParam() % 3 == 2});
   expectClose(compiled, stages.back().second, bound);
   expectClose(compiled, reference(), bound);
   CompileOptions other = {.precision = precision, .recompute = Recompute::full};
   other.fusion = GetParam() % 3 != 0;
   if (isOnGpu() && GetParam() % 3 == 1)
     other.offload = {.gradients = true, .parameters = true, .activations = true};
-  expectClose(experiment_.run(other, 3), compiled, 0);
+  expectClose(experiment.run(other, 3), compiled, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, RandomProgram, testing::Range(0, 4));
