@@ -1,8 +1,10 @@
 // Losses, attention and indexing where counts are uneven or zero, or an index is out of range.
 #include "tests/support/probe.h"
+#include "tests/support/scratch_folder.h"
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 #include <limits>
 
 namespace ingot::test {
@@ -97,6 +99,26 @@ TEST(Loss, OfAValidationCoversSamplesThatFillNoBatch) {
     const Validation result = validate(trainer, MemoryData({{"x", x}}, program));
     EXPECT_EQ(result.tokens, x.size());
     EXPECT_DOUBLE_EQ(result.loss, ((2.0 * x.back()) - 1) / x.size());
+  }
+}
+
+TEST(Loss, ThatDoesNotCountItsTargetsIsValidatedWithoutPadding) {
+  Graph g;
+  const Tensor table = g.root().parameter("table", {256, 256}, init::normal(1));
+  const Tensor logits = take(table, g.input("ids", i32, {4, 2}));
+  const Tensor labels = g.input("labels", i32, {4, 2});
+  g.minimize(crossEntropy(logits, labels), SGD{});
+  g.minimize(mean(crossEntropyPerLabel(logits, labels)), SGD{}, {.name = "plain"});
+  const Program program = compile(g);
+  Trainer trainer(program);
+  const ScratchFolder folder;
+  for (const char* text : {"3 whole", "5 different"}) {
+    std::ofstream(folder.path() / "text.txt") << text;
+    const TextData data = TextData(folder.path() / "text.txt", program).inOrder();
+    const Validation counted = validate(trainer, data);
+    const Validation plain = validate(trainer, data, {.step = "plain"});
+    EXPECT_EQ(plain.tokens, counted.tokens);
+    EXPECT_NEAR(plain.loss, counted.loss, 1e-5);
   }
 }
 

@@ -12,13 +12,19 @@ int64_t Data::readSamples(std::span<const int64_t> /*samples*/, BatchBuffer& /*b
   throw InputError("data that overrides `unevenPass` must also override `readSamples`");
 }
 
-EvaluationEpoch::EvaluationEpoch(const Data& data, int64_t limit)
+EvaluationEpoch::EvaluationEpoch(const Data& data, int64_t limit, bool takesPadding)
     : data_(data), size_(limit > 0 ? std::min(limit, data.size()) : data.size()),
-      uneven_(limit > 0 && limit <= data.size() ? std::nullopt : data.unevenPass()),
       beforeRing_(size_) {
-  if (!uneven_)
+  const std::optional<Data::UnevenPass> uneven = data.unevenPass();
+  if (!uneven)
     return;
-  const auto [samples, batch] = *uneven_;
+  const auto [samples, batch, isPadded] = *uneven;
+  if (limit > 0 && limit <= samples / batch)
+    return;
+  isPadded_ = isPadded && takesPadding;
+  if (isPadded_)
+    return;
+  uneven_ = uneven;
   beforeRing_ = std::max<int64_t>((samples / batch) - 1, 0);
   const int64_t ring = samples - (beforeRing_ * batch);
   const int64_t common = std::gcd(ring, batch);

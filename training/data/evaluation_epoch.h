@@ -16,8 +16,9 @@ namespace ingot {
 class EvaluationEpoch {
 public:
   /// `limit` is the most micro-batches of `data` to take, or 0.
-  EvaluationEpoch(const Data& data, int64_t limit);
+  EvaluationEpoch(const Data& data, int64_t limit, bool takesPadding);
 
+  bool isPadded() const { return isPadded_; }
   int64_t size() const { return size_; }
   int64_t read(int64_t index, BatchBuffer& buffer) const;
   double weight(int64_t index) const { return index < beforeRing_ ? 1 : ringWeight_; }
@@ -29,6 +30,7 @@ private:
   /// The micro-batches before the ring.
   int64_t beforeRing_;
   double ringWeight_ = 1;
+  bool isPadded_ = false;
 };
 
 } // namespace ingot

@@ -73,9 +73,9 @@ int64_t MemoryData::read(int64_t index, BatchBuffer& buffer) const {
 }
 
 std::optional<Data::UnevenPass> MemoryData::unevenPass() const {
-  if (!options_.mask.empty() || samples_ % rows_ == 0)
+  if (samples_ % rows_ == 0)
     return std::nullopt;
-  return UnevenPass{samples_, rows_};
+  return UnevenPass{.samples = samples_, .batch = rows_, .isPadded = !options_.mask.empty()};
 }
 
 int64_t MemoryData::readSamples(std::span<const int64_t> samples, BatchBuffer& buffer) const {

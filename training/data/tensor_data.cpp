@@ -84,9 +84,11 @@ int64_t TensorData::read(int64_t index, BatchBuffer& buffer) const {
 }
 
 std::optional<Data::UnevenPass> TensorData::unevenPass() const {
-  if (inOrder_ ? samplesLeftOut() == 0 : samples() % files_->batch() == 0)
+  if (samples() % files_->batch() == 0)
     return std::nullopt;
-  return UnevenPass{samples(), files_->batch()};
+  return UnevenPass{.samples = samples(),
+                    .batch = files_->batch(),
+                    .isPadded = inOrder_ && samplesLeftOut() == 0};
 }
 
 int64_t TensorData::readSamples(std::span<const int64_t> samples, BatchBuffer& buffer) const {

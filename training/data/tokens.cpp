@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 namespace ingot {
 
@@ -119,25 +120,43 @@ int64_t TextData::rows() const {
 int64_t TextData::size() const { return (rows() + shape_.batch - 1) / shape_.batch; }
 
 int64_t TextData::read(int64_t index, BatchBuffer& buffer) const {
-  const int64_t seq = shape_.seq;
-  const TokenArrays arrays = addArrays(buffer, shape_);
-  const RandomStream random(seed_);
   const int64_t first = (inOrder_ ? index % size() : index) * shape_.batch;
-  const int64_t count = inOrder_ ? std::min(shape_.batch, rows() - first) : shape_.batch;
+  std::vector<int64_t> places(inOrder_ ? std::min(shape_.batch, rows() - first) : shape_.batch);
+  std::iota(places.begin(), places.end(), first);
+  if (inOrder_)
+    return readSamples(places, buffer);
+  const RandomStream random(seed_);
+  for (int64_t& place : places)
+    place = packing_ ? permuted(place % rows(), rows(), random.fork(place / rows()))
+                     : random.fork(index).below(end_ - begin_ - shape_.seq, place - first);
+  return readAt(places, buffer);
+}
+
+std::optional<Data::UnevenPass> TextData::unevenPass() const {
+  if (!inOrder_ || rows() % shape_.batch == 0)
+    return std::nullopt;
+  return UnevenPass{.samples = rows(), .batch = shape_.batch, .isPadded = true};
+}
+
+int64_t TextData::readSamples(std::span<const int64_t> samples, BatchBuffer& buffer) const {
+  std::vector<int64_t> places(samples.begin(), samples.end());
+  for (int64_t& place : places)
+    place *= packing_ ? 1 : shape_.seq;
+  return readAt(places, buffer);
+}
+
+int64_t TextData::readAt(std::span<const int64_t> places, BatchBuffer& buffer) const {
+  const TokenArrays arrays = addArrays(buffer, shape_);
   int64_t targets = 0;
-  for (int64_t row = 0; row < count; ++row) {
-    const TokenArrays own = rowOf(arrays, row, seq);
-    const int64_t place = first + row;
+  for (int64_t row = 0; row < std::ssize(places); ++row) {
+    const TokenArrays own = rowOf(arrays, row, shape_.seq);
+    const int64_t place = begin_ + places[row];
     if (packing_) {
-      const int64_t chosen =
-          inOrder_ ? place : permuted(place % rows(), rows(), random.fork(place / rows()));
-      targets += packing_->read(*corpus_, begin_ + chosen, own);
+      targets += packing_->read(*corpus_, place, own);
     } else {
-      const int64_t offset =
-          inOrder_ ? place * seq : random.fork(index).below(end_ - begin_ - seq, row);
-      corpus_->read(begin_ + offset, own.ids);
-      corpus_->read(begin_ + offset + 1, own.labels);
-      targets += seq;
+      corpus_->read(place, own.ids);
+      corpus_->read(place + 1, own.labels);
+      targets += shape_.seq;
     }
   }
   return targets;

@@ -245,14 +245,10 @@ void checkOutcome(const Loop& loop, const TrainResult& result) {
                           result.lastStep);
 }
 
-} // namespace
-
-Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& options) {
-  if (options.batches < 0)
-    refuse("cannot evaluate {} micro-batches", options.batches);
-  if (options.batches == 0)
-    checkEnds(data);
-  const EvaluationEpoch pass(data, options.batches);
+/// Nothing if the pass is padded and the loss turns out not to count its targets, as a plain mean:
+/// padding would then dilute it.
+std::optional<Validation> validateOn(const EvaluationEpoch& pass, Trainer& trainer,
+                                     const ValidateOptions& options) {
   const int64_t batches = pass.size();
 
   Validation validation = {.step = trainer.stepsRun()};
@@ -272,6 +268,8 @@ Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& o
         runner.readFor(entry, buffer, [&] { own.tokens = pass.read(index, buffer); });
     own.evaluation = runner.evaluate(entry, batch, /*draw=*/index);
     const std::span<const DataRanks::Tally> all = ranks.gather(own);
+    if (first == 0 && pass.isPadded() && all[0].evaluation.count == 1)
+      return std::nullopt;
     for (int64_t i = 0; i < ranks.size() && first + i < batches; ++i) {
       const auto& [tokens, evaluation] = all[i];
       const double weight = pass.weight(first + i);
@@ -285,6 +283,19 @@ Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& o
   validation.tokens = std::llround(tokensRead);
   validation.loss = targets == 0 ? 0 : total / targets;
   return validation;
+}
+
+} // namespace
+
+Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& options) {
+  if (options.batches < 0)
+    refuse("cannot evaluate {} micro-batches", options.batches);
+  if (options.batches == 0)
+    checkEnds(data);
+  std::optional<Validation> validation;
+  for (bool takesPadding = true; !validation; takesPadding = false)
+    validation = validateOn(EvaluationEpoch(data, options.batches, takesPadding), trainer, options);
+  return *validation;
 }
 
 TrainResult train(Trainer& trainer, const Data& data, const TrainOptions& options) {

@@ -75,10 +75,13 @@ public:
     int64_t samples;
     /// The rows of a micro-batch.
     int64_t batch;
+    /// The last micro-batch is filled with masked rows, which serves a loss that counts its
+    /// targets.
+    bool isPadded = false;
   };
-  /// Present if an epoch leaves samples out or repeats some, since they fill no whole number of
-  /// micro-batches. `validate` then makes its own batches with `readSamples`, and counts all
-  /// samples alike.
+  /// Present if an epoch leaves samples out, repeats some or is padded, since they fill no whole
+  /// number of micro-batches. `validate` then makes its own batches with `readSamples` where it
+  /// must, and counts all samples alike.
   virtual std::optional<UnevenPass> unevenPass() const { return std::nullopt; }
   /// As `read`, for a micro-batch of the samples with these numbers.
   virtual int64_t readSamples(std::span<const int64_t> samples, BatchBuffer& buffer) const;
@@ -186,8 +189,13 @@ public:
   /// Covers all the text, as it was when it was opened.
   uint64_t fingerprint() const override;
   bool matches(uint64_t stored) const override;
+  std::optional<UnevenPass> unevenPass() const override;
+  /// The samples are the windows or rows of `inOrder`.
+  int64_t readSamples(std::span<const int64_t> samples, BatchBuffer& buffer) const override;
 
 private:
+  /// Reads the windows or rows that start at these places in this part.
+  int64_t readAt(std::span<const int64_t> places, BatchBuffer& buffer) const;
   void splitText(const TextOptions& options);
   void splitDocuments(const TextOptions& options);
   int64_t rows() const;
