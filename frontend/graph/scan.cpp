@@ -77,9 +77,16 @@ public:
   }
 
 private:
+  int64_t stepAxisOf(Value value, std::string_view what) const {
+    if (const int64_t rank = ir::rankOf(value); options_.axis < -rank || options_.axis >= rank)
+      site_.fail("a scan's {} {} has no axis {} to count the steps; give it leading axes of size 1",
+                 what, ir::describe(ir::shapeOf(value)), options_.axis);
+    return site_.axisOf(value, options_.axis);
+  }
+
   Value rowsOf(const Tensor& input) {
     const Value value = site_.use(input);
-    const int64_t axis = site_.axisOf(value, options_.axis);
+    const int64_t axis = stepAxisOf(value, "input");
     const int64_t steps = ir::shapeOf(value)[axis];
     if (steps_ > 0 && steps != steps_)
       site_.fail("a scan's inputs must have one length, not {} and {}", steps_, steps);
@@ -92,7 +99,7 @@ private:
 
   Tensor stackedAlongAxis(Value rows) {
     return site_.finish(
-        b_.transpose(rows, moving(ir::rankOf(rows), 0, site_.axisOf(rows, options_.axis))));
+        b_.transpose(rows, moving(ir::rankOf(rows), 0, stepAxisOf(rows, "stacked output"))));
   }
 
   llvm::SmallVector<Value> nextsOf(const std::vector<Tensor>& returned) {
@@ -101,7 +108,7 @@ private:
                  returned.size());
     llvm::SmallVector<Value> nexts;
     for (auto [next, carry] : llvm::zip(returned, carries_)) {
-      nexts.push_back(site_.use(next));
+      nexts.push_back(unrounded(site_.use(next)));
       if (const Tensor taken = site_.finish(carry); nexts.back().getType() != carry.getType())
         site_.fail("a scan's body takes the carry {} {}, but returns {} {}",
                    toString(taken.dtype()), toString(taken.shape()), toString(next.dtype()),

@@ -1,6 +1,6 @@
-// By the precision table, a residual sum is x + f(x) outside fp32 regions, where f has a product in
-// it and x is an activation: x depends on the data, and is not a broadcast. A path from x does not
-// count if it starts by adding x to another activation.
+// By the precision table, a residual sum is x + f(x) outside fp32 regions and loops, where f has a
+// product in it and x is an activation: x depends on the data, and is not a broadcast. A path from
+// x does not count if it starts by adding x to another activation.
 
 #include "passes/debug/wrong_rounding.h"
 #include "passes/passes.h"
@@ -89,13 +89,15 @@ SmallVector<Operation*> opsButBoundaries(Function entry) {
 }
 
 /// Why the op's result is not to be rounded as a residual sum. Empty if it is.
-std::string objectionTo(Operation* op, const llvm::DenseSet<Value>& activations,
+std::string objectionTo(Operation* op, const llvm::DenseSet<Value>& activations, const Scans& scans,
                         OptionsAttr options) {
   auto sum = mlir::dyn_cast<AddOp>(op);
   if (!sum || !isFloat(sum) || rankOf(sum) == 0)
     return "it is no sum of real tensors";
   if (!isHalf(options.getPrecision()) || options.getFp32Residuals() || op->hasAttr(kFp32))
     return "it was asked for in fp32";
+  if (scans.varies(op))
+    return "it is in a loop";
   const std::string_view left = objectionTo(sum.getLhs(), sum.getRhs(), activations);
   const std::string_view right = objectionTo(sum.getRhs(), sum.getLhs(), activations);
   if (left.empty() || right.empty())
@@ -109,11 +111,12 @@ mlir::LogicalResult findWrongResidual(mlir::ModuleOp before, mlir::ModuleOp afte
   const OptionsAttr options = kOptions.of(before);
   for (auto [plain, marked] : llvm::zip(before.getOps<Function>(), after.getOps<Function>())) {
     const llvm::DenseSet<Value> activations = activationsOf(plain);
+    const Scans scans(plain.front());
     for (auto [old, op] : llvm::zip(opsButBoundaries(plain), opsButBoundaries(marked))) {
       if (op->getNumResults() == 0)
         continue;
       const bool isMarked = boundariesOn(op->getResult(0)) > boundariesOn(old->getResult(0));
-      const std::string objection = objectionTo(old, activations, options);
+      const std::string objection = objectionTo(old, activations, scans, options);
       if (isMarked && !objection.empty())
         return mlir::emitError(op->getLoc())
                << "the pass 'mark-residuals' rounds " << op->getName().getStringRef()

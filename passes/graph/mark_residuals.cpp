@@ -1,7 +1,8 @@
 // Puts a boundary on every residual sum, so that the residual stream and its gradient are held in
 // the model's precision. A residual sum is x + f(x), where x is an activation and f goes through a
 // contraction. A term that several layers add to their activations, such as an epsilon, a mask or a
-// position bias, is not a residual stream, although each later layer depends on it.
+// position bias, is not a residual stream, although each later layer depends on it. A loop's
+// sums stay in fp32: the many small increments of a solver would be lost in 16 bits.
 //
 //   %y = ingot.add %x, %branch   =>   %sum = ingot.add %x, %branch
 //                                     %y = ingot.boundary %sum
@@ -112,8 +113,11 @@ void markResiduals(mlir::ModuleOp module) {
     return;
   for (Function entry : module.getOps<Function>()) {
     const Streams streams(entry);
+    const Scans scans(entry.front());
     SmallVector<AddOp> sums(entry.getOps<AddOp>());
-    llvm::erase_if(sums, [&](AddOp sum) { return !streams.isResidual(sum); });
+    llvm::erase_if(sums, [&](AddOp sum) {
+      return scans.varies(sum.getOperation()) || !streams.isResidual(sum);
+    });
     for (AddOp sum : sums) {
       auto boundary = Builder::after(sum).make<BoundaryOp>(sum);
       sum.getResult().replaceAllUsesExcept(boundary, boundary);

@@ -266,6 +266,19 @@ TEST(Scan, BlameFindsTheLineThatOverflowsInALateStep) {
   EXPECT_EQ(found.line, line);
 }
 
+TEST(Scan, ASolversSmallStepsAddUpInSixteenBits) {
+  Graph g;
+  const Tensor weight = g.root().parameter("weight", {1, 1}, init::ones());
+  const auto euler = [&](const Tensor& h) { return h + 0.01 * tanh(matmul(h, weight)); };
+  const auto both = [&](const Tensors& h, const Tensor&) {
+    return std::pair(Tensors{euler(h[0]), fp32([&] { return euler(h[1]); })}, Tensor());
+  };
+  const Tensor start = g.input("h", f32, {1, 1});
+  g.output("y", concat(scan(Tensors{start, start}, g.root().iota(100), both).first, 0));
+  Trainer trainer(compile(g, onTestDevice({.precision = bf16, .verifyPasses = true})));
+  EXPECT_TRUE(near(trainer.predict({{"h", Values{10}}})["y"], {11, 11}, 1e-3));
+}
+
 TEST(Scan, MisuseIsNamed) {
   Graph g;
   const Tensor x = g.input("x", f32, {5, 2, 3});
