@@ -7,7 +7,9 @@
 
 #include "frontend/graph/op_site.h"
 #include "frontend/graph/to_module.h"
+#include "ir/scans.h"
 #include "ir/transforms/copier.h"
+#include "ir/transforms/ordering.h"
 #include "ir/transforms/restriction.h"
 
 #include <ingot/decoding.h>
@@ -121,12 +123,17 @@ private:
 
   [[noreturn]] void refuseMixing(mlir::Operation* op) const {
     const ir::Origin origin = ir::Origin::of(op->getLoc());
-    throw InputError(fmt::format(
-        "{}:{}: error: a KV cache cannot serve this {}{}, which mixes the positions of a sequence; "
-        "only causal attention may\n{}:{}: note: without addDecoder, `sample` runs the whole model "
-        "for each token",
-        origin.file, origin.line, op->getName().stripDialect().str(),
-        origin.path.empty() ? "" : " in " + origin.path, here_.file_name(), here_.line()));
+    const std::string where = origin.path.empty() ? "" : " in " + origin.path;
+    const std::string cause =
+        ir::isScanOp(op)
+            ? fmt::format(
+                  "scan{}, whether it mixes the positions of a sequence or runs over layers", where)
+            : fmt::format(
+                  "{}{}, which mixes the positions of a sequence; only causal attention may",
+                  op->getName().stripDialect().str(), where);
+    throw InputError(fmt::format("{}:{}: error: a KV cache cannot serve this {}\n{}:{}: note: "
+                                 "without addDecoder, `sample` runs the whole model for each token",
+                                 origin.file, origin.line, cause, here_.file_name(), here_.line()));
   }
 
   OpSite& site_;
@@ -164,12 +171,21 @@ void addDecoder(Graph& graph, const LanguageModel& model, const DecoderOptions& 
   scope.isDecoding = true;
   const Value ids =
       site.graph().addPlaceholder(site.typeOf({1, options.context}, i32), site.builder().getLoc());
+  const auto known = site.graph().parameters;
   const Tensor logits =
       model(Access::scope(std::make_shared<detail::ScopeNode>(scope)), site.finish(ids));
   const Value scores = detail::unrounded(site.use(logits, "the logits", {f32}));
   if (logits.rank() != 3 || logits.size(0) != 1 || logits.size(1) != options.context)
     site.fail("the model must give logits [1,{},vocab], not {}", options.context,
               toString(logits.shape()));
+  const auto isKnown = [&](mlir::Operation* op) {
+    auto read = mlir::dyn_cast<ir::ReadOp>(op);
+    return read && known.contains(read.getState());
+  };
+  if (!site.graph().steps.empty() && site.graph().parameters.size() > known.size() &&
+      llvm::none_of(ir::opsBehind(scores), isKnown))
+    site.fail("the decoder's model has none of the graph's parameters, and would decode with "
+              "untrained ones; give it the paths that the model has in training");
   DecoderBuilder builder(site, here, options, ids, scores);
   for (const int64_t count : counts)
     builder.addFunction(count);

@@ -61,9 +61,21 @@ Scope Scope::sharing(const Scope& owner, Here here) const {
   return Access::scope(std::make_shared<detail::ScopeNode>(std::move(node)));
 }
 
-Scope Scope::reuse(std::string_view use) const {
+Scope Scope::reuse(std::string_view use, Here here) const {
   detail::ScopeNode node = *node_;
   node.owner = node_->owner ? node_->owner : node_;
+  // A model that is built again under a wrong path would get weights that nothing trains.
+  const std::string& own = node.owner->path;
+  const auto isInside = [&](const std::string& path) {
+    return (path + '/').starts_with(own + '/') || path.starts_with(own + '$');
+  };
+  if (const detail::GraphRecord& graph = *node.graph;
+      !own.empty() && !graph.steps.empty() && llvm::none_of(graph.randomPaths, isInside) &&
+      llvm::none_of(llvm::make_first_range(graph.initialValues), isInside))
+    detail::failAt(
+        here, nullptr,
+        fmt::format(
+            "there is nothing to reuse in '{}'; reuse the scope that the model was built in", own));
   node.use += fmt::format("${}", use);
   return Access::scope(std::make_shared<detail::ScopeNode>(std::move(node)));
 }
@@ -91,7 +103,9 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
   }
   // Before the initializer runs, or its random op would be blamed for the duplicate path.
   if (site.graph().symbols.state(own.path()))
-    site.fail("'{}' is declared twice; to share it, pass its tensor", own.path());
+    site.fail("'{}' is declared twice; to share it, pass its tensor, or take a scope from "
+              "Scope::sharing or Scope::reuse",
+              own.path());
   if (!initializer)
     site.fail("the parameter '{}' needs an initializer", own.path());
   const Tensor initial = [&] {

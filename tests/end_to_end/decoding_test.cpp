@@ -318,5 +318,18 @@ TEST(AttentionWithAPast, IsCausalFromThatKeyOnAndSkipsLaterTiles) {
   }
 }
 
+TEST(Decoding, AModelUnderOtherPathsThanInTrainingIsRefused) {
+  const auto model = [](const Scope& s, const Tensor& ids) {
+    return nn::embedding(s / "table", ids, kVocabulary, kVocabulary);
+  };
+  Graph g;
+  const Tensor ids = g.input("ids", i32, {1, 4});
+  g.minimize(crossEntropy(model(g.root() / "model", ids), ids), SGD{});
+  EXPECT_TRUE(
+      mentions(errorOf([&] { (g.root() / "mode").reuse("f"); }), {"nothing to reuse in 'mode'"}));
+  EXPECT_TRUE(mentions(errorOf([&] { addDecoder(g, model, {.context = 4}); }),
+                       {"none of the graph's parameters"}));
+}
+
 } // namespace
 } // namespace ingot::test
