@@ -32,10 +32,13 @@ std::vector<Tensor> grad(const Tensor& y, const std::vector<Tensor>& xs, Here he
   llvm::DenseSet<mlir::Value> used = {result};
   for (mlir::Operation* op : ops)
     used.insert_range(op->getOperands());
+  // A gradient may be constant, and then no longer shows what it was computed from.
+  const bool isNested =
+      llvm::any_of(site.graph().gradients, [&](mlir::Value x) { return used.contains(x); });
   llvm::SmallVector<mlir::Value> sources;
   for (const Tensor& x : xs) {
     sources.push_back(site.use(x, "the variable of grad", {f32}));
-    if (!used.contains(sources.back()))
+    if (!isNested && !used.contains(sources.back()))
       site.fail("grad's scalar is not computed from this {} tensor; make the tensor first, and "
                 "compute the scalar from it",
                 toString(x.shape()));
@@ -49,8 +52,11 @@ std::vector<Tensor> grad(const Tensor& y, const std::vector<Tensor>& xs, Here he
 
   std::vector<Tensor> gradients;
   for (const mlir::Value source : sources) {
-    const mlir::Value gradient = differentiator.gradientOf(source);
-    gradients.push_back(site.finish(gradient ? gradient : site.builder().like(source, 0)));
+    mlir::Value gradient = differentiator.gradientOf(source);
+    if (!gradient)
+      gradient = site.builder().like(source, 0);
+    site.graph().gradients.insert(gradient);
+    gradients.push_back(site.finish(gradient));
   }
   return gradients;
 }

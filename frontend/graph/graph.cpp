@@ -42,7 +42,7 @@ std::vector<std::string> detail::selectParameters(const GraphRecord& graph,
 }
 
 mlir::Value detail::unrounded(mlir::Value output) {
-  auto boundary = output.getDefiningOp<ir::BoundaryOp>();
+  auto boundary = unaliased(output).getDefiningOp<ir::BoundaryOp>();
   return boundary ? boundary.getX() : output;
 }
 

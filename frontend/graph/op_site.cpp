@@ -181,6 +181,12 @@ Tensor OpSite::finish(mlir::Value value) const {
   return Access::tensor(callerOfLayerOr(scope_), value);
 }
 
+Tensor OpSite::finishFrom(mlir::Value source, mlir::Value value) {
+  if (value == source && ir::isFloat(value))
+    value = builder_.apply<ir::ReshapeOp>(value.getType(), value);
+  return finish(value);
+}
+
 Tensor Access::tensor(std::shared_ptr<const ScopeNode> scope, mlir::Value value) {
   const uint64_t number = scope->graph->tensorsMade++;
   const DType integer = ir::elementOf(value).isInteger(1) ? boolean : i32;

@@ -53,6 +53,9 @@ public:
   /// Reports what the op's verifier finds as the user's error.
   void verify(mlir::Operation* op) const;
   Tensor finish(mlir::Value value) const;
+  /// For an op that may leave `source` as it is. The result is then still a value of its own, whose
+  /// uses `grad` can tell from the source's: a reshape to the same shape, which the export drops.
+  Tensor finishFrom(mlir::Value source, mlir::Value value);
 
 private:
   OpSite(Here here, std::shared_ptr<const ScopeNode> scope);

@@ -58,6 +58,12 @@ struct FunctionRecord {
   std::map<std::string, Assignment> assignments = {};
 };
 
+/// The source of a value that `OpSite::finishFrom` made for an op that changes nothing.
+inline mlir::Value unaliased(mlir::Value value) {
+  auto reshape = value.getDefiningOp<ir::ReshapeOp>();
+  return reshape && reshape.getX().getType() == value.getType() ? unaliased(reshape.getX()) : value;
+}
+
 /// A graph is one long function, in which each entry point's ops are found at compile time. Its
 /// arguments stand for whatever differs from one entry point to the next.
 struct GraphRecord {
@@ -66,6 +72,7 @@ struct GraphRecord {
   mlir::Value addPlaceholder(mlir::Type type, mlir::Location location);
   /// The read that gives a state, or one expert's part of it; null for any other value.
   ir::ReadOp readOf(mlir::Value value) const {
+    value = unaliased(value);
     const mlir::Value batch = batches.lookup(value);
     return (batch ? batch : value).getDefiningOp<ir::ReadOp>();
   }
@@ -101,6 +108,8 @@ struct GraphRecord {
   std::vector<mlir::Value> scanPositions;
   /// What the bodies of finished scans have computed for one step.
   llvm::DenseSet<mlir::Value> stepValues;
+  /// The results of `grad`.
+  llvm::DenseSet<mlir::Value> gradients;
   uint64_t tensorsMade = 0;
 };
 

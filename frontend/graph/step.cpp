@@ -251,7 +251,7 @@ void Update::assign(const Tensor& state, const Tensor& value, Here here) {
 
 Tensor Step::updated(const Tensor& parameter, Here here) const {
   OpSite site(here, detail::rootOf(graph_));
-  auto read = mlir::Value(site.use(parameter)).getDefiningOp<ir::ReadOp>();
+  auto read = detail::unaliased(site.use(parameter)).getDefiningOp<ir::ReadOp>();
   if (!read || !graph_->parameters.contains(read.getState()))
     site.fail("only a parameter has an updated value");
   const mlir::Value value = graph_->addPlaceholder(read.getType(), site.builder().getLoc());

@@ -362,7 +362,7 @@ void exportInitialize(Target& target, mlir::Location location) {
     ir::StateOp state = target.state(path);
     entry.builder().setLoc(state.getLoc());
     // The runtime can fill a state without a kernel.
-    if (const std::optional<double> splat = ir::splatOf(initial))
+    if (const std::optional<double> splat = ir::splatOf(unaliased(initial)))
       state.setFill(llvm::APFloat(*splat));
     else
       entry.write(state, initial);
@@ -376,6 +376,15 @@ void exportFunction(Target& target, const FunctionRecord& function) {
     entry.output(name, value);
   for (const auto& [path, assignment] : function.assignments)
     entry.write(assignment.state, assignment.value);
+}
+
+void dropAliases(mlir::ModuleOp module) {
+  module.walk([](ir::ReshapeOp op) {
+    if (const Value source = unaliased(op); source != op) {
+      op.replaceAllUsesWith(source);
+      op.erase();
+    }
+  });
 }
 
 /// The passes copy and shard an update and the first values op by op, so those have no loops.
@@ -422,6 +431,7 @@ mlir::OwningOpRef<mlir::ModuleOp> exportModule(GraphRecord& graph) {
   }
   for (const FunctionRecord& function : graph.functions)
     exportFunction(target, function);
+  dropAliases(*module);
   checkAndUnrollScans(*module);
   renumberRegions(*module);
   return module;

@@ -28,7 +28,7 @@ Tensor reduce(ir::Reducer reducer, const Tensor& x, const Axes& axes, Here here)
   for (auto [axis, size] : llvm::enumerate(ir::shapeOf(result)))
     if (axes.kept || !llvm::is_contained(reduced, static_cast<int64_t>(axis)))
       shape.push_back(size);
-  return site.finish(site.builder().reshape(result, shape));
+  return site.finishFrom(value, site.builder().reshape(result, shape));
 }
 
 /// [..., K] as [rows, K].

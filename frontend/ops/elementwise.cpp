@@ -137,7 +137,8 @@ Tensor where(const Operand& condition, const Operand& ifTrue, const Operand& ifF
 Tensor cast(const Tensor& x, DType dtype, Here here) {
   OpSite site(here, x);
   const mlir::Value value = site.use(x);
-  return site.finish(site.builder().cast(value, site.typeOf(x.shape(), dtype).getElementType()));
+  return site.finishFrom(
+      value, site.builder().cast(value, site.typeOf(x.shape(), dtype).getElementType()));
 }
 
 } // namespace ingot

@@ -22,7 +22,7 @@ Tensor reshape(const Tensor& x, const Shape& shape, Here here) {
     site.checkShape(sizes);
   if (!positive || ir::product(sizes) != ir::countOf(value))
     site.fail("cannot reshape {} to {}", toString(x.shape()), toString(shape));
-  return site.finish(site.builder().reshape(value, sizes));
+  return site.finishFrom(value, site.builder().reshape(value, sizes));
 }
 
 Tensor permute(const Tensor& x, const std::vector<int>& order, Here here) {
@@ -32,7 +32,7 @@ Tensor permute(const Tensor& x, const std::vector<int>& order, Here here) {
   if (!std::ranges::is_permutation(axes, llvm::to_vector(llvm::seq(ir::rankOf(value)))))
     site.fail("cannot put the axes of {} in the order [{}]", toString(x.shape()),
               fmt::join(order, ","));
-  return site.finish(site.builder().transpose(value, axes));
+  return site.finishFrom(value, site.builder().transpose(value, axes));
 }
 
 Tensor transpose(const Tensor& x, int first, int second, Here here) {
@@ -41,12 +41,13 @@ Tensor transpose(const Tensor& x, int first, int second, Here here) {
   auto order = llvm::to_vector(llvm::seq(ir::rankOf(value)));
   const int64_t axis = site.axisOf(value, first);
   std::swap(order[axis], order[site.axisOf(value, second)]);
-  return site.finish(site.builder().transpose(value, order));
+  return site.finishFrom(value, site.builder().transpose(value, order));
 }
 
 Tensor broadcast(const Tensor& x, const Shape& shape, Here here) {
   OpSite site(here, x);
-  return site.finish(site.broadcast(site.use(x), shape, ""));
+  const mlir::Value value = site.use(x);
+  return site.finishFrom(value, site.broadcast(value, shape, ""));
 }
 
 Tensor slice(const Tensor& x, int axis, int64_t start, int64_t stop, Here here) {
@@ -55,7 +56,7 @@ Tensor slice(const Tensor& x, int axis, int64_t start, int64_t stop, Here here) 
   const int64_t along = site.axisOf(value, axis);
   if (start < 0 || start >= stop || stop > x.shape()[along])
     site.fail("cannot take [{}, {}) of axis {} of {}", start, stop, axis, toString(x.shape()));
-  return site.finish(site.builder().slice(value, along, start, stop - start));
+  return site.finishFrom(value, site.builder().slice(value, along, start, stop - start));
 }
 
 Tensor concat(const std::vector<Tensor>& pieces, int axis, Here here) {
@@ -74,7 +75,7 @@ Tensor concat(const std::vector<Tensor>& pieces, int axis, Here here) {
       site.fail("cannot concat {} and {} along axis {}", toString(first.shape()),
                 toString(piece.shape()), axis);
   }
-  return site.finish(site.builder().concat(values, along));
+  return site.finishFrom(values.front(), site.builder().concat(values, along));
 }
 
 Tensor take(const Tensor& table, const Tensor& indices, Here here) {

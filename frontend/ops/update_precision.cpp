@@ -16,7 +16,7 @@ mlir::Type formatOf(OpSite& site, DType format) {
 
 /// The cast comes before a transpose, so a matrix and its transpose share one rounded copy.
 ir::Term narrowed(ir::Builder& b, mlir::Value x, mlir::Type format) {
-  if (auto transpose = x.getDefiningOp<ir::TransposeOp>())
+  if (auto transpose = detail::unaliased(x).getDefiningOp<ir::TransposeOp>())
     return b.transpose(narrowed(b, transpose.getX(), format), transpose.getOrder());
   return b.cast(x, format);
 }

@@ -4,6 +4,7 @@
 #include "tests/support/probe.h"
 
 #include <gmock/gmock.h>
+#include <ingot/functional.h>
 
 namespace ingot::test {
 namespace {
@@ -30,6 +31,38 @@ TEST(Grad, OfAFractionalPowerNestsAtZero) {
   Outputs slopes = Trainer(compile(g, onTestDevice())).predict({{"x", Values{0, 4}}});
   EXPECT_THAT(slopes["2"], testing::ElementsAre(0, testing::FloatEq(70)));
   EXPECT_THAT(slopes["3"], testing::ElementsAre(0, testing::FloatEq(26.25)));
+}
+
+TEST(Grad, OfAPowerOfTensorsNestsAtZero) {
+  Graph g;
+  const Tensor x = g.input("x", f32, {2});
+  Tensor y = pow(x, fullLike(x, 2));
+  for (const char* order : {"1", "2", "3"})
+    g.output(order, y = grad(sum(y), x));
+  Outputs slopes = Trainer(compile(g, onTestDevice())).predict({{"x", Values{0, 1}}});
+  EXPECT_EQ(slopes["2"], (Values{2, 2}));
+  EXPECT_EQ(slopes["3"], (Values{0, 0}));
+}
+
+TEST(Grad, TellsTheResultOfAnOpThatChangesNothingFromItsOperand) {
+  Graph g;
+  const Tensor x = g.input("x", f32, {1, 2});
+  std::vector<Tensor> slopes;
+  for (const Tensor& q : {reshape(x, {1, 2}), broadcast(x, {1, 2}), slice(x, 1, 0, 2), cast(x, f32),
+                          permute(x, {0, 1}), transpose(x, 1, 1), concat({x}, 0), sum(x, keep(0))})
+    slopes.push_back(grad(sum(q * x), q));
+  g.output("y", concat(slopes, 0));
+  const Values y = Trainer(compile(g, onTestDevice())).predict({{"x", Values{1, 3}}})["y"];
+  for (size_t i = 0; i < y.size(); ++i)
+    EXPECT_EQ(y[i], i % 2 == 0 ? 1 : 3) << "op " << i / 2;
+}
+
+TEST(Grad, OfAConstantGradientIsZero) {
+  Graph g;
+  const Tensor x = g.input("x", f32, {2});
+  g.output("y", x + grad(sum(grad(sum(x * 3), x)), x));
+  EXPECT_EQ(Trainer(compile(g, onTestDevice())).predict({{"x", Values{1, 2}}})["y"],
+            (Values{1, 2}));
 }
 
 TEST(Grad, SecondDerivativesOfActivationsStayFinite) {

@@ -90,6 +90,16 @@ Tensor power(const Tensor& base, const Tensor& exponent) {
                where(isNegative & isOdd, -magnitude, magnitude));
 }
 
+/// A power with rules for its first `orders` derivatives, since autodiff is wrong at a base of 0.
+Tensor differentiablePower(const Tensor& a, const Tensor& b, int orders) {
+  Tensor y = power(a, b);
+  if (orders == 0)
+    return y;
+  const Tensor lower = differentiablePower(a, where(b == 0, 0, b - 1), orders - 1);
+  return withSlopes(y, a, where(b == 0, 0, b * lower), b,
+                    where((a == 0) & (b >= 0), 0, y * log(a)));
+}
+
 } // namespace
 
 Tensor expm1(const Tensor& x, Here here) {
@@ -136,9 +146,7 @@ Tensor log10(const Tensor& x, Here here) {
 Tensor pow(const Operand& base, const Operand& exponent) {
   const Call call("pow", base.here);
   const auto [a, b] = call.floatPair(base, exponent);
-  const Tensor y = power(a, b);
-  return withSlopes(y, a, where(b == 0, 0, b * power(a, b - 1)), b,
-                    where((a == 0) & (b >= 0), 0, y * log(a)));
+  return differentiablePower(a, b, 4);
 }
 
 Tensor logAddExp(const Operand& a, const Operand& b) {
