@@ -25,20 +25,23 @@ Values logitsOf(Trainer& trainer, int32_t dataRank) {
   return {logits.begin(), logits.end()};
 }
 
-/// Returns the share of one rank's caches that each rank holds.
-double expectAsOnOneRank(const char* preset, const Sharding& sharding) {
+/// Returns how many bytes of state each rank holds less than one rank alone.
+int64_t expectAsOnOneRank(const char* preset, const Sharding& sharding) {
   const Graph graph = decoderOf(preset);
   Trainer alone(compileOnce(graph));
   Trainer shared(compileOnce(graph, {.sharding = sharding}));
   const double bound = sharding.zero == 3 ? 0 : tolerance(f32, {.roundings = 30, .terms = 64});
   EXPECT_TRUE(near(logitsOf(shared, shared.dataRank()), logitsOf(alone, shared.dataRank()), bound));
-  return static_cast<double>(shared.program().plan().parts.otherState) /
-         static_cast<double>(alone.program().plan().parts.otherState);
+  return alone.program().plan().parts.otherState - shared.program().plan().parts.otherState;
 }
 
 TEST(FunctionRanks, TensorParallelismSplitsTheCacheByHeads) {
-  if (!ranOnRanks({2}))
-    EXPECT_LT(expectAsOnOneRank("llama-tiny", {.ranks = 2, .tensorParallel = 2}), 0.6);
+  if (ranOnRanks({2}))
+    return;
+  // The keys and values of 2 sequences of 64 tokens, in 2 heads of 8 floats.
+  constexpr double kCaches = 2 * 2 * 64 * 2 * 8 * 4;
+  // Each rank also holds its own number, which takes one aligned block.
+  EXPECT_NEAR(expectAsOnOneRank("llama-tiny", {.ranks = 2, .tensorParallel = 2}), kCaches / 2, 256);
 }
 
 TEST(LongFunctionRanks, DecodeUnderEveryLayout) {
