@@ -43,6 +43,8 @@ void check(const Call& call, const Tensor& x, const MoeOptions& options) {
 
 /// No expert is chosen twice by one token, so more room than `tokens` would change nothing.
 int64_t capacityOf(int64_t tokens, double factor, const MoeOptions& options) {
+  if (options.dropless)
+    return tokens;
   const auto all = static_cast<double>(tokens);
   const double share =
       static_cast<double>(options.topK) * factor * all / static_cast<double>(options.experts);

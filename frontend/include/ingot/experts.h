@@ -35,6 +35,8 @@ struct MoeOptions {
   int64_t experts = 8;
   /// How many experts each token goes to.
   int64_t topK = 1;
+  /// Every token reaches all the experts that it chose, and the three capacities play no part.
+  bool dropless = false;
   /// Of T tokens an expert takes floor(topK * factor * T / experts), rounded up to an even number
   /// and at least `minCapacity`. In prediction it takes all tokens that choose it.
   double capacityFactor = 1.25;
