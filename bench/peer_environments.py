@@ -13,6 +13,10 @@ PACKAGES = {
     "transformers": ["pytorch-cpu=2.14", "transformers"],  # for scripts/check-models
     "jax": ["jax=0.10", "jaxlib=*=cpu*"],
 }
+# From PyPI, after those.
+PIP_PACKAGES = {
+    "transformers": ["trl==1.21.0", "peft==0.22.0", "datasets", "bitsandbytes", "sentencepiece"],
+}
 
 
 def python_with(library: str) -> Path:
@@ -35,7 +39,13 @@ def python_with(library: str) -> Path:
         channel = ["--override-channels", "--channel", "conda-forge"]
         run(["micromamba", "create", "--yes", "--prefix", prefix, *channel, *packages])
         stamp.write_text("\n".join(packages))
-    return prefix / "bin" / "python"
+    python = prefix / "bin" / "python"
+    stamp = prefix / "pip-packages.txt"
+    packages = PIP_PACKAGES.get(library, [])
+    if packages and (not stamp.exists() or stamp.read_text().split() != packages):
+        run([python, "-m", "pip", "install", "--quiet", *packages])
+        stamp.write_text("\n".join(packages))
+    return python
 
 
 def version_of(library: str) -> str:
