@@ -74,9 +74,26 @@ Program compileTraining(ZooModel model, CompileOptions options, const Optimizer&
   return compile(graph, options);
 }
 
+/// Settles the folder under a PEFT adapter.
+void chooseBase(const ModelChoice& choice, RunOptions& options) {
+  if (options.base.empty())
+    options.base = choice.baseOf(options.weights);
+}
+
+/// The metadata of the weights of a command that trains nothing, which it leaves in `options`.
+Metadata chooseWeights(const ModelChoice& choice, RunOptions& options) {
+  options.weights = choice.trainedWeights(options.weights);
+  chooseBase(choice, options);
+  return metadataOfWeights(options.weights, options.base);
+}
+
 RunOptions withWeightsOf(const ModelChoice& choice, RunOptions options) {
-  together([&] { options.weights = choice.weights(options.weights); },
-           options.trainer.timeoutSeconds);
+  together(
+      [&] {
+        options.weights = choice.weights(options.weights);
+        chooseBase(choice, options);
+      },
+      options.trainer.timeoutSeconds);
   return options;
 }
 
@@ -169,10 +186,9 @@ EvaluationResult evaluate(const ModelChoice& choice, RunOptions options) {
   std::optional<int64_t> window;
   together(
       [&] {
-        options.weights = choice.trainedWeights(options.weights);
+        const Metadata origin = chooseWeights(choice, options);
         if (options.averaged && options.weights.empty())
           refuse("--averaged needs --weights, the checkpoint of a run with --average");
-        const Metadata origin = metadataOfWeights(options.weights);
         ZooModel model = choose(choice, options, origin);
         if (model.isLanguageModel())
           window = chooseWindow(model, choice);
@@ -195,7 +211,7 @@ EvaluationResult evaluate(const ModelChoice& choice, RunOptions options) {
   if (options.weights.empty())
     note("evaluating the initial weights of seed {}; --weights names others", trainer.seed());
   else
-    trainer.loadWeights(options.weights, {.averaged = options.averaged});
+    trainer.loadWeights(options.weights, {.averaged = options.averaged, .base = options.base});
   return {
       validate(trainer, *data,
                {.batches = options.train.evalBatches, .onBatch = options.train.onValidationBatch}),
@@ -209,11 +225,10 @@ std::string generate(const ModelChoice& choice, RunOptions options) {
   std::optional<ZooModel> model;
   together(
       [&] {
-        options.weights = choice.trainedWeights(options.weights);
+        Metadata origin = chooseWeights(choice, options);
         if (options.weights.empty())
           refuse("--weights is missing; name a checkpoint, the --out of a run, or a Hugging Face "
                  "folder");
-        Metadata origin = metadataOfWeights(options.weights);
         model = choose(choice, options, origin);
         model->needText("generate");
         // A run's configuration holds the --seq that it was trained with, which is no limit here.
@@ -229,21 +244,27 @@ std::string generate(const ModelChoice& choice, RunOptions options) {
       },
       options.trainer.timeoutSeconds);
   Trainer sampler(program.value(), readOnly(options.trainer));
-  sampler.loadWeights(options.weights, {.averaged = options.averaged});
+  sampler.loadWeights(options.weights, {.averaged = options.averaged, .base = options.base});
   return sampleText(sampler, *model, options);
 }
 
-void exportModel(const ModelChoice& choice, const RunOptions& options,
-                 const std::filesystem::path& folder, DType dtype) {
-  const std::string weights = choice.trainedWeights(options.weights);
+void exportModel(const ModelChoice& choice, RunOptions options, const std::filesystem::path& folder,
+                 DType dtype, bool adapter) {
+  const Metadata origin = chooseWeights(choice, options);
+  const std::string& weights = options.weights;
   if (weights.empty())
     refuse("--weights is missing; name a checkpoint, or the --out of a run");
-  const Metadata origin = metadataOfWeights(weights);
   checkNotDiverged(weights);
   if (choice.name.empty() && !ZooModel::storedIn(origin))
     refuse("'{}' does not say what model it is of; add --model", weights);
   const ZooModel model = choose(choice, options, origin);
-  const bool hasTokenizer = model.exportTo(folder, weights, dtype, options.averaged);
+  const bool hasTokenizer = model.exportTo(folder, weights, dtype, options.averaged, adapter);
+  if (adapter) {
+    note("wrote '{}', a PEFT adapter for {}", folder.c_str(),
+         model.loraBase.empty() ? "the weights that the run started from; it does not name them"
+                                : fmt::format("'{}'", model.loraBase));
+    return;
+  }
   note("wrote '{}'{}{}", folder.c_str(), model.lora ? ", with the adapters merged" : "",
        hasTokenizer ? "" : "; it has no tokenizer, since the weights came without one");
 }
@@ -254,7 +275,7 @@ MaybeTokenizer tokenizerFor(const ModelChoice& choice, const RunOptions& options
   if (std::error_code unreadable; !chosen && !choice.name.empty())
     chosen = std::filesystem::is_directory(choice.name, unreadable) ? Tokenizer::load(choice.name)
                                                                     : choice.model().tokenizer;
-  const Metadata origin = metadataOfWeights(options.weights);
+  const Metadata origin = metadataOfWeights(options.weights, choice.baseOf(options.weights));
   chosen = reconcile(chosen, Tokenizer::storedIn(origin), "the checkpoint");
   if (!chosen)
     checkReadable(options.data.files, tokenizerFaultIn(origin));

@@ -27,6 +27,22 @@ void checkAgrees(const ZooModel& model, const ZooModel& trained,
   }
 }
 
+/// Flags may repeat what the weights' adapters are, and cannot make them others.
+void checkSameAdapters(const ModelChoice& choice, const ZooModel& model) {
+  const LoraOptions& own = model.lora.value();
+  if (choice.loraRank && *choice.loraRank != own.rank)
+    refuse("the weights have adapters of rank {}; leave out --lora to go on "
+           "with them, or merge them first with `ingot export`",
+           own.rank);
+  if (choice.loraTargets.empty() || choice.loraTargets == own.targets)
+    return;
+  const LoraOptions named = model.pretrained().lora({.targets = choice.loraTargets});
+  if (own.adapters.empty() ||
+      !std::ranges::equal(named.adapters, own.adapters, {}, &Adapter::path, &Adapter::path))
+    refuse("the weights have other adapters than --lora-targets names; leave it out to go on with "
+           "them, or merge them first with `ingot export`");
+}
+
 bool isFolder(const std::string& path) {
   std::error_code unreadable;
   return std::filesystem::is_directory(path, unreadable);
@@ -58,6 +74,16 @@ std::string ModelChoice::weights(const std::string& given) const {
   if (isPreset(name) && isPretrainedFolder(name))
     note("--model {0} is the preset, with random weights; for the folder, write ./{0}", name);
   return namesFolder() ? name : "";
+}
+
+std::string ModelChoice::baseOf(const std::string& given) const {
+  if (name.empty() || !isAdapterFolder(given))
+    return "";
+  if (!namesFolder())
+    refuse("'{}' is a PEFT adapter, so --model must be the folder of its model; for a folder named "
+           "like a preset, write ./{}",
+           given, name);
+  return name;
 }
 
 ZooModel ModelChoice::named() const {
@@ -102,18 +128,29 @@ void ModelChoice::chooseTokenizer(ZooModel& model, const std::optional<ZooModel>
   }
 }
 
-void ModelChoice::chooseLora(ZooModel& model, const std::optional<ZooModel>& trained) const {
+void ModelChoice::chooseLora(ZooModel& model, const std::optional<ZooModel>& trained,
+                             const Metadata& origin) const {
   model.lora = trained ? trained->lora : std::nullopt;
-  if (model.lora && loraRank && *loraRank != model.lora->rank)
-    refuse("the checkpoint has adapters of rank {}; leave out --lora to go on "
-           "with them, or merge them first with `ingot export`",
-           model.lora->rank);
-  if (!model.lora && loraRank)
-    model.lora = {.rank = *loraRank, .alpha = static_cast<double>(*loraRank)};
-  if (loraAlpha && !model.lora)
-    refuse("--lora-alpha needs --lora RANK");
-  if (loraAlpha)
+  if (!model.lora && !loraRank) {
+    if (loraAlpha || loraDropout || !loraTargets.empty())
+      refuse("--lora-{} needs --lora RANK",
+             loraAlpha ? "alpha" : (loraDropout ? "dropout" : "targets"));
+    return;
+  }
+  if (model.lora) {
+    checkSameAdapters(*this, model);
+    model.loraBase = trained->loraBase;
+  } else {
+    model.lora = model.pretrained().lora({*loraRank, loraAlpha, loraTargets});
+    if (trained ? origin.contains(kFolderKey) : !fromScratch && namesFolder())
+      model.loraBase = trained ? origin.at(kFolderKey) : name;
+  }
+  if (loraAlpha) {
+    for (Adapter& adapter : model.lora->adapters)
+      adapter.alpha *= *loraAlpha / model.lora->alpha.value();
     model.lora->alpha = loraAlpha;
+  }
+  model.lora->dropout = loraDropout.value_or(model.lora->dropout);
 }
 
 ZooModel ModelChoice::model(const Metadata& origin) const {
@@ -128,7 +165,6 @@ ZooModel ModelChoice::model(const Metadata& origin) const {
   if (documents)
     model.needText("--documents");
   chooseTokenizer(model, trained, origin);
-  chooseLora(model, trained);
   model.packsDocuments = documents;
   // The weights may hold a vector for each position, so a shorter `--seq` keeps their length.
   if (trained && hasSeq)
@@ -154,6 +190,7 @@ ZooModel ModelChoice::model(const Metadata& origin) const {
   }
   if (batch)
     model.set("batch", std::to_string(*batch));
+  chooseLora(model, trained, origin);
   return model;
 }
 

@@ -82,7 +82,45 @@ FolderWeights openWeights(const fs::path& folder) {
   return {folder, formatOf(model).weightsOf(model)};
 }
 
+PeftFolder openAdapter(const fs::path& folder, const Pretrained& model) {
+  return {folder, linearModulesOf(formatOf(model).weightsOf(model))};
+}
+
+/// The weights of a model's folder, or those of a PEFT adapter and of its model.
+struct Folders {
+  Folders(const fs::path& path, const fs::path& given)
+      : base(isAdapterFolder(path) ? baseOfAdapter(path, given) : path),
+        weights(openWeights(base)) {
+    if (isAdapterFolder(path))
+      adapter = openAdapter(path, readPretrained(base));
+  }
+
+  fs::path base;
+  FolderWeights weights;
+  std::optional<PeftFolder> adapter;
+};
+
+bool transformersHas(const Pretrained& model) {
+  try {
+    return !configOf(model).empty();
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 } // namespace
+
+LoraOptions Pretrained::lora(LoraOptions options) const {
+  if (options.targets.empty())
+    options.targets.emplace_back(kAllLinear);
+  if (!transformersHas(*this))
+    return options;
+  return chooseAdapters(linearModulesOf(formatOf(*this).weightsOf(*this)), std::move(options));
+}
+
+LoraOptions readAdapter(const fs::path& folder, const Pretrained& model) {
+  return openAdapter(folder, model).lora();
+}
 
 int64_t Pretrained::context() const {
   int64_t seq = 0;
@@ -95,8 +133,8 @@ int64_t Pretrained::context() const {
 }
 
 Pretrained readPretrained(const fs::path& folder) {
-  if (isThere(folder / "adapter_config.json"))
-    refuse("'{}' holds a PEFT adapter; merge it into its model first, with `merge_and_unload`",
+  if (isAdapterFolder(folder))
+    refuse("'{}' holds a PEFT adapter; give it to --weights, and its model's folder to --model",
            folder.c_str());
   const fs::path file = folder / kConfigName;
   const std::string text = readText(file);
@@ -120,18 +158,27 @@ void Trainer::loadWeights(const fs::path& path, const WeightsOptions& options) {
   const World& world = impl_->executor.world();
   impl_->needOwnWeights("load");
   ++impl_->revision;
-  std::optional<FolderWeights> folder;
+  std::optional<Folders> folder;
   world.together([&] {
     if (isPretrainedFolder(path))
-      folder = openWeights(path);
+      folder.emplace(path, options.base);
   });
   if (!world.any(folder.has_value()))
     return impl_->loadWeights(path, options);
   if (options.averaged)
     checkpoint::refuseWithoutAverages(path);
   // A rank that sees no such folder says what it lacks.
-  world.together([&] { folder = folder ? std::move(folder) : openWeights(path); });
-  folder->load(*impl_, options);
+  world.together([&] {
+    if (!folder)
+      folder.emplace(path, options.base);
+    if (folder->adapter)
+      folder->adapter->checkFits(program());
+  });
+  folder->weights.load(*impl_, options);
+  world.together([&] {
+    if (folder->adapter)
+      folder->adapter->load(impl_->root(), impl_->executor);
+  });
 }
 
 void exportPretrained(const Pretrained& model, const fs::path& weights, const fs::path& folder,
@@ -140,12 +187,20 @@ void exportPretrained(const Pretrained& model, const fs::path& weights, const fs
     refuse("weights are exported in f32, bf16 or f16, and not {}", toString(options.dtype));
   if (options.averaged && isPretrainedFolder(weights))
     checkpoint::refuseWithoutAverages(weights);
-  StoredParameters stored = isPretrainedFolder(weights)
-                                ? StoredParameters(openWeights(weights))
-                                : StoredParameters(weights, options.averaged);
+  ExportOptions settled = options;
+  StoredParameters stored = [&]() -> StoredParameters {
+    if (!isPretrainedFolder(weights))
+      return {weights, options.averaged};
+    Folders folders(weights, options.base);
+    settled.base = folders.base;
+    if (folders.adapter && !settled.lora)
+      settled.lora = folders.adapter->lora();
+    return {std::move(folders.weights), std::move(folders.adapter)};
+  }();
   try {
     const Metadata files = textFilesOf(model, configOf(model), options);
-    writeFolder(folder, files, formatOf(model).weightsOf(model), stored, options);
+    const auto write = options.adapter ? writeAdapter : writeFolder;
+    write(folder, files, formatOf(model).weightsOf(model), stored, settled);
   } catch (const DamageError&) {
     throw;
   } catch (const InputError& error) {
@@ -157,7 +212,7 @@ Metadata metadataOfFolder(const std::string& folder, bool hasWeights) {
   Pretrained model = readPretrained(folder);
   if (hasWeights)
     checkPretrainedWeights(folder);
-  Metadata metadata;
+  Metadata metadata = {{kFolderKey, folder}};
   try {
     if (hasWeights || model.hasTokenizer()) {
       const Tokenizer tokenizer = Tokenizer::load(folder);
@@ -170,6 +225,13 @@ Metadata metadataOfFolder(const std::string& folder, bool hasWeights) {
     metadata[kTokenizerFaultKey] = error.what();
   }
   metadata.merge(metadataOf(model, folder));
+  return metadata;
+}
+
+Metadata metadataOfAdapter(const std::string& folder, const std::string& base) {
+  Metadata metadata = metadataOfFolder(base, /*hasWeights=*/true);
+  storeLora(readAdapter(folder, modelIn(metadata).value()), metadata);
+  metadata[kLoraBaseKey] = base;
   return metadata;
 }
 

@@ -26,12 +26,9 @@ double elementsOf(const Shape& shape) {
   return elements;
 }
 
-double alphaOf(const LoraOptions& lora) {
-  return lora.alpha.value_or(static_cast<double>(lora.rank));
-}
-
 /// A copy that is quick to build, and has the same inputs.
 ZooModel withLayers(ZooModel model, int layers) {
+  model.lora.reset();
   if (model.settings().contains("layers"))
     model.set("layers", std::to_string(layers));
   return model;
@@ -41,7 +38,6 @@ double countParameters(ZooModel model) {
   if (model.isLanguageModel())
     model.set("batch", "1");
   Graph graph;
-  model.lora.reset();
   model.declare(graph);
   double count = 0;
   for (const std::string& path : graph.parameterPaths())
@@ -151,14 +147,18 @@ ModelInputs ZooModel::inputs() const {
 }
 
 bool ZooModel::exportTo(const std::filesystem::path& folder, const std::filesystem::path& weights,
-                        DType dtype, bool averaged) const {
+                        DType dtype, bool averaged, bool adapter) const {
   needText("export");
   Pretrained exported = pretrained();
   if (!tokenizer && tokenizerFault.empty() && vocabulary() == kByteValues)
     exported.files["tokenizer.json"] = Tokenizer::bytes().json();
-  exportPretrained(
-      exported, weights, folder,
-      {dtype, tokenizer, lora ? std::optional(alphaOf(*lora)) : std::nullopt, averaged});
+  exportPretrained(exported, weights, folder,
+                   {.dtype = dtype,
+                    .tokenizer = tokenizer,
+                    .averaged = averaged,
+                    .lora = lora,
+                    .adapter = adapter,
+                    .base = loraBase});
   return tokenizer || exported.hasTokenizer();
 }
 
@@ -170,10 +170,10 @@ Metadata ZooModel::metadata() const {
     tokenizer->storeIn(metadata);
   if (!tokenizerFault.empty())
     metadata[kTokenizerFaultKey] = tokenizerFault;
-  if (lora) {
-    metadata[kLoraRankKey] = fmt::to_string(lora->rank);
-    metadata[kLoraAlphaKey] = fmt::to_string(alphaOf(*lora));
-  }
+  if (lora)
+    storeLora(*lora, metadata);
+  if (lora && !loraBase.empty())
+    metadata[kLoraBaseKey] = loraBase;
   return metadata;
 }
 
@@ -187,15 +187,12 @@ std::optional<ZooModel> ZooModel::storedIn(const Metadata& metadata) {
     model->set(key, value);
   model->files = stored->files;
   model->tokenizerFault = tokenizerFaultIn(metadata);
-  const auto read = [&](const Setting& key) {
-    assign({key}, key.name, metadata.find(key.name)->second);
-  };
   if (metadata.contains(kWindowKey))
-    read({kWindowKey, Size{&model->window.emplace()}, "the stored sequence length"});
-  if (metadata.contains(kLoraRankKey) && metadata.contains(kLoraAlphaKey)) {
-    read({kLoraRankKey, Size{&model->lora.emplace().rank}, "the stored rank"});
-    read({kLoraAlphaKey, Positive{&model->lora->alpha.emplace()}, "the stored alpha"});
-  }
+    assign({{kWindowKey, Size{&model->window.emplace()}, "the stored sequence length"}}, kWindowKey,
+           metadata.at(kWindowKey));
+  model->lora = loraIn(metadata);
+  if (metadata.contains(kLoraBaseKey))
+    model->loraBase = metadata.at(kLoraBaseKey);
   return model;
 }
 

@@ -89,6 +89,17 @@ int32_t saturate(double value) {
   return static_cast<int32_t>(std::clamp<double>(value, Limits::min(), Limits::max()));
 }
 
+/// `encodeFlushed` for bf16, in a form that compilers vectorise for any CPU.
+uint16_t upperHalfRounded(uint32_t bits) {
+  constexpr int32_t kInfinity = 0x7f800000;
+  constexpr uint32_t kNan = 0x7fc00000;
+  const uint32_t sign = bits & ~uint32_t{INT32_MAX};
+  const auto magnitude = static_cast<int32_t>(bits ^ sign);
+  const uint32_t rounded = (bits ^ sign) + 0x7fffU + ((bits >> 16U) & 1U);
+  const uint32_t finite = (magnitude & kInfinity) == 0 ? 0 : rounded;
+  return (sign | (magnitude > kInfinity ? kNan : finite)) >> 16U;
+}
+
 /// For each 16-bit type, the value of every bit pattern.
 auto allValues() {
   std::array<std::vector<float>, kElementTypes.size()> tables;
@@ -135,6 +146,11 @@ void convertElements(DType fromType, std::span<const std::byte> from, DType toTy
     return;
   }
   // Published weights are mostly 16-bit, and there are billions of them.
+  if (fromType == bf16) {
+    for (size_t i = 0; i < count; ++i)
+      store(uint32_t{load<uint16_t>(&from[i * sizeof(uint16_t)])} << 16U, &to[i * sizeof(float)]);
+    return;
+  }
   static const auto kTables = allValues();
   const std::vector<float>& table = kTables.at(static_cast<size_t>(fromType));
   for (size_t i = 0; i < count; ++i)
@@ -142,6 +158,11 @@ void convertElements(DType fromType, std::span<const std::byte> from, DType toTy
 }
 
 void roundAsKernels(std::span<const std::byte> from, DType half, std::span<std::byte> to) {
+  if (half == bf16) {
+    for (size_t i = 0; i < to.size() / sizeof(uint16_t); ++i)
+      store(upperHalfRounded(load<uint32_t>(&from[i * sizeof(float)])), &to[i * sizeof(uint16_t)]);
+    return;
+  }
   const NarrowFormat format(half);
   for (size_t i = 0; i < to.size(); i += sizeof(uint16_t))
     store(format.encodeFlushed(load<uint32_t>(&from[2 * i])), &to[i]);

@@ -30,6 +30,10 @@ public:
   void write(const format::State& weight, std::span<const Run> runs,
              std::span<const std::byte> bytes);
 
+  /// Whether this rank's part of a weight has been set to values that its type holds exactly.
+  bool isExact(const format::State& weight) const {
+    return set_.contains(&weight) && set_.at(&weight) == Remainder::none;
+  }
   /// Throws an InputError if some weight can only be read rounded.
   void checkOriginalsAreKept() const;
 

@@ -5,6 +5,7 @@
 #include "training/checkpoint/safetensors.h"
 #include "training/data/token_format.h"
 
+#include <ingot/model_metadata.h>
 #include <ingot/runtime.h>
 
 #include <cstring>
@@ -87,6 +88,23 @@ void readModelConfig(std::string_view bytes) {
   checkPretrainedWeights(scratch() / "model");
 }
 
+/// PEFT's adapter_config.json, or its tensors.
+void readPeftAdapter(std::string_view bytes) {
+  static const Pretrained kModel = readPretrained("fixtures/pretrained/llama");
+  const bool isConfig = bytes.starts_with('{');
+  fs::create_directory(scratch() / "adapter");
+  for (const std::string name : {"adapter_config.json", "adapter_model.safetensors"})
+    scratch().write("adapter/" + name, isConfig == name.ends_with(".json")
+                                           ? std::string(bytes)
+                                           : fixture("peft/patterns/" + name));
+  Metadata metadata;
+  storeLora(readAdapter(scratch() / "adapter", kModel), metadata);
+  loraIn(metadata);
+  fs::remove_all(scratch() / "merged");
+  exportPretrained(kModel, scratch() / "adapter", scratch() / "merged",
+                   {.adapter = !isConfig, .base = "fixtures/pretrained/llama"});
+}
+
 std::string withoutChecksum(std::string program) {
   program.resize(program.size() - sizeof(uint64_t));
   return program;
@@ -117,6 +135,11 @@ std::span<const FuzzTarget> fuzzTargets() {
        readTokenFile,
        {fixture("tokens_v1.bin"), std::string(64, '\1'),
         "{\"text\": \"all of it\"}\r\n{\"prompt\": \"2 + 2\", \"completion\": \" is 4\"}"}},
+      {"peft-adapter",
+       readPeftAdapter,
+       {fixture("peft/patterns/adapter_config.json"),
+        fixture("peft/patterns/adapter_model.safetensors"),
+        fixture("peft/expression/adapter_config.json")}},
       {"model-config",
        readModelConfig,
        {fixture("pretrained/llama/config.json"),

@@ -113,6 +113,11 @@ TEST(Experts, AMixture) {
   expectToLearn(g);
 }
 
+TEST(Adapters, GoToPeftAndBack) {
+#include "adapters_1.inc"
+  EXPECT_EQ(readAdapter("smollm2-adapter", model).adapters, adapters.adapters);
+}
+
 TEST(FineTuning, Lora) {
 #include "fine-tuning_1.inc"
   EXPECT_EQ(readPretrained("smollm2-tuned").settings, model.settings);

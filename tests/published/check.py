@@ -10,6 +10,7 @@ from pathlib import Path
 import transformers
 from huggingface_hub import snapshot_download
 
+from adapters import check_gguf, check_our_adapter, check_peft_adapter
 from fine_tuning import check_fine_tuning, check_lora, check_loss
 from generation import check_greedy_tokens
 from precision import check_against_autocast, check_half_loss
@@ -31,6 +32,9 @@ CHECKS: dict[str, Callable[[Path, Path, Path], str]] = {
     "autocast": check_against_autocast,
     "fine-tuning": check_fine_tuning,
     "lora": check_lora,
+    "our-adapter": check_our_adapter,
+    "peft-adapter": check_peft_adapter,
+    "gguf": check_gguf,
     "greedy": check_greedy_tokens,
 }
 

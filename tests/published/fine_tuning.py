@@ -6,6 +6,7 @@ can be near zero by luck, so the yardstick is the RMS error of the tokens' losse
 
 import json
 from pathlib import Path
+from typing import Any
 
 import torch
 from transformers import AutoTokenizer
@@ -32,16 +33,20 @@ def train(session: Session, steps: int, rate: float, *flags: object) -> list[flo
 
 
 @torch.no_grad()
-def compare(session: Session, weights: Path, folder: Path) -> str:
-    """Our loss with `weights`, and that of transformers with `folder`."""
-    ours = session.evaluate(weights)
-    model, tokens = load(folder), session.tokens
+def compare_with(session: Session, ours: float, model: Any) -> str:
+    """Our loss, and that of a model in f32, which is left in f64."""
+    tokens = session.tokens
     theirs = losses_of(logits_of(model, "f32", tokens, session.seq), tokens)
     exact = losses_of(logits_of(model.double(), "f64", tokens, session.seq), tokens)
     error, bound = abs(ours - exact.mean().item()), FACTOR * rms(theirs - exact)
     found = f"loss {ours:.6f}, {error:.1e} from f64 (bound {bound:.1e})"
     assert error <= bound, found
     return found
+
+
+def compare(session: Session, weights: Path, folder: Path) -> str:
+    """Our loss with `weights`, and that of transformers with `folder`."""
+    return compare_with(session, session.evaluate(weights), load(folder))
 
 
 def compare_export(session: Session) -> str:

@@ -1,5 +1,5 @@
 ingot_test(tool-tests
-  SOURCES checkpoint_test.cpp compile_test.cpp data_test.cpp debug_test.cpp eval_test.cpp
+  SOURCES adapters_test.cpp checkpoint_test.cpp compile_test.cpp data_test.cpp debug_test.cpp eval_test.cpp
     plan_test.cpp pretrained_test.cpp process.cpp profile_test.cpp scale_test.cpp
     special_tokens_test.cpp text_test.cpp tool.cpp trace.cpp
     train_test.cpp usage_test.cpp weights_test.cpp zoo_test.cpp

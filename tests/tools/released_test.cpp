@@ -52,6 +52,25 @@ TEST_F(Released, ItsUnrolledLstmTrainsOnAsAScan) {
   expectLosses("resumed.jsonl", 3, tolerance(f32, {.roundings = 16, .terms = 256}), "lstm.jsonl");
 }
 
+TEST_F(Released, ItsAdaptersGoOnWithTheirSharedA) {
+  const double bound = tolerance(f32, {.roundings = 16, .terms = 256});
+  const auto lossOf = [&](const std::string& weights) {
+    return parseNumbers(succeed("eval --json --data text.txt --seq 4 " + weights).out).at("loss");
+  };
+  // The release's own export is the oracle of the merge, and so of the bits of every weight.
+  succeed("export --weights lora -o merged");
+  EXPECT_TRUE(folder.read("merged/model.safetensors") == folder.read("lora.safetensors"));
+  const double loss = lossOf("--weights lora");
+  EXPECT_NEAR(lossOf("--model merged") / loss, 1, bound);
+  succeed("export --weights lora_base -o base");
+  succeed("export --adapter --weights lora -o adapter");
+  EXPECT_NEAR(lossOf("--model base --weights adapter") / loss, 1, bound);
+
+  succeed("train --lora 2 --data tokens.bin --steps 6 --lr 0.1 --log resumed.jsonl --out lora "
+          "--resume");
+  expectLosses("resumed.jsonl", 3, bound, "lora.jsonl");
+}
+
 TEST_F(Released, ItsRunTrimsOnlyTheLogThatItWrote) {
   const std::string model = "train --set layers=1 --set heads=1 --set width=4 --seq 4 --batch 2";
   // One of them went on beyond the checkpoint's step, and one ended there.

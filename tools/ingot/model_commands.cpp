@@ -51,7 +51,8 @@ void runExport(Flags& flags) {
   if (flags.output.empty())
     refuse("-o is missing; name the folder to write, such as -o my-model");
   if (speaksForJob())
-    models::exportModel(flags.model, flags.options, flags.output, flags.exportType);
+    models::exportModel(flags.model, flags.options, flags.output, flags.exportType,
+                        flags.exportsAdapter);
 }
 
 } // namespace ingot::cli

@@ -39,6 +39,8 @@ OptionTable Flags::table() {
     {"--precision", oneOf(exportType, {"f32", "bf16", "f16", "fp32", "bfloat16", "fp16"},
                                       {f32, bf16, f16, f32, bf16, f16}), Command::exportModel,
      "The type of the exported weights"},
+    {"--adapter", toggle(exportsAdapter), Command::exportModel,
+     "Writes the adapters as a PEFT folder, in place of the merged model"},
     {"--program", text(reportProgram, "FILE", PathUse::input), Command::report,
      "The run's program, for its memory and its precision"},
     {"--no-cure", toggle(findCure, /*whenOn=*/false), Command::blame,
@@ -63,6 +65,10 @@ OptionTable Flags::table() {
      "Freezes the model, and trains a LoRA adapter of rank N on each linear layer"},
     {"--lora-alpha", real(model.loraAlpha, 1e-6), kCompiling,
      "Scales the adapters by X / rank (default: the rank)"},
+    {"--lora-targets", texts(model.loraTargets, "NAME", Arity::list), kCompiling,
+     "The layers that get adapters: PEFT's names such as q_proj, or paths (default: all-linear)"},
+    {"--lora-dropout", real(model.loraDropout, 0, 1), kCompiling,
+     "Drops the adapters' inputs with this probability (default: 0)"},
   });
   std::ranges::move(options.table(), std::back_inserter(table));
   table.add("Debugging", {

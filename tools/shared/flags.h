@@ -22,6 +22,7 @@ struct Flags {
   /// Of a printed table; 0: all.
   int rows = 20;
   DType exportType = f32;
+  bool exportsAdapter = false;
   bool findCure = true;
   std::string reportProgram;
 };

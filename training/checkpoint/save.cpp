@@ -9,6 +9,7 @@
 #include "training/checkpoint/manifest.h"
 #include "training/checkpoint/paths.h"
 #include "training/checkpoint/safetensors.h"
+#include "training/checkpoint/stored_types.h"
 #include "training/trainer/trainer_impl.h"
 
 #include <ingot/data.h>
@@ -54,12 +55,10 @@ CheckpointInfo describe(const Trainer& trainer, const Trainer::Impl& impl,
 class Writer {
 public:
   /// Assigns the tensors to the ranks' files. Every rank computes the same assignment.
-  Writer(const Trainer::Impl& trainer, CheckpointInfo info)
+  Writer(const Trainer::Impl& trainer, CheckpointInfo info, const std::vector<SavedState>& states)
       : trainer_(trainer), world_(trainer.executor.world()), manifest_{std::move(info)},
         pieces_(world_.size()) {
-    trainer.executor.frozen().checkOriginalsAreKept();
-    shareOut(savedStates(trainer.root(),
-                         trainer.partial ? &trainer.partial->step->description : nullptr));
+    shareOut(states);
     for (size_t file = 0; file < manifest_.files.size(); ++file)
       layOut(file);
     manifest_.summarize();
@@ -156,12 +155,20 @@ private:
     }
   }
 
-  void collect(int rank, size_t round, std::span<std::byte> buffer) const {
+  void collect(int rank, size_t round, std::span<std::byte> buffer) {
     if (round >= pieces_[rank].size())
       return;
     const auto& [file, tensor, index] = pieces_[rank][round];
-    trainer_.executor.whole(*findState(trainer_.root(), tensor->name))
-        .read(tensor->startOfPiece(index), buffer.first(tensor->bytesOfPiece(index)), rank);
+    const WholeTensor whole = trainer_.executor.whole(*findState(trainer_.root(), tensor->name));
+    const std::span<std::byte> piece = buffer.first(tensor->bytesOfPiece(index));
+    if (tensor->dtype == whole.dtype()) {
+      whole.read(tensor->startOfPiece(index), piece, rank);
+      return;
+    }
+    wide_.resize(2 * piece.size());
+    whole.read(tensor->startOfPiece(index), wide_, rank);
+    if (rank == world_.rank())
+      roundAsKernels(wide_, tensor->dtype, piece);
   }
 
   void writePiece(size_t round, std::span<const std::byte> buffer) {
@@ -198,6 +205,8 @@ private:
   /// This rank's files by their index, and the checksums of its pieces so far.
   std::map<size_t, File> open_;
   std::vector<uint64_t> checksums_;
+  /// A piece in f32, before it is narrowed.
+  std::vector<std::byte> wide_;
 };
 
 /// Absolute, with links followed and no slash at the end, so that it has a parent and siblings.
@@ -224,8 +233,13 @@ CheckpointInfo Trainer::save(const std::filesystem::path& path, const SaveOption
   const World& world = impl_->executor.world();
   const bool leads = world.rank() == 0;
   std::optional<Writer> writer;
-  world.together([&] { writer.emplace(*impl_, checkpoint::describe(*this, *impl_, options)); },
+  world.together([&] { impl_->executor.frozen().checkOriginalsAreKept(); },
                  topicOf(Topic::save, impl_->stepsRun));
+  std::vector<SavedState> states =
+      savedStates(impl_->root(), impl_->partial ? &impl_->partial->step->description : nullptr);
+  narrowFrozenWeights(states, impl_->root(), impl_->executor);
+  world.together(
+      [&] { writer.emplace(*impl_, checkpoint::describe(*this, *impl_, options), states); });
   Path target;
   Path draft;
   world.together([&] {

@@ -32,10 +32,7 @@ ShardTensors withFullNames(const ShardTensors& tensors, std::string_view prefix)
 }
 
 void check(const Part& part, const StoredTensor& stored) {
-  if (stored.shape != part.shape)
-    refuse("'{}' is {}, and should be {}", part.name, toString(stored.shape), toString(part.shape));
-  if (stored.dtype != f32 && stored.dtype != f16 && stored.dtype != bf16)
-    refuse("'{}' is {}; convert it to F32, F16 or BF16", part.name, stored.type);
+  checkTensor(part.name, part.shape, stored);
 }
 
 bool haveEqualValues(const ShardTensor& a, const ShardTensor& b) {

@@ -86,14 +86,24 @@ void ShardTensor::read(int64_t first, std::span<float> values) const {
   convertElements(dtype, bytes, f32, std::as_writable_bytes(values));
 }
 
+void checkTensor(const std::string& name, const Shape& shape, const StoredTensor& stored) {
+  if (stored.shape != shape)
+    refuse("'{}' is {}, and should be {}", name, toString(stored.shape), toString(shape));
+  if (stored.dtype != f32 && stored.dtype != f16 && stored.dtype != bf16)
+    refuse("'{}' is {}; convert it to F32, F16 or BF16", name, stored.type);
+}
+
+ShardTensors openTensorFile(const fs::path& path) {
+  const std::shared_ptr<const Safetensors> file = open(path);
+  ShardTensors tensors;
+  for (const auto& [name, stored] : file->tensors())
+    tensors[name] = {file, &stored};
+  return tensors;
+}
+
 ShardTensors openShards(const fs::path& folder) {
-  if (isThere(folder / kWeightsName)) {
-    const std::shared_ptr<const Safetensors> file = open(folder / kWeightsName);
-    ShardTensors tensors;
-    for (const auto& [name, stored] : file->tensors())
-      tensors[name] = {file, &stored};
-    return tensors;
-  }
+  if (isThere(folder / kWeightsName))
+    return openTensorFile(folder / kWeightsName);
   const fs::path index = folder / kIndexName;
   if (!isThere(index))
     refuseWithoutWeights(folder);
@@ -109,7 +119,7 @@ ShardTensors openShards(const fs::path& folder) {
 
 bool ingot::isPretrainedFolder(const std::filesystem::path& path) {
   using namespace huggingface;
-  if (isThere(path / kWeightsName) || isThere(path / kIndexName))
+  if (isThere(path / kWeightsName) || isThere(path / kIndexName) || isAdapterFolder(path))
     return true;
   return isThere(path / kConfigName) && !isThere(path / checkpoint::kManifestName) &&
          checkpoint::checkpointsIn(path).empty();

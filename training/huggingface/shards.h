@@ -28,7 +28,11 @@ struct ShardTensor {
 
 using ShardTensors = std::map<std::string, ShardTensor, std::less<>>;
 
-/// Reads only the headers.
+/// Throws an InputError unless the tensor has this shape, and a type that `ShardTensor` reads.
+void checkTensor(const std::string& name, const Shape& shape, const StoredTensor& stored);
+
+/// These two read only the headers.
+ShardTensors openTensorFile(const std::filesystem::path& path);
 ShardTensors openShards(const std::filesystem::path& folder);
 
 } // namespace ingot::huggingface

@@ -3,6 +3,7 @@
 #include "runtime/base/elements.h"
 #include "runtime/base/output.h"
 #include "runtime/base/refuse.h"
+#include "training/huggingface/stored_adapters.h"
 
 #include <algorithm>
 #include <cctype>
@@ -29,8 +30,8 @@ void refuseOtherFormat(const fs::path& folder) {
   }
 }
 
-void checkStored(std::span<const Weight> weights, const StoredParameters& stored,
-                 const ExportOptions& options) {
+void checkStored(std::span<const Weight> weights, std::span<const Adapter> adapters,
+                 const StoredParameters& stored) {
   auto unused = stored.shapes();
   for (const Weight& weight : weights) {
     const auto found = unused.extract(weight.path);
@@ -39,16 +40,38 @@ void checkStored(std::span<const Weight> weights, const StoredParameters& stored
     if (found.mapped() != weight.shape())
       refuse("the parameter '{}' is {} there and {} in the model", weight.path,
              toString(found.mapped()), toString(weight.shape()));
-    if (const auto adapter = stored.adapterOf(weight.path)) {
-      if (!options.loraAlpha)
-        refuse("it has adapters, and their alpha is needed to merge them");
-      unused.erase(adapter->first);
-      unused.erase(adapter->second);
-    }
+  }
+  for (const Adapter& adapter : adapters) {
+    unused.erase(adapter.pathOfA());
+    unused.erase(adapter.pathOfB());
   }
   if (!unused.empty())
     refuse("the model lacks the parameter '{}'", unused.begin()->first);
 }
+
+void writeWeights(File& file, std::span<const Weight> weights, std::span<const Adapter> adapters,
+                  StoredParameters& stored, const ExportOptions& options) {
+  std::vector<TensorInfo> tensors;
+  for (const Weight& weight : weights) {
+    for (const Part& part : weight.parts)
+      tensors.push_back({part.name, options.dtype, part.shape});
+  }
+  const std::string header = safetensorsHeader(tensors, {{"format", "pt"}});
+  file.write(std::as_bytes(std::span(header)));
+  // The parts of a weight follow each other in the file as its rows do.
+  for (const Weight& weight : weights) {
+    std::vector<float> values = stored.read(weight.path);
+    for (const Adapter& adapter : adapters) {
+      if (weight.path == adapter.layer + "/weight")
+        merge(adapter, stored, values);
+    }
+    if (weight.isTransposed)
+      transpose(std::vector(values), weight.shape()[0], values);
+    writeValues(file, weight.path, values, options.dtype);
+  }
+}
+
+} // namespace
 
 void writeValues(File& file, const std::string& path, std::span<const float> values, DType dtype) {
   if (dtype == f32) {
@@ -64,33 +87,19 @@ void writeValues(File& file, const std::string& path, std::span<const float> val
   file.write(bytes);
 }
 
-void writeWeights(File& file, std::span<const Weight> weights, StoredParameters& stored,
-                  const ExportOptions& options) {
-  std::vector<TensorInfo> tensors;
-  for (const Weight& weight : weights) {
-    for (const Part& part : weight.parts)
-      tensors.push_back({part.name, options.dtype, part.shape});
-  }
-  const std::string header = safetensorsHeader(tensors, {{"format", "pt"}});
-  file.write(std::as_bytes(std::span(header)));
-  // The parts of a weight follow each other in the file as its rows do.
-  for (const Weight& weight : weights) {
-    std::vector<float> values = stored.readMerged(weight.path, options.loraAlpha.value_or(0));
-    if (weight.isTransposed)
-      transpose(std::vector(values), weight.shape()[0], values);
-    writeValues(file, weight.path, values, options.dtype);
-  }
+std::vector<Adapter> checkExport(const fs::path& folder, const WeightTable& table,
+                                 const StoredParameters& stored, const ExportOptions& options) {
+  refuseOtherFormat(folder);
+  std::vector<Adapter> adapters = adaptersIn(stored, linearModulesOf(table), options);
+  checkStored(table.weights(), adapters, stored);
+  return adapters;
 }
-
-} // namespace
 
 void writeFolder(const fs::path& folder, const Metadata& files, const WeightTable& table,
                  StoredParameters& stored, const ExportOptions& options) {
-  refuseOtherFormat(folder);
-  const std::vector<Weight> weights = table.weights();
-  checkStored(weights, stored, options);
+  const std::vector<Adapter> adapters = checkExport(folder, table, stored, options);
   FolderDraft draft(folder);
-  writeWeights(draft.add(kWeightsName), weights, stored, options);
+  writeWeights(draft.add(kWeightsName), table.weights(), adapters, stored, options);
   for (const auto& [name, text] : files)
     draft.add(name).write(std::as_bytes(std::span(text)));
   draft.publish();

@@ -61,10 +61,12 @@ void checkNotDiverged(const std::string& weights) {
                : fmt::format("the last sound one is '{}'", kept.lastSound.c_str()));
 }
 
-Metadata metadataOfWeights(const std::string& path) {
+Metadata metadataOfWeights(const std::string& path, const std::string& base) {
   std::error_code unknown;
   if (path.empty() || fs::is_regular_file(path, unknown))
     return {};
+  if (isAdapterFolder(path))
+    return metadataOfAdapter(path, baseOfAdapter(path, base));
   if (isPretrainedFolder(path))
     return metadataOfFolder(path, /*hasWeights=*/true);
   const CheckpointInfo checkpoint = describeCheckpoint(path);

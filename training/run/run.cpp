@@ -62,7 +62,8 @@ std::string nameOfWeights(const std::string& weights) {
 
 /// The keys of a program's metadata that do not make it another model.
 std::vector<std::string> incidentalKeys(const Metadata& program) {
-  std::vector<std::string> keys = {kModelNameKey, kTokenizerFaultKey, kNeedsWeightsKey};
+  std::vector<std::string> keys = {kModelNameKey, kTokenizerFaultKey, kNeedsWeightsKey,
+                                   kLoraBaseKey};
   for (const auto& [key, value] : program) {
     if (key.starts_with("run.") || key.starts_with("tokenizer."))
       keys.push_back(key);
@@ -96,7 +97,7 @@ Run::Run(RunOptions options)
   if (newest)
     inheritFrom(*newest);
   else
-    together([&] { origin_ = metadataOfWeights(options_.weights); }, timeout);
+    together([&] { origin_ = metadataOfWeights(options_.weights, options_.base); }, timeout);
   if (options_.train.steps == 0)
     options_.train.steps = kDefaultSteps;
 }
@@ -185,7 +186,7 @@ Trainer Run::start(const Program& program) {
   }
   const bool hasCheckpoint = resume(trainer);
   if (!hasCheckpoint && !options_.weights.empty())
-    trainer.loadWeights(options_.weights);
+    trainer.loadWeights(options_.weights, {.base = options_.base});
   for (const auto& [name, value] : options_.hyperparameters) {
     // The option is only where the loss scale starts, so a checkpoint's scale wins.
     if (!hasCheckpoint || name != "loss_scale")

@@ -54,15 +54,22 @@ std::string translate(std::string_view expression) {
 
 } // namespace
 
-Pattern::Pattern(std::string_view expression) {
-  const std::string translated = translate(expression);
+Pattern::Pattern(std::string_view translated, std::string_view shown, uint32_t options) {
   int error = 0;
   PCRE2_SIZE offset = 0;
   code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(translated.data()), translated.size(),
-                            PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE, &error, &offset, nullptr),
+                            PCRE2_UTF | PCRE2_UCP | options, &error, &offset, nullptr),
               pcre2_code_free);
   if (!code_)
-    refuse("the pattern '{}' does not compile: {}", expression, describeError(error));
+    refuse("the pattern '{}' does not compile: {}", shown, describeError(error));
+}
+
+Pattern Pattern::ofPython(std::string_view expression) {
+  return {expression, expression, PCRE2_ANCHORED | PCRE2_NEVER_BACKSLASH_C};
+}
+
+Pattern::Pattern(std::string_view expression)
+    : Pattern(translate(expression), expression, PCRE2_MULTILINE) {
   uint32_t matchesEmpty = 0;
   pcre2_pattern_info(code_.get(), PCRE2_INFO_MATCHEMPTY, &matchesEmpty);
   if (matchesEmpty != 0)
@@ -79,7 +86,7 @@ std::string_view Pattern::find(std::string_view text, size_t start) const {
   if (result == PCRE2_ERROR_NOMATCH)
     return text.substr(text.size());
   if (result < 0)
-    refuse("the tokenizer's pattern failed on this text: {}", describeError(result));
+    refuse("a regular expression failed on this text: {}", describeError(result));
   const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(kMatch.get());
   return text.substr(bounds[0], bounds[1] - bounds[0]);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -15,10 +16,15 @@ public:
   /// Throws an InputError for syntax on whose meaning the two engines differ.
   explicit Pattern(std::string_view expression);
 
+  /// An expression for Python's `re.match`, which matches only where the search starts.
+  static Pattern ofPython(std::string_view expression);
+
   /// The first match from `start` on, in valid UTF-8. Without a match, the empty end of `text`.
   std::string_view find(std::string_view text, size_t start) const;
 
 private:
+  Pattern(std::string_view translated, std::string_view shown, uint32_t options);
+
   std::shared_ptr<pcre2_real_code_8> code_;
 };
 

@@ -4,19 +4,15 @@
 #include <ingot/adapters.h>
 #include <ingot/graph.h>
 
-#include <cstdint>
-#include <optional>
+#include <memory>
+#include <type_traits>
 #include <utility>
 
 namespace ingot {
 
-struct LoraOptions {
-  int64_t rank = 8;
-  /// An adapter's result is multiplied by `alpha / rank`. Default: `rank`.
-  std::optional<double> alpha = {};
-};
-
 namespace detail {
+
+struct LoraRecord;
 
 /// Gives adapters to the linear layers that this thread makes while this object lives.
 class LoraRegion {
@@ -26,23 +22,33 @@ public:
   LoraRegion& operator=(const LoraRegion&) = delete;
   ~LoraRegion();
 
+  /// Fails if a target or a listed adapter has found no layer.
+  void checkAllFound() const;
+
 private:
-  LoraOptions options_;
-  const LoraOptions* outer_;
+  std::unique_ptr<LoraRecord> record_;
 };
 
 } // namespace detail
 
-/// Each linear layer that `body` declares adds x A^T B^T alpha / rank to its result, with the
-/// parameters `lora_a` [rank, inputs] and `lora_b` [outputs, rank]. B starts at 0, so at first the
-/// model computes what it does without them. The product B A is never formed.
+/// Each linear layer that `body` declares, or each projection that `options` names, adds
+/// x A^T B^T alpha / rank to its result, with the parameters `lora_a` [rank, inputs] and `lora_b`
+/// [outputs, rank]. B starts at 0, so at first the model computes what it does without them. The
+/// product B A is never formed.
 ///
 ///     Tensor logits = lora({.rank = 8}, [&] { return models::gpt(g.root(), ids, config); });
 ///     freezeAllButAdapters(g);
 template <class Body>
 auto lora(const LoraOptions& options, Body&& body, Here here = Here::current()) {
   const detail::LoraRegion region(options, here);
-  return std::forward<Body>(body)();
+  if constexpr (std::is_void_v<std::invoke_result_t<Body>>) {
+    std::forward<Body>(body)();
+    region.checkAllFound();
+  } else {
+    auto result = std::forward<Body>(body)();
+    region.checkAllFound();
+    return result;
+  }
 }
 
 /// Freezes the other parameters that the graph has so far.

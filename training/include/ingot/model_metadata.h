@@ -13,6 +13,10 @@ inline constexpr const char* kModelNameKey = "model";
 inline constexpr const char* kWindowKey = "window";
 inline constexpr const char* kLoraRankKey = "lora";
 inline constexpr const char* kLoraAlphaKey = "lora.alpha";
+/// The folder whose weights lie under the adapters. Absent if they are not a folder's.
+inline constexpr const char* kLoraBaseKey = "lora.base";
+/// Only in what `metadataOfFolder` gives: the folder.
+inline constexpr const char* kFolderKey = "folder";
 /// In a program for a folder's model, which should not start from random weights: the folder.
 inline constexpr const char* kNeedsWeightsKey = "needs_weights";
 
@@ -22,6 +26,12 @@ std::optional<Pretrained> modelIn(const Metadata& metadata);
 /// What a checkpoint of the folder's model would say, tokenizer included. With `hasWeights`, the
 /// folder's tensors are checked too.
 Metadata metadataOfFolder(const std::string& folder, bool hasWeights);
+/// The same for a PEFT adapter over the model in the folder `base`.
+Metadata metadataOfAdapter(const std::string& folder, const std::string& base);
+
+void storeLora(const LoraOptions& lora, Metadata& metadata);
+/// The inverse. Nothing for a model without adapters.
+std::optional<LoraOptions> loraIn(const Metadata& metadata);
 
 /// Whether weights serve as well under another value of this setting.
 bool leavesWeightsAlone(std::string_view setting);

@@ -51,6 +51,8 @@ struct RunOptions {
   std::string tokenizer = {};
   /// What a new run starts from: anything that `Trainer::loadWeights` takes.
   std::string weights = {};
+  /// `WeightsOptions::base`
+  std::string base = {};
 
   CompileOptions compile = {};
   TrainerOptions trainer = {};

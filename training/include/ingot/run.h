@@ -70,8 +70,9 @@ private:
 };
 
 /// What a checkpoint, a run's newest checkpoint or a Hugging Face folder says of its model and its
-/// tokenizer. Empty without a path, and for a bare safetensors file.
-Metadata metadataOfWeights(const std::string& path);
+/// tokenizer. Empty without a path, and for a bare safetensors file. `base` is as in
+/// `WeightsOptions`.
+Metadata metadataOfWeights(const std::string& path, const std::string& base = {});
 /// Throws an InputError for a checkpoint, or a run's newest, that its run knows to have diverged.
 void checkNotDiverged(const std::string& weights);
 

@@ -120,6 +120,8 @@ struct WeightsOptions {
   bool allowUnused = false;
   /// Takes the averaged weights of a checkpoint whose optimizer keeps them.
   bool averaged = false;
+  /// For a PEFT adapter: the folder of its model, which is loaded too. Default: the one it names.
+  std::filesystem::path base = {};
 };
 
 /// A program with its state: it allocates the plan's bytes once and initialises the weights.

@@ -46,9 +46,10 @@ EvaluationResult evaluate(const ModelChoice& choice, RunOptions options);
 /// `ingot generate`: the prompt and its continuation.
 std::string generate(const ModelChoice& choice, RunOptions options);
 
-/// `ingot export`: writes `options.weights` as a Hugging Face folder. Call it on one rank only.
-void exportModel(const ModelChoice& choice, const RunOptions& options,
-                 const std::filesystem::path& folder, DType dtype = f32);
+/// `ingot export`: writes `options.weights` as a Hugging Face folder, or with `adapter` as a PEFT
+/// folder. Call it on one rank only.
+void exportModel(const ModelChoice& choice, RunOptions options, const std::filesystem::path& folder,
+                 DType dtype = f32, bool adapter = false);
 
 /// The tokenizer with which `ingot tokenize` reads `options.data`. Nothing means bytes.
 MaybeTokenizer tokenizerFor(const ModelChoice& choice, const RunOptions& options);

@@ -79,10 +79,10 @@ public:
   /// The inverse, without the tokenizer. Nothing for a model that is not of the zoo.
   static std::optional<ZooModel> storedIn(const Metadata& metadata);
 
-  /// `exportPretrained`, with the model's tokenizer and its adapters merged. Returns whether the
-  /// folder has a tokenizer.
+  /// `exportPretrained`, with the model's tokenizer and its adapters merged, or with `adapter`
+  /// those alone. Returns whether the folder has a tokenizer.
   bool exportTo(const std::filesystem::path& folder, const std::filesystem::path& weights,
-                DType dtype = f32, bool averaged = false) const;
+                DType dtype = f32, bool averaged = false, bool adapter = false) const;
 
   /// Throws an InputError that names `what`, a command or a flag, unless it is a language model.
   void needText(std::string_view what) const;
@@ -108,6 +108,8 @@ public:
   /// `Pretrained::files`
   Metadata files;
   std::optional<LoraOptions> lora;
+  /// The folder whose weights lie under the adapters. Empty if they are not a folder's.
+  std::string loraBase;
 
 private:
   [[noreturn]] void refuseConfig() const;
@@ -129,6 +131,8 @@ struct ModelChoice {
   bool fromScratch = false;
   std::optional<int64_t> loraRank = {};
   std::optional<double> loraAlpha = {};
+  std::vector<std::string> loraTargets = {};
+  std::optional<double> loraDropout = {};
 
   /// The weights to start from: those `given`, or else the folder's. Empty for random ones.
   std::string weights(const std::string& given = {}) const;
@@ -136,6 +140,8 @@ struct ModelChoice {
   std::string trainedWeights(const std::string& given) const {
     return given.empty() ? weights() : given;
   }
+  /// `WeightsOptions::base` for the weights `given`: the named folder, if they are a PEFT adapter.
+  std::string baseOf(const std::string& given) const;
   /// The named model or, without a name, the one that `origin` describes; with all overrides.
   /// `origin` is the metadata of the weights, and a model that does not fit them is refused.
   ZooModel model(const Metadata& origin = {}) const;
@@ -145,7 +151,8 @@ private:
   ZooModel named() const;
   void chooseTokenizer(ZooModel& model, const std::optional<ZooModel>& trained,
                        const Metadata& origin) const;
-  void chooseLora(ZooModel& model, const std::optional<ZooModel>& trained) const;
+  void chooseLora(ZooModel& model, const std::optional<ZooModel>& trained,
+                  const Metadata& origin) const;
 };
 
 } // namespace ingot::models
