@@ -17,11 +17,14 @@ namespace ingot::models {
 namespace {
 
 constexpr int64_t kDefaultTokens = 256;
+constexpr int64_t kDefaultReplyTokens = 1024;
 
 ZooModel choose(ModelChoice choice, const RunOptions& options, const Metadata& origin) {
   if (choice.tokenizer.empty())
     choice.tokenizer = options.tokenizer;
-  return choice.model(origin);
+  ZooModel model = choice.model(origin);
+  model.tokenizer = options.withChatTemplate(model.tokenizer);
+  return model;
 }
 
 /// Refuses a model that is plainly too large to train here, or a device that is not there, before
@@ -114,6 +117,39 @@ int64_t chooseWindow(ZooModel& model, const ModelChoice& choice) {
                              trained.batch * trained.seq / model.shape().seq, 1)));
   }
   return model.shape().seq;
+}
+
+/// The model of `options.weights`, and those in the program that `compileFor` makes of the model
+/// and of the context that `--seq` asks for.
+std::pair<ZooModel, Trainer>
+loadSampler(const ModelChoice& choice, RunOptions& options,
+            const std::function<Program(const ZooModel&, std::optional<int64_t>)>& compileFor) {
+  if (options.sample.tokens == 0)
+    options.sample.tokens = options.chat ? kDefaultReplyTokens : kDefaultTokens;
+  std::optional<Program> program;
+  std::optional<ZooModel> model;
+  together(
+      [&] {
+        Metadata origin = chooseWeights(choice, options);
+        if (options.weights.empty())
+          refuse("--weights is missing; name a checkpoint, the --out of a run, or a Hugging Face "
+                 "folder");
+        model = choose(choice, options, origin);
+        model->needText(options.chat ? "a chat" : "generate");
+        // A run's configuration holds the --seq that it was trained with, which is no limit here.
+        const std::optional<ZooModel> trained = ZooModel::storedIn(origin);
+        const auto context =
+            trained && choice.seq == trained->shape().seq ? std::nullopt : choice.seq;
+        // A run's fp32 region may lie in what only training computes, so all is then fp32.
+        if (options.compile.fp32.empty() && origin.erase("run.fp32") > 0)
+          origin["run.precision"] = "f32";
+        options.inherit(origin, Recorded::withModel);
+        program = compileFor(*model, context);
+      },
+      options.trainer.timeoutSeconds);
+  Trainer sampler(program.value(), readOnly(options.trainer));
+  sampler.loadWeights(options.weights, {.averaged = options.averaged, .base = options.base});
+  return {std::move(model.value()), std::move(sampler)};
 }
 
 } // namespace
@@ -219,33 +255,22 @@ EvaluationResult evaluate(const ModelChoice& choice, RunOptions options) {
 }
 
 std::string generate(const ModelChoice& choice, RunOptions options) {
-  if (options.sample.tokens == 0)
-    options.sample.tokens = kDefaultTokens;
-  std::optional<Program> program;
-  std::optional<ZooModel> model;
-  together(
-      [&] {
-        Metadata origin = chooseWeights(choice, options);
-        if (options.weights.empty())
-          refuse("--weights is missing; name a checkpoint, the --out of a run, or a Hugging Face "
-                 "folder");
-        model = choose(choice, options, origin);
-        model->needText("generate");
-        // A run's configuration holds the --seq that it was trained with, which is no limit here.
-        const std::optional<ZooModel> trained = ZooModel::storedIn(origin);
-        const auto context =
-            trained && choice.seq == trained->shape().seq ? std::nullopt : choice.seq;
-        checkSampling(*model, options, context);
-        // A run's fp32 region may lie in what only training computes, so all is then fp32.
-        if (options.compile.fp32.empty() && origin.erase("run.fp32") > 0)
-          origin["run.precision"] = "f32";
-        options.inherit(origin, Recorded::withModel);
-        program = compileSampling(*model, options, options.compileHere(), context);
-      },
-      options.trainer.timeoutSeconds);
-  Trainer sampler(program.value(), readOnly(options.trainer));
-  sampler.loadWeights(options.weights, {.averaged = options.averaged, .base = options.base});
-  return sampleText(sampler, *model, options);
+  auto [model, sampler] = loadSampler(choice, options, [&](const ZooModel& chosen, auto context) {
+    checkSampling(chosen, options, context);
+    return compileSampling(chosen, options, options.compileHere(), context);
+  });
+  return sampleText(sampler, model, options);
+}
+
+ModelChat::ModelChat(const ModelChoice& choice, RunOptions options) {
+  if (rankCount() > 1)
+    refuse("a chat runs on one rank, since only that can read the messages");
+  options.chat = true;
+  auto [model, sampler] = loadSampler(choice, options, [&](const ZooModel& chosen, auto context) {
+    return compileChat(chosen, options.compileHere(), context);
+  });
+  decoder_.emplace(sampler_.emplace(std::move(sampler)));
+  chat_ = startChat(*decoder_, model, options);
 }
 
 void exportModel(const ModelChoice& choice, RunOptions options, const std::filesystem::path& folder,
@@ -279,7 +304,7 @@ MaybeTokenizer tokenizerFor(const ModelChoice& choice, const RunOptions& options
   chosen = reconcile(chosen, Tokenizer::storedIn(origin), "the checkpoint");
   if (!chosen)
     checkReadable(options.data.files, tokenizerFaultIn(origin));
-  return chosen;
+  return options.withChatTemplate(chosen);
 }
 
 } // namespace ingot::models

@@ -3,6 +3,7 @@
 
 // IWYU pragma: begin_exports
 #include <ingot/batch.h>
+#include <ingot/chat.h>
 #include <ingot/checkpoint.h>
 #include <ingot/data.h>
 #include <ingot/decoder.h>

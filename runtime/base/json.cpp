@@ -33,15 +33,21 @@ void checkLimits(std::string_view text) {
   }
 }
 
-} // namespace
-
-nlohmann::json parseJson(std::string_view text) {
+template <class Json> Json parse(std::string_view text) {
   checkLimits(text);
   try {
-    return nlohmann::json::parse(text);
+    return Json::parse(text);
   } catch (const nlohmann::json::exception& error) {
     refuse("{}", reasonOf(error));
   }
+}
+
+} // namespace
+
+nlohmann::json parseJson(std::string_view text) { return parse<nlohmann::json>(text); }
+
+nlohmann::ordered_json parseOrderedJson(std::string_view text) {
+  return parse<nlohmann::ordered_json>(text);
 }
 
 const nlohmann::json& member(const nlohmann::json& object, const char* key) {

@@ -13,6 +13,8 @@ inline constexpr int64_t kMaxJsonDepth = 128;
 /// Throws an InputError that gives the place of a mistake. Before it builds anything, it refuses
 /// text that nests so deeply or has so many values that it could exhaust the stack or the memory.
 nlohmann::json parseJson(std::string_view text);
+/// The same, for objects that keep the order of their keys.
+nlohmann::ordered_json parseOrderedJson(std::string_view text);
 
 /// Null if there is no such member, since writers differ on leaving one out.
 const nlohmann::json& member(const nlohmann::json& object, const char* key);

@@ -3,6 +3,7 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <memory>
 #include <new>
@@ -51,6 +52,11 @@ std::string asciiLowerCase(std::string_view text) {
   return result;
 }
 
+std::string utf8Of(int32_t character) {
+  std::array<uint8_t, 4> bytes = {};
+  return {bytes.begin(), bytes.begin() + utf8proc_encode_char(character, bytes.data())};
+}
+
 Character firstCharacter(std::string_view text) {
   int32_t code = 0;
   const size_t bytes = utf8proc_iterate(bytesOf(text), std::ssize(text), &code);
@@ -59,7 +65,7 @@ Character firstCharacter(std::string_view text) {
 
 Character lastCharacter(std::string_view text) {
   size_t start = text.size() - 1;
-  while ((static_cast<uint8_t>(text[start]) & 0xc0U) == 0x80)
+  while (continuesCharacter(text[start]))
     --start;
   return firstCharacter(text.substr(start));
 }

@@ -15,6 +15,10 @@ std::string asciiLowerCase(std::string_view text);
 /// Control characters and broken UTF-8, which could upset a terminal, become '?'.
 std::string printable(std::string_view text);
 
+inline bool continuesCharacter(char byte) { return (static_cast<uint8_t>(byte) & 0xc0U) == 0x80; }
+
+std::string utf8Of(int32_t character);
+
 // These take valid UTF-8.
 
 struct Character {

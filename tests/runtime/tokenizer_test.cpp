@@ -205,7 +205,7 @@ TEST_F(TokenizerTest, RefusesByNameWhatWouldGiveOtherIds) {
   EXPECT_REFUSED("end_of_word_suffix", with(R"({"model": {"end_of_word_suffix": "</w>"}})"));
   EXPECT_REFUSED("needs 'zz'", with(R"({"model": {"merges": ["zz z"]}})"));
   EXPECT_REFUSED("Lowercase", with(R"({"normalizer": {"type": "Lowercase"}})"));
-  EXPECT_REFUSED("Metaspace", with(R"({"pre_tokenizer": {"type": "Metaspace"}})"));
+  EXPECT_REFUSED("Whitespace", with(R"({"pre_tokenizer": {"type": "Whitespace"}})"));
   EXPECT_REFUSED("no ByteLevel", with(R"({"pre_tokenizer": null})"));
   EXPECT_REFUSED("BertProcessing", with(R"({"post_processor": {"type": "BertProcessing"}})"));
   EXPECT_REFUSED("single_word",

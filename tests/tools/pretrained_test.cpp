@@ -139,22 +139,8 @@ TEST_F(Hub, TextIsNeverFedAsBytesToAModelThatLacksItsTokenizer) {
   expectRefused("train --model qwen --from-scratch" + kOnText, "Unigram");
 }
 
-TEST_F(Hub, MistralTrainsOnTokenFilesAndItsTokenizerIsRefusedByName) {
+TEST_F(Hub, MistralTrainsOnTokenFilesWithoutATokenizer) {
   fs::copy("fixtures/pretrained/mistral", folder / "mistral");
-  const auto writeTokenizer = [&](bool byteFallback) {
-    const Json model = {{"type", "BPE"},
-                        {"byte_fallback", byteFallback},
-                        {"vocab", {{"a", 0}}},
-                        {"merges", Json::array()}};
-    const Json spaces = {{"type", "Metaspace"}, {"replacement", "\u2581"}};
-    folder.write("mistral/tokenizer.json",
-                 Json{{"model", model}, {"pre_tokenizer", spaces}}.dump());
-  };
-  writeTokenizer(false);
-  expectRefused("train --model mistral" + kOnText, "Metaspace");
-  writeTokenizer(true);
-  expectRefused("generate --model mistral", "byte_fallback");
-
   const double expected = reference.at("cases").at(7).at("losses").at(0);
   EXPECT_NEAR(lossOf("--model mistral --data tokens.bin --seq 16 --batch 2") / expected, 1, bound);
 }

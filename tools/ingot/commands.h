@@ -8,6 +8,7 @@ namespace ingot::cli {
 void runTrain(Flags& flags);
 void runEval(Flags& flags);
 void runGenerate(Flags& flags);
+void runChat(Flags& flags);
 void runExport(Flags& flags);
 void runTokenize(Flags& flags);
 void runCompile(Flags& flags);

@@ -20,6 +20,7 @@ int main(int argc, char** argv) {
           {Command::compile, "compile", "Write a training step to a file, for ingot-run",
            runCompile},
           {Command::generate, "generate", "Continue a prompt with a trained model", runGenerate},
+          {Command::chat, "chat", "Talk to a model through its chat template", runChat},
           {Command::exportModel, "export", "Write trained weights as a Hugging Face folder",
            runExport},
           {Command::tokenize, "tokenize", "Print the ids of a text, or write a token file",

@@ -37,7 +37,7 @@ void runEval(Flags& flags) {
 
 void runGenerate(Flags& flags) {
   // The prompt waits for the first piece, so that a refusal leaves stdout empty.
-  std::string unprinted = flags.options.prompt;
+  std::string unprinted = flags.options.chat ? "" : flags.options.prompt;
   if (!flags.json)
     flags.options.sample.onText = [&](size_t /*prompt*/, std::string_view piece) {
       printResults(flags, {}, std::exchange(unprinted, {}).append(piece));

@@ -144,7 +144,7 @@ private:
                origin, entry.key);
     }
     // These commands use what the file's run has trained. Its weights are f32 in any precision.
-    if ((command.bit & (Command::eval | Command::generate | Command::exportModel)) != 0 &&
+    if ((command.bit & (Command::eval | Command::generating | Command::exportModel)) != 0 &&
         entries.contains("--out")) {
       entries["--weights"] = entries["--out"];
       if (command.bit == Command::exportModel)

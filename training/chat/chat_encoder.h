@@ -1,7 +1,7 @@
 // Turns a data set's record of a chat into ids, and says which of them are learnt.
 #pragma once
 
-#include <ingot/tokenizer.h>
+#include <ingot/chat.h>
 #include <nlohmann/json.hpp>
 
 #include <cstdint>
@@ -12,20 +12,6 @@ namespace ingot {
 
 /// A template's `tojson` writes an object's keys in the order of the record.
 using OrderedJson = nlohmann::ordered_json;
-
-/// The ids from `begin` up to, but without, `end`.
-struct TokenRange {
-  int64_t begin;
-  int64_t end;
-
-  bool operator==(const TokenRange&) const = default;
-};
-
-struct EncodedChat {
-  std::vector<int32_t> ids;
-  /// The ids that are targets, in ascending, disjoint ranges. There is at least one range.
-  std::vector<TokenRange> learnt;
-};
 
 /// Whether the record has `messages`, ShareGPT's `conversations`, Alpaca's `instruction` and
 /// `output`, or a `prompt` and a `completion` that are lists of messages. As in TRL, a `prompt` and
@@ -41,6 +27,13 @@ public:
   /// The ids are complete: the template writes any token that begins or ends a text. Throws an
   /// InputError with the cause, which names no file.
   EncodedChat encode(const OrderedJson& record) const;
+  /// As in ChatFormat.
+  std::string render(const OrderedJson& record, bool promptsReply) const;
+  std::vector<int32_t> prompt(const OrderedJson& record) const;
+
+  /// The token that ends a reply or, where none does, the text that follows one.
+  std::optional<int32_t> endOfTurn() const;
+  const std::string& endText() const;
 
 private:
   struct Impl;

@@ -18,7 +18,7 @@ constexpr int kMostTrials = 32;
 
 /// The start of the character that holds the byte at `at`.
 size_t characterStart(std::string_view text, size_t at) {
-  while (at < text.size() && (static_cast<uint8_t>(text[at]) & 0xc0U) == 0x80)
+  while (at < text.size() && continuesCharacter(text[at]))
     --at;
   return at;
 }
@@ -27,7 +27,8 @@ bool cuttingChangesNothing(std::string_view text, size_t at, const Tokenizer& to
   const size_t begin = characterStart(text, at - std::min(at, kContextBytes));
   const size_t end = characterStart(text, at + kContextBytes);
   std::vector<int32_t> apart = tokenizer.encode(text.substr(begin, at - begin));
-  std::ranges::copy(tokenizer.encode(text.substr(at, end - at)), std::back_inserter(apart));
+  std::ranges::copy(tokenizer.encodeContinuation(text.substr(at, end - at)),
+                    std::back_inserter(apart));
   return apart == tokenizer.encode(text.substr(begin, end - begin));
 }
 
@@ -61,10 +62,12 @@ void encodeFile(const std::filesystem::path& path, const Tokenizer* tokenizer,
                 const std::function<void(std::span<const int32_t>)>& onIds) {
   DataText reader(path);
   std::string pending;
+  bool continues = false;
   const auto encodePending = [&](std::optional<size_t> searched) {
     try {
       const size_t cut = searched ? findCut(pending, *searched, *tokenizer) : pending.size();
-      tokenizer->encode(std::string_view(pending).substr(0, cut), onIds);
+      tokenizer->encode(std::string_view(pending).substr(0, cut), onIds, continues);
+      continues |= cut > 0;
       pending.erase(0, cut);
     } catch (const InputError& error) {
       refuse("'{}': {}", path.c_str(), error.what());

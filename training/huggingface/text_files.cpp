@@ -5,7 +5,9 @@
 #include "runtime/base/refuse.h"
 #include "training/huggingface/shards.h"
 #include "training/huggingface/write_folder.h"
+#include "training/text/tokenizer_class.h"
 #include "training/text/tokenizer_files.h"
+#include "training/text/tokenizer_impl.h"
 
 #include <algorithm>
 
@@ -77,19 +79,24 @@ void nameSpecialTokens(const Metadata& files, const Tokenizer& tokenizer, Json& 
   const bool isSpecial = tokenizer.prefix().size() == 1 || (end && begin == *end);
   if (isSpecial && !namedToken(files, "bos_token"))
     settings["bos_token"] = textOf(begin);
-  // transformers overrides tokenizer.json with "add_prefix_space", which it defaults to false.
-  const bool addsSpace = tokenizer.encode("a") != tokenizer.encodeContinuation("a");
-  if (addsSpace != (member(settings, "add_prefix_space") == true))
+  // transformers overrides a ByteLevel stage with "add_prefix_space", which it defaults to false.
+  const TokenizerSpec& spec = Tokenizer::Impl::of(tokenizer).spec();
+  const bool addsSpace = spec.addsSpace != SpacePrefix::never;
+  if (!spec.bpe.byCharacters && addsSpace != (member(settings, "add_prefix_space") == true))
     settings["add_prefix_space"] = addsSpace;
 }
 
-void nameClass(const Metadata& files, Json& config, Json& settings) {
+void nameClass(const Metadata& files, const std::optional<Tokenizer>& tokenizer, Json& config,
+               Json& settings) {
   const std::string type = config.at("model_type");
   std::string name = textOf(settings, kClassKey, "");
   if (type == "qwen2" && !name.starts_with("Qwen2Tokenizer")) {
     // transformers 5 takes Qwen2's own class in place of one that tokenizer_config.json names.
     settings.erase(kClassKey);
     config[kClassKey] = name = kPlainClass;
+  } else if (tokenizer &&
+             !stagesOfClass(Tokenizer::Impl::of(*tokenizer).spec(), files, type).is_null()) {
+    settings[kClassKey] = name = kPlainClass;
   } else if (name.empty()) {
     const bool isGpt2 = type == "gpt2" && files.contains("vocab.json");
     settings[kClassKey] = name = isGpt2 ? "GPT2Tokenizer" : kPlainClass;
@@ -120,7 +127,7 @@ Metadata textFilesOf(const Pretrained& model, Json config, const ExportOptions& 
     Json settings = objectIn(files, kTokenizerConfigName);
     if (tokenizer)
       nameSpecialTokens(files, *tokenizer, config, settings);
-    nameClass(files, config, settings);
+    nameClass(files, tokenizer, config, settings);
     put(files, kTokenizerConfigName, settings);
   }
   put(files, kConfigName, config);

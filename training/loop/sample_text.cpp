@@ -64,23 +64,8 @@ private:
   size_t released_ = 0;
 };
 
-} // namespace
-
-std::vector<int32_t> promptTokens(const std::string& prompt,
-                                  const std::optional<Tokenizer>& tokenizer) {
-  const std::string text = prompt.empty() ? "\n" : prompt;
-  if (!tokenizer) {
-    const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
-    return {bytes, bytes + text.size()};
-  }
-  std::vector<int32_t> tokens = tokenizer->lossless().encode(text);
-  const std::vector<int32_t>& prefix = tokenizer->prefix();
-  if (std::ranges::mismatch(prefix, tokens).in1 != prefix.end())
-    tokens.insert(tokens.begin(), prefix.begin(), prefix.end());
-  return tokens;
-}
-
-std::vector<std::string> sampleTexts(Decoder& decoder, const std::vector<std::string>& prompts,
+std::vector<std::string> continueIds(Decoder& decoder,
+                                     const std::vector<std::vector<int32_t>>& prompts,
                                      const std::optional<Tokenizer>& tokenizer,
                                      SampleOptions options) {
   options.vocabulary = tokenizer ? tokenizer->vocabulary() : kByteValues;
@@ -105,11 +90,7 @@ std::vector<std::string> sampleTexts(Decoder& decoder, const std::vector<std::st
     release(prompt, !goesOn);
     return (!onToken || onToken(prompt, token)) && goesOn;
   };
-  std::vector<std::vector<int32_t>> ids;
-  ids.reserve(prompts.size());
-  for (const std::string& prompt : prompts)
-    ids.push_back(promptTokens(prompt, tokenizer));
-  sampleBatch(decoder, ids, options);
+  sampleBatch(decoder, prompts, options);
 
   std::vector<std::string> samples;
   for (size_t prompt = 0; prompt < texts.size(); ++prompt) {
@@ -117,6 +98,38 @@ std::vector<std::string> sampleTexts(Decoder& decoder, const std::vector<std::st
     samples.push_back(std::move(texts[prompt].text));
   }
   return samples;
+}
+
+} // namespace
+
+std::vector<int32_t> promptTokens(const std::string& prompt,
+                                  const std::optional<Tokenizer>& tokenizer) {
+  const std::string text = prompt.empty() ? "\n" : prompt;
+  if (!tokenizer) {
+    const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
+    return {bytes, bytes + text.size()};
+  }
+  std::vector<int32_t> tokens = tokenizer->lossless().encode(text);
+  const std::vector<int32_t>& prefix = tokenizer->prefix();
+  if (std::ranges::mismatch(prefix, tokens).in1 != prefix.end())
+    tokens.insert(tokens.begin(), prefix.begin(), prefix.end());
+  return tokens;
+}
+
+std::vector<std::string> sampleTexts(Decoder& decoder, const std::vector<std::string>& prompts,
+                                     const std::optional<Tokenizer>& tokenizer,
+                                     SampleOptions options) {
+  std::vector<std::vector<int32_t>> ids;
+  ids.reserve(prompts.size());
+  for (const std::string& prompt : prompts)
+    ids.push_back(promptTokens(prompt, tokenizer));
+  return continueIds(decoder, ids, tokenizer, std::move(options));
+}
+
+std::string sampleText(Decoder& decoder, std::span<const int32_t> prompt,
+                       const Tokenizer& tokenizer, SampleOptions options) {
+  return continueIds(decoder, {{prompt.begin(), prompt.end()}}, tokenizer, std::move(options))
+      .front();
 }
 
 std::string sampleText(Trainer& model, const std::string& prompt,

@@ -1,4 +1,5 @@
 #include "runtime/base/refuse.h"
+#include "runtime/base/text_reader.h"
 
 #include <fmt/format.h>
 #include <ingot/machine.h>
@@ -90,6 +91,19 @@ void RunOptions::inherit(const Metadata& metadata, unsigned where) {
       refuse("the metadata '{}' {}", keyOf(option), error.what());
     }
     given.insert(option.name);
+  }
+}
+
+MaybeTokenizer RunOptions::withChatTemplate(MaybeTokenizer chosen) const {
+  if (chatTemplate.empty())
+    return chosen;
+  if (!chosen)
+    refuse("--chat-template needs a tokenizer; give --tokenizer PATH, or --tokenizer bytes");
+  const std::string source = readText(chatTemplate);
+  try {
+    return chosen->withChatTemplate(source);
+  } catch (const InputError& error) {
+    refuse("'{}': {}", chatTemplate, error.what());
   }
 }
 

@@ -25,9 +25,9 @@ constexpr unsigned kStepping =
 constexpr unsigned kOptimizing = kStepping & ~Command::dump;
 constexpr unsigned kScheduling = kTraining | Command::compile | Command::dump;
 /// The commands that execute a model.
-constexpr unsigned kExecuting = kTraining | Command::eval | Command::generate | Command::doctor;
+constexpr unsigned kExecuting = kTraining | Command::eval | Command::generating | Command::doctor;
 constexpr unsigned kReading = kTraining | Command::eval | Command::tokenize;
-constexpr unsigned kSampling = Command::train | Command::generate;
+constexpr unsigned kSampling = Command::train | Command::generating;
 
 constexpr unsigned kResumed = Recorded::inCheckpoint;
 
@@ -125,6 +125,8 @@ void addRunOptions(OptionTable& table, RunOptions& o) {
      "A checkpoint, a run's folder, a Hugging Face folder, a PEFT adapter or a safetensors file"},
     {"--tokenizer", text(o.tokenizer, "PATH", PathUse::input), kCompiling | kReading | Command::exportModel,
      "A tokenizer.json, its folder, or bytes (default: the model's, or bytes)"},
+    {"--chat-template", text(o.chatTemplate, "FILE", PathUse::input), kCompiling | kReading | Command::exportModel,
+     "A Jinja template for chats, which checkpoints and exports keep (default: the tokenizer's)"},
   });
   table.add("Data", {
     {"--data", texts(o.data.files, "FILE|random", Arity::list, PathUse::data), kReading | Command::doctor,
@@ -188,7 +190,7 @@ void addOptimizerOptions(OptionTable& table, RunOptions& o) {
      "Decay of the moving average (default: 0.999)"},
     {"--average-start", hyperparameter(o, "average_start", [](double& x) { return whole(x, 0, (1 << 24) - 1); }), kTraining,
      "Updates before the average begins (default: 0)"},
-    {"--averaged", toggle(o.averaged), kTraining | Command::eval | Command::generate | Command::exportModel,
+    {"--averaged", toggle(o.averaged), kTraining | Command::eval | Command::generating | Command::exportModel,
      "Validates, evaluates, samples or exports the averaged weights", kResumed},
   });
 }
@@ -217,7 +219,7 @@ void addCompileOptions(OptionTable& table, RunOptions& o) {
      "cuDNN's attention from sm_90 on, which reserves a workspace", Recorded::withModel},
     {"--threads", whole(o.trainer.threads, 0, kMaxThreads), kStepping | kExecuting | Command::inspect | Command::blame,
      "CPU threads; changes no bit of any result (default: one for each core)", Recorded::inProgram},
-    {"--tune", toggle(o.trainer.tune), kTraining | Command::eval | Command::generate,
+    {"--tune", toggle(o.trainer.tune), kTraining | Command::eval | Command::generating,
      "On a GPU, times the libraries' kernels and keeps the fastest; may change the last bits"},
   });
   table.add("Memory", {
@@ -273,10 +275,14 @@ void addOutputOptions(OptionTable& table, RunOptions& o) {
   table.add("Sampling", {
     {"--sample", whole(o.sample.tokens, 0), Command::train,
      "Prints N tokens from the model after training"},
-    {"--tokens", whole(o.sample.tokens, 1), Command::generate,
-     "The most new tokens (default: 256)"},
-    {"--prompt", text(o.prompt, "TEXT"), kSampling,
+    {"--tokens", whole(o.sample.tokens, 1), Command::generating,
+     "The most new tokens (default: 256, and 1024 for a reply in a chat)"},
+    {"--prompt", text(o.prompt, "TEXT"), kSampling & ~Command::chat,
      "The text to continue (default: a newline)"},
+    {"--chat", toggle(o.chat), kSampling & ~Command::chat,
+     "Takes the prompt for a user's message, and prints the assistant's reply"},
+    {"--system", text(o.system, "TEXT"), kSampling,
+     "The system message of the chat (default: the template's own)"},
     {"--temperature", real(o.sample.temperature, 0), kSampling,
      "Divides the logits; 0 is greedy decoding"},
     {"--top-k", whole(o.sample.topK, 0), kSampling,

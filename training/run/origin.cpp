@@ -96,6 +96,7 @@ ModelInputs inputsOf(const Program& program, const RunOptions& options, const Me
   MaybeTokenizer tokenizer =
       reconcile(loadTokenizer(options.tokenizer), Tokenizer::storedIn(metadata), "the program");
   tokenizer = reconcile(tokenizer, Tokenizer::storedIn(origin), "the checkpoint");
+  tokenizer = options.withChatTemplate(tokenizer);
   checkFitsWeights(tokenizer, origin, vocabulary);
   const std::string fault = tokenizerFaultIn(origin.empty() ? metadata : origin);
   return ModelInputs::of({program, vocabulary, tokenizer, tokenizer ? "" : fault});

@@ -32,12 +32,13 @@ const AddedToken* AddedTokens::startOf(std::string_view text) const {
   }
 }
 
-void AddedTokens::encode(std::string_view text, std::vector<int32_t>& ids,
-                         const std::function<void(std::string_view)>& encodeStretch) const {
+void AddedTokens::forEachPart(
+    std::string_view text, const std::function<bool(std::string_view, const AddedToken&)>& hides,
+    const std::function<void(std::string_view, const AddedToken*)>& visit) const {
   size_t done = 0;
   for (size_t at = 0; at < text.size();) {
     const AddedToken* token = startOf(text.substr(at));
-    if (!token) {
+    if (!token || hides(text.substr(at, token->content.size()), *token)) {
       ++at;
       continue;
     }
@@ -45,14 +46,15 @@ void AddedTokens::encode(std::string_view text, std::vector<int32_t>& ids,
     while (token->stripsLeft && !before.empty() && isSpace(lastCharacter(before)))
       before.remove_suffix(lastCharacter(before).bytes);
     if (!before.empty())
-      encodeStretch(before);
-    ids.push_back(token->id);
+      visit(before, nullptr);
+    const size_t start = std::min(at, done + before.size());
     done = at += token->content.size();
     while (token->stripsRight && done < text.size() && isSpace(firstCharacter(text.substr(done))))
       done += firstCharacter(text.substr(done)).bytes;
+    visit(text.substr(start, done - start), token);
   }
   if (done < text.size())
-    encodeStretch(text.substr(done));
+    visit(text.substr(done), nullptr);
 }
 
 } // namespace ingot

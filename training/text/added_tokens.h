@@ -14,9 +14,12 @@ class AddedTokens {
 public:
   explicit AddedTokens(std::vector<AddedToken> tokens);
 
-  /// Appends the tokens' ids to `ids`, and has each stretch between them encoded in its turn.
-  void encode(std::string_view text, std::vector<int32_t>& ids,
-              const std::function<void(std::string_view)>& encodeStretch) const;
+  /// Visits the parts of `text` in their order: a token's with the spaces that it swallows, and
+  /// each stretch between them with a null token. A spelling that `hides` is left in its stretch.
+  void forEachPart(
+      std::string_view text,
+      const std::function<bool(std::string_view spelling, const AddedToken& token)>& hides,
+      const std::function<void(std::string_view part, const AddedToken* token)>& visit) const;
 
 private:
   /// The longest added token that `text` starts with, or null.

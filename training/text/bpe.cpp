@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <functional>
+#include <utility>
 
 namespace ingot {
 
@@ -25,6 +26,21 @@ struct Candidate {
   auto operator<=>(const Candidate&) const = default;
 };
 
+/// From `start` on, `ids` has an entry for each byte of a word. Keeps the tokens among those, and
+/// appends to `ends` where each ends.
+void compact(std::vector<int32_t>& ids, size_t start, std::vector<size_t>& ends) {
+  size_t kept = start;
+  for (size_t at = start; at < ids.size(); ++at) {
+    if (ids[at] >= 0) {
+      ids[kept++] = ids[at];
+      ends.push_back(0);
+    }
+    if (kept > start)
+      ends.back() = at + 1 - start;
+  }
+  ids.resize(kept);
+}
+
 } // namespace
 
 Bpe::Bpe(const BpeSpec& spec) : spec_(spec), slots_(std::bit_ceil((2 * spec.merges.size()) + 1)) {
@@ -36,7 +52,13 @@ Bpe::Bpe(const BpeSpec& spec) : spec_(spec), slots_(std::bit_ceil((2 * spec.merg
   for (int32_t id = 0; id < std::ssize(spec.tokens); ++id) {
     if (spec.tokens[id].size() == 1)
       byteTokens_[static_cast<uint8_t>(spec.tokens[id].front())] = id;
+    else if (!spec.tokens[id].empty() && firstUnit(spec.tokens[id]) == spec.tokens[id])
+      characters_.emplace(spec.tokens[id], id);
   }
+  const std::span<const int32_t> ofBytes =
+      spec.byCharacters ? std::span(spec.fallback) : std::span<const int32_t>(byteTokens_);
+  hasAllBytes_ = !ofBytes.empty() && std::ranges::count(ofBytes, kNone) == 0;
+  findJoins();
   words_.reserve(spec.tokens.size());
   std::vector<int32_t> ids;
   for (int32_t id = 0; id < std::ssize(spec.tokens); ++id) {
@@ -46,6 +68,34 @@ Bpe::Bpe(const BpeSpec& spec) : spec_(spec), slots_(std::bit_ceil((2 * spec.merg
     if (spec.ignoresMerges || (ids.size() == 1 && ids.front() == id))
       words_.emplace(spec.tokens[id], id);
   }
+}
+
+void Bpe::findJoins() {
+  if (!spec_.byCharacters || spec_.ignoresMerges || tokenOfUnit(spec_.space) == kNone ||
+      firstUnit(spec_.space) != spec_.space)
+    joinsSpace_.set();
+  for (const Merge& merge : spec_.merges) {
+    if (joinsSpace_.all())
+      return;
+    const std::string& left = spec_.tokens[merge.left];
+    // These tokens do not spell the text that they stand for.
+    const auto standsIn = [&](int32_t id) {
+      return id == spec_.unknown || spec_.tokens[id].starts_with("<0x") || spec_.tokens[id].empty();
+    };
+    if (standsIn(merge.left) || standsIn(merge.right))
+      joinsSpace_.set();
+    else if (spec_.tokens[merge.right].starts_with(spec_.space))
+      joinsSpace_.set(static_cast<uint8_t>(left.back()));
+  }
+}
+
+size_t Bpe::firstPart(std::string_view text) const {
+  if (!spec_.byCharacters)
+    return text.size();
+  size_t at = text.find(spec_.space, 1);
+  while (at < text.size() && joinsSpace_[static_cast<uint8_t>(text[at - 1])])
+    at = text.find(spec_.space, at + 1);
+  return std::min(at, text.size());
 }
 
 size_t Bpe::slotOf(int32_t left, int32_t right) const {
@@ -69,24 +119,43 @@ void Bpe::encode(std::string_view word, std::vector<int32_t>& ids,
     appendMerged(word, ids);
 }
 
+void Bpe::locate(std::string_view word, std::vector<int32_t>& ids,
+                 std::vector<size_t>& ends) const {
+  if (const auto found = words_.find(word); found != words_.end()) {
+    ids.push_back(found->second);
+    ends.push_back(word.size());
+    return;
+  }
+  const size_t start = ids.size();
+  appendUnits(word, ids);
+  merge(std::span(ids).subspan(start));
+  compact(ids, start, ends);
+}
+
+void Bpe::spell(std::string_view word, std::vector<int32_t>& ids, std::vector<size_t>& ends) const {
+  const size_t start = ids.size();
+  appendUnits(word, ids);
+  compact(ids, start, ends);
+}
+
 void Bpe::appendMerged(std::string_view word, std::vector<int32_t>& ids) const {
   const size_t start = ids.size();
-  appendBytes(word, ids);
+  appendUnits(word, ids);
   merge(std::span(ids).subspan(start));
   ids.erase(std::remove(ids.begin() + start, ids.end(), kNone), ids.end());
 }
 
 void Bpe::encodeLong(std::string_view word, std::vector<int32_t>& ids,
                      const std::function<void()>& drain) const {
-  const auto isUnknown = [&](char byte) {
-    return byteTokens_[static_cast<uint8_t>(byte)] == kNone;
-  };
+  // A long run of bytes that start no token would be merged again with each part.
   std::string kept;
-  if (std::ranges::any_of(word, isUnknown)) {
-    for (const char byte : word) {
-      const bool isFused = spec_.fusesUnknown && !kept.empty() && isUnknown(kept.back());
-      if (!isUnknown(byte) || (spec_.unknown && !isFused))
-        kept += byte;
+  if (firstUnknown(word) < word.size()) {
+    bool followsUnknown = false;
+    for (std::string_view unit; !word.empty(); word.remove_prefix(unit.size())) {
+      unit = firstUnit(word);
+      const bool isFused = std::exchange(followsUnknown, isUnknown(unit)) && spec_.fusesUnknown;
+      if (!followsUnknown || (spec_.unknown && !isFused))
+        kept += unit;
     }
     word = kept;
   }
@@ -115,7 +184,7 @@ std::vector<bool> Bpe::tokenStarts(std::string_view word) const {
       while (from > 0 && !starts[from])
         --from;
       merged.clear();
-      appendBytes(word.substr(from, done + kPartBytes - from), merged);
+      appendUnits(word.substr(from, done + kPartBytes - from), merged);
       merge(merged);
       size_t length = 1;
       while (from + length < done && !starts[from + length] && merged[length] == kNone)
@@ -130,22 +199,55 @@ std::vector<bool> Bpe::tokenStarts(std::string_view word) const {
 }
 
 size_t Bpe::firstLost(std::string_view word) const {
-  const auto* lost = std::ranges::find_if(
-      word, [&](char byte) { return byteTokens_[static_cast<uint8_t>(byte)] == kNone; });
-  if (lost == word.end() || spec_.unknown || words_.contains(word))
-    return std::string_view::npos;
-  return lost - word.begin();
+  const size_t lost = spec_.unknown ? std::string_view::npos : firstUnknown(word);
+  return lost < word.size() && words_.contains(word) ? std::string_view::npos : lost;
 }
 
-void Bpe::appendBytes(std::string_view word, std::vector<int32_t>& ids) const {
+std::string_view Bpe::firstUnit(std::string_view word) const {
+  size_t length = 1;
+  while (spec_.byCharacters && length < word.size() && continuesCharacter(word[length]))
+    ++length;
+  return word.substr(0, length);
+}
+
+int32_t Bpe::tokenOfUnit(std::string_view unit) const {
+  if (unit.size() == 1)
+    return byteTokens_[static_cast<uint8_t>(unit.front())];
+  const auto found = characters_.find(unit);
+  return found == characters_.end() ? kNone : found->second;
+}
+
+bool Bpe::isUnknown(std::string_view unit) const {
+  const auto hasNoFallback = [&](char byte) {
+    return spec_.fallback.empty() || spec_.fallback[static_cast<uint8_t>(byte)] == kNone;
+  };
+  return std::ranges::any_of(unit, hasNoFallback) && tokenOfUnit(unit) == kNone;
+}
+
+size_t Bpe::firstUnknown(std::string_view word) const {
+  for (size_t at = 0; !hasAllBytes_ && at < word.size();) {
+    const std::string_view unit = firstUnit(word.substr(at));
+    if (isUnknown(unit))
+      return at;
+    at += unit.size();
+  }
+  return std::string_view::npos;
+}
+
+void Bpe::appendUnits(std::string_view word, std::vector<int32_t>& ids) const {
+  size_t at = ids.size();
+  ids.resize(at + word.size(), kNone);
   bool followsUnknown = false;
-  for (const char byte : word) {
-    const int32_t id = byteTokens_[static_cast<uint8_t>(byte)];
-    if (id != kNone)
-      ids.push_back(id);
-    else if (spec_.unknown && !(followsUnknown && spec_.fusesUnknown))
-      ids.push_back(*spec_.unknown);
-    followsUnknown = id == kNone;
+  for (std::string_view unit; !word.empty(); word.remove_prefix(unit.size()), at += unit.size()) {
+    unit = firstUnit(word);
+    ids[at] = tokenOfUnit(unit);
+    const bool isFused =
+        std::exchange(followsUnknown, ids[at] == kNone && isUnknown(unit)) && spec_.fusesUnknown;
+    if (followsUnknown && !isFused)
+      ids[at] = spec_.unknown.value_or(kNone);
+    else if (!followsUnknown && ids[at] == kNone)
+      std::ranges::transform(unit, &ids[at],
+                             [&](char byte) { return spec_.fallback[static_cast<uint8_t>(byte)]; });
   }
 }
 
@@ -165,9 +267,13 @@ void Bpe::merge(std::span<int32_t> word) const {
 
   heap.clear();
   links.resize(size);
-  for (int64_t position = 0; position < size; ++position) {
-    links[position] = {position - 1, position + 1};
-    consider(position);
+  for (int64_t position = 0, previous = -1; position < size; ++position) {
+    if (word[position] == kNone)
+      continue;
+    links[position] = {previous, size};
+    if (previous >= 0)
+      links[previous].next = position;
+    consider(std::exchange(previous, position));
   }
   while (!heap.empty()) {
     std::ranges::pop_heap(heap, std::greater());

@@ -15,6 +15,11 @@ uint64_t hashOf(uint64_t seed, std::string_view text, std::initializer_list<int6
 
 } // namespace
 
+bool prefixesSpace(const TokenizerSpec& spec) {
+  return spec.addsSpace != SpacePrefix::never ||
+         std::ranges::any_of(spec.normalizers, &Normalizer::prepends);
+}
+
 std::optional<int32_t> findToken(const TokenizerSpec& spec, std::string_view text) {
   for (const auto* list : {&spec.added, &spec.configured}) {
     if (const auto added = std::ranges::find(*list, text, &AddedToken::content);
@@ -43,16 +48,22 @@ uint64_t fingerprintOf(const TokenizerSpec& spec) {
   };
   for (const AddedToken& token : spec.added)
     hash = fingerprintWith(hash, token);
-  for (const NormalForm& form : spec.forms)
-    add("form", {form.composed, form.compatible});
+  for (const auto& [form, pattern, content] : spec.normalizers) {
+    if (form)
+      add("form", {form->composed, form->compatible});
+    else
+      add(pattern + content, {std::ssize(pattern)});
+  }
   addSplits(spec.splits);
-  add("space", {spec.addsSpace});
+  add("space", {static_cast<int64_t>(spec.addsSpace)});
   addSplits(spec.lastSplits);
   for (const std::string& token : spec.bpe.tokens)
     add(token, {});
   for (const Merge& merge : spec.bpe.merges)
     add({}, {merge.left, merge.right});
   add("bpe", {spec.bpe.ignoresMerges, spec.bpe.unknown.value_or(-1), spec.bpe.fusesUnknown});
+  if (spec.bpe.byCharacters)
+    add(spec.bpe.space, {spec.marksSpaces, !spec.bpe.fallback.empty()});
   return hash;
 }
 

@@ -24,6 +24,18 @@ struct AddedToken {
   bool stripsRight;
 };
 
+/// A normal form, or else a "Replace" of `pattern` by `content`, or a "Prepend" of `content`.
+struct Normalizer {
+  std::optional<NormalForm> form;
+  std::string pattern = {};
+  std::string content = {};
+
+  bool prepends() const { return !form && pattern.empty(); }
+};
+
+/// The pieces that get a leading space if they have none.
+enum class SpacePrefix : uint8_t { never, always, first };
+
 /// Cuts text into a pattern's matches and the gaps between them.
 struct Split {
   std::string pattern;
@@ -38,15 +50,22 @@ struct Merge {
 };
 
 struct BpeSpec {
-  /// The bytes of each id. Empty for an id that no bytes can be merged into.
+  /// The bytes of each id, or with `byCharacters` its spelling. Empty for an id that no bytes can
+  /// be merged into.
   std::vector<std::string> tokens;
   /// The first merge has the highest priority.
   std::vector<Merge> merges;
   /// A word that is a token is taken as it is, whatever the merges would make of it.
   bool ignoresMerges = false;
-  /// Stands for a byte that has no token. Without it, such a byte is left out.
+  /// Stands for a byte or a character that has no token. Without it, that is left out.
   std::optional<int32_t> unknown;
   bool fusesUnknown = false;
+  /// A word starts as its characters, as in SentencePiece, and not as its bytes.
+  bool byCharacters = false;
+  /// `byte_fallback`: the ids of <0x00> to <0xFF>, or -1, for a character that has no token.
+  std::vector<int32_t> fallback = {};
+  /// How the tokens spell a space.
+  std::string space = " ";
 };
 
 /// The tokenizer's stages, in their order.
@@ -54,11 +73,14 @@ struct TokenizerSpec {
   std::vector<AddedToken> added;
   /// The added tokens that only the files beside tokenizer.json name.
   std::vector<AddedToken> configured;
-  std::vector<NormalForm> forms;
+  /// The ids of the added tokens that any of the files calls special.
+  std::vector<int32_t> special;
+  std::vector<Normalizer> normalizers;
   std::vector<Split> splits;
-  /// `add_prefix_space`: each piece from the splits above gets a leading space if it has none,
-  /// before the last splits run.
-  bool addsSpace = false;
+  /// "Metaspace": in each piece from the splits above, a space becomes `bpe.space`.
+  bool marksSpaces = false;
+  /// Applies to those pieces too, before the last splits run.
+  SpacePrefix addsSpace = SpacePrefix::never;
   std::vector<Split> lastSplits;
   BpeSpec bpe;
   /// What the post-processor puts around a text.
@@ -69,6 +91,9 @@ struct TokenizerSpec {
 /// Parses tokenizer.json and the other `files`. Throws an InputError that names the field which is
 /// wrong or not supported.
 TokenizerSpec parseTokenizer(const Metadata& files);
+
+/// Whether a space is put before a text that has none.
+bool prefixesSpace(const TokenizerSpec& spec);
 
 std::optional<int32_t> findToken(const TokenizerSpec& spec, std::string_view text);
 

@@ -1,13 +1,9 @@
 #include "runtime/base/json.h"
 #include "runtime/base/refuse.h"
 #include "runtime/base/text_reader.h"
-#include "training/text/added_tokens.h"
-#include "training/text/bpe.h"
-#include "training/text/pattern.h"
-#include "training/text/spec.h"
+#include "training/text/tokenizer_class.h"
 #include "training/text/tokenizer_files.h"
-
-#include <ingot/tokenizer.h>
+#include "training/text/tokenizer_impl.h"
 
 #include <algorithm>
 #include <utility>
@@ -23,59 +19,6 @@ constexpr const char* kDetailsKey = "tokenizer.details";
 
 using Json = nlohmann::json;
 
-struct Splitter {
-  Pattern pattern;
-  bool keepsMatches;
-  bool keepsGaps;
-};
-
-std::vector<Splitter> compile(const std::vector<Split>& splits) {
-  std::vector<Splitter> splitters;
-  splitters.reserve(splits.size());
-  for (const Split& split : splits)
-    splitters.push_back({Pattern(split.pattern), split.keepsMatches, split.keepsGaps});
-  return splitters;
-}
-
-/// Each of the `splitters` cuts the pieces of the one before.
-template <class Visitor>
-void forEachPiece(std::span<const Splitter> splitters, std::string_view text,
-                  const Visitor& visit) {
-  if (splitters.empty()) {
-    visit(text);
-    return;
-  }
-  const Splitter& splitter = splitters.front();
-  for (size_t done = 0; done < text.size();) {
-    const std::string_view match = splitter.pattern.find(text, done);
-    const size_t start = match.data() - text.data();
-    if (splitter.keepsGaps && start > done)
-      forEachPiece(splitters.subspan(1), text.substr(done, start - done), visit);
-    if (splitter.keepsMatches && !match.empty())
-      forEachPiece(splitters.subspan(1), match, visit);
-    done = start + match.size();
-  }
-}
-
-std::string normalizeBy(const std::vector<NormalForm>& forms, std::string_view text) {
-  std::string result;
-  for (const NormalForm form : forms)
-    text = result = normalize(text, form);
-  return forms.empty() ? std::string(text) : std::move(result);
-}
-
-AddedTokens addedTokensOf(const TokenizerSpec& spec, bool normalized) {
-  std::vector<AddedToken> tokens;
-  for (const auto* list : {&spec.added, &spec.configured})
-    std::ranges::copy_if(*list, std::back_inserter(tokens),
-                         [&](const AddedToken& token) { return token.normalized == normalized; });
-  if (normalized) {
-    for (AddedToken& token : tokens)
-      token.content = normalizeBy(spec.forms, token.content);
-  }
-  return AddedTokens(std::move(tokens));
-}
-
 std::optional<int32_t> customaryEndOfText(const TokenizerSpec& spec) {
   if (!spec.suffix.empty())
     return spec.suffix.back();
@@ -84,6 +27,15 @@ std::optional<int32_t> customaryEndOfText(const TokenizerSpec& spec) {
       return id;
   }
   return std::nullopt;
+}
+
+/// Empty if the folder has no config.json that names one.
+std::string modelTypeIn(const std::filesystem::path& folder) {
+  const char* name = "config.json";
+  if (std::error_code missing; !std::filesystem::exists(folder / name, missing))
+    return "";
+  const Json type = member(objectIn({{name, readText(folder / name)}}, name), "model_type");
+  return type.is_string() ? type.get<std::string>() : "";
 }
 
 /// The end tokens that the files of a model's folder name. The tokenizer's own `eos_token` comes
@@ -109,98 +61,32 @@ std::vector<int32_t> configuredEnds(const std::filesystem::path& folder, const M
   return ends;
 }
 
-/// Refuses the character of `word` that has the byte at `offset`, for which there is no token.
-[[noreturn]] void refuseLoss(std::string_view word, size_t offset) {
-  const Character lost = firstCharacter(word.substr(validLength(word.substr(0, offset))));
-  refuse("the tokenizer has no token for the character U+{:04X}, and would leave it out; remove or "
-         "replace it",
-         lost.code);
-}
-
 } // namespace
 
-struct Tokenizer::Impl {
-  explicit Impl(Metadata texts) : files(std::move(texts)), spec(parseTokenizer(files)) {
-    const auto add = [&](const AddedToken& token) {
-      bytes.resize(std::max<size_t>(bytes.size(), token.id + 1));
-      bytes[token.id] = token.content;
-    };
-    std::ranges::for_each(spec.added, add);
-    ownVocabulary = std::ssize(bytes);
-    std::ranges::for_each(spec.configured, add);
-    for (const int32_t id : spec.prefix)
-      check(id);
-  }
+Tokenizer::Impl::Impl(Metadata texts)
+    : files(std::move(texts)), encoder(std::make_shared<Encoder>(parseTokenizer(files))),
+      fingerprint(fingerprintOf(spec())) {
+  for (const int32_t id : spec().prefix)
+    check(id);
+}
 
-  int32_t check(int32_t id) const {
-    if (id < 0 || id >= std::ssize(bytes))
-      refuse("the id {} is outside the tokenizer's vocabulary of {}", id, bytes.size());
-    return id;
-  }
+int32_t Tokenizer::Impl::check(int32_t id) const {
+  if (id < 0 || id >= encoder->vocabulary())
+    refuse("the id {} is outside the tokenizer's vocabulary of {}", id, encoder->vocabulary());
+  return id;
+}
 
-  /// `fallback` ends a text if the files name no token for that.
-  void setEnds(std::vector<int32_t> configured, std::optional<int32_t> fallback) {
-    ends = std::move(configured);
-    if (const std::optional<int32_t> first = ends.empty() ? fallback : ends.front())
-      stops.push_back(check(*first));
-    // A further end token that has no text is never sampled.
-    for (const int32_t id : ends) {
-      if (id >= 0 && id < std::ssize(bytes) && std::ranges::count(stops, id) == 0)
-        stops.push_back(id);
-    }
+void Tokenizer::Impl::setEnds(std::vector<int32_t> configured, std::optional<int32_t> fallback) {
+  ends = std::move(configured);
+  stops.clear();
+  if (const std::optional<int32_t> first = ends.empty() ? fallback : ends.front())
+    stops.push_back(check(*first));
+  // A further end token that has no text is never sampled.
+  for (const int32_t id : ends) {
+    if (id >= 0 && id < encoder->vocabulary() && std::ranges::count(stops, id) == 0)
+      stops.push_back(id);
   }
-
-  /// Encodes normalised text that holds no added tokens.
-  void encodePlain(std::string_view text, bool continues, bool isLossless,
-                   std::vector<int32_t>& ids, const std::function<void()>& drain) const {
-    const auto encodeWord = [&](std::string_view word) {
-      if (const size_t lost = isLossless ? bpe.firstLost(word) : word.size(); lost < word.size())
-        refuseLoss(word, lost);
-      bpe.encode(word, ids, drain);
-      if (drain)
-        drain();
-    };
-    forEachPiece(splitters, text, [&](std::string_view piece) {
-      if (spec.addsSpace && !std::exchange(continues, false) && !piece.starts_with(' '))
-        forEachPiece(lastSplitters, " " + std::string(piece), encodeWord);
-      else
-        forEachPiece(lastSplitters, piece, encodeWord);
-    });
-  }
-
-  /// `drain`, if there is one, is called on the way and may empty `ids`.
-  void encode(std::string_view text, bool continues, bool isLossless, std::vector<int32_t>& ids,
-              const std::function<void()>& drain) const {
-    if (const size_t valid = validLength(text); valid < text.size())
-      refuse("cannot tokenize text that is not UTF-8: it has the byte {:#04x} at offset {}",
-             static_cast<uint8_t>(text[valid]), valid);
-    const auto onPlain = [&](std::string_view plain) {
-      encodePlain(plain, continues && ids.empty(), isLossless, ids, drain);
-    };
-    rawTokens.encode(text, ids, [&](std::string_view stretch) {
-      if (spec.forms.empty())
-        normalizedTokens.encode(stretch, ids, onPlain);
-      else
-        normalizedTokens.encode(normalizeBy(spec.forms, stretch), ids, onPlain);
-    });
-  }
-
-  Metadata files;
-  TokenizerSpec spec;
-  AddedTokens rawTokens = addedTokensOf(spec, false);
-  AddedTokens normalizedTokens = addedTokensOf(spec, true);
-  std::vector<Splitter> splitters = compile(spec.splits);
-  std::vector<Splitter> lastSplitters = compile(spec.lastSplits);
-  Bpe bpe{spec.bpe};
-  /// The bytes of each id.
-  std::vector<std::string_view> bytes{spec.bpe.tokens.begin(), spec.bpe.tokens.end()};
-  /// The vocabulary and the fingerprint of tokenizer.json alone.
-  int64_t ownVocabulary = 0;
-  uint64_t fingerprint = fingerprintOf(spec);
-  /// The end tokens, as the files list them.
-  std::vector<int32_t> ends;
-  std::vector<int32_t> stops;
-};
+}
 
 Tokenizer::Tokenizer(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
@@ -243,9 +129,15 @@ Tokenizer Tokenizer::load(const std::filesystem::path& path) {
                                  : Metadata{{kTokenizerName, readText(file)}};
   try {
     auto impl = std::make_shared<Impl>(std::move(files));
-    impl->setEnds(hasNeighbours ? configuredEnds(file.parent_path(), impl->files, impl->spec)
-                                : std::vector<int32_t>(),
-                  customaryEndOfText(impl->spec));
+    std::vector<int32_t> ends;
+    if (hasNeighbours) {
+      const std::filesystem::path folder = file.parent_path();
+      if (const Json stages = stagesOfClass(impl->spec(), impl->files, modelTypeIn(folder));
+          !stages.is_null())
+        impl = std::make_shared<Impl>(withStages(std::move(impl->files), stages));
+      ends = configuredEnds(folder, impl->files, impl->spec());
+    }
+    impl->setEnds(std::move(ends), customaryEndOfText(impl->spec()));
     return Tokenizer(std::move(impl));
   } catch (const InputError& error) {
     refuse("cannot use the tokenizer '{}': {}", file.c_str(), error.what());
@@ -284,15 +176,16 @@ std::optional<Tokenizer> Tokenizer::storedIn(const Metadata& metadata) {
 
 std::vector<int32_t> Tokenizer::encode(std::string_view text) const {
   std::vector<int32_t> ids;
-  impl_->encode(text, /*continues=*/false, isLossless_, ids, {});
+  impl_->encoder->encode(text, {.isLossless = isLossless_}, ids);
   return ids;
 }
 
 void Tokenizer::encode(std::string_view text,
-                       const std::function<void(std::span<const int32_t>)>& onIds) const {
+                       const std::function<void(std::span<const int32_t>)>& onIds,
+                       bool continues) const {
   constexpr size_t kPartIds = 1 << 14;
   std::vector<int32_t> ids;
-  impl_->encode(text, /*continues=*/false, isLossless_, ids, [&] {
+  impl_->encoder->encode(text, {continues, isLossless_}, ids, [&] {
     if (ids.size() >= kPartIds) {
       onIds(ids);
       ids.clear();
@@ -303,7 +196,7 @@ void Tokenizer::encode(std::string_view text,
 
 std::vector<int32_t> Tokenizer::encodeContinuation(std::string_view text) const {
   std::vector<int32_t> ids;
-  impl_->encode(text, /*continues=*/true, isLossless_, ids, {});
+  impl_->encoder->encode(text, {.continues = true, .isLossless = isLossless_}, ids);
   return ids;
 }
 
@@ -316,13 +209,18 @@ Tokenizer Tokenizer::lossless() const {
 std::string Tokenizer::decode(std::span<const int32_t> ids) const {
   std::string text;
   for (const int32_t id : ids)
-    text += impl_->bytes[impl_->check(id)];
+    text += impl_->encoder->bytesOf(impl_->check(id));
   return text;
 }
 
-int64_t Tokenizer::vocabulary() const { return std::ssize(impl_->bytes); }
+std::string Tokenizer::decodeText(std::span<const int32_t> ids) const {
+  const std::string text = decode(ids);
+  return text.substr(impl_->stripsSpace() && text.starts_with(' ') ? 1 : 0);
+}
 
-const std::vector<int32_t>& Tokenizer::prefix() const { return impl_->spec.prefix; }
+int64_t Tokenizer::vocabulary() const { return impl_->encoder->vocabulary(); }
+
+const std::vector<int32_t>& Tokenizer::prefix() const { return impl_->spec().prefix; }
 
 std::optional<int32_t> Tokenizer::endOfText() const {
   return stops().empty() ? std::nullopt : std::optional(stops().front());
@@ -342,8 +240,12 @@ bool Tokenizer::endsText(std::span<const int32_t> ids) const {
 
 uint64_t Tokenizer::fingerprint(int64_t largestId) const {
   uint64_t hash = impl_->fingerprint;
-  for (const AddedToken& token : impl_->spec.configured) {
-    if (token.id >= impl_->ownVocabulary && token.id <= largestId)
+  const TokenizerSpec& spec = impl_->spec();
+  int64_t ownVocabulary = std::ssize(spec.bpe.tokens);
+  for (const AddedToken& token : spec.added)
+    ownVocabulary = std::max<int64_t>(ownVocabulary, token.id + 1);
+  for (const AddedToken& token : spec.configured) {
+    if (token.id >= ownVocabulary && token.id <= largestId)
       hash = fingerprintWith(hash, token);
   }
   return hash;

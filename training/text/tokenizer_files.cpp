@@ -34,13 +34,12 @@ constexpr auto kKnownFiles = std::to_array<KnownFile>({
     {.name = kTokenizerConfigName, .isOpaque = false},
     {.name = kTokenMapName, .isOpaque = false},
     {.name = kAddedTokensName, .isOpaque = false},
-    {.name = "chat_template.jinja", .isOpaque = false},
-    {.name = "chat_template.json", .isOpaque = false},
+    {.name = kTemplateName, .isOpaque = false},
+    {.name = kTemplateJsonName, .isOpaque = false},
     {.name = "vocab.json", .holdsVocabulary = true},
     {.name = "merges.txt"},
     {.name = "tokenizer.model", .holdsVocabulary = true},
 });
-constexpr const char* kTemplatesFolder = "additional_chat_templates";
 constexpr std::string_view kHexSuffix = ".hex";
 /// The largest such files have a few mebibytes, and every checkpoint carries them.
 constexpr uint64_t kMaxOpaqueBytes = 32_MiB;
@@ -179,6 +178,18 @@ std::optional<std::string> namedToken(const Metadata& files, const char* role) {
   if (member(settings, role).is_null())
     return std::nullopt;
   return asObject(settings.at(role), role).at("content").get<std::string>();
+}
+
+Metadata namedTokens(const Metadata& files) {
+  Json settings = settingsOf(files);
+  if (const Json extra = member(settings, "extra_special_tokens"); extra.is_object())
+    settings.update(extra);
+  Metadata tokens;
+  for (const auto& [role, token] : settings.items()) {
+    if (role.ends_with("_token") && (token.is_string() || token.is_object()))
+      tokens[role] = asObject(token, role).at("content");
+  }
+  return tokens;
 }
 
 Json configuredTokens(const Metadata& files) {

@@ -17,6 +17,11 @@ inline constexpr const char* kTokenizerName = "tokenizer.json";
 inline constexpr const char* kTokenizerConfigName = "tokenizer_config.json";
 inline constexpr const char* kTokenMapName = "special_tokens_map.json";
 inline constexpr const char* kGenerationConfigName = "generation_config.json";
+inline constexpr const char* kTemplateName = "chat_template.jinja";
+/// A processor's file, with the key "chat_template".
+inline constexpr const char* kTemplateJsonName = "chat_template.json";
+/// Holds NAME.jinja for each named template.
+inline constexpr const char* kTemplatesFolder = "additional_chat_templates";
 
 /// The tokenizer files that the folder has, by name. Metadata is text, so a binary file is held in
 /// hexadecimal, with ".hex" after its name.
@@ -33,6 +38,8 @@ nlohmann::json objectIn(const Metadata& files, std::string_view name);
 
 /// The text of the token that the files name for a `role`, such as "eos_token".
 std::optional<std::string> namedToken(const Metadata& files, const char* role);
+/// All such texts by their roles, which a chat template sees as variables.
+Metadata namedTokens(const Metadata& files);
 /// The tokens that transformers adds to those of tokenizer.json, in transformers' order. They are
 /// written as in that file's "added_tokens", some without an id.
 nlohmann::json configuredTokens(const Metadata& files);

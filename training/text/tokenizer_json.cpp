@@ -27,6 +27,9 @@ constexpr uint64_t kMaxVocabulary = 1 << 24;
 constexpr size_t kMaxUnusedIds = 1 << 16;
 /// Encoding recurses through the splits.
 constexpr size_t kMaxSplits = 256;
+/// Each may multiply the size of a text.
+constexpr size_t kMaxReplacements = 4;
+constexpr size_t kMaxReplacementBytes = 8;
 /// The pattern that "ByteLevel" splits by.
 constexpr const char* kGpt2Pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
@@ -88,10 +91,8 @@ std::string bytesOfToken(std::string_view spelling) {
 void checkModel(const Json& model) {
   const Json& type = member(model, "type");
   if (type.is_null() ? !model.contains("merges") : type != "BPE")
-    refuse("its model is {}, and only byte-level BPE is supported",
-           type.is_null() ? "not BPE" : textOf(type));
-  for (const char* key :
-       {"dropout", "byte_fallback", "continuing_subword_prefix", "end_of_word_suffix"}) {
+    refuse("its model is {}, and only BPE is supported", type.is_null() ? "not BPE" : textOf(type));
+  for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
     const Json& value = member(model, key);
     if (!value.is_null() && value != 0 && value != Json(false) && value != Json(""))
       refuse("the model's {} of {} is not supported", key, value.dump());
@@ -120,9 +121,8 @@ Merge parseMerge(const Json& merge, const Ids& ids) {
   return {find(left), find(right), find(std::string(left).append(right))};
 }
 
-BpeSpec parseModel(const Json& model, Ids& ids) {
-  checkModel(model);
-  BpeSpec bpe = {.ignoresMerges = isOn(model, "ignore_merges")};
+void parseModel(const Json& model, Ids& ids, BpeSpec& bpe) {
+  bpe.ignoresMerges = isOn(model, "ignore_merges");
   for (const auto& [spelling, value] : model.at("vocab").get_ref<const Json::object_t&>()) {
     const int32_t id = idOf(value);
     if (const size_t tokens = model.at("vocab").size();
@@ -132,7 +132,7 @@ BpeSpec parseModel(const Json& model, Ids& ids) {
     bpe.tokens.resize(std::max<size_t>(bpe.tokens.size(), id + 1));
     if (!bpe.tokens[id].empty())
       refuse("the vocab has the id {} twice", id);
-    bpe.tokens[id] = bytesOfToken(spelling);
+    bpe.tokens[id] = bpe.byCharacters ? spelling : bytesOfToken(spelling);
     ids.emplace(spelling, id);
   }
   for (const Json& merge : model.at("merges")) {
@@ -144,7 +144,14 @@ BpeSpec parseModel(const Json& model, Ids& ids) {
       bpe.unknown = found->second;
     bpe.fusesUnknown = isOn(model, "fuse_unk");
   }
-  return bpe;
+  if (!isOn(model, "byte_fallback"))
+    return;
+  if (!bpe.byCharacters)
+    refuse("the model's byte_fallback is not supported together with ByteLevel");
+  for (int byte = 0; byte <= UINT8_MAX; ++byte) {
+    const auto found = ids.find(fmt::format("<0x{:02X}>", byte));
+    bpe.fallback.push_back(found == ids.end() ? -1 : found->second);
+  }
 }
 
 /// The tokenizers library numbers added tokens itself, whatever a file says.
@@ -157,6 +164,8 @@ public:
     std::vector<AddedToken> added;
     for (const Json& token : tokens) {
       const std::string& content = textOf(token.at("content"));
+      if (isOn(token, "special"))
+        special_.insert(content);
       if (content.empty() || !known_.insert(content).second)
         continue;
       if (isOn(token, "single_word"))
@@ -172,10 +181,13 @@ public:
     return added;
   }
 
+  bool isSpecial(const AddedToken& token) const { return special_.contains(token.content); }
+
 private:
   const Ids& ids_;
   int32_t next_;
   std::unordered_set<std::string> known_;
+  std::unordered_set<std::string> special_;
 };
 
 Split parseSplit(const Json& stage) {
@@ -190,28 +202,79 @@ Split parseSplit(const Json& stage) {
   return split;
 }
 
+void parseNormalizer(const Json& stages, TokenizerSpec& spec) {
+  size_t replacements = 0;
+  forEachStage(stages, "normalizers", [&](const std::string& type, const Json& stage) {
+    if (type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD") {
+      spec.normalizers.push_back({NormalForm{type.ends_with('C'), type.starts_with("NFK")}});
+      return;
+    }
+    if (type != "Prepend" && type != "Replace")
+      refuse("the normalizer {} is not supported; NFC, NFD, NFKC, NFKD, Prepend and Replace are",
+             type);
+    Normalizer normalizer = {.content =
+                                 textOf(stage.at(type == "Prepend" ? "prepend" : "content"))};
+    if (type == "Replace") {
+      const Json& pattern = member(stage.at("pattern"), "String");
+      if (pattern.is_null() || textOf(pattern).empty() || normalizer.content.empty())
+        refuse("the normalizer Replace is supported only from one string to another");
+      normalizer.pattern = textOf(pattern);
+    }
+    if (++replacements > kMaxReplacements || normalizer.content.size() > kMaxReplacementBytes)
+      refuse("the limit is {} normalizers that replace or prepend, each with {} bytes",
+             kMaxReplacements, kMaxReplacementBytes);
+    spec.normalizers.push_back(std::move(normalizer));
+  });
+}
+
+void parseMetaspace(const Json& stage, TokenizerSpec& spec) {
+  const std::string& space = spec.bpe.space = textOf(stage.at("replacement"));
+  if (space.empty() || firstCharacter(space).bytes < space.size())
+    refuse("the replacement of Metaspace must be one character");
+  spec.marksSpaces = true;
+  const std::string scheme =
+      stage.value("prepend_scheme", isOn(stage, "add_prefix_space", true) ? "always" : "never");
+  if (scheme != "always" && scheme != "first" && scheme != "never")
+    refuse("the prepend_scheme '{}' is not one of always, first and never", scheme);
+  if (scheme != "never")
+    spec.addsSpace = scheme == "first" ? SpacePrefix::first : SpacePrefix::always;
+  if (isOn(stage, "split", true))
+    spec.lastSplits.push_back(
+        {fmt::format(R"(\x{{{0:x}}}[^\x{{{0:x}}}]*)", firstCharacter(space).code)});
+}
+
 void parsePreTokenizer(const Json& stages, TokenizerSpec& spec) {
-  bool isByteLevel = false;
+  const bool hasNoSpaces = !spec.normalizers.empty() && spec.normalizers.back().pattern == " " &&
+                           spec.normalizers.back().content.find(' ') == std::string::npos;
+  if (hasNoSpaces)
+    spec.bpe.space = spec.normalizers.back().content;
+  std::string last;
   forEachStage(stages, "pretokenizers", [&](const std::string& type, const Json& stage) {
-    if (isByteLevel)
-      refuse("the pre_tokenizer {} after ByteLevel is not supported", type);
+    if (last == "ByteLevel" || last == "Metaspace")
+      refuse("the pre_tokenizer {} after {} is not supported", type, last);
+    last = type;
     if (type == "Split") {
-      spec.splits.push_back(parseSplit(stage));
+      // Gemma's splits at the spaces that its normalizer has replaced.
+      if (!hasNoSpaces || member(stage.at("pattern"), "String") != " " || isOn(stage, "invert"))
+        spec.splits.push_back(parseSplit(stage));
     } else if (type == "Digits") {
       spec.splits.push_back({isOn(stage, "individual_digits") ? R"(\p{N})" : R"(\p{N}+)"});
+    } else if (type == "Metaspace") {
+      parseMetaspace(stage, spec);
     } else if (type == "ByteLevel") {
-      isByteLevel = true;
-      spec.addsSpace = isOn(stage, "add_prefix_space", true);
+      spec.bpe.space = " ";
+      if (isOn(stage, "add_prefix_space", true))
+        spec.addsSpace = SpacePrefix::always;
       if (isOn(stage, "use_regex", true))
         spec.lastSplits.push_back({kGpt2Pattern});
     } else {
-      refuse("the pre_tokenizer {} is not supported; Split, Digits and ByteLevel are", type);
+      refuse("the pre_tokenizer {} is not supported; Split, Digits, Metaspace and ByteLevel are",
+             type);
     }
   });
   if (spec.splits.size() > kMaxSplits)
     refuse("its pre_tokenizer has {} stages, and the limit is {}", spec.splits.size(), kMaxSplits);
-  if (!isByteLevel)
-    refuse("its pre_tokenizer has no ByteLevel, and only byte-level BPE is supported");
+  spec.bpe.byCharacters = last != "ByteLevel";
 }
 
 void parsePostProcessor(const Json& stages, TokenizerSpec& spec) {
@@ -240,18 +303,23 @@ TokenizerSpec parse(const Json& root, const Metadata& files) {
   if (!root.contains("model"))
     refuse("it has no \"model\", so it is not a tokenizer.json");
   TokenizerSpec spec;
+  const Json& model = root.at("model");
+  checkModel(model);
+  parseNormalizer(member(root, "normalizer"), spec);
+  parsePreTokenizer(member(root, "pre_tokenizer"), spec);
   Ids ids;
-  spec.bpe = parseModel(root.at("model"), ids);
+  parseModel(model, ids, spec.bpe);
+  if (spec.bpe.byCharacters && spec.bpe.space == " " && spec.bpe.fallback.empty())
+    refuse("its pre_tokenizer has no ByteLevel and no Metaspace, and its model no byte_fallback");
   Numbering numbering(ids);
   spec.added = numbering.add(member(root, "added_tokens"));
   spec.configured = numbering.add(configuredTokens(files));
-  forEachStage(member(root, "normalizer"), "normalizers",
-               [&](const std::string& type, const Json&) {
-                 if (type != "NFC" && type != "NFD" && type != "NFKC" && type != "NFKD")
-                   refuse("the normalizer {} is not supported; NFC, NFD, NFKC and NFKD are", type);
-                 spec.forms.push_back({type.ends_with('C'), type.starts_with("NFK")});
-               });
-  parsePreTokenizer(member(root, "pre_tokenizer"), spec);
+  for (const auto* list : {&spec.added, &spec.configured}) {
+    for (const AddedToken& token : *list) {
+      if (numbering.isSpecial(token))
+        spec.special.push_back(token.id);
+    }
+  }
   parsePostProcessor(member(root, "post_processor"), spec);
   return spec;
 }

@@ -31,8 +31,10 @@ struct Command {
     report = 1U << 10U,
     run = 1U << 11U,
     dump = 1U << 12U,
+    chat = 1U << 13U,
     training = train | run,
-    compiling = train | eval | plan | compile | generate | doctor,
+    generating = generate | chat,
+    compiling = train | eval | plan | compile | generating | doctor,
   };
 };
 

@@ -39,6 +39,9 @@ struct RunOptions {
   /// The inverse, for the options that are not given.
   void inherit(const Metadata& metadata, unsigned where);
 
+  /// The tokenizer with the template of `chatTemplate`, if that is given.
+  MaybeTokenizer withChatTemplate(MaybeTokenizer chosen) const;
+
   /// Those of a step. Throws an InputError unless the data ranks can share them equally.
   int microBatchesOn(int dataRanks) const;
   /// `compile`, completed for a program that runs on this machine and this job's ranks.
@@ -49,6 +52,8 @@ struct RunOptions {
   DataOptions data = {};
   /// A tokenizer.json, its folder, or "bytes". Default: that of the weights or the program.
   std::string tokenizer = {};
+  /// A file of Jinja that takes the place of the tokenizer's chat templates.
+  std::string chatTemplate = {};
   /// What a new run starts from: anything that `Trainer::loadWeights` takes.
   std::string weights = {};
   /// `WeightsOptions::base`
@@ -89,6 +94,9 @@ struct RunOptions {
 
   SampleOptions sample = {.tokens = 0, .temperature = 0.8};
   std::string prompt = {};
+  /// The prompt is a user's message in a chat, after the `system` message if there is one.
+  bool chat = false;
+  std::string system = {};
 
   /// The options that were set by name.
   std::set<std::string, std::less<>> given = {};

@@ -61,6 +61,9 @@ std::vector<int32_t> promptTokens(const std::string& prompt,
 /// `sample` from text to text. The tokenizer decides `vocabulary` and `keep`, and adds its `stops`.
 std::string sampleText(Trainer& model, const std::string& prompt,
                        const std::optional<Tokenizer>& tokenizer, SampleOptions options = {});
+/// The same from ids, which are the whole prompt.
+std::string sampleText(Decoder& decoder, std::span<const int32_t> prompt,
+                       const Tokenizer& tokenizer, SampleOptions options = {});
 std::vector<std::string> sampleTexts(Decoder& decoder, const std::vector<std::string>& prompts,
                                      const std::optional<Tokenizer>& tokenizer,
                                      SampleOptions options = {});

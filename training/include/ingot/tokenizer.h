@@ -16,8 +16,9 @@ namespace ingot {
 
 inline constexpr int64_t kByteValues = 256;
 
-/// Byte-level BPE, as in GPT-2, Llama 3 and Qwen2. It gives the ids that Hugging Face's tokenizers
-/// library does. Copies are cheap, and threads may share one.
+/// Byte-level BPE, as in GPT-2, Llama 3 and Qwen, or SentencePiece's BPE, as in Llama 2, Mistral,
+/// Gemma and Phi-3. It gives the ids that transformers does. Copies are cheap, and threads may
+/// share one.
 class Tokenizer {
 public:
   /// Reads a tokenizer.json, or the one in a folder, with the files beside it that name its special
@@ -33,15 +34,22 @@ public:
 
   /// `text` must be UTF-8. Special tokens that it spells are recognised, and none is added.
   std::vector<int32_t> encode(std::string_view text) const;
-  /// The same ids a part at a time, for a text whose ids would fill the memory.
-  void encode(std::string_view text,
-              const std::function<void(std::span<const int32_t>)>& onIds) const;
-  /// For text that goes on from other text, so that `add_prefix_space` does not apply.
+  /// The same ids a part at a time, for a text whose ids would fill the memory. With
+  /// `continues`, those of `encodeContinuation`.
+  void encode(std::string_view text, const std::function<void(std::span<const int32_t>)>& onIds,
+              bool continues = false) const;
+  /// For text that goes on from other text, so that no space is put before it.
   std::vector<int32_t> encodeContinuation(std::string_view text) const;
   /// A copy that refuses a character without a token, which the tokenizers library leaves out.
   Tokenizer lossless() const;
-  /// The tokens' bytes, which may end within a character.
+  /// A copy with this Jinja text as its only chat template. The token with which that ends an
+  /// assistant's turn joins the `stops`. Throws an InputError that gives the line of a mistake.
+  Tokenizer withChatTemplate(const std::string& source) const;
+  /// The tokens' bytes, which may end within a character. Decoding a text piece by piece gives the
+  /// same as decoding it at once.
   std::string decode(std::span<const int32_t> ids) const;
+  /// The same for ids that start a text: without the space that SentencePiece puts before one.
+  std::string decodeText(std::span<const int32_t> ids) const;
 
   /// One more than the largest id.
   int64_t vocabulary() const;
@@ -65,8 +73,10 @@ public:
   /// Whether tokenizer.json is the tokenizer's only file.
   bool isBare() const;
 
-private:
+  /// For the library's own use.
   struct Impl;
+
+private:
   explicit Tokenizer(std::shared_ptr<const Impl> impl);
 
   std::shared_ptr<const Impl> impl_;

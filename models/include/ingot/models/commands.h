@@ -7,6 +7,7 @@
 //     std::string text = models::generate({}, {.weights = "run", .prompt = "Once upon"});
 #pragma once
 
+#include <ingot/chat.h>
 #include <ingot/models/zoo.h>
 #include <ingot/run.h>
 
@@ -43,8 +44,25 @@ struct EvaluationResult : Validation {
 /// `ingot eval`: the mean loss of the weights on all of `options.data`.
 EvaluationResult evaluate(const ModelChoice& choice, RunOptions options);
 
-/// `ingot generate`: the prompt and its continuation.
+/// `ingot generate`: the prompt and its continuation, or with `options.chat` the reply alone.
 std::string generate(const ModelChoice& choice, RunOptions options);
+
+/// `ingot chat`: a Chat with the weights of a model, on one rank. Its context is `choice.seq`, by
+/// default the model's own up to 4096 tokens.
+class ModelChat {
+public:
+  ModelChat(const ModelChoice& choice, RunOptions options);
+  ModelChat(const ModelChat&) = delete;
+  ModelChat& operator=(const ModelChat&) = delete;
+
+  Chat& chat() { return *chat_; }
+  int64_t context() const { return decoder_->context(); }
+
+private:
+  std::optional<Trainer> sampler_;
+  std::optional<Decoder> decoder_;
+  std::optional<Chat> chat_;
+};
 
 /// `ingot export`: writes `options.weights` as a Hugging Face folder, or with `adapter` as a PEFT
 /// folder. Call it on one rank only.

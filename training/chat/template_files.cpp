@@ -1,0 +1,55 @@
+#include "training/chat/template_files.h"
+
+#include "runtime/base/json.h"
+#include "runtime/base/refuse.h"
+#include "training/text/tokenizer_files.h"
+
+namespace ingot::chat {
+
+namespace {
+
+constexpr const char* kKey = "chat_template";
+
+/// The key holds one template, or a list of objects with a "name" and a "template".
+Metadata templatesUnderKey(const Metadata& files, const char* file) {
+  const nlohmann::json value = member(objectIn(files, file), kKey);
+  if (value.is_string())
+    return {{kDefaultTemplate, value}};
+  Metadata templates;
+  for (const auto& [key, entry] : value.items()) {
+    const nlohmann::json name = value.is_object() ? nlohmann::json(key) : member(entry, "name");
+    const nlohmann::json& source = value.is_object() ? entry : member(entry, "template");
+    if (!name.is_string() || !source.is_string())
+      refuse(R"(in {}, "{}" must be a string, or a list of objects with "name" and "template")",
+             file, kKey);
+    templates[name] = source;
+  }
+  return templates;
+}
+
+} // namespace
+
+Metadata templatesIn(const Metadata& files) {
+  Metadata templates;
+  for (const auto& [name, text] : files) {
+    if (name == kTemplateName)
+      templates[kDefaultTemplate] = text;
+    else if (name.starts_with(kTemplatesFolder))
+      templates.emplace(std::filesystem::path(name).stem(), text);
+  }
+  if (templates.empty())
+    templates = templatesUnderKey(files, kTokenizerConfigName);
+  return templates.empty() ? templatesUnderKey(files, kTemplateJsonName) : templates;
+}
+
+Metadata withOnlyTemplate(Metadata files, const std::string& source) {
+  std::erase_if(files, [](const auto& file) {
+    return file.first == kTemplateJsonName || file.first.starts_with(kTemplatesFolder);
+  });
+  if (nlohmann::json settings = objectIn(files, kTokenizerConfigName); settings.erase(kKey) > 0)
+    files[kTokenizerConfigName] = settings.dump(2) + "\n";
+  files[kTemplateName] = source;
+  return files;
+}
+
+} // namespace ingot::chat

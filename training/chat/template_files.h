@@ -1,0 +1,17 @@
+// Where a tokenizer's files keep chat templates.
+#pragma once
+
+#include <ingot/program.h>
+
+namespace ingot::chat {
+
+inline constexpr const char* kDefaultTemplate = "default";
+
+/// The source of each template, by its name. As in transformers, files of their own win over
+/// tokenizer_config.json.
+Metadata templatesIn(const Metadata& files);
+
+/// The files with this template and no other.
+Metadata withOnlyTemplate(Metadata files, const std::string& source);
+
+} // namespace ingot::chat
