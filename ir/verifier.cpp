@@ -40,6 +40,8 @@ std::optional<Stage> passThatRemoves(Operation* op) {
     return Stage::expand_loss;
   if (isConvolution(op))
     return Stage::expand_convolution;
+  if (mlir::isa<GroupedMatmulOp, GroupedOuterOp>(op) && !op->hasAttr("sorted"))
+    return Stage::sort_rows;
   if (mlir::isa<AccumulateOp, BlockSumsOp>(op))
     return Stage::data_parallel;
   const bool isFused = mlir::isa<Primitive>(op) && !mlir::isa<ConcatOp, ConstantOp>(op);

@@ -46,6 +46,7 @@ void recomputeRegions(mlir::ModuleOp module);
 void schedule(mlir::ModuleOp module);
 void segmentScans(mlir::ModuleOp module);
 void simplify(mlir::ModuleOp module);
+void sortRows(mlir::ModuleOp module);
 void sparseRows(mlir::ModuleOp module);
 void splitReductions(mlir::ModuleOp module);
 void tensorParallel(mlir::ModuleOp module);

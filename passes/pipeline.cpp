@@ -44,6 +44,7 @@ constexpr std::array kPipeline = {
     Stage{"expand-convolution", expandConvolution, "Spell out convolutions as matmuls of windows"},
     Stage{"tensor-parallel", tensorParallel, "Split layers among the ranks of a tensor group"},
     Stage{"expert-parallel", expertParallel, "Spread the experts of each mixture over ranks"},
+    Stage{"sort-rows", sortRows, "Sort the rows of each grouped product by group"},
     Stage{"guard-update", guardUpdate, "Unscale and clip gradients, and skip non-finite steps"},
     Stage{"loss-scaling", lossScaling, "Adjust the dynamic loss scale"},
     Stage{"split-reductions", splitReductions, "Reduce one axis at a time, long ones in blocks"},

@@ -9,6 +9,7 @@ namespace ingot::codegen::cpu {
 int64_t emitLoop(KernelBuilder& k);
 int64_t emitRowReduction(KernelBuilder& k);
 int64_t emitColumnReduction(KernelBuilder& k);
+/// A grouped product too.
 int64_t emitMatmul(KernelBuilder& k);
 /// Emits nothing for a matmul that the tiled kernel does better.
 std::optional<int64_t> emitFewRowMatmul(KernelBuilder& k);

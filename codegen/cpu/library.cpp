@@ -28,6 +28,7 @@ int64_t emitKernel(KernelBuilder& k) {
   case ir::FusionKind::column:
     return emitColumnReduction(k);
   case ir::FusionKind::matmul:
+  case ir::FusionKind::grouped:
     return emitMatmul(k);
   case ir::FusionKind::gather_along:
     return emitGatherAlong(k);

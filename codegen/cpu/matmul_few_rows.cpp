@@ -7,10 +7,13 @@
 // along its columns is added line by line to sums that stay in L1. If it is small enough to stay in
 // L2, as a recurrent layer's weight does, it is read a strip of columns at a time instead, into
 // sums that stay in registers.
+//
+// A grouped_matmul with far fewer rows than groups is a batch of products of one row.
 
 #include "codegen/cpu/bf16.h"
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/matmul_left.h"
+#include "codegen/cpu/row_groups.h"
 #include "codegen/cpu/transposed_fold.h"
 
 namespace ingot::codegen::cpu {
@@ -34,17 +37,19 @@ constexpr int64_t kMostRowsInPlace = 6;
 
 class FewRowEmitter {
 public:
-  FewRowEmitter(KernelBuilder& k, ir::MatmulOp op)
-      : k_(k), left_(k, k.kernel.input(op.getLhs())), right_(k.kernel.input(op.getRhs())),
-        down_(ir::rankOf(op) - 2), across_(down_ + 1), rows_(k.kernel.space[down_]),
-        columns_(k.kernel.space[across_]), terms_(ir::shapeOf(op.getLhs()).back()),
+  explicit FewRowEmitter(KernelBuilder& k)
+      : k_(k), groups_(RowGroups::of(k)), left_(k, k.kernel.input(k.kernel.anchor->getOperand(0))),
+        right_(k.kernel.input(k.kernel.anchor->getOperand(1))),
+        rowAxis_(std::ssize(k.kernel.space) - 2), down_(groups_ ? 1 : rowAxis_), across_(down_ + 1),
+        rows_(groups_ ? 1 : k.kernel.space[rowAxis_]), columns_(k.kernel.space.back()),
+        terms_(ir::shapeOf(k.kernel.anchor->getOperand(0)).back()),
         words_(llvm::divideCeilSigned(terms_, left_.termsPerWord())),
         transposes_(runsAlong(k.kernel, right_, down_, across_)), width_(k.lanes) {
     if (columns_ >= kWidth && rows_ * kWidth / k.lanes <= k.target.registers / 2)
       width_ = std::max(width_, kWidth);
     const int64_t sums = k.target.registers * 5 / 8;
     const int64_t cached = k.target.cacheBytes * std::min<int64_t>(k.target.cores, 2);
-    takesStrips_ = !transposes_ && rows_ <= sums && columns_ >= k.lanes &&
+    takesStrips_ = !groups_ && !transposes_ && rows_ <= sums && columns_ >= k.lanes &&
                    terms_ * columns_ * storedBytes() <= cached;
     if (takesStrips_) {
       const int64_t share = std::max<int64_t>(columns_ / k.lanes / k.target.cores, 1);
@@ -54,6 +59,8 @@ public:
   }
 
   bool isSuitable() const {
+    if (groups_ && ((*groups_)->isOuter || 2 * (*groups_)->rows > (*groups_)->count))
+      return false;
     if (left_.isTransposed() || words_ < k_.lanes || rows_ * words_ > kMostLeftWords)
       return false;
     if (takesStrips_)
@@ -64,11 +71,14 @@ public:
   }
 
   int64_t run() {
-    ir::Dims tasks(llvm::ArrayRef(k_.kernel.space).drop_back(2));
+    ir::Dims tasks(llvm::ArrayRef(k_.kernel.space).drop_back(groups_ ? 1 : 2));
     const Blocks columns = {columns_, blockFor(ir::product(tasks))};
     tasks.push_back(columns.count());
     const Vals place = k_.unflatten(k_.task(), tasks);
     const Evaluator batch = Evaluator(k_).at(llvm::ArrayRef(place).drop_back());
+    const Val firstRow = groups_ ? place[0] : k_.index(0);
+    const Val group = groups_ ? groups_->groupOf(firstRow) : Val();
+    const Evaluator matrix = groups_ ? groups_->matrixOf(group) : batch;
     const Val begin = columns.begin(place.back());
     const Val end = columns.end(begin);
 
@@ -76,25 +86,27 @@ public:
                    .band = rows_,
                    .depth = {words_, static_cast<int64_t>(llvm::alignTo(words_, k_.lanes))},
                    .rows = {rows_, rows_}});
-    const Matrix left = left_.band(batch, k_.index(0), k_.index(0), k_.index(terms_));
+    const Matrix left = left_.band(batch, firstRow, k_.index(0), k_.index(terms_));
     // The last vector of columns may reach back before the block.
     const int64_t pitch = columns.block + width_;
     const Matrix sums = Matrix{k_.scratch(rows_ * pitch), pitch}.from(0, k_.index(width_) - begin);
     if (transposes_)
       k_.withLanes(width_, [&] {
         k_.forRange(begin, end, width_,
-                    [&](Val column) { sumInRegisters(batch, left, sums, column); });
+                    [&](Val column) { sumInRegisters(matrix, left, sums, column); });
       });
     else if (takesStrips_)
-      k_.forRange(begin, end, width_, [&](Val column) { sumStrip(batch, left, sums, column); });
+      k_.forRange(begin, end, width_, [&](Val column) { sumStrip(matrix, left, sums, column); });
     else
-      sumInMemory(batch, left, sums, begin, end);
+      sumInMemory(matrix, left, sums, begin, end);
 
     Evaluator epilogue = batch;
     epilogue.hoistStores();
     k_.forRange(0, rows_, 1, [&](Val row) {
-      storeRow(k_, epilogue.at(down_, row), begin, end,
-               [&](Val column, Mask) { return k_.load(sums.at(row, column)); });
+      storeRow(k_, epilogue.at(rowAxis_, firstRow + row), begin, end, [&](Val column, Mask) {
+        const Val sum = k_.load(sums.at(row, column));
+        return groups_ ? select(group < (*groups_)->count, sum, 0) : sum;
+      });
     });
     return ir::product(tasks);
   }
@@ -190,10 +202,11 @@ private:
   }
 
   KernelBuilder& k_;
+  std::optional<RowGroups> groups_;
   LeftOperand left_;
   mlir::Value right_;
-  /// The last two axes, of the result and of the right operand.
-  int64_t down_, across_;
+  /// The result's last axis but one, and the right operand's last two.
+  int64_t rowAxis_, down_, across_;
   int64_t rows_, columns_, terms_, words_;
   /// The right operand runs along the depth.
   bool transposes_;
@@ -205,7 +218,7 @@ private:
 } // namespace
 
 std::optional<int64_t> emitFewRowMatmul(KernelBuilder& k) {
-  FewRowEmitter emitter(k, mlir::cast<ir::MatmulOp>(k.kernel.anchor));
+  FewRowEmitter emitter(k);
   return emitter.isSuitable() ? std::optional(emitter.run()) : std::nullopt;
 }
 

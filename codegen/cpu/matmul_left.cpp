@@ -14,6 +14,10 @@ bool LeftOperand::pairsStraddleRuns() const {
   return depth_.sizes.size() > 1 && depth_.sizes.back() % termsPerWord() != 0;
 }
 
+bool LeftOperand::overhangs() const {
+  return tiling_.ragged == Ragged::rows || tiling_.rows.size % tiling_.band != 0;
+}
+
 bool LeftOperand::isTransposed() const {
   return runsAlong(k_.kernel, value_, rows_.runAxis(), depth_.runAxis());
 }
@@ -53,10 +57,12 @@ Evaluator LeftOperand::at(Evaluator outer, const Side& side, llvm::ArrayRef<int6
 void LeftOperand::forRuns(const Evaluator& outer, const Side& side, Val begin, Val end,
                           bool inLanes, Visit visit) const {
   const int64_t run = side.sizes.back();
-  const bool passesEnd = &side == &rows_ && tiling_.rows.size % tiling_.band != 0;
+  const bool passesEnd = &side == &rows_ && overhangs();
   const int64_t perWord = &side == &depth_ && !pairsStraddleRuns() ? termsPerWord() : 1;
   if (side.sizes.size() == 1) {
-    visit(outer, {side.runAxis(), run, begin, end, passesEnd, perWord, Padding::negativeZero},
+    const bool isRagged = &side == &depth_ && tiling_.ragged == Ragged::depth;
+    visit(outer,
+          {side.runAxis(), run, begin, end, passesEnd, perWord, Padding::negativeZero, isRagged},
           k_.index(0));
     return;
   }
@@ -77,8 +83,8 @@ void LeftOperand::forRuns(const Evaluator& outer, const Side& side, Val begin, V
 }
 
 Val LeftOperand::firstRowOf(Val first) const {
-  const bool overhangs = tiling_.leftInPlace && tiling_.rows.size % tiling_.band != 0;
-  return overhangs ? atMost(first, tiling_.rows.size - tiling_.band) : first;
+  return tiling_.leftInPlace && overhangs() ? atMost(first, tiling_.rows.size - tiling_.band)
+                                            : first;
 }
 
 Matrix LeftOperand::band(const Evaluator& batch, Val first, Val firstTerm, Val endTerm) const {

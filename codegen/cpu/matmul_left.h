@@ -43,6 +43,8 @@ private:
   void forRuns(const Evaluator& outer, const Side& side, Val begin, Val end, bool inLanes,
                Visit visit) const;
 
+  /// Whether a band may reach past the operand's last row.
+  bool overhangs() const;
   /// Runs of an odd length are read term by term, and only then paired.
   bool pairsStraddleRuns() const;
   /// Stores widened terms of such runs in order along the depth, for `pairHalves` to pair.

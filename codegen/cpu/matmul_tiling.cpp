@@ -55,7 +55,8 @@ MatmulTiling smallestTasks(const MatmulShape& shape, Tile tile, int64_t cuts,
           .band = band,
           .depth = {shape.depth, depth},
           .rows = {shape.rows, band},
-          .columns = {shape.columns, tile.vectors * target.lanes}};
+          .columns = {shape.columns, tile.vectors * target.lanes},
+          .ragged = shape.ragged};
 }
 
 /// The packed right operand must stay in L2. The sums that wait for the next block of depth are
@@ -63,7 +64,8 @@ MatmulTiling smallestTasks(const MatmulShape& shape, Tile tile, int64_t cuts,
 bool fitsCache(const MatmulTiling& tiling, const Target& target) {
   const int64_t right = tiling.depth.block * tiling.columns.block * 4;
   const int64_t sums = tiling.rows.block * tiling.columns.block * 4;
-  return right <= target.cacheBytes / 2 && (tiling.depth.count() == 1 || sums <= target.cacheBytes);
+  const bool sumsWait = tiling.depth.count() > 1 || tiling.ragged == Ragged::depth;
+  return right <= target.cacheBytes / 2 && (!sumsWait || sums <= target.cacheBytes);
 }
 
 double estimateCycles(const MatmulShape& shape, const MatmulTiling& tiling, const Target& target) {

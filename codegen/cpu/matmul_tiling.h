@@ -4,6 +4,9 @@
 
 namespace ingot::codegen::cpu {
 
+/// Which side of a product a task learns only as it runs, from the rows of its group.
+enum class Ragged : uint8_t { none, rows, depth };
+
 struct MatmulShape {
   int64_t batch;
   int64_t rows;
@@ -15,6 +18,7 @@ struct MatmulShape {
   bool leftTransposed;
   /// The stride between rows, if the left operand is f32 in memory with its depth adjacent.
   std::optional<int64_t> leftPitch;
+  Ragged ragged = Ragged::none;
 };
 
 /// How a matmul is cut for registers, caches and threads. A task owns a block of rows and columns.
@@ -33,6 +37,7 @@ struct MatmulTiling {
   Blocks rows;
   /// A multiple of the tile's width.
   Blocks columns;
+  Ragged ragged = Ragged::none;
 };
 
 } // namespace ingot::codegen::cpu

@@ -11,14 +11,15 @@ public:
   Line(const Evaluator& outer, mlir::Value value, const Range& across, Val position,
        bool mayPassEnd)
       : value_(value), padding_(across.padding) {
-    const bool isOdd = across.size % across.perWord != 0;
+    const bool isOdd = across.isRagged ? across.perWord > 1 : across.size % across.perWord != 0;
+    const Num last = across.isRagged ? Num(across.end - 1) : Num(across.size - 1);
     for (int64_t term = 0; term < across.perWord; ++term) {
       const Val index = position + term;
       const bool clamps = mayPassEnd || (isOdd && term > 0);
-      terms_.push_back(outer.at(across.axis, clamps ? atMost(index, across.size - 1) : index));
+      terms_.push_back(outer.at(across.axis, clamps ? atMost(index, last) : index));
     }
     if (isOdd)
-      hasLater_ = position < across.size - 1;
+      hasLater_ = position < last;
   }
 
   void hoist() {
@@ -30,7 +31,7 @@ public:
   Val read(const Range& along, Val start, Mask mask) const {
     Evaluator first = terms_.front().along(along.axis, start, mask);
     if (along.perWord > 1) {
-      const bool isOdd = mask && along.size % 2 != 0;
+      const bool isOdd = mask && (along.isRagged || along.size % 2 != 0);
       return pairNeighbours(padded(first[value_], isOdd ? mask : Val(), along.padding));
     }
     if (terms_.size() == 1)
@@ -60,12 +61,16 @@ void forWords(KernelBuilder& k, llvm::ArrayRef<Line> lines, const Range& along,
   const int64_t lanes = k.lanes;
   k.withLanes(lanes * along.perWord, [&] {
     k.forRange(along.begin, along.end, k.lanes, [&](Val start) {
-      k.withMask(start, along.size, along.mayPassEnd, [&](Mask mask) {
+      const auto read = [&](Mask mask) {
         Vals vectors;
         for (const Line& line : lines)
           vectors.push_back(line.read(along, start, mask));
         k.withLanes(lanes, [&] { body(along.wordOf(start), vectors); });
-      });
+      };
+      if (along.isRagged)
+        read(k.firstLanes(along.end - start));
+      else
+        k.withMask(start, along.size, along.mayPassEnd, read);
     });
   });
 }
@@ -83,7 +88,7 @@ void packStraight(KernelBuilder& k, const Evaluator& outer, mlir::Value value, c
 void packTransposed(KernelBuilder& k, const Evaluator& outer, mlir::Value value, const Range& rows,
                     const Range& columns, Put put) {
   const int64_t width = k.lanes * columns.perWord;
-  const bool overhangs = columns.mayPassEnd || columns.size % width != 0;
+  const bool overhangs = columns.mayPassEnd || columns.isRagged || columns.size % width != 0;
   k.forRange(columns.begin, columns.end, width, [&](Val column) {
     llvm::SmallVector<Line, 0> lines;
     for (int64_t lane = 0; lane < k.lanes; ++lane)

@@ -23,6 +23,8 @@ struct Range {
   /// 2 for the depth of a bf16 operand that is packed in pairs; `begin` is then even.
   int64_t perWord = 1;
   Padding padding = Padding::zero;
+  /// `end` stands for `size`, and `begin` may be any position: the rows of one group.
+  bool isRagged = false;
 };
 
 /// Receives the words of one row from one column on, both counted in words from the block's corner.

@@ -39,6 +39,7 @@ std::vector<Grid> emitGrids(const Kernel& kernel, SumOrder order, const Target& 
   case ir::FusionKind::column:
     return {emitColumnReduction(kernel, order)};
   case ir::FusionKind::matmul:
+  case ir::FusionKind::grouped:
     return {emitMatmul(kernel)};
   case ir::FusionKind::gather_along:
     return {emitGatherAlong(kernel)};

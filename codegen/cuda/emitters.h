@@ -7,6 +7,7 @@
 namespace ingot::codegen::cuda {
 
 Grid emitLoop(const Kernel& kernel);
+/// A grouped product too.
 Grid emitMatmul(const Kernel& kernel);
 Grid emitGather(const Kernel& kernel);
 Grid emitScatter(const Kernel& kernel);

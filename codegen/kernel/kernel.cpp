@@ -2,6 +2,7 @@
 
 #include "codegen/kernel/scalar_ops.h"
 #include "ir/along.h"
+#include "ir/grouped.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/SetVector.h>
@@ -101,7 +102,7 @@ private:
                   ir::UpdateRowsOp>(op))
       return anchorResult(op, at);
     if (mlir::isa<ir::GatherAlongOp, ir::ArgmaxAlongOp, ir::ScatterAlongOp, ir::CumulateOp,
-                  ir::ArgsortOp>(op))
+                  ir::ArgsortOp, ir::GroupedMatmulOp, ir::GroupedOuterOp>(op))
       return anchorResult(op, at);
 
     const auto accesses = *ir::operandAccesses({value, at});
@@ -129,7 +130,8 @@ private:
     describeAnchor(op);
     const mlir::Type element = ir::elementOf(op->getResult(0));
     auto matmul = mlir::dyn_cast<ir::MatmulOp>(op);
-    Val result = addLeaf({.kind = Leaf::Kind::given, .at = at}, matmul ? e_.getF32Type() : element);
+    const bool sums = matmul || ir::Grouped::of(op);
+    Val result = addLeaf({.kind = Leaf::Kind::given, .at = at}, sums ? e_.getF32Type() : element);
     kernel_.anchorResult = result;
     if (matmul && !matmul.getScales().empty())
       result = result * (Val(e_, kernel_.input(matmul.getScales()[0])) *
@@ -153,6 +155,9 @@ private:
         ir::Dims strides(kernel_.space.size(), 0);
         strides.back() = operand == matmul.getBias() ? 1 : 0;
         at = Layout(kernel_.space, strides);
+      } else if (mlir::isa<ir::GroupedOuterOp>(op) && ir::isFloat(operand)) {
+        at.sizes.insert(at.sizes.begin(), kernel_.space.front());
+        at.strides.insert(at.strides.begin(), 0);
       }
       auto attention = mlir::dyn_cast<ir::AttentionOp>(op);
       if (kernel_.kind == ir::FusionKind::attention && ir::elementOf(operand).isInteger(32) &&
@@ -260,6 +265,8 @@ Kernel Kernel::describe(ir::FusionOp fusion) {
     coalesceSpace(kernel);
   else if (auto matmul = mlir::dyn_cast<ir::MatmulOp>(kernel.anchor))
     coalesceLeftOperand(kernel, matmul);
+  else if (const std::optional<ir::Grouped> product = ir::Grouped::of(kernel.anchor))
+    kernel.leftAxes = {{ir::shapeOf(product->lhs)[0]}, {ir::shapeOf(product->lhs)[1]}};
   else if (kernel.kind == ir::FusionKind::update)
     kernel.updatesInPlace = isInPlace(kernel);
   return kernel;
@@ -324,6 +331,9 @@ uint64_t Kernel::bytes() const {
     // A gather reads only the rows of its table that it picks.
     if (kind == ir::FusionKind::gather || kind == ir::FusionKind::gather_along)
       distinct = std::min(distinct, ir::product(space));
+    // A few rows read only their own groups' matrices.
+    if (mlir::isa_and_nonnull<ir::GroupedMatmulOp>(anchor) && at.sizes.size() == 3)
+      distinct = std::min(distinct, space[0] * at.sizes[1] * at.sizes[2]);
     elements[argument] = std::max(elements[argument], distinct);
   };
   for (const Leaf& leaf : leaves)

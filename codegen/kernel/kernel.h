@@ -98,10 +98,11 @@ struct Kernel {
   /// Each reduction comes after those that it depends on.
   std::vector<Reduction> reductions;
 
-  /// The matmul, gather, scatter, update or attention in the fusion, if any.
+  /// The product, gather, scatter, update or attention in the fusion, if any.
   mlir::Operation* anchor = nullptr;
   /// A scalar for each of the anchor's operands, over that operand's own shape. A matmul's bias and
-  /// scales and a scatter's base are over `space`; the body applies the bias and the scales.
+  /// scales and a scatter's base are over `space`; the body applies the bias and the scales. The
+  /// factors of a grouped_outer have its groups as a first axis, as a batched matmul's would.
   llvm::DenseMap<mlir::Value, mlir::Value> anchorInputs;
   /// The anchor is an update whose result lies where its base does, so only what changes is stored.
   bool updatesInPlace = false;

@@ -24,10 +24,11 @@ std::string describeMatrix(const Kernel& kernel, mlir::Value operand) {
 }
 
 std::string shapeOf(const Kernel& kernel) {
-  if (auto matmul = mlir::dyn_cast_or_null<ir::MatmulOp>(kernel.anchor))
-    return fmt::format("{} {} x {}", spellingOf(ir::elementOf(matmul.getLhs())),
-                       describeMatrix(kernel, matmul.getLhs()),
-                       describeMatrix(kernel, matmul.getRhs()));
+  if (kernel.kind == ir::FusionKind::matmul || kernel.kind == ir::FusionKind::grouped) {
+    const mlir::Value lhs = kernel.anchor->getOperand(0);
+    return fmt::format("{} {} x {}", spellingOf(ir::elementOf(lhs)), describeMatrix(kernel, lhs),
+                       describeMatrix(kernel, kernel.anchor->getOperand(1)));
+  }
   return fmt::format("{} {}", spellingOf(kernel.stores.front().element),
                      ir::describe(kernel.space));
 }

@@ -9,9 +9,9 @@ namespace ingot::detail {
 namespace {
 
 WeightUse useBy(mlir::Operation* op, bool isHead) {
-  if (mlir::isa<ir::GatherOp>(op))
+  if (mlir::isa<ir::GatherOp>(op) && !op->hasAttr(ir::kRouted))
     return WeightUse::table;
-  if (!mlir::isa<ir::MatmulOp>(op) && !ir::isConvolution(op))
+  if (!mlir::isa<ir::MatmulOp, ir::GroupedMatmulOp>(op) && !ir::isConvolution(op))
     return WeightUse::other;
   if (isHead)
     return WeightUse::head;

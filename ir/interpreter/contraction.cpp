@@ -1,5 +1,6 @@
 // Reference evaluation of the ops that sum. Sums run in double and round once, at the end.
 
+#include "ir/grouped.h"
 #include "ir/interpreter/interpreter.h"
 
 #include <cmath>
@@ -49,6 +50,20 @@ template <class Op> Array logitsOf(Op op, const Frame& frame, Type element) {
   return logits;
 }
 
+/// Visits the rows that have a group, in order.
+void forGroupedRows(Operation* op, const Frame& frame,
+                    llvm::function_ref<void(int64_t row, int64_t group)> visit) {
+  const Grouped product = *Grouped::of(op);
+  const std::vector<double>& groups = frame[product.groups].elements;
+  for (int64_t row = 0; row < product.rows; ++row) {
+    const auto hasEnded = [&](double end) { return end <= static_cast<double>(row); };
+    const int64_t group =
+        product.isSorted ? llvm::count_if(groups, hasEnded) : static_cast<int64_t>(groups[row]);
+    if (group >= 0 && group < product.count)
+      visit(row, group);
+  }
+}
+
 } // namespace
 
 Arrays ReduceOp::evaluate(Frame& frame) {
@@ -92,6 +107,30 @@ Arrays MatmulOp::evaluate(Frame& frame) {
       sum += lhs.at(left) * rhs.at(right);
     }
     result.at(index) = sum * scale + (getBias() ? frame[getBias()].at({index.back()}) : 0);
+  });
+  return {result};
+}
+
+Arrays GroupedMatmulOp::evaluate(Frame& frame) {
+  const Array& lhs = frame[getLhs()];
+  const Array& rhs = frame[getRhs()];
+  Array result(shapeOf(*this));
+  forGroupedRows(*this, frame, [&](int64_t row, int64_t group) {
+    for (int64_t k = 0; k < rhs.shape[1]; ++k)
+      for (int64_t n = 0; n < rhs.shape[2]; ++n)
+        result.at({row, n}) += lhs.at({row, k}) * rhs.at({group, k, n});
+  });
+  return {result};
+}
+
+Arrays GroupedOuterOp::evaluate(Frame& frame) {
+  const Array& lhs = frame[getLhs()];
+  const Array& rhs = frame[getRhs()];
+  Array result(shapeOf(*this));
+  forGroupedRows(*this, frame, [&](int64_t row, int64_t group) {
+    for (int64_t k = 0; k < lhs.shape[0]; ++k)
+      for (int64_t n = 0; n < rhs.shape[1]; ++n)
+        result.at({group, k, n}) += lhs.at({k, row}) * rhs.at({row, n});
   });
   return {result};
 }

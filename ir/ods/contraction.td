@@ -54,3 +54,32 @@ def MatmulOp : Ingot_Primitive<"matmul", "contraction"> {
   }];
   let hasVerifier = 1;
 }
+
+// Products in which each of R rows belongs to one of G groups. ir/grouped.h has what they share.
+class Ingot_GroupedOp<string mnemonic>
+    : Ingot_Primitive<mnemonic, "contraction", [AllElementTypesMatch<["lhs", "rhs"]>]> {
+  let arguments = (ins FloatTensor:$lhs, FloatTensor:$rhs, IntTensor:$groups, UnitAttr:$sorted,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$filled);
+  let results = (outs FloatTensor:$result);
+  let batching = "never";
+  let anchorKind = "FusionKind::grouped";
+  let cost = "{.flops = Grouped::of(*this)->flops()}";
+  let halfOperands = [0, 1];
+  let halfResults = [0];
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def GroupedMatmulOp : Ingot_GroupedOp<"grouped_matmul"> {
+  let summary = "Each row of [R, K] times its group's matrix of [G, K, N] -> [R, N]";
+  let description = [{
+    `groups` [R] names each row's group. If the rows are `sorted` by group, as kernels need them,
+    it is [G] instead, and holds the row at which each group ends, ascending. A row of no group
+    gives zeros. `filled` is how many rows have a group on average, if not all; it changes no
+    result. Sums are as in matmul.
+  }];
+}
+
+def GroupedOuterOp : Ingot_GroupedOp<"grouped_outer"> {
+  let summary = "[K, R] x [R, N], summed over each group's own rows -> [G, K, N]";
+  let description = "The gradient of grouped_matmul's matrices, with the same `groups`.";
+}

@@ -27,17 +27,17 @@ def Role : Ingot_Enum<"Role", "what a state is for",
 
 def FusionKind : Ingot_Enum<"FusionKind", "the op that decides a kernel's loops",
   ["loop", "row", "column", "matmul", "gather", "scatter", "attention",
-   "gather_along", "scatter_along", "cumulate", "argsort", "update"]>;
+   "gather_along", "scatter_along", "cumulate", "argsort", "update", "grouped"]>;
 
 // In the order of passes/pipeline.cpp, without `simplify`.
 def Stage : Ingot_FieldEnum<"Stage", "a pass",
   ["frontend", "count-targets", "recognize-loss", "mark-residuals", "mark-linear", "autodiff",
    "check-indices", "merge-loss", "precision", "quantize", "frozen-weights", "expand-loss",
-   "expand-convolution", "tensor-parallel", "expert-parallel", "guard-update", "loss-scaling",
-   "split-reductions", "library-attention", "form-fma", "align-steps", "recompute-regions",
-   "choose-plan", "defer-tied-gradient", "recompute", "segment-scans", "weight-copies",
-   "dropout-masks", "sparse-rows", "data-parallel", "offload", "fusion", "offload-activations",
-   "schedule", "memory-plan"]>;
+   "expand-convolution", "tensor-parallel", "expert-parallel", "sort-rows", "guard-update",
+   "loss-scaling", "split-reductions", "library-attention", "form-fma", "align-steps",
+   "recompute-regions", "choose-plan", "defer-tied-gradient", "recompute", "segment-scans",
+   "weight-copies", "dropout-masks", "sparse-rows", "data-parallel", "offload", "fusion",
+   "offload-activations", "schedule", "memory-plan"]>;
 
 // docs/architecture.md says when each runs. The first four belong to a training step.
 // `initialize_piece` gives, in f32, a piece of the first values of a weight that is held in 16 bits.

@@ -81,6 +81,8 @@ def kBackward : Flag<"backward", "op", "The op runs in the backward pass">;
 let least = 1 in
 def kExperts : Key<"experts", "mlir::IntegerAttr", "state | op",
                    "Axis 0 has a part for each of this many experts">;
+let until = "sort_rows" in
+def kRouted : Flag<"routed", "op", "The op is an expert's, on rows that each have their own expert">;
 def kUnsharded : Flag<"unsharded", "state", "ZeRO leaves the parameter and its states whole">;
 def kSplitHint : Key<"split", "SplitAttr", "state", "The user's hint for tensor parallelism">;
 let from = "tensor_parallel" in

@@ -1,4 +1,4 @@
-#include "ir/builder.h"
+#include "ir/grouped.h"
 #include "ir/interpreter/array.h"
 
 namespace ingot::ir {

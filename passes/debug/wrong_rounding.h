@@ -27,9 +27,10 @@ inline mlir::LogicalResult checkAgainstPrecisionTable(llvm::StringRef pass, mlir
 
 /// The table's "matmul, convolution and attention", forward or backward.
 inline bool isProduct(mlir::Operation* op) {
-  return mlir::isa_and_nonnull<ir::MatmulOp, ir::ConvolutionOp, ir::TransposedConvolutionOp,
-                               ir::FilterGradientOp, ir::AttentionOp, ir::AttentionGradOp,
-                               ir::LinearCrossEntropyOp, ir::LinearCrossEntropyGradOp>(op);
+  return mlir::isa_and_nonnull<ir::MatmulOp, ir::GroupedMatmulOp, ir::GroupedOuterOp,
+                               ir::ConvolutionOp, ir::TransposedConvolutionOp, ir::FilterGradientOp,
+                               ir::AttentionOp, ir::AttentionGradOp, ir::LinearCrossEntropyOp,
+                               ir::LinearCrossEntropyGradOp>(op);
 }
 
 /// Whether the op only rearranges elements.

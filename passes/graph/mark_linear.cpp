@@ -71,6 +71,8 @@ void markLinear(mlir::ModuleOp module) {
   if (!weights.ofOddSize.empty())
     sentence += fmt::format(", and not the {} whose sizes {} does not divide",
                             weights.ofOddSize.size(), kFp8Multiple);
+  if (!collect<GroupedMatmulOp>(module).empty())
+    sentence += "; the experts' grouped products stay in 16 bits";
   addDecision(module, sentence + ".");
 }
 

@@ -8,6 +8,7 @@
 //   %b = ingot.concat %zeros, %dk   =>
 //   %c = ingot.add %a, %b
 
+#include "ir/grouped.h"
 #include "ir/interpreter/interpreter.h"
 #include "ir/transforms/ordering.h"
 #include "passes/passes.h"
@@ -98,9 +99,16 @@ Value transposeProduct(Builder& b, Operation* op) {
     const Value lhs = inside.transpose(product.getRhs());
     return inside.matmul(lhs, inside.transpose(product.getLhs()), {}, elementOf(product));
   }
+  if (auto outer = soleProducer<GroupedOuterOp>(transpose.getX())) {
+    Builder inside = Builder::before(outer);
+    inside.setListener(b.getListener());
+    const Value lhs = inside.transpose(outer.getRhs());
+    return Grouped::of(outer)->outer(inside, lhs, inside.transpose(outer.getLhs()),
+                                     elementOf(outer));
+  }
   // A weight that is used several times has a sum of products.
   auto sum = soleProducer<AddOp>(transpose.getX());
-  if (!sum || !soleProducer<MatmulOp>(sum.getRhs()))
+  if (!sum || !(soleProducer<MatmulOp>(sum.getRhs()) || soleProducer<GroupedOuterOp>(sum.getRhs())))
     return {};
   Builder inside = Builder::before(sum);
   inside.setListener(b.getListener());

@@ -29,7 +29,7 @@ struct Readers {
     for (Operation* user : rounded.getUsers()) {
       if (mlir::isa<View>(user))
         add(user->getResult(0));
-      else if (mlir::isa<MatmulOp>(user) || widensForFp8(user))
+      else if (mlir::isa<MatmulOp, GroupedMatmulOp>(user) || widensForFp8(user))
         ++(user->hasAttr(kBackward) ? backward : forward);
     }
   }

@@ -10,7 +10,7 @@ namespace {
 /// Whether a saved node can be made again from `kept` without a product or another rank.
 bool isCheap(const ValueGraph& graph, size_t node, const llvm::BitVector& kept) {
   return llvm::none_of(graph.cone(node, kept), [&](size_t part) {
-    return mlir::isa<MatmulOp, Collective>(graph.nodes[part].op);
+    return mlir::isa<MatmulOp, GroupedMatmulOp, Collective>(graph.nodes[part].op);
   });
 }
 
@@ -60,7 +60,7 @@ llvm::BitVector keptAtCutPoints(const ValueGraph& graph) {
   std::vector<size_t> lastReader(count);
   for (auto [position, node] : llvm::enumerate(graph.nodes)) {
     flows[position] = !node.backward &&
-                      (mlir::isa<MatmulOp, AttentionOp, GatherOp>(node.op) ||
+                      (mlir::isa<MatmulOp, GroupedMatmulOp, AttentionOp, GatherOp>(node.op) ||
                        llvm::any_of(node.inputs, [&](size_t input) { return flows.test(input); }));
     if (flows[position] && node.op->getNumResults() > 0 && countOf(node.op->getResult(0)) > 1)
       for (const size_t input : node.inputs)

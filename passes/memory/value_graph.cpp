@@ -158,11 +158,12 @@ ValueGraph::ValueGraph(Function entry) : entry(entry) {
   }
   // A product that only its epilogue reads is never stored, and its operands last until that ends.
   for (Node& node : nodes) {
-    if (!target.fusesIntoMatmul || node.inputs.empty() ||
-        !(node.inPlace || mlir::isa<StateWrite>(node.op)))
+    if (node.inputs.empty() || !(node.inPlace || mlir::isa<StateWrite>(node.op)))
       continue;
     const size_t latest = *llvm::max_element(node.inputs);
-    if (mlir::isa<MatmulOp>(nodes[latest].op) && !saved[latest] && readers[latest] == 1) {
+    const bool takesEpilogue = mlir::isa<GroupedMatmulOp, GroupedOuterOp>(nodes[latest].op) ||
+                               (mlir::isa<MatmulOp>(nodes[latest].op) && target.fusesIntoMatmul);
+    if (takesEpilogue && !saved[latest] && readers[latest] == 1) {
       nodes[latest].bytes = 0;
       llvm::append_range(node.inputs, nodes[latest].inputs);
     }

@@ -3,6 +3,8 @@
 
 #include "passes/sharding/rewriter.h"
 
+#include "ir/grouped.h"
+
 namespace ingot::passes::sharding {
 namespace {
 
@@ -12,6 +14,10 @@ Value partialSumOf(Rewriter& rewriter, Builder& b, Operation* op, SplitAttr spli
     return b.reduce(reduce.getReducer(), x[0], reduce.getAxes());
   if (auto matmul = mlir::dyn_cast<MatmulOp>(op))
     return b.matmul(x[0], x[1], {}, {}, x.take_back(matmul.getScales().size()));
+  if (std::optional<Grouped> product = Grouped::of(op)) {
+    product->groups = x[2];
+    return product->matmul(b, x[0], x[1]);
+  }
 
   // Each index picks its row on one rank, and zeros on the others.
   auto gather = mlir::cast<GatherOp>(op);

@@ -17,6 +17,10 @@ constexpr int64_t kMostRuns = 64;
 constexpr int kQueryHeads = 'h';
 constexpr int kKeyHeads = 'g';
 
+/// And those that a grouped product's rule gives to its rows and its groups, which stay whole.
+constexpr int kGroupedRows = 'r';
+constexpr int kGroups = 'g';
+
 /// Segments that come `from` times in a row, as segments that come `to` times; none if impossible.
 Dims regrouped(ArrayRef<int64_t> segments, int64_t from, int64_t to) {
   const int64_t count = std::ssize(segments);
@@ -78,12 +82,14 @@ std::optional<Scheme> schemeByRule(Operation* op, const DimensionRule& rule, int
     return std::nullopt;
   if (mlir::isa<AttentionOp, AttentionGradOp>(op))
     return attentionScheme(op, rule, name, split);
+  if (mlir::isa<GroupedMatmulOp, GroupedOuterOp>(op) && (name == kGroupedRows || name == kGroups))
+    return std::nullopt;
   Scheme scheme = Scheme::replicated(op);
   splitAxis(scheme, rule, name, split);
   if (llvm::is_contained(scheme.results, SplitAttr()))
     scheme.partial = split.getMeshAxes();
   const bool isLookup = mlir::isa<GatherOp>(op) && isFloat(op->getResult(0));
-  if (scheme.partial && !isLookup && !mlir::isa<MatmulOp, ReduceOp>(op))
+  if (scheme.partial && !isLookup && !mlir::isa<MatmulOp, GroupedMatmulOp, ReduceOp>(op))
     return std::nullopt;
   const SplitAttr table = mlir::isa<GatherOp, ScatterAddOp>(op) ? scheme.operands[0] : nullptr;
   if (table && table.getAxis() == 0 && table.getSegments().size() > kMostTableSegments)

@@ -8,6 +8,7 @@
 //   ingot.gather %table, %ids   =>   also: return min(select(bad, iota, INT32_MAX)), ids[that]
 
 #include "ir/along.h"
+#include "ir/grouped.h"
 #include "ir/transforms/step_sums.h"
 #include "passes/passes.h"
 
@@ -39,6 +40,12 @@ std::optional<Check> checkOf(Operation* op) {
         if (!along.getChecked())
           return std::nullopt;
         return Check{indices, shapeOf(along->getOperand(0))[along.getAxis()]};
+      })
+      .Case([](GroupedMatmulOp product) -> std::optional<Check> {
+        const int64_t count = shapeOf(product.getRhs())[0];
+        if (product.getSorted() || distinctChoicesIn(product.getGroups(), count))
+          return std::nullopt;
+        return Check{product.getGroups(), count};
       })
       .Case([](CrossEntropyOp loss) {
         return Check{loss.getLabels(), shapeOf(loss.getLogits())[1], loss.getIgnored()};

@@ -21,7 +21,8 @@ using Names = std::set<std::string>;
 const Names kOptional = {
     // The user's choices in the model.
     "fp32", "ingot.fp32", "ingot.recompute", "ingot.experts", "ingot.split", "ingot.unsharded",
-    "ingot.fp8", "ingot.quantized", "ingot.own_attention", "ingot.library_heads", "ingot.trained",
+    "ingot.routed", "filled", "ingot.fp8", "ingot.quantized", "ingot.own_attention",
+    "ingot.library_heads", "ingot.trained",
     // The row at which a loop starts.
     "first",
     // What guides the precision pass and the plan.
@@ -230,11 +231,12 @@ Graph shardedModel() {
   const Tensor w = parallelize(g.root().parameter("w", {4, 4}, init::ones()), {.axis = 1});
   const Tensor heads = reshape(matmul(x, w), {1, -1, 2, 2});
   const Tensor mixed = attention(g.root() / "attn", heads, heads, heads, {.dropout = 0.5});
-  const Experts experts =
-      stackExperts(g.root() / "experts", 2, {2}, [](const Scope& s, const Tensor& own) {
-        return own * s.parameter("gain", {2}, init::ones());
+  const StackedExperts experts =
+      stackExperts(g.root() / "experts", 2, {1, 2}, [](const Scope& s, const Tensor& own) {
+        return nn::linear(s, own, 2, {.bias = false});
       });
-  g.minimize(sum(mixed) + sum(experts(g.input("tokens", f32, {2, 2}))), SGD{});
+  const Tensor routed = experts.routed(g.input("rows", f32, {3, 2}), g.input("to", i32, {3, 1}));
+  g.minimize(sum(mixed) + sum(experts(g.input("tokens", f32, {2, 1, 2}))) + sum(routed), SGD{});
   return g;
 }
 

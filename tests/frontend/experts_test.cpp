@@ -245,6 +245,7 @@ void expectPlainMixture(PlainMixture plain, int64_t capacity, int64_t evalCapaci
       probe.root(), probe.variable("x", {2, plain.kTokens / 2, plain.kWidth}, x), plainExpert,
       {.experts = plain.kExperts,
        .topK = plain.k,
+       .dropless = capacity == plain.kTokens,
        .evalCapacityFactor = plain.extras ? 1.5 : 2,
        .renormalize = plain.extras,
        .dense = plain.extras ? Expert(plainExpert) : Expert()});
@@ -265,7 +266,7 @@ void expectPlainMixture(PlainMixture plain, int64_t capacity, int64_t evalCapaci
   EXPECT_TRUE(near({probe.trainer().evaluate({}).loss}, Doubles{loss}, kTolerance));
   EXPECT_TRUE(near(probe.value("y"), plain.run(capacity), kTolerance));
   EXPECT_EQ(probe.value("load"), plain.load);
-  EXPECT_GT(std::ranges::max(plain.load), evalCapacity);
+  EXPECT_GT(std::ranges::max(plain.load), std::min<int64_t>(evalCapacity, 10));
   for (const auto& [path, values] : plain.of) {
     const auto with = [&](const Doubles& changed) {
       PlainMixture other = plain;
@@ -283,6 +284,10 @@ TEST(Moe, OneChoiceMatchesThePlainRules) { expectPlainMixture({.k = 1, .extras =
 // 2 * 1.25 * 14 / 4 is 8.75, and 2 * 1.5 * 14 / 4 is 10.5.
 TEST(Moe, TwoChoicesWithADenseBranchMatchThePlainRules) {
   expectPlainMixture({.k = 2, .extras = true}, 8, 10);
+}
+
+TEST(Moe, ADroplessMixtureMatchesThePlainRulesWithRoomForAll) {
+  expectPlainMixture({.k = 2, .extras = true}, PlainMixture::kTokens, PlainMixture::kTokens);
 }
 
 TEST(Moe, TiesGoToTheLowerExpertAndAnIdleOneGetsNoGradient) {

@@ -128,6 +128,24 @@ func.func @gather(%table: !table, %ids: !ids) -> !rows {
   return %r : !rows
 }
 
+func.func @grouped_matmul(%x: !rows, %w: tensor<3x2x4xf32>, %ids: !ids) -> tensor<5x4xf32> {
+  %r = ingot.grouped_matmul %x, %w, %ids : (!rows, tensor<3x2x4xf32>, !ids) -> tensor<5x4xf32>
+  return %r : tensor<5x4xf32>
+}
+
+func.func @grouped_outer(%x: tensor<4x5xf32>, %y: !rows, %ids: !ids) -> tensor<3x4x2xf32> {
+  %r = ingot.grouped_outer %x, %y, %ids : (tensor<4x5xf32>, !rows, !ids) -> tensor<3x4x2xf32>
+  return %r : tensor<3x4x2xf32>
+}
+
+// The second group is empty, and the last row has none.
+func.func @grouped_sorted(%x: !rows, %w: tensor<3x2x4xf32>) -> tensor<5x4xf32> {
+  %ends = ingot.constant dense<[3, 3, 4]> : tensor<3xi32>
+  %r = ingot.grouped_matmul %x, %w, %ends {sorted}
+      : (!rows, tensor<3x2x4xf32>, tensor<3xi32>) -> tensor<5x4xf32>
+  return %r : tensor<5x4xf32>
+}
+
 func.func @scatter_add(%base: !table, %ids: !ids, %rows: !rows) -> !table {
   %r = ingot.scatter_add %base, %ids, %rows : (!table, !ids, !rows) -> !table
   return %r : !table

@@ -135,6 +135,61 @@ TEST(ExpertParallel, MixesWithTensorAndSequenceParallelism) {
                       .expertParallel = 2}});
 }
 
+Body droplessBlock(int64_t topK) {
+  return [topK](const Scope& s, const Tensor& input) {
+    const Tensor shared = s.parameter("shared", {kWidth, kWidth}, init::normal(0.5));
+    const Tensor context = mean(input, {0, 1});
+    const Expert expert = [&](const Scope& own, const Tensor& x) {
+      const Tensor gain = exp(own.parameter("gain", {kWidth}, init::normal(0.5)));
+      return matmul(nn::rmsNorm(own / "norm", mlpWithDropout(own, x) + context), shared) * gain;
+    };
+    const nn::MoeResult mixed = recompute([&] {
+      return nn::moe(s / "moe", input, expert, {.experts = 4, .topK = topK, .dropless = true});
+    });
+    return input + mixed.output * (1 + mixed.balancingLoss);
+  };
+}
+
+TEST(ExpertParallel, ExpertsThatDropNoTokenTrainAsOnOneRank) {
+  // A rank has fewer experts than a token chooses, as many, and more.
+  expectAsOnOneRank(modelWith(droplessBlock(2)), {{.ranks = 4, .expertParallel = 4},
+                                                  {.ranks = 4, .zero = 2, .expertParallel = 2}});
+  expectAsOnOneRank(modelWith(droplessBlock(1)), {{.ranks = 2, .zero = 3, .expertParallel = 2}},
+                    bf16);
+}
+
+TEST(ExpertParallel, ExpertsThatDropNoTokenMixWithTensorParallelism) {
+  expectAsOnOneRank(
+      modelWith(droplessBlock(3)),
+      {{.ranks = 2, .tensorParallel = 2},
+       {.ranks = 4, .tensorParallel = 2, .sequenceParallel = true, .expertParallel = 2}});
+}
+
+TEST(ExpertParallel, RowsTravelInABufferForTheMostUnevenLoad) {
+  Graph g;
+  const Expert expert = [](const Scope& s, const Tensor& x) { return nn::mlp(s, x, 32); };
+  const Tensor x = nn::linear(g.root() / "in", g.input("x", f32, {10, 4}), 16);
+  const nn::MoeOptions options = {.experts = 8, .topK = 3, .dropless = true};
+  g.minimize(sum(square(nn::moe(g.root(), x, expert, options).output)), SGD{});
+  std::vector<int64_t> sent;
+  int64_t flops = 0;
+  const auto observe = [&](llvm::StringRef pass, mlir::ModuleOp module) {
+    if (pass != "sort-rows")
+      return;
+    for (mlir::Operation& op : ir::Symbols(module).entry("train", ir::Phase::accumulate).front()) {
+      if (mlir::isa<ir::Collective>(op))
+        sent.push_back(ir::bytesOf(op.getResult(0)));
+      if (mlir::isa<ir::GroupedMatmulOp, ir::GroupedOuterOp>(op))
+        flops += ir::costOf(&op).flops;
+    }
+  };
+  compiled(g, {.ranks = 4, .expertParallel = 4}, bf16, observe);
+  // Each of 4 ranks may get 2 rows of each token: their experts, and then 16 elements in 16 bits.
+  constexpr int64_t kRows = int64_t{4} * 2 * 10;
+  EXPECT_EQ(sent, (std::vector{kRows * 4, kRows * 32, kRows * 32, kRows * 32, kRows * 32}));
+  EXPECT_EQ(flops, 6 * 30 * 2 * 16 * 32) << "the rows that stay empty do not count";
+}
+
 TEST(ExpertParallel, AnExpertMayConvolveAndPool) {
   const auto body = [](const Scope& root, const Tensor& input) {
     const Expert expert = [](const Scope& s, const Tensor& x) {

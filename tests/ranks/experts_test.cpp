@@ -164,6 +164,40 @@ TEST(ExpertRanks, EachRankMayRouteEverythingToAnotherExpert) {
   }
 }
 
+void expectDroplessAsOnOneRank(DType precision, const std::vector<Sharding>& layouts) {
+  const Expert expert = [](const Scope& s, const Tensor& x) { return nn::mlp(s, x, 24); };
+  Graph g;
+  const Tensor x = g.input("x", f32, {9, 8});
+  const nn::MoeResult mixed = nn::moe(g.root(), nn::rmsNorm(g.root() / "norm", x + 2), expert,
+                                      {.experts = 8, .topK = 3, .dropless = true});
+  g.minimize(mse(mixed.output, x) + mixed.balancingLoss, SGD{.rate = 0.1, .clip = 1});
+  const Feeds feeds = [](int number) -> std::map<std::string, Values> {
+    return {{"x", randomValues(72, number)}};
+  };
+  // With this gate every token chooses the last three experts, which fills their ranks' buffers.
+  Values uneven(64);
+  std::fill(uneven.end() - 24, uneven.end(), 0.5F);
+  const Program whole = compileOnce(g, {.precision = precision});
+  for (Sharding layout : layouts) {
+    layout.ranks = rankCount();
+    const Program spread = compileOnce(g, {.precision = precision, .sharding = layout});
+    for (const auto& start : {std::map<std::string, Values>{}, {{"gate/weight", uneven}}})
+      expectAlike(train(spread, feeds, 2, start), train(whole, feeds, 2, start),
+                  precision == f32 ? kTolerance : tolerance(precision));
+  }
+}
+
+TEST(ExpertRanks, ExpertsThatDropNoTokenTrainAsOnOneRank) {
+  if (!ranOnRanks({2}))
+    expectDroplessAsOnOneRank(bf16, {{.zero = 3, .expertParallel = 2}});
+}
+
+TEST(LongExpertRanks, ExpertsThatDropNoTokenMixWithOtherAxes) {
+  if (!ranOnRanks({4}))
+    expectDroplessAsOnOneRank(
+        f32, {{.expertParallel = 4}, {.zero = 1, .tensorParallel = 2, .expertParallel = 2}});
+}
+
 TEST(ExpertRanks, TheBalancingLossAloneTrainsTheGateAsOnOneRank) {
   if (ranOnRanks({2}))
     return;

@@ -4,7 +4,7 @@
 #include "codegen/cuda/attention/mask_bounds.h"
 #include "codegen/cuda/attention/tensors.h"
 #include "codegen/cuda/attention/tiling.h"
-#include "codegen/cuda/source/printer.h"
+#include "codegen/cuda/source/tensor_cores.h"
 
 #include <fmt/ranges.h>
 
@@ -25,8 +25,8 @@ constexpr std::string_view kStagedOperand =
 constexpr std::string_view kCachedOperand =
 #include "codegen/cuda/attention/cached_operand.cu.inc"
     ;
-constexpr std::string_view kSquares =
-#include "codegen/cuda/attention/squares.cu.inc"
+constexpr std::string_view kRoundedSquares =
+#include "codegen/cuda/attention/rounded_squares.cu.inc"
     ;
 constexpr std::string_view kWarpgroupProducts =
 #include "codegen/cuda/attention/warpgroup_products.cu.inc"
@@ -98,17 +98,17 @@ std::string constantsOf(const AttentionProblem& problem, AttentionPass pass,
   define("int", "kColumns", tiling.columns);
   define("int", "kSlices", tiling.slices);
   define("int", "kSharedBytes", tiling.sharedBytes);
-  return text + fmt::format("using Element = {0};\n#define ELEMENT_NAME \"{0}\"\n",
-                            typeName(tiling.element).str());
+  return text + elementDefinition(tiling.element);
 }
 
 Grid gridOf(const Kernel& kernel, const Target& target, const AttentionProblem& problem,
             AttentionPass pass, std::string role, llvm::ArrayRef<std::string_view> ownParts) {
   const AttentionTiling tiling = AttentionTiling::choose(kernel, problem, pass, target);
-  std::vector parts = {kFragment, kTile, tiling.staged ? kStagedOperand : kCachedOperand};
+  std::vector parts = {kFragment, kTile, kAsyncCopy,
+                       tiling.staged ? kStagedOperand : kCachedOperand};
   if (tiling.usesTensorCores())
-    parts.insert(parts.end(),
-                 {kSquares, tiling.usesWarpgroups ? kWarpgroupProducts : kTensorProducts});
+    parts.insert(parts.end(), {kSquares, kRoundedSquares,
+                               tiling.usesWarpgroups ? kWarpgroupProducts : kTensorProducts});
   else
     parts.push_back(kScalarProducts);
   const std::string bounds = maskBounds(kernel, problem);

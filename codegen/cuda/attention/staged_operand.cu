@@ -1,15 +1,6 @@
 // Operands copied to shared memory, padded with zeros. However an operand is laid out,
 // the tile holds the same bits, so the results do too.
 
-// Without `exists` it reads nothing and writes zeros.
-__device__ inline void copyChunkAsync(void* to, const void* from, bool exists) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-               :
-               : "r"(unsigned(__cvta_generic_to_shared(to))), "l"(__cvta_generic_to_global(from)),
-                 "r"(exists ? 16 : 0)
-               : "memory");
-}
-
 // Returns once every thread's fetches have arrived, and every thread has come this far.
 __device__ inline void awaitTiles() {
   asm volatile("cp.async.commit_group;" ::: "memory");

@@ -1,19 +1,10 @@
 // A warp's two kinds of product, for 16-bit tiles, on the tensor cores. Sums are in f32.
 
-// Adds a b to the 16 by 16 block (strip, block) of `sum`. The squares of `a` go down first, then
-// across; so do those of `b`, whose pairs lie along the depth.
+// Adds a b to the 16 by 16 block (strip, block) of `sum`.
 template <int kWidth>
 __device__ __forceinline__ void addProduct(Fragment<kWidth>& sum, int strip, int block, Squares a,
                                            Squares b) {
-  repeat<2>([&](int half) {
-    float* upper = &sum.at[2 * strip][4 * block + 2 * half];
-    float* lower = &sum.at[2 * strip + 1][4 * block + 2 * half];
-    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." ELEMENT_NAME "." ELEMENT_NAME ".f32 "
-                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                 : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
-                 : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b.at[2 * half]),
-                   "r"(b.at[2 * half + 1]));
-  });
+  addSquares(&sum.at[2 * strip][4 * block], &sum.at[2 * strip + 1][4 * block], a, b);
 }
 
 // The warp's rows of `rows`, times the transpose of `columns`.

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 
 namespace ingot {
 
@@ -14,11 +15,32 @@ using Expert = std::function<Tensor(const Scope& scope, const Tensor& x)>;
 /// [count, ...] -> [count, ...]: expert e's result for x[e].
 using Experts = std::function<Tensor(const Tensor& x)>;
 
+/// What `stackExperts` makes. It can be called as `Experts`.
+class StackedExperts {
+public:
+  /// [count, ...] -> [count, ...]: expert e's result for x[e].
+  Tensor operator()(const Tensor& x) const;
+
+  /// Tokens [T, ...] and i32 choices [T, k] -> [T, k, ...]: each chosen expert's result for its
+  /// token. No token is dropped, and no row is padding: the T k rows are sorted by expert, and each
+  /// linear layer is one grouped product. The expert must be row-wise.
+  Tensor routed(const Tensor& tokens, const Tensor& choices, Here here = Here::current()) const;
+  /// Whether each row of the expert's result is the same function of that row of its input, and
+  /// uses the expert's parameters only in linear layers and elementwise.
+  bool isRowWise() const;
+
+  struct Trace;
+  explicit StackedExperts(std::shared_ptr<const Trace> trace) : trace_(std::move(trace)) {}
+
+private:
+  std::shared_ptr<const Trace> trace_;
+};
+
 /// Calls `expert` once, on a tensor of `shape`, and makes `count` experts of it, as vmap would,
 /// each with initial values and random numbers of its own. The parameters get a new axis 0 of
 /// length `count`, which neither `expert` nor an optimizer's rule sees. ZeRO leaves them whole.
-Experts stackExperts(const Scope& scope, int64_t count, const Shape& shape, const Expert& expert,
-                     Here here = Here::current());
+StackedExperts stackExperts(const Scope& scope, int64_t count, const Shape& shape,
+                            const Expert& expert, Here here = Here::current());
 
 namespace nn {
 
@@ -35,7 +57,8 @@ struct MoeOptions {
   int64_t experts = 8;
   /// How many experts each token goes to.
   int64_t topK = 1;
-  /// Every token reaches all the experts that it chose, and the three capacities play no part.
+  /// Every token reaches all the experts that it chose, and the three capacities play no part. The
+  /// expert must be row-wise, as for `StackedExperts::routed`.
   bool dropless = false;
   /// Of T tokens an expert takes floor(topK * factor * T / experts), rounded up to an even number
   /// and at least `minCapacity`. In prediction it takes all tokens that choose it.

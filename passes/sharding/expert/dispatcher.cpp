@@ -5,10 +5,6 @@ namespace {
 
 bool isLookup(Operation* op) { return mlir::isa<GatherOp, ScatterAddOp>(op); }
 
-bool widens(Operation* op) {
-  return mlir::isa_and_nonnull<CastOp>(op) && isHalf(elementOf(op->getOperand(0)));
-}
-
 /// A broadcast that gives all experts the same.
 bool repeatsForAll(Operation* op) {
   return mlir::isa_and_nonnull<BroadcastOp>(op) && shapeOf(op->getOperand(0)).front() == 1;
@@ -48,7 +44,18 @@ Dispatcher::Dispatcher(Symbols& symbols, Function entry, int64_t experts)
           worksByExpert(&op))
         weights_.insert_range(op.getResults());
     }
+    if (llvm::none_of(op.getResults(), varies))
+      same_.insert_range(op.getResults());
   }
+}
+
+void Dispatcher::sendRoutedRows(mlir::Block& entry) {
+  llvm::MapVector<Value, Grouped> mixtures;
+  for (GroupedMatmulOp product : entry.getOps<GroupedMatmulOp>())
+    if (isWeight(product.getRhs()) && shapeOf(product.getRhs())[0] == experts_)
+      mixtures.try_emplace(product.getGroups(), *Grouped::of(product));
+  for (const Grouped& first : llvm::make_second_range(mixtures))
+    sent_.emplace_back(first, *this).rewrite(entry);
 }
 
 bool Dispatcher::isOfExperts(Operation* op) const {
@@ -196,7 +203,10 @@ Value Dispatcher::summed(Value value) {
   Operation* op = value.getDefiningOp();
   Builder b = builderAt(value);
   Value sum;
-  if (worksByExpert(op) && mlir::isa<View, ConcatOp, AddOp>(op)) {
+  const auto sent = llvm::find_if(sent_, [&](const SentRows& own) { return own.sumsByGroup(op); });
+  if (sent != sent_.end()) {
+    sum = sent->sumOfMoved(op);
+  } else if (worksByExpert(op) && mlir::isa<View, ConcatOp, AddOp>(op)) {
     const auto sums = llvm::map_to_vector(op->getOperands(), [&](Value x) { return summed(x); });
     sum = rewriter_.localCopy(b, op, schemeByExpert(op), sums).front();
   } else if (auto matmul = value.getDefiningOp<MatmulOp>();

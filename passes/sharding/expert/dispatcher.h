@@ -7,7 +7,10 @@
 //   summed      [L, ...]   the dispatched tensor, summed over the sources
 #pragma once
 
+#include "passes/sharding/expert/sent_rows.h"
 #include "passes/sharding/rewriter.h"
+
+#include <list>
 
 namespace ingot::passes::sharding {
 
@@ -21,6 +24,12 @@ public:
   /// Whether an op is the experts' work on tokens, which is done on the experts' rank.
   bool runsDispatched(Operation* op) const;
 
+  /// Whether a value is computed from the experts' weights alone, each expert's part from its own.
+  bool isWeight(Value value) const { return weights_.contains(value); }
+  bool isSameOnAllRanks(Value value) const { return same_.contains(value); }
+
+  /// Runs the grouped products of the experts' weights on the ranks that hold those.
+  void sendRoutedRows(mlir::Block& entry);
   Value local(Value value) { return rewriter_.reshard(value, splitOf(value)); }
   Value summed(Value value);
   /// The original form of a value whose op runs dispatched, by an all-to-all.
@@ -49,6 +58,8 @@ private:
   Rewriter rewriter_;
   /// Values that differ among the ranks, and those that differ only as the experts' weights do.
   llvm::DenseSet<Value> varying_, weights_;
+  llvm::DenseSet<Value> same_;
+  std::list<SentRows> sent_;
   llvm::DenseMap<Value, Value> dispatched_, summed_;
 };
 

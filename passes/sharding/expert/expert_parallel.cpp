@@ -4,7 +4,8 @@
 // each of N ranks holds E / N experts' parameters, gradients and optimizer state, and runs those
 // experts on the tokens of all N micro-batches, which an all-to-all dispatches and another
 // combines. What a micro-batch adds to an expert's gradient is the sum over those N. Only a use of
-// the stacked parameters outside the experts all-gathers them.
+// the stacked parameters outside the experts all-gathers them. The rows of grouped products travel
+// in a buffer with room for the most uneven load.
 //
 //   %y = ingot.matmul %x, %w : [E, c, n]   =>   %in = ingot.all_to_all %x over expert
 //                                               %out = ingot.matmul %in, %w : [E / N, N c, n]
@@ -26,6 +27,7 @@ void spread(Symbols& symbols, Function entry, int64_t experts) {
   for (Operation& op : entry.front().without_terminator())
     if (!mlir::isa<StateWrite>(op))
       ops.push_back(&op);
+  dispatcher.sendRoutedRows(entry.front());
   for (StateWrite write : llvm::to_vector(entry.getOps<StateWrite>()))
     if (isSplit(write))
       write.getValueMutable().assign(mlir::isa<AccumulateOp>(*write)
@@ -47,6 +49,7 @@ void spread(Symbols& symbols, Function entry, int64_t experts) {
       op->erase();
   }
   sortByDependence(entry.front());
+  eraseDeadOps(entry.front());
 }
 
 void splitByExpert(StateOp state, int64_t experts) {
@@ -62,7 +65,7 @@ SmallVector<int64_t> checkedCounts(mlir::ModuleOp module, int64_t ranks) {
   for (Function entry : module.getOps<Function>()) {
     const Scans scans(entry.front());
     for (Operation& op : entry.front()) {
-      if (op.hasAttr(kExperts) && scans.varies(&op)) {
+      if ((op.hasAttr(kExperts) || op.hasAttr(kRouted)) && scans.varies(&op)) {
         mlir::emitError(op.getLoc(), "expert parallelism cannot spread experts inside a scan");
         return {};
       }

@@ -86,6 +86,36 @@ INSTANTIATE_TEST_SUITE_P(LongArchitectures, CudaTraining,
                                   std::get<1>(info.param);
                          });
 
+/// One mixture of Qwen3-30B-A3B's, and one of sizes that nothing divides.
+void expectGroupedProductsToFit(const std::string& arch, DType precision) {
+  Graph g;
+  const auto mixture = [&](const char* name, const Shape& shape, int64_t hidden, int64_t experts) {
+    const Expert expert = [&](const Scope& s, const Tensor& x) { return nn::swiGlu(s, x, hidden); };
+    const Tensor x = nn::rmsNorm(g.root() / name / "norm", g.input(name, f32, shape));
+    return sum(square(
+        nn::moe(g.root() / name, x, expert, {.experts = experts, .topK = 8, .dropless = true})
+            .output));
+  };
+  g.minimize(mixture("large", {8192, 2048}, 768, 128) + mixture("odd", {33, 101}, 67, 9), SGD{});
+  const Program program = compile(g, onGpu({.precision = precision, .arch = arch}));
+  expectKernelsFit(program, arch);
+  int products = 0;
+  for (const format::Kernel* kernel : *contentsOf(program).kernels()) {
+    if (!kernel->name()->string_view().ends_with("_grouped"))
+      continue;
+    ++products;
+    const std::string ptx = contentsOf(program).modules()->Get(kernel->module_())->ptx()->str();
+    EXPECT_EQ(ptx.find("mma.sync") != std::string::npos, precision != f32) << kernel->name()->str();
+  }
+  EXPECT_GE(products, 12);
+}
+
+TEST(LongCudaExperts, GroupedProductsCompileWithoutSpills) {
+  for (const char* arch : {"sm_80", "sm_90"})
+    for (const DType precision : {bf16, f16, f32})
+      expectGroupedProductsToFit(arch, precision);
+}
+
 bool onlyMovesData(ir::FusionOp fusion) {
   return llvm::all_of(fusion.getRegion().front(),
                       llvm::IsaPred<ir::View, ir::CastOp, ir::CopyOp, ir::YieldOp>);
