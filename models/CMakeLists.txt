@@ -13,7 +13,7 @@ set(INGOT_MODEL_HEADERS ${INGOT_MODEL_HEADERS} PARENT_SCOPE)
 
 # Reading and writing Hugging Face folders belongs to Ingot::runtime. It sees the configurations in
 # the public headers, and calls nothing of the frontend.
-file(GLOB tables CONFIGURE_DEPENDS pretrained.cpp family/settings.cpp */huggingface.cpp)
+file(GLOB tables CONFIGURE_DEPENDS pretrained.cpp family/settings.cpp */huggingface*.cpp)
 target_sources(ingot-training PRIVATE ${tables})
 set_source_files_properties(${tables} TARGET_DIRECTORY ingot-training PROPERTIES
   INCLUDE_DIRECTORIES "${public_folders};${PROJECT_SOURCE_DIR}/frontend/include")
@@ -23,7 +23,7 @@ endif()
 
 add_library(ingot-models STATIC)
 add_library(Ingot::ingot ALIAS ingot-models)
-ingot_sources(ingot-models . EXCEPT "(pretrained|family/settings|/huggingface)\\.cpp$")
+ingot_sources(ingot-models . EXCEPT "(pretrained|family/settings|/huggingface[a-z_]*)\\.cpp$")
 target_include_directories(ingot-models PUBLIC ${public_folders})
 target_link_libraries(ingot-models PUBLIC ingot-frontend PRIVATE ingot-private)
 ingot_precompile(ingot-models)

@@ -27,6 +27,8 @@ namespace fs = std::filesystem;
 
 namespace {
 
+constexpr const char* kOwnCode = "auto_map";
+
 const std::vector<Format>& formats() {
   static const std::vector<Format> kAll = {
 #define FAMILY(name)
@@ -49,11 +51,13 @@ Pretrained modelOf(const Json& config) {
   std::vector<std::string_view> known;
   for (const Format& format : formats()) {
     std::ranges::transform(format.types, std::back_inserter(known), &ModelType::name);
-    if (std::ranges::count(known, textOf(config, "model_type", "")) == 0)
+    const auto type =
+        std::ranges::find(format.types, textOf(config, "model_type", ""), &ModelType::name);
+    if (type == format.types.end())
       continue;
     // Code of the model's own, and weights that are more than their values.
-    for (const char* name : {"auto_map", "quantization_config", "pruned_heads"}) {
-      if (has(config, name) && !config.at(name).empty())
+    for (const char* name : {kOwnCode, "quantization_config", "pruned_heads"}) {
+      if (has(config, name) && !config.at(name).empty() && !(type->bringsCode && name == kOwnCode))
         refuseField(config, name, "models without it");
     }
     require(config, "is_causal", true);
@@ -66,7 +70,9 @@ Pretrained modelOf(const Json& config) {
 Json configOf(const Pretrained& model) {
   const Format& format = formatOf(model);
   Json config = format.withDefaults(objectIn(model.files, kConfigName));
-  config["model_type"] = format.types.front().name;
+  config.emplace("model_type", format.types.front().name);
+  // An export has no files of code.
+  config.erase(kOwnCode);
   format.write(model, config);
   const ModelType& type =
       *std::ranges::find(format.types, textOf(config, "model_type", ""), &ModelType::name);

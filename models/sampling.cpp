@@ -100,6 +100,12 @@ Program compileSampling(ZooModel model, const RunOptions& options, const Compile
   const int64_t reach = prompt + options.sample.tokens;
   DecoderOptions decoder = {.context = std::min(context ? *context : model.pretrained().context(),
                                                 (reach + kStep - 1) / kStep * kStep)};
+  // Rotary positions may depend on whether the cache outgrows the original context.
+  const Metadata settings = model.settings();
+  if (const auto scaling = settings.find("rope_scaling");
+      scaling != settings.end() && scaling->second == "longrope" &&
+      reach <= model.setting("rope_original_seq"))
+    decoder.context = std::min(decoder.context, model.setting("rope_original_seq"));
   // A short prompt has no use for the longer prefill, unless the text outgrows the context.
   if (prompt <= 2 * decoder.prefill.front() && reach <= decoder.context)
     decoder.prefill.resize(1);

@@ -1,6 +1,7 @@
 #include "frontend/graph/op_site.h"
 #include "ir/transforms/copier.h"
 
+#include <ingot/ops.h>
 #include <ingot/regions.h>
 
 #include <atomic>
@@ -53,6 +54,12 @@ void detail::leaveFp32Region(Tensor& output) {
   const mlir::Value value = site.use(output);
   site.builder().setLoc(value.getLoc());
   output = site.finish(site.builder().apply<ir::BoundaryOp>(value));
+}
+
+Tensor fp32Residual(const Tensor& x, const Tensor& branch, Here here) {
+  const CallSite site(here);
+  const detail::Region region(detail::Region::Kind::fp32);
+  return x + branch;
 }
 
 Tensor stopGradient(const Tensor& x, Here here) {

@@ -95,8 +95,16 @@ Tensor selfAttention(const Scope& scope, const Tensor& x, const SelfAttentionOpt
 
   Tensor q = qkv[0];
   Tensor k = qkv[1];
+  if (options.qkNorm) {
+    q = rmsNorm(scope / "q_norm", q, *options.qkNorm);
+    k = rmsNorm(scope / "k_norm", k, *options.qkNorm);
+  }
   if (options.rotary) {
-    RotaryOptions turn{.base = options.rotaryBase, .frequencies = options.rotaryFrequencies};
+    RotaryOptions turn{.base = options.rotaryBase,
+                       .frequencies = options.rotaryFrequencies,
+                       .size = options.rotarySize,
+                       .scale = options.rotaryScale,
+                       .stretch = options.rotaryStretch};
     if (options.documents.defined())
       turn.positions = positionsInDocuments(scope, options.documents);
     q = rotary(scope, q, turn);

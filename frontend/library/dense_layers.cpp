@@ -15,6 +15,8 @@ namespace {
 Tensor activate(const Tensor& x, Activation activation) {
   if (activation == Activation::relu)
     return relu(x);
+  if (activation == Activation::silu)
+    return silu(x);
   return activation == Activation::geluErf ? geluErf(x) : gelu(x);
 }
 
@@ -94,8 +96,15 @@ Tensor swiGlu(const Scope& scope, const Tensor& x, int64_t hidden, const SwiGluO
   call.needPositive("a hidden width", hidden);
   call.needPositive("multipleOf", options.multipleOf);
   const int64_t units = (((hidden - 1) / options.multipleOf) + 1) * options.multipleOf;
-  const auto [up, down] = projectionsOf(options);
-  const Tensor gate = silu(linear(scope / "gate", x, units, up));
+  auto [up, down] = projectionsOf(options);
+  if (options.fused) {
+    up.split->segments = {units, units};
+    const std::vector<Tensor> halves =
+        split(linear(scope / "gate_up", x, 2 * units, up), -1, up.split->segments);
+    return linear(scope / "down", activate(halves[0], options.activation) * halves[1], x.size(-1),
+                  down);
+  }
+  const Tensor gate = activate(linear(scope / "gate", x, units, up), options.activation);
   return linear(scope / "down", gate * linear(scope / "up", x, units, up), x.size(-1), down);
 }
 

@@ -28,6 +28,7 @@ struct Routes {
   Tensor place;
   Tensor balancingLoss;
   Tensor load;
+  Tensor meanProbability;
 };
 
 /// [T, k] -> [k T, 1]
@@ -88,7 +89,8 @@ Routes route(const Scope& scope, const Tensor& tokens, const MoeOptions& options
     }
     const double weight = options.balanceWeight * static_cast<double>(options.experts) /
                           static_cast<double>(assignments);
-    routes.balancingLoss = sum(mean(p, 0) * cast(routes.load, f32)) * weight;
+    routes.meanProbability = mean(p, 0);
+    routes.balancingLoss = sum(routes.meanProbability * cast(routes.load, f32)) * weight;
     return options.renormalize ? chosen / sum(chosen, keep(-1)) : chosen;
   });
   return routes;
@@ -203,7 +205,10 @@ MoeResult moe(const Scope& scope, const Tensor& x, const Expert& expert, const M
     y = blend(call, scope / "combine", tokens, y, dense);
   Shape shape = x.shape();
   shape.back() = y.size(1);
-  return {.output = reshape(y, shape), .balancingLoss = routes.balancingLoss, .load = routes.load};
+  return {.output = reshape(y, shape),
+          .balancingLoss = routes.balancingLoss,
+          .load = routes.load,
+          .meanProbability = routes.meanProbability};
 }
 
 } // namespace ingot::nn

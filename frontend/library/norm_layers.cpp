@@ -33,6 +33,11 @@ Tensor divideByRms(const Tensor& x, double epsilon) {
       y, {x}, [&](const Tensor& g) { return std::vector{scale * fma(y, -rowMean(g * y), g)}; });
 }
 
+Tensor gainOf(const Scope& scope, int64_t width, bool isZeroCentered) {
+  return isZeroCentered ? 1 + scope.parameter("gain", {width}, init::zeros())
+                        : scope.parameter("gain", {width}, init::ones());
+}
+
 } // namespace
 
 Tensor layerNorm(const Scope& scope, const Tensor& x, const LayerNormOptions& options, Here here) {
@@ -40,8 +45,7 @@ Tensor layerNorm(const Scope& scope, const Tensor& x, const LayerNormOptions& op
   call.needRows(x);
   call.needPositive("an epsilon", options.epsilon);
   const Shape width{x.size(-1)};
-  const Tensor gain = options.zeroCenteredGain ? 1 + scope.parameter("gain", width, init::zeros())
-                                               : scope.parameter("gain", width, init::ones());
+  const Tensor gain = gainOf(scope, x.size(-1), options.zeroCenteredGain);
   const Tensor y = standardize(x, options.epsilon);
   return options.bias ? fma(y, gain, scope.parameter("bias", width, init::zeros())) : y * gain;
 }
@@ -50,7 +54,7 @@ Tensor rmsNorm(const Scope& scope, const Tensor& x, const RmsNormOptions& option
   const Call call("rmsNorm", scope, here);
   call.needRows(x);
   call.needPositive("an epsilon", options.epsilon);
-  return divideByRms(x, options.epsilon) * scope.parameter("gain", {x.size(-1)}, init::ones());
+  return divideByRms(x, options.epsilon) * gainOf(scope, x.size(-1), options.zeroCenteredGain);
 }
 
 } // namespace ingot::nn

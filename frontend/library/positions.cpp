@@ -22,18 +22,24 @@ std::vector<float> powersOf(double base, int64_t pairs) {
 /// `positions` [time] or [batch, time] -> [time, 1, pairs] or [batch, time, 1, pairs]: one table
 /// that broadcasts over the heads.
 Tensor rotaryAngles(const Scope& scope, const Tensor& positions,
-                    const std::vector<float>& frequencies) {
+                    const std::vector<float>& frequencies, const Tensor& stretch) {
   Shape column = positions.shape();
   column.insert(column.end(), {1, 1});
-  return reshape(cast(positions, f32), column) *
-         scope.constant({std::ssize(frequencies)}, frequencies);
+  const Tensor steps = reshape(cast(positions, f32), column);
+  const Tensor rates = scope.constant({std::ssize(frequencies)}, frequencies);
+  if (!stretch.defined())
+    return steps * rates;
+  return steps * (rates * reshape(stretch, {stretch.size(0), stretch.size(1), 1, stretch.size(2)}));
 }
 
 Tensor rotate(const Tensor& x, const Tensor& cosine, const Tensor& sine) {
-  const int64_t pairs = x.size(-1) / 2;
+  const int64_t pairs = cosine.size(-1);
   const Tensor first = slice(x, -1, 0, pairs);
   const Tensor second = slice(x, -1, pairs, 2 * pairs);
-  return concat({fma(first, cosine, -(second * sine)), fma(second, cosine, first * sine)}, -1);
+  std::vector pieces = {fma(first, cosine, -(second * sine)), fma(second, cosine, first * sine)};
+  if (2 * pairs < x.size(-1))
+    pieces.push_back(slice(x, -1, 2 * pairs, x.size(-1)));
+  return concat(pieces, -1);
 }
 
 } // namespace
@@ -50,15 +56,26 @@ Tensor rotary(const Scope& scope, const Tensor& x, const RotaryOptions& options,
     call.reject(fmt::format("i32 positions {} or {}", toString(shared), toString(perSequence)),
                 describe(positions));
 
-  const int64_t pairs = x.size(3) / 2;
+  const int64_t size = options.size.value_or(x.size(3));
+  if (size < 2 || size > x.size(3) || size % 2 != 0)
+    call.reject(fmt::format("an even size from 2 to {}", x.size(3)), std::to_string(size));
+  call.needPositive("a scale", options.scale);
+  const int64_t pairs = size / 2;
+  const Tensor& stretch = options.stretch;
+  if (const Shape each{x.size(0), x.size(1), pairs};
+      stretch.defined() &&
+      (stretch.dtype() != f32 ||
+       (stretch.shape() != each && stretch.shape() != Shape{1, x.size(1), pairs})))
+    call.reject(fmt::format("an f32 stretch {}", toString(each)), describe(stretch));
   const std::vector<float> frequencies =
       options.frequencies.empty() ? powersOf(options.base, pairs) : options.frequencies;
   if (std::ssize(frequencies) != pairs)
     call.reject(fmt::format("{} frequencies", pairs), std::to_string(frequencies.size()));
 
-  const Tensor angles = rotaryAngles(scope, positions, frequencies);
-  const Tensor cosine = cos(angles);
-  const Tensor sine = sin(angles);
+  const Tensor angles = rotaryAngles(scope, positions, frequencies, stretch);
+  const auto scaled = [&](const Tensor& y) { return options.scale == 1 ? y : y * options.scale; };
+  const Tensor cosine = scaled(cos(angles));
+  const Tensor sine = scaled(sin(angles));
   // The transpose of a rotation is the rotation back.
   return withDerivative(rotate(x, cosine, sine), {x},
                         [&](const Tensor& g) { return std::vector{rotate(g, cosine, -sine)}; });

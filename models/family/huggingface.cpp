@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <ranges>
 
 namespace ingot::models {
 namespace {
@@ -17,6 +19,17 @@ void parseField(Setting setting, std::string_view text, std::string_view shown) 
   if (const auto expected = setting.parse(text))
     refuse("\"{}\" must be {}, but is {}", setting.json, *expected, shown);
 }
+
+using NamedActivation = std::pair<std::string_view, nn::Activation>;
+constexpr auto kActivations = std::to_array<NamedActivation>({
+    {"gelu_new", nn::Activation::gelu},
+    {"gelu_pytorch_tanh", nn::Activation::gelu},
+    {"gelu_fast", nn::Activation::gelu},
+    {"gelu", nn::Activation::geluErf},
+    {"relu", nn::Activation::relu},
+    {"silu", nn::Activation::silu},
+    {"swish", nn::Activation::silu},
+});
 
 } // namespace
 
@@ -39,7 +52,8 @@ void writeFields(const Settings& settings, Json& object) {
       continue;
     const std::string text = setting.text() == "dropout" ? texts.at("dropout") : setting.text();
     const auto* size = std::get_if<Size>(&setting.value);
-    if (size && size->least == 0 && *size->field == 0) {
+    if ((size && size->least == 0 && *size->field == 0) ||
+        (std::holds_alternative<NotNegative>(setting.value) && text == "0")) {
       object.erase(setting.json);
       continue;
     }
@@ -58,8 +72,23 @@ Settings aliased(const Settings& settings, const std::vector<Alias>& aliases) {
   return chosen;
 }
 
+nn::Activation readActivation(const Json& object, const char* name, const char* fallback) {
+  const auto* found =
+      std::ranges::find(kActivations, textOf(object, name, fallback), &NamedActivation::first);
+  if (found == kActivations.end())
+    refuseField(object, name, fmt::to_string(fmt::join(std::views::keys(kActivations), ", ")));
+  return found->second;
+}
+
+void writeActivation(nn::Activation activation, Json& object, const char* name) {
+  if (std::ranges::count(kActivations, NamedActivation(textOf(object, name, ""), activation)) == 0)
+    object[name] = std::ranges::find(kActivations, activation, &NamedActivation::second)->first;
+}
+
 Json Format::withDefaults(const Json& config) const {
   const auto type = std::ranges::find(types, textOf(config, "model_type", ""), &ModelType::name);
+  if (type != types.end() && type->languageModelIn)
+    return withDefaults(type->languageModelIn(config));
   Json all = type == types.end() ? Json::object() : type->defaults;
   all.update(config);
   return all;

@@ -5,6 +5,7 @@
 #include "training/huggingface/weight_table.h"
 
 #include <ingot/models/settings.h>
+#include <ingot/nn.h>
 #include <ingot/pretrained.h>
 
 namespace ingot::models {
@@ -13,7 +14,7 @@ using namespace huggingface;
 
 /// Sets the settings that name a field of config.json from `object`. Refuses a value out of range.
 void readFields(const Settings& settings, const Json& object);
-/// The inverse. A size of 0, which is derived from others, leaves its field out.
+/// The inverse. A 0 that stands for a derived size, or for none, leaves its field out.
 void writeFields(const Settings& settings, Json& object);
 
 /// A field for a setting, in place of the one in its table.
@@ -25,20 +26,29 @@ struct Alias {
 /// Only the settings that `aliases` name, with those fields.
 Settings aliased(const Settings& settings, const std::vector<Alias>& aliases);
 
+/// The activation that the field `name` gives, or else `fallback` does.
+nn::Activation readActivation(const Json& object, const char* name, const char* fallback);
+/// Keeps a name that means the same.
+void writeActivation(nn::Activation activation, Json& object, const char* name);
+
 /// A value of "model_type".
 struct ModelType {
   std::string_view name;
   const char* architecture;
   /// What transformers assumes of absent fields for this type, where the table says otherwise.
   Json defaults = Json::object();
+  /// Published folders bring code of their own, in "auto_map", that computes as transformers does.
+  bool bringsCode = false;
+  /// For a type that holds a language model among other things: that model's configuration.
+  Json (*languageModelIn)(const Json& config) = nullptr;
 };
 
 struct Format {
-  /// `config` and its type's defaults.
+  /// The language model's part of `config`, and its type's defaults.
   Json withDefaults(const Json& config) const;
 
   std::string_view family;
-  /// An export has the first, unless the family's `write` names another.
+  /// An export has its source's or else the first, unless the family's `write` names another.
   std::vector<ModelType> types;
   /// Null if the setting "seq" is the longest sequence, as where each position has weights.
   int64_t (*longestSeq)(const Json& config) = nullptr;

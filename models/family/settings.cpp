@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <ranges>
 
 namespace ingot::models {
 namespace {
@@ -43,6 +44,23 @@ struct Parser {
     const double number = numberIn<double>(text).value_or(-1);
     return number > 0 && std::isfinite(number) ? store(positive.field, number) : "a number above 0";
   }
+  Expected operator()(NotNegative real) const {
+    const double number = numberIn<double>(text).value_or(-1);
+    return number >= 0 && std::isfinite(number) ? store(real.field, number)
+                                                : "a number of at least 0";
+  }
+  Expected operator()(Factors factors) const {
+    std::vector<double> numbers;
+    for (const auto piece : std::views::split(text, ',')) {
+      if (Parser{{piece.begin(), piece.end()}}(Positive{&numbers.emplace_back()}))
+        return "numbers above 0, with commas between them";
+    }
+    return store(factors.field, numbers);
+  }
+  Expected operator()(LayerPattern pattern) const {
+    const bool isPattern = !text.empty() && text.find_first_not_of("01") == std::string_view::npos;
+    return isPattern ? store(pattern.field, text) : "a 0 or a 1 for each layer, such as 110";
+  }
   Expected operator()(Switch flag) const {
     return text == "true" || text == "false" ? store(flag.field, text == "true") : "true or false";
   }
@@ -62,6 +80,9 @@ struct Printer {
   std::string operator()(const OwnDropout& dropout) const {
     return *dropout.field ? fmt::to_string(**dropout.field) : std::string(kDropout);
   }
+  std::string operator()(const Factors& factors) const {
+    return fmt::to_string(fmt::join(*factors.field, ","));
+  }
   std::string operator()(const Choice& choice) const {
     return std::string(choice.names.at(choice.chosen()));
   }
@@ -80,14 +101,6 @@ std::optional<std::string> Setting::parse(std::string_view text) const {
   if (const auto* dropout = std::get_if<OwnDropout>(&value); dropout && text == kDropout)
     return Parser::store(dropout->field, std::nullopt);
   return std::visit(Parser{text}, value);
-}
-
-Settings variantOf(Settings base, const std::vector<std::string_view>& dropped,
-                   const Settings& added) {
-  std::erase_if(base,
-                [&](const Setting& row) { return std::ranges::count(dropped, row.name) > 0; });
-  base.insert(base.end(), added.begin(), added.end());
-  return base;
 }
 
 void assign(const Settings& settings, std::string_view key, std::string_view text) {

@@ -2,9 +2,6 @@
 
 #include <ingot/models/gpt.h>
 
-#include <algorithm>
-#include <array>
-
 namespace ingot::models {
 namespace {
 
@@ -34,31 +31,16 @@ const std::vector<Alias> kAliases = {{"layers", "num_hidden_layers"},
                                      {"width", "hidden_size"},
                                      {"seq", "max_position_embeddings"}};
 
-using Activation = std::pair<std::string_view, nn::Activation>;
-constexpr auto kActivations = std::to_array<Activation>({
-    {"gelu_new", nn::Activation::gelu},
-    {"gelu_pytorch_tanh", nn::Activation::gelu},
-    {"gelu_fast", nn::Activation::gelu},
-    {"gelu", nn::Activation::geluErf},
-    {"relu", nn::Activation::relu},
-});
-
 void read(const Json& json, GptConfig& config) {
   require(json, "add_cross_attention", false);
   readFields(aliased(config.table(), kAliases), json);
-  const auto* activation = std::ranges::find(
-      kActivations, textOf(json, "activation_function", "gelu_new"), &Activation::first);
-  if (activation == kActivations.end())
-    refuseField(json, "activation_function",
-                "gelu_new, gelu_pytorch_tanh, gelu_fast, gelu and relu");
-  config.activation = activation->second;
+  config.activation = readActivation(json, "activation_function", "gelu_new");
 }
 
 void write(GptConfig& config, Json& json) {
   for (const Alias& alias : kAliases)
     json.erase(alias.json);
-  json["activation_function"] =
-      std::ranges::find(kActivations, config.activation, &Activation::second)->first;
+  writeActivation(config.activation, json, "activation_function");
 }
 
 } // namespace

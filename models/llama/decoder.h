@@ -7,12 +7,7 @@
 
 namespace ingot::models {
 
-/// Changes one block's attention from Llama's, such as its mask or its scale.
-using AttentionHook = std::function<void(int64_t layer, nn::SelfAttentionOptions& options)>;
-
-/// `llama`, for a family's own function, whose CallSite is `site`.
-LlamaResult decoder(const CallSite& site, const Scope& scope, const Tensor& ids,
-                    const Tensor& documents, const LlamaConfig& config,
-                    const AttentionHook& hook = {});
+/// A family whose models are `llama` with other settings.
+Family decoderFamily(std::string_view name, const std::vector<Preset<LlamaConfig>>& presets);
 
 } // namespace ingot::models

@@ -21,10 +21,8 @@ LlamaResult llama(const Scope& scope, const Tensor& ids, const LlamaConfig& conf
   return llama(scope, ids, Tensor(), config, here);
 }
 
-LlamaResult llama(const Scope& scope, const Tensor& ids, const Tensor& documents,
-                  const LlamaConfig& config, Here here) {
-  const CallSite site(scope, here);
-  return decoder(site, scope, ids, documents, config);
+Family decoderFamily(std::string_view name, const std::vector<Preset<LlamaConfig>>& presets) {
+  return define({.name = name, .isLanguageModel = true}, taskOf, presets);
 }
 
 Family llamaFamily() {
@@ -35,8 +33,8 @@ Family llamaFamily() {
   LlamaConfig moe = {4, 4, 0, 128, 128, 256, 64, 12};
   smol.tiedHead = true;
   moe.experts = 8;
-  return define(
-      {.name = "llama", .isLanguageModel = true}, taskOf,
+  return decoderFamily(
+      "llama",
       {{"llama-tiny", tiny}, {"smollm2-135m", smol}, {"llama-8b", llama3}, {"moe-tiny", moe}});
 }
 

@@ -1,36 +1,32 @@
-#include "models/llama/decoder.h"
+// Mistral: Llama's decoder, in which attention may see a sliding window of tokens. Mixtral has
+// experts.
 
-#include <ingot/models/mistral.h>
+#include "models/llama/decoder.h"
 
 namespace ingot::models {
 namespace {
 
-Task taskOf(Inputs& in, const MistralConfig& config) {
-  const LlamaConfig& sizes = config.decoder;
-  const auto [ids, labels, documents] = in.text(sizes.batch, sizes.seq, sizes.vocab);
-  const Tensor logits = mistral(in.root(), ids, documents, config, kOwnLines);
-  return {logits, crossEntropy(logits, labels)};
+LlamaConfig mistral(LlamaConfig config, int64_t window) {
+  config.slidingWindow = window;
+  return config;
+}
+
+LlamaConfig mixtral(LlamaConfig config) {
+  config.experts = 8;
+  config.dropless = config.pooledBalance = true;
+  config.renormalize = Renormalize::always;
+  return config;
 }
 
 } // namespace
 
-Tensor mistral(const Scope& scope, const Tensor& ids, const Tensor& documents,
-               const MistralConfig& config, Here here) {
-  const CallSite site(scope, here);
-  checkConfig(config);
-  if (config.decoder.experts > 0)
-    site.fail("mistral has no experts");
-  const auto addWindow = [&](int64_t /*layer*/, nn::SelfAttentionOptions& attention) {
-    attention.window = config.slidingWindow;
-  };
-  return decoder(site, scope, ids, documents, config.decoder, addWindow).logits;
-}
-
 Family mistralFamily() {
-  // layers, heads, kv_heads, width, hidden, vocab, seq, batch; sliding_window
-  return define({.name = "mistral", .isLanguageModel = true}, taskOf,
-                {{"mistral-tiny", {{4, 4, 2, 128, 352, 256, 64, 12}, 32}},
-                 {"mistral-7b", {{32, 32, 8, 4096, 14336, 32000, 8192, 1}, 4096}}});
+  // layers, heads, kv_heads, width, hidden, vocab, seq, batch, dropout, rope_base
+  return decoderFamily(
+      "mistral", {{"mistral-tiny", mistral({4, 4, 2, 128, 352, 256, 64, 12}, 32)},
+                  {"mistral-7b", mistral({32, 32, 8, 4096, 14336, 32000, 8192, 1}, 4096)},
+                  {"mixtral-tiny", mixtral({4, 4, 2, 128, 128, 256, 64, 12})},
+                  {"mixtral-8x7b", mixtral({32, 32, 8, 4096, 14336, 32000, 8192, 1, 0, 1e6})}});
 }
 
 } // namespace ingot::models

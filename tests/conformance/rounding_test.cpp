@@ -74,11 +74,14 @@ class RoundingOfModel : public testing::TestWithParam<std::string_view> {};
 
 TEST_P(RoundingOfModel, FollowsTheTable) {
   // Counted in the models' sources, for at most two layers. A shortcut with a convolution is none.
+  // Gemma's stay in fp32.
   const std::map<std::string_view, int64_t> residualSums = {
       {"albert-tiny", 4},   {"bert-tiny", 4},   {"dlrm-tiny", 0},     {"gpt-tiny", 4},
       {"internlm-tiny", 4}, {"llama-tiny", 4},  {"lstm-tiny", 0},     {"moe-tiny", 4},
       {"nfnet-tiny", 1},    {"resnet-tiny", 1}, {"t5-tiny", 10},      {"unet-tiny", 4},
-      {"vae-tiny", 0},      {"vit-tiny", 4},    {"wav2vec2-tiny", 5}, {"mistral-tiny", 4}};
+      {"vae-tiny", 0},      {"vit-tiny", 4},    {"wav2vec2-tiny", 5}, {"mistral-tiny", 4},
+      {"mixtral-tiny", 4},  {"qwen3-tiny", 4},  {"phi3-tiny", 4},     {"gemma2-tiny", 0},
+      {"gemma3-tiny", 0}};
   const Graph graph = trainingOf(smallModel(GetParam()));
   const Stages stages(graph, f16);
   EXPECT_EQ(stages.errors(), "");

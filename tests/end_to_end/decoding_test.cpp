@@ -118,8 +118,10 @@ INSTANTIATE_TEST_SUITE_P(Zoo, Decoding,
 INSTANTIATE_TEST_SUITE_P(LongZoo, Decoding,
                          testing::Values(Case{"gpt-tiny", f16}, Case{"llama-tiny", f32},
                                          Case{"llama-tiny", bf16}, Case{"mistral-tiny", f32},
-                                         Case{"moe-tiny", bf16}, Case{"internlm-tiny", f32},
-                                         Case{"internlm-tiny", bf16}),
+                                         Case{"moe-tiny", bf16}, Case{"qwen3-tiny", bf16},
+                                         Case{"gemma2-tiny", f16}, Case{"gemma3-tiny", bf16},
+                                         Case{"phi3-tiny", f32}, Case{"mixtral-tiny", f32},
+                                         Case{"internlm-tiny", f32}, Case{"internlm-tiny", bf16}),
                          nameOf);
 
 /// Written with no thought of a cache: sinusoidal positions, and ALiBi's bias.

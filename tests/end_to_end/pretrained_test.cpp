@@ -3,7 +3,6 @@
 #include "tests/runtime/scratch_files.h"
 #include "tests/support/probe.h"
 
-#include <ingot/models/mistral.h>
 #include <nlohmann/json.hpp>
 
 namespace ingot::test {
@@ -58,25 +57,24 @@ protected:
     return errorOf([&] { checkPretrainedWeights(folder); });
   }
 
-  Tensor logitsOf(Graph& graph, Pretrained model) const {
+  models::LlamaResult resultOf(Graph& graph, Pretrained model) const {
     model.settings["dropout"] = "0";
     model.settings.erase("dropout_attention");
     model.settings.erase("dropout_embedding");
     const Tensor ids = graph.input("ids", i32, shape);
-    if (model.family == "mistral")
-      return models::mistral(graph.root(), ids, {}, model.config<models::MistralConfig>());
-    return model.family == "gpt"
-               ? models::gpt(graph.root(), ids, model.config<models::GptConfig>())
-               : models::llama(graph.root(), ids, model.config<models::LlamaConfig>()).logits;
+    if (model.family == "gpt")
+      return {models::gpt(graph.root(), ids, model.config<models::GptConfig>()), {}};
+    return models::llama(graph.root(), ids, model.config<models::LlamaConfig>());
   }
 
   Trainer trainerOf(const fs::path& folder, std::optional<LoraOptions> adapters = {}) const {
     Graph graph;
-    const auto build = [&] { return logitsOf(graph, readPretrained(folder)); };
-    const Tensor logits = adapters ? lora(*adapters, build) : build();
+    const auto build = [&] { return resultOf(graph, readPretrained(folder)); };
+    const auto [logits, balancingLoss] = adapters ? lora(*adapters, build) : build();
     if (adapters)
       freezeAllButAdapters(graph);
-    graph.minimize(crossEntropy(logits, graph.input("labels", i32, shape)),
+    const Tensor entropy = crossEntropy(logits, graph.input("labels", i32, shape));
+    graph.minimize(balancingLoss.defined() ? entropy + balancingLoss : entropy,
                    SGD{.rate = reference.at("rate")});
     Trainer trainer(compile(graph, onTestDevice()), {.threads = 1});
     trainer.loadWeights(folder);
@@ -137,7 +135,7 @@ TEST_P(Import, DecodesAsTransformersDoes) {
             greedy);
 }
 
-INSTANTIATE_TEST_SUITE_P(Cases, Import, testing::Range(0, 9));
+INSTANTIATE_TEST_SUITE_P(Cases, Import, testing::Range(0, 16));
 
 TEST_F(Folders, OldAndNewSpellingsGiveOneModel) {
   Json scaling = readJson(kFixtures / "llama/config.json").at("rope_parameters");
@@ -153,6 +151,19 @@ TEST_F(Folders, OldAndNewSpellingsGiveOneModel) {
                            {"max_window_layers", 2}};
   EXPECT_EQ(readPretrained(copyOf("qwen2", idleWindow)).settings,
             readPretrained(kFixtures / "qwen2").settings);
+  Json lastLayer = idleWindow;
+  lastLayer["max_window_layers"] = 1;
+  EXPECT_EQ(readPretrained(copyOf("qwen2", lastLayer)).settings.at("window_layers"), "01");
+
+  Json gemma = readJson(kFixtures / "gemma3/config.json").at("text_config");
+  gemma.erase("layer_types");
+  gemma.erase("rope_parameters");
+  gemma.update({{"sliding_window_pattern", 2},
+                {"rope_theta", 100},
+                {"rope_local_base_freq", 10},
+                {"rope_scaling", {{"rope_type", "linear"}, {"factor", 8}}}});
+  EXPECT_EQ(readPretrained(copyOf("gemma3", {{"text_config", gemma}})).settings,
+            readPretrained(kFixtures / "gemma3").settings);
   EXPECT_EQ(readPretrained(copyOf("gpt2", {{"n_embd", nullptr}, {"hidden_size", 16}})).settings,
             readPretrained(kFixtures / "gpt2").settings);
 }
@@ -195,26 +206,35 @@ TEST_F(Folders, AFieldThatChangesTheMathematicsIsNeverIgnored) {
       {"gpt2", R"({"n_head": 0})", "n_head"},
       {"gpt2", R"({"n_embd": 1e30})", "n_embd"},
       {"gpt2", R"({"attn_pdrop": 1})", "attn_pdrop"},
-      {"llama", R"({"hidden_act": "gelu"})", "hidden_act"},
+      {"llama", R"({"hidden_act": "quick_gelu"})", "hidden_act"},
       {"llama", R"({"quantization_config": {"bits": 4}})", "quantization_config"},
       {"llama", R"({"auto_map": {"AutoModel": "mine.Model"}})", "auto_map"},
       {"llama", R"({"is_causal": false})", "is_causal"},
       {"llama", R"({"rope_interleaved": true})", "rope_interleaved"},
       {"llama", R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor"},
       {"llama", R"({"rope_parameters": {"partial_rotary_factor": 0.5}})", "partial_rotary_factor"},
-      {"llama", R"({"rope_scaling": {"type": "dynamic", "factor": 2}})", "dynamic"},
+      {"llama", R"({"rope_scaling": {"type": "proportional"}})", "proportional"},
       {"llama", R"({"rope_scaling": {"rope_type": "llama3", "factor": 2}})", "low_freq_factor"},
       {"llama", R"({"rope_scaling": "linear"})", "rope_scaling"},
       {"llama", R"({"pad_token_id": 270})", "pad_token_id"},
       {"llama", R"({"tie_word_embeddings": "no"})", "tie_word_embeddings"},
-      {"qwen2", R"({"rope_scaling": {"type": "yarn", "factor": 2, "mscale": 2}})", "mscale"},
-      {"mistral", R"({"layer_types": ["full_attention", "sliding_attention"]})", "layer_types"},
+      {"qwen2", R"({"rope_scaling": {"type": "yarn", "factor": 2, "mscale": "2"}})", "mscale"},
+      {"mistral", R"({"layer_types": ["full_attention", "chunked_attention"]})", "layer_types"},
+      {"mistral", R"({"layer_types": ["full_attention"]})", "layer_types"},
       {"mistral", R"({"sliding_window": 0})", "sliding_window"},
       {"qwen2", R"({"layer_types": ["full_attention", "sliding_attention"]})", "layer_types"},
-      {"qwen2",
-       R"({"layer_types": null, "use_sliding_window": true, "sliding_window": 4,
-           "max_window_layers": 1})",
-       "use_sliding_window"},
+      {"qwen2", R"({"use_sliding_window": 1})", "use_sliding_window"},
+      {"gemma2", R"({"use_bidirectional_attention": true})", "use_bidirectional_attention"},
+      {"gemma2", R"({"final_logit_softcapping": -1})", "final_logit_softcapping"},
+      {"gemma3", R"({"text_config": {"sliding_window_pattern": 0}})", "sliding_window_pattern"},
+      {"gemma3", R"({"text_config": {"rope_parameters": {"sliding_attention":
+                       {"rope_type": "yarn", "factor": 2}}}})",
+       "sliding_attention"},
+      {"phi3", R"({"rope_scaling": {"type": "linear", "factor": 2}})", "linear"},
+      {"phi3", R"({"rope_scaling": {"type": "su", "short_factor": [1]}})", "long_factor"},
+      {"mixtral", R"({"num_local_experts": 100000})", "num_local_experts"},
+      {"qwen3_moe", R"({"mlp_only_layers": 1})", "mlp_only_layers"},
+      {"qwen3_moe", R"({"decoder_sparse_step": 0})", "decoder_sparse_step"},
   };
   for (const auto& [fixture, changes, name] : cases) {
     const fs::path folder = copyOf(fixture, Json::parse(changes));
@@ -255,6 +275,10 @@ TEST_F(Folders, TensorsThatDoNotFitTheConfigAreNamed) {
   EXPECT_TRUE(mentions(refusalOf(copyOf("llama", {{"mlp_bias", false}})), {"down_proj.bias"}));
   EXPECT_TRUE(mentions(refusalOf(copyOf("llama", {{"num_key_value_heads", 4}})),
                        {"layers.0.self_attn.k_proj.weight", "[16,16]", "[32,16]"}));
+  EXPECT_TRUE(mentions(refusalOf(copyOf("mixtral", {{"intermediate_size", 4}})),
+                       {"experts.gate_up_proj", "[3,16,16]", "[3,8,16]"}));
+  EXPECT_TRUE(mentions(refusalOf(copyOf("qwen3_moe", {{"mlp_only_layers", nullptr}})),
+                       {"'model.layers.0.mlp.gate.weight' is missing"}));
   const fs::path integers = copyOf("qwen2");
   editHeader(integers, [](Json& header) { header["model.norm.weight"]["dtype"] = "I16"; });
   EXPECT_TRUE(mentions(refusalOf(integers), {"'model.norm.weight' is I16"}));

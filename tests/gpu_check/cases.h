@@ -16,14 +16,14 @@ inline constexpr models::GptConfig kConformanceGpt = {
     .layers = 2, .heads = 2, .width = 64, .vocab = 259, .seq = 24, .batch = 2, .dropout = 0.1};
 
 /// Without dropout, and with heads of 128 over several tiles.
-inline constexpr models::LlamaConfig kConformanceLlama = {.layers = 1,
-                                                          .heads = 2,
-                                                          .kvHeads = 1,
-                                                          .width = 32,
-                                                          .hidden = 72,
-                                                          .vocab = 259,
-                                                          .seq = 136,
-                                                          .headSize = 128};
+inline const models::LlamaConfig kConformanceLlama = {.layers = 1,
+                                                      .heads = 2,
+                                                      .kvHeads = 1,
+                                                      .width = 32,
+                                                      .hidden = 72,
+                                                      .vocab = 259,
+                                                      .seq = 136,
+                                                      .headSize = 128};
 
 struct Case {
   std::string name;

@@ -24,17 +24,17 @@ constexpr double kTrainingRate = 1e-3;
 
 constexpr models::GptConfig kSmallGpt = {
     .layers = 1, .heads = 1, .width = 32, .vocab = 256, .seq = 16, .batch = 2};
-constexpr models::LlamaConfig kSmallLlama = {
+const models::LlamaConfig kSmallLlama = {
     .layers = 1, .heads = 2, .kvHeads = 1, .width = 32, .hidden = 48, .vocab = 256, .seq = 16};
 /// 492M parameters, with Llama 3's heads of 128 in groups of four.
-constexpr models::LlamaConfig kLlama = {.layers = 8,
-                                        .heads = 16,
-                                        .kvHeads = 4,
-                                        .width = 2048,
-                                        .hidden = 5632,
-                                        .vocab = 32000,
-                                        .seq = 4096,
-                                        .batch = 2};
+const models::LlamaConfig kLlama = {.layers = 8,
+                                    .heads = 16,
+                                    .kvHeads = 4,
+                                    .width = 2048,
+                                    .hidden = 5632,
+                                    .vocab = 32000,
+                                    .seq = 4096,
+                                    .batch = 2};
 
 /// Any processor of this kind can run the offloaded update.
 #ifdef __aarch64__

@@ -1,16 +1,20 @@
-"""Compares Ingot with Hugging Face's libraries on published models, which it downloads."""
+"""Compares Ingot with Hugging Face's libraries: on published models, which it downloads, and on
+small models of each family. Without --model, --check or --family, on all of them."""
 
 import argparse
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import transformers
 from huggingface_hub import snapshot_download
 
 from adapters import check_gguf, check_our_adapter, check_peft_adapter
+from families import cases_of, check_case
+from family_cases import FAMILIES
 from fine_tuning import check_fine_tuning, check_lora, check_loss
 from generation import check_greedy_tokens
 from precision import check_against_autocast, check_half_loss
@@ -39,25 +43,33 @@ CHECKS: dict[str, Callable[[Path, Path, Path], str]] = {
 }
 
 
+def fails(name: str, check: Callable[[Path], str]) -> bool:
+    start = time.monotonic()
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            verdict, found = "ok", check(Path(scratch))
+    except AssertionError as error:
+        verdict, found = "FAILED", str(error)
+    print(f"{verdict:7} {name} ({time.monotonic() - start:.0f} s): {found}", flush=True)
+    return verdict != "ok"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/check-models", description=__doc__)
-    parser.add_argument("--model", nargs="+", choices=MODELS, default=MODELS, help="default: all")
-    parser.add_argument("--check", nargs="+", choices=CHECKS, default=CHECKS, help="default: all")
+    parser.add_argument("--model", nargs="+", choices=MODELS, help="default: all")
+    parser.add_argument("--check", nargs="+", choices=CHECKS, help="default: all")
+    parser.add_argument("--family", nargs="*", choices=FAMILIES, help="without a name: all")
     options = parser.parse_args()
     transformers.logging.disable_progress_bar()
+    names_published, names_families = options.model or options.check, options.family is not None
     failures = 0
-    for model in options.model:
+    for model in (options.model or MODELS) if names_published or not names_families else []:
         folder = Path(snapshot_download(MODELS[model], allow_patterns=FILES))
-        for check in options.check:
-            start = time.monotonic()
-            try:
-                with tempfile.TemporaryDirectory() as scratch:
-                    verdict, found = "ok", CHECKS[check](BUILD, folder, Path(scratch))
-            except AssertionError as error:
-                verdict, found = "FAILED", str(error)
-                failures += 1
-            seconds = time.monotonic() - start
-            print(f"{verdict:7} {model} {check} ({seconds:.0f} s): {found}", flush=True)
+        for check in options.check or CHECKS:
+            failures += fails(f"{model} {check}", partial(CHECKS[check], BUILD, folder))
+    for family in (options.family or FAMILIES) if names_families or not names_published else []:
+        for case in cases_of(family):
+            failures += fails(f"{family}, {case}", partial(check_case, BUILD, family, case))
     return 1 if failures else 0
 
 

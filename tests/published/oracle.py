@@ -58,6 +58,7 @@ def load(folder: Path, precision: str = "f32", attention: str = "sdpa") -> Any:
         dtype=torch.float64 if precision == "f64" else torch.float32,
         attn_implementation=attention,
         output_loading_info=True,
+        trust_remote_code=False,
     )
     assert not report["missing_keys"], f"{folder} lacks {report['missing_keys']}"
     return model

@@ -1,6 +1,6 @@
-// Runs one training step of a Hugging Face folder for precision.py, which needs what no command
-// prints. Writes OUT/logits as raw f32, and the gradients as the weights of the folder
-// OUT/gradients.
+// Runs one training step of a Hugging Face folder for the checks that need what no command
+// prints. Prints the loss, and writes OUT/logits as raw f32, and the gradients as the weights of
+// the folder OUT/gradients.
 //
 // Usage: published-step FOLDER TOKENS.bin SEQ f32|bf16|f16 rounded|fp32 OUT
 // The fifth argument is for the residual stream. The tokens are int32, and all are one batch.
@@ -26,16 +26,15 @@ std::vector<int32_t> readTokens(const std::filesystem::path& file) {
   return tokens;
 }
 
-Tensor logitsOf(Graph& graph, const Pretrained& model, const Shape& shape) {
+models::LlamaResult resultOf(Graph& graph, const Pretrained& model, const Shape& shape) {
   const Tensor ids = graph.input("ids", i32, shape);
   const auto withoutDropout = [](auto config) {
     config.set("dropout", "0");
     return config;
   };
   if (model.family == "gpt")
-    return models::gpt(graph.root(), ids, withoutDropout(model.config<models::GptConfig>()));
-  return models::llama(graph.root(), ids, withoutDropout(model.config<models::LlamaConfig>()))
-      .logits;
+    return {models::gpt(graph.root(), ids, withoutDropout(model.config<models::GptConfig>())), {}};
+  return models::llama(graph.root(), ids, withoutDropout(model.config<models::LlamaConfig>()));
 }
 
 void run(const std::vector<std::string>& arguments) {
@@ -52,10 +51,11 @@ void run(const std::vector<std::string>& arguments) {
   const Pretrained model = readPretrained(folder);
   const Shape shape = {(std::ssize(tokens) - 1) / seq, seq};
   Graph graph;
-  const Tensor logits = logitsOf(graph, model, shape);
+  const auto [logits, balancingLoss] = resultOf(graph, model, shape);
   // Only `predict` gives the logits, so the step has the fused loss of `ingot train`.
   graph.output("logits", logits);
-  graph.minimize(crossEntropy(logits, graph.input("labels", i32, shape)), SGD{.rate = 0});
+  const Tensor entropy = crossEntropy(logits, graph.input("labels", i32, shape));
+  graph.minimize(balancingLoss.defined() ? entropy + balancingLoss : entropy, SGD{.rate = 0});
   Trainer trainer(compile(graph, options));
   trainer.loadWeights(folder);
 
@@ -66,8 +66,11 @@ void run(const std::vector<std::string>& arguments) {
              static_cast<std::streamsize>(std::span(values).size_bytes()));
 
   // In f16 the loss scale falls until nothing overflows.
-  while (trainer.step({{"ids", ids}, {"labels", std::span(tokens).subspan(1)}}).skipped) {
-  }
+  StepResult step;
+  do
+    step = trainer.step({{"ids", ids}, {"labels", std::span(tokens).subspan(1)}});
+  while (step.skipped);
+  std::printf("%.9g\n", step.loss);
   // An export puts them under transformers' names, in its layouts.
   for (const std::string& path : graph.parameterPaths())
     trainer.set(path, trainer.gradient(path));

@@ -20,13 +20,24 @@ bool isBuffer(std::string_view name) {
          name.ends_with(".rotary_emb.inv_freq");
 }
 
-ShardTensors withFullNames(const ShardTensors& tensors, std::string_view prefix) {
+/// By the names that the table uses, without what is no part of the model.
+ShardTensors withFullNames(const ShardTensors& tensors, const WeightTable& table) {
   ShardTensors named;
-  for (const auto& [name, tensor] : tensors) {
-    const bool isFull = name.starts_with(prefix) || name.starts_with("lm_head.");
-    if (!isBuffer(name) &&
-        !named.emplace(isFull ? name : std::string(prefix) + name, tensor).second)
-      refuse("it has '{}' twice, with '{}' and without", name, prefix);
+  for (const auto& [stored, tensor] : tensors) {
+    std::string name = stored;
+    const auto lies = [&](const std::string& module) {
+      return name.starts_with(module + '.') || name.starts_with(table.prefix + module + '.');
+    };
+    if (isBuffer(name) || std::ranges::any_of(table.foreignModules, lies))
+      continue;
+    for (const auto& [other, own] : table.spellings) {
+      if (const size_t place = name.find(other); place != std::string::npos)
+        name.replace(place, other.size(), own);
+    }
+    if (!name.starts_with(table.prefix) && !name.starts_with("lm_head."))
+      name.insert(0, table.prefix);
+    if (!named.emplace(name, tensor).second)
+      refuse("it has '{}' twice, once as '{}'", name, stored);
   }
   return named;
 }
@@ -110,7 +121,7 @@ FolderWeights::FolderWeights(const std::filesystem::path& folder, const WeightTa
     : folder_(folder) {
   const ShardTensors stored = openShards(folder);
   try {
-    ShardTensors unused = withFullNames(stored, table.prefix);
+    ShardTensors unused = withFullNames(stored, table);
     const std::vector<Weight> weights = table.weights();
     if (table.tiedHead)
       settleTiedHead(weights.front().parts.front(), unused);
@@ -123,8 +134,21 @@ FolderWeights::FolderWeights(const std::filesystem::path& folder, const WeightTa
   }
 }
 
+bool FolderWeights::takeFromStack(const Part& part, ShardTensors& unused) {
+  const Stack& stack = *part.stack;
+  tensors_.insert(unused.extract(stack.name));
+  const auto found = tensors_.find(stack.name);
+  if (found == tensors_.end())
+    return false;
+  check({stack.name, stack.shape}, *found->second.stored);
+  tensors_.emplace(part.name, found->second).first->second.offset = stack.offset;
+  return true;
+}
+
 void FolderWeights::take(const Weight& weight, ShardTensors& unused) {
   for (const Part& part : weight.parts) {
+    if (part.stack && takeFromStack(part, unused))
+      continue;
     auto found = unused.extract(part.name);
     if (!found && part.name == kHeadName)
       refuse("'{}' is missing, and \"tie_word_embeddings\" is false; make that true if the head "

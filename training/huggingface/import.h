@@ -24,6 +24,8 @@ public:
 
 private:
   void take(const Weight& weight, ShardTensors& unused);
+  /// False if the folder lacks the part's stack.
+  bool takeFromStack(const Part& part, ShardTensors& unused);
 
   std::filesystem::path folder_;
   std::map<std::string, Weight, std::less<>> weights_;

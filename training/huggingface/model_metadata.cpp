@@ -76,7 +76,8 @@ void checkFolderFits(const Metadata& folder, const Metadata& program) {
     return;
   for (const auto& [key, value] : theirs.settings) {
     // For these, 0 stands for a derived size. A mismatch shows in the weights' shapes.
-    const bool isDerived = key == "hidden" || key == "kv_heads" || key == "head_size";
+    const bool isDerived =
+        key == "hidden" || key == "kv_heads" || key == "head_size" || key == "expert_hidden";
     const auto own = ours->settings.find(key);
     if (!isDerived && !leavesWeightsAlone(key) && own != ours->settings.end() &&
         own->second != value)

@@ -77,6 +77,7 @@ bool isThere(const fs::path& path) {
 void ShardTensor::read(int64_t first, std::span<float> values) const {
   const DType dtype = stored->dtype.value();
   const size_t size = elementSize(dtype);
+  first += offset;
   if (dtype == f32) {
     file->read(*stored, first * size, std::as_writable_bytes(values));
     return;

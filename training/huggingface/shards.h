@@ -24,6 +24,8 @@ struct ShardTensor {
 
   std::shared_ptr<const Safetensors> file;
   const StoredTensor* stored = nullptr;
+  /// The elements to pass over, for a matrix that is only a part of the stored tensor.
+  int64_t offset = 0;
 };
 
 using ShardTensors = std::map<std::string, ShardTensor, std::less<>>;

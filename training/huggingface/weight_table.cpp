@@ -5,8 +5,35 @@
 
 namespace ingot::huggingface {
 
+namespace {
+
+std::string numbered(std::string name, int64_t number, char mark = '*') {
+  const size_t place = name.find(mark);
+  return place == std::string::npos ? name : name.replace(place, 1, std::to_string(number));
+}
+
+Weight weightOfExperts(const Layer& layer, const std::string& prefix, int64_t block) {
+  Weight weight = {
+      .path = numbered(layer.path, block) + "/weight", .parts = {}, .hasExperts = true};
+  for (int64_t expert = 0; expert < layer.experts; ++expert) {
+    Part& part = weight.parts.emplace_back(layer.parts.front());
+    part.name = prefix + numbered(numbered(part.name, block), expert, '#') + ".weight";
+    if (part.stack) {
+      part.stack->name = prefix + numbered(part.stack->name, block);
+      part.stack->offset += expert * part.stack->shape[1] * part.stack->shape[2];
+    }
+  }
+  return weight;
+}
+
+} // namespace
+
 Shape Weight::shape() const {
   Shape whole = parts.front().shape;
+  if (hasExperts) {
+    whole.insert(whole.begin(), std::ssize(parts));
+    return whole;
+  }
   for (const Part& part : std::span(parts).subspan(1))
     whole[0] += part.shape[0];
   if (isTransposed)
@@ -17,18 +44,18 @@ Shape Weight::shape() const {
 std::vector<Weight> WeightTable::weights() const {
   std::vector<Weight> all;
   const auto add = [&](const Layer& layer, int64_t block) {
-    const auto numbered = [&](std::string name) {
-      const size_t star = name.find('*');
-      return star == std::string::npos ? name : name.replace(star, 1, std::to_string(block));
-    };
+    if (layer.isIn && !layer.isIn(block))
+      return;
+    if (layer.experts > 0)
+      return all.push_back(weightOfExperts(layer, prefix, block));
+    const std::string path = numbered(layer.path, block);
     const bool isVector = layer.parts.front().shape.size() == 1;
-    Weight weight = {
-        numbered(layer.path) + (isVector ? "/gain" : "/weight"), {}, layer.isTransposed};
-    Weight bias = {numbered(layer.path) + "/bias", {}};
-    for (const auto& [name, shape] : layer.parts) {
-      weight.parts.push_back({prefix + numbered(name) + ".weight", shape});
-      bias.parts.push_back(
-          {prefix + numbered(name) + ".bias", {shape[layer.isTransposed ? 1 : 0]}});
+    Weight weight = {path + (isVector ? "/gain" : "/weight"), {}, layer.isTransposed};
+    Weight bias = {path + "/bias", {}};
+    for (const Part& part : layer.parts) {
+      const std::string module = prefix + numbered(part.name, block);
+      weight.parts.push_back({module + ".weight", part.shape});
+      bias.parts.push_back({module + ".bias", {part.shape[layer.isTransposed ? 1 : 0]}});
     }
     all.push_back(weight);
     if (layer.hasBias)

@@ -3,15 +3,27 @@
 
 #include <ingot/types.h>
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace ingot::huggingface {
 
+/// A tensor [experts, rows, columns] in which transformers 5 may save the matrices of all experts.
+struct Stack {
+  std::string name;
+  Shape shape;
+  /// Where a matrix starts in it, in elements.
+  int64_t offset = 0;
+};
+
 /// A tensor of a folder, by its name and its shape there.
 struct Part {
   std::string name;
   Shape shape;
+  /// Where else an expert's matrix may be. In a Layer, the offset is the first expert's.
+  std::optional<Stack> stack = {};
 };
 
 /// A parameter of Ingot's: the rows of its parts, one after another.
@@ -22,6 +34,8 @@ struct Weight {
   std::vector<Part> parts;
   /// The only part is [inputs, outputs].
   bool isTransposed = false;
+  /// Each part is one expert's, and the parameter has a first axis that numbers them.
+  bool hasExperts = false;
 };
 
 /// A layer's parameters: its "weight", or "gain" for a vector, and its "bias". The parts are
@@ -31,6 +45,10 @@ struct Layer {
   std::vector<Part> parts;
   bool hasBias = false;
   bool isTransposed = false;
+  /// Above 0, the only part repeats for so many experts, whose number stands for a "#" in its name.
+  int64_t experts = 0;
+  /// Whether a block has this layer. Default: all do.
+  std::function<bool(int64_t block)> isIn = {};
 };
 
 inline constexpr const char* kHeadName = "lm_head.weight";
@@ -45,6 +63,10 @@ struct WeightTable {
   bool tiedHead = false;
   /// The first is the embedding. Consecutive layers with a "*" repeat together for each block.
   std::vector<Layer> layers;
+  /// Other spellings: in a folder's names, each first text stands for the second.
+  std::vector<std::pair<std::string, std::string>> spellings = {};
+  /// Modules of a folder that are no part of the model, such as an encoder of images.
+  std::vector<std::string> foreignModules = {};
 };
 
 } // namespace ingot::huggingface

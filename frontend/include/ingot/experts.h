@@ -80,6 +80,8 @@ struct MoeResult {
   Tensor balancingLoss;
   /// i32 [experts]: the tokens that chose each expert, dropped ones too.
   Tensor load;
+  /// [experts]: each expert's probability, averaged over the tokens.
+  Tensor meanProbability;
 };
 
 /// [..., width] -> [..., outputs]: for each token, the sum of its `topK` likeliest experts' results

@@ -53,6 +53,8 @@ Tensor layerNorm(const Scope& scope, const Tensor& x, const LayerNormOptions& op
 
 struct RmsNormOptions {
   double epsilon = 1e-5;
+  /// Multiplies by 1 + `gain`, which then starts at 0.
+  bool zeroCenteredGain = false;
 };
 
 /// x / sqrt(mean(x^2) + epsilon) * `gain`, over the last axis.
@@ -69,6 +71,13 @@ struct RotaryOptions {
   double base = 10000;
   /// Radians per position for each pair, in place of the powers of `base`.
   std::vector<float> frequencies = {};
+  /// How many of a head's first elements turn, as if they were all of it. Default: all.
+  std::optional<int64_t> size = {};
+  /// Multiplies the elements that turn.
+  double scale = 1;
+  /// Multiplies the frequencies, where they differ from token to token: f32 [batch or 1, time,
+  /// pairs].
+  Tensor stretch = {};
 };
 
 /// Rotary positions for x [batch, time, heads, size]: elements i and i + size / 2 turn as a pair
@@ -109,6 +118,13 @@ struct SelfAttentionOptions {
   /// These two are those of `attention`.
   int64_t window = 0;
   double softcap = 0;
+  /// `size`, `scale` and `stretch` of `RotaryOptions`.
+  std::optional<int64_t> rotarySize = {};
+  double rotaryScale = 1;
+  Tensor rotaryStretch = {};
+  /// Before they turn, each head's query goes through the RMSNorm `q_norm`, and its key through
+  /// `k_norm`.
+  std::optional<RmsNormOptions> qkNorm = {};
 };
 
 /// [batch, time, width] -> the same. Linear layers: `qkv`, whose outputs are all query heads, then
@@ -133,8 +149,8 @@ struct CrossAttentionOptions {
 Tensor crossAttention(const Scope& scope, const Tensor& x, const Tensor& context,
                       const CrossAttentionOptions& options = {}, Here here = Here::current());
 
-/// `gelu`, `geluErf` and `relu` of functions.h.
-enum class Activation : uint8_t { gelu, geluErf, relu };
+/// The functions of these names in functions.h.
+enum class Activation : uint8_t { gelu, geluErf, relu, silu };
 
 struct MlpOptions {
   bool bias = true;
@@ -155,6 +171,10 @@ struct SwiGluOptions {
   std::optional<double> initStd = {};
   /// For `down`. Default: `initStd`.
   std::optional<double> outInitStd = {};
+  /// In place of SiLU: `gelu` makes a GeGLU.
+  Activation activation = Activation::silu;
+  /// One linear layer, `gate_up`, gives the outputs of `gate` and then those of `up`.
+  bool fused = false;
 };
 
 /// `down`(silu(`gate`(x)) * `up`(x)), through `hidden` units and back to the width of x.

@@ -44,6 +44,11 @@ template <class Body> auto fp32(Body&& body) {
   return outputs;
 }
 
+/// x + branch, which stays fp32 where a residual sum would be rounded:
+/// `CompileOptions::fp32Residuals` for one skip connection. For a model whose residual stream
+/// outgrows f16.
+Tensor fp32Residual(const Tensor& x, const Tensor& branch, Here here = Here::current());
+
 /// Gradient checkpointing: keeps nothing that `body` computes for the backward pass, which runs it
 /// again. The results have the same bits. A region inside another is not kept by the outer one's
 /// second run either, and so runs a third time.

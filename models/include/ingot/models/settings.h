@@ -33,6 +33,21 @@ struct OwnDropout {
 struct Positive {
   double* field;
 };
+struct NotNegative {
+  double* field;
+};
+/// Numbers above 0, with commas between them.
+struct Factors {
+  std::vector<double>* field;
+};
+/// Which layers have something: a 0 or a 1 for each, repeated as far as the layers go.
+struct LayerPattern {
+  static bool has(std::string_view pattern, int64_t layer) {
+    return pattern[layer % pattern.size()] == '1';
+  }
+
+  std::string* field;
+};
 struct Switch {
   bool* field;
 };
@@ -54,7 +69,9 @@ struct Setting {
   std::optional<std::string> parse(std::string_view text) const;
 
   std::string_view name;
-  std::variant<Size, Probability, OwnDropout, Positive, Switch, Choice> value;
+  std::variant<Size, Probability, OwnDropout, Positive, NotNegative, Factors, LayerPattern, Switch,
+               Choice>
+      value;
   std::string_view help;
   /// The field of config.json with the same meaning, and what transformers assumes without it where
   /// that is not the configuration's default.
@@ -62,10 +79,6 @@ struct Setting {
   const char* jsonDefault = nullptr;
 };
 using Settings = std::vector<Setting>;
-
-/// The table of a family that is built on another: `base` without the `dropped`, and the `added`.
-Settings variantOf(Settings base, const std::vector<std::string_view>& dropped,
-                   const Settings& added);
 
 /// Throws an InputError for a bad key or value. Setting "dropout" resets each OwnDropout, so that
 /// one setting turns all dropout off.
