@@ -89,7 +89,7 @@ FolderWeights openWeights(const fs::path& folder) {
 }
 
 PeftFolder openAdapter(const fs::path& folder, const Pretrained& model) {
-  return {folder, linearModulesOf(formatOf(model).weightsOf(model))};
+  return {folder, formatOf(model).weightsOf(model)};
 }
 
 /// The weights of a model's folder, or those of a PEFT adapter and of its model.

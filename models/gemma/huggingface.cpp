@@ -3,6 +3,8 @@
 #include "models/llama/huggingface.h"
 
 #include "runtime/base/json.h"
+#include "training/huggingface/shards.h"
+#include "training/text/tokenizer_files.h"
 
 namespace ingot::models {
 namespace {
@@ -145,7 +147,14 @@ Format gemmaFormat() {
   const DecoderType withImages = {.type = {.name = "gemma3",
                                            .architecture = "Gemma3ForConditionalGeneration",
                                            .languageModelIn = languageModelIn}};
-  return decoderFormat("gemma", {gemma2, gemma3, withImages}, weightsOf);
+  Format format = decoderFormat("gemma", {gemma2, gemma3, withImages}, weightsOf);
+  format.weightsOf = [ofText = format.weightsOf](const Pretrained& model) {
+    WeightTable table = ofText(model);
+    if (member(objectIn(model.files, kConfigName), "model_type") == "gemma3")
+      table.modulePrefix = "model.language_model.";
+    return table;
+  };
+  return format;
 }
 
 } // namespace ingot::models

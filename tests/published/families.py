@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
+import peft
 from family_cases import FAMILIES, SIZES, STACKED, Fields
 from oracle import MultiplyInF32, arithmetic_of, load, losses_of, rms
 from precision import FACTORS, FIRST_LOSS_SCALE, LOSS_BOUNDS
@@ -191,6 +192,25 @@ def in_16_bits(ours: Ours, folder: Path, exact: Step, precision: str) -> str:
     return found
 
 
+def with_lora(ours: Ours, folder: Path, exact: Step) -> str:
+    """A trained adapter's loss in Ingot, in PEFT, and merged in transformers."""
+    data, run, adapter = (ours.scratch / name for name in ("tokens.bin", "run", "adapter"))
+    TOKENS.numpy().astype("<u2").tofile(data)
+    flags = ("--data", data, "--seq", SEQ, "--batch", WINDOWS)
+    lora = ("--lora", 2, "--lr", 0.01, "--steps", 2, "--val-fraction", 0, "--out", run)
+    ours.run("bin/ingot", "train", "--model", folder, *flags, *lora)
+    ours.run("bin/ingot", "export", "--weights", run, "--adapter", "-o", adapter)
+    result = json.loads(ours.run("bin/ingot", "eval", "--weights", adapter, "--json", *flags))
+    loss = result["loss"]
+    assert loss < exact.loss - 0.01, f"the adapter has not learnt: {loss}"
+    adapted = peft.PeftModel.from_pretrained(oracle(folder, "f32"), adapter).eval()
+    for name, model in (("PEFT", adapted), ("the merged model", oracle(ours.export(run), "f32"))):
+        logits = model(TOKENS[:-1].view(-1, SEQ), use_cache=False).logits.flatten(0, 1)
+        theirs = losses_of(logits, TOKENS).mean().item()
+        assert abs(theirs - loss) <= F32_BOUND, f"{name} has the loss {theirs}, and not {loss}"
+    return "LoRA"
+
+
 def cases_of(family: str) -> list[str]:
     return ["plain", "large", *FAMILIES[family][1]]
 
@@ -208,4 +228,6 @@ def check_case(build: Path, family: str, case: str, scratch: Path) -> str:
     found = [in_f32(ours, saved, published, exact)]
     if case not in options:
         found += [in_16_bits(ours, saved, exact, precision) for precision in LOSS_BOUNDS]
+    if case == "plain":
+        found.append(with_lora(ours, saved, exact))
     return "; ".join(found)

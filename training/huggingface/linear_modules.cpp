@@ -13,7 +13,10 @@ namespace ingot::huggingface {
 
 namespace {
 
-std::string moduleOf(const Part& part) { return part.name.substr(0, part.name.rfind('.')); }
+std::string moduleOf(const Part& part, const WeightTable& table) {
+  return table.modulePrefix.value_or(table.prefix) +
+         part.name.substr(0, part.name.rfind('.')).substr(table.prefix.size());
+}
 
 /// Embeddings and the head lie outside the numbered blocks.
 bool isLinear(const Weight& weight) {
@@ -72,7 +75,7 @@ std::vector<LinearModule> linearModulesOf(const WeightTable& table) {
         LinearModule& added =
             modules.emplace_back(LinearModule{{}, shape.back(), 0, isStacked, weight.isTransposed});
         for (size_t each = index; each < weight.parts.size(); each += count)
-          added.names.push_back(moduleOf(weight.parts[each]));
+          added.names.push_back(moduleOf(weight.parts[each], table));
       }
       LinearModule& module = modules[position->second];
       piece.projection = projectionName(piece.layer, index, count);

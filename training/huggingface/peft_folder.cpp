@@ -54,12 +54,15 @@ std::vector<ShardTensor> extract(const LinearModule& module, char matrix, const 
 
 } // namespace
 
-PeftFolder::PeftFolder(const fs::path& folder, const std::vector<LinearModule>& modules)
-    : folder_(folder) {
+PeftFolder::PeftFolder(const fs::path& folder, const WeightTable& table) : folder_(folder) {
   const PeftConfig config = withConfig(folder, [](const Json& json) { return PeftConfig(json); });
   ShardTensors unused = openTensors(folder);
+  for (const std::string& foreign : table.foreignModules)
+    std::erase_if(unused, [&](const auto& tensor) {
+      return tensor.first.find('.' + foreign + '.') != std::string::npos;
+    });
   try {
-    for (const LinearModule& module : modules)
+    for (const LinearModule& module : linearModulesOf(table))
       take(config, module, unused);
     if (!unused.empty())
       refuse("'{}' is no A or B of a targeted linear layer in the model's blocks; Ingot has no "

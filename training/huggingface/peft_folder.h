@@ -14,8 +14,8 @@ class PeftConfig;
 class PeftFolder {
 public:
   /// Throws an InputError unless the tensors are exactly those that the folder's configuration
-  /// gives to these modules.
-  PeftFolder(const std::filesystem::path& folder, const std::vector<LinearModule>& modules);
+  /// gives to the table's linear modules. Those of its foreign modules are left out.
+  PeftFolder(const std::filesystem::path& folder, const WeightTable& table);
 
   const LoraOptions& lora() const { return lora_; }
   /// By path.

@@ -67,6 +67,9 @@ struct WeightTable {
   std::vector<std::pair<std::string, std::string>> spellings = {};
   /// Modules of a folder that are no part of the model, such as an encoder of images.
   std::vector<std::string> foreignModules = {};
+  /// What stands for `prefix` in the names of the modules, where transformers loads the source's
+  /// folder as a larger model. PEFT goes by those names.
+  std::optional<std::string> modulePrefix = {};
 };
 
 } // namespace ingot::huggingface
