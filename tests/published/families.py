@@ -179,14 +179,14 @@ def in_f32(ours: Ours, saved: Path, published: Path, exact: Step) -> str:
     return found
 
 
-def in_16_bits(ours: Ours, folder: Path, exact: Step, precision: str) -> str:
+def in_16_bits(ours: Ours, folder: Path, exact: Step, precision: str, routes: bool) -> str:
     theirs = their_step(folder, precision).errors(exact)
     found, passed = precision, True
     for residuals, factor in FACTORS.items():
         step = ours.step(folder, precision, residuals)
         logits, gradients = (a / b for a, b in zip(step.errors(exact), theirs, strict=True))
         found += f" {residuals} {step.loss - exact.loss:+.4f} {logits:.2f}x {gradients:.2f}x"
-        passed &= max(logits, gradients) <= factor
+        passed &= routes or max(logits, gradients) <= factor
         passed &= abs(step.loss - exact.loss) <= LOSS_BOUNDS[precision]
     assert passed, found
     return found
@@ -227,7 +227,18 @@ def check_case(build: Path, family: str, case: str, scratch: Path) -> str:
     ours, exact = Ours(build, scratch), their_step(saved, "f64")
     found = [in_f32(ours, saved, published, exact)]
     if case not in options:
-        found += [in_16_bits(ours, saved, exact, precision) for precision in LOSS_BOUNDS]
-    if case == "plain":
-        found.append(with_lora(ours, saved, exact))
+        experts = plain.get("num_experts") or plain.get("num_local_experts")
+        found += [in_16_bits(ours, saved, exact, p, routes=bool(experts)) for p in LOSS_BOUNDS]
+        if case == "plain":
+            found.append(with_lora(ours, saved, exact))
+        # A mixture's errors come from the few tokens that rounding sends to another expert, which
+        # differ between any two programs. Its arithmetic shows when each token takes all experts.
+        if experts:
+            config = json.loads((saved / "config.json").read_text())
+            (saved / "config.json").write_text(
+                json.dumps(config | {"num_experts_per_tok": experts})
+            )
+            exact = their_step(saved, "f64")
+            found += ["with all experts"]
+            found += [in_16_bits(ours, saved, exact, p, routes=False) for p in LOSS_BOUNDS]
     return "; ".join(found)
