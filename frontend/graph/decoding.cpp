@@ -171,21 +171,12 @@ void addDecoder(Graph& graph, const LanguageModel& model, const DecoderOptions& 
   scope.isDecoding = true;
   const Value ids =
       site.graph().addPlaceholder(site.typeOf({1, options.context}, i32), site.builder().getLoc());
-  const auto known = site.graph().parameters;
   const Tensor logits =
       model(Access::scope(std::make_shared<detail::ScopeNode>(scope)), site.finish(ids));
   const Value scores = detail::unrounded(site.use(logits, "the logits", {f32}));
   if (logits.rank() != 3 || logits.size(0) != 1 || logits.size(1) != options.context)
     site.fail("the model must give logits [1,{},vocab], not {}", options.context,
               toString(logits.shape()));
-  const auto isKnown = [&](mlir::Operation* op) {
-    auto read = mlir::dyn_cast<ir::ReadOp>(op);
-    return read && known.contains(read.getState());
-  };
-  if (!site.graph().steps.empty() && site.graph().parameters.size() > known.size() &&
-      llvm::none_of(ir::opsBehind(scores), isKnown))
-    site.fail("the decoder's model has none of the graph's parameters, and would decode with "
-              "untrained ones; give it the paths that the model has in training");
   DecoderBuilder builder(site, here, options, ids, scores);
   for (const int64_t count : counts)
     builder.addFunction(count);

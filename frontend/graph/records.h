@@ -88,6 +88,8 @@ struct GraphRecord {
   std::map<std::string, mlir::Value, std::less<>> parameters;
   std::map<std::string, mlir::Value, std::less<>> initialValues;
   std::set<std::string, std::less<>> frozen;
+  /// The parameters that a scope from `Scope::reuse` was the first to declare.
+  std::map<std::string, Here> newInReuse;
   std::set<std::string, std::less<>> randomPaths;
   std::deque<StepRecord> steps;
   std::deque<FunctionRecord> functions;

@@ -61,21 +61,9 @@ Scope Scope::sharing(const Scope& owner, Here here) const {
   return Access::scope(std::make_shared<detail::ScopeNode>(std::move(node)));
 }
 
-Scope Scope::reuse(std::string_view use, Here here) const {
+Scope Scope::reuse(std::string_view use) const {
   detail::ScopeNode node = *node_;
   node.owner = node_->owner ? node_->owner : node_;
-  // A model that is built again under a wrong path would get weights that nothing trains.
-  const std::string& own = node.owner->path;
-  const auto isInside = [&](const std::string& path) {
-    return (path + '/').starts_with(own + '/') || path.starts_with(own + '$');
-  };
-  if (const detail::GraphRecord& graph = *node.graph;
-      !own.empty() && !graph.steps.empty() && llvm::none_of(graph.randomPaths, isInside) &&
-      llvm::none_of(llvm::make_first_range(graph.initialValues), isInside))
-    detail::failAt(
-        here, nullptr,
-        fmt::format(
-            "there is nothing to reuse in '{}'; reuse the scope that the model was built in", own));
   node.use += fmt::format("${}", use);
   return Access::scope(std::make_shared<detail::ScopeNode>(std::move(node)));
 }
@@ -121,6 +109,8 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
   const ir::ReadOp read =
       declare(site, own.path(), ir::Role::parameter, expert ? expert->batched(value) : value);
   site.graph().parameters[own.path()] = read->getResult(0);
+  if (!node_->use.empty())
+    site.graph().newInReuse.emplace(own.path(), Access::callerOr(here));
   if (!expert)
     return site.finish(read->getResult(0));
   ir::kUnsharded.set(site.graph().symbols.state(own.path()));

@@ -1,5 +1,6 @@
 #include "frontend/graph/to_module.h"
 
+#include "frontend/graph/op_site.h"
 #include "ir/analysis/indexing.h"
 #include "ir/builder.h"
 #include "ir/transforms/copier.h"
@@ -378,6 +379,20 @@ void exportFunction(Target& target, const FunctionRecord& function) {
     entry.write(assignment.state, assignment.value);
 }
 
+/// A model that is built again under a wrong path gets weights that nothing trains.
+void checkReuses(const GraphRecord& graph) {
+  for (const auto& [path, here] : graph.newInReuse) {
+    const auto trains = [&](const StepRecord& step) {
+      return std::ranges::binary_search(step.trained, path, {}, &StepRecord::Trained::path);
+    };
+    if (!graph.steps.empty() && !graph.frozen.contains(path) && llvm::none_of(graph.steps, trains))
+      failAt(here, nullptr,
+             fmt::format("there is no '{}' to reuse, and no step trains it; give it the path that "
+                         "it has in training, or freeze it to keep its initial value",
+                         path));
+  }
+}
+
 void dropAliases(mlir::ModuleOp module) {
   module.walk([](ir::ReshapeOp op) {
     if (const Value source = unaliased(op); source != op) {
@@ -415,6 +430,7 @@ Value standInForPrediction(const GraphRecord& graph, Value value) {
 }
 
 mlir::OwningOpRef<mlir::ModuleOp> exportModule(GraphRecord& graph) {
+  checkReuses(graph);
   const mlir::Location nowhere = graph.module->getLoc();
   mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(nowhere);
   ir::addDefaults(*module);

@@ -321,16 +321,23 @@ TEST(AttentionWithAPast, IsCausalFromThatKeyOnAndSkipsLaterTiles) {
 }
 
 TEST(Decoding, AModelUnderOtherPathsThanInTrainingIsRefused) {
-  const auto model = [](const Scope& s, const Tensor& ids) {
-    return nn::embedding(s / "table", ids, kVocabulary, kVocabulary);
+  const auto model = [](const char* head, const Scope& s, const Tensor& ids) {
+    return nn::linear(s / head, nn::embedding(s / "table", ids, kVocabulary, 4), kVocabulary,
+                      {.bias = false});
   };
-  Graph g;
-  const Tensor ids = g.input("ids", i32, {1, 4});
-  g.minimize(crossEntropy(model(g.root() / "model", ids), ids), SGD{});
-  EXPECT_TRUE(
-      mentions(errorOf([&] { (g.root() / "mode").reuse("f"); }), {"nothing to reuse in 'mode'"}));
-  EXPECT_TRUE(mentions(errorOf([&] { addDecoder(g, model, {.context = 4}); }),
-                       {"none of the graph's parameters"}));
+  for (const bool decodes : {true, false}) {
+    Graph g;
+    const Tensor ids = g.input("ids", i32, {1, 4});
+    g.minimize(crossEntropy(model("head", g.root(), ids), ids), SGD{});
+    if (decodes)
+      addDecoder(g, std::bind_front(model, "haed"), {.context = 4});
+    else
+      g.function("f", {{"logits", model("haed", g.root().reuse("f"), ids)}});
+    EXPECT_TRUE(
+        mentions(errorOf([&] { compile(g); }), {"decoding_test.cpp", "no 'haed/weight' to reuse"}));
+    g.freeze("haed");
+    EXPECT_NO_THROW(compile(g));
+  }
 }
 
 } // namespace

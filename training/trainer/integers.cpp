@@ -33,6 +33,8 @@ std::vector<float> exactFloats(std::span<const int32_t> integers, std::string_vi
 const std::vector<float>& Outputs::at(const std::string& name) const {
   if (const auto exact = integers_.find(name); exact != integers_.end())
     checkExact(exact->second, name, "Outputs::integers or ingot_predict_integers");
+  if (!contains(name))
+    throw std::out_of_range(fmt::format("there is no output '{}'", name));
   return map::at(name);
 }
 

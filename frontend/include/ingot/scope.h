@@ -45,7 +45,8 @@ public:
   Scope sharing(const Scope& owner, Here here = Here::current()) const;
   /// For building the same model again, as for a function or a step's further shape: a copy of this
   /// scope with the same path, parameters and states. `use` gives its random ops their own numbers.
-  Scope reuse(std::string_view use, Here here = Here::current()) const;
+  /// In a graph with steps, a parameter that is new here must be trained or frozen.
+  Scope reuse(std::string_view use) const;
 
   /// Declares the f32 parameter `path() / name`. To share one, pass the tensor around.
   Tensor parameter(std::string_view name, const Shape& shape, const Initializer& initializer,
