@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Ingot VERSION 0.1.0 LANGUAGES C CXX)
 
 include(CMakeDependentOption)
+include(GNUInstallDirs)
 option(INGOT_BUILD_COMPILER "Build the compiler; the runtime alone needs no LLVM" ON)
 option(INGOT_BUILD_TOOLS "Build the command-line tools" ${PROJECT_IS_TOP_LEVEL})
 cmake_dependent_option(INGOT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL}
@@ -14,6 +15,7 @@ include(cmake/Cuda.cmake)
 include(cmake/Mpi.cmake)
 include(cmake/Cudnn.cmake)
 include(cmake/Nccl.cmake)
+include(cmake/Arrow.cmake)
 
 # Dependencies point one way, as cmake/Layers.cmake checks.
 add_subdirectory(runtime)

@@ -8,11 +8,6 @@ if(NOT INGOT_CUDA)
 endif()
 
 # The last is what `scripts/install test` fetches on a machine without a toolkit.
-set(cache $ENV{XDG_CACHE_HOME})
-if(NOT cache)
-  set(cache $ENV{HOME}/.cache)
-endif()
-set(INGOT_DEVELOPMENT_CACHE ${cache}/ingot-dev)
 find_library(INGOT_NVRTC NAMES libnvrtc.so.13 PATH_SUFFIXES lib64 lib
   HINTS ENV CUDA_HOME /usr/local/cuda ${INGOT_DEVELOPMENT_CACHE}/cuda/toolkit/nvidia/cu13)
 if(NOT INGOT_NVRTC)

@@ -1,10 +1,10 @@
-# What `cmake --install` and CPack put in place. There are three components:
+# What `cmake --install` and CPack put in place. There are four components:
 #   runtime   Ingot::runtime and ingot-run
 #   compiler  Ingot::ingot, Ingot::compiler, ingot and ingot-opt
+#   parquet   Ingot::parquet, with Apache Arrow; in no Debian package
 #   bundled   MLIR, LLVM, lld and their libraries; installed only on request, and into the tarball
 
 include(CMakePackageConfigHelpers)
-include(GNUInstallDirs)
 
 set(INGOT_ARCHIVE_DIR ${CMAKE_INSTALL_LIBDIR}/ingot)
 # Laid out as LLVM is, with bin/ and lib/, so that its files still find each other.
@@ -65,6 +65,12 @@ install(DIRECTORY runtime/include/ training/include/ TYPE INCLUDE COMPONENT runt
 install(FILES include/ingot/runtime.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot COMPONENT runtime)
 install(DIRECTORY docs examples TYPE DOC COMPONENT runtime)
 ingot_install_tools(runtime ingot-run)
+
+if(INGOT_HAS_PARQUET)
+  set(module_dir ${INGOT_ARCHIVE_DIR}/parquet)
+  install(TARGETS ingot-parquet DESTINATION ${module_dir} COMPONENT parquet)
+  install(FILES ${INGOT_ARROW_FILES} DESTINATION ${module_dir} COMPONENT parquet)
+endif()
 
 if(INGOT_BUILD_COMPILER)
   ingot_collect_archives(INGOT_COMPILER_ARCHIVES Ingot::ingot)

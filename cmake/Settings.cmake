@@ -38,6 +38,13 @@ function(ingot_precompile target)
   target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/standard_headers.h ${ARGN})
 endfunction()
 
+# Where scripts/install puts what Debian lacks.
+set(cache $ENV{XDG_CACHE_HOME})
+if(NOT cache)
+  set(cache $ENV{HOME}/.cache)
+endif()
+set(INGOT_DEVELOPMENT_CACHE ${cache}/ingot-dev)
+
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)

@@ -235,7 +235,7 @@ EvaluationResult evaluate(const ModelChoice& choice, RunOptions options) {
         model.packsDocuments |= model.isLanguageModel() && options.data.holdsDocuments();
         if (options.data.isRandom() && options.train.evalBatches == 0)
           refuse("random data never ends; say how much to evaluate with --eval-batches");
-        data = openInOrder(options.data, model.inputs(), options.trainer.seed);
+        data = openInOrder(options.dataHere(), model.inputs(), options.trainer.seed);
         checkIds(origin, *data);
         // The training graph, so that the loss has the bits of a run's validation. BatchNorm may
         // refuse to train on a single sample, so the step, which is left out, is then in eval mode.
@@ -305,6 +305,14 @@ MaybeTokenizer tokenizerFor(const ModelChoice& choice, const RunOptions& options
   if (!chosen)
     checkReadable(options.data.files, tokenizerFaultIn(origin));
   return options.withChatTemplate(chosen);
+}
+
+TokenShape rowShapeFor(const ModelChoice& choice, const RunOptions& options) {
+  constexpr int64_t kUsualSeq = 1024;
+  int64_t seq = choice.seq.value_or(kUsualSeq);
+  if (!choice.seq && !(choice.name.empty() && options.weights.empty()))
+    seq = choose(choice, options, metadataOfWeights(options.weights)).shape().seq;
+  return {1, seq, /*documents=*/true};
 }
 
 } // namespace ingot::models

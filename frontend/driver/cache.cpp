@@ -1,25 +1,19 @@
 #include "frontend/driver/cache.h"
 
-#include "frontend/driver/build_id.h"
-#include "runtime/base/cache_folder.h"
+#include "runtime/base/build_id.h"
 
 #include <fmt/format.h>
 #include <ingot/error.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Config/llvm-config.h>
 #include <llvm/Support/BLAKE3.h>
 #include <mlir/Bytecode/BytecodeWriter.h>
-
-#include <chrono>
 
 namespace ingot::detail {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr size_t kHashBytes = 16;
 constexpr llvm::StringLiteral kExtension = ".ingot";
-/// A draft this old was left by a process that died while it wrote.
-constexpr std::chrono::hours kDraftLife{1};
 
 std::string describe(const codegen::cpu::Target& cpu) {
   return fmt::format("{} {} {} {} {} {} {} {}", cpu.triple, cpu.arch, cpu.level, cpu.lanes,
@@ -31,52 +25,17 @@ std::string describe(const codegen::cuda::Target& gpu) {
 }
 
 std::string keyOf(mlir::ModuleOp module, const codegen::Target& target) {
+  std::vector<std::string_view> libraries = {"libLLVM", "libMLIR"};
+  // It has been loaded by now.
+  if (std::holds_alternative<codegen::cuda::Target>(target))
+    libraries.emplace_back("libnvrtc");
   std::string text =
-      fmt::format("{}\n{}\n", buildId(std::holds_alternative<codegen::cuda::Target>(target)),
+      fmt::format("{}{}\n{}\n", LLVM_VERSION_STRING, buildId(libraries),
                   std::visit([](const auto& kind) { return describe(kind); }, target));
   llvm::raw_string_ostream stream(text);
   // Unlike the printed form, this holds every location and constant whatever MLIR's flags say.
   (void)mlir::writeBytecodeToFile(module, stream);
   return llvm::toHex(llvm::BLAKE3::hash<kHashBytes>(llvm::arrayRefFromStringRef(text)), true);
-}
-
-/// Whether a file is named like a program of the cache or its draft. The folder may hold others.
-bool isOurs(llvm::StringRef name) {
-  const llvm::StringRef hash = name.take_while(llvm::isHexDigit);
-  const llvm::StringRef rest = name.drop_front(hash.size());
-  return hash.size() == 2 * kHashBytes &&
-         (rest == kExtension || (rest.starts_with(kExtension) && rest.ends_with(".part")));
-}
-
-void trim(const fs::path& folder, uint64_t limit) {
-  struct Stored {
-    fs::file_time_type used;
-    uint64_t bytes;
-    fs::path path;
-  };
-  std::vector<Stored> programs;
-  std::error_code error;
-  for (fs::directory_iterator file(folder, error), end; file != end; file.increment(error)) {
-    if (!isOurs(file->path().filename().native()))
-      continue;
-    // Another process may have removed it by now.
-    std::error_code noTime;
-    std::error_code noSize;
-    const Stored stored{file->last_write_time(noTime), file->file_size(noSize), file->path()};
-    if (noTime || noSize)
-      continue;
-    if (stored.path.extension() == kExtension.data())
-      programs.push_back(stored);
-    else if (fs::file_time_type::clock::now() - stored.used > kDraftLife)
-      fs::remove(stored.path, error);
-  }
-  llvm::sort(programs, [](const Stored& a, const Stored& b) { return a.used > b.used; });
-  uint64_t total = 0;
-  for (const Stored& program : programs) {
-    total += program.bytes;
-    if (total > limit)
-      fs::remove(program.path, error);
-  }
 }
 
 } // namespace
@@ -85,14 +44,13 @@ std::optional<CacheEntry> CacheEntry::of(mlir::ModuleOp module, const codegen::T
   const std::optional<CacheFolder> folder = CacheFolder::find();
   if (!folder)
     return std::nullopt;
-  return CacheEntry(folder->path / (keyOf(module, target) + kExtension.str()), folder->limit);
+  return CacheEntry(folder->path / (keyOf(module, target) + kExtension.str()), *folder);
 }
 
 std::optional<Program> CacheEntry::load() const {
   try {
     Program program = Program::load(file_);
-    std::error_code readOnly;
-    fs::last_write_time(file_, fs::file_time_type::clock::now(), readOnly);
+    CacheFolder::markUsed(file_);
     return program;
   } catch (const Error&) {
     return std::nullopt; // Missing or damaged; `store` will replace it.
@@ -100,15 +58,14 @@ std::optional<Program> CacheEntry::load() const {
 }
 
 void CacheEntry::store(const Program& program) const {
-  const fs::path folder = file_.parent_path();
-  if (program.bytes().size() > limit_ || !createPrivateFolders(folder))
+  if (program.bytes().size() > folder_.limit || !createPrivateFolders(folder_.path))
     return;
   try {
     program.save(file_);
   } catch (const Error&) {
     return; // The caller has its program either way.
   }
-  trim(folder, limit_);
+  folder_.trim(kExtension);
 }
 
 } // namespace ingot::detail

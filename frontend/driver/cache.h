@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/writer/program_writer.h"
+#include "runtime/base/cache_folder.h"
 
 #include <ingot/program.h>
 
@@ -24,11 +25,11 @@ public:
   void store(const Program& program) const;
 
 private:
-  CacheEntry(std::filesystem::path file, uint64_t limit) : file_(std::move(file)), limit_(limit) {}
+  CacheEntry(std::filesystem::path file, CacheFolder folder)
+      : file_(std::move(file)), folder_(std::move(folder)) {}
 
   std::filesystem::path file_;
-  /// The most bytes of the whole cache.
-  uint64_t limit_;
+  CacheFolder folder_;
 };
 
 } // namespace ingot::detail

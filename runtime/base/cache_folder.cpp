@@ -5,9 +5,12 @@
 #include <ingot/types.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <chrono>
 #include <cstdlib>
+#include <vector>
 
 namespace ingot {
 
@@ -16,6 +19,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr uint32_t kDefaultMebibytes = 1024;
+constexpr size_t kHashDigits = 32;
+/// A draft this old was left by a process that died while it wrote.
+constexpr std::chrono::hours kDraftLife{1};
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
@@ -43,6 +49,15 @@ uint64_t cacheLimit() {
   return mebibytes * 1_MiB;
 }
 
+bool isEntryOrDraft(std::string_view name, std::string_view extension) {
+  const bool isDraft = name.ends_with(".part");
+  if (isDraft && name.starts_with('.'))
+    name.remove_prefix(1);
+  return name.find_first_not_of("0123456789abcdef") == kHashDigits &&
+         (isDraft ? name.substr(kHashDigits).starts_with(extension)
+                  : name.substr(kHashDigits) == extension);
+}
+
 } // namespace
 
 std::optional<CacheFolder> CacheFolder::find() {
@@ -50,6 +65,42 @@ std::optional<CacheFolder> CacheFolder::find() {
   if (folder.path.empty() || folder.limit == 0)
     return std::nullopt;
   return folder;
+}
+
+void CacheFolder::markUsed(const fs::path& entry) {
+  std::error_code readOnly;
+  fs::last_write_time(entry, fs::file_time_type::clock::now(), readOnly);
+}
+
+void CacheFolder::trim(std::string_view extension) const {
+  struct Stored {
+    fs::file_time_type used;
+    uint64_t bytes;
+    fs::path path;
+  };
+  std::vector<Stored> entries;
+  std::error_code error;
+  for (fs::directory_iterator file(path, error), end; file != end; file.increment(error)) {
+    if (!isEntryOrDraft(file->path().filename().native(), extension))
+      continue;
+    // Another process may have removed it by now.
+    std::error_code noTime;
+    std::error_code noSize;
+    const Stored stored{file->last_write_time(noTime), file->file_size(noSize), file->path()};
+    if (noTime || noSize)
+      continue;
+    if (stored.path.extension() == extension)
+      entries.push_back(stored);
+    else if (fs::file_time_type::clock::now() - stored.used > kDraftLife)
+      fs::remove(stored.path, error);
+  }
+  std::ranges::sort(entries, std::greater(), &Stored::used);
+  uint64_t total = 0;
+  for (const Stored& entry : entries) {
+    total += entry.bytes;
+    if (total > limit)
+      fs::remove(entry.path, error);
+  }
 }
 
 bool createPrivateFolders(const fs::path& path) {

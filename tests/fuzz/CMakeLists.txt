@@ -1,6 +1,10 @@
 add_library(fuzz-targets OBJECT targets.cpp)
 target_link_libraries(fuzz-targets PUBLIC Ingot::runtime ingot-private)
 target_compile_options(fuzz-targets PRIVATE -O0)
+if(INGOT_HAS_PARQUET)
+  target_compile_definitions(fuzz-targets PRIVATE INGOT_HAS_PARQUET)
+  target_link_libraries(fuzz-targets PUBLIC Ingot::parquet)
+endif()
 
 ingot_test(parser-tests SOURCES seeds_test.cpp LIBRARIES fuzz-targets)
 

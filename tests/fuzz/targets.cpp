@@ -77,6 +77,14 @@ void readTokenFile(std::string_view bytes) {
     data.read(index, buffer);
 }
 
+/// Parquet, or JSON with nested records.
+void readRecords(std::string_view bytes) {
+  const fs::path file =
+      scratch().write(bytes.starts_with("PAR1") ? "rows.parquet" : "rows.json", bytes);
+  readTokens(file, nullptr, [](std::span<const int32_t>, bool) {}, 0,
+             {.columns = {{"text", "body"}}, .threads = 1});
+}
+
 /// config.json, or the index of the shards.
 void readModelConfig(std::string_view bytes) {
   const bool isIndex = bytes.find("weight_map") != std::string_view::npos;
@@ -140,6 +148,16 @@ std::span<const FuzzTarget> fuzzTargets() {
        {fixture("peft/patterns/adapter_config.json"),
         fixture("peft/patterns/adapter_model.safetensors"),
         fixture("peft/expression/adapter_config.json")}},
+#ifdef INGOT_HAS_PARQUET
+      {"parquet",
+       readRecords,
+       {fixture("parquet/types.parquet"), fixture("parquet/chats.parquet")}},
+#endif
+      {"records",
+       readRecords,
+       {R"([{"body": "a", "more": [{"b": [1, 2.5, null]}]},
+{"body": "é"}])",
+        fixture("parquet/chats.jsonl")}},
       {"model-config",
        readModelConfig,
        {fixture("pretrained/llama/config.json"),

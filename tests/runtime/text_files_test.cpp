@@ -2,43 +2,18 @@
 
 #include "tests/runtime/refusal.h"
 #include "tests/runtime/scratch_files.h"
+#include "tests/runtime/token_rows.h"
 
 #include <fmt/core.h>
 #include <ingot/token_file.h>
 #include <nlohmann/json.hpp>
-
-#include <cstring>
 
 namespace ingot::test {
 namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_literals;
-using Ids = std::vector<int32_t>;
 using testing::ElementsAre;
-
-constexpr int32_t kIgnored = -100;
-
-Ids inputOf(const Data& data, int64_t index, std::string_view name) {
-  BatchBuffer buffer;
-  data.read(index, buffer);
-  const auto bytes = std::ranges::find(buffer.batch(), name, &Feed::name)->bytes;
-  Ids values(bytes.size() / sizeof(int32_t));
-  std::memcpy(values.data(), bytes.data(), bytes.size());
-  return values;
-}
-
-/// One pass over an input of bytes, with '|' after each batch, '_' for an ignored label and digits
-/// for small numbers.
-std::string spell(const Data& data, std::string_view name) {
-  std::string text;
-  for (int64_t index = 0; index < data.size(); ++index) {
-    for (const int32_t id : inputOf(data, index, name))
-      text += static_cast<char>(id == kIgnored ? '_' : id + (id < 10 ? '0' : 0));
-    text += '|';
-  }
-  return text;
-}
 
 template <class Number> std::string bytesOf(const std::vector<Number>& numbers) {
   return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(Number)};
@@ -355,11 +330,9 @@ TEST_F(TextFiles, NamesTheLineAndTheCause) {
   };
   EXPECT_REFUSED("a.jsonl' line 3, column 12: syntax error", third("{\"text\": \"a\n{}"));
   EXPECT_REFUSED("line 3, column 2: it is a JSON array", third("[[1]]"));
-  EXPECT_REFUSED("line 3, column 14: \"text\" must be a string, not null",
-                 third(R"({"text": null})"));
-  EXPECT_REFUSED("line 3, column 33: \"prompt\" must be",
-                 third(R"({"prompt": [], "completion": "a"})"));
-  EXPECT_REFUSED("and has \"messages\"", third(R"({"messages": []})"));
+  EXPECT_REFUSED("line 3: \"text\" must be a string, not null", third(R"({"text": null})"));
+  EXPECT_REFUSED("line 3: \"prompt\" must be", third(R"({"prompt": 1, "completion": "a"})"));
+  EXPECT_REFUSED("and has \"turns\"", third(R"({"turns": []})"));
   EXPECT_REFUSED("unexpected end of input", tokenized("a.json", R"([{"text": "a"},)"));
   EXPECT_REFUSED("line 3: the byte 0xe9", third("{\"text\": \"caf\xe9\"}"));
   EXPECT_REFUSED("line 2: the byte 0xc3", tokenized("a.txt", "a\nb\xc3"));

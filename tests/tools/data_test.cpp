@@ -44,6 +44,30 @@ TEST_F(DataFlags, InspectChecksATokenFile) {
   EXPECT_EQ(parseString(succeed("inspect --json step.bin").out, "kind"), "program");
 }
 
+TEST_F(DataFlags, ShowMarksWhatIsLearnt) {
+  folder.write("a.jsonl", R"({"q": "2+2=", "a": "4\u001b"} {"q": "no", "a": "yes"})");
+  const std::string show =
+      "tokenize --show --data a.jsonl --seq 12 --columns prompt=q completion=a";
+  EXPECT_EQ(succeed(show).out, "--- row 1, document 1: 5 places, 2 learnt\n2+2=⟦4?⟧\n"
+                               "--- row 1, document 2: 4 places, 3 learnt\nno⟦yes⟧\n"
+                               "--- row 1: 3 places of padding\n");
+  EXPECT_THAT(succeed(show + " --json").out,
+              HasSubstr(R"("labels":[-100,-100,-100,52,27,-100,121,)"));
+}
+
+TEST_F(DataFlags, AMixtureResumesExactlyAndOnlyWithItsWeights) {
+  folder.write("a.jsonl", R"({"text": "one two"} {"text": "three"} {"text": "four, five"})");
+  const std::string train =
+      "train --lr 0.01 --schedule constant --data text.txt a.jsonl" + kTinyModel;
+  succeed(train + " --data-weights 1 2 --steps 6 --out whole");
+  succeed(train + " --data-weights 1 2 --steps 3 --out parts");
+  EXPECT_THAT(run(train + " --data-weights 2 1 --steps 6 --out parts --resume").err,
+              HasSubstr("other data"));
+  EXPECT_THAT(succeed(train + " --steps 6 --out parts --resume").err,
+              HasSubstr("'a.jsonl' gives 66.7%"));
+  EXPECT_EQ(readTensors("parts"), readTensors("whole"));
+}
+
 TEST_F(DataFlags, CopyingOverTheDataOfARunEndsItWithAMessageAfterASave) {
   Process process =
       start("train --data text.txt --steps 100000000 --log log.jsonl --out run" + kTinyModel);

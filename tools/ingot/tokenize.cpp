@@ -4,6 +4,7 @@
 #include "runtime/base/refuse.h"
 #include "runtime/base/warn.h"
 #include "tools/ingot/commands.h"
+#include "tools/ingot/show_rows.h"
 
 #include <fmt/format.h>
 #include <ingot/models/commands.h>
@@ -24,25 +25,32 @@ void printIds(const DataOptions& data, const Tokenizer* tokenizer) {
       separator = "";
     }
   };
-  readTokens(data.files, tokenizer, print, data.idBytes);
+  readTokens(data.files, tokenizer, print, data.idBytes, data.tokenizing);
 }
 
 } // namespace
 
 void runTokenize(Flags& flags) {
-  const DataOptions& data = flags.options.data;
+  const DataOptions data = flags.options.dataHere();
   if (data.files.empty() || data.isRandom())
     refuse("--data is missing; name the text to tokenize");
-  if (flags.json && flags.output.empty())
-    refuse("--json describes the token file, so it needs -o");
+  if (flags.json && flags.output.empty() && !flags.show)
+    refuse("--json describes the token file or the rows, so it needs -o or --show");
+  if (flags.show && !flags.output.empty())
+    refuse("--show prints rows and -o writes a token file; give one of them");
   const MaybeTokenizer chosen = models::tokenizerFor(flags.model, flags.options);
   if (!chosen)
     note("no tokenizer: each byte is a token");
+  if (flags.show) {
+    showRows(flags, chosen);
+    return;
+  }
   if (flags.output.empty()) {
     printIds(data, chosen ? &*chosen : nullptr);
     return;
   }
-  const TextCounts counts = writeTokenFile(data.files, chosen ? &*chosen : nullptr, flags.output);
+  const TextCounts counts =
+      writeTokenFile(data.files, chosen ? &*chosen : nullptr, flags.output, data.tokenizing);
   note("wrote '{}', {} tokens{}", flags.output, counts.tokens,
        counts.documents > 0 ? fmt::format(" in {} documents", counts.documents) : "");
   if (flags.json)

@@ -150,11 +150,13 @@ private:
       if (command.bit == Command::exportModel)
         entries.erase("--precision");
     }
-    // Either flag chooses the validation data, so on the command line it overrides both keys.
-    if ((command.bit & Command::training) != 0 &&
-        parser.count("--val-fraction") + parser.count("--val-data") > 0) {
-      entries.erase("--val-fraction");
-      entries.erase("--val-data");
+    // Either flag of a pair makes the choice, so on the command line it overrides both keys.
+    for (const auto& [one, other] :
+         {std::pair{"--val-fraction", "--val-data"}, {"--steps", "--epochs"}}) {
+      if ((command.bit & Command::training) != 0 && parser.count(one) + parser.count(other) > 0) {
+        entries.erase(one);
+        entries.erase(other);
+      }
     }
     for (const Option& option : optionsOf(command)) {
       const Arity arity = option.value.arity;

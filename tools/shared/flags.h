@@ -19,6 +19,7 @@ struct Flags {
   std::string input;
   std::string output;
   bool json = false;
+  bool show = false;
   /// Of a printed table; 0: all.
   int rows = 20;
   DType exportType = f32;

@@ -1,14 +1,26 @@
 #include "training/data/corpus.h"
 
 #include "runtime/base/refuse.h"
+#include "training/data/documents.h"
 #include "training/data/fingerprint.h"
-#include "training/data/token_writer.h"
+#include "training/data/token_cache.h"
 
 #include <algorithm>
 
 namespace ingot {
 
-Corpus::Corpus(const Files& files, const TextOptions& options) {
+namespace {
+
+/// Or else both must be bytes.
+void checkBothAreIds(const Shard& one, const Shard& other) {
+  if (one.holdsBytes() != other.holdsBytes())
+    refuse("{} would be read as bytes, but {} holds a tokenizer's ids; give that tokenizer too",
+           (one.holdsBytes() ? one : other).name(), (one.holdsBytes() ? other : one).name());
+}
+
+} // namespace
+
+Corpus::Corpus(const Files& files, const TextOptions& options) : tokenizing_(options.tokenizing) {
   const std::vector<DataFile> opened = openDataFiles(files);
   name_ = nameOf(opened);
   const bool needsTokenizing = areDocuments(opened) || options.tokenizer != nullptr;
@@ -19,18 +31,18 @@ Corpus::Corpus(const Files& files, const TextOptions& options) {
     }
     const auto end = std::ranges::find(file, opened.end(), DataKind::tokens, &DataFile::kind);
     const std::span<const DataFile> texts(std::exchange(file, end), end);
-    if (needsTokenizing)
-      addTokens(tokenizeToShard(texts, options.tokenizer), options);
-    else
+    if (!needsTokenizing) {
       addBytes(texts, options);
+      continue;
+    }
+    auto [shard, wasCached] = tokenizeToShard(texts, options.tokenizer, tokenizing_);
+    cachedTokens_ += wasCached ? shard.size() : 0;
+    addTokens(std::move(shard), options);
+    parts_.back().sources.assign(texts.begin(), texts.end());
   }
 
-  const auto holdsBytes = [](const Part& part) { return part.shard.holdsBytes(); };
-  const auto bytes = std::ranges::find_if(parts_, holdsBytes);
-  const auto wider = std::ranges::find_if_not(parts_, holdsBytes);
-  if (bytes != parts_.end() && wider != parts_.end())
-    refuse("{} would be read as bytes, but {} holds a tokenizer's ids; give that tokenizer too",
-           bytes->shard.name(), wider->shard.name());
+  for (const Part& part : parts_)
+    checkBothAreIds(part.shard, parts_.front().shard);
 }
 
 void Corpus::addBytes(std::span<const DataFile> files, const TextOptions& options) {
@@ -87,23 +99,65 @@ std::optional<uint64_t> Corpus::madeBy() const {
   return known == parts_.end() ? 0 : known->shard.madeBy();
 }
 
-void Corpus::read(int64_t offset, std::span<int32_t> tokens) const {
+bool Corpus::holdsChats() const {
+  return std::ranges::any_of(parts_, [](const Part& part) { return part.shard.holdsChats(); });
+}
+
+void Corpus::checkMadeLike(const Corpus& other) const {
+  for (const Part& part : parts_) {
+    checkBothAreIds(part.shard, other.parts_.front().shard);
+    part.shard.checkMadeLike(other.parts_.front().shard);
+  }
+}
+
+void Corpus::readWith(void (Shard::*readPart)(int64_t, std::span<int32_t>) const, int64_t offset,
+                      std::span<int32_t> tokens) const {
   for (auto part = std::ranges::upper_bound(parts_, offset, {}, &Part::end); !tokens.empty();
        ++part) {
     const int64_t count = std::min(std::ssize(tokens), part->end - offset);
-    part->shard.read(offset - part->begin(), tokens.first(count));
+    (part->shard.*readPart)(offset - part->begin(), tokens.first(count));
     tokens = tokens.subspan(count);
     offset += count;
   }
 }
 
-std::vector<Document> Corpus::documents(int64_t first, int64_t most) const {
-  const Part& part = *std::ranges::upper_bound(parts_, first, {}, &Part::documentsEnd);
-  std::vector<Document> documents(std::min(most, part.documentsEnd - first));
-  part.shard.read(first - part.documentsEnd + part.shard.documents(), documents);
-  for (Document& own : documents)
-    own = {part.begin() + own.begin, part.begin() + own.targets, part.begin() + own.end};
-  return documents;
+void Corpus::read(int64_t offset, std::span<int32_t> tokens) const {
+  readWith(&Shard::read, offset, tokens);
+}
+
+void Corpus::readLabels(int64_t offset, std::span<int32_t> labels) const {
+  readWith(&Shard::readLabels, offset, labels);
+}
+
+void Corpus::forEachDocument(
+    const std::function<void(const Document&, int64_t index)>& visit) const {
+  constexpr int64_t kMostAtOnce = 4096;
+  std::vector<Document> documents;
+  int64_t index = 0;
+  for (const Part& part : parts_) {
+    while (index < part.documentsEnd) {
+      documents.resize(std::min(kMostAtOnce, part.documentsEnd - index));
+      part.shard.read(index - part.documentsEnd + part.shard.documents(), documents);
+      const int64_t start = part.begin();
+      for (const auto [begin, targets, end, isChat] : documents)
+        visit({start + begin, start + targets, start + end, isChat}, index++);
+    }
+  }
+}
+
+std::string Corpus::placeOfChat(int64_t index) const {
+  auto part = parts_.begin();
+  int64_t inPart = 0;
+  std::string place;
+  forEachDocument([&](const Document& document, int64_t number) {
+    for (; number >= part->documentsEnd; ++part)
+      inPart = 0;
+    if (document.isChat && index-- == 0)
+      place = part->sources.empty() ? fmt::format("{}, chat {}", part->shard.name(), inPart + 1)
+                                    : ingot::placeOfChat(part->sources, tokenizing_, inPart);
+    inPart += document.isChat ? 1 : 0;
+  });
+  return place;
 }
 
 uint64_t Corpus::sampledFingerprint(uint64_t seed) const {

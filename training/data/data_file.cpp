@@ -3,7 +3,7 @@
 #include "runtime/base/refuse.h"
 #include "runtime/base/unicode.h"
 #include "training/data/formats.h"
-#include "training/data/records.h"
+#include "training/data/json_records.h"
 #include "training/data/token_format.h"
 
 #include <algorithm>
@@ -46,6 +46,10 @@ FileStart::FileStart(const fs::path& path) : extension(extensionOf(path)), bytes
   isCompressed = source.isCompressed();
 }
 
+bool FileStart::isParquet() const {
+  return bytes.starts_with("PAR1") && (extension == ".parquet" || !areText(bytes));
+}
+
 DataFile::DataFile(fs::path given) : path(std::move(given)) {
   const FileStart start(path);
   if (start.bytes.empty())
@@ -54,6 +58,13 @@ DataFile::DataFile(fs::path given) : path(std::move(given)) {
     if (start.isCompressed)
       refuse("'{}' holds compressed tensors; unpack it first", path.c_str());
     kind = DataKind::tensors;
+    return;
+  }
+  if (start.isParquet()) {
+    if (start.isCompressed)
+      refuse("'{}' is a Parquet file in gzip or zstd; unpack it first", path.c_str());
+    kind = DataKind::records;
+    holdsDocuments = isParquet = true;
     return;
   }
   // Bare ids can be any bytes, so Shard, which knows their width, judges the file.
@@ -70,6 +81,9 @@ DataFile::DataFile(fs::path given) : path(std::move(given)) {
   // Checks again after decoding, since a byte-order mark or UTF-16 hides a table's header.
   if (const ForeignFormat* format = foreignFormatOf(first, start.extension))
     refuseFormat(path, *format);
+  if (start.extension == ".parquet")
+    refuse("'{}' is text, and no Parquet file; fetch it again, or give it another name",
+           path.c_str());
   holdsDocuments = holdsRecords(first, start.extension);
   kind = holdsDocuments ? DataKind::records : DataKind::text;
   isPlain = text.isPlain();
@@ -133,8 +147,8 @@ bool holdsDocuments(const Files& files) {
 
 bool isTokenFile(const fs::path& file) {
   const FileStart start(file);
-  return hasTokenHeader(start.bytes) ||
-         (start.extension == ".bin" && !foreignFormatOf(start.bytes, start.extension));
+  return hasTokenHeader(start.bytes) || (start.extension == ".bin" && !start.isParquet() &&
+                                         !foreignFormatOf(start.bytes, start.extension));
 }
 
 } // namespace ingot

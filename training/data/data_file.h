@@ -18,6 +18,8 @@ namespace ingot {
 struct FileStart {
   explicit FileStart(const std::filesystem::path& path);
 
+  bool isParquet() const;
+
   /// In lower case, and without .gz or .zst.
   std::string extension;
   std::string bytes;
@@ -31,6 +33,8 @@ struct DataFile {
   std::filesystem::path path;
   DataKind kind = DataKind::text;
   bool holdsDocuments = false;
+  /// Records that are not in JSON.
+  bool isParquet = false;
   /// Text whose bytes are its UTF-8 as they lie in the file.
   bool isPlain = false;
 };
@@ -53,6 +57,7 @@ public:
 
   /// Whole characters, which last until the next call. Empty at the end.
   std::string_view next();
+  double progress() const { return bytes_.progress(); }
   bool isPlain() const { return !bytes_.isCompressed() && !text_.hasMark(); }
   const std::shared_ptr<const WatchedFile>& file() const { return bytes_.file(); }
 

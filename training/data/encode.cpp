@@ -3,6 +3,7 @@
 #include "runtime/base/refuse.h"
 #include "runtime/base/unicode.h"
 #include "training/data/data_file.h"
+#include "training/data/ordered_tasks.h"
 
 #include <ingot/tokenizer.h>
 
@@ -15,6 +16,8 @@ namespace {
 /// Far more than an added token is long, or than a pattern looks beyond a word.
 constexpr size_t kContextBytes = 512;
 constexpr int kMostTrials = 32;
+/// The ids of a longer stretch that cannot be cut are not held in memory.
+constexpr size_t kLongestTask = 1 << 20;
 
 /// The start of the character that holds the byte at `at`.
 size_t characterStart(std::string_view text, size_t at) {
@@ -58,15 +61,23 @@ std::vector<int32_t> encodeText(std::string_view text, const Tokenizer* tokenize
   return {bytes, bytes + text.size()};
 }
 
-void encodeFile(const std::filesystem::path& path, const Tokenizer* tokenizer,
-                const std::function<void(std::span<const int32_t>)>& onIds) {
+void encodeFile(const std::filesystem::path& path, const Tokenizer* tokenizer, int threads,
+                const std::function<void(std::span<const int32_t>, double progress)>& onIds) {
   DataText reader(path);
+  const auto deliver = [&](std::span<const int32_t> ids) { onIds(ids, reader.progress()); };
+  OrderedTasks<std::vector<int32_t>> tasks(threads, deliver);
   std::string pending;
   bool continues = false;
   const auto encodePending = [&](std::optional<size_t> searched) {
     try {
       const size_t cut = searched ? findCut(pending, *searched, *tokenizer) : pending.size();
-      tokenizer->encode(std::string_view(pending).substr(0, cut), onIds, continues);
+      const std::string_view text = std::string_view(pending).substr(0, cut);
+      if (!searched || cut > kLongestTask) {
+        tasks.finish();
+        tokenizer->encode(text, deliver, continues);
+      } else if (cut > 0) {
+        tasks.add([=, own = std::string(text)] { return encodeText(own, tokenizer, continues); });
+      }
       continues |= cut > 0;
       pending.erase(0, cut);
     } catch (const InputError& error) {
@@ -75,7 +86,7 @@ void encodeFile(const std::filesystem::path& path, const Tokenizer* tokenizer,
   };
   for (std::string_view part = reader.next(); !part.empty(); part = reader.next()) {
     if (!tokenizer) {
-      onIds(encodeText(part, nullptr));
+      deliver(encodeText(part, nullptr));
       continue;
     }
     const size_t searched = pending.size();

@@ -16,8 +16,9 @@ class Tokenizer;
 std::vector<int32_t> encodeText(std::string_view text, const Tokenizer* tokenizer,
                                 bool continues = false);
 
-/// Gives the ids of the whole file as one text, a part at a time.
-void encodeFile(const std::filesystem::path& path, const Tokenizer* tokenizer,
-                const std::function<void(std::span<const int32_t>)>& onIds);
+/// Gives the ids of the whole file as one text, a part at a time, with the share of the file that
+/// has been read. 0 threads are one for each core.
+void encodeFile(const std::filesystem::path& path, const Tokenizer* tokenizer, int threads,
+                const std::function<void(std::span<const int32_t>, double progress)>& onIds);
 
 } // namespace ingot

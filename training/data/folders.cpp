@@ -4,7 +4,7 @@
 #include "runtime/base/unicode.h"
 #include "training/data/data_file.h"
 #include "training/data/formats.h"
-#include "training/data/records.h"
+#include "training/data/json_records.h"
 #include "training/data/token_format.h"
 
 #include <algorithm>
@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 using Paths = std::vector<fs::path>;
 
-constexpr std::string_view kDataExtensions[] = {".txt", ".jsonl", ".ndjson", ".bin"};
+constexpr std::string_view kDataExtensions[] = {".txt", ".jsonl", ".ndjson", ".parquet", ".bin"};
 constexpr std::string_view kProseExtensions[] = {"", ".md", ".markdown", ".rst", ".text"};
 constexpr std::string_view kTrainingWords[] = {"train", "training"};
 constexpr std::string_view kHeldOutWords[] = {"val", "valid", "validation", "test",    "testing",
@@ -72,7 +72,7 @@ Role roleOf(const fs::path& path) {
   if (start.isCompressed && path.has_extension() &&
       fs::is_regular_file(path.parent_path() / path.stem()))
     return Role::other;
-  if (isAmong(kDataExtensions, start.extension) || hasTokenHeader(start.bytes))
+  if (isAmong(kDataExtensions, start.extension) || hasTokenHeader(start.bytes) || start.isParquet())
     return Role::data;
   if (start.bytes.empty())
     return Role::other;
@@ -175,7 +175,7 @@ Paths listFolder(const fs::path& folder) {
                              }).c_str());
   }
   if (files.empty())
-    refuse("the folder '{}' holds no .txt, .md, JSON or .bin file; name the files to read",
+    refuse("the folder '{}' holds no .txt, .md, JSON, Parquet or .bin file; name the files to read",
            folder.c_str());
   checkNoneIsHeldOut(folder, files);
   return files;

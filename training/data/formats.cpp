@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 namespace ingot {
 
@@ -15,6 +16,7 @@ using namespace std::string_view_literals;
 constexpr const char* kToRecords =
     R"(save its rows as JSON Lines with "text", or with "prompt" and )"
     R"("completion", as pandas' `to_json(orient="records")` does)";
+constexpr const char* kToParquet = "save it as Parquet, as `Dataset.to_parquet` does";
 constexpr const char* kToArrays =
     "save token ids with `array.astype('uint32').tofile('ids.bin')`, and tensors as .safetensors";
 constexpr const char* kUnpack = "unpack it first: only gzip and zstd of one file are read";
@@ -22,9 +24,9 @@ constexpr const char* kExtract = "save its text as UTF-8";
 
 /// Text can start with some of these signatures too, so they count only in what is not text.
 constexpr ForeignFormat kBinaryFormats[] = {
-    {"PAR1", 0, "a Parquet file", kToRecords},
-    {"ARROW1", 0, "an Arrow file", kToRecords},
-    {"\xff\xff\xff\xff", 0, "an Arrow stream", kToRecords},
+    {"PARE", 0, "an encrypted Parquet file", "save it without encryption"},
+    {"ARROW1", 0, "an Arrow file", kToParquet},
+    {"\xff\xff\xff\xff", 0, "an Arrow stream", kToParquet},
     {"SQLite format 3", 0, "an SQLite database", kToRecords},
     {"\x93NUMPY", 0, "a NumPy .npy file", kToArrays},
     {"\x89HDF", 0, "an HDF5 file", kToArrays},
@@ -85,6 +87,43 @@ bool hasTableHeader(std::string_view start) {
   return names > 1 && hasColumn;
 }
 
+/// Whether a header without sentences and at least two more rows all have one number of fields.
+bool hasTableRows(std::string_view start, char separator) {
+  constexpr int kFewestRows = 3;
+  const std::string_view header = start.substr(0, start.find_first_of("\r\n"));
+  const int64_t separators = std::ranges::count(header, separator);
+  if (separators == 0 || header.ends_with(separator) ||
+      header.find(std::string{separator, ' '}) != std::string_view::npos ||
+      header.find_first_of("?!:[]{}=<>") != std::string_view::npos)
+    return false;
+  int rows = 0;
+  int64_t seen = 0;
+  bool isQuoted = false;
+  char last = '\n';
+  for (const char byte : start) {
+    isQuoted ^= byte == '"';
+    const bool endsLine = !isQuoted && (byte == '\n' || byte == '\r');
+    seen += !isQuoted && byte == separator ? 1 : 0;
+    if (endsLine && last != '\n' && last != '\r') {
+      if (std::exchange(seen, 0) != separators)
+        return false;
+      ++rows;
+    }
+    last = byte;
+  }
+  return rows >= kFewestRows;
+}
+
+bool isTable(std::string_view start, std::string_view extension) {
+  if (extension == ".csv" || extension == ".tsv" || hasTableHeader(start))
+    return true;
+  // The name says that the lines are meant as they stand.
+  if (extension == ".txt" || extension == ".md" || extension == ".bin")
+    return false;
+  return std::ranges::any_of(",;\t"sv,
+                             [&](char separator) { return hasTableRows(start, separator); });
+}
+
 } // namespace
 
 const ForeignFormat* foreignFormatOf(std::string_view start, std::string_view extension) {
@@ -92,7 +131,7 @@ const ForeignFormat* foreignFormatOf(std::string_view start, std::string_view ex
     return format;
   if (const ForeignFormat* format = find(kBinaryFormats, start); format && !areText(start))
     return format;
-  return extension == ".csv" || extension == ".tsv" || hasTableHeader(start) ? &kTable : nullptr;
+  return isTable(start, extension) ? &kTable : nullptr;
 }
 
 void refuseFormat(const std::filesystem::path& path, const ForeignFormat& format) {

@@ -16,4 +16,9 @@ inline int64_t heldOutCount(int64_t total, double share, int64_t most) {
   return most > 0 ? std::min(count, most) : count;
 }
 
+/// The samples in so many passes over `total`, at least one.
+inline int64_t samplesInEpochs(double epochs, int64_t total) {
+  return std::max<int64_t>(std::llround(std::min(epochs * static_cast<double>(total), 0x1p62)), 1);
+}
+
 } // namespace ingot

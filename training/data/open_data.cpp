@@ -1,5 +1,6 @@
 #include "runtime/base/refuse.h"
 #include "runtime/base/warn.h"
+#include "training/data/held_out.h"
 
 #include <fmt/format.h>
 #include <ingot/open_data.h>
@@ -7,6 +8,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 namespace ingot {
 
@@ -49,22 +51,46 @@ TensorData openTensors(const Files& files, const ModelInputs& inputs, TensorOpti
   return {files, inputs.tensors, options};
 }
 
-TextData openTextFor(const Files& files, const TextInputs& text, TextOptions options) {
-  options.vocabulary = text.vocabulary;
-  options.tokenizer = text.tokenizer ? &*text.tokenizer : nullptr;
-  TextData data(files, text.shape, options);
-  const auto [tokens, documents, cutPrompts] = data.counts();
+void describe(const TextCounts& counts, const Files& files, const TextInputs& text) {
   const std::string name = fmt::format("'{}'{}", files.paths.front().string(),
                                        files.paths.size() > 1 ? " and the others" : "");
-  if (documents > 0)
-    note("{}: {} tokens in {} documents{}", name, tokens, documents,
+  if (counts.documents > 0)
+    note("{}: {} tokens in {} {}{}", name, counts.tokens, counts.documents,
+         counts.chats == counts.documents ? "chats" : "documents",
          text.shape.documents ? ""
                               : ", which share no rows; a program with --documents packs them");
   else if (text.tokenizer)
-    note("{}: {} tokens", name, tokens);
-  if (cutPrompts > 0)
-    note("{} of them are longer than a sequence of {}, and lose the start of their prompt",
-         cutPrompts, text.shape.seq);
+    note("{}: {} tokens", name, counts.tokens);
+  for (const auto& [count, fate] : {std::pair{counts.cutPrompts, "lose the start of their prompt"},
+                                    {counts.cutChats, "lose their end"},
+                                    {counts.skippedChats, "are left out"}}) {
+    if (count > 0)
+      note("{} of them are longer than a sequence of {}, and {}", count, text.shape.seq, fate);
+  }
+  if (counts.cachedTokens > 0)
+    note("{} of the tokens came from the cache", counts.cachedTokens);
+}
+
+void describeMixture(const TextData& data, const DataOptions& options) {
+  const double total = std::reduce(options.weights.begin(), options.weights.end());
+  const std::vector<int64_t> rows = data.rowsBySource();
+  for (size_t i = 0; i < options.weights.size(); ++i) {
+    const double share = options.weights[i] / total;
+    note("'{}' gives {:.3g}% of the rows, which is {:.3g} passes over its {} in an epoch",
+         options.files[i].string(), 100 * share,
+         share * static_cast<double>(data.rows()) / static_cast<double>(rows[i]), rows[i]);
+  }
+}
+
+TextData openTextFor(const Files& files, const TextInputs& text, const DataOptions& given,
+                     TextOptions options = {}) {
+  options.vocabulary = text.vocabulary;
+  options.tokenizer = text.tokenizer ? &*text.tokenizer : nullptr;
+  options.idBytes = given.idBytes;
+  options.tokenizing = given.tokenizing;
+  options.overlong = given.overlong;
+  TextData data(files, text.shape, options);
+  describe(data.counts(), files, text);
   if (!text.tokenizerFault.empty() && !data.madeBy())
     refuse("{}, and '{}' holds bytes; make it again with a --tokenizer", text.tokenizerFault,
            files.paths.front().string());
@@ -87,11 +113,11 @@ std::unique_ptr<Data> randomData(const ModelInputs& inputs, uint64_t seed) {
   return std::make_unique<RandomData>(inputs.tensors, inputs.ranges, seed);
 }
 
-std::unique_ptr<Data> inOrder(const Files& files, const ModelInputs& inputs, int idBytes) {
+std::unique_ptr<Data> inOrder(const Files& files, const ModelInputs& inputs,
+                              const DataOptions& options) {
   if (holdTensors(files, inputs))
     return std::make_unique<TensorData>(openTensors(files, inputs).inOrder());
-  return std::make_unique<TextData>(
-      openTextFor(files, *inputs.text, {.idBytes = idBytes}).inOrder());
+  return std::make_unique<TextData>(openTextFor(files, *inputs.text, options).inOrder());
 }
 
 } // namespace
@@ -105,7 +131,13 @@ bool DataOptions::isRandom() const {
   return random;
 }
 
-bool DataOptions::holdsDocuments() const { return !isRandom() && ingot::holdsDocuments(files); }
+bool DataOptions::holdsDocuments() const {
+  if (isRandom())
+    return false;
+  // The sources of a mixture may be of both kinds.
+  const auto holds = [](const Files& some) { return ingot::holdsDocuments(some); };
+  return weights.empty() ? holds(files) : std::ranges::any_of(files, holds);
+}
 
 ModelInputs ModelInputs::of(TextInputs text) {
   const Shape shape = {text.shape.batch, text.shape.seq};
@@ -131,19 +163,29 @@ std::string_view unitOf(const Program& program) {
 
 std::unique_ptr<Data> openInOrder(const DataOptions& options, const ModelInputs& inputs,
                                   uint64_t seed) {
-  return options.isRandom() ? randomData(inputs, seed)
-                            : inOrder(options.files, inputs, options.idBytes);
+  return options.isRandom() ? randomData(inputs, seed) : inOrder(options.files, inputs, options);
 }
 
 RunData openData(const DataOptions& options, const ModelInputs& inputs, uint64_t seed) {
   const Files files = options.files;
   const bool isRandom = options.isRandom();
   const bool areTensors = !isRandom && holdTensors(files, inputs);
+  if (!options.weights.empty() && (isRandom || areTensors))
+    refuse("--data-weights mixes text, records and token files, but not {}",
+           isRandom ? "random data" : "tensors");
+  if (options.epochs && isRandom)
+    refuse("--epochs needs data that ends, and random data does not; give --steps");
+  if (options.epochs && !std::isgreater(*options.epochs, 0))
+    refuse("--epochs must be above 0");
   RunData data;
+  const auto countBatches = [&](int64_t samples, int64_t batch) {
+    if (options.epochs)
+      data.batches = (samplesInEpochs(*options.epochs, samples) + batch - 1) / batch;
+  };
   if (!options.valFiles.empty()) {
     if (!isRandom && inputs.text)
       checkSameTokens(files, options.valFiles, *inputs.text);
-    data.validation = inOrder(options.valFiles, inputs, options.idBytes);
+    data.validation = inOrder(options.valFiles, inputs, options);
   }
 
   const double share = data.validation ? 0 : options.valFraction.value_or(kDefaultValFraction);
@@ -153,15 +195,19 @@ RunData openData(const DataOptions& options, const ModelInputs& inputs, uint64_t
     const TensorData samples =
         openTensors(files, inputs, {seed, share, options.valFraction ? 0 : kMaxDefaultValSamples});
     data.training = std::make_unique<TensorData>(samples);
+    countBatches(samples.samples(), samples.batch());
     if (share > 0)
       data.validation = std::make_unique<TensorData>(samples.heldOut());
   } else {
     const int64_t most = std::max(kMaxDefaultValTokens, inputs.text->shape.seq + 1);
-    const TextData text = openTextFor(files, *inputs.text,
+    const TextData text = openTextFor(files, *inputs.text, options,
                                       {.seed = seed,
                                        .heldOut = share,
                                        .maxHeldOut = options.valFraction ? 0 : most,
-                                       .idBytes = options.idBytes});
+                                       .weights = options.weights,
+                                       .epochs = options.epochs.value_or(0)});
+    describeMixture(text, options);
+    countBatches(text.rows(), inputs.text->shape.batch);
     data.training = std::make_unique<TextData>(text);
     if (share > 0)
       data.validation = std::make_unique<TextData>(text.heldOut());

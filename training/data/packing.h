@@ -10,9 +10,6 @@
 
 namespace ingot {
 
-/// The label that cross-entropy ignores by default.
-inline constexpr int32_t kPaddingLabel = -100;
-
 /// The inputs of a language model, or one row of them. `documents` is empty if the model lacks that
 /// input.
 struct TokenArrays {
@@ -21,40 +18,38 @@ struct TokenArrays {
   std::span<int32_t> documents;
 };
 
-/// Sequence packing: a corpus's documents in their order, in rows of `seq` inputs. A document of n
-/// tokens takes n - 1 places, since its last token is only a label.
+/// Sequence packing: a corpus's documents in rows of `seq` inputs. A document of n tokens takes
+/// n - 1 places, since its last token is only a label.
 ///
 /// A document that fits a row is never cut. A longer one runs on over several rows. If it has a
 /// prompt, it loses as much of the prompt's start as it must, but keeps the prompt's last half row
-/// and the tokenizer's prefix.
+/// and the tokenizer's prefix. A longer chat is treated as `overlong` says.
+///
+/// Documents fill the rows in their order. In a corpus with chats, the longest go first, each into
+/// the fullest row that has room for it.
 class Packing {
 public:
   /// Documents share rows only if the model has the input "documents". The documents that reach
   /// beyond the token `heldOutFrom` get rows of their own.
-  Packing(const Corpus& corpus, TokenShape shape, int64_t heldOutFrom);
+  Packing(const Corpus& corpus, TokenShape shape, int64_t heldOutFrom, Overlong overlong);
 
   int64_t rows() const { return rows_; }
   /// The rows that come before the held-out rows.
   int64_t trainingRows() const { return trainingRows_; }
-  int64_t cutPrompts() const { return cutPrompts_; }
+  /// The counts that depend on the rows' length.
+  const TextCounts& counts() const { return counts_; }
 
   /// Writes over the start of `row`, which holds padding, and returns the number of its targets.
   int64_t read(const Corpus& corpus, int64_t index, const TokenArrays& row) const;
 
 private:
-  /// The tokens [begin, end), which lie in the documents [document, documentsEnd).
-  struct Row {
-    int64_t begin;
-    int64_t end;
-    int64_t document;
-    int64_t documentsEnd;
-  };
-
-  /// The rows, in a file, so that they take no memory.
-  std::optional<File> table_;
+  /// These are files, so that they take no memory: the pieces of all rows, and the number of each
+  /// row's first piece.
+  std::optional<File> pieces_;
+  std::optional<File> starts_;
   int64_t rows_ = 0;
   int64_t trainingRows_ = 0;
-  int64_t cutPrompts_ = 0;
+  TextCounts counts_;
 };
 
 } // namespace ingot

@@ -87,7 +87,7 @@ Shard Shard::ofTokenFile(const std::filesystem::path& path, int idBytes) {
   return shard;
 }
 
-Shard Shard::ofTemporary(File file, std::string name) {
+Shard Shard::ofPrivate(File file, std::string name) {
   Shard shard(std::make_shared<const WatchedFile>(std::move(file)), std::move(name));
   shard.parseOwn(headerOf<TokenFileHeader>(shard.bytesAt(0, sizeof(TokenFileHeader))));
   return shard;
@@ -104,11 +104,11 @@ void Shard::parseOwn(const TokenFileHeader& header) {
     refuse("{} is of format version {}, and this release reads up to {}; use a later release",
            name_, header.version, kTokenFileVersion);
   const uint64_t size = file_->size();
-  if (header.checksum != header.expectedChecksum() || !std::has_single_bit(header.idBytes) ||
-      header.idBytes > sizeof(int32_t))
+  if (header.checksum != header.expectedChecksum() ||
+      !std::has_single_bit(unsigned{header.idBytes}) || header.idBytes > sizeof(int32_t))
     refuse("{} is damaged: its header does not match its checksum; make it again", name_);
   if (header.tokens > size || header.documents > size ||
-      header.documentsOffset() + (header.documents * sizeof(StoredDocument)) != size)
+      header.maskOffset() + (header.maskBlocks() * sizeof(MaskBlock)) != size)
     refuse("{} is damaged or cut short: {} bytes do not hold exactly {} tokens; make it again",
            name_, size, header.tokens);
   header_ = header;
@@ -211,6 +211,9 @@ void Shard::checkMadeBy(const Tokenizer& tokenizer) const {
     refuse("{} was made with another end token than the tokenizer's '{}'; make it again with the "
            "model's folder as the tokenizer",
            name_, tokenizer.decode({&*own, 1}));
+  // A chat starts as its template says.
+  if (first.isChat)
+    return;
   std::vector<int32_t> start(std::min(std::ssize(tokenizer.prefix()), first.end));
   read(0, start);
   if (start != tokenizer.prefix() || prefix() > std::ssize(start))
@@ -273,6 +276,20 @@ void Shard::read(int64_t offset, std::span<int32_t> tokens) const {
     copy<uint64_t>(offset, tokens);
 }
 
+void Shard::readLabels(int64_t offset, std::span<int32_t> labels) const {
+  read(offset, labels);
+  if (!holdsChats())
+    return;
+  const uint64_t skipped = offset % 8;
+  const std::string mask =
+      bytesAt(header_->maskOffset() + (offset / 8), (skipped + labels.size() + 7) / 8);
+  for (uint64_t bit = skipped; int32_t& label : labels) {
+    if ((static_cast<uint8_t>(mask[bit / 8]) & (1U << (bit % 8))) != 0)
+      label = kPaddingLabel;
+    ++bit;
+  }
+}
+
 void Shard::read(int64_t first, std::span<Document> documents) const {
   // Each document starts where the one before it ends.
   std::vector<StoredDocument> stored(documents.size() + 1);
@@ -287,7 +304,7 @@ void Shard::read(int64_t first, std::span<Document> documents) const {
     if (begin < 0 || end < 0 || end > size_ || unlearnt >= end - begin)
       refuse("{} is damaged: document {} cannot be tokens {} to {}; make it again", name_,
              first + i + 1, begin, end);
-    documents[i] = {begin, begin + unlearnt, end};
+    documents[i] = {begin, begin + unlearnt, end, prompt == kChatPrompt};
   }
 }
 

@@ -14,11 +14,16 @@
 
 namespace ingot {
 
+/// The label that cross-entropy ignores by default.
+inline constexpr int32_t kPaddingLabel = -100;
+
 /// A document's token offsets. The tokens in [targets, end) are learnt, and there is at least one.
+/// Of a chat, only those are that the mask leaves.
 struct Document {
   int64_t begin;
   int64_t targets;
   int64_t end;
+  bool isChat = false;
 };
 
 /// One file of tokens. Every fault in it is an InputError.
@@ -29,12 +34,15 @@ public:
   /// A token file of Ingot's, which is checked whole; of llm.c's; or of bare ids: see
   /// `TextOptions::idBytes`.
   static Shard ofTokenFile(const std::filesystem::path& path, int idBytes);
-  /// A token file of Ingot's that was just written.
-  static Shard ofTemporary(File file, std::string name);
+  /// A token file of Ingot's that nobody writes to. Only its header is checked.
+  static Shard ofPrivate(File file, std::string name);
+  /// For a token file of Ingot's.
+  void checkContents() const;
 
   const std::string& name() const { return name_; }
   int64_t size() const { return size_; }
   int64_t documents() const { return header_ ? static_cast<int64_t>(header_->documents) : 0; }
+  bool holdsChats() const { return header_ && header_->hasMask; }
   bool isText() const { return isText_; }
   bool holdsBytes() const { return idBytes_ == 1; }
   /// The tokenizer's fingerprint, and the length of the prefix that it puts before a document. Both
@@ -52,6 +60,8 @@ public:
 
   /// Fills `tokens` with the tokens from `offset` on.
   void read(int64_t offset, std::span<int32_t> tokens) const;
+  /// The same, with the ignored label for the tokens of a chat that are not learnt.
+  void readLabels(int64_t offset, std::span<int32_t> labels) const;
   /// Fills `documents` with the documents from number `first` on.
   void read(int64_t first, std::span<Document> documents) const;
 
@@ -66,7 +76,6 @@ private:
   /// The bytes from `offset` on, as far as the file has them.
   std::string bytesAt(uint64_t offset, uint64_t count) const;
   void parseOwn(const TokenFileHeader& header);
-  void checkContents() const;
   void parseLlmc(const LlmcHeader& header);
   void checkLooksLikeUint16(const std::filesystem::path& path, std::string_view start) const;
   void parseBare(int idBytes);

@@ -64,6 +64,8 @@ int64_t TensorData::samplesLeftOut() const {
   return inOrder_ && !canMask ? samples() % files_->batch() : 0;
 }
 
+int64_t TensorData::batch() const { return files_->batch(); }
+
 int64_t TensorData::size() const {
   return (samples() - samplesLeftOut() + files_->batch() - 1) / files_->batch();
 }

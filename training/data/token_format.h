@@ -1,5 +1,5 @@
-// Ingot's token file, little-endian: the header, the ids, zeros up to a multiple of 8 bytes, and a
-// StoredDocument for each document.
+// Ingot's token file, little-endian: the header, the ids, zeros up to a multiple of 8 bytes, a
+// StoredDocument for each document and, if any is a chat, the mask.
 #pragma once
 
 #include "runtime/base/checksum.h"
@@ -19,11 +19,27 @@ static_assert(std::endian::native == std::endian::little);
 inline constexpr std::array kTokenFileMagic = {'\x89', 'I', 'N', 'G', 'O', 'T', 'O', 'K'};
 inline constexpr uint32_t kTokenFileVersion = 2;
 
+/// The mask has a bit for each token, the lowest first, which is 1 for a chat's tokens that are not
+/// learnt.
+using MaskBlock = std::array<uint8_t, 16>;
+inline constexpr uint64_t kMaskBlockTokens = 8 * sizeof(MaskBlock);
+
+struct StoredDocument {
+  /// One past the document's last token, which is where the next document starts.
+  int64_t end;
+  /// The length of the document's prompt, which is not learnt, or kChatPrompt.
+  int64_t prompt;
+};
+
+inline constexpr int64_t kChatPrompt = -1;
+static_assert(sizeof(StoredDocument) == sizeof(MaskBlock));
+
 struct TokenFileHeader {
   std::array<char, 8> magic = kTokenFileMagic;
   uint32_t version = kTokenFileVersion;
   /// 1, 2 or 4
-  uint8_t idBytes = 0;
+  uint8_t idBytes : 7 = 0;
+  uint8_t hasMask : 1 = 0;
   /// The length of the tokenizer's prefix, which starts each document.
   uint8_t prefix = 0;
   /// `configuredDigest`
@@ -37,8 +53,8 @@ struct TokenFileHeader {
   /// `Tokenizer::fingerprint(0)`, or 0 if the ids are the text's bytes.
   uint64_t tokenizer = 0;
   /// The checksum of the whole file, with `blank` for its header. It is computed in parts of 64
-  /// KiB, lengthened so as not to cut a StoredDocument. Each part's checksum is the next one's
-  /// seed. The last part is shorter, and may be empty.
+  /// KiB, lengthened so as not to cut a StoredDocument or a MaskBlock. Each part's checksum is the
+  /// next one's seed. The last part is shorter, and may be empty.
   uint64_t contents = 0;
   uint64_t checksum = 0;
 
@@ -59,6 +75,10 @@ struct TokenFileHeader {
     return older;
   }
   uint64_t documentsOffset() const { return sizeof(*this) + (((tokens * idBytes) + 7) / 8 * 8); }
+  uint64_t maskOffset() const { return documentsOffset() + (documents * sizeof(StoredDocument)); }
+  uint64_t maskBlocks() const {
+    return hasMask ? (tokens + kMaskBlockTokens - 1) / kMaskBlockTokens : 0;
+  }
 };
 
 static_assert(sizeof(TokenFileHeader) == 64);
@@ -68,13 +88,6 @@ static_assert(sizeof(TokenFileHeader) == 64);
 inline uint16_t configuredDigest(const Tokenizer& tokenizer, int64_t largestId) {
   return static_cast<uint16_t>(tokenizer.fingerprint(largestId) ^ tokenizer.fingerprint(0));
 }
-
-struct StoredDocument {
-  /// One past the document's last token, which is where the next document starts.
-  int64_t end;
-  /// The length of the document's prompt, which is not learnt.
-  int64_t prompt;
-};
 
 /// llm.c's header is 256 int32: the date of the format, a version and the number of tokens.
 struct LlmcHeader {

@@ -1,14 +1,14 @@
 #include "training/data/token_writer.h"
 
-#include "runtime/base/output.h"
 #include "runtime/base/refuse.h"
+#include "runtime/base/warn.h"
+#include "training/data/documents.h"
 #include "training/data/encode.h"
-#include "training/data/records.h"
 #include "training/data/spool.h"
-
-#include <ingot/token_file.h>
+#include "training/data/token_format.h"
 
 #include <algorithm>
+#include <chrono>
 
 namespace ingot {
 
@@ -16,7 +16,38 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kPartTokens = 1 << 16;
+/// Says now and then how far a long job is.
+class Progress {
+public:
+  explicit Progress(std::span<const DataFile> files) : name_(nameOf(files)) {
+    std::error_code unknown;
+    for (const DataFile& file : files)
+      ends_.push_back(ends_.back() + static_cast<double>(fs::file_size(file.path, unknown)));
+  }
+
+  void show(double shareOfFile, uint64_t tokens) {
+    const Clock::time_point now = Clock::now();
+    if (now < due_)
+      return;
+    due_ = now + std::clamp<Clock::duration>((now - started_) / 4, kFirstWait, kLongestWait);
+    const double done = std::lerp(ends_[file_], ends_[file_ + 1], shareOfFile) / ends_.back();
+    note("tokenising {}: {:.0f}%, {} tokens", name_, 100 * done, tokens);
+  }
+
+  void finishFile() { ++file_; }
+
+private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::seconds kFirstWait{1};
+  static constexpr std::chrono::seconds kLongestWait{30};
+
+  std::string name_;
+  /// The bytes before each file, and those of all.
+  std::vector<double> ends_ = {0};
+  size_t file_ = 0;
+  Clock::time_point started_ = Clock::now();
+  Clock::time_point due_ = started_ + kFirstWait;
+};
 
 uint8_t idBytesOf(const Tokenizer* tokenizer) {
   if (!tokenizer)
@@ -27,31 +58,43 @@ uint8_t idBytesOf(const Tokenizer* tokenizer) {
 class TokenWriter {
 public:
   /// `file` must be empty.
-  TokenWriter(File file, const Tokenizer* tokenizer)
+  TokenWriter(File file, const Tokenizer* tokenizer, const TokenizeOptions& options)
       : tokenizer_(tokenizer ? std::optional(tokenizer->lossless()) : std::nullopt),
-        output_(std::move(file)), header_{.idBytes = idBytesOf(tokenizer),
-                                          .tokenizer = tokenizer ? tokenizer->fingerprint(0) : 0} {
+        options_(options), output_(std::move(file)),
+        header_{.idBytes = idBytesOf(tokenizer),
+                .tokenizer = tokenizer ? tokenizer->fingerprint(0) : 0} {
     output_.append(header_.blank());
   }
 
-  void addFile(const DataFile& file) {
+  void addFile(const DataFile& file, Progress& progress) {
     const fs::path& path = file.path;
     const uint64_t before = header_.tokens;
     if (file.kind == DataKind::tokens)
       refuse("'{}' is a token file already; give text or JSON", path.c_str());
     if (file.kind == DataKind::text)
-      encodeFile(path, tokenizer(), [&](std::span<const int32_t> ids) { add(ids); });
+      encodeFile(path, tokenizer(), options_.threads,
+                 [&](std::span<const int32_t> ids, double done) {
+                   add(ids);
+                   progress.show(done, header_.tokens);
+                 });
     else
-      readRecords(path, [&](auto prompt, auto text) { addDocument(prompt, text); });
+      encodeRecords(file, tokenizer(), options_, [&](EncodedDocument& document, double done) {
+        addDocument(document);
+        progress.show(done, header_.tokens);
+      });
     if (header_.tokens == before)
       refuse("'{}' has no text to learn from; give a file with text in it", path.c_str());
   }
 
-  File& finish() {
+  void finish() {
     for (uint64_t bytes = header_.tokens * header_.idBytes; bytes % 8 != 0; ++bytes)
       output_.append(uint8_t{0});
     if (documents_)
-      appendDocuments(documents_->flush());
+      append(documents_->flush(), header_.documents);
+    if (mask_) {
+      advanceMaskTo(header_.maskBlocks());
+      append(mask_->flush(), blocks_);
+    }
     File& file = output_.flush();
     if (tokenizer_)
       describeTokenizer();
@@ -59,7 +102,6 @@ public:
     header_.checksum = header_.expectedChecksum();
     file.seek(0);
     file.write(std::as_bytes(std::span(&header_, 1)));
-    return file;
   }
 
   TextCounts counts() const {
@@ -90,105 +132,97 @@ private:
     header_.tokens += ids.size();
   }
 
-  /// Prompt and completion are encoded separately, so the model learns from the ids that a prompt
-  /// alone gives.
-  void addDocument(std::string_view promptText, std::string_view text) {
-    std::vector<int32_t> prompt = encodeText(promptText, tokenizer());
-    std::vector<int32_t> targets = encodeText(text, tokenizer(), /*continues=*/!prompt.empty());
-    if (prompt.empty() && targets.empty())
-      return;
-    if (tokenizer_) {
-      // Text that went through a chat template already spells the prefix and the end token.
-      const std::vector<int32_t>& prefix = tokenizer_->prefix();
-      if (std::ranges::mismatch(prefix, prompt.empty() ? targets : prompt).in1 != prefix.end())
-        prompt.insert(prompt.begin(), prefix.begin(), prefix.end());
-      if (const auto end = tokenizer_->endOfText(); end && !tokenizer_->endsText(targets))
-        targets.push_back(*end);
+  /// Text that went through a chat template already spells the prefix and the end token.
+  void addSpecialTokens(EncodedDocument& document) const {
+    std::vector<int32_t>& ids = document.ids;
+    const std::vector<int32_t>& prefix = tokenizer_->prefix();
+    const std::span start =
+        std::span(ids).first(document.prompt > 0 ? document.prompt : ids.size());
+    if (std::ranges::mismatch(prefix, start).in1 != prefix.end()) {
+      ids.insert(ids.begin(), prefix.begin(), prefix.end());
+      document.prompt += std::ssize(prefix);
     }
-    if (targets.empty() || prompt.size() + targets.size() < 2)
+    if (const auto end = tokenizer_->endOfText();
+        end && !tokenizer_->endsText(std::span(ids).subspan(document.prompt)))
+      ids.push_back(*end);
+  }
+
+  void addDocument(EncodedDocument& document) {
+    const std::vector<int32_t>& ids = document.ids;
+    if (tokenizer_ && !document.isChat() && !ids.empty())
+      addSpecialTokens(document);
+    if (std::ssize(ids) < std::max<int64_t>(document.prompt + 1, 2))
       return;
-    add(prompt);
-    add(targets);
+    if (document.isChat())
+      maskChat(document);
+    add(ids);
     if (!documents_)
       documents_.emplace(File::temporary());
-    documents_->append(StoredDocument{static_cast<int64_t>(header_.tokens), std::ssize(prompt)});
+    documents_->append(StoredDocument{static_cast<int64_t>(header_.tokens),
+                                      document.isChat() ? kChatPrompt : document.prompt});
     ++header_.documents;
   }
 
-  void appendDocuments(const File& table) {
-    std::vector<StoredDocument> part;
-    for (uint64_t done = 0; done < header_.documents; done += part.size()) {
-      part.resize(std::min<uint64_t>(kPartTokens / 16, header_.documents - done));
-      table.read(done * sizeof(StoredDocument), std::as_writable_bytes(std::span(part)));
-      for (const StoredDocument& document : part)
-        output_.append(document);
+  /// For the chat whose ids come next.
+  void maskChat(const EncodedChat& chat) {
+    if (!mask_)
+      mask_.emplace(File::temporary());
+    header_.hasMask = 1;
+    int64_t at = 0;
+    const auto maskUpTo = [&](int64_t end) {
+      for (; at < end; ++at) {
+        const uint64_t token = header_.tokens + at;
+        advanceMaskTo(token / kMaskBlockTokens);
+        block_[token % kMaskBlockTokens / 8] |= 1U << (token % 8);
+      }
+    };
+    for (const auto [begin, end] : chat.learnt) {
+      maskUpTo(begin);
+      at = end;
+    }
+    maskUpTo(std::ssize(chat.ids));
+  }
+
+  void advanceMaskTo(uint64_t block) {
+    for (; blocks_ < block; ++blocks_)
+      mask_->append(std::exchange(block_, {}));
+  }
+
+  /// A StoredDocument is as long as a MaskBlock.
+  void append(const File& table, uint64_t entries) {
+    std::vector<MaskBlock> part;
+    for (uint64_t done = 0; done < entries; done += part.size()) {
+      part.resize(std::min<uint64_t>(Spool::kBufferBytes / sizeof(MaskBlock), entries - done));
+      table.read(done * sizeof(MaskBlock), std::as_writable_bytes(std::span(part)));
+      for (const MaskBlock& entry : part)
+        output_.append(entry);
     }
   }
 
   std::optional<Tokenizer> tokenizer_;
+  const TokenizeOptions& options_;
   Spool output_;
   TokenFileHeader header_;
   /// The documents follow the ids in the file, whose number is not known until the end.
   std::optional<Spool> documents_;
+  /// From the first chat on: the mask's first `blocks_` blocks, and the one after them.
+  std::optional<Spool> mask_;
+  uint64_t blocks_ = 0;
+  MaskBlock block_ = {};
 };
-
-void readTokenFile(const Shard& shard,
-                   const std::function<void(std::span<const int32_t>, bool)>& onIds) {
-  std::vector<int32_t> ids;
-  int64_t offset = 0;
-  for (int64_t index = 0; index < std::max<int64_t>(shard.documents(), 1); ++index) {
-    Document document = {.end = shard.size()};
-    if (shard.documents() > 0)
-      shard.read(index, std::span(&document, 1));
-    for (; offset < document.end; offset += std::ssize(ids)) {
-      ids.resize(std::min(kPartTokens, document.end - offset));
-      shard.read(offset, ids);
-      onIds(ids, offset + std::ssize(ids) == document.end);
-    }
-  }
-}
 
 } // namespace
 
-Shard tokenizeToShard(std::span<const DataFile> files, const Tokenizer* tokenizer) {
-  TokenWriter writer(File::temporary(), tokenizer);
-  for (const DataFile& file : files)
-    writer.addFile(file);
-  return Shard::ofTemporary(std::move(writer.finish()), nameOf(files));
-}
-
-TextCounts writeTokenFile(const Files& files, const Tokenizer* tokenizer, const fs::path& output) {
-  const std::vector<DataFile> inputs = openDataFiles(files);
-  areDocuments(inputs);
-  Draft draft = draftOutput(output, kTokenFileOutput);
-  TokenWriter writer(draft.file().duplicate(), tokenizer);
-  for (const DataFile& input : inputs)
-    writer.addFile(input);
-  writer.finish();
-  draft.publish();
-  return writer.counts();
-}
-
-void readTokens(const Files& files, const Tokenizer* tokenizer,
-                const std::function<void(std::span<const int32_t> ids, bool ends)>& onIds,
-                int idBytes) {
-  for (const DataFile& file : openDataFiles(files)) {
-    if (file.kind == DataKind::tokens) {
-      readTokenFile(Shard::ofTokenFile(file.path, idBytes), onIds);
-    } else if (file.kind == DataKind::records) {
-      readRecords(file.path, [&](std::string_view prompt, std::string_view text) {
-        onIds(encodeText(prompt, tokenizer), false);
-        onIds(encodeText(text, tokenizer, /*continues=*/!prompt.empty()), true);
-      });
-    } else {
-      encodeFile(file.path, tokenizer, [&](std::span<const int32_t> ids) { onIds(ids, false); });
-      onIds({}, true);
-    }
+TextCounts writeTokens(std::span<const DataFile> files, const Tokenizer* tokenizer,
+                       const TokenizeOptions& options, File output) {
+  TokenWriter writer(std::move(output), tokenizer, options);
+  Progress progress(files);
+  for (const DataFile& file : files) {
+    writer.addFile(file, progress);
+    progress.finishFile();
   }
-}
-
-TokenFileInfo verifyTokenFile(const fs::path& file, int idBytes) {
-  return Shard::ofTokenFile(file, idBytes).describe();
+  writer.finish();
+  return writer.counts();
 }
 
 } // namespace ingot

@@ -3,11 +3,10 @@
 #include "runtime/base/random.h"
 #include "runtime/base/refuse.h"
 #include "runtime/program/feeds.h"
-#include "training/data/corpus.h"
 #include "training/data/fingerprint.h"
 #include "training/data/held_out.h"
-#include "training/data/packing.h"
-#include "training/data/permutation.h"
+#include "training/data/mixture.h"
+#include "training/data/text_source.h"
 
 #include <ingot/data.h>
 
@@ -57,38 +56,27 @@ TokenShape::TokenShape(int64_t batch, int64_t seq, bool documents)
 TokenShape::TokenShape(const Program& program) : TokenShape(shapeOfIds(program)) {}
 
 TextData::TextData(const Files& files, TokenShape shape, const TextOptions& options)
-    : corpus_(std::make_shared<const Corpus>(files, options)), shape_(shape), seed_(options.seed) {
-  if (corpus_->documents() > 0)
-    splitDocuments(options);
-  else
-    splitText(options);
-}
-
-void TextData::splitText(const TextOptions& options) {
-  const int64_t total = corpus_->size();
-  const int64_t seq = shape_.seq;
-  const char* unit = corpus_->isText() ? "bytes" : "tokens";
-  end_ = total - heldOutCount(total, options.heldOut, options.maxHeldOut);
-  // A window takes one token more than it has inputs: its last label.
-  if (total <= seq)
-    refuse("{} is too short: it has {} {}, and a sequence of {} needs {}; give more text or a "
-           "shorter sequence",
-           corpus_->name(), total, unit, seq, seq + 1);
-  if (options.heldOut > 0 && std::min(end_, total - end_) <= seq)
-    refuse("{} is too short to split: {} {} would train and {} be held out, and a sequence of "
-           "{} needs {} on each side; give more text, or hold out another share or none",
-           corpus_->name(), end_, unit, total - end_, seq, seq + 1);
-}
-
-void TextData::splitDocuments(const TextOptions& options) {
-  const int64_t total = corpus_->size();
-  const int64_t held = std::max<int64_t>(heldOutCount(total, options.heldOut, options.maxHeldOut),
-                                         options.heldOut > 0 ? 1 : 0);
-  if (held > 0 && corpus_->documents() < 2)
-    refuse("{} is too short to split: it has one document; give more, or hold out none",
-           corpus_->name());
-  packing_ = std::make_shared<const Packing>(*corpus_, shape_, total - held);
-  end_ = packing_->trainingRows();
+    : shape_(shape), seed_(options.seed), epochs_(options.epochs) {
+  if (std::isnan(epochs_) || epochs_ < 0 || epochs_ > INT32_MAX)
+    refuse("the number of epochs cannot be {}", epochs_);
+  const std::vector<double>& weights = options.weights;
+  if (!weights.empty() && weights.size() != files.paths.size())
+    refuse(
+        "--data-weights needs a number for each of the {} files and folders of --data, and has {}",
+        files.paths.size(), weights.size());
+  mixture_ = std::make_shared<const Mixture>(weights.empty() ? std::vector{1.0} : weights);
+  std::vector<TextSource> sources;
+  if (weights.empty())
+    sources.emplace_back(files, shape, options);
+  TextOptions own = options;
+  if (options.maxHeldOut > 0 && weights.size() > 1)
+    own.maxHeldOut = std::max(options.maxHeldOut / std::ssize(weights), shape.seq + 1);
+  for (size_t i = 0; i < weights.size(); ++i) {
+    sources.emplace_back(files.paths[i], shape, own);
+    if (!options.tokenizer)
+      sources.back().corpus().checkMadeLike(sources.front().corpus());
+  }
+  sources_ = std::make_shared<const std::vector<TextSource>>(std::move(sources));
 }
 
 TextData TextData::inOrder() const {
@@ -98,38 +86,64 @@ TextData TextData::inOrder() const {
 }
 
 TextData TextData::heldOut() const {
-  const int64_t total = packing_ ? packing_->rows() : corpus_->size();
-  if (end_ == total)
-    refuse("no part of {} is held out; set TextOptions::heldOut", corpus_->name());
+  std::vector<TextSource> tails;
+  for (const TextSource& source : *sources_)
+    tails.push_back(source.heldOut());
   TextData tail = inOrder();
-  tail.begin_ = end_;
-  tail.end_ = total;
+  tail.sources_ = std::make_shared<const std::vector<TextSource>>(std::move(tails));
   return tail;
 }
 
 TextCounts TextData::counts() const {
-  return {corpus_->size(), corpus_->documents(), packing_ ? packing_->cutPrompts() : 0};
+  TextCounts sum;
+  for (const TextSource& source : *sources_) {
+    const TextCounts own = source.counts();
+    for (const auto count :
+         {&TextCounts::tokens, &TextCounts::documents, &TextCounts::cutPrompts, &TextCounts::chats,
+          &TextCounts::cutChats, &TextCounts::skippedChats, &TextCounts::cachedTokens})
+      sum.*count += own.*count;
+  }
+  return sum;
 }
 
-std::optional<uint64_t> TextData::madeBy() const { return corpus_->madeBy(); }
+std::optional<uint64_t> TextData::madeBy() const {
+  std::optional<uint64_t> known;
+  for (const TextSource& source : *sources_)
+    known = std::max(known, source.corpus().madeBy());
+  return known;
+}
+
+std::vector<int64_t> TextData::rowsBySource() const {
+  std::vector<int64_t> rows(sources_->size());
+  std::ranges::transform(*sources_, rows.begin(), &TextSource::rows);
+  return rows;
+}
 
 int64_t TextData::rows() const {
-  return packing_ ? end_ - begin_ : (end_ - begin_ - 1) / shape_.seq;
+  const std::vector<int64_t> each = rowsBySource();
+  return std::reduce(each.begin(), each.end());
 }
 
 int64_t TextData::size() const { return (rows() + shape_.batch - 1) / shape_.batch; }
 
 int64_t TextData::read(int64_t index, BatchBuffer& buffer) const {
   const int64_t first = (inOrder_ ? index % size() : index) * shape_.batch;
-  std::vector<int64_t> places(inOrder_ ? std::min(shape_.batch, rows() - first) : shape_.batch);
-  std::iota(places.begin(), places.end(), first);
-  if (inOrder_)
-    return readSamples(places, buffer);
-  const RandomStream random(seed_);
-  for (int64_t& place : places)
-    place = packing_ ? permuted(place % rows(), rows(), random.fork(place / rows()))
-                     : random.fork(index).below(end_ - begin_ - shape_.seq, place - first);
-  return readAt(places, buffer);
+  if (inOrder_) {
+    std::vector<int64_t> samples(std::min(shape_.batch, rows() - first));
+    std::iota(samples.begin(), samples.end(), first);
+    return readSamples(samples, buffer);
+  }
+  const TokenArrays arrays = addArrays(buffer, shape_);
+  const int64_t left = epochs_ > 0 ? samplesInEpochs(epochs_, rows()) - first : shape_.batch;
+  const auto readDraw = epochs_ > 0 ? &TextSource::readShuffled : &TextSource::readRandom;
+  int64_t targets = 0;
+  for (int64_t row = 0; row < std::min(shape_.batch, left); ++row) {
+    const auto [source, draw] = mixture_->at(first + row);
+    // An odd factor keeps the sources' seeds apart from those of other runs.
+    const RandomStream random(seed_ + (source * 0x9e3779b97f4a7c15));
+    targets += ((*sources_)[source].*readDraw)(draw, random, rowOf(arrays, row, shape_.seq));
+  }
+  return targets;
 }
 
 std::optional<Data::UnevenPass> TextData::unevenPass() const {
@@ -139,37 +153,31 @@ std::optional<Data::UnevenPass> TextData::unevenPass() const {
 }
 
 int64_t TextData::readSamples(std::span<const int64_t> samples, BatchBuffer& buffer) const {
-  std::vector<int64_t> places(samples.begin(), samples.end());
-  for (int64_t& place : places)
-    place *= packing_ ? 1 : shape_.seq;
-  return readAt(places, buffer);
-}
-
-int64_t TextData::readAt(std::span<const int64_t> places, BatchBuffer& buffer) const {
   const TokenArrays arrays = addArrays(buffer, shape_);
   int64_t targets = 0;
-  for (int64_t row = 0; row < std::ssize(places); ++row) {
-    const TokenArrays own = rowOf(arrays, row, shape_.seq);
-    const int64_t place = begin_ + places[row];
-    if (packing_) {
-      targets += packing_->read(*corpus_, place, own);
-    } else {
-      corpus_->read(place, own.ids);
-      corpus_->read(place + 1, own.labels);
-      targets += shape_.seq;
-    }
+  for (int64_t row = 0; int64_t sample : samples) {
+    auto source = sources_->begin();
+    for (; sample >= source->rows() && source + 1 != sources_->end(); ++source)
+      sample -= source->rows();
+    targets += source->readRow(sample, rowOf(arrays, row++, shape_.seq));
   }
   return targets;
 }
 
 uint64_t TextData::fingerprint() const {
-  return fingerprintOf(corpus_->checksum(),
-                       {shape_.batch, shape_.seq, shape_.documents ? 1 : 0, begin_, end_,
-                        inOrder_ ? 1 : 0, inOrder_ ? 0 : static_cast<int64_t>(seed_)});
+  const auto of = [&](size_t source) {
+    return (*sources_)[source].fingerprint(inOrder_, inOrder_ ? 0 : seed_);
+  };
+  const std::vector<int64_t>& shares = mixture_->counts();
+  uint64_t all = of(0);
+  for (size_t source = 1; source < sources_->size(); ++source)
+    all = fingerprintOf(all, {static_cast<int64_t>(of(source)), shares[0], shares[source]});
+  return all;
 }
 
 bool TextData::matches(uint64_t stored) const {
-  return stored == fingerprint() || stored == corpus_->sampledFingerprint(Data::fingerprint());
+  return stored == fingerprint() ||
+         stored == sources_->front().corpus().sampledFingerprint(Data::fingerprint());
 }
 
 RandomTokens::RandomTokens(TokenShape shape, int64_t vocabulary, uint64_t seed)

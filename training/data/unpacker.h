@@ -22,6 +22,10 @@ public:
   /// for compressed data that is damaged or cut short.
   size_t read(std::span<char> bytes);
 
+  /// The share of the file that has been read.
+  double progress() const {
+    return static_cast<double>(offset_) / static_cast<double>(file_->size());
+  }
   bool isCompressed() const { return gzip_ || zstd_; }
   const std::shared_ptr<const WatchedFile>& file() const { return file_; }
 

@@ -107,6 +107,13 @@ MaybeTokenizer RunOptions::withChatTemplate(MaybeTokenizer chosen) const {
   }
 }
 
+DataOptions RunOptions::dataHere() const {
+  DataOptions here = data;
+  if (here.tokenizing.threads == 0)
+    here.tokenizing.threads = trainer.threads;
+  return here;
+}
+
 int RunOptions::microBatchesOn(int dataRanks) const {
   const int count = has("--accumulate") ? train.microBatches : dataRanks;
   if (count % dataRanks != 0)

@@ -73,6 +73,34 @@ Binding idType(int& idBytes) {
   return binding;
 }
 
+Binding columns(Columns& member) {
+  const auto parse = [&member](const std::string& text) {
+    const size_t equals = text.find('=');
+    if (equals == std::string::npos)
+      throw InputError("must be KEY=COLUMN, such as text=body");
+    member[text.substr(0, equals)] = text.substr(equals + 1);
+  };
+  const auto print = [&member] {
+    Values values;
+    for (const auto& [key, column] : member)
+      values.push_back(fmt::format("{}={}", key, column));
+    return values;
+  };
+  return {"KEY=COLUMN", parse, print, Arity::list};
+}
+
+Binding weights(std::vector<double>& member) {
+  const auto parse = [&member](const std::string& text) {
+    member.push_back(parseReal(text, 0, std::numeric_limits<float>::max()));
+  };
+  const auto print = [&member] {
+    Values values(member.size());
+    std::ranges::transform(member, values.begin(), printReal);
+    return values;
+  };
+  return {"X", parse, print, Arity::list};
+}
+
 /// A path whose flag may come without a value. A configuration file may say true or false.
 template <class Member>
 Binding optionalPath(Member& member, const char* placeholder, PathUse use, const char* fallback) {
@@ -130,10 +158,17 @@ void addRunOptions(OptionTable& table, RunOptions& o) {
   });
   table.add("Data", {
     {"--data", texts(o.data.files, "FILE|random", Arity::list, PathUse::data), kReading | Command::doctor,
-     "Text, JSON, .bin or folders of them; .safetensors; or random"},
+     "Text, JSON, Parquet, .bin or folders of them; .safetensors; or random"},
+    {"--data-weights", weights(o.data.weights), kTraining | Command::tokenize,
+     "Mixes the sources of --data, each with this share of the rows", kResumed},
+    {"--columns", columns(o.data.tokenizing.columns), kReading | Command::doctor,
+     "The columns that hold a record's keys, as in prompt=question completion=answer", kResumed},
+    {"--overlong", oneOf(o.data.overlong, {"refuse", "skip", "truncate"},
+                         {Overlong::refuse, Overlong::skip, Overlong::truncate}), kReading | Command::doctor,
+     "What becomes of a chat that is longer than --seq", kResumed},
     {"--token-dtype", idType(o.data.idBytes), kReading | Command::inspect,
      "Ids in a headerless .bin: uint8, uint16 (default), uint32, uint64"},
-    {"--val-fraction", real(o.data.valFraction, 0, 1), kTraining,
+    {"--val-fraction", real(o.data.valFraction, 0, 1), kTraining | Command::tokenize,
      "The validation split, taken from the end (default: 0.1, less of large data)", kResumed},
     {"--val-data", texts(o.data.valFiles, "FILE", Arity::several, PathUse::data), kTraining,
      "Validation data in place of that split; repeatable"},
@@ -145,9 +180,11 @@ void addRunOptions(OptionTable& table, RunOptions& o) {
   table.add("Training", {
     {"--steps", whole(o.train.steps, 1), kTraining,
      "Optimizer steps in the whole run, however many epochs (default: 1000)", kResumed},
+    {"--epochs", real(o.data.epochs, 0, kMaxCount), kTraining,
+     "Passes over the data, in place of --steps", kResumed},
     {"--accumulate", whole(o.train.microBatches, 1, 1 << 16), kStepping,
      "Gradient accumulation: micro-batches in a step (default: one for each data rank)", Recorded::inProgram},
-    {"--seed", whole(o.trainer.seed, 0, UINT64_MAX), kExecuting,
+    {"--seed", whole(o.trainer.seed, 0, UINT64_MAX), kExecuting | Command::tokenize,
      "Decides the initial weights, the data's order, dropout and sampling"},
   });
 }
@@ -217,7 +254,7 @@ void addCompileOptions(OptionTable& table, RunOptions& o) {
      "The CPU or GPU to compile for: x86-64-v3, sm_90 (default: this machine's)"},
     {"--cudnn", oneOf(c.cudnn, {"on", "off"}, {true, false}), kCompiling,
      "cuDNN's attention from sm_90 on, which reserves a workspace", Recorded::withModel},
-    {"--threads", whole(o.trainer.threads, 0, kMaxThreads), kStepping | kExecuting | Command::inspect | Command::blame,
+    {"--threads", whole(o.trainer.threads, 0, kMaxThreads), kStepping | kExecuting | Command::tokenize | Command::inspect | Command::blame,
      "CPU threads; changes no bit of any result (default: one for each core)", Recorded::inProgram},
     {"--tune", toggle(o.trainer.tune), kTraining | Command::eval | Command::generating,
      "On a GPU, times the libraries' kernels and keeps the fastest; may change the last bits"},

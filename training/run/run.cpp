@@ -32,6 +32,8 @@ void check(const RunOptions& o) {
            "--val-fraction needs text or tensors: random data has no tail to hold out");
   refuseIf(holdsOut && !o.data.valFiles.empty(),
            "--val-fraction and --val-data both choose the validation data; give one of them");
+  refuseIf(o.data.epochs && o.train.steps > 0,
+           "--epochs and --steps both choose the length of the run; give one of them");
   refuseIf(o.train.evalBatches > 0 && o.train.evalEvery == 0,
            "--eval-batches shortens the evaluations on the way, so it needs --eval-every");
   refuseIf(o.learningRate && o.minLearningRate > o.learningRate, "--min-lr must not be above --lr");
@@ -124,7 +126,13 @@ void Run::inheritFrom(const CheckpointInfo& newest) {
   if (!options_.has("--accumulate") && newest.microBatches > 0)
     options_.set("--accumulate", std::to_string(newest.microBatches));
   origin_ = originOf(newest);
+  const bool hasSteps = options_.has("--steps");
   options_.inherit(newest.metadata, Recorded::inCheckpoint);
+  if (hasSteps) {
+    options_.data.epochs.reset();
+    options_.given.erase("--epochs");
+  }
+  resumedAt_ = {newest.step, newest.dataPosition};
   options_.inherit(origin_, Recorded::withModel);
   folder_->setKeep(options_.folder.keep);
   isResumed_ = true;
@@ -133,7 +141,7 @@ void Run::inheritFrom(const CheckpointInfo& newest) {
 void Run::open(const ModelInputs& inputs) {
   together(
       [&] {
-        data_ = openData(options_.data, inputs, options_.trainer.seed);
+        data_ = openData(options_.dataHere(), inputs, options_.trainer.seed);
         if (inputs.text && inputs.text->tokenizer)
           inputs.text->tokenizer->storeIn(tokens_);
         else if (inputs.text)
@@ -162,6 +170,14 @@ Trainer Run::start(const Program& program) {
   }
   options_.inherit(program.metadata(), Recorded::inProgram);
   options_.train.microBatches = options_.microBatchesOn(program.dataRanks());
+  if (data_.batches) {
+    const int64_t left = std::max<int64_t>(*data_.batches - resumedAt_.batches, 0);
+    const int perStep = options_.train.microBatches;
+    options_.train.steps = resumedAt_.steps + ((left + perStep - 1) / perStep);
+    if (options_.train.steps > bindings::kMaxCount)
+      refuse("--epochs {} is {} steps, more than a run can take", *options_.data.epochs,
+             options_.train.steps);
+  }
   TrainerOptions settings = options_.trainer;
   checkOptimizer(options_, program);
   if (!settings.schedule) {
@@ -228,7 +244,7 @@ TrainResult Run::train(Trainer& trainer) {
   if (!std::ranges::includes(trainer.program().metadata(), tokens_))
     loop.metadata.insert(tokens_.begin(), tokens_.end());
   if (trainer.stepsRun() >= loop.steps)
-    note("nothing is left to train; raise --steps to go on");
+    note("nothing is left to train; raise {} to go on", data_.batches ? "--epochs" : "--steps");
   else if (schedule_)
     sendNote(describe(options_.schedule, *schedule_));
   together([&] { logs_ ? logs_->start(trainer.stepsRun()) : void(); }, trainer.timeoutSeconds());

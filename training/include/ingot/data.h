@@ -138,6 +138,19 @@ struct Files {
 
 class Tokenizer;
 
+/// For a record's keys, such as "text" or "messages", the columns that hold them.
+using Columns = std::map<std::string, std::string>;
+
+struct TokenizeOptions {
+  Columns columns = {};
+  /// 0: one for each core. They change no token.
+  int threads = 0;
+};
+
+/// What becomes of a chat that is longer than a row: the data is refused, the chat is left out, or
+/// the chat loses its end.
+enum class Overlong : uint8_t { refuse, skip, truncate };
+
 struct TextOptions {
   uint64_t seed = 0;
   /// The share of the text, from its end, that is kept out of training for `TextData::heldOut`.
@@ -151,6 +164,13 @@ struct TextOptions {
   /// The bytes of an id in a .bin file that has no header: 1, 2, 4 or 8. By default they are 2, and
   /// a file that looks otherwise is refused.
   int idBytes = 0;
+  TokenizeOptions tokenizing = {};
+  Overlong overlong = Overlong::refuse;
+  /// A mixture: a weight for each of the paths, which gets that share of the rows in training.
+  std::vector<double> weights = {};
+  /// Above 0, training reads so many passes over the rows, and then only padding. Running text is
+  /// then cut into windows, which each epoch visits once.
+  double epochs = 0;
 };
 
 struct TextCounts {
@@ -159,17 +179,25 @@ struct TextCounts {
   int64_t documents = 0;
   /// Documents too long for a row, which lose the start of their prompt.
   int64_t cutPrompts = 0;
+  /// The documents that are chats, and those of them that are too long for a row.
+  int64_t chats = 0;
+  int64_t cutChats = 0;
+  int64_t skippedChats = 0;
+  /// The tokens that were found in the cache.
+  int64_t cachedTokens = 0;
 };
 
-class Corpus;
-class Packing;
+class Mixture;
+class TextSource;
 
-/// Text, JSON or token files for a language model. Token files and plain UTF-8 are read where they
-/// lie, and `read` throws an Error once one has changed. All else goes through a temporary file.
+/// Text, JSON, Parquet or token files for a language model. Token files and plain UTF-8 are read
+/// where they lie, and `read` throws an Error once one has changed. All else goes through a
+/// temporary file.
 ///
 /// For running text, "ids" are windows at random offsets, and "labels" the same windows one token
 /// on. Documents are packed into rows, which each epoch visits once in an order of its own. Their
-/// prompts and padding have the ignored label, -100, and `read` counts only the other tokens.
+/// prompts, what no assistant says in a chat, and padding have the ignored label, -100, and `read`
+/// counts only the other tokens.
 class TextData : public Data {
 public:
   TextData(const Files& files, TokenShape shape, const TextOptions& options = {});
@@ -183,6 +211,9 @@ public:
   TextCounts counts() const;
   /// `fingerprint(0)` of the tokenizer that made the ids, or 0 if no file says. Nothing for bytes.
   std::optional<uint64_t> madeBy() const;
+  /// The windows or rows of an epoch: all, and those of each source of a mixture.
+  int64_t rows() const;
+  std::vector<int64_t> rowsBySource() const;
 
   int64_t size() const override;
   int64_t read(int64_t index, BatchBuffer& buffer) const override;
@@ -194,20 +225,11 @@ public:
   int64_t readSamples(std::span<const int64_t> samples, BatchBuffer& buffer) const override;
 
 private:
-  /// Reads the windows or rows that start at these places in this part.
-  int64_t readAt(std::span<const int64_t> places, BatchBuffer& buffer) const;
-  void splitText(const TextOptions& options);
-  void splitDocuments(const TextOptions& options);
-  int64_t rows() const;
-
-  std::shared_ptr<const Corpus> corpus_;
-  /// Null for running text.
-  std::shared_ptr<const Packing> packing_;
+  std::shared_ptr<const std::vector<TextSource>> sources_;
+  std::shared_ptr<const Mixture> mixture_;
   TokenShape shape_;
   uint64_t seed_;
-  /// The part that this reads: tokens of running text, or packed rows.
-  int64_t begin_ = 0;
-  int64_t end_ = 0;
+  double epochs_;
   bool inOrder_ = false;
 };
 

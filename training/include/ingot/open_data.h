@@ -19,8 +19,13 @@ struct DataOptions {
   std::vector<std::filesystem::path> valFiles = {};
   /// The share of `files` to hold out. Default: 0.1, and less of large data.
   std::optional<double> valFraction = {};
-  /// As in TextOptions.
+  /// These are as in TextOptions. The weights are those of `files`.
   int idBytes = 0;
+  TokenizeOptions tokenizing = {};
+  Overlong overlong = Overlong::refuse;
+  std::vector<double> weights = {};
+  /// The passes over `files` that a Run makes, in place of a number of steps.
+  std::optional<double> epochs = {};
 
   /// Throws an InputError if there are no files.
   bool isRandom() const;
@@ -57,6 +62,8 @@ struct RunData {
   std::unique_ptr<Data> training;
   /// Null without a validation split.
   std::unique_ptr<Data> validation;
+  /// The micro-batches that `DataOptions::epochs` come to.
+  std::optional<int64_t> batches;
 };
 /// Shuffled training data, and the validation split in order.
 RunData openData(const DataOptions& options, const ModelInputs& inputs, uint64_t seed = 0);

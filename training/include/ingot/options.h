@@ -42,6 +42,8 @@ struct RunOptions {
   /// The tokenizer with the template of `chatTemplate`, if that is given.
   MaybeTokenizer withChatTemplate(MaybeTokenizer chosen) const;
 
+  /// `data`, to be tokenised on the run's threads.
+  DataOptions dataHere() const;
   /// Those of a step. Throws an InputError unless the data ranks can share them equally.
   int microBatchesOn(int dataRanks) const;
   /// `compile`, completed for a program that runs on this machine and this job's ranks.

@@ -55,6 +55,11 @@ private:
   /// The name of the weights that the run first started from, if any.
   std::string firstWeights_;
   bool isResumed_ = false;
+  /// How far the run had come, in steps and in micro-batches of the data.
+  struct {
+    int64_t steps = 0;
+    int64_t batches = 0;
+  } resumedAt_;
   bool hasUpdated_ = false;
   bool isProfiling_ = false;
   /// Absent if the options hold a schedule.

@@ -78,6 +78,8 @@ public:
   /// The samples that this object reads, and those of them that fill no batch and are left out.
   int64_t samples() const { return end_ - begin_; }
   int64_t samplesLeftOut() const;
+  /// The samples of a micro-batch.
+  int64_t batch() const;
 
   int64_t size() const override;
   int64_t read(int64_t index, BatchBuffer& buffer) const override;

@@ -1,4 +1,5 @@
-// The files that TextData reads: text, JSON and token files, as they are or in gzip or zstd.
+// The files that TextData reads: text, JSON and token files, as they are or in gzip or zstd, and
+// Parquet.
 // Wherever a tokenizer is null, each byte is a token.
 #pragma once
 
@@ -16,7 +17,7 @@ namespace ingot {
 
 enum class DataKind : uint8_t {
   text,
-  /// JSON objects, one after another or in an array.
+  /// JSON objects, one after another or in an array, or the rows of a Parquet file.
   records,
   tokens,
   /// For TensorData.
@@ -37,13 +38,13 @@ bool holdsDocuments(const Files& files);
 /// Tokenises text or records into a token file, which trains to the same bits and opens far sooner.
 /// It takes little memory however large the files are, and a failure leaves `output` as it was.
 TextCounts writeTokenFile(const Files& files, const Tokenizer* tokenizer,
-                          const std::filesystem::path& output);
+                          const std::filesystem::path& output, const TokenizeOptions& options = {});
 
-/// Gives the ids of the files, a part at a time, and adds no special tokens. `ends` marks the last
-/// part of a file or a document, which may be empty. For `idBytes`, see TextOptions.
+/// Gives the ids of the files, a part at a time, and adds no special tokens but a chat's. `ends`
+/// marks the last part of a file or a document, which may be empty. For `idBytes`, see TextOptions.
 void readTokens(const Files& files, const Tokenizer* tokenizer,
                 const std::function<void(std::span<const int32_t> ids, bool ends)>& onIds,
-                int idBytes = 0);
+                int idBytes = 0, const TokenizeOptions& options = {});
 
 struct TokenFileInfo {
   /// "ingot", "llm.c" or "bare".

@@ -71,5 +71,7 @@ void exportModel(const ModelChoice& choice, RunOptions options, const std::files
 
 /// The tokenizer with which `ingot tokenize` reads `options.data`. Nothing means bytes.
 MaybeTokenizer tokenizerFor(const ModelChoice& choice, const RunOptions& options);
+/// One of the rows that `ingot tokenize --show` prints.
+TokenShape rowShapeFor(const ModelChoice& choice, const RunOptions& options);
 
 } // namespace ingot::models

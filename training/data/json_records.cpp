@@ -1,4 +1,4 @@
-#include "training/data/records.h"
+#include "training/data/json_records.h"
 
 #include "runtime/base/json.h"
 #include "runtime/base/refuse.h"
@@ -11,15 +11,14 @@ namespace ingot {
 
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
-/// Takes the parser's events, and builds one record at a time. Of a record's lists and objects it
-/// keeps only the type.
+/// Takes the parser's events, and builds one record at a time.
 class RecordBuilder : public nlohmann::json_sax<Json> {
 public:
   /// `onRecord` says whether to go on.
-  explicit RecordBuilder(std::function<bool(const Json&)> onRecord)
-      : onRecord_(std::move(onRecord)) {}
+  RecordBuilder(std::function<void()> onStart, std::function<bool(Json&)> onRecord)
+      : onStart_(std::move(onStart)), onRecord_(std::move(onRecord)) {}
 
   /// The record, as far as it was read.
   const Json& record() const { return record_; }
@@ -35,27 +34,35 @@ public:
   bool binary(binary_t& /*value*/) override { return false; }
 
   bool key(string_t& name) override {
-    if (depth_ == 1)
-      field_ = &record_[name];
+    // A lookup is a linear search, so a large object is not searched for a repeated key.
+    constexpr size_t kMostSearched = 256;
+    auto& members = open_.back()->get_ref<Json::object_t&>();
+    slot_ = members.size() < kMostSearched ? &members[name]
+                                           : &members.emplace_back(std::move(name), nullptr).second;
     return true;
   }
   bool start_object(size_t /*size*/) override {
-    if (depth_ > 0)
+    if (!open_.empty())
       return add(Json::object()) && descend();
+    onStart_();
     record_ = Json::object();
+    slot_ = &record_;
     return descend();
   }
-  bool end_object() override { return --depth_ > 0 || onRecord_(record_); }
+  bool end_object() override {
+    open_.pop_back();
+    return !open_.empty() || onRecord_(record_);
+  }
   bool start_array(size_t /*size*/) override {
-    if (depth_ == 0 && !std::exchange(isInList_, true))
+    if (open_.empty() && !std::exchange(isInList_, true))
       return true;
     return add(Json::array()) && descend();
   }
   bool end_array() override {
-    if (depth_ == 0)
+    if (open_.empty())
       isInList_ = false;
     else
-      --depth_;
+      open_.pop_back();
     return true;
   }
   bool parse_error(size_t /*position*/, const std::string& /*token*/,
@@ -68,25 +75,46 @@ public:
 
 private:
   bool add(Json value) {
-    if (depth_ == 0)
+    if (open_.empty()) {
       fault_ = fmt::format("it is a JSON {}; each record must be an object", value.type_name());
-    else if (depth_ == 1)
-      *field_ = std::move(value);
-    return depth_ > 0;
+      return false;
+    }
+    if (open_.back()->is_array())
+      slot_ = &open_.back()->emplace_back();
+    *slot_ = std::move(value);
+    return true;
   }
   bool descend() {
-    if (++depth_ > kMaxJsonDepth)
+    open_.push_back(slot_);
+    if (std::ssize(open_) > kMaxJsonDepth)
       fault_ = fmt::format("its lists and objects nest deeper than the limit of {}", kMaxJsonDepth);
-    return depth_ <= kMaxJsonDepth;
+    return fault_.empty();
   }
 
-  std::function<bool(const Json&)> onRecord_;
+  std::function<void()> onStart_;
+  std::function<bool(Json&)> onRecord_;
   Json record_;
-  Json* field_ = nullptr;
-  /// The depth of nesting within the record.
-  int64_t depth_ = 0;
+  /// The lists and objects that have not ended, from the record inwards, and the latest value.
+  std::vector<Json*> open_;
+  Json* slot_ = nullptr;
   bool isInList_ = false;
   std::string fault_;
+};
+
+/// A line ends in LF, CRLF or CR, and that ending is part of the line.
+struct Place {
+  void pass(std::string_view text) {
+    for (const char byte : text) {
+      const bool startsLine = last == '\n' || (last == '\r' && byte != '\n');
+      line += startsLine ? 1 : 0;
+      column = startsLine ? 1 : column + 1;
+      last = byte;
+    }
+  }
+
+  int64_t line = 1;
+  int64_t column = 0;
+  char last = 0;
 };
 
 /// Feeds a file's text to the parser, and tracks the parser's line and column.
@@ -102,98 +130,54 @@ public:
     return next != traits_type::eof();
   }
 
-  /// The line and column of the last character that was read.
-  std::string place() const {
-    Place place = start_;
-    place.pass({eback(), gptr()});
-    return fmt::format("line {}, column {}", place.line, place.column);
+  /// That of the last character that was read.
+  const Place& place() {
+    place_.pass({eback(), gptr()});
+    setg(gptr(), gptr(), egptr());
+    return place_;
   }
+
+  double progress() const { return text_.progress(); }
 
 protected:
   int underflow() override {
-    start_.pass(part_);
+    place();
     part_ = text_.next();
     setg(part_.data(), part_.data(), part_.data() + part_.size());
     return part_.empty() ? traits_type::eof() : traits_type::to_int_type(part_.front());
   }
 
 private:
-  /// A line ends in LF, CRLF or CR, and that ending is part of the line.
-  struct Place {
-    void pass(std::string_view text) {
-      for (const char byte : text) {
-        const bool startsLine = last == '\n' || (last == '\r' && byte != '\n');
-        line += startsLine ? 1 : 0;
-        column = startsLine ? 1 : column + 1;
-        last = byte;
-      }
-    }
-
-    int64_t line = 1;
-    int64_t column = 0;
-    char last = 0;
-  };
-
   DataText text_;
   std::string part_;
-  Place start_;
+  /// That of the character before `eback()`.
+  Place place_;
 };
-
-std::string_view stringOf(const Json& record, const char* key) {
-  const Json& value = member(record, key);
-  if (!value.is_string())
-    refuse("\"{}\" must be a string, not {}", key, value.type_name());
-  return value.get_ref<const std::string&>();
-}
-
-std::string listKeys(const Json& record) {
-  constexpr int kMostKeys = 8;
-  std::string keys;
-  int count = 0;
-  for (auto item = record.begin(); item != record.end() && count < kMostKeys; ++item, ++count)
-    keys += fmt::format("{}{}", keys.empty() ? "" : ", ", Json(item.key()).dump());
-  return keys.empty() ? "no keys" : keys;
-}
-
-void deliver(const Json& record, const OnRecord& onRecord) {
-  if (!member(record, "prompt").is_null() && !member(record, "completion").is_null())
-    onRecord(stringOf(record, "prompt"), stringOf(record, "completion"));
-  else if (record.contains("text"))
-    onRecord({}, stringOf(record, "text"));
-  else
-    refuse(R"(it needs the string "text", or the strings "prompt" and "completion", and has {})",
-           listKeys(record));
-}
 
 } // namespace
 
-void readRecords(const std::filesystem::path& path, const OnRecord& onRecord) {
+void readJsonRecords(const std::filesystem::path& path, const OnRecord& onRecord) {
   TextBuffer text(path);
-  const auto refuseHere = [&](std::string_view reason) {
-    refuse("'{}' {}: {}", path.c_str(), text.place(), reason);
-  };
-  RecordBuilder builder([&](const Json& record) {
-    try {
-      deliver(record, onRecord);
-    } catch (const InputError& error) {
-      refuseHere(error.what());
-    }
-    return true;
-  });
+  int64_t line = 0;
+  RecordBuilder builder(
+      [&] { line = text.place().line; },
+      [&](Json& record) { return onRecord({std::move(record), line, text.progress()}); });
   std::istream stream(&text);
-  while (text.skipSpace()) {
-    if (!Json::sax_parse(stream, &builder, Json::input_format_t::json, /*strict=*/false))
-      refuseHere(builder.fault());
-  }
+  bool goesOn = true;
+  while (goesOn && text.skipSpace())
+    goesOn = Json::sax_parse(stream, &builder, Json::input_format_t::json, /*strict=*/false);
+  if (!builder.fault().empty())
+    refuse("'{}' line {}, column {}: {}", path.c_str(), text.place().line, text.place().column,
+           builder.fault());
 }
 
 FirstRecord firstRecordOf(std::string_view start) {
-  RecordBuilder builder([](const Json&) { return false; });
+  RecordBuilder builder([] {}, [](const Json&) { return false; });
   Json::sax_parse(start, &builder, Json::input_format_t::json, /*strict=*/false);
   const Json& record = builder.record();
   // A tokenizer's vocabulary has these keys too, with numbers.
   const bool isUsable = std::ranges::any_of(
-      std::array{"text", "prompt", "completion", "messages"},
+      std::array{"text", "prompt", "completion", "messages", "conversations", "instruction"},
       [&](const char* key) { return record.contains(key) && !record[key].is_number(); });
   if (isUsable)
     return FirstRecord::usable;
