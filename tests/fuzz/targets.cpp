@@ -1,5 +1,6 @@
 #include "tests/fuzz/targets.h"
 
+#include "runtime/base/json.h"
 #include "tests/runtime/scratch_files.h"
 #include "training/checkpoint/manifest.h"
 #include "training/checkpoint/safetensors.h"
@@ -58,6 +59,50 @@ void readSafetensors(std::string_view bytes) {
 void readTokenizer(std::string_view bytes) {
   const Tokenizer tokenizer = Tokenizer::load(scratch().write("tokens.json", bytes));
   tokenizer.decode(tokenizer.encode("It's 2 o'clock,\r\n  café 東京 🙂<|endoftext|> e\u0301"));
+}
+
+const char* const kChatTemplate =
+    "{% macro show(c) %}<call>{{ c.function | tojson }}{% endmacro %}{{ tools | tojson if tools }}"
+    "{% for m in messages %}<{{ m.role }}>{{ (m.content | string).split('</think>')[-1] | trim }}"
+    "{% for c in m.tool_calls %}{{ show(c) }}{% endfor %}{{ eos_token }}{% endfor %}"
+    "{% if add_generation_prompt %}<assistant><think>{% endif %}";
+const char* const kChatRecord = R"({"tools": [{"name": "f", "x": [1.5, null, true]}], "messages": [
+    {"role": "system", "content": "Be </s>."}, {"role": "user", "content": [{"type": "text", "text": "é?"}]},
+    {"role": "assistant", "tool_calls": [{"function": {"name": "f", "arguments": "{\"a\": 1}"}}]},
+    {"role": "tool", "content": "2"}, {"role": "assistant", "content": "<think>a</think> 🙂"}]})";
+
+Tokenizer withTemplate(const std::string& source) {
+  static const Tokenizer kTokenizer = Tokenizer::load("fixtures/sentencepiece.json");
+  return kTokenizer.withChatTemplate(source);
+}
+
+void encodeChat(const ChatFormat& format, std::string_view record) {
+  const auto [ids, learnt] = format.encode(record);
+  int64_t done = 0;
+  for (const auto& [begin, end] : learnt) {
+    if (begin < std::exchange(done, end) || begin >= end || end > std::ssize(ids))
+      throw std::logic_error("the learnt ranges are out of order");
+  }
+}
+
+void readChatTemplate(std::string_view bytes) {
+  encodeChat(ChatFormat(withTemplate(std::string(bytes))), kChatRecord);
+}
+
+void readChatRecord(std::string_view bytes) {
+  static const ChatFormat kFormat(withTemplate(kChatTemplate));
+  encodeChat(kFormat, bytes);
+}
+
+/// The first is a chat template, and the others hold the rest of the language.
+std::vector<std::string> templateSeeds() {
+  const nlohmann::json reference = parseJson(fixture("jinja_reference.json"));
+  std::vector<std::string> seeds = {kChatTemplate};
+  for (const nlohmann::json& pair : reference.at("cases"))
+    seeds.push_back("{% set s, xs, d, people = messages[0].content, [3, 1], tools[0], messages %}"
+                    "{% generation %}a{% endgeneration %}" +
+                    pair[0].get<std::string>());
+  return seeds;
 }
 
 /// Ours, llm.c's, nanoGPT's or JSON Lines.
@@ -138,7 +183,17 @@ std::span<const FuzzTarget> fuzzTargets() {
         fixture("checkpoint_v1/training.safetensors")}},
       {"tokenizer",
        readTokenizer,
-       {fixture("tokenizer.json"), fixture("pretrained/gpt2/tokenizer.json")}},
+       {fixture("tokenizer.json"), fixture("pretrained/gpt2/tokenizer.json"),
+        fixture("sentencepiece.json")}},
+      {"chat-template", readChatTemplate, templateSeeds()},
+      {"chat-record",
+       readChatRecord,
+       {kChatRecord,
+        R"({"system": "s", "tools": "[]", "conversations": [{"from": "human", "value": "a"},
+            {"from": "function_call", "value": "{\"name\": \"f\"}"}, {"from": "observation", "value": ""}]})",
+        R"({"instruction": "a", "input": "b", "output": "c", "history": [["d", "e"]]})",
+        R"({"prompt": [{"role": "user", "content": "a"}], "chat_template_kwargs": {"x": null},
+            "completion": [{"role": "assistant", "content": "b", "name": null}]})"}},
       {"token-file",
        readTokenFile,
        {fixture("tokens_v1.bin"), std::string(64, '\1'),

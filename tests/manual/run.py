@@ -25,6 +25,10 @@ ELSEWHERE = {
     "tar xzf gpu-check": "LongGpuCheck.*",
     "python3 gpu-check": "LongGpuCheck.*",
 }
+CHATML = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
 
 
 def shell(script):
@@ -73,12 +77,13 @@ def write_inputs(text):
     Path("chat.jsonl").write_text(blocks(ROOT / "docs" / "data.md", "json")[0] * 200)
     write_images("train.safetensors")
     write_images("test.safetensors")
+    Path("chatml.jinja").write_text(CHATML)
     for folder, preset in {"gpt2": "gpt-tiny", "smollm2": "llama-tiny"}.items():
         if folder in text:
             shell(
                 f"ingot train --model {preset} --set layers=1 --set width=16 --seq 256 --batch 1"
                 f" --tokenizer '{ROOT}/tests/fixtures/tokenizer.json' --data corpus.txt"
-                f" --val-fraction 0 --out {folder}.run;"
+                f" --chat-template chatml.jinja --val-fraction 0 --out {folder}.run;"
                 f" ingot export --weights {folder}.run -o {folder}"
             )
 

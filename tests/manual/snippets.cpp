@@ -154,6 +154,12 @@ TEST(Functions, Shapes) {
   EXPECT_EQ(trainer.stepsRun(), 2);
 }
 
+TEST(Chats, FromCpp) {
+#include "chats_1.inc"
+  EXPECT_EQ(encoded.learnt.size(), 1);
+  EXPECT_EQ(model.chat().messages.back().content, reply.text);
+}
+
 TEST(Generation, FromCpp) {
   Graph g;
 #include "generation_1.inc"

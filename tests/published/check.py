@@ -13,11 +13,13 @@ import transformers
 from huggingface_hub import snapshot_download
 
 from adapters import check_gguf, check_our_adapter, check_peft_adapter
+from chat_templates import check_chat_templates
 from families import cases_of, check_case
 from family_cases import FAMILIES
 from fine_tuning import check_fine_tuning, check_lora, check_loss
-from generation import check_greedy_tokens
+from generation import check_chat_replies, check_greedy_tokens
 from precision import check_against_autocast, check_half_loss
+from sentencepiece_models import check_sentencepiece
 from special_tokens import check_exported_tokenizers, check_special_tokens
 from token_ids import check_token_ids
 
@@ -40,6 +42,9 @@ CHECKS: dict[str, Callable[[Path, Path, Path], str]] = {
     "peft-adapter": check_peft_adapter,
     "gguf": check_gguf,
     "greedy": check_greedy_tokens,
+    "chat": check_chat_replies,
+    "chat-templates": check_chat_templates,
+    "sentencepiece": check_sentencepiece,
 }
 
 

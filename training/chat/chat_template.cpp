@@ -260,8 +260,16 @@ void ChatTemplate::probeEnd() {
   const jinja::Text middle = tailOf(Json::array({user, reply, user}));
   const size_t common = std::ranges::mismatch(last.view(), middle.view()).in1 - last.view().begin();
   const std::vector<Marker> markers = markersIn(middle, 0, middle.size());
+  // The last token that both have ends the turn, unless one before it is a known stop, or unless
+  // the template prompts for a reply unasked.
+  const auto promptOf = [&](bool promptsReply) {
+    return std::string(trial(Json::array({user}), promptsReply).value_or(jinja::Text()).view());
+  };
+  const bool alwaysPrompts = promptOf(false) == promptOf(true);
   for (const Marker& marker : markers) {
-    if (marker.end <= common && !(endOfTurn_ && closes(*endOfTurn_)))
+    const bool isBetter =
+        !endOfTurn_ || (!closes(*endOfTurn_) && (!alwaysPrompts || closes(marker.id)));
+    if (marker.end <= common && isBetter)
       endOfTurn_ = marker.id;
   }
   if (endOfTurn_) {

@@ -7,6 +7,7 @@
 
 #include "training/chat/replies.h"
 
+#include "training/jinja/print.h"
 #include "training/jinja/strings.h"
 
 namespace ingot::chat {
@@ -91,8 +92,10 @@ public:
     size_t assistant = kNowhere;
     for (reply_ = 0; reply_ < ends_.size(); ++reply_) {
       const std::string_view role = chat_.roleOf(reply_);
-      if (role == "assistant" && reply_ >= firstLearnt)
+      if (role == "assistant" && reply_ >= firstLearnt) {
         extents.push_back(locate(extents.empty() ? 0 : extents.back().end));
+        addLateText(extents);
+      }
       if (role == "user") {
         user = reply_;
         assistant = kNowhere;
@@ -156,6 +159,27 @@ private:
              "--chat-template that marks replies with {{% generation %}} and {{% endgeneration %}}",
              reply_ + 1);
     return *extent;
+  }
+
+  /// A template may put the text of a reply that calls tools after the tools' results.
+  void addLateText(std::vector<Extent>& extents) {
+    if (ends_[reply_] == kNowhere || ends_[reply_] <= extents.back().end)
+      return;
+    Text calls;
+    if (const jinja::Value* value = chat_.messages[reply_].find("tool_calls"))
+      print(*value, calls, chat_.budget);
+    for (auto run = firstRunAfter(extents.back().end);
+         run != data_.end() && run->end <= ends_[reply_]; ++run) {
+      chat_.budget.spendOnBytes(calls.size() + 16);
+      if (std::cmp_not_equal(run->origin, reply_) || run->begin < extents.back().end ||
+          jinja::search(calls.view(), text_.substr(run->begin, run->end - run->begin)) != kNowhere)
+        continue;
+      const std::vector<Marker> next =
+          format_.markersIn(chat_.text, run->end, startOfData(run->end));
+      const bool isClosed =
+          !next.empty() && next[0].begin == run->end && format_.closes(next[0].id);
+      extents.push_back({run->begin, isClosed ? next[0].end : run->end});
+    }
   }
 
   std::vector<DataRun>::const_iterator firstRunAfter(size_t offset) const {
