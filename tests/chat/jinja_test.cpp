@@ -58,7 +58,8 @@ TEST_F(Jinja, LimitsStepsSizeAndDepth) {
   EXPECT_REFUSED("steps", render(often + "{{ range(100000) | length }}{% endfor %}"));
   EXPECT_REFUSED("the limit of", render(often + "{% set n.v = n.v ~ n.v %}{% endfor %}"));
   EXPECT_REFUSED("steps", render("{{ s * 9000000000000000000 }}"));
-  EXPECT_REFUSED("64 MiB", render("{{ ('a' * 99999).replace('a', 'b' * 99999) }}"));
+  EXPECT_REFUSED("steps", render("{{ ('a' * 99999).replace('a', 'b' * 99999) }}"));
+  EXPECT_REFUSED("the chat template writes", render("{{ s * 100000 }}"));
   EXPECT_REFUSED("nest deeper", render(often + "{% set n.v = [n.v] %}{% endfor %}"));
   EXPECT_REFUSED("storing a namespace", render(often + "{% set n.v = n %}{% endfor %}"));
   EXPECT_REFUSED("nest deeper", render("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}"));

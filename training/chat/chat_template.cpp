@@ -13,9 +13,13 @@ using Json = OrderedJson;
 using jinja::Value;
 
 /// Real templates take a few hundred steps for a message, or a few for each pair of messages.
-constexpr uint64_t kBaseSteps = uint64_t{1} << 22U;
+constexpr uint64_t kBaseSteps = uint64_t{1} << 20U;
 constexpr uint64_t kStepsPerMessage = uint64_t{1} << 15U;
 constexpr uint64_t kStepsPerByte = 8;
+/// Tokenizing takes far more time and memory for each byte than rendering does.
+constexpr size_t kBaseBytes = size_t{1} << 18U;
+constexpr size_t kBytesPerMessage = size_t{1} << 12U;
+constexpr size_t kBytesPerByte = 16;
 
 /// Makes a template's values of JSON.
 struct Converter {
@@ -108,7 +112,8 @@ ChatTemplate::ChatTemplate(std::string_view source, const Tokenizer& tokenizer,
   probeEnd();
 }
 
-Rendering ChatTemplate::renderAs(const Record& record, Form form, bool promptsReply) const {
+Rendering ChatTemplate::renderAs(const Record& record, Form form, bool promptsReply,
+                                 uint64_t baseSteps) const {
   Converter converter;
   jinja::Items messages;
   for (const Json& given : record.messages) {
@@ -142,22 +147,29 @@ Rendering ChatTemplate::renderAs(const Record& record, Form form, bool promptsRe
   std::ranges::move(converter.entriesOf(record.variables, kVariablesOrigin),
                     std::back_inserter(variables));
   Rendering chat = {messages, std::move(variables),
-                    jinja::Budget(kBaseSteps + (kStepsPerMessage * messages.size()) +
-                                  (kStepsPerByte * converter.bytes))};
+                    jinja::Budget(baseSteps + (kStepsPerMessage * messages.size()) +
+                                  (kStepsPerByte * converter.bytes)),
+                    kBaseBytes + (kBytesPerMessage * messages.size()) +
+                        (kBytesPerByte * converter.bytes)};
   chat.text = renderWith(chat, std::move(messages), promptsReply);
   return chat;
 }
 
 Rendering ChatTemplate::render(const Record& record, bool promptsReply) const {
+  return renderInAnyForm(record, promptsReply, kBaseSteps);
+}
+
+Rendering ChatTemplate::renderInAnyForm(const Record& record, bool promptsReply,
+                                        uint64_t baseSteps) const {
   try {
-    return renderAs(record, {}, promptsReply);
+    return renderAs(record, {}, promptsReply, baseSteps);
   } catch (const InputError&) {
     if (std::ranges::none_of(record.messages,
                              [](const Json& message) { return message.contains("tool_calls"); }))
       throw;
     for (const Form form : {Form{true, false}, Form{false, true}, Form{true, true}}) {
       try {
-        return renderAs(record, form, promptsReply);
+        return renderAs(record, form, promptsReply, baseSteps);
       } catch (const InputError&) {
         // The error of the usual form says most.
         continue;
@@ -175,11 +187,16 @@ jinja::Text ChatTemplate::renderWith(Rendering& chat, jinja::Items messages,
   jinja::Entries variables = chat.variables;
   variables.emplace_back(kMessages.borrowed(), Value(std::move(messages)));
   variables.emplace_back(kPrompts.borrowed(), Value(promptsReply));
+  jinja::Text text;
   try {
-    return template_.render(variables, chat.budget);
+    text = template_.render(variables, chat.budget);
   } catch (const InputError& error) {
     refuse("the chat template stops at its {}", error.what());
   }
+  if (text.size() > chat.mostBytes)
+    refuse("the chat template writes {} bytes, and the limit for this record is {}", text.size(),
+           chat.mostBytes);
+  return text;
 }
 
 std::vector<Marker> ChatTemplate::markersIn(const jinja::Text& text, size_t begin,
@@ -200,7 +217,7 @@ std::vector<Marker> ChatTemplate::markersIn(const jinja::Text& text, size_t begi
 
 std::optional<jinja::Text> ChatTemplate::trial(OrderedJson messages, bool promptsReply) const {
   try {
-    return render({std::move(messages)}, promptsReply).text;
+    return renderInAnyForm({std::move(messages)}, promptsReply, /*baseSteps=*/0).text;
   } catch (const InputError&) {
     return std::nullopt;
   }

@@ -20,6 +20,8 @@ struct Rendering {
   jinja::Entries variables;
   /// For all that is rendered of the record.
   jinja::Budget budget;
+  /// For each text.
+  size_t mostBytes;
   jinja::Text text = {};
 };
 
@@ -63,7 +65,8 @@ private:
     bool hasTextForArguments = false;
   };
 
-  Rendering renderAs(const Record& record, Form form, bool promptsReply) const;
+  Rendering renderAs(const Record& record, Form form, bool promptsReply, uint64_t baseSteps) const;
+  Rendering renderInAnyForm(const Record& record, bool promptsReply, uint64_t baseSteps) const;
   /// Nothing if the template raises an error.
   std::optional<jinja::Text> trial(OrderedJson messages, bool promptsReply) const;
   void probeContent();

@@ -14,7 +14,7 @@ struct Record {
   /// Each has one of kRoles. Its content, if any, is a string or a list of text parts, or from a
   /// tool any value. The arguments of its tool calls may still be JSON text.
   OrderedJson messages = OrderedJson::array();
-  /// What else the template sees: `tools`, `documents`, and the `chat_template_kwargs`.
+  /// What else the template sees: `tools`, and the `chat_template_kwargs`.
   OrderedJson variables = OrderedJson::object();
   /// The messages before this one are a prompt, of which nothing is learnt.
   size_t firstLearnt = 0;

@@ -36,7 +36,7 @@ Value stringSlice(const Value& string, int64_t start, int64_t stop) {
 int64_t sizeOfSequence(const Value& sequence, Budget& budget) {
   if (!sequence.is(Kind::string))
     return std::ssize(sequence.items());
-  budget.spendOnBytes(sequence.text().size());
+  budget.spendOnBytes(sequence.text().footprint());
   return countCharacters(sequence.view());
 }
 

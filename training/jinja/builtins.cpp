@@ -94,7 +94,7 @@ constexpr Builtin kGlobals[] = {
     {"strftime_now", strftimeNow},
 };
 
-size_t bytesOf(const Value& value) { return value.is(Kind::string) ? value.text().size() : 0; }
+size_t bytesOf(const Value& value) { return value.is(Kind::string) ? value.text().footprint() : 0; }
 
 } // namespace
 

@@ -34,7 +34,7 @@ Value replaced(const Value& subject, const Call& call) {
   const auto [old, replacement, count] = call.bind("old", "new", "count");
   Budget& budget = call.budget;
   return Value(replace(stringOf(subject, budget).text(), stringOf(old, budget).view(),
-                       stringOf(replacement, budget).text(), integerOr(count, -1)));
+                       stringOf(replacement, budget).text(), integerOr(count, -1), budget));
 }
 
 /// Unlike the method, the filter starts a word only after a space, a hyphen or a bracket.
@@ -86,7 +86,7 @@ Value indented(const Value& subject, const Call& call) {
     result.append(isFirst ? "" : "\n");
     if (std::exchange(isFirst, false) ? indentsFirst.isTrue()
                                       : indentsBlank.isTrue() || !line.empty())
-      result.append(indent.text());
+      print(indent, result, call.budget);
     result.append(text, line);
   }
   return Value(std::move(result));

@@ -83,7 +83,8 @@ template <Casing casing> Value cased(const Value& subject, const Call& call) {
 
 Value replaced(const Value& subject, const Call& call) {
   const auto [old, replacement, count] = call.bind("old", "new", "count");
-  return Value(replace(subject.text(), old.view(), replacement.text(), integerOr(count, -1)));
+  return Value(
+      replace(subject.text(), old.view(), replacement.text(), integerOr(count, -1), call.budget));
 }
 
 Value joined(const Value& subject, const Call& call) {
@@ -93,8 +94,10 @@ Value joined(const Value& subject, const Call& call) {
   Text text;
   for (const Value& item : all.items()) {
     if (&item != &all.items().front())
-      text.append(subject.text());
-    text.append(item.text());
+      print(subject, text, call.budget);
+    if (!item.is(Kind::string))
+      item.refuseAs("a string");
+    print(item, text, call.budget);
   }
   return Value(std::move(text));
 }

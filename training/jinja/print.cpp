@@ -76,7 +76,7 @@ void printRepr(const Value& value, Text& out, Budget& budget) {
   if (!value.is(Kind::string))
     return print(value, out, budget);
   const std::string_view text = value.view();
-  budget.spendOnBytes(text.size());
+  budget.spendOnBytes(value.text().footprint());
   const bool prefersDouble =
       text.find('\'') != std::string_view::npos && text.find('"') == std::string_view::npos;
   quote(value.text(), prefersDouble ? '"' : '\'', out, escapeForPython);
@@ -114,7 +114,9 @@ bool isPrintableContainer(const Value& value) {
 struct JsonWriter {
   void write(const Value& value, int level) {
     budget.spend(1);
+    budget.spendOnBytes(style.itemSeparator.size() + style.keySeparator.size());
     if (value.is(Kind::string)) {
+      budget.spendOnBytes(value.text().footprint());
       quote(value.text(), '"', out,
             [&](int32_t code) { return escapeForJson(code, style.isAscii); });
     } else if (!isPrintableContainer(value)) {
@@ -149,6 +151,7 @@ struct JsonWriter {
   void startLine(int level) {
     if (!style.indent)
       return;
+    budget.spendOnBytes(level * (style.indent->size() + 1));
     out.append("\n");
     for (int i = 0; i < level; ++i)
       out.append(*style.indent);
@@ -183,7 +186,7 @@ const Value& argumentAt(std::span<const Value> arguments, size_t index) {
 
 void print(const Value& value, Text& out, Budget& budget) {
   if (value.is(Kind::string)) {
-    budget.spendOnBytes(value.text().size());
+    budget.spendOnBytes(value.text().footprint());
     out.append(value.text());
   } else if (value.is(Kind::none)) {
     out.append("None");

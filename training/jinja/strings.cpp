@@ -137,7 +137,8 @@ Pieces splitCharacters(std::string_view text) {
   return characters;
 }
 
-Text replace(const Text& text, std::string_view old, const Text& replacement, int64_t count) {
+Text replace(const Text& text, std::string_view old, const Text& replacement, int64_t count,
+             Budget& budget) {
   Text result;
   std::string_view rest = text.view();
   for (bool isFirst = true; count != 0; isFirst = false) {
@@ -148,6 +149,7 @@ Text replace(const Text& text, std::string_view old, const Text& replacement, in
     if (at == std::string_view::npos)
       break;
     result.append(text, rest.substr(0, at));
+    budget.spendOnBytes(replacement.footprint() + 16);
     result.append(replacement);
     rest.remove_prefix(at + old.size());
     count -= count > 0 ? 1 : 0;

@@ -1,7 +1,8 @@
 // Python's algorithms on strings. They count in characters, and keep each byte's source.
 #pragma once
 
-#include "training/jinja/value.h"
+#include "training/jinja/budget.h"
+#include "training/jinja/text.h"
 
 #include <optional>
 
@@ -25,7 +26,8 @@ split(std::string_view text, std::optional<std::string_view> separator, int64_t 
 std::vector<std::string_view> splitLines(std::string_view text, bool keepsEnds);
 std::vector<std::string_view> splitCharacters(std::string_view text);
 
-Text replace(const Text& text, std::string_view old, const Text& replacement, int64_t count);
+Text replace(const Text& text, std::string_view old, const Text& replacement, int64_t count,
+             Budget& budget);
 Text changeCase(const Text& text, Casing casing);
 /// Escapes HTML, as Jinja's `Markup` does.
 Text escapeMarkup(const Text& text);

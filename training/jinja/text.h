@@ -29,6 +29,8 @@ public:
 
   std::string_view view() const { return bytes_; }
   size_t size() const { return bytes_.size(); }
+  /// The bytes of memory that a copy takes.
+  size_t footprint() const { return size() + (runs_.size() * sizeof(Run)); }
 
   void append(std::string_view bytes, Source source = {});
   void append(const Text& other) { append(other, other.view()); }
