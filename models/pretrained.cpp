@@ -3,6 +3,7 @@
 #include "models/family/huggingface.h"
 #include "runtime/base/refuse.h"
 #include "runtime/base/text_reader.h"
+#include "training/chat/template_files.h"
 #include "training/huggingface/write_folder.h"
 #include "training/text/tokenizer_files.h"
 #include "training/trainer/trainer_impl.h"
@@ -238,6 +239,7 @@ Metadata metadataOfAdapter(const std::string& folder, const std::string& base) {
   Metadata metadata = metadataOfFolder(base, /*hasWeights=*/true);
   storeLora(readAdapter(folder, modelIn(metadata).value()), metadata);
   metadata[kLoraBaseKey] = base;
+  chat::adoptTemplateOf(folder, metadata);
   return metadata;
 }
 

@@ -2,8 +2,10 @@
 
 #include "tests/tools/tool.h"
 
+#include <fcntl.h>
 #include <ingot/tokenizer.h>
 #include <nlohmann/json.hpp>
+#include <unistd.h>
 
 #include <sstream>
 
@@ -67,6 +69,32 @@ TEST_F(Chatting, AModelRepliesTurnByTurnFromItsCache) {
   succeed("export --weights run -o out");
   EXPECT_EQ(folder.read("out/chat_template.jinja"), kTemplate);
   EXPECT_EQ(succeed("generate --model out --temperature 0 --chat --prompt hi").out, "x|yo\n");
+}
+
+TEST_F(Chatting, AnAdapterBringsTheTemplateThatItWasTrainedWith) {
+  std::filesystem::copy("fixtures/pretrained/gpt2", folder / "base");
+  succeed("train --model base --lora 2 --chat-template chat.jinja --data text.txt --seq 16 "
+          "--batch 2 --steps 1 --out run");
+  succeed("export --weights run --adapter -o adapter");
+  folder.write("messages.txt", "hi");
+  const std::string flags = " --temperature 0 --tokens 3 < messages.txt";
+  EXPECT_EQ(succeed("chat --model base --weights adapter" + flags).out,
+            succeed("chat --weights run" + flags).out);
+}
+
+TEST_F(Chatting, ATerminalGoesOnAfterAMessageThatIsRefused) {
+  std::filesystem::copy("fixtures/pretrained/gpt2", folder / "base");
+  const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+  ASSERT_TRUE(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
+  // The last byte is Ctrl-D.
+  const std::string typed = std::string(200, '?') + "\nhi\n\4";
+  ASSERT_EQ(write(terminal, typed.data(), typed.size()), std::ssize(typed));
+  const Outcome outcome =
+      succeed("chat --model base --chat-template chat.jinja --tokens 2 --json < " +
+              std::string(ptsname(terminal)));
+  close(terminal);
+  EXPECT_THAT(outcome.err, HasSubstr("> ingot: warning: with the template's text"));
+  EXPECT_EQ(Json::parse(outcome.out).at("forgotten"), 0);
 }
 
 TEST_F(Chatting, MistakesAreRefusedBeforeAnyWork) {

@@ -2,7 +2,10 @@
 
 #include "runtime/base/json.h"
 #include "runtime/base/refuse.h"
+#include "runtime/base/text_reader.h"
 #include "training/text/tokenizer_files.h"
+
+#include <ingot/tokenizer.h>
 
 namespace ingot::chat {
 
@@ -50,6 +53,21 @@ Metadata withOnlyTemplate(Metadata files, const std::string& source) {
     files[kTokenizerConfigName] = settings.dump(2) + "\n";
   files[kTemplateName] = source;
   return files;
+}
+
+void adoptTemplateOf(const std::filesystem::path& folder, Metadata& metadata) {
+  const std::filesystem::path file = folder / kTemplateName;
+  if (std::error_code missing; !std::filesystem::exists(file, missing))
+    return;
+  const std::string source = readText(file);
+  const std::optional<Tokenizer> tokenizer = Tokenizer::storedIn(metadata);
+  if (!tokenizer || templatesIn(tokenizer->files())[kDefaultTemplate] == source)
+    return;
+  try {
+    tokenizer->withChatTemplate(source).storeIn(metadata);
+  } catch (const InputError& error) {
+    refuse("'{}': {}", file.c_str(), error.what());
+  }
 }
 
 } // namespace ingot::chat

@@ -3,6 +3,8 @@
 
 #include <ingot/program.h>
 
+#include <filesystem>
+
 namespace ingot::chat {
 
 inline constexpr const char* kDefaultTemplate = "default";
@@ -13,5 +15,9 @@ Metadata templatesIn(const Metadata& files);
 
 /// The files with this template and no other.
 Metadata withOnlyTemplate(Metadata files, const std::string& source);
+
+/// Gives the tokenizer that `metadata` stores, if any, the folder's chat_template.jinja, if any. An
+/// adapter may have been trained with another template than its model has.
+void adoptTemplateOf(const std::filesystem::path& folder, Metadata& metadata);
 
 } // namespace ingot::chat
