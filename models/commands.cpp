@@ -184,8 +184,7 @@ Trainer ModelRun::start() {
   const std::chrono::duration<double> compileTime = std::chrono::steady_clock::now() - begin;
   releaseCompilerMemory();
   Trainer trainer = Run::start(program.value());
-  note("{}: {} parameters, compiled in {:.1f} s, {} of memory", model_->name,
-       program->plan().parameters, compileTime.count(), formatBytes(trainer.allocatedBytes()));
+  note("{}: compiled in {:.1f} s", model_->name, compileTime.count());
   return trainer;
 }
 

@@ -15,12 +15,17 @@ public:
   Term loss() const;
   /// [M, V], from the loss's gradient [M].
   Term dLogits(Value dLoss) const;
+  /// Scalars: the rows whose label counts, and those of them whose label has the greatest logit. Of
+  /// equal logits the first wins, as in an argmax.
+  Term targets() const;
+  Term hits() const;
 
 private:
   Builder& b_;
   Value shifted_;  // [M, V]: the logits less their row's greatest.
   Value powers_;   // [M, V]: exp(shifted).
   Value total_;    // [M, 1]: the sum of the powers.
+  Value labels_;   // [M, 1]
   Value isLabel_;  // [M, V]
   Value isTarget_; // [M, 1]: the label counts.
 };

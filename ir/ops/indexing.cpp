@@ -79,7 +79,7 @@ CrossEntropy::CrossEntropy(Builder& b, Value logits, Value labels, int32_t ignor
     logits = b.select(isClass, logits, b.like(logits, -HUGE_VAL));
   }
   // The label masks come first, or the kernel that sweeps the rows would end before they are known.
-  const Value column = b.reshape(labels, {shape[0], 1});
+  const Value column = labels_ = b.reshape(labels, {shape[0], 1});
   isLabel_ = b.compare(Comparison::eq, b.iota(shape, 1), column);
   isTarget_ = b.compare(Comparison::ne, column, ignored);
   isTarget_ = b.apply<AndOp>(isTarget_, b.compare(Comparison::ge, column, 0.0));
@@ -100,6 +100,20 @@ Term CrossEntropy::dLogits(Value dLoss) const {
   // A select, not a product: a row that is ignored, or has no weight, may hold anything.
   const Value counts = b_.apply<AndOp>(isTarget_, b_.compare(Comparison::ne, weight, 0.0));
   return b_.onlyWhere(counts, b_.select(isLabel_, softmax - weight, softmax));
+}
+
+Term CrossEntropy::targets() const {
+  return b_.reduceAll(Reducer::sum, b_.cast(isTarget_, b_.getF32Type()));
+}
+
+Term CrossEntropy::hits() const {
+  const auto negated = [&](Value index) { return b_(b_.cast(index, b_.getF32Type())) * -1.0; };
+  const Value isGreatest = b_.compare(Comparison::eq, shifted_, 0.0);
+  const Value places =
+      b_.select(isGreatest, negated(b_.iota(shapeOf(shifted_), 1)), b_.like(shifted_, -HUGE_VAL));
+  const Value isHit =
+      b_.compare(Comparison::eq, b_.reduce(Reducer::max, places, {1}), negated(labels_));
+  return b_.reduceAll(Reducer::sum, b_.cast(b_.apply<AndOp>(isTarget_, isHit), b_.getF32Type()));
 }
 
 DimensionRule CrossEntropyOp::dimensionRule() { return DimensionRule::parse("mv,m->m"); }

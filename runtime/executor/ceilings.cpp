@@ -191,4 +191,20 @@ Ceilings ceilingsFor(const format::Program& program, int threads, const World& w
   return ceilings;
 }
 
+double estimateSeconds(const format::Program& program, const Plan& plan, int threads) {
+  // The shares of their peaks that a transformer's steps reach, and what a core moves in a second.
+  constexpr double kGpuShare = 0.6;
+  constexpr double kCpuShare = 0.8;
+  constexpr double kBytesPerCore = 30e9;
+  if (plan.roofline)
+    return ((plan.roofline->milliseconds / kGpuShare) + plan.roofline->networkMilliseconds) / 1e3;
+  const Arithmetic arithmetic = usesBf16(program) && widestBf16() ? widestBf16() : widestF32();
+  const int64_t start = nowInNanoseconds();
+  const auto flops = static_cast<double>(arithmetic());
+  const double rate = 1e9 * flops / static_cast<double>(nowInNanoseconds() - start);
+  return ((static_cast<double>(plan.flops) / (kCpuShare * rate)) +
+          (static_cast<double>(plan.bytesMoved) / kBytesPerCore)) /
+         threads;
+}
+
 } // namespace ingot

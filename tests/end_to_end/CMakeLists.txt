@@ -36,9 +36,10 @@ ingot_simulated_test(resume end-to-end-test Resume.InTheSecondPass* Resume.FromT
 ingot_simulated_test(LongRecurrent end-to-end-test Recurrent.*PyTorch* EmbeddingBag.*PyTorch*)
 
 ingot_test(pretrained-tests
-  SOURCES families_test.cpp pretrained_test.cpp
+  SOURCES accuracy_test.cpp families_test.cpp pretrained_test.cpp
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
 ingot_simulated_test(LongPretrained pretrained-tests Cases/Import.* Folders.Adapters* Lora.*)
+ingot_simulated_test(LongAccuracy pretrained-tests Accuracy.* LongAccuracy.*)
 ingot_simulated_test(LongFamilies pretrained-tests Families.* LongFamilies.*)
 
 ingot_test(function-tests

@@ -6,7 +6,7 @@ ingot_test(tool-tests
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
 target_sources(tool-tests PRIVATE environment_test.cpp epochs_test.cpp fp8_test.cpp optimizer_test.cpp released_test.cpp)
 target_sources(tool-tests PRIVATE chat_test.cpp)
-target_sources(tool-tests PRIVATE keeping_test.cpp library_test.cpp outputs_test.cpp settings_test.cpp)
+target_sources(tool-tests PRIVATE habits_test.cpp keeping_test.cpp library_test.cpp outputs_test.cpp settings_test.cpp)
 add_library(faulty-disk MODULE faulty_disk.cpp)
 add_dependencies(tool-tests faulty-disk ingot ingot-opt ingot-run)
 target_compile_definitions(tool-tests PRIVATE INGOT_TOOLS="$<TARGET_FILE_DIR:ingot>"

@@ -89,7 +89,7 @@ TEST_F(Checkpoints, ASignalSavesAndTheRunResumesWithoutItsFlags) {
   EXPECT_EQ(saved("run").size(), 3);
 
   Process unbroken = start(kRun + kSettings + "--steps 1000000 --log unbroken.log --out unbroken");
-  waitUntil([&] { return std::ranges::count(folder.read("unbroken.log"), '\n') >= step; });
+  waitUntil([&] { return std::ranges::count(folder.read("unbroken.log"), '\n') > step; });
   expectRefused(kRun + "--out unbroken --resume", "another run is writing to 'unbroken'");
   unbroken.signal(SIGTERM);
   unbroken.wait();

@@ -71,7 +71,7 @@ TEST_F(DataFlags, AMixtureResumesExactlyAndOnlyWithItsWeights) {
 TEST_F(DataFlags, CopyingOverTheDataOfARunEndsItWithAMessageAfterASave) {
   Process process =
       start("train --data text.txt --steps 100000000 --log log.jsonl --out run" + kTinyModel);
-  waitUntil([&] { return !folder.read("log.jsonl").empty(); });
+  waitUntil([&] { return folder.read("log.jsonl").find("step_ms") != std::string::npos; });
   shell("cp text.txt same.txt && cp same.txt text.txt");
   EXPECT_EQ(process.wait(), 1);
   EXPECT_THAT(folder.read(".started.err"), HasSubstr("'text.txt' was changed while in use"));

@@ -184,7 +184,7 @@ TEST_F(Outputs, ALogOnStandardOutputIsAddedToIt) {
                                 commandFor(kTrain), redirection))
                   .status,
               0);
-    EXPECT_THAT(folder.read("job.out"), StartsWith("earlier\n{\"step\":1,"));
+    EXPECT_THAT(folder.read("job.out"), StartsWith("earlier\n{\"step\":0,"));
     EXPECT_THAT(folder.read("job.out"), HasSubstr("}\nvalidation loss"));
   }
 }

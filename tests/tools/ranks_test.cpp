@@ -149,6 +149,19 @@ TEST_F(OnRanks, GiveTheBitsOfOneRankAndSpeakOnce) {
   EXPECT_GT(trace.ranks.at(1).at("transfers_ms"), 0);
 }
 
+TEST_F(LongOnRanks, TokenAccuracyIsThatOfOneRank) {
+  succeed(
+      "train --model gemma2-tiny --set vocab=131 --data text.txt --steps 6 --lr 0.01 --out run" +
+      kModel);
+  const std::string eval = "eval --json --weights run --data text.txt --threads 1";
+  const double accuracy = parseNumbers(succeed(eval).out).at("accuracy");
+  EXPECT_GT(accuracy, 0.05);
+  EXPECT_LT(accuracy, 1);
+  for (const char* layout :
+       {"", " --tensor-parallel 2", " --tensor-parallel 2 --sequence-parallel"})
+    EXPECT_EQ(parseNumbers(succeedOn(2, eval + layout).out).at("accuracy"), accuracy) << layout;
+}
+
 TEST_F(LongOnRanks, FineTuneAFolderWithAdapters) {
   std::filesystem::copy("fixtures/pretrained/llama", folder / "llama");
   const std::string train =

@@ -45,7 +45,8 @@ def check(ingot, folder):
 
     events = EventAccumulator(str(folder / "log.tensorboard")).Reload()
     lines = [json.loads(line) for line in (folder / "log").read_text().splitlines()]
-    for tag in ("loss", "grad_norm", "lr", "loss_scale", "skipped", "step_ms", "val_loss"):
+    of_steps = ("loss", "grad_norm", "lr", "loss_scale", "skipped", "step_ms")
+    for tag in (*of_steps, "val_loss", "val_accuracy"):
         logged = [(line["step"], as_f32(line[tag])) for line in lines if tag in line]
         assert len(logged) >= 100, tag
         assert [(event.step, event.value) for event in events.Scalars(tag)] == logged, tag

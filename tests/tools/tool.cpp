@@ -106,6 +106,13 @@ void ToolTest::expectRefused(const std::string& arguments, const std::string& me
 }
 
 std::vector<Numbers> ToolTest::readLog(std::string_view name) const {
+  std::vector<Numbers> lines = readWholeLog(name);
+  if (!lines.empty() && lines.front().at("step") == 0)
+    lines.erase(lines.begin());
+  return lines;
+}
+
+std::vector<Numbers> ToolTest::readWholeLog(std::string_view name) const {
   std::vector<Numbers> lines;
   std::istringstream log(folder.read(name));
   for (std::string line; std::getline(log, line);)

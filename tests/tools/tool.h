@@ -54,6 +54,8 @@ protected:
   /// Expects status 2, no result, and a single line that holds `message`.
   void expectRefused(const std::string& arguments, const std::string& message) const;
 
+  std::vector<Numbers> readWholeLog(std::string_view name) const;
+  /// From the first step on.
   std::vector<Numbers> readLog(std::string_view name) const;
   /// The log without its timings: what must be the same, bit for bit, however a run was made.
   std::vector<Numbers> readResults(std::string_view log) const;

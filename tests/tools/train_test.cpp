@@ -41,7 +41,8 @@ TEST_F(TrainCommand, LogsStepsAndEvaluations) {
   EXPECT_THAT(log[0], UnorderedElementsAre(Key("step"), Key("loss"), Key("grad_norm"), Key("lr"),
                                            Key("loss_scale"), Key("skipped"), Key("tokens"),
                                            Key("step_ms")));
-  EXPECT_THAT(log[2], UnorderedElementsAre(Key("step"), Key("val_loss"), Key("val_tokens")));
+  EXPECT_THAT(log[2], UnorderedElementsAre(Key("step"), Key("val_loss"), Key("val_tokens"),
+                                           Key("val_accuracy")));
   EXPECT_NEAR(log[0].at("loss"), std::log(256), 0.2);
   EXPECT_THAT(column(log, "lr"), ElementsAre(0.25, 0.5, 0.5, 0.375));
   EXPECT_THAT(column(log, "tokens"), testing::Each(3 * 4 * 8));

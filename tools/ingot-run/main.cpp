@@ -1,7 +1,6 @@
 // `ingot-run`: trains from a compiled program, with nothing but the runtime.
 
 #include "runtime/base/refuse.h"
-#include "runtime/base/warn.h"
 #include "tools/shared/command_line.h"
 #include "tools/shared/exit_status.h"
 #include "tools/shared/training.h"
@@ -17,8 +16,6 @@ void runProgram(Flags& flags) {
   flags.options.title = flags.input;
   Run run(prepareRun(flags));
   Trainer trainer = run.start(program.value());
-  note("{}: {} parameters, {} of memory", flags.input, program->plan().parameters,
-       formatBytes(trainer.allocatedBytes()));
   trainAndPrint(run, trainer, flags);
 }
 

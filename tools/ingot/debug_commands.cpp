@@ -88,12 +88,18 @@ void runDoctor(Flags& flags) {
 }
 
 void runReport(Flags& flags) {
-  if (flags.input.empty() || flags.output.empty())
+  if (flags.logs.empty() || flags.output.empty())
     refuse("name a log and a page to write: ingot report log.jsonl -o run.html");
-  Report report = {.title = flags.input, .history = History::ofLog(flags.input)};
+  if (flags.logs.size() > 1 && !flags.reportProgram.empty())
+    refuse("--program is for the report of one run; leave it out to compare several");
+  std::vector<Report> runs;
+  for (const std::string& log : flags.logs)
+    runs.push_back({.title = log, .history = History::ofLog(log)});
+  if (runs.size() > 1)
+    return writeComparison(runs, flags.output);
   if (!flags.reportProgram.empty())
-    report.program = Program::load(flags.reportProgram);
-  writeReport(report, flags.output);
+    runs.front().program = Program::load(flags.reportProgram);
+  writeReport(runs.front(), flags.output);
 }
 
 } // namespace ingot::cli

@@ -30,7 +30,8 @@ int main(int argc, char** argv) {
           {Command::blame, "blame", "Trace an infinity or a NaN in a saved step to its line",
            runBlame},
           {Command::doctor, "doctor", "Rank a model's layers by their error in 16 bits", runDoctor},
-          {Command::report, "report", "Draw a run's log as a web page", runReport},
+          {Command::report, "report", "Draw a run's log as a web page, or compare several",
+           runReport},
       },
       fmt::to_string(fmt::join(ingot::models::ZooModel::presets(), ", "))};
   return exitStatusOf("ingot", [&] { runCommandLine(tool, argc, argv); });

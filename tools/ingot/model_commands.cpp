@@ -26,6 +26,8 @@ void runEval(Flags& flags) {
   const models::EvaluationResult result = models::evaluate(flags.model, flags.options);
   progress.show(result);
   JsonOutput json = {{"loss", result.loss}, {"tokens", result.tokens}};
+  if (result.accuracy)
+    json["accuracy"] = *result.accuracy;
   if (result.window)
     json["seq"] = *result.window;
   printResults(flags, json,

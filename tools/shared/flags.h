@@ -25,6 +25,7 @@ struct Flags {
   DType exportType = f32;
   bool exportsAdapter = false;
   bool findCure = true;
+  std::vector<std::string> logs;
   std::string reportProgram;
 };
 

@@ -89,10 +89,17 @@ void Progress::show(const StepReport& report) {
 void Progress::show(const Validation& validation) {
   if (std::exchange(barIsOpen, false))
     write(std::string(kClearLine));
-  // The last validation is the run's result, which goes to stdout.
+  const std::string accuracy =
+      validation.accuracy ? fmt::format("token accuracy {:.2f}%", 100 * *validation.accuracy) : "";
+  // The last validation's loss is the run's result, which goes to stdout.
   if (validation.step < steps_)
-    write(fmt::format("step {}/{}  validation loss {:.4f}\n", validation.step, steps_,
-                      validation.loss));
+    write(fmt::format("step {}/{}  validation loss {:.4f}{}{}\n", validation.step, steps_,
+                      validation.loss, accuracy.empty() ? "" : "  ", accuracy));
+  else if (!accuracy.empty())
+    write(accuracy + '\n');
+  // The time that is left follows from the steps alone.
+  if (validation.step == doneBefore_)
+    started_ = Clock::now();
 }
 
 void Progress::showEvaluating(int64_t done, int64_t total) {

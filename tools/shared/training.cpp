@@ -72,6 +72,8 @@ void trainAndPrint(Run& run, Trainer& trainer, const Flags& flags,
   std::string text;
   if (validation) {
     json.update({{"val_loss", validation->loss}, {"val_tokens", validation->tokens}});
+    if (validation->accuracy)
+      json["val_accuracy"] = *validation->accuracy;
     text = fmt::format("validation loss {:.4f} on {} {}\n", validation->loss, validation->tokens,
                        unitOf(trainer.program()));
   } else if (last.step > 0) {

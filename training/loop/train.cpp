@@ -99,7 +99,9 @@ public:
           trainer_, *options_.validation,
           {.batches = batches, .step = options_.step, .onBatch = options_.onValidationBatch});
     };
-    options_.validatesAverages ? trainer_.withAveragedWeights(measure) : measure();
+    // Before the first step there is nothing to average.
+    options_.validatesAverages&& trainer_.stepsRun() > 0 ? trainer_.withAveragedWeights(measure)
+                                                         : measure();
     tell(options_.onValidation, validation);
     return validation;
   }
@@ -218,6 +220,9 @@ private:
 
 TrainResult runSteps(Loop& loop, const Trainer& trainer, const TrainOptions& options) {
   TrainResult result;
+  // The keeper does not hear of this validation, so untrained weights are never the best.
+  if (options.validation && options.validatesFirst && trainer.stepsRun() == 0 && options.steps > 0)
+    loop.evaluate(options.evalBatches);
   while (trainer.stepsRun() < options.steps && !result.stopped) {
     result.lastStep = loop.step();
     const int64_t step = result.lastStep.step;
@@ -255,6 +260,8 @@ std::optional<Validation> validateOn(const EvaluationEpoch& pass, Trainer& train
   double total = 0;
   double targets = 0;
   double tokensRead = 0;
+  double labels = 0;
+  double hits = 0;
   BatchBuffer buffer;
   DataRanks ranks(trainer);
   Trainer::Impl& runner = Trainer::Impl::of(trainer);
@@ -276,12 +283,16 @@ std::optional<Validation> validateOn(const EvaluationEpoch& pass, Trainer& train
       tokensRead += weight * static_cast<double>(tokens);
       total += weight * evaluation.loss * evaluation.count;
       targets += weight * evaluation.count;
+      labels += weight * evaluation.labels;
+      hits += weight * evaluation.hits;
       if (options.onBatch)
         options.onBatch(first + i + 1, batches);
     }
   }
   validation.tokens = std::llround(tokensRead);
   validation.loss = targets == 0 ? 0 : total / targets;
+  if (labels > 0)
+    validation.accuracy = hits / labels;
   return validation;
 }
 

@@ -18,6 +18,8 @@ using Style = Series::Style;
 constexpr double kLeft = 58, kRight = 520, kTop = 8, kBottom = 200;
 constexpr const char* kViewBox = "0 0 550 240";
 constexpr int kMostTicks = 6;
+/// In report.css.
+constexpr size_t kColours = 8;
 
 /// Maps values, or their logarithms, to pixels.
 class Axis {
@@ -123,8 +125,9 @@ public:
     for (size_t i = 0; i < chart_.series.size(); ++i) {
       const Series& series = chart_.series[i];
       if (chart_.series.size() > 1)
-        legend += fmt::format(" <span class='key s{}'>{}</span>", i, escaped(series.name));
-      picture += fmt::format("<g class='s{}'>{}</g>\n", i, shapesOf(series));
+        legend +=
+            fmt::format(" <span class='key s{}'>{}</span>", i % kColours, escaped(series.name));
+      picture += fmt::format("<g class='s{}'>{}</g>\n", i % kColours, shapesOf(series));
     }
     return fmt::format("<figure><figcaption>{0}{1}</figcaption>\n"
                        "<svg viewBox='{2}' role='img' aria-label='{0}'>\n{3}</svg></figure>\n",

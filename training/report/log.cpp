@@ -40,7 +40,7 @@ Log::Log(const std::filesystem::path& file, int64_t step)
     const bool isEvaluation = fields.contains("val_loss");
     if (!lineStep.is_number_integer() || !(isEvaluation || fields.contains("loss")))
       refuse("'{}' has lines that are not of a training log; name another file", file.c_str());
-    if (lineStep > step)
+    if (lineStep > step || step == 0)
       break;
     keptBytes_ += line.size() + 1;
     if (lineStep != step || !isEvaluation)
@@ -67,9 +67,11 @@ void Log::write(const Validation& validation) {
   // A run that had ended already evaluates again when it is resumed.
   if (validation.step == resumedStep_)
     keptBytes_ = bytesBeforeEvaluation_;
-  append(jsonLine({{"step", validation.step},
-                   {"val_loss", validation.loss},
-                   {"val_tokens", validation.tokens}}));
+  JsonOutput line = {
+      {"step", validation.step}, {"val_loss", validation.loss}, {"val_tokens", validation.tokens}};
+  if (validation.accuracy)
+    line["val_accuracy"] = *validation.accuracy;
+  append(jsonLine(line));
 }
 
 void Log::append(std::string_view line) {

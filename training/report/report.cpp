@@ -1,7 +1,6 @@
-#include "runtime/base/output.h"
 #include "runtime/program/reader.h"
-#include "training/report/chart.h"
 #include "training/report/markup.h"
+#include "training/report/page.h"
 
 #include <fmt/core.h>
 #include <ingot/report.h>
@@ -16,15 +15,7 @@ namespace {
 using namespace report;
 using Style = Series::Style;
 
-constexpr const char* kStyleSheet =
-#include "training/report/report.css.inc"
-    ;
-
 constexpr size_t kProfileRows = 20;
-
-std::string sideBySide(const std::string& markup) {
-  return "<div class=pair>\n" + markup + "</div>\n";
-}
 
 std::string summaryOf(const History& history) {
   if (history.steps.empty())
@@ -36,23 +27,17 @@ std::string summaryOf(const History& history) {
       "Steps {} to {} took {:.1f} s, and {} of them were skipped. The last loss is {:.4f}",
       history.steps.front().step, history.steps.back().step, milliseconds / 1000,
       std::ranges::count(history.steps, true, &StepReport::skipped), history.steps.back().loss);
-  if (!history.validations.empty())
+  if (!history.validations.empty() && history.validations.back().step > 0)
     text += fmt::format(", and {:.4f} on the validation data", history.validations.back().loss);
   return element("p", text + ".");
 }
 
 std::string curvesOf(const History& history) {
-  const auto curve = [&](const char* name, auto field) {
-    Series series = {name, {}};
-    for (const StepReport& step : history.steps)
-      series.points.push_back({static_cast<double>(step.step), step.*field});
-    return series;
-  };
+  const auto curve = [&](const char* name, auto field) { return curveOf(history, name, field); };
   Chart loss = {"Loss", "step", {curve("training", &StepReport::loss)}};
   if (!history.validations.empty())
-    loss.series.push_back({"validation", {}, Style::dots});
-  for (const Validation& validation : history.validations)
-    loss.series.back().points.push_back({static_cast<double>(validation.step), validation.loss});
+    loss.series.push_back(validationLossOf(history, "validation"));
+  const Series accuracy = accuracyOf(history, "");
   Series skips = {"skipped step", {}, Style::marks};
   for (const StepReport& step : history.steps) {
     if (step.skipped)
@@ -61,6 +46,9 @@ std::string curvesOf(const History& history) {
   return element("h2", "Training") +
          sideBySide(
              draw(loss) +
+             (accuracy.points.empty()
+                  ? ""
+                  : draw({"Token accuracy in validation, %", "step", {accuracy}})) +
              draw({"Gradient norm", "step", {curve("", &StepReport::gradNorm)}, true}) +
              draw({"Loss scale", "step", {curve("scale", &StepReport::lossScale), skips}, true}) +
              draw({"Learning rate", "step", {curve("", &StepReport::rate)}}) +
@@ -184,9 +172,7 @@ std::string profileOf(const Profile& profile) {
 } // namespace
 
 void writeReport(const Report& report, const std::filesystem::path& file) {
-  std::string page = fmt::format("{}{}<style>\n{}</style>\n{}{}", kReportOutput.signature,
-                                 element("title", report.title), kStyleSheet,
-                                 element("h1", report.title), summaryOf(report.history));
+  std::string page = summaryOf(report.history);
   if (!report.history.steps.empty())
     page += curvesOf(report.history);
   if (report.program) {
@@ -196,7 +182,7 @@ void writeReport(const Report& report, const std::filesystem::path& file) {
   }
   if (report.profile && report.profile->steps > 0)
     page += profileOf(*report.profile);
-  writeOutput(file, kReportOutput, page);
+  writePage(report.title, page + settingsOf({&report, 1}), file);
 }
 
 } // namespace ingot

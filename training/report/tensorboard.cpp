@@ -74,7 +74,9 @@ TensorBoardLog::TensorBoardLog(const std::filesystem::path& folder, int64_t step
       fmt::format("events.out.tfevents.{:.6f}.{}", secondsSinceEpoch(), getpid());
   file_ = std::make_unique<File>(File::openToWrite(folder / name));
   append(0, delimited(kFileVersion, "brain.Event:2"));
-  append(step + 1, delimited(kSessionLog, key(kStatus, kVarint) + varint(kStarted)));
+  // TensorBoard forgets what it has from this step on. A run that starts afresh has a step 0.
+  append(step == 0 ? 0 : step + 1,
+         delimited(kSessionLog, key(kStatus, kVarint) + varint(kStarted)));
 }
 
 TensorBoardLog::TensorBoardLog(TensorBoardLog&& other) noexcept = default;
@@ -92,7 +94,10 @@ void TensorBoardLog::write(const StepReport& report) {
 }
 
 void TensorBoardLog::write(const Validation& validation) {
-  append(validation.step, delimited(kSummary, scalar("val_loss", validation.loss)));
+  append(validation.step,
+         delimited(kSummary,
+                   scalar("val_loss", validation.loss) +
+                       (validation.accuracy ? scalar("val_accuracy", *validation.accuracy) : "")));
 }
 
 void TensorBoardLog::append(int64_t step, const std::string& content) {

@@ -5,6 +5,7 @@
 #include "training/run/optimization.h"
 #include "training/run/origin.h"
 #include "training/run/run_logs.h"
+#include "training/run/summary.h"
 
 #include <ingot/inspect.h>
 #include <ingot/model_metadata.h>
@@ -237,17 +238,23 @@ TrainResult Run::train(Trainer& trainer) {
   const TrainOptions& user = options_.train;
   TrainOptions loop = user;
   loop.validation = data_.validation.get();
+  loop.validatesFirst = true;
   loop.validatesAverages |= options_.averaged;
   loop.checkpoints = folder_ ? &*folder_ : nullptr;
   loop.metadata.merge(options_.recorded(Recorded::inCheckpoint));
   loop.metadata[kFirstWeightsKey] = firstWeights_;
   if (!std::ranges::includes(trainer.program().metadata(), tokens_))
     loop.metadata.insert(tokens_.begin(), tokens_.end());
-  if (trainer.stepsRun() >= loop.steps)
+  if (trainer.stepsRun() >= loop.steps) {
     note("nothing is left to train; raise {} to go on", data_.batches ? "--epochs" : "--steps");
-  else if (schedule_)
-    sendNote(describe(options_.schedule, *schedule_));
-  together([&] { logs_ ? logs_->start(trainer.stepsRun()) : void(); }, trainer.timeoutSeconds());
+  } else {
+    noteSummary(options_, trainer);
+    if (schedule_)
+      sendNote(describe(options_.schedule, *schedule_));
+  }
+  const Metadata settings = settingsOf(options_, trainer, schedule_);
+  together([&] { logs_ ? logs_->start(trainer.stepsRun(), settings) : void(); },
+           trainer.timeoutSeconds());
 
   // The first of several steps is not profiled, since it touches its memory for the first time.
   const int64_t profiledFrom = trainer.stepsRun() + (loop.steps > trainer.stepsRun() + 1 ? 1 : 0);

@@ -18,11 +18,13 @@ namespace fs = std::filesystem;
 
 constexpr const char* kClaimsName = ".logs";
 
-/// A step's time makes a log's first line unlike any other's.
-std::string firstLineOf(const fs::path& log) {
+/// The line of its first step, whose time makes it unlike any other log's. Empty if it has none.
+std::string markOf(const fs::path& log) {
   std::string line;
   std::ifstream file(log);
-  std::getline(file, line);
+  if (std::getline(file, line) && line.starts_with(R"({"step":0,"val_loss":)") &&
+      !std::getline(file, line))
+    return "";
   return line;
 }
 
@@ -55,7 +57,10 @@ RunLogs::RunLogs(const RunOptions& options, bool hasCheckpoint)
            "folder, or remove it",
            events_.c_str());
   const bool isFile = !log.empty() && !isStream(log);
-  if (isFile && options.resume && (hasClaims ? hasLine(claims_, firstLineOf(log)) : hasCheckpoint))
+  const std::string mark = isFile ? markOf(log) : "";
+  // The log of a run that failed before its first step holds nothing to lose.
+  if (isFile &&
+      (mark.empty() || (options.resume && (hasClaims ? hasLine(claims_, mark) : hasCheckpoint))))
     log_.emplace(log, 0);
   else if (!log.empty())
     log_.emplace(log);
@@ -68,7 +73,15 @@ History RunLogs::unclaimed() const {
   return isLogClaimed_ || fs::exists(claims_) ? History() : History::ofLog(options_.log);
 }
 
-void RunLogs::start(int64_t step) {
+void RunLogs::start(int64_t step, const Metadata& settings) {
+  settings_ = settings;
+  if (log_ && !isStream(options_.log)) {
+    try {
+      writeSettings(options_.log, settings);
+    } catch (const Error& error) {
+      warn(fmt::format("`ingot report` will lack this run's settings: {}", error.what()));
+    }
+  }
   if (log_ && step > 0 && !isStream(options_.log))
     log_.emplace(options_.log, step);
   if (!claims_.empty())
@@ -80,8 +93,8 @@ void RunLogs::start(int64_t step) {
 template <class Event> void RunLogs::writeLogs(const Event& event) {
   if (log_)
     log_->write(event);
-  if (!std::exchange(isLogClaimed_, true)) {
-    const std::string line = firstLineOf(options_.log);
+  if (event.step > 0 && !std::exchange(isLogClaimed_, true)) {
+    const std::string line = markOf(options_.log);
     if (!hasLine(claims_, line) && !(std::ofstream(claims_, std::ios::app) << line + '\n'
                                                                            << std::flush))
       throw Error(fmt::format("cannot write '{}'", claims_.c_str()));
@@ -105,9 +118,9 @@ void RunLogs::write(const Validation& validation) {
 void RunLogs::writeReport(const Program& program, const std::optional<Profile>& profile) {
   if (options_.report.empty())
     return;
-  ingot::writeReport(
-      {options_.title, history_ ? *history_ : History::ofLog(options_.log), program, profile},
-      options_.report);
+  History history = history_ ? *history_ : History::ofLog(options_.log);
+  history.settings = settings_;
+  ingot::writeReport({options_.title, history, program, profile}, options_.report);
   note("wrote '{}'", options_.report);
 }
 

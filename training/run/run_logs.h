@@ -25,7 +25,7 @@ public:
   /// folder, or a direct call of `train`.
   History unclaimed() const;
   /// For a run that resumes after `step`, or starts at 0.
-  void start(int64_t step);
+  void start(int64_t step, const Metadata& settings);
   void write(const StepReport& report);
   void write(const Validation& validation);
   void writeReport(const Program& program, const std::optional<Profile>& profile);
@@ -38,6 +38,7 @@ private:
   std::filesystem::path claims_;
   std::filesystem::path events_;
   bool isLogClaimed_ = false;
+  Metadata settings_;
   std::optional<Log> log_;
   std::optional<TensorBoardLog> tensorBoard_;
   /// For a report without a log to read. A log also has the steps before a resume.

@@ -303,7 +303,12 @@ Outputs Trainer::Impl::runForward(int entry, const Batch& batch, int64_t draw) {
 
 Evaluation Trainer::Impl::evaluate(int entry, const Batch& batch, int64_t draw) {
   const Outputs outputs = runForward(entry, batch, draw);
-  return {.loss = outputs.at("loss").at(0), .count = outputs.at("count").at(0)};
+  Evaluation result = {.loss = outputs.at("loss").at(0), .count = outputs.at("count").at(0)};
+  if (outputs.contains("hits")) {
+    result.labels = outputs.at("labels").at(0);
+    result.hits = outputs.at("hits").at(0);
+  }
+  return result;
 }
 
 StepResult Trainer::Impl::finish(Step& step, PreparedRoutine& routine, int32_t microBatches,

@@ -11,6 +11,9 @@
 // keeps them in fp32: GPT-2's lie near -100, where bf16 has steps of 0.5, and rounding them raises
 // its loss by 0.01. An awkward number of classes, such as 50257, may be padded with zero weights.
 //
+// A language model's evaluation also returns its "labels" that count, and the "hits" among them,
+// from the same chunks.
+//
 //   %loss = ingot.linear_cross_entropy %x, %w   =>   %loss = ingot.concat loss(%x[0:n] %w^T), ...
 
 #include "ir/analysis/heads.h"
@@ -43,12 +46,36 @@ struct Head {
   std::optional<CrossEntropy> entropy;
 };
 
+/// The only cross-entropy of an entry point that reads nothing but text, or else null.
+Operation* lossOfText(Function entry) {
+  const auto isText = [](mlir::BlockArgument input) {
+    const llvm::StringRef name = inputName(input);
+    return !isFloat(input) && (name == "ids" || name == "labels" || name == "documents");
+  };
+  const auto losses = llvm::filter_to_vector(llvm::make_pointer_range(entry.front()),
+                                             llvm::IsaPred<CrossEntropyOp, LinearCrossEntropyOp>);
+  const bool isOne = losses.size() == 1 && llvm::all_of(entry.getArguments(), isText) &&
+                     !Scans(entry.front()).varies(losses.front());
+  return isOne ? losses.front() : nullptr;
+}
+
+using Losses = llvm::DenseSet<Operation*>;
+
+void replace(Operation* loss, const CrossEntropy& entropy, Losses& scored) {
+  loss->getResult(0).replaceAllUsesWith(entropy.loss());
+  if (!scored.erase(loss))
+    return;
+  const auto entry = loss->getParentOfType<Function>();
+  addOutput(entry, entropy.targets(), "labels");
+  addOutput(entry, entropy.hits(), "hits");
+}
+
 // Each of these two returns the matmul that gives the logits.
 
-MatmulOp expand(LinearCrossEntropyOp op) {
+MatmulOp expand(LinearCrossEntropyOp op, Losses& scored) {
   Builder b = Builder::before(op);
   const Head head(b, op, b.getF32Type());
-  op.replaceAllUsesWith(Value(head.entropy->loss()));
+  replace(op, *head.entropy, scored);
   return head.product;
 }
 
@@ -81,10 +108,10 @@ llvm::MapVector<int64_t, SmallVector<MatmulOp>> plainHeadsOf(Function entry) {
 }
 
 /// One at a time, since chunking a region erases the ops that it has copied.
-template <class Op> void expandFused(Function entry) {
+template <class Op> void expandFused(Function entry, auto&... context) {
   while (!entry.getOps<Op>().empty()) {
     Op op = *entry.getOps<Op>().begin();
-    const MatmulOp head = expand(op);
+    const MatmulOp head = expand(op, context...);
     op.erase();
     eraseDeadOps(entry.front());
     if (isLarge(head))
@@ -96,17 +123,20 @@ template <class Op> void expandFused(Function entry) {
 } // namespace
 
 void expandLoss(mlir::ModuleOp module) {
+  Losses scored;
+  for (Function entry : entriesOf(module, Phase::evaluate))
+    if (Operation* loss = lossOfText(entry))
+      scored.insert(loss);
   for (CrossEntropyOp op : collect<CrossEntropyOp>(module)) {
     Builder b = Builder::before(op);
-    op.replaceAllUsesWith(
-        Value(CrossEntropy(b, op.getLogits(), op.getLabels(), op.getIgnored()).loss()));
+    replace(op, CrossEntropy(b, op.getLogits(), op.getLabels(), op.getIgnored()), scored);
   }
   for (Function entry : module.getOps<Function>()) {
     eraseDeadOps(entry.front());
     for (const auto& [rows, heads] : plainHeadsOf(entry))
       if (const std::optional<RowRegion> region = RowRegion::around(heads))
         runInChunks(*region);
-    expandFused<LinearCrossEntropyOp>(entry);
+    expandFused<LinearCrossEntropyOp>(entry, scored);
     expandFused<LinearCrossEntropyGradOp>(entry);
   }
 }

@@ -27,7 +27,7 @@ public:
 
   /// `step`, `loss`, `grad_norm`, `lr`, `loss_scale`, `skipped`, `tokens` and `step_ms`.
   void write(const StepReport& report);
-  /// `step`, `val_loss` and `val_tokens`.
+  /// `step`, `val_loss`, `val_tokens` and, for a language model, `val_accuracy`.
   void write(const Validation& validation);
 
 private:

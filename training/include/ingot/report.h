@@ -13,12 +13,17 @@ namespace ingot {
 
 /// What the callbacks of `train` were given, in order.
 struct History {
-  /// Reads what a `Log` wrote. A last line that was cut off is ignored.
+  /// Reads what a `Log` wrote, and the settings beside it. A last line that was cut off is ignored.
   static History ofLog(const std::filesystem::path& file);
 
   std::vector<StepReport> steps;
   std::vector<Validation> validations;
+  /// Whatever tells this run from others, by name.
+  Metadata settings = {};
 };
+
+/// Writes LOG.settings.json, for `History::ofLog`.
+void writeSettings(const std::filesystem::path& log, const Metadata& settings);
 
 struct Report {
   std::string title;
@@ -33,5 +38,8 @@ struct Report {
 /// The file's size does not grow with the steps: a curve is drawn as the mean and the range of
 /// the steps that share a pixel.
 void writeReport(const Report& report, const std::filesystem::path& file);
+/// Draws the histories of several runs together, by their titles, and lists their settings with the
+/// differences marked.
+void writeComparison(const std::vector<Report>& runs, const std::filesystem::path& file);
 
 } // namespace ingot

@@ -25,6 +25,8 @@ struct Validation {
   double loss = 0;
   /// The tokens or samples that were evaluated, without padding.
   int64_t tokens = 0;
+  /// A language model's token accuracy: the share of the labels that are its likeliest token.
+  std::optional<double> accuracy = {};
 };
 
 struct ValidateOptions {
@@ -58,6 +60,8 @@ struct TrainOptions {
   int64_t evalBatches = 0;
   /// Validates the averaged weights; see `Trainer::withAveragedWeights`.
   bool validatesAverages = false;
+  /// Also validates before a run's first step, on `evalBatches`. A `Run` always does.
+  bool validatesFirst = false;
 
   std::function<void(const StepReport&)> onStep = {};
   std::function<void(const Validation&)> onValidation = {};

@@ -71,6 +71,10 @@ struct Evaluation {
   float loss = 0;
   /// The targets that the loss is a mean over; 1 for a loss without a count.
   float count = 0;
+  /// The labels of a language model that count, and how many of them are its likeliest token. 0
+  /// unless the loss has one cross-entropy and reads only "ids", "labels" and "documents".
+  float labels = 0;
+  float hits = 0;
 };
 
 /// A model's named outputs, as floats. An integer that no float holds is NaN there.
