@@ -4,6 +4,7 @@
 #include "codegen/cpu/vector_math.h"
 
 #include <mlir/Dialect/Math/IR/Math.h>
+#include <mlir/Dialect/Vector/IR/VectorOps.h>
 
 #include <cmath>
 
@@ -121,7 +122,43 @@ void AttentionTiles::forTiles(Val begin, Val end, llvm::function_ref<void(Val, V
               [&](Val query) { body((query - begin) / queries.block, query); });
 }
 
+void AttentionTiles::unlessMasked(const TilePlace& place, Val end,
+                                  llvm::function_ref<void()> body) {
+  // One tile is seldom hidden whole.
+  if (!problem_.mask || keys.count() == 1) {
+    body();
+    return;
+  }
+  const mlir::Value mask = k_.kernel.input(problem_.mask);
+  const auto seeAny = [&](Val begin, Val until) {
+    const auto addKeys = [&](Val key, const Vals& before) {
+      const Mask exist = k_.firstLanes(k_.index(problem_.keys) - key);
+      Evaluator ofKeys = Evaluator(k_).at({place.batch, place.head}).along(kScoreKey, key, exist);
+      ofKeys.hoist(mask);
+      return k_.fold(begin, until, 1, before, [&](Val query, const Vals& seen) {
+        return Vals{seen[0] | (exist & (ofKeys.at(kScoreQuery, query).real(mask) != 0))};
+      });
+    };
+    const Val seen =
+        k_.fold(place.key, keys.end(place.key), k_.lanes, {k_.firstLanes(0)}, addKeys)[0];
+    return Vals{k_.emit<mlir::vector::ReductionOp>(mlir::vector::CombiningKind::OR, seen)};
+  };
+  // In most tiles that are not hidden, the first query already sees a key.
+  const Vals first = seeAny(place.query, place.query + 1);
+  k_.when(k_.choose(
+              first[0], [&] { return first; }, [&] { return seeAny(place.query + 1, end); })[0],
+          body);
+}
+
+// Without a mask, the first tile of keys overwrites the sums.
+void AttentionTiles::startSums(const Matrix& sums) {
+  if (problem_.mask)
+    clear(sums, 0, queries.block);
+}
+
 Val AttentionTiles::followsKeys(const TilePlace& place) {
+  if (problem_.mask)
+    return Num(1).as(k_, k_.getI1Type());
   return place.key != firstKeyOf(problem_, place.query, place.past);
 }
 

@@ -4,9 +4,9 @@
 // query's maximum and sum are then plain vectors, and no step needs a sum across lanes.
 //
 // Within a tile, work stops at the last query and key that exist and at the causal diagonal; a
-// window skips whole tiles only. Work is rounded up to whole register tiles, whose surplus rows and
-// lanes hold anything and reach no result. Where the products take pairs, one surplus key or query
-// may complete a pair: its weights must then be zero.
+// window and a mask skip whole tiles only. Work is rounded up to whole register tiles, whose
+// surplus rows and lanes hold anything and reach no result. Where the products take pairs, one
+// surplus key or query may complete a pair: its weights must then be zero.
 #pragma once
 
 #include "codegen/cpu/packing.h"
@@ -73,7 +73,11 @@ public:
   void forTiles(Val begin, Val end, llvm::function_ref<void(Val tile, Val query)> body);
   /// Whether causality and the window let any query of the tile see any of its keys.
   Val isVisible(const TilePlace& place);
-  /// Whether the tile's queries have seen an earlier tile of keys.
+  /// Runs `body` unless the mask hides the tile's keys from all its queries up to `end`.
+  void unlessMasked(const TilePlace& place, Val end, llvm::function_ref<void()> body);
+  /// Call it before the first tile of keys, for the sums of `addToQueries`.
+  void startSums(const Matrix& sums);
+  /// Whether the sums of the tile's queries hold something to add to.
   Val followsKeys(const TilePlace& place);
 
   /// Copies the tile of `times` from `time` on of one head of a [batch, time, head, size] operand
@@ -92,7 +96,7 @@ public:
   /// dots[key][query] = factor byKey[key] . byQueryT[.][query], over `size` terms.
   void computeDots(const Matrix& dots, const Matrix& byKey, const Matrix& byQueryT, int64_t size,
                    const TilePlace& place, double factor = 1);
-  /// sums[query] += weights[key][query] byKey[key]. The first tile of keys starts the sums.
+  /// sums[query] += weights[key][query] byKey[key].
   void addToQueries(const Matrix& sums, const Weights& weights, const Matrix& byKey, int64_t size,
                     const TilePlace& place);
   /// sums[key] += weights[key][query] byQuery[query]

@@ -125,7 +125,8 @@ private:
         k_.when(nextKey < endKey, [&] { expectKeys(stretch, {problem_.v, problem_.k}, nextKey); });
         const Val completes = isLast & ownsKeys;
         k_.when(completes, [&] { expectKeys(stretch, {op_.getDV(), op_.getDK()}, key); });
-        addKeys(stretch, key, ownsQueries);
+        unlessMasked({stretch.batch, stretch.head, stretch.begin, key}, stretch.end,
+                     [&] { addKeys(stretch, key, ownsQueries); });
         k_.when(completes, [&] { storeKeyGradients(stretch, key); });
       });
     });
@@ -149,6 +150,11 @@ private:
     });
   }
 
+  /// The bias's gradient needs its zeros too.
+  void unlessMasked(const TilePlace& place, Val end, llvm::function_ref<void()> body) {
+    dBias_ ? body() : tiles_.unlessMasked(place, end, body);
+  }
+
   void addKeys(const Stretch& stretch, Val key, Val ownsQueries) {
     tiles_.load(problem_.k, stretch.batch, stretch.group, tiles_.keys, key, keys_, Depth::size);
     if (tiles_.takesPairs())
@@ -157,7 +163,9 @@ private:
     tiles_.load(problem_.v, stretch.batch, stretch.group, tiles_.keys, key, values_, Depth::size);
     tiles_.forTiles(stretch.begin, stretch.end, [&](Val tile, Val query) {
       const TilePlace place = {stretch.batch, stretch.head, query, key};
-      k_.when(tiles_.isVisible(place), [&] { addTile(tile, place, ownsQueries); });
+      k_.when(tiles_.isVisible(place), [&] {
+        unlessMasked(place, tiles_.queries.end(query), [&] { addTile(tile, place, ownsQueries); });
+      });
       if (dBias_)
         k_.when(ownsQueries, [&] { storeBiasGradient(place); });
     });
@@ -187,6 +195,7 @@ private:
     };
     load(problem_.q, queries_[tile], queriesT_[tile]);
     load(op_.getDOut(), dOut_[tile], dOutT_[tile]);
+    tiles_.startSums(dQueries_[tile]);
     forQueries(query, [&](Val column, Val first, Mask mask) {
       Evaluator point =
           Evaluator(k_).at({stretch.batch, first, stretch.head}).along(1, first, mask);

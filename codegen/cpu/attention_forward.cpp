@@ -44,6 +44,7 @@ public:
     tiles_.forTiles(task.begin, task.end, [&](Val tile, Val query) {
       tiles_.load(problem_.q, task.batch, task.head, tiles_.queries, query,
                   queriesT_[tile].transposed(), Depth::size);
+      tiles_.startSums(outputs_[tile]);
       k_.forRange(0, tiles_.queries.block, k_.lanes, [&](Val column) {
         k_.store(greatest_.at(tile, column), k_.constant(-HUGE_VAL));
         k_.store(totals_.at(tile, column), k_.constant(0));
@@ -53,13 +54,17 @@ public:
     const Val past = pastOf(k_, problem_, task.batch);
     const Val endKey = endKeyOf(problem_, task.end, past);
     k_.forRange(firstKeyOf(problem_, task.begin, past), endKey, tiles_.keys.block, [&](Val key) {
-      tiles_.load(problem_.k, task.batch, task.group, tiles_.keys, key, keys_, Depth::size);
-      tiles_.load(problem_.v, task.batch, task.group, tiles_.keys, key, values_, Depth::time);
-      const Val nextKey = key + tiles_.keys.block;
-      k_.when(nextKey < endKey, [&] { expectKeys(task, nextKey); });
-      tiles_.forTiles(task.begin, task.end, [&](Val tile, Val query) {
-        const TilePlace place = {task.batch, task.head, query, key, past};
-        k_.when(tiles_.isVisible(place), [&] { addTile(tile, place); });
+      tiles_.unlessMasked({task.batch, task.head, task.begin, key}, task.end, [&] {
+        tiles_.load(problem_.k, task.batch, task.group, tiles_.keys, key, keys_, Depth::size);
+        tiles_.load(problem_.v, task.batch, task.group, tiles_.keys, key, values_, Depth::time);
+        const Val nextKey = key + tiles_.keys.block;
+        k_.when(nextKey < endKey, [&] { expectKeys(task, nextKey); });
+        tiles_.forTiles(task.begin, task.end, [&](Val tile, Val query) {
+          const TilePlace place = {task.batch, task.head, query, key, past};
+          k_.when(tiles_.isVisible(place), [&] {
+            tiles_.unlessMasked(place, tiles_.queries.end(query), [&] { addTile(tile, place); });
+          });
+        });
       });
     });
     tiles_.forTiles(task.begin, task.end,

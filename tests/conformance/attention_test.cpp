@@ -17,6 +17,8 @@ struct Case {
   double dropout = 0;
   int64_t window = 0;
   double softcap = 0;
+  /// Documents of this length lie one after another.
+  int64_t documentLength = 0;
 };
 
 std::ostream& operator<<(std::ostream& stream, const Case& c) { return stream << c.name; }
@@ -38,6 +40,12 @@ Tensor attend(Experiment& e, const Case& c) {
     options.bias = e.parameter({c.heads, c.queries, c.keys});
   if (c.packed)
     options.documents = e.integers({c.batch, c.queries}, 3);
+  if (c.documentLength > 0) {
+    std::vector<int32_t> numbers(c.batch * c.queries);
+    for (int64_t i = 0; i < std::ssize(numbers); ++i)
+      numbers[i] = static_cast<int32_t>(i / c.documentLength);
+    options.documents = e.scope().constant({c.batch, c.queries}, numbers);
+  }
   return attention(e.scope(), q, k, v, options);
 }
 
@@ -75,6 +83,21 @@ INSTANTIATE_TEST_SUITE_P(
              .valueSize = 5},
         Case{.name = "maskedAndBiased", .batch = 2, .keys = 33, .mask = true, .bias = true},
         Case{.name = "causalBiasedPacked", .causal = true, .bias = true, .packed = true},
+        Case{.name = "hiddenTiles",
+             .batch = 2,
+             .queries = 301,
+             .keys = 301,
+             .groups = 1,
+             .documentLength = 97},
+        Case{.name = "hiddenTilesBf16",
+             .precision = bf16,
+             .queries = 401,
+             .keys = 401,
+             .heads = 1,
+             .groups = 1,
+             .causal = true,
+             .dropout = 0.1,
+             .documentLength = 191},
         Case{.name = "wholeTilesBf16",
              .precision = bf16,
              .queries = 128,
