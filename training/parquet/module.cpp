@@ -5,6 +5,7 @@
 #include <arrow/io/file.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
+#include <arrow/util/utf8.h>
 #include <arrow/visit_array_inline.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/file_reader.h>
@@ -117,6 +118,9 @@ void read(const ParquetRequest& request) {
   const auto file = open(request.descriptor);
   const int64_t rows = file->parquet_reader()->metadata()->num_rows();
   PARQUET_ASSIGN_OR_THROW(const auto batches, file->GetRecordBatchReader());
+  arrow::util::InitializeUTF8();
+  if (!arrow::util::ValidateUTF8(batches->schema()->ToString()))
+    throw parquet::ParquetException("the name of a column is not UTF-8");
   int64_t row = 0;
   for (const auto& next : *batches) {
     PARQUET_ASSIGN_OR_THROW(const auto batch, next);
