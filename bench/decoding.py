@@ -12,24 +12,17 @@ from functools import partial
 from pathlib import Path
 
 import llama_cpp
+from hub import MODELS, download
 from locations import BENCH, ROOT
 from machine import available_cpus, confine_to, cpu_name
 from peer_environments import python_with
 from process import BenchError, run
 
-MODELS = {"gpt2": "openai-community/gpt2", "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
-FILES = ["config.json", "model.safetensors", "tokenizer*.json", "vocab.json", "merges.txt"]
 # llama.cpp gets the better of its two 16-bit types.
 GGUF_TYPES = {"f32": ["f32"], "bf16": ["bf16", "f16"]}
 ENGINES = ["ingot", "llama.cpp", "transformers"]
 
 Speeds = dict[str, float]
-
-
-def download(model: str) -> Path:
-    script = "from huggingface_hub import snapshot_download as get;"
-    script += f"print(get({MODELS[model]!r}, allow_patterns={FILES!r}))"
-    return Path(run([python_with("transformers"), "-c", script]).stdout.strip())
 
 
 def printed_by(*command: str | Path) -> Speeds:
