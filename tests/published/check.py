@@ -22,6 +22,7 @@ from precision import check_against_autocast, check_half_loss
 from sentencepiece_models import check_sentencepiece
 from special_tokens import check_exported_tokenizers, check_special_tokens
 from token_ids import check_token_ids
+from trl_training import check_chat_training
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 MODELS = {"gpt2": "openai-community/gpt2", "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
@@ -37,6 +38,7 @@ CHECKS: dict[str, Callable[[Path, Path, Path], str]] = {
     "half-loss": check_half_loss,
     "autocast": check_against_autocast,
     "fine-tuning": check_fine_tuning,
+    "chat-training": check_chat_training,
     "lora": check_lora,
     "our-adapter": check_our_adapter,
     "peft-adapter": check_peft_adapter,

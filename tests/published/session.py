@@ -22,6 +22,13 @@ class Sample:
         return torch.tensor(ids[: self.seq * self.windows + 1])
 
 
+def run_tool(build: Path, folder: Path, *arguments: object, program: str = "bin/ingot") -> str:
+    command = [str(word) for word in (build / program, *arguments)]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 class Session:
     def __init__(self, build: Path, folder: Path, scratch: Path, sample: Sample) -> None:
         self.build, self.folder, self.scratch, self.seq = build, folder, scratch, sample.seq
@@ -29,10 +36,7 @@ class Session:
         self.tokens.numpy().astype("<u2").tofile(scratch / "tokens.bin")
 
     def run(self, *arguments: object, program: str = "bin/ingot") -> str:
-        command = [str(word) for word in (self.build / program, *arguments)]
-        done = subprocess.run(command, cwd=self.scratch, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+        return run_tool(self.build, self.scratch, *arguments, program=program)
 
     def on_tokens(self, *arguments: object) -> str:
         return self.run(*arguments, "--data", "tokens.bin", "--seq", self.seq, "--set", "dropout=0")
