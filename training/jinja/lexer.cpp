@@ -45,7 +45,7 @@ void takeEscape(std::string_view& rest, std::string& text) {
     uint32_t code = UINT32_MAX;
     const char* end =
         std::from_chars(digits.data(), digits.data() + digits.size(), code, isOctal ? 8 : 16).ptr;
-    if ((!isOctal && size_t(end - digits.data()) != most) || code > 0x10ffff ||
+    if ((!isOctal && static_cast<size_t>(end - digits.data()) != most) || code > 0x10ffff ||
         (code >= 0xd800 && code < 0xe000))
       refuse("a string has an escape that is no character");
     text += utf8Of(static_cast<int32_t>(code));
@@ -172,7 +172,7 @@ private:
         add(Type::tagEnd, close);
         return closeTag(sign + 2, isBlock);
       }
-      braces += int(rest_.front() == '{') - int(rest_.front() == '}');
+      braces += static_cast<int>(rest_.front() == '{') - static_cast<int>(rest_.front() == '}');
       takeWord();
     }
     line_ = firstLine;

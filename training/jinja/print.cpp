@@ -256,8 +256,7 @@ Text formatBraces(const Text& pattern, std::span<const Value> arguments, const V
     if (isDoubled)
       continue;
     size_t index = field.empty() ? used++ : SIZE_MAX;
-    const char* end = field.data() + field.size();
-    if (std::from_chars(field.data(), end, index).ptr == end)
+    if (std::from_chars(field.begin(), field.end(), index).ptr == field.end())
       print(argumentAt(arguments, index), out, budget);
     else if (const Value* named = keywords.find(field))
       print(*named, out, budget);

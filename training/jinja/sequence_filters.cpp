@@ -28,8 +28,7 @@ Value follow(Value item, const Value& path, Budget& budget) {
   for (const std::string_view key : keys) {
     budget.spend(2);
     int64_t index = 0;
-    const char* end = key.data() + key.size();
-    if (!key.empty() && std::from_chars(key.data(), end, index).ptr == end)
+    if (!key.empty() && std::from_chars(key.begin(), key.end(), index).ptr == key.end())
       item = subscriptOf(item, Value(index), budget);
     else
       item = subscriptOf(item, keys.size() == 1 ? path : Value::string(key), budget);

@@ -66,7 +66,7 @@ bool Value::isTrue() const {
   case Kind::integer:
     return integer_ != 0;
   case Kind::real:
-    return real_ != 0;
+    return real() != 0;
   case Kind::string:
     return text().size() > 0;
   case Kind::list:
@@ -96,7 +96,7 @@ int64_t Value::integer() const {
 double Value::real() const {
   if (!isNumber())
     refuseAs("a number");
-  return is(Kind::real) ? real_ : static_cast<double>(integer_);
+  return is(Kind::real) ? std::bit_cast<double>(integer_) : static_cast<double>(integer_);
 }
 
 const Value* Value::find(std::string_view key) const {

@@ -3,6 +3,7 @@
 
 #include "training/jinja/text.h"
 
+#include <bit>
 #include <memory>
 #include <utility>
 
@@ -54,7 +55,7 @@ public:
   Value() : flavor_(Flavor::absent) {}
   explicit Value(bool truth) : kind_(Kind::boolean), integer_(truth ? 1 : 0) {}
   explicit Value(int64_t number) : kind_(Kind::integer), integer_(number) {}
-  explicit Value(double number) : kind_(Kind::real), real_(number) {}
+  explicit Value(double number) : kind_(Kind::real), integer_(std::bit_cast<int64_t>(number)) {}
   explicit Value(const char*) = delete;
   explicit Value(Text text, Flavor flavor = Flavor::plain);
   explicit Value(Items items, Flavor flavor = Flavor::plain);
@@ -115,10 +116,8 @@ private:
   Flavor flavor_ = Flavor::plain;
   /// How deeply containers nest in this one.
   uint16_t depth_ = 0;
-  union {
-    int64_t integer_ = 0;
-    double real_;
-  };
+  /// An integer, or the bits of a float.
+  int64_t integer_ = 0;
   std::shared_ptr<void> object_;
 };
 
