@@ -11,6 +11,7 @@ from process import BenchError, run
 PACKAGES = {
     "torch": ["pytorch-cpu=2.14", "numpy", "safetensors"],  # safetensors: for tests/fixtures
     "transformers": ["pytorch-cpu=2.14", "transformers"],  # for scripts/check-models
+    "llama-cli": ["llama.cpp=*=cpu*"],  # for scripts/check-models; too slow to be timed
     "jax": ["jax=0.10", "jaxlib=*=cpu*"],
 }
 # From PyPI, after those.
@@ -19,11 +20,8 @@ PIP_PACKAGES = {
 }
 
 
-def python_with(library: str) -> Path:
-    """An interpreter that can import `library`; INGOT_TORCH_PYTHON or INGOT_JAX_PYTHON if set."""
-    variable = f"INGOT_{library.upper()}_PYTHON"
-    if chosen := os.environ.get(variable):
-        return Path(chosen)
+def programs_of(library: str) -> Path:
+    """The folder of programs of the environment that has `library`."""
     prefix = CACHE / "peers" / library
     # Written last, so that an interrupted or outdated environment is made again.
     stamp = prefix / "packages.txt"
@@ -32,7 +30,7 @@ def python_with(library: str) -> Path:
         if not shutil.which("micromamba"):
             raise BenchError(
                 f"{library} is installed with micromamba, which is not on PATH. Install micromamba,"
-                f" or set {variable} to a Python that has {library}."
+                f" or for a Python library set INGOT_{library.upper()}_PYTHON to a Python that has it."
             )
         print(f"installing {library} in {prefix}", file=sys.stderr)
         shutil.rmtree(prefix, ignore_errors=True)
@@ -45,7 +43,13 @@ def python_with(library: str) -> Path:
     if packages and (not stamp.exists() or stamp.read_text().split() != packages):
         run([python, "-m", "pip", "install", "--quiet", *packages])
         stamp.write_text("\n".join(packages))
-    return python
+    return python.parent
+
+
+def python_with(library: str) -> Path:
+    """An interpreter that can import `library`; INGOT_TORCH_PYTHON or INGOT_JAX_PYTHON if set."""
+    chosen = os.environ.get(f"INGOT_{library.upper()}_PYTHON")
+    return Path(chosen) if chosen else programs_of(library) / "python"
 
 
 def version_of(library: str) -> str:

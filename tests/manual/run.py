@@ -24,6 +24,8 @@ ELSEWHERE = {
     "scripts/gpu-check": "LongGpuCheck.*",
     "tar xzf gpu-check": "LongGpuCheck.*",
     "python3 gpu-check": "LongGpuCheck.*",
+    "python llama.cpp": "scripts/check-models",
+    "llama-cli": "scripts/check-models",
 }
 CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
@@ -44,7 +46,8 @@ def install_tools(build):
         (tools / name).chmod(0o755)
     for name in ("bin/ingot-opt", "examples", "simulated-gpu"):
         (Path("build") / name).symlink_to(build / name)
-    Path("docs").symlink_to(ROOT / "docs")
+    for name in ("docs", "examples"):
+        Path(name).symlink_to(ROOT / name)
     os.environ.update(
         PATH=f"{tools.resolve()}:{os.environ['PATH']}",
         MANUAL_BUILD=str(build),

@@ -32,13 +32,16 @@ def shrunk(tool, words):
         words = without("--accumulate", words)
     if "cuda" in words:
         words = without("--batch", without("--seq", words)) + TINY
-    return [*words, "--steps", "3"] if trains and "--steps" not in words else words
+    has_length = "--steps" in words or "--epochs" in words
+    return [*words, "--steps", "3"] if trains and not has_length else words
 
 
 def main():
     tool, words = Path(sys.argv[0]).name, sys.argv[1:]
     if tool == "hf":
-        shutil.copytree("gpt2", words[words.index("--local-dir") + 1])
+        shutil.copytree(
+            "smollm2" if "SmolLM2" in words[1] else "gpt2", words[words.index("--local-dir") + 1]
+        )
     elif tool == "srun":
         os.execvp("mpirun", ["mpirun", "-n", SMALLER["--ranks"], *words[1:]])
     else:

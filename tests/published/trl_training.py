@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import sys
 from pathlib import Path
 
 import datasets
@@ -13,10 +12,8 @@ from trl.trainer.sft_trainer import DataCollatorForLanguageModeling
 
 from peft import LoraConfig, get_peft_model
 from pytorch_training import BETAS, CLIP, STEPS, WEIGHT_DECAY
-from session import run_tool
-
-sys.path.append(str(Path(__file__).resolve().parents[2] / "bench"))
 from random_chats import draw_chats, write_chats
+from session import run_tool
 
 TOLERANCE = 1e-3
 RATES = {"whole": 2e-5, "lora": 2e-4}

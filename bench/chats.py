@@ -61,7 +61,7 @@ def time_engine(engine: str, model: Path, chats: Path, rank: int) -> Cost:
     with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
         if engine == "ingot":
             return time_ingot(model, chats, rank, Path(scratch))
-        script = BENCH / "fine_tuning_trl.py"
+        script = BENCH / "chats_trl.py"
         form, _, malloc = engine.partition("+")
         job: Command = [model, chats, scratch, str(SEQ), str(rank), form]
         done = run([python_with("transformers"), script, *job], {} if malloc else PEER_TUNABLES)

@@ -1,6 +1,6 @@
-"""One epoch of TRL's SFTTrainer on chats, for fine_tuning.py. Prints its seconds of training.
+"""One epoch of TRL's SFTTrainer on chats, for chats.py. Prints its seconds of training.
 
-Usage: fine_tuning_trl.py MODEL CHATS OUT SEQ RANK WEIGHTS-BATCHING[-compiled]
+Usage: chats_trl.py MODEL CHATS OUT SEQ RANK WEIGHTS-BATCHING[-compiled]
 """
 
 import sys
