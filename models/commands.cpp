@@ -27,12 +27,19 @@ ZooModel choose(ModelChoice choice, const RunOptions& options, const Metadata& o
   return model;
 }
 
+/// For each frozen weight.
+double leastFrozenBytes(const CompileOptions& options) {
+  if (options.frozen == Frozen::nf4)
+    return 0.5;
+  const bool isHalf =
+      options.frozen == Frozen::asRead ? options.precision != f32 : options.frozen != Frozen::f32;
+  return isHalf ? sizeof(uint16_t) : sizeof(float);
+}
+
 /// Refuses a model that is plainly too large to train here, or a device that is not there, before
 /// time goes into compiling.
 void checkModelFits(const ZooModel& model, const CompileOptions& options, const RunOptions& run) {
-  const bool isHalf =
-      options.frozen == Frozen::asRead ? options.precision != f32 : options.frozen != Frozen::f32;
-  const size_t frozenBytes = isHalf ? sizeof(uint16_t) : sizeof(float);
+  const double frozenBytes = leastFrozenBytes(options);
   const double bytesPerParameter =
       model.lora || options.forwardOnly ? frozenBytes : tensorsPerWeight(run) * sizeof(float);
   const auto [parameters, savedBytes] = model.size();
@@ -61,12 +68,22 @@ void checkModelFits(const ZooModel& model, const CompileOptions& options, const 
            formatBytes(available));
 }
 
+void freezeWeights(Graph& graph) {
+  for (const std::string& path : graph.parameterPaths()) {
+    if (path.ends_with("/weight"))
+      graph.freeze(path);
+  }
+}
+
 Program compileTraining(ZooModel model, CompileOptions options, const Optimizer& optimizer,
                         const StepOptions& step = {}) {
   Graph graph;
   const Task task = model.declare(graph);
   if (model.lora)
     freezeAllButAdapters(graph);
+  // The step that an evaluation leaves out must not keep the matrices from being quantised.
+  if (!model.lora && options.forwardOnly && options.frozen == Frozen::nf4)
+    freezeWeights(graph);
   graph.minimize(task.loss, optimizer, step);
   // A run stores the tokenizer in its checkpoints, and only `compileAhead` in the program.
   model.tokenizer.reset();
@@ -162,6 +179,8 @@ ModelRun::ModelRun(const ModelChoice& choice, RunOptions given)
         model_ = choose(choice, run, origin());
         checkSampling(*model_, run);
         compile_ = run.compileHere();
+        if (compile_.frozen == Frozen::nf4 && !model_->lora)
+          refuse("--frozen nf4 needs --lora RANK: without adapters no weight is frozen");
         checkModelFits(*model_, compile_, run);
         model_->packsDocuments |= model_->isLanguageModel() && run.data.holdsDocuments();
       },

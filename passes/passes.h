@@ -38,6 +38,7 @@ void memoryPlan(mlir::ModuleOp module);
 void mergeLoss(mlir::ModuleOp module);
 void offload(mlir::ModuleOp module);
 void offloadActivations(mlir::ModuleOp module);
+void packWeights(mlir::ModuleOp module);
 void precision(mlir::ModuleOp module);
 void quantize(mlir::ModuleOp module);
 void recognizeLoss(mlir::ModuleOp module);

@@ -49,6 +49,8 @@ constexpr std::array kPipeline = {
     Stage{"loss-scaling", lossScaling, "Adjust the dynamic loss scale"},
     Stage{"split-reductions", splitReductions, "Reduce one axis at a time, long ones in blocks"},
     kSimplify,
+    Stage{"pack-weights", packWeights,
+          "Hold frozen weights in NF4, and expand them for each product"},
     Stage{"library-attention", libraryAttention, "Ready attention for cuDNN"},
     Stage{kLastArithmeticPass, formFma, "Contract exact multiplications into additions"},
 

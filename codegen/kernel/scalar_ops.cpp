@@ -1,5 +1,7 @@
 #include "codegen/kernel/scalar_ops.h"
 
+#include "runtime/base/nf4.h"
+
 #include <llvm/ADT/TypeSwitch.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Math/IR/Math.h>
@@ -35,6 +37,22 @@ Val quotient(Val a, Val b) {
   return select(isZero, b, select(negates, negated, divided));
 }
 
+/// The code's bits halve the levels in turn, which needs no table in memory.
+Val nf4Element(Val codes, Val position, Val scale) {
+  const Val factor = bitcast(scale, codes.emitter().getF32Type());
+  const Val code = codes >> (((position & (nf4::kCodesInWord - 1)) << 2) ^ 4);
+  Vals levels;
+  for (const double level : nf4::kLevels)
+    levels.push_back(Num(level).like(factor));
+  for (int bit = 1; levels.size() > 1; bit *= 2) {
+    const Val isSet = (code & bit) != 0;
+    for (size_t i = 0; i < levels.size() / 2; ++i)
+      levels[i] = select(isSet, levels[(2 * i) + 1], levels[2 * i]);
+    levels.truncate(levels.size() / 2);
+  }
+  return levels.front() * factor;
+}
+
 } // namespace
 
 Val emitPointwise(mlir::Operation* op, llvm::ArrayRef<Val> x) {
@@ -59,6 +77,7 @@ Val emitPointwise(mlir::Operation* op, llvm::ArrayRef<Val> x) {
       .Case([&](ir::NegOp) { return -x[0]; })
       .Case([&](ir::AbsOp) { return isReal ? e.emit<math::AbsFOp>(x[0]) : atLeast(x[0], -x[0]); })
       .Case([&](ir::FmaOp) { return fma(x[0], x[1], x[2]); })
+      .Case([&](ir::Nf4Op) { return nf4Element(x[0], x[1], x[2]); })
       .Case([&](ir::CompareOp test) { return compare(test.getComparison(), x[0], x[1]); })
       .Case([&](ir::SelectOp) { return select(x[0], x[1], x[2]); })
       .Case([&](ir::CastOp cast) { return convert(x[0], ir::elementOf(cast)); })

@@ -122,6 +122,8 @@ private:
       state.role = roleFor(op.getRole());
       state.partition = partitionFor(op);
       state.fill = op.fillValue();
+      if (const auto shape = ir::kNf4Shape.of(op))
+        state.nf4_shape = shape.asArrayRef();
       if (const ir::PurposeAttr purpose = ir::kPurpose.of(op)) // After `None`, the enums agree.
         state.purpose = static_cast<format::Purpose>(static_cast<int>(purpose.getValue()) + 1);
     }

@@ -59,6 +59,8 @@ StepSource::StepSource(const Replay& replay) : parsed_(replay.program) {
     ir::kOptions.set(module(), options.withFrozen(mlir::Builder(module()).getF32Type()));
   if (!isFromFrontend())
     return;
+  // A replay has the values of a weight in NF4, which give the same bits.
+  module()->removeAttr(ir::kNf4);
   // The weights will be given, and no update is wanted unless it can be at fault.
   const ir::Symbols symbols(module());
   llvm::SmallVector<ir::Function> writers = {symbols.entry(ir::Phase::initialize)};

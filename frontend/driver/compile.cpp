@@ -6,6 +6,7 @@
 #include "passes/numerics/fp32_regions.h"
 
 #include <fmt/format.h>
+#include <ingot/adapters.h>
 #include <ingot/compiler.h>
 #include <ingot/debug.h>
 #include <ingot/error.h>
@@ -32,12 +33,25 @@ ir::MemoryAttr memoryRequestOf(const CompileOptions& options, mlir::MLIRContext&
 }
 
 mlir::Type frozenTypeOf(const CompileOptions& options, mlir::MLIRContext& context) {
-  if (options.frozen > Frozen::f16)
-    throw InputError("frozen weights are held as they are read, or in f32, bf16 or f16");
-  if (options.frozen == Frozen::asRead)
+  if (options.frozen > Frozen::nf4)
+    throw InputError("frozen weights are held as they are read, or in f32, bf16, f16 or nf4");
+  if (options.frozen == Frozen::asRead || options.frozen == Frozen::nf4)
     return mlir::NoneType::get(&context);
   constexpr std::array kTypes = {f32, bf16, f16};
   return ir::elementType(context, kTypes.at(static_cast<size_t>(options.frozen) - 1));
+}
+
+void askForNf4(mlir::ModuleOp module, const CompileOptions& options) {
+  if (options.precision == fp8)
+    throw InputError("frozen weights in nf4 do not work with the precision fp8; use bf16");
+  if (options.verifyPasses)
+    throw InputError("the passes cannot be verified with frozen weights in nf4, which change the "
+                     "results; verify them without");
+  ir::kNf4.set(module);
+  // A program that only predicts has no step to tell its adapters from its frozen weights.
+  for (ir::StateOp state : module.getOps<ir::StateOp>())
+    if (state.getRole() == ir::Role::parameter && isAdapter(state.getSymName()))
+      ir::kTrained.set(state);
 }
 
 } // namespace
@@ -65,6 +79,8 @@ Program compile(const Graph& graph, const CompileOptions& options,
     ir::removeSteps(*module);
   if (options.precision == fp8)
     ir::kFp8.set(*module);
+  if (options.frozen == Frozen::nf4)
+    askForNf4(*module, options);
   const DType rounding = options.precision == fp8 ? bf16 : options.precision;
   ir::kOptions.set(
       *module, ir::elementType(record.context, rounding), frozenTypeOf(options, record.context),

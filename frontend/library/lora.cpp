@@ -12,7 +12,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <set>
 
 namespace ingot {
@@ -23,8 +22,6 @@ struct detail::LoraRecord {
   LoraRecord* outer = nullptr;
   /// The targets, or the layers of listed adapters, that no layer has matched so far.
   std::set<std::string> missing = {};
-  /// The input times A of each layer with a single adapter, by that adapter's path.
-  std::map<std::string, Tensor> reduced = {};
   /// For messages: the path of some projection.
   std::string example = {};
 };
@@ -102,12 +99,6 @@ public:
 
   /// [..., inputs] -> [..., the sum of the ranks]
   Tensor reduce(const Tensor& x) const {
-    if (const Adapter& first = all_.front(); !first.sharesA.empty()) {
-      if (all_.size() > 1 || !lora_.reduced.contains(first.sharesA))
-        CallSite(lora_.here)
-            .fail(fmt::format("'{}' cannot share the A of '{}'", first.path(), first.sharesA));
-      return lora_.reduced.at(first.sharesA);
-    }
     std::vector<Tensor> pieces;
     for (const Adapter& adapter : all_) {
       const Scope own = scopeOf(scope_, adapter);
@@ -120,11 +111,8 @@ public:
         a = nn::linear(nn::dropout(own / "lora_dropout", x, dropout), a);
       pieces.push_back(a);
     }
-    const Tensor low =
-        scaled(lora_.options.dropout > 0 ? joined(pieces, -1) : nn::linear(x, joined(pieces, 0)));
-    if (all_.size() == 1)
-      lora_.reduced[all_.front().path()] = low;
-    return low;
+    return scaled(lora_.options.dropout > 0 ? joined(pieces, -1)
+                                            : nn::linear(x, joined(pieces, 0)));
   }
 
   /// [outputs, the sum of the ranks]: each B in the rows and the columns of its adapter.
@@ -185,7 +173,7 @@ private:
     return low * scope_.constant({ranks_}, scales);
   }
 
-  LoraRecord& lora_;
+  const LoraRecord& lora_;
   const Scope& scope_;
   int64_t outputs_;
   const std::optional<TensorSplit>& split_;

@@ -65,6 +65,18 @@ def FmaOp : Uniform<"fma", "a b + c, rounded once", RealTensor, "fusedSum(x[0], 
   let arguments = (ins RealTensor:$a, RealTensor:$b, RealTensor:$c);
 }
 
+def Nf4Op : Ingot_ElementwiseOp<"nf4", "An element of a block in NF4: its level times its scale",
+    "nf4Element(x[0], x[1], x[2])", [Exact, SameTypeOperands]> {
+  let description = [{
+    `codes` is a word of eight codes, `position` says which of them, and `scale` has the bits of an
+    f32. runtime/base/nf4.h gives the format.
+  }];
+  let arguments = (ins IntTensor:$codes, IntTensor:$position, IntTensor:$scale);
+  let results = (outs RealTensor:$result);
+  let cost = "{.operations = 24}";
+  let assemblyFormat = "operands attr-dict `:` type($codes) `->` type($result)";
+}
+
 def CompareOp : Ingot_ElementwiseOp<"compare", "Compares; only `ne` holds for a NaN",
     "holds(getComparison(), x[0], x[1])", [Exact, SameTypeOperands]> {
   let arguments = (ins Comparison:$comparison, NumberTensor:$lhs, NumberTensor:$rhs);

@@ -34,10 +34,10 @@ def Stage : Ingot_FieldEnum<"Stage", "a pass",
   ["frontend", "count-targets", "recognize-loss", "mark-residuals", "mark-linear", "autodiff",
    "check-indices", "merge-loss", "precision", "quantize", "frozen-weights", "expand-loss",
    "expand-convolution", "tensor-parallel", "expert-parallel", "sort-rows", "guard-update",
-   "loss-scaling", "split-reductions", "library-attention", "form-fma", "align-steps",
-   "recompute-regions", "choose-plan", "defer-tied-gradient", "recompute", "segment-scans",
-   "weight-copies", "dropout-masks", "sparse-rows", "data-parallel", "offload", "fusion",
-   "offload-activations", "schedule", "memory-plan"]>;
+   "loss-scaling", "split-reductions", "pack-weights", "library-attention", "form-fma",
+   "align-steps", "recompute-regions", "choose-plan", "defer-tied-gradient", "recompute",
+   "segment-scans", "weight-copies", "dropout-masks", "sparse-rows", "data-parallel", "offload",
+   "fusion", "offload-activations", "schedule", "memory-plan"]>;
 
 // docs/architecture.md says when each runs. The first four belong to a training step.
 // `initialize_piece` gives, in f32, a piece of the first values of a weight that is held in 16 bits.

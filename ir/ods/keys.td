@@ -35,6 +35,7 @@ let initial = [{#ingot.options<precision = f32, frozen = none, fp32_residuals = 
               [{loss_scaling = false, fusion = true, buffer_reuse = true, device = cpu>}] in
 def kOptions : Key<"options", "OptionsAttr", "module", "The precision and the compiler's switches">;
 def kFp8 : Flag<"fp8", "module", "The linear layers multiply in fp8">;
+def kNf4 : Flag<"nf4", "module", "The weights of frozen linear layers are held in NF4">;
 let initial = "#ingot.memory<recompute = none, budget = 0, threads = 0>" in
 def kMemory : Key<"memory", "MemoryAttr", "module", "The recompute level and the memory budget">;
 let initial = [{#ingot.offload<optimizer = false, gradients = false, parameters = false, }] #
@@ -67,7 +68,10 @@ def kParameter : Key<"parameter", "mlir::FlatSymbolRefAttr", "state",
                      "Required on a parameter's gradient, optimizer states and 16-bit copy">;
 def kPurpose : Key<"purpose", "PurposeAttr", "state",
                    "What a report or a counter of a step holds; required on those">;
-def kTrained : Flag<"trained", "state", "A step that a forward-only program lacks trains the parameter">;
+def kTrained : Flag<"trained", "state", "A step that the program lacks trains the parameter">;
+let from = "frozen_weights" in
+def kNf4Shape : Key<"nf4_shape", "mlir::DenseI64ArrayAttr", "state",
+                    "The whole shape of a weight in NF4, whose words the state holds from pack-weights on">;
 def kFp32 : Flag<"fp32", "op", "The op is in an fp32 region">;
 def kRecompute : Key<"recompute", "mlir::DenseI64ArrayAttr", "op",
                      "The gradient checkpointing regions that the op is in, the outermost first">;

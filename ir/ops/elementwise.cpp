@@ -1,5 +1,6 @@
 #include "ir/builder.h"
 #include "ir/interpreter/interpreter.h"
+#include "runtime/base/nf4.h"
 
 #include <bit>
 #include <cmath>
@@ -22,6 +23,13 @@ double fusedSum(double a, double b, double c) {
   if (!std::isfinite(sum) || lost == 0 || std::bit_cast<uint64_t>(sum) % 2 == 1)
     return sum;
   return std::nextafter(sum, std::copysign(HUGE_VAL, lost));
+}
+
+double nf4Element(double codes, double position, double scale) {
+  const auto bitsOf = [](double word) { return static_cast<uint32_t>(static_cast<int32_t>(word)); };
+  const uint32_t shift = nf4::shiftOf(bitsOf(position) % nf4::kCodesInWord);
+  return double{nf4::kLevels.at((bitsOf(codes) >> shift) % nf4::kLevels.size())} *
+         std::bit_cast<float>(bitsOf(scale));
 }
 
 bool holds(Comparison comparison, double a, double b) {
@@ -103,6 +111,7 @@ Gradients SelectOp::derive(Builder& b, Term g) {
 // These ops are constant almost everywhere, so their derivative is zero.
 Gradients FloorOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 Gradients QuotientOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
+Gradients Nf4Op::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 Gradients CompareOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 Gradients AndOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }
 Gradients OrOp::derive(Builder& /*b*/, Term /*g*/) { return {}; }

@@ -5,12 +5,14 @@
 // no bit changes. The option `frozen` instead holds all frozen weights in one type, except those of
 // fp32 regions. The runtime rounds the values that it loads, and keeps the originals for
 // checkpoints. Each weight gets an entry point that computes its initial values again in f32, a
-// piece at a time.
+// piece at a time. Under NF4, the weights of linear layers other than heads get only that entry
+// point and a mark for pack-weights.
 //
 //   ingot.state parameter @w : f32             ingot.state parameter @w : bf16
 //   %h = ingot.cast (ingot.read @w)       =>   %h = ingot.read @w
 //   ingot.write @w, %first                     ingot.write @w, (ingot.cast %first)
 
+#include "ir/analysis/heads.h"
 #include "ir/element_types.h"
 #include "ir/interpreter/array.h"
 #include "ir/transforms/copier.h"
@@ -54,6 +56,8 @@ llvm::MapVector<StateOp, Weight> weightsOf(mlir::ModuleOp module, const Symbols&
   return weights;
 }
 
+bool isProduct(Operation* op) { return mlir::isa<MatmulOp, GroupedMatmulOp>(op); }
+
 /// Whether nothing sees more of `value` than its rounding to `half`.
 bool isOnlyRounded(Value value, Type half) {
   return llvm::all_of(value.getUsers(), [&](Operation* user) {
@@ -72,6 +76,45 @@ Type heldType(StateOp state, const Weight& weight, OptionsAttr options) {
     return {};
   const auto isRounded = [&](ReadOp read) { return isOnlyRounded(read, type); };
   return isChosen || llvm::all_of(weight.reads, isRounded) ? type : Type();
+}
+
+/// Adds the ops that compute with a value, or with a rounding or a view of it.
+void addUsers(Value value, SmallVector<mlir::OpOperand*>& uses) {
+  for (mlir::OpOperand& use : value.getUses())
+    if (mlir::isa<View, CastOp>(use.getOwner()))
+      addUsers(use.getOwner()->getResult(0), uses);
+    else
+      uses.push_back(&use);
+}
+
+/// The products of the forward passes that another product follows.
+llvm::DenseSet<Operation*> innerProductsOf(mlir::ModuleOp module) {
+  llvm::DenseSet<Operation*> inner;
+  for (Function entry : module.getOps<Function>()) {
+    const auto forward =
+        llvm::filter_to_vector(llvm::make_pointer_range(entry.front()),
+                               [](Operation* op) { return !op->hasAttr(kBackward); });
+    const llvm::DenseSet<Operation*> heads = headsAmong(forward);
+    for (Operation* op : forward)
+      if (isProduct(op) && !heads.contains(op))
+        inner.insert(op);
+  }
+  return inner;
+}
+
+/// Whether a weight is a frozen matrix that only products use, and no head.
+bool suitsNf4(StateOp state, const Weight& weight, const llvm::DenseSet<Operation*>& inner) {
+  if (weight.isTrained || state->hasAttr(kTrained) || state.getFp32() ||
+      rankOf(ReadOp(weight.reads.front())) < 2)
+    return false;
+  SmallVector<mlir::OpOperand*> uses;
+  for (ReadOp read : weight.reads)
+    addUsers(read, uses);
+  const auto isFactor = [](mlir::OpOperand* use) {
+    return isProduct(use->getOwner()) && use->getOperandNumber() < 2;
+  };
+  return llvm::all_of(uses, isFactor) &&
+         llvm::any_of(uses, [&](mlir::OpOperand* use) { return inner.contains(use->getOwner()); });
 }
 
 /// Whether the op can make any of its elements from their positions alone.
@@ -148,6 +191,14 @@ void roundFirstValue(StateOp state, WriteOp initial, Type half, Symbols& symbols
   initial.getValueMutable().assign(b.cast(initial.getValue(), half));
 }
 
+void markForNf4(StateOp state, const Weight& weight, Symbols& symbols) {
+  ReadOp read = weight.reads.front();
+  Builder b(state.getLoc(), read);
+  const Value fill = b.like(read, state.fillValue());
+  addInitialEntry(state, weight.initial ? WriteOp(weight.initial).getValue() : fill, symbols);
+  kNf4Shape.set(state, b.getDenseI64ArrayAttr(shapeOf(read)));
+}
+
 void readAs(ReadOp read, Type type) {
   const auto users = llvm::to_vector(read->getUsers());
   read.getResult().setType(mlir::cast<mlir::RankedTensorType>(type));
@@ -167,8 +218,16 @@ void frozenWeights(mlir::ModuleOp module) {
   Symbols symbols(module);
   int64_t bytes = 0;
   Type held;
+  const bool wantsNf4 = module->hasAttr(kNf4);
+  const auto inner = wantsNf4 ? innerProductsOf(module) : llvm::DenseSet<Operation*>();
+  bool hasNf4 = false;
   for (auto& [key, weight] : weightsOf(module, symbols)) {
     StateOp state = key;
+    if (wantsNf4 && suitsNf4(state, weight, inner)) {
+      markForNf4(state, weight, symbols);
+      hasNf4 = true;
+      continue;
+    }
     const Type half = heldType(state, weight, options);
     if (!half)
       continue;
@@ -179,12 +238,17 @@ void frozenWeights(mlir::ModuleOp module) {
       readAs(read, state.getType());
     bytes += bytesOf(ReadOp(weight.reads.front()).getResult());
   }
-  if (!held)
+  if (wantsNf4 && !hasNf4)
+    mlir::emitError(module.getLoc())
+        << "nf4 has nothing to hold: the model has no frozen linear layer besides its head; train "
+           "with --lora, or freeze some";
+  if (!held && !hasNf4)
     return;
   for (Function entry : module.getOps<Function>())
     eraseDeadOps(entry.front());
-  addDecision(module, fmt::format("Holds {} of frozen weights in {}, with no fp32 master.",
-                                  describeBytes(bytes), nameOf(held)));
+  if (held)
+    addDecision(module, fmt::format("Holds {} of frozen weights in {}, with no fp32 master.",
+                                    describeBytes(bytes), nameOf(held)));
 }
 
 } // namespace ingot::passes

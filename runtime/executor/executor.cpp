@@ -87,6 +87,7 @@ Executor::Executor(const Program& program, uint64_t seed, int threads, double ti
   for (uint32_t entry = 0; entry < items(program_.entries()).size(); ++entry)
     entries_.push_back(device_->prepare({.last = static_cast<int>(entry)}));
   initializeState(seed);
+  areWeightsSettled_ = false;
 }
 
 void Executor::checkAllRunTheSame(const Program& program, uint64_t seed) const {
@@ -138,7 +139,15 @@ void Executor::checkFeeds(int entry, const Batch& batch) const {
   }
 }
 
+void Executor::settleWeights() const {
+  if (std::exchange(areWeightsSettled_, true))
+    return;
+  for (const format::State* state : items(program_.states()))
+    whole(*state).settle();
+}
+
 void Executor::run(int entry, const Batch& batch, const Settings& settings) {
+  settleWeights();
   world_.together([&] { checkFeeds(entry, batch); }, topicOf(Topic::entry, entry));
   PreparedRoutine& routine = *entries_[entry];
   routine.stage({&batch, 1});

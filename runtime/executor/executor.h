@@ -35,6 +35,9 @@ public:
 
   /// Throws an InputError unless every feed fits an input of the program and the entry lacks none.
   void checkFeeds(int entry, const Batch& batch) const;
+  /// `WholeTensor::settle` for all states. It must precede the inputs of any routine that reads
+  /// them.
+  void settleWeights() const;
   /// Runs one entry on one batch. Throws an InputError for a bad feed or index.
   void run(int entry, const Batch& batch, const Settings& settings);
   /// Waits for a routine of this device's. Throws an InputError if an index was out of range.
@@ -70,6 +73,8 @@ private:
   std::vector<TensorInfo> inputs_;
   World world_;
   int threads_ = 0;
+  /// Until the state is initialised there is nothing to settle.
+  mutable bool areWeightsSettled_ = true;
   std::unique_ptr<Device> device_;
   std::unique_ptr<FrozenWeights> frozen_;
   /// Each entry as a routine of its own.

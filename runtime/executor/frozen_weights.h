@@ -4,6 +4,9 @@
 //   - until it is set, from the program, which computes its first values again;
 //   - afterwards, from a temporary file of this process's own, so that the weight's source may go.
 //     Nothing is written there for values that 16 bits hold exactly.
+//
+// A weight in NF4 keeps no original. WholeTensor quantises it, and only its first values come from
+// here.
 #pragma once
 
 #include "runtime/base/file.h"
@@ -30,6 +33,14 @@ public:
   void write(const format::State& weight, std::span<const Run> runs,
              std::span<const std::byte> bytes);
 
+  /// The first values of the whole weight from the element `first` on, in f32. It overwrites the
+  /// arena's temporaries and inputs.
+  void readInitial(const format::State& weight, int64_t first, std::span<std::byte> bytes);
+  /// For a weight in NF4. Returns whether this is the first time.
+  bool markAsSet(const format::State& weight) {
+    return set_.try_emplace(&weight, Remainder::none).second;
+  }
+
   /// Whether this rank's part of a weight has been set to values that its type holds exactly.
   bool isExact(const format::State& weight) const {
     return set_.contains(&weight) && set_.at(&weight) == Remainder::none;
@@ -49,7 +60,6 @@ private:
     std::vector<std::byte> bytes;
   };
 
-  void readInitial(const format::State& weight, int64_t first, std::span<std::byte> bytes);
   void computePiece(int64_t number);
   void keep(const format::State& weight, int64_t first, std::span<const std::byte> remainders);
   uint64_t offsetInFile(const format::State& weight, int64_t element) const;

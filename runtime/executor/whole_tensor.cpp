@@ -1,8 +1,11 @@
 #include "runtime/executor/whole_tensor.h"
 
 #include "runtime/base/elements.h"
+#include "runtime/base/nf4.h"
 #include "runtime/program/reader.h"
 #include "runtime/ranks/combine.h"
+
+#include <ingot/error.h>
 
 #include <algorithm>
 
@@ -23,14 +26,15 @@ bool holdsFurtherTerm(const format::State& state, int rank) {
 
 DType WholeTensor::dtype() const { return wholeType(state_); }
 
+DType WholeTensor::storedType() const { return isNf4(state_) ? i32 : dtype(); }
+
 size_t WholeTensor::bytesOf(std::span<const Run> runs) const {
-  return (runs.back().local + runs.back().count - runs.front().local) *
-         elementSize(wholeType(state_));
+  return (runs.back().local + runs.back().count - runs.front().local) * elementSize(storedType());
 }
 
 format::Buffer WholeTensor::bufferOf(std::span<const Run> runs) const {
   const format::Buffer& all = *state_.tensor()->buffer();
-  return {all.space(), all.offset() + (runs.front().local * elementSize(wholeType(state_))),
+  return {all.space(), all.offset() + (runs.front().local * elementSize(storedType())),
           bytesOf(runs)};
 }
 
@@ -55,8 +59,8 @@ void WholeTensor::writeCopy(int64_t first, std::span<const std::byte> bytes) con
   WholeTensor(program_, copy, device_, frozen_, world_).write(first, rounded);
 }
 
-void WholeTensor::read(int64_t first, std::span<std::byte> bytes, int reader) const {
-  const size_t size = elementSize(wholeType(state_));
+void WholeTensor::readStored(int64_t first, std::span<std::byte> bytes, int reader) const {
+  const size_t size = elementSize(storedType());
   const auto count = static_cast<int64_t>(bytes.size() / size);
   const bool isReader = reader == kEveryRank || reader == world_.rank();
   if (!state_.partition()) {
@@ -91,8 +95,8 @@ void WholeTensor::read(int64_t first, std::span<std::byte> bytes, int reader) co
   }
 }
 
-void WholeTensor::write(int64_t first, std::span<const std::byte> bytes) const {
-  const size_t size = elementSize(wholeType(state_));
+void WholeTensor::writeStored(int64_t first, std::span<const std::byte> bytes) const {
+  const size_t size = elementSize(storedType());
   const std::vector<Run> runs =
       runsOf(state_, world_.rank(), first, static_cast<int64_t>(bytes.size() / size));
   if (runs.empty())
@@ -110,6 +114,48 @@ void WholeTensor::write(int64_t first, std::span<const std::byte> bytes) const {
                   &held[(run.local - runs.front().local) * size]);
   }
   upload(runs, held);
+}
+
+void WholeTensor::read(int64_t first, std::span<std::byte> bytes, int reader) const {
+  if (!isNf4(state_))
+    return readStored(first, bytes, reader);
+  settle();
+  const int64_t before = first % nf4::kBlock;
+  std::vector<std::byte> values((before * sizeof(float)) + bytes.size());
+  std::vector<std::byte> words(nf4::bytesFor(values.size()));
+  readStored(nf4::wordsFor(first - before), words, reader);
+  if (reader != kEveryRank && reader != world_.rank())
+    return;
+  nf4::expand(words, values);
+  std::ranges::copy(std::span(values).last(bytes.size()), bytes.begin());
+}
+
+void WholeTensor::write(int64_t first, std::span<const std::byte> bytes) const {
+  if (!isNf4(state_))
+    return writeStored(first, bytes);
+  const int64_t end = first + static_cast<int64_t>(bytes.size() / sizeof(float));
+  if (first % nf4::kBlock != 0 ||
+      (end % nf4::kBlock != 0 && end != elementCount(wholeShape(state_))))
+    throw Error("a weight in NF4 can only be written in whole blocks");
+  frozen_.markAsSet(state_);
+  std::vector<std::byte> words(nf4::bytesFor(bytes.size()));
+  nf4::quantize(bytes, words);
+  writeStored(nf4::wordsFor(first), words);
+}
+
+void WholeTensor::settle() const {
+  if (!isNf4(state_) || !frozen_.markAsSet(state_))
+    return;
+  const int64_t total = elementCount(wholeShape(state_));
+  std::vector<std::byte> values;
+  for (int64_t first = 0; first < total; first += kRangeElements) {
+    const int64_t count = std::min<int64_t>(kRangeElements, total - first);
+    if (!holdsAnyOf(state_, world_.rank(), first, count))
+      continue;
+    values.resize(count * sizeof(float));
+    frozen_.readInitial(state_, first, values);
+    write(first, values);
+  }
 }
 
 template <class Number> std::vector<Number> WholeTensor::readAll() const {

@@ -27,7 +27,11 @@ public:
   /// a state without a partition, each reader gets its own copy and nothing is sent.
   void read(int64_t first, std::span<std::byte> bytes, int reader = kEveryRank) const;
   /// Keeps what this rank holds of the range, in the state and in its 16-bit copy. Sends nothing.
+  /// For a weight in NF4, the range must be whole blocks.
   void write(int64_t first, std::span<const std::byte> bytes) const;
+  /// Gives a weight in NF4 its first values unless it has been set, so that one that is loaded
+  /// never needs them. Sends nothing.
+  void settle() const;
 
   DType dtype() const;
 
@@ -37,6 +41,10 @@ public:
   template <class Number> void writeAll(std::span<const Number> values) const;
 
 private:
+  /// `read` and `write` in elements of the `storedShape`, which are of the `storedType`.
+  void readStored(int64_t first, std::span<std::byte> bytes, int reader) const;
+  void writeStored(int64_t first, std::span<const std::byte> bytes) const;
+  DType storedType() const;
   /// These take the part of this rank's tensor from the first of `runs` to the last.
   size_t bytesOf(std::span<const Run> runs) const;
   format::Buffer bufferOf(std::span<const Run> runs) const;

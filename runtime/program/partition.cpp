@@ -1,5 +1,6 @@
 #include "runtime/program/partition.h"
 
+#include "runtime/base/nf4.h"
 #include "runtime/program/reader.h"
 #include "runtime/ranks/world.h"
 
@@ -33,7 +34,7 @@ std::vector<Run> coordinatesOf(const format::Split& split, int rank) {
 class Walk {
 public:
   Walk(const format::State& state, int rank, int64_t first, int64_t count)
-      : whole_(wholeShape(state)), local_(splitShape(*state.partition())), first_(first),
+      : whole_(storedShape(state)), local_(splitShape(*state.partition())), first_(first),
         end_(first + count), shardLength_(elementCount(shapeOf(state.tensor()->shape()))) {
     const format::Partition& partition = *state.partition();
     if (partition.shards())
@@ -90,6 +91,10 @@ private:
 } // namespace
 
 Shape wholeShape(const format::State& state) {
+  return isNf4(state) ? shapeOf(state.nf4_shape()) : storedShape(state);
+}
+
+Shape storedShape(const format::State& state) {
   return shapeOf(state.partition() ? state.partition()->shape() : state.tensor()->shape());
 }
 
@@ -109,6 +114,13 @@ std::vector<Run> runsOf(const format::State& state, int rank, int64_t first, int
   if (!state.partition())
     return {{first, first, count}};
   return Walk(state, rank, first, count).runs;
+}
+
+bool holdsAnyOf(const format::State& state, int rank, int64_t first, int64_t count) {
+  if (!isNf4(state))
+    return !runsOf(state, rank, first, count).empty();
+  const int64_t start = first / nf4::kBlock * nf4::kBlockWords;
+  return !runsOf(state, rank, start, nf4::wordsFor(first + count) - start).empty();
 }
 
 std::vector<int> holdersOf(const format::State& state, int ranks) {

@@ -12,6 +12,9 @@ namespace ingot {
 /// The shape of a state as users and checkpoints see it.
 Shape wholeShape(const format::State& state);
 
+/// The same, except for a weight in NF4: the shape of all its words, which is what runs are about.
+Shape storedShape(const format::State& state);
+
 /// What is left of the whole after the splits, and before the shards.
 Shape splitShape(const format::Partition& partition);
 
@@ -27,6 +30,9 @@ struct Run {
 /// What `rank` holds of the whole's elements [first, first + count). Both offsets ascend, and only
 /// padding lies between two runs in the rank's tensor.
 std::vector<Run> runsOf(const format::State& state, int rank, int64_t first, int64_t count);
+
+/// Whether `rank` holds any of these elements of the `wholeShape`.
+bool holdsAnyOf(const format::State& state, int rank, int64_t first, int64_t count);
 
 /// One of each set of ranks that hold equal bytes of the state: the lowest. In ascending order.
 std::vector<int> holdersOf(const format::State& state, int ranks);

@@ -203,7 +203,8 @@ std::vector<ParameterLayout> Program::layouts() const {
                               .onHost = tensor.buffer()->space() > 0,
                               .elementsPerRank = elementCount(shapeOf(tensor.shape())),
                               .held = dtypeOf(tensor.element()),
-                              .copied = state->copy() >= 0};
+                              .copied = state->copy() >= 0,
+                              .inNf4 = isNf4(*state)};
     if (const format::Partition* partition = state->partition()) {
       layout.sharded = isShared(partition->shards());
       for (const format::Split* split : items(partition->splits()))

@@ -48,9 +48,10 @@ TensorInfo describe(const format::Tensor& tensor);
 inline bool isRoundedWeight(const format::State& state) {
   return state.role() == format::Role::Parameter && isHalf(dtypeOf(state.tensor()->element()));
 }
+inline bool isNf4(const format::State& state) { return items(state.nf4_shape()).size() > 0; }
 /// The type of a state as users and checkpoints see it.
 inline DType wholeType(const format::State& state) {
-  return isRoundedWeight(state) ? f32 : dtypeOf(state.tensor()->element());
+  return isRoundedWeight(state) || isNf4(state) ? f32 : dtypeOf(state.tensor()->element());
 }
 
 /// The second space of a GPU's program that offloads, or null.

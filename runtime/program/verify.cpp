@@ -1,6 +1,7 @@
 #include "runtime/program/verify.h"
 
 #include "runtime/base/elements.h"
+#include "runtime/base/nf4.h"
 #include "runtime/base/refuse.h"
 #include "runtime/program/migration.h"
 #include "runtime/program/partition.h"
@@ -178,11 +179,25 @@ private:
     }
   }
 
+  void verifyNf4(const format::State& state) const {
+    // In floating point, since the sizes are not yet known to be sane.
+    double count = 1;
+    for (const int64_t size : items(state.nf4_shape()))
+      count *= static_cast<double>(std::max<int64_t>(size, 0));
+    require(state.role() == format::Role::Parameter && state.tensor()->element() == Element::I32 &&
+                state.initial() >= 0 && count >= 1 && count < 0x1p53 &&
+                nf4::wordsFor(static_cast<int64_t>(count)) == elementCount(storedShape(state)),
+            "a weight in NF4 does not fit its words", text(state.tensor()->name()));
+  }
+
   void verifyInitial(const format::State& state) const {
+    if (isNf4(state))
+      verifyNf4(state);
     if (state.initial() == -1)
       return;
     const std::string_view name = text(state.tensor()->name());
-    require(isRoundedWeight(state) && isIndex(state.initial(), program_.entries()),
+    require((isRoundedWeight(state) || isNf4(state)) &&
+                isIndex(state.initial(), program_.entries()),
             "a state's first values have no entry point", name);
     const format::Entry& entry = *program_.entries()->Get(state.initial());
     const auto& outputs = items(entry.outputs());

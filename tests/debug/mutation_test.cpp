@@ -28,7 +28,7 @@ const Names kOptional = {
     // What guides the precision pass and the plan.
     "ingot.backward", "ingot.rerun", "ingot.late_base", "ingot.keeps_copy", "ingot.regathered",
     "ingot.unbatched", "ingot.unoverlapped", "ingot.prefetched", "ingot.deferred",
-    "ingot.keeps_mask", "ingot.segments"};
+    "ingot.keeps_mask", "ingot.nf4", "ingot.nf4_shape", "ingot.segments"};
 
 /// The fields whose strings are the user's own names, which have no wrong spelling.
 const Names kFreeText = {"ingot.name", "name", "input"};
@@ -269,6 +269,9 @@ TEST_F(Mutation, EveryMisspeltMissingOrMistypedAttributeIsRefusedAtItsLine) {
   mutateDumps(model, {.precision = f16});
   mutateDumps(deepModel(), {.precision = fp8});
   mutateDumps(deepModel(), {.forwardOnly = true});
+  Graph frozen = deepModel();
+  frozen.freeze("1");
+  mutateDumps(frozen, {.frozen = Frozen::nf4});
   mutateDumps(loopModel(), {.recompute = Recompute::full});
   for (const bool cudnn : {true, false})
     mutateDumps(deepModel(), {.device = DeviceKind::cuda, .arch = "sm_90", .cudnn = cudnn});

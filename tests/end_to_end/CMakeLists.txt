@@ -56,7 +56,8 @@ if(INGOT_HAS_CUDA)
 endif()
 
 ingot_test(weights-tests
-  SOURCES frozen_weights_test.cpp weight_copies_test.cpp
+  SOURCES frozen_weights_test.cpp nf4_test.cpp weight_copies_test.cpp
   LIBRARIES Ingot::ingot)
 ingot_simulated_test(weights weights-tests WeightCopies.AreNever* FrozenWeights.AreRounded*)
+ingot_simulated_test(LongNf4 weights-tests Nf4.* LongNf4.*Offload)
 ingot_simulated_test(LongWeights weights-tests *FrozenWeights.* *WeightCopies.*)

@@ -26,6 +26,7 @@ const ScratchFiles& scratch() {
   static const ScratchFiles kFolder;
   if (!fs::exists(kFolder / "model")) {
     fs::copy("fixtures/checkpoint_v1", kFolder / "checkpoint");
+    fs::copy("fixtures/checkpoint_v2", kFolder / "nf4");
     fs::copy("fixtures/pretrained/llama", kFolder / "model");
   }
   return kFolder;
@@ -45,7 +46,8 @@ void readProgram(std::string_view bytes) {
 
 void readCheckpoint(std::string_view bytes) {
   const std::string manifest = bytes.empty() ? "" : checkpoint::sealed(bytes);
-  verifyCheckpoint(scratch().write("checkpoint/manifest.json", manifest).parent_path());
+  const std::string name = bytes.find("\"nf4\":") == std::string_view::npos ? "checkpoint" : "nf4";
+  verifyCheckpoint(scratch().write(name + "/manifest.json", manifest).parent_path());
 }
 
 void readSafetensors(std::string_view bytes) {
@@ -176,7 +178,10 @@ std::span<const FuzzTarget> fuzzTargets() {
        {withoutChecksum(fixture("program_v3_attention.ingot")),
         withoutChecksum(fixture("program_v3.ingot")),
         withoutChecksum(fixture("program_v4.ingot"))}},
-      {"checkpoint", readCheckpoint, {unsealed(fixture("checkpoint_v1/manifest.json"))}},
+      {"checkpoint",
+       readCheckpoint,
+       {unsealed(fixture("checkpoint_v1/manifest.json")),
+        unsealed(fixture("checkpoint_v2/manifest.json"))}},
       {"safetensors",
        readSafetensors,
        {fixture("checkpoint_v1/weights.safetensors"),

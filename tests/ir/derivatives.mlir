@@ -222,6 +222,18 @@ func.func @gather_along(%x: !lines, %at: !picks) -> !picked {
   return %r : !picked
 }
 
+func.func @nf4(%x: tensor<2x8xf32>) -> tensor<2x8xf32> {
+  %codes = ingot.constant dense<[[0x67452301, 0x67452301, 0x67452301, 0x67452301, 0x67452301,
+      0x67452301, 0x67452301, 0x67452301], [-271733879, -271733879, -271733879, -271733879,
+      -271733879, -271733879, -271733879, -271733879]]> : tensor<2x8xi32>
+  %positions = ingot.iota : tensor<16xi32>
+  %position = ingot.reshape %positions : tensor<16xi32> -> tensor<2x8xi32>
+  %scale = ingot.constant dense<0x3F400000> : tensor<2x8xi32>
+  %w = ingot.nf4 %codes, %position, %scale : tensor<2x8xi32> -> tensor<2x8xf32>
+  %r = ingot.mul %x, %w : tensor<2x8xf32>
+  return %r : tensor<2x8xf32>
+}
+
 func.func @weighted_gather(%x: !lines, %at: tensor<2x6x2xi32>, %w: tensor<2x6x2xf32>) -> !lines {
   %r = ingot.gather_along %x, %at, %w axis 1
       : (!lines, tensor<2x6x2xi32>, tensor<2x6x2xf32>) -> !lines

@@ -19,6 +19,7 @@ from family_cases import FAMILIES
 from fine_tuning import check_fine_tuning, check_lora, check_loss
 from generation import check_chat_replies, check_greedy_tokens
 from guide import check_guide
+from nf4 import check_nf4
 from precision import check_against_autocast, check_half_loss
 from sentencepiece_models import check_sentencepiece
 from special_tokens import check_exported_tokenizers, check_special_tokens
@@ -43,6 +44,7 @@ CHECKS: dict[str, Callable[[Path, Path, Path], str]] = {
     "lora": check_lora,
     "our-adapter": check_our_adapter,
     "peft-adapter": check_peft_adapter,
+    "nf4": check_nf4,
     "gguf": check_gguf,
     "guide": check_guide,
     "greedy": check_greedy_tokens,

@@ -1,6 +1,7 @@
 // Frozen weights and 16-bit copies, under every layout.
 #include "tests/ranks/compile_once.h"
 #include "tests/ranks/launch.h"
+#include "tests/support/nf4_model.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/weight_models.h"
 
@@ -29,6 +30,28 @@ void expectTheBitsOfOneRank(bool withAdapters, int zero) {
 TEST(ShardedWeights, FrozenOnesKeepTheirBitsUnderZero3) {
   if (!ranOnRanks({2}))
     expectTheBitsOfOneRank(true, 3);
+}
+
+TEST(LongShardedWeights, ThoseInNf4HaveTheBitsOfTheirValuesUnderEveryLayout) {
+  if (ranOnRanks({2}))
+    return;
+  for (const Sharding& sharding : {Sharding{.ranks = 2, .zero = 3},
+                                   {.ranks = 2, .tensorParallel = 2},
+                                   {.ranks = 2, .expertParallel = 2}}) {
+    const Graph graph = adaptedLlama(128, sharding.expertParallel > 1 ? 2 : 0, true);
+    Trainer packed(compileOnce(graph, {.sharding = sharding, .frozen = Frozen::nf4}));
+    Trainer wide(compileOnce(graph, {.sharding = sharding}));
+    Trainer alone(compileOnce(graph, {.frozen = Frozen::nf4}));
+    EXPECT_TRUE(sameBits(allWeights(packed), allWeights(alone)));
+    setAllWeights(packed, 1);
+    setAllWeights(alone, 1);
+    EXPECT_TRUE(sameBits(allWeights(packed), allWeights(alone)));
+    wide.copyParameters(alone);
+    const Values trace = traceOfAdapters(packed);
+    EXPECT_TRUE(sameBits(trace, traceOfAdapters(wide)));
+    // The second step's loss shows the adapters' gradients too.
+    EXPECT_NEAR(trace[1] / traceOfAdapters(alone)[1], 1, 1e-3);
+  }
 }
 
 TEST(LongShardedWeights, CopiesFollowTheUpdateAtEveryStage) {

@@ -233,7 +233,7 @@ TEST_F(Checkpoints, AManifestWithAGoodChecksumIsStillChecked) {
   EXPECT_THAT(refusal(R"("seed")", R"("sown")"), HasSubstr("'seed'"));
   EXPECT_THAT(refusal("      256", "4611686018427387904"), HasSubstr("do not fit the shape"));
   EXPECT_THAT(refusal(R"("frozen")", R"("weights")"), HasSubstr("listed twice"));
-  EXPECT_THAT(refusal(R"("version": 1)", R"("version": 2)"), HasSubstr("use a later release"));
+  EXPECT_THAT(refusal(R"("version": 1)", R"("version": 3)"), HasSubstr("use a later release"));
 }
 
 TEST_F(Checkpoints, SavingRemovesNothingElse) {

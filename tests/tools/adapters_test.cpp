@@ -45,9 +45,9 @@ protected:
     return paths;
   }
 
-  const std::vector<uint16_t> tokens =
-      Json::parse(std::ifstream("fixtures/pretrained/reference.json")).at("tokens");
-  const Json reference = Json::parse(std::ifstream("fixtures/peft/reference.json"));
+  const Json fixture = Json::parse(std::ifstream("fixtures/peft/reference.json"));
+  const std::vector<uint16_t> tokens = fixture.at("tokens");
+  const Json& reference = fixture.at("cases");
   const double bound = tolerance(f32, {.roundings = 30, .terms = 24});
 };
 
@@ -166,6 +166,23 @@ TEST_F(LongPeft, AProgramTakesOnlyAnAdapterOfItsOwnShapeAndScale) {
   expectRefused(start, "the program lacks");
   succeed(compile + " --lora-alpha 4");
   succeed(start);
+}
+
+TEST_F(LongPeft, AdaptersOnProjectionsThatItFusesMergeAndMakeNoPeftFolder) {
+  auto model = models::ModelChoice{folder / "gpt2", {"dropout=0"}, "", 16, 2}.model();
+  model.lora = {.rank = 2, .targets = {"k", "v"}};
+  Graph graph;
+  const Tensor loss = model.declare(graph).loss;
+  freezeAllButAdapters(graph);
+  graph.minimize(loss, AdamW{.rate = 0.1});
+  Trainer trainer(compile(graph, {.metadata = model.metadata()}), {.threads = 1});
+  trainer.loadWeights(folder / "gpt2");
+  train(trainer, RandomTokens(trainer.program(), 270), {.steps = 3});
+  trainer.save(folder / "run");
+  succeed("export --weights run -o merged");
+  EXPECT_NEAR(lossOf("--model merged") / lossOf("--weights run"), 1, bound);
+  EXPECT_GT(std::abs(lossOf("--model merged") - lossOf("--model ./gpt2")), 0.01);
+  expectRefused("export --weights run --adapter -o out", "one A for");
 }
 
 TEST_F(Peft, WhatWouldBeIgnoredIsRefusedByName) {

@@ -43,7 +43,45 @@ TEST_F(LongWeights, AnExportAfterTrainingInF16HasTheBasesBits) {
   expectOriginalBits("llama", "--precision f16 --loss-scale 16");
 }
 
-TEST_F(Weights, OnlyTheKnownTypesHoldFrozenOnes) { expectRefused("plan --frozen nf4", "--frozen"); }
+TEST_F(Weights, OnlyTheKnownTypesHoldFrozenOnes) { expectRefused("plan --frozen fp4", "--frozen"); }
+
+// `ingot train --model llama-tiny --lora 1 --lora-targets q_proj --frozen nf4` wrote it, at the
+// sizes in its manifest, and `ingot eval` then gave this loss. It is never made again.
+TEST_F(Weights, AStoredCheckpointOfFormat2KeepsItsLoss) {
+  fs::copy("fixtures/checkpoint_v2", folder / "stored");
+  fs::copy("fixtures/released/tokens.bin", folder / "tokens.bin");
+  const Outcome result = succeed("eval --json --weights stored --data tokens.bin");
+  EXPECT_NEAR(parseNumbers(result.out).at("loss"), 5.5431104, 1e-5);
+}
+
+TEST_F(LongWeights, ARunInNf4ResumesSamplesAndExportsTheModelThatItTrained) {
+  fs::copy("fixtures/pretrained/gpt2", folder / "base");
+  const std::string data = " --data text.txt --seq 16 --batch 2";
+  const auto lossOf = [&](const std::string& flags) {
+    return parseNumbers(succeed("eval --json " + flags + data).out).at("loss");
+  };
+  const std::string train = "train --schedule constant --warmup 0 --lr 0.03" + data;
+  const std::string start = train + " --model base --lora 2 --frozen nf4";
+  succeed(start + " --steps 4 --out unbroken");
+  succeed(start + " --steps 2 --out run");
+  succeed(train + " --steps 4 --out run --resume");
+  EXPECT_TRUE(readTensors("run") == readTensors("unbroken"));
+  succeed("compile --model base --lora 2 --frozen nf4 --seq 16 --batch 2 -o step.ingot");
+  succeed("ingot-run step.ingot --weights base --data text.txt --schedule constant --warmup 0 "
+          "--lr 0.03 --steps 4 --out deployed");
+  EXPECT_TRUE(readTensors("deployed") == readTensors("unbroken"));
+
+  const double loss = lossOf("--weights run");
+  succeed("export --weights run -o merged");
+  EXPECT_NEAR(lossOf("--model merged"), loss, 1e-5 * loss);
+  succeed("export --adapter --weights run -o adapter");
+  EXPECT_EQ(lossOf("--weights adapter --frozen nf4"), loss);
+  EXPECT_NE(lossOf("--weights adapter"), loss);
+  EXPECT_NE(lossOf("--model base --frozen nf4"), lossOf("--model base"));
+  const std::string generate = "generate --prompt abc --tokens 8 --temperature 0 ";
+  EXPECT_EQ(succeed(generate + "--weights run").out, succeed(generate + "--model merged").out);
+  expectRefused(train + " --model base --frozen nf4", "--lora");
+}
 
 TEST_F(LongWeights, ThePlanThatARefusalNamesPeaksAtThatVerySize) {
   const std::string plan = "plan --json --threads 1 --model llama-tiny --set layers=2 --ranks 4 "
@@ -61,6 +99,12 @@ TEST_F(LongWeights, ThePlanThatARefusalNamesPeaksAtThatVerySize) {
 }
 
 #ifdef INGOT_SIMULATED_GPU
+TEST_F(LongWeights, AdaptersOfLlama8bInNf4FitIn9GiB) {
+  const Outcome plan = succeed("plan --json --model llama-8b --lora 16 --frozen nf4 --seq 2048 "
+                               "--recompute full --device cuda --arch sm_90");
+  EXPECT_LE(parseNumbers(plan.out).at("peak_bytes"), 9_GiB);
+}
+
 TEST_F(LongWeights, AdaptersOfLlama8bFitIn18GiBAndAWideBudgetCostsNothing) {
   const std::string plan =
       "plan --json --model llama-8b --lora 16 --seq 2048 --device cuda --arch sm_90 ";

@@ -3,6 +3,7 @@
 #include "runtime/base/checksum.h"
 #include "runtime/base/elements.h"
 #include "runtime/base/json.h"
+#include "runtime/base/nf4.h"
 #include "runtime/base/refuse.h"
 #include "training/checkpoint/safetensors.h"
 
@@ -51,6 +52,8 @@ Json toJson(const ListedFile& file) {
                        {"dtype", toString(tensor.dtype)},
                        {"shape", tensor.shape},
                        {"checksums", std::move(checksums)}});
+    if (tensor.inNf4)
+      tensors.back()["nf4"] = true;
   }
   return {{"name", file.name},
           {"bytes", file.bytes},
@@ -95,6 +98,9 @@ ListedTensor parseTensor(const Json& object) {
                          oneOf(kKinds, object, "kind")};
   for (const Json& checksum : list(object, "checksums"))
     tensor.checksums.push_back(fromHex(checksum));
+  tensor.inNf4 = object.value("nf4", false);
+  if (tensor.inNf4 && tensor.dtype != f32)
+    refuse("'{}' is in NF4, and so must be f32", tensor.name);
   if (!bytesOfArray(tensor.shape, elementSize(tensor.dtype)) ||
       tensor.checksums.size() != tensor.pieces())
     refuse("'{}' has {} checksums, which do not fit the shape {}", tensor.name,
@@ -192,6 +198,12 @@ uint64_t ListedTensor::bytesOfPiece(uint64_t piece) const {
 
 int64_t ListedTensor::startOfPiece(uint64_t piece) const {
   return static_cast<int64_t>(piece * kPieceBytes / elementSize(dtype));
+}
+
+TensorInfo ListedTensor::stored() const {
+  if (!inNf4)
+    return {name, dtype, shape};
+  return {name, i32, {nf4::wordsFor(elementCount(shape)) / nf4::kBlockWords, nf4::kBlockWords}};
 }
 
 void Manifest::summarize() {

@@ -14,8 +14,9 @@
 
 namespace ingot::checkpoint {
 
-/// The version that this release writes. It reads this one and every earlier one.
-inline constexpr int kVersion = 1;
+/// This release reads this version and every earlier one. It writes it only for weights in NF4, the
+/// one thing that version 1 lacks.
+inline constexpr int kVersion = 2;
 inline constexpr std::string_view kManifestName = "manifest.json";
 
 /// Tensors are checksummed, written and read in pieces of this size.
@@ -27,10 +28,14 @@ struct ListedTensor : TensorInfo {
   uint64_t bytesOfPiece(uint64_t piece) const;
   /// The element that a piece starts at.
   int64_t startOfPiece(uint64_t piece) const;
+  /// What its file has under its name.
+  TensorInfo stored() const;
 
   Kind kind = Kind::parameter;
   /// One for each piece.
   std::vector<uint64_t> checksums = {};
+  /// An f32 tensor whose pieces are stored, and checksummed, as their blocks in NF4.
+  bool inNf4 = false;
 };
 
 struct ListedFile {

@@ -3,6 +3,7 @@
 
 #include "runtime/base/checksum.h"
 #include "runtime/base/elements.h"
+#include "runtime/base/nf4.h"
 #include "runtime/base/refuse.h"
 #include "runtime/executor/whole_tensor.h"
 #include "runtime/program/reader.h"
@@ -33,7 +34,9 @@ SavedStep describeStep(const Trainer::Impl& trainer, const Trainer::Impl::Step& 
 
 CheckpointInfo describe(const Trainer& trainer, const Trainer::Impl& impl,
                         const SaveOptions& options) {
-  CheckpointInfo info = {.version = kVersion,
+  const bool hasNf4 = std::ranges::any_of(items(impl.root().states()),
+                                          [](const format::State* state) { return isNf4(*state); });
+  CheckpointInfo info = {.version = hasNf4 ? kVersion : 1,
                          .step = impl.stepsRun,
                          .seed = impl.seed,
                          .microBatches = impl.latestMicroBatches,
@@ -100,7 +103,7 @@ private:
     std::vector<ListedTensor> tensors;
     tensors.reserve(states.size());
     for (const SavedState& state : states)
-      tensors.push_back({state.tensor, state.kind});
+      tensors.push_back({state.tensor, state.kind, {}, isNf4(*state.state)});
     std::ranges::sort(tensors, std::greater(), [](const ListedTensor& tensor) {
       return std::pair(tensor.bytes(), std::string_view(tensor.name));
     });
@@ -126,12 +129,13 @@ private:
     std::ranges::sort(file.tensors, {}, [](const ListedTensor& tensor) {
       return std::pair(-static_cast<int>(elementSize(tensor.dtype)), std::string_view(tensor.name));
     });
-    const std::string& header = headers_.emplace_back(
-        safetensorsHeader(std::vector<TensorInfo>(file.tensors.begin(), file.tensors.end())));
+    std::vector<TensorInfo> stored;
+    std::ranges::transform(file.tensors, std::back_inserter(stored), &ListedTensor::stored);
+    const std::string& header = headers_.emplace_back(safetensorsHeader(stored));
     file.headerChecksum = checksumOf(std::as_bytes(std::span(header)));
     file.bytes = header.size();
     for (ListedTensor& tensor : file.tensors) {
-      file.bytes += tensor.bytes();
+      file.bytes += tensor.inNf4 ? nf4::bytesFor(tensor.bytes()) : tensor.bytes();
       for (uint64_t piece = 0; piece < tensor.pieces(); ++piece)
         pieces_[writers_[index]].push_back({index, &tensor, piece});
     }
@@ -175,7 +179,12 @@ private:
     if (round >= pieces_[world_.rank()].size())
       return;
     const auto& [file, tensor, index] = pieces_[world_.rank()][round];
-    const auto bytes = buffer.first(tensor->bytesOfPiece(index));
+    auto bytes = buffer.first(tensor->bytesOfPiece(index));
+    std::vector<std::byte> words(tensor->inNf4 ? nf4::bytesFor(bytes.size()) : 0);
+    if (tensor->inNf4) {
+      nf4::quantize(bytes, words);
+      bytes = words;
+    }
     checksums_.push_back(checksumOf(bytes));
     open_.at(file).write(bytes);
   }

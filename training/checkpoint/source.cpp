@@ -2,6 +2,7 @@
 
 #include "runtime/base/checksum.h"
 #include "runtime/base/elements.h"
+#include "runtime/base/nf4.h"
 #include "runtime/base/refuse.h"
 #include "runtime/executor/whole_tensor.h"
 #include "runtime/program/reader.h"
@@ -26,7 +27,7 @@ void forEachPiece(std::span<const Assignment> assignments, int rank,
     for (uint64_t piece = 0; piece < tensor.pieces(); ++piece) {
       const auto count =
           static_cast<int64_t>(tensor.bytesOfPiece(piece) / elementSize(tensor.dtype));
-      if (!runsOf(*assignment.state, rank, tensor.startOfPiece(piece), count).empty())
+      if (holdsAnyOf(*assignment.state, rank, tensor.startOfPiece(piece), count))
         visit(assignment, piece);
     }
   }
@@ -76,7 +77,8 @@ Safetensors Source::openChecked(const ListedFile& file) const {
     Safetensors opened(path);
     if (checksumOf(std::as_bytes(std::span(opened.header()))) != file.headerChecksum)
       refuse("the header of {} does not match its checksum", file.name);
-    for (const ListedTensor& tensor : file.tensors) {
+    for (const ListedTensor& listed : file.tensors) {
+      const TensorInfo tensor = listed.stored();
       const auto stored = opened.tensors().find(tensor.name);
       if (stored == opened.tensors().end() || stored->second.dtype != tensor.dtype ||
           stored->second.shape != tensor.shape)
@@ -93,10 +95,15 @@ std::span<const std::byte> Source::read(const ListedFile& file, const ListedTens
                                         uint64_t piece, std::span<std::byte> buffer) {
   const Safetensors& opened = open(file);
   const std::span<std::byte> bytes = buffer.first(tensor.bytesOfPiece(piece));
-  opened.read(opened.tensors().at(tensor.name), piece * kPieceBytes, bytes);
-  if (hasChecksums_ && checksumOf(bytes) != tensor.checksums[piece])
+  std::vector<std::byte> words(tensor.inNf4 ? nf4::bytesFor(bytes.size()) : 0);
+  const std::span<std::byte> stored = tensor.inNf4 ? words : bytes;
+  const uint64_t pitch = tensor.inNf4 ? nf4::bytesFor(kPieceBytes) : kPieceBytes;
+  opened.read(opened.tensors().at(tensor.name), piece * pitch, stored);
+  if (hasChecksums_ && checksumOf(stored) != tensor.checksums[piece])
     refuseDamaged(manifest_.info.path,
                   fmt::format("'{}' in {} does not match its checksum", tensor.name, file.name));
+  if (tensor.inNf4)
+    nf4::expand(words, bytes);
   return bytes;
 }
 

@@ -48,7 +48,7 @@ void narrowFrozenWeights(std::span<SavedState> states, const format::Program& pr
   // A program that trains nothing has nothing frozen.
   for (SavedState& saved : states) {
     if (trained.empty() || trained.contains(saved.state) || saved.kind != Kind::parameter ||
-        saved.tensor.dtype != f32 || saved.tensor.shape.size() < 2)
+        saved.tensor.dtype != f32 || saved.tensor.shape.size() < 2 || isNf4(*saved.state))
       continue;
     for (const DType half : {bf16, f16}) {
       if (saved.tensor.dtype == f32 && holdsExactly(half, saved, executor))

@@ -20,16 +20,16 @@ constexpr const char* kTargetsKey = "lora.targets";
 constexpr const char* kDropoutKey = "lora.dropout";
 constexpr const char* kAdaptersKey = "lora.adapters";
 
-std::vector<std::string_view> namesIn(std::string_view path) {
+std::vector<std::string_view> namesIn(std::string_view path, char separator = '/') {
   std::vector<std::string_view> names;
-  for (const auto name : std::views::split(path, '/'))
+  for (const auto name : std::views::split(path, separator))
     names.emplace_back(name.begin(), name.end());
   return names;
 }
 
 auto fieldsOf(auto& adapter) {
   return std::tie(adapter.layer, adapter.projection, adapter.firstRow, adapter.rows, adapter.rank,
-                  adapter.alpha, adapter.sharesA);
+                  adapter.alpha);
 }
 
 } // namespace
@@ -54,6 +54,9 @@ std::string projectionName(std::string_view layer, size_t index, size_t count) {
   const std::string_view name = layer.substr(layer.rfind('/') + 1);
   if (count == 1)
     return "";
+  if (const auto words = namesIn(name, '_'); words.size() == count && !words[index].empty() &&
+                                             std::ranges::count(words, words[index]) == 1)
+    return std::string(words[index]);
   const bool hasLetters = name.size() == count && std::ranges::count(name, name[index]) == 1;
   return hasLetters ? std::string(1, name[index]) : std::to_string(index);
 }

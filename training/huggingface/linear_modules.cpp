@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <map>
 #include <set>
 
 namespace ingot::huggingface {
@@ -26,8 +25,7 @@ bool isLinear(const Weight& weight) {
 
 bool isNamed(const LinearModule& module, std::string_view target) {
   const auto endsIt = [&](const std::string& name) { return endsName(target, name); };
-  const auto hasIt = [&](const Adapter& piece) { return isTarget(target, piece.path()); };
-  return std::ranges::all_of(module.names, endsIt) || std::ranges::any_of(module.pieces, hasIt);
+  return std::ranges::all_of(module.names, endsIt) || isTarget(target, module.rows.path());
 }
 
 [[noreturn]] void refuseTarget(const std::vector<LinearModule>& modules, std::string_view target) {
@@ -36,8 +34,7 @@ bool isNamed(const LinearModule& module, std::string_view target) {
     known.insert(module.names.front().substr(module.names.front().rfind('.') + 1));
   refuse("the LoRA target '{}' matches no linear layer of the model's blocks; choose from {}, {} "
          "and parts of paths such as '{}'",
-         target, fmt::to_string(fmt::join(known, ", ")), kAllLinear,
-         modules.front().pieces.front().path());
+         target, fmt::to_string(fmt::join(known, ", ")), kAllLinear, modules.front().rows.path());
 }
 
 } // namespace
@@ -49,41 +46,26 @@ Shape LinearModule::stacked(const Shape& shape) const {
   return whole;
 }
 
-std::vector<Adapter> LinearModule::adapters(int64_t rank, double alpha) const {
-  std::vector<Adapter> all = pieces;
-  for (Adapter& adapter : all) {
-    adapter.rank = rank;
-    adapter.alpha = alpha;
-  }
-  return all;
+Adapter LinearModule::adapter(int64_t rank, double alpha) const {
+  return {rows.layer, rows.projection, rows.firstRow, rows.rows, rank, alpha};
 }
 
 std::vector<LinearModule> linearModulesOf(const WeightTable& table) {
   std::vector<LinearModule> modules;
-  std::map<std::string, size_t> positions;
   for (const Weight& weight : table.weights()) {
     if (!isLinear(weight))
       continue;
     const Shape shape = weight.shape();
     const bool isStacked = shape.size() == 3;
-    const size_t count = weight.parts.size() / (isStacked ? shape[0] : 1);
-    Adapter piece = {.layer = weight.path.substr(0, weight.path.rfind('/'))};
+    const size_t count = isStacked ? 1 : weight.parts.size();
+    Adapter rows = {.layer = weight.path.substr(0, weight.path.rfind('/'))};
     for (size_t index = 0; index < count; ++index) {
-      const Part& part = weight.parts[index];
-      const auto [position, isNew] = positions.emplace(part.name, modules.size());
-      if (isNew) {
-        LinearModule& added =
-            modules.emplace_back(LinearModule{{}, shape.back(), 0, isStacked, weight.isTransposed});
-        for (size_t each = index; each < weight.parts.size(); each += count)
-          added.names.push_back(moduleOf(weight.parts[each], table));
-      }
-      LinearModule& module = modules[position->second];
-      piece.projection = projectionName(piece.layer, index, count);
-      piece.firstRow += piece.rows;
-      piece.rows = count == 1 ? shape.end()[-2] : part.shape[0];
-      piece.sharesA = isNew ? "" : module.pieces.front().path();
-      module.outputs += piece.rows;
-      module.pieces.push_back(piece);
+      rows.projection = projectionName(rows.layer, index, count);
+      rows.firstRow += rows.rows;
+      rows.rows = weight.parts[index].shape[weight.isTransposed ? 1 : 0];
+      modules.push_back({{}, shape.back(), isStacked, weight.isTransposed, rows});
+      for (size_t each = index; each < weight.parts.size(); each += count)
+        modules.back().names.push_back(moduleOf(weight.parts[each], table));
     }
   }
   return modules;
@@ -104,8 +86,7 @@ LoraOptions chooseAdapters(const std::vector<LinearModule>& modules, LoraOptions
   options.adapters.clear();
   for (const LinearModule& module : modules) {
     if (std::ranges::any_of(options.targets, std::bind_front(isNamed, std::cref(module))))
-      std::ranges::copy(module.adapters(options.rank, *options.alpha),
-                        std::back_inserter(options.adapters));
+      options.adapters.push_back(module.adapter(options.rank, *options.alpha));
   }
   return options;
 }

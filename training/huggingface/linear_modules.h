@@ -10,17 +10,16 @@ namespace ingot::huggingface {
 struct LinearModule {
   /// A shape with an axis in front for the experts, if it has any.
   Shape stacked(const Shape& shape) const;
-  /// Its pieces with a rank and an alpha.
-  std::vector<Adapter> adapters(int64_t rank, double alpha) const;
+  /// `rows` with a rank and an alpha.
+  Adapter adapter(int64_t rank, double alpha) const;
 
   /// "model.layers.0.self_attn.q_proj"; for stacked experts, each one's.
   std::vector<std::string> names;
   int64_t inputs = 0;
-  int64_t outputs = 0;
   bool isStacked = false;
   bool isTransposed = false;
-  /// The rows of Ingot's layers that make up its outputs. The first piece has the A.
-  std::vector<Adapter> pieces = {};
+  /// The rows of Ingot's layer that are its outputs.
+  Adapter rows = {};
 };
 
 /// The linear layers of the blocks, in the table's order.

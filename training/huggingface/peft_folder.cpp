@@ -92,16 +92,11 @@ void PeftFolder::take(const PeftConfig& config, const LinearModule& module, Shar
   }
   if (rank == 0)
     return;
-  const Shape shapeOfA = {rank, module.inputs};
-  parameters_[module.pieces.front().pathOfA()] = {module.stacked(shapeOfA),
-                                                  extract(module, 'A', shapeOfA, unused)};
-  const std::vector<ShardTensor> b = extract(module, 'B', {module.outputs, rank}, unused);
-  int64_t row = 0;
-  for (const Adapter& adapter : module.adapters(rank, alpha)) {
-    parameters_[adapter.pathOfB()] = {module.stacked({adapter.rows, rank}), b, row * rank};
-    row += adapter.rows;
-    lora_.adapters.push_back(adapter);
-  }
+  const Adapter& adapter = lora_.adapters.emplace_back(module.adapter(rank, alpha));
+  const Shape a = {rank, module.inputs};
+  const Shape b = {adapter.rows, rank};
+  parameters_[adapter.pathOfA()] = {module.stacked(a), extract(module, 'A', a, unused)};
+  parameters_[adapter.pathOfB()] = {module.stacked(b), extract(module, 'B', b, unused)};
 }
 
 std::map<std::string, Shape, std::less<>> PeftFolder::shapes() const {
@@ -112,11 +107,11 @@ std::map<std::string, Shape, std::less<>> PeftFolder::shapes() const {
 }
 
 std::vector<float> PeftFolder::read(const std::string& path) const {
-  const auto& [shape, tensors, first] = parameters_.at(path);
+  const auto& [shape, tensors] = parameters_.at(path);
   std::vector<float> values(elementCount(shape));
   const size_t count = values.size() / tensors.size();
   for (size_t i = 0; i < tensors.size(); ++i)
-    tensors[i].read(first, std::span(values).subspan(i * count, count));
+    tensors[i].read(0, std::span(values).subspan(i * count, count));
   return values;
 }
 

@@ -28,11 +28,10 @@ public:
   void load(const format::Program& program, const Executor& executor) const;
 
 private:
-  /// The elements from `first` on, of one tensor or of each expert's.
+  /// One tensor, or each expert's.
   struct Parameter {
     Shape shape;
     std::vector<ShardTensor> tensors;
-    int64_t first = 0;
   };
 
   void take(const PeftConfig& config, const LinearModule& module, ShardTensors& unused);

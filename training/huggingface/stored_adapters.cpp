@@ -19,19 +19,22 @@ const Shape& matrixAt(const StoredParameters& stored, const std::string& path) {
 }
 
 /// The adapter whose B lies in `scope`, where transformers has no module for just its rows: that of
-/// a whole layer, or of a letter of "qkv". Keys and values have equally many rows.
+/// a whole layer, or of a projection of "qkv" or "gate_up". All projections but the first are
+/// alike.
 Adapter adapterAt(const StoredParameters& stored, const std::string& scope, int64_t rows) {
   if (stored.shapes().contains(scope + "/weight"))
     return {.layer = scope, .rows = rows};
-  Adapter adapter = {parentOf(scope), scope.substr(scope.rfind('/') + 1), 0, rows};
-  const std::string letters = adapter.layer.substr(adapter.layer.rfind('/') + 1);
-  const size_t index = letters.find(adapter.projection);
-  if (adapter.projection.size() != 1 || index == std::string::npos)
-    refuse("the model lacks the layer of the adapter '{}'", scope);
-  if (index > 0)
-    adapter.firstRow = matrixAt(stored, adapter.layer + "/weight").end()[-2] -
-                       (static_cast<int64_t>(letters.size() - index) * rows);
-  return adapter;
+  const std::string layer = parentOf(scope);
+  const int64_t outputs = matrixAt(stored, layer + "/weight").end()[-2];
+  for (const int64_t count : {2, 3}) {
+    for (int64_t index = 0; index < count; ++index) {
+      Adapter adapter = {layer, projectionName(layer, index, count),
+                         index == 0 ? 0 : outputs - ((count - index) * rows), rows};
+      if (adapter.path() == scope)
+        return adapter;
+    }
+  }
+  refuse("the model lacks the layer of the adapter '{}'", scope);
 }
 
 void checkFits(const Adapter& adapter, const StoredParameters& stored) {
@@ -59,20 +62,16 @@ double alphaOf(const Adapter& adapter, const ExportOptions& options) {
 std::vector<Adapter> adaptersIn(const StoredParameters& stored,
                                 const std::vector<LinearModule>& modules,
                                 const ExportOptions& options) {
-  std::map<std::string, Adapter> pieces;
-  for (const LinearModule& module : modules) {
-    for (const Adapter& piece : module.pieces)
-      pieces.emplace(piece.path(), piece);
-  }
+  std::map<std::string, Adapter> known;
+  for (const LinearModule& module : modules)
+    known.emplace(module.rows.path(), module.rows);
   std::vector<Adapter> adapters;
   for (const auto& [path, shape] : stored.shapes()) {
     if (!isAdapter(path) || !path.ends_with(kAdapterB))
       continue;
     const std::string scope = parentOf(path);
     const int64_t rows = matrixAt(stored, path).end()[-2];
-    Adapter adapter = pieces.contains(scope) ? pieces.at(scope) : adapterAt(stored, scope, rows);
-    if (stored.shapes().contains(fmt::format("{}/{}", scope, kAdapterA)))
-      adapter.sharesA.clear();
+    Adapter adapter = known.contains(scope) ? known.at(scope) : adapterAt(stored, scope, rows);
     adapter.rank = shape.back();
     checkFits(adapter, stored);
     adapter.alpha = alphaOf(adapter, options);

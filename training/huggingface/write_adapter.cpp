@@ -13,12 +13,10 @@ namespace ingot::huggingface {
 
 namespace {
 
-/// A module with an adapter, and the stored adapter that has the rows of each of its pieces.
+/// A module, and the stored adapter that has its rows.
 struct Adapted {
-  const Adapter& first() const { return *sources.front(); }
-
   const LinearModule* module;
-  std::vector<const Adapter*> sources = {};
+  const Adapter* adapter;
 };
 
 /// The projections of a layer that share an A each get a copy of it.
@@ -26,26 +24,16 @@ std::vector<Adapted> pairUp(const std::vector<LinearModule>& modules,
                             const std::vector<Adapter>& adapters) {
   std::vector<Adapted> all;
   for (const LinearModule& module : modules) {
-    Adapted adapted = {&module};
-    bool isWhole = true;
-    for (const Adapter& piece : module.pieces) {
-      const int64_t end = piece.firstRow + piece.rows;
-      for (const Adapter& adapter : adapters) {
-        const int64_t ownEnd = adapter.firstRow + adapter.rows;
-        if (adapter.layer != piece.layer || adapter.firstRow >= end || ownEnd <= piece.firstRow)
-          continue;
-        adapted.sources.push_back(&adapter);
-        isWhole &= adapter.firstRow <= piece.firstRow && ownEnd >= end &&
-                   adapter.pathOfA() == adapted.first().pathOfA();
-      }
+    for (const Adapter& adapter : adapters) {
+      if (adapter.layer != module.rows.layer)
+        continue;
+      if (module.rows.projection.empty() && !adapter.projection.empty())
+        refuse("PEFT has one A for '{}', and these weights have one for each of its projections; "
+               "export them merged, or train with the adapters of `Pretrained::lora`",
+               module.names.front());
+      if (adapter.projection.empty() || adapter.projection == module.rows.projection)
+        all.push_back({&module, &adapter});
     }
-    if (adapted.sources.empty())
-      continue;
-    if (!isWhole || adapted.sources.size() != module.pieces.size())
-      refuse("PEFT has one A for '{}', and these weights have one for each of its projections; "
-             "export them merged, or train with the adapters of `Pretrained::lora`",
-             module.names.front());
-    all.push_back(adapted);
   }
   return all;
 }
@@ -74,7 +62,7 @@ Json numberOf(double alpha) {
 
 Json configOf(const std::vector<LinearModule>& modules, const std::vector<Adapted>& all,
               const ExportOptions& options) {
-  const Adapter& usual = all.front().first();
+  const Adapter& usual = *all.front().adapter;
   Json config = {{"peft_type", "LORA"},
                  {"task_type", "CAUSAL_LM"},
                  {kBaseField, options.base.empty() ? Json() : Json(options.base.string())},
@@ -89,10 +77,10 @@ Json configOf(const std::vector<LinearModule>& modules, const std::vector<Adapte
                  {"inference_mode", true}};
   for (const Adapted& adapted : all) {
     for (const std::string& name : adapted.module->names) {
-      if (adapted.first().rank != usual.rank)
-        config["rank_pattern"][name] = adapted.first().rank;
-      if (adapted.first().alpha != usual.alpha)
-        config["alpha_pattern"][name] = numberOf(adapted.first().alpha);
+      if (adapted.adapter->rank != usual.rank)
+        config["rank_pattern"][name] = adapted.adapter->rank;
+      if (adapted.adapter->alpha != usual.alpha)
+        config["alpha_pattern"][name] = numberOf(adapted.adapter->alpha);
     }
   }
   return config;
@@ -100,20 +88,14 @@ Json configOf(const std::vector<LinearModule>& modules, const std::vector<Adapte
 
 /// Each expert's A, and then each expert's B.
 void writeMatrices(File& file, const Adapted& adapted, StoredParameters& stored, DType dtype) {
-  const std::string pathOfA = adapted.first().pathOfA();
-  writeValues(file, pathOfA, stored.read(pathOfA), dtype);
-  std::vector<std::vector<float>> bs;
-  bs.reserve(adapted.sources.size());
-  for (const Adapter* source : adapted.sources)
-    bs.push_back(stored.read(source->pathOfB()));
+  const Adapter& adapter = *adapted.adapter;
+  const Adapter& own = adapted.module->rows;
+  writeValues(file, adapter.pathOfA(), stored.read(adapter.pathOfA()), dtype);
+  const std::vector<float> b = stored.read(adapter.pathOfB());
   for (int64_t expert = 0; expert < std::ssize(adapted.module->names); ++expert) {
-    for (size_t i = 0; i < bs.size(); ++i) {
-      const Adapter& source = *adapted.sources[i];
-      const Adapter& piece = adapted.module->pieces[i];
-      const int64_t row = (expert * source.rows) + piece.firstRow - source.firstRow;
-      writeValues(file, source.pathOfB(),
-                  std::span(bs[i]).subspan(row * source.rank, piece.rows * source.rank), dtype);
-    }
+    const int64_t row = (expert * adapter.rows) + own.firstRow - adapter.firstRow;
+    writeValues(file, adapter.pathOfB(),
+                std::span(b).subspan(row * adapter.rank, own.rows * adapter.rank), dtype);
   }
 }
 
@@ -130,11 +112,11 @@ void writeAdapter(const std::filesystem::path& folder, const Metadata& files,
   std::vector<TensorInfo> tensors;
   for (const Adapted& adapted : all) {
     const LinearModule& module = *adapted.module;
-    const int64_t rank = adapted.first().rank;
+    const int64_t rank = adapted.adapter->rank;
     for (const std::string& name : module.names)
       tensors.push_back({peftKey(name, 'A'), options.dtype, {rank, module.inputs}});
     for (const std::string& name : module.names)
-      tensors.push_back({peftKey(name, 'B'), options.dtype, {module.outputs, rank}});
+      tensors.push_back({peftKey(name, 'B'), options.dtype, {module.rows.rows, rank}});
   }
   FolderDraft draft(folder);
   File& file = draft.add(kAdapterWeightsName);

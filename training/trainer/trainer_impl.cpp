@@ -166,6 +166,7 @@ bool Trainer::Impl::runsInParts(size_t microBatches) const {
 void Trainer::Impl::stage(StepShape& shape, std::span<const Batch> microBatches) {
   const auto total = static_cast<int32_t>(microBatches.size());
   check(shape, microBatches, total, total);
+  executor.settleWeights();
   if (!runsInParts(total))
     shape.routine->stage(microBatches);
   stagedBatches_ = microBatches;
@@ -208,6 +209,7 @@ StepResult Trainer::Impl::stream(StepShape& shape, int32_t microBatches, BatchBu
 
 const Batch& Trainer::Impl::readFor(int entry, BatchBuffer& buffer,
                                     const std::function<void()>& fill) {
+  executor.settleWeights();
   if (mostHeld == 0)
     buffer.borrow(placesOfInputs(program, executor.device(), entry));
   isReadingIntoArena_ = mostHeld == 0;
@@ -255,6 +257,7 @@ void Trainer::Impl::advance(StepShape& shape, std::span<const Batch> microBatche
 
 void Trainer::Impl::accumulateUpTo(StepShape& shape, const Source& source, int32_t microBatches,
                                    int32_t end) {
+  executor.settleWeights();
   // A bad index spoils the accumulated gradients, and so ends the step.
   const Partial pass =
       std::exchange(partial, std::nullopt).value_or(Partial{&shape.step, 0, microBatches});

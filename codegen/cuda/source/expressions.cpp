@@ -17,6 +17,7 @@ constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
     {"arith.addf", "{} + {}"},
     {"arith.addi", "{} + {}"},
     {"arith.andi", "{} & {}"},
+    {"arith.bitcast", "__uint_as_float({})"},
     {"arith.divf", "{} / {}"},
     {"arith.divsi", "int({}) / int({})"},
     {"arith.divui", "{} / {}"},

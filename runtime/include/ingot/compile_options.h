@@ -67,6 +67,9 @@ enum class Frozen : uint8_t {
   /// Rounded to this type, whatever the precision.
   bf16,
   f16,
+  /// Linear layers other than a head in 4 bits, as in bitsandbytes, and the rest as `asRead`. For
+  /// these alone the original values are gone: all who read one get what its codes stand for.
+  nf4,
 };
 
 struct CompileOptions {

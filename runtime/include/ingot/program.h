@@ -49,6 +49,9 @@ struct ParameterLayout {
   DType held = f32;
   /// A 16-bit copy is kept beside it, which the update writes.
   bool copied = false;
+  /// A frozen weight in NF4. `elementsPerRank` and `held` are then about the i32 words of its
+  /// blocks.
+  bool inNf4 = false;
 };
 
 /// An estimate, not a measurement: the time if each launch reached a GPU's published peak of

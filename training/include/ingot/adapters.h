@@ -24,7 +24,7 @@ struct Adapter {
   bool operator==(const Adapter&) const = default;
   /// The scope of its parameters.
   std::string path() const { return projection.empty() ? layer : layer + '/' + projection; }
-  std::string pathOfA() const { return (sharesA.empty() ? path() : sharesA) + "/lora_a"; }
+  std::string pathOfA() const { return path() + "/lora_a"; }
   std::string pathOfB() const { return path() + "/lora_b"; }
 
   /// "block/0/attn/qkv"
@@ -35,8 +35,6 @@ struct Adapter {
   int64_t rows = 0;
   int64_t rank = 0;
   double alpha = 0;
-  /// The `path()` of an earlier adapter on the same input, if this one has no A of its own.
-  std::string sharesA = {};
 };
 
 struct LoraOptions {
@@ -60,8 +58,8 @@ struct LoraOptions {
 /// Whether `target` is "all-linear", or consecutive names of `path`, with "*" for any one.
 bool isTarget(std::string_view target, std::string_view path);
 
-/// What the projection `index` of the `count` that `layer` fuses is called: its letter in a name
-/// such as "qkv", or else its number. Empty for the only one.
+/// What the projection `index` of the `count` that `layer` fuses is called: its letter of a name
+/// such as "qkv", its word of one such as "gate_up", or else its number. Empty for the only one.
 std::string projectionName(std::string_view layer, size_t index, size_t count);
 
 } // namespace ingot
