@@ -35,9 +35,10 @@ def randomize(model: Any, is_large: bool) -> None:
             values.normal_(0, weight.shape[-1] ** -0.5)
         if not is_large:
             continue
-        if is_gemma and name.endswith("layers.1.post_feedforward_layernorm.weight"):
-            # Takes the residual stream beyond 65504.
-            values[3] = 50000
+        if is_gemma and ".post_" in name and "vision" not in name:
+            # The gains that end the branches take the residual stream beyond 65504.
+            values.add_(1).mul_(10000)
+            values[3] = 40000
         elif not is_gemma and name.endswith("embed_tokens.weight"):
             values[::8, 3], values[::8, 10] = 3000, -1500
         elif name.endswith("post_attention_layernorm.weight"):
@@ -107,6 +108,8 @@ def their_step(folder: Path, precision: str) -> Step:
     with arithmetic_of(precision):
         result = model(TOKENS[:-1].view(-1, SEQ), use_cache=False)
     logits = result.logits.flatten(0, 1).to(model.dtype)
+    if not logits.isfinite().all():
+        raise OverflowError(f"PyTorch's logits overflow in {precision}")
     loss = losses_of(logits, TOKENS).mean()
     if result.get("aux_loss") is not None:
         loss = loss + model.config.router_aux_loss_coef * result.aux_loss
@@ -165,12 +168,9 @@ class Ours:
 
 def in_f32(ours: Ours, saved: Path, published: Path, exact: Step) -> str:
     step = ours.step(saved, "f32")
-    loss, gradients = abs(step.loss - exact.loss), step.errors(exact)[1]
-    worst, theirs = (own.worst_gradient(exact) for own in (step, their_step(saved, "f32")))
-    found = f"loss {loss:.0e}, gradients {gradients:.0e}, worst {worst:.0e} (PyTorch {theirs:.0e})"
+    loss, gradients = abs(step.loss - exact.loss), step.worst_gradient(exact)
+    found = f"loss {loss:.0e}, gradients {gradients:.0e}"
     assert max(loss, gradients) <= F32_BOUND, found
-    # Under a huge channel, a norm's gradient cancels in any f32 arithmetic.
-    assert worst <= max(F32_BOUND, 3 * theirs), found
     for folder in (saved, published):
         exported = their_step(ours.export(folder), "f64").loss
         assert exported == exact.loss, f"the export of '{folder.name}' has the loss {exported}"
@@ -180,8 +180,13 @@ def in_f32(ours: Ours, saved: Path, published: Path, exact: Step) -> str:
 
 
 def in_16_bits(ours: Ours, folder: Path, exact: Step, precision: str, routes: bool) -> str:
-    theirs = their_step(folder, precision).errors(exact)
     found, passed = precision, True
+    try:
+        theirs = list(their_step(folder, precision).errors(exact))
+    except OverflowError:
+        # Autocast rounds the end of Gemma's branches to f16, which has three bits more than bf16.
+        theirs = [error / 8 for error in their_step(folder, "bf16").errors(exact)]
+        found += " (against an eighth of bf16's)"
     for residuals, factor in FACTORS.items():
         step = ours.step(folder, precision, residuals)
         logits, gradients = (a / b for a, b in zip(step.errors(exact), theirs, strict=True))
