@@ -34,6 +34,12 @@ Tensor chosenOfAll(const Scope& s, const StackedExperts& experts, const Tensor& 
   return take(all, s.constant({kTokens, 2}, kChoices) * kTokens + token);
 }
 
+void expectAlike(Probe& actual, Probe& expected) {
+  EXPECT_TRUE(near(actual.value("y"), expected.value("y"), kTolerance));
+  for (const std::string& path : expected.graph().parameterPaths())
+    EXPECT_TRUE(near(actual.gradient(path), expected.gradient(path), kTolerance)) << path;
+}
+
 /// Compares the results and all gradients of both ways. `loss` may take gradients itself.
 void expectAsAllExperts(const std::function<Expert(Probe&)>& expertFor,
                         const std::function<Tensor(const Tensor& y, const Tensor& x)>& loss = {}) {
@@ -56,9 +62,7 @@ void expectAsAllExperts(const std::function<Expert(Probe&)>& expertFor,
   Probe plain;
   run(routed, true);
   run(plain, false);
-  EXPECT_TRUE(near(routed.value("y"), plain.value("y"), kTolerance));
-  for (const std::string& path : plain.graph().parameterPaths())
-    EXPECT_TRUE(near(routed.gradient(path), plain.gradient(path), kTolerance)) << path;
+  expectAlike(routed, plain);
 }
 
 Tensor plainMlp(const Scope& s, const Tensor& x) { return nn::swiGlu(s, x, 6, {.bias = true}); }
@@ -83,6 +87,30 @@ TEST(RoutedExperts, MayHaveAdapters) {
       return lora({.rank = 2, .alpha = 3}, [&] { return plainMlp(s, x); });
     };
   });
+}
+
+TEST(RoutedExperts, MayStandInAScan) {
+  constexpr int64_t kSteps = 3;
+  const auto run = [&](Probe& probe, bool isScan) {
+    const auto layer = [](const Scope& s, const Tensor& h) {
+      return h + nn::moe(s, h, plainMlp, {.experts = 3, .topK = 2, .dropless = true}).output;
+    };
+    const Scope s = probe.root() / "moe";
+    Tensor h = probe.variable("x", {kTokens, kWidth}, randomValues(kTokens * kWidth, 1));
+    if (isScan)
+      h = scan(h, s.full({kSteps}, 0), [&](const Tensor& carry, const Tensor&) {
+            return std::pair(layer(s, carry), Tensor());
+          }).first;
+    for (int step = 0; step < (isScan ? 0 : kSteps); ++step)
+      h = layer(step == 0 ? s : s.reuse(std::to_string(step)), h);
+    probe.watch("y", h, randomValues(kTokens * kWidth, 2));
+    probe.run();
+  };
+  Probe looped;
+  Probe unrolled;
+  run(looped, true);
+  run(unrolled, false);
+  expectAlike(looped, unrolled);
 }
 
 TEST(RoutedExperts, MayBeFrozenInSixteenBits) {
@@ -141,7 +169,8 @@ TEST(RoutedExperts, ABadChoiceIsAnError) {
   g.output("y", experts.routed(x, g.input("to", i32, {2, 1})));
   Trainer trainer(compile(g, onTestDevice()));
   for (const Ids& bad : {Ids{0, 2}, Ids{-7, 1}})
-    EXPECT_TRUE(mentions(errorOf([&] { trainer.predict({{"to", bad}}); }), {"to[", "outside [0, 2)"}));
+    EXPECT_TRUE(
+        mentions(errorOf([&] { trainer.predict({{"to", bad}}); }), {"to[", "outside [0, 2)"}));
 }
 
 TEST(RoutedExperts, APredictionReadsOnlyTheChosenExpertsAndItsOwnToken) {

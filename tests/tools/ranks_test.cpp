@@ -71,6 +71,23 @@ TEST_F(OnRanks, ExpertsThatWereSpreadEvaluateOnOneRank) {
   EXPECT_NEAR(alone, spread, spread * tolerance(f32, {.roundings = 8, .terms = 16}));
 }
 
+TEST_F(LongOnRanks, ExpertsThatDropNoTokenResumeWithTheirBits) {
+  const std::string train = "train --model mixtral-tiny --set hidden=24 --set kv_heads=1" + kModel +
+                            " --data text.txt --precision bf16 --lr 0.01 --min-lr 0.01 --threads 1";
+  const auto weightsOf = [&](const std::string& run) {
+    succeed(fmt::format("export --weights {0} -o {0}-folder", run));
+    return folder.read(run + "-folder/model.safetensors");
+  };
+  const auto expectSameAfterResuming = [&](const std::string& name, const std::string& flags) {
+    succeedOn(2, fmt::format("{} {} --steps 4 --out {}", train, flags, name));
+    succeedOn(2, fmt::format("{} {} --steps 2 --out {}-resumed", train, flags, name));
+    succeedOn(2, fmt::format("{} {} --steps 4 --out {}-resumed --resume", train, flags, name));
+    EXPECT_TRUE(weightsOf(name + "-resumed") == weightsOf(name)) << flags;
+  };
+  expectSameAfterResuming("spread", "--expert-parallel 2");
+  expectSameAfterResuming("sharded", "--zero 3");
+}
+
 TEST_F(OnRanks, ShareOutTensorsWithTheBitsOfOneRank) {
   std::vector<int32_t> tokens(168);
   std::iota(tokens.begin(), tokens.end(), 0);
