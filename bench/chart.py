@@ -7,7 +7,7 @@ from engines import OURS, PEERS
 from results import Results
 from targets import Best, contest, mean_of_a_whole_run
 
-WIDTH, PITCH = 900, 24  # the second is a workload's height
+WIDTH, PITCH = 990, 24  # the second is a workload's height
 LEFT, RIGHT, TOP = 112, 520, 84  # of the plot
 OUR_COLUMN, THEIR_COLUMN = 616, 730  # where their times end
 

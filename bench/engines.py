@@ -14,7 +14,7 @@ from peer_job import PeerJob
 from process import BenchError, Command, Finished, run
 from results import CompileTime, Measurement
 from turns import Logged, take_turns
-from workloads import BETAS, CLIP, LEARNING_RATE, WEIGHT_DECAY, LstmShape, Workload
+from workloads import BETAS, CLIP, LEARNING_RATE, WEIGHT_DECAY, LstmShape, MixtralShape, Workload
 
 INGOT = os.environ.get("INGOT_BINARY") or ROOT / "build" / "bin" / "ingot"
 NO_CACHE = {"INGOT_CACHE_MIB": "0"}
@@ -129,7 +129,9 @@ class Peer:
         return self.form.endswith("-bf16")
 
     def runs(self, workload: Workload) -> bool:
-        """torch.compile leaves an LSTM to the eager kernel."""
+        if isinstance(workload.shape, MixtralShape) != (self.library == "transformers"):
+            return False
+        # torch.compile leaves an LSTM to the eager kernel.
         return not (self.form.startswith("compile") and isinstance(workload.shape, LstmShape))
 
     def measure(self, trial: Trial) -> Measurement:
@@ -178,6 +180,16 @@ PEERS = {
     "jax": Peer("JAX", "jax", "jit"),
     "jax-bf16": Peer("JAX, bf16", "jax", "jit-bf16"),
 }
+# Its `batched_mm` has no working backward pass, and copies an expert's weights for each row.
+TRANSFORMERS = {
+    f"transformers-{form}-{experts}{suffix}": Peer(
+        f"transformers {experts}{mode}{precision}", "transformers", f"{form}-{experts}{suffix}"
+    )
+    for experts in ("eager", "grouped_mm")
+    for form, mode in (("eager", ""), ("compile", ", compiled"))
+    for suffix, precision in (("", ""), ("-bf16", ", bf16"))
+}
+PEERS |= TRANSFORMERS
 
 
 def peers_for(has_native_bf16: bool) -> list[str]:

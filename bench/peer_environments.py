@@ -10,7 +10,7 @@ from process import BenchError, run
 
 PACKAGES = {
     "torch": ["pytorch-cpu=2.14", "numpy", "safetensors"],  # safetensors: for tests/fixtures
-    "transformers": ["pytorch-cpu=2.14", "transformers"],  # for scripts/check-models
+    "transformers": ["pytorch-cpu=2.14", "transformers"],  # also for scripts/check-models
     "llama-cli": ["llama.cpp=*=cpu*"],  # for scripts/check-models; too slow to be timed
     "jax": ["jax=0.10", "jaxlib=*=cpu*"],
 }

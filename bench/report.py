@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 
-from engines import BASELINE, BF16, F16, F32, ONE_THREAD, OURS, PEERS, peers_for
+from engines import BASELINE, BF16, F16, F32, ONE_THREAD, OURS, PEERS, TRANSFORMERS, peers_for
 from results import Results, Row
 from targets import (
     Ratio,
@@ -38,7 +38,7 @@ def by_workload(results: Results, columns: Columns) -> str:
 
 def step_times(results: Results) -> str:
     titles = {name: OURS[name].title for name in (F32, BF16, F16)}
-    titles |= {name: peer.title for name, peer in PEERS.items()}
+    titles |= {name: peer.title for name, peer in PEERS.items() if name not in TRANSFORMERS}
     columns: Columns = {
         title: (partial(Row.step_ms, engine=name), ".0f") for name, title in titles.items()
     }
@@ -46,6 +46,17 @@ def step_times(results: Results) -> str:
     text = by_workload(results, columns)
     mean = mean_of_a_whole_run(results)
     return f"{text}\n\nBest against best, the geometric mean is {mean:.2f}." if mean else text
+
+
+def transformers_times(results: Results) -> list[str]:
+    """Its many forms stand below each other."""
+    rows = [row for row in results.rows if row.rounds.keys() & TRANSFORMERS.keys()]
+    lines = (
+        [peer.title, *(f"{ms:.0f}" if (ms := row.step_ms(name)) else "" for row in rows)]
+        for name, peer in TRANSFORMERS.items()
+    )
+    heads = ["Peer, by its `experts_implementation`", *(row.name for row in rows)]
+    return [table(heads, ["---"] + ["--:"] * len(rows), lines)] if rows else []
 
 
 def own_ratios(results: Results) -> str:
@@ -91,7 +102,9 @@ def verdicts(results: Results) -> str:
         for row in results.rows
         for peer in peers_for(results.has_native_bf16)
         if peer not in row.rounds
-        and (row.name not in WORKLOADS or PEERS[peer].runs(WORKLOADS[row.name]))
+        and PEERS[peer].runs(
+            WORKLOADS.get(row.name, WORKLOADS["gpt-tiny"])
+        )  # Other shapes are GPTs.
     ]
     return f"{text}\n\nThe verdicts lack {'; '.join(absent)}." if absent else text
 
@@ -114,6 +127,7 @@ def measurements(results: Results) -> str:
         f"and a copy moved {results.copy_gb_per_s:.1f} GB/s.",
         "## A training step, in milliseconds",
         step_times(results),
+        *transformers_times(results),
         *other_shapes(results),
         "## Precisions, ceilings and threads",
         own_ratios(results),

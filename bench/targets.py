@@ -12,7 +12,7 @@ from workloads import RANDOM_NAMES, WORKLOADS
 COMPILE_TARGETS = (("gpt-tiny", 4, 1.5), ("gpt2", 12, 4.0))
 LARGER_GPTS = ["gpt-baby", "gpt2-short", "gpt2-long", "layer-126m"]
 # With fast bf16, the least best against best: of these workloads, and of any other.
-LOWER_FLOORS, FLOOR = {"resnet18": 1.15}, 1.3
+OWN_FLOORS, FLOOR = {"resnet18": 1.15, "mixtral": 2, "mixtral-64": 2}, 1.3
 
 Ratio = Callable[[Row], float | None]
 
@@ -102,11 +102,11 @@ def speed_targets(results: Results, everything: list[str]) -> list[Target]:
         ]
     gains = on(results, LARGER_GPTS, time_over(F32, BF16))
     mean = {"": mean_of_a_whole_run(results)}
-    others = [name for name in everything if name not in LOWER_FLOORS]
+    others = [name for name in everything if name not in OWN_FLOORS]
     return [
         Target("bf16 speed over f32's, the four larger GPTs", gains, 1.6, is_minimum=True),
         Target("Best against best, geometric mean", mean, 2.2, is_minimum=True),
-        *(lead(f"Best against best, {name}", [name], low) for name, low in LOWER_FLOORS.items()),
+        *(lead(f"Best against best, {name}", [name], low) for name, low in OWN_FLOORS.items()),
         lead("Best against best, the rest", others, FLOOR),
     ]
 

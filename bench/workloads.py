@@ -81,6 +81,11 @@ class LlamaShape:
 
 
 @dataclass(frozen=True)
+class MixtralShape(LlamaShape):
+    """A Llama whose experts drop no token. Its peer is transformers."""
+
+
+@dataclass(frozen=True)
 class ResNetShape:
     """ResNet-18 on square images of three channels."""
 
@@ -150,7 +155,7 @@ class LstmShape:
         return self.batch * self.seq * (6 * inner + 4 * gates * self.features)
 
 
-Shape = GptShape | LlamaShape | ResNetShape | VitShape | LstmShape
+Shape = GptShape | LlamaShape | MixtralShape | ResNetShape | VitShape | LstmShape
 BlockShape = GptShape | VitShape  # those made of GPT-2's blocks
 
 
@@ -180,6 +185,14 @@ WORKLOADS = {
             LlamaShape(30, 9, 3, 576, 1536, 49152, 256, 2, rope_base=100000, tied_head=True),
         ),
         Workload("moe", "moe-tiny", LlamaShape(4, 6, 6, 384, 512, 256, 256, 4, experts=8)),
+        Workload(
+            "mixtral", "mixtral-tiny", MixtralShape(4, 6, 6, 384, 512, 256, 256, 4, experts=8)
+        ),
+        Workload(
+            "mixtral-64",
+            "mixtral-tiny",
+            MixtralShape(3, 8, 2, 512, 160, 256, 384, 2, experts=64, top_k=8),
+        ),
         Workload("vit-b16", "vit-b16", VitShape(12, 12, 768, 224, 16, 1000, batch=4)),
         Workload("resnet18", "resnet18", ResNetShape(batch=16)),
         Workload("lstm", "lstm-tiny", LstmShape(2, 256, 40, 48, seq=200, batch=16)),
