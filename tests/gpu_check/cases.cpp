@@ -24,6 +24,20 @@ Tensor products(Graph& graph) {
   return distanceFromNoise(graph, nn::linear(graph.root() / "out", tanh(mixed), 45));
 }
 
+/// Grouped products with aligned operands and without, and loads from none to over a tile. The
+/// choices are fixed, since a router's could differ with a rounding.
+Tensor groupedProducts(Graph& graph) {
+  constexpr int64_t kTokens = 150;
+  const Tensor x = graph.input("x", f32, {kTokens, 40}) * weight(graph, "gain", {40});
+  const Expert expert = [](const Scope& s, const Tensor& rows) {
+    return nn::linear(s / "down", tanh(nn::linear(s / "up", rows, 72)), 19);
+  };
+  const Tensor token = reshape(graph.root().iota(kTokens), {kTokens, 1});
+  const Tensor choices = where(token >= 7, cast(token >= 9, i32) + 2, 0);
+  const StackedExperts experts = stackExperts(graph.root() / "experts", 4, x.shape(), expert);
+  return distanceFromNoise(graph, experts.routed(x, choices));
+}
+
 /// The weight's gradient is small, and its sums have a prime length: every split-K is uneven.
 Tensor unevenSplits(Graph& graph) {
   const Tensor x = graph.input("x", f32, {4099, 16});
@@ -137,6 +151,7 @@ std::vector<Case> conformanceCases() {
     };
     cases.push_back(gptCase(named("gpt"), kConformanceGpt, precision));
     cases.push_back({named("products"), precision, products});
+    cases.push_back({named("grouped"), precision, groupedProducts});
     for (const int64_t size : {24, 64, 128}) {
       // Both kinds at each size and in each 16-bit type, without every combination.
       const bool isCausal = (size == 64) == (precision == bf16);
