@@ -113,6 +113,14 @@ TEST(Experts, AMixture) {
   expectToLearn(g);
 }
 
+TEST(Experts, AMixtureThatDropsNoToken) {
+  Graph g;
+  const Scope scope = g.root();
+  const Tensor x = g.input("x", f32, {2, 8, 16});
+#include "experts_2.inc"
+  EXPECT_EQ(mixed.output.shape(), x.shape());
+}
+
 TEST(Adapters, GoToPeftAndBack) {
 #include "adapters_1.inc"
   EXPECT_EQ(readAdapter("smollm2-adapter", model).adapters, adapters.adapters);
