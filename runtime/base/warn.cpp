@@ -12,6 +12,7 @@ namespace {
 std::mutex mutex;
 WarningHandler warningHandler;
 WarningHandler noteHandler;
+thread_local std::vector<std::string>* held = nullptr;
 
 WarningHandler replace(WarningHandler& current, WarningHandler handler) {
   const std::scoped_lock lock(mutex);
@@ -36,7 +37,18 @@ WarningHandler setNoteHandler(WarningHandler handler) {
   return replace(noteHandler, std::move(handler));
 }
 
-void warn(std::string_view message) { send(warningHandler, message); }
+HeldWarnings::HeldWarnings(std::vector<std::string>& messages)
+    : outer_(std::exchange(held, &messages)) {}
+
+HeldWarnings::~HeldWarnings() { held = outer_; }
+
+void warn(std::string_view message) {
+  if (held)
+    held->emplace_back(message);
+  else
+    send(warningHandler, message);
+}
+
 void sendNote(std::string_view message) { send(noteHandler, message); }
 
 } // namespace ingot

@@ -6,8 +6,10 @@
 
 #include <fmt/format.h>
 #include <ingot/token_file.h>
+#include <ingot/warnings.h>
 
 #include <random>
+#include <thread>
 
 namespace ingot::test {
 namespace {
@@ -100,6 +102,17 @@ TEST_F(ChatData, TheValidationSplitIsTheLastChats) {
                       {.heldOut = 0.25, .tokenizer = &tokenizer});
   EXPECT_EQ(spell(data, "labels"), "B_D_F_|");
   EXPECT_EQ(spell(data.heldOut(), "labels"), "H_____|");
+}
+
+TEST_F(ChatData, EveryRunWarnsOfToolsThatAreLeftOutOnItsOwnThread) {
+  std::vector<std::thread::id> threads;
+  setWarningHandler([&](std::string_view) { threads.push_back(std::this_thread::get_id()); });
+  const std::string tools = R"({"tools": [{"type": "function", "function": {"name": "add"}}], )";
+  const auto file = folder.write("a.jsonl", tools + chats({"a B"}).substr(1));
+  for (int run = 0; run < 2; ++run)
+    TextData(file, {1, 4}, {.tokenizer = &tokenizer, .tokenizing = {.threads = 2}}).size();
+  setWarningHandler({});
+  EXPECT_EQ(threads, std::vector(2, std::this_thread::get_id()));
 }
 
 TEST_F(ChatData, AChatNeedsATemplate) {

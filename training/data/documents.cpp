@@ -2,6 +2,7 @@
 
 #include "runtime/base/json.h"
 #include "runtime/base/refuse.h"
+#include "runtime/base/warn.h"
 #include "training/data/encode.h"
 #include "training/data/json_records.h"
 #include "training/data/ordered_tasks.h"
@@ -146,11 +147,16 @@ EncodedDocument encodePlain(const OrderedJson& record, const Tokenizer* tokenize
 
 void encodeRecords(const DataFile& file, const Tokenizer* tokenizer, const TokenizeOptions& options,
                    const std::function<void(EncodedDocument&, double progress)>& onDocument) {
-  using Encoded = std::vector<std::pair<EncodedDocument, double>>;
+  struct Encoded {
+    std::vector<std::pair<EncodedDocument, double>> documents;
+    /// The handler expects the caller's thread.
+    std::vector<std::string> warnings;
+  };
   // Only a file with a chat needs a chat template.
   std::optional<ChatEncoder> chats;
-  OrderedTasks<Encoded> tasks(options.threads, [&](Encoded&& documents) {
-    for (auto& [document, progress] : documents)
+  OrderedTasks<Encoded> tasks(options.threads, [&](Encoded&& done) {
+    std::ranges::for_each(done.warnings, warn);
+    for (auto& [document, progress] : done.documents)
       onDocument(document, progress);
   });
 
@@ -159,15 +165,16 @@ void encodeRecords(const DataFile& file, const Tokenizer* tokenizer, const Token
   const auto submit = [&] {
     bytes = 0;
     tasks.add([&, records = std::exchange(pending, {})] {
-      Encoded documents;
+      Encoded done;
+      const HeldWarnings held(done.warnings);
       for (const Record& record : records) {
         const auto encode = [&] {
           return isChat(record.fields) ? EncodedDocument{chats->encode(record.fields)}
                                        : encodePlain(record.fields, tokenizer);
         };
-        documents.emplace_back(withPlace(file, record, encode), record.progress);
+        done.documents.emplace_back(withPlace(file, record, encode), record.progress);
       }
-      return documents;
+      return done;
     });
   };
   const auto prepareChats = [&] {

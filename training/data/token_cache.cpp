@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 #include <ingot/error.h>
 
+#include <algorithm>
 #include <array>
 
 namespace ingot {
@@ -98,9 +99,14 @@ Tokenized tokenizeToShard(std::span<const DataFile> files, const Tokenizer* toke
       return {std::move(*cached), /*wasCached=*/true};
   }
   File tokens = File::temporary();
-  writeTokens(files, tokenizer, options, tokens.duplicate());
-  // A file may have been edited since it was hashed.
-  if (cache && path == entry())
+  std::vector<std::string> warnings;
+  {
+    const HeldWarnings held(warnings);
+    writeTokens(files, tokenizer, options, tokens.duplicate());
+  }
+  std::ranges::for_each(warnings, warn);
+  // The next run must warn too, and a file may have been edited since it was hashed.
+  if (cache && warnings.empty() && path == entry())
     store(tokens, *cache, path);
   return {Shard::ofPrivate(std::move(tokens), name)};
 }
