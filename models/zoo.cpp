@@ -122,10 +122,11 @@ TokenShape ZooModel::shape() const {
 }
 
 ModelSize ZooModel::size() const {
-  ModelSize size = {.parameters = countParameters(withLayers(*this, 1))};
+  const bool layersDiffer = Metadata(settings())["expert_layers"].find('0') != std::string::npos;
+  ModelSize size = {.parameters = countParameters(layersDiffer ? *this : withLayers(*this, 1))};
   const auto layers = static_cast<double>(settings().contains("layers") ? setting("layers") : 1);
   // Two layers tell the size of any number of layers, without building them all.
-  if (layers > 1)
+  if (layers > 1 && !layersDiffer)
     size.parameters += (countParameters(withLayers(*this, 2)) - size.parameters) * (layers - 1);
   // Each layer's input in 16 bits: a vector for each token, or at least one for each sample.
   const int64_t vectors = isLanguageModel() ? shape().seq : 1;

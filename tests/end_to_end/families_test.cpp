@@ -45,6 +45,17 @@ TEST(Families, HaveThePublishedNumbersOfParameters) {
     EXPECT_EQ(ZooModel(preset).size().parameters, parameters) << preset;
 }
 
+TEST(Families, AreCountedRightlyIfOnlySomeLayersHaveExperts) {
+  const auto count = [](const char* pattern) {
+    ZooModel model("mixtral-tiny");
+    model.set("layers", "4");
+    model.set("expert_layers", pattern);
+    return model.size().parameters;
+  };
+  EXPECT_EQ(count("01"), count("1100"));
+  EXPECT_EQ(count("01") + count("10"), count("1") + count("0"));
+}
+
 // The first document is within the original context of 5, and the second beyond it.
 TEST(Families, APackedDocumentHasTheLogitsThatItHasAlone) {
   const Metadata longRope = {{"layers", "1"},
