@@ -41,11 +41,9 @@ def time_ingot(model: Path, chats: Path, rank: int, scratch: Path) -> Cost:
     """Compiling and tokenising count, since the cache is empty."""
     ingot, log = ROOT / "build/bin/ingot", scratch / "log.jsonl"
     precision = ["--precision", "bf16" if has_fast_bf16() else "f32"]
-    train: Command = [
-        *(ingot, "train", "--model", model, "--data", chats, "--epochs", "1", *precision),
-        *("--seq", str(SEQ), "--accumulate", "2", "--val-fraction", "0"),
-        *("--log", log, "--out", scratch / "run", *(["--lora", str(rank)] if rank else [])),
-    ]
+    train: list[str | Path] = [ingot, "train", "--model", model, "--data", chats, *precision]
+    train += ["--epochs", "1", "--seq", str(SEQ), "--accumulate", "2", "--val-fraction", "0"]
+    train += ["--log", log, "--out", scratch / "run", *(["--lora", str(rank)] if rank else [])]
     export: Command = [ingot, "export", "--weights", scratch / "run", "-o", scratch / "result"]
     commands = [train, [*export, "--adapter"] if rank else export]
     done = [run(each, {"INGOT_CACHE_DIR": str(scratch / "cache")}) for each in commands]

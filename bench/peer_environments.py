@@ -30,7 +30,7 @@ def programs_of(library: str) -> Path:
         if not shutil.which("micromamba"):
             raise BenchError(
                 f"{library} is installed with micromamba, which is not on PATH. Install micromamba,"
-                f" or for a Python library set INGOT_{library.upper()}_PYTHON to a Python that has it."
+                f" or set INGOT_{library.upper()}_PYTHON to a Python that has the library."
             )
         print(f"installing {library} in {prefix}", file=sys.stderr)
         shutil.rmtree(prefix, ignore_errors=True)
