@@ -150,7 +150,7 @@ public:
 
 private:
   Tensor declareB(const Adapter& adapter) const {
-    const Tensor b =
+    Tensor b =
         scopeOf(scope_, adapter).parameter(kAdapterB, {adapter.rows, adapter.rank}, init::zeros());
     if (!split_ || split_->axis % 2 != 0)
       return b;

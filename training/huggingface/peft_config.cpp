@@ -45,7 +45,7 @@ constexpr auto kKnownFields = std::to_array<std::string_view>({"peft_type",
                                                                "eva_config",
                                                                "ensure_weight_tying"});
 
-const Json& checked(const Json& json) {
+const Json* checked(const Json& json) {
   if (!has(json, "peft_type"))
     refuse("it lacks \"peft_type\"");
   require(json, "peft_type", "LORA");
@@ -54,7 +54,7 @@ const Json& checked(const Json& json) {
   // PiSSA, OLoRA, LoftQ and their like also change the base's weights.
   const Json& start = member(json, "init_lora_weights");
   if (!start.is_null() && !start.is_boolean() && start != "gaussian" && start != "eva")
-    refuseField(json, "init_lora_weights", "true, false, \"gaussian\" and \"eva\"");
+    refuseField(json, "init_lora_weights", R"(true, false, "gaussian" and "eva")");
   for (const auto& field : json.items()) {
     const bool isOff = field.value().empty() || field.value() == false;
     if (!isOff && std::ranges::count(kKnownFields, field.key()) == 0)
@@ -62,7 +62,7 @@ const Json& checked(const Json& json) {
              "with `merge_and_unload`",
              field.key(), quote(field.value()));
   }
-  return json;
+  return &json;
 }
 
 /// A field that holds a list, one item of it, or nothing.
@@ -135,7 +135,7 @@ double PeftConfig::Numbers::of(const std::string& module) const {
 }
 
 PeftConfig::PeftConfig(const Json& json)
-    : targets_(checked(json), "target_modules"), excluded_(json, "exclude_modules"),
+    : targets_(*checked(json), "target_modules"), excluded_(json, "exclude_modules"),
       ranks_(json, "r", "rank_pattern"), alphas_(json, "lora_alpha", "alpha_pattern") {
   if (!has(json, "target_modules"))
     refuse("it lacks \"target_modules\"");

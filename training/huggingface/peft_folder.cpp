@@ -160,7 +160,7 @@ std::filesystem::path baseOfAdapter(const std::filesystem::path& adapter,
   using namespace huggingface;
   if (!given.empty())
     return given;
-  const std::string named =
+  std::string named =
       withConfig(adapter, [](const Json& json) { return textOf(json, kBaseField, ""); });
   if (named.empty() || !isPretrainedFolder(named))
     refuse("'{}' is a PEFT adapter, and its \"{}\", '{}', is no model's folder here; name that "
