@@ -169,10 +169,16 @@ private:
       whole.read(tensor->startOfPiece(index), piece, rank);
       return;
     }
-    wide_.resize(2 * piece.size());
-    whole.read(tensor->startOfPiece(index), wide_, rank);
-    if (rank == world_.rank())
-      roundAsKernels(wide_, tensor->dtype, piece);
+    // A little at a time, since saving is at the peak of a run's memory.
+    constexpr size_t kRangeBytes = 64_KiB;
+    for (size_t done = 0; done < piece.size(); done += kRangeBytes) {
+      const auto range = piece.subspan(done, std::min(kRangeBytes, piece.size() - done));
+      wide_.resize(2 * range.size());
+      const auto before = static_cast<int64_t>(done / sizeof(uint16_t));
+      whole.read(tensor->startOfPiece(index) + before, wide_, rank);
+      if (rank == world_.rank())
+        roundAsKernels(wide_, tensor->dtype, range);
+    }
   }
 
   void writePiece(size_t round, std::span<const std::byte> buffer) {
@@ -214,7 +220,7 @@ private:
   /// This rank's files by their index, and the checksums of its pieces so far.
   std::map<size_t, File> open_;
   std::vector<uint64_t> checksums_;
-  /// A piece in f32, before it is narrowed.
+  /// Part of a piece in f32, before it is narrowed.
   std::vector<std::byte> wide_;
 };
 
