@@ -1,4 +1,4 @@
-"""Times fine-tuning SmolLM2-135M-Instruct on chats, from the command to the saved result, beside TRL.
+"""Times fine-tuning on chats, from the command to the saved result, beside TRL.
 
 docs/performance.md has the method. It downloads the model.
 """
