@@ -116,6 +116,42 @@ TEST_F(ChatRecords, ATemplateWithoutToolsIsWarnedOfOnce) {
                                              testing::HasSubstr("leaves out the chats' tools")));
 }
 
+TEST_F(ChatRecords, WhatElseATemplateLeavesOutIsWarnedOf) {
+  Texts warnings;
+  setWarningHandler([&](std::string_view message) { warnings.emplace_back(message); });
+  formatOf("{% for m in messages if m.role != 'system' %}{{ m.role }}: {{ m.tool_calls or "
+           "m.content }}\n{% endfor %}{{ 'assistant: ' if add_generation_prompt }}")
+      .encode(R"({"system": "S", "messages": [{"role": "user", "content": "Sum?"},
+          {"role": "assistant", "content": "Wait.", "reasoning_content": "Hm",
+           "tool_calls": [{"function": {"name": "add"}}]}]})");
+  setWarningHandler({});
+  using testing::HasSubstr;
+  EXPECT_THAT(warnings,
+              testing::ElementsAre(HasSubstr("the role 'system'"), HasSubstr("text of replies"),
+                                   HasSubstr("reasoning_content"), HasSubstr("learn to stop")));
+}
+
+TEST_F(ChatRecords, RepliesThatAreMarkedAsBadAreNotLearnt) {
+  Json record = exchange({"a", "bad", "c", "good"});
+  record["messages"][1]["weight"] = 0;
+  EXPECT_THAT(learnt(kPlainTemplate, record), testing::ElementsAre("good<|end|>"));
+  record["messages"][3]["weight"] = 0;
+  EXPECT_REFUSED("with a weight of 1", learnt(kPlainTemplate, record));
+  record["messages"][3]["weight"] = 0.5;
+  EXPECT_REFUSED("must be 0 or 1", learnt(kPlainTemplate, record));
+
+  const Json turns = exchange({"a", "b"})["messages"];
+  Json pair = {
+      {"system", "S"}, {"prompt", turns}, {"completion", exchange({"c", "d"})["messages"]}};
+  EXPECT_THAT(learnt(kPlainTemplate, pair), testing::ElementsAre("d<|end|>"));
+  pair["label"] = false;
+  EXPECT_REFUSED("undesirable", learnt(kPlainTemplate, pair));
+
+  Json call = Json::parse(kWithTools);
+  call["messages"][2]["tool_calls"][0]["function"]["arguments"] = R"({"b": 1)";
+  EXPECT_REFUSED("is text that is not JSON", format.encode(call.dump()));
+}
+
 TEST_F(ChatRecords, TheTemplateComesFromTheTokenizersFiles) {
   const std::string plain = exchange({"a"}).dump();
   EXPECT_REFUSED("--chat-template FILE", ChatFormat(tokenizer));

@@ -92,6 +92,9 @@ TEST_F(ChatData, ATokenFileKeepsWhatIsLearntAndRowsAreNearlyFull) {
   EXPECT_EQ(spell(stored, "labels"), labels);
   EXPECT_EQ(stored.fingerprint(), data.fingerprint());
   EXPECT_REFUSED("a.bin', chat ", TextData(folder / "a.bin", {1, 200, true}));
+  EXPECT_NO_THROW(TextData(folder / "a.bin", {1, 512}, {.tokenizer = &tokenizer}));
+  const Tokenizer other = tokenizer.withChatTemplate("{{ messages }}");
+  EXPECT_REFUSED("or chat template", TextData(folder / "a.bin", {1, 512}, {.tokenizer = &other}));
   std::string bytes = folder.read("a.bin");
   bytes[bytes.size() - 100] ^= 1;
   EXPECT_REFUSED("damaged", verifyTokenFile(folder.write("a.bin", bytes)));
@@ -102,6 +105,7 @@ TEST_F(ChatData, TheValidationSplitIsTheLastChats) {
                       {.heldOut = 0.25, .tokenizer = &tokenizer});
   EXPECT_EQ(spell(data, "labels"), "B_D_F_|");
   EXPECT_EQ(spell(data.heldOut(), "labels"), "H_____|");
+  EXPECT_EQ(data.counts().heldOutDocuments, 1);
 }
 
 TEST_F(ChatData, EveryRunWarnsOfToolsThatAreLeftOutOnItsOwnThread) {

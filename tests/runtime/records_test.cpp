@@ -38,6 +38,7 @@ TEST_F(Records, NamedColumnsWinOverTheUsualKeys) {
   EXPECT_EQ(labels(record, {{"completion", "prompt"}, {"prompt", "completion"}}), "_ab_|");
   EXPECT_REFUSED("line 1: it lacks \"Q\"", labels(record, {{"text", "Q"}}));
   EXPECT_REFUSED("must stand one of text, prompt", labels(record, {{"q", "text"}}));
+  EXPECT_REFUSED("no place for the system", labels(record, {{"system", "q"}}));
   EXPECT_REFUSED("no record together", labels(record, {{"text", "q"}, {"prompt", "q"}}));
 }
 

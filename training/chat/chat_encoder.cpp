@@ -1,11 +1,13 @@
 #include "training/chat/chat_encoder.h"
 
 #include "runtime/base/warn.h"
+#include "training/chat/omissions.h"
 #include "training/chat/replies.h"
 #include "training/chat/template_files.h"
 #include "training/text/tokenizer_impl.h"
 
 #include <mutex>
+#include <set>
 
 namespace ingot {
 
@@ -36,6 +38,24 @@ std::vector<Extent> bytesOfRecord(const jinja::Text& text) {
     at += bytes.size();
   });
   return extents;
+}
+
+bool isUnweighted(const OrderedJson& message) { return chat::field(message, "weight") == 0; }
+
+/// Removes the replies that hold text of a message with a weight of 0.
+void dropUnweighted(std::vector<Extent>& replies, const jinja::Text& text,
+                    const chat::Record& record) {
+  if (std::ranges::none_of(record.messages, isUnweighted))
+    return;
+  std::vector<size_t> starts;
+  text.forEachRun(text.view(), [&](std::string_view bytes, jinja::Source source) {
+    if (source.origin >= 0 && isUnweighted(record.messages[source.origin]))
+      starts.push_back(bytes.data() - text.view().data());
+  });
+  std::erase_if(replies, [&](const Extent& reply) {
+    const auto first = std::ranges::lower_bound(starts, reply.begin);
+    return first != starts.end() && *first < reply.end;
+  });
 }
 
 } // namespace
@@ -74,14 +94,10 @@ struct ChatEncoder::Impl {
     return forTools ? *forTools : *usual;
   }
 
-  void warnOfUnusedTools(const ChatTemplate& format, const chat::Record& record) const {
-    const bool callsTools = std::ranges::any_of(
-        record.messages, [](const OrderedJson& message) { return message.contains("tool_calls"); });
-    if (callsTools && !format.mentions("tool_calls"))
-      std::call_once(warnedOfCalls, warn,
-                     "the chat template leaves out tool calls, so they are not learnt");
-    if (record.variables.contains("tools") && !format.mentions("tools"))
-      std::call_once(warnedOfTools, warn, "the chat template leaves out the chats' tools");
+  void warnOnce(const std::string& message) const {
+    const std::scoped_lock lock(mutex);
+    if (warned.insert(message).second)
+      warn(message);
   }
 
   std::shared_ptr<const Encoder> encoder;
@@ -89,8 +105,8 @@ struct ChatEncoder::Impl {
   std::optional<ChatTemplate> forTools;
   /// Why the template for tools does not parse. That matters only to a chat with tools.
   std::string toolFault;
-  mutable std::once_flag warnedOfCalls;
-  mutable std::once_flag warnedOfTools;
+  mutable std::mutex mutex;
+  mutable std::set<std::string> warned;
 };
 
 ChatEncoder::ChatEncoder(const Tokenizer& tokenizer) : impl_(std::make_shared<Impl>(tokenizer)) {}
@@ -98,13 +114,17 @@ ChatEncoder::ChatEncoder(const Tokenizer& tokenizer) : impl_(std::make_shared<Im
 EncodedChat ChatEncoder::encode(const OrderedJson& record) const {
   const chat::Record read = chat::readRecord(record);
   if (std::none_of(read.messages.begin() + read.firstLearnt, read.messages.end(),
-                   [](const OrderedJson& message) { return message["role"] == "assistant"; }))
-    refuse("{} has no message of the assistant, so there is nothing to learn",
-           read.firstLearnt > 0 ? "the completion" : "the chat");
+                   [](const OrderedJson& message) {
+                     return message["role"] == "assistant" && !isUnweighted(message);
+                   }))
+    refuse("{} has no message of the assistant{}, so there is nothing to learn",
+           read.firstLearnt > 0 ? "the completion" : "the chat",
+           std::ranges::any_of(read.messages, isUnweighted) ? " with a weight of 1" : "");
   const ChatTemplate& format = impl_->templateFor(read);
   chat::Rendering rendering = format.render(read, /*promptsReply=*/false);
   std::vector<Extent> replies = findReplies(format, rendering, read.firstLearnt);
   std::erase_if(replies, [](const Extent& reply) { return reply.begin == reply.end; });
+  dropUnweighted(replies, rendering.text, read);
   EncodedChat result;
   result.ids = impl_->encoder->encodeGuarded(rendering.text.view(), bytesOfRecord(rendering.text),
                                              format.closers(), replies);
@@ -116,7 +136,13 @@ EncodedChat ChatEncoder::encode(const OrderedJson& record) const {
   }
   if (result.learnt.empty())
     refuse("the chat template leaves nothing of the assistant's to learn");
-  impl_->warnOfUnusedTools(format, read);
+  for (const std::string& omission : chat::omissionsIn(rendering.text, format, read))
+    impl_->warnOnce(omission);
+  const auto isClosed = [&](TokenRange reply) { return format.closes(result.ids[reply.end - 1]); };
+  if (!format.endOfTurn() && !format.marksGeneration() &&
+      std::ranges::none_of(result.learnt, isClosed))
+    impl_->warnOnce("no token ends a reply in the chat template, so the model cannot learn to "
+                    "stop; let the template write {{ eos_token }} after each reply");
   return result;
 }
 

@@ -163,7 +163,7 @@ Rendering ChatTemplate::renderInAnyForm(const Record& record, bool promptsReply,
                                         uint64_t baseSteps) const {
   try {
     return renderAs(record, {}, promptsReply, baseSteps);
-  } catch (const InputError&) {
+  } catch (const InputError& error) {
     if (std::ranges::none_of(record.messages,
                              [](const Json& message) { return message.contains("tool_calls"); }))
       throw;
@@ -175,6 +175,9 @@ Rendering ChatTemplate::renderInAnyForm(const Record& record, bool promptsReply,
         continue;
       }
     }
+    if (!mentions("tool_calls"))
+      refuse("{}; it has no place for tool calls, so give a --chat-template that has",
+             error.what());
     throw;
   }
 }

@@ -101,12 +101,19 @@ void addMessage(Json message, bool dropsAllNulls, Record& chat) {
   if (std::ranges::count(kRoles, role) == 0)
     refuse("the role '{:.40}' is not one of {}", printable(role),
            fmt::to_string(fmt::join(kRoles, ", ")));
+  if (const Json& weight = field(message, "weight");
+      !weight.is_null() && weight != 0 && weight != 1)
+    refuse("\"weight\" must be 0 or 1");
   if (message.contains("tool_calls")) {
     Json calls = objectsIn(message["tool_calls"], "\"tool_calls\"");
     dropNulls(calls, 2);
     for (Json& call : calls) {
       dropNulls(functionOf(call), 1);
       textOf(field(functionOf(call), "name"), "the \"name\" of a tool call");
+      // Other text is for tools that take free text, such as code.
+      const Json& arguments = field(functionOf(call), "arguments");
+      if (arguments.is_string() && textOf(arguments, "").starts_with("{\""))
+        parsedIfText(arguments, "the \"arguments\" of a tool call");
     }
     if (calls.empty())
       message.erase("tool_calls");
@@ -139,6 +146,7 @@ Json fromShareGpt(const Json& turn) {
   const Json& value = field(turn, "value");
   textOf(value, "\"value\"");
   Json message = messageOf(known == std::end(kSpeakers) ? from : known->second, value);
+  message["weight"] = field(turn, "weight");
   if (from != "function_call")
     return message;
   const Json calls = parsedIfText(value, "the \"value\" of a function_call");
@@ -251,6 +259,9 @@ Record readRecord(const OrderedJson& record) {
   if (spelling == Spelling::completion) {
     if (!field(record, "prompt").is_array() || !field(record, "completion").is_array())
       refuse(R"("prompt" and "completion" must both be strings, or both lists of messages)");
+    if (field(record, "label") == false)
+      refuse(
+          R"(its "label" is false, which marks a completion as undesirable; leave such records out)");
     hasPadding = addMessages(record, "prompt", chat);
     chat.firstLearnt = chat.messages.size();
     hasPadding |= addMessages(record, "completion", chat);
@@ -260,10 +271,10 @@ Record readRecord(const OrderedJson& record) {
     hasPadding =
         addMessages(record, spelling == Spelling::messages ? "messages" : "conversations", chat);
   }
-  if (spelling == Spelling::conversations || spelling == Spelling::alpaca) {
-    const std::string system = optionalText(record, "system");
-    if (!system.empty() && chat.messages.front()["role"] != "system")
-      chat.messages.insert(chat.messages.begin(), messageOf("system", system));
+  if (const std::string system = optionalText(record, "system");
+      !system.empty() && chat.messages.front()["role"] != "system") {
+    chat.messages.insert(chat.messages.begin(), messageOf("system", system));
+    chat.firstLearnt += chat.firstLearnt > 0 ? 1 : 0;
   }
   addVariables(record, hasPadding, /*wrapsTools=*/spelling == Spelling::conversations, chat);
   return chat;

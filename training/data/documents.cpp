@@ -124,7 +124,11 @@ std::string_view stringOf(const OrderedJson& record, const char* key) {
 
 /// Prompt and completion are encoded separately, so the model learns from the ids that a prompt
 /// alone gives.
-EncodedDocument encodePlain(const OrderedJson& record, const Tokenizer* tokenizer) {
+EncodedDocument encodePlain(const OrderedJson& record, const Tokenizer* tokenizer,
+                            const Columns& columns) {
+  if (columns.contains("system") || columns.contains("tools"))
+    refuse("it is no chat, so it has no place for the system or the tools of --columns; "
+           "instruction=COLUMN output=COLUMN make a chat");
   const auto has = [&](const char* key) { return record.contains(key) && !record[key].is_null(); };
   EncodedDocument document;
   if (has("prompt") && has("completion")) {
@@ -136,8 +140,8 @@ EncodedDocument encodePlain(const OrderedJson& record, const Tokenizer* tokenize
   } else if (record.contains("text")) {
     document.ids = encodeText(stringOf(record, "text"), tokenizer);
   } else {
-    refuse(R"(it needs "messages", the string "text", or the strings "prompt" and "completion", )"
-           "and has {}; --columns names others, as in text=body",
+    refuse(R"(it needs "text", "prompt" and "completion", "messages", "conversations", or )"
+           R"("instruction" and "output", and has {}; --columns KEY=COLUMN names others)",
            listKeys(record));
   }
   return document;
@@ -170,7 +174,7 @@ void encodeRecords(const DataFile& file, const Tokenizer* tokenizer, const Token
       for (const Record& record : records) {
         const auto encode = [&] {
           return isChat(record.fields) ? EncodedDocument{chats->encode(record.fields)}
-                                       : encodePlain(record.fields, tokenizer);
+                                       : encodePlain(record.fields, tokenizer, options.columns);
         };
         done.documents.emplace_back(withPlace(file, record, encode), record.progress);
       }

@@ -206,6 +206,12 @@ RunData openData(const DataOptions& options, const ModelInputs& inputs, uint64_t
                                        .maxHeldOut = options.valFraction ? 0 : most,
                                        .weights = options.weights,
                                        .epochs = options.epochs.value_or(0)});
+    if (const int64_t held = text.counts().heldOutDocuments; held > 0)
+      note("the last {} {}are held out for validation; --val-fraction 0 trains on them too{}", held,
+           options.weights.empty() ? "" : "of all sources together ",
+           files.paths.size() > 1 && options.weights.empty()
+               ? ", and --data-weights holds out a part of each file"
+               : "");
     describeMixture(text, options);
     countBatches(text.rows(), inputs.text->shape.batch);
     data.training = std::make_unique<TextData>(text);

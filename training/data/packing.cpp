@@ -169,6 +169,7 @@ Packing::Packing(const Corpus& corpus, TokenShape shape, int64_t heldOutFrom, Ov
       kept.places = overlong == Overlong::truncate ? placesOfChat(corpus, document, shape.seq) : 0;
       ++(kept.places > 0 ? counts_.cutChats : counts_.skippedChats);
     }
+    counts_.heldOutDocuments += trainingRows ? 1 : 0;
     counts_.chats += document.isChat ? 1 : 0;
     if (hasChats)
       bySize.add(kept);

@@ -196,9 +196,9 @@ void Shard::checkMadeBy(const Tokenizer& tokenizer) const {
   if (!header_)
     return;
   if (header_->tokenizer != tokenizer.fingerprint(0) ||
-      header_->configured != configuredDigest(tokenizer, header_->largestId))
-    refuse("{} was made with {} tokenizer; make it again with the model's", name_,
-           header_->tokenizer == 0 ? "no" : "another");
+      header_->configured != configuredDigest(tokenizer, *header_))
+    refuse("{} was made with {} tokenizer{}; make it again with the model's", name_,
+           header_->tokenizer == 0 ? "no" : "another", holdsChats() ? " or chat template" : "");
   if (documents() == 0)
     return;
   Document first = {};

@@ -36,7 +36,8 @@ void TextSource::splitDocuments(const TextOptions& options) {
   const int64_t held = std::max<int64_t>(heldOutCount(total, options.heldOut, options.maxHeldOut),
                                          options.heldOut > 0 ? 1 : 0);
   if (held > 0 && corpus_->documents() < 2)
-    refuse("{} is too short to split: it has one document; give more, or hold out none",
+    refuse("{} is too short to split: it has one document; give more, or hold out none with "
+           "--val-fraction 0",
            corpus_->name());
   packing_ = std::make_shared<const Packing>(*corpus_, shape_, total - held, options.overlong);
   end_ = packing_->trainingRows();

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/base/checksum.h"
+#include "training/chat/template_files.h"
 
 #include <ingot/tokenizer.h>
 
@@ -83,10 +84,15 @@ struct TokenFileHeader {
 
 static_assert(sizeof(TokenFileHeader) == 64);
 
-/// A digest of the tokens up to `largestId` that only the files beside tokenizer.json add; 0 for
-/// none.
-inline uint16_t configuredDigest(const Tokenizer& tokenizer, int64_t largestId) {
-  return static_cast<uint16_t>(tokenizer.fingerprint(largestId) ^ tokenizer.fingerprint(0));
+/// A digest of the tokens up to the largest id that only the files beside tokenizer.json add and,
+/// for chats, of the templates; 0 for none.
+inline uint16_t configuredDigest(const Tokenizer& tokenizer, const TokenFileHeader& header) {
+  uint64_t templates = 0;
+  for (const auto& [name, source] :
+       header.hasMask ? chat::templatesIn(tokenizer.files()) : Metadata())
+    templates = checksumOf(std::as_bytes(std::span(source)), templates);
+  return static_cast<uint16_t>(tokenizer.fingerprint(header.largestId) ^ tokenizer.fingerprint(0) ^
+                               templates);
 }
 
 /// llm.c's header is 256 int32: the date of the format, a version and the number of tokens.

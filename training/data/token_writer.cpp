@@ -112,7 +112,7 @@ private:
   const Tokenizer* tokenizer() const { return tokenizer_ ? &*tokenizer_ : nullptr; }
 
   void describeTokenizer() {
-    header_.configured = configuredDigest(*tokenizer_, header_.largestId);
+    header_.configured = configuredDigest(*tokenizer_, header_);
     if (header_.documents == 0)
       return;
     header_.prefix = std::min<size_t>(tokenizer_->prefix().size(), UINT8_MAX);

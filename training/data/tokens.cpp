@@ -98,9 +98,9 @@ TextCounts TextData::counts() const {
   TextCounts sum;
   for (const TextSource& source : *sources_) {
     const TextCounts own = source.counts();
-    for (const auto count :
-         {&TextCounts::tokens, &TextCounts::documents, &TextCounts::cutPrompts, &TextCounts::chats,
-          &TextCounts::cutChats, &TextCounts::skippedChats, &TextCounts::cachedTokens})
+    for (const auto count : {&TextCounts::tokens, &TextCounts::documents, &TextCounts::cutPrompts,
+                             &TextCounts::chats, &TextCounts::cutChats, &TextCounts::skippedChats,
+                             &TextCounts::heldOutDocuments, &TextCounts::cachedTokens})
       sum.*count += own.*count;
   }
   return sum;

@@ -183,6 +183,7 @@ struct TextCounts {
   int64_t chats = 0;
   int64_t cutChats = 0;
   int64_t skippedChats = 0;
+  int64_t heldOutDocuments = 0;
   /// The tokens that were found in the cache.
   int64_t cachedTokens = 0;
 };
