@@ -144,7 +144,7 @@ void AttentionTiles::unlessMasked(const TilePlace& place, Val end,
     return Vals{k_.emit<mlir::vector::ReductionOp>(mlir::vector::CombiningKind::OR, seen)};
   };
   // In most tiles that are not hidden, the first query already sees a key.
-  const Vals first = seeAny(place.query, place.query + 1);
+  Vals first = seeAny(place.query, place.query + 1);
   k_.when(k_.choose(
               first[0], [&] { return first; }, [&] { return seeAny(place.query + 1, end); })[0],
           body);

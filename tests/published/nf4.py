@@ -23,7 +23,7 @@ LAYERS = {
 
 @torch.no_grad()
 def quantize(model: torch.nn.Module) -> dict[str, torch.Tensor]:
-    """Leaves the model with the values of its codes. Returns the blocks as checkpoints have them."""
+    """Leaves the model with the values of its codes. Returns the blocks as Ingot stores them."""
     blocks: dict[str, list[torch.Tensor]] = {}
     for name, module in model.named_modules():
         for layer in (layer for layer, ends in LAYERS.items() if name.endswith(tuple(ends))):

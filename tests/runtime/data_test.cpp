@@ -111,7 +111,7 @@ TEST_F(TextDataTest, CapsTheHeldOutTail) {
 }
 
 TEST_F(TextDataTest, RefusesWhatItCannotTrainOn) {
-  const auto open = [](const Files& files, TextOptions options = {}) {
+  const auto open = [](const Files& files, const TextOptions& options = {}) {
     return TextData(files, {2, 8}, options);
   };
   EXPECT_REFUSED("No such file", open(folder / "missing.txt"));

@@ -93,6 +93,7 @@ void runReport(Flags& flags) {
   if (flags.logs.size() > 1 && !flags.reportProgram.empty())
     refuse("--program is for the report of one run; leave it out to compare several");
   std::vector<Report> runs;
+  runs.reserve(flags.logs.size());
   for (const std::string& log : flags.logs)
     runs.push_back({.title = log, .history = History::ofLog(log)});
   if (runs.size() > 1)
