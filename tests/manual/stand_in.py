@@ -21,6 +21,9 @@ def without(flag, words):
 
 
 def shrunk(tool, words):
+    # The tests' small vocabulary makes the guide's chats longer.
+    if "examples/orders.jsonl" in words:
+        words = [*words, "--overlong", "skip"]
     trains = tool == "ingot-run" or words[0] == "train"
     if not trains and words[0] not in ("compile", "generate"):
         return words
