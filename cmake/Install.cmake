@@ -79,7 +79,8 @@ if(INGOT_BUILD_COMPILER)
   ingot_loaded_path(llvm ${INGOT_LIBLLVM})
   set(INGOT_COMPILER_LIBRARIES ${mlir} ${llvm})
   install(TARGETS ${INGOT_COMPILER_ARCHIVES} DESTINATION ${INGOT_ARCHIVE_DIR} COMPONENT compiler)
-  install(DIRECTORY frontend/include/ models/include/ TYPE INCLUDE COMPONENT compiler)
+  install(DIRECTORY frontend/include/ importer/include/ models/include/ TYPE INCLUDE
+    COMPONENT compiler)
   install(FILES ${INGOT_MODEL_HEADERS} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot/models
     COMPONENT compiler)
   install(FILES include/ingot/ingot.h include/ingot/functional.h

@@ -9,15 +9,17 @@ set(uses_ir runtime/base runtime/include)
 set(uses_passes ir ${uses_ir})
 set(uses_codegen passes ir runtime)
 set(uses_frontend codegen passes ir training runtime)
-set(uses_models frontend/include training runtime)
-set(uses_include models/include models/gpt models/llama frontend/include training/include runtime/include)
+set(uses_importer frontend/include training runtime)
+set(uses_models importer/include frontend/include training runtime)
+set(uses_include models/include models/gpt models/llama importer/include frontend/include
+  training/include runtime/include)
 set(uses_tools include ${uses_include} runtime/base)
 # Folders with a rule of their own.
 set(uses_frontend/library frontend/include runtime/include)
 set(uses_frontend/library/functional frontend/library ${uses_frontend/library})
 set(uses_frontend/library/optimizers ${uses_frontend/library})
 set(uses_tools/ingot-opt passes ir)
-set(layers runtime training ir passes codegen frontend models include tools)
+set(layers runtime training ir passes codegen frontend importer models include tools)
 
 # Sets `folder` to that of the header in an #include line; to nothing for another library's.
 function(find_folder line)

@@ -87,20 +87,29 @@ Tensor batchNorm(const Scope& scope, const Tensor& x, const BatchNormOptions& op
   if (options.frozenStatistics)
     return settled;
 
-  const Tensor rows = reshape(x, {1, -1, x.size(-1)});
-  const Normalized batch = normalize(rows, x.size(-1), gain, bias, options.epsilon);
+  const NormalizedBatch batch = normalizeBatch(x, gain, bias, options.epsilon);
   const auto follow = [&](const Tensor& running, const Tensor& own) {
-    assignInSteps(running,
-                  (1 - options.momentum) * running + options.momentum * reshape(own, channels));
+    assignInSteps(running, (1 - options.momentum) * running + options.momentum * own);
   };
-  const auto count = static_cast<double>(rows.size(1));
-  if (rows.size(1) == 1)
-    refuseInSteps(batch.y, fmt::format("batchNorm cannot train on {}: one value a channel has no "
-                                       "variance; use a larger batch, or frozenStatistics",
-                                       describe(x)));
+  const int64_t rows = elementCount(x.shape()) / x.size(-1);
+  const auto count = static_cast<double>(rows);
+  if (rows == 1)
+    refuseInSteps(batch.output,
+                  fmt::format("batchNorm cannot train on {}: one value a channel has no "
+                              "variance; use a larger batch, or frozenStatistics",
+                              describe(x)));
   follow(runningMean, batch.mean);
   follow(runningVariance, batch.variance * (count / std::max(count - 1, 1.0)));
-  return where(scope.training(), reshape(batch.y, x.shape()), settled);
+  return where(scope.training(), batch.output, settled);
+}
+
+NormalizedBatch normalizeBatch(const Tensor& x, const Tensor& gain, const Tensor& bias,
+                               double epsilon, Here here) {
+  const Call call("normalizeBatch", here);
+  needChannels(call, x);
+  const Normalized batch =
+      normalize(reshape(x, {1, -1, x.size(-1)}), x.size(-1), gain, bias, epsilon);
+  return {reshape(batch.y, x.shape()), reshape(batch.mean, {-1}), reshape(batch.variance, {-1})};
 }
 
 Tensor groupNorm(const Scope& scope, const Tensor& x, int64_t groups,
@@ -109,13 +118,20 @@ Tensor groupNorm(const Scope& scope, const Tensor& x, int64_t groups,
   needChannels(call, x);
   call.needPositive("an epsilon", options.epsilon);
   const Shape channels{x.size(-1)};
+  const Tensor gain = scope.parameter("gain", channels, init::ones());
+  const Tensor bias = scope.parameter("bias", channels, init::zeros());
+  return groupNorm(x, groups, gain, bias, options.epsilon);
+}
+
+Tensor groupNorm(const Tensor& x, int64_t groups, const Tensor& gain, const Tensor& bias,
+                 double epsilon, Here here) {
+  const Call call("groupNorm", here);
+  needChannels(call, x);
   if (groups < 1 || x.size(-1) % groups != 0)
     call.reject(fmt::format("groups that divide the {} channels of {}", x.size(-1), describe(x)),
                 std::to_string(groups));
-  const Tensor gain = scope.parameter("gain", channels, init::ones());
-  const Tensor bias = scope.parameter("bias", channels, init::zeros());
   const Tensor rows = reshape(x, {x.size(0), -1, x.size(-1)});
-  return reshape(normalize(rows, groups, gain, bias, options.epsilon).y, x.shape());
+  return reshape(normalize(rows, groups, gain, bias, epsilon).y, x.shape());
 }
 
 } // namespace ingot::nn

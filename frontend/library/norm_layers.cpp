@@ -33,6 +33,12 @@ Tensor divideByRms(const Tensor& x, double epsilon) {
       y, {x}, [&](const Tensor& g) { return std::vector{scale * fma(y, -rowMean(g * y), g)}; });
 }
 
+Tensor affine(const Tensor& y, const Tensor& gain, const Tensor& bias) {
+  if (!gain.defined())
+    return bias.defined() ? y + bias : y;
+  return bias.defined() ? fma(y, gain, bias) : y * gain;
+}
+
 Tensor gainOf(const Scope& scope, int64_t width, bool isZeroCentered) {
   return isZeroCentered ? 1 + scope.parameter("gain", {width}, init::zeros())
                         : scope.parameter("gain", {width}, init::ones());
@@ -44,17 +50,30 @@ Tensor layerNorm(const Scope& scope, const Tensor& x, const LayerNormOptions& op
   const Call call("layerNorm", scope, here);
   call.needRows(x);
   call.needPositive("an epsilon", options.epsilon);
-  const Shape width{x.size(-1)};
   const Tensor gain = gainOf(scope, x.size(-1), options.zeroCenteredGain);
-  const Tensor y = standardize(x, options.epsilon);
-  return options.bias ? fma(y, gain, scope.parameter("bias", width, init::zeros())) : y * gain;
+  const Tensor bias =
+      options.bias ? scope.parameter("bias", gain.shape(), init::zeros()) : Tensor();
+  return layerNorm(x, gain, bias, options.epsilon);
+}
+
+Tensor layerNorm(const Tensor& x, const Tensor& gain, const Tensor& bias, double epsilon,
+                 Here here) {
+  const Call call("layerNorm", here);
+  call.needRows(x);
+  return affine(standardize(x, epsilon), gain, bias);
 }
 
 Tensor rmsNorm(const Scope& scope, const Tensor& x, const RmsNormOptions& options, Here here) {
   const Call call("rmsNorm", scope, here);
   call.needRows(x);
   call.needPositive("an epsilon", options.epsilon);
-  return divideByRms(x, options.epsilon) * gainOf(scope, x.size(-1), options.zeroCenteredGain);
+  return rmsNorm(x, gainOf(scope, x.size(-1), options.zeroCenteredGain), options.epsilon);
+}
+
+Tensor rmsNorm(const Tensor& x, const Tensor& gain, double epsilon, Here here) {
+  const Call call("rmsNorm", here);
+  call.needRows(x);
+  return affine(divideByRms(x, epsilon), gain, {});
 }
 
 } // namespace ingot::nn

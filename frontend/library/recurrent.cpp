@@ -97,6 +97,9 @@ void check(const Call& call, const Tensor& x, int64_t units, const RecurrentOpti
   call.needPositive("units", units);
   call.needPositive("layers", options.layers);
   call.needProbability("a dropout", options.dropout);
+  const int64_t sweeps = options.layers * (options.bidirectional ? 2 : 1);
+  if (!options.weights.empty() && std::ssize(options.weights) != sweeps)
+    call.reject(fmt::format("{} sets of weights", sweeps), std::to_string(options.weights.size()));
   const Tensor& lengths = options.lengths;
   if (lengths.defined() && (lengths.dtype() != i32 || lengths.shape() != Shape{x.size(0)}))
     call.reject(fmt::format("i32 lengths [{}]", x.size(0)), describe(lengths));
@@ -130,15 +133,20 @@ RecurrentResult recur(const Cell& cell, const Scope& scope, Tensor x, int64_t un
     for (int64_t direction = 0; direction < directions; ++direction) {
       const Scope own = scope / layer / (direction == 0 ? "forward" : "reverse");
       const Call inside(cell.name, own, here);
-      const auto [inputWeight, inputBias] = dense(own / "input", x.size(2));
-      const auto [weight, bias] = dense(own / "hidden", units);
       const int64_t row = (layer * directions) + direction;
+      RecurrentWeights weights;
+      if (options.weights.empty()) {
+        std::tie(weights.input, weights.inputBias) = dense(own / "input", x.size(2));
+        std::tie(weights.hidden, weights.hiddenBias) = dense(own / "hidden", units);
+      } else {
+        weights = options.weights[row];
+      }
       State state;
       for (const Tensor& all : initial)
         state.push_back(reshape(slice(all, 0, row, row + 1), {batch, units}));
 
-      const Sweep sweep = {cell, weight, bias, valid, direction == 1};
-      const auto [last, hidden] = sweep.run(linear(x, inputWeight, inputBias), state);
+      const Sweep sweep = {cell, weights.hidden, weights.hiddenBias, valid, direction == 1};
+      const auto [last, hidden] = sweep.run(linear(x, weights.input, weights.inputBias), state);
       outputs.push_back(hidden);
       for (size_t i = 0; i < cell.states; ++i)
         finals[i].push_back(reshape(last[i], {1, batch, units}));

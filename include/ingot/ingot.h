@@ -1,6 +1,7 @@
 // All of Ingot: the tensor language, layers, optimizers, the compiler and the runtime.
 #pragma once
 
+#include <ingot/checks.h>
 #include <ingot/compile.h>
 #include <ingot/debug.h>
 #include <ingot/decoding.h>
@@ -9,6 +10,7 @@
 #include <ingot/functions.h>
 #include <ingot/grad.h>
 #include <ingot/graph.h>
+#include <ingot/import.h>
 #include <ingot/init.h>
 #include <ingot/lora.h>
 #include <ingot/losses.h>

@@ -73,6 +73,7 @@ def PurposeAttr : EnumAttr<Ingot_Dialect, Purpose, "purpose"> {
 }
 
 // The indices have `shape`, and must be below `limit`. `input` is empty if the graph computes them.
+// A `limit` of 0 marks a condition of the user's, whose message is in `input`.
 def CheckAttr : Ingot_Attr<"Check", "check", (ins
   StringRefParameter<>:$input, ListOf<"int64_t">:$shape, Count:$limit,
   "mlir::LocationAttr":$location)>;

@@ -64,6 +64,8 @@ def kName : Key<"name", "mlir::StringAttr", "argument | result", "The user's nam
 let from = "check_indices" in
 def kCheck : Key<"check", "CheckAttr", "result",
                  "The result is the position of a bad index, and the next result is that index">;
+def kRequirement : Key<"requirement", "mlir::StringAttr", "op",
+                       "The message for a bad index of this lookup, which stands for a condition">;
 def kParameter : Key<"parameter", "mlir::FlatSymbolRefAttr", "state",
                      "Required on a parameter's gradient, optimizer states and 16-bit copy">;
 def kPurpose : Key<"purpose", "PurposeAttr", "state",

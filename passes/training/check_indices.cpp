@@ -56,7 +56,9 @@ std::optional<Check> checkOf(Operation* op) {
       .Default(std::nullopt);
 }
 
-CheckAttr describeCheck(Builder& b, const Check& check) {
+CheckAttr describeCheck(Builder& b, Operation* op, const Check& check) {
+  if (const mlir::StringAttr message = kRequirement.of(op))
+    return b.getAttr<CheckAttr>(message, shapeOf(check.indices), 0, b.getLoc());
   // Positions are reported in the shape that the user knows.
   Value original = check.indices;
   while (auto reshape = original.getDefiningOp<ReshapeOp>())
@@ -93,7 +95,7 @@ Value addCheck(Function entry, Operation* op, Check check, const Scans& scans) {
       b.reduceAll(Reducer::min, b.select(bad, positions, b.like(positions, INT32_MAX)));
   const Value value =
       b.reduceAll(Reducer::sum, b.onlyWhere(b.compare(Comparison::eq, positions, first), indices));
-  addOutput(entry, first, describeCheck(b, check));
+  addOutput(entry, first, describeCheck(b, op, check));
   addOutput(entry, value, "");
   return first;
 }

@@ -167,6 +167,8 @@ void Executor::refuseIndex(const BadIndex& bad) const {
   const format::IndexCheck& check = *bad.check;
   const format::Location& location = *program_.locations()->Get(check.location());
   const std::string_view input = text(check.input());
+  if (check.limit() == 0)
+    refuse("{}:{}: error: {}", text(location.file()), location.line(), input);
   const Shape coordinates = unravel(bad.position, shapeOf(check.shape()));
   refuse("{}:{}: error: {}{} is {}, outside [0, {}){}", text(location.file()), location.line(),
          input.empty() ? "index" : input, coordinates.empty() ? "" : toString(coordinates),

@@ -40,7 +40,7 @@ ProgramInfo inspect(const Program& program) {
   }
   for (const format::Entry* entry : items(root.entries())) {
     for (const format::IndexCheck* check : items(entry->checks())) {
-      if (text(check->input()).empty())
+      if (text(check->input()).empty() || check->limit() == 0)
         continue;
       int64_t& limit = info.indexLimits.emplace(text(check->input()), check->limit()).first->second;
       limit = std::min(limit, check->limit());

@@ -235,7 +235,9 @@ Graph shardedModel() {
       stackExperts(g.root() / "experts", 2, {1, 2}, [](const Scope& s, const Tensor& own) {
         return nn::linear(s, own, 2, {.bias = false});
       });
-  const Tensor routed = experts.routed(g.input("rows", f32, {3, 2}), g.input("to", i32, {3, 1}));
+  const Tensor to = g.input("to", i32, {3, 1});
+  const Tensor routed =
+      experts.routed(g.input("rows", f32, {3, 2}), checked(to, to < 2, "two experts"));
   g.minimize(sum(mixed) + sum(experts(g.input("tokens", f32, {2, 1, 2}))) + sum(routed), SGD{});
   return g;
 }

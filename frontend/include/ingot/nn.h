@@ -51,6 +51,10 @@ struct LayerNormOptions {
 Tensor layerNorm(const Scope& scope, const Tensor& x, const LayerNormOptions& options = {},
                  Here here = Here::current());
 
+/// The same with the caller's `gain` and `bias` [width], either of which may be no tensor.
+Tensor layerNorm(const Tensor& x, const Tensor& gain, const Tensor& bias, double epsilon = 1e-5,
+                 Here here = Here::current());
+
 struct RmsNormOptions {
   double epsilon = 1e-5;
   /// Multiplies by 1 + `gain`, which then starts at 0.
@@ -59,6 +63,9 @@ struct RmsNormOptions {
 
 /// x / sqrt(mean(x^2) + epsilon) * `gain`, over the last axis.
 Tensor rmsNorm(const Scope& scope, const Tensor& x, const RmsNormOptions& options = {},
+               Here here = Here::current());
+/// The same with the caller's `gain` [width], which may be no tensor.
+Tensor rmsNorm(const Tensor& x, const Tensor& gain, double epsilon = 1e-5,
                Here here = Here::current());
 
 /// In a training step, zeroes each element with `probability` and scales up the others.

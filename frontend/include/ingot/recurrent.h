@@ -9,6 +9,7 @@
 #include <ingot/tensor.h>
 
 #include <cstdint>
+#include <vector>
 
 namespace ingot::nn {
 
@@ -17,6 +18,14 @@ struct RecurrentState {
   Tensor hidden = {};
   /// Only an LSTM has one.
   Tensor cell = {};
+};
+
+/// One direction of one layer. The weights are [gates x units, inputs] and [gates x units, units].
+struct RecurrentWeights {
+  Tensor input;
+  Tensor hidden;
+  Tensor inputBias = {};
+  Tensor hiddenBias = {};
 };
 
 struct RecurrentOptions {
@@ -30,6 +39,8 @@ struct RecurrentOptions {
   Tensor lengths = {};
   /// Default: zeros.
   RecurrentState initial = {};
+  /// In place of parameters of its own: one for each of layers x directions.
+  std::vector<RecurrentWeights> weights = {};
 };
 
 struct RecurrentResult {

@@ -16,7 +16,29 @@ class Access;
 } // namespace detail
 
 /// Where the user's code made a call. Errors, at compile time and at run time, point there.
-using Here = std::source_location;
+class Here {
+public:
+  constexpr Here() = default;
+  constexpr Here(std::source_location place) : file_(place.file_name()), line_(place.line()) {}
+  /// A line in another language, such as the Python that a model was exported from.
+  Here(std::string_view file, uint32_t line);
+
+  static constexpr Here current(const char* file = __builtin_FILE(),
+                                uint32_t line = __builtin_LINE()) {
+    Here here;
+    here.file_ = file;
+    here.line_ = line;
+    return here;
+  }
+
+  // NOLINTNEXTLINE(readability-identifier-naming): as in std::source_location.
+  constexpr const char* file_name() const { return file_; }
+  constexpr uint32_t line() const { return line_; }
+
+private:
+  const char* file_ = "";
+  uint32_t line_ = 0;
+};
 
 /// A value in a graph: a shape, a type and a recipe, but no numbers yet. Cheap to copy.
 class Tensor {

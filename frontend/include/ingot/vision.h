@@ -118,6 +118,17 @@ struct BatchNormOptions {
 Tensor batchNorm(const Scope& scope, const Tensor& x, const BatchNormOptions& options = {},
                  Here here = Here::current());
 
+struct NormalizedBatch {
+  Tensor output;
+  /// [channels]. The variance is over the count of values, not one less.
+  Tensor mean;
+  Tensor variance;
+};
+
+/// What `batchNorm` does in training, with the caller's `gain` and `bias` [channels].
+NormalizedBatch normalizeBatch(const Tensor& x, const Tensor& gain, const Tensor& bias,
+                               double epsilon = 1e-5, Here here = Here::current());
+
 struct GroupNormOptions {
   double epsilon = 1e-5;
 };
@@ -126,6 +137,9 @@ struct GroupNormOptions {
 /// of channels. Parameters: `gain` and `bias` [channels].
 Tensor groupNorm(const Scope& scope, const Tensor& x, int64_t groups,
                  const GroupNormOptions& options = {}, Here here = Here::current());
+/// The same with the caller's `gain` and `bias`.
+Tensor groupNorm(const Tensor& x, int64_t groups, const Tensor& gain, const Tensor& bias,
+                 double epsilon = 1e-5, Here here = Here::current());
 
 } // namespace nn
 } // namespace ingot

@@ -19,6 +19,8 @@ inline constexpr const char* kLoraBaseKey = "lora.base";
 inline constexpr const char* kFolderKey = "folder";
 /// In a program for a folder's model, which should not start from random weights: the folder.
 inline constexpr const char* kNeedsWeightsKey = "needs_weights";
+/// In a program that would evaluate or predict as it trains, and so refuses to: the reason.
+inline constexpr const char* kNoEvaluationKey = "no_evaluation";
 
 Metadata metadataOf(const Pretrained& model, const std::string& name);
 /// The inverse of `metadataOf`. Nothing for a model that is not of the zoo.
