@@ -14,7 +14,16 @@ from peer_job import PeerJob
 from process import BenchError, Command, Finished, run
 from results import CompileTime, Measurement
 from turns import Logged, take_turns
-from workloads import BETAS, CLIP, LEARNING_RATE, WEIGHT_DECAY, LstmShape, MixtralShape, Workload
+from workloads import (
+    BETAS,
+    CLIP,
+    LEARNING_RATE,
+    WEIGHT_DECAY,
+    ExportedShape,
+    LstmShape,
+    MixtralShape,
+    Workload,
+)
 
 INGOT = os.environ.get("INGOT_BINARY") or ROOT / "build" / "bin" / "ingot"
 NO_CACHE = {"INGOT_CACHE_MIB": "0"}
@@ -57,9 +66,17 @@ class Trial:
 def model_flags(workload: Workload) -> list[str]:
     """The whole shape is spelled out, so that a changed preset cannot skew the comparison."""
     flags = ["--model", workload.preset]
+    if isinstance(workload.shape, ExportedShape):
+        return flags
     for key, value in asdict(workload.shape).items():
         flags += ["--set", f"{key}={json.dumps(value)}"]
     return flags
+
+
+def data_of(workload: Workload) -> str:
+    if isinstance(workload.shape, ExportedShape):
+        return str(Path(workload.preset).with_suffix(".safetensors"))
+    return "random"
 
 
 def plan(flags: list[str], threads: int) -> Finished:
@@ -90,19 +107,21 @@ class Ingot:
     precision: str = "f32"
     threads: int | None = None  # if not the trial's
     binary: str | Path = INGOT
+    workload: Workload | None = None  # if not the trial's
 
     def runs(self, workload: Workload) -> bool:
         return workload.is_core or not self.threads
 
     def command(self, trial: Trial) -> Command:
         flags = ["--precision", self.precision, "--threads", str(self.threads or trial.threads)]
-        flags += ["--data", "random", "--val-fraction", "0"]
+        workload = self.workload or trial.workload
+        flags += ["--data", data_of(workload), "--val-fraction", "0"]
         flags += ["--steps", str(trial.warmup + trial.steps), "--lr", str(LEARNING_RATE)]
         flags += ["--beta1", str(BETAS[0]), "--beta2", str(BETAS[1])]
         flags += ["--clip", str(CLIP), "--weight-decay", str(WEIGHT_DECAY)]
         if self.precision == "f16":
             flags += ["--loss-scale", "1024"]
-        return [self.binary, "train", *model_flags(trial.workload), *flags]
+        return [self.binary, "train", *model_flags(workload), *flags]
 
 
 def measure_in_turns(
@@ -123,6 +142,7 @@ class Peer:
     title: str
     library: str
     form: str
+    script: str | None = None  # if not named after the library
 
     @property
     def is_bf16(self) -> bool:
@@ -146,7 +166,7 @@ class Peer:
             **PEER_TUNABLES,
         }
         is_cold = self.is_new_to_cache(trial)
-        script = BENCH / f"{self.library}_peer.py"
+        script = BENCH / (self.script or f"{self.library}_peer.py")
         process = run([python_with(self.library), script, job.to_argument()], environment)
         parameters = json.loads(process.stdout.splitlines()[-1])["parameters"]
         if parameters != trial.parameters:

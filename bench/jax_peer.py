@@ -22,6 +22,7 @@ from workloads import (
     EPSILON,
     LEARNING_RATE,
     WEIGHT_DECAY,
+    ExportedShape,
     GptShape,
     LstmShape,
     ResNetShape,
@@ -81,6 +82,8 @@ def model_and_data(job: PeerJob, dtype: DTypeLike) -> tuple[Model, Array, Array]
     def integers(limit: int, *size: int) -> Array:
         return GENERATOR.integers(limit, size=(job.steps, *size), dtype=np.int32)
 
+    if isinstance(shape, ExportedShape):
+        raise TypeError(f"{shape} is PyTorch's")
     if isinstance(shape, LstmShape):
         times = (shape.seq, shape.batch)
         return Lstm(shape), reals(*times, shape.features), integers(shape.classes, *times)

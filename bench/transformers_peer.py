@@ -6,9 +6,8 @@ The load-balancing loss is left out, as it is by default.
 import torch
 from transformers import AutoModelForCausalLM, MixtralConfig
 
-from peer_job import PeerJob
-from torch_gpt import adamw, clip_and_update
-from workloads import INIT_STD, LEARNING_RATE, MixtralShape
+from torch_peer import start_job, train
+from workloads import INIT_STD, MixtralShape
 
 
 def config_of(shape: MixtralShape) -> MixtralConfig:
@@ -29,30 +28,19 @@ def config_of(shape: MixtralShape) -> MixtralConfig:
 
 
 def main() -> None:
-    job = PeerJob.from_command_line()
+    job = start_job()
     shape = job.shape
     if not isinstance(shape, MixtralShape):
         raise TypeError(f"{shape} is no Mixtral")
-    torch.set_num_threads(job.threads)
-    torch.manual_seed(0)
     model = AutoModelForCausalLM.from_config(
         config_of(shape), attn_implementation="sdpa", experts_implementation=job.form.split("-")[1]
     ).train()
     ids, labels = torch.randint(shape.vocab, (2, job.steps, shape.batch, shape.seq))
-    optimizer = adamw(model, LEARNING_RATE)
     if job.is_compiled:
         # Equal layers share one compilation. The loop over experts breaks the graph.
         for layer in model.model.layers:
             layer.compile()
-
-    def step(index: int) -> float:
-        with torch.autocast("cpu", torch.bfloat16, enabled=job.is_bf16):
-            loss = model(ids[index], labels=labels[index]).loss
-        loss.backward()
-        clip_and_update(model, optimizer)
-        return float(loss.item())
-
-    job.run(step, sum(parameter.numel() for parameter in model.parameters()))
+    train(job, model, lambda index: model(ids[index], labels=labels[index]).loss)
 
 
 if __name__ == "__main__":

@@ -155,7 +155,16 @@ class LstmShape:
         return self.batch * self.seq * (6 * inner + 4 * gates * self.features)
 
 
-Shape = GptShape | LlamaShape | MixtralShape | ResNetShape | VitShape | LstmShape
+@dataclass(frozen=True)
+class ExportedShape:
+    """A model of imported_models.py, which has its sizes."""
+
+    model: str
+
+    flops: ClassVar = 0  # not counted
+
+
+Shape = GptShape | LlamaShape | MixtralShape | ResNetShape | VitShape | LstmShape | ExportedShape
 BlockShape = GptShape | VitShape  # those made of GPT-2's blocks
 
 
