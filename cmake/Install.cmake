@@ -56,7 +56,8 @@ endfunction()
 
 ingot_collect_archives(INGOT_RUNTIME_ARCHIVES Ingot::runtime)
 get_target_property(fmt_library fmt::fmt LOCATION)
-foreach(library ${fmt_library} ${INGOT_PCRE2} ${INGOT_UTF8PROC} ${INGOT_ZLIB} ${INGOT_ZSTD})
+foreach(library ${fmt_library} ${INGOT_PCRE2} ${INGOT_UTF8PROC} ${INGOT_ZLIB} ${INGOT_ZSTD}
+    ${INGOT_ZIP})
   ingot_loaded_path(loaded ${library})
   list(APPEND INGOT_RUNTIME_LIBRARIES ${loaded})
 endforeach()

@@ -2,6 +2,7 @@
 #include "runtime/base/warn.h"
 
 #include <ingot/models/zoo.h>
+#include <ingot/state_dict.h>
 
 #include <algorithm>
 #include <set>
@@ -50,6 +51,14 @@ bool isFolder(const std::string& path) {
 
 } // namespace
 
+bool ModelChoice::namesArchive() const {
+  // The archive's reader says what any other file is, and how to export it.
+  std::error_code unreadable;
+  return !isPreset(name) && (std::filesystem::is_regular_file(name, unreadable)
+                                 ? !name.ends_with(".json") && !name.ends_with(".safetensors")
+                                 : isArchive(name));
+}
+
 bool ModelChoice::namesFolder() const {
   if (name.empty() || isPreset(name))
     return false;
@@ -73,7 +82,7 @@ std::string ModelChoice::weights(const std::string& given) const {
     return given;
   if (isPreset(name) && isPretrainedFolder(name))
     note("--model {0} is the preset, with random weights; for the folder, write ./{0}", name);
-  return namesFolder() ? name : "";
+  return namesArchive() || namesFolder() ? name : "";
 }
 
 std::string ModelChoice::baseOf(const std::string& given) const {
@@ -154,6 +163,13 @@ void ModelChoice::chooseLora(ZooModel& model, const std::optional<ZooModel>& tra
 }
 
 ZooModel ModelChoice::model(const Metadata& origin) const {
+  if (namesArchive() || (name.empty() && origin.contains(kStateDictKey)))
+    refuse("a PyTorch module from a .pt2 archive reads no text, and is only for train, eval, plan, "
+           "compile, doctor and export");
+  if (origin.contains(kStateDictKey))
+    refuse("the checkpoint is of a PyTorch module, not {}; leave out --model", name);
+  if (!evalModel.empty())
+    refuse("--eval-model needs --model FILE.pt2");
   const std::optional<ZooModel> trained = ZooModel::storedIn(origin);
   ZooModel model = name.empty() && trained ? *trained : named();
   if (trained && model.family() != trained->family())

@@ -4,6 +4,8 @@ find_path(INGOT_ZLIB_INCLUDE zlib.h REQUIRED)
 find_library(INGOT_ZLIB z REQUIRED)
 find_path(INGOT_ZSTD_INCLUDE zstd.h REQUIRED)
 find_library(INGOT_ZSTD zstd REQUIRED)
+find_path(INGOT_ZIP_INCLUDE zip.h REQUIRED)
+find_library(INGOT_ZIP zip REQUIRED)
 
 add_library(ingot-training STATIC)
 add_library(Ingot::runtime ALIAS ingot-training)
@@ -11,10 +13,11 @@ ingot_sources(ingot-training . EXCEPT "^parquet/")
 ingot_embed(report/report.css)
 add_dependencies(ingot-training ingot-format)
 target_include_directories(ingot-training PUBLIC include ${PROJECT_SOURCE_DIR}/include
-  PRIVATE ${INGOT_PCRE2_INCLUDE} ${INGOT_UTF8PROC_INCLUDE} ${INGOT_ZLIB_INCLUDE} ${INGOT_ZSTD_INCLUDE})
+  PRIVATE ${INGOT_PCRE2_INCLUDE} ${INGOT_UTF8PROC_INCLUDE} ${INGOT_ZLIB_INCLUDE} ${INGOT_ZSTD_INCLUDE}
+    ${INGOT_ZIP_INCLUDE})
 target_link_libraries(ingot-training PUBLIC ingot-runtime
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ingot-private
-    ${INGOT_PCRE2} ${INGOT_UTF8PROC} ${INGOT_ZLIB} ${INGOT_ZSTD})
+    ${INGOT_PCRE2} ${INGOT_UTF8PROC} ${INGOT_ZLIB} ${INGOT_ZSTD} ${INGOT_ZIP})
 
 # Programs seek the module here, relative to their own folder.
 file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/ingot/parquet)

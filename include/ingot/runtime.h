@@ -20,6 +20,7 @@
 #include <ingot/report.h>
 #include <ingot/sample.h>
 #include <ingot/schedule.h>
+#include <ingot/state_dict.h>
 #include <ingot/tensor_data.h>
 #include <ingot/tensorboard.h>
 #include <ingot/token_file.h>

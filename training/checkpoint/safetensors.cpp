@@ -147,22 +147,30 @@ void Safetensors::read(const StoredTensor& tensor, uint64_t offset,
 }
 
 std::string safetensorsHeader(std::span<const TensorInfo> tensors, const Metadata& metadata) {
+  std::vector<HeaderEntry> entries;
+  for (const auto& [name, dtype, shape] : tensors)
+    entries.push_back({name, elementTypeOf(dtype).safetensors, shape, elementSize(dtype)});
+  return safetensorsHeader(entries, metadata);
+}
+
+std::string safetensorsHeader(std::span<const HeaderEntry> tensors, const Metadata& metadata) {
   Json entries = Json::object();
-  for (const auto& [key, value] : metadata)
-    entries[kMetadataKey][key] = value;
   uint64_t offset = 0;
-  for (const auto& [name, dtype, shape] : tensors) {
+  for (const auto& [name, type, shape, elementBytes] : tensors) {
     if (name == kMetadataKey)
       refuse("safetensors keeps the name '{}' for itself; rename that tensor", name);
-    const uint64_t end = offset + (elementCount(shape) * elementSize(dtype));
-    entries[name] = {{"dtype", elementTypeOf(dtype).safetensors},
-                     {"shape", shape},
-                     {"data_offsets", {offset, end}}};
+    const uint64_t end = offset + (elementCount(shape) * elementBytes);
+    entries[name] = {{"dtype", type}, {"shape", shape}, {"data_offsets", {offset, end}}};
     offset = end;
   }
   std::string header(kLengthBytes, '\0');
   try {
     header += entries.dump();
+    // It comes first, whatever the names, so that a file can be known by its start.
+    if (!metadata.empty())
+      header.insert(kLengthBytes + 1,
+                    fmt::format(R"("{}":{}{})", kMetadataKey, Json(metadata).dump(),
+                                tensors.empty() ? "" : ","));
   } catch (const Json::type_error&) {
     refuse("the names of tensors must be UTF-8 to be saved");
   }

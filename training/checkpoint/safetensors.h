@@ -46,9 +46,18 @@ private:
   std::map<std::string, StoredTensor, std::less<>> tensors_;
 };
 
+struct HeaderEntry {
+  std::string_view name;
+  /// In the format's spelling.
+  std::string_view type;
+  Shape shape;
+  uint64_t elementBytes = 0;
+};
+
 /// The header of a file that holds these tensors, in this order. Throws an InputError for a name
 /// that the format cannot hold.
 std::string safetensorsHeader(std::span<const TensorInfo> tensors, const Metadata& metadata = {});
+std::string safetensorsHeader(std::span<const HeaderEntry> tensors, const Metadata& metadata);
 
 /// The bytes of an array; nothing if a size is negative or the total would pass 2^63.
 std::optional<uint64_t> bytesOfArray(const Shape& shape, uint64_t elementBytes);

@@ -56,6 +56,15 @@ Source Source::ofFile(const Path& file) {
   return source;
 }
 
+Source Source::ofReader(const Path& name, std::vector<ListedTensor> tensors, Reader read) {
+  Source source;
+  source.hasChecksums_ = false;
+  source.reader_ = std::move(read);
+  source.manifest_.info.path = name;
+  source.manifest_.files.push_back({.name = name.filename(), .tensors = std::move(tensors)});
+  return source;
+}
+
 const Safetensors& Source::open(const ListedFile& file) {
   if (const auto found = open_.find(file.name); found != open_.end())
     return found->second;
@@ -93,8 +102,12 @@ Safetensors Source::openChecked(const ListedFile& file) const {
 
 std::span<const std::byte> Source::read(const ListedFile& file, const ListedTensor& tensor,
                                         uint64_t piece, std::span<std::byte> buffer) {
-  const Safetensors& opened = open(file);
   const std::span<std::byte> bytes = buffer.first(tensor.bytesOfPiece(piece));
+  if (reader_) {
+    reader_(tensor.name, tensor.startOfPiece(piece), bytes);
+    return bytes;
+  }
+  const Safetensors& opened = open(file);
   std::vector<std::byte> words(tensor.inNf4 ? nf4::bytesFor(bytes.size()) : 0);
   const std::span<std::byte> stored = tensor.inNf4 ? words : bytes;
   const uint64_t pitch = tensor.inNf4 ? nf4::bytesFor(kPieceBytes) : kPieceBytes;
@@ -105,6 +118,38 @@ std::span<const std::byte> Source::read(const ListedFile& file, const ListedTens
   if (tensor.inNf4)
     nf4::expand(words, bytes);
   return bytes;
+}
+
+void Source::readWhole(const Assignment& assignment, DType dtype, std::span<std::byte> bytes) {
+  const ListedTensor& tensor = *assignment.tensor;
+  std::vector<std::byte> buffer(kPieceBytes);
+  for (uint64_t piece = 0; piece < tensor.pieces(); ++piece) {
+    const std::span<const std::byte> from = read(*assignment.file, tensor, piece, buffer);
+    const std::span to =
+        bytes.subspan(tensor.startOfPiece(piece) * elementSize(dtype),
+                      from.size() / elementSize(tensor.dtype) * elementSize(dtype));
+    if (tensor.dtype == dtype)
+      std::ranges::copy(from, to.begin());
+    else
+      convertElements(tensor.dtype, from, dtype, to);
+  }
+}
+
+std::map<std::string, Assignment> Source::weights(bool averaged) const {
+  std::vector<Assignment> own;
+  for (const ListedFile& file : manifest_.files) {
+    for (const ListedTensor& tensor : file.tensors) {
+      if (isWeight(tensor.kind))
+        own.push_back({&file, &tensor});
+    }
+  }
+  std::vector<Assignment> taken = own;
+  if (averaged)
+    takeAverages(taken);
+  std::map<std::string, Assignment> byPath;
+  for (size_t i = 0; i < own.size(); ++i)
+    byPath[own[i].tensor->name] = taken[i];
+  return byPath;
 }
 
 void Source::takeAverages(std::span<Assignment> assignments) const {
@@ -134,6 +179,22 @@ void refuseWithoutAverages(const Path& weights) {
          weights.c_str());
 }
 
+void Source::checkAlike(std::span<const Assignment> assignments, const World& world,
+                        std::span<std::byte> buffer) {
+  Checksum checksum;
+  world.together([&] {
+    for (const auto& [file, tensor, state] : assignments) {
+      for (uint64_t piece = 0; piece < tensor->pieces(); ++piece)
+        checksum.add(read(*file, *tensor, piece, buffer));
+    }
+  });
+  const auto own = static_cast<int64_t>(checksum.value());
+  if (world.any(world.max(own) != own))
+    refuse("the ranks have different weights in '{}'; give all the same file, or seed the module "
+           "alike on all of them",
+           manifest_.info.path.c_str());
+}
+
 void Source::assign(std::vector<Assignment> assignments, const Executor& executor,
                     bool keepsKernels) {
   const World& world = executor.world();
@@ -148,6 +209,8 @@ void Source::assign(std::vector<Assignment> assignments, const Executor& executo
         read(*assignment.file, *assignment.tensor, piece, buffer);
       });
   });
+  if (reader_)
+    checkAlike(assignments, world, buffer);
 
   std::vector<std::byte> converted;
   const auto store = [&](const Assignment& assignment, uint64_t piece) {

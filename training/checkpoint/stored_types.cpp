@@ -1,10 +1,12 @@
 #include "training/checkpoint/stored_types.h"
 
 #include "runtime/base/elements.h"
+#include "runtime/base/refuse.h"
 #include "runtime/executor/whole_tensor.h"
 #include "runtime/program/reader.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <set>
 
@@ -55,6 +57,17 @@ void narrowFrozenWeights(std::span<SavedState> states, const format::Program& pr
         saved.tensor.dtype = half;
     }
   }
+}
+
+void narrowWeights(std::span<const std::byte> from, DType half, std::span<std::byte> to,
+                   std::string_view name) {
+  constexpr float kF16Overflow = 65520;
+  for (size_t at = 0; half == f16 && at < from.size(); at += sizeof(float)) {
+    if (const float x = loadElement(f32, &from[at]);
+        std::isfinite(x) && std::abs(x) >= kF16Overflow)
+      refuse("'{}' has values too large for f16; export it in bf16 or f32", name);
+  }
+  convertElements(f32, from, half, to);
 }
 
 } // namespace ingot::checkpoint

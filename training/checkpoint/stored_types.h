@@ -12,4 +12,8 @@ namespace ingot::checkpoint {
 void narrowFrozenWeights(std::span<SavedState> states, const format::Program& program,
                          const Executor& executor);
 
+/// Rounds the f32 weight `name` for an export. Throws an InputError if it overflows f16.
+void narrowWeights(std::span<const std::byte> from, DType half, std::span<std::byte> to,
+                   std::string_view name);
+
 } // namespace ingot::checkpoint

@@ -3,7 +3,9 @@
 #include "training/data/held_out.h"
 
 #include <fmt/format.h>
+#include <ingot/model_metadata.h>
 #include <ingot/open_data.h>
+#include <ingot/state_dict.h>
 #include <ingot/token_file.h>
 
 #include <algorithm>
@@ -48,6 +50,7 @@ bool holdTensors(const Files& files, const ModelInputs& inputs) {
 
 TensorData openTensors(const Files& files, const ModelInputs& inputs, TensorOptions options = {}) {
   options.labels = inputs.text ? "labels" : "";
+  options.labelsMayEqualIds = inputs.isImported;
   return {files, inputs.tensors, options};
 }
 
@@ -110,7 +113,14 @@ void checkSameTokens(const Files& training, const Files& validation, const TextI
 std::unique_ptr<Data> randomData(const ModelInputs& inputs, uint64_t seed) {
   if (inputs.text)
     return std::make_unique<RandomTokens>(inputs.text->shape, inputs.text->vocabulary, seed);
-  return std::make_unique<RandomData>(inputs.tensors, inputs.ranges, seed);
+  InputRanges ranges = inputs.ranges;
+  for (const TensorInfo& input : inputs.tensors) {
+    // Most such inputs are masks or lengths.
+    if (inputs.isImported && input.dtype == i32 &&
+        ranges.emplace(input.name, InputRange{1, 2}).second)
+      note("random data gives '{}' only ones, since nothing says what it may hold", input.name);
+  }
+  return std::make_unique<RandomData>(inputs.tensors, ranges, seed);
 }
 
 std::unique_ptr<Data> inOrder(const Files& files, const ModelInputs& inputs,
@@ -118,6 +128,18 @@ std::unique_ptr<Data> inOrder(const Files& files, const ModelInputs& inputs,
   if (holdTensors(files, inputs))
     return std::make_unique<TensorData>(openTensors(files, inputs).inOrder());
   return std::make_unique<TextData>(openTextFor(files, *inputs.text, options).inOrder());
+}
+
+/// Whether the model can be validated. Throws an InputError if not, and the options ask for that.
+bool checkValidation(const DataOptions& options, const ModelInputs& inputs) {
+  if (inputs.noEvaluation.empty())
+    return true;
+  if (!options.valFiles.empty() || options.valFraction > 0)
+    refuse("{} does not apply: {}", options.valFiles.empty() ? "--val-fraction" : "--val-data",
+           inputs.noEvaluation);
+  if (!options.valFraction && !options.isRandom())
+    note("nothing is held out for validation: {}", inputs.noEvaluation);
+  return false;
 }
 
 } // namespace
@@ -148,7 +170,17 @@ ModelInputs ModelInputs::of(TextInputs text) {
   return inputs;
 }
 
+ModelInputs ModelInputs::tensorsOf(const Program& program) {
+  Metadata metadata = program.metadata();
+  return {.tensors = program.inputs(),
+          .ranges = rangesOf(program),
+          .isImported = metadata.contains(kStateDictKey),
+          .noEvaluation = metadata[kNoEvaluationKey]};
+}
+
 bool readsText(const Program& program) {
+  if (program.metadata().contains(kStateDictKey))
+    return false;
   std::map<std::string, Shape> shapes;
   for (const TensorInfo& input : program.inputs())
     shapes[input.name] = input.dtype == i32 ? input.shape : Shape();
@@ -182,22 +214,31 @@ RunData openData(const DataOptions& options, const ModelInputs& inputs, uint64_t
     if (options.epochs)
       data.batches = (samplesInEpochs(*options.epochs, samples) + batch - 1) / batch;
   };
+  const bool canValidate = checkValidation(options, inputs);
   if (!options.valFiles.empty()) {
     if (!isRandom && inputs.text)
       checkSameTokens(files, options.valFiles, *inputs.text);
     data.validation = inOrder(options.valFiles, inputs, options);
   }
 
-  const double share = data.validation ? 0 : options.valFraction.value_or(kDefaultValFraction);
+  const double share =
+      data.validation || !canValidate ? 0 : options.valFraction.value_or(kDefaultValFraction);
   if (isRandom) {
     data.training = randomData(inputs, seed);
   } else if (areTensors) {
     const TensorData samples =
-        openTensors(files, inputs, {seed, share, options.valFraction ? 0 : kMaxDefaultValSamples});
+        openTensors(files, inputs,
+                    {.seed = seed,
+                     .heldOut = share,
+                     .maxHeldOut = options.valFraction ? 0 : kMaxDefaultValSamples,
+                     .mayHoldOutNone = !options.valFraction});
     data.training = std::make_unique<TensorData>(samples);
     countBatches(samples.samples(), samples.batch());
-    if (share > 0)
+    if (samples.holdsOut())
       data.validation = std::make_unique<TensorData>(samples.heldOut());
+    else if (share > 0)
+      note("nothing is held out for validation: a tenth of the {} samples is less than a batch",
+           samples.samples());
   } else {
     const int64_t most = std::max(kMaxDefaultValTokens, inputs.text->shape.seq + 1);
     const TextData text = openTextFor(files, *inputs.text, options,

@@ -111,7 +111,6 @@ SampleFiles::SampleFiles(const Files& files, std::vector<TensorInfo> inputs)
     refuse("tensor data needs at least one file");
   for (const std::filesystem::path& path : files.paths) {
     shards_.push_back(open(path));
-    checkLabelsAreNoCopy(shards_.back());
     addToChecksum(shards_.back());
   }
 }
@@ -181,6 +180,11 @@ void SampleFiles::addToChecksum(const Shard& shard) {
   }
   shard.file->checksum();
   checksum_ = checksumOf(std::as_bytes(std::span(checksums)), checksum_);
+}
+
+void SampleFiles::checkLabelsAreNoCopy() const {
+  for (const Shard& shard : shards_)
+    checkLabelsAreNoCopy(shard);
 }
 
 void SampleFiles::checkLabelsAreNoCopy(const Shard& shard) const {

@@ -25,6 +25,8 @@ public:
   int64_t batch() const { return inputs_.front().shape.front(); }
   int64_t samples() const { return shards_.back().end; }
   bool hasSampleWeights() const;
+  /// Throws an InputError if the "labels" are the "ids", and not the tokens that follow them.
+  void checkLabelsAreNoCopy() const;
 
   /// Fills `row` with a sample of `inputs()[input]`.
   void read(size_t input, int64_t sample, std::span<std::byte> row) const;

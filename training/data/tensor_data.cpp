@@ -6,6 +6,7 @@
 #include "training/data/permutation.h"
 #include "training/data/sample_files.h"
 
+#include <ingot/state_dict.h>
 #include <ingot/tensor_data.h>
 
 #include <algorithm>
@@ -21,16 +22,25 @@ int64_t maskLabels(std::span<std::byte> bytes, int64_t count, int64_t rows) {
   return std::ssize(labels) - std::ranges::count(labels, kPaddingLabel);
 }
 
+TensorOptions fittedTo(const Program& program, TensorOptions options) {
+  options.labelsMayEqualIds |= program.metadata().contains(kStateDictKey);
+  return options;
+}
+
 } // namespace
 
 TensorData::TensorData(const Files& files, std::vector<TensorInfo> inputs, TensorOptions options)
     : files_(std::make_shared<const SampleFiles>(files, std::move(inputs))),
       options_(std::move(options)) {
+  if (!options_.labelsMayEqualIds)
+    files_->checkLabelsAreNoCopy();
   if (!options_.labels.empty() && findInput(files_->inputs(), options_.labels).dtype != i32)
     refuse("the labels '{}' must be an i32 input", options_.labels);
   const int64_t total = files_->samples();
   const int64_t held = heldOutCount(total, options_.heldOut, options_.maxHeldOut);
   end_ = total - std::max<int64_t>(held, options_.heldOut > 0 ? 1 : 0);
+  if (options_.mayHoldOutNone && !canMask() && held < batch())
+    end_ = total;
   if (end_ == 0)
     refuse("{} is too short to split: all of its {} samples would be held out; give more, or hold "
            "out another share or none",
@@ -38,7 +48,7 @@ TensorData::TensorData(const Files& files, std::vector<TensorInfo> inputs, Tenso
 }
 
 TensorData::TensorData(const Files& files, const Program& program, TensorOptions options)
-    : TensorData(files, program.inputs(), std::move(options)) {}
+    : TensorData(files, program.inputs(), fittedTo(program, std::move(options))) {}
 
 TensorData TensorData::inOrder() const {
   TensorData ordered = *this;
@@ -50,8 +60,10 @@ TensorData TensorData::inOrder() const {
   return ordered;
 }
 
+bool TensorData::holdsOut() const { return end_ < files_->samples(); }
+
 TensorData TensorData::heldOut() const {
-  if (end_ == files_->samples())
+  if (!holdsOut())
     refuse("no part of {} is held out; set TensorOptions::heldOut", files_->name());
   TensorData tail = *this;
   tail.begin_ = end_;
@@ -59,9 +71,10 @@ TensorData TensorData::heldOut() const {
   return tail.inOrder();
 }
 
+bool TensorData::canMask() const { return files_->hasSampleWeights() || !options_.labels.empty(); }
+
 int64_t TensorData::samplesLeftOut() const {
-  const bool canMask = files_->hasSampleWeights() || !options_.labels.empty();
-  return inOrder_ && !canMask ? samples() % files_->batch() : 0;
+  return inOrder_ && !canMask() ? samples() % files_->batch() : 0;
 }
 
 int64_t TensorData::batch() const { return files_->batch(); }

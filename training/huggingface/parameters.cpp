@@ -1,7 +1,5 @@
 #include "training/huggingface/parameters.h"
 
-#include "runtime/base/elements.h"
-
 #include <ingot/adapters.h>
 
 namespace ingot::huggingface {
@@ -20,42 +18,21 @@ StoredParameters::StoredParameters(const std::filesystem::path& path, bool avera
   checkpoint_ = std::filesystem::is_directory(path, ignored)
                     ? Source::ofCheckpoint(checkpoint::locate(path))
                     : Source::ofFile(path);
-  std::vector<std::string> paths;
-  std::vector<checkpoint::Assignment> parameters;
-  for (const checkpoint::ListedFile& file : checkpoint_->manifest().files) {
-    for (const checkpoint::ListedTensor& tensor : file.tensors) {
-      if (tensor.kind != checkpoint::Kind::parameter)
-        continue;
-      shapes_[tensor.name] = tensor.shape;
-      paths.push_back(tensor.name);
-      parameters.push_back({&file, &tensor});
-    }
+  listed_ = checkpoint_->weights(averaged);
+  for (const auto& [name, listed] : listed_) {
+    if (listed.tensor->kind != checkpoint::Kind::state)
+      shapes_[name] = listed.tensor->shape;
   }
-  if (averaged)
-    checkpoint_->takeAverages(parameters);
-  for (size_t i = 0; i < paths.size(); ++i)
-    listed_[paths[i]] = parameters[i];
 }
 
 std::vector<float> StoredParameters::read(const std::string& path) {
   if (adapter_ && isAdapter(path))
     return adapter_->read(path);
   std::vector<float> values(elementCount(shapes_.at(path)));
-  if (folder_) {
+  if (folder_)
     folder_->read(folder_->weights().at(path), 0, values);
-    return values;
-  }
-  const auto& [file, tensor, state] = listed_.at(path);
-  std::vector<std::byte> buffer(checkpoint::kPieceBytes);
-  for (uint64_t piece = 0; piece < tensor->pieces(); ++piece) {
-    const std::span<const std::byte> bytes = checkpoint_->read(*file, *tensor, piece, buffer);
-    const std::span to = std::span(values).subspan(tensor->startOfPiece(piece),
-                                                   bytes.size() / elementSize(tensor->dtype));
-    if (tensor->dtype == f32)
-      std::ranges::copy(bytes, std::as_writable_bytes(to).begin());
-    else
-      convertElements(tensor->dtype, bytes, f32, std::as_writable_bytes(to));
-  }
+  else
+    checkpoint_->readWhole(listed_.at(path), f32, std::as_writable_bytes(std::span(values)));
   return values;
 }
 

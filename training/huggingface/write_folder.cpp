@@ -3,11 +3,11 @@
 #include "runtime/base/elements.h"
 #include "runtime/base/output.h"
 #include "runtime/base/refuse.h"
+#include "training/checkpoint/stored_types.h"
 #include "training/huggingface/stored_adapters.h"
 
 #include <algorithm>
 #include <cctype>
-#include <cmath>
 
 namespace ingot::huggingface {
 
@@ -15,19 +15,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A name with such an extension asks for one file, in a format that Ingot does not write.
-void refuseOtherFormat(const fs::path& folder) {
-  std::string extension = folder.extension();
+std::string extensionOf(const fs::path& path) {
+  std::string extension = path.extension();
   for (char& letter : extension)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  if (extension == ".gguf")
+  return extension;
+}
+
+void refuseOtherFormat(const fs::path& folder) {
+  if (extensionOf(folder) == ".gguf")
     refuse(
         "Ingot writes no GGUF; name a folder, and give that to llama.cpp's convert_hf_to_gguf.py");
-  for (const char* other : {".safetensors", ".bin", ".pt", ".pth", ".pt2", ".ckpt", ".onnx", ".h5",
-                            ".npz", ".zip", ".tar", ".gz", ".tgz"}) {
-    if (extension == other)
-      refuse("an export is a folder for transformers, and not a {} file; name a folder", other);
-  }
+  if (namesOtherFormat(folder))
+    refuse("an export is a folder for transformers, and not a {} file; name a folder",
+           extensionOf(folder));
 }
 
 void checkStored(std::span<const Weight> weights, std::span<const Adapter> adapters,
@@ -73,17 +74,20 @@ void writeWeights(File& file, std::span<const Weight> weights, std::span<const A
 
 } // namespace
 
+bool namesOtherFormat(const fs::path& folder) {
+  constexpr auto kExtensions = std::to_array<std::string_view>(
+      {".safetensors", ".gguf", ".bin", ".pt", ".pth", ".pt2", ".ckpt", ".onnx", ".h5", ".npz",
+       ".zip", ".tar", ".gz", ".tgz"});
+  return std::ranges::count(kExtensions, extensionOf(folder)) > 0;
+}
+
 void writeValues(File& file, const std::string& path, std::span<const float> values, DType dtype) {
   if (dtype == f32) {
     file.write(std::as_bytes(values));
     return;
   }
-  constexpr float kF16Overflow = 65520;
-  const auto overflows = [](float x) { return std::isfinite(x) && std::abs(x) >= kF16Overflow; };
-  if (dtype == f16 && std::ranges::any_of(values, overflows))
-    refuse("'{}' has values too large for f16; export it in bf16 or f32", path);
   std::vector<std::byte> bytes(values.size() * elementSize(dtype));
-  convertElements(f32, std::as_bytes(values), dtype, bytes);
+  checkpoint::narrowWeights(std::as_bytes(values), dtype, bytes, path);
   file.write(bytes);
 }
 

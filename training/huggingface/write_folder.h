@@ -26,4 +26,7 @@ void writeFolder(const std::filesystem::path& folder, const Metadata& files,
 void writeAdapter(const std::filesystem::path& folder, const Metadata& files,
                   const WeightTable& table, StoredParameters& stored, const ExportOptions& options);
 
+/// Whether the name's extension asks for one file of weights, and not for a folder.
+bool namesOtherFormat(const std::filesystem::path& folder);
+
 } // namespace ingot::huggingface

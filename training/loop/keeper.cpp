@@ -1,6 +1,7 @@
 #include "training/loop/keeper.h"
 
 #include "training/checkpoint/paths.h"
+#include "training/loop/validate.h"
 
 #include <algorithm>
 #include <cmath>
@@ -56,7 +57,7 @@ void Keeper::afterValidation(const Validation& validation, bool isFinal) {
 std::optional<bool> Keeper::probe() const {
   try {
     const OneBatch batch(data_, soundPosition_);
-    return std::isfinite(validate(trainer_, batch, {.step = options_.step}).loss);
+    return std::isfinite(validateAnyhow(trainer_, batch, {.step = options_.step}).loss);
   } catch (const Error&) {
     // Data that can no longer be read must not keep the weights from being saved.
     return std::nullopt;

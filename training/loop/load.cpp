@@ -1,7 +1,11 @@
+#include "training/pt2/load.h"
+
 #include "runtime/base/refuse.h"
 #include "runtime/program/reader.h"
 #include "training/checkpoint/match.h"
 #include "training/trainer/trainer_impl.h"
+
+#include <ingot/state_dict.h>
 
 #include <algorithm>
 #include <set>
@@ -55,6 +59,7 @@ void restoreProgress(Trainer::Impl& trainer, const CheckpointInfo& info) {
   trainer.latestMicroBatches = info.microBatches;
   trainer.restartDraws();
   trainer.staged = nullptr;
+  trainer.awaitsWeights = false;
   trainer.partial.reset();
   if (info.partial)
     trainer.partial = {&trainer.step(info.partial->step), info.partial->done / ranks,
@@ -85,6 +90,11 @@ void Trainer::Impl::loadWeights(const Path& path, const WeightsOptions& options)
   const World& world = executor.world();
   std::error_code ignored;
   const bool isFolder = world.any(std::filesystem::is_directory(path, ignored));
+  bool isOfModule = false;
+  world.together(
+      [&] { isOfModule = isArchive(path) || program.metadata().contains(kStateDictKey); });
+  if (!isFolder && world.any(isOfModule))
+    return pt2::loadModuleWeights(*this, path, options);
   const Path found = isFolder ? locateTogether(world, path) : path;
   std::optional<checkpoint::Source> source;
   std::vector<Assignment> assignments;
@@ -95,6 +105,7 @@ void Trainer::Impl::loadWeights(const Path& path, const WeightsOptions& options)
       source->takeAverages(assignments);
   });
   source->assign(std::move(assignments), executor);
+  awaitsWeights = false;
 }
 
 } // namespace ingot

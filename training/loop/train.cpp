@@ -1,6 +1,7 @@
 #include "runtime/base/refuse.h"
 #include "training/data/evaluation_epoch.h"
 #include "training/loop/keeper.h"
+#include "training/loop/validate.h"
 #include "training/trainer/data_ranks.h"
 #include "training/trainer/trainer_impl.h"
 
@@ -299,6 +300,11 @@ std::optional<Validation> validateOn(const EvaluationEpoch& pass, Trainer& train
 } // namespace
 
 Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& options) {
+  Trainer::Impl::of(trainer).needEvaluation("evaluate");
+  return validateAnyhow(trainer, data, options);
+}
+
+Validation validateAnyhow(Trainer& trainer, const Data& data, const ValidateOptions& options) {
   if (options.batches < 0)
     refuse("cannot evaluate {} micro-batches", options.batches);
   if (options.batches == 0)
@@ -313,10 +319,12 @@ TrainResult train(Trainer& trainer, const Data& data, const TrainOptions& option
   if (options.steps < 0 || options.evalEvery < 0 || options.evalBatches < 0 ||
       options.saveEvery < 0)
     refuse("steps, evalEvery, evalBatches and saveEvery cannot be negative");
-  if (options.validation)
+  if (options.validation) {
+    Trainer::Impl::of(trainer).needEvaluation("validate");
     checkEnds(*options.validation);
-  else if (options.evalEvery > 0)
+  } else if (options.evalEvery > 0) {
     refuse("evalEvery needs validation data");
+  }
   if (options.checkpoints)
     options.checkpoints->checkNotAhead(trainer);
   else if (options.saveEvery > 0)

@@ -69,6 +69,9 @@ void checkBeside(const NamedPath& output, std::span<const NamedPath> all) {
   }
   if (path == "~" || path.starts_with("~/"))
     refuse("{} '{}': only a shell expands ~; give the whole path", output.flag, path);
+  // A module's state dict may be one file, which its writer checks.
+  if (output.use == PathUse::emptyFolder && path.ends_with(".safetensors"))
+    return;
   if (output.isFolder() && fs::is_regular_file(path, unknown))
     refuse("{} '{}' is a file, and a folder is needed", output.flag, path);
   if (!awaitsItsFolder)

@@ -150,7 +150,7 @@ Binding offloadKinds(Offload& offload) {
 void addRunOptions(OptionTable& table, RunOptions& o) {
   table.add("Model", {
     {"--weights", text(o.weights, "PATH", PathUse::input), kExecuting | Command::exportModel | Command::tokenize,
-     "A checkpoint, a run's folder, a Hugging Face folder, a PEFT adapter or a safetensors file"},
+     "A checkpoint, a run's folder, a Hugging Face folder, a PEFT adapter, a .pt2 or a safetensors file"},
     {"--tokenizer", text(o.tokenizer, "PATH", PathUse::input), kCompiling | kReading | Command::exportModel,
      "A tokenizer.json, its folder, or bytes (default: the model's, or bytes)"},
     {"--chat-template", text(o.chatTemplate, "FILE", PathUse::input), kCompiling | kReading | Command::exportModel,

@@ -5,6 +5,7 @@
 
 #include <ingot/inspect.h>
 #include <ingot/model_metadata.h>
+#include <ingot/state_dict.h>
 
 #include <array>
 
@@ -20,23 +21,27 @@ constexpr double kLoraLearningRate = 5e-4;
 constexpr double kSgdFactor = 100;
 constexpr int64_t kLongestWarmup = 100;
 
-/// The options that a program of the zoo was compiled with.
+/// The options that a program was compiled with.
 RunOptions optionsOf(const Program& program) {
   RunOptions options;
   options.inherit(program.metadata(), Recorded::withModel);
   return options;
 }
 
+/// Whether flags chose the optimizer, as they do for the zoo and for `--model FILE.pt2`.
+bool isOfFlags(const Metadata& program) {
+  return modelIn(program) || program.contains(kExportedGraphKey);
+}
+
 } // namespace
 
 void checkOptimizer(const RunOptions& options, const Program& program) {
   const RunOptions compiled = optionsOf(program);
-  const bool isOfZoo = modelIn(program.metadata()).has_value();
   for (const auto& [flag, isSame] :
        {std::pair{"--optimizer", options.optimizer == compiled.optimizer},
         {"--lazy-tables", options.lazyTables == compiled.lazyTables},
         {"--average", options.average == compiled.average}}) {
-    if (options.has(flag) && !(isOfZoo && isSame))
+    if (options.has(flag) && !(isOfFlags(program.metadata()) && isSame))
       refuse("{} is not as the program was compiled; leave it out, or compile with it", flag);
   }
   if (options.averaged && !inspect(program).hyperparameters.contains("average_start"))
@@ -44,8 +49,8 @@ void checkOptimizer(const RunOptions& options, const Program& program) {
 }
 
 ScheduleOptions chooseSchedule(RunOptions& options, const Program& program, bool fineTunes) {
-  // A program that is not of the zoo keeps the learning rate that its author chose.
-  if (const Metadata metadata = program.metadata(); fineTunes && modelIn(metadata)) {
+  // Any other program keeps the learning rate that its author chose.
+  if (const Metadata metadata = program.metadata(); fineTunes && isOfFlags(metadata)) {
     options.learningRate = options.learningRate.value_or(
         (metadata.contains(kLoraRankKey) ? kLoraLearningRate : kFineTuningLearningRate) *
         (optionsOf(program).optimizer == OptimizerKind::sgd ? kSgdFactor : 1));

@@ -5,6 +5,7 @@
 
 #include <ingot/inspect.h>
 #include <ingot/model_metadata.h>
+#include <ingot/state_dict.h>
 
 #include <algorithm>
 
@@ -47,7 +48,7 @@ Metadata originOf(const CheckpointInfo& checkpoint) {
 
 void checkNotDiverged(const std::string& weights) {
   std::error_code unknown;
-  if (fs::is_regular_file(weights, unknown) || isPretrainedFolder(weights))
+  if (fs::is_regular_file(weights, unknown) || isArchive(weights) || isPretrainedFolder(weights))
     return;
   const fs::path checkpoint = describeCheckpoint(weights).path;
   const bool isRun = !isSameFile(checkpoint, weights);
@@ -63,7 +64,7 @@ void checkNotDiverged(const std::string& weights) {
 
 Metadata metadataOfWeights(const std::string& path, const std::string& base) {
   std::error_code unknown;
-  if (path.empty() || fs::is_regular_file(path, unknown))
+  if (path.empty() || fs::is_regular_file(path, unknown) || isArchive(path))
     return {};
   if (isAdapterFolder(path))
     return metadataOfAdapter(path, baseOfAdapter(path, base));
@@ -82,7 +83,12 @@ Metadata metadataOfWeights(const std::string& path, const std::string& base) {
 
 ModelInputs inputsOf(const Program& program, const RunOptions& options, const Metadata& origin) {
   const Metadata metadata = program.metadata();
-  if (options.weights.empty() && origin.empty() && metadata.contains(kNeedsWeightsKey))
+  const bool hasWeights = !options.weights.empty() || !origin.empty();
+  if (!hasWeights && metadata.contains(kStateDictKey))
+    refuse("the program holds no weights; add --weights {}, a checkpoint or a state dict",
+           metadata.contains(kNeedsWeightsKey) ? fmt::format("'{}'", metadata.at(kNeedsWeightsKey))
+                                               : "with the module's .pt2 archive");
+  if (!hasWeights && metadata.contains(kNeedsWeightsKey))
     refuse("the program holds no weights; add --weights '{}', or compile it with --from-scratch",
            metadata.at(kNeedsWeightsKey));
   if (!options.weights.empty() && isPretrainedFolder(options.weights) && modelIn(origin))
@@ -90,7 +96,7 @@ ModelInputs inputsOf(const Program& program, const RunOptions& options, const Me
   if (!readsText(program)) {
     if (!options.tokenizer.empty())
       refuse("--tokenizer needs a model that continues text, which this program does not");
-    return {program.inputs(), rangesOf(program)};
+    return ModelInputs::tensorsOf(program);
   }
   const int64_t vocabulary = vocabularyOf(program);
   MaybeTokenizer tokenizer =

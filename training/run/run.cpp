@@ -9,6 +9,7 @@
 
 #include <ingot/inspect.h>
 #include <ingot/model_metadata.h>
+#include <ingot/state_dict.h>
 
 #include <algorithm>
 #include <utility>
@@ -66,7 +67,7 @@ std::string nameOfWeights(const std::string& weights) {
 /// The keys of a program's metadata that do not make it another model.
 std::vector<std::string> incidentalKeys(const Metadata& program) {
   std::vector<std::string> keys = {kModelNameKey, kTokenizerFaultKey, kNeedsWeightsKey,
-                                   kLoraBaseKey};
+                                   kLoraBaseKey,  kEvalModelKey,      kNoEvaluationKey};
   for (const auto& [key, value] : program) {
     if (key.starts_with("run.") || key.starts_with("tokenizer."))
       keys.push_back(key);

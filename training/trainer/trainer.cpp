@@ -94,6 +94,7 @@ void Trainer::abandonStep() {
 }
 
 Evaluation Trainer::evaluate(const Batch& batch, std::string_view step) {
+  impl_->needEvaluation("evaluate");
   const Evaluation result = impl_->evaluate(evaluationEntry(impl_->root(), step), batch,
                                             impl_->ownDraw(impl_->evaluations));
   ++impl_->evaluations;
@@ -101,6 +102,7 @@ Evaluation Trainer::evaluate(const Batch& batch, std::string_view step) {
 }
 
 Outputs Trainer::predict(const Batch& batch) {
+  impl_->needEvaluation("predict");
   if (impl_->root().predict() < 0)
     refuse("the program has nothing to predict; name a result with Graph::output before compiling");
   Outputs outputs =
@@ -125,6 +127,7 @@ std::vector<float> Trainer::get(std::string_view path) const {
 void Trainer::set(std::string_view path, std::span<const float> values) {
   ++impl_->revision;
   impl_->executor.write(impl_->visibleState(path), values);
+  impl_->awaitsWeights = false;
 }
 
 std::vector<int32_t> Trainer::getIntegers(std::string_view path) const {
@@ -156,6 +159,7 @@ void Trainer::copyParameters(const Trainer& from, std::string_view prefix) {
   ++impl_->revision;
   for (const auto& [state, source] : copies)
     impl_->executor.copy(*state, from.impl_->executor.whole(*source));
+  impl_->awaitsWeights = from.impl_->awaitsWeights;
 }
 
 std::vector<float> Trainer::gradient(std::string_view name, std::string_view step) const {

@@ -7,6 +7,9 @@
 #include "training/trainer/hyperparameters.h"
 #include "training/trainer/input_memory.h"
 
+#include <ingot/model_metadata.h>
+#include <ingot/state_dict.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -55,6 +58,9 @@ Trainer::Impl::Impl(Program source, const TrainerOptions& options)
       executor(program, options.seed, options.threads, options.timeoutSeconds,
                options.keepOriginals, options.tune),
       seed(options.seed), mostHeld(mostHeldMicroBatches(program)), maxSkips_(options.maxSkips) {
+  Metadata metadata = program.metadata();
+  noEvaluation_ = metadata[kNoEvaluationKey];
+  awaitsWeights = metadata.contains(kStateDictKey) && metadata[kStateDictKey] != "[]";
   calls.resize(items(root().entries()).size());
   // The shapes refer to their steps.
   steps.reserve(items(root().steps()).size());
@@ -91,6 +97,17 @@ Trainer::Impl::StepShape& Trainer::Impl::shape(std::string_view name) {
     return *found;
   // The name is empty, and so means the first, or else it is refused.
   return shapes[stepIndex(root(), name)];
+}
+
+void Trainer::Impl::needEvaluation(std::string_view action) const {
+  if (!noEvaluation_.empty())
+    refuse("cannot {}: {}", action, noEvaluation_);
+}
+
+void Trainer::Impl::needWeights() const {
+  if (awaitsWeights)
+    refuse("the program of a PyTorch module holds no weights; load those of its .pt2 archive, a "
+           "checkpoint or a state dict first");
 }
 
 void Trainer::Impl::restartDraws() {
@@ -137,6 +154,7 @@ void Trainer::Impl::check(const StepShape& shape, std::span<const Batch> given,
 void Trainer::Impl::checkOwn(const StepShape& shape, std::span<const Batch> given,
                              int32_t microBatches) const {
   needOwnWeights("run a step");
+  needWeights();
   if (microBatches == 0)
     refuse("a step needs at least one micro-batch");
   if (partial && (partial->step != &shape.step || partial->microBatches != microBatches))
@@ -289,6 +307,7 @@ void Trainer::Impl::runPass(PreparedRoutine& routine, int entry, const Source& s
 }
 
 Outputs Trainer::Impl::runForward(int entry, const Batch& batch, int64_t draw) {
+  needWeights();
   if (isReadingIntoArena_)
     refuse("Data::read cannot run the trainer that it reads for: inputs this large go straight "
            "into that trainer's memory");

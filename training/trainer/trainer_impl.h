@@ -82,6 +82,10 @@ public:
 
   /// Refuses `action` inside `Trainer::withAveragedWeights`.
   void needOwnWeights(std::string_view action) const;
+  /// Refuses `action` for a program with `kNoEvaluationKey`.
+  void needEvaluation(std::string_view action) const;
+  /// Refuses to run while the trainer `awaitsWeights`.
+  void needWeights() const;
 
   /// After a step or a load: the calls count from 0 again.
   void restartDraws();
@@ -110,6 +114,8 @@ public:
   std::optional<Partial> partial;
   /// The weights and their averages have changed places.
   bool isAveraged = false;
+  /// The program is of an imported module, and no weight has been loaded or set.
+  bool awaitsWeights = false;
   /// Null unless a profile has been started.
   std::unique_ptr<Recorder> recorder;
 
@@ -138,6 +144,7 @@ private:
   void countSkips(Step& step, const StepResult& result) const;
 
   int maxSkips_;
+  std::string noEvaluation_;
   /// The arena holds inputs that are still being read, so nothing may run.
   bool isReadingIntoArena_ = false;
   /// On several ranks: the learning rate to restore if the running step turns out to have bad

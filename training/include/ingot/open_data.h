@@ -42,14 +42,20 @@ struct TextInputs {
 
 struct ModelInputs {
   static ModelInputs of(TextInputs text);
+  /// Those of a program that reads no text.
+  static ModelInputs tensorsOf(const Program& program);
 
   std::vector<TensorInfo> tensors;
   InputRanges ranges = {};
   /// Only a language model reads text.
   std::optional<TextInputs> text = {};
+  /// Of a PyTorch module, whose inputs' names say nothing of their meaning.
+  bool isImported = false;
+  /// Why the model can have no validation split, if it cannot. See `kNoEvaluationKey`.
+  std::string noEvaluation = {};
 };
 
-/// Whether any program has a language model's inputs, and no others.
+/// Whether any program has a language model's inputs, and no others. No imported module has.
 bool readsText(const Program& program);
 /// What the program's data counts: "tokens" or "samples".
 std::string_view unitOf(const Program& program);

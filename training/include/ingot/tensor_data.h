@@ -55,6 +55,10 @@ struct TensorOptions {
   /// An i32 input of labels for a cross-entropy. Rows that fill up a batch get the ignored label,
   /// and `read` counts the other labels instead of the samples.
   std::string labels = {};
+  /// Holds out nothing if the share is less than a batch, and no mask can fill that up.
+  bool mayHoldOutNone = false;
+  /// For a model that may shift its "labels" itself. Otherwise a copy of the "ids" is refused.
+  bool labelsMayEqualIds = false;
 };
 
 class SampleFiles;
@@ -75,6 +79,7 @@ public:
   TensorData inOrder() const;
   /// The held-out tail, in order.
   TensorData heldOut() const;
+  bool holdsOut() const;
   /// The samples that this object reads, and those of them that fill no batch and are left out.
   int64_t samples() const { return end_ - begin_; }
   int64_t samplesLeftOut() const;
@@ -91,6 +96,7 @@ public:
 
 private:
   int64_t sampleAt(int64_t place) const;
+  bool canMask() const;
 
   std::shared_ptr<const SampleFiles> files_;
   TensorOptions options_;

@@ -1,5 +1,5 @@
-// The commands of `ingot` that work on a model of the zoo. Each takes the flags as a ModelChoice
-// and RunOptions, and all ranks call it together.
+// The commands of `ingot` that work on a model of the zoo or a `.pt2` archive. Each takes the flags
+// as a ModelChoice and RunOptions, and all ranks call it together.
 //
 //     models::ModelRun run({.name = "gpt2"}, {.data = {{"corpus.txt"}}, .out = "run"});
 //     Trainer trainer = run.start();
@@ -17,17 +17,23 @@ namespace ingot::models {
 /// it.
 class ModelRun : public Run {
 public:
-  /// Opens the data too, so all that can be refused without compiling is refused here.
+  /// For a model of the zoo it opens the data too, so all that can be refused without compiling is
+  /// refused here.
   ModelRun(const ModelChoice& choice, RunOptions given);
 
-  const ZooModel& model() const { return *model_; }
+  /// Throws an InputError for an archive.
+  const ZooModel& model() const;
   /// Compiles the training step, and calls `Run::start`.
   Trainer start();
   /// The prompt and its continuation by the trained weights, as `RunOptions::sample` asks.
   std::string sample(Trainer& trainer);
 
 private:
+  void chooseFromZoo(const ModelChoice& choice);
+
+  /// Only one of these two is set.
   std::optional<ZooModel> model_;
+  std::optional<ModelChoice> archive_;
   CompileOptions compile_;
 };
 
@@ -65,7 +71,8 @@ private:
 };
 
 /// `ingot export`: writes `options.weights` as a Hugging Face folder, or with `adapter` as a PEFT
-/// folder. Call it on one rank only.
+/// folder. A PyTorch module's become a state dict, and `folder` may then be a .safetensors file.
+/// Call it on one rank only.
 void exportModel(const ModelChoice& choice, RunOptions options, const std::filesystem::path& folder,
                  DType dtype = f32, bool adapter = false);
 

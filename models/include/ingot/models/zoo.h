@@ -120,7 +120,8 @@ private:
 
 /// The fields are the command line's flags: `--model`, `--set`, `--tokenizer` and so on.
 struct ModelChoice {
-  /// A preset or a Hugging Face folder. Default: the model of the weights, or "gpt-tiny".
+  /// A preset, a Hugging Face folder or a `.pt2` archive. Default: the model of the weights, or
+  /// "gpt-tiny".
   std::string name = {};
   /// Each is KEY=VALUE.
   std::vector<std::string> settings = {};
@@ -133,8 +134,12 @@ struct ModelChoice {
   std::optional<double> loraAlpha = {};
   std::vector<std::string> loraTargets = {};
   std::optional<double> loraDropout = {};
+  /// `ImportOptions::evaluation`, for an archive.
+  std::string evalModel = {};
 
-  /// The weights to start from: those `given`, or else the folder's. Empty for random ones.
+  bool namesArchive() const;
+  /// The weights to start from: those `given`, or else the folder's or the archive's. Empty for
+  /// random ones.
   std::string weights(const std::string& given = {}) const;
   /// The same for a command that trains nothing, where `fromScratch` only describes the run.
   std::string trainedWeights(const std::string& given) const {
@@ -143,7 +148,8 @@ struct ModelChoice {
   /// `WeightsOptions::base` for the weights `given`: the named folder, if they are a PEFT adapter.
   std::string baseOf(const std::string& given) const;
   /// The named model or, without a name, the one that `origin` describes; with all overrides.
-  /// `origin` is the metadata of the weights, and a model that does not fit them is refused.
+  /// `origin` is the metadata of the weights, and a model that does not fit them is refused, as is
+  /// an archive.
   ZooModel model(const Metadata& origin = {}) const;
 
 private:
