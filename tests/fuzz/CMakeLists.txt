@@ -1,5 +1,8 @@
+add_library(fuzz-archives STATIC archives.cpp)
+target_link_libraries(fuzz-archives PUBLIC ingot-private nlohmann_json::nlohmann_json ${INGOT_ZIP})
+
 add_library(fuzz-targets OBJECT targets.cpp)
-target_link_libraries(fuzz-targets PUBLIC Ingot::runtime ingot-private nlohmann_json::nlohmann_json)
+target_link_libraries(fuzz-targets PUBLIC Ingot::runtime fuzz-archives)
 target_compile_options(fuzz-targets PRIVATE -O0)
 if(INGOT_HAS_PARQUET)
   target_compile_definitions(fuzz-targets PRIVATE INGOT_HAS_PARQUET)

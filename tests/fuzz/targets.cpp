@@ -1,10 +1,12 @@
 #include "tests/fuzz/targets.h"
 
 #include "runtime/base/json.h"
+#include "tests/fuzz/archives.h"
 #include "tests/runtime/scratch_files.h"
 #include "training/checkpoint/manifest.h"
 #include "training/checkpoint/safetensors.h"
 #include "training/data/token_format.h"
+#include "training/pt2/archive.h"
 
 #include <ingot/model_metadata.h>
 #include <ingot/runtime.h>
@@ -160,6 +162,24 @@ void readPeftAdapter(std::string_view bytes) {
                    {.adapter = !isConfig, .base = "fixtures/pretrained/llama"});
 }
 
+/// A .pt2 file, or else a script that changes the JSON of one.
+void readArchive(std::string_view bytes) {
+  static const ArchiveEditor kEditor("stored", {"data/weights/model_weights_config.json",
+                                                "data/constants/model_constants_config.json",
+                                                "models/model.json"});
+  const pt2::Archive archive(bytes.starts_with("PK")
+                                 ? scratch().write("model.pt2", bytes)
+                                 : writeZip(scratch() / "edited.pt2", kEditor.edited(bytes)));
+  archive.fingerprint();
+  describeStateDict(archive.stateDictMetadata());
+  for (const pt2::StoredTensor& tensor : archive.tensors()) {
+    if (dtypeOf(tensor.type) == f32)
+      archive.floats(tensor);
+    else
+      archive.integers(tensor);
+  }
+}
+
 std::string withoutChecksum(std::string program) {
   program.resize(program.size() - sizeof(uint64_t));
   return program;
@@ -186,6 +206,7 @@ std::span<const FuzzTarget> fuzzTargets() {
        readSafetensors,
        {fixture("checkpoint_v1/weights.safetensors"),
         fixture("checkpoint_v1/training.safetensors")}},
+      {"pt2", readArchive, {fixture("pt2/noisy.pt2"), fixture("pt2/stored.pt2"), "aaaaa"}},
       {"tokenizer",
        readTokenizer,
        {fixture("tokenizer.json"), fixture("pretrained/gpt2/tokenizer.json"),
