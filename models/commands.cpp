@@ -2,6 +2,7 @@
 #include "models/sampling.h"
 #include "runtime/base/refuse.h"
 #include "runtime/base/warn.h"
+#include "training/chat/template_files.h"
 
 #include <ingot/compile.h>
 #include <ingot/debug.h>
@@ -320,6 +321,7 @@ MaybeTokenizer tokenizerFor(const ModelChoice& choice, const RunOptions& options
                                                                     : choice.model().tokenizer;
   const Metadata origin = metadataOfWeights(options.weights, choice.baseOf(options.weights));
   chosen = reconcile(chosen, Tokenizer::storedIn(origin), "the checkpoint");
+  chosen = chat::keepingTemplateOf(origin, chosen);
   if (!chosen)
     checkReadable(options.data.files, tokenizerFaultIn(origin));
   return options.withChatTemplate(chosen);

@@ -1,5 +1,6 @@
 #include "runtime/base/refuse.h"
 #include "runtime/base/warn.h"
+#include "training/chat/template_files.h"
 
 #include <ingot/models/zoo.h>
 #include <ingot/state_dict.h>
@@ -120,8 +121,10 @@ void ModelChoice::chooseTokenizer(ZooModel& model, const std::optional<ZooModel>
     return;
   const MaybeTokenizer stored = Tokenizer::storedIn(origin);
   const char* owner = trained && isFolder(trained->name) ? "the model" : "the checkpoint";
-  model.tokenizer = tokenizer.empty() ? reconcile(stored, model.tokenizer, owner)
-                                      : reconcile(model.tokenizer, stored, owner);
+  model.tokenizer =
+      tokenizer.empty()
+          ? reconcile(stored, model.tokenizer, owner)
+          : chat::keepingTemplateOf(origin, reconcile(model.tokenizer, stored, owner));
   if (trained && model.tokenizerFault.empty())
     model.tokenizerFault = trained->tokenizerFault;
   if (!model.tokenizer)

@@ -239,6 +239,15 @@ Metadata metadataOfAdapter(const std::string& folder, const std::string& base) {
   Metadata metadata = metadataOfFolder(base, /*hasWeights=*/true);
   storeLora(readAdapter(folder, modelIn(metadata).value()), metadata);
   metadata[kLoraBaseKey] = base;
+  if (std::error_code unknown; metadata.contains(kTokenizerFaultKey) &&
+                               fs::exists(fs::path(folder) / "tokenizer.json", unknown)) {
+    try {
+      Tokenizer::load(folder).storeIn(metadata);
+      metadata.erase(kTokenizerFaultKey);
+    } catch (const InputError& error) {
+      metadata[kTokenizerFaultKey] = error.what();
+    }
+  }
   chat::adoptTemplateOf(folder, metadata);
   return metadata;
 }

@@ -150,6 +150,8 @@ private:
       if (command.bit == Command::exportModel)
         entries.erase("--precision");
     }
+    if (command.bit == Command::eval && entries.contains("--val-data"))
+      entries["--data"] = entries["--val-data"];
     // Either flag of a pair makes the choice, so on the command line it overrides both keys.
     for (const auto& [one, other] :
          {std::pair{"--val-fraction", "--val-data"}, {"--steps", "--epochs"}}) {

@@ -5,7 +5,7 @@
 #include "runtime/base/text_reader.h"
 #include "training/text/tokenizer_files.h"
 
-#include <ingot/tokenizer.h>
+#include <ingot/model_metadata.h>
 
 namespace ingot::chat {
 
@@ -68,6 +68,15 @@ void adoptTemplateOf(const std::filesystem::path& folder, Metadata& metadata) {
   } catch (const InputError& error) {
     refuse("'{}': {}", file.c_str(), error.what());
   }
+}
+
+std::optional<Tokenizer> keepingTemplateOf(const Metadata& trained,
+                                           std::optional<Tokenizer> chosen) {
+  if (!chosen || (trained.contains(kFolderKey) && !trained.contains(kLoraRankKey)))
+    return chosen;
+  const std::optional<Tokenizer> own = Tokenizer::storedIn(trained);
+  const Metadata templates = own ? templatesIn(own->files()) : Metadata();
+  return templates.empty() || templates == templatesIn(chosen->files()) ? chosen : own;
 }
 
 } // namespace ingot::chat

@@ -1,7 +1,7 @@
 // Where a tokenizer's files keep chat templates.
 #pragma once
 
-#include <ingot/program.h>
+#include <ingot/tokenizer.h>
 
 #include <filesystem>
 
@@ -19,5 +19,11 @@ Metadata withOnlyTemplate(Metadata files, const std::string& source);
 /// Gives the tokenizer that `metadata` stores, if any, the folder's chat_template.jinja, if any. An
 /// adapter may have been trained with another template than its model has.
 void adoptTemplateOf(const std::filesystem::path& folder, Metadata& metadata);
+
+/// `chosen` has the same ids as the tokenizer in `trained`, the metadata of a program or of
+/// weights. Returns that one if it has another chat template, which the weights have learnt. The
+/// template that a published model comes with gives way.
+std::optional<Tokenizer> keepingTemplateOf(const Metadata& trained,
+                                           std::optional<Tokenizer> chosen);
 
 } // namespace ingot::chat

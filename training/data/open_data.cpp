@@ -1,6 +1,8 @@
+#include "runtime/base/file.h"
 #include "runtime/base/refuse.h"
 #include "runtime/base/warn.h"
 #include "training/data/held_out.h"
+#include "training/data/split_order.h"
 
 #include <fmt/format.h>
 #include <ingot/model_metadata.h>
@@ -198,7 +200,35 @@ std::unique_ptr<Data> openInOrder(const DataOptions& options, const ModelInputs&
   return options.isRandom() ? randomData(inputs, seed) : inOrder(options.files, inputs, options);
 }
 
+std::optional<DataOptions> withLargestLast(DataOptions options) {
+  if (options.files.size() < 2 || options.valFraction || !options.valFiles.empty() ||
+      !options.weights.empty() || options.isRandom())
+    return std::nullopt;
+  std::vector<double> sizes;
+  for (const std::filesystem::path& source : options.files) {
+    sizes.push_back(0);
+    for (const std::filesystem::path& file : listDataFiles(source))
+      sizes.back() += static_cast<double>(File::openToRead(file).size());
+  }
+  const double enough = 2 * kDefaultValFraction * std::reduce(sizes.begin(), sizes.end());
+  const auto largest = std::ranges::max_element(sizes);
+  if (sizes.back() >= enough || *largest < enough)
+    return std::nullopt;
+  const auto moved = options.files.begin() + (largest - sizes.begin());
+  std::rotate(moved, moved + 1, options.files.end());
+  return options;
+}
+
 RunData openData(const DataOptions& options, const ModelInputs& inputs, uint64_t seed) {
+  const std::optional<DataOptions> ordered = withLargestLast(options);
+  RunData data = openAsNamed(ordered.value_or(options), inputs, seed);
+  if (ordered && data.validation)
+    note("the validation split is the end of '{}', so that all of the small '{}' is learnt",
+         ordered->files.back().string(), options.files.back().string());
+  return data;
+}
+
+RunData openAsNamed(const DataOptions& options, const ModelInputs& inputs, uint64_t seed) {
   const Files files = options.files;
   const bool isRandom = options.isRandom();
   const bool areTensors = !isRandom && holdTensors(files, inputs);

@@ -2,6 +2,7 @@
 
 #include "runtime/base/output.h"
 #include "runtime/base/refuse.h"
+#include "training/chat/template_files.h"
 
 #include <ingot/inspect.h>
 #include <ingot/model_metadata.h>
@@ -102,6 +103,8 @@ ModelInputs inputsOf(const Program& program, const RunOptions& options, const Me
   MaybeTokenizer tokenizer =
       reconcile(loadTokenizer(options.tokenizer), Tokenizer::storedIn(metadata), "the program");
   tokenizer = reconcile(tokenizer, Tokenizer::storedIn(origin), "the checkpoint");
+  if (!options.tokenizer.empty())
+    tokenizer = chat::keepingTemplateOf(metadata, chat::keepingTemplateOf(origin, tokenizer));
   tokenizer = options.withChatTemplate(tokenizer);
   checkFitsWeights(tokenizer, origin, vocabulary);
   const std::string fault = tokenizerFaultIn(origin.empty() ? metadata : origin);

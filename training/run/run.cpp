@@ -2,6 +2,7 @@
 #include "runtime/base/refuse.h"
 #include "runtime/base/unicode.h"
 #include "runtime/base/warn.h"
+#include "training/data/split_order.h"
 #include "training/run/optimization.h"
 #include "training/run/origin.h"
 #include "training/run/run_logs.h"
@@ -141,9 +142,15 @@ void Run::inheritFrom(const CheckpointInfo& newest) {
 }
 
 void Run::open(const ModelInputs& inputs) {
+  const std::optional<uint64_t> saved =
+      isResumed_ ? folder_->newest().value().dataFingerprint : std::nullopt;
   together(
       [&] {
         data_ = openData(options_.dataHere(), inputs, options_.trainer.seed);
+        if (saved && withLargestLast(options_.data) && !data_.training->matches(*saved)) {
+          note("the checkpoint has another split, so the sources keep their order");
+          data_ = openAsNamed(options_.dataHere(), inputs, options_.trainer.seed);
+        }
         if (inputs.text && inputs.text->tokenizer)
           inputs.text->tokenizer->storeIn(tokens_);
         else if (inputs.text)
