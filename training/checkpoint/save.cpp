@@ -245,6 +245,7 @@ namespace ingot {
 CheckpointInfo Trainer::save(const std::filesystem::path& path, const SaveOptions& options) const {
   using namespace checkpoint;
   impl_->needOwnWeights("save");
+  impl_->needWeights();
   const World& world = impl_->executor.world();
   const bool leads = world.rank() == 0;
   std::optional<Writer> writer;

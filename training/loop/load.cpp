@@ -59,7 +59,7 @@ void restoreProgress(Trainer::Impl& trainer, const CheckpointInfo& info) {
   trainer.latestMicroBatches = info.microBatches;
   trainer.restartDraws();
   trainer.staged = nullptr;
-  trainer.awaitsWeights = false;
+  trainer.awaited.clear();
   trainer.partial.reset();
   if (info.partial)
     trainer.partial = {&trainer.step(info.partial->step), info.partial->done / ranks,
@@ -104,8 +104,9 @@ void Trainer::Impl::loadWeights(const Path& path, const WeightsOptions& options)
     if (options.averaged)
       source->takeAverages(assignments);
   });
-  source->assign(std::move(assignments), executor);
-  awaitsWeights = false;
+  source->assign(assignments, executor);
+  for (const Assignment& assignment : assignments)
+    markAsGiven(*assignment.state);
 }
 
 } // namespace ingot

@@ -104,8 +104,9 @@ void load(Trainer::Impl& trainer, const std::filesystem::path& name, const Weigh
                               });
     assignments = matchWeights(*source, trainer.program, options);
   });
-  source->assign(std::move(assignments), trainer.executor);
-  trainer.awaitsWeights = false;
+  source->assign(assignments, trainer.executor);
+  for (const checkpoint::Assignment& assignment : assignments)
+    trainer.markAsGiven(*assignment.state);
 }
 
 std::vector<Given> tensorsOf(const Archive& archive) {

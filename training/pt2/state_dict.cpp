@@ -161,8 +161,8 @@ uint64_t exportStateDict(const std::filesystem::path& weights, const std::filesy
   const Weights source = weightsAt(weights, options.averaged);
   StateDict tensors = source.describe(options);
   // The widest elements first, so that each tensor is aligned, as PyTorch's reader needs.
-  std::ranges::stable_sort(tensors, std::greater(), [](const ModuleTensor& tensor) {
-    return sizeOf(pt2::typeNamed(tensor.type));
+  std::ranges::sort(tensors, {}, [](const ModuleTensor& tensor) {
+    return std::pair(-static_cast<int>(sizeOf(pt2::typeNamed(tensor.type))), tensor.key);
   });
   std::vector<HeaderEntry> entries;
   for (const ModuleTensor& tensor : tensors) {

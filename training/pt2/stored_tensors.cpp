@@ -86,10 +86,10 @@ void sortAsStateDict(std::vector<StoredTensor>& tensors, const Json& graph) {
     const auto found = places.find(name);
     return found == places.end() ? places.size() : found->second;
   };
-  std::ranges::stable_sort(tensors, {}, [&](const StoredTensor& tensor) {
+  std::ranges::sort(tensors, {}, [&](const StoredTensor& tensor) {
     const size_t dot = tensor.name.rfind('.');
-    return std::pair(placeIn(modules, tensor.name.substr(0, dot == std::string::npos ? 0 : dot)),
-                     placeIn(inputs, tensor.name));
+    return std::tuple(placeIn(modules, tensor.name.substr(0, dot == std::string::npos ? 0 : dot)),
+                      placeIn(inputs, tensor.name), std::string_view(tensor.name));
   });
 }
 

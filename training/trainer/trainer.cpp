@@ -126,8 +126,9 @@ std::vector<float> Trainer::get(std::string_view path) const {
 
 void Trainer::set(std::string_view path, std::span<const float> values) {
   ++impl_->revision;
-  impl_->executor.write(impl_->visibleState(path), values);
-  impl_->awaitsWeights = false;
+  const format::State& state = impl_->visibleState(path);
+  impl_->executor.write(state, values);
+  impl_->markAsGiven(state);
 }
 
 std::vector<int32_t> Trainer::getIntegers(std::string_view path) const {
@@ -139,9 +140,11 @@ void Trainer::setIntegers(std::string_view path, std::span<const int32_t> values
   checkHoldsIntegers(state, path);
   ++impl_->revision;
   impl_->executor.write(state, values);
+  impl_->markAsGiven(state);
 }
 
 void Trainer::copyParameters(const Trainer& from, std::string_view prefix) {
+  from.impl_->needWeights();
   std::vector<std::pair<const format::State*, const format::State*>> copies;
   for (const format::State* state : items(impl_->root().states())) {
     if (state->role() == format::Role::User) {
@@ -157,9 +160,10 @@ void Trainer::copyParameters(const Trainer& from, std::string_view prefix) {
     }
   }
   ++impl_->revision;
-  for (const auto& [state, source] : copies)
+  for (const auto& [state, source] : copies) {
     impl_->executor.copy(*state, from.impl_->executor.whole(*source));
-  impl_->awaitsWeights = from.impl_->awaitsWeights;
+    impl_->markAsGiven(*state);
+  }
 }
 
 std::vector<float> Trainer::gradient(std::string_view name, std::string_view step) const {

@@ -60,7 +60,12 @@ Trainer::Impl::Impl(Program source, const TrainerOptions& options)
       seed(options.seed), mostHeld(mostHeldMicroBatches(program)), maxSkips_(options.maxSkips) {
   Metadata metadata = program.metadata();
   noEvaluation_ = metadata[kNoEvaluationKey];
-  awaitsWeights = metadata.contains(kStateDictKey) && metadata[kStateDictKey] != "[]";
+  if (metadata.contains(kStateDictKey)) {
+    for (const ModuleTensor& tensor : describeStateDict(metadata)) {
+      if (findState(root(), tensor.path))
+        awaited.insert(tensor.path);
+    }
+  }
   calls.resize(items(root().entries()).size());
   // The shapes refer to their steps.
   steps.reserve(items(root().steps()).size());
@@ -105,9 +110,11 @@ void Trainer::Impl::needEvaluation(std::string_view action) const {
 }
 
 void Trainer::Impl::needWeights() const {
-  if (awaitsWeights)
-    refuse("the program of a PyTorch module holds no weights; load those of its .pt2 archive, a "
-           "checkpoint or a state dict first");
+  if (!awaited.empty())
+    refuse("the program of a PyTorch module holds no weights, and '{}' has been given none; load "
+           "its .pt2 archive, a "
+           "checkpoint or a whole state dict first",
+           *awaited.begin());
 }
 
 void Trainer::Impl::restartDraws() {

@@ -11,6 +11,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 namespace ingot {
@@ -84,8 +85,9 @@ public:
   void needOwnWeights(std::string_view action) const;
   /// Refuses `action` for a program with `kNoEvaluationKey`.
   void needEvaluation(std::string_view action) const;
-  /// Refuses to run while the trainer `awaitsWeights`.
+  /// Refuses to run while any weight is `awaited`.
   void needWeights() const;
+  void markAsGiven(const format::State& state) { awaited.erase(state.tensor()->name()->str()); }
 
   /// After a step or a load: the calls count from 0 again.
   void restartDraws();
@@ -114,8 +116,8 @@ public:
   std::optional<Partial> partial;
   /// The weights and their averages have changed places.
   bool isAveraged = false;
-  /// The program is of an imported module, and no weight has been loaded or set.
-  bool awaitsWeights = false;
+  /// The paths in an imported module's state dict that have been neither loaded nor set.
+  std::set<std::string, std::less<>> awaited;
   /// Null unless a profile has been started.
   std::unique_ptr<Recorder> recorder;
 
