@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(model-suite EXCLUDE_FROM_ALL check.cpp verdict.cpp)
+add_executable(model-suite check.cpp verdict.cpp)
 set_target_properties(model-suite PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(model-suite PRIVATE -O0)
 target_link_libraries(model-suite PRIVATE Ingot::ingot ingot-private nlohmann_json::nlohmann_json

@@ -1,0 +1,217 @@
+#include "importer/calls/exported.h"
+
+#include "runtime/base/refuse.h"
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+
+namespace ingot::importer {
+
+namespace {
+
+using Json = nlohmann::json;
+
+/// A union of the schema is an object with one key.
+std::pair<std::string, const Json&> caseOf(const Json& choice) {
+  if (!choice.is_object() || choice.size() != 1)
+    refuse("the exported program has '{:.60}' where one of several cases belongs", choice.dump());
+  return {choice.begin().key(), choice.begin().value()};
+}
+
+/// Infinities and NaN are spelled out.
+double numberOf(const Json& number) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (number == "Infinity" || number == "-Infinity")
+    return number == "Infinity" ? kInfinity : -kInfinity;
+  return number == "NaN" ? std::numeric_limits<double>::quiet_NaN() : number.get<double>();
+}
+
+bool isSymbolic(std::string_view kind) {
+  return kind == "as_sym_int" || kind == "as_sym_bool" || kind == "as_sym_float";
+}
+
+/// Empty for what is neither a tensor nor a number that depends on one.
+std::string nameOf(const Json& argument) {
+  const auto [kind, content] = caseOf(argument);
+  if (kind == "as_tensor")
+    return content.at("name");
+  if (kind == "as_optional_tensor")
+    return nameOf(content);
+  return isSymbolic(kind) ? content.value("as_name", "") : "";
+}
+
+std::vector<std::string> namesOf(const Json& arguments) {
+  std::vector<std::string> names;
+  for (const Json& argument : arguments) {
+    if (!argument.contains("as_tensors"))
+      names.push_back(nameOf(argument));
+    else
+      for (const Json& tensor : argument["as_tensors"])
+        names.push_back(tensor.at("name"));
+  }
+  return names;
+}
+
+ExportedGraph parseGraph(const Json& graph, Here around);
+
+decltype(NodeArgument::content) parseArgument(const Json& argument, Here here) {
+  if (std::string name = nameOf(argument); !name.empty())
+    return Reference{std::move(name)};
+  const auto [kind, content] = caseOf(argument);
+  const auto list = [&](auto convert) {
+    std::vector<decltype(convert(content))> all;
+    std::transform(content.begin(), content.end(), std::back_inserter(all), convert);
+    return all;
+  };
+  if (kind == "as_none" || kind == "as_optional_tensor")
+    return {};
+  if (isSymbolic(kind))
+    return parseArgument(content, here);
+  if (kind == "as_bool")
+    return content.get<bool>();
+  if (kind == "as_int" || kind == "as_scalar_type" || kind == "as_memory_format")
+    return content.get<int64_t>();
+  if (kind == "as_float")
+    return numberOf(content);
+  if (kind == "as_string")
+    return content.get<std::string>();
+  if (kind == "as_ints")
+    return content.get<std::vector<int64_t>>();
+  if (kind == "as_bools")
+    return list([](const Json& flag) -> int64_t { return flag.get<bool>() ? 1 : 0; });
+  if (kind == "as_floats")
+    return list(numberOf);
+  if (kind == "as_tensors")
+    return list([](const Json& tensor) { return Reference{tensor.at("name")}; });
+  if (kind == "as_optional_tensors")
+    return list([](const Json& optional) { return Reference{nameOf(optional)}; });
+  if (kind == "as_graph")
+    return std::make_shared<const ExportedGraph>(parseGraph(content.at("graph"), here));
+  return Unreadable{kind == "as_sym_ints" ? "a size that depends on the data" : kind};
+}
+
+bool isPyTorchsOwn(std::string_view file) {
+  constexpr std::string_view kParts[] = {
+      "torch/nn/",  "torch/_",       "torch/utils/",    "torch/fx/",
+      "torch/amp/", "torch/export/", "torch/autograd/", "torch/functional.py"};
+  return std::ranges::any_of(kParts, [&](std::string_view part) {
+    const size_t at = file.find(part);
+    return at != std::string_view::npos && (at == 0 || file[at - 1] == '/');
+  });
+}
+
+/// A frame reads `File "model.py", line 12, in forward`, and the outermost comes first.
+Here lineOf(std::string_view trace, Here otherwise) {
+  constexpr std::string_view kFile = "File \"";
+  constexpr std::string_view kLine = "\", line ";
+  bool hasUsersLine = false;
+  for (size_t at = 0; (at = trace.find(kFile, at)) != std::string_view::npos;) {
+    const size_t start = at + kFile.size();
+    at = trace.find(kLine, start);
+    if (at == std::string_view::npos)
+      break;
+    const std::string_view file = trace.substr(start, at - start);
+    const std::string_view rest = trace.substr(at + kLine.size());
+    uint32_t line = 0;
+    std::from_chars(rest.data(), rest.data() + rest.size(), line);
+    if (line > 0 && !(hasUsersLine && isPyTorchsOwn(file))) {
+      otherwise = Here(file, line);
+      hasUsersLine = !isPyTorchsOwn(file);
+    }
+  }
+  return otherwise;
+}
+
+/// The stack reads "key,path,class;key,path,class".
+std::string layerOf(std::string_view stack) {
+  stack.remove_prefix(stack.rfind(';') + 1);
+  stack.remove_prefix(stack.find(',') + 1);
+  std::string path(stack.substr(0, stack.rfind(',')));
+  std::ranges::replace(path, '.', '/');
+  return path;
+}
+
+Node parseNode(const Json& json, Here before) {
+  const Json& metadata = json.at("metadata");
+  Node node{.target = json.at("target"),
+            .results = namesOf(json.at("outputs")),
+            .here = lineOf(metadata.value("stack_trace", ""), before),
+            .layer = layerOf(metadata.value("nn_module_stack", ""))};
+  for (const std::string_view prefix : {"torch.ops.", "_"})
+    if (node.target.starts_with(prefix))
+      node.target.erase(0, prefix.size());
+  for (const Json& input : json.at("inputs"))
+    node.arguments.push_back({input.at("name"), parseArgument(input.at("arg"), node.here)});
+  const std::string function = metadata.value("torch_fn", "");
+  node.isDetached =
+      node.target.starts_with("aten.") &&
+      (function.find("wrap_with_set_grad_enabled") != std::string::npos ||
+       function.ends_with(".detach") || function.ends_with(".detach_") ||
+       function.ends_with(".detach.default") || function.ends_with(".detach_.default"));
+  return node;
+}
+
+ExportedGraph parseGraph(const Json& graph, Here around) {
+  ExportedGraph parsed{.inputs = namesOf(graph.at("inputs")),
+                       .outputs = namesOf(graph.at("outputs")),
+                       .json = &graph};
+  for (const Json& node : graph.at("nodes"))
+    around = parsed.nodes.emplace_back(parseNode(node, around)).here;
+  return parsed;
+}
+
+} // namespace
+
+pt2::TensorMeta ExportedGraph::metaOf(const std::string& name) const {
+  constexpr std::pair<const char*, pt2::Type> kNumbers[] = {{"sym_int_values", pt2::Type::i64},
+                                                            {"sym_bool_values", pt2::Type::boolean},
+                                                            {"sym_float_values", pt2::Type::f32}};
+  const auto has = [&](const char* table) {
+    return json->contains(table) && (*json)[table].contains(name);
+  };
+  if (has("tensor_values"))
+    return pt2::parseTensorMeta((*json)["tensor_values"][name]);
+  for (const auto& [table, type] : kNumbers)
+    if (has(table))
+      return {.type = type};
+  refuse("the exported program does not describe '{}'", name);
+}
+
+ExportedProgram::ExportedProgram(const pt2::Archive& archive) {
+  try {
+    const Json& module = archive.program().at("graph_module");
+    graph = parseGraph(module.at("graph"), Here("forward", 1));
+    for (const Json& input : module.at("signature").at("input_specs")) {
+      const auto [kind, spec] = caseOf(input);
+      const auto stored = [&](Role role, const char* key) {
+        inputs.push_back({spec.at("arg").at("name"), role, spec.at(key)});
+      };
+      if (kind == "parameter")
+        stored(Role::parameter, "parameter_name");
+      else if (kind == "buffer")
+        stored(Role::buffer, "buffer_name");
+      else if (kind == "tensor_constant")
+        stored(Role::constant, "tensor_constant_name");
+      else if (kind != "user_input" && kind != "constant_input")
+        refuse("the module takes a {}, which cannot be imported", kind);
+      else if (kind == "user_input" && !nameOf(spec.at("arg")).empty())
+        inputs.push_back({nameOf(spec.at("arg"))});
+    }
+    for (const Json& output : module.at("signature").at("output_specs")) {
+      const auto [kind, spec] = caseOf(output);
+      if (kind == "buffer_mutation")
+        updates[spec.at("buffer_name")] = spec.at("arg").at("name");
+      else if (kind == "parameter_mutation")
+        updates[spec.at("parameter_name")] = spec.at("arg").at("name");
+      else if (kind != "user_output" && kind != "user_input_mutation")
+        refuse("the module gives a {}; export its forward pass alone", kind);
+      else if (kind == "user_output" && !nameOf(spec.at("arg")).empty())
+        outputs.push_back(nameOf(spec.at("arg")));
+    }
+  } catch (const Json::exception& error) {
+    refuse("{}: the exported program is damaged: {}", archive.file().string(), error.what());
+  }
+}
+
+} // namespace ingot::importer

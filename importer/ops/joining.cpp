@@ -1,0 +1,197 @@
+// Ops that join, repeat, pad or rearrange into a new tensor.
+#include "importer/ops/table.h"
+
+#include <ingot/functional/elementwise.h>
+#include <ingot/functional/integers.h>
+#include <ingot/functional/reductions.h>
+#include <ingot/functional/shapes.h>
+#include <ingot/functions.h>
+
+#include <algorithm>
+
+namespace ingot::importer {
+
+namespace {
+
+/// Pieces without elements are left out, whatever their shapes.
+Value joined(std::vector<Value> pieces, int64_t dim, DType dtype) {
+  std::erase_if(pieces, [](const Value& piece) { return piece.isEmpty(); });
+  if (pieces.empty())
+    fail("there is nothing to join");
+  if (pieces.size() == 1)
+    return pieces.front().as(dtype);
+  const Order order = chiefOrder(pieces);
+  std::vector<Tensor> tensors;
+  tensors.reserve(pieces.size());
+  for (const Value& piece : pieces)
+    tensors.push_back(piece.as(dtype).whole(order));
+  const auto position = std::ranges::find(order, axisAmong(dim, pieces.front().rank()));
+  return {concat(tensors, static_cast<int>(position - order.begin())), order};
+}
+
+Results stacked(const Call& c) {
+  const int axis = axisAmong(c.integer("dim", 0), static_cast<int>(c.shape().size()));
+  Shape shape = c.shape();
+  shape.at(axis) = 1;
+  std::vector<Value> pieces = c.values("tensors");
+  for (Value& piece : pieces)
+    piece = piece.reshaped(shape);
+  return joined(pieces, axis, c.dtype());
+}
+
+/// x, with each axis as often as makes it `shape`: all of it in turn, or each position in a row.
+Value repeatedTo(const Value& x, const Shape& shape, bool isInterleaved) {
+  Shape own = x.shape();
+  if (own.size() > shape.size())
+    fail("cannot repeat {} to {}", toString(own), toString(shape));
+  own.insert(own.begin(), shape.size() - own.size(), 1);
+  Shape once;
+  Shape often;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t count = shape[axis] / std::max<int64_t>(own[axis], 1);
+    once.insert(once.end(), {isInterleaved ? own[axis] : 1, isInterleaved ? 1 : own[axis]});
+    often.insert(often.end(),
+                 {isInterleaved ? own[axis] : count, isInterleaved ? count : own[axis]});
+  }
+  return x.reshaped(once).expanded(often).reshaped(shape);
+}
+
+Results interleaved(const Call& c) {
+  c.number("repeats");
+  const Value& x = c.self();
+  return repeatedTo(c.has("dim") ? x : x.reshaped({elementCount(x.shape())}), c.shape(), true);
+}
+
+/// The amounts come in pairs from the last axis on, and a negative one cuts.
+Value padded(const Call& c, std::string_view mode) {
+  const std::vector<int64_t> amounts = c.integers(c.has("pad") ? "pad" : "padding");
+  const double fill = *c.full({}, c.number("value", 0), c.dtype()).splat();
+  Value x = c.self();
+  for (size_t i = 0; i + 1 < amounts.size(); i += 2) {
+    const int axis = axisAmong(-1 - static_cast<int64_t>(i / 2), x.rank());
+    const int64_t before = std::max<int64_t>(amounts[i], 0);
+    const int64_t after = std::max<int64_t>(amounts[i + 1], 0);
+    const auto lengthened = [&](const Tensor& t, int position) {
+      if (mode == "constant")
+        return pad(t, position, before, after, fill);
+      return pad(t, position, before, after,
+                 mode == "reflect" ? PadMode::reflect
+                                   : (mode == "circular" ? PadMode::circular : PadMode::replicate));
+    };
+    if (mode == "circular" && std::min(amounts[i], amounts[i + 1]) < 0)
+      fail("circular padding cannot be imported with a negative amount");
+    if (before > 0 || after > 0)
+      x = x.along(axis, lengthened);
+    const int64_t start = before - amounts[i];
+    x = x.sliced(axis, start, start + c.shape().at(axis));
+  }
+  return x;
+}
+
+Results rolled(const Call& c) {
+  const std::vector<int64_t> shifts = c.integers("shifts");
+  std::vector<int64_t> dims = c.integers("dims");
+  Value x = dims.empty() ? c.self().reshaped({elementCount(c.shape())}) : c.self();
+  dims.resize(shifts.size());
+  for (size_t i = 0; i < shifts.size(); ++i)
+    x = x.along(axisAmong(dims[i], x.rank()),
+                [&](Tensor t, int axis) { return roll(t, shifts[i], axis); });
+  return x.reshaped(c.shape());
+}
+
+Results flipped(const Call& c) {
+  Value x = c.self();
+  for (const int64_t dim : c.integers("dims"))
+    x = x.along(axisAmong(dim, x.rank()), [](Tensor t, int axis) { return flip(t, axis); });
+  return x;
+}
+
+template <bool IsLower> Results triangle(const Call& c) {
+  const Value& x = c.self();
+  const Tensor distance = c.scope.iota(x.size(-1)) - unsqueeze(c.scope.iota(x.size(-2)), 1);
+  const double offset = std::clamp<double>(c.number("diagonal", 0), INT32_MIN, INT32_MAX);
+  return pointwise([](Tensor t, Tensor kept) { return where(kept, t, 0); }, x,
+                   Value(IsLower ? distance <= offset : distance >= offset));
+}
+
+Results differences(const Call& c) {
+  const int axis = c.axis("dim", -1);
+  std::vector<Value> pieces;
+  for (const char* name : {"prepend", "self", "append"})
+    if (c.has(name))
+      pieces.push_back(c.value(name));
+  Value x = joined(pieces, axis, c.dtype());
+  for (int64_t n = c.integer("n", 1); n > 0; --n)
+    x = pointwise([](Tensor a, Tensor b) { return a.dtype() == boolean ? a ^ b : a - b; },
+                  x.sliced(axis, 1, x.size(axis)), x.sliced(axis, 0, x.size(axis) - 1));
+  return x;
+}
+
+template <bool Shuffles> Results shuffledPixels(const Call& c) {
+  const int64_t r = c.integer(Shuffles ? "upscale_factor" : "downscale_factor");
+  const Shape& large = Shuffles ? c.shape() : c.self().shape();
+  if (large.size() < 3 || r < 1)
+    fail("{} needs channels, a height and a width", c.name());
+  const int64_t height = large.end()[-2] / r;
+  const int64_t width = large.back() / r;
+  const int64_t channels = large.end()[-3];
+  const int64_t batch = elementCount({large.begin(), large.end() - 3});
+  const Value x = Shuffles ? c.self().reshaped({batch, channels, r, r, height, width})
+                           : c.self().reshaped({batch, channels, height, r, width, r});
+  return x.permuted(Shuffles ? Order{0, 1, 4, 2, 5, 3} : Order{0, 1, 3, 5, 2, 4})
+      .reshaped(c.shape());
+}
+
+Results broadcastTogether(const Call& c) {
+  std::vector<Value> all = c.values("tensors");
+  for (Value& each : all)
+    each = each.expanded(c.shape());
+  return all;
+}
+
+Results grid(const Call& c) {
+  std::vector<Value> all = c.values("tensors");
+  const bool swaps = c.text("indexing") == "xy" && all.size() > 1;
+  for (size_t i = 0; i < all.size(); ++i) {
+    Shape shape(all.size(), 1);
+    shape[swaps && i < 2 ? 1 - i : i] = elementCount(all[i].shape());
+    all[i] = all[i].reshaped(shape).expanded(c.shape());
+  }
+  return all;
+}
+
+constexpr Op kOps[] = {
+    {"cat concat concatenate",
+     [](const Call& c) -> Results {
+       return joined(c.values("tensors"), c.integer("dim", 0), c.dtype());
+     }},
+    {"stack", stacked},
+    {"repeat tile",
+     [](const Call& c) -> Results {
+       c.ignore("repeats");
+       c.ignore("dims");
+       return repeatedTo(c.self(), c.shape(), false);
+     }},
+    {"repeat_interleave", interleaved},
+    {"pad constant_pad_nd",
+     [](const Call& c) -> Results { return padded(c, c.text("mode", "constant")); }},
+    {"reflection_pad1d reflection_pad2d reflection_pad3d",
+     [](const Call& c) -> Results { return padded(c, "reflect"); }},
+    {"replication_pad1d replication_pad2d replication_pad3d",
+     [](const Call& c) -> Results { return padded(c, "replicate"); }},
+    {"roll", rolled},
+    {"flip", flipped},
+    {"tril", triangle<true>},
+    {"triu", triangle<false>},
+    {"diff", differences},
+    {"pixel_shuffle", shuffledPixels<true>},
+    {"pixel_unshuffle", shuffledPixels<false>},
+    {"broadcast_tensors", broadcastTogether},
+    {"meshgrid", grid},
+};
+
+} // namespace
+
+std::span<const Op> joiningOps() { return kOps; }
+
+} // namespace ingot::importer

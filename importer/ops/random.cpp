@@ -1,0 +1,94 @@
+// Dropout and random draws. They have PyTorch's distributions and Ingot's own numbers.
+#include "importer/ops/table.h"
+
+#include <ingot/functional/order.h>
+#include <ingot/functional/random.h>
+#include <ingot/functional/shapes.h>
+#include <ingot/functions.h>
+
+namespace ingot::importer {
+
+namespace {
+
+/// With one draw for each position of the first `axes` axes.
+Results dropped(const Call& c, int axes) {
+  const double probability = c.flag("train", true) ? c.number("p") : 0;
+  c.ignore("p");
+  const Value& x = c.self();
+  if (probability == 0)
+    return {x, c.full(x.shape(), 1, boolean)};
+  Shape drawn;
+  for (const int axis : x.order())
+    drawn.push_back(axis < axes ? x.size(axis) : 1);
+  const Tensor whole = x.whole(x.order());
+  const Tensor kept = uniform(c.randomScope(), drawn) >= probability;
+  const Tensor y = where(kept, whole * (probability < 1 ? 1 / (1 - probability) : 0), 0);
+  return {Value(where(c.training(), y, whole), x.order()),
+          Value(kept | !c.training(), x.order()).expanded(x.shape())};
+}
+
+Value operandOr(const Call& c, std::string_view name, double otherwise) {
+  return c.has(name) ? c.operand(name, f32) : c.full({}, otherwise, f32);
+}
+
+/// The shape is all that these take of "self".
+Scope drawing(const Call& c) {
+  c.ignore("self");
+  return c.randomScope();
+}
+
+Results uniformly(const Call& c) {
+  const double low = c.number("from", 0);
+  return uniform(drawing(c), c.shape()) * (c.number("to", 1) - low) + low;
+}
+
+Results normally(const Call& c) {
+  return pointwise([](Tensor z, Tensor mean, Tensor deviation) { return z * deviation + mean; },
+                   Value(normal(drawing(c), c.shape())), operandOr(c, "mean", 0),
+                   operandOr(c, "std", 1));
+}
+
+Results wholeNumbers(const Call& c) {
+  return randint(drawing(c), c.shape(), c.integer("low", 0), c.integer("high"));
+}
+
+/// The in-place form's default is a half, and the other takes "self" as its probabilities.
+Results coins(const Call& c) {
+  const Value probabilities = c.has("p") || c.isInPlace ? operandOr(c, "p", 0.5) : c.self();
+  return bernoulli(drawing(c), probabilities.expanded(c.shape()).whole());
+}
+
+/// The k greatest of the perturbed logits are a draw without replacement.
+Results classes(const Call& c) {
+  const int64_t count = c.integer("num_samples");
+  const Tensor logits = log(c.tensor("self"));
+  if (!c.flag("replacement"))
+    return topK(logits + gumbel(c.randomScope(), logits.shape()), count).indices;
+  Shape shape = c.shape();
+  shape.push_back(logits.size(-1));
+  return categorical(c.randomScope(), broadcast(unsqueeze(logits, -2), shape));
+}
+
+constexpr Op kOps[] = {
+    {"dropout", [](const Call& c) { return dropped(c, c.self().rank()); }, Kind::conversion},
+    {"native_dropout", [](const Call& c) { return dropped(c, c.self().rank()); }},
+    {"feature_dropout", [](const Call& c) { return dropped(c, 2); }, Kind::conversion},
+    {"rand rand_like uniform", uniformly, Kind::random},
+    {"randn randn_like normal normal_functional", normally, Kind::random},
+    {"randint randint_like", wholeNumbers, Kind::random},
+    {"bernoulli", coins, Kind::random},
+    {"multinomial", classes, Kind::random},
+    {"randperm", [](const Call& c) -> Results { return randperm(drawing(c), c.integer("n")); },
+     Kind::random},
+    {"exponential",
+     [](const Call& c) -> Results {
+       return exponential(drawing(c), c.shape()) / c.number("lambd", 1);
+     },
+     Kind::random},
+};
+
+} // namespace
+
+std::span<const Op> randomOps() { return kOps; }
+
+} // namespace ingot::importer

@@ -1,0 +1,61 @@
+#include "importer/ops/table.h"
+
+#include <ingot/import.h>
+
+#include <algorithm>
+#include <ranges>
+
+namespace ingot::importer {
+
+namespace {
+
+const std::map<std::string_view, const Op*>& table() {
+  static const auto all = [] {
+    std::map<std::string_view, const Op*> ops;
+    for (const auto family :
+         {activationOps, arithmeticOps, attentionOps, convolutionOps, creationOps, elementaryOps,
+          indexingOps, joiningOps, logicOps, lossOps, normOps, productOps, randomOps, recurrentOps,
+          reductionOps, resamplingOps, viewOps})
+      for (const Op& op : family())
+        for (std::string_view rest = op.names; !rest.empty();) {
+          const std::string_view name = rest.substr(0, rest.find(' '));
+          rest.remove_prefix(std::min(name.size() + 1, rest.size()));
+          if (!ops.emplace(name, &op).second)
+            throw std::logic_error(fmt::format("the op '{}' has two rows", name));
+        }
+    return ops;
+  }();
+  return all;
+}
+
+const Op* rowOf(std::string_view name) {
+  const auto found = table().find(name);
+  return found == table().end() ? nullptr : found->second;
+}
+
+} // namespace
+
+FoundOp findOp(std::string_view target) {
+  if (!target.starts_with("aten."))
+    return {rowOf(target)};
+  target.remove_prefix(target.find('.') + 1);
+  const std::string_view name = target.substr(0, target.find('.'));
+  if (const Op* op = rowOf(name))
+    return {op};
+  if (name.starts_with("__i"))
+    return {.op = rowOf(fmt::format("__{}", name.substr(3))), .isInPlace = true};
+  if (constexpr std::string_view kCopy = "_copy"; name.ends_with(kCopy)) {
+    const Op* op = rowOf(name.substr(0, name.size() - kCopy.size()));
+    return {.op = op && op->kind != Kind::plain ? op : nullptr, .isCopy = true};
+  }
+  const Op* op = name.ends_with('_') ? rowOf(name.substr(0, name.size() - 1)) : nullptr;
+  // `squeeze_` and its like change no element, and later nodes use their results.
+  return {.op = op, .isInPlace = op && op->kind != Kind::view && op->kind != Kind::reshape};
+}
+
+} // namespace ingot::importer
+
+std::vector<std::string_view> ingot::importableOps() {
+  const auto names = std::views::keys(importer::table());
+  return {names.begin(), names.end()};
+}
