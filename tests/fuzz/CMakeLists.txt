@@ -17,3 +17,11 @@ target_link_libraries(fuzzer-entry PRIVATE fuzz-targets)
 add_executable(fuzzer EXCLUDE_FROM_ALL)
 target_link_libraries(fuzzer PRIVATE fuzzer-entry fuzz-targets)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+
+# The same for the targets that need the compiler.
+add_library(import-fuzz-targets OBJECT import_targets.cpp)
+target_link_libraries(import-fuzz-targets PUBLIC Ingot::ingot fuzz-archives)
+target_compile_options(import-fuzz-targets PRIVATE -O0)
+add_executable(import-fuzzer EXCLUDE_FROM_ALL $<TARGET_OBJECTS:fuzzer-entry>)
+target_link_libraries(import-fuzzer PRIVATE import-fuzz-targets)
+target_link_options(import-fuzzer PRIVATE -fsanitize=fuzzer)
