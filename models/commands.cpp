@@ -1,5 +1,7 @@
+#include "models/imported.h"
 #include "models/optimizer_choice.h"
 #include "models/sampling.h"
+#include "runtime/base/file.h"
 #include "runtime/base/refuse.h"
 #include "runtime/base/warn.h"
 #include "training/chat/template_files.h"
@@ -118,6 +120,21 @@ RunOptions withWeightsOf(const ModelChoice& choice, RunOptions options) {
   return options;
 }
 
+/// The inputs of an archive's program are known only after compiling, which a mistyped name of a
+/// file should not wait for.
+void checkDataIsThere(const DataOptions& data) {
+  if (data.isRandom())
+    return;
+  for (const std::filesystem::path& file : data.files)
+    File::openToRead(file);
+}
+
+std::unique_ptr<Data> openToEvaluate(const RunOptions& options, const ModelInputs& inputs) {
+  if (options.data.isRandom() && options.train.evalBatches == 0)
+    refuse("random data never ends; say how much to evaluate with --eval-batches");
+  return openInOrder(options.dataHere(), inputs, options.trainer.seed);
+}
+
 /// For a trainer that saves nothing.
 TrainerOptions readOnly(TrainerOptions options) {
   options.keepOriginals = false;
@@ -177,6 +194,25 @@ ModelRun::ModelRun(const ModelChoice& choice, RunOptions given)
   RunOptions& run = options();
   together(
       [&] {
+        if (!choosesArchive(choice, run, origin()))
+          return;
+        archive_ = chooseArchive(choice, run, origin());
+        compile_ = run.compileHere();
+        checkDataIsThere(run.data);
+      },
+      run.trainer.timeoutSeconds);
+  if (!archive_)
+    chooseFromZoo(choice);
+  if (run.title.empty())
+    run.title = archive_ ? archive_->name : model_->name;
+  if (!run.explainFault)
+    run.explainFault = [](const Replay& step) { return toString(blame(step)); };
+}
+
+void ModelRun::chooseFromZoo(const ModelChoice& choice) {
+  RunOptions& run = options();
+  together(
+      [&] {
         model_ = choose(choice, run, origin());
         checkSampling(*model_, run);
         compile_ = run.compileHere();
@@ -190,21 +226,28 @@ ModelRun::ModelRun(const ModelChoice& choice, RunOptions given)
   // Only the data tells whether a model without a tokenizer learns bytes.
   model_->tokenizerFault = tokenizerFault();
   together([&] { checkSampling(*model_, run); }, run.trainer.timeoutSeconds);
-  if (run.title.empty())
-    run.title = model_->name;
-  if (!run.explainFault)
-    run.explainFault = [](const Replay& step) { return toString(blame(step)); };
+}
+
+const ZooModel& ModelRun::model() const {
+  if (!model_)
+    refuse("'{}' is a PyTorch module, and no model of the zoo", archive_->name);
+  return *model_;
 }
 
 Trainer ModelRun::start() {
   const auto begin = std::chrono::steady_clock::now();
   std::optional<Program> program;
-  together([&] { program = compileTraining(*model_, compile_, optimizerFor(options())); },
-           options().trainer.timeoutSeconds);
+  together(
+      [&] {
+        const Optimizer optimizer = optimizerFor(options());
+        program = archive_ ? compileArchive(*archive_, compile_, optimizer)
+                           : compileTraining(*model_, compile_, optimizer);
+      },
+      options().trainer.timeoutSeconds);
   const std::chrono::duration<double> compileTime = std::chrono::steady_clock::now() - begin;
   releaseCompilerMemory();
   Trainer trainer = Run::start(program.value());
-  note("{}: compiled in {:.1f} s", model_->name, compileTime.count());
+  note("{}: compiled in {:.1f} s", archive_ ? archive_->name : model_->name, compileTime.count());
   return trainer;
 }
 
@@ -215,7 +258,7 @@ std::string ModelRun::sample(Trainer& trainer) {
                                 .device = compile_.device,
                                 .arch = compile_.arch,
                                 .fusion = compile_.fusion,
-                                .frozen = model_->lora ? compile_.frozen : Frozen::asRead,
+                                .frozen = model().lora ? compile_.frozen : Frozen::asRead,
                                 .cudnn = compile_.cudnn};
   Trainer sampler(compileSampling(*model_, options(), plain),
                   readOnly({.threads = options().trainer.threads}));
@@ -227,6 +270,10 @@ std::string ModelRun::sample(Trainer& trainer) {
 Program compileAhead(const ModelChoice& choice, const RunOptions& options) {
   CompileOptions compile = options.compileAhead();
   compile.metadata.merge(options.recorded(Recorded::inProgram));
+  if (choice.namesArchive()) {
+    compile.metadata[kNeedsWeightsKey] = choice.name;
+    return compileArchive(chooseArchive(choice, options, {}), compile, optimizerFor(options));
+  }
   const ZooModel model = choose(choice, options, {});
   if (model.tokenizer)
     model.tokenizer->storeIn(compile.metadata);
@@ -244,17 +291,22 @@ EvaluationResult evaluate(const ModelChoice& choice, RunOptions options) {
         const Metadata origin = chooseWeights(choice, options);
         if (options.averaged && options.weights.empty())
           refuse("--averaged needs --weights, the checkpoint of a run with --average");
-        ZooModel model = choose(choice, options, origin);
-        if (model.isLanguageModel())
-          window = chooseWindow(model, choice);
         options.inherit(origin, Recorded::withModel);
         CompileOptions compile = options.compileHere();
         compile.forwardOnly = true;
+        if (choosesArchive(choice, options, origin)) {
+          const ModelChoice archive = chooseArchive(choice, options, origin);
+          checkDataIsThere(options.data);
+          program = compileArchive(archive, compile, SGD());
+          data = openToEvaluate(options, ModelInputs::tensorsOf(*program));
+          return;
+        }
+        ZooModel model = choose(choice, options, origin);
+        if (model.isLanguageModel())
+          window = chooseWindow(model, choice);
         checkModelFits(model, compile, options);
         model.packsDocuments |= model.isLanguageModel() && options.data.holdsDocuments();
-        if (options.data.isRandom() && options.train.evalBatches == 0)
-          refuse("random data never ends; say how much to evaluate with --eval-batches");
-        data = openInOrder(options.dataHere(), model.inputs(), options.trainer.seed);
+        data = openToEvaluate(options, model.inputs());
         checkIds(origin, *data);
         // The training graph, so that the loss has the bits of a run's validation. BatchNorm may
         // refuse to train on a single sample, so the step, which is left out, is then in eval mode.
@@ -299,6 +351,11 @@ void exportModel(const ModelChoice& choice, RunOptions options, const std::files
   if (weights.empty())
     refuse("--weights is missing; name a checkpoint, or the --out of a run");
   checkNotDiverged(weights);
+  if (choosesArchive(choice, options, origin)) {
+    if (adapter)
+      refuse("--adapter does not apply to a PyTorch module, whose state dict is written whole");
+    return exportArchive(choice, options, origin, folder, dtype);
+  }
   if (choice.name.empty() && !ZooModel::storedIn(origin))
     refuse("'{}' does not say what model it is of; add --model", weights);
   const ZooModel model = choose(choice, options, origin);

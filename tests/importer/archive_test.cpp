@@ -154,7 +154,8 @@ TEST_F(Pt2Archive, RefusesViewsThatOverlapWithoutBeingTied) {
 
 TEST_F(Pt2Archive, RefusesNumbersThatDoNotFit) {
   EXPECT_EQ(refusalWithLast("of_int64", int64_t{INT32_MIN}), "");
-  EXPECT_TRUE(mentions(refusalWithLast("of_int64", int64_t{1} << 31), {"'of_int64'", "2147483648"}));
+  EXPECT_TRUE(
+      mentions(refusalWithLast("of_int64", int64_t{1} << 31), {"'of_int64'", "2147483648"}));
   EXPECT_EQ(refusalWithLast("of_float64", -HUGE_VAL), "");
   EXPECT_THAT(refusalWithLast("of_float64", 1e300), HasSubstr("'of_float64'"));
 }

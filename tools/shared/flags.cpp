@@ -31,7 +31,7 @@ OptionTable Flags::table() {
     {"-o", text(output, "FILE", PathUse::program), kCompile,
      "Where to write the program"},
     {"-o", text(output, "DIR", PathUse::emptyFolder), Command::exportModel,
-     "A new or an empty folder"},
+     "A new or an empty folder; for a PyTorch module also a .safetensors file"},
     {"-o", text(output, "FILE.bin", PathUse::tokenFile), Command::tokenize,
      "Writes a token file, instead of printing the ids"},
     {"--show", toggle(show), Command::tokenize,
@@ -51,8 +51,10 @@ OptionTable Flags::table() {
      "Layers to show; 0: all"},
   });
   table.add("Model", {
-    {"--model", text(model.name, "NAME|DIR"), kCompiling | Command::exportModel | Command::tokenize,
-     "A preset, or a Hugging Face folder (default: that of the weights, or gpt-tiny)"},
+    {"--model", text(model.name, "NAME|PATH"), kCompiling | Command::exportModel | Command::tokenize,
+     "A preset, a Hugging Face folder or a .pt2 file (default: that of the weights, or gpt-tiny)"},
+    {"--eval-model", text(model.evalModel, "FILE.pt2", PathUse::input), kCompiling & ~Command::generating,
+     "The module of --model FILE.pt2, exported after module.eval(), for evaluation"},
     {"--set", texts(model.settings, "KEY=VALUE", Arity::repeated), kCompiling | Command::exportModel,
      "Overrides layers, heads, width, dropout...; repeatable"},
     {"--seq", whole(model.seq, 1), kCompiling | Command::tokenize,

@@ -66,8 +66,7 @@ void checkFormat(Zip& zip) {
            "state dict use safetensors.torch.save_file",
            kHowToExport);
   if (zip.contains("serialized_exported_program.json"))
-    refuse("its weights are a pickle, which Ingot never opens; export it again with PyTorch 2.9 or "
-           "later");
+    refuse("its weights are a pickle, which Ingot never opens; export it again with PyTorch 2.14");
   if (!zip.contains("archive_format") || zip.text("archive_format") != "pt2")
     refuse("it is a zip file, but no exported module; {}", kHowToExport);
   if (zip.contains("archive_version") && zip.text("archive_version") != "0")

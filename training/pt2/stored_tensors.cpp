@@ -43,9 +43,7 @@ std::vector<StoredTensor> parseList(Zip& zip, const std::string& model, const st
   const std::string folder = fmt::format("data/{}/", kind);
   const std::string list = fmt::format("{}{}_{}_config.json", folder, model, kind);
   if (!zip.contains(list) && zip.contains(folder + model + ".pt"))
-    refuse("its {} are a pickle, which Ingot never opens; export it again with PyTorch 2.9 or "
-           "later",
-           kind);
+    refuse("its {} are a pickle, which Ingot never opens; export it again with PyTorch 2.14", kind);
   const std::string text = zip.text(list);
   Json whole;
   try {
