@@ -83,7 +83,8 @@ Forward traceOnce(Context& context, Weights& weights, const pt2::Archive& archiv
 
 Forward traceForward(Context& context, Weights& weights, const pt2::Archive& archive,
                      const ExportedProgram& program, const std::map<std::string, Value>& inputs) {
-  const Forward forward = traceOnce(context, weights, archive, program, inputs);
+  const std::vector<Context::Assertion> earlier = context.assertions;
+  Forward forward = traceOnce(context, weights, archive, program, inputs);
   bool changesConstants = false;
   for (const Forward::Update& update : forward.updates) {
     if (madeBy(update.state, "parameter"))
@@ -96,11 +97,14 @@ Forward traceForward(Context& context, Weights& weights, const pt2::Archive& arc
     }
   }
   // No step uses the ops of the first pass, so they cost nothing later.
-  return changesConstants ? traceOnce(context, weights, archive, program, inputs) : forward;
+  if (!changesConstants)
+    return forward;
+  context.assertions = earlier;
+  return traceOnce(context, weights, archive, program, inputs);
 }
 
 std::string whyOnlyForTraining(const Forward& forward) {
-  constexpr std::string_view kAdvice = "export the module again after eval(), and give that too";
+  constexpr std::string_view kAdvice = "export the module again after eval(), and give that as --eval-model, or as ImportOptions::evaluation";
   if (const Call* random =
           findBehind(forward, [](const Call& call) { return call.op.kind == Kind::random; }))
     return fmt::format("{}:{} draws random numbers with {}; {}", random->here.file_name(),

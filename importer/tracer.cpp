@@ -29,16 +29,6 @@ bool isRegion(const Node& node) {
          node.target == kCheckpointRegion;
 }
 
-void forEachReference(const Node& node, const auto& visit) {
-  for (const NodeArgument& argument : node.arguments) {
-    if (const auto* one = std::get_if<Reference>(&argument.content))
-      visit(one->name);
-    if (const auto* several = std::get_if<std::vector<Reference>>(&argument.content))
-      for (const Reference& each : *several)
-        visit(each.name);
-  }
-}
-
 /// Whether a node may matter although nothing uses its results.
 bool hasEffects(const Node& node) {
   const FoundOp found = findOp(node.target);
@@ -71,7 +61,7 @@ void checkNothingIsLost(const Call& call) {
   };
   if (call.op.kind == Kind::plain && call.dependsOnInputs &&
       std::ranges::any_of(call.results, losesDigits))
-    fail("{} computes in float64, and a graph has float32 at most", call.name());
+    fail("{} computes in float64, and a graph has float32 at most; change that line to float32", call.name());
 }
 
 } // namespace

@@ -135,7 +135,7 @@ std::vector<int64_t> segmentsOf(ir::StateOp parameter, const Shape& shape) {
 }
 
 void traceRule(OpSite& site, StepRecord& step, const Optimizer& optimizer, const std::string& path,
-               const ParameterGroup& group, WeightUse use) {
+               const ParameterGroup& group, detail::ParameterUse use) {
   auto setting = [&](std::string_view key, double value) {
     return readHyperparameter(site, step, key, value);
   };
@@ -149,7 +149,8 @@ void traceRule(OpSite& site, StepRecord& step, const Optimizer& optimizer, const
     expert.emplace(site, ir::shapeOf(read).front());
   update.weight = site.finish(expert ? expert->partOf(site.graph().readOf(read)) : read);
   const Shape shape = update.weight.shape();
-  update.use = use;
+  update.use = use.use;
+  update.hasOutputsFirst = use.hasOutputsFirst;
   update.segments = segmentsOf(parameter, shape);
   update.gradient = readStateOfParameter(site, {step.options.name, ir::Role::gradient, {}, path});
   update.rate = site.finish(site.use(setting("rate", optimizer.rate)) * group.rateScale);
@@ -208,7 +209,7 @@ Step Graph::minimize(const Tensor& loss, const Optimizer& optimizer, const StepO
   readHyperparameter(site, step, "rate", optimizer.rate);
   readHyperparameter(site, step, "weight_decay", optimizer.weightDecay);
   readHyperparameter(site, step, "clip", optimizer.clip);
-  std::map<std::string, WeightUse> uses = detail::weightUsesIn(*record_, objective);
+  std::map<std::string, detail::ParameterUse> uses = detail::weightUsesIn(*record_, objective);
   for (const std::string& path : parametersBehind(*record_, objective))
     if (options.parameters.empty() || chosen.contains(path))
       traceRule(site, step, optimizer, path, groupOf(path), uses[path]);

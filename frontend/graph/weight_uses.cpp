@@ -29,20 +29,30 @@ WeightUse chiefOf(const std::set<WeightUse>& uses) {
   return uses.contains(WeightUse::matrix) ? WeightUse::matrix : WeightUse::other;
 }
 
+/// Whether the last axis of a convolution's `filter` is axis 0 of the parameter that it views.
+bool hasOutputsFirst(mlir::Value filter) {
+  if (auto transpose = filter.getDefiningOp<ir::TransposeOp>())
+    return transpose.getOrder().back() == 0;
+  const llvm::ArrayRef<int64_t> own = ir::shapeOf(ir::stripViews(filter));
+  return !own.empty() && own != ir::shapeOf(filter) && own.front() == ir::shapeOf(filter).back();
+}
+
 } // namespace
 
-std::map<std::string, WeightUse> weightUsesIn(const GraphRecord& graph, mlir::Value loss) {
+std::map<std::string, ParameterUse> weightUsesIn(const GraphRecord& graph, mlir::Value loss) {
   const llvm::SmallVector<mlir::Operation*> ops = ir::opsBehind(loss);
   const llvm::DenseSet<mlir::Operation*> heads = ir::headsAmong(ops);
   std::map<std::string, std::set<WeightUse>> uses;
+  std::map<std::string, ParameterUse> chief;
   for (mlir::Operation* op : ops)
     for (const mlir::Value operand : op->getOperands())
       if (auto read = ir::stripViews(operand).getDefiningOp<ir::ReadOp>();
-          read && !mlir::isa<ir::View>(op) && graph.parameters.contains(read.getState()))
+          read && !mlir::isa<ir::View>(op) && graph.parameters.contains(read.getState())) {
         uses[read.getState().str()].insert(useBy(op, heads.contains(op)));
-  std::map<std::string, WeightUse> chief;
+        chief[read.getState().str()].hasOutputsFirst |= ir::isConvolution(op) && hasOutputsFirst(operand);
+      }
   for (const auto& [path, own] : uses)
-    chief[path] = chiefOf(own);
+    chief[path].use = chiefOf(own);
   return chief;
 }
 

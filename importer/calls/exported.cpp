@@ -163,6 +163,23 @@ ExportedGraph parseGraph(const Json& graph, Here around) {
 
 } // namespace
 
+void forEachReference(const Node& node, const std::function<void(const std::string&)>& visit) {
+  for (const NodeArgument& argument : node.arguments) {
+    if (const auto* one = std::get_if<Reference>(&argument.content))
+      visit(one->name);
+    if (const auto* several = std::get_if<std::vector<Reference>>(&argument.content))
+      for (const Reference& each : *several)
+        visit(each.name);
+  }
+}
+
+bool ExportedGraph::reads(const std::string& name) const {
+  bool isRead = std::ranges::find(outputs, name) != outputs.end();
+  for (const Node& node : nodes)
+    forEachReference(node, [&](const std::string& each) { isRead |= each == name; });
+  return isRead;
+}
+
 pt2::TensorMeta ExportedGraph::metaOf(const std::string& name) const {
   constexpr std::pair<const char*, pt2::Type> kNumbers[] = {{"sym_int_values", pt2::Type::i64},
                                                             {"sym_bool_values", pt2::Type::boolean},

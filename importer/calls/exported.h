@@ -5,6 +5,7 @@
 
 #include <ingot/tensor.h>
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <variant>
@@ -48,9 +49,15 @@ struct Node {
   bool isDetached = false;
 };
 
+/// Visits the name of each tensor among the node's arguments.
+void forEachReference(const Node& node, const std::function<void(const std::string&)>& visit);
+
 struct ExportedGraph {
   /// Throws an InputError if there is none, or its type or sizes cannot be imported.
   pt2::TensorMeta metaOf(const std::string& name) const;
+
+  /// Whether a node or an output has this name among its arguments.
+  bool reads(const std::string& name) const;
 
   /// An empty name for one that is no tensor.
   std::vector<std::string> inputs;

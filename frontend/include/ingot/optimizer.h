@@ -39,6 +39,8 @@ public:
   Tensor rate;
   Tensor weightDecay;
   WeightUse use = WeightUse::other;
+  /// For a kernel: whether its outputs are axis 0, as in PyTorch, and not its last axis.
+  bool hasOutputsFirst = false;
   /// The lengths of the projections that axis 0 joins, such as a fused layer's queries, keys and
   /// values: those of its `TensorSplit`, or else the whole axis.
   std::vector<int64_t> segments;

@@ -45,9 +45,10 @@ double scaleOf(MuonScale scale, int64_t outputs, int64_t inputs) {
 /// The weight's change for a rate of 1.
 Tensor directionOf(const Muon& muon, Update& update, const Tensor& momentum) {
   if (update.use == WeightUse::kernel) {
-    const int64_t outputs = momentum.size(-1);
+    const int64_t outputs = momentum.size(update.hasOutputsFirst ? 0 : -1);
     const int64_t inputs = elementCount(momentum.shape()) / outputs;
-    const Tensor matrix = orthogonalized(muon, update, reshape(momentum, {inputs, outputs}));
+    const Shape shape = update.hasOutputsFirst ? Shape{outputs, inputs} : Shape{inputs, outputs};
+    const Tensor matrix = orthogonalized(muon, update, reshape(momentum, shape));
     return reshape(matrix * scaleOf(muon.scale, outputs, inputs), momentum.shape());
   }
   std::vector<Tensor> parts = split(momentum, 0, update.segments);
