@@ -15,9 +15,6 @@ namespace {
 
 constexpr Op kStandIn{"refused"};
 constexpr Op kStatistics{"statistics"};
-constexpr std::string_view kGradientRegion = "higher_order.wrap_with_set_grad_enabled";
-constexpr std::string_view kAutocastRegion = "higher_order.wrap_with_autocast";
-constexpr std::string_view kCheckpointRegion = "higher_order.tag_activation_checkpoint";
 
 /// These only decide the shape, type, device or strides of a result, which the archive records.
 constexpr std::string_view kDescriptive[] = {
@@ -25,8 +22,7 @@ constexpr std::string_view kDescriptive[] = {
     "device", "copy",  "implicit", "pin_memory",  "memory_format", "non_blocking", "requires_grad"};
 
 bool isRegion(const Node& node) {
-  return node.target == kGradientRegion || node.target == kAutocastRegion ||
-         node.target == kCheckpointRegion;
+  return node.target == kGradientRegion || node.target == kAutocastRegion;
 }
 
 /// Whether a node may matter although nothing uses its results.
@@ -50,6 +46,11 @@ std::map<std::string, int> usesIn(const ExportedGraph& graph) {
     if (hasEffects(node) || std::ranges::any_of(node.results, isUsed))
       forEachReference(node, [&](const std::string& name) { ++uses[name]; });
   return uses;
+}
+
+bool hasGradient(const Call& call) {
+  const auto isFloat = [](const pt2::TensorMeta& meta) { return pt2::dtypeOf(meta.type) == f32; };
+  return call.mayHaveGradient && std::ranges::any_of(call.results, isFloat);
 }
 
 void checkNothingIsLost(const Call& call) {
@@ -150,6 +151,12 @@ void Tracer::runRegion(const Node& node, Slots& slots) {
         inner[name] = slots[reference->name];
   }
 
+  const auto mayHaveGradient = [](const auto& operand) {
+    return operand.second && operand.second->read().origin->mayHaveGradient;
+  };
+  if (!node.lostGradient.empty() && recordsGradients_ && std::ranges::any_of(inner, mayHaveGradient))
+    refusals_.addFailure(node.lostGradient, body.nodes.empty() ? node.here : body.nodes.front().here);
+
   const bool recorded = recordsGradients_;
   if (node.target == kGradientRegion)
     recordsGradients_ = flagAt(0);
@@ -158,9 +165,7 @@ void Tracer::runRegion(const Node& node, Slots& slots) {
     run(body, inner);
     return std::vector<Tensor>();
   };
-  if (node.target == kCheckpointRegion)
-    recompute(trace);
-  else if (node.target == kAutocastRegion && !flagAt(2))
+  if (node.target == kAutocastRegion && !flagAt(2))
     fp32(trace);
   else
     trace();
@@ -211,6 +216,8 @@ void Tracer::runNode(const ExportedGraph& graph, const Node& node, const FoundOp
   Call& call = callOf(graph, node, *found.op, slots);
   call.isInPlace = found.isInPlace;
   const Results results = build(call);
+  if (!node.lostGradient.empty() && hasGradient(call))
+    fail("{}", node.lostGradient);
   const auto slotOfArgument = [&](std::string_view name) -> Slot& {
     call.value(name);
     const auto position = std::ranges::find(call.arguments, name, &Argument::name);

@@ -115,12 +115,23 @@ Here lineOf(std::string_view trace, Here otherwise) {
     const std::string_view rest = trace.substr(at + kLine.size());
     uint32_t line = 0;
     std::from_chars(rest.data(), rest.data() + rest.size(), line);
-    if (line > 0 && !(hasUsersLine && isPyTorchsOwn(file))) {
+    if (line > 0 && !file.starts_with("<eval_with_key>") && !(hasUsersLine && isPyTorchsOwn(file))) {
       otherwise = Here(file, line);
       hasUsersLine = !isPyTorchsOwn(file);
     }
   }
   return otherwise;
+}
+
+/// A trace has the frames named `forward`, each with its source line. That of a Function follows a
+/// line that calls `apply`, and belongs to no module.
+bool isInCustomFunction(std::string_view trace, std::string_view modules) {
+  constexpr std::string_view kFrame = ", in forward\n";
+  int64_t frames = 0;
+  for (size_t at = 0; (at = trace.find(kFrame, at)) != std::string_view::npos; ++at)
+    ++frames;
+  return frames > std::ranges::count(modules, ';') + 1 &&
+         trace.find(".apply(") < trace.rfind(kFrame);
 }
 
 /// The stack reads "key,path,class;key,path,class".
@@ -130,6 +141,24 @@ std::string layerOf(std::string_view stack) {
   std::string path(stack.substr(0, stack.rfind(',')));
   std::ranges::replace(path, '.', '/');
   return path;
+}
+
+/// A decomposition turns `detach` into `alias` and inlines regions. Only a node's history tells.
+void readGradientMarks(const Json& metadata, Node& node) {
+  const auto mentions = [&](const char* field, std::string_view text) {
+    return metadata.value(field, "").find(text) != std::string::npos;
+  };
+  const bool isAlias = node.target == "aten.alias.default";
+  const bool isOp = !node.target.starts_with("higher_order.");
+  node.isDetached =
+      (isOp && mentions("torch_fn", "wrap_with_set_grad_enabled")) ||
+      (isAlias && (mentions("torch_fn", ".detach") || mentions("from_node", "aten.detach")));
+  if (isInCustomFunction(metadata.value("stack_trace", ""), metadata.value("nn_module_stack", "")))
+    node.lostGradient = "the export has lost the `backward` of this torch.autograd.Function; write "
+                        "it with plain ops, such as x + (f(x) - x).detach()";
+  else if (isAlias && mentions("torch_fn", "wrap_with_autocast"))
+    node.lostGradient = "inside autocast, run_decompositions() makes `detach` look like `alias`; "
+                        "save the export without it";
 }
 
 Node parseNode(const Json& json, Here before) {
@@ -143,12 +172,7 @@ Node parseNode(const Json& json, Here before) {
       node.target.erase(0, prefix.size());
   for (const Json& input : json.at("inputs"))
     node.arguments.push_back({input.at("name"), parseArgument(input.at("arg"), node.here)});
-  const std::string function = metadata.value("torch_fn", "");
-  node.isDetached =
-      node.target.starts_with("aten.") &&
-      (function.find("wrap_with_set_grad_enabled") != std::string::npos ||
-       function.ends_with(".detach") || function.ends_with(".detach_") ||
-       function.ends_with(".detach.default") || function.ends_with(".detach_.default"));
+  readGradientMarks(metadata, node);
   return node;
 }
 
@@ -156,8 +180,16 @@ ExportedGraph parseGraph(const Json& graph, Here around) {
   ExportedGraph parsed{.inputs = namesOf(graph.at("inputs")),
                        .outputs = namesOf(graph.at("outputs")),
                        .json = &graph};
-  for (const Json& node : graph.at("nodes"))
-    around = parsed.nodes.emplace_back(parseNode(node, around)).here;
+  for (const Json& json : graph.at("nodes")) {
+    Node node = parseNode(json, around);
+    around = node.here;
+    // The export cuts such a region where the mode of gradients changes, and drops the change.
+    if (node.target == kAutocastRegion && !parsed.nodes.empty() &&
+        parsed.nodes.back().target == kAutocastRegion)
+      node.lostGradient = "an export loses a `no_grad` inside autocast, and this looks like one; "
+                          "put `no_grad` outside, use `detach`, or join the autocast regions";
+    parsed.nodes.push_back(std::move(node));
+  }
   return parsed;
 }
 

@@ -14,6 +14,9 @@ namespace ingot::importer {
 
 struct ExportedGraph;
 
+inline constexpr std::string_view kGradientRegion = "higher_order.wrap_with_set_grad_enabled";
+inline constexpr std::string_view kAutocastRegion = "higher_order.wrap_with_autocast";
+
 /// A tensor, or a number that depends on one, by its name in the graph. Empty for a `None`.
 struct Reference {
   std::string name;
@@ -47,6 +50,8 @@ struct Node {
   std::string layer;
   /// No gradient passes: a decomposed export shows `detach` and `no_grad` only in its metadata.
   bool isDetached = false;
+  /// Why the archive does not say what the node's gradient is. Usually empty.
+  std::string_view lostGradient = {};
 };
 
 /// Visits the name of each tensor among the node's arguments.

@@ -37,6 +37,7 @@ const Case kCases[] = {
     {"gelu_tanh", "ingot.fma"},
     {"gradient_regions", "stop_gradient"},
     {"grouped_capped", "attention.*softcap.*tensor<2x6x1x4xf32>, tensor<2x6x1x4xf32>", "tanh"},
+    {"inner_detach", "stop_gradient"},
     {"over_queries", kSoftmax, "ingot.attention"},
     {"picked_loss", "linear_cross_entropy", kSoftmax},
     {"rms", "custom_derivative"},
@@ -94,6 +95,23 @@ TEST_P(Spelled, LayersAreRecognisedAndKeepTheirResults) {
   trainer.set("causal_buffer/lower", Values(64, 1));
   EXPECT_THAT(errorOf([&] { trainer.step({{"mask", mask}}); }),
               testing::HasSubstr("a buffer that masks this attention has changed"));
+}
+
+TEST(LostInTheExport, GradientsAreRefused) {
+  using testing::HasSubstr;
+  EXPECT_THAT(errorOf([] { programOf("lost"); }),
+              testing::AllOf(HasSubstr("torch.autograd.Function"), HasSubstr("`no_grad` inside")));
+  EXPECT_THAT(errorOf([] { programOf("lost_decomposed"); }),
+              testing::AllOf(HasSubstr("torch.autograd.Function"), HasSubstr("look like `alias`")));
+}
+
+TEST(LostInTheExport, InputsThatWereOneTensorMustStayEqual) {
+  Trainer trainer = trainerOf("merged");
+  const Values some = {1, 2, 3};
+  const Values others = {1, 2, 4};
+  EXPECT_EQ(trainer.step({{"first", some}, {"second", some}}).loss, 0);
+  EXPECT_THAT(errorOf([&] { trainer.step({{"first", some}, {"second", others}}); }),
+              testing::HasSubstr("never reads its input 'first', which differs from 'second'"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Recognition, Spelled, testing::Values("spelled", "spelled_decomposed"),

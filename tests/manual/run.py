@@ -81,6 +81,11 @@ def write_inputs(text):
     write_images("train.safetensors")
     write_images("test.safetensors")
     Path("chatml.jinja").write_text(CHATML)
+    if "model.pt2" in text:
+        archives = ROOT / "tests" / "fixtures" / "pt2"
+        Path("model.pt2").symlink_to(archives / "cnn.pt2")
+        Path("model_eval.pt2").symlink_to(archives / "cnn_eval.pt2")
+        Path("data.safetensors").symlink_to(archives / "cnn_data.safetensors")
     for folder, preset in {"gpt2": "gpt-tiny", "smollm2": "llama-tiny"}.items():
         if folder in text:
             shell(

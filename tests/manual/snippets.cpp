@@ -219,6 +219,17 @@ TEST(Optimizers, ALossOverTwoHeads) {
   EXPECT_LT(compile(g).plan().activationBytes, elementCount(logits.shape()) * sizeof(float) / 2);
 }
 
+TEST(Pytorch, AModuleIsImported) {
+#include "pytorch_1.inc"
+  const TensorData data(fs::path("data.safetensors"), trainer.program());
+  BatchBuffer buffer;
+  data.read(0, buffer);
+  const float before = trainer.step(buffer.batch()).loss;
+  for (int i = 0; i < 20; ++i)
+    trainer.step(buffer.batch());
+  EXPECT_LT(trainer.step(buffer.batch()).loss, before);
+}
+
 TEST(Profiling, Steps) {
   Training t;
   Trainer& trainer = t.trainer;
