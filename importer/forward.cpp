@@ -104,7 +104,8 @@ Forward traceForward(Context& context, Weights& weights, const pt2::Archive& arc
 }
 
 std::string whyOnlyForTraining(const Forward& forward) {
-  constexpr std::string_view kAdvice = "export the module again after eval(), and give that as --eval-model, or as ImportOptions::evaluation";
+  constexpr std::string_view kAdvice = "export the module again after eval(), and give that as "
+                                       "--eval-model, or as ImportOptions::evaluation";
   if (const Call* random =
           findBehind(forward, [](const Call& call) { return call.op.kind == Kind::random; }))
     return fmt::format("{}:{} draws random numbers with {}; {}", random->here.file_name(),

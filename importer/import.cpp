@@ -56,18 +56,20 @@ void checkMergedInputs(Context& context, const ExportedProgram& program,
     for (auto later = unread + 1; later != inputs.end(); ++later) {
       if (graph.metaOf(later->name) != graph.metaOf(unread->name) || !graph.reads(later->name))
         continue;
-      const Tensor isEqual = all(cast(own, own.dtype() == f32 ? f32 : i32) ==
-                                 cast(values.at(later->name).whole(), own.dtype() == f32 ? f32 : i32));
+      const Tensor isEqual =
+          all(cast(own, own.dtype() == f32 ? f32 : i32) ==
+              cast(values.at(later->name).whole(), own.dtype() == f32 ? f32 : i32));
       hasEqual = hasEqual.defined() ? hasEqual | isEqual : isEqual;
       names += fmt::format("{}'{}'", names.empty() ? "" : " or ", later->name);
     }
     if (hasEqual.defined())
       context.assertions.push_back(
           {hasEqual,
-           fmt::format("the export never reads its input '{0}', which differs from {1} here. If they "
-                       "were one tensor in the example, export with a clone for each; if the module "
-                       "ignores '{0}', export without it",
-                       unread->name, names),
+           fmt::format(
+               "the export never reads its input '{0}', which differs from {1} here. If they "
+               "were one tensor in the example, export with a clone for each; if the module "
+               "ignores '{0}', export without it",
+               unread->name, names),
            program.firstLine()});
   }
 }

@@ -62,7 +62,8 @@ void checkNothingIsLost(const Call& call) {
   };
   if (call.op.kind == Kind::plain && call.dependsOnInputs &&
       std::ranges::any_of(call.results, losesDigits))
-    fail("{} computes in float64, and a graph has float32 at most; change that line to float32", call.name());
+    fail("{} computes in float64, and a graph has float32 at most; change that line to float32",
+         call.name());
 }
 
 } // namespace
@@ -154,8 +155,10 @@ void Tracer::runRegion(const Node& node, Slots& slots) {
   const auto mayHaveGradient = [](const auto& operand) {
     return operand.second && operand.second->read().origin->mayHaveGradient;
   };
-  if (!node.lostGradient.empty() && recordsGradients_ && std::ranges::any_of(inner, mayHaveGradient))
-    refusals_.addFailure(node.lostGradient, body.nodes.empty() ? node.here : body.nodes.front().here);
+  if (!node.lostGradient.empty() && recordsGradients_ &&
+      std::ranges::any_of(inner, mayHaveGradient))
+    refusals_.addFailure(node.lostGradient,
+                         body.nodes.empty() ? node.here : body.nodes.front().here);
 
   const bool recorded = recordsGradients_;
   if (node.target == kGradientRegion)

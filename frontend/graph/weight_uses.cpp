@@ -49,7 +49,8 @@ std::map<std::string, ParameterUse> weightUsesIn(const GraphRecord& graph, mlir:
       if (auto read = ir::stripViews(operand).getDefiningOp<ir::ReadOp>();
           read && !mlir::isa<ir::View>(op) && graph.parameters.contains(read.getState())) {
         uses[read.getState().str()].insert(useBy(op, heads.contains(op)));
-        chief[read.getState().str()].hasOutputsFirst |= ir::isConvolution(op) && hasOutputsFirst(operand);
+        chief[read.getState().str()].hasOutputsFirst |=
+            ir::isConvolution(op) && hasOutputsFirst(operand);
       }
   for (const auto& [path, own] : uses)
     chief[path].use = chiefOf(own);

@@ -115,7 +115,8 @@ Here lineOf(std::string_view trace, Here otherwise) {
     const std::string_view rest = trace.substr(at + kLine.size());
     uint32_t line = 0;
     std::from_chars(rest.data(), rest.data() + rest.size(), line);
-    if (line > 0 && !file.starts_with("<eval_with_key>") && !(hasUsersLine && isPyTorchsOwn(file))) {
+    if (line > 0 && !file.starts_with("<eval_with_key>") &&
+        !(hasUsersLine && isPyTorchsOwn(file))) {
       otherwise = Here(file, line);
       hasUsersLine = !isPyTorchsOwn(file);
     }

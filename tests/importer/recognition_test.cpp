@@ -73,7 +73,8 @@ TEST_P(Spelled, LayersAreRecognisedAndKeepTheirResults) {
   const ImportedModule module = importModule(graph, archiveNamed(GetParam()));
   graph.output("losses", module.outputs.at(1));
   graph.minimize(module.loss(), SGD{.rate = 0, .clip = 0}, {.outputs = {"losses"}});
-  Trainer trainer(compile(graph, onTestDevice({.dumpIr = dumps.path(), .metadata = module.metadata})));
+  Trainer trainer(
+      compile(graph, onTestDevice({.dumpIr = dumps.path(), .metadata = module.metadata})));
   trainer.loadWeights(archiveNamed(GetParam()));
   const std::vector<int32_t> mask = reference.read<int32_t>("mask");
   trainer.step({{"mask", mask}});

@@ -17,8 +17,8 @@ namespace ingot {
 struct ImportOptions {
   /// The same module, exported after `module.eval()`. Evaluation and prediction then follow it.
   std::filesystem::path evaluation = {};
-  /// Says that no two of the example's inputs were one tensor. An export reads only the last of such
-  /// inputs, so otherwise one that it never reads must equal a later one, or the step fails.
+  /// Says that no two of the example's inputs were one tensor. An export reads only the last of
+  /// such inputs, so otherwise one that it never reads must equal a later one, or the step fails.
   bool hasDistinctInputs = false;
 };
 
