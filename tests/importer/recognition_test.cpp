@@ -18,6 +18,8 @@ struct Case {
 };
 
 const std::string kSoftmax = "ingot.exp ";
+/// The library's layers have fused multiply-adds, and no imported op has.
+const std::string kOwnDerivative = "ingot.fma";
 
 /// In the order of the losses.
 const Case kCases[] = {
@@ -29,25 +31,25 @@ const Case kCases[] = {
     {"causal_finite", "attention.* bias .*causal = true", "attention.* mask "},
     {"causal_oblong", "attention.* mask .*causal = false", kSoftmax},
     {"causal_padded", "attention.* mask .*causal = true", "attention.* bias "},
-    {"channel_norm", "custom_derivative"},
-    {"detached_norm", "sqrt", "custom_derivative"},
+    {"channel_norm", kOwnDerivative},
+    {"detached_norm", "sqrt", kOwnDerivative},
     {"folded", "attention.* bias ", kSoftmax},
-    {"gelu_almost", "tanh", "ingot.fma"},
-    {"gelu_fast", "ingot.fma"},
-    {"gelu_tanh", "ingot.fma"},
+    {"gelu_almost", "tanh", kOwnDerivative},
+    {"gelu_fast", kOwnDerivative},
+    {"gelu_tanh", kOwnDerivative},
     {"gradient_regions", "stop_gradient"},
     {"grouped_capped", "attention.*softcap.*tensor<2x6x1x4xf32>, tensor<2x6x1x4xf32>", "tanh"},
     {"inner_detach", "stop_gradient"},
     {"over_queries", kSoftmax, "ingot.attention"},
     {"picked_loss", "linear_cross_entropy", kSoftmax},
-    {"rms", "custom_derivative"},
-    {"rotary", "custom_derivative"},
+    {"rms", kOwnDerivative},
+    {"rotary", kOwnDerivative},
     {"shifted_loss", "linear_cross_entropy", kSoftmax},
     {"sliding", "attention.*causal = true.*window = 3", "attention.* (mask|bias) "},
     {"stale_views", "scatter"},
     {"summed", "ingot.attention", kSoftmax},
-    {"unbiased_norm", "sqrt", "custom_derivative"},
-    {"variance_norm", "custom_derivative"},
+    {"unbiased_norm", "sqrt", kOwnDerivative},
+    {"variance_norm", kOwnDerivative},
 };
 
 /// The lines of the IR in which the losses have been recognised, by their layers.
@@ -89,8 +91,8 @@ TEST_P(Spelled, LayersAreRecognisedAndKeepTheirResults) {
     ++i;
     EXPECT_TRUE(near(trainer.gradient(each.name + "/x"), reference.read(each.name + ".x"), bound));
     const std::string& own = ops[each.name];
-    EXPECT_TRUE(std::regex_search(own, std::regex(each.has))) << own;
-    EXPECT_FALSE(std::regex_search(own, std::regex(each.lacks))) << own;
+    EXPECT_TRUE(std::regex_search(own, std::regex(each.has)));
+    EXPECT_FALSE(std::regex_search(own, std::regex(each.lacks)));
   }
 
   trainer.set("causal_buffer/lower", Values(64, 1));
