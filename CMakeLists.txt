@@ -7,6 +7,8 @@ option(INGOT_BUILD_COMPILER "Build the compiler; the runtime alone needs no LLVM
 option(INGOT_BUILD_TOOLS "Build the command-line tools" ${PROJECT_IS_TOP_LEVEL})
 cmake_dependent_option(INGOT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL}
   "INGOT_BUILD_COMPILER;INGOT_BUILD_TOOLS" OFF)
+cmake_dependent_option(INGOT_BUILD_PYTHON "Build the Python package if nanobind is there"
+  ${PROJECT_IS_TOP_LEVEL} "INGOT_BUILD_COMPILER;INGOT_BUILD_TOOLS;NOT INGOT_SANITIZE" OFF)
 option(INGOT_INSTALL "Add the rules of `cmake --install` and CPack" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -31,6 +33,9 @@ endif()
 add_subdirectory(models)
 if(INGOT_BUILD_TOOLS)
   add_subdirectory(tools)
+endif()
+if(INGOT_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(INGOT_INSTALL)

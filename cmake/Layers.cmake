@@ -14,12 +14,13 @@ set(uses_models importer/include frontend/include training runtime)
 set(uses_include models/include models/gpt models/llama importer/include frontend/include
   training/include runtime/include)
 set(uses_tools include ${uses_include} runtime/base)
+set(uses_python ${uses_tools} training/run)
 # Folders with a rule of their own.
 set(uses_frontend/library frontend/include runtime/include)
 set(uses_frontend/library/functional frontend/library ${uses_frontend/library})
 set(uses_frontend/library/optimizers ${uses_frontend/library})
 set(uses_tools/ingot-opt passes ir)
-set(layers runtime training ir passes codegen frontend importer models include tools)
+set(layers runtime training ir passes codegen frontend importer models include tools python)
 
 # Sets `folder` to that of the header in an #include line; to nothing for another library's.
 function(find_folder line)

@@ -2,6 +2,7 @@
 
 #include "passes/passes.h"
 
+#include <ingot/stop.h>
 #include <mlir/IR/Verifier.h>
 #include <mlir/Pass/Pass.h>
 #include <mlir/Pass/PassManager.h>
@@ -148,7 +149,10 @@ public:
         signalPassFailure();
       return mlir::failure(); // Passes it on to the handlers that report it.
     });
-    work_(getOperation());
+    if (StopScope::current().stop_requested())
+      mlir::emitError(getOperation().getLoc(), StopScope::kMessage);
+    else
+      work_(getOperation());
     if (then && !getPassState().irAndPassFailed.getInt())
       then(getOperation());
   }

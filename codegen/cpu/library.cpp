@@ -8,6 +8,7 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <ingot/stop.h>
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
@@ -69,9 +70,12 @@ void lowerAll(mlir::MLIRContext& context, std::vector<Unit>& units, const Target
     bySize.emplace_back(ops, &unit);
   }
   llvm::sort(bySize, std::greater());
+  const std::stop_token stop = StopScope::current();
   mlir::parallelForEach(&context, llvm::make_second_range(bySize), [&](Unit* unit) {
-    if (llvm::Error error =
-            lowerToObject(*unit->module, target, keepSources).moveInto(unit->object))
+    if (stop.stop_requested())
+      unit->error = StopScope::kMessage;
+    else if (llvm::Error error =
+                 lowerToObject(*unit->module, target, keepSources).moveInto(unit->object))
       unit->error = llvm::toString(std::move(error));
     unit->module = nullptr;
   });

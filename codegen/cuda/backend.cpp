@@ -13,6 +13,7 @@
 #include "ir/module.h"
 
 #include <fmt/format.h>
+#include <ingot/stop.h>
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/StringMap.h>
 #include <mlir/IR/Threading.h>
@@ -218,7 +219,13 @@ private:
     // The threads end with the compilation: a library should leave none behind.
     mlir::MLIRContext& context = *module_.getContext();
     context.enableMultithreading();
-    mlir::parallelForEach(&context, modules, [&](Module& each) { each.compile(target_); });
+    const std::stop_token stop = StopScope::current();
+    mlir::parallelForEach(&context, modules, [&](Module& each) {
+      if (stop.stop_requested())
+        each.error = StopScope::kMessage;
+      else
+        each.compile(target_);
+    });
     context.disableMultithreading();
 
     for (Module& each : modules) {

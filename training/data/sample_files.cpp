@@ -21,72 +21,20 @@ namespace ingot {
 
 namespace {
 
-using Bytes = std::span<const std::byte>;
-
-bool copyElements(Bytes from, std::span<std::byte> to) {
-  std::ranges::copy(from, to.begin());
-  return true;
-}
-
-template <DType Half> bool widenElements(Bytes from, std::span<std::byte> to) {
-  convertElements(Half, from, f32, to);
-  return true;
-}
-
-/// A file's tensors need not be aligned.
-template <class From, class To> bool castElements(Bytes from, std::span<std::byte> to) {
-  for (size_t i = 0; i < to.size() / sizeof(To); ++i) {
-    From stored;
-    std::memcpy(&stored, &from[i * sizeof(From)], sizeof stored);
-    if constexpr (std::is_integral_v<To>) {
-      if (!std::in_range<To>(stored))
-        return false;
-    } else if (std::isfinite(stored) && std::abs(stored) > std::numeric_limits<To>::max()) {
-      return false;
-    }
-    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8_t here is a number, and keeps its sign.
-    const auto value = static_cast<To>(stored);
-    std::memcpy(&to[i * sizeof(To)], &value, sizeof value);
-  }
-  return true;
-}
-
-struct Conversion {
-  std::string_view stored;
-  DType input;
-  SampleFiles::Convert convert;
-};
-
-constexpr auto kConversions = std::to_array<Conversion>({
-    {"F32", f32, copyElements},
-    {"F16", f32, widenElements<f16>},
-    {"BF16", f32, widenElements<bf16>},
-    {"F64", f32, castElements<double, float>},
-    {"I32", i32, copyElements},
-    {"I64", i32, castElements<int64_t, int32_t>},
-    {"I16", i32, castElements<int16_t, int32_t>},
-    {"I8", i32, castElements<int8_t, int32_t>},
-    {"U64", i32, castElements<uint64_t, int32_t>},
-    {"U32", i32, castElements<uint32_t, int32_t>},
-    {"U16", i32, castElements<uint16_t, int32_t>},
-    {"U8", i32, castElements<uint8_t, int32_t>},
-    {"BOOL", boolean, copyElements},
-});
-
 /// "f32 [samples,32,32,3]"
 std::string describeSamples(const TensorInfo& input) {
   return fmt::format("{} [samples{}{}]", toString(input.dtype), input.shape.size() > 1 ? "," : "",
                      fmt::join(std::span(input.shape).subspan(1), ","));
 }
 
-SampleFiles::Convert converterFor(const std::filesystem::path& path, const StoredTensor& tensor,
-                                  const TensorInfo& input) {
+Convert converterFor(const std::filesystem::path& path, const StoredTensor& tensor,
+                     const TensorInfo& input) {
   if (tensor.shape.size() != input.shape.size() ||
       !std::equal(tensor.shape.begin() + 1, tensor.shape.end(), input.shape.begin() + 1))
     refuse("'{}' in '{}' has the shape {}, but the model takes {}", input.name, path.c_str(),
            toString(tensor.shape), describeSamples(input));
   std::vector<std::string_view> accepted;
-  for (const Conversion& conversion : kConversions) {
+  for (const Conversion& conversion : conversions()) {
     if (conversion.input == input.dtype && conversion.stored == tensor.type)
       return conversion.convert;
     if (conversion.input == input.dtype)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "training/checkpoint/safetensors.h"
+#include "training/data/conversions.h"
 #include "training/data/watched_file.h"
 
 #include <ingot/data.h>
@@ -34,9 +35,6 @@ public:
   uint64_t checksum() const { return checksum_; }
   /// See `sampledChecksum`.
   uint64_t sampledFingerprint(uint64_t seed) const;
-
-  /// Returns false for a value that the input's type cannot hold.
-  using Convert = bool (*)(std::span<const std::byte> from, std::span<std::byte> to);
 
 private:
   struct Column {

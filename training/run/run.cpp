@@ -65,7 +65,13 @@ std::string nameOfWeights(const std::string& weights) {
   return printable((path.has_filename() ? path : path.parent_path()).filename().string());
 }
 
-/// The keys of a program's metadata that do not make it another model.
+template <class Callback, class Event> void tell(const Callback& callback, const Event& event) {
+  if (callback)
+    callback(event);
+}
+
+} // namespace
+
 std::vector<std::string> incidentalKeys(const Metadata& program) {
   std::vector<std::string> keys = {kModelNameKey, kTokenizerFaultKey, kNeedsWeightsKey,
                                    kLoraBaseKey,  kEvalModelKey,      kNoEvaluationKey};
@@ -75,13 +81,6 @@ std::vector<std::string> incidentalKeys(const Metadata& program) {
   }
   return keys;
 }
-
-template <class Callback, class Event> void tell(const Callback& callback, const Event& event) {
-  if (callback)
-    callback(event);
-}
-
-} // namespace
 
 Run::Run(RunOptions options)
     : options_(std::move(options)), firstWeights_(nameOfWeights(options_.weights)) {

@@ -1,0 +1,25 @@
+"""The commands `ingot` and `ingot-run`, whose programs the package brings along."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+
+def _become(tool: str) -> NoReturn:
+    # Python ignores this signal, and the tool would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execv(Path(__file__).parent / "bin" / tool, [tool, *sys.argv[1:]])
+
+
+def ingot() -> NoReturn:
+    _become("ingot")
+
+
+def ingot_run() -> NoReturn:
+    _become("ingot-run")
+
+
+if __name__ == "__main__":
+    ingot()

@@ -1,0 +1,30 @@
+if(NOT TARGET ingot-python)
+  return()
+endif()
+
+set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+if(INGOT_HAS_CUDA)
+  list(APPEND environment INGOT_SIMULATED_GPU=${PROJECT_BINARY_DIR}/simulated-gpu)
+endif()
+if(INGOT_HAS_MPI)
+  list(APPEND environment INGOT_TEST_RANKS=1)
+endif()
+foreach(part batches training process stub)
+  add_test(NAME Python.${part}
+    COMMAND ${INGOT_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${part}_test.py --verbose)
+  set_tests_properties(Python.${part} PROPERTIES ENVIRONMENT "${environment}")
+endforeach()
+
+add_executable(time-steps time_steps.cpp)
+target_link_libraries(time-steps PRIVATE Ingot::runtime)
+set_target_properties(time-steps PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# Each is a case of check.sh. All need PyTorch.
+function(ingot_python_test name case)
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check.sh ${case} ${PROJECT_BINARY_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS long TIMEOUT 3600)
+endfunction()
+ingot_python_test(LongPython.ModulesTrainAsInPyTorch modules)
+ingot_python_test(LongPython.AStepCostsLittleMoreThanInCpp overhead)
+ingot_python_test(LongPython.TheWheelNeedsNoLlvmAndImportsBesideJax wheel)
+ingot_python_test(LongPython.PipInstallsFromAGitUrl git)
