@@ -1,8 +1,4 @@
-"""Watches a module while torch.export traces it.
-
-An export holds only the forward pass. It drops hooks on gradients and the `backward` of a
-torch.autograd.Function without a trace, so a module that has any is refused.
-"""
+"""Watches a module while torch.export traces it, for what an export drops without a trace."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
@@ -12,46 +8,101 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from ingot._backward import hooks_of, name_of, nodes_behind
 from ingot._batches import leaves, split
 from ingot._core import InputError
 
-_REWRITE = "write it with plain ops and detach(), as in x + (f(x) - x).detach()"
-_CHECKPOINTING = "turn gradient checkpointing off, and give ingot.compile a memory_budget"
+
+class _Calls(TorchFunctionMode):
+    """Sees each of PyTorch's calls. It holds the tensors whose ids it keeps, so none is reused."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.dropped: list[str] = []
+        # The ids of the module's tensors, and of those that something was computed from.
+        self.watched: set[int] = set()
+        self.read: set[int] = set()
+        # What `.data` gave of tensors with gradients, and its version then.
+        self.data: list[tuple[torch.Tensor, int]] = []
+        self._uniform: dict[int, torch.Tensor] = {}
+        self._false: dict[int, torch.Tensor] = {}
+
+    def __torch_function__(
+        self,
+        function: Callable[..., Any],
+        types: object,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> object:
+        kwargs = kwargs or {}
+        name = getattr(function, "__name__", "")
+        if name == "__bool__" and id(args[0]) in self._false and args[0]._version == 0:
+            return False
+        if name == "__set__" and function == torch.Tensor.data.__set__:
+            self.dropped.append("an assignment to .data: use copy_() on a buffer")
+            return None
+        if name == "__get__" and function == torch.Tensor.data.__get__:
+            # An export fails on `.data` itself.
+            result = args[0].detach()
+            if args[0].requires_grad:
+                self.data.append((result, result._version))
+        else:
+            result = function(*args, **kwargs)
+
+        if name == "register_hook":
+            hook = args[1] if len(args) > 1 else kwargs.get("hook")
+            self.dropped.append(f"the hook {name_of(hook)} on a tensor: remove it")
+        # A conversion gives the same in every call, even if its result takes its operand's place.
+        if name not in ("to", "type_as") and isinstance(result, torch.Tensor | tuple):
+            operands = leaves([*enumerate(args), *kwargs.items()]) if name != "__get__" else ()
+            self.read |= self.watched & {id(operand) for _, operand in operands}
+        self._follow_layer_drop(function, args, result)
+        return result
+
+    def _follow_layer_drop(self, function: object, args: tuple[Any, ...], result: object) -> None:
+        """A LayerDrop of 0 asks `if torch.rand([]) < 0`, which an export cannot decide."""
+        if function is torch.rand:
+            self._uniform[id(result)] = result
+        elif function in (torch.lt, torch.Tensor.lt, torch.Tensor.__lt__) and len(args) == 2:
+            draw, bound = args
+            is_uniform = id(draw) in self._uniform and draw._version == 0 and draw.numel() == 1
+            if is_uniform and isinstance(bound, int | float) and bound <= 0:
+                self._false[id(result)] = result
 
 
-def _name_of(function: object) -> str:
-    return str(getattr(function, "__qualname__", None) or type(function).__qualname__)
+class _Slots:
+    """The buffers and the other tensor attributes of a module, as `forward` finds them."""
 
+    def __init__(self, module: torch.nn.Module) -> None:
+        self._root = module
+        self._slots = [
+            (f"{path}.{name}".lstrip("."), part, table, name, tensor)
+            for path, part in module.named_modules()
+            for table in (part._buffers, vars(part))
+            for name, tensor in table.items()
+            if isinstance(tensor, torch.Tensor)
+        ]
 
-def _hooks_of(module: torch.nn.Module) -> Iterator[str]:
-    every = torch.nn.modules.module
-    holders = [("every module", [every._global_backward_hooks, every._global_backward_pre_hooks])]
-    for name, part in module.named_modules():
-        holders.append(
-            (
-                f"'{name}'" if name else "the module",
-                [part._backward_hooks, part._backward_pre_hooks],
-            )
-        )
-    for name, weight in module.named_parameters():
-        holders.append((f"'{name}'", [weight._backward_hooks, weight._post_accumulate_grad_hooks]))
-    for holder, tables in holders:
-        for hook in (hook for table in tables if table for hook in table.values()):
-            yield f"the backward hook {_name_of(hook)} on {holder}: remove it"
+    def ids(self) -> set[int]:
+        return {id(tensor) for *_, tensor in self._slots}
 
-
-def _functions_behind(tensors: Iterable[torch.Tensor]) -> Iterator[str]:
-    pending = [tensor.grad_fn for tensor in tensors]
-    seen = {None}
-    while pending:
-        node = pending.pop()
-        if node in seen:
-            continue
-        seen.add(node)
-        pending += [earlier for earlier, _ in node.next_functions]
-        if function := getattr(node, "_forward_cls", None):
-            way_out = _CHECKPOINTING if function.__name__ == "CheckpointFunction" else _REWRITE
-            yield f"the autograd.Function {function.__module__}.{_name_of(function)}: {way_out}"
+    def settle(self, read: set[int]) -> list[str]:
+        """Turns `self.buffer = new` into a copy, and names the assignments that would be lost."""
+        copies, dropped = [], []
+        for key, part, table, name, old in self._slots:
+            new = table.get(name)
+            if new is old or not isinstance(new, torch.Tensor):
+                continue
+            if table is part._buffers and (new.shape, new.dtype) == (old.shape, old.dtype):
+                # An export does this itself, but only for the outermost module.
+                if part is not self._root:
+                    copies.append((old, new.detach().clone()))
+                    table[name] = old
+            elif id(old) in read:
+                dropped.append(f"the assignment to '{key}': make it a buffer of one shape and type")
+        for old, new in copies:
+            old.copy_(new)
+        return dropped
 
 
 def _tensors_of(output: object) -> dict[str, torch.Tensor]:
@@ -64,67 +115,49 @@ def _tensors_of(output: object) -> dict[str, torch.Tensor]:
     return dict(sorted(tensors, key=lambda item: item[0] != "loss"))
 
 
-class _Calls(TorchFunctionMode):
-    """Notes hooks on tensors, and decides the `if torch.rand([]) < 0` of a LayerDrop of 0."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.hooks: list[str] = []
-        # Tensors by their ids, which stay theirs while they are held here.
-        self._uniform: dict[int, torch.Tensor] = {}
-        self._false: dict[int, torch.Tensor] = {}
-
-    def __torch_function__(
-        self,
-        function: Callable[..., Any],
-        types: object,
-        args: tuple[Any, ...] = (),
-        kwargs: dict[str, Any] | None = None,
-    ) -> object:
-        name = getattr(function, "__name__", "")
-        if name == "__bool__" and id(args[0]) in self._false and args[0]._version == 0:
-            return False
-        result = function(*args, **(kwargs or {}))
-        if name == "register_hook":
-            hook = args[1] if len(args) > 1 else (kwargs or {}).get("hook")
-            self.hooks.append(f"the hook {_name_of(hook)} on a tensor: remove it")
-        elif function is torch.rand and result.numel() == 1:
-            self._uniform[id(result)] = result
-        elif name in ("lt", "__lt__") and len(args) == 2 and id(args[0]) in self._uniform:
-            draw, bound = args
-            if draw._version == 0 and isinstance(bound, int | float) and bound <= 0:
-                self._false[id(result)] = result
-        return result
-
-
 def _refuse(dropped: Iterable[str]) -> None:
     if lines := "".join(f"\n  {line}" for line in dict.fromkeys(dropped)):
-        raise InputError(f"the gradients would be wrong, since torch.export drops:{lines}")
+        raise InputError(f"training would differ from PyTorch's, since torch.export drops:{lines}")
 
 
 @contextmanager
 def watched(module: torch.nn.Module, is_trained: bool) -> Iterator[None]:
     """Meanwhile the module returns a flat dict of tensors."""
     if is_trained:
-        _refuse(_hooks_of(module))
+        _refuse(hooks_of(module))
     calls = _Calls()
-    functions: list[str] = []
+    slots: list[_Slots] = []
 
     def before(_module: torch.nn.Module, _args: object) -> None:
+        slots.append(_Slots(module))
+        calls.watched |= slots[-1].ids()
         # Inside the export's own modes, so as to see each call first.
-        forward.enter_context(calls)
+        if len(slots) == 1:
+            forward.enter_context(calls)
 
     def after(_module: torch.nn.Module, _args: object, output: object) -> object:
+        if len(slots) > 1:
+            return output  # The module has called itself.
         forward.close()
         tensors = _tensors_of(output)
-        functions.extend(_functions_behind(list(tensors.values())[:1]))
+        calls.dropped += slots[0].settle(calls.read)
+        if any(data._version != version for data, version in calls.data):
+            calls.dropped.append("a write through .data to a tensor with a gradient: remove it")
+        if is_trained:
+            calls.dropped += nodes_behind(list(tensors.values())[:1])
+        _refuse(calls.dropped)
         return tensors
+
+    def leave(_module: torch.nn.Module, _args: object, _output: object) -> None:
+        del slots[-1:]
+        if not slots:
+            forward.close()
 
     with (
         ExitStack() as forward,
         module.register_forward_pre_hook(before, prepend=True),
-        module.register_forward_hook(after, always_call=True),
+        module.register_forward_hook(after),
+        # After an error too, this mode must end before the export's own.
+        module.register_forward_hook(leave, always_call=True),
     ):
         yield
-    if is_trained:
-        _refuse(functions + calls.hooks)

@@ -27,6 +27,20 @@ class Classifier(nn.Module):
         return functional.cross_entropy(logits, y), logits
 
 
+class Centring(nn.Module):
+    def __init__(self, update):
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(8))
+        self.register_buffer("former", torch.zeros(8))
+        self.plain = torch.zeros(8)
+        self.update = update
+
+    def forward(self, x):
+        if self.training:
+            self.update(self, x.data.square().mean(0))
+        return x - self.mean - self.former - self.plain
+
+
 def batch():
     return torch.randn(5, 6), torch.randint(3, (5,))
 
@@ -155,6 +169,20 @@ class Training(Case):
         module, x = Classifier().body, batch()[0]
         assert_close(ingot.compile(module, x, optimizer=None).predict(x), {0: module.eval()(x)})
 
+    def test_buffers_that_a_layer_assigns(self):
+        def assign(layer, mean):
+            layer.former, layer.mean = layer.mean, 0.9 * layer.mean + 0.1 * mean
+
+        def write_through_data(layer, mean):
+            layer.mean.data.mul_(0.9).add_(0.1 * mean)
+
+        for update in (assign, write_through_data):
+            module = Classifier(Centring(update))
+            trainer = ingot.compile(module, batch(), optimizer=ingot.SGD(0.0))
+            for _ in range(3):
+                self.assert_step(trainer, module, batch())
+            assert_close(trainer.state_dict(), module.state_dict())
+
     def test_layer_drop_that_is_off(self):
         module = Classifier(lambda x: x * 0 if torch.rand([]) < 0.0 else x)
         self.assert_step(ingot.compile(module, batch()), module, batch())
@@ -221,6 +249,8 @@ class Refusals(Case):
 
     def test_hooks(self):
         self.assert_refused(Classifier(lambda x: (x.register_hook(halve), x)[1]), "hook halve")
+        module = Classifier(lambda x: (x.grad_fn.register_prehook(halve), x)[1])
+        self.assert_refused(module, "hook halve on TanhBackward")
         module = Classifier()
         for register, holder in [
             (module.head.register_full_backward_hook, "'head'"),
@@ -231,6 +261,23 @@ class Refusals(Case):
         ]:
             with register(halve):
                 self.assert_refused(module, f"hook halve on {holder}")
+
+    def test_state_that_an_export_would_lose(self):
+        for update, pattern in [
+            (lambda layer, new: setattr(layer, "plain", layer.plain + new), "'between.plain'"),
+            (lambda layer, new: setattr(layer.mean, "data", new), "assignment to .data"),
+        ]:
+            self.assert_refused(Classifier(Centring(update)), pattern)
+        self.assert_refused(Classifier(lambda x: (x.data.round_(), x)[1]), "write through .data")
+        module = Classifier(Centring(lambda layer, new: setattr(layer, "plain", new)))
+        with warnings.catch_warnings(action="ignore"):
+            self.assert_step(ingot.compile(module, batch()), module, batch())
+
+    def test_an_error_in_forward_leaves_nothing_behind(self):
+        module = Classifier(lambda x: x.view(7, 7))
+        with self.assertRaisesRegex(RuntimeError, "invalid for input"):
+            ingot.compile(module, batch())
+        self.assertFalse(module._forward_hooks or torch._C._len_torch_function_stack())
 
     def test_a_module_that_cannot_be_evaluated_still_trains(self):
         class Detector(Classifier):
