@@ -17,7 +17,7 @@ PACKAGES = {
 }
 # From PyPI, after those.
 PIP_PACKAGES = {
-    "transformers": ["trl==1.21.0", "peft==0.22.0", "datasets", "bitsandbytes", "sentencepiece"],
+    "transformers": ["trl==1.21.0", "peft==0.22.0", "datasets", "bitsandbytes", "sentencepiece", "expecttest"],
     "model-suite": ["diffusers==0.44.0"],
 }
 # Last, and without their dependencies, which would bring a CUDA build of PyTorch.

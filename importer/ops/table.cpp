@@ -28,29 +28,35 @@ const std::map<std::string_view, const Op*>& table() {
   return all;
 }
 
-const Op* rowOf(std::string_view name) {
+FoundOp rowOf(std::string_view name) {
   const auto found = table().find(name);
-  return found == table().end() ? nullptr : found->second;
+  return found == table().end() ? FoundOp() : FoundOp{found->second, found->first};
 }
 
 } // namespace
 
 FoundOp findOp(std::string_view target) {
   if (!target.starts_with("aten."))
-    return {rowOf(target)};
+    return rowOf(target.substr(0, target.rfind(".default")));
   target.remove_prefix(target.find('.') + 1);
   const std::string_view name = target.substr(0, target.find('.'));
-  if (const Op* op = rowOf(name))
-    return {op};
-  if (name.starts_with("__i"))
-    return {.op = rowOf(fmt::format("__{}", name.substr(3))), .isInPlace = true};
-  if (constexpr std::string_view kCopy = "_copy"; name.ends_with(kCopy)) {
-    const Op* op = rowOf(name.substr(0, name.size() - kCopy.size()));
-    return {.op = op && op->kind != Kind::plain ? op : nullptr, .isCopy = true};
+  FoundOp found = rowOf(name);
+  if (found.op)
+    return found;
+  if (name.starts_with("__i")) {
+    found = rowOf(fmt::format("__{}", name.substr(3)));
+    found.isInPlace = true;
+  } else if (constexpr std::string_view kCopy = "_copy"; name.ends_with(kCopy)) {
+    found = rowOf(name.substr(0, name.size() - kCopy.size()));
+    found.isCopy = true;
+    if (found.op && found.op->kind == Kind::plain)
+      return {};
+  } else if (name.ends_with('_')) {
+    found = rowOf(name.substr(0, name.size() - 1));
+    // `squeeze_` and its like change no element, and later nodes use their results.
+    found.isInPlace = found.op && found.op->kind != Kind::view && found.op->kind != Kind::reshape;
   }
-  const Op* op = name.ends_with('_') ? rowOf(name.substr(0, name.size() - 1)) : nullptr;
-  // `squeeze_` and its like change no element, and later nodes use their results.
-  return {.op = op, .isInPlace = op && op->kind != Kind::view && op->kind != Kind::reshape};
+  return found;
 }
 
 } // namespace ingot::importer

@@ -28,6 +28,8 @@ std::span<const Op> viewOps();
 struct FoundOp {
   /// Null if the target has no row.
   const Op* op = nullptr;
+  /// The row's name that the target has, or is a form of.
+  std::string_view name;
   bool isInPlace = false;
   bool isCopy = false;
 };
