@@ -1,5 +1,6 @@
 #include "frontend/library/arguments.h"
 
+#include <ingot/functional/elementwise.h>
 #include <ingot/functions.h>
 #include <ingot/regions.h>
 
@@ -39,6 +40,14 @@ Tensor power(const Tensor& x, double exponent) {
     return sqrt(x);
   if (exponent == -0.5)
     return rsqrt(x);
+  // The errors of both quick ways grow with the exponent.
+  constexpr double kLargestQuick = 8;
+  if (std::abs(exponent) > kLargestQuick) {
+    const double high = static_cast<float>(exponent);
+    const Tensor y = pow(Operand(x), Operand(high));
+    const Tensor rest = log(x) * (exponent - high);
+    return high == exponent ? y : y * where(abs(rest) < 1, 1 + rest, 1);
+  }
   if (exponent != std::floor(exponent))
     return fractionalPower(x, exponent);
   return exponent > 0 ? wholePower(x, exponent) : wholePower(1 / x, -exponent);

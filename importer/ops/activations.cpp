@@ -6,6 +6,7 @@
 #include <ingot/functional/reductions.h>
 #include <ingot/functions.h>
 
+#include <cmath>
 #include <limits>
 
 namespace ingot::importer {
@@ -22,7 +23,10 @@ Results rectified(const Call& c) {
 
 Results bounded(const Call& c, double low, double high) {
   return pointwise(
-      [&](Tensor x) { return x.dtype() == f32 ? hardTanh(x, low, high) : clamp(x, low, high); },
+      [&](Tensor x) {
+        return x.dtype() == f32 ? hardTanh(x, low, high)
+                                : clamp(x, std::trunc(low), std::trunc(high));
+      },
       c.self());
 }
 
@@ -64,6 +68,14 @@ template <Tensor (*Function)(const Tensor&, int, Here)> Results alongAxis(const 
 Tensor safeSoftmax(const Tensor& x, int axis, Here /*here*/) {
   const Tensor isHidden = all(x == -std::numeric_limits<double>::infinity(), keep(axis));
   return where(isHidden, 0, softmax(where(isHidden, 0, x), axis));
+}
+
+/// 0 within "lambd" of 0. Beyond it, the soft form is nearer to 0 by as much.
+template <bool IsSoft> Results shrunk(const Call& c) {
+  const double margin = c.number("lambd", 0.5);
+  return pointwise(
+      [&](Tensor x) { return where(abs(x) <= margin, 0, IsSoft ? x - margin * sign(x) : x); },
+      c.self());
 }
 
 constexpr Op kOps[] = {
@@ -109,6 +121,8 @@ constexpr Op kOps[] = {
     {"softmax _softmax special_softmax", alongAxis<softmax>},
     {"_safe_softmax", alongAxis<safeSoftmax>},
     {"log_softmax _log_softmax special_log_softmax", alongAxis<logSoftmax>},
+    {"softshrink", shrunk<true>},
+    {"hardshrink", shrunk<false>},
 };
 
 } // namespace

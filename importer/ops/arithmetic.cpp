@@ -106,9 +106,17 @@ Results power(const Call& c) {
   });
 }
 
-/// Unlike with `maximum`, x takes the whole gradient at a bound.
+/// At a bound that is a number x has no gradient, and with a tensor it shares it.
 Results clamped(const Call& c) {
-  Value x = c.operand("self", c.dtype());
+  Value x = c.operand("self", c.dtype() == f32 ? f32 : i32);
+  const bool hasTensor = c.isTensor("min") || c.isTensor("max");
+  if (hasTensor && c.has("min") && c.has("max"))
+    return pointwise(
+        [](Tensor t, Tensor low, Tensor high) {
+          return where(low == high, where(t < low, low, where(t > high, high, t)),
+                       clamp(t, low, high));
+        },
+        x, c.operand("min", x.dtype()), c.operand("max", x.dtype()));
   for (const bool isLow : {true, false}) {
     const char* name = isLow ? "min" : "max";
     if (!c.has(name))
@@ -118,10 +126,11 @@ Results clamped(const Call& c) {
       continue;
     x = pointwise(
         [&](Tensor t, Tensor bound) {
-          const Tensor isPast = isLow ? t < bound : t > bound;
-          return where(c.isTensor(name) ? isPast | isNan(bound) : isPast, bound, t);
+          if (hasTensor || std::isnan(c.number(name)))
+            return isLow ? maximum(t, bound) : minimum(t, bound);
+          return where(isLow ? t <= bound : t >= bound, bound, t);
         },
-        x, c.operand(name, c.dtype()));
+        x, c.operand(name, x.dtype()));
   }
   return x;
 }
@@ -139,6 +148,19 @@ template <bool Divides> Results addedProduct(const Call& c) {
 template <class Function> Results exactly(const Call& c, const Function& function) {
   return computedExactly(
       c, [&](DType dtype) { return pointwise(function, c.operand("self", dtype)); });
+}
+
+/// A number wins over a NaN.
+template <bool IsMax> Tensor extremeNumber(const Operand& a, const Operand& b) {
+  const Tensor first = where(isNan(a.tensor), b, a);
+  const Tensor second = where(isNan(b.tensor), a, b);
+  return IsMax ? maximum(first, second) : minimum(first, second);
+}
+
+Tensor timesPowerOfTwo(const Operand& a, const Operand& b) { return a * exp2(b.tensor); }
+
+Tensor timesLog1p(const Operand& a, const Operand& b) {
+  return a * log1p(where((a == 0) & ((b <= -1) | isInf(b.tensor)), 0, b));
 }
 
 constexpr Op kOps[] = {
@@ -169,6 +191,10 @@ constexpr Op kOps[] = {
        return pointwise([](Tensor a, Tensor b, Tensor w) { return lerp(a, b, w); }, c.self(),
                         c.operand("end", f32), c.operand("weight", f32));
      }},
+    {"fmax", binary<extremeNumber<true>>},
+    {"fmin", binary<extremeNumber<false>>},
+    {"ldexp", binary<timesPowerOfTwo>},
+    {"special_xlog1py", binary<timesLog1p>},
 };
 
 } // namespace

@@ -1,4 +1,5 @@
 // Convolution and pooling.
+#include "importer/ops/integers.h"
 #include "importer/ops/images.h"
 #include "importer/ops/table.h"
 
@@ -50,15 +51,29 @@ PoolOptions poolOf(const Call& c, int axes) {
 }
 
 template <int Axes> Results maxPooled(const Call& c) {
-  const Tensor x = channelsLast(c.self(), Axes);
-  const Value pooled = channelsFirst(c, maxPool(x, poolOf(c, Axes)));
-  if (c.results.size() == 1)
-    return pooled;
-  return {pooled, channelsFirst(c, maxPoolWithIndices(x, poolOf(c, Axes)).indices, 1)};
+  return selectedAsFloats(c, [&](const Value& images) -> Results {
+    const Tensor x = channelsLast(images, Axes);
+    const Value pooled = channelsFirst(c, maxPool(x, poolOf(c, Axes)));
+    if (c.results.size() == 1)
+      return pooled;
+    return {pooled, channelsFirst(c, maxPoolWithIndices(x, poolOf(c, Axes)).indices, 1)};
+  });
 }
 
 template <int Axes> Results averagePooled(const Call& c) {
-  return channelsFirst(c, averagePool(channelsLast(c.self(), Axes), poolOf(c, Axes)));
+  Tensor x = channelsLast(c.self(), Axes);
+  const PoolOptions pool = poolOf(c, Axes);
+  if (!c.has("divisor_override"))
+    return channelsFirst(c, averagePool(x, pool));
+  // With zeros wherever a window reaches, each has the same divisor.
+  for (int axis = 0; axis < Axes; ++axis) {
+    const int64_t before = pool.padding.list[axis];
+    const int64_t reach =
+        ((resultSize(c, Axes).list[axis] - 1) * pool.stride->list[axis]) + pool.kernel.list[axis];
+    x = pad(x, axis + 1, before, std::max<int64_t>(reach - before - x.size(axis + 1), 0));
+  }
+  const double factor = elementCount(pool.kernel.list) / c.number("divisor_override");
+  return channelsFirst(c, averagePool(x, {.kernel = pool.kernel, .stride = pool.stride}) * factor);
 }
 
 template <int Axes> Results adaptivelyAveraged(const Call& c) {
@@ -70,7 +85,10 @@ template <int Axes> Results adaptivelyAveraged(const Call& c) {
 }
 
 template <int Axes> Results adaptiveMaximum(const Call& c) {
-  return channelsFirst(c, adaptiveMaxPool(channelsLast(c.self(), Axes), resultSize(c, Axes)));
+  const Tensor x = channelsLast(c.self(), Axes);
+  const Spatial size = resultSize(c, Axes);
+  return {channelsFirst(c, adaptiveMaxPool(x, size)),
+          channelsFirst(c, adaptiveMaxPoolWithIndices(x, size).indices, 1)};
 }
 
 constexpr Op kOps[] = {

@@ -7,6 +7,7 @@
 #include <ingot/ops.h>
 
 #include <cmath>
+#include <numbers>
 
 namespace ingot::importer {
 
@@ -27,30 +28,58 @@ Results filled(const Call& c) {
   return element.expanded(c.shape());
 }
 
-/// start, start + step, ... in doubles, as PyTorch computes them.
+/// A vector of what `at` gives for each position, in doubles, as PyTorch computes it.
+Value tabulated(const Call& c, const std::function<double(double)>& at) {
+  const int64_t count = elementCount(c.shape());
+  if (count > INT32_MAX)
+    fail("{} cannot be imported with more than 2^31 elements", c.name());
+  std::vector<float> floats;
+  std::vector<int32_t> wholes;
+  for (int64_t i = 0; i < count; ++i) {
+    const double number = at(static_cast<double>(i));
+    if (c.dtype() == f32)
+      floats.push_back(static_cast<float>(number));
+    else if (std::abs(number) <= INT32_MAX)
+      wholes.push_back(static_cast<int32_t>(number));
+    else
+      c.full({}, number, i32);
+  }
+  return c.dtype() == f32 ? c.scope.constant({count}, floats) : c.scope.constant({count}, wholes);
+}
+
+/// start, start + step, ...
 Value progression(const Call& c, double start, double step) {
   const int64_t count = elementCount(c.shape());
   const double last = start + (step * static_cast<double>(count - 1));
   const bool isWhole = start == std::trunc(start) && step == std::trunc(step);
-  if (c.dtype() == i32 || (isWhole && std::abs(start) + std::abs(last) < INT32_MAX)) {
-    c.full({}, last, i32);
-    if (isWhole)
-      return c.scope.iota(count) * c.full({}, step, i32).stored() + c.full({}, start, i32).stored();
-  }
-  if (count > INT32_MAX)
-    fail("{} cannot be imported with more than 2^31 elements", c.name());
-  std::vector<float> numbers(count);
-  for (int64_t i = 0; i < count; ++i) {
-    const double number = start + (step * static_cast<double>(i));
-    numbers[i] = static_cast<float>(c.dtype() == i32 ? std::trunc(number) : number);
-  }
-  return c.scope.constant({count}, numbers);
+  if (isWhole && std::abs(start) + std::abs(last) + std::abs(step) < INT32_MAX)
+    return c.scope.iota(count) * step + start;
+  return tabulated(c, [&](double i) { return start + (step * i); });
 }
 
 Results evenlySpaced(const Call& c) {
-  const double start = c.number("start");
-  const double gaps = std::max(c.number("steps") - 1, 1.0);
-  return progression(c, start, (c.number("end") - start) / gaps);
+  const bool isLinear = c.name() == "linspace";
+  const auto limit = [&](const char* name) {
+    return c.dtype() == i32 ? std::trunc(c.number(name)) : c.number(name);
+  };
+  const double start = limit("start");
+  const double end = limit("end");
+  const double base = c.number("base", 10);
+  const double last = c.number("steps") - 1;
+  const double step = (end - start) / std::max(last, 1.0);
+  return tabulated(c, [&](double i) {
+    const double x = 2 * i < last || i == 0 ? start + (step * i) : end - (step * (last - i));
+    return isLinear ? x : std::pow(base, x);
+  });
+}
+
+/// alpha - beta cos, over one period.
+Results window(const Call& c, double alpha, double beta) {
+  const double length = c.number("window_length");
+  const double period = c.flag("periodic", true) ? length : length - 1;
+  return tabulated(c, [&](double i) {
+    return length == 1 ? 1 : alpha - (beta * std::cos(2 * std::numbers::pi * i / period));
+  });
 }
 
 Results identity(const Call& c) {
@@ -76,10 +105,15 @@ constexpr Op kOps[] = {
     {"arange",
      [](const Call& c) -> Results {
        c.ignore("end");
-       return progression(c, c.number("start", 0), c.number("step", 1));
+       const auto typed = [&](double x) { return c.dtype() == i32 ? std::trunc(x) : x; };
+       return progression(c, typed(c.number("start", 0)), typed(c.number("step", 1)));
      }},
     {"linspace", evenlySpaced},
     {"eye", identity},
+    {"logspace", evenlySpaced},
+    {"hann_window", [](const Call& c) { return window(c, 0.5, 0.5); }},
+    {"hamming_window",
+     [](const Call& c) { return window(c, c.number("alpha", 0.54), c.number("beta", 0.46)); }},
 };
 
 } // namespace

@@ -4,7 +4,9 @@
 #include <ingot/functional/elementwise.h>
 #include <ingot/functions.h>
 
+#include <cmath>
 #include <limits>
+#include <numbers>
 
 namespace ingot::importer {
 
@@ -41,6 +43,32 @@ Results finite(const Call& c) {
       c.self());
 }
 
+Results rounded(const Call& c) {
+  const double decimals = c.number("decimals", 0);
+  if (decimals == 0)
+    return rounding<round>(c);
+  const double scale = std::pow(10, std::abs(decimals));
+  return pointwise(
+      [&](Tensor x) { return decimals > 0 ? round(x * scale) / scale : round(x / scale) * scale; },
+      c.operand("self", f32));
+}
+
+Results logOdds(const Call& c) {
+  const double least = c.number("eps", -1);
+  return pointwise(
+      [&](Tensor x) {
+        return logit(least < 0 ? x : where(x < least, least, where(x > 1 - least, 1 - least, x)));
+      },
+      c.operand("self", f32));
+}
+
+Tensor radians(const Tensor& x, Here /*here*/) { return x * (std::numbers::pi / 180); }
+Tensor degrees(const Tensor& x, Here /*here*/) { return x * (180 / std::numbers::pi); }
+Tensor hasSign(const Tensor& x, Here /*here*/) { return copySign(1, x) < 0; }
+template <int Sign> Tensor isInfinity(const Tensor& x, Here /*here*/) {
+  return x == Sign * std::numeric_limits<double>::infinity();
+}
+
 constexpr Op kOps[] = {
     {"sqrt", ofFloats<sqrt>},
     {"rsqrt", ofFloats<rsqrt>},
@@ -66,17 +94,22 @@ constexpr Op kOps[] = {
     {"atanh arctanh", ofFloats<atanh>},
     {"erf special_erf", ofFloats<erf>},
     {"sigmoid special_expit", ofFloats<sigmoid>},
-    {"logit special_logit", ofFloats<logit>},
+    {"logit special_logit", logOdds},
     {"frac", ofFloats<fraction>},
     {"floor", rounding<floor>},
     {"ceil", rounding<ceil>},
     {"trunc fix", rounding<trunc>},
-    {"round", rounding<round>},
+    {"round special_round", rounded},
     {"sign sgn", ofNumbers<sign>},
     {"isnan", ofNumbers<isNan>},
     {"isinf", ofNumbers<isInf>},
     {"isfinite", ofNumbers<isFinite>},
     {"nan_to_num", finite},
+    {"isposinf", ofFloats<isInfinity<1>>},
+    {"isneginf", ofFloats<isInfinity<-1>>},
+    {"signbit", ofFloats<hasSign>},
+    {"deg2rad", ofFloats<radians>},
+    {"rad2deg", ofFloats<degrees>},
 };
 
 } // namespace

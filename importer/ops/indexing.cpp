@@ -1,5 +1,5 @@
-// Picking and placing elements by tensors of indices.
-#include "importer/ops/integers.h"
+// Picking elements by tensors of indices, and assigning to what NumPy's indices pick.
+#include "importer/ops/indices.h"
 #include "importer/ops/table.h"
 #include "importer/recognize/recognize.h"
 
@@ -7,30 +7,12 @@
 #include <ingot/functional/reductions.h>
 #include <ingot/functional/shapes.h>
 #include <ingot/functions.h>
-#include <ingot/regions.h>
 
 #include <algorithm>
 
 namespace ingot::importer {
 
 namespace {
-
-/// PyTorch lets a scalar be indexed as one element.
-Tensor atLeastVector(const Value& x) { return (x.rank() == 0 ? x.reshaped({1}) : x).whole(); }
-
-Results embedded(const Call& c) {
-  c.ignore("sparse");
-  if (c.flag("scale_grad_by_freq"))
-    fail("embedding cannot be imported with scale_grad_by_freq");
-  const Tensor ids = c.tensor("indices");
-  const Tensor rows = take(c.tensor("weight"), ids);
-  const int64_t padding = c.integer("padding_idx", -1);
-  if (padding < 0)
-    return rows;
-  return withDerivative(rows, {rows}, [&](const Tensor& g) {
-    return std::vector{where(unsqueeze(ids == padding, -1), 0, g)};
-  });
-}
 
 /// x[i, :, j]: NumPy's rules, with the indexed axes in front.
 class AdvancedIndex {
@@ -46,7 +28,7 @@ public:
       if (all[axis].dtype() == boolean)
         fail("the size of what a boolean mask selects depends on the data; use `where`");
       const Tensor index = all[axis].compact(naturalOrder(all[axis].rank()));
-      indices.push_back(where(index < 0, index + c.self().size(axis), index));
+      indices.push_back(fromStart(index, c.self().size(axis)));
       indexed_.push_back(all[axis]);
     }
     if (order_.empty())
@@ -89,8 +71,8 @@ Results indexed(const Call& c) {
 
 /// x[mask] = value, which has a static shape if the value is the same for all that is selected.
 Value putByMask(const Call& c, const Value& mask, size_t firstAxis) {
-  const Value& x = c.self();
-  const Value values = c.value("values").as(x.dtype());
+  const Value x = updatesOf(c, "self");
+  const Value values = updatesOf(c, "values");
   const int64_t rest = x.rank() - mask.rank() - static_cast<int64_t>(firstAxis);
   if (rest < 0 || (values.rank() > rest && (firstAxis > 0 || values.size(0) != 1) &&
                    elementCount(values.shape()) > 1))
@@ -109,28 +91,25 @@ Results put(const Call& c) {
   if (std::ranges::count_if(all, &Value::defined) == 1 && first->dtype() == boolean)
     return putByMask(c, *first, first - all.begin());
   AdvancedIndex index(c);
-  const Tensor x = c.self().whole(index.order());
+  const Tensor x = updatesOf(c, "self").whole(index.order());
   Shape inFront = index.shape;
   inFront.insert(inFront.end(), x.shape().begin() + std::ssize(index.indices), x.shape().end());
   const Order order = index.selectionOrder(inFront.size());
   Shape selection(inFront.size());
   for (size_t i = 0; i < order.size(); ++i)
     selection[order[i]] = inFront[i];
-  Value values = c.value("values").as(x.dtype());
+  Value values = updatesOf(c, "values");
   while (values.rank() > std::ssize(selection))
     values = values.reshaped({values.shape().begin() + 1, values.shape().end()});
   index.indices.front() = broadcast(index.indices.front(), index.shape);
   const auto reduction = c.flag("accumulate") ? ScatterReduction::sum : ScatterReduction::replace;
-  return Value(indexPut(x, index.indices, values.expanded(selection).whole(order), {reduction}),
-               index.order());
-}
-
-/// The first positions of x, as many as `shape` has, along all axes but one.
-Tensor cutTo(Tensor x, const Shape& shape, int except) {
-  for (int axis = 0; axis < x.rank(); ++axis)
-    if (axis != except && x.size(axis) > shape.at(axis))
-      x = slice(x, axis, 0, shape[axis]);
-  return x;
+  const Tensor y = written(
+      x, values.expanded(selection).whole(order), reduction,
+      [&](Tensor into, Tensor updates) {
+        return indexPut(into, index.indices, updates, {reduction});
+      },
+      [&](Tensor g) { return indexGet(g, index.indices); });
+  return Value(y, index.order());
 }
 
 Results gathered(const Call& c) {
@@ -145,54 +124,6 @@ Results gathered(const Call& c) {
   return Value(gather(x, c.axis(), indices)).expanded(shape).reshaped(c.shape());
 }
 
-ScatterReduction reductionOf(const std::string& name) {
-  using enum ScatterReduction;
-  static const std::map<std::string, ScatterReduction> reductions = {
-      {"", replace},      {"sum", sum},   {"add", sum},  {"prod", prod},
-      {"multiply", prod}, {"mean", mean}, {"amax", max}, {"amin", min}};
-  if (!reductions.contains(name))
-    fail("there is no reduction '{}'", name);
-  return reductions.at(name);
-}
-
-/// Booleans are scattered as integers.
-Value numbersOf(const Call& c, std::string_view name) {
-  return c.operand(name, c.dtype()).as(c.dtype() == f32 ? f32 : i32);
-}
-
-Results scattered(const Call& c, const std::string& reduction) {
-  const ScatterOptions options{reductionOf(reduction), c.flag("include_self", true)};
-  const int axis = c.axis();
-  const Value updates = numbersOf(c, c.has("src") ? "src" : "value");
-  if (c.value("index").isEmpty())
-    return c.self();
-  const Tensor indices = atLeastVector(c.value("index"));
-  const Tensor x = atLeastVector(numbersOf(c, "self"));
-  Tensor y = scatter(cutTo(x, indices.shape(), axis), axis, indices,
-                     updates.rank() == 0 ? broadcast(updates.whole(), indices.shape())
-                                         : cutTo(updates.whole(), indices.shape(), -1),
-                     options);
-  // What the indices do not reach stays.
-  for (int other = 0; other < x.rank(); ++other)
-    if (Shape shape = y.shape(); shape[other] < x.size(other)) {
-      shape[other] = x.size(other);
-      y = sliceScatter(cutTo(x, shape, -1), y, other, 0);
-    }
-  return reshape(y, c.shape());
-}
-
-Results scatteredAlong(const Call& c, const std::string& reduction) {
-  const ScatterOptions options{reductionOf(reduction), c.flag("include_self", true)};
-  const Tensor x = atLeastVector(numbersOf(c, "self"));
-  Tensor indices = reshape(c.tensor("index"), {-1});
-  Tensor updates = numbersOf(c, c.has("source") ? "source" : "value").whole();
-  if (c.has("value"))
-    indices = where(indices < 0, indices + x.size(c.axis()), indices);
-  if (c.number("alpha", 1) != 1)
-    updates = updates * c.number("alpha");
-  return reshape(indexScatter(x, c.axis(), indices, updates, options), c.shape());
-}
-
 Results selectedAlong(const Call& c) {
   const Tensor indices = reshape(c.tensor("index"), {-1});
   if (c.axis() == 0 && c.self().rank() > 0 && c.dtype() == f32)
@@ -201,31 +132,27 @@ Results selectedAlong(const Call& c) {
                         [&](Tensor x, int axis) { return indexSelect(x, axis, indices); });
 }
 
-Results oneHotRows(const Call& c) {
-  const int64_t classes = c.integer("num_classes");
-  const Tensor ids = c.tensor("self");
-  return requiring(Value(unsqueeze(ids, -1) == c.scope.iota(classes)).as(i32),
-                   (ids >= 0) & (ids < classes),
-                   fmt::format("one_hot has a class outside [0, {})", classes));
+Results takenAlong(const Call& c) {
+  const bool isFlat = !c.has("dim") || c.self().rank() == 0;
+  const int axis = c.has("dim") ? c.axis() : 0;
+  const Tensor x = isFlat ? reshape(c.tensor("self"), {-1}) : c.tensor("self");
+  const Tensor indices = c.tensor(c.has("index") ? "index" : "indices");
+  return reshape(
+      gather(x, axis, fromStart(isFlat ? reshape(indices, {-1}) : indices, x.size(axis))),
+      c.shape());
 }
 
 constexpr Op kOps[] = {
-    {"embedding", embedded},
     {"index _unsafe_index", indexed},
     {"index_put _unsafe_index_put", put},
     {"index_select", selectedAlong},
     {"gather", gathered},
-    {"scatter scatter_reduce", [](const Call& c) { return scattered(c, c.text("reduce")); }},
-    {"scatter_add", [](const Call& c) { return scattered(c, "sum"); }},
-    {"index_copy index_fill index_reduce",
-     [](const Call& c) { return scatteredAlong(c, c.text("reduce")); }},
-    {"index_add", [](const Call& c) { return scatteredAlong(c, "sum"); }},
     {"masked_scatter",
      [](const Call& c) -> Results {
        return maskedScatter(c.self().expanded(c.shape()).whole(), c.tensor("mask"),
                             c.tensor("source"));
      }},
-    {"one_hot", oneHotRows},
+    {"take take_along_dim", takenAlong},
 };
 
 } // namespace

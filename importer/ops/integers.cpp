@@ -1,5 +1,6 @@
 #include "importer/ops/integers.h"
 
+#include <ingot/regions.h>
 #include <ingot/checks.h>
 #include <ingot/functional/elementwise.h>
 #include <ingot/ops.h>
@@ -45,6 +46,21 @@ Value computedExactly(const Call& call, const std::function<Value(DType)>& compu
   const Value exact = compute(i32);
   return call.meta().type == pt2::Type::i64 ? fitting(call, exact, compute(f32))
                                             : wrapped(exact, call.meta().type);
+}
+
+Results selectedAsFloats(const Call& call, const std::function<Results(const Value&)>& select) {
+  if (call.dtype() == f32)
+    return select(call.self());
+  const Value x = call.operand("self", i32);
+  const Value isExact = pointwise([](Tensor t) { return (t >= -(1 << 24)) & (t <= 1 << 24); }, x);
+  const std::string fault = fmt::format("{} takes integers of at most 2^24", call.name());
+  std::vector<Value> results;
+  fp32([&] {
+    for (const Value& each : select(requiring(x, isExact, fault).as(f32)).values)
+      results.push_back(each.as(i32));
+    return std::vector<Tensor>();
+  });
+  return results;
 }
 
 Value convertedExactly(const Call& call, const Value& x) {

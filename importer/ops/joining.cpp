@@ -1,7 +1,11 @@
 // Ops that join, repeat, pad or rearrange into a new tensor.
+#include "importer/ops/integers.h"
+#include "importer/ops/search.h"
 #include "importer/ops/table.h"
 
+#include <ingot/functional/cumulative.h>
 #include <ingot/functional/elementwise.h>
+#include <ingot/functional/indexing.h>
 #include <ingot/functional/integers.h>
 #include <ingot/functional/reductions.h>
 #include <ingot/functional/shapes.h>
@@ -56,10 +60,25 @@ Value repeatedTo(const Value& x, const Shape& shape, bool isInterleaved) {
   return x.reshaped(once).expanded(often).reshaped(shape);
 }
 
+/// Each position as often as `counts` says, which must add up to `total`.
+Tensor positionsRepeated(const Call& c, const Value& counts, int64_t total) {
+  const Tensor ends = cumsum(counts.whole());
+  return requiring(placesIn(ends, c.scope.iota(total), true),
+                   all(counts.whole() >= 0) & (select(ends, 0, -1) == total),
+                   "the counts of repeat_interleave do not add up to its output_size")
+      .whole();
+}
+
 Results interleaved(const Call& c) {
-  c.number("repeats");
-  const Value& x = c.self();
-  return repeatedTo(c.has("dim") ? x : x.reshaped({elementCount(x.shape())}), c.shape(), true);
+  if (!c.has("self"))
+    return positionsRepeated(c, c.value("repeats"), c.shape().at(0));
+  const int axis = c.has("dim") ? c.axis() : 0;
+  const Value x = c.has("dim") ? c.self() : c.self().reshaped({elementCount(c.self().shape())});
+  if (c.splat("repeats"))
+    return repeatedTo(x, c.shape(), true);
+  const Tensor positions =
+      positionsRepeated(c, c.value("repeats").expanded({x.size(axis)}), c.shape().at(axis));
+  return x.along(axis, [&](Tensor t, int place) { return indexSelect(t, place, positions); });
 }
 
 /// The amounts come in pairs from the last axis on, and a negative one cuts.
@@ -99,26 +118,22 @@ Results rolled(const Call& c) {
   return x.reshaped(c.shape());
 }
 
+Value flippedAlong(const Value& x, int axis) {
+  return x.along(axis, [](Tensor t, int position) { return flip(t, position); });
+}
+
 Results flipped(const Call& c) {
   Value x = c.self();
   for (const int64_t dim : c.integers("dims"))
-    x = x.along(axisAmong(dim, x.rank()), [](Tensor t, int axis) { return flip(t, axis); });
+    x = flippedAlong(x, axisAmong(dim, x.rank()));
   return x;
-}
-
-template <bool IsLower> Results triangle(const Call& c) {
-  const Value& x = c.self();
-  const Tensor distance = c.scope.iota(x.size(-1)) - unsqueeze(c.scope.iota(x.size(-2)), 1);
-  const double offset = std::clamp<double>(c.number("diagonal", 0), INT32_MIN, INT32_MAX);
-  return pointwise([](Tensor t, Tensor kept) { return where(kept, t, 0); }, x,
-                   Value(IsLower ? distance <= offset : distance >= offset));
 }
 
 Results differences(const Call& c) {
   const int axis = c.axis("dim", -1);
   std::vector<Value> pieces;
   for (const char* name : {"prepend", "self", "append"})
-    if (c.has(name))
+    if (c.has(name) && (c.integer("n", 1) > 0 || name == std::string_view("self")))
       pieces.push_back(c.value(name));
   Value x = joined(pieces, axis, c.dtype());
   for (int64_t n = c.integer("n", 1); n > 0; --n)
@@ -160,6 +175,37 @@ Results grid(const Call& c) {
   return all;
 }
 
+/// `hstack` and its like. A vector gets `leading` axes in front, and missing axes go at the end.
+Results stackedAlong(const Call& c, int axis, int leading) {
+  std::vector<Value> pieces = c.values("tensors");
+  for (Value& piece : pieces) {
+    Shape shape = piece.shape();
+    if (shape.size() == 1 && c.shape().size() > 1)
+      shape.insert(shape.begin(), leading, 1);
+    shape.resize(c.shape().size(), 1);
+    piece = piece.isEmpty() ? piece : piece.reshaped(shape);
+  }
+  return joined(pieces, std::min<int64_t>(axis, std::ssize(c.shape()) - 1), c.dtype());
+}
+
+Results turned(const Call& c) {
+  const std::vector<int64_t> dims = c.integers("dims", {0, 1});
+  Value x = c.self();
+  const int first = axisAmong(dims.front(), x.rank());
+  const int second = axisAmong(dims.back(), x.rank());
+  for (int64_t turns = c.integer("k", 1) & 3; turns > 0; --turns)
+    x = flippedAlong(x, second).transposed(first, second);
+  return x;
+}
+
+Results shuffledChannels(const Call& c) {
+  Shape shape = c.shape();
+  const int64_t groups = std::max<int64_t>(c.integer("groups"), 1);
+  shape.at(1) /= groups;
+  shape.insert(shape.begin() + 1, groups);
+  return c.self().reshaped(shape).transposed(1, 2).reshaped(c.shape());
+}
+
 constexpr Op kOps[] = {
     {"cat concat concatenate",
      [](const Call& c) -> Results {
@@ -181,13 +227,18 @@ constexpr Op kOps[] = {
      [](const Call& c) -> Results { return padded(c, "replicate"); }},
     {"roll", rolled},
     {"flip", flipped},
-    {"tril", triangle<true>},
-    {"triu", triangle<false>},
     {"diff", differences},
     {"pixel_shuffle", shuffledPixels<true>},
     {"pixel_unshuffle", shuffledPixels<false>},
     {"broadcast_tensors", broadcastTogether},
     {"meshgrid", grid},
+    {"hstack column_stack", [](const Call& c) { return stackedAlong(c, 1, 0); }},
+    {"vstack row_stack", [](const Call& c) { return stackedAlong(c, 0, 1); }},
+    {"dstack", [](const Call& c) { return stackedAlong(c, 2, 1); }},
+    {"flipud", [](const Call& c) -> Results { return flippedAlong(c.self(), 0); }},
+    {"fliplr", [](const Call& c) -> Results { return flippedAlong(c.self(), 1); }},
+    {"rot90", turned},
+    {"channel_shuffle", shuffledChannels},
 };
 
 } // namespace

@@ -60,6 +60,19 @@ Results nothing(const Call& c) {
   return std::vector<Value>();
 }
 
+Results areClose(const Call& c) {
+  const double relative = c.number("rtol", 1e-5);
+  const double absolute = c.number("atol", 1e-8);
+  const bool nanIsEqual = c.flag("equal_nan");
+  return pointwise(
+      [&](Tensor a, Tensor b) {
+        const Tensor gap = abs(a - b);
+        const Tensor isClose = (a == b) | (isFinite(gap) & (gap <= absolute + abs(relative * b)));
+        return nanIsEqual ? isClose | (isNan(a) & isNan(b)) : isClose;
+      },
+      c.operand("self", f32), c.operand("other", f32));
+}
+
 constexpr Op kOps[] = {
     {"eq operator.eq", compared<std::equal_to<>>},
     {"ne not_equal operator.ne", compared<std::not_equal_to<>>},
@@ -99,6 +112,7 @@ constexpr Op kOps[] = {
      [](const Call& c) -> Results { return c.self().reshaped({}); }},
     {"_assert_async _assert_scalar", asserted, Kind::assertion},
     {"_assert_tensor_metadata promote_types sym_constrain_range_for_size", nothing},
+    {"isclose", areClose},
 };
 
 } // namespace

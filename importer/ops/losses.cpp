@@ -1,4 +1,5 @@
 // Losses. A mean over labels is over those of a whole step, as for a model in C++.
+#include "importer/ops/reducing.h"
 #include "importer/ops/table.h"
 #include "importer/recognize/recognize.h"
 
@@ -9,23 +10,11 @@
 #include <ingot/functions.h>
 #include <ingot/losses.h>
 
+#include <numbers>
+
 namespace ingot::importer {
 
 namespace {
-
-/// PyTorch's codes.
-enum class Reduction : uint8_t { none, mean, sum };
-
-Reduction reductionOf(const Call& c) {
-  return static_cast<Reduction>(axisAmong(c.integer("reduction", 1), 3));
-}
-
-Tensor reduced(const Call& c, const Tensor& losses) {
-  const Reduction reduction = reductionOf(c);
-  if (reduction == Reduction::none)
-    return losses;
-  return reduction == Reduction::mean ? mean(losses) : sum(losses);
-}
 
 /// The loss of each element, with predictions and targets that broadcast.
 Results ofElements(const Call& c, const std::function<Tensor(const Tensor&, const Tensor&)>& loss) {
@@ -34,7 +23,7 @@ Results ofElements(const Call& c, const std::function<Tensor(const Tensor&, cons
   const Shape shape = pointwise(std::minus(), predictions.as(f32), targets).shape();
   const Tensor losses =
       loss(predictions.as(f32).expanded(shape).whole(), targets.expanded(shape).whole());
-  return reduced(c, c.has("weight") ? losses * c.tensor("weight") : losses);
+  return totalOf(c, c.has("weight") ? losses * c.tensor("weight") : losses);
 }
 
 Tensor huber(const Tensor& x, const Tensor& y, double delta) {
@@ -53,7 +42,7 @@ Tensor softCrossEntropy(const Call& c) {
   if (share > 0)
     targets = targets * (1 - share) + share / static_cast<double>(logits.size(-1));
   const Tensor terms = logSoftmax(logits) * targets;
-  return reduced(c, -sum(c.has("weight") ? terms * c.tensor("weight") : terms, -1));
+  return totalOf(c, -sum(c.has("weight") ? terms * c.tensor("weight") : terms, -1));
 }
 
 template <bool OfLogits> Results ofLabels(const Call& c) {
@@ -71,7 +60,7 @@ template <bool OfLogits> Results ofLabels(const Call& c) {
   const Tensor scores = straightFromHead(given).whole();
   const Tensor labels =
       reshape(c.operand("target", i32).whole(), {scores.shape().begin(), scores.shape().end() - 1});
-  if (reductionOf(c) == Reduction::mean)
+  if (lossTotalOf(c) == LossTotal::mean)
     return takesLogits ? crossEntropy(scores, labels, options) : nllLoss(scores, labels, options);
 
   const Tensor counts = labels != options.ignored;
@@ -86,7 +75,7 @@ template <bool OfLogits> Results ofLabels(const Call& c) {
     const Tensor terms = weights.defined() ? logSoftmax(scores) * weights : logSoftmax(scores);
     losses = (1 - share) * losses - share * where(counts, mean(terms, -1), 0);
   }
-  return reduced(c, losses);
+  return totalOf(c, losses);
 }
 
 Results divergence(const Call& c) {
@@ -100,6 +89,17 @@ Results binaryOfLogits(const Call& c) {
                                     .reduction = LossReduction::none};
   return ofElements(
       c, [&](Tensor x, Tensor y) { return binaryCrossEntropyWithLogits(x, y, options); });
+}
+
+/// The full form adds Stirling's formula for log(target!).
+Results poisson(const Call& c) {
+  const double epsilon = c.number("eps");
+  return ofElements(c, [&](Tensor x, Tensor y) {
+    const Tensor losses = c.flag("log_input") ? exp(x) - y * x : x - y * log(x + epsilon);
+    const Tensor n = where(y <= 1, 1, y);
+    const Tensor stirling = n * log(n) - n + 0.5 * log(2 * std::numbers::pi * n);
+    return c.flag("full") ? losses + where(y <= 1, 0, stirling) : losses;
+  });
 }
 
 constexpr Op kOps[] = {
@@ -128,6 +128,11 @@ constexpr Op kOps[] = {
      }},
     {"binary_cross_entropy_with_logits", binaryOfLogits},
     {"kl_div", divergence},
+    {"poisson_nll_loss", poisson},
+    {"soft_margin_loss",
+     [](const Call& c) {
+       return ofElements(c, [](Tensor x, Tensor y) { return softplus(-x * y); });
+     }},
 };
 
 } // namespace

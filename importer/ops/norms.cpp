@@ -14,6 +14,9 @@ namespace ingot::importer {
 
 namespace {
 
+/// The functional form of batch_norm gives the new running statistics as its last two.
+constexpr size_t kFunctionalResults = 5;
+
 /// A vector, or no tensor for a `None`.
 Tensor vectorOf(const Call& c, std::string_view name) {
   return c.has(name) ? c.value(name).reshaped({elementCount(c.value(name).shape())}).whole()
@@ -37,11 +40,13 @@ Value overRows(const Call& c, const std::function<Tensor(const Tensor&)>& normal
   return Value(normalize(rows.whole(order)), order).reshaped(x.shape());
 }
 
-/// The decomposed forms also give each row's mean and inverse deviation, with no gradient.
+/// The decomposed forms also give each row's mean and inverse deviation. Only a group norm
+/// gives them a gradient.
 Results withStatistics(const Call& c, const Value& y, double epsilon) {
   if (c.results.size() < 3)
     return y;
-  const Tensor rows = stopGradient(reshape(c.tensor("self"), {elementCount(c.shape(1)), -1}));
+  Tensor rows = reshape(c.tensor("self"), {elementCount(c.shape(1)), -1});
+  rows = c.name() == "group_norm" ? rows : stopGradient(rows);
   return std::vector<Value>{y, reshape(mean(rows, 1), c.shape(1)),
                             reshape(rsqrt(variance(rows, 1, 0) + epsilon), c.shape(2))};
 }
@@ -88,8 +93,10 @@ public:
 
   /// The op's results in training, where `own` has statistics of `count` values a channel.
   Results following(const nn::NormalizedBatch& own, int64_t count) const {
+    Results results = std::vector<Value>{channelsFirst(c_, own.output), stopGradient(own.mean),
+                                         stopGradient(rsqrt(own.variance + epsilon))};
     if (!mean_.defined())
-      return channelsFirst(c_, own.output);
+      return results;
     const auto follow = [&](const Tensor& running, const Tensor& now) {
       return Value((1 - momentum_) * running + momentum_ * stopGradient(now));
     };
@@ -97,11 +104,11 @@ public:
     const Value mean = follow(mean_, own.mean);
     const Value variance = follow(variance_, own.variance * (values / (values - 1)));
     const Tensor y = where(c_.training(), own.output, channelsLast(settled(), x.rank() - 2));
-    constexpr size_t kFunctionalResults = 5;
+    results.values.front() = channelsFirst(c_, y);
     if (c_.results.size() == kFunctionalResults)
-      return std::vector<Value>{channelsFirst(c_, y), {}, {}, mean, variance};
-    Results results = channelsFirst(c_, y);
-    results.changes = {{"running_mean", mean}, {"running_var", variance}};
+      results.values.insert(results.values.end(), {mean, variance});
+    else
+      results.changes = {{"running_mean", mean}, {"running_var", variance}};
     return results;
   }
 
@@ -119,6 +126,8 @@ private:
 
 Results batchNormed(const Call& c) {
   const RunningStatistics norm(c);
+  if (!c.flag("training") && c.results.size() == kFunctionalResults)
+    return std::vector<Value>{norm.settled(), {}, {}, c.value("running_mean"), c.value("running_var")};
   if (!c.flag("training"))
     return norm.settled();
   return norm.following(nn::normalizeBatch(norm.x, norm.gain, norm.bias, norm.epsilon),

@@ -5,13 +5,24 @@
 #include <ingot/functional/random.h>
 #include <ingot/functional/shapes.h>
 #include <ingot/functions.h>
+#include <ingot/regions.h>
+
+#include <cmath>
 
 namespace ingot::importer {
 
 namespace {
 
+/// What SELU's dropout gives, which keeps a mean of 0 and a variance of 1.
+Tensor saturated(const Tensor& x, const Tensor& kept, double probability) {
+  constexpr double kSaturation = 1.7580993408473766;
+  const double variance = ((kSaturation * kSaturation * probability) + 1) * (1 - probability);
+  const double scale = probability < 1 ? 1 / std::sqrt(variance) : 0;
+  return (where(kept, x, -kSaturation) + (kSaturation * probability)) * scale;
+}
+
 /// With one draw for each position of the first `axes` axes.
-Results dropped(const Call& c, int axes) {
+Results dropped(const Call& c, int axes, bool saturates = false) {
   const double probability = c.flag("train", true) ? c.number("p") : 0;
   c.ignore("p");
   const Value& x = c.self();
@@ -22,7 +33,8 @@ Results dropped(const Call& c, int axes) {
     drawn.push_back(axis < axes ? x.size(axis) : 1);
   const Tensor whole = x.whole(x.order());
   const Tensor kept = uniform(c.randomScope(), drawn) >= probability;
-  const Tensor y = where(kept, whole * (probability < 1 ? 1 / (1 - probability) : 0), 0);
+  const double scale = probability < 1 ? 1 / (1 - probability) : 0;
+  const Tensor y = saturates ? saturated(whole, kept, probability) : where(kept, whole * scale, 0);
   return {Value(where(c.training(), y, whole), x.order()),
           Value(kept | !c.training(), x.order()).expanded(x.shape())};
 }
@@ -42,10 +54,11 @@ Results uniformly(const Call& c) {
   return uniform(drawing(c), c.shape()) * (c.number("to", 1) - low) + low;
 }
 
+/// PyTorch gives the mean and the deviation no gradient.
 Results normally(const Call& c) {
-  return pointwise([](Tensor z, Tensor mean, Tensor deviation) { return z * deviation + mean; },
-                   Value(normal(drawing(c), c.shape())), operandOr(c, "mean", 0),
-                   operandOr(c, "std", 1));
+  return pointwise(
+      [](Tensor z, Tensor mean, Tensor deviation) { return stopGradient(z * deviation + mean); },
+      Value(normal(drawing(c), c.shape())), operandOr(c, "mean", 0), operandOr(c, "std", 1));
 }
 
 Results wholeNumbers(const Call& c) {
@@ -85,6 +98,9 @@ constexpr Op kOps[] = {
        return exponential(drawing(c), c.shape()) / c.number("lambd", 1);
      },
      Kind::random},
+    {"alpha_dropout", [](const Call& c) { return dropped(c, c.self().rank(), true); },
+     Kind::conversion},
+    {"feature_alpha_dropout", [](const Call& c) { return dropped(c, 2, true); }, Kind::conversion},
 };
 
 } // namespace

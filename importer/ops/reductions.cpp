@@ -1,9 +1,10 @@
-// Reductions, running totals and sorting.
+// Reductions and running totals.
 #include "importer/ops/integers.h"
+#include "importer/ops/reducing.h"
 #include "importer/ops/table.h"
 
 #include <ingot/functional/cumulative.h>
-#include <ingot/functional/order.h>
+#include <ingot/functional/elementwise.h>
 #include <ingot/functional/reductions.h>
 #include <ingot/functional/shapes.h>
 #include <ingot/functions.h>
@@ -12,26 +13,11 @@ namespace ingot::importer {
 
 namespace {
 
-using Reduction = std::function<Tensor(const Tensor&, const Axes&)>;
-
-Value reduced(const Call& c, Value x, const Reduction& reduce) {
-  std::vector<int> positions;
-  for (const int axis : c.axes())
-    positions.push_back(x.positionOf(axis));
-  if (x.rank() == 0) {
-    x = x.reshaped({1});
-    positions = {0};
-  }
-  return Value(reduce(x.whole(x.order()), keep(positions)), x.order()).reshaped(c.shape());
-}
-
 template <Tensor (*Function)(const Tensor&, const Axes&, Here)>
 Value reducedBy(const Call& c, const Value& x) {
-  return reduced(c, x, [&](Tensor t, const Axes& axes) { return Function(t, axes, c.here); });
+  return reducedOver(c, x, c.axes(),
+                     [&](Tensor t, const Axes& axes) { return Function(t, axes, c.here); });
 }
-
-/// Booleans count as 0 and 1.
-Value numbersOf(const Call& c) { return c.operand("self", c.dtypeOf("self") == f32 ? f32 : i32); }
 
 /// The operand is converted to the result's type first, and a count of booleans always fits.
 Value accumulated(const Call& c, const std::function<Value(const Value&)>& accumulate) {
@@ -57,63 +43,12 @@ template <Tensor (*Function)(const Tensor&, const Axes&, Here)> Results quantifi
   return reducedBy<Function>(c, c.self().as(boolean));
 }
 
-/// A selection along "dim", or of all elements in PyTorch's order without one.
-Results selected(const Call& c, std::optional<int64_t> dim,
-                 const std::function<Selection(const Tensor&, int)>& select) {
-  Tensor x = numbersOf(c).whole();
-  int axis = c.has("dim") || dim ? c.axis("dim", dim) : 0;
-  if (x.rank() == 0 || (!c.has("dim") && !dim))
-    x = reshape(x, {-1});
-  const Selection found = select(x, axis);
-  return {reshape(found.values, c.shape()), reshape(found.indices, c.shape())};
-}
-
-template <bool IsMax> Results extreme(const Call& c) {
-  if (c.has("other")) {
-    const DType dtype = c.dtype() == f32 ? f32 : i32;
-    return pointwise(IsMax ? maximum : minimum, c.operand("self", dtype),
-                     c.operand("other", dtype));
-  }
-  if (!c.has("dim"))
-    return IsMax ? reducedBy<max>(c, numbersOf(c)) : reducedBy<min>(c, numbersOf(c));
-  return selected(c, {},
-                  [](Tensor x, int axis) { return IsMax ? maxAlong(x, axis) : minAlong(x, axis); });
-}
-
-template <bool IsMax> Results positionOfExtreme(const Call& c) {
-  const auto select = [](Tensor x, int axis) {
-    const Tensor positions = IsMax ? argmax(x, axis) : argmin(x, axis);
-    return Selection{positions, positions};
-  };
-  return selected(c, {}, select).values.front();
-}
-
-Results sorted(const Call& c) {
-  c.ignore("stable");
-  return selected(c, -1, [&](Tensor x, int axis) {
-    return sort(x, {.axis = axis, .descending = c.flag("descending")});
-  });
-}
-
-Results greatest(const Call& c) {
-  c.ignore("sorted");
-  return selected(c, -1, [&](Tensor x, int axis) {
-    return topK(x, c.integer("k"), {.axis = axis, .largest = c.flag("largest", true)});
-  });
-}
-
 template <bool IsRoot> Results spread(const Call& c) {
   const double correction = c.number("correction", c.flag("unbiased", true) ? 1 : 0);
-  const Value result = reduced(c, c.self(), [&](Tensor x, const Axes& axes) {
+  const Value result = reducedOver(c, c.self(), c.axes(), [&](Tensor x, const Axes& axes) {
     return IsRoot ? standardDeviation(x, axes, correction) : variance(x, axes, correction);
   });
   return {result, reducedBy<mean>(c, c.self())};
-}
-
-Results normOfVectors(const Call& c) {
-  const double order = c.number(c.has("p") ? "p" : "ord", 2);
-  return reduced(c, c.operand("self", f32),
-                 [&](Tensor x, const Axes& axes) { return vectorNorm(x, axes, order); });
 }
 
 template <Tensor (*Function)(const Tensor&, int, Here)> Results running(const Call& c) {
@@ -122,16 +57,43 @@ template <Tensor (*Function)(const Tensor&, int, Here)> Results running(const Ca
   });
 }
 
-/// Bins of one width, of which the last includes its end.
+/// Bins of one width, of which the last includes its end. Equal limits stand for those of the data.
 Results histogram(const Call& c) {
-  const double low = c.number("min", 0);
-  const double high = c.number("max", 0);
   const int64_t bins = c.integer("bins", 100);
-  if (!(low < high))
-    fail("histc can be imported only with a min below its max");
   const Tensor x = reshape(c.operand("self", f32).whole(), {-1, 1});
+  Tensor low = c.scope.full({}, c.number("min", 0));
+  Tensor high = c.scope.full({}, c.number("max", 0));
+  if (c.number("min", 0) == c.number("max", 0)) {
+    const Tensor margin = cast(min(x) == max(x), f32);
+    low = min(x) - margin;
+    high = max(x) + margin;
+  }
   const Tensor bin = minimum(cast((x - low) * bins / (high - low), i32), bins - 1);
   return sum(cast((bin == c.scope.iota(bins)) & (x >= low) & (x <= high), i32), 0);
+}
+
+Value withoutNan(const Value& x) {
+  return pointwise([](Tensor t) { return where(isNan(t), 0, t); }, x);
+}
+
+Results meanOfNumbers(const Call& c) {
+  const Value counts = pointwise([](Tensor x) { return cast(!isNan(x), f32); }, c.self());
+  return pointwise(std::divides(), reducedBy<sum>(c, withoutNan(c.self())),
+                   reducedBy<sum>(c, counts));
+}
+
+/// The reverse of broadcasting.
+Results summedToShape(const Call& c) {
+  const int added = c.self().rank() - static_cast<int>(c.shape().size());
+  std::vector<int> axes;
+  for (int axis = 0; axis < c.self().rank(); ++axis)
+    if (axis < added || c.shape()[axis - added] == 1)
+      axes.push_back(axis);
+  if (axes.empty())
+    return c.self();
+  return accumulated(c, [&](const Value& x) {
+    return reducedOver(c, x, axes, [](Tensor t, const Axes& all) { return sum(t, all); });
+  });
 }
 
 constexpr Op kOps[] = {
@@ -144,20 +106,24 @@ constexpr Op kOps[] = {
     {"amin", [](const Call& c) -> Results { return reducedBy<min>(c, numbersOf(c)); }},
     {"any", quantified<any>},
     {"all", quantified<all>},
-    {"max", extreme<true>},
-    {"min", extreme<false>},
-    {"argmax", positionOfExtreme<true>},
-    {"argmin", positionOfExtreme<false>},
-    {"sort", sorted},
-    {"argsort", [](const Call& c) -> Results { return sorted(c).values.back(); }},
-    {"topk", greatest},
     {"var var_mean", spread<false>},
     {"std std_mean", spread<true>},
-    {"linalg_vector_norm norm", normOfVectors},
     {"cumsum", running<cumsum>},
     {"cumprod", running<cumprod>},
     {"logcumsumexp", running<logCumSumExp>},
     {"histc", histogram},
+    {"aminmax",
+     [](const Call& c) -> Results {
+       return {reducedBy<min>(c, numbersOf(c)), reducedBy<max>(c, numbersOf(c))};
+     }},
+    {"count_nonzero",
+     [](const Call& c) -> Results { return reducedBy<sum>(c, c.self().as(boolean).as(i32)); }},
+    {"nansum",
+     [](const Call& c) -> Results {
+       return accumulated(c, [&](const Value& x) { return reducedBy<sum>(c, withoutNan(x)); });
+     }},
+    {"nanmean", meanOfNumbers},
+    {"sum_to_size", summedToShape},
 };
 
 } // namespace

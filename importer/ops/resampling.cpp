@@ -1,8 +1,10 @@
 // Resizing and sampling images, and their patches.
+#include "importer/ops/integers.h"
 #include "importer/ops/images.h"
 #include "importer/ops/table.h"
 
 #include <ingot/functional/resampling.h>
+#include <ingot/functional/shapes.h>
 #include <ingot/ops.h>
 
 namespace ingot::importer {
@@ -40,8 +42,10 @@ PatchOptions patchesOf(const Call& c) {
 
 /// PyTorch's patches are [batch, channels x kernel, windows].
 Results patches(const Call& c) {
-  const Value windows = im2col(channelsLast(c.self(), 2), patchesOf(c));
-  return windows.permuted({0, 5, 3, 4, 1, 2}).reshaped(c.shape());
+  return selectedAsFloats(c, [&](const Value& images) {
+    const Value windows = im2col(channelsLast(images, 2), patchesOf(c));
+    return windows.permuted({0, 5, 3, 4, 1, 2}).reshaped(c.shape());
+  });
 }
 
 Results foldedPatches(const Call& c) {
@@ -58,6 +62,25 @@ Results foldedPatches(const Call& c) {
   return channelsFirst(c, col2im(windows.whole(), size, options));
 }
 
+/// theta [batch, axes, axes + 1] times each point (x, y, ..., 1).
+Results affineGrid(const Call& c) {
+  const Tensor theta = c.tensor("theta");
+  const int axes = static_cast<int>(theta.size(1));
+  Shape ofEachImage(axes + 2, 1);
+  ofEachImage.front() = theta.size(0);
+  ofEachImage.back() = axes;
+  Tensor grid = reshape(select(theta, 2, axes), ofEachImage);
+  for (int axis = 0; axis < axes; ++axis) {
+    const int64_t count = c.shape().at(axes - axis);
+    const double end = c.flag("align_corners") && count > 1 ? 1 : 1 - (1.0 / count);
+    Shape along(axis + 2, 1);
+    along.front() = count;
+    grid += reshape(linspace(c.scope, -end, end, count), along) *
+            reshape(select(theta, 2, axis), ofEachImage);
+  }
+  return grid;
+}
+
 constexpr Op kOps[] = {
     {"upsample_nearest1d upsample_nearest2d upsample_nearest3d", resized<Interpolation::nearest>},
     {"_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d",
@@ -69,6 +92,7 @@ constexpr Op kOps[] = {
     {"grid_sampler grid_sampler_2d grid_sampler_3d", sampled},
     {"im2col", patches},
     {"col2im", foldedPatches},
+    {"affine_grid_generator", affineGrid},
 };
 
 } // namespace

@@ -4,6 +4,7 @@
 #include "importer/ops/integers.h"
 #include "importer/ops/table.h"
 
+#include <ingot/functional/indexing.h>
 #include <ingot/functional/shapes.h>
 
 #include <algorithm>
@@ -25,10 +26,10 @@ Results converted(const Call& c) {
 Results reshaped(const Call& c) {
   for (const char* name : {"dim", "start_dim", "end_dim", "other"})
     c.ignore(name);
+  const Value* source = &c.self();
   if (c.meta().type != c.selfMeta.type)
     fail("a view that reads a tensor's bits as another type cannot be imported");
   // There and back, as around a decomposed product, must not move any element.
-  const Value* source = &c.self();
   while (source->shape() != c.shape() && madeBy(*source, "reshape"))
     source = &source->origin->self();
   return source->reshaped(c.shape());
@@ -53,8 +54,8 @@ Results pieces(const Call& c) {
   return all;
 }
 
-/// It reads PyTorch's memory, which is known only where "self" fills a stretch of it.
-Results strided(const Call& c) {
+/// The order of "self" in PyTorch's memory, which is known only where it fills a stretch of it.
+Order memoryOrderOf(const Call& c) {
   const pt2::TensorMeta& self = c.selfMeta;
   Order order = naturalOrder(self.shape.size());
   std::ranges::stable_sort(order, std::greater(), [&](int axis) { return self.strides.at(axis); });
@@ -64,15 +65,32 @@ Results strided(const Call& c) {
     if (self.shape[axis] > 1 && self.strides[axis] != count)
       fail("as_strided cannot be imported for a tensor with gaps or repeats in its memory");
   }
-  return asStrided(c.self().whole(order), c.shape(), c.integers("stride"),
-                   c.integer("storage_offset", self.offset) - self.offset);
+  return order;
+}
+
+Tensor stridedView(const Call& c, const Tensor& memory, const Shape& shape) {
+  return asStrided(memory, shape, c.integers("stride"),
+                   c.integer("storage_offset", c.selfMeta.offset) - c.selfMeta.offset);
+}
+
+Results strided(const Call& c) {
+  return stridedView(c, c.self().whole(memoryOrderOf(c)), c.shape());
+}
+
+Results scatteredByStrides(const Call& c) {
+  const Order order = memoryOrderOf(c);
+  const Tensor x = c.self().whole(order);
+  const Tensor source = c.operand("src", c.dtype()).whole();
+  const Tensor positions = stridedView(c, c.scope.iota(elementCount(x.shape())), source.shape());
+  return Value(reshape(indexScatter(reshape(x, {-1}), 0, positions, source), x.shape()), order);
 }
 
 constexpr Op kOps[] = {
     {"clone lift_fresh_copy", same},
     {"_to_copy", converted},
     {"to type_as", converted, Kind::conversion},
-    {"contiguous lift_fresh resolve_conj resolve_neg conj real positive", same, Kind::conversion},
+    {"contiguous lift_fresh resolve_conj resolve_neg conj conj_physical real positive", same,
+     Kind::conversion},
     {"alias", same, Kind::view, itself},
     {"detach", [](const Call& c) -> Results { return detached(c.context, c.self()); }, Kind::view,
      [](const Call& c, size_t /*result*/, const Value& changed) {
@@ -114,18 +132,13 @@ constexpr Op kOps[] = {
      [](const Call& c, size_t result, const Value& changed) {
        return piecesOf(c).at(result).replacedIn(c.self(), changed);
      }},
-    {"diagonal",
-     [](const Call& c) -> Results {
-       return diagonal(c.tensor("self"), c.integer("offset", 0), c.axis("dim1", 0),
-                       c.axis("dim2", 1));
-     },
-     Kind::view},
     {"unfold",
      [](const Call& c) -> Results {
        return unfold(c.tensor("self"), c.axis("dimension"), c.integer("size"), c.integer("step"));
      },
      Kind::view},
     {"as_strided", strided, Kind::view},
+    {"as_strided_scatter", scatteredByStrides},
 };
 
 } // namespace

@@ -27,6 +27,11 @@ struct Options {
   bool isVerbose = false;
 };
 
+bool matches(const std::string& text, const std::string& pattern) {
+  static std::map<std::string, std::regex> compiled;
+  return std::regex_search(text, compiled.try_emplace(pattern, pattern).first->second);
+}
+
 class Tally {
 public:
   explicit Tally(const Options& options) : options_(options) {}
@@ -91,27 +96,28 @@ private:
     const Verdict verdict = judge(sample, trial);
     if (verdict.outcome == Outcome::passed)
       return true;
-    const std::string line = fmt::format("{}{}{} => {}", trial.isCompiled ? "compiled " : "",
-                                         trial.isPermuted ? "permuted " : "", sample.label,
-                                         verdict.text);
+    const std::string line =
+        fmt::format("{}{}{} => {}", trial.isCompiled ? "compiled " : "",
+                    trial.isPermuted ? "permuted " : "", sample.label, verdict.text);
     const std::string excuse = excuseFor(verdict, line);
     ++counts_[excuse.empty() ? "FAULTS" : excuse];
     constexpr int kMostShown = 3;
     if (options_.isVerbose || (excuse.empty() && shown_++ < kMostShown))
-      fmt::print("{} {} {}\n", !excuse.empty() ? "expected" :
-                 verdict.outcome == Outcome::wrong ? "WRONG" : "REFUSED", name_, line);
+      fmt::print("{} {} {}\n",
+                 !excuse.empty()                     ? "expected"
+                 : verdict.outcome == Outcome::wrong ? "WRONG"
+                                                     : "REFUSED",
+                 name_, line);
     std::fflush(stdout);
     return false;
   }
 
   std::string excuseFor(const Verdict& verdict, const std::string& line) const {
-    for (const std::string_view reason : kRefusals)
-      if (verdict.outcome == Outcome::refused && verdict.text.find(reason) != std::string::npos)
-        return fmt::format("refused: {}", reason);
-    for (const Difference& known : kDifferences)
-      if (std::regex_match(name_, std::regex(known.entry)) &&
-          std::regex_search(line, std::regex(known.sample)))
-        return fmt::format("differ: {}", known.reason);
+    const bool isRefusal = verdict.outcome == Outcome::refused;
+    using List = std::span<const Expectation>;
+    for (const Expectation& known : isRefusal ? List(kRefusals) : List(kDifferences))
+      if (matches(name_, fmt::format("^({})$", known.entry)) && matches(line, known.sample))
+        return fmt::format("{}: {}", isRefusal ? "refused" : "differ", known.reason);
     return "";
   }
 
@@ -129,11 +135,11 @@ bool checkSamples(const Options& options) {
   const std::set<fs::path> folders(fs::directory_iterator(INGOT_OPINFO_FOLDER, missing), {});
   Tally tally(options);
   for (const fs::path& folder : folders) {
-    const auto matches = [&](const std::string& pattern) {
+    const auto isChosen = [&](const std::string& pattern) {
       return fnmatch(pattern.c_str(), folder.filename().c_str(), 0) == 0;
     };
     if (fs::exists(folder / "key") &&
-        (options.entries.empty() || std::ranges::any_of(options.entries, matches)))
+        (options.entries.empty() || std::ranges::any_of(options.entries, isChosen)))
       tally.addEntry(folder);
   }
   return tally.report();

@@ -10,7 +10,7 @@ from sample import Sample
 # Families of which no op is imported. They are a third of all samples.
 UNMAPPED = re.compile(
     r"fft\.|jiterator|sparse|to_sparse|special\.(.*polynomial|.*bessel|airy|zeta|polygamma|i[01])"
-    r"|linalg\.(?!cross|diagonal|vecdot|multi_dot|norm|matrix_norm|vector_norm|matrix_power)"
+    r"|linalg\.(?!cross|diagonal|vecdot|multi_dot|norm|matrix_norm|vector_norm)"
     r"|svd|pca_|cholesky|lu($|_)|ormqr|geqrf|triangular_solve|pinverse|logdet|matrix_exp|norm\.nuc"
     r"|polygamma|i?stft|c(double|float|half)|complex|polar|view_as_(real|complex)|imag$|histogram"
     r"|unique|nonzero$|argwhere|masked_select|bincount|torch\._scaled_mm|.*_backward|_segment"
@@ -20,7 +20,9 @@ UNDEFINED = re.compile(r"(new_)?empty|resize_")
 # Of equal elements, or of several NaN, these may pick any.
 ANY_OF_EQUALS = re.compile(r"topk|(arg)?sort|kthvalue|(nan|masked\.)?median|mode")
 # These wrap dozens of ops that have entries of their own, so a few samples are enough.
-COMPOSITE = re.compile(r"masked\.|nn\.functional\.(linear_cross|multi_head|gaussian|poisson)|signal")
+COMPOSITE = re.compile(
+    r"masked\.|nn\.functional\.(linear_cross|multi_head|gaussian|poisson)|signal|.*tensor_overload"
+)
 MOST_ELEMENTS = 100_000
 NON_FINITE = torch.tensor([float("nan"), float("inf"), -float("inf"), 0.0])
 

@@ -38,14 +38,18 @@ void readNumbers(Sample& sample, const Json& record, const Numbers& all) {
     sample.gradients.push_back({gradient.at("input"), expected(gradient)});
 }
 
-/// Keeps the nodes of one layer, the inputs that it takes, and all constants.
+/// Keeps the nodes of one layer, and the inputs and constants that it takes.
 void narrow(Sample& sample, const std::vector<importer::Node>& nodes, const std::string& layer) {
-  for (const importer::Node& node : nodes)
-    if (node.layer.substr(0, node.layer.find('/')) == layer)
+  // A node that a decomposition has added may name no layer.
+  for (bool isOwn = false; const importer::Node& node : nodes) {
+    isOwn = node.layer.empty() ? isOwn : node.layer.substr(0, node.layer.find('/')) == layer;
+    if (isOwn)
       sample.program.graph.nodes.push_back(node);
+  }
   std::erase_if(sample.program.inputs, [&](const ExportedProgram::Input& input) {
-    return input.role == ExportedProgram::Role::input &&
-           std::ranges::count(sample.inputNames, input.name) == 0;
+    return input.role == ExportedProgram::Role::input
+               ? std::ranges::count(sample.inputNames, input.name) == 0
+               : std::isdigit(input.stored.front()) && !input.stored.starts_with(layer + ".");
   });
 }
 

@@ -58,6 +58,9 @@ private:
     Value value = Value::empty(meta.shape);
     if (!numbers.empty()) {
       const DType dtype = pt2::dtypeOf(meta.type);
+      if (dtype == i32 &&
+          std::ranges::any_of(numbers, [](double x) { return std::abs(x) > INT32_MAX; }))
+        throw InputError("an input does not fit in 32 bits");
       Shape shape = meta.shape;
       importer::Order order = importer::naturalOrder(shape.size());
       if (isPermuted) {
@@ -110,7 +113,8 @@ std::string difference(Numbers ours, Expected theirs, double bound, bool isGradi
     double& exact = theirs.exact[i];
     double& single = theirs.single[i];
     if (!std::isfinite(ours[i]) || !std::isfinite(single) || !std::isfinite(exact)) {
-      if (!isSame(ours[i], single) && !isSame(ours[i], exact) && !(isGradient && std::isnan(single)))
+      if (!isSame(ours[i], single) && !isSame(ours[i], exact) &&
+          !(isGradient && std::isnan(single)))
         return fmt::format("[{}] is {} for {}", i, ours[i], exact);
       ours[i] = exact = single = 0;
     }
@@ -157,7 +161,7 @@ Verdict compare(const Sample& sample, const std::vector<Numbers>& ours) {
     const std::string fault =
         sample.compares == "moments" ? differenceOfMoments(own, result.value.single)
         : result.isFloat             ? difference(own, result.value, bound, false)
-        : isEqual ? ""
+        : isEqual                    ? ""
                   : difference(own, {result.value.exact, result.value.exact}, 0, false);
     if (!fault.empty())
       return {Outcome::wrong, fmt::format("result {} {}", next - 1, fault)};

@@ -126,6 +126,14 @@ Tensor adaptiveMaxPool(const Tensor& x, const Spatial& size, Here here) {
   const Shape sizes = perAxis(call, "a size", size, spatialAxesOf(call, x));
   if (const Shape kernel = wholeRatios(lengthsOf(x), sizes); !kernel.empty())
     return maxPool(x, {.kernel = spatial(kernel)});
+  return adaptiveMaxPoolWithIndices(x, size).values;
+}
+
+Selection adaptiveMaxPoolWithIndices(const Tensor& x, const Spatial& size, Here here) {
+  const Call call("adaptiveMaxPoolWithIndices", here);
+  const Shape sizes = perAxis(call, "a size", size, spatialAxesOf(call, x));
+  if (const Shape kernel = wholeRatios(lengthsOf(x), sizes); !kernel.empty())
+    return maxPoolWithIndices(x, {.kernel = spatial(kernel)});
   // The taps of each bin in row-major order. Along an axis, a short bin repeats its last.
   const Shape lengths = lengthsOf(x);
   Shape widest(sizes.size());
@@ -149,7 +157,8 @@ Tensor adaptiveMaxPool(const Tensor& x, const Spatial& size, Here here) {
   });
   Shape shape = x.shape();
   std::ranges::copy(sizes, shape.begin() + 1);
-  return reshape(indexMax(reshape(x, {x.size(0), -1, x.size(-1)}), 1, bins).values, shape);
+  const Selection found = indexMax(reshape(x, {x.size(0), -1, x.size(-1)}), 1, bins);
+  return {reshape(found.values, shape), reshape(found.indices, shape)};
 }
 
 } // namespace ingot

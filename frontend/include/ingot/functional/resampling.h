@@ -29,6 +29,8 @@ Tensor adaptiveMaxPool(const Tensor& x, const Spatial& size, Here here = Here::c
 /// `maxPool`, with each winner's row-major position among the spatial axes.
 Selection maxPoolWithIndices(const Tensor& x, const PoolOptions& options = {},
                              Here here = Here::current());
+Selection adaptiveMaxPoolWithIndices(const Tensor& x, const Spatial& size,
+                                     Here here = Here::current());
 
 struct PatchOptions {
   Spatial kernel = 3;
