@@ -189,7 +189,8 @@ Call& Tracer::callOf(const ExportedGraph& graph, const Node& node, const Op& op,
     return isUnseen(node) ? detached(context_, value) : value;
   };
   for (const NodeArgument& given : node.arguments) {
-    const bool isSelf = call.arguments.empty() && (given.name == "input" || given.name == "a");
+    const bool isSelf =
+        call.arguments.empty() && (given.name == "input" || given.name == "a" || given.name == "A");
     Argument& argument = call.arguments.emplace_back(Argument{isSelf ? "self" : given.name});
     std::visit(
         [&]<class Content>(const Content& content) {

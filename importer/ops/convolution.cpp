@@ -1,6 +1,6 @@
 // Convolution and pooling.
-#include "importer/ops/integers.h"
 #include "importer/ops/images.h"
+#include "importer/ops/integers.h"
 #include "importer/ops/table.h"
 
 #include <ingot/functional/resampling.h>

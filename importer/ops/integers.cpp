@@ -1,9 +1,9 @@
 #include "importer/ops/integers.h"
 
-#include <ingot/regions.h>
 #include <ingot/checks.h>
 #include <ingot/functional/elementwise.h>
 #include <ingot/ops.h>
+#include <ingot/regions.h>
 
 #include <algorithm>
 

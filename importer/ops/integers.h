@@ -12,7 +12,8 @@ Value computedExactly(const Call& call, const std::function<Value(DType)>& compu
 /// x in the type of the call's result, under the same rules.
 Value convertedExactly(const Call& call, const Value& x);
 
-/// `select` of "self", for what only picks elements and takes floats. Integers must be exact in f32.
+/// `select` of "self", for what only picks elements and takes floats. Integers must be exact in
+/// f32.
 Results selectedAsFloats(const Call& call, const std::function<Results(const Value&)>& select);
 
 /// Fails at run time, or at once if it is known, unless all of `holds` is true.

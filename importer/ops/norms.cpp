@@ -127,7 +127,8 @@ private:
 Results batchNormed(const Call& c) {
   const RunningStatistics norm(c);
   if (!c.flag("training") && c.results.size() == kFunctionalResults)
-    return std::vector<Value>{norm.settled(), {}, {}, c.value("running_mean"), c.value("running_var")};
+    return std::vector<Value>{
+        norm.settled(), {}, {}, c.value("running_mean"), c.value("running_var")};
   if (!c.flag("training"))
     return norm.settled();
   return norm.following(nn::normalizeBatch(norm.x, norm.gain, norm.bias, norm.epsilon),

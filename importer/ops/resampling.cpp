@@ -1,6 +1,6 @@
 // Resizing and sampling images, and their patches.
-#include "importer/ops/integers.h"
 #include "importer/ops/images.h"
+#include "importer/ops/integers.h"
 #include "importer/ops/table.h"
 
 #include <ingot/functional/resampling.h>

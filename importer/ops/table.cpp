@@ -13,11 +13,10 @@ const std::map<std::string_view, const Op*>& table() {
   static const auto all = [] {
     std::map<std::string_view, const Op*> ops;
     for (const auto family :
-         {activationOps, arithmeticOps, attentionOps,  convolutionOps, creationOps,
-          distanceOps,   elementaryOps, embeddingOps,   indexingOps,
-          joiningOps,    logicOps,      lossOps,       marginOps,      matrixOps,
-          normOps,       orderOps,      productOps,    randomOps,      recurrentOps,
-          reductionOps,  resamplingOps, scatteringOps, specialOps,     viewOps})
+         {activationOps, arithmeticOps, attentionOps,  convolutionOps, creationOps, distanceOps,
+          elementaryOps, embeddingOps,  indexingOps,   joiningOps,     logicOps,    lossOps,
+          marginOps,     matrixOps,     normOps,       orderOps,       productOps,  randomOps,
+          recurrentOps,  reductionOps,  resamplingOps, scatteringOps,  specialOps,  viewOps})
       for (const Op& op : family())
         for (std::string_view rest = op.names; !rest.empty();) {
           const std::string_view name = rest.substr(0, rest.find(' '));

@@ -50,7 +50,7 @@ class Numbers:
 
     def add(self, x):
         start = len(self.bytes) // 8
-        self.bytes += x.detach().double().contiguous().numpy().tobytes()
+        self.bytes += x.double().numpy(force=True).tobytes()
         return [start, x.numel()]
 
 

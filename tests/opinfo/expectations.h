@@ -32,7 +32,8 @@ inline constexpr Expectation kRefusals[] = {
 inline constexpr Expectation kDifferences[] = {
     {"how far a NaN or an infinity spreads",
      ".*(softm..|_norm|interpolate|upsample|grid_sample|with_logits|conv|_pool|margin|dropout"
-"|(std|var)_mean).*", "non-finite:.*=> result"},
+     "|(std|var)_mean).*",
+     "non-finite:.*=> result"},
     {"the integer of a NaN or an infinity", "int|long|short|char|byte", "non-finite:"},
     {"the order of equal elements, where it is undefined", "(arg|m)?sort|topk|kthvalue|.*median",
      "(int64|bool) .*=> result|with ties"},
@@ -46,7 +47,8 @@ inline constexpr Expectation kDifferences[] = {
      "decomposed.*=> gradient"},
     {"the decomposed program has another result", "own.views", "decomposed 6 .*=> result"},
     {"PyTorch gives a gradient to what is overwritten", "as_strided_scatter", "=> gradient 0"},
-    {"PyTorch gives each of equal greatest gaps the whole gradient", ".*[cp]dist", "with ties.*inf.*=> gradient"},
+    {"PyTorch gives each of equal greatest gaps the whole gradient", ".*[cp]dist",
+     "with ties.*inf.*=> gradient"},
     {"the gradient at a pole", "digamma", "with ties.*=> gradient"},
 };
 
