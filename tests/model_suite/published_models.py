@@ -11,7 +11,7 @@ from exporting import without_dropout
 from oracle import cached
 from reference import in_precision, loss_of
 
-STEPS, BATCHES, RATE, WEIGHT_DECAY = 20, 4, 2e-5, 0.01
+STEPS, BATCHES = 20, 4
 WORDS = (Path(__file__).parents[1] / "published" / "prose.txt").read_text().split()
 Batch = dict[str, Tensor]
 
@@ -70,6 +70,11 @@ MODELS = {
 }
 
 
+def rate_of(name: str) -> float:
+    """At 2e-5, PyTorch's own ResNet in f32 strays 0.2 from f64, which would bound little."""
+    return 2e-6 if "resnet" in name else 2e-5
+
+
 def load(name: str) -> tuple[nn.Module, list[Batch]]:
     head, batch = MODELS[name]
     config = without_dropout(AutoConfig.from_pretrained(name, use_cache=False))
@@ -90,11 +95,7 @@ def pytorch_losses(name: str, precision: str) -> list[float]:
     """Each step's, and then that of an evaluation."""
     module, batches = load(name)
     module = in_precision(module, precision)
-    groups = [
-        {"params": [p for p in module.parameters() if p.dim() > 1], "weight_decay": WEIGHT_DECAY},
-        {"params": [p for p in module.parameters() if p.dim() < 2], "weight_decay": 0},
-    ]
-    optimizer = torch.optim.AdamW(groups, lr=RATE, fused=True)
+    optimizer = torch.optim.AdamW(module.parameters(), lr=rate_of(name), fused=True)
     losses = []
     for step in range(STEPS):
         loss = loss_of(module, batches[step % BATCHES], precision)
