@@ -179,6 +179,7 @@ def deep_speech() -> Case:
 
 def hubert() -> Case:
     def loss(model, waves, labels):
+        model.encoder.transformer.training = False  # or it would branch on a random number
         return functional.cross_entropy(model(waves)[0].mean(1), labels)
 
     convolutions = [(16, 10, 5), (16, 3, 2)]
