@@ -157,8 +157,10 @@ void readGradientMarks(const Json& metadata, Node& node) {
   if (isInCustomFunction(metadata.value("stack_trace", ""), metadata.value("nn_module_stack", "")))
     node.lostGradient = "the export has lost the `backward` of this torch.autograd.Function; write "
                         "it with plain ops, such as x + (f(x) - x).detach()";
-  else if (isAlias && mentions("torch_fn", "wrap_with_autocast"))
-    node.lostGradient = "inside autocast, run_decompositions() makes `detach` look like `alias`; "
+  // Inside autocast, and of a tensor that was changed in place, it has another node's history.
+  else if (isAlias && (mentions("torch_fn", "wrap_with_autocast") ||
+                       (metadata.contains("from_node") && !mentions("from_node", "aten.alias"))))
+    node.lostGradient = "run_decompositions() has made a `detach` look like `alias`, or may have; "
                         "save the export without it";
 }
 

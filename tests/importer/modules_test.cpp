@@ -59,7 +59,7 @@ INSTANTIATE_TEST_SUITE_P(Forms, Imported,
                                          "views_decomposed", "detached"),
                          [](const auto& info) { return info.param; });
 
-TEST(ImportedGradients, DISABLED_OfADetachedViewAreRightOrRefused) {
+TEST(ImportedGradients, OfADetachedViewAreRightOrRefused) {
   std::optional<Trainer> trainer;
   const std::string refusal = errorOf([&] { trainer = trainerOf("detached_decomposed"); });
   if (trainer)
