@@ -48,7 +48,10 @@ std::optional<Block> blockOfLoop(const Kernel& kernel, int64_t lanes) {
   const int64_t most = std::min(mostVectorsOf(kernel), lanes);
   // Rows shorter than a vector share vectors.
   Block block = {.inner = foldIntoLanes(kernel.space, lanes, most)};
-  // So do a few short rows that end in a part of a vector, if that leaves no vector partly empty.
+  // Whole lines of a transposed operand matter more than full vectors.
+  if (block.vectors(lanes) > 2 && transposedAxis(kernel, block))
+    block.inner = foldIntoLanes(kernel.space, lanes, 1);
+  // A few short rows that end in a part of a vector share too, if that leaves none partly empty.
   const int64_t width = kernel.space[last];
   const int64_t rows = lanes / std::gcd(width, lanes);
   if (width > lanes && rows > 1 && rows <= kernel.space[last - 1] &&
