@@ -28,6 +28,7 @@ void transposes(Experiment& e) {
   e.observe(transpose(e.input({19, 21}) > 0));
   e.observe(permute(e.input({2, 3, 35}), {0, 2, 1}));
   e.observe(permute(e.input({3, 2, 2, 5, 19}), {0, 3, 1, 4, 2}));
+  e.observe(permute(e.input({9, 19, 21}), {2, 1, 0}));
   e.observe(concat({e.input({35, 1}), e.input({35, 1}), e.input({35, 1})}, 1));
 }
 
