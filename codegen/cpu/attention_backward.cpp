@@ -240,14 +240,23 @@ private:
 
   void storeBiasGradient(const TilePlace& place) {
     const Val visible = tiles_.isVisible(place);
-    forQueries(place.query, [&](Val column, Val first, Mask mask) {
-      k_.forRange(0, tiles_.keys.length(place.key), 1, [&](Val row) {
+    const Val keys = tiles_.keys.length(place.key);
+    forQueries(place.query, [&](Val column, Val first, Mask) {
+      k_.forRange(0, keys, k_.lanes, [&](Val row) {
         // Adding 0 gives a hidden score's zero one sign, whether a strip computed it or cleared it.
-        const Val gradient = select(visible, k_.load(dBiases_.unrounded->at(row, column)) + 0, 0);
-        Evaluator(k_)
-            .at({place.batch, place.head, first, place.key + row})
-            .along(2, first, mask)
-            .storeReal(*dBias_, gradient);
+        Vals square;
+        for (int64_t i = 0; i < k_.lanes; ++i)
+          square.push_back(
+              select(visible, k_.load(dBiases_.unrounded->at(row + i, column)) + 0, 0));
+        k_.transpose(square);
+        const Mask mask = k_.firstLanes(keys - row);
+        for (int64_t i = 0; i < k_.lanes; ++i)
+          k_.when(first + i < problem_.queries, [&] {
+            Evaluator(k_)
+                .at({place.batch, place.head, first + i})
+                .along(3, place.key + row, mask)
+                .storeReal(*dBias_, square[i]);
+          });
       });
     });
   }

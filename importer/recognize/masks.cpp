@@ -153,9 +153,13 @@ std::optional<Masks> masksOf(const Call& call, const std::vector<ScoreChange>& c
   Masks masks{.options = {.causal = isCausal}};
   std::vector<Condition> hiding;
   Value bias;
+  // A term whose heads lie last is then transposed at its own size, and not at the sum's.
+  const auto inOrder = [](const Value& x) {
+    return Value(x.compact(naturalOrder(4))).expanded(x.shape());
+  };
   const auto add = [&](const Value& x) {
     if (x.defined())
-      bias = bias.defined() ? pointwise(std::plus(), bias, x) : x;
+      bias = bias.defined() ? pointwise(std::plus(), inOrder(bias), inOrder(x)) : x;
   };
   const auto filled = [&](const Value& x, const Term& term) {
     return pointwise([&](Tensor t, Tensor holds) { return where(holds, t, term.fill); },

@@ -159,8 +159,30 @@ void Roots::storeOperandsOfAnchor(Operation* op) {
     // Rounding a weight while it is loaded saves a second copy of the model.
     auto cast = compactForm(access.value).getDefiningOp<CastOp>();
     const bool roundsBuffer = cast && isBuffer(stripViews(cast.getX()));
-    if (access.foreign && !perScore && !roundsBuffer)
+    if (perScore)
+      storeTransposedHeads(access.value);
+    else if (access.foreign && !roundsBuffer)
       store(access.value);
+  }
+}
+
+/// A relative position bias is looked up as [queries, keys, heads]. Attention takes one head at a
+/// time, and would gather each element. What is much larger than its sources is not stored.
+void Roots::storeTransposedHeads(Value perScore) {
+  llvm::SmallSetVector<Value, 32> expression;
+  expression.insert(perScore);
+  for (size_t i = 0; i < expression.size(); ++i) {
+    const Value part = expression[i];
+    if (isLeaf(part))
+      continue;
+    auto transpose = part.getDefiningOp<TransposeOp>();
+    if (transpose && rankOf(part) > 2 && shapeOf(transpose.getX()).back() > 1 &&
+        !llvm::is_contained(transpose.getOrder().take_back(2), rankOf(part) - 1) &&
+        countOf(part) <= countOf(compactForm(part)) &&
+        expenseOf(part).bytes >= static_cast<double>(bytesOf(elementOf(compactForm(part)))))
+      roots_.insert(part);
+    else
+      expression.insert_range(part.getDefiningOp()->getOperands());
   }
 }
 

@@ -37,6 +37,7 @@ private:
   /// Looks through views and widening casts, which are never worth storing.
   Value compactForm(Value value) const;
   void store(Value value);
+  void storeTransposedHeads(Value perScore);
   void storeOperandsOfAnchor(Operation* op);
   void storeOperandsOfLibraryCall(Operation* op);
   void storeSharedBySteps(Operation* op, const Scans& scans, const Target& target);

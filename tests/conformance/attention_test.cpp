@@ -49,6 +49,15 @@ Tensor attend(Experiment& e, const Case& c) {
   return attention(e.scope(), q, k, v, options);
 }
 
+TEST(AttentionBias, IsLookedUpWithTheHeadsLast) {
+  Experiment e;
+  const Tensor table = take(e.parameter({11, 3}), e.integers({37, 21}, 11));
+  const Tensor k = e.input({2, 21, 3, 8});
+  e.observe(
+      attention(e.scope(), e.input({2, 37, 3, 8}), k, k, {.bias = permute(table, {2, 0, 1})}));
+  expectConforms(e, f32, 37 * 21);
+}
+
 class Attention : public testing::TestWithParam<Case> {};
 
 TEST_P(Attention, GivesTheInterpretersOutputAndGradients) {

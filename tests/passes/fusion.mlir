@@ -81,3 +81,20 @@ func.func @cycle(%x: !m) -> !m {
   %r = ingot.add %a, %b : !m
   return %r : !m
 }
+
+// Attention reads a head's bias as one matrix.
+// CHECK-LABEL: @bias_with_the_heads_last
+// CHECK: %[[BIAS:.*]] = ingot.fusion loop
+// CHECK: ingot.transpose
+// CHECK: ingot.fusion attention {{.*}}%[[BIAS]]
+// CHECK: ingot.fusion loop
+// CHECK: ingot.copy
+func.func @bias_with_the_heads_last(%x: tensor<1x8x2x4xf32>, %table: tensor<1x8x8x2xf32>)
+    -> tensor<1x8x2x4xf32> {
+  %bias = ingot.transpose %table [0, 3, 1, 2] : tensor<1x8x8x2xf32> -> tensor<1x2x8x8xf32>
+  %out, %lse, %maximum = ingot.attention %x, %x, %x bias %bias
+    {causal = false, dropout = 0.0 : f32, scale = 1.0 : f32}
+    : (tensor<1x8x2x4xf32>, tensor<1x8x2x4xf32>, tensor<1x8x2x4xf32>, tensor<1x2x8x8xf32>)
+    -> (tensor<1x8x2x4xf32>, tensor<1x2x8xf32>, tensor<1x2x8xf32>)
+  return %out : tensor<1x8x2x4xf32>
+}
