@@ -17,8 +17,15 @@ PACKAGES = {
 }
 # From PyPI, after those.
 PIP_PACKAGES = {
-    "transformers": ["trl==1.21.0", "peft==0.22.0", "datasets", "bitsandbytes", "sentencepiece", "expecttest"],
-    "model-suite": ["diffusers==0.44.0"],
+    "transformers": [
+        "trl==1.21.0",
+        "peft==0.22.0",
+        "datasets",
+        "bitsandbytes",
+        "sentencepiece",
+        "expecttest",
+    ],
+    "model-suite": ["diffusers==0.44.0", "nanobind-backend==1.0.0"],  # the latter for `ingot`
 }
 # Last, and without their dependencies, which would bring a CUDA build of PyTorch.
 MODEL_LIBRARIES = {"model-suite": ["timm==1.1.0", "torchvision==0.29.2", "torchaudio==2.11.1"]}

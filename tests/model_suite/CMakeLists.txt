@@ -16,3 +16,10 @@ foreach(form plain decomposed)
     set_tests_properties(${name} PROPERTIES LABELS long FIXTURES_REQUIRED model-suite)
   endforeach()
 endforeach()
+
+if(TARGET ingot-python)
+  add_test(NAME LongModelSuite.FineTunesPublishedModels
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run fine_tuning.py)
+  set_tests_properties(LongModelSuite.FineTunesPublishedModels PROPERTIES LABELS long TIMEOUT 3600
+    FIXTURES_REQUIRED model-suite ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()

@@ -3,7 +3,6 @@
 import argparse
 import sys
 
-import ingot
 import transformers
 
 from exporting import no_layer_dropped
@@ -14,6 +13,8 @@ FACTOR = 2
 
 def our_losses(name: str) -> list[float]:
     """Each step's, and then PyTorch's evaluation of the weights that were loaded back."""
+    import ingot  # After PyTorch, whose C++ library may be newer than the system's.
+
     module, batches = load(name)
     optimizer = ingot.AdamW(rate_of(name))
     with no_layer_dropped():
