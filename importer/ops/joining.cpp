@@ -206,6 +206,21 @@ Results shuffledChannels(const Call& c) {
   return c.self().reshaped(shape).transposed(1, 2).reshaped(c.shape());
 }
 
+/// Each row has one element of each vector, and the last changes the most often.
+Results combinations(const Call& c) {
+  const std::vector<Value> all = c.values("tensors");
+  Shape shape;
+  for (const Value& each : all)
+    shape.push_back(elementCount(each.shape()));
+  std::vector<Value> columns;
+  for (size_t i = 0; i < all.size(); ++i) {
+    Shape own(all.size(), 1);
+    own[i] = shape[i];
+    columns.push_back(all[i].reshaped(own).expanded(shape).reshaped({elementCount(shape), 1}));
+  }
+  return joined(columns, 1, c.dtype()).reshaped(c.shape());
+}
+
 constexpr Op kOps[] = {
     {"cat concat concatenate",
      [](const Call& c) -> Results {
@@ -239,6 +254,7 @@ constexpr Op kOps[] = {
     {"fliplr", [](const Call& c) -> Results { return flippedAlong(c.self(), 1); }},
     {"rot90", turned},
     {"channel_shuffle", shuffledChannels},
+    {"cartesian_prod", combinations},
 };
 
 } // namespace

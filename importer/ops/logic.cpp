@@ -108,8 +108,7 @@ constexpr Op kOps[] = {
      [](const Call& c) -> Results {
        return chosen(c.value("mask"), c.operand("value", c.dtype()), c.self());
      }},
-    {"item _local_scalar_dense is_nonzero",
-     [](const Call& c) -> Results { return c.self().reshaped({}); }},
+    {"item _local_scalar_dense", [](const Call& c) -> Results { return c.self().reshaped({}); }},
     {"_assert_async _assert_scalar", asserted, Kind::assertion},
     {"_assert_tensor_metadata promote_types sym_constrain_range_for_size", nothing},
     {"isclose", areClose},

@@ -109,6 +109,26 @@ Results membership(const Call& c) {
   return c.flag("invert") ? !found : found;
 }
 
+/// Of "dim", or of all elements. A row with a NaN gives NaN.
+Results quantiles(const Call& c) {
+  const std::string way = c.text("interpolation", "linear");
+  const Value& self = c.self();
+  const Value lines = c.has("dim") && self.rank() > 0 ? self.moved(c.axis(), -1)
+                                                      : self.reshaped({elementCount(self.shape())});
+  const Tensor sorted = sort(reshape(lines.whole(), {-1, lines.size(-1)})).values;
+  const int64_t last = sorted.size(1) - 1;
+  Tensor rank = reshape(c.operand("q", f32).whole(), {1, -1}) * last;
+  if (way != "linear" && way != "midpoint")
+    rank = way == "lower" ? floor(rank) : (way == "higher" ? ceil(rank) : round(rank));
+  const auto at = [&](const Tensor& place) { return gather(sorted, 1, cast(place, i32)); };
+  const Tensor share = way == "midpoint" ? fullLike(rank, 0.5) : rank - floor(rank);
+  const Tensor below = at(floor(rank));
+  const Tensor y =
+      way == "linear" || way == "midpoint" ? lerp(below, at(ceil(rank)), share) : below;
+  const Tensor greatest = slice(sorted, 1, last, last + 1);
+  return reshape(transpose(where(isNan(greatest), greatest, y)), c.shape());
+}
+
 constexpr Op kOps[] = {
     {"max", extreme<true>},
     {"min", extreme<false>},
@@ -127,6 +147,7 @@ constexpr Op kOps[] = {
     {"cummin", runningExtreme<false>},
     {"searchsorted bucketize", searched},
     {"isin", membership},
+    {"quantile", quantiles},
 };
 
 } // namespace

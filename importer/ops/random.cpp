@@ -1,6 +1,7 @@
 // Dropout and random draws. They have PyTorch's distributions and Ingot's own numbers.
 #include "importer/ops/table.h"
 
+#include <ingot/functional/activations.h>
 #include <ingot/functional/order.h>
 #include <ingot/functional/random.h>
 #include <ingot/functional/shapes.h>
@@ -82,6 +83,16 @@ Results classes(const Call& c) {
   return categorical(c.randomScope(), broadcast(unsqueeze(logits, -2), shape));
 }
 
+/// In training each slope is drawn, and else it is their mean.
+Results randomlyLeaky(const Call& c) {
+  const double low = c.number("lower", 1.0 / 8);
+  const double high = c.number("upper", 1.0 / 3);
+  Tensor share = c.scope.full({}, 0.5);
+  if (c.flag("training"))
+    share = where(c.training(), uniform(c.randomScope(), c.shape()), share);
+  return leakyRelu(c.tensor("self"), low + (high - low) * share);
+}
+
 constexpr Op kOps[] = {
     {"dropout", [](const Call& c) { return dropped(c, c.self().rank()); }, Kind::conversion},
     {"native_dropout", [](const Call& c) { return dropped(c, c.self().rank()); }},
@@ -101,6 +112,12 @@ constexpr Op kOps[] = {
     {"alpha_dropout", [](const Call& c) { return dropped(c, c.self().rank(), true); },
      Kind::conversion},
     {"feature_alpha_dropout", [](const Call& c) { return dropped(c, 2, true); }, Kind::conversion},
+    {"rrelu", randomlyLeaky},
+    {"log_normal",
+     [](const Call& c) -> Results {
+       return exp(normal(drawing(c), c.shape()) * c.number("std", 2) + c.number("mean", 1));
+     },
+     Kind::random},
 };
 
 } // namespace

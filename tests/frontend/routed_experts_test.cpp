@@ -3,6 +3,7 @@
 #include "tests/support/probe.h"
 
 #include <ingot/functional.h>
+#include <ingot/grouped_matmul.h>
 #include <ingot/lora.h>
 
 #include <cmath>
@@ -195,6 +196,41 @@ TEST(RoutedExperts, APredictionReadsOnlyTheChosenExpertsAndItsOwnToken) {
     EXPECT_GT(norm(lastRowAmong(1)), 0);
     EXPECT_TRUE(sameBits(lastRowAmong(1), lastRowAmong(2)));
   }
+}
+
+TEST(RoutedExperts, AGroupedProductGivesEachRowItsGroupsMatrix) {
+  // The second group is empty, and the last row has none.
+  const Ids ends = {2, 2, 4};
+  const Ids groups = {0, 0, 2, 2, 0};
+  const Values upstream = randomValues(kTokens * 6, 3);
+  Probe probe;
+  for (const std::string way : {"grouped", "dense"}) {
+    const Tensor x =
+        probe.variable(way + "-x", {kTokens, kWidth}, randomValues(kTokens * kWidth, 1));
+    const Tensor w =
+        probe.variable(way + "-w", {kExperts, kWidth, 6}, randomValues(kExperts * kWidth * 6, 2));
+    const Tensor each = sum(unsqueeze(x, 2) * take(w, probe.root().constant({kTokens}, groups)), 1);
+    probe.watch(way,
+                way == "grouped" ? groupedMatmul(x, w, probe.root().constant({kExperts}, ends))
+                                 : where(unsqueeze(probe.root().iota(kTokens) < 4, 1), each, 0),
+                upstream);
+  }
+  probe.run();
+  EXPECT_LE(relativeError(probe.value("grouped"), probe.value("dense")), kTolerance);
+  EXPECT_LE(relativeError(probe.gradient("grouped-x"), probe.gradient("dense-x")), kTolerance);
+  EXPECT_LE(relativeError(probe.gradient("grouped-w"), probe.gradient("dense-w")), kTolerance);
+}
+
+TEST(RoutedExperts, AGroupedProductRefusesEndsThatFallOrPassItsRows) {
+  Graph g;
+  const Tensor x = g.root().full({kTokens, kWidth}, 1);
+  const Tensor w = g.root().parameter("w", {2, kWidth, 3}, init::normal(1));
+  EXPECT_TRUE(mentions(errorOf([&] { groupedMatmul(x, w, g.root().iota(3)); }), {"[G]", "[3]"}));
+  g.output("y", groupedMatmul(x, w, g.input("ends", i32, {2})));
+  Trainer trainer(compile(g, onTestDevice()));
+  for (const Ids& bad : {Ids{3, 2}, Ids{-1, 2}, Ids{2, 1 << 30}})
+    EXPECT_TRUE(
+        mentions(errorOf([&] { trainer.predict({{"ends", bad}}); }), {"ascend within [0, 5]"}));
 }
 
 } // namespace

@@ -47,8 +47,8 @@ public:
         passed.push_back(&sample);
     comparedEntries_ += passed.empty() ? 0 : 1;
     // Those with the most elements say the most about a kernel.
-    std::ranges::stable_sort(passed, std::greater(), [](const Sample* sample) {
-      return sample->gradients.size() + sample->results.front().cotangent.size();
+    std::ranges::sort(passed, std::greater(), [](const Sample* sample) {
+      return std::pair(sample->gradients.size() + sample->results.front().cotangent.size(), sample);
     });
     passed.resize(std::min<size_t>(passed.size(), options_.compiles));
     for (const Sample* sample : passed)
@@ -81,6 +81,9 @@ private:
     }
     if (!accepts(sample, {}) || !accepts(sample, {.isPermuted = true}))
       return false;
+    const auto isOne = [](const Numbers& input) { return input.size() == 1; };
+    if (std::ranges::any_of(sample.inputs, isOne) && !accepts(sample, {.hasConstants = true}))
+      return false;
     const auto isEmpty = [](const Sample::Result& result) { return result.cotangent.empty(); };
     if (sample.compares == "nothing" || std::ranges::all_of(sample.results, isEmpty)) {
       ++counts_["imported, with results that are random, undefined or empty"];
@@ -97,8 +100,9 @@ private:
     if (verdict.outcome == Outcome::passed)
       return true;
     const std::string line =
-        fmt::format("{}{}{} => {}", trial.isCompiled ? "compiled " : "",
-                    trial.isPermuted ? "permuted " : "", sample.label, verdict.text);
+        fmt::format("{}{}{}{} => {}", trial.hasConstants ? "constant " : "",
+                    trial.isCompiled ? "compiled " : "", trial.isPermuted ? "permuted " : "",
+                    sample.label, verdict.text);
     const std::string excuse = excuseFor(verdict, line);
     ++counts_[excuse.empty() ? "FAULTS" : excuse];
     constexpr int kMostShown = 3;

@@ -4,24 +4,26 @@ import re
 
 import torch
 from torch.testing._internal import common_methods_invocations as invocations
+from torch.utils import _pytree as pytree
 
 from sample import Sample
 
-# Families of which no op is imported. They are a third of all samples.
+# Families that PyTorch cannot export, or of which no op is imported.
 UNMAPPED = re.compile(
     r"fft\.|jiterator|sparse|to_sparse|special\.(.*polynomial|.*bessel|airy|zeta|polygamma|i[01])"
     r"|linalg\.(?!cross|diagonal|vecdot|multi_dot|norm|matrix_norm|vector_norm)"
     r"|svd|pca_|cholesky|lu($|_)|ormqr|geqrf|triangular_solve|pinverse|logdet|matrix_exp|norm\.nuc"
     r"|polygamma|i?stft|c(double|float|half)|complex|polar|view_as_(real|complex)|imag$|histogram"
     r"|unique|nonzero$|argwhere|masked_select|bincount|torch\._scaled_mm|.*_backward|_segment"
+    r"|torch\.ops\.aten\._.*attention|.*\.chunked|cov|corrcoef|.*(ctc|gaussian_nll)_loss|hash_|igamma"
 )
 # Their results' elements are undefined.
 UNDEFINED = re.compile(r"(new_)?empty|resize_")
 # Of equal elements, or of several NaN, these may pick any.
-ANY_OF_EQUALS = re.compile(r"topk|(arg)?sort|kthvalue|(nan|masked\.)?median|mode")
+ANY_OF_EQUALS = re.compile(r"topk|(arg|m)?sort|quantile|kthvalue|(nan|masked\.)?median|mode")
 # These wrap dozens of ops that have entries of their own, so a few samples are enough.
 COMPOSITE = re.compile(
-    r"masked\.|nn\.functional\.(linear_cross|multi_head|gaussian|poisson)|signal|.*tensor_overload"
+    r"masked\.|nn\.functional\.(linear_cross|multi_head|poisson)|signal|.*tensor_overload"
 )
 MOST_ELEMENTS = 100_000
 NON_FINITE = torch.tensor([float("nan"), float("inf"), -float("inf"), 0.0])
@@ -61,6 +63,20 @@ def with_non_finite(x):
     return torch.where(torch.rand(x.shape) < 0.2, chosen, x)
 
 
+def with_repeats(sample, axis):
+    """Its floats and booleans are expanded along one axis, as a model's masks and tables are."""
+
+    def repeated(x):
+        is_fit = x.dim() and (x.is_floating_point() or x.dtype == torch.bool)
+        return x.narrow(axis, 0, 1).expand(x.shape) if is_fit else x
+
+    def function(*args, **kwargs):
+        args, kwargs = pytree.tree_map_only(torch.Tensor, repeated, (args, kwargs))
+        return sample.function(*args, **kwargs)
+
+    return Sample(f"{sample.label} with ties, expanded", function, sample.args, sample.kwargs)
+
+
 def other_spellings(op):
     for alias in op.aliases:
         yield alias.name, alias.op
@@ -89,4 +105,5 @@ def samples_of(name):
     if floats and not UNDEFINED.match(name) and not ANY_OF_EQUALS.match(name):
         made += [s.changed("with ties", with_ties) for s in spread(full, 4)]
         made += [s.changed("non-finite", with_non_finite, "values") for s in spread(full, 2)]
+        made += [with_repeats(s, axis) for s, axis in zip(spread(full, 2), (0, -1), strict=False)]
     return floats + integers + flags + made, spread(floats, 8) + spread(integers, 2)

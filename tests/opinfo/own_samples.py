@@ -2,7 +2,7 @@
 
 import torch
 import transformers.integrations.moe  # noqa: F401, for its op
-from torch.nn import functional as F
+from torch.nn import functional
 
 from sample import Sample
 
@@ -21,7 +21,11 @@ def ids(limit, *shape):
 def recurrent():
     for name in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
         gates = 4 * {"lstm": 4, "gru": 3}.get(name, 1)
-        for layers, directions, has_bias, width in ((1, 1, False, 4), (2, 2, True, 4), (2, 2, True, 3)):
+        for layers, directions, has_bias, width in (
+            (1, 1, False, 4),
+            (2, 2, True, 4),
+            (2, 2, True, 3),
+        ):
             if width < 4 and name != "lstm":
                 continue
             weights = []
@@ -99,8 +103,9 @@ def numbers():
     def computed(x, whole):
         a, b, c = whole[0].item(), whole[1].item(), x[0].detach().item()
         torch._check(b > 0)
-        wholes = a + b, a - b, a * b, a // b, a % b, -a
-        flags = a == b, a != b, a < b, a <= b, a > b, a >= b, torch.sym_not(a < b)
+        torch.sym_constrain_range_for_size(b)
+        wholes = a + b, a - b, a * b, a // b, a % b, -a, torch.sym_max(a, b), torch.sym_min(a, b)
+        flags = a == b, a != b, a < b, a <= b, a > b, a >= b, torch.sym_not((a < b) & (a > 0))
         flags += (a < b) & (a > 0), (a < b) | (a > 0)
         results = [x * n for n in (*wholes, c / 3)]
         return results + [torch.scalar_tensor(flag, dtype=torch.bool) for flag in flags]
@@ -116,21 +121,26 @@ def spellings():
     for name in ("__and__", "__or__", "__xor__", "__lshift__", "__rshift__"):
         yield getattr(aten, name), whole, small
     yield lambda a, b: aten.__iand__(a.clone(), b), whole, small
-    for name in ("alias", "matrix_H", "numpy_T", "adjoint", "detach", "lift_fresh", "relu6"):
+    for name in ("alias", "matrix_H", "numpy_T", "adjoint", "detach", "relu6"):
         yield getattr(aten, name), x
     for name in ("conj", "contiguous", "fix", "lift_fresh_copy"):
         yield getattr(aten, name), x.t()
-    for name in ("empty_like", "zeros_like"):
-        yield lambda x, f=getattr(torch, name): f(x).copy_(x), x
+    yield lambda x: torch.empty_like(x).copy_(x), x
     yield lambda x: x.new_empty(4, 6).copy_(x), x
     yield lambda x: x.new_empty_strided((4, 6), (1, 4)).copy_(x), x
     yield lambda x: torch.empty_strided((4, 6), (1, 4)).copy_(x), x
     yield aten._safe_softmax, x.masked_fill(small > 0, -torch.inf), 1
-    yield F.fold, floats(2, 12, 12), (4, 5), 2
-    yield F.fold, floats(12, 6), (4, 5), (2, 3), (2, 1), (1, 0), (2, 1)
+    yield functional.fold, floats(2, 12, 12), (4, 5), 2
+    yield functional.fold, floats(12, 6), (4, 5), (2, 3), (2, 1), (1, 0), (2, 1)
     for size in ([2, 1, 4, 5], [2, 3, 1, 2], [2, 1, 3, 4, 2]):
         for aligns in (False, True):
-            yield F.affine_grid, floats(2, len(size) - 2, len(size) - 1), size, aligns
+            yield functional.affine_grid, floats(2, len(size) - 2, len(size) - 1), size, aligns
+    yield lambda x: x.to(torch.promote_types(x.dtype, torch.int32)) * torch.tensor([2.0]), x
+    yield lambda x, i: x.gather(1, i[:, :1].expand(4, 3)), x, small
+    yield lambda x, i: x.gather(0, i[:, :1].expand(4, 6)), x, small
+    yield lambda x, i: x.scatter_add(0, i[:, :1].expand(4, 6), x[:1].expand(4, 6)), x, small
+    yield lambda x, i: x[i[:, :1].expand(4, 6), i[:1].expand(4, 6)], x, small
+    yield lambda x, i: functional.embedding(i[:1].expand(4, 6), x), x, small
     yield aten.type_as, whole, x
     yield aten._unsafe_view, x, [3, 8]
     yield aten._unsafe_index, x, [None, small[0]]
@@ -160,7 +170,10 @@ def spellings():
         yield getattr(aten, f"reflection_pad{rank}d"), shaped, [1, 2] * rank
         yield getattr(aten, f"replication_pad{rank}d"), shaped, [3, -1] * rank
     for mode in ("bilinear", "bicubic"):
-        yield lambda x, mode=mode: F.interpolate(x, (3, 8), mode=mode, antialias=True), image
+        yield (
+            lambda x, mode=mode: functional.interpolate(x, (3, 8), mode=mode, antialias=True),
+            image,
+        )
     for name in ("_embedding_bag", "_embedding_bag_forward_only"):
         bags = getattr(aten, name)
         yield lambda w, *a, f=bags: f(w.detach(), *a)[0], x, small[0], torch.tensor([0, 2, 2])
@@ -180,7 +193,7 @@ def statistics():
         mean, variance = mean.detach().clone(), variance.detach().clone()
         return norm(x, mean, variance, None, None, True, 0.3), mean, variance
 
-    for norm in (F.batch_norm, F.instance_norm):
+    for norm in (functional.batch_norm, functional.instance_norm):
         yield updated, floats(3, 4, 5), floats(4), floats(4).abs(), norm
 
 
@@ -191,17 +204,19 @@ def random():
     yield lambda x: x.clone().uniform_(-1, 4), x
     yield lambda x: x.clone().normal_(3, 0.5), x
     yield lambda x: x.clone().exponential_(2.5), x
+    yield lambda x: x.clone().log_normal_(0.5, 0.25), x
     yield lambda x: x.clone().bernoulli_(0.2), x
+    yield functional.rrelu, x - 1.75, 0.1, 0.9, True
     yield lambda x: x.clone().bernoulli_(), x
     yield aten.normal_functional, x, 2, 3
     yield torch.normal, x, shares
     yield torch.bernoulli, shares
-    yield lambda: (lambda order: (order.sort()[0], order.diff().abs()))(torch.randperm(DRAWS)),
+    yield (lambda: (lambda order: (order.sort()[0], order.diff().abs()))(torch.randperm(DRAWS)),)
     weights = torch.tensor([0.1, 0, 2, 0.5, 1])
     yield torch.multinomial, weights, DRAWS, True
     yield lambda w: torch.multinomial(w.expand(DRAWS, 5), 3).unbind(1), weights
     yield aten.native_dropout, x, 0.3, True
-    for dropout in (F.dropout, F.alpha_dropout):
+    for dropout in (functional.dropout, functional.alpha_dropout):
         yield dropout, x, 0.3, True
     for dropout in (torch.feature_dropout, torch.feature_alpha_dropout):
         # A channel is kept or dropped as a whole.

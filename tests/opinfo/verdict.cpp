@@ -40,7 +40,7 @@ public:
   Imported(const Sample& sample, const Trial& trial) {
     for (size_t i = 0; i < sample.inputs.size(); ++i)
       declare(sample.inputNames[i], sample.program.graph.metaOf(sample.inputNames[i]),
-              sample.inputs[i], trial.isPermuted);
+              sample.inputs[i], trial);
     importer::Weights weights(graph, context_);
     wanted = traceForward(context_, weights, *sample.archive, sample.program, values_).tensors;
     if (!sample.gradients.empty())
@@ -54,8 +54,9 @@ public:
 
 private:
   void declare(const std::string& name, const pt2::TensorMeta& meta, const Numbers& numbers,
-               bool isPermuted) {
+               const Trial& trial) {
     Value value = Value::empty(meta.shape);
+    const bool isConstant = trial.hasConstants && numbers.size() == 1;
     if (!numbers.empty()) {
       const DType dtype = pt2::dtypeOf(meta.type);
       if (dtype == i32 &&
@@ -63,15 +64,17 @@ private:
         throw InputError("an input does not fit in 32 bits");
       Shape shape = meta.shape;
       importer::Order order = importer::naturalOrder(shape.size());
-      if (isPermuted) {
+      if (trial.isPermuted) {
         std::ranges::reverse(shape);
         std::ranges::reverse(order);
       }
-      inputs[name] = {dtype, isPermuted ? transposed(numbers, meta.shape) : numbers};
-      value = Value(graph.input(name, dtype, shape), order);
+      inputs[name] = {dtype, trial.isPermuted ? transposed(numbers, meta.shape) : numbers};
+      value = Value(isConstant ? graph.root().full(shape, numbers[0], dtype)
+                               : graph.input(name, dtype, shape),
+                    order);
     }
     values_[name] = context_.adopt(kInput, value);
-    context_.calls.back().dependsOnInputs = context_.calls.back().mayHaveGradient = true;
+    context_.calls.back().dependsOnInputs = context_.calls.back().mayHaveGradient = !isConstant;
   }
 
   void addGradients(const Sample& sample) {
@@ -174,7 +177,10 @@ Verdict compare(const Sample& sample, const std::vector<Numbers>& ours) {
 
 } // namespace
 
-Verdict judge(const Sample& sample, const Trial& trial) {
+Verdict judge(Sample sample, const Trial& trial) {
+  std::erase_if(sample.gradients, [&](const Sample::Gradient& gradient) {
+    return trial.hasConstants && gradient.value.exact.size() == 1;
+  });
   try {
     Imported imported(sample, trial);
     if (sample.compares == "nothing" || imported.wanted.empty())

@@ -7,6 +7,8 @@ namespace ingot::test {
 struct Trial {
   /// Stores the inputs with their axes reversed, as after a permutation in a model.
   bool isPermuted = false;
+  /// Makes constants of the inputs that have one element, which many ops treat as numbers.
+  bool hasConstants = false;
   bool isCompiled = false;
 };
 
@@ -18,6 +20,6 @@ struct Verdict {
 };
 
 /// Imports the sample, and compares its results and gradients with PyTorch's.
-Verdict judge(const Sample& sample, const Trial& trial);
+Verdict judge(Sample sample, const Trial& trial);
 
 } // namespace ingot::test
