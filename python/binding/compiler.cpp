@@ -38,8 +38,11 @@ Program compileUntilInterrupted(const Graph& graph, const CompileOptions& option
 /// An archive in a graph of its own, which can be compiled once.
 class Import {
 public:
-  Import(const fs::path& archive, const std::optional<fs::path>& evaluation) {
-    runUnlocked([&] { module_ = importModule(graph_, archive, {evaluation.value_or("")}); });
+  Import(const fs::path& archive, const std::optional<fs::path>& evaluation,
+         bool hasDistinctInputs) {
+    const ImportOptions options = {.evaluation = evaluation.value_or(""),
+                                   .hasDistinctInputs = hasDistinctInputs};
+    runUnlocked([&] { module_ = importModule(graph_, archive, options); });
   }
 
   std::vector<std::string> inputs() const {
@@ -96,8 +99,8 @@ void bindCompiler(nb::module_& module) {
   module.attr("NO_EVALUATION") = kNoEvaluationKey;
   module.def("check_flags", [](const Flags& flags) { optionsOf(flags).compileHere(); }, "flags"_a);
   nb::class_<Import>(module, "Import")
-      .def(nb::init<const fs::path&, const std::optional<fs::path>&>(), "archive"_a,
-           "evaluation"_a.none())
+      .def(nb::init<const fs::path&, const std::optional<fs::path>&, bool>(), "archive"_a,
+           "evaluation"_a.none(), "has_distinct_inputs"_a)
       .def_prop_ro("inputs", &Import::inputs)
       .def_prop_ro("outputs", &Import::outputs)
       .def("compile", &Import::compile, "optimizer"_a.none(), "predictions"_a, "flags"_a,

@@ -15,3 +15,5 @@ class Archives:
     outputs: list[str] | None = None
     # Why the training export cannot stand in for one in evaluation mode.
     no_evaluation: str | None = None
+    # No tensor stood twice in the example.
+    has_distinct_inputs: bool = False

@@ -25,6 +25,30 @@ def hooks_of(module: torch.nn.Module) -> Iterator[str]:
             yield f"the backward hook {name_of(hook)} on {holder}: remove it"
 
 
+def _autocast_depth() -> int:
+    torch.autocast_increment_nesting()
+    return int(torch.autocast_decrement_nesting())
+
+
+class GradMode:
+    """The mode that an export records. It misses inference_mode, and a change inside autocast."""
+
+    def __init__(self) -> None:
+        self._depth = _autocast_depth()
+        self._recorded = True
+
+    def note_change(self) -> None:
+        if _autocast_depth() == self._depth and not torch.is_inference_mode_enabled():
+            self._recorded = torch.is_grad_enabled()
+
+    def missed(self) -> str | None:
+        if torch.is_inference_mode_enabled() and self._recorded:
+            return "torch.inference_mode() in forward: use torch.no_grad()"
+        if torch.is_grad_enabled() != self._recorded:
+            return "no_grad() or enable_grad() inside autocast: move it outside, or use detach()"
+        return None
+
+
 def nodes_behind(tensors: Iterable[torch.Tensor]) -> Iterator[str]:
     """The nodes of autograd's graph that are the user's, or have hooks."""
     pending = [tensor.grad_fn for tensor in tensors]

@@ -49,7 +49,9 @@ def compile(
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ingot-")))
             archives = save_archives(model, example, evaluation, folder)
 
-        imported = _core.Import(archives.training, archives.evaluation)
+        imported = _core.Import(
+            archives.training, archives.evaluation, archives.has_distinct_inputs
+        )
         arguments = archives.arguments or Arguments.named(imported.inputs)
         metadata = arguments.metadata()
         if archives.no_evaluation:

@@ -34,6 +34,7 @@ def save_archives(
         )
     exported = model if isinstance(model, ExportedProgram) else _export(model, example)
     archives = Archives(folder / "module.pt2", None, _arguments_of(exported), _outputs_of(exported))
+    archives.has_distinct_inputs = exported is not model
     torch.export.save(exported, archives.training)
 
     if isinstance(evaluation, bool) and not isinstance(model, ExportedProgram):

@@ -8,9 +8,13 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ingot._backward import hooks_of, name_of, nodes_behind
+from ingot._backward import GradMode, hooks_of, name_of, nodes_behind
 from ingot._batches import leaves, split
 from ingot._core import InputError
+
+
+def _has_tensor(result: object) -> bool:
+    return any(isinstance(value, torch.Tensor) for _, value in leaves([("", result)]))
 
 
 class _Calls(TorchFunctionMode):
@@ -24,6 +28,7 @@ class _Calls(TorchFunctionMode):
         self.read: set[int] = set()
         # What `.data` gave of tensors with gradients, and its version then.
         self.data: list[tuple[torch.Tensor, int]] = []
+        self._grad_mode = GradMode()
         self._uniform: dict[int, torch.Tensor] = {}
         self._false: dict[int, torch.Tensor] = {}
 
@@ -52,12 +57,21 @@ class _Calls(TorchFunctionMode):
         if name == "register_hook":
             hook = args[1] if len(args) > 1 else kwargs.get("hook")
             self.dropped.append(f"the hook {name_of(hook)} on a tensor: remove it")
-        # A conversion gives the same in every call, even if its result takes its operand's place.
-        if name not in ("to", "type_as") and isinstance(result, torch.Tensor | tuple):
-            operands = leaves([*enumerate(args), *kwargs.items()]) if name != "__get__" else ()
-            self.read |= self.watched & {id(operand) for _, operand in operands}
+        elif name == "_set_grad_enabled":
+            self._grad_mode.note_change()
+        elif name == "__setitem__" or _has_tensor(result):
+            self._note_operands(name, [operand for _, operand in leaves(enumerate((args, kwargs)))])
         self._follow_layer_drop(function, args, result)
         return result
+
+    def _note_operands(self, name: str, operands: list[object]) -> None:
+        tensors = [operand for operand in operands if isinstance(operand, torch.Tensor)]
+        # A conversion gives the same in every call, even if its result takes its operand's place.
+        if name not in ("to", "type_as"):
+            self.read |= self.watched & set(map(id, tensors))
+        missed = self._grad_mode.missed()
+        if missed and name != "detach" and any(tensor.requires_grad for tensor in tensors):
+            self.dropped.append(missed)
 
     def _follow_layer_drop(self, function: object, args: tuple[Any, ...], result: object) -> None:
         """A LayerDrop of 0 asks `if torch.rand([]) < 0`, which an export cannot decide."""

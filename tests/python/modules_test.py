@@ -1,5 +1,6 @@
 """`ingot.compile` on modules, against PyTorch."""
 
+import contextlib
 import copy
 import random
 import unittest
@@ -246,6 +247,26 @@ class Refusals(Case):
         self.assert_refused(module, "memory_budget")
         module = Classifier(lambda x: checkpoint(torch.sin, x, use_reentrant=False))
         self.assert_step(ingot.compile(module, batch()), module, batch())
+
+    def test_regions_without_gradients_are_right_or_refused(self):
+        def inside(*modes):
+            def scaled(x):
+                with contextlib.ExitStack() as stack:
+                    for mode in modes:
+                        stack.enter_context(mode())
+                    scale = x.square().mean()
+                return x * scale.clone() + x.sin()
+
+            return Classifier(scaled)
+
+        def autocast():
+            return torch.autocast("cpu", enabled=False)
+
+        self.assert_refused(inside(torch.inference_mode), "inference_mode")
+        self.assert_refused(inside(autocast, torch.no_grad), "inside autocast")
+        self.assert_refused(inside(torch.no_grad, autocast, torch.enable_grad), "inside autocast")
+        for module in (inside(torch.no_grad, autocast), inside(torch.no_grad, torch.enable_grad)):
+            self.assert_step(ingot.compile(module, batch()), module, batch())
 
     def test_hooks(self):
         self.assert_refused(Classifier(lambda x: (x.register_hook(halve), x)[1]), "hook halve")
