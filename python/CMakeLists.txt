@@ -29,6 +29,9 @@ set_source_files_properties(binding/module.cpp PROPERTIES
 target_link_libraries(ingot-python PRIVATE Ingot::ingot ingot-private)
 # Ingot's libraries hold inline code of LLVM's, which must not meet that of JAX's or Triton's LLVM.
 target_link_options(ingot-python PRIVATE LINKER:--exclude-libs,ALL)
+# A RUNPATH would hide the interpreter's own search path. Under conda the system's libstdc++ would
+# then be loaded first, and be too old for a later `import torch`.
+target_link_options(ingot-python PRIVATE LINKER:--disable-new-dtags)
 add_dependencies(ingot-python ingot ingot-run)
 
 if(SKBUILD)

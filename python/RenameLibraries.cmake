@@ -22,7 +22,8 @@ file(GLOB ours ${package}/_core.*.so ${package}/bin/* ${package}/lib/ingot/parqu
 foreach(file IN LISTS ours)
   cmake_path(GET file PARENT_PATH folder)
   file(RELATIVE_PATH libraries ${folder} ${bundle}/lib)
-  patch(--set-rpath "$ORIGIN/${libraries}:$ORIGIN" ${file})
+  # No RUNPATH; CMakeLists.txt says why.
+  patch(--force-rpath --set-rpath "$ORIGIN/${libraries}:$ORIGIN" ${file})
 endforeach()
 file(GLOB bundled ${bundle}/lib/* ${bundle}/bin/*)
 foreach(file IN LISTS ours bundled)
