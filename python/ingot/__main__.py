@@ -6,11 +6,13 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+from ingot import _core
+
 
 def _become(tool: str) -> NoReturn:
     # Python ignores this signal, and the tool would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(Path(__file__).parent / "bin" / tool, [tool, *sys.argv[1:]])
+    os.execv(Path(_core.__file__).parent / "bin" / tool, [tool, *sys.argv[1:]])
 
 
 def ingot() -> NoReturn:

@@ -71,6 +71,11 @@ class Trainer:
 
         The batch needs only the inputs that they depend on.
         """
+        if not self._program.outputs:
+            raise InputError(
+                "the program has nothing to predict: the module returns only its loss, or was "
+                "compiled with predict=False"
+            )
         library = _library(framework)
         return {
             int(name) if name.isdecimal() else name: library.from_dlpack(tensor)

@@ -49,6 +49,8 @@ class Steps(Case):
         outputs = trainer.predict(batch_of("cnn"))
         self.assertEqual((list(outputs), trainer.program.outputs), ([0], {"0": []}))
         assert_allclose(outputs[0], tensors_in("reference")["cnn/evaluation"], 1e-5)
+        with self.refuses("returns only its loss"):
+            trainer_of("cnn").predict(batch_of("cnn"))
 
     def test_options_reach_the_compiler_and_the_trainer(self):
         archive, batch = FOLDER / "views.pt2", batch_of("views")
