@@ -106,6 +106,11 @@ void Tracer::run(const ExportedGraph& graph, Slots& slots) {
           refuse("this result of {} cannot be imported", node.target);
     } catch (const InputError& error) {
       refusals_.addFailure(error.what(), node.here);
+    } catch (const std::out_of_range&) {
+      refusals_.addFailure(
+          fmt::format("the exported program is damaged: the arguments of {} do not fit its tensors",
+                      node.target),
+          node.here);
     }
     for (const std::string& name : node.results) {
       if (isUsed(name) && !slots.contains(name))
