@@ -10,6 +10,7 @@
 #include <ingot/debug.h>
 #include <ingot/machine.h>
 #include <ingot/models/commands.h>
+#include <ingot/state_dict.h>
 #include <ingot/token_file.h>
 
 #include <algorithm>
@@ -25,6 +26,9 @@ constexpr int64_t kDefaultReplyTokens = 1024;
 ZooModel choose(ModelChoice choice, const RunOptions& options, const Metadata& origin) {
   if (choice.tokenizer.empty())
     choice.tokenizer = options.tokenizer;
+  // `model` then refuses it for what it is.
+  if (choice.name.empty() && isArchive(options.weights))
+    choice.name = options.weights;
   ZooModel model = choice.model(origin);
   model.tokenizer = options.withChatTemplate(model.tokenizer);
   return model;

@@ -76,6 +76,7 @@ bool choosesArchive(const ModelChoice& choice, const RunOptions& options, const 
 void checkFlagsOfArchive(const ModelChoice& choice, const RunOptions& options) {
   constexpr const char* kSizes = "its sizes are those of the export";
   constexpr const char* kTensors = "it reads tensors, and no text";
+  constexpr const char* kSplits = "it does not say how its layers split; use --zero 3";
   constexpr const char* kAdapters = "add adapters to the module, as with peft, before the export";
   for (const auto& [flag, isGiven, reason] : {
            std::tuple{"--set", !choice.settings.empty(), kSizes},
@@ -88,6 +89,8 @@ void checkFlagsOfArchive(const ModelChoice& choice, const RunOptions& options) {
            {"--chat", options.chat, kTensors},
            {"--from-scratch", choice.fromScratch,
             "it does not say how to initialise weights; export a module that is not trained"},
+           {"--tensor-parallel", options.compile.sharding.tensorParallel > 1, kSplits},
+           {"--expert-parallel", options.compile.sharding.expertParallel > 1, kSplits},
            {"--lora", choice.loraRank.has_value(), kAdapters},
            {"--lora-alpha", choice.loraAlpha.has_value(), kAdapters},
            {"--lora-targets", !choice.loraTargets.empty(), kAdapters},

@@ -98,6 +98,15 @@ TEST_F(ArchiveCommands, AModuleThatCannotBeEvaluatedTrainsOnAllItsData) {
             1);
 }
 
+TEST_F(ArchiveCommands, AResumeRefusesAnExportThatComputesSomethingElse) {
+  const std::string train = "train --model noisy.pt2 --data views_data.safetensors --out run";
+  succeed(train + " --steps 1");
+  fs::rename(folder / "noisy_eval.pt2", folder / "noisy.pt2");
+  const Outcome outcome = run(train + " --steps 2 --resume");
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("'exported_graph'"));
+}
+
 TEST_F(ArchiveCommands, DataIsCheckedAndTakenAsItIs) {
   const auto write = [&](const std::vector<int64_t>& values) {
     const Shape shape = {std::ssize(values) / 6, 6};
@@ -132,6 +141,8 @@ TEST_F(ArchiveCommands, RefuseFlagsThatDoNotApply) {
   expectRefused("plan --eval-model lm.pt2", "--eval-model needs --model");
   expectRefused("plan --model missing.pt2", "missing.pt2");
   expectRefused("plan --model text.txt", "torch.export.save");
+  expectRefused("plan --ranks 2 --tensor-parallel 2" + kCnn, "--tensor-parallel does not apply");
+  expectRefused("generate --weights lm.pt2", "reads no text");
   expectRefused("chat --model lm.pt2", "reads no text");
   expectRefused("tokenize --model lm.pt2 --data text.txt", "reads no text");
   expectRefused("eval --weights cnn.pt2" + kLm + kText, "does not fit");
