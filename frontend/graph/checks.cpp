@@ -10,24 +10,23 @@ namespace ingot {
 std::optional<std::vector<double>> constantValue(const Tensor& x, int64_t mostElements, Here here) {
   detail::OpSite site(here, x);
   const mlir::Value result = site.use(x);
-  llvm::SetVector<mlir::Operation*> behind;
-  const auto reach = [&](mlir::Value value) {
-    mlir::Operation* op = value.getDefiningOp();
-    if (!op || mlir::isa<ir::ReadOp, ir::ScanOp>(op) || ir::countOf(value) > mostElements)
-      return false;
-    behind.insert(op);
-    return true;
-  };
-  if (!reach(result))
-    return std::nullopt;
-  for (size_t i = 0; i < behind.size(); ++i)
-    if (!llvm::all_of(behind[i]->getOperands(), reach))
+  // Depth first, since ordering ops by their places would number the whole graph again.
+  llvm::SetVector<mlir::Operation*> ordered;
+  for (llvm::SmallVector<mlir::Value> open = {result}; !open.empty();) {
+    mlir::Operation* op = open.back().getDefiningOp();
+    if (!op || mlir::isa<ir::ReadOp, ir::ScanOp>(op) || ir::countOf(open.back()) > mostElements)
       return std::nullopt;
-
-  auto ops = behind.takeVector();
-  llvm::sort(ops, [](mlir::Operation* a, mlir::Operation* b) { return a->isBeforeInBlock(b); });
+    const size_t size = open.size();
+    for (const mlir::Value operand : op->getOperands())
+      if (!ordered.contains(operand.getDefiningOp()))
+        open.push_back(operand);
+    if (open.size() == size) {
+      ordered.insert(op);
+      open.pop_back();
+    }
+  }
   ir::Frame frame;
-  for (mlir::Operation* op : ops)
+  for (mlir::Operation* op : ordered)
     ir::evaluate(*op, frame);
   return frame[result].elements;
 }

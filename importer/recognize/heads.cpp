@@ -3,6 +3,7 @@
 #include "importer/calls/ranges.h"
 #include "importer/recognize/structure.h"
 
+#include <ingot/checks.h>
 #include <ingot/functional/shapes.h>
 
 #include <cmath>
@@ -78,6 +79,10 @@ std::optional<Value> attend(const Call& call, const Attention& a) {
   options.softcap = a.softcap;
   options.dropout = a.dropout;
   Tensor q = queries.withHeads(a.scores[1]);
+  for (const Tensor& holds : masks->assumptions)
+    q = checked(
+        q, holds,
+        "a buffer that masks this attention has changed since the export; export the module again");
   if (masks->blindQueries.defined())
     q = where(masks->blindQueries.compact(kHeadsInside), 0, q);
   if (!(*options.scale > 0)) {

@@ -3,7 +3,6 @@
 // too. So such a fill becomes a mask only if no data can empty a row, and else stays a bias.
 #include "importer/recognize/masks.h"
 
-#include "importer/calls/context.h"
 #include "importer/recognize/conditions.h"
 #include "importer/recognize/structure.h"
 
@@ -105,8 +104,8 @@ Value conjunctionOf(const std::vector<Condition>& conditions) {
   return all;
 }
 
-/// Where a band was taken from a buffer, each step checks that the buffer still has it.
-void checkAssumption(const Call& call, const Condition& condition) {
+/// Boolean: whether a condition that comes from a buffer still has its band.
+Tensor hasItsBand(const Call& call, const Condition& condition) {
   const Band& band = *condition.band;
   const Tensor holds = condition.holds.compact(naturalOrder(4));
   const Tensor distance = call.scope.iota(condition.holds.size(3)) -
@@ -115,10 +114,7 @@ void checkAssumption(const Call& call, const Condition& condition) {
   Tensor agrees = band.isFull ? !(holds ^ inside) : inside | !holds;
   if (band.showsDiagonal)
     agrees = agrees & (holds | (distance != 0));
-  call.context.assertions.push_back(
-      {agrees,
-       "a buffer that masks this attention has changed since the export; export the module again",
-       call.here});
+  return agrees;
 }
 
 /// Lets the kernel skip tiles, and returns the conditions that remain.
@@ -183,7 +179,7 @@ std::optional<Masks> masksOf(const Call& call, const std::vector<ScoreChange>& c
   }
   for (const Condition& condition : hiding)
     if (condition.band && condition.band->isAssumed)
-      checkAssumption(call, condition);
+      masks.assumptions.push_back(hasItsBand(call, condition));
   if (const Value mask = conjunctionOf(takeBands(hiding, scores, masks.options)); mask.defined())
     masks.options.mask = mask.compact(naturalOrder(4));
   if (bias.defined())

@@ -21,7 +21,9 @@ struct Masks {
   AttentionOptions options;
   /// Boolean [batch, heads, queries, 1], or no value: the queries whose scores are all replaced by
   /// one finite number. As zeros they give what PyTorch gives.
-  Value blindQueries;
+  Value blindQueries = {};
+  /// Booleans that must be true as the step runs, since buffers were trusted as exported.
+  std::vector<Tensor> assumptions = {};
 };
 
 /// The `changes` come in their order. Nothing if `attention` cannot give their exact result.

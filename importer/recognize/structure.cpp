@@ -71,12 +71,19 @@ std::optional<Filling> fillingOf(const Value& x) {
 Value reshapedFrom(const Value& x) {
   if (const Call* reshape = madeBy(x, "reshape"))
     return reshape->self();
+  // A decomposed einsum permutes there and back.
+  Order moving = naturalOrder(x.rank());
+  std::erase_if(moving, [&](int axis) { return x.size(axis) == 1; });
   const Call* permute = madeBy(x, "permute");
-  if (!permute)
-    return {};
-  Order moving = permutationOf(*permute);
-  std::erase_if(moving, [&](int axis) { return permute->self().size(axis) == 1; });
-  return std::ranges::is_sorted(moving) ? permute->self() : Value();
+  for (int depth = 0; permute && depth < kDeepestSearch; ++depth) {
+    const Order axes = permutationOf(*permute);
+    for (int& axis : moving)
+      axis = axes.at(axis);
+    if (std::ranges::is_sorted(moving))
+      return permute->self();
+    permute = madeBy(permute->self(), "permute");
+  }
+  return {};
 }
 
 bool areAlike(const Value& a, const Value& b) { return areAlike(a, b, 3); }

@@ -197,7 +197,10 @@ private:
 
   /// Goes back over casts and boundaries, and notes what it passes.
   mlir::LogicalResult advance(Path& path) {
+    // An optimizer's rule rounds to formats of its own.
+    llvm::SmallDenseSet<Type> held;
     for (;; path.before = path.before.getDefiningOp()->getOperand(0)) {
+      held.insert(elementOf(path.before));
       if (isHalf(elementOf(path.before)))
         path.row = "held in 16 bits";
       else if (table_ && path.row.empty() && isFloat(path.before))
@@ -208,7 +211,7 @@ private:
     for (;; path.after = path.after.getDefiningOp()->getOperand(0)) {
       if (const Type element = elementOf(path.after); isHalf(element)) {
         path.rounds = true;
-        if (element != half_ && !isStored(path.after))
+        if (element != half_ && !held.contains(element) && !isStored(path.after))
           return mlir::emitError(path.after.getLoc())
                  << "the pass 'precision' rounds to " << element << " in a model of " << half_;
       }

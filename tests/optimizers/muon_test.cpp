@@ -45,6 +45,33 @@ TEST(Muon, KeepsItsBitsAcrossAResumeAndUnderAnyPlan) {
   EXPECT_TRUE(sameBits(weightsOf(resumed), weightsOf(whole)));
 }
 
+TEST(Muon, ItsOwnRoundingsPassTheCheckOfThePasses) {
+  Graph g;
+  const Tensor h = nn::linear(g.root() / "hidden", g.input("x", f32, {2, 4}), 4);
+  g.minimize(sum(nn::linear(g.root() / "head", tanh(h), 1)), Muon{});
+  for (const DType precision : {f32, f16})
+    EXPECT_NO_THROW(compile(g, {.precision = precision, .cache = false, .verifyPasses = true}));
+}
+
+TEST(Muon, AKernelInPyTorchsLayoutChangesAlike) {
+  const auto changed = [](bool hasOutputsFirst) {
+    Graph g;
+    const Scope s = g.root();
+    const Tensor kernel =
+        s.parameter("kernel", hasOutputsFirst ? Shape{5, 4, 3} : Shape{3, 4, 5}, init::zeros());
+    const Tensor filter = hasOutputsFirst ? transpose(kernel, 0, 2) : kernel;
+    const Tensor h = convolution(normal(s / "x", {2, 9, 4}), filter);
+    g.output("filter", filter);
+    g.minimize(sum(matmul(h * normal(s / "y", h.shape()), normal(s / "head", {5, 2}))),
+               Muon{.rate = 1, .precision = f32});
+    Trainer trainer(compile(g));
+    trainer.step({});
+    return trainer.predict({}).at("filter");
+  };
+  EXPECT_TRUE(
+      near(changed(true), changed(false), tolerance(f32, {.roundings = 4096, .terms = 48})));
+}
+
 TEST(Muon, ARuleSeesWhatTheLossDoesWithEachWeight) {
   Graph g;
   const Scope s = g.root();
