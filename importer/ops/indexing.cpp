@@ -1,5 +1,6 @@
 // Picking elements by tensors of indices, and assigning to what NumPy's indices pick.
 #include "importer/ops/indices.h"
+#include "importer/ops/integers.h"
 #include "importer/ops/table.h"
 #include "importer/recognize/recognize.h"
 
@@ -79,10 +80,15 @@ Value putByMask(const Call& c, const Value& mask, size_t firstAxis) {
     fail("a boolean mask can be assigned only one value for all that it selects; use `where`");
   Shape shape = mask.shape();
   shape.insert(shape.end(), rest, 1);
-  const bool adds = c.flag("accumulate");
-  return pointwise([&](Tensor old, Tensor given,
-                       Tensor holds) { return where(holds, adds ? old + given : given, old); },
-                   x, values, mask.reshaped(shape));
+  const Value holds = mask.reshaped(shape);
+  if (!c.flag("accumulate"))
+    return pointwise([](Tensor old, Tensor given, Tensor is) { return where(is, given, old); }, x,
+                     values, holds);
+  return computedExactly(c, [&](DType dtype) {
+    return pointwise(
+        [](Tensor old, Tensor given, Tensor is) { return where(is, old + given, old); },
+        x.as(dtype), values.as(dtype), holds);
+  });
 }
 
 Results put(const Call& c) {
@@ -104,7 +110,7 @@ Results put(const Call& c) {
   index.indices.front() = broadcast(index.indices.front(), index.shape);
   const auto reduction = c.flag("accumulate") ? ScatterReduction::sum : ScatterReduction::replace;
   const Tensor y = written(
-      x, values.expanded(selection).whole(order), reduction,
+      c, x, values.expanded(selection).whole(order), reduction,
       [&](Tensor into, Tensor updates) {
         return indexPut(into, index.indices, updates, {reduction});
       },

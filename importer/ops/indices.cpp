@@ -1,5 +1,7 @@
 #include "importer/ops/indices.h"
 
+#include "importer/ops/integers.h"
+
 #include <ingot/regions.h>
 
 namespace ingot::importer {
@@ -21,9 +23,15 @@ Value updatesOf(const Call& call, std::string_view name) {
   return call.operand(name, call.dtype()).as(call.dtype() == f32 ? f32 : i32);
 }
 
-Tensor written(const Tensor& x, const Tensor& updates, ScatterReduction reduction,
+Tensor written(const Call& call, const Tensor& x, const Tensor& updates, ScatterReduction reduction,
                const std::function<Tensor(const Tensor&, const Tensor&)>& write,
                const std::function<Tensor(const Tensor&)>& read) {
+  if (reduction == ScatterReduction::sum || reduction == ScatterReduction::prod) {
+    const auto inType = [&](DType dtype) {
+      return write(Value(x).as(dtype).stored(), Value(updates).as(dtype).stored());
+    };
+    return computedExactly(call, inType).whole();
+  }
   Tensor y = write(x, updates);
   if (reduction != ScatterReduction::replace || x.dtype() != f32)
     return y;

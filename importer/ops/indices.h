@@ -16,9 +16,9 @@ Tensor cutTo(Tensor x, const Shape& shape, int except);
 /// An argument in the type of the result, but booleans as integers, which can be added.
 Value updatesOf(const Call& call, std::string_view name);
 
-/// `write(x, updates)`. Where they replace, PyTorch gives a gradient even to an update that a later
-/// one overwrites, and `read` picks it.
-Tensor written(const Tensor& x, const Tensor& updates, ScatterReduction reduction,
+/// `write(x, updates)`, with integers exact. Where they replace, PyTorch gives a gradient even to
+/// an update that a later one overwrites, and `read` picks it.
+Tensor written(const Call& call, const Tensor& x, const Tensor& updates, ScatterReduction reduction,
                const std::function<Tensor(const Tensor&, const Tensor&)>& write,
                const std::function<Tensor(const Tensor&)>& read);
 

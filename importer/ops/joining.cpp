@@ -135,11 +135,13 @@ Results differences(const Call& c) {
   for (const char* name : {"prepend", "self", "append"})
     if (c.has(name) && (c.integer("n", 1) > 0 || name == std::string_view("self")))
       pieces.push_back(c.value(name));
-  Value x = joined(pieces, axis, c.dtype());
-  for (int64_t n = c.integer("n", 1); n > 0; --n)
-    x = pointwise([](Tensor a, Tensor b) { return a.dtype() == boolean ? a ^ b : a - b; },
-                  x.sliced(axis, 1, x.size(axis)), x.sliced(axis, 0, x.size(axis) - 1));
-  return x;
+  return computedExactly(c, [&](DType dtype) {
+    Value x = joined(pieces, axis, c.dtype() == boolean ? boolean : dtype);
+    for (int64_t n = c.integer("n", 1); n > 0; --n)
+      x = pointwise([](Tensor a, Tensor b) { return a.dtype() == boolean ? a ^ b : a - b; },
+                    x.sliced(axis, 1, x.size(axis)), x.sliced(axis, 0, x.size(axis) - 1));
+    return x;
+  });
 }
 
 template <bool Shuffles> Results shuffledPixels(const Call& c) {

@@ -88,7 +88,7 @@ template <bool IsMax> Results runningExtreme(const Call& c) {
 Results searched(const Call& c) {
   c.ignore("out_int32");
   const char* name = c.has("boundaries") ? "boundaries" : "sorted_sequence";
-  const bool countsEqual = c.flag("right") | (c.text("side") == "right");
+  const bool countsEqual = c.text("side", c.flag("right") ? "right" : "left") == "right";
   const DType dtype = commonTypeOf(c, name, "self");
   Tensor sorted = c.operand(name, dtype).whole();
   if (c.has("sorter"))

@@ -21,10 +21,10 @@ ScatterReduction reductionOf(const std::string& name) {
   return reductions.at(name);
 }
 
-Tensor scatteredInto(const Tensor& x, int axis, const Tensor& indices, const Tensor& updates,
-                     const ScatterOptions& options = {}) {
+Tensor scatteredInto(const Call& c, const Tensor& x, int axis, const Tensor& indices,
+                     const Tensor& updates, const ScatterOptions& options = {}) {
   return written(
-      x, updates, options.reduction,
+      c, x, updates, options.reduction,
       [&](Tensor into, Tensor each) { return scatter(into, axis, indices, each, options); },
       [&](Tensor g) { return gather(g, axis, indices); });
 }
@@ -37,7 +37,7 @@ Results scattered(const Call& c, const std::string& reduction) {
     return c.self();
   const Tensor indices = atLeastVector(c.value("index"));
   const Tensor x = atLeastVector(updatesOf(c, "self"));
-  Tensor y = scatteredInto(cutTo(x, indices.shape(), axis), axis, indices,
+  Tensor y = scatteredInto(c, cutTo(x, indices.shape(), axis), axis, indices,
                            updates.rank() == 0 ? broadcast(updates.whole(), indices.shape())
                                                : cutTo(updates.whole(), indices.shape(), -1),
                            options);
@@ -53,14 +53,15 @@ Results scattered(const Call& c, const std::string& reduction) {
 Results scatteredAlong(const Call& c, const std::string& reduction) {
   const ScatterOptions options{reductionOf(reduction), c.flag("include_self", true)};
   const Tensor x = atLeastVector(updatesOf(c, "self"));
-  Tensor indices = reshape(c.tensor("index"), {-1});
+  const Tensor indices = reshape(c.tensor("index"), {-1});
   Tensor updates = updatesOf(c, c.has("source") ? "source" : "value").whole();
   if (c.has("value"))
-    indices = fromStart(indices, x.size(c.axis()));
+    return reshape(indexScatter(x, c.axis(), fromStart(indices, x.size(c.axis())), updates),
+                   c.shape());
   if (c.number("alpha", 1) != 1)
     updates = updates * c.number("alpha");
   const Tensor y = written(
-      x, updates, c.has("value") ? ScatterReduction::sum : options.reduction,
+      c, x, updates, options.reduction,
       [&](Tensor into, Tensor each) {
         return indexScatter(into, c.axis(), indices, each, options);
       },
@@ -71,7 +72,7 @@ Results scatteredAlong(const Call& c, const std::string& reduction) {
 Results putFlat(const Call& c) {
   const Tensor x = reshape(updatesOf(c, "self").whole(), {-1});
   const auto reduction = c.flag("accumulate") ? ScatterReduction::sum : ScatterReduction::replace;
-  return reshape(scatteredInto(x, 0, fromStart(reshape(c.tensor("index"), {-1}), x.size(0)),
+  return reshape(scatteredInto(c, x, 0, fromStart(reshape(c.tensor("index"), {-1}), x.size(0)),
                                reshape(updatesOf(c, "source").whole(), {-1}), {reduction}),
                  c.shape());
 }
@@ -83,8 +84,9 @@ template <int Axes> Results unpooled(const Call& c) {
   const int64_t area = elementCount(resultSize(c, Axes).list);
   const int64_t images = elementCount(c.shape()) / area;
   const auto rows = [&](const char* name) { return reshape(c.tensor(name), {images, -1}); };
-  return reshape(scatteredInto(c.scope.full({images, area}, 0), 1, rows("indices"), rows("self")),
-                 c.shape());
+  return reshape(
+      scatteredInto(c, c.scope.full({images, area}, 0), 1, rows("indices"), rows("self")),
+      c.shape());
 }
 
 constexpr Op kOps[] = {

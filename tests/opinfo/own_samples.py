@@ -186,6 +186,28 @@ def spellings():
         yield lambda x, n=exponent: x**n, torch.rand(50) / 5 + 0.9
 
 
+def integers():
+    """Narrow ones wrap, and an int64 that passes 32 bits is refused."""
+    small, everywhere = ids(3, 4, 6), ids(4, 4, 6)
+    wide = ids(2**30, 4, 6) + 2**30 - 2048
+    for x in (ids(256, 4, 6).byte(), (ids(256, 4, 6) - 128).char(), (wide >> 16).short(), wide):
+        y, count = x.flip(0), small.to(x.dtype)
+        for function in (torch.add, torch.sub, torch.mul, torch.maximum, torch.lt, torch.rsub):
+            yield function, x, y
+        for function in (torch.neg, torch.abs, torch.bitwise_not, torch.square, torch.diff):
+            yield function, x
+        for function in (torch.bitwise_left_shift, torch.bitwise_right_shift, torch.pow):
+            yield function, x, count
+        yield from ((torch.sum, x), (torch.cumsum, x, 1), (torch.trace, x), (torch.diff, x, 3))
+        yield from ((torch.div, x, 255), (torch.remainder, x, 7), (torch.floor_divide, x, 7))
+        yield from ((torch.matmul, x, y.t()), (torch.kron, x, y), (torch.clamp, x, 3, 100))
+        yield torch.scatter_add, x, 0, everywhere, y
+        yield torch.index_add, x, 0, everywhere[:, 0], y
+        yield torch.index_put, x, (everywhere[:, 0],), y, True
+        yield torch.index_put, x, (small > 0,), y[0, 0], True
+        yield lambda x: (x.byte(), x.char(), x.short(), x.int(), x.bool(), x.float()), x
+
+
 def statistics():
     """The running statistics that a norm leaves."""
 
@@ -224,7 +246,7 @@ def random():
         yield lambda x, f=dropout: (lambda y: (y[..., 0], y.diff()))(f(x, 0.3, True)), channels
 
 
-FAMILIES = recurrent, experts, views, numbers, spellings, statistics, random
+FAMILIES = recurrent, experts, views, numbers, spellings, integers, statistics, random
 ENTRIES = {f"own.{family.__name__}": family for family in FAMILIES}
 
 
