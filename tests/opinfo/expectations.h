@@ -26,6 +26,7 @@ inline constexpr Expectation kRefusals[] = {
     {"memory outside the tensor", "as_strided.*", "that stay within|with gaps or repeats"},
     {"a list of tensors for atleast_Nd", "atleast_.d", "a tensor as its 'self'"},
     {"a scale that contradicts the size", "_upsample.*", "needs a scale that makes"},
+    {"a decomposed detach that looks like an alias", ".*", "decomposed .*look like `alias`"},
     {"circular padding that cuts", ".*pad.circular", "with a negative amount"},
 };
 
