@@ -55,6 +55,12 @@ std::vector<std::string> namesOf(const Json& arguments) {
 
 ExportedGraph parseGraph(const Json& graph, Here around);
 
+int64_t integerOf(const Json& number) {
+  if (!number.is_number_integer())
+    refuse("the exported program is damaged: an argument that should be an integer is none");
+  return number.get<int64_t>();
+}
+
 decltype(NodeArgument::content) parseArgument(const Json& argument, Here here) {
   if (std::string name = nameOf(argument); !name.empty())
     return Reference{std::move(name)};
@@ -71,13 +77,13 @@ decltype(NodeArgument::content) parseArgument(const Json& argument, Here here) {
   if (kind == "as_bool")
     return content.get<bool>();
   if (kind == "as_int" || kind == "as_scalar_type" || kind == "as_memory_format")
-    return content.get<int64_t>();
+    return integerOf(content);
   if (kind == "as_float")
     return numberOf(content);
   if (kind == "as_string")
     return content.get<std::string>();
   if (kind == "as_ints")
-    return content.get<std::vector<int64_t>>();
+    return list(integerOf);
   if (kind == "as_bools")
     return list([](const Json& flag) -> int64_t { return flag.get<bool>() ? 1 : 0; });
   if (kind == "as_floats")

@@ -1,4 +1,4 @@
-# The archives are those of fixtures/make_pt2.py.
+#The archives are those of fixtures / make_pt2.py.
 ingot_test(importer-tests
   SOURCES ../tools/process.cpp ../tools/tool.cpp
     archive_test.cpp bits_test.cpp commands_test.cpp modules_test.cpp recognition_test.cpp

@@ -3,6 +3,7 @@
 #include "tests/importer/modules.h"
 #include "tests/support/fixture.h"
 #include "tests/support/scratch_folder.h"
+#include "tests/support/zip_entries.h"
 #include "training/pt2/stored_tensors.h"
 
 #include <ingot/checkpoint.h>
@@ -148,6 +149,19 @@ TEST(ImportedErrors, ListAllUnsupportedOpsWithTheirLines) {
   Graph graph;
   EXPECT_TRUE(mentions(errorOf([&] { importModule(graph, archiveNamed("unsupported")); }),
                        {"eigvalsh", lineMarked("eigenvalues"), "airy_ai", lineMarked("airy")}));
+}
+
+TEST(ImportedErrors, OfADamagedProgramAreRefusals) {
+  const ScratchFolder folder;
+  for (const std::string axis : {"1e300", "0.5", "7"}) {
+    ZipEntries entries = readZip(archiveNamed("views"));
+    std::string& program = entries.at("models/model.json");
+    const std::string before = R"("name": "dim", "arg": {"as_int": )";
+    program.replace(program.find(before) + before.size(), 1, axis);
+    Graph graph;
+    EXPECT_NE(errorOf([&] { importModule(graph, writeZip(folder.path() / "a.pt2", entries)); }), "")
+        << axis;
+  }
 }
 
 TEST(ImportedErrors, NameTheLineOfAnOverflowAndOfABadIndex) {
