@@ -21,7 +21,9 @@ Tensor wholePower(const Tensor& x, double exponent) {
 
 /// exp(exponent log x). The exponential's argument reaches 88, where one rounding costs the result
 /// about 88 ulps, so the rounding errors of the logarithm and of the product are added back.
-Tensor fractionalPower(const Tensor& x, double exponent) {
+Tensor fractionalPower(const Tensor& base, double exponent) {
+  // As in C, -infinity is the one negative base that has such a power.
+  const Tensor x = where(base == -INFINITY, INFINITY, base);
   const double high = static_cast<float>(exponent);
   const Tensor logarithm = log(x);
   const Tensor product = logarithm * high;

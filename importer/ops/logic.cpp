@@ -110,7 +110,7 @@ constexpr Op kOps[] = {
      }},
     {"item _local_scalar_dense", [](const Call& c) -> Results { return c.self().reshaped({}); }},
     {"_assert_async _assert_scalar", asserted, Kind::assertion},
-    {"_assert_tensor_metadata promote_types sym_constrain_range_for_size", nothing},
+    {"_assert_tensor_metadata promote_types", nothing},
     {"isclose", areClose},
 };
 

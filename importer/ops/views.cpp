@@ -1,6 +1,7 @@
 // Views, and conversions that may give their very argument.
 #include "importer/calls/memory.h"
 #include "importer/calls/ranges.h"
+#include "importer/ops/indices.h"
 #include "importer/ops/integers.h"
 #include "importer/ops/table.h"
 
@@ -89,7 +90,7 @@ constexpr Op kOps[] = {
     {"clone lift_fresh_copy", same},
     {"_to_copy", converted},
     {"to type_as", converted, Kind::conversion},
-    {"contiguous lift_fresh resolve_conj resolve_neg conj conj_physical real positive", same,
+    {"contiguous resolve_conj resolve_neg conj conj_physical real positive", same,
      Kind::conversion},
     {"alias", same, Kind::view, itself},
     {"detach", [](const Call& c) -> Results { return detached(c.context, c.self()); }, Kind::view,
@@ -134,7 +135,9 @@ constexpr Op kOps[] = {
      }},
     {"unfold",
      [](const Call& c) -> Results {
-       return unfold(c.tensor("self"), c.axis("dimension"), c.integer("size"), c.integer("step"));
+       const Tensor x = atLeastVector(c.self());
+       return reshape(unfold(x, c.axis("dimension"), c.integer("size"), c.integer("step")),
+                      c.shape());
      },
      Kind::view},
     {"as_strided", strided, Kind::view},
