@@ -106,7 +106,8 @@ std::string Call::text(std::string_view name, std::string_view otherwise) const 
   return text ? *text : std::string(otherwise);
 }
 
-std::vector<int64_t> Call::integers(std::string_view name, std::vector<int64_t> otherwise) const {
+std::vector<int64_t> Call::integers(std::string_view name,
+                                    const std::vector<int64_t>& otherwise) const {
   if (const auto* list = get<std::vector<int64_t>>(name))
     return list->empty() ? otherwise : *list;
   return has(name) ? std::vector{integer(name)} : otherwise;

@@ -35,7 +35,8 @@ struct Results {
 /// readers fail at the Python line, and a node with an argument that nothing has read is refused.
 class Call {
 public:
-  Call(Context& context, const Op& op, Scope scope) : context(context), op(op), scope(scope) {}
+  Call(Context& context, const Op& op, Scope scope)
+      : context(context), op(op), scope(std::move(scope)) {}
 
   /// The op's first name in the table.
   std::string_view name() const;
@@ -65,7 +66,8 @@ public:
   bool flag(std::string_view name, bool otherwise = false) const;
   std::string text(std::string_view name, std::string_view otherwise = {}) const;
   /// A single number is a list of one.
-  std::vector<int64_t> integers(std::string_view name, std::vector<int64_t> otherwise = {}) const;
+  std::vector<int64_t> integers(std::string_view name,
+                                const std::vector<int64_t>& otherwise = {}) const;
   std::vector<double> numbers(std::string_view name) const;
   /// An axis of "self", counted from 0.
   int axis(std::string_view name = "dim", std::optional<int64_t> otherwise = {}) const;

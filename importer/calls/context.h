@@ -9,7 +9,7 @@
 namespace ingot::importer {
 
 struct Context {
-  explicit Context(Scope root) : root(root) {}
+  explicit Context(Scope root) : root(std::move(root)) {}
 
   /// A value that no node gives, as the result of a call of `op` on `operands`.
   Value adopt(const Op& op, Value value, std::vector<Value> operands = {});

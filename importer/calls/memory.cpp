@@ -19,7 +19,7 @@ constexpr int kDeepestView = 1000;
 /// Any view's elements go back to the positions that the same view takes of all positions.
 Value scatteredBack(const Call& view, size_t result, const Value& changed) {
   const Value& base = view.self();
-  const Value all = reshape(view.scope.iota(elementCount(base.shape())), base.shape());
+  Value all = reshape(view.scope.iota(elementCount(base.shape())), base.shape());
   const Value positions = view.again(result, [&](const Value& /*base*/) { return all; });
   return reshape(indexScatter(flatten(base.whole()), 0, positions.whole(), changed.whole()),
                  base.shape());

@@ -15,7 +15,7 @@ Value Range::replacedIn(const Value& x, const Value& part) const {
     return x;
   Shape shape = x.shape();
   shape.at(axis) = count;
-  const Value piece = part.as(x.dtype()).reshaped(shape);
+  Value piece = part.as(x.dtype()).reshaped(shape);
   if (shape == x.shape())
     return piece;
   const Order order = chiefOrder({x, piece});

@@ -43,8 +43,8 @@ Value::Value(const Tensor& stored, Order order)
     shape_.at(order_[position]) = stored.size(position);
 }
 
-Value::Value(const Tensor& stored, Order order, Shape shape)
-    : stored_(stored), order_(std::move(order)), shape_(std::move(shape)) {}
+Value::Value(Tensor stored, Order order, Shape shape)
+    : stored_(std::move(stored)), order_(std::move(order)), shape_(std::move(shape)) {}
 
 Value Value::empty(Shape shape) {
   Order order = naturalOrder(shape.size());

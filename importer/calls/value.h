@@ -72,7 +72,7 @@ public:
   size_t result = 0;
 
 private:
-  Value(const Tensor& stored, Order order, Shape shape);
+  Value(Tensor stored, Order order, Shape shape);
 
   Tensor stored_;
   Order order_;

@@ -73,7 +73,9 @@ std::optional<Band> bandOf(const Value& left, const Value& right, Comparison com
   const auto first = std::ranges::find_if(diagonals, isShown);
   if (first == diagonals.end())
     return std::nullopt;
-  const auto last = std::find_if(diagonals.rbegin(), diagonals.rend(), isShown).base();
+  auto last = diagonals.end();
+  while (!isShown(last[-1]))
+    --last;
   return Band{.low = first - diagonals.begin() - (queries - 1),
               .high = last - diagonals.begin() - queries,
               .isFull = std::count(first, last, kShown) == last - first,
