@@ -126,7 +126,7 @@ std::string whyOnlyForTraining(const Forward& forward) {
 std::string whyNotForEvaluation(const Forward& forward) {
   const Call* call = findBehind(forward, [](const Call& each) { return each.followsMode; });
   return call ? fmt::format("the export for evaluation runs {} as in training, at {}:{}; export "
-                            "the module after eval()",
+                            "the module after eval(), and let that line follow `self.training`",
                             call->name(), call->here.file_name(), call->here.line())
               : "";
 }

@@ -53,17 +53,10 @@ bool hasGradient(const Call& call) {
   return call.mayHaveGradient && std::ranges::any_of(call.results, isFloat);
 }
 
-void checkNothingIsLost(const Call& call) {
+void checkAllArgumentsAreRead(const Call& call) {
   for (const std::string& name : call.unread())
     if (std::ranges::find(kDescriptive, name) == std::end(kDescriptive))
       fail("{} cannot be imported with its argument '{}'", call.name(), name);
-  const auto losesDigits = [](const pt2::TensorMeta& meta) {
-    return meta.type == pt2::Type::f64 && elementCount(meta.shape) > 1;
-  };
-  if (call.op.kind == Kind::plain && call.dependsOnInputs &&
-      std::ranges::any_of(call.results, losesDigits))
-    fail("{} computes in float64, and a graph has float32 at most; change that line to float32",
-         call.name());
 }
 
 } // namespace
@@ -224,7 +217,8 @@ void Tracer::runNode(const ExportedGraph& graph, const Node& node, const FoundOp
   const CallSite site(scopeOf(node), node.here);
   Call& call = callOf(graph, node, *found.op, slots);
   call.isInPlace = found.isInPlace;
-  const Results results = build(call);
+  Results results = build(call);
+  doubles_.fold(call, results);
   if (!node.lostGradient.empty() && hasGradient(call))
     fail("{}", node.lostGradient);
   const auto slotOfArgument = [&](std::string_view name) -> Slot& {
@@ -240,7 +234,7 @@ void Tracer::runNode(const ExportedGraph& graph, const Node& node, const FoundOp
       fail("{} cannot be imported where it changes a tensor's shape", node.target);
     changed->write(results.values[0], isUnseen(node));
   }
-  checkNothingIsLost(call);
+  checkAllArgumentsAreRead(call);
   for (const auto& [name, value] : results.changes)
     slotOfArgument(name).write(context_.adopt(kStatistics, value, call.operands()), true);
 

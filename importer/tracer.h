@@ -2,6 +2,7 @@
 #pragma once
 
 #include "importer/calls/memory.h"
+#include "importer/doubles.h"
 #include "importer/refusals.h"
 
 #include <deque>
@@ -35,6 +36,7 @@ private:
   Context& context_;
   Refusals& refusals_;
   std::deque<Slot> slots_;
+  Doubles doubles_;
   bool recordsGradients_ = true;
 };
 

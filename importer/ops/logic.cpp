@@ -1,5 +1,6 @@
 // Comparisons, logic, bits, choices and assertions.
 #include "importer/calls/context.h"
+#include "importer/calls/memory.h"
 #include "importer/ops/integers.h"
 #include "importer/ops/table.h"
 
@@ -108,7 +109,8 @@ constexpr Op kOps[] = {
      [](const Call& c) -> Results {
        return chosen(c.value("mask"), c.operand("value", c.dtype()), c.self());
      }},
-    {"item _local_scalar_dense", [](const Call& c) -> Results { return c.self().reshaped({}); }},
+    {"item _local_scalar_dense",
+     [](const Call& c) -> Results { return detached(c.context, c.self().reshaped({})); }},
     {"_assert_async _assert_scalar", asserted, Kind::assertion},
     {"_assert_tensor_metadata promote_types", nothing},
     {"isclose", areClose},

@@ -42,12 +42,14 @@ const Case kCases[] = {
     {"inner_detach", "stop_gradient"},
     {"over_queries", kSoftmax, "ingot.attention"},
     {"picked_loss", "linear_cross_entropy", kSoftmax},
+    {"python_number", "stop_gradient"},
     {"rms", kOwnDerivative},
     {"rotary", kOwnDerivative},
     {"shifted_loss", "linear_cross_entropy", kSoftmax},
     {"sliding", "attention.*causal = true.*window = 3", "attention.* (mask|bias) "},
     {"stale_views", "scatter"},
     {"summed", "ingot.attention", kSoftmax},
+    {"table_of_doubles", "constant", "ingot.cos"},
     {"unbiased_norm", "sqrt", kOwnDerivative},
     {"variance_norm", kOwnDerivative},
 };
@@ -102,6 +104,7 @@ TEST_P(Spelled, LayersAreRecognisedAndKeepTheirResults) {
 
 TEST(LostInTheExport, GradientsAreRefused) {
   using testing::HasSubstr;
+  EXPECT_THAT(errorOf([] { programOf("listed"); }), HasSubstr("plain list"));
   EXPECT_THAT(errorOf([] { programOf("lost"); }),
               testing::AllOf(HasSubstr("torch.autograd.Function"), HasSubstr("`no_grad` inside")));
   EXPECT_THAT(errorOf([] { programOf("lost_decomposed"); }),
