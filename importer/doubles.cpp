@@ -56,6 +56,17 @@ std::optional<std::vector<double>> picked(const std::vector<double>& all, const 
   return elements;
 }
 
+using Known = std::optional<std::vector<double>>;
+
+Known chosen(const Known& condition, Known ifTrue, const Known& ifFalse) {
+  if (!condition || !ifTrue || !ifFalse)
+    return std::nullopt;
+  for (size_t i = 0; i < condition->size(); ++i)
+    if ((*condition)[i] == 0)
+      (*ifTrue)[i] = (*ifFalse)[i];
+  return ifTrue;
+}
+
 std::vector<double> progression(const Call& call) {
   std::vector<double> elements(elementCount(call.shape()));
   const double start = call.number("start", 0);
@@ -109,6 +120,9 @@ std::optional<Doubles::Elements> Doubles::computed(const Call& call) const {
     return Elements(elementCount(shape), call.name() == "ones" ? 1 : 0);
   if (isAmong(call, {"to", "_to_copy"}))
     return operandOf(call, "self", shape);
+  if (call.name() == "where")
+    return chosen(operandOf(call, "condition", shape), operandOf(call, "self", shape),
+                  operandOf(call, "other", shape));
   if (const auto unary = kUnary.find(call.name()); unary != kUnary.end()) {
     std::optional<Elements> x = operandOf(call, "self", shape);
     if (x)

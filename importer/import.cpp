@@ -1,8 +1,8 @@
 #include "importer/calls/op.h"
 #include "importer/forward.h"
+#include "importer/identities.h"
 #include "runtime/base/refuse.h"
 
-#include <ingot/functional/reductions.h>
 #include <ingot/import.h>
 #include <ingot/model_metadata.h>
 #include <ingot/ops.h>
@@ -39,39 +39,6 @@ Value declareInput(Graph& graph, Context& context, const TensorInfo& input) {
   context.calls.back().dependsOnInputs = true;
   context.calls.back().mayHaveGradient = true;
   return value;
-}
-
-/// An archive does not say which of the example's inputs were one tensor. It reads the last of
-/// those for all, which is right only while they stay equal.
-void checkMergedInputs(Context& context, const ExportedProgram& program,
-                       const std::vector<TensorInfo>& inputs,
-                       const std::map<std::string, Value>& values) {
-  const ExportedGraph& graph = program.graph;
-  for (auto unread = inputs.begin(); unread != inputs.end(); ++unread) {
-    if (graph.reads(unread->name))
-      continue;
-    const Tensor own = values.at(unread->name).whole();
-    Tensor hasEqual;
-    std::string names;
-    for (auto later = unread + 1; later != inputs.end(); ++later) {
-      if (graph.metaOf(later->name) != graph.metaOf(unread->name) || !graph.reads(later->name))
-        continue;
-      const Tensor isEqual =
-          all(cast(own, own.dtype() == f32 ? f32 : i32) ==
-              cast(values.at(later->name).whole(), own.dtype() == f32 ? f32 : i32));
-      hasEqual = hasEqual.defined() ? hasEqual | isEqual : isEqual;
-      names += fmt::format("{}'{}'", names.empty() ? "" : " or ", later->name);
-    }
-    if (hasEqual.defined())
-      context.assertions.push_back(
-          {hasEqual,
-           fmt::format(
-               "the export never reads its input '{0}', which differs from {1} here. If they "
-               "were one tensor in the example, export with a clone for each; if the module "
-               "ignores '{0}', export without it",
-               unread->name, names),
-           program.firstLine()});
-  }
 }
 
 /// x. A step assigns the states that its loss depends on in either mode, and no mode reads these
@@ -147,8 +114,9 @@ ImportedModule importModule(Graph& graph, const std::filesystem::path& archive,
     inputs[input.name] = declareInput(graph, context, input);
   }
 
-  if (!options.hasDistinctInputs) {
+  if (!options.hasDistinctTensors) {
     const CallSite site(program.firstLine());
+    refuseCopiedParameters(training, program);
     checkMergedInputs(context, program, module.inputs, inputs);
   }
   const Forward forward = traceForward(context, weights, training, program, inputs);

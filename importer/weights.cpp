@@ -63,11 +63,6 @@ Value Weights::valueOf(const pt2::Archive& archive, const ExportedProgram::Input
   if (tensor.isInStateDict && !isDeclared(tensor) && elementCount(tensor.shape) > 0)
     declared_[tensor.path] =
         declare(archive, tensor, input.role == ExportedProgram::Role::parameter);
-  if (input.role == ExportedProgram::Role::constant && tensor.requiresGrad)
-    refuse("{}: the export holds a copy of a {} tensor that needs a gradient, '{}'. A parameter "
-           "that `forward` finds in a plain list, dict or closure gets none; read it from its "
-           "module, or use nn.ParameterList",
-           archive.file().filename().string(), toString(tensor.shape), tensor.name);
   if (!isDeclared(tensor))
     return context_.adopt(kConstant, constantOf(archive, tensor));
   const Value& known = declared_.at(tensor.path);

@@ -39,9 +39,9 @@ Program compileUntilInterrupted(const Graph& graph, const CompileOptions& option
 class Import {
 public:
   Import(const fs::path& archive, const std::optional<fs::path>& evaluation,
-         bool hasDistinctInputs) {
+         bool hasDistinctTensors) {
     const ImportOptions options = {.evaluation = evaluation.value_or(""),
-                                   .hasDistinctInputs = hasDistinctInputs};
+                                   .hasDistinctTensors = hasDistinctTensors};
     runUnlocked([&] { module_ = importModule(graph_, archive, options); });
   }
 
@@ -100,7 +100,7 @@ void bindCompiler(nb::module_& module) {
   module.def("check_flags", [](const Flags& flags) { optionsOf(flags).compileHere(); }, "flags"_a);
   nb::class_<Import>(module, "Import")
       .def(nb::init<const fs::path&, const std::optional<fs::path>&, bool>(), "archive"_a,
-           "evaluation"_a.none(), "has_distinct_inputs"_a)
+           "evaluation"_a.none(), "has_distinct_tensors"_a)
       .def_prop_ro("inputs", &Import::inputs)
       .def_prop_ro("outputs", &Import::outputs)
       .def("compile", &Import::compile, "optimizer"_a.none(), "predictions"_a, "flags"_a,

@@ -16,4 +16,4 @@ class Archives:
     # Why the training export cannot stand in for one in evaluation mode.
     no_evaluation: str | None = None
     # No tensor stood twice in the example.
-    has_distinct_inputs: bool = False
+    has_distinct_tensors: bool = False

@@ -50,7 +50,7 @@ def compile(
             archives = save_archives(model, example, evaluation, folder)
 
         imported = _core.Import(
-            archives.training, archives.evaluation, archives.has_distinct_inputs
+            archives.training, archives.evaluation, archives.has_distinct_tensors
         )
         arguments = archives.arguments or Arguments.named(imported.inputs)
         metadata = arguments.metadata()

@@ -90,7 +90,7 @@ def muon(lr: float, momentum: float, weight_decay: float, clip: float) -> Optimi
 
 class Import:
     def __init__(
-        self, archive: _Path, evaluation: _Path | None, has_distinct_inputs: bool
+        self, archive: _Path, evaluation: _Path | None, has_distinct_tensors: bool
     ) -> None: ...
     @property
     def inputs(self) -> list[str]: ...

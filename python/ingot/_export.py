@@ -18,7 +18,7 @@ from ingot._archives import Archives
 from ingot._batches import Arguments, Batch, leaves, split
 from ingot._core import InputError
 from ingot._options import StrPath
-from ingot._tracing import watched
+from ingot._tracing import refuse_shared, watched
 
 
 def save_archives(
@@ -34,7 +34,7 @@ def save_archives(
         )
     exported = model if isinstance(model, ExportedProgram) else _export(model, example)
     archives = Archives(folder / "module.pt2", None, _arguments_of(exported), _outputs_of(exported))
-    archives.has_distinct_inputs = exported is not model
+    archives.has_distinct_tensors = exported is not model
     torch.export.save(exported, archives.training)
 
     if isinstance(evaluation, bool) and not isinstance(model, ExportedProgram):
@@ -80,7 +80,9 @@ def _export(module: torch.nn.Module, example: Batch, is_trained: bool = True) ->
                 "argument in a tuple"
             ) from None
         with watched(module, is_trained):
-            return torch.export.export(module, args, kwargs, strict=False)
+            exported = torch.export.export(module, args, kwargs, strict=False)
+    refuse_shared(module, exported.constants.values())
+    return exported
 
 
 def _copy(value: Batch) -> Batch:

@@ -12,6 +12,8 @@ from ingot._backward import GradMode, hooks_of, name_of, nodes_behind
 from ingot._batches import leaves, split
 from ingot._core import InputError
 
+_MODULES_OWN = frozenset(vars(torch.nn.Module()))
+
 
 def _has_tensor(result: object) -> bool:
     return any(isinstance(value, torch.Tensor) for _, value in leaves([("", result)]))
@@ -26,6 +28,7 @@ class _Calls(TorchFunctionMode):
         # The ids of the module's tensors, and of those that something was computed from.
         self.watched: set[int] = set()
         self.read: set[int] = set()
+        self.trained: set[int] = set()
         # What `.data` gave of tensors with gradients, and its version then.
         self.data: list[tuple[torch.Tensor, int]] = []
         self._grad_mode = GradMode()
@@ -54,6 +57,11 @@ class _Calls(TorchFunctionMode):
         else:
             result = function(*args, **kwargs)
 
+        sets_flag = name == "requires_grad_" or (
+            name == "__set__" and function == torch.Tensor.requires_grad.__set__
+        )
+        if sets_flag and id(args[0]) in self.trained and not args[0].requires_grad:
+            self.dropped.append("a parameter's requires_grad_(False) in forward: use detach()")
         if name == "register_hook":
             hook = args[1] if len(args) > 1 else kwargs.get("hook")
             self.dropped.append(f"the hook {name_of(hook)} on a tensor: remove it")
@@ -96,9 +104,19 @@ class _Slots:
             for name, tensor in table.items()
             if isinstance(tensor, torch.Tensor)
         ]
+        self._listed = self._in_containers()
+
+    def _in_containers(self) -> dict[str, torch.Tensor]:
+        held = [
+            (f"{path}.{name}".lstrip("."), value)
+            for path, part in self._root.named_modules()
+            for name, value in vars(part).items()
+            if type(value) in (list, tuple, dict) and name not in _MODULES_OWN
+        ]
+        return {key: value for key, value in leaves(held) if isinstance(value, torch.Tensor)}
 
     def ids(self) -> set[int]:
-        return {id(tensor) for *_, tensor in self._slots}
+        return {id(tensor) for *_, tensor in [*self._slots, *self._listed.items()]}
 
     def settle(self, read: set[int]) -> list[str]:
         """Turns `self.buffer = new` into a copy, and names the assignments that would be lost."""
@@ -114,6 +132,11 @@ class _Slots:
                     table[name] = old
             elif id(old) in read:
                 dropped.append(f"the assignment to '{key}': make it a buffer of one shape and type")
+        dropped += [
+            f"the assignment to '{key}': make it a buffer"
+            for key, new in self._in_containers().items()
+            if self._listed.get(key, new) is not new and id(self._listed[key]) in read
+        ]
         for old, new in copies:
             old.copy_(new)
         return dropped
@@ -134,6 +157,26 @@ def _refuse(dropped: Iterable[str]) -> None:
         raise InputError(f"training would differ from PyTorch's, since torch.export drops:{lines}")
 
 
+def refuse_shared(module: torch.nn.Module, constants: Iterable[object]) -> None:
+    """An export merges parameters that lie at one address, and copies those that it finds outside
+    the module's own tables."""
+    trained = [(key, weight) for key, weight in module.named_parameters() if weight.requires_grad]
+    first: dict[int, str] = {}
+    dropped = [
+        f"the difference of '{first[weight.data_ptr()]}' and '{key}': tie them, or clone() one"
+        for key, weight in trained
+        if weight.data_ptr() and first.setdefault(weight.data_ptr(), key) != key
+    ]
+    owners = {weight.untyped_storage().data_ptr(): key for key, weight in trained if weight.numel()}
+    dropped += [
+        f"the link to '{key}' of a tensor in a plain list or attribute: read it from its module"
+        for constant in constants
+        if isinstance(constant, torch.Tensor)
+        and (key := owners.get(constant.untyped_storage().data_ptr(), ""))
+    ]
+    _refuse(dropped)
+
+
 @contextmanager
 def watched(module: torch.nn.Module, is_trained: bool) -> Iterator[None]:
     """Meanwhile the module returns a flat dict of tensors."""
@@ -145,6 +188,7 @@ def watched(module: torch.nn.Module, is_trained: bool) -> Iterator[None]:
     def before(_module: torch.nn.Module, _args: object) -> None:
         slots.append(_Slots(module))
         calls.watched |= slots[-1].ids()
+        calls.trained |= {id(weight) for weight in module.parameters() if weight.requires_grad}
         # Inside the export's own modes, so as to see each call first.
         if len(slots) == 1:
             forward.enter_context(calls)

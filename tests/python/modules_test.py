@@ -294,6 +294,27 @@ class Refusals(Case):
         with warnings.catch_warnings(action="ignore"):
             self.assert_step(ingot.compile(module, batch()), module, batch())
 
+    def test_parameters_that_an_export_would_lose(self):
+        module = Classifier(lambda x: x * listed[0][:1])
+        listed = [module.head.bias]
+        self.assert_refused(module, "link to 'head.bias'")
+        listed = [module.head.bias.detach().clone()]
+        self.assert_step(ingot.compile(module, batch()), module, batch())
+
+        module = Classifier(lambda x: (module.head.requires_grad_(False), x)[1])
+        self.assert_refused(module, "requires_grad_")
+        module = Classifier()
+        module.twin = nn.Parameter(module.head.bias.data)
+        self.assert_refused(module, "tie them")
+
+    def test_state_in_a_list(self):
+        def update(layer, new):
+            layer.kept[0] = layer.kept[0] + new
+
+        module = Classifier(Centring(update))
+        module.between.kept = [torch.zeros(8)]
+        self.assert_refused(module, "between.kept")
+
     def test_an_error_in_forward_leaves_nothing_behind(self):
         module = Classifier(lambda x: x.view(7, 7))
         with self.assertRaisesRegex(RuntimeError, "invalid for input"):

@@ -17,9 +17,10 @@ namespace ingot {
 struct ImportOptions {
   /// The same module, exported after `module.eval()`. Evaluation and prediction then follow it.
   std::filesystem::path evaluation = {};
-  /// Says that no two of the example's inputs were one tensor. An export reads only the last of
-  /// such inputs, so otherwise one that it never reads must equal a later one, or the step fails.
-  bool hasDistinctInputs = false;
+  /// Says what an archive does not: no two of the example's inputs were one tensor, and no constant
+  /// is a parameter. Otherwise an input that is never read must equal a later one, and a nameless
+  /// constant must differ from every parameter.
+  bool hasDistinctTensors = false;
 };
 
 struct ImportedModule {
