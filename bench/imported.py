@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import machine
-from engines import BF16, F32, PEERS, Ingot, Peer, Trial, measure_in_turns, model_flags, plan
+from engines import BF16, F32, PEERS, Ingot, Peer, Trial, measure_in_turns
 from locations import BENCH, CACHE, PEER_CODE, RESULTS
 from options import positive
 from peer_environments import python_with
@@ -59,10 +59,6 @@ def measure(model: str, options: argparse.Namespace, results: Results, scratch: 
     engines = {name: Ingot(name, precision) for name, precision in OURS.items()}
     if model in NATIVE:
         engines |= {name: Ingot(name, each, workload=NATIVE[model]) for name, each in OWN.items()}
-    if F32 in lacking:
-        planning = plan(model_flags(workload), results.threads)
-        row.planned_bytes = json.loads(planning.stdout)["peak_bytes"]
-        row.compile_seconds = planning.seconds
     chosen = {name: engine for name, engine in engines.items() if name in lacking}
     for name, outcome in measure_in_turns(chosen, trial):
         if isinstance(outcome, BenchError):
@@ -89,11 +85,11 @@ def cell(value: float | None, form: str) -> str:
 
 def against_pytorch(rows: list[Row]) -> str:
     titles = ["Ingot f32", "Ingot bf16", *(peer.title for peer in TORCH.values())]
-    heads = ["Model", *titles, "Best against best", "Ingot compiles, s"]
+    heads = ["Model", *titles, "Best against best"]
     lines = [
         [row.name]
         + [cell(row.step_ms(name), ".0f") for name in [*OURS, *TORCH]]
-        + [cell(lead(row), ".2f"), cell(row.compile_seconds, ".1f")]
+        + [cell(lead(row), ".2f")]
         for row in rows
     ]
     text = table(heads, ["---"] + ["--:"] * (len(heads) - 1), lines)
