@@ -17,8 +17,6 @@ namespace ingot::codegen::cpu {
 namespace {
 
 constexpr int64_t kMostFoldedVectors = 32;
-/// The fewest neighbouring elements of a transposed operand that a block should take.
-constexpr int64_t kLeastTransposed = 4;
 /// If so many loads are the same in every row, as a stencil's weights are, rows share them.
 constexpr int64_t kLeastSharedLoads = 8;
 constexpr int64_t kMostSharingRows = 8;
@@ -60,9 +58,6 @@ std::optional<Block> blockOfLoop(const Kernel& kernel, int64_t lanes) {
       rows * width <= std::min(mostVectorsOf(kernel), kMostFoldedVectors) * lanes &&
       !transposedAxis(kernel, block) && sharedLoads(kernel, last - 1) < kLeastSharedLoads)
     return Block{.inner = {{last - 1, rows}, {last, width}}};
-  // Full vectors of short rows, as in a filter's [out, in, 9], leave no room to transpose.
-  if (transposedAxis(kernel, block) && most < kLeastTransposed * block.vectors(lanes))
-    block.inner = foldIntoLanes(kernel.space, lanes, 1);
   int64_t room = llvm::bit_floor<uint64_t>(most / block.vectors(lanes));
   auto add = [&](int64_t axis, int64_t count) {
     count = std::min({kernel.space[axis], count, room});
