@@ -5,6 +5,7 @@ import sys
 
 import transformers
 
+import ingot
 from exporting import no_layer_dropped
 from published_models import BATCHES, MODELS, STEPS, evaluate, load, pytorch_losses, rate_of
 
@@ -13,8 +14,6 @@ FACTOR = 2
 
 def our_losses(name: str) -> list[float]:
     """Each step's, and then PyTorch's evaluation of the weights that were loaded back."""
-    import ingot  # After PyTorch, whose C++ library may be newer than the system's.
-
     module, batches = load(name)
     optimizer = ingot.AdamW(rate_of(name))
     with no_layer_dropped():

@@ -155,7 +155,7 @@ Verdict judge(const Trial& trial) {
   Graph graph;
   Metadata metadata;
   try {
-    const ImportedModule module = importModule(graph, archive, {.hasDistinctInputs = true});
+    const ImportedModule module = importModule(graph, archive, {.hasDistinctTensors = true});
     graph.minimize(module.loss(), SGD{.rate = 0});
     metadata = module.metadata;
   } catch (const InputError& error) {
