@@ -22,7 +22,7 @@ const Names kOptional = {
     // The user's choices in the model.
     "fp32", "ingot.fp32", "ingot.recompute", "ingot.experts", "ingot.split", "ingot.unsharded",
     "ingot.routed", "filled", "ingot.fp8", "ingot.quantized", "ingot.own_attention",
-    "ingot.library_heads", "ingot.trained",
+    "ingot.library_heads", "ingot.trained", "ingot.requirement",
     // The row at which a loop starts.
     "first",
     // What guides the precision pass and the plan.
@@ -31,7 +31,7 @@ const Names kOptional = {
     "ingot.keeps_mask", "ingot.nf4", "ingot.nf4_shape", "ingot.segments"};
 
 /// The fields whose strings are the user's own names, which have no wrong spelling.
-const Names kFreeText = {"ingot.name", "name", "input"};
+const Names kFreeText = {"ingot.name", "ingot.requirement", "name", "input"};
 
 struct Token {
   StringRef text;
