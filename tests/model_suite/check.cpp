@@ -105,6 +105,7 @@ bool check(const Options& options) {
     return false;
   }
   std::vector<std::optional<DType>> precisions;
+  precisions.reserve(options.precisions.size());
   for (const std::string& name : options.precisions)
     precisions.emplace_back(name == "f32" ? f32 : bf16);
   if (options.importsOnly)
