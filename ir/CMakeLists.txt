@@ -9,7 +9,7 @@ ingot_tablegen(generated ods/interfaces.td ods/interfaces.h.inc -gen-op-interfac
 ingot_tablegen(generated ods/interfaces.td ods/interfaces.cpp.inc -gen-op-interface-defs)
 
 foreach(family along attention collectives contraction convolution elementwise indexing marks
-    scan shape sources structure transfer)
+    scan shape sources stages structure transfer)
   ingot_tablegen(generated ods/${family}.td ods/${family}.h.inc -gen-op-decls)
   ingot_tablegen(generated ods/${family}.td ods/${family}.cpp.inc -gen-op-defs)
 endforeach()

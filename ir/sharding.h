@@ -12,6 +12,8 @@ namespace ingot::ir {
 inline constexpr MeshAxes kDataAxes = MeshAxes::data | MeshAxes::expert;
 /// Kernels find their place on the mesh in f32 arithmetic, which is exact up to here.
 inline constexpr int kMostRanks = 1 << 20;
+/// Of a pipeline, on all its stages together.
+inline constexpr int kMostChunks = 256;
 inline constexpr int kLastZeroStage = 3;
 
 inline MeshAttr meshOf(const Builder& b) { return meshOf(b.getBlock()->getParentOp()); }

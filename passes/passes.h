@@ -20,6 +20,7 @@ void autodiff(mlir::ModuleOp module);
 void checkIndices(mlir::ModuleOp module);
 void choosePlan(mlir::ModuleOp module, const Trial& trial);
 void countTargets(mlir::ModuleOp module);
+void cutStages(mlir::ModuleOp module);
 void dataParallel(mlir::ModuleOp module);
 void deferTiedGradient(mlir::ModuleOp module);
 void dropoutMasks(mlir::ModuleOp module);
@@ -50,6 +51,7 @@ void simplify(mlir::ModuleOp module);
 void sortRows(mlir::ModuleOp module);
 void sparseRows(mlir::ModuleOp module);
 void splitReductions(mlir::ModuleOp module);
+void splitStages(mlir::ModuleOp module);
 void tensorParallel(mlir::ModuleOp module);
 void weightCopies(mlir::ModuleOp module);
 

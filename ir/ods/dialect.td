@@ -29,6 +29,7 @@ def Ingot_Dialect : Dialect {
     void addScanOps();
     void addShapeOps();
     void addSourceOps();
+    void addStageOps();
     void addStructureOps();
   }];
 }

@@ -35,9 +35,9 @@ def Stage : Ingot_FieldEnum<"Stage", "a pass",
    "check-indices", "merge-loss", "precision", "quantize", "frozen-weights", "expand-loss",
    "expand-convolution", "tensor-parallel", "expert-parallel", "sort-rows", "guard-update",
    "loss-scaling", "split-reductions", "pack-weights", "library-attention", "form-fma",
-   "align-steps", "recompute-regions", "choose-plan", "defer-tied-gradient", "recompute",
-   "segment-scans", "weight-copies", "dropout-masks", "sparse-rows", "data-parallel", "offload",
-   "fusion", "offload-activations", "schedule", "memory-plan"]>;
+   "align-steps", "cut-stages", "recompute-regions", "choose-plan", "defer-tied-gradient",
+   "recompute", "segment-scans", "weight-copies", "dropout-masks", "sparse-rows", "data-parallel",
+   "split-stages", "offload", "fusion", "offload-activations", "schedule", "memory-plan"]>;
 
 // docs/architecture.md says when each runs. The first four belong to a training step.
 // `initialize_piece` gives, in f32, a piece of the first values of a weight that is held in 16 bits.
@@ -57,7 +57,7 @@ def RecomputeLevel : Ingot_FieldEnum<"RecomputeLevel", "how much the backward pa
 def Device : Ingot_FieldEnum<"Device", "a kind of device", ["cpu", "cuda"]>;
 
 // The axes of the mesh, outermost first: the ranks along the last axis are neighbours.
-defvar meshAxes = ["data", "expert", "tensor"];
+defvar meshAxes = ["pipeline", "data", "expert", "context", "tensor"];
 def MeshAxes : I32BitEnum<"MeshAxes", "mesh axes", [I32BitEnumCaseNone<"none">] #
     !foreach(i, !range(meshAxes), I32BitEnumCaseBit<meshAxes[i], i>)> {
   let cppNamespace = "::ingot::ir";

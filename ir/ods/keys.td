@@ -46,6 +46,11 @@ def kMesh : Key<"mesh", "MeshAttr", "module", "The ranks, as a grid with named a
 let initial = [{#ingot.parallelism<zero = 0, sequence_parallel = false, }] #
               "native_reduction = false, bucket_bytes = 0>" in
 def kParallelism : Key<"parallelism", "ParallelismAttr", "module", "How the ranks share the work">;
+def kPipelining : Key<"pipelining", "PipeliningAttr", "module",
+                      "The pipeline's schedule; required on several stages">;
+let least = 1 in
+def kNodeRanks : Key<"node_ranks", "mlir::IntegerAttr", "module",
+                     "So many neighbouring ranks share a machine; without it, all do">;
 let initial = "[]" in
 def kMetadata : Key<"metadata", "mlir::ArrayAttr", "module", "The user's keys and values, as pairs">;
 def kOwnAttention : Flag<"own_attention", "module", "No attention is left to cuDNN">;
@@ -96,6 +101,15 @@ def kSharding : Key<"sharding", "ShardingAttr", "state",
                     "How the state lies on the mesh; required on several ranks">;
 def kPrefetched : Flag<"prefetched", "op", "The collective starts ahead of its first user">;
 def kDeferred : Flag<"deferred", "op", "The collective's users can wait, so they move later">;
+let from = "cut_stages", until = "split_stages" in
+def kHome : Key<"home", "mlir::IntegerAttr", "state", "The chunk whose micro-batches write the state">;
+let from = "split_stages" in {
+  def kHolders : Key<"holders", "mlir::DenseI64ArrayAttr", "state",
+                     "The stages that hold the state; without it, all do">;
+  def kModelChunk : Key<"chunk", "mlir::IntegerAttr", "entry",
+                   "The function is this chunk's part of its entry point; without it, every stage runs all">;
+  def kTurn : Key<"turn", "mlir::IntegerAttr", "op", "The task of its chunk in which the op runs">;
+}
 
 // The plan.
 
@@ -130,6 +144,9 @@ def kOffset : Key<"offset", "mlir::IntegerAttr", "state | argument", "Its place 
 let from = "memory_plan", required = "producer" in
 def kOffsets : Key<"offsets", "mlir::DenseI64ArrayAttr", "producer",
                    "Each result's place in the arena">;
+let from = "memory_plan" in
+def kSlots : Key<"slots", "mlir::DenseI64ArrayAttr", "entry",
+                 "The offset and the size of the first slot of a chunk's stage">;
 def kStateBytes : Bytes<"state_bytes", "The arena's bytes for state and constants">;
 def kTransientBytes : Bytes<"transient_bytes", "The arena's bytes that the entry points share">;
 def kHostStateBytes : Bytes<"host_state_bytes", "`state_bytes` of a GPU's host">;

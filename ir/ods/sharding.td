@@ -9,7 +9,11 @@ def MeshAxesAttr : EnumAttr<Ingot_Dialect, MeshAxes, "mesh_axes">;
 //
 //   #ingot.mesh<data = 2, expert = 2, tensor = 2>
 //   tensor: (0 1) (2 3) ...    expert: (0 2) (1 3) ...    data|expert: (0 2 4 6) (1 3 5 7)
-def MeshAttr : Ingot_Attr<"Mesh", "mesh", !dag(ins, !listsplat(Count, !size(meshAxes)), meshAxes)> {
+//
+// The axes `pipeline` and `context` may be left out if they have one rank.
+def OptionalAxis : DefaultValuedParameter<"int64_t", "1"> { let parser = Count.parser; }
+def MeshAttr : Ingot_Attr<"Mesh", "mesh", !dag(ins, !foreach(axis, meshAxes,
+    !if(!or(!eq(axis, "pipeline"), !eq(axis, "context")), OptionalAxis, Count)), meshAxes)> {
   let extraClassDeclaration = [{
     /// In the order of the axes.
     Dims sizes() const;
@@ -25,6 +29,11 @@ def MeshAttr : Ingot_Attr<"Mesh", "mesh", !dag(ins, !listsplat(Count, !size(mesh
 // The user's choices for the policies, as in `ingot::Sharding`.
 def ParallelismAttr : Ingot_Attr<"Parallelism", "parallelism", (ins
   Count:$zero, "bool":$sequence_parallel, "bool":$native_reduction, Count:$bucket_bytes)>;
+
+// A pipeline has `chunks` of the model on each stage. With `splits_backward`, the weights' gradients
+// have a turn of their own.
+def PipeliningAttr : Ingot_Attr<"Pipelining", "pipelining", (ins
+  Count:$chunks, "bool":$splits_backward)>;
 
 def AxisOrFlat : AttrParameter<"int64_t", ""> {
   let parser = [{$_parser.parseOptionalKeyword("flat") ? parseCount($_parser) : kFlat}];

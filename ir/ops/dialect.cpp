@@ -24,6 +24,7 @@ void IngotDialect::initialize() {
   addScanOps();
   addShapeOps();
   addSourceOps();
+  addStageOps();
   addStructureOps();
   addOperations<TransferOp>();
 }

@@ -64,7 +64,8 @@ void migrateSharding(mlir::ModuleOp module) {
   const Fields old(module->removeAttr(kSharding));
   const int64_t tensor = std::max<int64_t>(old.number("tensor_parallel"), 1);
   const int64_t expert = std::max<int64_t>(old.number("expert_parallel"), 1);
-  kMesh.set(module, std::max<int64_t>(old.number("ranks") / tensor / expert, 1), expert, tensor);
+  const int64_t data = std::max<int64_t>(old.number("ranks") / tensor / expert, 1);
+  kMesh.set(module, /*pipeline=*/1, data, expert, /*context=*/1, tensor);
   kParallelism.set(module, old.number("zero"), old.flag("sequence_parallel", false),
                    old.flag("native_reduction", false), old.number("bucket_bytes"));
 

@@ -31,6 +31,11 @@ class Options(TrainerOptions, total=False):
     zero: int
     tensor_parallel: int
     sequence_parallel: bool
+    context_parallel: int
+    pipeline_parallel: int
+    pipeline_schedule: Literal["1f1b", "interleaved", "zero-bubble"]
+    pipeline_chunks: int
+    gpus_per_node: int
     reduction: Literal["ordered", "native"]
     bucket_size: str | int
     fusion: bool

@@ -40,8 +40,8 @@ CompileOptions completed(RunOptions options, int ranks) {
     compile.threads = options.trainer.threads;
   compile.sharding.ranks = ranks;
   // The compiler refuses a layout that does not divide the ranks.
-  if (const int group = compile.sharding.tensorParallel; group > 0 && ranks % group == 0)
-    options.microBatchesOn(ranks / group);
+  if (const int64_t group = compile.sharding.modelRanks(); group > 0 && ranks % group == 0)
+    options.microBatchesOn(static_cast<int>(ranks / group));
   if (options.has("--loss-scale") || options.has("--scale-interval"))
     compile.lossScaling = true;
   compile.metadata.merge(options.recorded(Recorded::withModel));

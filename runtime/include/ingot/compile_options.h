@@ -22,8 +22,18 @@ enum class Reduction : uint8_t {
   native,
 };
 
-/// How the work is shared among processes. Each group of `tensorParallel` ranks works on one
-/// micro-batch together, and counts as one data rank.
+/// The order in which a pipeline's stages take their micro-batches. It changes no bit.
+enum class PipelineSchedule : uint8_t {
+  /// 1F1B: once the pipeline is full, a stage alternates forward and backward passes.
+  oneForwardOneBackward,
+  /// Each stage has several chunks of the model, which divides the idle time by their number.
+  interleaved,
+  /// ZB-H1: the weights' gradients wait, and fill the time in which a stage would be idle.
+  zeroBubble,
+};
+
+/// How the work is shared among processes. The ranks of one tensor, context and pipeline group work
+/// on the same micro-batches together, and count as one data rank.
 struct Sharding {
   /// The processes that will run the program.
   int ranks = 1;
@@ -38,6 +48,20 @@ struct Sharding {
   Reduction reduction = Reduction::ordered;
   /// Tensors travel together up to this many bytes; 0: each alone.
   uint64_t bucketBytes = 16_MiB;
+  /// The stages of a pipeline, each with a part of the model's layers.
+  int pipelineParallel = 1;
+  PipelineSchedule pipelineSchedule = PipelineSchedule::oneForwardOneBackward;
+  /// The chunks on each stage of an interleaved pipeline; 0 for two.
+  int pipelineChunks = 0;
+  /// The ranks that each hold a part of the sequence.
+  int contextParallel = 1;
+  /// The neighbouring ranks that share a machine; 0 for 8 GPUs, or for all CPU ranks.
+  int ranksPerNode = 0;
+
+  /// The ranks that count as one data rank.
+  int64_t modelRanks() const {
+    return int64_t{tensorParallel} * contextParallel * pipelineParallel;
+  }
 };
 
 /// What the backward pass computes again, besides `recompute` regions. It changes no bit.
