@@ -10,6 +10,8 @@ namespace ingot::ir {
 
 /// The mesh axes along which ranks work on different micro-batches.
 inline constexpr MeshAxes kDataAxes = MeshAxes::data | MeshAxes::expert;
+/// Those along which ranks need the same weights, and each has a part of their gradients.
+inline constexpr MeshAxes kReplicaAxes = kDataAxes | MeshAxes::context;
 /// Kernels find their place on the mesh in f32 arithmetic, which is exact up to here.
 inline constexpr int kMostRanks = 1 << 20;
 /// Of a pipeline, on all its stages together.
@@ -27,7 +29,9 @@ ShardingAttr shardingOf(StateOp state);
 void addReplicatedShardings(mlir::ModuleOp module);
 /// Adds a split to a state's sharding, and gives the state the type of one rank's part.
 void splitState(StateOp state, SplitAttr split);
-/// The data axes along which ranks need the same elements of a state: those that ZeRO may use.
+/// The axes along which ranks need the same elements of a state, and `accumulate` adds their
+/// values: those that ZeRO may use. `context` is among them only for a parameter and its states,
+/// from the context-parallel pass on, and if it is adjacent to the others.
 MeshAxes replicaAxesOf(StateOp state);
 /// The ZeRO stage that applies to a parameter: 0 if it has no replicas, or is kept unsharded.
 int64_t zeroStageOf(StateOp parameter);

@@ -28,8 +28,6 @@ constexpr Target kCpu = {
     .classMultiple = 1,
 };
 
-/// The share of its data sheet that a GPU reaches.
-constexpr double kAttained = 2.0 / 3;
 constexpr const GpuPeaks& kH100 = *gpuUpTo(90);
 
 constexpr Target kCuda = {

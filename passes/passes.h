@@ -19,6 +19,7 @@ void alignSteps(mlir::ModuleOp module);
 void autodiff(mlir::ModuleOp module);
 void checkIndices(mlir::ModuleOp module);
 void choosePlan(mlir::ModuleOp module, const Trial& trial);
+void contextParallel(mlir::ModuleOp module);
 void countTargets(mlir::ModuleOp module);
 void cutStages(mlir::ModuleOp module);
 void dataParallel(mlir::ModuleOp module);

@@ -13,7 +13,7 @@ namespace ingot::codegen::cuda {
 /// The GPU to generate code for.
 struct Target {
   /// By NVRTC's name for it, from "sm_80" to "sm_121". "sm_90a" is sm_90 with the instructions that
-  /// no other GPU has.
+  /// no other GPU has. A GPU's usual name, such as "h100", stands for its architecture.
   static llvm::Expected<Target> named(llvm::StringRef arch);
 
   bool hasFp8() const { return capability >= 89; }
@@ -27,6 +27,8 @@ struct Target {
   bool hasWarpgroups = false;
   /// The host's CPU, for a program that may offload.
   std::optional<cpu::Target> host = {};
+  /// For estimates: the GPU, if it was asked for by name.
+  std::string gpu = {};
 };
 
 inline constexpr int kWarp = 32;

@@ -1,5 +1,7 @@
 #include "frontend/driver/sharding.h"
 
+#include "runtime/base/gpus.h"
+
 #include <fmt/format.h>
 #include <ingot/error.h>
 
@@ -10,8 +12,6 @@ template <class... Args> void need(bool holds, fmt::format_string<Args...> forma
   if (!holds)
     throw InputError(fmt::format(format, std::forward<Args>(args)...));
 }
-
-constexpr int kGpusPerNode = 8;
 
 void storePipelining(mlir::ModuleOp module, const Sharding& sharding) {
   const int stages = sharding.pipelineParallel;

@@ -8,7 +8,9 @@
 #include <ingot/data.h>
 #include <ingot/decoder.h>
 #include <ingot/error.h>
+#include <ingot/estimate.h>
 #include <ingot/inspect.h>
+#include <ingot/layout.h>
 #include <ingot/log.h>
 #include <ingot/machine.h>
 #include <ingot/open_data.h>

@@ -44,4 +44,13 @@ Arrays AllReduceOp::exchange(const Arrays& members, int64_t /*position*/) {
   return combine(members, *this, 0, getReducer());
 }
 
+Arrays OrderedSumOp::exchange(const Arrays& members, int64_t position) {
+  Array sum(shapeOf(*this));
+  sum.elements = members[(2 * position) + 1].elements;
+  for (size_t member = 0; member < members.size(); member += 2)
+    for (auto [i, x] : llvm::enumerate(sum.elements))
+      x = roundTo(x + members[member].elements[(position * countOf(*this)) + i], elementOf(*this));
+  return {sum};
+}
+
 } // namespace ingot::ir

@@ -57,6 +57,7 @@ def AttentionOp : Ingot_AttentionOp<"attention", (ins), (ins Optional<IntTensor>
     is ((b H + h) Q + q, k / 4), and k % 4 picks the low or high half of the first word, then of the
     second. A probability is dropped if its bits are below round(65536 dropout). On a rank that has
     only some of the heads, the counter's H is `allHeads` and its h starts at the scalar `firstHead`.
+    Until the tensor-parallel pass, that may be a vector, with a start for each equal run of heads.
 
     `kept`, which only a plan adds, has a bit for each probability that dropout keeps. A kernel need
     not store those of the keys that a query does not see.

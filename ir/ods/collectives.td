@@ -40,3 +40,18 @@ def ReduceScatterOp : Ingot_Collective<"reduce_scatter", RealTensor> {
 def AllReduceOp : Ingot_Collective<"all_reduce", NumberTensor, (ins Reducer:$reducer), "$reducer"> {
   let summary = "Combines all members' operands, in any order but the same for all";
 }
+
+def OrderedSumOp : Ingot_Op<"ordered_sum", [Pure, SameOperandsAndResultElementType,
+                                            DeclareOpInterfaceMethods<Collective>]> {
+  let summary = "Member j's result is its `start` plus part j of each member's operand, in order";
+  let description = [{
+    It adds from left to right, and rounds each sum. The route that the parts take among the ranks
+    changes no bit.
+  }];
+  let arguments = (ins NumberTensor:$x, NumberTensor:$start, MeshAxesAttr:$mesh_axes);
+  let results = (outs NumberTensor:$result);
+  let assemblyFormat = [{
+    $x `onto` $start `over` `` $mesh_axes attr-dict `:` type($x) `,` type($start) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}

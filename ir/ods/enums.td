@@ -32,10 +32,10 @@ def FusionKind : Ingot_Enum<"FusionKind", "the op that decides a kernel's loops"
 // In the order of passes/pipeline.cpp, without `simplify`.
 def Stage : Ingot_FieldEnum<"Stage", "a pass",
   ["frontend", "count-targets", "recognize-loss", "mark-residuals", "mark-linear", "autodiff",
-   "check-indices", "merge-loss", "precision", "quantize", "frozen-weights", "expand-loss",
-   "expand-convolution", "tensor-parallel", "expert-parallel", "sort-rows", "guard-update",
-   "loss-scaling", "split-reductions", "pack-weights", "library-attention", "form-fma",
-   "align-steps", "cut-stages", "recompute-regions", "choose-plan", "defer-tied-gradient",
+   "check-indices", "merge-loss", "precision", "quantize", "frozen-weights", "context-parallel",
+   "expand-loss", "expand-convolution", "tensor-parallel", "expert-parallel", "sort-rows",
+   "guard-update", "loss-scaling", "split-reductions", "pack-weights", "library-attention",
+   "form-fma", "align-steps", "cut-stages", "recompute-regions", "choose-plan", "defer-tied-gradient",
    "recompute", "segment-scans", "weight-copies", "dropout-masks", "sparse-rows", "data-parallel",
    "split-stages", "offload", "fusion", "offload-activations", "schedule", "memory-plan"]>;
 

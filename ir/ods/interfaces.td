@@ -50,11 +50,11 @@ def View : OpInterface<"View"> {
 
 def Collective : OpInterface<"Collective"> {
   let cppNamespace = "::ingot::ir";
-  let description = "An op whose result comes from its one operand on each rank of a group.";
+  let description = "An op whose result comes from its operands on each rank of a group.";
   let methods = [
     InterfaceMethod<"The ranks that take part together.", "::ingot::ir::RankGroup", "group", (ins),
       [{ return meshOf($_op).group($_op.getMeshAxes()); }]>,
-    InterfaceMethod<"The results of the member at `position`, from all members' operands.",
+    InterfaceMethod<"The results of the member at `position`, from each member's operands in turn.",
       "::ingot::ir::Arrays", "exchange",
       (ins "const ::ingot::ir::Arrays&":$members, "int64_t":$position)>,
   ];

@@ -96,6 +96,8 @@ let until = "sort_rows" in
 def kRouted : Flag<"routed", "op", "The op is an expert's, on rows that each have their own expert">;
 def kUnsharded : Flag<"unsharded", "state", "ZeRO leaves the parameter and its states whole">;
 def kSplitHint : Key<"split", "SplitAttr", "state", "The user's hint for tensor parallelism">;
+let from = "context_parallel", until = "expand_loss" in
+def kOwnRows : Flag<"own_rows", "op", "The cross-entropy has only this rank's part of a sequence">;
 let from = "tensor_parallel" in
 def kSharding : Key<"sharding", "ShardingAttr", "state",
                     "How the state lies on the mesh; required on several ranks">;
@@ -139,6 +141,9 @@ def kHost : Flag<"host", "state | unfused", "The state or the results are in the
 let from = "schedule", required = "launched" in
 def kLaunch : Key<"launch", "mlir::IntegerAttr", "launched",
                   "The number of the op's launch, from 0 in each entry point">;
+let from = "schedule" in
+def kUntil : Key<"until", "mlir::IntegerAttr", "launched",
+                 "The op runs beside the kernels, and keeps its operands' bytes up to this launch">;
 let from = "memory_plan", required = "state | argument" in
 def kOffset : Key<"offset", "mlir::IntegerAttr", "state | argument", "Its place in the arena">;
 let from = "memory_plan", required = "producer" in

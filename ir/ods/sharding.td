@@ -10,10 +10,12 @@ def MeshAxesAttr : EnumAttr<Ingot_Dialect, MeshAxes, "mesh_axes">;
 //   #ingot.mesh<data = 2, expert = 2, tensor = 2>
 //   tensor: (0 1) (2 3) ...    expert: (0 2) (1 3) ...    data|expert: (0 2 4 6) (1 3 5 7)
 //
-// The axes `pipeline` and `context` may be left out if they have one rank.
+// The sizes of `pipeline` and `context` may be left out if they are 1. MLIR keeps the name `context`
+// for itself, so that size is `context_ranks`.
+defvar meshFields = !foreach(axis, meshAxes, !if(!eq(axis, "context"), "context_ranks", axis));
 def OptionalAxis : DefaultValuedParameter<"int64_t", "1"> { let parser = Count.parser; }
 def MeshAttr : Ingot_Attr<"Mesh", "mesh", !dag(ins, !foreach(axis, meshAxes,
-    !if(!or(!eq(axis, "pipeline"), !eq(axis, "context")), OptionalAxis, Count)), meshAxes)> {
+    !if(!or(!eq(axis, "pipeline"), !eq(axis, "context")), OptionalAxis, Count)), meshFields)> {
   let extraClassDeclaration = [{
     /// In the order of the axes.
     Dims sizes() const;
@@ -23,7 +25,7 @@ def MeshAttr : Ingot_Attr<"Mesh", "mesh", !dag(ins, !foreach(axis, meshAxes,
     int64_t ranks(MeshAxes axes = ~MeshAxes::none) const;
   }];
   let extraClassDefinition = "Dims $cppClass::sizes() const { return {" #
-      !interleave(!foreach(axis, meshAxes, "getImpl()->" # axis), ", ") # "}; }";
+      !interleave(!foreach(size, meshFields, "getImpl()->" # size), ", ") # "}; }";
 }
 
 // The user's choices for the policies, as in `ingot::Sharding`.

@@ -41,6 +41,7 @@ def AccumulateOp
   let summary = "Adds a micro-batch's value to a state, or replaces the state if `first` holds";
   let description = [{
     On several ranks it adds the values of all ranks that have a copy of the state, in their order.
+    The ranks of a context group each give a part of a weight's gradient, and count once otherwise.
     The data-parallel pass lowers it to collectives, sums and a write.
   }];
   let arguments = (ins FlatSymbolRefAttr:$state, NumberTensor:$value, 0DTensorOf<[I1]>:$first);

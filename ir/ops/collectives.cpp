@@ -50,6 +50,12 @@ mlir::LogicalResult AllToAllOp::verify() { return verifyParts(*this, true, true)
 mlir::LogicalResult ReduceScatterOp::verify() { return verifyParts(*this, true, false); }
 mlir::LogicalResult AllReduceOp::verify() { return verifyParts(*this, false, false); }
 
+mlir::LogicalResult OrderedSumOp::verify() {
+  if (countOf(getStart()) != countOf(*this) || isNarrow(elementOf(*this)))
+    return emitOpError("needs f32 or i32, and a start as long as its result");
+  return verifyParts(*this, true, false);
+}
+
 void IngotDialect::addCollectiveOps() {
   addOperations<
 #define GET_OP_LIST

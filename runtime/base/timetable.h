@@ -69,6 +69,9 @@ struct Timetable {
   std::vector<Message> messages;
 };
 
+/// The room that a message of so many bytes takes in an outbox or an inbox.
+constexpr uint64_t boxBytes(uint64_t bytes) { return (bytes + 255) / 256 * 256; }
+
 /// The tasks of a chunk in a training step. Without `weights`, `backward` does their work too.
 enum class Turn : uint8_t { forward, backward, weights };
 

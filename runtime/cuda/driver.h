@@ -43,6 +43,7 @@ struct Driver {
   INGOT_FUNCTION(memFreeHost, cuMemFreeHost, 2000);
   INGOT_FUNCTION(memcpyHtoDAsync, cuMemcpyHtoDAsync, 3020);
   INGOT_FUNCTION(memcpyDtoHAsync, cuMemcpyDtoHAsync, 3020);
+  INGOT_FUNCTION(memcpyDtoDAsync, cuMemcpyDtoDAsync, 3020);
   INGOT_FUNCTION(memsetD8Async, cuMemsetD8Async, 3020);
   INGOT_FUNCTION(memsetD16Async, cuMemsetD16Async, 3020);
   INGOT_FUNCTION(memsetD32Async, cuMemsetD32Async, 3020);

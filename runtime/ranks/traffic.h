@@ -14,7 +14,7 @@ namespace ingot {
 /// allocates only to hold more messages than ever before.
 class Traffic {
 public:
-  enum class Channel : uint8_t { host = 1, commands };
+  enum class Channel : uint8_t { host = 1, commands, stages };
 
   explicit Traffic(Channel channel) : tag_(static_cast<int>(channel)) {}
   Traffic(const Traffic&) = delete;

@@ -1,11 +1,13 @@
 // What a program is compiled for. Plain data, which `ingot-run` too reads without the compiler.
 #pragma once
 
+#include <ingot/cluster.h>
 #include <ingot/program.h>
 #include <ingot/types.h>
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -62,6 +64,7 @@ struct Sharding {
   int64_t modelRanks() const {
     return int64_t{tensorParallel} * contextParallel * pipelineParallel;
   }
+  bool operator==(const Sharding&) const = default;
 };
 
 /// What the backward pass computes again, besides `recompute` regions. It changes no bit.
@@ -96,6 +99,36 @@ enum class Frozen : uint8_t {
   nf4,
 };
 
+/// See <ingot/layout.h>.
+struct LayoutChoice;
+
+/// Leaves the layout to the compiler: for `Sharding::ranks` it chooses the other members of
+/// `Sharding`, and the recompute, that give the quickest step which fits the memory. A member stays
+/// as it is if it has not its initial value, or is `fixed`.
+struct AutoLayout {
+  /// Bits of `fixed`.
+  enum : unsigned {
+    zero = 1U << 0U,
+    tensorParallel = 1U << 1U,
+    sequenceParallel = 1U << 2U,
+    expertParallel = 1U << 3U,
+    contextParallel = 1U << 4U,
+    pipelineParallel = 1U << 5U,
+    pipelineSchedule = 1U << 6U,
+    pipelineChunks = 1U << 7U,
+    reduction = 1U << 8U,
+    recompute = 1U << 9U,
+  };
+
+  /// Of a step, on all data ranks together; 0: as many as there are ranks.
+  int microBatches = 0;
+  unsigned fixed = 0;
+  /// What the estimates assume. A plan must fit its `memory`, unless there is a `memoryBudget`.
+  Cluster cluster = {};
+  /// Is told the choice and the runners-up. Default: they go to `setNoteHandler`'s handler.
+  std::function<void(const LayoutChoice&)> onChoice = {};
+};
+
 struct CompileOptions {
   /// f32, bf16, f16 or fp8. Master weights, weight gradients and the optimizer are always fp32.
   DType precision = f32;
@@ -110,7 +143,8 @@ struct CompileOptions {
   /// The threads that `memoryBudget` must cover; 0: one for each core.
   int threads = 0;
   DeviceKind device = DeviceKind::cpu;
-  /// A CPU by its LLVM name, such as "x86-64-v3", or a GPU's "sm_90". Default: this machine's.
+  /// A CPU by its LLVM name, such as "x86-64-v3", or a GPU: "sm_90", or "h100". Default: this
+  /// machine's.
   std::string arch = {};
   /// For debugging; turning it off changes no bit of any result.
   bool fusion = true;
@@ -142,6 +176,10 @@ struct CompileOptions {
   /// Leaves out the steps, with their gradients, optimizer state and activations. What remains is
   /// `Trainer::evaluate`, with the same bits, `predict` and the named functions.
   bool forwardOnly = false;
+  std::optional<AutoLayout> autoLayout = {};
+  /// For a program that is only planned. It then lacks its IR and its native code, which take long
+  /// to make, and cannot be run.
+  bool planOnly = false;
 };
 
 } // namespace ingot

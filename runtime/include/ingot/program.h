@@ -109,6 +109,10 @@ struct Plan {
   PeakParts parts = {};
   /// What the compiler chose, in sentences.
   std::vector<std::string> decisions = {};
+  /// Of a pipeline: the stage that needs the most memory, which the other members describe, and the
+  /// messages that it sends to other stages in a step. `bytesSent` includes them.
+  int stage = 0;
+  uint64_t messages = 0;
 };
 
 struct PlanOptions {

@@ -59,6 +59,8 @@ struct ModelInputs {
 bool readsText(const Program& program);
 /// What the program's data counts: "tokens" or "samples".
 std::string_view unitOf(const Program& program);
+/// How many of those a micro-batch holds, padding included.
+int64_t unitsPerMicroBatch(const Program& program);
 
 /// All of `options.files` in order, for evaluation. The seed is for random data.
 std::unique_ptr<Data> openInOrder(const DataOptions& options, const ModelInputs& inputs,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ingot/checkpoint.h>
+#include <ingot/cluster.h>
 #include <ingot/compile_options.h>
 #include <ingot/open_data.h>
 #include <ingot/option_table.h>
@@ -112,6 +113,14 @@ struct RunOptions {
   AverageKind average = AverageKind::none;
   /// Validates, evaluates, samples and exports the averaged weights.
   bool averaged = false;
+
+  /// What an estimate of a step assumes, and the file that `ingot plan` writes its timeline to.
+  Cluster cluster = {};
+  std::string timeline = {};
 };
+
+/// The flags that give these options' layout, such as "--zero 1 --tensor-parallel 4": the axes,
+/// the schedule, ZeRO, the reduction, recompute and offload. Defaults are left out, but for --zero.
+std::string layoutFlags(const CompileOptions& options);
 
 } // namespace ingot
