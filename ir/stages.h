@@ -28,4 +28,7 @@ inline std::optional<int64_t> stageOf(Function function) {
   return chunk ? std::optional(chunk.getInt() % stagesOf(function)) : std::nullopt;
 }
 
+/// Checks that a module's chunks, homes and holders fit its pipeline.
+mlir::LogicalResult verifyStages(mlir::ModuleOp module);
+
 } // namespace ingot::ir

@@ -7,7 +7,7 @@
 #include "ir/convolution.h"
 #include "ir/memory_space.h"
 #include "ir/scans.h"
-#include "ir/sharding.h"
+#include "ir/stages.h"
 
 #include <llvm/ADT/StringSet.h>
 
@@ -25,7 +25,8 @@ unsigned holdersOf(Operation* op) {
   if (mlir::isa_and_nonnull<FusionOp>(op->getParentOp()))
     return On::op;
   return On::op | On::unfused | (op->getNumResults() > 0 ? On::producer : On::none) |
-         (mlir::isa<FusionOp, Collective, TransferOp>(op) ? On::launched : On::none);
+         (mlir::isa<FusionOp, Collective, TransferOp>(op) || isMessage(op) ? On::launched
+                                                                           : On::none);
 }
 
 /// The pass after which an op cannot stand directly in an entry point.
@@ -44,6 +45,8 @@ std::optional<Stage> passThatRemoves(Operation* op) {
     return Stage::sort_rows;
   if (mlir::isa<AccumulateOp, BlockSumsOp>(op))
     return Stage::data_parallel;
+  if (mlir::isa<HandOverOp>(op))
+    return Stage::split_stages;
   const bool isFused = mlir::isa<Primitive>(op) && !mlir::isa<ConcatOp, ConstantOp>(op);
   return isFused ? std::optional(Stage::fusion) : std::nullopt;
 }
@@ -98,7 +101,7 @@ public:
           checkAttributes(op, op->getRawDictionaryAttrs().getValue(), holdersOf(op))));
     };
     if (module_->walk<mlir::WalkOrder::PreOrder>(check).wasInterrupted() ||
-        mlir::failed(verifyShardings(module_)))
+        mlir::failed(verifyShardings(module_)) || mlir::failed(verifyStages(module_)))
       return false;
     if (!stage_)
       return !module_->hasAttr(kSteps) || refuse(module_, "lacks the attribute '" + kStage + "'");
@@ -182,8 +185,10 @@ private:
   bool checkEntry(Function entry, const Symbols& symbols) const {
     const EntryAttr fields = kEntry.of(entry);
     const llvm::StringRef parameter = fields.getParameter() ? fields.getParameter().getValue() : "";
-    if (!checkName(entry, entryName(fields.getPhase(), fields.getStep(),
-                                    parameter.empty() ? fields.getName() : parameter)) ||
+    const std::string name = entryName(fields.getPhase(), fields.getStep(),
+                                       parameter.empty() ? fields.getName() : parameter);
+    const mlir::IntegerAttr chunk = kModelChunk.of(entry);
+    if (!checkName(entry, chunkName(name, chunk ? chunk.getInt() : 0)) ||
         !checkReferences(entry, fields.getStep(), parameter, symbols))
       return false;
     for (const unsigned i : llvm::seq(entry.getNumArguments()))

@@ -59,6 +59,7 @@ constexpr std::array kPipeline = {
     // it would merge the copies again. Under a budget, choose-plan tries all that follows it on
     // clones of the module.
     Stage{"align-steps", alignSteps, "Pad the rows that loops read and write in place"},
+    Stage{"cut-stages", cutStages, "Cut each step into a pipeline's chunks"},
     Stage{"recompute-regions", recomputeRegions, "Run the user's regions again in backward"},
     Stage{"choose-plan", nullptr, "Mark what to trade for memory"},
     Stage{"defer-tied-gradient", deferTiedGradient,
@@ -69,6 +70,7 @@ constexpr std::array kPipeline = {
     Stage{"dropout-masks", dropoutMasks, "Keep attention's dropout masks for the backward pass"},
     Stage{"sparse-rows", sparseRows, "Update only the rows of a table that a step looks up"},
     Stage{"data-parallel", dataParallel, "Share micro-batches and state among the data ranks"},
+    Stage{"split-stages", splitStages, "Give each chunk of a pipeline its own functions"},
     Stage{"offload", offload, "Keep state in the host's memory, and update it there"},
     Stage{"fusion", fusion, "Group ops into kernels"},
     Stage{"offload-activations", offloadActivations, "Save activations in the host's memory"},

@@ -20,7 +20,8 @@ bool isLaunched(Operation* op) { return Liveness::launchOf(op) != Liveness::kAft
 } // namespace
 
 std::vector<Occupancy> occupancyOf(Function entry) {
-  const int64_t stateBytes = kStateBytes.of(entry->getParentOp()).getInt();
+  const int64_t stateBytes =
+      entry->hasAttr(kSlots) ? kSlots.of(entry)[0] : kStateBytes.of(entry->getParentOp()).getInt();
   const Liveness liveness(entry);
   std::vector<passes::LiveRange> saved;
   std::vector<passes::LiveRange> temporary;

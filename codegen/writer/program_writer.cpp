@@ -7,6 +7,7 @@
 #include "codegen/writer/layer_table.h"
 #include "codegen/writer/occupancy.h"
 #include "codegen/writer/repeat_writer.h"
+#include "codegen/writer/schedule_writer.h"
 #include "codegen/writer/sharding_writer.h"
 #include "codegen/writer/work_table.h"
 #include "ir/memory_space.h"
@@ -43,11 +44,15 @@ std::vector<uint8_t> bytesOf(ir::ConstantOp constant) {
 class ProgramWriter {
 public:
   /// `host` is null if no kernel runs there.
-  ProgramWriter(mlir::ModuleOp module, Backend& backend, Backend* host)
+  ProgramWriter(mlir::ModuleOp module, llvm::ArrayRef<ir::PipelinedEntry> pipelined,
+                Backend& backend, Backend* host)
       : module_(module), backend_(backend), host_(host) {
     program_.version = format::kVersion;
     addStates();
     for (ir::Function entry : module.getOps<ir::Function>())
+      if (!entry->hasAttr(ir::kModelChunk))
+        addEntry(entry);
+    for (const ir::PipelinedEntry& entry : pipelined)
       addEntry(entry);
     for (const ir::StepAttr step : ir::kSteps.of(module))
       addStep(step);
@@ -60,6 +65,7 @@ public:
     program_.micro_batch = positionIn(states_, ir::kMicroBatch);
     program_.micro_batches = positionIn(states_, ir::kMicroBatches);
     program_.ranks = ir::meshOf(module).ranks();
+    program_.stages = ir::stagesOf(module);
     program_.data_ranks = groupFor(ir::meshOf(module).group(ir::kDataAxes));
     program_.rank = positionIn(states_, ir::kRank);
     program_.piece = positionIn(states_, ir::kPiece);
@@ -122,6 +128,8 @@ private:
       state.role = roleFor(op.getRole());
       state.partition = partitionFor(op);
       state.fill = op.fillValue();
+      if (const auto holders = ir::kHolders.of(op))
+        llvm::append_range(state.stages, holders.asArrayRef());
       if (const auto shape = ir::kNf4Shape.of(op))
         state.nf4_shape = shape.asArrayRef();
       if (const ir::PurposeAttr purpose = ir::kPurpose.of(op)) // After `None`, the enums agree.
@@ -129,18 +137,59 @@ private:
     }
   }
 
-  void addEntry(ir::Function function) {
+  /// Adds an entry without commands.
+  format::EntryT& declareEntry(ir::Function function) {
     entries_[function.getSymName()] = static_cast<int>(program_.entries.size());
     format::EntryT& entry = append(program_.entries);
     entry.name = function.getSymName();
+    addInputs(entry, function);
+    addOutputs(entry, function);
+    return entry;
+  }
+
+  void addEntry(ir::Function function) {
+    format::EntryT& entry = declareEntry(function);
+    addOccupancy(entry, function, {});
+    addCommands(entry, function, std::nullopt);
+  }
+
+  void addEntry(const ir::PipelinedEntry& source) {
+    format::EntryT& whole = declareEntry(source.functions.front());
+    whole.checks.clear();
+    whole.schedule = scheduleFor(source, program_.entries.size());
+    for (auto [index, task] : llvm::enumerate(source.tasks)) {
+      format::EntryT& entry = append(program_.entries);
+      entry.name = nameOfTask(source, index);
+      if (index == 0 || source.tasks[index - 1].function != task.function) {
+        addInputs(entry, task.function);
+        const int stage = source.table.tasks[index].stage;
+        addOccupancy(
+            entry, task.function,
+            {(source.slots[stage] - 1) * ir::kSlots.of(task.function)[1], source.boxBytes[stage]});
+      }
+      if (index + 1 == source.tasks.size() || source.tasks[index + 1].function != task.function)
+        addOutputs(entry, task.function);
+      addCommands(entry, task.function, task.turn);
+      whole.flops += entry.flops;
+    }
+  }
+
+  static void addInputs(format::EntryT& entry, ir::Function function) {
     for (mlir::BlockArgument input : function.getArguments())
       describeTensor(append(entry.inputs), ir::inputName(input), input.getType(), offsetOf(input));
-    addOutputs(entry, function);
-    for (const Occupancy& bytes : occupancyOf(function)) {
+  }
+
+  /// `besides` is what other micro-batches take meanwhile.
+  void addOccupancy(format::EntryT& entry, ir::Function function, Occupancy besides) {
+    for (const Occupancy& own : occupancyOf(function)) {
+      const Occupancy bytes = {own.saved + besides.saved, own.temporary + besides.temporary};
       entry.occupancy.emplace_back(bytes.saved, bytes.temporary);
       fullest_ = std::ranges::max(fullest_, bytes, {}, &Occupancy::total);
     }
+  }
 
+  /// Those of one turn, or of all.
+  void addCommands(format::EntryT& entry, ir::Function function, std::optional<int64_t> turn) {
     for (ir::ConstantOp op : function.getOps<ir::ConstantOp>()) {
       if (!constants_.insert(op.getValue()).second)
         continue;
@@ -158,6 +207,8 @@ private:
     StreamOrder order(entry);
     RepeatWriter repeats(function, entry);
     for (llvm::ArrayRef<mlir::Operation*> launch : launches) {
+      if (ir::isMessage(launch.front()) || (turn && ir::kTurn.of(launch.front()).getInt() != *turn))
+        continue;
       const size_t earlier = entry.commands.size();
       uint64_t flops = 0;
       if (mlir::isa<ir::Collective>(launch.front()))
@@ -354,9 +405,13 @@ std::vector<uint8_t> writeProgram(mlir::ModuleOp module, const Target& target,
     }
     host = makeBackend(module, *gpu->host);
   }
+  const auto pipelined = ir::pipelinedEntriesOf(module);
+  if (!pipelined)
+    return {};
   std::vector<uint8_t> program;
-  if (llvm::Error error =
-          ProgramWriter(module, *backend, host.get()).finish(observer, source).moveInto(program))
+  if (llvm::Error error = ProgramWriter(module, *pipelined, *backend, host.get())
+                              .finish(observer, source)
+                              .moveInto(program))
     module.emitError(llvm::toString(std::move(error)));
   return program;
 }

@@ -54,6 +54,16 @@ void askForNf4(mlir::ModuleOp module, const CompileOptions& options) {
       ir::kTrained.set(state);
 }
 
+void checkPipeline(const CompileOptions& options) {
+  if (options.verifyPasses)
+    throw InputError("the passes cannot be verified with a pipeline; verify them without one, "
+                     "which gives the same bits");
+  if (options.device == DeviceKind::cuda &&
+      (options.offload.activations || options.offload.parameters))
+    throw InputError("a pipeline can offload the optimizer's state and the gradients, but neither "
+                     "activations nor parameters; use more stages, ZeRO 3 or recompute");
+}
+
 } // namespace
 
 Program compile(const Graph& graph, const CompileOptions& options) {
@@ -89,6 +99,8 @@ Program compile(const Graph& graph, const CompileOptions& options,
   if (!options.cudnn)
     ir::kOwnAttention.set(*module);
   detail::storeSharding(*module, options.sharding);
+  if (options.sharding.pipelineParallel > 1)
+    checkPipeline(options);
   ir::kMemory.set(*module, memory);
   ir::kOffload.set(*module, options.offload.optimizer, options.offload.gradients,
                    options.offload.parameters, options.offload.activations);

@@ -1,6 +1,7 @@
 #include "frontend/driver/dumper.h"
 
 #include "codegen/backend/addresses.h"
+#include "ir/stages.h"
 #include "runtime/base/output.h"
 #include "runtime/base/refuse.h"
 #include "runtime/program/reader.h"
@@ -47,14 +48,29 @@ std::string textOf(mlir::ModuleOp module, const Comments& comments = Comments())
   return commented;
 }
 
+/// A function of a pipeline has the commands of its chunk's tasks.
+auto commandsByFunction(const format::Program& program) {
+  std::map<uint32_t, std::string> functionOfTask;
+  std::map<std::string, std::vector<const format::Command*>> commands;
+  for (uint32_t index = 0; index < items(program.entries()).size(); ++index) {
+    const format::Entry& entry = *program.entries()->Get(index);
+    const std::string name(text(entry.name()));
+    for (const format::Task* task : items(entry.schedule() ? entry.schedule()->tasks() : nullptr))
+      functionOfTask[task->entry()] = ir::chunkName(name, task->chunk());
+    llvm::append_range(commands[functionOfTask.try_emplace(index, name).first->second],
+                       items(entry.commands()));
+  }
+  return commands;
+}
+
 /// For each fusion, the kernels of its launch that take its first result.
 Comments kernelsOf(mlir::ModuleOp module, const format::Program& program) {
   const ir::Symbols symbols(module);
   Comments comments;
-  for (const format::Entry* entry : items(program.entries())) {
+  for (const auto& [name, commands] : commandsByFunction(program)) {
     std::map<std::tuple<int64_t, uint32_t, uint64_t>, llvm::SmallSetVector<llvm::StringRef, 2>>
         users;
-    for (const format::Command* command : items(entry->commands())) {
+    for (const format::Command* command : commands) {
       const auto add = [&](const format::Call& call, llvm::StringRef name) {
         for (const format::Buffer* buffer : items(call.arguments()))
           users[{command->launch(), buffer->space(), buffer->offset()}].insert(name);
@@ -70,7 +86,7 @@ Comments kernelsOf(mlir::ModuleOp module, const format::Program& program) {
         for (const format::Call* call : items(launch->calls()))
           add(*call, text(program.kernels()->Get(call->kernel())->name()));
     }
-    for (ir::FusionOp fusion : symbols.entry(text(entry->name())).getOps<ir::FusionOp>()) {
+    for (ir::FusionOp fusion : symbols.entry(name).getOps<ir::FusionOp>()) {
       const format::Buffer result = codegen::bufferOf(fusion.getResult(0));
       comments[fusion] = llvm::join(
           users[{ir::kLaunch.of(fusion).getInt(), result.space(), result.offset()}], ", ");

@@ -2,6 +2,7 @@
 
 #include "ir/interpreter/loops.h"
 #include "ir/memory_space.h"
+#include "ir/stages.h"
 
 namespace ingot::ir {
 namespace {
@@ -54,9 +55,9 @@ Array mapElements(Operation* op, const Frame& frame,
 
 void evaluate(Operation& op, Frame& frame, const OpObserver& observer) {
   Arrays results;
-  if (auto transfer = mlir::dyn_cast<TransferOp>(op)) {
-    results = {Array(shapeOf(transfer.getResult()))};
-    results.front().elements = frame[transfer.getX()].elements;
+  if (mlir::isa<TransferOp, HandOverOp>(op)) {
+    results = {Array(shapeOf(op.getResult(0)))};
+    results.front().elements = frame[op.getOperand(0)].elements;
   } else if (auto fusion = mlir::dyn_cast<FusionOp>(op)) {
     Frame inner(frame.isFp64());
     for (mlir::BlockArgument argument : fusion.getBody()->getArguments())

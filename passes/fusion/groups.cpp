@@ -6,6 +6,7 @@
 #include "passes/fusion/groups.h"
 
 #include "ir/analysis/addend.h"
+#include "ir/analysis/turns.h"
 #include "passes/plan/overlap.h"
 
 #include <llvm/ADT/SetVector.h>
@@ -60,8 +61,8 @@ bool suitsRowKernel(const Group& group, const Target& target) {
 
 class Grouper {
 public:
-  Grouper(const Scans& scans, const Roots& roots, const Target& target, bool fuse)
-      : scans_(scans), roots_(roots), target_(target), fuse_(fuse) {}
+  Grouper(Function entry, const Scans& scans, const Roots& roots, const Target& target, bool fuse)
+      : scans_(scans), turns_(entry, scans), roots_(roots), target_(target), fuse_(fuse) {}
 
   std::vector<Group> run(Function entry) {
     for (Operation& op : entry.front()) {
@@ -69,7 +70,7 @@ public:
         addWithoutKernel(&op);
       else if (op.getNumResults() > 0 && roots_.contains(op.getResult(0)))
         addRoot(&op);
-      else if (mlir::isa<WriteOp, mlir::func::ReturnOp>(op))
+      else if (mlir::isa<WriteOp, SendOp, mlir::func::ReturnOp>(op))
         for (Value operand : op.getOperands())
           ++usesOutside_[operand];
     }
@@ -114,7 +115,8 @@ private:
 
   /// Computing a backward value in the forward pass would keep it in memory all the way.
   bool runTogether(Value a, Value b) const {
-    return isBackward(a) == isBackward(b) && scans_.loopOf(a) == scans_.loopOf(b);
+    return isBackward(a) == isBackward(b) && scans_.loopOf(a) == scans_.loopOf(b) &&
+           turns_.of(a.getDefiningOp()) == turns_.of(b.getDefiningOp());
   }
 
   void addRoot(Operation* op) {
@@ -356,6 +358,7 @@ private:
   }
 
   const Scans& scans_;
+  Turns turns_;
   const Roots& roots_;
   const Target& target_;
   bool fuse_;
@@ -377,7 +380,7 @@ private:
 
 std::vector<Group> groupRoots(Function entry, const Scans& scans, const Roots& roots,
                               const Target& target, bool fuse) {
-  return Grouper(scans, roots, target, fuse).run(entry);
+  return Grouper(entry, scans, roots, target, fuse).run(entry);
 }
 
 } // namespace ingot::passes

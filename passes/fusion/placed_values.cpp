@@ -1,6 +1,7 @@
 #include "passes/fusion/placed_values.h"
 
 #include "ir/analysis/library_attention.h"
+#include "ir/stages.h"
 #include "ir/transforms/ordering.h"
 #include "passes/fusion/concat_writes.h"
 #include "passes/fusion/roots.h"
@@ -12,7 +13,7 @@ namespace {
 /// These ops see a row of elements, so they need no copy of a buffer in another shape.
 void skipReshapes(Function entry) {
   for (Operation& op : entry.front()) {
-    if (!isAsynchronous(&op) && !mlir::isa<UnstackOp, StackOp>(op))
+    if (!isAsynchronous(&op) && !mlir::isa<UnstackOp, StackOp, SendOp>(op))
       continue;
     mlir::OpOperand& use = op.getOpOperands().back();
     while (auto reshape = use.get().getDefiningOp<ReshapeOp>())
@@ -40,7 +41,7 @@ llvm::MutableArrayRef<mlir::OpOperand> placedBy(Operation* op) {
   if (mlir::isa<UnstackOp, StackOp, CarryOp>(op))
     return op->getOpOperands().take_back();
   const bool placesAll =
-      mlir::isa<WriteOp, ConcatOp, mlir::func::ReturnOp>(op) || isAsynchronous(op);
+      mlir::isa<WriteOp, ConcatOp, SendOp, mlir::func::ReturnOp>(op) || isAsynchronous(op);
   return op->getOpOperands().take_front(placesAll ? SIZE_MAX : 0);
 }
 
@@ -91,7 +92,8 @@ private:
     };
     if (goesToLibrary(source) && sharesRows(value))
       return false;
-    if (isAsynchronous(user))
+    // A send comes last in its turn, by when a state may have been written.
+    if (isAsynchronous(user) || (mlir::isa<SendOp>(user) && !mlir::isa_and_nonnull<ReadOp>(source)))
       return Roots::isBuffer(value) || standsAlone(source);
     if (mlir::isa<UnstackOp>(user))
       return Roots::isBuffer(value) || anchorKind(source);

@@ -1,6 +1,7 @@
 #include "passes/fusion/roots.h"
 
 #include "ir/analysis/library_attention.h"
+#include "ir/stages.h"
 #include "passes/plan/overlap.h"
 
 namespace ingot::passes {
@@ -119,8 +120,8 @@ bool Roots::storeAwkwardHeads(Function entry) {
 
 bool Roots::isBuffer(Value value) {
   Operation* op = value.getDefiningOp();
-  return !op || mlir::isa<ReadOp, ConcatOp>(op) || isScanOp(op) || isAsynchronous(op) ||
-         (mlir::isa<ConstantOp>(op) && !splatOf(value));
+  return !op || mlir::isa<ReadOp, ConcatOp, HandOverOp, ReceiveOp>(op) || isScanOp(op) ||
+         isAsynchronous(op) || (mlir::isa<ConstantOp>(op) && !splatOf(value));
 }
 
 Layout Roots::ownPlace(Value root) {

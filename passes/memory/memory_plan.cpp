@@ -7,12 +7,19 @@
 // ir/analysis/scan_storage.h places the values of loops. Without
 // the option `buffer_reuse`, no two values of an entry point share bytes.
 //
+// Each stage of a pipeline has the arena to itself. After its states come a slot for each
+// micro-batch in flight, with the values that outlast a turn, then the boxes of its messages, and
+// then the rest.
+//
 //   %y = ingot.fusion (%x)   =>   %y = ingot.fusion (%x) {ingot.offsets = array<i64: 4096>}
 
 #include "ir/analysis/indexing.h"
+#include "ir/analysis/pipelined_entry.h"
 #include "ir/memory_space.h"
 #include "passes/memory/packing.h"
 #include "passes/passes.h"
+
+#include <deque>
 
 namespace ingot::passes {
 namespace {
@@ -24,15 +31,22 @@ int64_t paddedBytes(Type type, int64_t alignment) {
 
 /// The offsets in the persistent part of the arena, by a state's name or a constant's value.
 struct Lasting {
-  void add(mlir::Attribute key, Type type) {
-    if (offsets.try_emplace(key, bytes).second)
-      bytes += paddedBytes(type, alignment);
+  /// It gets one offset on all these stages.
+  void add(mlir::Attribute key, Type type, ArrayRef<int64_t> stages) {
+    int64_t offset = 0;
+    for (const int64_t stage : stages)
+      offset = std::max(offset, ends[stage]);
+    if (offsets.try_emplace(key, offset).second)
+      for (const int64_t stage : stages)
+        ends[stage] = offset + paddedBytes(type, alignment);
   }
+  int64_t bytes() const { return *llvm::max_element(ends); }
 
   Place place = Place::device;
   int64_t alignment = 1;
   llvm::DenseMap<mlir::Attribute, int64_t> offsets;
-  int64_t bytes = 0;
+  /// By stage.
+  SmallVector<int64_t> ends;
 };
 
 class EntryPlanner {
@@ -43,8 +57,13 @@ public:
       written_[write.getValue()] = write.getStateAttr().getAttr();
   }
 
-  /// Returns the transient bytes that the entry point needs.
-  int64_t run() {
+  /// The bytes of one slot, and of the other values.
+  struct Extents {
+    int64_t slot = 0;
+    int64_t rest = 0;
+  };
+
+  Extents pack() {
     for (Value input : inputs())
       open(input, 0);
     for (Operation& op : entry_.front()) {
@@ -56,15 +75,47 @@ public:
           open(buffer, liveness_.firstUse(result));
       }
     }
-    const int64_t extent = pack(blocks_);
+    findSlotted();
+    return {packBlocks(true), packBlocks(false)};
+  }
+
+  void placeAt(Extents starts) {
+    for (auto [position, block] : llvm::enumerate(blocks_))
+      block.offset += isSlotted_[position] ? starts.slot : starts.rest;
     placePieces();
     annotate();
-    return extent;
   }
 
 private:
   ArrayRef<mlir::BlockArgument> inputs() {
     return entry_.getArguments().take_front(lasting_.place == Place::device ? SIZE_MAX : 0);
+  }
+
+  /// Other micro-batches run between the turns of a step's chunk.
+  void findSlotted() {
+    isSlotted_.resize(blocks_.size());
+    if (!entry_->hasAttr(kModelChunk) || phaseOf(entry_) != Phase::accumulate)
+      return;
+    SmallVector<mlir::IntegerAttr> turns(1);
+    for (Operation& op : entry_.front())
+      if (op.hasAttr(kLaunch)) {
+        turns.resize(Liveness::launchOf(&op) + 1);
+        turns.back() = kTurn.of(&op);
+      }
+    for (auto [position, block] : llvm::enumerate(blocks_))
+      isSlotted_[position] =
+          turns[block.first] != turns[std::min(block.last, std::ssize(turns) - 1)];
+  }
+
+  int64_t packBlocks(bool slotted) {
+    const auto positions = llvm::filter_to_vector(llvm::seq(blocks_.size()), [&](size_t position) {
+      return isSlotted_[position] == slotted;
+    });
+    auto own = llvm::map_to_vector(positions, [&](size_t position) { return blocks_[position]; });
+    const int64_t extent = passes::pack(own);
+    for (auto [position, block] : llvm::zip(positions, own))
+      blocks_[position] = block;
+    return extent;
   }
 
   mlir::Attribute lastingKey(Value value) const {
@@ -109,9 +160,8 @@ private:
     if (mlir::isa_and_nonnull<ScanOp, EndScanOp>(value.getDefiningOp()))
       return 0;
     const Slot slot = storage_.slotOf(value);
-    return slot.offset + (slot.within != value
-                              ? offsetOf(slot.within)
-                              : lasting_.bytes + blocks_[blockOf_.at(value)].offset);
+    return slot.offset +
+           (slot.within != value ? offsetOf(slot.within) : blocks_[blockOf_.at(value)].offset);
   }
 
   /// From the last concat back, so that one which is a piece itself has its place by then.
@@ -149,33 +199,83 @@ private:
   llvm::DenseMap<Value, mlir::Attribute> written_;
   /// Each block is for one value, or for a chain of values that are written one over the other.
   std::vector<Block> blocks_;
+  llvm::BitVector isSlotted_;
   llvm::DenseMap<Value, int64_t> pieceOffsets_;
   llvm::DenseMap<Value, size_t> blockOf_;
   llvm::DenseSet<Value> overwritten_;
 };
 
-void planArena(mlir::ModuleOp module, Place place) {
+/// What more stages hold comes first, which leaves the fewest gaps.
+Lasting planLasting(mlir::ModuleOp module, Place place) {
+  const auto all = llvm::to_vector(llvm::seq(stagesOf(module)));
+  const auto holdersOf = [&](StateOp state) -> ArrayRef<int64_t> {
+    return state->hasAttr(kHolders) ? kHolders.of(state).asArrayRef() : all;
+  };
   auto states = llvm::to_vector(module.getOps<StateOp>());
   llvm::erase_if(states, [&](StateOp state) { return placeOf(state) != place; });
-  llvm::sort(states, [](StateOp x, StateOp y) { return x.getSymName() < y.getSymName(); });
+  std::ranges::sort(states, {}, [&](StateOp state) {
+    return std::pair(-std::ssize(holdersOf(state)), state.getSymName());
+  });
   Lasting lasting;
   lasting.place = place;
   lasting.alignment = Target::of(module).alignment;
-  for (StateOp state : states) {
-    kOffset.set(state, lasting.bytes);
-    lasting.add(state.getSymNameAttr(), state.getType());
-  }
+  lasting.ends.resize(all.size());
+  const auto add = [&](StateOp state) {
+    lasting.add(state.getSymNameAttr(), state.getType(), holdersOf(state));
+    kOffset.set(state, lasting.offsets.at(state.getSymNameAttr()));
+  };
+  auto* const ofSome =
+      llvm::find_if(states, [](StateOp state) { return state->hasAttr(kHolders); });
+  std::for_each(states.begin(), ofSome, add);
   for (ConstantOp constant : collect<ConstantOp>(module))
     if (placeOf(constant.getResult()) == place)
-      lasting.add(constant.getValue(), constant.getType());
+      lasting.add(constant.getValue(), constant.getType(), all);
+  std::for_each(ofSome, states.end(), add);
+  return lasting;
+}
 
+/// Plans the chunks of an entry point on one stage, and returns where their bytes end.
+int64_t planStage(const PipelinedEntry& entry, int64_t stage, const Lasting& lasting, bool reuses) {
+  const auto functions = llvm::filter_to_vector(
+      entry.functions, [&](Function function) { return stageOf(function) == stage; });
+  std::deque<EntryPlanner> planners;
+  EntryPlanner::Extents most;
+  for (const Function function : functions) {
+    const auto [slot, rest] = planners.emplace_back(function, lasting, reuses).pack();
+    most = {std::max(most.slot, slot), std::max(most.rest, rest)};
+  }
+  const int64_t first = lasting.ends[stage];
+  int64_t rest = first;
+  if (lasting.place == Place::device) {
+    rest += (most.slot * entry.slots[stage]) + entry.boxBytes[stage];
+    for (const Function function : functions)
+      kSlots.set(function, ArrayRef<int64_t>{first, most.slot});
+  } else if (most.slot > 0) {
+    mlir::emitError(functions.front()->getLoc(),
+                    "a pipeline cannot keep values in the host's memory from turn to turn");
+  }
+  for (EntryPlanner& planner : planners)
+    planner.placeAt({first, rest});
+  return rest + most.rest;
+}
+
+void planArena(mlir::ModuleOp module, ArrayRef<PipelinedEntry> pipelined, Place place) {
+  const Lasting lasting = planLasting(module, place);
   const bool reuses = kOptions.of(module).getBufferReuse();
-  int64_t transient = 0;
-  for (Function entry : module.getOps<Function>())
-    transient = std::max(transient, EntryPlanner(entry, lasting, reuses).run());
+  int64_t end = lasting.bytes();
+  for (Function entry : module.getOps<Function>()) {
+    if (entry->hasAttr(kModelChunk))
+      continue;
+    EntryPlanner planner(entry, lasting, reuses);
+    end = std::max(end, lasting.bytes() + planner.pack().rest);
+    planner.placeAt({.rest = lasting.bytes()});
+  }
+  for (const PipelinedEntry& entry : pipelined)
+    for (const int64_t stage : llvm::seq(stagesOf(module)))
+      end = std::max(end, planStage(entry, stage, lasting, reuses));
   const bool isHost = place == Place::host;
-  (isHost ? kHostStateBytes : kStateBytes).set(module, lasting.bytes);
-  (isHost ? kHostTransientBytes : kTransientBytes).set(module, transient);
+  (isHost ? kHostStateBytes : kStateBytes).set(module, lasting.bytes());
+  (isHost ? kHostTransientBytes : kTransientBytes).set(module, end - lasting.bytes());
 }
 
 } // namespace
@@ -190,8 +290,9 @@ void memoryPlan(mlir::ModuleOp module) {
       }
     }
   }
-  planArena(module, Place::device);
-  planArena(module, Place::host);
+  if (const auto pipelined = pipelinedEntriesOf(module))
+    for (const Place place : {Place::device, Place::host})
+      planArena(module, *pipelined, place);
 }
 
 } // namespace ingot::passes

@@ -2,7 +2,7 @@
 // so the search reaches these when recompute has given what it can.
 
 #include "ir/memory_space.h"
-#include "ir/sharding.h"
+#include "ir/stages.h"
 #include "passes/memory/ladder.h"
 #include "passes/plan/cost_model.h"
 
@@ -54,12 +54,16 @@ Ladder stateOffloadLadder(mlir::ModuleOp module) {
           stateBytes(module, Role::optimizer, 1));
   addRung(ladder, module, {&OffloadAttr::withGradients, "gradients", 1.5},
           stateBytes(module, Role::gradient, parallelismOf(module).getNativeReduction() ? 2 : 0));
-  addRung(ladder, module, {&OffloadAttr::withParameters, "parameters", 2},
-          stateBytes(module, Role::parameter, 3));
+  if (stagesOf(module) == 1)
+    addRung(ladder, module, {&OffloadAttr::withParameters, "parameters", 2},
+            stateBytes(module, Role::parameter, 3));
   return ladder;
 }
 
 Ladder activationOffloadLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs) {
+  // A pipeline's slots are on the device.
+  if (stagesOf(module) > 1)
+    return {};
   // What is still saved by then is about what full recompute keeps.
   int64_t most = 0;
   for (const ValueGraph& graph : graphs) {

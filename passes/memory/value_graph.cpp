@@ -1,5 +1,6 @@
 #include "passes/memory/value_graph.h"
 
+#include "ir/stages.h"
 #include "passes/fusion/roots.h"
 #include "passes/memory/liveness.h"
 #include "passes/memory/weight_copies.h"
@@ -150,7 +151,8 @@ ValueGraph::ValueGraph(Function entry) : entry(entry) {
   pinned.resize(nodes.size());
   for (auto [position, node] : llvm::enumerate(nodes)) {
     const Loop* loop = scans.loopOf(node.op);
-    pinned[position] = !node.backward && (loop || isScanOp(node.op));
+    pinned[position] =
+        !node.backward && (loop || isScanOp(node.op) || mlir::isa<HandOverOp>(node.op));
     if (loop) {
       node.seconds *= isScanOp(node.op) ? 0 : static_cast<double>(loop->steps());
       node.bytes *= mlir::isa<ScanOp, UnstackOp>(node.op) ? 0 : saved[position] ? loop->steps() : 1;

@@ -12,6 +12,7 @@
 //   ingot.write @w, %new              ingot.write @w, %new
 
 #include "ir/analysis/indexing.h"
+#include "ir/analysis/turns.h"
 #include "ir/transforms/ordering.h"
 #include "passes/offload/timing.h"
 #include "passes/passes.h"
@@ -56,10 +57,13 @@ public:
                    mayOverwrite(mlir::cast<mlir::OpResult>(write.getValue()), old);
           }))
         writeThroughCopy(write);
+    if (entry_->hasAttr(kModelChunk))
+      stageEarlyWrites();
     while (!sort()) {
     }
     const Scans scans(entry_.front());
     scans.arrange(entry_.front());
+    orderByTurn(entry_, scans);
     numberLaunches(scans);
   }
 
@@ -81,6 +85,18 @@ private:
         readers[i] = loop->end;
     }
     return readers;
+  }
+
+  /// In a pipeline, a new value may be needed in an earlier turn than the old one is.
+  void stageEarlyWrites() {
+    const Scans scans(entry_.front());
+    const Turns turns(entry_, scans);
+    const auto early = llvm::filter_to_vector(entry_.getOps<WriteOp>(), [&](WriteOp write) {
+      return llvm::any_of(readersOf(write, scans), [&](Operation* reader) {
+        return turns.of(reader) > turns.of(writerOf(write));
+      });
+    });
+    llvm::for_each(early, writeThroughCopy);
   }
 
   /// Sorts the fusions, or else breaks one cycle and returns false.
@@ -123,8 +139,10 @@ private:
   }
 
   bool mayShareLaunch(Operation* a, Operation* b) const {
-    if (placeOf(a) != placeOf(b))
+    if (placeOf(a) != placeOf(b) || kTurn.of(a) != kTurn.of(b))
       return false;
+    if (isMessage(a) || isMessage(b))
+      return a->getName() == b->getName();
     if (mlir::isa<TransferOp>(a) && mlir::isa<TransferOp>(b))
       return true;
     if (isAsynchronous(a) || isAsynchronous(b))
@@ -152,7 +170,7 @@ private:
         previous = nullptr;
       if (mlir::isa<ConcatOp>(op))
         launches_[&op] = lastPredecessor(&op, scans);
-      if (!mlir::isa<FusionOp>(op) && !isAsynchronous(&op))
+      if (!mlir::isa<FusionOp>(op) && !isAsynchronous(&op) && !isMessage(&op))
         continue;
       if (!previous || !mayShareLaunch(previous, &op) || lastPredecessor(&op, scans) == launch)
         ++launch;

@@ -15,7 +15,7 @@ using Kind = Timetable::Action::Kind;
 
 /// Beyond any pipeline, and small enough that a table is quick to check.
 constexpr int64_t kMostTicks = 1 << 20;
-constexpr int64_t kMostInFlight = 1 << 13;
+constexpr int64_t kMostActions = 1 << 24;
 
 /// So many micro-batches fill the pipeline, and then go on for a whole group.
 int64_t microBatchesToFill(const Timetable& table) {
@@ -104,8 +104,9 @@ std::string Timetable::fault() const {
     if (task.stage < 0 || task.stage >= stages || task.tick < 0 || task.tick > kMostTicks)
       return "a task has no stage or no tick";
   }
-  if (microBatchesToFill(*this) > kMostInFlight)
-    return fmt::format("it takes more than {} micro-batches to fill", kMostInFlight);
+  if (microBatchesToFill(*this) >
+      kMostActions / std::max<int64_t>(std::ssize(tasks) + std::ssize(messages), 1))
+    return fmt::format("it takes more than {} actions to fill", kMostActions);
   for (const auto [from, to] : messages) {
     if (from < 0 || to < 0 || std::max(from, to) >= std::ssize(tasks))
       return "a message lacks its sender or its receiver";

@@ -131,11 +131,11 @@ void run(const Exchange& exchange, std::span<const Round::Fold> folds) {
 CollectiveStream::CollectiveStream(const Memory& memory, const World& world)
     : memory_(memory), world_(world) {}
 
-Exchange CollectiveStream::prepare(const format::Collective& collective) {
+Exchange CollectiveStream::prepare(const format::Collective& collective, StageSlot slot) {
   if (collective.kind() >= CollectiveKind::ReduceScatter && staging_.empty())
     staging_.resize(std::max<size_t>(kStagingBytes, world_.size() * format::kAlignment));
   const auto bytesOf = [&](const format::Buffer& buffer) {
-    return Bytes(memory_.address(buffer), buffer.size());
+    return Bytes(memory_.address(slot(buffer)), buffer.size());
   };
   Planner planner(*collective.group(), world_.rank(), staging_);
   for (const format::Transfer* transfer : items(collective.transfers()))

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/cpu/memory.h"
+#include "runtime/program/schedule.h"
 #include "runtime/ranks/traffic.h"
 #include "runtime/ranks/world.h"
 
@@ -43,7 +44,7 @@ class CollectiveStream {
 public:
   CollectiveStream(const Memory& memory, const World& world);
 
-  Exchange prepare(const format::Collective& collective);
+  Exchange prepare(const format::Collective& collective, StageSlot slot = {});
 
   /// The exchange must outlive its run.
   void start(const Exchange& exchange);

@@ -9,14 +9,14 @@
 namespace ingot::cpu {
 
 CommandList::CommandList(const format::Entry& entry, const Kernels& kernels, const Memory& memory,
-                         ThreadPool& pool, CollectiveStream& stream)
+                         StageSlot slot, ThreadPool& pool, CollectiveStream& stream)
     : launches_(pool, memory.scratch(), memory.scratchBytes()), stream_(stream) {
   // By command: the exchanges that have ended when it has, if it is one of them.
   std::vector<size_t> ended(items(entry.commands()).size());
   forEachRun(entry, [&](uint32_t position, uint32_t run) {
     const format::Command* command = entry.commands()->Get(position);
     if (const format::Collective* collective = command->action_as_Collective()) {
-      exchanges_.push_back(stream.prepare(*collective));
+      exchanges_.push_back(stream.prepare(*collective, slot));
       collectives_.push_back(command);
       ended[position] = exchanges_.size();
       junctions_.push_back({launches_.size(), exchanges_.size(), 0});
@@ -28,13 +28,13 @@ CommandList::CommandList(const format::Entry& entry, const Kernels& kernels, con
     if (needed > 0 && run == 0)
       junctions_.push_back({launches_.size(), exchanges_.size(), needed});
     launches_.add(
-        *command, kernels, [&](const format::Buffer& buffer) { return memory.address(buffer); },
-        run);
+        *command, kernels,
+        [&](const format::Buffer& buffer) { return memory.address(slot(buffer)); }, run);
   });
   junctions_.push_back({launches_.size(), exchanges_.size(), exchanges_.size()});
 }
 
-void CommandList::run(Timelines* timelines) {
+void CommandList::run(Mail& mail, Timelines* timelines) {
   size_t next = 0;
   size_t started = 0;
   // The time goes to the oldest exchange that is unfinished.
@@ -45,8 +45,9 @@ void CommandList::run(Timelines* timelines) {
       work();
   };
   for (const Junction& junction : junctions_) {
-    for (; next < junction.launch && stream_.unfinished() > 0; ++next) {
-      communicate([&] { stream_.advance(); });
+    for (; next < junction.launch && (!mail.advance() || stream_.unfinished() > 0); ++next) {
+      if (stream_.unfinished() > 0)
+        communicate([&] { stream_.advance(); });
       launches_.run(next, next + 1, timelines);
     }
     launches_.run(std::exchange(next, junction.launch), junction.launch, timelines);

@@ -2,6 +2,7 @@
 
 #include "runtime/cpu/collectives.h"
 #include "runtime/cpu/launches.h"
+#include "runtime/cpu/mail.h"
 #include "runtime/cpu/memory.h"
 
 #include <cstddef>
@@ -14,10 +15,11 @@ namespace ingot::cpu {
 class CommandList {
 public:
   CommandList(const format::Entry& entry, const Kernels& kernels, const Memory& memory,
-              ThreadPool& pool, CollectiveStream& stream);
+              StageSlot slot, ThreadPool& pool, CollectiveStream& stream);
 
   /// Allocates nothing once warm, unless it fills `timelines`, which may be null.
-  void run(Timelines* timelines);
+  /// `mail` moves on between the launches too.
+  void run(Mail& mail, Timelines* timelines);
 
 private:
   /// A place where the two streams meet: before a launch, or after the last.

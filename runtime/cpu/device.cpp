@@ -7,7 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <deque>
+#include <map>
 #include <utility>
 
 namespace ingot::cpu {
@@ -38,10 +38,20 @@ private:
 class Entries {
 public:
   Entries(const format::Program& program, const Kernels& kernels, const Memory& memory,
-          CollectiveStream& collectives, int threads)
-      : pool_(threads), timelines_(threads) {
-    for (const format::Entry* entry : items(program.entries()))
-      lists_.emplace_back(*entry, kernels, memory, pool_, collectives);
+          const World& world, int threads)
+      : program_(program), kernels_(kernels), memory_(memory),
+        stage_(stageOf(program, world.rank())), collectives_(memory, world),
+        mail_(program, memory, world), pool_(threads), timelines_(threads) {}
+
+  Mail& mail() { return mail_; }
+
+  /// What this rank does for so many micro-batches.
+  std::span<const Timetable::Action> actionsOf(const format::Schedule& schedule,
+                                               int32_t microBatches) {
+    const auto [known, isNew] = actions_.try_emplace({&schedule, microBatches});
+    if (isNew)
+      known->second = timetableOf(program_, schedule).actionsOf(stage_, microBatches);
+    return known->second;
   }
 
   void record(Recorder* recorder) { recorder_ = recorder; }
@@ -51,15 +61,24 @@ public:
     pool_.run(copy);
   }
 
-  void run(int entry) {
-    lists_[entry].run(recorder_ ? &timelines_ : nullptr);
+  void run(const format::Entry& entry, StageSlot slot) {
+    lists_.try_emplace({&entry, slot.number}, entry, kernels_, memory_, slot, pool_, collectives_)
+        .first->second.run(mail_, recorder_ ? &timelines_ : nullptr);
     if (recorder_)
       recorder_->add(timelines_.take());
   }
 
 private:
+  const format::Program& program_;
+  const Kernels& kernels_;
+  const Memory& memory_;
+  int stage_;
+  CollectiveStream collectives_;
+  Mail mail_;
   ThreadPool pool_;
-  std::deque<CommandList> lists_;
+  /// By entry and slot.
+  std::map<std::pair<const format::Entry*, int>, CommandList> lists_;
+  std::map<std::pair<const format::Schedule*, int32_t>, std::vector<Timetable::Action>> actions_;
   Timelines timelines_;
   Recorder* recorder_ = nullptr;
 };
@@ -79,16 +98,18 @@ public:
     write(controlBuffer(program_, program_.micro_batches()),
           settings.microBatchesOfStep(microBatches));
     for (const int entry : routine_.passes) {
-      for (int32_t microBatch = 0; microBatch < microBatches && !mustStop(); ++microBatch) {
-        const int32_t own = settings.firstMicroBatch + microBatch;
-        run(entry, staged_[microBatch], settings, own, settings.numberInStep(own));
-      }
+      runEach(entry, microBatches, [&](const format::Entry& part, StageSlot slot, int32_t index) {
+        const int32_t own = settings.firstMicroBatch + index;
+        run(part, slot, staged_[index], settings, own, settings.numberInStep(own));
+      });
     }
     if (mustStop())
       return;
     if (routine_.rate)
       write(&*routine_.rate, settings.rate);
-    run(routine_.last, staged_.back(), settings, 0, 0);
+    runEach(routine_.last, 1, [&](const format::Entry& part, StageSlot slot, int32_t /*index*/) {
+      run(part, slot, staged_.back(), settings, 0, 0);
+    });
   }
 
   std::optional<BadIndex> finish(std::span<std::byte> reports) override {
@@ -112,21 +133,43 @@ private:
     return value;
   }
 
-  /// The micro-batch is this rank's `own`, and `microBatch` in the whole step.
-  void run(int index, const Batch& batch, const Settings& settings, int32_t own,
-           int32_t microBatch) {
+  /// Calls `runPart` for each micro-batch with the entry, or with each of this stage's tasks.
+  void runEach(int index, int32_t microBatches, const auto& runPart) {
     if (index < 0)
       return;
     const format::Entry& entry = *program_.entries()->Get(index);
+    if (!entry.schedule()) {
+      for (int32_t microBatch = 0; microBatch < microBatches && !mustStop(); ++microBatch)
+        runPart(entry, StageSlot(), microBatch);
+      return;
+    }
+    const format::Schedule& schedule = *entry.schedule();
+    Mail& mail = entries_.mail();
+    for (const Timetable::Action& action : entries_.actionsOf(schedule, microBatches)) {
+      if (action.kind != Timetable::Action::Kind::run) {
+        mail.post(schedule, action);
+        continue;
+      }
+      mail.unpack(schedule, action);
+      runPart(*program_.entries()->Get(schedule.tasks()->Get(action.index)->entry()),
+              slotOf(schedule, action), action.microBatch);
+      mail.pack(schedule, action);
+    }
+    mail.waitForAll();
+  }
+
+  /// The micro-batch is this rank's `own`, and `microBatch` in the whole step.
+  void run(const format::Entry& entry, StageSlot slot, const Batch& batch, const Settings& settings,
+           int32_t own, int32_t microBatch) {
     write(controlBuffer(program_, program_.random_stream()), settings.randomStream(microBatch));
     write(controlBuffer(program_, program_.micro_batch()), own);
     for (const format::Tensor* input : items(entry.inputs()))
-      entries_.feed(*findFeed(batch, text(input->name())), memory_.address(*input->buffer()));
-    entries_.run(index);
+      entries_.feed(*findFeed(batch, text(input->name())), memory_.address(slot(*input->buffer())));
+    entries_.run(entry, slot);
     for (const format::IndexCheck* check : items(entry.checks())) {
-      const int32_t position = read(*check->position());
+      const int32_t position = read(slot(*check->position()));
       if (position != BadIndex::kNowhere && !badIndex_) {
-        badIndex_ = {check, position, read(*check->value()), microBatch,
+        badIndex_ = {check, position, read(slot(*check->value())), microBatch,
                      settings.microBatchesOfStep(static_cast<int32_t>(staged_.size()))};
       }
     }
@@ -145,7 +188,7 @@ public:
   CpuDevice(const format::Program& program, int threads, const World& world)
       : program_(program), kernels_(program),
         memory_(*program.spaces()->Get(0), threads, world.neighbours().count),
-        collectives_(memory_, world), entries_(program, kernels_, memory_, collectives_, threads) {}
+        entries_(program, kernels_, memory_, world, threads) {}
 
   uint64_t allocatedBytes() const override { return memory_.size(); }
 
@@ -177,7 +220,6 @@ private:
   const format::Program& program_;
   Kernels kernels_;
   Memory memory_;
-  CollectiveStream collectives_;
   Entries entries_;
 };
 

@@ -81,13 +81,34 @@ public:
   }
 
   void enqueue(const format::Collective& collective, CUstream stream) override {
+    together([&] {
+      for (const format::Transfer* transfer : items(collective.transfers())) {
+        if (transfer->from().size() > 0)
+          enqueue(collective, *transfer, stream);
+      }
+    });
+  }
+
+  void enqueue(const format::RankGroup& group, std::span<const Posting> postings,
+               CUstream stream) override {
+    together([&] {
+      ncclComm_t communicator = communicators_.at({group.stride(), group.size()});
+      for (const auto& [box, peer, isSend] : postings) {
+        auto* bytes = std::bit_cast<std::byte*>(arena_.address(box));
+        if (isSend)
+          nccl().send(bytes, box.size(), ncclUint8, peer, communicator, stream);
+        else
+          nccl().receive(bytes, box.size(), ncclUint8, peer, communicator, stream);
+      }
+    });
+  }
+
+  /// Makes NCCL's calls one group.
+  void together(const auto& calls) {
     guarded([&] {
       nccl().groupStart();
       try {
-        for (const format::Transfer* transfer : items(collective.transfers())) {
-          if (transfer->from().size() > 0)
-            enqueue(collective, *transfer, stream);
-        }
+        calls();
       } catch (const Error&) {
         // The group belongs to the thread, and would swallow its later calls.
         nccl().groupEnd.cleanUp();
@@ -204,6 +225,8 @@ std::unique_ptr<Collectives> connect(const format::Program& program, const World
   // NCCL takes the GPU whose context is current.
   context.makeCurrent();
   auto communicators = std::make_unique<Communicators>(world, arena);
+  if (program.stages() > 1)
+    communicators->add(pipelineOf(program));
   std::set<std::vector<uint64_t>> warm;
   for (const format::Entry* entry : items(program.entries())) {
     for (const format::Command* command : items(entry->commands())) {

@@ -47,7 +47,7 @@ bool usesCollectives(const format::Program& program) {
         return true;
     }
   }
-  return false;
+  return program.stages() > 1;
 }
 
 } // namespace
@@ -78,6 +78,9 @@ void Gpu::connect(const World& world) {
       trials_.wait();
     });
     collectives_ = cuda::connect(program_, world, context_, arena_, streams_);
+    stage_ = stageOf(program_, world.rank());
+    if (program_.stages() > 1)
+      mail_ = std::make_unique<Mail>(program_, stage_, arena_, streams_, stream_, *collectives_);
     wait();
     while (backlog_.size() < kBacklog)
       backlog_.push_back(createEvent(CU_EVENT_DISABLE_TIMING));
@@ -140,7 +143,8 @@ std::unique_ptr<PreparedRoutine> Gpu::prepare(const Routine& routine) {
   return replayAsGraphs(*this, routine);
 }
 
-void Gpu::enqueue(const format::Entry& entry, bool isFirstMicroBatch, Stopwatch* stopwatch) const {
+void Gpu::enqueue(const format::Entry& entry, StageSlot slot, bool isFirstMicroBatch,
+                  Stopwatch* stopwatch) const {
   // NVIDIA's profilers remember the ranges that a graph's node was captured in.
   const Range whole(std::string(text(entry.name())).c_str());
   streams_.enqueue(entry, [&](const format::Command& command, uint32_t run, CUstream stream) {
@@ -149,19 +153,19 @@ void Gpu::enqueue(const format::Entry& entry, bool isFirstMicroBatch, Stopwatch*
       stopwatch->start(
           {.command = &command, .track = command.stream(), .isInLibrary = isInLibrary(command)},
           stream);
-    enqueue(command, run, isFirstMicroBatch, stream);
+    enqueue(command, run, slot, isFirstMicroBatch, stream);
     if (stopwatch)
       stopwatch->stop(stream);
   });
 }
 
-void Gpu::runOneByOne(const format::Entry& entry, bool isFirstMicroBatch) const {
+void Gpu::runOneByOne(const format::Entry& entry, StageSlot slot, bool isFirstMicroBatch) const {
   wait();
   forEachRun(entry, [&](uint32_t position, uint32_t run) {
     const format::Command* command = entry.commands()->Get(position);
     CUstream stream = streams_.streamOf(*command);
     try {
-      enqueue(*command, run, isFirstMicroBatch, stream);
+      enqueue(*command, run, slot, isFirstMicroBatch, stream);
       wait(stream);
     } catch (const Error& error) {
       throw Error(
@@ -209,9 +213,9 @@ void Gpu::checkHealth() const {
     collectives_->checkHealth();
 }
 
-void Gpu::enqueue(const format::Command& command, uint32_t run, bool isFirstMicroBatch,
-                  CUstream stream) const {
-  const Arena::Run current(arena_, command, run);
+void Gpu::enqueue(const format::Command& command, uint32_t run, StageSlot slot,
+                  bool isFirstMicroBatch, CUstream stream) const {
+  const Arena::Run current(arena_, command, run, slot);
   if (command.device() == format::DeviceKind::Cpu) {
     host_->enqueue(*command.action_as_Launch(), stream);
   } else if (const format::Copy* copy = command.action_as_Copy()) {

@@ -6,6 +6,7 @@
 #include "runtime/cuda/graphs.h"
 #include "runtime/cuda/host_space.h"
 #include "runtime/cuda/kernels.h"
+#include "runtime/cuda/mail.h"
 #include "runtime/cuda/streams.h"
 #include "runtime/device/device.h"
 
@@ -35,14 +36,18 @@ public:
   const Arena& arena() const { return arena_; }
   CUstream stream() const { return stream_; }
   Graphs& graphs() { return graphs_; }
+  int stage() const { return stage_; }
+  /// Only in a pipeline.
+  Mail& mail() { return *mail_; }
   bool hasCollectives() const { return collectives_ != nullptr; }
   /// Null unless the next run is for a profile.
   Recorder* recorder() const { return recorder_; }
 
   /// Puts an entry's commands on the stream. `stopwatch` may be null.
-  void enqueue(const format::Entry& entry, bool isFirstMicroBatch, Stopwatch* stopwatch) const;
+  void enqueue(const format::Entry& entry, StageSlot slot, bool isFirstMicroBatch,
+               Stopwatch* stopwatch) const;
   /// Waits after each command, so that a fault can be blamed on it.
-  void runOneByOne(const format::Entry& entry, bool isFirstMicroBatch) const;
+  void runOneByOne(const format::Entry& entry, StageSlot slot, bool isFirstMicroBatch) const;
   /// Comes before a graph's launch. A full queue would block the host where it cannot notice that a
   /// rank has died, so with collectives it stays only a few graphs ahead of the GPU.
   void limitBacklog();
@@ -56,7 +61,7 @@ private:
   bool isInLibrary(const format::Command& command) const;
   /// What runs a command, and where in the model it comes from.
   std::string describe(const format::Command& command) const;
-  void enqueue(const format::Command& command, uint32_t run, bool isFirstMicroBatch,
+  void enqueue(const format::Command& command, uint32_t run, StageSlot slot, bool isFirstMicroBatch,
                CUstream stream) const;
   /// The bytes of a buffer on the host, once the stream is done with them; null for the GPU's.
   std::byte* settledOnHost(const format::Buffer& buffer) const;
@@ -76,6 +81,9 @@ private:
   std::unique_ptr<HostSpace> host_;
   /// Null if the program has no collectives.
   std::unique_ptr<Collectives> collectives_;
+  int stage_ = 0;
+  /// Null outside a pipeline.
+  std::unique_ptr<Mail> mail_;
   Graphs graphs_{*this};
   /// Recorded before the latest launches of graphs, in turn.
   std::vector<DriverHandle<CUevent>> backlog_;

@@ -51,16 +51,16 @@ void Graphs::begin() {
   driver().eventRecord(origin_, gpu_.stream());
 }
 
-void Graphs::launch(const format::Entry& entry, bool isFirstMicroBatch) {
+void Graphs::launch(const format::Entry& entry, StageSlot slot, bool isFirstMicroBatch) {
   const auto& commands = items(entry.commands());
   if (commands.size() == 0)
     return;
   if (isLaunchBlocking() && !recorder_)
-    return gpu_.runOneByOne(entry, isFirstMicroBatch);
+    return gpu_.runOneByOne(entry, slot, isFirstMicroBatch);
   const bool startsSums = isFirstMicroBatch && std::ranges::any_of(commands, accumulates);
-  Graph& graph = graphs_[{&entry, startsSums, recorder_ != nullptr}];
+  Graph& graph = graphs_[{&entry, slot.number, startsSums, recorder_ != nullptr}];
   if (!graph.executable)
-    capture(graph, entry, startsSums);
+    capture(graph, entry, slot, startsSums);
   if (recorder_) {
     // Each launch overwrites the times of the one before.
     if (std::ranges::find(unread_, &graph) != unread_.end()) {
@@ -79,10 +79,11 @@ void Graphs::end() {
   unread_.clear();
 }
 
-void Graphs::capture(Graph& graph, const format::Entry& entry, bool isFirstMicroBatch) {
+void Graphs::capture(Graph& graph, const format::Entry& entry, StageSlot slot,
+                     bool isFirstMicroBatch) {
   const Range range("capture");
   Capture capture(gpu_.stream());
-  gpu_.enqueue(entry, isFirstMicroBatch, recorder_ ? &graph.stopwatch.emplace() : nullptr);
+  gpu_.enqueue(entry, slot, isFirstMicroBatch, recorder_ ? &graph.stopwatch.emplace() : nullptr);
   // Otherwise every node has the priority of the stream that the graph is launched into.
   capture.instantiate(graph.executable.slot(),
                       gpu_.hasCollectives() ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0);

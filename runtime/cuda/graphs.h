@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/cuda/stopwatch.h"
-#include "runtime/format/format.h"
+#include "runtime/program/schedule.h"
 
 #include <map>
 #include <optional>
@@ -11,7 +11,8 @@ namespace ingot::cuda {
 
 class Gpu;
 
-/// A CUDA graph for each entry, captured at its first run and replayed for every micro-batch.
+/// A CUDA graph for each entry and slot, captured at its first run and replayed for every
+/// micro-batch.
 class Graphs {
 public:
   explicit Graphs(Gpu& gpu) : gpu_(gpu) {}
@@ -19,7 +20,7 @@ public:
   /// Comes before the entries of one run.
   void begin();
   /// Puts the entry on the stream.
-  void launch(const format::Entry& entry, bool isFirstMicroBatch);
+  void launch(const format::Entry& entry, StageSlot slot, bool isFirstMicroBatch);
   /// The stream must have drained. Gives a profile the times that it still lacks.
   void end();
   /// Forgets the graphs, which freeze the kernels that were chosen. The stream must have drained.
@@ -32,12 +33,12 @@ private:
     DriverHandle<CUgraphExec> executable{driver().graphExecDestroy};
   };
 
-  void capture(Graph& graph, const format::Entry& entry, bool isFirstMicroBatch);
+  void capture(Graph& graph, const format::Entry& entry, StageSlot slot, bool isFirstMicroBatch);
 
   Gpu& gpu_;
-  /// By entry, by whether its matmuls start their sums over the micro-batches, and by whether it is
-  /// timed.
-  std::map<std::tuple<const format::Entry*, bool, bool>, Graph> graphs_;
+  /// By entry, by slot, by whether its matmuls start their sums over the micro-batches, and by
+  /// whether it is timed.
+  std::map<std::tuple<const format::Entry*, int, bool, bool>, Graph> graphs_;
 
   /// For a profile: the start of the run, on the GPU and on the host, and the graphs whose times
   /// have not been read.

@@ -32,7 +32,8 @@ CUdeviceptr Arena::address(const format::Buffer& buffer) const {
 
 int64_t Arena::Run::displacementOf(const format::Buffer& buffer) const {
   const format::Window* window = windowOf(command_, buffer);
-  return window ? displacement(*window, number_) : 0;
+  return (window ? displacement(*window, number_) : 0) +
+         static_cast<int64_t>(slot_.displacementOf(buffer));
 }
 
 PinnedMemory::PinnedMemory(size_t bytes, std::string_view purpose, unsigned flags)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/cuda/context.h"
-#include "runtime/format/format.h"
+#include "runtime/program/schedule.h"
 
 #include <array>
 #include <cstddef>
@@ -26,8 +26,8 @@ public:
   /// While it lives, `address` gives the places of a command's buffers in one of its runs.
   class Run {
   public:
-    Run(const Arena& arena, const format::Command& command, uint32_t number)
-        : arena_(arena), command_(command), number_(number) {
+    Run(const Arena& arena, const format::Command& command, uint32_t number, StageSlot slot = {})
+        : arena_(arena), command_(command), number_(number), slot_(slot) {
       arena.run_ = this;
     }
     Run(const Run&) = delete;
@@ -40,6 +40,7 @@ public:
     const Arena& arena_;
     const format::Command& command_;
     uint32_t number_;
+    StageSlot slot_;
   };
 
 private:

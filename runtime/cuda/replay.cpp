@@ -7,7 +7,7 @@
 //   rate, apply, reports
 //
 // The host sees the checks only at the end; the program's "fault" report has kept `apply` from
-// changing anything by then.
+// changing anything by then. In a pipeline, an entry is this stage's tasks and messages.
 
 #include "runtime/cuda/replay.h"
 
@@ -18,6 +18,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <map>
 
 namespace ingot::cuda {
@@ -26,7 +27,7 @@ namespace {
 
 /// What a run does, and where in pinned memory its data lies.
 struct Script {
-  enum class Action : uint8_t { upload, run, download };
+  enum class Action : uint8_t { upload, run, download, unpack, pack, post, rejoin };
 
   struct Operation {
     Action action;
@@ -34,6 +35,10 @@ struct Script {
     format::Buffer buffer = {};
     /// For the run of an entry, the offset of its `Controls`.
     size_t offset = 0;
+    /// In a pipeline: the task, or the messages.
+    const format::Schedule* schedule = nullptr;
+    std::span<const Timetable::Action> actions = {};
+    StageSlot slot = {};
   };
 
   /// Holds the check's position, and then its value.
@@ -49,21 +54,19 @@ struct Script {
     int32_t microBatch;
   };
 
-  Script(const format::Program& program, const Routine& routine, int32_t microBatches)
+  Script(const format::Program& program, int stage, const Routine& routine, int32_t microBatches)
       : microBatches(microBatches), controls(reserve((microBatches + 1) * sizeof(Controls))),
         count(reserve(sizeof(int32_t))), rate(reserve(sizeof(float))),
-        formerRate(reserve(sizeof(float))), program_(program) {
+        formerRate(reserve(sizeof(float))), program_(program), stage_(stage) {
     copy(Action::upload, controlBuffer(program, program.micro_batches()), count, sizeof(int32_t));
-    for (const int entry : routine.passes) {
-      for (int32_t microBatch = 0; microBatch < microBatches; ++microBatch)
-        run(entry, microBatch, microBatch);
-    }
+    for (const int entry : routine.passes)
+      runEach(entry, microBatches, 0, 0);
     if (routine.rate) {
       copy(Action::download, &*routine.rate, formerRate, sizeof(float));
       copy(Action::upload, &*routine.rate, rate, sizeof(float));
     }
     // A lone rank's first micro-batch is number 0 too, which may save announcing it again.
-    run(routine.last, program.ranks() == 1 ? 0 : microBatches, microBatches - 1);
+    runEach(routine.last, 1, program.ranks() == 1 ? 0 : microBatches, microBatches - 1);
     reports = bytes;
     for (const format::Buffer& report : routine.reports)
       copy(Action::download, &report, std::exchange(bytes, bytes + report.size()), report.size());
@@ -82,9 +85,11 @@ private:
     return std::exchange(bytes, (bytes + size + format::kAlignment - 1) & -format::kAlignment);
   }
 
-  void copy(Action action, const format::Buffer* buffer, size_t offset, size_t size) {
+  void copy(Action action, const format::Buffer* buffer, size_t offset, size_t size,
+            StageSlot slot = {}) {
     if (buffer && size > 0)
-      operations.push_back({action, nullptr, {buffer->space(), buffer->offset(), size}, offset});
+      operations.push_back(
+          {action, nullptr, slot({buffer->space(), buffer->offset(), size}), offset});
   }
 
   void announce(int32_t microBatch) {
@@ -97,10 +102,38 @@ private:
          offset + offsetof(Controls, microBatch), sizeof(Controls::microBatch));
   }
 
-  void run(int index, int32_t microBatch, int32_t inputsFrom) {
+  /// Runs an entry `times`, with the controls and the inputs from these micro-batches on.
+  void runEach(int index, int32_t times, int32_t microBatch, int32_t inputsFrom) {
     if (index < 0)
       return;
     const format::Entry& entry = *program_.entries()->Get(index);
+    const format::Schedule* schedule = entry.schedule();
+    if (!schedule) {
+      for (int32_t i = 0; i < times; ++i)
+        run(entry, {}, microBatch + i, inputsFrom + i);
+      return;
+    }
+    std::span<const Timetable::Action> rest =
+        actions_.emplace_back(timetableOf(program_, *schedule).actionsOf(stage_, times));
+    for (; !rest.empty(); rest = rest.subspan(firstTogether(rest).size())) {
+      const auto add = [&](Action action) {
+        operations.push_back(
+            {.action = action, .schedule = schedule, .actions = firstTogether(rest)});
+      };
+      const Timetable::Action& next = rest.front();
+      if (next.kind != Timetable::Action::Kind::run) {
+        add(Action::post);
+        continue;
+      }
+      add(Action::unpack);
+      run(*program_.entries()->Get(schedule->tasks()->Get(next.index)->entry()),
+          slotOf(*schedule, next), microBatch + next.microBatch, inputsFrom + next.microBatch);
+      add(Action::pack);
+    }
+    operations.push_back({Action::rejoin});
+  }
+
+  void run(const format::Entry& entry, StageSlot slot, int32_t microBatch, int32_t inputsFrom) {
     announce(microBatch);
     for (const format::Tensor* input : items(entry.inputs())) {
       const size_t size =
@@ -108,18 +141,24 @@ private:
       const auto [place, isNew] = inputs.try_emplace({inputsFrom, text(input->name())});
       if (isNew)
         place->second = reserve(size);
-      copy(Action::upload, input->buffer(), place->second, size);
+      copy(Action::upload, input->buffer(), place->second, size, slot);
     }
-    operations.push_back({Action::run, &entry, {}, controls + (microBatch * sizeof(Controls))});
+    operations.push_back({.action = Action::run,
+                          .entry = &entry,
+                          .offset = controls + (microBatch * sizeof(Controls)),
+                          .slot = slot});
     for (const format::IndexCheck* check : items(entry.checks())) {
       const size_t offset = reserve(2 * sizeof(int32_t));
       checks.push_back({check, microBatch, offset});
-      copy(Action::download, check->position(), offset, sizeof(int32_t));
-      copy(Action::download, check->value(), offset + sizeof(int32_t), sizeof(int32_t));
+      copy(Action::download, check->position(), offset, sizeof(int32_t), slot);
+      copy(Action::download, check->value(), offset + sizeof(int32_t), sizeof(int32_t), slot);
     }
   }
 
   const format::Program& program_;
+  int stage_;
+  /// The operations point into these.
+  std::deque<std::vector<Timetable::Action>> actions_;
   int32_t announced_ = -1;
 };
 
@@ -127,7 +166,7 @@ private:
 class Replay {
 public:
   Replay(Gpu& gpu, const Routine& routine, int32_t microBatches)
-      : gpu_(gpu), routine_(routine), script_(gpu.program(), routine, microBatches),
+      : gpu_(gpu), routine_(routine), script_(gpu.program(), gpu.stage(), routine, microBatches),
         memory_(script_.bytes) {}
 
   void stage(std::span<const Batch> microBatches) {
@@ -182,14 +221,28 @@ private:
 
   void enqueue() {
     gpu_.graphs().begin();
-    for (const auto& [action, entry, buffer, offset] : script_.operations) {
-      const CUdeviceptr address = gpu_.arena().address(buffer);
-      if (action == Script::Action::upload)
-        driver().memcpyHtoDAsync(address, memory_.at(offset), buffer.size(), gpu_.stream());
-      else if (action == Script::Action::download)
-        driver().memcpyDtoHAsync(memory_.at(offset), address, buffer.size(), gpu_.stream());
-      else
-        gpu_.graphs().launch(*entry, controlsAt(offset).microBatch == 0);
+    for (const Script::Operation& operation : script_.operations)
+      enqueue(operation);
+  }
+
+  void enqueue(const Script::Operation& operation) {
+    const auto& [action, entry, buffer, offset, schedule, actions, slot] = operation;
+    const CUdeviceptr address = gpu_.arena().address(buffer);
+    switch (action) {
+    case Script::Action::upload:
+      return driver().memcpyHtoDAsync(address, memory_.at(offset), buffer.size(), gpu_.stream());
+    case Script::Action::run:
+      return gpu_.graphs().launch(*entry, slot, controlsAt(offset).microBatch == 0);
+    case Script::Action::download:
+      return driver().memcpyDtoHAsync(memory_.at(offset), address, buffer.size(), gpu_.stream());
+    case Script::Action::unpack:
+      return gpu_.mail().unpack(*schedule, actions.front());
+    case Script::Action::pack:
+      return gpu_.mail().pack(*schedule, actions.front());
+    case Script::Action::post:
+      return gpu_.mail().post(*schedule, actions);
+    case Script::Action::rejoin:
+      return gpu_.mail().rejoin();
     }
   }
 

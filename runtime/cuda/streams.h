@@ -19,6 +19,8 @@ public:
 
   CUstream streamOf(const format::Command& command) const;
 
+  /// What comes later on `after` waits for all that is on `before`.
+  void order(CUstream before, CUstream after) const;
   /// What comes later on the main stream waits for all that is on `side`.
   void rejoin(CUstream side) const { order(side, main_); }
 
@@ -28,8 +30,6 @@ public:
   void enqueue(const format::Entry& entry, const Enqueue& enqueue) const;
 
 private:
-  void order(CUstream before, CUstream after) const;
-
   CUstream main_;
   std::map<uint32_t, DriverHandle<CUstream>> sides_;
   /// By a command's position, for those that some command waits for.

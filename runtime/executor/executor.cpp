@@ -7,7 +7,7 @@
 #include "runtime/cpu/device.h"
 #include "runtime/cuda/device.h"
 #include "runtime/program/feeds.h"
-#include "runtime/program/reader.h"
+#include "runtime/program/schedule.h"
 
 #include <algorithm>
 #include <array>
@@ -220,7 +220,17 @@ void Executor::copy(const format::State& state, const WholeTensor& from) {
     write(state, from.readAll());
 }
 
+const format::Entry& Executor::withOutputsOf(int entry) const {
+  const format::Entry* last = program_.entries()->Get(entry);
+  forEachTask(program_, *last, stage(), [&](const format::Entry& task) { last = &task; });
+  return *last;
+}
+
+int Executor::stage() const { return stageOf(program_, world_.rank()); }
+
 void Executor::reset(const format::State& state) {
+  if (!isOnStage(state, stage()))
+    return;
   const DType dtype = dtypeOf(state.tensor()->element());
   std::array<std::byte, sizeof(float)> element = {};
   storeElement(dtype, state.fill(), element.data());

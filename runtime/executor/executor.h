@@ -43,6 +43,8 @@ public:
   /// Waits for a routine of this device's. Throws an InputError if an index was out of range.
   void finish(PreparedRoutine& routine, std::span<std::byte> reports = {}) const;
 
+  /// The entry that tells where this rank has an entry's outputs: itself, or a pipeline's task.
+  const format::Entry& withOutputsOf(int entry) const;
   /// The part of a state that this rank holds.
   template <class Number = float> std::vector<Number> read(const format::Tensor& tensor) const;
   /// Throws an InputError unless there are as many values as the whole state has.
@@ -63,6 +65,7 @@ public:
   void writeScalar(const format::Buffer& buffer, float value);
 
 private:
+  int stage() const;
   void checkAllRunTheSame(const Program& program, uint64_t seed) const;
   template <class Number> void writeAll(const format::State& state, std::span<const Number> values);
   void initializeState(uint64_t seed);

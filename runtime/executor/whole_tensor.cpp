@@ -2,7 +2,7 @@
 
 #include "runtime/base/elements.h"
 #include "runtime/base/nf4.h"
-#include "runtime/program/reader.h"
+#include "runtime/program/schedule.h"
 #include "runtime/ranks/combine.h"
 
 #include <ingot/error.h>
@@ -59,17 +59,37 @@ void WholeTensor::writeCopy(int64_t first, std::span<const std::byte> bytes) con
   WholeTensor(program_, copy, device_, frozen_, world_).write(first, rounded);
 }
 
+void WholeTensor::readFromOwnPipeline(std::span<const Run> runs, std::span<std::byte> bytes,
+                                      int reader) const {
+  const format::RankGroup pipeline = pipelineOf(program_);
+  const int rank = world_.rank();
+  std::vector<std::byte> held;
+  for (int stage = 0; std::cmp_less(stage, pipeline.size()); ++stage) {
+    const int to = memberOf(pipeline, rank, stage);
+    const int from = isOnStage(state_, stage) ? to : memberOf(pipeline, rank, firstStageOf(state_));
+    if (reader != kEveryRank && reader != to)
+      continue;
+    if (rank == from && rank != to && held.empty()) {
+      held.resize(bytes.size());
+      download(runs, held);
+    } else if (rank == from && rank == to) {
+      download(runs, bytes);
+    }
+    world_.pass(rank == to ? bytes : std::span(held), from, to);
+  }
+}
+
 void WholeTensor::readStored(int64_t first, std::span<std::byte> bytes, int reader) const {
   const size_t size = elementSize(storedType());
   const auto count = static_cast<int64_t>(bytes.size() / size);
   const bool isReader = reader == kEveryRank || reader == world_.rank();
   if (!state_.partition()) {
-    if (isReader && count > 0)
-      download(runsOf(state_, 0, first, count), bytes);
+    if (count > 0)
+      readFromOwnPipeline(runsOf(state_, 0, first, count), bytes, reader);
     return;
   }
   std::vector<std::byte> held;
-  for (const int holder : holdersOf(state_, world_.size())) {
+  for (const int holder : holdersOf(program_, state_)) {
     if (!isReader && holder != world_.rank())
       continue;
     const std::vector<Run> runs = runsOf(state_, holder, first, count);
@@ -99,7 +119,7 @@ void WholeTensor::writeStored(int64_t first, std::span<const std::byte> bytes) c
   const size_t size = elementSize(storedType());
   const std::vector<Run> runs =
       runsOf(state_, world_.rank(), first, static_cast<int64_t>(bytes.size() / size));
-  if (runs.empty())
+  if (runs.empty() || !isOnStage(state_, stageOf(program_, world_.rank())))
     return;
   if (state_.copy() >= 0)
     writeCopy(first, bytes);
@@ -150,7 +170,7 @@ void WholeTensor::settle() const {
   std::vector<std::byte> values;
   for (int64_t first = 0; first < total; first += kRangeElements) {
     const int64_t count = std::min<int64_t>(kRangeElements, total - first);
-    if (!holdsAnyOf(state_, world_.rank(), first, count))
+    if (!holdsAnyOf(program_, state_, world_.rank(), first, count))
       continue;
     values.resize(count * sizeof(float));
     frozen_.readInitial(state_, first, values);

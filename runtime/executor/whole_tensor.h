@@ -24,7 +24,7 @@ public:
       : program_(program), state_(state), device_(device), frozen_(frozen), world_(world) {}
 
   /// All ranks call it with the same range and `reader`. Only the reader's `bytes` are written. For
-  /// a state without a partition, each reader gets its own copy and nothing is sent.
+  /// a state without a partition, each reader gets its own copy, or that of its own pipeline.
   void read(int64_t first, std::span<std::byte> bytes, int reader = kEveryRank) const;
   /// Keeps what this rank holds of the range, in the state and in its 16-bit copy. Sends nothing.
   /// For a weight in NF4, the range must be whole blocks.
@@ -43,6 +43,7 @@ public:
 private:
   /// `read` and `write` in elements of the `storedShape`, which are of the `storedType`.
   void readStored(int64_t first, std::span<std::byte> bytes, int reader) const;
+  void readFromOwnPipeline(std::span<const Run> runs, std::span<std::byte> bytes, int reader) const;
   void writeStored(int64_t first, std::span<const std::byte> bytes) const;
   DType storedType() const;
   /// These take the part of this rank's tensor from the first of `runs` to the last.

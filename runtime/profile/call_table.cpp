@@ -2,6 +2,7 @@
 
 #include "runtime/program/reader.h"
 #include "runtime/program/repeats.h"
+#include "runtime/program/schedule.h"
 
 #include <fmt/core.h>
 
@@ -84,7 +85,7 @@ CallTable::CallTable(const format::Program& program) {
       if (entry < 0)
         continue;
       const StepPart part = entry == step->apply() ? StepPart::update : StepPart::forward;
-      forEachCommand(*program.entries()->Get(entry), [&](const auto& command, uint32_t times) {
+      const auto add = [&](const format::Command& command, uint32_t times) {
         std::vector<ProfileRow> own = rowsOf(program, command, part);
         for (ProfileRow& row : own)
           for (double* amount :
@@ -92,7 +93,10 @@ CallTable::CallTable(const format::Program& program) {
             *amount *= times;
         ranges[&command] = {rows.size(), own.size()};
         rows.insert(rows.end(), own.begin(), own.end());
-      });
+      };
+      const format::Entry& whole = *program.entries()->Get(entry);
+      for (int stage = 0; std::cmp_less(stage, whole.schedule() ? program.stages() : 1); ++stage)
+        forEachTask(program, whole, stage, [&](const auto& task) { forEachCommand(task, add); });
     }
   }
 }

@@ -1,7 +1,7 @@
 #include "runtime/program/partition.h"
 
 #include "runtime/base/nf4.h"
-#include "runtime/program/reader.h"
+#include "runtime/program/schedule.h"
 #include "runtime/ranks/world.h"
 
 #include <algorithm>
@@ -116,24 +116,29 @@ std::vector<Run> runsOf(const format::State& state, int rank, int64_t first, int
   return Walk(state, rank, first, count).runs;
 }
 
-bool holdsAnyOf(const format::State& state, int rank, int64_t first, int64_t count) {
+bool holdsAnyOf(const format::Program& program, const format::State& state, int rank, int64_t first,
+                int64_t count) {
+  if (!isOnStage(state, stageOf(program, rank)))
+    return false;
   if (!isNf4(state))
     return !runsOf(state, rank, first, count).empty();
   const int64_t start = first / nf4::kBlock * nf4::kBlockWords;
   return !runsOf(state, rank, start, nf4::wordsFor(first + count) - start).empty();
 }
 
-std::vector<int> holdersOf(const format::State& state, int ranks) {
+std::vector<int> holdersOf(const format::Program& program, const format::State& state) {
+  const auto ranks = static_cast<int>(pipelineOf(program).stride());
+  const int lowest = ranks * firstStageOf(state);
   const format::Partition* partition = state.partition();
   if (!partition)
-    return {0};
+    return {lowest};
   std::vector<const format::RankGroup*> groups = {partition->shards(), partition->summed()};
   for (const format::Split* split : items(partition->splits()))
     groups.push_back(split->group());
 
   std::vector<int> holders;
   std::set<std::vector<int>> seen;
-  for (int rank = 0; rank < ranks; ++rank) {
+  for (int rank = lowest; rank < lowest + ranks; ++rank) {
     std::vector<int> positions;
     positions.reserve(groups.size());
     for (const format::RankGroup* group : groups)

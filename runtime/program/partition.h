@@ -28,13 +28,14 @@ struct Run {
 };
 
 /// What `rank` holds of the whole's elements [first, first + count). Both offsets ascend, and only
-/// padding lies between two runs in the rank's tensor.
+/// padding lies between two runs in the rank's tensor. Its stage must be one that holds the state.
 std::vector<Run> runsOf(const format::State& state, int rank, int64_t first, int64_t count);
 
 /// Whether `rank` holds any of these elements of the `wholeShape`.
-bool holdsAnyOf(const format::State& state, int rank, int64_t first, int64_t count);
+bool holdsAnyOf(const format::Program& program, const format::State& state, int rank, int64_t first,
+                int64_t count);
 
 /// One of each set of ranks that hold equal bytes of the state: the lowest. In ascending order.
-std::vector<int> holdersOf(const format::State& state, int ranks);
+std::vector<int> holdersOf(const format::Program& program, const format::State& state);
 
 } // namespace ingot

@@ -81,7 +81,7 @@ int mainEntryOf(const format::Program& program) {
 }
 
 /// The functions and the further shapes. In a forward-only program the first evaluation is a
-/// step's.
+/// step's. A pipeline's tasks only repeat their entry's inputs.
 std::set<int> entriesWithOwnInputs(const format::Program& program) {
   std::set<int> entries;
   for (const NamedEntries* list : {program.evaluations(), program.functions()}) {
@@ -91,6 +91,10 @@ std::set<int> entriesWithOwnInputs(const format::Program& program) {
   for (const format::Step* step : items(program.steps())) {
     for (const format::StepShape* shape : items(step->shapes()))
       entries.insert({shape->count(), shape->accumulate()});
+  }
+  for (const format::Entry* entry : items(program.entries())) {
+    for (const format::Task* task : items(entry->schedule() ? entry->schedule()->tasks() : nullptr))
+      entries.insert(static_cast<int>(task->entry()));
   }
   if (items(program.steps()).size() == 0 && items(program.evaluations()).size() > 0)
     entries.erase(evaluationEntry(program, {}));

@@ -17,6 +17,9 @@ inline int stageOf(const format::Program& program, int rank) {
   return static_cast<int>(rank / pipelineOf(program).stride());
 }
 bool isOnStage(const format::State& state, int stage);
+inline int firstStageOf(const format::State& state) {
+  return items(state.stages()).size() == 0 ? 0 : static_cast<int>(state.stages()->Get(0));
+}
 
 Timetable timetableOf(const format::Program& program, const format::Schedule& schedule);
 

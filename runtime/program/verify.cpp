@@ -10,6 +10,7 @@
 #include "runtime/program/require.h"
 #include "runtime/program/verify_cuda.h"
 #include "runtime/program/verify_ranks.h"
+#include "runtime/program/verify_stages.h"
 
 #include <array>
 #include <limits>
@@ -100,6 +101,7 @@ public:
     verifyControl(program_.rank(), 1);
     verifyControl(program_.piece(), 1);
     verifyRanks(program_);
+    verifyStages(program_);
     for (const format::State* state : items(program_.states())) {
       verifyInitial(*state);
       verifyRoundedCopy(*state);

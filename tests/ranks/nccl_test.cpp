@@ -77,6 +77,9 @@ TEST(SimulatedNccl, CatchesMisuse) {
   const auto gather = [](const Session& s, int from) {
     return ncclAllGather(s.at(from), s.at(8), 4, ncclFloat32, s.comm, s.stream);
   };
+  const auto send = [&](const Session& s, size_t count) {
+    return ncclSend(s.at(0), count, ncclFloat32, 1 - rank, s.comm, s.stream);
+  };
   {
     const Session s;
     EXPECT_THAT(refused(sum(s, 1, 4)), HasSubstr("overlap"));
@@ -88,10 +91,9 @@ TEST(SimulatedNccl, CatchesMisuse) {
       ncclRecv(s.at(4 * peer), 4, ncclFloat32, peer, s.comm, s.stream);
     }
     EXPECT_THAT(refused(ncclGroupEnd()), HasSubstr("overlap"));
-    EXPECT_THAT(refused(ncclSend(s.at(0), 4, ncclFloat32, 1 - rank, s.comm, s.stream)),
-                HasSubstr("could deadlock"));
     cuda::driver().streamBeginCapture(s.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
     EXPECT_THAT(refused(sum(s, 8, 4)), HasSubstr("first run is in a capture"));
+    EXPECT_THAT(refused(send(s, 4)), HasSubstr("first run is in a capture"));
     cuda::DriverHandle<CUgraph> graph(cuda::driver().graphDestroy);
     cuda::driver().streamEndCapture(s.stream, graph.slot());
     EXPECT_THAT(refused(ncclReduceScatter(s.at(0), s.at(4 - (4 * rank)), 4, ncclFloat32, ncclSum,
@@ -114,6 +116,14 @@ TEST(SimulatedNccl, CatchesMisuse) {
               HasSubstr("type 2"));
   EXPECT_THAT(faultOf([&](const Session& s) { rank == 0 ? sum(s, 8, 4) : gather(s, 0); }),
               HasSubstr("runs ncclAllGather"));
+  EXPECT_THAT(faultOf([&](const Session& s) { send(s, 4); }), HasSubstr("both send first"));
+  const auto receiveMore = [&](const Session& s) {
+    ncclGroupStart();
+    send(s, 4);
+    ncclRecv(s.at(8), 5, ncclFloat32, 1 - rank, s.comm, s.stream);
+    ncclGroupEnd();
+  };
+  EXPECT_THAT(faultOf(receiveMore), HasSubstr("sends 16 bytes"));
 }
 
 /// Sums "a" into "b" over all ranks, and gathers "b" into "c" in groups of one.

@@ -20,14 +20,15 @@ namespace {
 constexpr size_t kMaxOpenFiles = 128;
 
 /// Calls `visit` with each piece of which the rank holds a part.
-void forEachPiece(std::span<const Assignment> assignments, int rank,
+void forEachPiece(std::span<const Assignment> assignments, const Executor& executor,
                   const std::function<void(const Assignment&, uint64_t piece)>& visit) {
   for (const Assignment& assignment : assignments) {
     const ListedTensor& tensor = *assignment.tensor;
     for (uint64_t piece = 0; piece < tensor.pieces(); ++piece) {
       const auto count =
           static_cast<int64_t>(tensor.bytesOfPiece(piece) / elementSize(tensor.dtype));
-      if (holdsAnyOf(*assignment.state, rank, tensor.startOfPiece(piece), count))
+      if (holdsAnyOf(executor.program(), *assignment.state, executor.world().rank(),
+                     tensor.startOfPiece(piece), count))
         visit(assignment, piece);
     }
   }
@@ -205,7 +206,7 @@ void Source::assign(std::vector<Assignment> assignments, const Executor& executo
   std::vector<std::byte> buffer(kPieceBytes);
   together(world, [&] {
     if (hasChecksums_)
-      forEachPiece(assignments, world.rank(), [&](const Assignment& assignment, uint64_t piece) {
+      forEachPiece(assignments, executor, [&](const Assignment& assignment, uint64_t piece) {
         read(*assignment.file, *assignment.tensor, piece, buffer);
       });
   });
@@ -227,7 +228,7 @@ void Source::assign(std::vector<Assignment> assignments, const Executor& executo
     world.together([&] {
       if (keepsKernels)
         executor.device().adopt(manifest_.info.kernelChoices);
-      forEachPiece(assignments, world.rank(), store);
+      forEachPiece(assignments, executor, store);
     });
   } catch (const Error& error) {
     throw Error(fmt::format("{}; this came up halfway through loading, so the trainer is of no use "

@@ -107,7 +107,7 @@ void assign(const FolderWeights& folder, const Weight& weight, const format::Sta
   std::vector<float> values;
   for (int64_t first = 0; first < total; first += piece) {
     const int64_t count = std::min(piece, total - first);
-    if (!holdsAnyOf(state, executor.world().rank(), first, count))
+    if (!holdsAnyOf(executor.program(), state, executor.world().rank(), first, count))
       continue;
     values.resize(count);
     folder.read(weight, first, values);

@@ -1,4 +1,4 @@
-#include "runtime/program/reader.h"
+#include "runtime/program/schedule.h"
 #include "training/report/markup.h"
 #include "training/report/page.h"
 
@@ -55,7 +55,7 @@ std::string curvesOf(const History& history) {
              draw({"Milliseconds", "step", {curve("", &StepReport::milliseconds)}, true}));
 }
 
-/// The memory timeline of one micro-batch and the update.
+/// The memory timeline of one micro-batch and the update, on the first stage.
 std::string timelineOf(const format::Program& program) {
   std::vector<int> entries = {program.predict()};
   if (items(program.steps()).size() > 0)
@@ -65,11 +65,14 @@ std::string timelineOf(const format::Program& program) {
   Series saved = {"saved for the backward pass", {}, Style::area};
   const auto mebibytes = [](uint64_t bytes) { return static_cast<double>(bytes) / 1_MiB; };
   for (const int entry : entries) {
-    for (const format::Occupancy* bytes : items(program.entries()->Get(entry)->occupancy())) {
-      const auto launch = static_cast<double>(all.points.size());
-      all.points.push_back({launch, mebibytes(bytes->saved() + bytes->temporary())});
-      saved.points.push_back({launch, mebibytes(bytes->saved())});
-    }
+    forEachTask(program, *program.entries()->Get(entry), /*stage=*/0,
+                [&](const format::Entry& task) {
+                  for (const format::Occupancy* bytes : items(task.occupancy())) {
+                    const auto launch = static_cast<double>(all.points.size());
+                    all.points.push_back({launch, mebibytes(bytes->saved() + bytes->temporary())});
+                    saved.points.push_back({launch, mebibytes(bytes->saved())});
+                  }
+                });
   }
   return draw({"MiB beside the state", "launch", {all, saved}});
 }

@@ -24,6 +24,9 @@ uint64_t bytesOf(const TensorInfo& input) {
 } // namespace
 
 int32_t mostHeldMicroBatches(const Program& program) {
+  // A pipeline would drain between the parts of a step.
+  if (rootOf(program).stages() > 1)
+    return INT32_MAX;
   uint64_t bytes = 0;
   for (const TensorInfo& input : program.inputs())
     bytes += bytesOf(input);

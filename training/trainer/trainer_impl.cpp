@@ -320,7 +320,7 @@ Outputs Trainer::Impl::runForward(int entry, const Batch& batch, int64_t draw) {
            "into that trainer's memory");
   executor.run(entry, batch, {.seed = seed, .step = stepsRun, .draw = draw});
   Outputs outputs;
-  for (const format::Tensor* output : items(root().entries()->Get(entry)->outputs())) {
+  for (const format::Tensor* output : items(executor.withOutputsOf(entry).outputs())) {
     const std::string name(text(output->name()));
     if (isInteger(dtypeOf(output->element())))
       outputs.addIntegers(name, executor.read<int32_t>(*output));

@@ -33,7 +33,7 @@ Communicator::Communicator(std::string name, int ranks, int rank)
   require(cuCtxGetDevice(&device) == CUDA_SUCCESS && cuDeviceGetUuid(&gpu, device) == CUDA_SUCCESS,
           "no GPU has been selected", ncclUnhandledCudaError);
 
-  const size_t bytes = ranks * sizeof(Slot);
+  const size_t bytes = sharedBytes();
   const int file = shm_open(name_.c_str(), O_RDWR | O_CREAT, S_IRUSR | S_IWUSR);
   void* memory = file < 0 || ftruncate(file, static_cast<off_t>(bytes)) != 0
                      ? MAP_FAILED
@@ -50,7 +50,11 @@ Communicator::Communicator(std::string name, int ranks, int rank)
 
 Communicator::~Communicator() {
   shm_unlink(name_.c_str());
-  munmap(slots_, ranks_ * sizeof(Slot));
+  munmap(slots_, sharedBytes());
+}
+
+size_t Communicator::sharedBytes() const {
+  return ranks_ * (sizeof(Slot) + (ranks_ * sizeof(Channel)));
 }
 
 bool Communicator::allHaveReached(std::atomic<uint64_t> Slot::* counter, uint64_t round) const {
@@ -97,6 +101,15 @@ bool Communicator::advance(const Operation& operation) {
   } while (arrived_ < bytes);
   arrived_ = 0;
   operation.finish(sent_);
+  return true;
+}
+
+bool Communicator::advance(const std::vector<Message>& group) {
+  if (!messages_)
+    messages_.emplace(group, reinterpret_cast<Channel*>(slots_ + ranks_), ranks_, rank_);
+  if (!messages_->advance())
+    return false;
+  messages_.reset();
   return true;
 }
 

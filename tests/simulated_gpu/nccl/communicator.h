@@ -1,8 +1,9 @@
 #pragma once
 
-#include "tests/simulated_gpu/nccl/operation.h"
+#include "tests/simulated_gpu/nccl/messages.h"
 
 #include <atomic>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,16 +26,19 @@ public:
   /// Goes on with the operation as far as the other ranks allow, and returns whether it has ended.
   /// Throws a Refusal if theirs is another.
   bool advance(const Operation& operation);
+  /// The same for a group's sends and receives.
+  bool advance(const std::vector<Message>& group);
 
 private:
   struct Slot;
 
+  size_t sharedBytes() const;
   bool allHaveReached(std::atomic<uint64_t> Slot::* counter, uint64_t round) const;
 
   std::string name_;
   int ranks_;
   int rank_;
-  /// By rank.
+  /// By rank. The channels follow them.
   Slot* slots_ = nullptr;
 
   /// The pieces that all ranks have exchanged so far, in all operations.
@@ -42,6 +46,7 @@ private:
   /// Of the running operation: all send buffers, and how much of each has come.
   std::vector<std::byte> sent_;
   size_t arrived_ = 0;
+  std::optional<Messages> messages_;
 };
 
 } // namespace ingot::sim::nccl

@@ -4,8 +4,9 @@
 // An abort ends that work, but waits for the graphs that hold it.
 //
 // What NCCL leaves undefined is a fault here: ranks that disagree on an operation, its count or its
-// type, buffers that overlap, one communicator on two streams, and sends and receives that would
-// deadlock. So is an operation whose first run is captured, since NCCL connects and allocates then.
+// type, buffers that overlap, one communicator on two streams, and two ranks that both send
+// first; a longer deadlock hangs. So is an operation, or a message to or from a peer, whose first
+// run is captured, since NCCL connects and allocates then.
 //
 // INGOT_SIM_NCCL_FAILURE=n breaks the network in a communicator's n-th operation, and
 // INGOT_SIM_NCCL_VERSION is what ncclGetVersion gives.
@@ -21,11 +22,15 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
-#include <map>
 #include <memory>
+#include <set>
 #include <thread>
+#include <variant>
 
 using namespace ingot::sim::nccl;
+
+/// A collective, or all sends and receives of a group.
+using Task = std::variant<Operation, std::vector<Message>>;
 
 /// What `ncclComm_t` points to.
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -44,17 +49,12 @@ struct ncclComm {
   CUstream stream = nullptr;
   bool isInProgress = true;
   /// Of a group that has ended, until it is polled.
-  std::vector<Operation> waiting;
-  /// The sends or the receives of an open group, by peer.
-  struct Message {
-    CUdeviceptr address;
-    size_t count;
-    ncclDataType_t type;
-  };
-  using Messages = std::map<int, std::vector<Message>>;
-  Messages sends, receives;
-  /// What has run outside a capture.
+  std::vector<Task> waiting;
+  /// Of an open group.
+  std::vector<Message> messages;
+  /// What has run outside a capture: operations, and peers with whether they were sent to.
   std::vector<Signature> warm;
+  std::set<std::pair<int, bool>> connected;
 };
 
 namespace {
@@ -80,8 +80,9 @@ struct Work {
     const char* failure = std::getenv("INGOT_SIM_NCCL_FAILURE");
     if (failure && std::strtol(failure, nullptr, 10) == shared->operationsRun + 1)
       shared->isBroken = true;
+    const auto advance = [&](const auto& own) { return shared->communicator.advance(own); };
     try {
-      if (!shared->isBroken && shared->communicator.advance(operation))
+      if (!shared->isBroken && std::visit(advance, task))
         ++shared->operationsRun;
       else
         ingotSimRetry();
@@ -91,58 +92,49 @@ struct Work {
   }
 
   std::shared_ptr<ncclComm::Shared> shared;
-  Operation operation;
+  Task task;
 };
 
 void launch(ncclComm& comm) {
-  for (const Operation& operation : std::exchange(comm.waiting, {})) {
+  for (const Task& task : std::exchange(comm.waiting, {})) {
+    const auto* operation = std::get_if<Operation>(&task);
     const CUresult result = ingotSimEnqueue(
-        comm.stream, operation.signature.name(),
+        comm.stream, operation ? operation->signature.name() : "ncclSend+ncclRecv",
         [](void* work) { static_cast<Work*>(work)->run(); },
-        [](void* work) { delete static_cast<Work*>(work); }, new Work{comm.shared, operation});
+        [](void* work) { delete static_cast<Work*>(work); }, new Work{comm.shared, task});
     require(result == CUDA_SUCCESS, "the stream takes no work", ncclUnhandledCudaError);
   }
+}
+
+void requireNoCapture(const ncclComm& comm) {
+  CUstreamCaptureStatus capture = {};
+  require(cuStreamIsCapturing(comm.stream, &capture) == CUDA_SUCCESS, "the stream is unknown",
+          ncclUnhandledCudaError);
+  require(capture == CU_STREAM_CAPTURE_STATUS_NONE, "an operation's first run is in a capture",
+          ncclInvalidUsage);
 }
 
 void add(ncclComm& comm, const Signature& signature, CUdeviceptr send, CUdeviceptr receive) {
   const Communicator& communicator = comm.shared->communicator;
   const Operation operation = {signature, send, receive, communicator.rank(), communicator.ranks()};
   operation.check();
-  CUstreamCaptureStatus capture = {};
-  require(cuStreamIsCapturing(comm.stream, &capture) == CUDA_SUCCESS, "the stream is unknown",
-          ncclUnhandledCudaError);
   if (std::ranges::find(comm.warm, signature) == comm.warm.end()) {
-    require(capture == CU_STREAM_CAPTURE_STATUS_NONE, "an operation's first run is in a capture",
-            ncclInvalidUsage);
+    requireNoCapture(comm);
     comm.warm.push_back(signature);
   }
-  comm.waiting.push_back(operation);
+  comm.waiting.emplace_back(operation);
 }
 
-/// Makes an all-to-all of every peer's n-th send and n-th receive.
-void pairMessages(ncclComm& comm) {
-  ncclComm::Messages sends = std::exchange(comm.sends, {});
-  ncclComm::Messages receives = std::exchange(comm.receives, {});
-  const int ranks = comm.shared->communicator.ranks();
-  const size_t rounds = sends[0].size();
-  for (int peer = 0; peer < ranks; ++peer)
-    require(sends[peer].size() == rounds && receives[peer].size() == rounds,
-            "the group lacks a send or a receive for some peer, and could deadlock",
-            ncclInvalidUsage);
-  for (size_t round = 0; round < rounds; ++round) {
-    const auto [from, count, type] = sends[0][round];
-    const Signature signature = {Kind::allToAll, count, type};
-    for (ncclComm::Messages* messages : {&sends, &receives}) {
-      for (int peer = 0; peer < ranks; ++peer) {
-        const ncclComm::Message& message = (*messages)[peer][round];
-        require(message.count == count && message.type == type &&
-                    message.address ==
-                        (*messages)[0][round].address + (peer * signature.partBytes()),
-                "sends and receives that make no all-to-all are not simulated", ncclInternalError);
-      }
-    }
-    add(comm, signature, from, receives[0][round].address);
+void addMessages(ncclComm& comm) {
+  std::vector<Message> messages = std::exchange(comm.messages, {});
+  check(messages);
+  for (const Message& message : messages) {
+    if (!comm.connected.contains({message.peer, message.isSend}))
+      requireNoCapture(comm);
+    comm.connected.emplace(message.peer, message.isSend);
   }
+  if (!messages.empty())
+    comm.waiting.emplace_back(std::move(messages));
 }
 
 /// Does `body` in the thread's group, or in one of its own.
@@ -168,11 +160,12 @@ ncclResult_t call(const Signature& signature, const void* send, void* receive, n
   });
 }
 
-ncclResult_t post(ncclComm::Messages ncclComm::* messages, const ncclComm::Message& message,
-                  int peer, ncclComm_t comm, CUstream stream) {
+ncclResult_t post(bool isSend, const void* buffer, size_t count, ncclDataType_t type, int peer,
+                  ncclComm_t comm, CUstream stream) {
   return inGroup(comm, stream, [&] {
     require(peer >= 0 && peer < comm->shared->communicator.ranks(), "there is no such peer");
-    (comm->*messages)[peer].push_back(message);
+    comm->messages.push_back(
+        {std::bit_cast<CUdeviceptr>(buffer), count * sizeOf(type), peer, isSend});
   });
 }
 
@@ -251,7 +244,7 @@ ncclResult_t ncclGroupEnd() {
     if (--groupDepth > 0 || !groupCommunicator)
       return ncclSuccess;
     ncclComm& comm = *std::exchange(groupCommunicator, nullptr);
-    pairMessages(comm);
+    addMessages(comm);
     comm.isInProgress = true;
     return ncclInProgress;
   });
@@ -264,14 +257,12 @@ ncclResult_t ncclAllGather(const void* sendbuff, void* recvbuff, size_t sendcoun
 
 ncclResult_t ncclSend(const void* sendbuff, size_t count, ncclDataType_t datatype, int peer,
                       ncclComm_t comm, cudaStream_t stream) {
-  return post(&ncclComm::sends, {std::bit_cast<CUdeviceptr>(sendbuff), count, datatype}, peer, comm,
-              stream);
+  return post(/*isSend=*/true, sendbuff, count, datatype, peer, comm, stream);
 }
 
 ncclResult_t ncclRecv(void* recvbuff, size_t count, ncclDataType_t datatype, int peer,
                       ncclComm_t comm, cudaStream_t stream) {
-  return post(&ncclComm::receives, {std::bit_cast<CUdeviceptr>(recvbuff), count, datatype}, peer,
-              comm, stream);
+  return post(/*isSend=*/false, recvbuff, count, datatype, peer, comm, stream);
 }
 
 ncclResult_t ncclReduceScatter(const void* sendbuff, void* recvbuff, size_t recvcount,

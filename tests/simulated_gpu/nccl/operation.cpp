@@ -12,13 +12,6 @@ namespace ingot::sim::nccl {
 
 namespace {
 
-size_t sizeOf(ncclDataType_t type) {
-  // By `ncclDataType_t`.
-  constexpr std::array<size_t, ncclNumTypes> kSizes = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
-  require(type >= 0 && type < ncclNumTypes, "the type is unknown");
-  return kSizes[type];
-}
-
 /// As a GPU's instructions do, the maximum and the minimum of floats drop a NaN.
 template <class Value> Value reduce(ncclRedOp_t reduction, Value a, Value b) {
   if (reduction == ncclSum)
@@ -48,9 +41,15 @@ void require(bool holds, std::string_view reason, ncclResult_t status) {
     throw Refusal{status, std::string(reason)};
 }
 
+size_t sizeOf(ncclDataType_t type) {
+  // By `ncclDataType_t`.
+  constexpr std::array<size_t, ncclNumTypes> kSizes = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
+  require(type >= 0 && type < ncclNumTypes, "the type is unknown");
+  return kSizes[type];
+}
+
 const char* Signature::name() const {
-  constexpr std::array kNames = {"ncclAllGather", "ncclSend+ncclRecv", "ncclReduceScatter",
-                                 "ncclAllReduce"};
+  constexpr std::array kNames = {"ncclAllGather", "ncclReduceScatter", "ncclAllReduce"};
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -62,13 +61,11 @@ std::string Signature::describe() const {
 size_t Signature::partBytes() const { return count * sizeOf(type); }
 
 size_t Operation::sendBytes() const {
-  const bool hasParts = signature.kind == Kind::allToAll || signature.kind == Kind::reduceScatter;
-  return signature.partBytes() * (hasParts ? ranks : 1);
+  return signature.partBytes() * (signature.kind == Kind::reduceScatter ? ranks : 1);
 }
 
 size_t Operation::receiveBytes() const {
-  const bool hasParts = signature.kind == Kind::allToAll || signature.kind == Kind::allGather;
-  return signature.partBytes() * (hasParts ? ranks : 1);
+  return signature.partBytes() * (signature.kind == Kind::allGather ? ranks : 1);
 }
 
 void Operation::check() const {

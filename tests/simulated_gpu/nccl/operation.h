@@ -18,7 +18,9 @@ struct Refusal {
 
 void require(bool holds, std::string_view reason, ncclResult_t status = ncclInvalidArgument);
 
-enum class Kind : uint8_t { allGather, allToAll, reduceScatter, allReduce };
+size_t sizeOf(ncclDataType_t type);
+
+enum class Kind : uint8_t { allGather, reduceScatter, allReduce };
 
 /// What all ranks must agree on.
 struct Signature {

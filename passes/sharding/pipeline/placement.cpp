@@ -1,0 +1,145 @@
+#include "passes/sharding/pipeline/placement.h"
+
+#include "passes/memory/liveness.h"
+
+#include <llvm/ADT/MapVector.h>
+
+#include <set>
+
+namespace ingot::passes::pipeline {
+namespace {
+
+class Placer {
+public:
+  Placer(const Flow& flow, const Chunks& trunk)
+      : flow_(flow), chunks_(flow.nodes().size(), -1), last_(trunk.back()) {
+    for (auto [node, chunk] : llvm::zip(flow.trunk(), trunk))
+      chunks_[node] = chunk;
+  }
+
+  Chunks run() && {
+    for (const bool backward : {false, true})
+      for (auto [position, node] : llvm::enumerate(flow_.nodes()))
+        if (node.isBackward == backward)
+          settle(position, backward ? backwardChunkOf(node) : forwardChunkOf(position));
+    return std::move(chunks_);
+  }
+
+private:
+  int chunkOf(Value source) const { return chunks_[flow_.nodeOf(source)]; }
+  bool isActivation(Value source) const { return !flow_.nodes()[flow_.nodeOf(source)].isBackward; }
+
+  void settle(size_t position, int chunk) {
+    const Flow::Node& node = flow_.nodes()[position];
+    chunks_[position] = chunk;
+    for (const Value input : node.inputs)
+      if (isActivation(input))
+        places_[input.getAsOpaquePointer()].insert({chunkOf(input), chunk});
+    for (const mlir::StringAttr weight : node.weights)
+      places_[weight.getAsOpaquePointer()].insert(chunk);
+  }
+
+  int forwardChunkOf(size_t position) const {
+    int chunk = std::max(chunks_[position], 0);
+    for (const Value input : flow_.nodes()[position].inputs)
+      chunk = std::max(chunk, chunkOf(input));
+    return chunk;
+  }
+
+  /// The last chunk up to `bound` that has an activation or a weight; -1 if there is none.
+  int lastWith(const void* thing, int bound) {
+    const std::set<int>& places = places_[thing];
+    const auto after = places.upper_bound(bound);
+    return after == places.begin() ? -1 : *std::prev(after);
+  }
+
+  int backwardChunkOf(const Flow::Node& node) {
+    int bound = last_;
+    SmallVector<Value> activations;
+    for (const Value input : node.inputs) {
+      if (isActivation(input)) {
+        activations.push_back(input);
+        places_[input.getAsOpaquePointer()].insert(chunkOf(input));
+      } else {
+        bound = std::min(bound, chunkOf(input));
+      }
+    }
+    // The bytes that need not be sent to a chunk, and that chunk.
+    std::pair<int64_t, int> best = {0, -1};
+    for (const Value activation : activations) {
+      const int chunk = lastWith(activation.getAsOpaquePointer(), bound);
+      int64_t bytes = 0;
+      for (const Value other : activations)
+        if (places_[other.getAsOpaquePointer()].contains(chunk))
+          bytes += flow_.bytesToSend(other);
+      best = std::max(best, {bytes, chunk});
+    }
+    if (activations.empty())
+      for (const mlir::StringAttr weight : node.weights)
+        best.second = std::max(best.second, lastWith(weight.getAsOpaquePointer(), bound));
+    return best.second < 0 ? bound : best.second;
+  }
+
+  const Flow& flow_;
+  Chunks chunks_;
+  int last_;
+  /// The chunks that have each activation and each weight.
+  llvm::DenseMap<const void*, std::set<int>> places_;
+};
+
+/// For each node, the earliest chunk that it could move to.
+Chunks earliestChunks(const Flow& flow, const Chunks& chunks) {
+  const auto isBackward = [&](Value x) { return flow.nodes()[flow.nodeOf(x)].isBackward; };
+  Chunks earliest(chunks.size());
+  for (const size_t position : llvm::reverse(llvm::seq(chunks.size()))) {
+    const Flow::Node& node = flow.nodes()[position];
+    if (!node.isBackward || node.written || !node.weights.empty() ||
+        !llvm::all_of(node.inputs, isBackward))
+      earliest[position] = chunks[position];
+    for (const Value input : node.inputs)
+      earliest[flow.nodeOf(input)] = std::max(earliest[flow.nodeOf(input)], earliest[position]);
+  }
+  return earliest;
+}
+
+/// How many of the `movable` nodes, which are in `chunk`, should stay there.
+size_t bestBorder(const Flow& flow, const Chunks& chunks, ArrayRef<size_t> movable, int chunk) {
+  const auto indexOf = [&](size_t node) -> int64_t {
+    const size_t* found = llvm::lower_bound(movable, node);
+    return found != movable.end() && *found == node ? found - movable.begin() : -1;
+  };
+  // A value is sent if the border is after its node, and not after its last user in another chunk.
+  llvm::MapVector<Value, LiveRange> sent;
+  for (auto [position, node] : llvm::enumerate(flow.nodes())) {
+    const int64_t last = chunks[position] < chunk ? std::ssize(movable) : indexOf(position);
+    if (!node.isBackward || last < 0)
+      continue;
+    for (const Value input : node.inputs) {
+      if (chunks[flow.nodeOf(input)] < chunk)
+        continue;
+      const LiveRange own = {flow.bytesToSend(input), indexOf(flow.nodeOf(input)) + 1, last};
+      LiveRange& range = sent.try_emplace(input, own).first->second;
+      range.last = std::max(range.last, last);
+    }
+  }
+  const std::vector<int64_t> bytes =
+      liveBytes(llvm::to_vector(llvm::make_second_range(sent)), std::ssize(movable) + 1);
+  return std::ranges::min_element(bytes) - bytes.begin();
+}
+
+} // namespace
+
+Chunks placeNodes(const Flow& flow, const Chunks& trunk) { return Placer(flow, trunk).run(); }
+
+void shortenMessages(const Flow& flow, Chunks& chunks) {
+  const Chunks earliest = earliestChunks(flow, chunks);
+  for (int chunk = *llvm::max_element(chunks); chunk > 0; --chunk) {
+    const auto movable = llvm::filter_to_vector(llvm::seq(chunks.size()), [&](size_t node) {
+      return chunks[node] == chunk && earliest[node] < chunk;
+    });
+    for (const size_t node : llvm::drop_begin(movable, bestBorder(flow, chunks, movable, chunk)))
+      --chunks[node];
+  }
+}
+
+} // namespace ingot::passes::pipeline
