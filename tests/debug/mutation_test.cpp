@@ -28,7 +28,8 @@ const Names kOptional = {
     // What guides the precision pass and the plan.
     "ingot.backward", "ingot.rerun", "ingot.late_base", "ingot.keeps_copy", "ingot.regathered",
     "ingot.unbatched", "ingot.unoverlapped", "ingot.prefetched", "ingot.deferred",
-    "ingot.keeps_mask", "ingot.nf4", "ingot.nf4_shape", "ingot.segments"};
+    "ingot.keeps_mask", "ingot.nf4", "ingot.nf4_shape", "ingot.segments",
+    "ingot.node_ranks", "ingot.home", "ingot.holders"};
 
 /// The fields whose strings are the user's own names, which have no wrong spelling.
 const Names kFreeText = {"ingot.name", "ingot.requirement", "name", "input"};
@@ -288,6 +289,7 @@ TEST_F(Mutation, EveryMisspeltMissingOrMistypedAttributeIsRefusedAtItsLine) {
   tight.sharding = {.ranks = 4, .zero = 3, .bucketBytes = 0};
   tight.memoryBudget = smallestBudget(deepModel(), tight);
   mutateDumps(deepModel(), tight);
+  mutateDumps(deepModel(), {.sharding = {.ranks = 2, .pipelineParallel = 2, .ranksPerNode = 1}});
   mutateDumps(shardedModel(),
               {.sharding = {.ranks = 4, .zero = 1, .tensorParallel = 2, .expertParallel = 2},
                .recompute = Recompute::full});
