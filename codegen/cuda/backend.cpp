@@ -239,6 +239,7 @@ private:
       module.device = format::DeviceKind::Cuda;
       module.machine = "nvptx64";
       module.arch = target_.arch;
+      module.gpu = target_.gpu;
       module.image = std::move(each.binary.cubin);
       module.ptx = each.binary.ptx + each.binary.resources;
     }

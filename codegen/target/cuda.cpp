@@ -1,5 +1,7 @@
 #include "codegen/target/cuda.h"
 
+#include "runtime/base/gpus.h"
+
 #include <llvm/ADT/StringRef.h>
 
 namespace ingot::codegen::cuda {
@@ -20,12 +22,19 @@ constexpr Architecture kArchitectures[] = {
 } // namespace
 
 llvm::Expected<Target> Target::named(llvm::StringRef arch) {
+  if (const GpuPeaks* gpu = arch.starts_with("sm_") ? nullptr : gpuNamed(arch)) {
+    Target target = llvm::cantFail(named(gpu->arch));
+    target.gpu = gpu->key;
+    return target;
+  }
   std::string known;
   for (const auto& [name, capability, sharedKibibytes, hasWarpgroups] : kArchitectures) {
     if (name == arch)
       return Target{name.str(), capability, sharedKibibytes << 10, hasWarpgroups};
     known += (known.empty() ? "" : ", ") + name.str();
   }
+  for (const GpuPeaks& gpu : kGpus)
+    known.append(", ").append(gpu.key);
   return llvm::createStringError("unknown GPU architecture '" + arch + "'; choose from: " + known +
                                  ". A later GPU runs the code for an earlier one, but for sm_90a");
 }

@@ -66,6 +66,8 @@ public:
     program_.micro_batches = positionIn(states_, ir::kMicroBatches);
     program_.ranks = ir::meshOf(module).ranks();
     program_.stages = ir::stagesOf(module);
+    const mlir::IntegerAttr node = ir::kNodeRanks.of(module);
+    program_.node_ranks = node ? node.getInt() : program_.ranks;
     program_.data_ranks = groupFor(ir::meshOf(module).group(ir::kDataAxes));
     program_.rank = positionIn(states_, ir::kRank);
     program_.piece = positionIn(states_, ir::kPiece);

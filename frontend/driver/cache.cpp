@@ -21,7 +21,7 @@ std::string describe(const codegen::cpu::Target& cpu) {
 }
 
 std::string describe(const codegen::cuda::Target& gpu) {
-  return gpu.host ? gpu.arch + " " + describe(*gpu.host) : gpu.arch;
+  return fmt::format("{} {} {}", gpu.arch, gpu.gpu, gpu.host ? describe(*gpu.host) : "");
 }
 
 std::string keyOf(mlir::ModuleOp module, const codegen::Target& target) {

@@ -118,22 +118,21 @@ std::string Timetable::fault() const {
 }
 
 Timetable trainingTimetable(int stages, int chunksPerStage, bool splitsBackward) {
-  // A stage has a forward pass at every other beat, and a backward pass in between. A beat is two
-  // ticks, which leaves room for the weights' gradients after a backward pass.
-  constexpr int64_t kBeat = 2;
-  const int64_t lap = 2 * int64_t{stages};
+  // A tick is the time at which a task ends in a full pipeline, where a forward pass takes one tick
+  // and a backward pass two. So the two ends of a message come to it at about the same time.
+  constexpr int64_t kStep = 3;
+  const int64_t lap = kStep * stages;
   const int64_t laps = chunksPerStage;
-  Timetable table = {
-      .stages = stages, .group = stages, .step = 2 * kBeat, .period = lap * laps * kBeat};
+  Timetable table = {.stages = stages, .group = stages, .step = kStep, .period = lap * laps};
   for (int chunk = 0; chunk < stages * chunksPerStage; ++chunk) {
     const int stage = chunk % stages;
     const int64_t round = chunk / stages;
-    const int64_t backward = (lap * ((2 * laps) - 1 - round)) - 1 - stage;
-    table.tasks.push_back({stage, chunk, ((lap * round) + stage) * kBeat});
-    table.tasks.push_back({stage, chunk, backward * kBeat});
+    const int64_t backward = (lap * ((2 * laps) - 1 - round)) - 1 - (2 * stage);
+    table.tasks.push_back({stage, chunk, (lap * round) + stage});
+    table.tasks.push_back({stage, chunk, backward - (splitsBackward ? 1 : 0)});
     // Stage s has s fewer micro-batches in flight than the first, so it can keep s waiting.
     if (splitsBackward)
-      table.tasks.push_back({stage, chunk, (backward * kBeat) + (stage * table.step) + 1});
+      table.tasks.push_back({stage, chunk, backward + (stage * kStep)});
   }
   return table;
 }

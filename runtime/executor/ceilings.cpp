@@ -173,13 +173,9 @@ double measureCopy(Race& race, int threads, int processes) {
 } // namespace
 
 Ceilings ceilingsFor(const format::Program& program, int threads, const World& world) {
-  if (const GpuPeaks* peaks = peaksFor(program)) {
-    bool isHalf = false;
-    for (const format::Entry* entry : items(program.entries()))
-      isHalf |= hasHalfGemm(*entry);
-    return {1e3 * (isHalf ? peaks->halfRate : peaks->floatRate), peaks->bandwidth,
+  if (const GpuPeaks* peaks = peaksFor(program))
+    return {1e3 * (hasHalfProducts(program) ? peaks->halfRate : peaks->floatRate), peaks->bandwidth,
             std::string(peaks->name)};
-  }
   Ceilings ceilings = {.usesBf16 = usesBf16(program)};
   world.together([&] {
     Race race(threads);
@@ -191,20 +187,17 @@ Ceilings ceilingsFor(const format::Program& program, int threads, const World& w
   return ceilings;
 }
 
-double estimateSeconds(const format::Program& program, const Plan& plan, int threads) {
-  // The shares of their peaks that a transformer's steps reach, and what a core moves in a second.
-  constexpr double kGpuShare = 0.6;
-  constexpr double kCpuShare = 0.8;
-  constexpr double kBytesPerCore = 30e9;
-  if (plan.roofline)
-    return ((plan.roofline->milliseconds / kGpuShare) + plan.roofline->networkMilliseconds) / 1e3;
+Cluster withThisCpusRate(Cluster cluster, const format::Program& program, int threads) {
+  // The share of its peak that a matmul reaches.
+  constexpr double kShare = 0.8;
+  if (peaksFor(program) || cluster.floatRate > 0)
+    return cluster;
   const Arithmetic arithmetic = usesBf16(program) && widestBf16() ? widestBf16() : widestF32();
   const int64_t start = nowInNanoseconds();
   const auto flops = static_cast<double>(arithmetic());
-  const double rate = 1e9 * flops / static_cast<double>(nowInNanoseconds() - start);
-  return ((static_cast<double>(plan.flops) / (kCpuShare * rate)) +
-          (static_cast<double>(plan.bytesMoved) / kBytesPerCore)) /
-         threads;
+  const double gflops = flops / static_cast<double>(nowInNanoseconds() - start);
+  cluster.floatRate = kShare * threads * gflops / 1e3;
+  return cluster;
 }
 
 } // namespace ingot

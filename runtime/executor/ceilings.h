@@ -3,8 +3,8 @@
 #include "runtime/format/format.h"
 #include "runtime/ranks/world.h"
 
+#include <ingot/cluster.h>
 #include <ingot/profile.h>
-#include <ingot/program.h>
 
 namespace ingot {
 
@@ -12,7 +12,8 @@ namespace ingot {
 /// once.
 Ceilings ceilingsFor(const format::Program& program, int threads, const World& world);
 
-/// A rough guess at a step of this plan, for which a CPU is timed for a few milliseconds.
-double estimateSeconds(const format::Program& program, const Plan& plan, int threads);
+/// For a CPU's program, and unless the cluster has a rate, it times this CPU for a few
+/// milliseconds.
+Cluster withThisCpusRate(Cluster cluster, const format::Program& program, int threads);
 
 } // namespace ingot

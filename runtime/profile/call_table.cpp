@@ -40,7 +40,8 @@ ProfileRow rowOf(const format::Program& program, const format::Call& call, StepP
                    .bytes = static_cast<double>(work.bytes())}};
 }
 
-/// The calls share the command's flops and bytes in proportion to their work.
+} // namespace
+
 std::vector<ProfileRow> rowsOf(const format::Program& program, const format::Command& command,
                                StepPart part) {
   if (const format::Collective* collective = command.action_as_Collective()) {
@@ -76,8 +77,6 @@ std::vector<ProfileRow> rowsOf(const format::Program& program, const format::Com
   }
   return rows;
 }
-
-} // namespace
 
 CallTable::CallTable(const format::Program& program) {
   for (const format::Step* step : items(program.steps())) {

@@ -9,6 +9,10 @@
 
 namespace ingot {
 
+/// The rows of one run. The calls share the command's flops and bytes in proportion to their work.
+std::vector<ProfileRow> rowsOf(const format::Program& program, const format::Command& command,
+                               StepPart part);
+
 /// A row for each call in a program's steps, and for each command that has no calls.
 struct CallTable {
   /// A command's rows.

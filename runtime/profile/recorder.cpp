@@ -1,5 +1,6 @@
 #include "runtime/profile/recorder.h"
 
+#include "runtime/profile/trace.h"
 #include "runtime/program/reader.h"
 
 #include <fmt/core.h>
@@ -15,11 +16,12 @@ constexpr double kNanosecondsPerMicrosecond = 1e3;
 constexpr double kNanosecondsPerMillisecond = 1e6;
 
 std::vector<std::string> tracksOf(bool isOnGpu, int threads) {
+  std::vector<std::string> tracks;
   if (isOnGpu)
-    return {"kernels", "collectives", "to the host", "from the host", "host's kernels", "steps"};
-  std::vector<std::string> tracks(threads + 1, "steps");
-  for (int thread = 0; thread < threads; ++thread)
-    tracks[thread] = fmt::format("thread {}", thread);
+    tracks.assign(kStreamTracks.begin(), kStreamTracks.end());
+  for (int thread = 0; thread < threads && !isOnGpu; ++thread)
+    tracks.push_back(fmt::format("thread {}", thread));
+  tracks.emplace_back("steps");
   return tracks;
 }
 

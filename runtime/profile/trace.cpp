@@ -1,10 +1,10 @@
 // A profile in Chrome's Trace Event Format: a process for each rank, and a thread for each track.
 
-#include "runtime/base/json.h"
+#include "runtime/profile/trace.h"
+
 #include "runtime/base/output.h"
 
 #include <fmt/core.h>
-#include <ingot/profile.h>
 
 #include <set>
 
@@ -111,12 +111,16 @@ JsonOutput eventsOf(const Profile& profile) {
 
 } // namespace
 
-void writeTrace(const Profile& profile, const std::filesystem::path& file) {
+void writeEvents(const Profile& profile, JsonOutput summary, const std::filesystem::path& file) {
   JsonOutput trace;
   trace["traceEvents"] = eventsOf(profile);
   trace["displayTimeUnit"] = "ms";
-  trace["ingot"] = tablesOf(profile);
+  trace["ingot"] = std::move(summary);
   writeOutput(file, kTraceOutput, jsonLine(trace));
+}
+
+void writeTrace(const Profile& profile, const std::filesystem::path& file) {
+  writeEvents(profile, tablesOf(profile), file);
 }
 
 } // namespace ingot

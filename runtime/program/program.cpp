@@ -1,7 +1,5 @@
 #include "runtime/program/partition.h"
 #include "runtime/program/reader.h"
-#include "runtime/program/repeats.h"
-#include "runtime/program/roofline.h"
 #include "runtime/program/verify.h"
 
 #include <ingot/program.h>
@@ -14,71 +12,6 @@
 namespace ingot {
 
 namespace {
-
-/// 400 Gbit/s.
-constexpr double kNetworkBytesPerMillisecond = 5e7;
-
-/// The bytes that one rank sends, by a ring algorithm or directly to each member.
-uint64_t bytesSent(const format::Collective& collective) {
-  uint64_t bytes = 0;
-  for (const format::Transfer* transfer : items(collective.transfers()))
-    bytes += std::max(transfer->from().size(), transfer->to().size());
-  const uint64_t passes = collective.kind() == format::CollectiveKind::AllReduce ? 2 : 1;
-  return passes * (bytes - (bytes / collective.group()->size()));
-}
-
-void addCost(Plan& plan, const format::Program& program, int entryIndex, uint64_t runs) {
-  if (entryIndex < 0)
-    return;
-  const format::Entry& entry = *program.entries()->Get(entryIndex);
-  plan.flops += runs * entry.flops();
-  forEachCommand(entry, [&](const format::Command& command, uint32_t times) {
-    if (const format::Collective* collective = command.action_as_Collective()) {
-      plan.collectives += runs;
-      plan.bytesSent += runs * bytesSent(*collective);
-    } else if (!command.action_as_Copy()) {
-      plan.launches += runs * times;
-      plan.bytesMoved += runs * times * command.bytes();
-    }
-  });
-  if (const GpuPeaks* peaks = peaksFor(program)) {
-    const double before = plan.roofline ? plan.roofline->milliseconds : 0;
-    plan.roofline = {std::string(peaks->name),
-                     before + (static_cast<double>(runs) * rooflineMilliseconds(entry, *peaks)),
-                     static_cast<double>(plan.bytesSent) / kNetworkBytesPerMillisecond};
-  }
-}
-
-PeakParts partsOf(const format::Program& program, int threads) {
-  const format::Space& space = *program.spaces()->Get(0);
-  PeakParts parts;
-  for (const format::State* state : items(program.states())) {
-    const format::Buffer& buffer = *state->tensor()->buffer();
-    const uint64_t bytes = buffer.space() == 0 ? buffer.size() : 0;
-    const bool isWeight =
-        state->role() == format::Role::Parameter || state->role() == format::Role::Copy;
-    parts.weights += isWeight ? bytes : 0;
-    parts.gradients += state->role() == format::Role::Gradient ? bytes : 0;
-    parts.optimizer += state->role() == format::Role::Optimizer ? bytes : 0;
-  }
-  parts.otherState = space.state_bytes() - parts.weights - parts.gradients - parts.optimizer;
-  parts.saved = std::min(space.saved_bytes(), space.transient_bytes());
-  const uint64_t rest = space.transient_bytes() - parts.saved;
-  parts.temporaries = std::min(space.temporary_bytes(), rest);
-  parts.gaps = rest - parts.temporaries;
-  parts.scratch = threads * space.scratch_bytes();
-  parts.workspace = space.workspace_bytes();
-  return parts;
-}
-
-/// The entry point whose cost stands for a program without steps.
-int mainEntryOf(const format::Program& program) {
-  for (const NamedEntries* list : {program.evaluations(), program.functions()}) {
-    if (program.predict() < 0 && items(list).size() > 0)
-      return static_cast<int>(list->Get(0)->entry());
-  }
-  return program.predict();
-}
 
 /// The functions and the further shapes. In a forward-only program the first evaluation is a
 /// step's. A pipeline's tasks only repeat their entry's inputs.
@@ -114,35 +47,6 @@ Program::Program(std::vector<uint8_t> bytes)
     : bytes_(std::make_shared<const std::vector<uint8_t>>(verifiedProgram(std::move(bytes)))) {}
 
 std::span<const uint8_t> Program::bytes() const { return *bytes_; }
-
-Plan Program::plan(const PlanOptions& options) const {
-  const format::Program& program = rootOf(*this);
-  const int microBatches =
-      options.microBatches == 1 ? 1 : microBatchesPerRank(program, options.microBatches);
-  const format::Space& space = *program.spaces()->Get(0);
-
-  Plan plan;
-  for (const TensorInfo& parameter : parameters())
-    plan.parameters += elementCount(parameter.shape);
-  plan.stateBytes = space.state_bytes();
-  plan.parts = partsOf(program, threadCount(program, options.threads));
-  plan.activationBytes = space.transient_bytes() + plan.parts.workspace + plan.parts.scratch;
-  plan.peakBytes = plan.stateBytes + plan.activationBytes;
-  if (const format::Space* host = hostSpaceOf(program))
-    plan.hostBytes = arenaBytes(*host, threadCount(program, options.threads));
-  for (const flatbuffers::String* sentence : items(program.decisions()))
-    plan.decisions.push_back(sentence->str());
-  plan.kernels = items(program.kernels()).size();
-  if (items(program.steps()).size() == 0) {
-    addCost(plan, program, mainEntryOf(program), 1);
-  } else {
-    const format::Step& step = *program.steps()->Get(0);
-    addCost(plan, program, step.count(), microBatches);
-    addCost(plan, program, step.accumulate(), microBatches);
-    addCost(plan, program, step.apply(), 1);
-  }
-  return plan;
-}
 
 Metadata Program::metadata() const {
   Metadata metadata;

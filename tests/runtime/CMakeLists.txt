@@ -22,6 +22,7 @@ ingot_test(runtime-tests
     tensor_data_test.cpp
     text_files_test.cpp
     thread_pool_test.cpp
+    timeline_test.cpp
     tokenizer_test.cpp
     toy_builder.cpp
     toy_program.cpp

@@ -5,7 +5,7 @@ ingot_test(tool-tests
     train_test.cpp usage_test.cpp weights_test.cpp zoo_test.cpp
   LIBRARIES Ingot::ingot nlohmann_json::nlohmann_json)
 target_sources(tool-tests PRIVATE environment_test.cpp epochs_test.cpp fp8_test.cpp optimizer_test.cpp released_test.cpp)
-target_sources(tool-tests PRIVATE chat_test.cpp defaults_test.cpp)
+target_sources(tool-tests PRIVATE chat_test.cpp defaults_test.cpp estimate_test.cpp)
 target_sources(tool-tests PRIVATE habits_test.cpp keeping_test.cpp library_test.cpp outputs_test.cpp settings_test.cpp)
 add_library(faulty-disk MODULE faulty_disk.cpp)
 add_dependencies(tool-tests faulty-disk ingot ingot-opt ingot-run)

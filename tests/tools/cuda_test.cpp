@@ -32,6 +32,20 @@ TEST_F(WithoutAGpu, PlanNeedsOnlyAnArchitecture) {
   EXPECT_EQ(parseString(json, "roofline_gpu"), "H100 SXM");
 }
 
+TEST_F(WithoutAGpu, AGpusNameGivesItsArchitectureRatesAndMemory) {
+  const auto plan = [&](const std::string& flags) {
+    return succeed("plan --json " + flags + kTinyModel).out;
+  };
+  const std::string h100 = plan("--device cuda --arch sm_90a");
+  EXPECT_EQ(plan("--arch H100"), h100);
+  EXPECT_EQ(parseNumbers(h100)["device_bytes"], 76_GiB);
+  Numbers h200 = parseNumbers(plan("--device cuda --arch h200"));
+  EXPECT_EQ(h200["device_bytes"], 136_GiB);
+  EXPECT_LT(h200["step_estimate_ms"], parseNumbers(h100)["step_estimate_ms"]);
+  expectRefused("plan --device cpu --arch h100", "is a GPU");
+  expectRefused("plan --device cuda --arch h1000", "h100, h200");
+}
+
 TEST_F(WithoutAGpu, OnlyCompilingForOneNeedsNvrtc) {
   EXPECT_THAT(shell("ldd " INGOT_TOOLS "/ingot").out, testing::Not(ContainsRegex("nvrtc")));
   for (const char* library : {"./missing.so", "libm.so.6"}) {

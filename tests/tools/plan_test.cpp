@@ -12,10 +12,13 @@ using PlanCommand = ToolTest;
 TEST_F(PlanCommand, StatesTheBytesThatARunAllocates) {
   const std::string flags = " --json --threads 3 --precision f16" + kTinyModel;
   Numbers plan = parseNumbers(succeed("plan" + flags).out);
-  EXPECT_THAT(plan, testing::UnorderedElementsAre(Key("parameters"), Key("peak_bytes"),
-                                                  Key("state_bytes"), Key("activation_bytes"),
-                                                  Key("kernels"), Key("launches"), Key("flops"),
-                                                  Key("bytes_moved")));
+  EXPECT_THAT(plan,
+              testing::UnorderedElementsAre(
+                  Key("parameters"), Key("peak_bytes"), Key("state_bytes"), Key("activation_bytes"),
+                  Key("kernels"), Key("launches"), Key("flops"), Key("bytes_moved"), Key("fits"),
+                  Key("device_bytes"), Key("step_estimate_ms"), Key("compute_estimate_ms"),
+                  Key("exposed_estimate_ms"), Key("idle_estimate_ms"),
+                  Key("tokens_per_second_estimate")));
   // Tokens and positions, a block's matrices, its biases and norms, and the last norm.
   EXPECT_EQ(plan["parameters"], ((256 + 8) * 16) + (12 * 16 * 16) + (13 * 16) + (2 * 16));
   EXPECT_GE(plan["state_bytes"], 16 * plan["parameters"]);

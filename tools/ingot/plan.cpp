@@ -1,9 +1,11 @@
 // `ingot plan`
 
+#include "runtime/base/gpus.h"
 #include "runtime/base/json.h"
 #include "tools/ingot/commands.h"
 
 #include <fmt/core.h>
+#include <ingot/estimate.h>
 #include <ingot/models/commands.h>
 
 #include <array>
@@ -41,16 +43,43 @@ std::string_view nameOf(Reduction reduction) {
   return reduction == Reduction::ordered ? "ordered" : "native";
 }
 
-void printText(const Plan& plan, const Traffic& traffic) {
-  const auto row = [](std::string_view label, const auto& value) {
-    fmt::print("{:<17}{}\n", label, value);
-  };
+/// What a plan comes to on the cluster.
+struct Outlook {
+  std::string layout;
+  Estimate step;
+  /// Tokens, or samples for other than a language model.
+  std::string_view unit;
+  double unitsPerSecond;
+};
+
+void row(std::string_view label, const auto& value) { fmt::print("{:<17}{}\n", label, value); }
+
+void printText(const Outlook& outlook, const Plan& plan) {
+  const Estimate& step = outlook.step;
+  const std::string_view device =
+      step.cluster.gpu.empty() ? "CPU" : gpuNamed(step.cluster.gpu)->name;
+  row("layout", outlook.layout);
+  row("fits",
+      fmt::format("{}: {} of the {} that a rank may use on the {}", step.fits ? "yes" : "no",
+                  formatBytes(plan.peakBytes), formatBytes(step.cluster.memory), device));
+  row("step", fmt::format("{:.5g} ms, {:.0f} {}/s (an estimate from a simulated timeline)",
+                          step.stepMilliseconds, outlook.unitsPerSecond, outlook.unit));
+  for (const auto& [label, milliseconds] : {std::pair("  compute", step.computeMilliseconds),
+                                            {"  exposed communication", step.exposedMilliseconds},
+                                            {"  idle", step.idleMilliseconds}})
+    fmt::print("{:<25}{:.5g} ms ({:.1f}%)\n", label, milliseconds,
+               milliseconds > 0 ? 100 * milliseconds / step.stepMilliseconds : 0);
+}
+
+void printText(const Plan& plan, const Traffic& traffic, const Outlook& outlook) {
   const auto rows = [&](std::span<const Part> parts) {
     for (const Part& part : parts)
       if (plan.parts.*part.bytes > 0)
         row(fmt::format("    {}", part.label), formatBytes(plan.parts.*part.bytes));
   };
   row("parameters", plan.parameters);
+  if (plan.messages > 0)
+    row("fullest stage", plan.stage);
   row("peak memory", formatBytes(plan.peakBytes));
   row("  state", formatBytes(plan.stateBytes));
   rows(kStateParts);
@@ -61,26 +90,25 @@ void printText(const Plan& plan, const Traffic& traffic) {
   row("kernels", plan.kernels);
   row("launches a step", plan.launches);
   row("flops a step", fmt::format("{:.3g}", static_cast<double>(plan.flops)));
-  if (plan.collectives > 0)
+  if (plan.collectives + plan.messages > 0)
     row("sent a step",
-        fmt::format("{} in {} collectives", formatBytes(plan.bytesSent), plan.collectives));
+        fmt::format("{} in {} collectives{}", formatBytes(plan.bytesSent), plan.collectives,
+                    plan.messages > 0 ? fmt::format(" and {} messages", plan.messages) : ""));
   for (const auto& [reduction, bytes] : traffic)
     row(fmt::format("  if {}", nameOf(reduction)), formatBytes(bytes));
   if (const auto& roofline = plan.roofline) {
     row("bytes a step", formatBytes(plan.bytesMoved));
     row("roofline", fmt::format("{:.4g} ms a step (an estimate from the peak rates of the {})",
                                 roofline->milliseconds, roofline->gpu));
-    if (plan.collectives > 0)
-      row("network", fmt::format("{:.4g} ms a step, less what overlaps (an estimate at 400 Gbit/s)",
-                                 roofline->networkMilliseconds));
   }
+  printText(outlook, plan);
   if (!plan.decisions.empty())
     fmt::print("\n");
   for (const std::string& sentence : plan.decisions)
     fmt::print("{}\n", sentence);
 }
 
-JsonOutput toJson(const Plan& plan, const Traffic& traffic) {
+JsonOutput toJson(const Plan& plan, const Traffic& traffic, const Outlook& outlook) {
   JsonOutput object = {{"parameters", plan.parameters},
                        {"peak_bytes", plan.peakBytes},
                        {"state_bytes", plan.stateBytes},
@@ -90,16 +118,27 @@ JsonOutput toJson(const Plan& plan, const Traffic& traffic) {
                        {"flops", plan.flops}};
   if (plan.hostBytes > 0)
     object["host_bytes"] = plan.hostBytes;
-  if (plan.collectives > 0)
+  if (plan.messages > 0)
+    object.update({{"stage", plan.stage}, {"messages", plan.messages}});
+  if (plan.collectives + plan.messages > 0)
     object.update({{"collectives", plan.collectives}, {"bytes_sent", plan.bytesSent}});
   for (const auto& [reduction, bytes] : traffic)
     object[fmt::format("bytes_sent_{}", nameOf(reduction))] = bytes;
-  if (plan.roofline && plan.collectives > 0)
+  if (plan.roofline && plan.collectives + plan.messages > 0)
     object["network_estimate_ms"] = plan.roofline->networkMilliseconds;
   object["bytes_moved"] = plan.bytesMoved;
   if (const auto& roofline = plan.roofline)
     object.update(
         {{"roofline_estimate_ms", roofline->milliseconds}, {"roofline_gpu", roofline->gpu}});
+  const Estimate& step = outlook.step;
+  object.update({{"layout", outlook.layout},
+                 {"fits", step.fits},
+                 {"device_bytes", step.cluster.memory},
+                 {"step_estimate_ms", step.stepMilliseconds},
+                 {"compute_estimate_ms", step.computeMilliseconds},
+                 {"exposed_estimate_ms", step.exposedMilliseconds},
+                 {"idle_estimate_ms", step.idleMilliseconds},
+                 {"tokens_per_second_estimate", outlook.unitsPerSecond}});
   for (const Part& part : kStateParts)
     object["parts"][std::string(part.key)] = plan.parts.*part.bytes;
   for (const Part& part : kActivationParts)
@@ -110,6 +149,14 @@ JsonOutput toJson(const Plan& plan, const Traffic& traffic) {
 
 Plan planOf(const Program& program, const RunOptions& options) {
   return program.plan({options.trainer.threads, options.microBatchesOn(program.dataRanks())});
+}
+
+Outlook outlookOf(const Program& program, const RunOptions& options) {
+  const int microBatches = options.microBatchesOn(program.dataRanks());
+  const Estimate step =
+      estimate(program, {options.trainer.threads, microBatches, options.cluster, options.timeline});
+  const double units = microBatches * static_cast<double>(unitsPerMicroBatch(program));
+  return {layoutFlags(options.compile), step, unitOf(program), 1e3 * units / step.stepMilliseconds};
 }
 
 Traffic trafficOf(const Plan& plan, int dataRanks, Flags flags) {
@@ -138,10 +185,11 @@ void runPlan(Flags& flags) {
   const Program program = models::compileAhead(flags.model, flags.options);
   const Plan plan = planOf(program, flags.options);
   const Traffic traffic = trafficOf(plan, program.dataRanks(), flags);
+  const Outlook outlook = outlookOf(program, flags.options);
   if (flags.json)
-    fmt::print("{}", jsonLine(toJson(plan, traffic)));
+    fmt::print("{}", jsonLine(toJson(plan, traffic, outlook)));
   else
-    printText(plan, traffic);
+    printText(plan, traffic, outlook);
 }
 
 } // namespace ingot::cli

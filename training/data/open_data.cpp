@@ -195,6 +195,13 @@ std::string_view unitOf(const Program& program) {
   return readsText(program) ? "tokens" : "samples";
 }
 
+int64_t unitsPerMicroBatch(const Program& program) {
+  const std::vector<TensorInfo> inputs = program.inputs();
+  if (readsText(program))
+    return elementCount(std::ranges::find(inputs, "ids", &TensorInfo::name)->shape);
+  return inputs.empty() || inputs.front().shape.empty() ? 1 : inputs.front().shape.front();
+}
+
 std::unique_ptr<Data> openInOrder(const DataOptions& options, const ModelInputs& inputs,
                                   uint64_t seed) {
   return options.isRandom() ? randomData(inputs, seed) : inOrder(options.files, inputs, options);

@@ -1,3 +1,4 @@
+#include "runtime/base/gpus.h"
 #include "runtime/base/refuse.h"
 #include "runtime/base/text_reader.h"
 
@@ -28,8 +29,11 @@ std::string keyOf(const Option& option) { return "run." + option.name.substr(2);
 
 CompileOptions completed(RunOptions options, int ranks) {
   CompileOptions& compile = options.compile;
+  // A GPU's name says which device is meant.
+  if (!options.has("--device") && !compile.arch.starts_with("sm_") && gpuNamed(compile.arch))
+    options.set("--device", "cuda");
   const bool isOnGpu = compile.device == DeviceKind::cuda;
-  if (!isOnGpu && compile.arch.starts_with("sm_"))
+  if (!isOnGpu && (compile.arch.starts_with("sm_") || gpuNamed(compile.arch)))
     refuse("--arch '{}' is a GPU; add --device cuda", compile.arch);
   if (isOnGpu && compile.arch.empty())
     compile.arch = gpuArchitecture();

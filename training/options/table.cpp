@@ -252,7 +252,7 @@ void addCompileOptions(OptionTable& table, RunOptions& o) {
     {"--device", oneOf(c.device, {"cpu", "cuda"}, {DeviceKind::cpu, DeviceKind::cuda}), kCompiling,
      "Where the model runs"},
     {"--arch", text(c.arch, "NAME"), kCompilingOrDump,
-     "The CPU or GPU to compile for: x86-64-v3, sm_90 (default: this machine's)"},
+     "The CPU or GPU to compile for: x86-64-v3, sm_90, h100 (default: this machine's)"},
     {"--cudnn", oneOf(c.cudnn, {"on", "off"}, {true, false}), kCompiling,
      "cuDNN's attention from sm_90 on, which reserves a workspace", Recorded::withModel},
     {"--threads", whole(o.trainer.threads, 0, kMaxThreads), kStepping | kExecuting | Command::tokenize | Command::inspect | Command::blame,
@@ -299,6 +299,37 @@ void addCompileOptions(OptionTable& table, RunOptions& o) {
      "One collective carries tensors up to this size; 0: each alone"},
     {"--timeout", real(o.trainer.timeoutSeconds, 0.001), kExecuting | Command::blame,
      "Seconds that a rank waits for another"},
+  });
+}
+
+void addClusterOptions(OptionTable& table, RunOptions& o) {
+  Cluster& c = o.cluster;
+  const auto rate = [](double& x) { return real(x, 1e-9, 1e12); };
+  table.add("Estimates", {
+    {"--device-memory", bytes(c.memory), kCompiling,
+     "What a rank's plan may use (default: the GPU's, or a share of this machine's)"},
+    {"--tflops", rate(c.halfRate), kCompiling,
+     "TFLOP/s that a rank's 16-bit matmuls attain (default: the device's)"},
+    {"--f32-tflops", rate(c.floatRate), kCompiling,
+     "TFLOP/s of its matmuls in f32 (default: the device's)"},
+    {"--attention-tflops", rate(c.attentionRate), kCompiling,
+     "TFLOP/s of its attention (default: 0.6 of --tflops)"},
+    {"--memory-bandwidth", rate(c.memoryBandwidth), kCompiling,
+     "GB/s of a rank's memory (default: the device's)"},
+    {"--host-bandwidth", rate(c.hostBandwidth), kCompiling,
+     "GB/s between a GPU and its host (default: the GPU's)"},
+    {"--launch-latency", rate(c.launchLatency), kCompiling,
+     "Microseconds that each launch adds (default: 2)"},
+    {"--node-bandwidth", rate(c.withinNode.bandwidth), kCompiling,
+     "GB/s that a rank sends within its node (default: the device's)"},
+    {"--node-latency", rate(c.withinNode.latency), kCompiling,
+     "Microseconds of a message within a node (default: 2)"},
+    {"--network-bandwidth", rate(c.betweenNodes.bandwidth), kCompiling,
+     "GB/s that a rank sends to other nodes (default: 40; on CPUs 1.1)"},
+    {"--network-latency", rate(c.betweenNodes.latency), kCompiling,
+     "Microseconds of a message between nodes (default: 10; on CPUs 50)"},
+    {"--timeline", text(o.timeline, "FILE", PathUse::trace), Command::plan,
+     "Writes the simulated step as a trace that Perfetto opens"},
   });
 }
 
@@ -370,6 +401,7 @@ OptionTable RunOptions::table() {
   addRunOptions(table, *this);
   addOptimizerOptions(table, *this);
   addCompileOptions(table, *this);
+  addClusterOptions(table, *this);
   addOutputOptions(table, *this);
   return table;
 }

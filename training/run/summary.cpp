@@ -5,6 +5,7 @@
 #include "runtime/program/reader.h"
 
 #include <fmt/format.h>
+#include <ingot/estimate.h>
 #include <ingot/inspect.h>
 #include <ingot/model_metadata.h>
 
@@ -32,13 +33,9 @@ struct GlobalBatch {
   GlobalBatch(const RunOptions& options, const Program& program)
       : isText(readsText(program)), dataRanks(program.dataRanks()),
         microBatches(options.train.microBatches) {
-    const std::vector<TensorInfo> inputs = program.inputs();
-    const auto first =
-        isText ? std::ranges::find(inputs, "ids", &TensorInfo::name) : inputs.begin();
-    if (first != inputs.end() && !first->shape.empty()) {
-      rows = first->shape.front();
-      tokensPerRow = isText ? first->shape.back() : 1;
-    }
+    for (const TensorInfo& input : program.inputs())
+      tokensPerRow = isText && input.name == "ids" ? input.shape.back() : tokensPerRow;
+    rows = unitsPerMicroBatch(program) / tokensPerRow;
   }
 
   int64_t size() const { return rows * microBatches; }
@@ -80,11 +77,15 @@ void noteSummary(const RunOptions& options, const Trainer& trainer) {
        batch.isText ? fmt::format(", of {} tokens each", batch.tokensPerRow) : "", batch.rows,
        batch.microBatches / batch.dataRanks, batch.dataRanks);
 
+  const Estimate step =
+      estimate(program, {.threads = threads,
+                         .microBatches = options.train.microBatches,
+                         .cluster = withThisCpusRate(options.cluster, rootOf(program), threads)});
   const auto steps = static_cast<double>(options.train.steps - trainer.stepsRun());
   note("{:.0f} {}steps will see up to {:.0f} {}; estimated time {}, without validation", steps,
        trainer.stepsRun() > 0 ? "more " : "",
        steps * static_cast<double>(batch.size() * batch.tokensPerRow), unitOf(program),
-       roughly(steps * estimateSeconds(rootOf(program), plan, threads)));
+       roughly(steps * step.stepMilliseconds / 1e3));
 }
 
 Metadata settingsOf(RunOptions options, const Trainer& trainer,
