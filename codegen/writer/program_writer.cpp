@@ -308,10 +308,15 @@ private:
     return known->second;
   }
 
+  /// The entry points that the user has named; of a pipeline's, the first chunk.
+  llvm::SmallVector<ir::Function> namedEntriesOf(ir::Phase phase) const {
+    return llvm::filter_to_vector(ir::entriesOf(module_, phase), [&](ir::Function function) {
+      return !ir::givenNameOf(function).empty() && entries_.contains(function.getSymName());
+    });
+  }
+
   void addNamedEntries(std::vector<std::unique_ptr<format::NamedEntryT>>& list, ir::Phase phase) {
-    for (ir::Function function : ir::entriesOf(module_, phase)) {
-      if (ir::givenNameOf(function).empty())
-        continue;
+    for (ir::Function function : namedEntriesOf(phase)) {
       format::NamedEntryT& named = append(list);
       named.name = ir::givenNameOf(function);
       named.entry = entries_.at(function.getSymName());
@@ -328,8 +333,8 @@ private:
     step.accumulate = entry(ir::Phase::accumulate);
     step.apply = entry(ir::Phase::apply);
     step.evaluate = entry(ir::Phase::evaluate);
-    for (ir::Function function : ir::entriesOf(module_, ir::Phase::accumulate)) {
-      if (ir::stepOf(function) != step.name || ir::givenNameOf(function).empty())
+    for (ir::Function function : namedEntriesOf(ir::Phase::accumulate)) {
+      if (ir::stepOf(function) != step.name)
         continue;
       format::StepShapeT& shape = append(step.shapes);
       shape.name = ir::givenNameOf(function);
