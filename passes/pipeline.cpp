@@ -96,12 +96,13 @@ size_t stagesRun(mlir::ModuleOp module) {
 
 /// The verifier follows every pass, and takes a third of the compile time of a graph that outgrows
 /// the caches.
-bool isHuge(mlir::ModuleOp module) {
-  constexpr size_t kMostOps = 200'000;
+bool isHuge(mlir::ModuleOp module, bool planOnly) {
+  // Without native code to make, the verifier's share is far larger.
+  const size_t mostOps = planOnly ? 5'000 : 200'000;
   size_t ops = 0;
   for (Function entry : module.getOps<Function>())
     ops += entry.front().getOperations().size();
-  return ops > kMostOps;
+  return ops > mostOps;
 }
 
 /// Changes with any op in the module. MLIR's OperationFingerPrint takes a SHA-1, which is slow.
@@ -221,7 +222,8 @@ struct Pipeline {
 } // namespace
 
 mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer,
-                                const Overhead& overhead, ArrayRef<CustomPass> customPasses) {
+                                const Overhead& overhead, ArrayRef<CustomPass> customPasses,
+                                bool planOnly) {
   const size_t done = stagesRun(module);
   for (const CustomPass& pass : customPasses)
     if (pass.after != kFrontend && positionOf(pass.after) == kPipeline.size())
@@ -230,7 +232,7 @@ mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer,
 
   mlir::PassManager manager(module.getContext());
   manager.enableVerifier(false); // It could neither name the pass nor let a dump come first.
-  const bool verifiesAll = !customPasses.empty() || !isHuge(module);
+  const bool verifiesAll = !customPasses.empty() || !isHuge(module, planOnly);
   llvm::hash_code verified = 0;
   const Pipeline pipeline = {overhead, customPasses};
   for (auto& pass : pipeline.passesFrom(std::min(done, kPipeline.size() - 1))) {
@@ -244,6 +246,19 @@ mlir::LogicalResult runPipeline(mlir::ModuleOp module, const Observer& observer,
         verifyAfter(name, after, verified);
     };
     manager.addPass(std::move(pass));
+  }
+  return manager.run(module);
+}
+
+mlir::LogicalResult runPipelineUpTo(llvm::StringRef last, mlir::ModuleOp module,
+                                    ArrayRef<CustomPass> customPasses) {
+  mlir::PassManager manager(module.getContext());
+  manager.enableVerifier(false);
+  for (auto& pass : Pipeline{{}, customPasses}.passesFrom(0)) {
+    const bool isLast = pass->getName() == last;
+    manager.addPass(std::move(pass));
+    if (isLast)
+      break;
   }
   return manager.run(module);
 }

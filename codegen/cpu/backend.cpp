@@ -31,8 +31,8 @@ void sharePointers(Kernel& kernel) {
 
 class CpuBackend final : public Backend {
 public:
-  CpuBackend(mlir::MLIRContext& context, cpu::Target target)
-      : context_(context), target_(std::move(target)) {
+  CpuBackend(mlir::MLIRContext& context, cpu::Target target, bool planOnly)
+      : context_(context), target_(std::move(target)), planOnly_(planOnly) {
     cpu::loadKernelDialects(context);
   }
 
@@ -56,17 +56,19 @@ public:
   }
 
   llvm::Error finish(format::ProgramT& program, const SourceObserver& observer) override {
+    using enum cpu::Library::Extent;
+    const cpu::Library::Extent withCode = observer ? codeAndSources : code;
     llvm::Expected<cpu::Library> library =
-        cpu::Library::compile(context_, kernels_, target_, observer != nullptr);
+        cpu::Library::compile(context_, kernels_, target_, planOnly_ ? sizes : withCode);
     if (!library)
       return library.takeError();
     program.spaces.back()->scratch_bytes = library->scratchBytes;
     const auto firstKernel = static_cast<uint32_t>(program.kernels.size());
-    format::ModuleT& code = append(program.modules);
-    code.machine = target_.machine;
-    code.arch = target_.arch;
-    code.features = std::move(library->features);
-    code.image = std::move(library->image);
+    format::ModuleT& module = append(program.modules);
+    module.machine = target_.machine;
+    module.arch = target_.arch;
+    module.features = std::move(library->features);
+    module.image = std::move(library->image);
     for (const cpu::Library::Function& function : library->functions) {
       format::KernelT& kernel = append(program.kernels);
       kernel.module_ = program.modules.size() - 1;
@@ -84,6 +86,7 @@ public:
 private:
   mlir::MLIRContext& context_;
   cpu::Target target_;
+  bool planOnly_;
   /// The distinct kernels, which calls name by position.
   std::vector<Kernel> kernels_;
   llvm::StringMap<uint32_t> fingerprints_;
@@ -93,8 +96,9 @@ private:
 
 } // namespace
 
-std::unique_ptr<Backend> makeBackend(mlir::ModuleOp module, const cpu::Target& target) {
-  return std::make_unique<CpuBackend>(*module.getContext(), target);
+std::unique_ptr<Backend> makeBackend(mlir::ModuleOp module, const cpu::Target& target,
+                                     bool planOnly) {
+  return std::make_unique<CpuBackend>(*module.getContext(), target, planOnly);
 }
 
 } // namespace ingot::codegen

@@ -148,7 +148,8 @@ int64_t Library::scratchOf(mlir::MLIRContext& context, const Kernel& kernel, con
 }
 
 llvm::Expected<Library> Library::compile(mlir::MLIRContext& context, llvm::ArrayRef<Kernel> kernels,
-                                         const Target& target, bool keepSources) {
+                                         const Target& target, Extent extent) {
+  const bool keepSources = extent == Extent::codeAndSources;
   Library library;
   library.functions.resize(kernels.size());
   std::vector<Unit> units(kernels.size());
@@ -174,8 +175,17 @@ llvm::Expected<Library> Library::compile(mlir::MLIRContext& context, llvm::Array
     distinct.merge(own);
   for (auto& [name, module] : distinct)
     units.push_back({name, std::move(module)});
-  lowerAll(context, units, target, keepSources);
+  if (extent != Extent::sizes)
+    lowerAll(context, units, target, keepSources);
   context.disableMultithreading();
+
+  for (const int64_t bytes : scratch)
+    library.scratchBytes = std::max(library.scratchBytes, bytes);
+  library.features = target.features;
+  if (usesBf16Instructions)
+    library.features.emplace_back(ingot::cpu::kBf16Feature);
+  if (extent == Extent::sizes)
+    return library;
 
   std::vector<std::string> objects;
   for (Unit& unit : units) {
@@ -185,11 +195,6 @@ llvm::Expected<Library> Library::compile(mlir::MLIRContext& context, llvm::Array
     if (keepSources)
       library.sources[unit.name] = std::move(unit.object.source);
   }
-  for (const int64_t bytes : scratch)
-    library.scratchBytes = std::max(library.scratchBytes, bytes);
-  library.features = target.features;
-  if (usesBf16Instructions)
-    library.features.emplace_back(ingot::cpu::kBf16Feature);
   if (llvm::Error error = link(objects).moveInto(library.image))
     return error;
   return library;

@@ -16,9 +16,12 @@ struct Library {
     int64_t tasks = 0;
   };
 
+  /// How far to compile. `sizes` are the tasks and the scratch.
+  enum class Extent : uint8_t { sizes, code, codeAndSources };
+
   /// Compiles on all cores. The image does not depend on how many there are.
   static llvm::Expected<Library> compile(mlir::MLIRContext& context, llvm::ArrayRef<Kernel> kernels,
-                                         const Target& target, bool keepSources);
+                                         const Target& target, Extent extent);
 
   /// The scratch bytes that a kernel needs for each thread, found without compiling it.
   static int64_t scratchOf(mlir::MLIRContext& context, const Kernel& kernel, const Target& target);

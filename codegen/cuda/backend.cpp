@@ -104,7 +104,8 @@ struct Module {
 
 class CudaBackend final : public Backend {
 public:
-  CudaBackend(mlir::ModuleOp module, Target target) : module_(module), target_(std::move(target)) {}
+  CudaBackend(mlir::ModuleOp module, Target target, bool planOnly)
+      : module_(module), target_(std::move(target)), planOnly_(planOnly) {}
 
   void addLaunch(std::vector<Job> jobs, format::EntryT& entry) override {
     llvm::MapVector<Code*, llvm::SmallVector<Job*>> byCode;
@@ -223,7 +224,7 @@ private:
     mlir::parallelForEach(&context, modules, [&](Module& each) {
       if (stop.stop_requested())
         each.error = StopScope::kMessage;
-      else
+      else if (!planOnly_)
         each.compile(target_);
     });
     context.disableMultithreading();
@@ -248,7 +249,7 @@ private:
 
   mlir::ModuleOp module_;
   Target target_;
-  /// The apply entries.
+  bool planOnly_;
   std::deque<Code> codes_;
   llvm::StringMap<Code*> byFingerprint_;
   uint32_t kernelCount_ = 0;
@@ -259,8 +260,9 @@ private:
 } // namespace
 } // namespace cuda
 
-std::unique_ptr<Backend> makeBackend(mlir::ModuleOp module, const cuda::Target& target) {
-  return std::make_unique<cuda::CudaBackend>(module, target);
+std::unique_ptr<Backend> makeBackend(mlir::ModuleOp module, const cuda::Target& target,
+                                     bool planOnly) {
+  return std::make_unique<cuda::CudaBackend>(module, target, planOnly);
 }
 
 } // namespace ingot::codegen

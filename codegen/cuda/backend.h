@@ -5,6 +5,8 @@
 
 namespace ingot::codegen {
 
-std::unique_ptr<Backend> makeBackend(mlir::ModuleOp module, const cuda::Target& target);
+/// With `planOnly` the program's modules stay without code.
+std::unique_ptr<Backend> makeBackend(mlir::ModuleOp module, const cuda::Target& target,
+                                     bool planOnly);
 
 } // namespace ingot::codegen

@@ -275,37 +275,49 @@ Kernel Kernel::describe(ir::FusionOp fusion) {
 // Types, attributes and op names are unique within a context, so their addresses identify them.
 std::string Kernel::fingerprint() const {
   std::string text;
+  // Numbers and pointers as their bytes. Every list has its length first.
   auto put = [&](const auto&... parts) {
-    (fmt::format_to(std::back_inserter(text), "{},", parts), ...);
-    text += ';';
+    (text.append(reinterpret_cast<const char*>(&parts), sizeof parts), ...);
+  };
+  auto putAll = [&](llvm::ArrayRef<int64_t> list) {
+    put(list.size());
+    llvm::for_each(list, put);
   };
   llvm::DenseMap<Value, size_t> numbers = {{Value(), 0}};
   auto define = [&](Value value) {
     put(value.getType().getAsOpaquePointer());
     numbers.try_emplace(value, numbers.size());
   };
-  auto map = [](const Layout& at) {
-    return fmt::format("{}:{}+{}", fmt::join(at.sizes, " "), fmt::join(at.strides, " "), at.offset);
+  auto putMap = [&](const Layout& at) {
+    putAll(at.sizes);
+    putAll(at.strides);
+    put(at.offset);
   };
 
-  put(static_cast<int>(kind), ir::describe(space), axis.value_or(-1), updatesInPlace);
+  put(kind, axis.value_or(-1), updatesInPlace, leaves.size(), body->getOperations().size(),
+      stores.size(), reductions.size(), storedResults.size(), anchor != nullptr);
+  putAll(space);
   for (auto [leaf, value] : llvm::zip(leaves, body->getArguments())) {
-    put(static_cast<int>(leaf.kind), leaf.argument, map(leaf.at));
+    put(leaf.kind, leaf.argument);
+    putMap(leaf.at);
     define(value);
   }
   for (mlir::Operation& op : *body) {
-    put(op.getName().getAsOpaquePointer(), op.getPropertiesAsAttribute().getAsOpaquePointer());
+    put(op.getName().getAsOpaquePointer(), op.getPropertiesAsAttribute().getAsOpaquePointer(),
+        op.getNumOperands());
     for (Value operand : op.getOperands())
       put(numbers.at(operand));
     define(op.getResult(0));
   }
-  for (const Store& store : stores)
-    put(numbers.at(store.value), store.element.getAsOpaquePointer(), store.argument, map(store.at));
+  for (const Store& store : stores) {
+    put(numbers.at(store.value), store.element.getAsOpaquePointer(), store.argument);
+    putMap(store.at);
+  }
   for (const Reduction& reduction : reductions)
     put(static_cast<int>(reduction.reducer), numbers.at(reduction.input));
   if (anchor) {
     put(anchor->getName().getAsOpaquePointer(),
-        anchor->getPropertiesAsAttribute().getAsOpaquePointer());
+        anchor->getPropertiesAsAttribute().getAsOpaquePointer(), anchor->getNumOperands());
     for (Value operand : anchor->getOperands())
       put(operand.getType().getAsOpaquePointer(), numbers.at(input(operand)));
     for (Value result : storedResults)

@@ -87,7 +87,7 @@ public:
   }
 
   llvm::Expected<std::vector<uint8_t>> finish(const SourceObserver& observer,
-                                              llvm::StringRef source) {
+                                              llvm::StringRef source, bool planOnly) {
     format::SpaceT& space = append(program_.spaces);
     space.state_bytes = ir::kStateBytes.of(module_).getInt();
     space.transient_bytes = ir::kTransientBytes.of(module_).getInt();
@@ -108,7 +108,8 @@ public:
     program_.source.assign(source.begin(), source.end());
     std::string bytecode;
     llvm::raw_string_ostream stream(bytecode);
-    (void)mlir::writeBytecodeToFile(module_, stream);
+    if (!planOnly)
+      (void)mlir::writeBytecodeToFile(module_, stream);
     program_.ir.assign(bytecode.begin(), bytecode.end());
 
     flatbuffers::FlatBufferBuilder builder;
@@ -390,7 +391,8 @@ bool hasKernelsOnHost(mlir::ModuleOp module) {
 } // namespace
 
 std::vector<uint8_t> writeProgram(mlir::ModuleOp module, const Target& target,
-                                  const SourceObserver& observer, llvm::StringRef source) {
+                                  const SourceObserver& observer, llvm::StringRef source,
+                                  bool planOnly) {
   if (!ir::hasRun(module, ir::Stage::memory_plan)) {
     module.emitError("a program needs a module with a memory plan");
     return {};
@@ -402,7 +404,7 @@ std::vector<uint8_t> writeProgram(mlir::ModuleOp module, const Target& target,
   }
   module.getContext()->loadDialect<mlir::arith::ArithDialect, mlir::math::MathDialect>();
   const std::unique_ptr<Backend> backend =
-      std::visit([&](const auto& device) { return makeBackend(module, device); }, target);
+      std::visit([&](const auto& device) { return makeBackend(module, device, planOnly); }, target);
   std::unique_ptr<Backend> host;
   if (hasKernelsOnHost(module)) {
     const auto* gpu = std::get_if<cuda::Target>(&target);
@@ -410,14 +412,14 @@ std::vector<uint8_t> writeProgram(mlir::ModuleOp module, const Target& target,
       module.emitError("the module has kernels for a GPU's host, and the target names none");
       return {};
     }
-    host = makeBackend(module, *gpu->host);
+    host = makeBackend(module, *gpu->host, planOnly);
   }
   const auto pipelined = ir::pipelinedEntriesOf(module);
   if (!pipelined)
     return {};
   std::vector<uint8_t> program;
   if (llvm::Error error = ProgramWriter(module, *pipelined, *backend, host.get())
-                              .finish(observer, source)
+                              .finish(observer, source, planOnly)
                               .moveInto(program))
     module.emitError(llvm::toString(std::move(error)));
   return program;

@@ -24,13 +24,13 @@ std::string describe(const codegen::cuda::Target& gpu) {
   return fmt::format("{} {} {}", gpu.arch, gpu.gpu, gpu.host ? describe(*gpu.host) : "");
 }
 
-std::string keyOf(mlir::ModuleOp module, const codegen::Target& target) {
+std::string keyOf(mlir::ModuleOp module, const codegen::Target& target, bool planOnly) {
   std::vector<std::string_view> libraries = {"libLLVM", "libMLIR"};
   // It has been loaded by now.
   if (std::holds_alternative<codegen::cuda::Target>(target))
     libraries.emplace_back("libnvrtc");
   std::string text =
-      fmt::format("{}{}\n{}\n", LLVM_VERSION_STRING, buildId(libraries),
+      fmt::format("{}{}{}\n{}\n", LLVM_VERSION_STRING, buildId(libraries), planOnly,
                   std::visit([](const auto& kind) { return describe(kind); }, target));
   llvm::raw_string_ostream stream(text);
   // Unlike the printed form, this holds every location and constant whatever MLIR's flags say.
@@ -40,11 +40,12 @@ std::string keyOf(mlir::ModuleOp module, const codegen::Target& target) {
 
 } // namespace
 
-std::optional<CacheEntry> CacheEntry::of(mlir::ModuleOp module, const codegen::Target& target) {
+std::optional<CacheEntry> CacheEntry::of(mlir::ModuleOp module, const codegen::Target& target,
+                                         bool planOnly) {
   const std::optional<CacheFolder> folder = CacheFolder::find();
   if (!folder)
     return std::nullopt;
-  return CacheEntry(folder->path / (keyOf(module, target) + kExtension.str()), *folder);
+  return CacheEntry(folder->path / (keyOf(module, target, planOnly) + kExtension.str()), *folder);
 }
 
 std::optional<Program> CacheEntry::load() const {

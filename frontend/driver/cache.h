@@ -17,7 +17,8 @@ class CacheEntry {
 public:
   /// The module must hold all its options. Gives nothing if the environment turns the cache off or
   /// names no folder, and throws an InputError for a bad INGOT_CACHE_MIB.
-  static std::optional<CacheEntry> of(mlir::ModuleOp module, const codegen::Target& target);
+  static std::optional<CacheEntry> of(mlir::ModuleOp module, const codegen::Target& target,
+                                      bool planOnly);
 
   std::optional<Program> load() const;
   /// Stores the program, and evicts the least recently used ones until the cache is within its

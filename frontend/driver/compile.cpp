@@ -111,6 +111,7 @@ Program compile(const Graph& graph, const CompileOptions& options,
                                          .dumpIr = options.dumpIr,
                                          .verifyPasses = options.verifyPasses,
                                          .cache = options.cache,
+                                         .planOnly = options.planOnly,
                                          .customPasses = customPasses});
 }
 

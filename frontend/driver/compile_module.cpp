@@ -113,14 +113,16 @@ Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
   if (!compilation.dumpIr.empty())
     dumper.emplace(compilation.dumpIr, module.getLoc());
 
+  // Dumps hold the kernels' sources, and verifying runs the kernels.
+  const bool planOnly = compilation.planOnly && !dumper && !compilation.verifyPasses;
   const bool usesCache =
       compilation.cache && !dumper && !compilation.verifyPasses && compilation.customPasses.empty();
   const std::optional<CacheEntry> cached =
-      usesCache ? CacheEntry::of(module, target) : std::nullopt;
+      usesCache ? CacheEntry::of(module, target, planOnly) : std::nullopt;
   if (std::optional<Program> known = cached ? cached->load() : std::nullopt)
     return std::move(*known);
 
-  std::string source = sourceOf(module);
+  std::string source = planOnly ? "" : sourceOf(module);
   std::vector<passes::Snapshot> snapshots;
   const auto observe = [&](llvm::StringRef pass, mlir::ModuleOp after) {
     if (dumper)
@@ -132,9 +134,9 @@ Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
       source = sourceOf(after);
   };
   observe(ir::lastPass(module), module);
-  (void)passes::runPipeline(module, observe,
-                            codegen::Overhead(context, target, memory.getThreads()),
-                            {compilation.customPasses.data(), compilation.customPasses.size()});
+  (void)passes::runPipeline(
+      module, observe, codegen::Overhead(context, target, memory.getThreads()),
+      {compilation.customPasses.data(), compilation.customPasses.size()}, planOnly);
   if (dumper)
     dumper->writeLayers();
   errors.throwIfAny<InputError>();
@@ -144,7 +146,7 @@ Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
   codegen::SourceObserver observer;
   if (dumper)
     observer = std::bind_front(&Dumper::write, &*dumper);
-  std::vector<uint8_t> bytes = codegen::writeProgram(module, target, observer, source);
+  std::vector<uint8_t> bytes = codegen::writeProgram(module, target, observer, source, planOnly);
   errors.throwIfAny<Error>();
   Program program(std::move(bytes));
   checkBudget(program, memory);
@@ -156,6 +158,14 @@ Program compileModule(mlir::ModuleOp module, const Compilation& compilation) {
   if (cached)
     cached->store(program);
   return program;
+}
+
+void compileUpTo(llvm::StringRef last, mlir::ModuleOp module, const Compilation& compilation) {
+  offerLibraryAttention(module, targetFor(module, compilation));
+  const Errors errors(*module.getContext());
+  (void)passes::runPipelineUpTo(last, module,
+                                {compilation.customPasses.data(), compilation.customPasses.size()});
+  errors.throwIfAny<InputError>();
 }
 
 ParsedModule::ParsedModule(const Program& program) {

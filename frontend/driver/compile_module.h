@@ -19,12 +19,16 @@ struct Compilation {
   std::filesystem::path dumpIr = {};
   bool verifyPasses = false;
   bool cache = false;
+  bool planOnly = false;
   std::span<const passes::CustomPass> customPasses = {};
 };
 
 /// Compiles on from the module's stage. Unless the cache has the program, the module is left with
 /// its memory plan.
 Program compileModule(mlir::ModuleOp module, const Compilation& compilation = {});
+
+/// Only runs the passes up to `last`. Throws an InputError if one refuses the module.
+void compileUpTo(llvm::StringRef last, mlir::ModuleOp module, const Compilation& compilation);
 
 /// A module in a context of its own. Throws an InputError unless the module verifies.
 class ParsedModule {

@@ -142,10 +142,11 @@ SmallVector<StateOp> rowSparseGradients(Function apply, Symbols& symbols) {
 
   SmallVector<StateOp> gradients;
   for (auto [gradient, isSparse] : isLookedUp)
-    for (WriteOp write : apply.getOps<WriteOp>())
-      if (isSparse && write.getState() == kParameter.of(gradient).getValue() &&
-          IdleRows(apply, symbols, gradient).leavesAlone(write))
-        gradients.push_back(gradient);
+    if (isSparse)
+      for (WriteOp write : apply.getOps<WriteOp>())
+        if (write.getState() == kParameter.of(gradient).getValue() &&
+            IdleRows(apply, symbols, gradient).leavesAlone(write))
+          gradients.push_back(gradient);
   return gradients;
 }
 

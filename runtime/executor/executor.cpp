@@ -63,6 +63,9 @@ std::span<const TensorInfo> candidatesFor(const Feed& feed, std::span<const Tens
 
 std::unique_ptr<Device> openDevice(const format::Program& program, int threads, const World& world,
                                    bool tunes) {
+  for (const format::Module* module : items(program.modules()))
+    if (bytesOf(module->image()).empty() && text(module->ptx()).empty())
+      refuse("the program has no code, since it was only planned; compile it without planOnly");
   if (program.spaces()->Get(0)->device() == format::DeviceKind::Cuda)
     return cuda::openDevice(program, threads, world, tunes);
   if (tunes && world.rank() == 0)

@@ -23,8 +23,8 @@ TEST_F(Environment, ASchedulersTasksRunTheCommandsOfOneProcess) {
 TEST_F(Environment, AnyFolderServesForTemporaryFiles) {
   for (const std::string name : {"relative", "-v"}) {
     std::filesystem::create_directory(folder / name);
-    const Outcome outcome =
-        shell("INGOT_CACHE_MIB=0 TMPDIR=" + name + " " + commandFor("plan" + kTinyModel));
+    const Outcome outcome = shell("INGOT_CACHE_MIB=0 TMPDIR=" + name + " " +
+                                  commandFor("compile -o step.ingot" + kTinyModel));
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     EXPECT_TRUE(std::filesystem::is_empty(folder / name));
   }

@@ -182,6 +182,7 @@ Traffic trafficOf(const Plan& plan, int dataRanks, Flags flags) {
 } // namespace
 
 void runPlan(Flags& flags) {
+  flags.options.compile.planOnly = true;
   const Program program = models::compileAhead(flags.model, flags.options);
   const Plan plan = planOf(program, flags.options);
   const Traffic traffic = trafficOf(plan, program.dataRanks(), flags);
