@@ -111,10 +111,7 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
   site.graph().parameters[own.path()] = read->getResult(0);
   if (!node_->use.empty())
     site.graph().newInReuse.emplace(own.path(), Access::callerOr(here));
-  if (!expert)
-    return site.finish(read->getResult(0));
-  ir::kUnsharded.set(site.graph().symbols.state(own.path()));
-  return site.finish(expert->partOf(read));
+  return expert ? site.finish(expert->partOf(read)) : site.finish(read->getResult(0));
 }
 
 Tensor Scope::state(std::string_view name, const Tensor& initial, Here here) const {

@@ -229,6 +229,7 @@ Graph languageModel() {
 Graph shardedModel() {
   Graph g;
   const Tensor x = nn::conv(g.root() / "conv", g.input("x", f32, {1, 4, 2}), 4);
+  keepUnsharded(g.root() / "conv");
   const Tensor w = parallelize(g.root().parameter("w", {4, 4}, init::ones()), {.axis = 1});
   const Tensor heads = reshape(matmul(x, w), {1, -1, 2, 2});
   const Tensor mixed = attention(g.root() / "attn", heads, heads, heads, {.dropout = 0.5});

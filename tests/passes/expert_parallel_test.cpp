@@ -8,6 +8,7 @@
 
 #include <ingot/functional.h>
 #include <ingot/ingot.h>
+#include <ingot/models/zoo.h>
 #include <ingot/vision.h>
 
 namespace ingot::passes {
@@ -289,6 +290,23 @@ TEST(ExpertParallel, OnlyTokensTravelAndEachRankHoldsItsShare) {
     ++states;
   }
   EXPECT_EQ(states, 5) << "the weight, its 16-bit copy, its gradient and two moments";
+}
+
+TEST(ExpertParallel, UnderZero3ARankHoldsItsEvenShareOfAMixturesState) {
+  constexpr int kRanks = 8;
+  for (const char* preset : {"mixtral-tiny", "moe-tiny"}) {
+    models::ZooModel model(preset);
+    model.set("layers", "1");
+    Graph g;
+    g.minimize(model.declare(g).loss, AdamW{});
+    const auto stateBytes = [&](const Sharding& sharding) {
+      return static_cast<double>(ir::kStateBytes.of(*compiled(g, sharding, f32)).getInt());
+    };
+    const double share = stateBytes({}) / kRanks;
+    for (const int experts : {1, 2, kRanks})
+      EXPECT_LE(stateBytes({.ranks = kRanks, .zero = 3, .expertParallel = experts}), 1.1 * share)
+          << preset << " with an expert parallelism of " << experts;
+  }
 }
 
 TEST(ExpertParallel, WhatCannotBeSpreadIsRefused) {

@@ -90,13 +90,14 @@ void expectLayouts(const Program& program, bool offloaded) {
   }
 }
 
+std::map<std::string, Values> residualFeeds(int number) {
+  return {{"x", randomValues(32, 2 * number)}, {"y", randomValues(32, (2 * number) + 1)}};
+}
+
 void expectResidualMixtureAsOnOneRank() {
   const Graph graph = residualMixture();
-  const Feeds feeds = [](int number) -> std::map<std::string, Values> {
-    return {{"x", randomValues(32, 2 * number)}, {"y", randomValues(32, (2 * number) + 1)}};
-  };
   CompileOptions options = {.precision = f16};
-  const Trained alone = train(compileOnce(graph, options), feeds, 3);
+  const Trained alone = train(compileOnce(graph, options), residualFeeds, 3);
   options.sharding = onAllRanks();
   options.sharding.zero = 3;
   // Only a GPU has a second place for its weights.
@@ -107,7 +108,7 @@ void expectResidualMixtureAsOnOneRank() {
       options.sharding.bucketBytes = bucketBytes;
       const Program program = compileOnce(graph, options);
       expectLayouts(program, onHost);
-      expectAlike(train(program, feeds, 3), alone, tolerance(f16));
+      expectAlike(train(program, residualFeeds, 3), alone, tolerance(f16));
     }
   }
 }
@@ -120,6 +121,38 @@ TEST(ExpertRanks, AResidualMixtureUnderZeroOnTwoRanksTrainsAsOnOne) {
 TEST(LongExpertRanks, AResidualMixtureUnderZeroOnFourRanksTrainsAsOnOne) {
   if (!ranOnRanks({4}))
     expectResidualMixtureAsOnOneRank();
+}
+
+void expectShardedAmongReplicas(int expertParallel) {
+  const Graph graph = residualMixture();
+  CompileOptions options = {.precision = f16};
+  if (expertParallel > 1)
+    options.sharding = {.ranks = rankCount(), .expertParallel = expertParallel};
+  const Trained whole = train(compileOnce(graph, options), residualFeeds, 3);
+  options.sharding = {.ranks = rankCount(), .zero = 3, .expertParallel = expertParallel};
+  options.offload.parameters = true;
+  const Program program = compileOnce(graph, options);
+  for (const ParameterLayout& layout : program.layouts()) {
+    const bool isKept = layout.name.starts_with("moe/gate/") || layout.name.starts_with("moe/comb");
+    EXPECT_EQ(layout.sharded, !isKept) << layout.name;
+    if (layout.name != "moe/experts/weight")
+      continue;
+    EXPECT_EQ(layout.elementsPerRank, 8 * 16 * 16 / rankCount());
+    EXPECT_EQ(layout.onHost, isOnGpu() && expertParallel == 1);
+  }
+  const Trained sharded = train(program, residualFeeds, 3);
+  EXPECT_TRUE(sameBits(sharded.losses, whole.losses));
+  EXPECT_TRUE(sameBits(sharded.weights, whole.weights));
+}
+
+TEST(ExpertRanks, ZeroShardsExpertsThatAreNotSpreadAndChangesNoBit) {
+  if (!ranOnRanks({2}))
+    expectShardedAmongReplicas(1);
+}
+
+TEST(LongExpertRanks, ZeroShardsSpreadExpertsAmongTheirReplicasAndChangesNoBit) {
+  if (!ranOnRanks({4}))
+    expectShardedAmongReplicas(2);
 }
 
 /// Four experts that scale their tokens, and a gate that sends the token (0, .., 1, .., 0) to the
