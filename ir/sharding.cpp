@@ -11,6 +11,12 @@ Operation* moduleOf(Operation* op) {
 
 MeshAxes meshAxis(size_t number) { return static_cast<MeshAxes>(1U << number); }
 
+/// Whether each of `axes` has several ranks, and no other axis between them has.
+bool areAdjacent(MeshAttr mesh, MeshAxes axes) {
+  const auto bits = static_cast<uint32_t>(axes);
+  return mesh.present(static_cast<MeshAxes>((2 * std::bit_floor(bits)) - (bits & -bits))) == axes;
+}
+
 ArrayRef<int64_t> localShapeOf(StateOp state) {
   return mlir::cast<mlir::ShapedType>(state.getType()).getShape();
 }
@@ -129,11 +135,17 @@ void splitState(StateOp state, SplitAttr split) {
 }
 
 MeshAxes replicaAxesOf(StateOp state) {
-  MeshAxes axes = meshOf(state).present(kDataAxes);
+  const MeshAttr mesh = meshOf(state);
+  MeshAxes axes = mesh.present(kDataAxes);
   for (const SplitAttr split : shardingOf(state).getSplits())
     if (!split.isFlat())
       axes &= ~split.getMeshAxes();
-  return axes;
+  const MeshAxes withContext = axes | mesh.present(MeshAxes::context);
+  const bool isWeights = state.getRole() == Role::parameter || state->hasAttr(kParameter);
+  return isWeights && hasRun(state.getParentOp(), Stage::context_parallel) &&
+                 areAdjacent(mesh, withContext)
+             ? withContext
+             : axes;
 }
 
 int64_t zeroStageOf(StateOp parameter) {
@@ -156,9 +168,7 @@ mlir::LogicalResult verifyShardings(mlir::ModuleOp module) {
 
 mlir::LogicalResult verifyMeshAxes(Operation* op, MeshAxes axes) {
   const MeshAttr mesh = meshOf(op);
-  const auto bits = static_cast<uint32_t>(axes);
-  const auto spanned = static_cast<MeshAxes>((2 * std::bit_floor(bits)) - (bits & -bits));
-  if (mesh.present(spanned) != axes)
+  if (!areAdjacent(mesh, axes))
     return op->emitOpError() << "names " << stringifyMeshAxes(axes)
                              << ", but needs adjacent axes of more than one rank in " << mesh;
   return mlir::success();

@@ -41,6 +41,7 @@ constexpr std::array kPipeline = {
     Stage{"precision", precision, "Round to 16 bits outside fp32 regions"},
     Stage{"quantize", quantize, "Scale the operands of those layers, and round them to fp8"},
     Stage{"frozen-weights", frozenWeights, "Hold the weights that no step trains in 16 bits"},
+    Stage{"context-parallel", contextParallel, "Split sequences among a context group's ranks"},
     Stage{"expand-loss", expandLoss, "Spell out cross-entropies, and run heads in chunks of rows"},
     Stage{"expand-convolution", expandConvolution, "Spell out convolutions as matmuls of windows"},
     Stage{"tensor-parallel", tensorParallel, "Split layers among the ranks of a tensor group"},

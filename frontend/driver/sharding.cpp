@@ -51,7 +51,6 @@ void storeSharding(mlir::ModuleOp module, const Sharding& sharding) {
        "a pipeline parallelism of {} does not divide the {} ranks that tensor and context "
        "parallelism leave",
        stages, ranks / tensor / context);
-  need(context == 1, "context parallelism is not available");
   const int64_t dataRanks = ranks / sharding.modelRanks();
   need(experts >= 1 && dataRanks % experts == 0,
        "an expert parallelism of {} does not divide the number of data ranks, {}", experts,

@@ -24,7 +24,9 @@ template <class Op> bool drawsKept(Op op, const Frame& frame, const Row& row, in
   const ArrayRef<int64_t> q = shapeOf(op.getQ());
   const Value first = op.getFirstHead();
   const int64_t heads = first ? static_cast<int64_t>(op.getAllHeads()) : q[2];
-  const int64_t head = row.head + (first ? static_cast<int64_t>(frame[first].elements.front()) : 0);
+  const int64_t run = first ? q[2] / countOf(first) : q[2];
+  const int64_t head =
+      row.head % run + (first ? static_cast<int64_t>(frame[first].elements[row.head / run]) : 0);
   const Words counter = {static_cast<uint32_t>((row.batch * heads + head) * q[1] + row.query),
                          static_cast<uint32_t>(key / 4)};
   const Words words = threefry(randomKey(frame[op.getStream()], frame[op.getSite()]), counter);

@@ -1,14 +1,19 @@
 #include "ir/builder.h"
 #include "ir/interpreter/array.h"
 #include "ir/kept_bits.h"
+#include "ir/sharding.h"
 
 namespace ingot::ir {
 namespace {
 
 /// The dimension rule of the operands that follow those an op always has.
 template <class Op> std::string optionalTerms(Op op) {
+  const Value first = op.getFirstHead();
   return std::string(op.getBias() ? ",bhqk" : "") + (op.getMask() ? ",bhqk" : "") +
-         (op.getStream() ? ",.,." : "") + (op.getFirstHead() ? "," : "");
+         (op.getStream() ? ",.,." : "") +
+         (!first               ? ""
+          : rankOf(first) == 0 ? ","
+                               : ",.");
 }
 
 /// Attention takes this much longer than a matmul of as many flops, because of its softmax.
@@ -54,6 +59,14 @@ template <class Op> mlir::LogicalResult verifyAttention(Op op) {
   if (op.getFirstHead() && (allHeads < q[2] || !op.getStream()))
     return op.emitOpError() << "needs dropout and an allHeads of at least " << q[2]
                             << " to go with a first head";
+  if (const Value first = op.getFirstHead(); first && rankOf(first) > 0) {
+    auto module = op->template getParentOfType<mlir::ModuleOp>();
+    const int64_t runs = meshOf(module).getTensor();
+    if (hasRun(module, Stage::tensor_parallel) || runs == 1 || countOf(first) != runs ||
+        k[2] % runs != 0)
+      return op.emitOpError() << "needs one first head, or one for each rank that the "
+                              << "tensor-parallel pass will split its heads among";
+  }
   if (q[0] * q[1] > UINT32_MAX / allHeads || k[1] > INT32_MAX)
     return op.emitOpError() << "cannot number the queries of " << describe(q) << " in 32 bits";
   const float dropout = op.getDropout().convertToFloat();

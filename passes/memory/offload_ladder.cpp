@@ -42,7 +42,7 @@ int64_t stateBytes(mlir::ModuleOp module, Role role, int64_t stage) {
       bytes += type.getNumElements() * bytesOf(type.getElementType());
   }
   const bool isSharded = parallelismOf(module).getZero() >= stage;
-  return llvm::divideCeilSigned(bytes, isSharded ? meshOf(module).ranks(kDataAxes) : 1);
+  return llvm::divideCeilSigned(bytes, isSharded ? meshOf(module).ranks(kReplicaAxes) : 1);
 }
 
 } // namespace

@@ -24,9 +24,9 @@ bool isOffloaded(OffloadAttr offload, StateOp state) {
     return offload.getOptimizer();
   case Role::gradient:
     return offload.getGradients() && isWeightGradient(state);
-  case Role::parameter: // The parameters that ZeRO would share among all data ranks.
+  case Role::parameter: // The parameters that ZeRO would share among all replicas of the model.
     return offload.getParameters() && !state->hasAttr(kUnsharded) &&
-           replicaAxesOf(state) == meshOf(state).present(kDataAxes);
+           replicaAxesOf(state) == meshOf(state).present(kReplicaAxes);
   default:
     return false;
   }

@@ -81,6 +81,11 @@ Value Parts::scatterSum(Value partial) const {
   return b_.reshape(reduceScatter(b_, byRank(partial), split_.getMeshAxes()), local_);
 }
 
+Value Parts::swap(Value part, SplitAttr other) const {
+  const Value received = allToAll(b_, Parts(b_, other, local_).byRank(part), split_.getMeshAxes());
+  return Parts(b_, split_, other.localShape(whole_, meshOf(b_))).join(received);
+}
+
 Value Parts::take(Value whole) const {
   if (isConsecutive_)
     return pick(byRank(whole));

@@ -8,7 +8,7 @@ namespace ingot::passes::sharding {
 /// The parts into which one split cuts a whole tensor of one shape.
 class Parts {
 public:
-  /// `position` is the rank's along the split's mesh axes. The first four methods do not need it.
+  /// `position` is the rank's along the split's mesh axes. The first five methods do not need it.
   Parts(Builder& b, SplitAttr split, ArrayRef<int64_t> shape, Value position = {});
 
   /// The whole -> [ranks, ...]: all parts, padded with zeros.
@@ -19,6 +19,8 @@ public:
   Value gather(Value part) const { return join(allGather(b_, part, split_.getMeshAxes())); }
   /// This rank's partial sum of the whole -> its part of the sum, by a reduce-scatter.
   Value scatterSum(Value partial) const;
+  /// This rank's part -> its part in a split of another axis over the same ranks, by an all-to-all.
+  Value swap(Value part, SplitAttr other) const;
 
   /// This rank's part of a tensor that it has whole.
   Value take(Value whole) const;

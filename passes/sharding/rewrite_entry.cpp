@@ -50,8 +50,12 @@ public:
     const Scheme& scheme = plan_.schemes.at(op);
     rewriter_.backward = op->hasAttr(kBackward);
     SmallVector<Value> operands;
-    for (auto [operand, wanted] : llvm::zip(op->getOperands(), scheme.operands))
-      operands.push_back(rewriter_.reshard(operand, wanted, &b));
+    for (auto [use, wanted] : llvm::zip(op->getOpOperands(), scheme.operands)) {
+      const Value part = rewriter_.reshard(use.get(), wanted, &b);
+      const auto once = plan_.countedOnce.find(&use);
+      operands.push_back(once == plan_.countedOnce.end() ? part
+                                                         : onFirstRank(b, part, once->second));
+    }
 
     SmallVector<Value> results;
     if (auto write = mlir::dyn_cast<StateWrite>(op)) {
@@ -62,38 +66,54 @@ public:
         b.write(symbols_.state(write.getState()), value);
     } else if (op->hasTrait<mlir::OpTrait::IsTerminator>()) {
       op->setOperands(operands);
-    } else if (plan_.partialSums.contains(op->getResult(0))) {
-      results = {partialSum(b, op, scheme, operands)};
-    } else if (scheme.partial) {
-      results = {complete(b, op, *scheme.partial, partialSum(b, op, scheme, operands))};
+    } else if (scheme.partial || plan_.partialSums.contains(op->getResult(0))) {
+      results = partialSums(b, op, scheme, operands);
     } else {
       results = rewriter_.localCopy(b, op, scheme, operands);
     }
-    for (auto [whole, local] : llvm::zip(op->getResults(), results))
-      rewriter_.replaced[whole] = {plan_.splits.lookup(whole), local};
+    for (auto [whole, local, given] : llvm::zip(op->getResults(), results, scheme.results)) {
+      const SplitAttr planned = plan_.splits.lookup(whole);
+      if (scheme.partial && !given && !plan_.partialSums.contains(whole)) {
+        local = complete(b, whole, *scheme.partial, local);
+      } else if (given != planned) {
+        rewriter_.replaced[whole] = {given, local};
+        local = rewriter_.reshard(whole, planned, &b);
+      }
+      rewriter_.replaced[whole] = {planned, local};
+    }
   }
 
 private:
   /// For an op that makes a partial sum or passes some on. They stay in f32, so that a sum rounds
   /// once, when it is complete.
-  Value partialSum(Builder& b, Operation* op, const Scheme& scheme, SmallVector<Value> operands) {
-    if (plan_.partialSums.contains(op->getOperand(0))) {
+  SmallVector<Value> partialSums(Builder& b, Operation* op, const Scheme& scheme,
+                                 SmallVector<Value> operands) {
+    const auto isPartial = [&](Value x) { return plan_.partialSums.contains(x); };
+    if (!mlir::isa<ScatterAddOp>(op) && llvm::any_of(op->getOperands(), isPartial)) {
       if (mlir::isa<CastOp>(op))
-        return operands.front();
+        return operands;
       Value sum = rewriter_.localCopy(b, op, Scheme::replicated(op), operands).front();
       sum.setType(typeOf(sum).clone(b.getF32Type()));
-      return sum;
+      return {sum};
     }
     // A lookup picks no padding.
     if (!mlir::isa<GatherOp>(op))
       for (auto [whole, part, split] : llvm::zip(op->getOperands(), operands, scheme.operands))
         part = neutralized(b, whole, part, split, neutralOf(op));
-    return rewriter_.localCopy(b, op, scheme, operands).front();
+    return rewriter_.localCopy(b, op, scheme, operands);
   }
 
-  /// The result of `op` in its planned split, from this rank's partial sum over `axes`.
-  Value complete(Builder& b, Operation* op, MeshAxes axes, Value partial) {
-    const Value whole = op->getResult(0);
+  /// A replicated value as partial sums over `axes`.
+  Value onFirstRank(Builder& b, Value value, MeshAxes axes) {
+    if (splatOf(value) == 0.0)
+      return b.constant(shapeOf(value), b.getF32Type(), 0);
+    const Value isFirst = b.compare(Comparison::eq, rewriter_.position(b, axes), 0.0);
+    return b.onlyWhere(isFirst, b.cast(value, b.getF32Type()));
+  }
+
+  /// `whole` in its planned split, from this rank's partial sum over `axes`.
+  Value complete(Builder& b, Value whole, MeshAxes axes, Value partial) {
+    Operation* op = whole.getDefiningOp();
     const SplitAttr split = plan_.splits.lookup(whole);
     auto matmul = mlir::dyn_cast<MatmulOp>(op);
     Value bias = matmul ? matmul.getBias() : Value();

@@ -16,7 +16,7 @@ Value partialSumOf(Rewriter& rewriter, Builder& b, Operation* op, SplitAttr spli
     return b.matmul(x[0], x[1], {}, {}, x.take_back(matmul.getScales().size()));
   if (std::optional<Grouped> product = Grouped::of(op)) {
     product->groups = x[2];
-    return product->matmul(b, x[0], x[1]);
+    return product->isOuter ? product->outer(b, x[0], x[1]) : product->matmul(b, x[0], x[1]);
   }
 
   // Each index picks its row on one rank, and zeros on the others.
@@ -30,6 +30,25 @@ Value partialSumOf(Rewriter& rewriter, Builder& b, Operation* op, SplitAttr spli
   return b.onlyWhere(own, b.cast(rows, b.getF32Type()));
 }
 
+/// Dropout must number the heads as one rank would. `attention` has its part of each segment.
+template <class Op> void numberHeads(Builder& b, Op attention, SplitAttr split, Value position) {
+  const int64_t ranks = meshOf(b).ranks(split.getMeshAxes());
+  Value first = attention.getFirstHead();
+  if (first) {
+    // The heads are a run for each of these ranks, and the runs start at equal distances.
+    const auto distance = static_cast<int64_t>(attention.getAllHeads()) / ranks;
+    first = b(position) * static_cast<double>(distance) + b.reshape(b.slice(first, 0, 0, 1), {});
+  } else {
+    const int64_t runs = std::ssize(split.getSegments());
+    const int64_t length = split.getSegments().front();
+    first = b(position) * static_cast<double>(split.partOf(length, ranks));
+    if (runs > 1)
+      first = b.iota({runs}, 0) * static_cast<double>(length) + first;
+    attention.setAllHeads(runs * length);
+  }
+  attention.getFirstHeadMutable().assign(first);
+}
+
 /// Makes the positions that `local` names those of this rank's part of `whole`.
 void translate(Rewriter& rewriter, Operation* local, Value whole, const Scheme& scheme) {
   const SplitAttr split = scheme.results.front();
@@ -37,14 +56,10 @@ void translate(Rewriter& rewriter, Operation* local, Value whole, const Scheme& 
   Builder b = Builder::before(local);
   llvm::TypeSwitch<Operation*>(local)
       .Case<AttentionOp, AttentionGradOp>([&](auto attention) {
-        // Dropout must number the heads as one rank would.
-        if (!attention.getStream())
-          return;
-        const int64_t heads = shapeOf(attention.getQ())[2];
-        const Term position = b(rewriter.position(b, split.getMeshAxes()));
-        attention.getFirstHeadMutable().assign(Value(position * static_cast<double>(heads)));
-        attention.setAllHeads(heads * ranks);
+        if (attention.getStream())
+          numberHeads(b, attention, split, rewriter.position(b, split.getMeshAxes()));
       })
+      .Case<CrossEntropyOp, LinearCrossEntropyOp>([&](Operation* loss) { kOwnRows.set(loss); })
       .Case([&](RandomOp random) {
         if (!random.getPositions())
           random.getPositionsMutable().assign(rewriter.parts(b, split, whole).positions());
@@ -95,6 +110,12 @@ Value Rewriter::reshard(Value value, SplitAttr wanted, const Builder* at) {
   }
 
   Builder b = at ? *at : builderAfter(value);
+  if (split && wanted && split.getMeshAxes() == MeshAxes::context &&
+      split.getAxis() != wanted.getAxis()) {
+    // Either part takes as much memory as the other, so both passes share one swap.
+    Value& swapped = made_[{value, wanted, false}];
+    return swapped = swapped ? swapped : Parts(b, split, shapeOf(value)).swap(local, wanted);
+  }
   const Value whole =
       wanted ? reshard(value, {}, at) : Parts(b, split, shapeOf(value)).gather(local);
   Value part = !wanted ? whole : take ? take(b, whole, wanted) : Value();
@@ -105,7 +126,8 @@ Value Rewriter::reshard(Value value, SplitAttr wanted, const Builder* at) {
 
 SmallVector<Value> Rewriter::localCopy(Builder& b, Operation* op, const Scheme& scheme,
                                        ArrayRef<Value> operands) {
-  if (scheme.partial)
+  // These two sum in f32 as they are.
+  if (scheme.partial && !mlir::isa<ScatterAddOp, LinearCrossEntropyGradOp>(op))
     return {partialSumOf(*this, b, op, scheme.operands.front(), operands)};
   const Value whole = op->getResult(0);
   const SplitAttr split = scheme.results.front();

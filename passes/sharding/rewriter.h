@@ -12,6 +12,9 @@ struct Plan {
   llvm::DenseMap<Value, SplitAttr> splits;
   /// Values that are never completed: a rank's f32 partial sum goes on into a larger sum.
   llvm::DenseSet<Value> partialSums;
+  /// The uses that add a replicated value to partial sums, which only the first rank along these
+  /// mesh axes must do.
+  llvm::DenseMap<mlir::OpOperand*, MeshAxes> countedOnce;
 };
 
 /// Replaces the ops of an entry point by one rank's copies. The states must be split already.

@@ -3,6 +3,8 @@
 
 #include "passes/sharding/schemes.h"
 
+#include "ir/grouped.h"
+
 namespace ingot::passes::sharding {
 namespace {
 
@@ -17,9 +19,15 @@ constexpr int64_t kMostRuns = 64;
 constexpr int kQueryHeads = 'h';
 constexpr int kKeyHeads = 'g';
 
-/// And those that a grouped product's rule gives to its rows and its groups, which stay whole.
+/// And those that a grouped product's rule gives to its rows and its groups.
 constexpr int kGroupedRows = 'r';
 constexpr int kGroups = 'g';
+/// The rows of a cross-entropy, and the updates of a scatter.
+constexpr int kRows = 'm';
+
+bool isCrossEntropy(Operation* op) {
+  return mlir::isa<CrossEntropyOp, LinearCrossEntropyOp, LinearCrossEntropyGradOp>(op);
+}
 
 /// Segments that come `from` times in a row, as segments that come `to` times; none if impossible.
 Dims regrouped(ArrayRef<int64_t> segments, int64_t from, int64_t to) {
@@ -57,18 +65,24 @@ void splitAxis(Scheme& scheme, const DimensionRule& rule, int name, SplitAttr sp
   apply(scheme.results, rule.results);
 }
 
-/// Each rank takes whole groups of heads.
-std::optional<Scheme> attentionScheme(Operation* op, const DimensionRule& rule, int name,
-                                      SplitAttr split) {
-  const int64_t heads = shapeOf(op->getOperand(0))[2];
-  const int64_t groups = shapeOf(op->getOperand(1))[2];
+/// Only a tensor group follows a split into attention. A context group's policy starts from it.
+std::optional<Scheme> attentionScheme(Operation* op, int name, SplitAttr split) {
+  const MeshAxes axes = split.getMeshAxes();
   if ((name != kQueryHeads && name != kKeyHeads) || split.getSegments().size() > 1 ||
-      groups % meshOf(op).ranks(split.getMeshAxes()) != 0)
+      axes == MeshAxes::context || shapeOf(op->getOperand(1))[2] % meshOf(op).ranks(axes) != 0)
     return std::nullopt;
-  Scheme scheme = Scheme::replicated(op);
-  splitAxis(scheme, rule, kQueryHeads, split.along(0, {heads}));
-  splitAxis(scheme, rule, kKeyHeads, split.along(0, {groups}));
-  return scheme;
+  return schemeByHeads(op, axes);
+}
+
+/// Whether a context group may split the op's axis `name` as the tokens that it works on. A tensor
+/// group gathers those, because it would have to complete sums of a weight's size.
+bool splitsTokens(Operation* op, int name, SplitAttr split) {
+  if (split.getMeshAxes() != MeshAxes::context)
+    return false;
+  if (const std::optional<Grouped> product = Grouped::of(op))
+    return name == kGroupedRows && !product->isSorted;
+  return name == kRows &&
+         (mlir::isa<ScatterAddOp>(op) || (isCrossEntropy(op) && !split.needsPadding(meshOf(op))));
 }
 
 /// A part of a random tensor needs its elements' positions, which are 32-bit.
@@ -81,15 +95,18 @@ std::optional<Scheme> schemeByRule(Operation* op, const DimensionRule& rule, int
   if (name == DimensionRule::kAlone || !canNumberElements(op))
     return std::nullopt;
   if (mlir::isa<AttentionOp, AttentionGradOp>(op))
-    return attentionScheme(op, rule, name, split);
-  if (mlir::isa<GroupedMatmulOp, GroupedOuterOp>(op) && (name == kGroupedRows || name == kGroups))
+    return attentionScheme(op, name, split);
+  const bool byTokens = splitsTokens(op, name, split);
+  const bool isGrouped = mlir::isa<GroupedMatmulOp, GroupedOuterOp>(op);
+  if (!byTokens && (isCrossEntropy(op) || (isGrouped && (name == kGroupedRows || name == kGroups))))
     return std::nullopt;
   Scheme scheme = Scheme::replicated(op);
   splitAxis(scheme, rule, name, split);
   if (llvm::is_contained(scheme.results, SplitAttr()))
     scheme.partial = split.getMeshAxes();
   const bool isLookup = mlir::isa<GatherOp>(op) && isFloat(op->getResult(0));
-  if (scheme.partial && !isLookup && !mlir::isa<MatmulOp, GroupedMatmulOp, ReduceOp>(op))
+  if (scheme.partial && !byTokens && !isLookup &&
+      !mlir::isa<MatmulOp, GroupedMatmulOp, ReduceOp>(op))
     return std::nullopt;
   const SplitAttr table = mlir::isa<GatherOp, ScatterAddOp>(op) ? scheme.operands[0] : nullptr;
   if (table && table.getAxis() == 0 && table.getSegments().size() > kMostTableSegments)
@@ -128,6 +145,32 @@ Scheme concatScheme(ConcatOp concat, SplitAttr split) {
   return scheme;
 }
 
+/// A collective over other mesh axes exchanges parts as it would the whole, if each member's block
+/// of elements is split alike. `split` is the operand's or, with `ofResult`, the result's.
+std::optional<Scheme> collectiveScheme(Operation* op, SplitAttr split, bool ofResult) {
+  const auto axes = op->getAttrOfType<MeshAxesAttr>("mesh_axes").getValue();
+  if (op->getNumOperands() != 1 || bitEnumContainsAny(axes, split.getMeshAxes()))
+    return std::nullopt;
+  const MeshAttr mesh = meshOf(op);
+  const ArrayRef<int64_t> operand = shapeOf(op->getOperand(0));
+  const ArrayRef<int64_t> result = shapeOf(op->getResult(0));
+  // How many leading axes count the members' blocks, in the operand as `sent` and in the result.
+  const int64_t scatters = mlir::isa<AllToAllOp, ReduceScatterOp>(op) ? 1 : 0;
+  const int64_t gathers = mlir::isa<AllToAllOp, AllGatherOp>(op) ? 1 : 0;
+  if (gathers > 0 && (result.empty() || result.front() != mesh.ranks(axes)))
+    return std::nullopt;
+  Dims sent(scatters, mesh.ranks(axes));
+  llvm::append_range(sent, result.drop_front(gathers));
+
+  const SplitAttr given = ofResult ? split : reshaped(split, operand, sent, mesh);
+  const int64_t axis = given ? given.getAxis() - (ofResult ? gathers : scatters) : -1;
+  if (axis < 0)
+    return std::nullopt;
+  const SplitAttr taken =
+      ofResult ? reshaped(given.along(axis + scatters), sent, operand, mesh) : split;
+  return taken ? std::optional(Scheme{{taken}, {given.along(axis + gathers)}}) : std::nullopt;
+}
+
 /// A flat split follows no axis, so only ops that keep every element's position can use it.
 std::optional<Scheme> flatScheme(Operation* op, SplitAttr split) {
   Scheme scheme = Scheme::replicated(op);
@@ -149,6 +192,16 @@ Scheme Scheme::replicated(Operation* op) {
           SmallVector<SplitAttr, 1>(op->getNumResults())};
 }
 
+Scheme schemeByHeads(Operation* attention, MeshAxes axes, int64_t runs) {
+  const DimensionRule rule = mlir::cast<Primitive>(attention).dimensionRule();
+  Scheme scheme = Scheme::replicated(attention);
+  for (const auto& [name, operand] : {std::pair(kQueryHeads, 0), std::pair(kKeyHeads, 1)}) {
+    const Dims segments(runs, shapeOf(attention->getOperand(operand))[2] / runs);
+    splitAxis(scheme, rule, name, SplitAttr::get(attention->getContext(), axes, 0, segments));
+  }
+  return scheme;
+}
+
 SplitAttr reshaped(SplitAttr split, ArrayRef<int64_t> from, ArrayRef<int64_t> to, MeshAttr mesh) {
   for (int64_t axis = 0; axis < std::ssize(to); ++axis) {
     const Dims scaled = rescaled(split, product(from.drop_front(split.getAxis() + 1)),
@@ -162,6 +215,8 @@ SplitAttr reshaped(SplitAttr split, ArrayRef<int64_t> from, ArrayRef<int64_t> to
 }
 
 std::optional<Scheme> schemeTaking(mlir::OpOperand& use, SplitAttr split) {
+  if (mlir::isa<Collective>(use.getOwner()))
+    return collectiveScheme(use.getOwner(), split, false);
   auto op = mlir::dyn_cast<Primitive>(use.getOwner());
   if (!op)
     return std::nullopt;
@@ -179,6 +234,8 @@ std::optional<Scheme> schemeTaking(mlir::OpOperand& use, SplitAttr split) {
 }
 
 std::optional<Scheme> schemeGiving(mlir::OpResult result, SplitAttr split) {
+  if (mlir::isa<Collective>(result.getOwner()) && split && !split.isFlat())
+    return collectiveScheme(result.getOwner(), split, true);
   auto op = mlir::dyn_cast<Primitive>(result.getOwner());
   if (!op || (mlir::isa<ConstantOp>(*op) && !splatOf(result)))
     return std::nullopt;

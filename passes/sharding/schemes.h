@@ -15,13 +15,17 @@ struct Scheme {
 
   SmallVector<SplitAttr, 3> operands;
   SmallVector<SplitAttr, 1> results;
-  /// Set if the op reduces a split axis: the ranks along these mesh axes give partial sums.
+  /// Set if the op reduces a split axis: the ranks along these mesh axes give partial sums, in
+  /// each result that is not split.
   std::optional<MeshAxes> partial;
 };
 
 /// The scheme that takes an operand in `split`, or gives a result in it, if the op has one.
 std::optional<Scheme> schemeTaking(mlir::OpOperand& use, SplitAttr split);
 std::optional<Scheme> schemeGiving(mlir::OpResult result, SplitAttr split);
+
+/// Attention or its gradient on a part of each of `runs` equal runs of its heads, in whole groups.
+Scheme schemeByHeads(Operation* attention, MeshAxes axes, int64_t runs = 1);
 
 /// The split that gives each rank the same elements after a reshape, or null if there is none.
 ///

@@ -5,7 +5,7 @@ ingot_test(conformance-tests
   LIBRARIES Ingot::ingot ingot-core ingot-passes)
 target_sources(conformance-tests PRIVATE
   along_test.cpp cancellation_test.cpp elementary_functions_test.cpp subnormals_test.cpp zero_weights_test.cpp)
-target_sources(conformance-tests PRIVATE blocks_test.cpp grouped_test.cpp)
+target_sources(conformance-tests PRIVATE blocks_test.cpp context_parallel_test.cpp grouped_test.cpp)
 ingot_use_mlir(conformance-tests)
 
 # NVRTC takes a fifth of a second a kernel, so most of the suite is in the long tier there.

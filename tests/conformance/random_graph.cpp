@@ -18,8 +18,8 @@ public:
   Grower(Experiment& experiment, bool smooth, bool images)
       : e_(experiment), smooth_(smooth), images_(images) {}
 
-  void run(int ops) {
-    values_.push_back({fresh(anyShape())});
+  void run(int ops, const Tensor& start) {
+    values_.push_back({start.defined() ? start : fresh(anyShape())});
     for (int i = 0; i < ops; ++i) {
       // Mostly the latest values, for chains; sometimes an old one, for fan-out.
       const auto count = std::ssize(values_);
@@ -300,8 +300,9 @@ private:
 
 } // namespace
 
-void growRandomGraph(Experiment& experiment, int ops, bool smooth, bool images) {
-  Grower(experiment, smooth, images).run(ops);
+void growRandomGraph(Experiment& experiment, int ops, bool smooth, bool images,
+                     const Tensor& start) {
+  Grower(experiment, smooth, images).run(ops, start);
 }
 
 } // namespace ingot::test

@@ -40,6 +40,23 @@ inline models::ZooModel smallModel(std::string_view preset) {
   return model;
 }
 
+/// With dropout, and with sequences and heads that four ranks can share.
+inline models::ZooModel divisibleModel(std::string_view preset, int layers = 2) {
+  const Metadata sizes = {{"batch", "2"},
+                          {"dropout", "0.1"},
+                          {"heads", "4"},
+                          {"kv_heads", "2"},
+                          {"seq", "8"},
+                          {"target_seq", "4"},
+                          {"layers", std::to_string(layers)}};
+  models::ZooModel model = smallModel(preset);
+  for (const auto& [key, value] : sizes) {
+    if (model.settings().contains(key))
+      model.set(key, value);
+  }
+  return model;
+}
+
 /// Lowers the mean of a model's first output by Adam, with two random micro-batches a step.
 struct MeanOfOutput {
   explicit MeanOfOutput(const models::ZooModel& model) : task(model.declare(graph)) {

@@ -19,15 +19,21 @@ std::vector<float> floats(const ir::Array& array) {
 
 } // namespace
 
-TensorGroup::TensorGroup(const Graph& graph, const Options& options) {
+TensorGroup::TensorGroup(const Graph& graph, const Options& options)
+    : TensorGroup(graph,
+                  {.ranks = options.ranks,
+                   .tensorParallel = options.ranks,
+                   .sequenceParallel = options.sequenceParallel},
+                  options.precision) {}
+
+TensorGroup::TensorGroup(const Graph& graph, const Sharding& sharding, DType precision) {
   detail::GraphRecord& record = *detail::Access::record(graph);
   compiled_ = detail::exportModule(record);
-  ir::kOptions.set(*compiled_,
-                   ir::kOptions.of(*compiled_)
-                       .withPrecision(ir::elementType(record.context, options.precision)));
-  detail::storeSharding(*compiled_, {.ranks = options.ranks,
-                                     .tensorParallel = options.ranks,
-                                     .sequenceParallel = options.sequenceParallel});
+  if (precision == fp8)
+    ir::kFp8.set(*compiled_);
+  const mlir::Type rounding = ir::elementType(record.context, precision == fp8 ? bf16 : precision);
+  ir::kOptions.set(*compiled_, ir::kOptions.of(*compiled_).withPrecision(rounding));
+  detail::storeSharding(*compiled_, sharding);
   auto keep = [&](llvm::StringRef pass, mlir::ModuleOp after) {
     if (pass == passes::kLastArithmeticPass)
       partitioned_ = after.clone();

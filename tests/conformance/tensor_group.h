@@ -1,4 +1,5 @@
-// Runs a graph on all ranks of one tensor group, in the reference interpreter.
+// Runs a graph on all ranks of one tensor group, or of any other layout, in the reference
+// interpreter.
 #pragma once
 
 #include "passes/debug/interpreted_run.h"
@@ -17,6 +18,8 @@ public:
   };
 
   TensorGroup(const Graph& graph, const Options& options);
+  /// For at most two data ranks.
+  TensorGroup(const Graph& graph, const Sharding& sharding, DType precision);
 
   /// Trains a step of two micro-batches, both on `inputs`, and then evaluates and predicts. Gives
   /// "loss", "grad_norm", "evaluation", "predictions", "output/NAME", "gradient/NAME",
@@ -26,6 +29,8 @@ public:
 
   /// As the passes leave it before they plan memory.
   mlir::ModuleOp module() const { return *partitioned_; }
+  /// What the memory plan gives a rank besides its state.
+  int64_t transientBytes() const { return ir::kTransientBytes.of(*compiled_).getInt(); }
 
 private:
   mlir::OwningOpRef<mlir::ModuleOp> partitioned_;

@@ -28,7 +28,7 @@ const Names kOptional = {
     // What guides the precision pass and the plan.
     "ingot.backward", "ingot.rerun", "ingot.late_base", "ingot.keeps_copy", "ingot.regathered",
     "ingot.unbatched", "ingot.unoverlapped", "ingot.prefetched", "ingot.deferred",
-    "ingot.keeps_mask", "ingot.nf4", "ingot.nf4_shape", "ingot.segments",
+    "ingot.keeps_mask", "ingot.own_rows", "ingot.nf4", "ingot.nf4_shape", "ingot.segments",
     "ingot.node_ranks", "ingot.home", "ingot.holders"};
 
 /// The fields whose strings are the user's own names, which have no wrong spelling.
@@ -254,6 +254,13 @@ Graph deepModel() {
   return g;
 }
 
+Graph sequenceModel() {
+  Graph g;
+  const Tensor x = nn::selfAttention(g.root(), g.input("x", f32, {1, 2, 4}), {.heads = 2});
+  g.minimize(crossEntropy(x, g.input("labels", i32, {1, 2})), SGD{});
+  return g;
+}
+
 Graph loopModel() {
   Graph g;
   const auto step = [](const Tensor& h, const Tensor& x) { return std::pair(tanh(h * x), h); };
@@ -276,6 +283,7 @@ TEST_F(Mutation, EveryMisspeltMissingOrMistypedAttributeIsRefusedAtItsLine) {
   Graph frozen = deepModel();
   frozen.freeze("1");
   mutateDumps(frozen, {.frozen = Frozen::nf4});
+  mutateDumps(sequenceModel(), {.sharding = {.ranks = 2, .contextParallel = 2}});
   mutateDumps(loopModel(), {.recompute = Recompute::full});
   for (const bool cudnn : {true, false})
     mutateDumps(deepModel(), {.device = DeviceKind::cuda, .arch = "sm_90", .cudnn = cudnn});

@@ -21,6 +21,20 @@ TEST(ImportedRanks, HaveTheBitsOfOneUnderZero3) {
     expectTheBitsOfOneRank("lm_dropout", 3);
 }
 
+TEST(LongImportedRanks, MatchOneWithinRoundingUnderContextParallelism) {
+  if (ranOnRanks({2}))
+    return;
+  const SGD optimizer = {.rate = 0.1, .clip = 1};
+  for (const std::string name : {"lm_dropout", "lm_decomposed"}) {
+    Trainer alone = trainerOf(name, {.optimizer = optimizer});
+    const Sharding sharding = {.ranks = 2, .zero = 3, .contextParallel = 2};
+    Trainer shared = trainerOf(name, {.optimizer = optimizer, .compile = {.sharding = sharding}});
+    EXPECT_TRUE(near(traceOf(shared, "lm", 3), traceOf(alone, "lm", 3),
+                     tolerance(f32, {.roundings = 48, .terms = 16})))
+        << name;
+  }
+}
+
 TEST(LongImportedRanks, HaveTheBitsOfOneAtEveryStage) {
   if (ranOnRanks({2}))
     return;

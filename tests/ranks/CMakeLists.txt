@@ -15,6 +15,7 @@ ingot_test(ranks-tests
     checkpoint_test.cpp
     collective_case.cpp
     collectives_test.cpp
+    context_parallel_test.cpp
     tensor_parallel_test.cpp
     data_parallel_test.cpp
     experts_test.cpp
@@ -29,6 +30,9 @@ if(INGOT_HAS_NCCL)
   ingot_simulated_test(LongCheckpoints ranks-tests
     ShardedCheckpoints.FromFourRanks* LongShardedCheckpoints.PassThrough*)
   ingot_simulated_test(Collectives ranks-tests Collectives.* Partitions.Users* *LeavesNoTrace)
+  ingot_simulated_test(ContextRanks ranks-tests ContextRanks.Attention*)
+  ingot_simulated_test(LongContextRanks ranks-tests LongContextRanks.*)
+  ingot_simulated_test(LongAllAxes ranks-tests LongAllAxes.*)
   ingot_simulated_test(TensorRanks ranks-tests TensorRanks.Attention*)
   ingot_simulated_test(LongExpertRanks ranks-tests ExpertRanks.* LongExpertRanks.AResidual*
     LongExpertRanks.Zero*)

@@ -203,5 +203,37 @@ TEST_F(LongShardedCheckpoints, PassThroughSplitLayersLocalSumsAndOffload) {
   }
 }
 
+TEST_F(LongShardedCheckpoints, PassThroughAContextGroup) {
+  if (ranOnRanks({4}))
+    return;
+  Graph g;
+  const Tensor x = nn::embedding(g.root() / "tokens", g.input("ids", i32, {1, 4}), 37, 6);
+  const Tensor y = x + nn::selfAttention(g.root() / "attn", x, {.heads = 2, .dropout = 0.25});
+  g.minimize(crossEntropy(nn::linear(g.root() / "head", y, 37), g.input("labels", i32, {1, 4})),
+             SGD{.rate = 0.5, .momentum = 0.5});
+  const fs::path own = folder / std::to_string(thisRank());
+  Trainer alone(compile(g, onTestDevice()), {.seed = 1, .threads = 1});
+  lossesUpTo(alone, 2);
+  alone.save(own / "between");
+  alone.accumulate(shareOf(alone));
+  const Values expected = allWeights(alone);
+
+  for (const Sharding& sharding :
+       {Sharding{.ranks = 4, .zero = 3, .contextParallel = 2},
+        Sharding{.ranks = 4, .zero = 1, .reduction = Reduction::native, .contextParallel = 2}}) {
+    SCOPED_TRACE(sharding.zero);
+    Trainer trainer(compile(g, onTestDevice({.sharding = sharding})), {.threads = 1});
+    trainer.load(folder / "0/between");
+    trainer.advance(shareOf(trainer), 2);
+    trainer.save(folder / "partial");
+    alone.load(folder / "partial");
+    alone.accumulate(shareOf(alone));
+    trainer.load(folder / "partial");
+    trainer.accumulate(shareOf(trainer));
+    for (const Trainer* each : {&alone, &trainer})
+      EXPECT_TRUE(near(allWeights(*each), expected, tolerance(f32, {.roundings = 8, .terms = 32})));
+  }
+}
+
 } // namespace
 } // namespace ingot::test

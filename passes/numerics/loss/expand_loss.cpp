@@ -18,6 +18,7 @@
 
 #include "ir/analysis/heads.h"
 #include "ir/ops/cross_entropy.h"
+#include "ir/sharding.h"
 #include "ir/transforms/ordering.h"
 #include "passes/numerics/loss/row_chunks.h"
 #include "passes/passes.h"
@@ -59,15 +60,19 @@ Operation* lossOfText(Function entry) {
   return isOne ? losses.front() : nullptr;
 }
 
-using Losses = llvm::DenseSet<Operation*>;
+/// Each with the mesh axes along which its rows are split.
+using Losses = llvm::DenseMap<Operation*, MeshAxes>;
 
 void replace(Operation* loss, const CrossEntropy& entropy, Losses& scored) {
   loss->getResult(0).replaceAllUsesWith(entropy.loss());
-  if (!scored.erase(loss))
+  const auto found = scored.find(loss);
+  if (found == scored.end())
     return;
   const auto entry = loss->getParentOfType<Function>();
-  addOutput(entry, entropy.targets(), "labels");
-  addOutput(entry, entropy.hits(), "hits");
+  Builder b = Builder::before(loss);
+  addOutput(entry, allReduce(b, Reducer::sum, entropy.targets(), found->second), "labels");
+  addOutput(entry, allReduce(b, Reducer::sum, entropy.hits(), found->second), "hits");
+  scored.erase(found);
 }
 
 // Each of these two returns the matmul that gives the logits.
@@ -126,7 +131,8 @@ void expandLoss(mlir::ModuleOp module) {
   Losses scored;
   for (Function entry : entriesOf(module, Phase::evaluate))
     if (Operation* loss = lossOfText(entry))
-      scored.insert(loss);
+      scored[loss] = loss->hasAttr(kOwnRows) ? MeshAxes::context : MeshAxes::none;
+  module.walk([](Operation* op) { op->removeDiscardableAttr(kOwnRows); });
   for (CrossEntropyOp op : collect<CrossEntropyOp>(module)) {
     Builder b = Builder::before(op);
     replace(op, CrossEntropy(b, op.getLogits(), op.getLabels(), op.getIgnored()), scored);

@@ -99,7 +99,7 @@ private:
 } // namespace
 
 void gatherWeights(Function entry, const HeldStates& states) {
-  if (meshOf(entry).ranks(kDataAxes) == 1)
+  if (meshOf(entry).ranks(kReplicaAxes) == 1)
     return;
   for (ReadOp read : llvm::to_vector(entry.getOps<ReadOp>())) {
     if (const HeldState held = states.lookup(read.getState()); held.holding == Holding::allShards) {

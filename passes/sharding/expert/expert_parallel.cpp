@@ -18,6 +18,19 @@
 namespace ingot::passes {
 namespace {
 
+/// An expert's replicas along `data` and `context` form no group if `expert` lies between the two.
+/// The context group then sums its parts of the gradient by itself.
+Value withContextSum(StateWrite sum, Value part, const Symbols& symbols) {
+  const StateOp state = symbols.state(sum.getState());
+  if (meshOf(state).ranks(MeshAxes::context) == 1 || !isWeightGradient(state) ||
+      bitEnumContainsAny(replicaAxesOf(state), MeshAxes::context))
+    return part;
+  Builder b = Builder::before(sum);
+  const Value total = allReduce(b, Reducer::sum, part, MeshAxes::context);
+  kDeferred.set(total.getDefiningOp());
+  return total;
+}
+
 void spread(Symbols& symbols, Function entry, int64_t experts) {
   sharding::Dispatcher dispatcher(symbols, entry, experts);
   auto isSplit = [&](auto op) {
@@ -30,9 +43,10 @@ void spread(Symbols& symbols, Function entry, int64_t experts) {
   dispatcher.sendRoutedRows(entry.front());
   for (StateWrite write : llvm::to_vector(entry.getOps<StateWrite>()))
     if (isSplit(write))
-      write.getValueMutable().assign(mlir::isa<AccumulateOp>(*write)
-                                         ? dispatcher.summed(write.getValue())
-                                         : dispatcher.local(write.getValue()));
+      write.getValueMutable().assign(
+          mlir::isa<AccumulateOp>(*write)
+              ? withContextSum(write, dispatcher.summed(write.getValue()), symbols)
+              : dispatcher.local(write.getValue()));
 
   // From the end, so that an op still has users only if something needs its original form.
   for (Operation* op : llvm::reverse(ops)) {

@@ -1,5 +1,4 @@
-// Sharding propagation: decides how every op of an entry point runs, from the states that are
-// split.
+// Decides how every op of an entry point runs in a tensor group, from the states that are split.
 #pragma once
 
 #include "passes/sharding/rewriter.h"

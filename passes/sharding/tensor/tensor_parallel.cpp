@@ -15,6 +15,7 @@
 #include "ir/analysis/indexing.h"
 #include "ir/transforms/ordering.h"
 #include "passes/passes.h"
+#include "passes/sharding/propagator.h"
 #include "passes/sharding/tensor/propagation.h"
 
 namespace ingot::passes {
@@ -38,14 +39,6 @@ bool checkDivides(StateOp parameter, SplitAttr hint, int64_t ranks) {
   return true;
 }
 
-/// The line that declares a step, or else one that declares a parameter.
-mlir::Location lineOfModel(mlir::ModuleOp module) {
-  for (Operation& op : llvm::reverse(*module.getBody()))
-    if (!Origin::of(op.getLoc()).file.empty())
-      return op.getLoc();
-  return module.getLoc();
-}
-
 /// Splits the hinted parameters, their gradients and their optimizer states; none after an error.
 StateSplits splitsFromHints(mlir::ModuleOp module, int64_t ranks) {
   StateSplits states;
@@ -59,7 +52,7 @@ StateSplits splitsFromHints(mlir::ModuleOp module, int64_t ranks) {
     }
   }
   if (states.empty())
-    mlir::emitError(lineOfModel(module))
+    mlir::emitError(sharding::lineOfModel(module))
         << "a tensor parallelism of " << ranks << " has no parameter to split; mark some with "
         << "parallelize() or LinearOptions::split";
   for (StateOp state : declared)
