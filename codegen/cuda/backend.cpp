@@ -7,8 +7,8 @@
 #include "codegen/cuda/attention/attention.h"
 #include "codegen/cuda/emitters.h"
 #include "codegen/cuda/gemm.h"
+#include "codegen/cuda/kernel_cache.h"
 #include "codegen/cuda/library_attention.h"
-#include "codegen/cuda/nvrtc/nvrtc.h"
 #include "codegen/cuda/reductions/reductions.h"
 #include "ir/module.h"
 
@@ -74,10 +74,10 @@ struct Code {
 
 /// One kernel on its way to a binary.
 struct Module {
-  void compile(const Target& target) {
+  void compile(const KernelCache& cache) {
     do {
       source = sourceOf(kernel, grid, description.name, description.calls);
-      if (llvm::Error failure = compileSource(source, file(), target).moveInto(binary))
+      if (llvm::Error failure = cache.compile(source, description.name).moveInto(binary))
         error = llvm::toString(std::move(failure));
     } while (error.empty() && binary.spills && relieveRegisters());
   }
@@ -219,15 +219,17 @@ private:
                          const SourceObserver& observer) {
     // The threads end with the compilation: a library should leave none behind.
     mlir::MLIRContext& context = *module_.getContext();
+    const KernelCache cache(target_);
     context.enableMultithreading();
     const std::stop_token stop = StopScope::current();
     mlir::parallelForEach(&context, modules, [&](Module& each) {
       if (stop.stop_requested())
         each.error = StopScope::kMessage;
       else if (!planOnly_)
-        each.compile(target_);
+        each.compile(cache);
     });
     context.disableMultithreading();
+    cache.trim();
 
     for (Module& each : modules) {
       // A source is of most use when NVRTC refuses it. Its first line says how to compile it.

@@ -29,6 +29,8 @@ struct Target {
   std::optional<cpu::Target> host = {};
   /// For estimates: the GPU, if it was asked for by name.
   std::string gpu = {};
+  /// Its kernels may come from the compile cache, and go there.
+  bool keepsKernels = false;
 };
 
 inline constexpr int kWarp = 32;

@@ -54,6 +54,7 @@ codegen::Target targetFor(mlir::ModuleOp module, const Compilation& compilation)
     throw InputError(fmt::format(
         "the precision fp8 needs a GPU of sm_89 or later, not {}; use bf16, or try fp8 on the CPU",
         name));
+  gpu.keepsKernels = compilation.cache && compilation.dumpIr.empty();
   const ir::OffloadAttr offload = ir::kOffload.of(module);
   if (offload.getOptimizer() || offload.getGradients() || offload.getParameters() ||
       ir::kMemory.of(module).getBudget() > 0 || !compilation.hostArch.empty())

@@ -12,6 +12,7 @@ namespace {
 
 struct Search {
   std::span<const std::string_view> libraries;
+  bool includesIngot = true;
   std::string text = {};
 };
 
@@ -62,7 +63,8 @@ int addBinary(dl_phdr_info* binary, size_t /*size*/, void* context) {
   Search& search = *static_cast<Search*>(context);
   const std::string name = std::filesystem::path(binary->dlpi_name).filename();
   const auto isNamed = [&](std::string_view start) { return name.starts_with(start); };
-  if (holdsIngot(*binary) || std::ranges::any_of(search.libraries, isNamed)) {
+  if ((search.includesIngot && holdsIngot(*binary)) ||
+      std::ranges::any_of(search.libraries, isNamed)) {
     const std::string id = linkersId(*binary);
     search.text += " " + (id.empty() ? fileStamp(binary->dlpi_name) : id);
   }
@@ -73,6 +75,12 @@ int addBinary(dl_phdr_info* binary, size_t /*size*/, void* context) {
 
 std::string buildId(std::span<const std::string_view> libraries) {
   Search search = {libraries};
+  dl_iterate_phdr(addBinary, &search);
+  return search.text;
+}
+
+std::string libraryId(std::string_view library) {
+  Search search = {.libraries = {&library, 1}, .includesIngot = false};
   dl_iterate_phdr(addBinary, &search);
   return search.text;
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <fstream>
 #include <future>
 #include <set>
 
@@ -64,6 +65,24 @@ TEST_F(CompileCache, IsReadUnlessTurnedOffOrDumping) {
   set("INGOT_CACHE_MIB", "1GiB");
   EXPECT_TRUE(mentions(errorOf([] { compileTiny(); }), {"INGOT_CACHE_MIB", "1GiB"}));
   EXPECT_EQ(files().size(), 1);
+}
+
+TEST_F(CompileCache, AnotherProgramTakesAGpusKernelsFromItAndGetsTheSameBytes) {
+  CompileOptions options = {.device = DeviceKind::cuda, .arch = "sm_90"};
+  Graph g;
+  g.minimize(sum(tanh(nn::linear(g.root(), g.input("x", f32, {4, 8}), 8))), SGD{});
+  compile(g, options);
+  const auto kernels = [&] {
+    return std::set<fs::path>(fs::directory_iterator(folder / "kernels"), {});
+  };
+  const std::set<fs::path> before = kernels();
+  std::ofstream(*before.begin(), std::ios::app) << "damage";
+  // Each kernel that this adds gives the later ones other numbers.
+  options.sharding.ranks = 2;
+  const Program program = compile(g, options);
+  EXPECT_LT(kernels().size() - before.size(), program.plan().kernels);
+  options.cache = false;
+  EXPECT_TRUE(same(program, compile(g, options)));
 }
 
 TEST_F(CompileCache, TellsApartWhateverDecidesAProgram) {
