@@ -4,6 +4,7 @@
 #include "codegen/cpu/lowering.h"
 #include "codegen/cuda/gemm.h"
 #include "codegen/cuda/library_attention.h"
+#include "codegen/writer/sharding_writer.h"
 #include "passes/passes.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
@@ -49,7 +50,7 @@ int64_t Overhead::bytesFor(mlir::ModuleOp module, const cuda::Target& target) {
     if (const std::optional<format::AttentionT> attention = cuda::libraryAttentionFor(job))
       forAttention = std::max(forAttention, cuda::workspaceBytes(*attention));
   }
-  return static_cast<int64_t>(forMatmuls + forAttention);
+  return static_cast<int64_t>(forMatmuls + forAttention + gpuStagingBytes(module));
 }
 
 } // namespace ingot::codegen

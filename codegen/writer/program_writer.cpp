@@ -97,6 +97,10 @@ public:
       program_.decisions.push_back(sentence.str());
     if (llvm::Error error = backend_.finish(program_, observer))
       return error;
+    if (space.device == format::DeviceKind::Cuda) {
+      space.staging_bytes = gpuStagingBytes(module_);
+      space.workspace_bytes += space.staging_bytes;
+    }
     format::SpaceT pinned;
     pinned.state_bytes = ir::kHostStateBytes.of(module_).getInt();
     pinned.transient_bytes = ir::kHostTransientBytes.of(module_).getInt();
@@ -257,14 +261,11 @@ private:
   }
 
   void addCollectives(format::EntryT& entry, llvm::ArrayRef<mlir::Operation*> launch) const {
-    format::CollectiveT collective = collectiveFor(mlir::cast<ir::Collective>(launch.front()));
-    for (mlir::Operation* op : launch)
-      collective.transfers.emplace_back(bufferOf(op->getOperand(0)), bufferOf(op->getResult(0)));
     format::CommandT& command = append(entry.commands);
     if (ir::kOptions.of(module_).getDevice() == ir::Device::cuda)
       command.device = format::DeviceKind::Cuda;
     command.stream = format::kCollectiveStream;
-    command.action.Set(std::move(collective));
+    command.action.Set(collectiveFor(launch));
   }
 
   void addOutputs(format::EntryT& entry, ir::Function function) {

@@ -1,10 +1,35 @@
 #include "codegen/writer/sharding_writer.h"
 
+#include "codegen/backend/addresses.h"
 #include "codegen/backend/backend.h"
+#include "passes/plan/launch_time.h"
+#include "runtime/base/ordered_route.h"
 
 #include <llvm/ADT/TypeSwitch.h>
 
 namespace ingot::codegen {
+namespace {
+
+OrderedRoute routeOf(llvm::ArrayRef<mlir::Operation*> sums) {
+  int64_t bytes = 0;
+  for (mlir::Operation* sum : sums)
+    bytes += passes::exchangedBytes(sum);
+  const ir::RankGroup group = mlir::cast<ir::Collective>(sums.front()).group();
+  return orderedRoute(passes::clusterOf(sums.front()->getParentOfType<mlir::ModuleOp>()), bytes,
+                      group.stride, group.size);
+}
+
+std::unique_ptr<format::OrderT> orderFor(llvm::ArrayRef<mlir::Operation*> sums) {
+  auto order = std::make_unique<format::OrderT>();
+  for (mlir::Operation* sum : sums)
+    order->starts.push_back(bufferOf(mlir::cast<ir::OrderedSumOp>(sum).getStart()));
+  const OrderedRoute route = routeOf(sums);
+  order->node_size = route.nodeSize;
+  order->piece_bytes = route.pieceBytes;
+  return order;
+}
+
+} // namespace
 
 std::unique_ptr<format::RankGroup> groupFor(ir::RankGroup group) {
   return std::make_unique<format::RankGroup>(group.stride, group.size);
@@ -32,8 +57,9 @@ std::unique_ptr<format::PartitionT> partitionFor(ir::StateOp state) {
   return partition;
 }
 
-format::CollectiveT collectiveFor(ir::Collective op) {
+format::CollectiveT collectiveFor(llvm::ArrayRef<mlir::Operation*> launch) {
   using enum format::CollectiveKind;
+  auto op = mlir::cast<ir::Collective>(launch.front());
   format::CollectiveT collective;
   collective.group = groupFor(op.group());
   collective.element = elementFor(ir::elementOf(op->getResult(0)));
@@ -41,12 +67,30 @@ format::CollectiveT collectiveFor(ir::Collective op) {
                         .Case([](ir::AllGatherOp) { return AllGather; })
                         .Case([](ir::AllToAllOp) { return AllToAll; })
                         .Case([](ir::ReduceScatterOp) { return ReduceScatter; })
+                        .Case([&](ir::OrderedSumOp) {
+                          collective.order = orderFor(launch);
+                          return ReduceScatter;
+                        })
                         .Case([&](ir::AllReduceOp reduce) {
                           // The two enums have one order.
                           collective.reducer = static_cast<format::Reducer>(reduce.getReducer());
                           return AllReduce;
                         });
+  for (mlir::Operation* own : launch)
+    collective.transfers.emplace_back(bufferOf(own->getOperand(0)), bufferOf(own->getResult(0)));
   return collective;
+}
+
+uint64_t gpuStagingBytes(mlir::ModuleOp module) {
+  int64_t most = 0;
+  for (ir::Function entry : module.getOps<ir::Function>()) {
+    llvm::DenseMap<mlir::Attribute, llvm::SmallVector<mlir::Operation*>> launches;
+    for (const ir::OrderedSumOp sum : entry.getOps<ir::OrderedSumOp>())
+      launches[ir::kLaunch.of(sum)].push_back(sum);
+    for (const auto& [launch, sums] : launches)
+      most = std::max(most, routeOf(sums).stagingBytes());
+  }
+  return llvm::alignTo(most, format::kCudaAlignment);
 }
 
 } // namespace ingot::codegen

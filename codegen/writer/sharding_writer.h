@@ -13,7 +13,9 @@ std::unique_ptr<format::RankGroup> groupFor(ir::RankGroup group);
 /// Null for a state that every rank holds whole.
 std::unique_ptr<format::PartitionT> partitionFor(ir::StateOp state);
 
-/// All but its transfers.
-format::CollectiveT collectiveFor(ir::Collective op);
+/// For the collectives of one launch.
+format::CollectiveT collectiveFor(llvm::ArrayRef<mlir::Operation*> launch);
+/// What the ordered sums of a scheduled module need in a GPU's workspace.
+uint64_t gpuStagingBytes(mlir::ModuleOp module);
 
 } // namespace ingot::codegen

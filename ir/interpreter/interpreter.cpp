@@ -20,7 +20,8 @@ void exchange(Collective op, std::vector<Frame>& frames) {
   for (int64_t rank = 0; rank < std::ssize(frames); ++rank) {
     Arrays members;
     for (int64_t position = 0; position < group.size; ++position)
-      members.push_back(frames.at(group.member(rank, position))[op->getOperand(0)]);
+      for (const Value operand : op->getOperands())
+        members.push_back(frames.at(group.member(rank, position))[operand]);
     frames[rank].set(op->getResult(0), op.exchange(members, group.positionOf(rank)).front());
   }
 }

@@ -15,9 +15,9 @@ void skipReshapes(Function entry) {
   for (Operation& op : entry.front()) {
     if (!isAsynchronous(&op) && !mlir::isa<UnstackOp, StackOp, SendOp>(op))
       continue;
-    mlir::OpOperand& use = op.getOpOperands().back();
-    while (auto reshape = use.get().getDefiningOp<ReshapeOp>())
-      use.set(reshape.getX());
+    for (mlir::OpOperand& use : op.getOpOperands())
+      while (auto reshape = use.get().getDefiningOp<ReshapeOp>())
+        use.set(reshape.getX());
   }
 }
 

@@ -35,7 +35,7 @@ Ladder gatherLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs) {
 }
 
 Ladder overlapLadder(mlir::ModuleOp module) {
-  if (meshOf(module).ranks(kReplicaAxes) == 1)
+  if (meshOf(module).ranks(kReplicaAxes | MeshAxes::tensor) == 1)
     return {};
   // Every gradient then travels while no kernel runs.
   double bytes = 0;

@@ -1,8 +1,5 @@
 #include "passes/memory/liveness.h"
 
-#include "passes/offload/timing.h"
-#include "passes/plan/overlap.h"
-
 #include <numeric>
 
 namespace ingot::passes {
@@ -11,17 +8,11 @@ using namespace ingot::ir;
 
 namespace {
 
-/// The last launch during which an op runs. An asynchronous one has until its result is needed;
-/// reusing its operand's bytes any sooner would make a kernel wait for it.
+/// The last launch during which an op runs. Reusing its operands' bytes any sooner would make a
+/// kernel wait for it.
 int64_t endOf(Operation* op) {
-  if (op->hasAttr(kLaunch) && (mlir::isa<TransferOp>(op) || placeOf(op) == Place::host))
-    return Liveness::launchOf(op) + kTransferLag;
-  if (!isAsynchronous(op))
-    return Liveness::launchOf(op);
-  int64_t needed = Liveness::kAfterAll;
-  for (Operation* user : op->getUsers())
-    needed = std::min(needed, Liveness::launchOf(user));
-  return needed - 1;
+  const mlir::IntegerAttr until = kUntil.of(op);
+  return std::max(Liveness::launchOf(op), until ? until.getInt() : 0);
 }
 
 } // namespace

@@ -8,14 +8,27 @@
 //   ingot.fusion (%g, %h)             ...
 //                                     ingot.fusion (%g, (ingot.transfer %saved))
 
+#include "ir/memory_space.h"
 #include "passes/offload/report.h"
-#include "passes/offload/timing.h"
 #include "passes/passes.h"
 
 namespace ingot::passes {
 namespace {
 
 constexpr int64_t kLeastBytes = 1024;
+/// A value stays unless it is idle for more than this many of the device's kernels.
+constexpr int64_t kLeastIdleKernels = 12;
+
+/// Numbers an entry point's ops by how many of the device's fusions come before each.
+llvm::DenseMap<Operation*, int64_t> kernelsBefore(Function entry) {
+  llvm::DenseMap<Operation*, int64_t> counts;
+  int64_t count = 0;
+  for (Operation& op : entry.front()) {
+    counts[&op] = count;
+    count += mlir::isa<FusionOp>(op) && placeOf(&op) == Place::device ? 1 : 0;
+  }
+  return counts;
+}
 
 /// A backward fusion may repeat forward ops, but not the other way round.
 bool runsBackward(Operation* op) {
@@ -54,7 +67,7 @@ int64_t offloadSaved(Function entry) {
     if (bytesOf(value) < kLeastBytes || back == users.end() || mlir::isa<ConcatOp, WriteOp>(*back))
       continue;
     Operation* last = back == users.begin() ? value.getDefiningOp() : back[-1];
-    if (times.at(*back) - times.at(last) <= kTransferLag + kTransferLead)
+    if (times.at(*back) - times.at(last) <= kLeastIdleKernels)
       continue;
 
     Builder b(value.getLoc(), value.getContext());

@@ -3,9 +3,9 @@
 // A fusion writes state in place, so it must follow every other reader of the old value. Where that
 // is impossible, as in a swap, it writes a buffer of its own and a later kernel copies that. Light,
 // independent neighbours share a launch, so that hundreds of small updates cost one barrier. Where
-// launches are expensive, batching.h first makes more of them neighbours. A bucket of collectives,
-// from overlap.h, counts as a launch too. The ops of a loop end up in a row, in launches of their
-// own.
+// launches are expensive, batching.h first makes more of them neighbours. The ops of a loop end up
+// in a row, in launches of their own. list_scheduler.h overlaps collectives and transfers with the
+// kernels, and a bucket of collectives counts as a launch too.
 //
 //   %new = ingot.fusion (%w)          %y = ingot.fusion (%w) {ingot.launch = 0}
 //   %y = ingot.fusion (%w)       =>   %new = ingot.fusion (%w) {ingot.launch = 1}
@@ -14,11 +14,13 @@
 #include "ir/analysis/indexing.h"
 #include "ir/analysis/turns.h"
 #include "ir/transforms/ordering.h"
-#include "passes/offload/timing.h"
 #include "passes/passes.h"
 #include "passes/plan/overlap.h"
 #include "passes/plan/plan.h"
 #include "passes/schedule/batching.h"
+#include "passes/schedule/list_scheduler.h"
+
+#include <map>
 
 namespace ingot::passes {
 namespace {
@@ -49,8 +51,6 @@ public:
       sinkSmallFusions(entry_, hoisted_);
       sortByDependence(entry_.front());
     }
-    buckets_ = overlapWithKernels(entry_);
-    prefetchFromHost(entry_);
     for (WriteOp write : llvm::to_vector(entry_.getOps<WriteOp>()))
       if (!llvm::all_of(reads_[write.getStateAttr()], [&](Value old) {
             return !llvm::is_contained(old.getUsers(), writerOf(write)) ||
@@ -64,7 +64,10 @@ public:
     const Scans scans(entry_.front());
     scans.arrange(entry_.front());
     orderByTurn(entry_, scans);
+    overlapTurns(scans);
     numberLaunches(scans);
+    for (const auto [op, last] : overlap_.spans)
+      kUntil.set(op, launches_.at(last));
   }
 
 private:
@@ -102,17 +105,17 @@ private:
   /// Sorts the fusions, or else breaks one cycle and returns false.
   bool sort() {
     const Scans scans(entry_.front());
-    SmallVector<Precedence> precedences;
+    precedences_.clear();
     for (const Loop& loop : scans.loops()) {
       for (Operation* op : loop.body)
-        precedences.emplace_back(op, loop.end);
+        precedences_.emplace_back(op, loop.end);
       for (const Loop* earlier : loop.earlier)
-        precedences.emplace_back(earlier->end, loop.end);
+        precedences_.emplace_back(earlier->end, loop.end);
     }
     for (WriteOp write : entry_.getOps<WriteOp>())
       for (Operation* reader : readersOf(write, scans))
-        precedences.emplace_back(reader, writerOf(write));
-    const SmallVector<Operation*> stuck = sortByDependence(entry_.front(), precedences);
+        precedences_.emplace_back(reader, writerOf(write));
+    const SmallVector<Operation*> stuck = sortByDependence(entry_.front(), precedences_);
     if (stuck.empty())
       return true;
     // A copy that stages a write waits too, but reads no state and so is on no cycle.
@@ -127,6 +130,17 @@ private:
       }
     }
     return false;
+  }
+
+  /// All streams end with a turn, between its receives and its sends.
+  void overlapTurns(const Scans& scans) {
+    const Turns turns(entry_, scans);
+    std::map<int64_t, SmallVector<Operation*>> byTurn;
+    for (Operation& op : entry_.front().without_terminator())
+      if (!isMessage(&op))
+        byTurn[turns.of(&op)].push_back(&op);
+    for (const auto& [turn, ops] : byTurn)
+      overlapStreams(ops, scans, precedences_, hoisted_, overlap_);
   }
 
   bool isLight(FusionOp fusion) const {
@@ -146,7 +160,8 @@ private:
     if (mlir::isa<TransferOp>(a) && mlir::isa<TransferOp>(b))
       return true;
     if (isAsynchronous(a) || isAsynchronous(b))
-      return buckets_.contains(a) && buckets_.lookup(a) == buckets_.lookup(b);
+      return overlap_.buckets.contains(a) &&
+             overlap_.buckets.lookup(a) == overlap_.buckets.lookup(b);
     return isLight(mlir::cast<FusionOp>(a)) && isLight(mlir::cast<FusionOp>(b));
   }
 
@@ -183,7 +198,8 @@ private:
   Function entry_;
   llvm::DenseMap<mlir::Attribute, SmallVector<Value, 1>> reads_;
   llvm::DenseSet<Operation*> hoisted_;
-  Buckets buckets_;
+  SmallVector<Precedence> precedences_;
+  Overlap overlap_;
   llvm::DenseSet<Operation*> staged_;
   llvm::DenseMap<Operation*, int64_t> launches_;
 };

@@ -1,8 +1,10 @@
 #include "runtime/cpu/collectives.h"
 
+#include "runtime/base/ordered_route.h"
 #include "runtime/cpu/float_mode.h"
 #include "runtime/program/reader.h"
 #include "runtime/ranks/combine.h"
+#include "runtime/ranks/ordered_sum.h"
 
 #include <algorithm>
 #include <utility>
@@ -14,9 +16,6 @@ namespace {
 using format::CollectiveKind;
 using Bytes = std::span<std::byte>;
 
-/// The bytes that arrive in one round of a reduction: few enough to stay in the cache until they
-/// are combined.
-constexpr size_t kStagingBytes = 4_MiB;
 /// Up to this size an all-reduce sends everything to everybody, which saves waiting twice.
 constexpr size_t kSmallBytes = 16_KiB;
 
@@ -115,6 +114,26 @@ private:
   Round last_;
 };
 
+std::vector<Round> orderedRounds(const format::Collective& collective, int rank,
+                                 const auto& bytesOf) {
+  const format::RankGroup& group = *collective.group();
+  std::vector<Round> rounds;
+  const auto add = [&](const OrderedRound& planned) {
+    Round& round = rounds.emplace_back();
+    for (const auto& [bytes, peer] : planned.sends)
+      round.sends.push_back({bytesOf(bytes), memberOf(group, rank, peer)});
+    for (const auto& [bytes, peer] : planned.receives)
+      round.receives.push_back({bytesOf(bytes), memberOf(group, rank, peer)});
+    for (const auto& [to, terms] : planned.sums) {
+      round.afterwards.push_back({bytesOf(to), {}});
+      for (const format::Buffer& term : terms)
+        round.afterwards.back().operands.push_back(bytesOf(term).data());
+    }
+  };
+  forEachRound(collective, positionIn(group, rank), OwnTerms::inPlace, add);
+  return rounds;
+}
+
 void run(const Exchange& exchange, std::span<const Round::Fold> folds) {
   const KernelFloatMode mode;
   for (const auto& [to, operands] : folds) {
@@ -133,10 +152,15 @@ CollectiveStream::CollectiveStream(const Memory& memory, const World& world)
 
 Exchange CollectiveStream::prepare(const format::Collective& collective, StageSlot slot) {
   if (collective.kind() >= CollectiveKind::ReduceScatter && staging_.empty())
-    staging_.resize(std::max<size_t>(kStagingBytes, world_.size() * format::kAlignment));
+    staging_.resize(cpuStagingBytes(world_.size()));
   const auto bytesOf = [&](const format::Buffer& buffer) {
+    if (buffer.space() == kStagingSpace)
+      return Bytes(staging_).subspan(buffer.offset(), buffer.size());
     return Bytes(memory_.address(slot(buffer)), buffer.size());
   };
+  if (collective.order())
+    return {collective.reducer(), collective.element(),
+            orderedRounds(collective, world_.rank(), bytesOf)};
   Planner planner(*collective.group(), world_.rank(), staging_);
   for (const format::Transfer* transfer : items(collective.transfers()))
     planner.add(collective.kind(), bytesOf(transfer->from()), bytesOf(transfer->to()));

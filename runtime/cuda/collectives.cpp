@@ -3,11 +3,14 @@
 #include "runtime/base/elements.h"
 #include "runtime/base/refuse.h"
 #include "runtime/cuda/nccl.h"
+#include "runtime/cuda/row_sum.h"
 #include "runtime/program/reader.h"
+#include "runtime/ranks/ordered_sum.h"
 
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <optional>
 #include <set>
 #include <thread>
 
@@ -30,6 +33,9 @@ std::vector<uint64_t> signatureOf(const format::Collective& collective) {
                                      static_cast<uint64_t>(collective.kind()),
                                      static_cast<uint64_t>(collective.element()),
                                      static_cast<uint64_t>(collective.reducer())};
+  const format::Order* order = collective.order();
+  signature.insert(signature.end(),
+                   {order ? order->node_size() : 0, order ? order->piece_bytes() : 0});
   for (const format::Transfer* transfer : items(collective.transfers()))
     signature.push_back(transfer->from().size());
   return signature;
@@ -81,6 +87,10 @@ public:
   }
 
   void enqueue(const format::Collective& collective, CUstream stream) override {
+    if (collective.order()) {
+      enqueueOrderedSum(collective, stream);
+      return;
+    }
     together([&] {
       for (const format::Transfer* transfer : items(collective.transfers())) {
         if (transfer->from().size() > 0)
@@ -171,6 +181,32 @@ private:
     }
   }
 
+  void enqueueOrderedSum(const format::Collective& collective, CUstream stream) {
+    const auto addressOf = [&](const format::Buffer& buffer) {
+      return buffer.space() == kStagingSpace ? arena_.staging() + buffer.offset()
+                                             : arena_.address(buffer);
+    };
+    const auto post = [&](const auto& function, std::span<const OrderedRound::Message> messages) {
+      for (const auto& [bytes, peer] : messages)
+        function(std::bit_cast<void*>(addressOf(bytes)), bytes.size(), ncclUint8, peer,
+                 communicators_.at(keyOf(collective)), stream);
+    };
+    const auto add = [&](const OrderedRound& round) {
+      together([&] {
+        post(nccl().send, round.sends);
+        post(nccl().receive, round.receives);
+      });
+      guarded([&] {
+        if (!rowSum_)
+          rowSum_.emplace();
+        for (const auto& [to, rows] : round.sums)
+          rowSum_->launch(collective.element(), addressOf(rows.front()),
+                          collective.order()->piece_bytes(), rows.size(), to.size(), stream);
+      });
+    };
+    forEachRound(collective, positionIn(*collective.group(), world_.rank()), OwnTerms::staged, add);
+  }
+
   /// Whether no call is still at work. Throws if a communicator has failed.
   bool isSettled() const {
     return std::ranges::all_of(communicators_, [](const auto& entry) {
@@ -212,6 +248,7 @@ private:
   const World& world_;
   const Arena& arena_;
   std::map<GroupKey, ncclComm_t> communicators_;
+  std::optional<RowSum> rowSum_;
   std::string failure_;
   std::vector<std::jthread> aborts_;
 };

@@ -10,8 +10,8 @@
 namespace ingot::cuda {
 
 Arena::Arena(const Context& context, const format::Space& space)
-    : workspaceBytes_(space.workspace_bytes() - space.attention_bytes()),
-      attentionBytes_(space.attention_bytes()),
+    : workspaceBytes_(space.workspace_bytes() - space.staging_bytes() - space.attention_bytes()),
+      stagingBytes_(space.staging_bytes()), attentionBytes_(space.attention_bytes()),
       size_(space.workspace_bytes() + space.state_bytes() + space.transient_bytes()),
       memory_(driver().memFree) {
   if (size_ == 0)
@@ -25,7 +25,7 @@ Arena::Arena(const Context& context, const format::Space& space)
 }
 
 CUdeviceptr Arena::address(const format::Buffer& buffer) const {
-  return workspace() + workspaceBytes_ +
+  return staging() + stagingBytes_ +
          (buffer.space() == format::kAttentionSpace ? 0 : attentionBytes_) + buffer.offset() +
          (run_ ? run_->displacementOf(buffer) : 0);
 }

@@ -10,8 +10,9 @@
 
 namespace ingot::cuda {
 
-/// A program's one allocation on the GPU: cuBLASLt's workspace, attention's, then the memory
-/// space. All start on 256 bytes without padding, so it has exactly the plan's size.
+/// A program's one allocation on the GPU: cuBLASLt's workspace, the staging, attention's
+/// workspace, then the memory space. All start on 256 bytes without padding, so it has exactly the
+/// plan's size.
 class Arena {
 public:
   /// Throws an InputError if the GPU has too little memory.
@@ -21,6 +22,8 @@ public:
   /// cuBLASLt's.
   CUdeviceptr workspace() const { return memory_; }
   uint64_t workspaceBytes() const { return workspaceBytes_; }
+  /// For ordered sums.
+  CUdeviceptr staging() const { return workspace() + workspaceBytes_; }
   CUdeviceptr address(const format::Buffer& buffer) const;
 
   /// While it lives, `address` gives the places of a command's buffers in one of its runs.
@@ -46,6 +49,7 @@ public:
 private:
   mutable const Run* run_ = nullptr;
   uint64_t workspaceBytes_;
+  uint64_t stagingBytes_;
   uint64_t attentionBytes_;
   uint64_t size_;
   DriverHandle<CUdeviceptr> memory_;

@@ -46,8 +46,9 @@ std::vector<ProfileRow> rowsOf(const format::Program& program, const format::Com
                                StepPart part) {
   if (const format::Collective* collective = command.action_as_Collective()) {
     constexpr std::array kNames = {"all-gather", "all-to-all", "reduce-scatter", "all-reduce"};
-    return {rowOf(kNames.at(static_cast<size_t>(collective->kind())), "collective",
-                  collective->transfers())};
+    return {rowOf(collective->order() ? "ordered sum"
+                                      : kNames.at(static_cast<size_t>(collective->kind())),
+                  "collective", collective->transfers())};
   }
   if (const format::Copy* copy = command.action_as_Copy())
     return {rowOf(command.stream() == format::kToHostStream ? "to the host" : "from the host",

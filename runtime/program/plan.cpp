@@ -1,5 +1,6 @@
 #include "runtime/program/plan.h"
 
+#include "runtime/base/ordered_route.h"
 #include "runtime/program/reader.h"
 #include "runtime/program/repeats.h"
 #include "runtime/program/roofline.h"
@@ -16,11 +17,16 @@ namespace {
 /// 400 Gbit/s.
 constexpr double kNetworkBytesPerMillisecond = 5e7;
 
-/// The bytes that one rank sends, by a ring algorithm or directly to each member.
+/// The bytes that one rank sends, by a ring algorithm, directly to each member, or from node to
+/// node.
 uint64_t bytesSent(const format::Collective& collective) {
   uint64_t bytes = 0;
   for (const format::Transfer* transfer : items(collective.transfers()))
     bytes += std::max(transfer->from().size(), transfer->to().size());
+  if (const format::Order* order = collective.order())
+    return bytes - (bytes / order->node_size()) +
+           static_cast<uint64_t>(passedOnBytes(static_cast<double>(bytes),
+                                               collective.group()->size(), order->node_size()));
   const uint64_t passes = collective.kind() == format::CollectiveKind::AllReduce ? 2 : 1;
   return passes * (bytes - (bytes / collective.group()->size()));
 }

@@ -1,5 +1,6 @@
 #include "runtime/program/roofline.h"
 
+#include "runtime/base/ordered_route.h"
 #include "runtime/program/reader.h"
 #include "runtime/program/repeats.h"
 
@@ -36,6 +37,10 @@ double bytesOf(const flatbuffers::Vector<const format::Transfer*>* transfers) {
 }
 
 double exchangeSeconds(const Cluster& cluster, const format::Collective& collective) {
+  if (const format::Order* order = collective.order())
+    return orderedSumSeconds(cluster, static_cast<int64_t>(bytesOf(collective.transfers())),
+                             collective.group()->stride(), collective.group()->size(),
+                             {order->node_size(), static_cast<int64_t>(order->piece_bytes())});
   static_assert(static_cast<int>(format::CollectiveKind::MAX) ==
                 static_cast<int>(ExchangeKind::allReduce));
   return collectiveSeconds(cluster, static_cast<ExchangeKind>(collective.kind()),

@@ -68,6 +68,9 @@ void verifySpace(const format::Space& space) {
   require(space.attention_bytes() <= space.workspace_bytes() &&
               space.attention_bytes() % format::kCudaAlignment == 0,
           "attention's part of its workspace is impossible");
+  require(space.staging_bytes() <= space.workspace_bytes() - space.attention_bytes() &&
+              space.staging_bytes() % format::kCudaAlignment == 0,
+          "the staging's part of its workspace is impossible");
 }
 
 class Verifier {
@@ -296,6 +299,9 @@ private:
       verifyBuffer(&transfer->from(), whole());
       verifyBuffer(&transfer->to(), whole());
     }
+    if (const format::Order* order = collective.order())
+      for (const format::Buffer* start : items(order->starts()))
+        verifyBuffer(start, whole());
   }
 
   void verifyCopy(const format::Copy& copy, bool isToHost) const {

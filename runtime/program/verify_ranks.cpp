@@ -1,11 +1,13 @@
 #include "runtime/program/verify_ranks.h"
 
 #include "runtime/base/elements.h"
+#include "runtime/base/ordered_route.h"
 #include "runtime/program/partition.h"
 #include "runtime/program/reader.h"
 #include "runtime/program/require.h"
 
 #include <set>
+#include <utility>
 
 namespace ingot {
 
@@ -68,6 +70,39 @@ void verifyPartition(const format::Program& program, const format::State& state)
   }
 }
 
+bool areApart(const format::Buffer& a, const format::Buffer& b) {
+  return a.size() == 0 || a.offset() + a.size() <= b.offset() ||
+         b.offset() + b.size() <= a.offset();
+}
+
+void verifyOrder(const format::Program& program, const format::Collective& collective) {
+  const format::Order& order = *collective.order();
+  require(collective.kind() == CollectiveKind::ReduceScatter &&
+              collective.reducer() == format::Reducer::Sum,
+          "a collective that is no sum of parts has an order");
+  require(order.node_size() > 0 && collective.group()->size() % order.node_size() == 0,
+          "an ordered sum's nodes do not divide its group");
+  const format::Space& space = *program.spaces()->Get(0);
+  const uint64_t staging = space.device() == format::DeviceKind::Cuda
+                               ? space.staging_bytes()
+                               : cpuStagingBytes(program.ranks());
+  const OrderedRoute route = {order.node_size(), static_cast<int64_t>(order.piece_bytes())};
+  require(route.pieceBytes > 0 && route.pieceBytes % kPieceAlignment == 0 &&
+              order.piece_bytes() <= staging && std::cmp_less_equal(route.stagingBytes(), staging),
+          "an ordered sum's pieces do not fit the staging");
+  const auto& transfers = items(collective.transfers());
+  require(items(order.starts()).size() == transfers.size(), "an ordered sum lacks a start");
+  uint64_t pieces = 0;
+  for (uint32_t index = 0; index < transfers.size(); ++index) {
+    const format::Buffer& start = *order.starts()->Get(index);
+    const format::Buffer& to = transfers[index]->to();
+    require(start.size() == to.size() && start.offset() % sizeof(float) == 0 && areApart(start, to),
+            "an ordered sum's start does not fit its result");
+    pieces += transfers[index]->from().size() / order.piece_bytes();
+    require(pieces <= kMostPieces, "an ordered sum has too many pieces");
+  }
+}
+
 void verifyCollective(const format::Program& program, const format::Collective& collective) {
   const CollectiveKind kind = collective.kind();
   require(kind <= CollectiveKind::MAX && collective.reducer() <= format::Reducer::MAX &&
@@ -92,10 +127,10 @@ void verifyCollective(const format::Program& program, const format::Collective& 
             "a collective's buffers do not fit each other");
     require(from.offset() % size == 0 && to.offset() % size == 0,
             "a collective's buffer is misaligned");
-    require(from.size() == 0 || from.offset() + from.size() <= to.offset() ||
-                to.offset() + to.size() <= from.offset(),
-            "a collective's buffers overlap");
+    require(areApart(from, to), "a collective's buffers overlap");
   }
+  if (collective.order())
+    verifyOrder(program, collective);
 }
 
 bool isOnItsStream(const format::Program& program, const format::Command& command) {

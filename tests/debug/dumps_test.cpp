@@ -135,7 +135,7 @@ TEST(Dumps, DrawTheLayersWithPrecisionRecomputeAndCommunication) {
                       .fp32 = {"head"}});
   const std::string dot = textOf(folder.path() / "layers.dot");
   EXPECT_TRUE(mentions(dot, {R"(label="block/0/up\nf16, recomputed", fillcolor=lightblue)",
-                             "fillcolor=orange", "all_gather", "all_to_all"}));
+                             "fillcolor=orange", "all_gather", "ordered_sum"}));
 }
 
 TEST(Dumps, DrawTheLayersThatMultiplyInFp8) {

@@ -27,7 +27,7 @@ const Names kOptional = {
     "first",
     // What guides the precision pass and the plan.
     "ingot.backward", "ingot.rerun", "ingot.late_base", "ingot.keeps_copy", "ingot.regathered",
-    "ingot.unbatched", "ingot.unoverlapped", "ingot.prefetched", "ingot.deferred",
+    "ingot.unbatched", "ingot.unoverlapped", "ingot.prefetched", "ingot.deferred", "ingot.until",
     "ingot.keeps_mask", "ingot.own_rows", "ingot.nf4", "ingot.nf4_shape", "ingot.segments",
     "ingot.node_ranks", "ingot.home", "ingot.holders"};
 

@@ -107,14 +107,20 @@ bool checkCollectives() {
   const auto ranks = static_cast<uint32_t>(world.size());
   std::string table = "| Collective | Ranks | Result |\n|---|---|---|\n";
   bool allPass = true;
-  for (const format::CollectiveKind kind : format::EnumValuesCollectiveKind()) {
-    // NCCL chooses its protocol by size.
-    const test::CollectiveCase item = {kind, {1, ranks}, {1, 7, 4099, 300'001}};
+  const auto check = [&](std::string_view name, const test::CollectiveCase& item) {
     const bool passes = !world.any(!item.passes(/*onGpu=*/true));
-    table += fmt::format("| {} | {} | {} |\n", format::EnumNameCollectiveKind(kind), ranks,
-                         passes ? "passed" : "FAILED");
+    table += fmt::format("| {} | {} | {} |\n", name, ranks, passes ? "passed" : "FAILED");
     allPass &= passes;
+  };
+  // NCCL chooses its protocol by size.
+  test::CollectiveCase item = {{}, {1, ranks}, {1, 7, 4099, 300'001}};
+  for (const format::CollectiveKind kind : format::EnumValuesCollectiveKind()) {
+    item.kind = kind;
+    check(format::EnumNameCollectiveKind(kind), item);
   }
+  item.kind = format::CollectiveKind::ReduceScatter;
+  item.route = OrderedRoute{.nodeSize = ranks % 2 == 0 ? ranks / 2 : ranks, .pieceBytes = 1 << 19};
+  check("OrderedSum", item);
   if (world.rank() == 0)
     fmt::print("{}", table);
   return allPass;

@@ -3,7 +3,7 @@ if(NOT INGOT_HAS_CUDA)
 endif()
 
 ingot_test(offload-tests
-  SOURCES plan_test.cpp training_test.cpp
+  SOURCES overlap_test.cpp plan_test.cpp training_test.cpp
   LIBRARIES Ingot::ingot simulated-driver simulated-cublaslt)
 # The runtime's dlopen then finds the stand-ins already loaded, whatever the machine has.
 target_link_options(offload-tests PRIVATE LINKER:--no-as-needed)

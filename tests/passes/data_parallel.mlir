@@ -19,18 +19,16 @@ module attributes {ingot.mesh = #ingot.mesh<data = 2, expert = 1, tensor = 1>,
   // CHECK: ingot.all_gather %{{.*}} over data {ingot.prefetched} : tensor<32xbf16>
   // CHECK: ingot.exp
   // CHECK: ingot.all_gather {{.*}} {ingot.backward, ingot.prefetched} : tensor<32xbf16>
-  // CHECK: %[[TERMS:.*]] = ingot.all_to_all {{.*}} -> tensor<2x32xf32>
-  // CHECK: ingot.slice %[[TERMS]] axis 0 from 0
-  // CHECK: ingot.slice %[[TERMS]] axis 0 from 1
-  // CHECK: %[[FIRST:.*]] = ingot.select
-  // CHECK: %[[SUM:.*]] = ingot.add %[[FIRST]]
+  // CHECK: %[[ZERO:.*]] = ingot.constant {{.*}}dense<-0.0
+  // CHECK: %[[START:.*]] = ingot.select %{{.*}}, %[[ZERO]]
+  // CHECK: %[[SUM:.*]] = ingot.ordered_sum %{{.*}} onto %[[START]] over data {{.*}} : tensor<2x32xf32>, tensor<32xf32>
   // CHECK: ingot.write @g, %[[SUM]] : tensor<32xf32>
 
   // The second gather starts before the kernel that needs the first.
   // SCHEDULE-LABEL: @"$t/accumulate"
   // SCHEDULE-COUNT-2: ingot.all_gather
   // SCHEDULE: ingot.exp
-  // SCHEDULE: ingot.all_to_all
+  // SCHEDULE: ingot.ordered_sum
   func.func @"$t/accumulate"(%first: tensor<i1>) -> !w
       attributes {ingot.entry = #ingot.entry<phase = accumulate, step = "t">} {
     %w = ingot.read @w : !w

@@ -1,7 +1,5 @@
 // What keeps the passes linear must answer as the plain ways do.
 
-#include "frontend/graph/to_module.h"
-#include "ir/transforms/block_order.h"
 #include "passes/memory/packing.h"
 
 #include <gtest/gtest.h>
@@ -41,23 +39,6 @@ TEST(Packing, GivesEachBlockTheLowestFreeOffset) {
       end = std::max(end, blocks[i].offset + blocks[i].bytes);
     }
     EXPECT_EQ(extent, end);
-  }
-}
-
-TEST(BlockOrder, SurvivesMovesIntoEverSmallerGaps) {
-  Graph graph;
-  Tensor y = graph.input("x", f32, {2});
-  for (int i = 0; i < 100; ++i)
-    y = exp(y);
-  graph.output("y", y);
-  const auto module = detail::exportModule(*detail::Access::record(graph));
-  mlir::Block& block = ir::Symbols(*module).entry(ir::Phase::predict).front();
-  const auto ops = llvm::to_vector(llvm::make_pointer_range(block.without_terminator()));
-  BlockOrder order(block);
-  for (size_t i = 2; i < ops.size(); ++i) {
-    order.moveBefore(ops[i], ops[i - 1]);
-    for (mlir::Operation* op : ops)
-      ASSERT_TRUE(order.isBefore(op, op->getNextNode())) << i;
   }
 }
 

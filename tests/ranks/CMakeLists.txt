@@ -20,6 +20,7 @@ ingot_test(ranks-tests
     data_parallel_test.cpp
     experts_test.cpp
     functions_test.cpp
+    ordered_route_test.cpp
     trainer_test.cpp
     weights_test.cpp
   LIBRARIES Ingot::ingot test-launch)
@@ -33,6 +34,7 @@ if(INGOT_HAS_NCCL)
   ingot_simulated_test(ContextRanks ranks-tests ContextRanks.Attention*)
   ingot_simulated_test(LongContextRanks ranks-tests LongContextRanks.*)
   ingot_simulated_test(LongAllAxes ranks-tests LongAllAxes.*)
+  ingot_simulated_test(LongNodes ranks-tests LongNodes.* *NegativeZeros*)
   ingot_simulated_test(TensorRanks ranks-tests TensorRanks.Attention*)
   ingot_simulated_test(LongExpertRanks ranks-tests ExpertRanks.* LongExpertRanks.AResidual*
     LongExpertRanks.Zero*)

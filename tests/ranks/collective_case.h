@@ -1,8 +1,10 @@
 #pragma once
 
+#include "runtime/base/ordered_route.h"
 #include "runtime/format/format.h"
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace ingot::test {
@@ -18,6 +20,8 @@ struct CollectiveCase {
   std::vector<int64_t> parts;
   format::Element element = format::Element::F32;
   format::Reducer reducer = format::Reducer::Sum;
+  /// Makes a reduce-scatter an ordered sum.
+  std::optional<OrderedRoute> route = {};
 };
 
 } // namespace ingot::test

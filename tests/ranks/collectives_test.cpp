@@ -39,6 +39,52 @@ TEST(Collectives, EveryKindInEveryGroup) {
   }
 }
 
+TEST(Collectives, OrderedSumsAddInOrderOnEveryRoute) {
+  if (ranOnRanks({6}))
+    return;
+  const std::pair<RankGroup, OrderedRoute> routes[] = {
+      {{1, 6}, {6, 4096}}, {{1, 6}, {3, 1024}}, {{1, 6}, {2, 1600}}, {{1, 6}, {2, 16384}},
+      {{1, 6}, {1, 4096}}, {{2, 3}, {1, 2048}}, {{3, 1}, {1, 2048}}};
+  for (const auto& [group, route] : routes) {
+    SCOPED_TRACE(testing::Message() << "nodes of " << route.nodeSize);
+    check({.kind = CollectiveKind::ReduceScatter,
+           .group = group,
+           .parts = {1, 0, 7, 1099},
+           .route = route});
+  }
+  check({CollectiveKind::ReduceScatter,
+         {1, 6},
+         {5, 1},
+         Element::I32,
+         Reducer::Sum,
+         OrderedRoute{2, 32}});
+}
+
+TEST(Collectives, MalformedOrdersAreRefused) {
+  const auto build = [](const std::function<void(format::CollectiveT&)>& damage) {
+    ToyBuilder b = builderForAllRanks(isOnGpu());
+    b.program.ranks = 4;
+    b.state("from", Element::F32, {8}, format::Role::User);
+    for (const char* name : {"start", "to"})
+      b.state(name, Element::F32, {2}, format::Role::User);
+    b.program.predict = b.entry();
+    exchange(b.command(), CollectiveKind::ReduceScatter, {1, 4}, {{b["from"], b["to"]}});
+    putInOrder(b, {b["start"]}, {2, 16});
+    damage(*b.program.entries[0]->commands[0]->action.AsCollective());
+    return pack(b.program);
+  };
+  build([](auto&) {});
+  EXPECT_REFUSED("no sum of parts", build([](auto& c) { c.reducer = Reducer::Max; }));
+  for (const uint32_t size : {0, 3, 8})
+    EXPECT_REFUSED("do not divide its group", build([&](auto& c) { c.order->node_size = size; }));
+  for (const uint64_t bytes : {uint64_t{0}, uint64_t{24}, 2_MiB, uint64_t{1} << 62U})
+    EXPECT_REFUSED("fit the staging", build([&](auto& c) { c.order->piece_bytes = bytes; }));
+  EXPECT_REFUSED("lacks a start", build([](auto& c) { c.order->starts.clear(); }));
+  EXPECT_REFUSED("fit its result", build([](auto& c) { c.order->starts = {{0, 0, 4}}; }));
+  EXPECT_REFUSED("fit its result", build([](auto& c) { c.order->starts = {c.transfers[0].to()}; }));
+  EXPECT_REFUSED("outside its space", build([](auto& c) { c.order->starts = {{0, 4096, 8}}; }));
+}
+
 TEST(Collectives, ReductionsOfSeveralRounds) {
   if (ranOnRanks({3}))
     return;

@@ -1,5 +1,6 @@
 // Data parallelism and ZeRO on real processes, beside the same model on one rank.
 
+#include "runtime/program/reader.h"
 #include "tests/ranks/compile_once.h"
 #include "tests/ranks/launch.h"
 #include "tests/support/probe.h"
@@ -7,6 +8,7 @@
 #include <fmt/format.h>
 #include <ingot/vision.h>
 
+#include <cmath>
 #include <limits>
 
 namespace ingot::test {
@@ -30,11 +32,11 @@ Graph smallGpt() {
 }
 
 /// Each step's loss, norm and scale, and then the weights.
-Values historyOf(const Program& program) {
+Values historyOf(const Program& program, int microBatches = kMicroBatches) {
   Trainer trainer(program, {.seed = 3, .threads = 1});
   Values history;
   train(trainer, RandomTokens(program, kVocabulary),
-        {.steps = 3, .microBatches = kMicroBatches, .onStep = [&](const StepReport& step) {
+        {.steps = 3, .microBatches = microBatches, .onStep = [&](const StepReport& step) {
            history.insert(history.end(), {step.loss, step.gradNorm, step.lossScale});
          }});
   const Values weights = allWeights(trainer);
@@ -72,6 +74,72 @@ TEST(LongZero, EveryStageHasTheBitsOfOneRank) {
     return;
   for (const DType precision : {f32, f16})
     expectBitsOfOneRank(precision, {0, 1, 2, 3}, {Recompute::none, Recompute::full});
+}
+
+/// Visits the routes of a program's ordered sums, and gives the program that results.
+Program withRoutes(const Program& program, const std::function<void(format::OrderT&)>& visit) {
+  format::ProgramT tables;
+  rootOf(program).UnPackTo(&tables);
+  for (const auto& entry : tables.entries)
+    for (const auto& command : entry->commands)
+      if (auto* collective = command->action.AsCollective(); collective && collective->order)
+        visit(*collective->order);
+  return packed(tables);
+}
+
+/// Each rank takes two micro-batches, so that the second round's sums have a start. Between nodes
+/// of two ranks the compiler sends straight to the owners, so the test reroutes those sums.
+void expectBitsOfOneRankOnNodes(const Graph& graph, int node, std::initializer_list<int> stages) {
+  const int microBatches = 2 * rankCount();
+  const Values alone = historyOf(compileOnce(graph), microBatches);
+  for (const int stage : stages) {
+    Sharding sharding = zeroStage(stage);
+    sharding.ranksPerNode = node;
+    int sums = 0;
+    const Program program =
+        withRoutes(compileOnce(graph, {.sharding = sharding}), [&](format::OrderT& order) {
+          ++sums;
+          EXPECT_EQ(order.node_size, node > 2 ? node : rankCount());
+          order.node_size = node;
+        });
+    EXPECT_GT(sums, 0);
+    EXPECT_TRUE(historyOf(program, microBatches) == alone)
+        << fmt::format("nodes of {} at stage {}", node, stage);
+  }
+}
+
+/// Few kernels, for six processes on a simulated GPU.
+Graph bigram() {
+  Graph g;
+  const Tensor table = g.root().parameter("table", {kVocabulary, 12}, init::normal(1));
+  const Tensor logits =
+      nn::linear(g.root() / "head", take(table, g.input("ids", i32, {3, 7})), kVocabulary);
+  g.minimize(crossEntropy(logits, g.input("labels", i32, {3, 7})), SGD{.rate = 0.5});
+  return g;
+}
+
+TEST(Nodes, TwoOfThreeRanksHaveTheBitsOfOne) {
+  if (!ranOnRanks({6}))
+    expectBitsOfOneRankOnNodes(bigram(), 3, {3});
+}
+
+TEST(LongNodes, EveryStageHasTheBitsOfOneRank) {
+  if (ranOnRanks({4, 6}))
+    return;
+  for (const int node : {2, 3})
+    if (rankCount() % node == 0)
+      expectBitsOfOneRankOnNodes(isOnGpu() ? bigram() : smallGpt(), node, {0, 1, 2, 3});
+}
+
+TEST(DataParallel, ASumOfNegativeZerosKeepsItsSign) {
+  if (ranOnRanks({2}))
+    return;
+  Graph g;
+  g.minimize(sum(g.root().parameter("w", {2}, init::ones()) * g.input("x", f32, {2})), SGD{});
+  Trainer trainer(compileOnce(g, {.sharding = zeroStage(2)}));
+  trainer.step({{"x", Values{-0.0F, 0.0F}}});
+  const Values gradient = trainer.gradient("w");
+  EXPECT_TRUE(std::signbit(gradient[0]) && !std::signbit(gradient[1]));
 }
 
 TEST(LongZero, AConvolutionalNetAndItsRunningStatisticsHaveTheBitsOfOneRank) {

@@ -1,14 +1,14 @@
 // Data parallelism and ZeRO (stage 3 is FSDP): shares a step's micro-batches among the ranks along
 // the mesh axes `data|expert`, and shards its state as far as the ZeRO stage asks.
 //
-// Each rank sends every other the shard of its gradient that the other owns, and the owner adds
-// them in the order of the micro-batches. From stage 1 on the owner also updates that shard, and at
-// stage 3 no rank keeps more of a weight. Every rounding was fixed before, so unless the reduction
+// The ranks' gradients are added in the order of their micro-batches, and each shard of the sum
+// goes to its owner. From stage 1 on the owner also updates that shard, and at stage 3 no rank
+// keeps more of a weight. Every rounding was fixed before, so unless the reduction
 // is native the result has the bits of one rank's. No accumulate or block_sums is left, on one rank
 // either.
 //
-//   ingot.accumulate @gradient, %dw   =>   %all = ingot.all_to_all %dw over data
-//                                          ingot.write @shard, @shard + %all[0] + %all[1]
+//   ingot.accumulate @gradient, %dw   =>   %sum = ingot.ordered_sum %dw onto @shard over data
+//                                          ingot.write @shard, %sum
 
 #include "ir/transforms/ordering.h"
 #include "passes/passes.h"
@@ -64,24 +64,19 @@ HeldStates holdStates(mlir::ModuleOp module, const Symbols& symbols) {
   return states;
 }
 
-/// What the ranks' micro-batches add to this rank's part of a state. In one run of an entry they
-/// are consecutive, so the order of the ranks is the order in which one rank would add them.
-SmallVector<Value> exchange(Builder& b, Value own, HeldState held) {
-  if (held.axes == MeshAxes::none || held.holding == Holding::partialSum)
-    return {own};
-  Value all;
-  if (held.holding == Holding::replicated)
-    all = allGather(b, own, held.axes);
-  else if (parallelismOf(held.state).getNativeReduction())
-    all = shardsOf(b, own, held.axes).scatterSum(own);
-  else
-    all = allToAll(b, shardsOf(b, own, held.axes).byRank(own), held.axes);
-  const auto type = mlir::cast<mlir::ShapedType>(held.state.getType());
-  const int64_t addends = countOf(all) / type.getNumElements();
-  all = b.reshape(overlapped(all, kDeferred), {addends, type.getNumElements()});
-  return llvm::map_to_vector(llvm::seq(addends), [&](int64_t rank) -> Value {
-    return b.reshape(b.slice(all, 0, rank, 1), type.getShape());
-  });
+/// In one run of an entry the ranks' micro-batches are consecutive, so the order of the ranks is
+/// the order in which one rank would add them.
+Value sumInOrder(Builder& b, AccumulateOp op, const HeldState& held) {
+  const Value own = op.getValue();
+  // Where all ranks hold the state, each one's part is all of it.
+  const Value parts =
+      held.holding == Holding::replicated
+          ? b.broadcast(b.reshape(own, {countOf(own)}), {meshOf(b).ranks(held.axes), countOf(own)})
+          : shardsOf(b, own, held.axes).byRank(own);
+  const Value earlier = b.read(held.state);
+  // Adding to -0 changes no number, not even a zero's sign.
+  const Value start = b.select(op.getFirst(), b.like(earlier, -0.0), earlier);
+  return overlapped(b.apply<OrderedSumOp>(earlier.getType(), parts, start, held.axes), kDeferred);
 }
 
 /// Each data rank calls a function on inputs of its own, so their copies of a state would part.
@@ -96,11 +91,16 @@ void refuseAssignments(Function function, const Symbols& symbols) {
 
 void lowerAccumulation(AccumulateOp op, const HeldState& held) {
   Builder b = Builder::before(op);
-  const SmallVector<Value> addends = exchange(b, op.getValue(), held);
-  Term total = b.select(op.getFirst(), addends.front(), b.read(held.state) + addends.front());
-  for (const Value addend : llvm::drop_begin(addends))
-    total = total + addend;
-  b.write(held.state, total);
+  const bool isShared = held.axes != MeshAxes::none && held.holding != Holding::partialSum;
+  if (isShared &&
+      (held.holding == Holding::replicated || !parallelismOf(op).getNativeReduction())) {
+    b.write(held.state, sumInOrder(b, op, held));
+  } else {
+    Value addend = op.getValue();
+    if (isShared)
+      addend = overlapped(shardsOf(b, addend, held.axes).scatterSum(addend), kDeferred);
+    b.write(held.state, b.select(op.getFirst(), addend, b.read(held.state) + addend));
+  }
   op.erase();
 }
 
