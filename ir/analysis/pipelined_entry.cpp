@@ -41,7 +41,7 @@ TaskNumbers addTasks(PipelinedEntry& entry) {
                                : -1;
       entry.table.tasks.push_back(
           {static_cast<int>(chunk % stages), static_cast<int>(chunk), tick});
-      if (!trains)
+      if (!overlapsMicroBatches(first))
         entry.table.period = std::max(entry.table.period, turn + 1);
     }
   }

@@ -31,6 +31,11 @@ struct PipelinedEntry {
   SmallVector<int64_t> boxBytes, slots;
 };
 
+/// Whether a stage begins further micro-batches between the turns of one.
+inline bool overlapsMicroBatches(Function function) {
+  return phaseOf(function) == Phase::accumulate || phaseOf(function) == Phase::evaluate;
+}
+
 /// Gives nothing, after an error, if the ops of some entry point could deadlock.
 std::optional<std::vector<PipelinedEntry>> pipelinedEntriesOf(mlir::ModuleOp module);
 

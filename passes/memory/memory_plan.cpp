@@ -91,10 +91,9 @@ private:
     return entry_.getArguments().take_front(lasting_.place == Place::device ? SIZE_MAX : 0);
   }
 
-  /// Other micro-batches run between the turns of a step's chunk.
   void findSlotted() {
     isSlotted_.resize(blocks_.size());
-    if (!entry_->hasAttr(kModelChunk) || phaseOf(entry_) != Phase::accumulate)
+    if (!entry_->hasAttr(kModelChunk) || !overlapsMicroBatches(entry_))
       return;
     SmallVector<mlir::IntegerAttr> turns(1);
     for (Operation& op : entry_.front())

@@ -97,10 +97,14 @@ public:
     const auto microBatches = static_cast<int32_t>(staged_.size());
     write(controlBuffer(program_, program_.micro_batches()),
           settings.microBatchesOfStep(microBatches));
+    outputs_.clear();
     for (const int entry : routine_.passes) {
       runEach(entry, microBatches, [&](const format::Entry& part, StageSlot slot, int32_t index) {
         const int32_t own = settings.firstMicroBatch + index;
         run(part, slot, staged_[index], settings, own, settings.numberInStep(own));
+        for (const format::Tensor* output : items(routine_.reportsOutputs ? part.outputs() : nullptr))
+          std::copy_n(memory_.address(slot(*output->buffer())), output->buffer()->size(),
+                      std::back_inserter(outputs_));
       });
     }
     if (mustStop())
@@ -116,6 +120,7 @@ public:
     auto next = reports.begin();
     for (const format::Buffer& report : routine_.reports)
       next = std::copy_n(memory_.address(report), report.size(), next);
+    std::ranges::copy(outputs_, next);
     return std::exchange(badIndex_, std::nullopt);
   }
 
@@ -181,6 +186,7 @@ private:
   Entries& entries_;
   std::span<const Batch> staged_;
   std::optional<BadIndex> badIndex_;
+  std::vector<std::byte> outputs_;
 };
 
 class CpuDevice final : public Device {

@@ -57,7 +57,7 @@ struct Script {
   Script(const format::Program& program, int stage, const Routine& routine, int32_t microBatches)
       : microBatches(microBatches), controls(reserve((microBatches + 1) * sizeof(Controls))),
         count(reserve(sizeof(int32_t))), rate(reserve(sizeof(float))),
-        formerRate(reserve(sizeof(float))), program_(program), stage_(stage) {
+        formerRate(reserve(sizeof(float))), program_(program), stage_(stage), reportsOutputs_(routine.reportsOutputs) {
     copy(Action::upload, controlBuffer(program, program.micro_batches()), count, sizeof(int32_t));
     for (const int entry : routine.passes)
       runEach(entry, microBatches, 0, 0);
@@ -78,6 +78,8 @@ struct Script {
   /// By micro-batch and name. Entries that read the same input share its place.
   std::map<std::pair<int32_t, std::string_view>, size_t> inputs;
   std::vector<Check> checks;
+  /// Offsets and sizes.
+  std::vector<std::pair<size_t, size_t>> outputs;
   std::vector<Operation> operations;
 
 private:
@@ -147,6 +149,10 @@ private:
                           .entry = &entry,
                           .offset = controls + (microBatch * sizeof(Controls)),
                           .slot = slot});
+    for (const format::Tensor* output : items(reportsOutputs_ ? entry.outputs() : nullptr)) {
+      const auto [offset, size] = outputs.emplace_back(reserve(output->buffer()->size()), output->buffer()->size());
+      copy(Action::download, output->buffer(), offset, size, slot);
+    }
     for (const format::IndexCheck* check : items(entry.checks())) {
       const size_t offset = reserve(2 * sizeof(int32_t));
       checks.push_back({check, microBatch, offset});
@@ -157,6 +163,7 @@ private:
 
   const format::Program& program_;
   int stage_;
+  bool reportsOutputs_;
   /// The operations point into these.
   std::deque<std::vector<Timetable::Action>> actions_;
   int32_t announced_ = -1;
@@ -200,7 +207,10 @@ public:
                       settings_.numberInStep(settings_.firstMicroBatch + microBatch),
                       settings_.microBatchesOfStep(script_.microBatches)};
     }
-    std::copy_n(memory_.at(script_.reports), reports.size(), reports.begin());
+    auto next = std::copy_n(memory_.at(script_.reports),
+                            std::min(reports.size(), script_.bytes - script_.reports), reports.begin());
+    for (const auto [offset, size] : script_.outputs)
+      next = std::copy_n(memory_.at(offset), size, next);
     return std::nullopt;
   }
 

@@ -31,6 +31,8 @@ struct Routine {
   std::optional<format::Buffer> rate = {};
   /// What the host wants to know afterwards.
   std::vector<format::Buffer> reports = {};
+  /// The outputs of the passes follow the reports, micro-batch by micro-batch.
+  bool reportsOutputs = false;
 };
 
 /// What differs between two runs of a routine, besides the inputs.
@@ -47,7 +49,7 @@ struct Settings {
   int32_t dataRank = 0;
   int32_t dataRanks = 1;
 
-  /// For an evaluation or a prediction: which random stream it draws from.
+  /// For an evaluation or a prediction: which random stream its micro-batch 0 draws from.
   std::optional<int64_t> draw = {};
 
   /// The step's micro-batches on all data ranks together.
@@ -61,7 +63,7 @@ struct Settings {
   std::array<int32_t, 4> randomStream(int32_t microBatch) const {
     return {static_cast<int32_t>(seed), static_cast<int32_t>(seed >> 32U),
             static_cast<int32_t>(step),
-            draw ? ~static_cast<int32_t>(*draw & INT32_MAX) : microBatch};
+            draw ? ~static_cast<int32_t>((*draw + microBatch) & INT32_MAX) : microBatch};
   }
 };
 

@@ -7,6 +7,7 @@
 #include "runtime/cpu/device.h"
 #include "runtime/cuda/device.h"
 #include "runtime/program/feeds.h"
+#include "runtime/program/require.h"
 #include "runtime/program/schedule.h"
 
 #include <algorithm>
@@ -156,6 +157,28 @@ void Executor::run(int entry, const Batch& batch, const Settings& settings) {
   routine.stage({&batch, 1});
   routine.start(settings);
   finish(routine);
+}
+
+std::vector<float> Executor::runEach(int entry, std::span<const Batch> batches,
+                                     const Settings& settings) {
+  settleWeights();
+  const auto check = [&] {
+    for (const Batch& batch : batches)
+      checkFeeds(entry, batch);
+  };
+  world_.together(check, topicOf(Topic::entry, entry));
+  const auto& outputs = items(withOutputsOf(entry).outputs());
+  for (const format::Tensor* output : outputs)
+    require(output->element() == format::Element::F32 && output->buffer()->size() == sizeof(float),
+            "an output is no f32 scalar", text(output->name()));
+  std::unique_ptr<PreparedRoutine>& routine = passes_[entry];
+  if (!routine)
+    routine = device_->prepare({.passes = {-1, entry}, .reportsOutputs = true});
+  routine->stage(batches);
+  routine->start(settings);
+  std::vector<float> values(batches.size() * outputs.size());
+  finish(*routine, std::as_writable_bytes(std::span(values)));
+  return values;
 }
 
 void Executor::finish(PreparedRoutine& routine, std::span<std::byte> reports) const {

@@ -8,6 +8,7 @@
 #include <ingot/program.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -40,6 +41,9 @@ public:
   void settleWeights() const;
   /// Runs one entry on one batch. Throws an InputError for a bad feed or index.
   void run(int entry, const Batch& batch, const Settings& settings);
+  /// Runs an entry whose outputs are f32 scalars on each batch, so that a pipeline's stages work at
+  /// once. Gives all outputs, batch after batch.
+  std::vector<float> runEach(int entry, std::span<const Batch> batches, const Settings& settings);
   /// Waits for a routine of this device's. Throws an InputError if an index was out of range.
   void finish(PreparedRoutine& routine, std::span<std::byte> reports = {}) const;
 
@@ -82,6 +86,8 @@ private:
   std::unique_ptr<FrozenWeights> frozen_;
   /// Each entry as a routine of its own.
   std::vector<std::unique_ptr<PreparedRoutine>> entries_;
+  /// Those of `runEach`, by entry.
+  std::map<int, std::unique_ptr<PreparedRoutine>> passes_;
 };
 
 } // namespace ingot

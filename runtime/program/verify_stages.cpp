@@ -36,6 +36,8 @@ public:
     }
     for (const format::Task* task : items(schedule_.tasks()))
       verifyTask(*task);
+    for (int stage = 0; stage < table_.stages; ++stage)
+      verifyOutputs(stage);
     for (int index = 0; index < std::ssize(table_.messages); ++index)
       verifyMessage(index);
   }
@@ -72,6 +74,8 @@ private:
               "a task has an input that its entry point lacks", name_);
       verifyInSlots(*input->buffer(), task.stage());
     }
+    for (const format::Tensor* output : items(entry.outputs()))
+      verifyInSlots(*output->buffer(), task.stage());
     for (const format::IndexCheck* check : items(entry.checks())) {
       verifyInSlots(*check->position(), task.stage());
       verifyInSlots(*check->value(), task.stage());
@@ -83,6 +87,16 @@ private:
       require(!group || pipelineOf(program_).stride() % (group->stride() * group->size()) == 0,
               std::string(kDeadlock) + "a collective spans stages", name_);
     }
+  }
+
+  void verifyOutputs(int stage) const {
+    size_t earlier = 0;
+    size_t last = 0;
+    forEachTask(program_, entry_, stage, [&](const format::Entry& task) {
+      earlier += std::exchange(last, items(task.outputs()).size());
+    });
+    require(earlier == 0 && last == items(entry_.outputs()).size(),
+            "a stage's last task lacks the outputs", name_);
   }
 
   void verifyMessage(int index) const {

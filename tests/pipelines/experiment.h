@@ -75,10 +75,9 @@ public:
     }
     for (const TensorInfo& parameter : trainer.program().parameters())
       std::ranges::copy(trainer.get(parameter.name), std::back_inserter(trace));
-    // An evaluation shows the running statistics, and the copies of a tied weight.
-    BatchBuffer first;
-    dataFor(trainer.program())->read(0, first);
-    trace.push_back(static_cast<float>(trainer.evaluate(first.batch()).loss));
+    // A validation shows the running statistics, and the copies of a tied weight.
+    const Validation validation = validate(trainer, *dataFor(trainer.program()), {.batches = 5});
+    trace.push_back(static_cast<float>(validation.loss));
     return trace;
   }
 

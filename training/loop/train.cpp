@@ -1,5 +1,4 @@
 #include "runtime/base/refuse.h"
-#include "training/data/evaluation_epoch.h"
 #include "training/loop/keeper.h"
 #include "training/loop/validate.h"
 #include "training/trainer/data_ranks.h"
@@ -10,7 +9,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <limits>
 #include <optional>
 #include <utility>
 
@@ -20,11 +18,6 @@ namespace {
 
 constexpr std::string_view kAdvice = "start again from sound weights at a lower learning rate, or "
                                      "look for infinity and NaN in the data";
-
-void checkEnds(const Data& data) {
-  if (data.size() == std::numeric_limits<int64_t>::max())
-    refuse("data that never ends cannot be evaluated whole");
-}
 
 /// The steps that were skipped, apart from those that only lower the initial loss scale.
 class SkipCount {
@@ -251,69 +244,7 @@ void checkOutcome(const Loop& loop, const TrainResult& result) {
                           result.lastStep);
 }
 
-/// Nothing if the pass is padded and the loss turns out not to count its targets, as a plain mean:
-/// padding would then dilute it.
-std::optional<Validation> validateOn(const EvaluationEpoch& pass, Trainer& trainer,
-                                     const ValidateOptions& options) {
-  const int64_t batches = pass.size();
-
-  Validation validation = {.step = trainer.stepsRun()};
-  double total = 0;
-  double targets = 0;
-  double tokensRead = 0;
-  double labels = 0;
-  double hits = 0;
-  BatchBuffer buffer;
-  DataRanks ranks(trainer);
-  Trainer::Impl& runner = Trainer::Impl::of(trainer);
-  const int entry = evaluationEntry(runner.root(), options.step);
-  for (int64_t first = 0; first < batches; first += ranks.size()) {
-    // A rank with no micro-batch left repeats the last one, since the other ranks need its shards
-    // of the weights.
-    const int64_t index = std::min(first + ranks.position(), batches - 1);
-    DataRanks::Tally own;
-    const Batch& batch =
-        runner.readFor(entry, buffer, [&] { own.tokens = pass.read(index, buffer); });
-    own.evaluation = runner.evaluate(entry, batch, /*draw=*/index);
-    const std::span<const DataRanks::Tally> all = ranks.gather(own);
-    if (first == 0 && pass.isPadded() && all[0].evaluation.count == 1)
-      return std::nullopt;
-    for (int64_t i = 0; i < ranks.size() && first + i < batches; ++i) {
-      const auto& [tokens, evaluation] = all[i];
-      const double weight = pass.weight(first + i);
-      tokensRead += weight * static_cast<double>(tokens);
-      total += weight * evaluation.loss * evaluation.count;
-      targets += weight * evaluation.count;
-      labels += weight * evaluation.labels;
-      hits += weight * evaluation.hits;
-      if (options.onBatch)
-        options.onBatch(first + i + 1, batches);
-    }
-  }
-  validation.tokens = std::llround(tokensRead);
-  validation.loss = targets == 0 ? 0 : total / targets;
-  if (labels > 0)
-    validation.accuracy = hits / labels;
-  return validation;
-}
-
 } // namespace
-
-Validation validate(Trainer& trainer, const Data& data, const ValidateOptions& options) {
-  Trainer::Impl::of(trainer).needEvaluation("evaluate");
-  return validateAnyhow(trainer, data, options);
-}
-
-Validation validateAnyhow(Trainer& trainer, const Data& data, const ValidateOptions& options) {
-  if (options.batches < 0)
-    refuse("cannot evaluate {} micro-batches", options.batches);
-  if (options.batches == 0)
-    checkEnds(data);
-  std::optional<Validation> validation;
-  for (bool takesPadding = true; !validation; takesPadding = false)
-    validation = validateOn(EvaluationEpoch(data, options.batches, takesPadding), trainer, options);
-  return *validation;
-}
 
 TrainResult train(Trainer& trainer, const Data& data, const TrainOptions& options) {
   if (options.steps < 0 || options.evalEvery < 0 || options.evalBatches < 0 ||

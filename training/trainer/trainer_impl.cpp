@@ -46,6 +46,15 @@ private:
   int64_t start_;
 };
 
+Evaluation evaluationOf(const Outputs& outputs) {
+  Evaluation result = {.loss = outputs.at("loss").at(0), .count = outputs.at("count").at(0)};
+  if (outputs.contains("hits")) {
+    result.labels = outputs.at("labels").at(0);
+    result.hits = outputs.at("hits").at(0);
+  }
+  return result;
+}
+
 auto sourceOf(std::span<const Batch> microBatches) {
   return
       [microBatches](int32_t index, int /*entry*/) -> const Batch& { return microBatches[index]; };
@@ -331,13 +340,26 @@ Outputs Trainer::Impl::runForward(int entry, const Batch& batch, int64_t draw) {
 }
 
 Evaluation Trainer::Impl::evaluate(int entry, const Batch& batch, int64_t draw) {
-  const Outputs outputs = runForward(entry, batch, draw);
-  Evaluation result = {.loss = outputs.at("loss").at(0), .count = outputs.at("count").at(0)};
-  if (outputs.contains("hits")) {
-    result.labels = outputs.at("labels").at(0);
-    result.hits = outputs.at("hits").at(0);
+  return evaluationOf(runForward(entry, batch, draw));
+}
+
+std::vector<Evaluation> Trainer::Impl::evaluate(int entry, std::span<const Batch> batches,
+                                                int64_t first) {
+  if (batches.size() == 1)
+    return {evaluate(entry, batches.front(), ownDraw(first))};
+  needWeights();
+  Settings settings = settingsFor(static_cast<int32_t>(batches.size()));
+  settings.firstMicroBatch = static_cast<int32_t>(first);
+  settings.draw = 0;
+  const std::vector<float> values = executor.runEach(entry, batches, settings);
+  std::vector<Evaluation> results;
+  for (auto value = values.begin(); results.size() < batches.size();) {
+    Outputs outputs;
+    for (const format::Tensor* output : items(executor.withOutputsOf(entry).outputs()))
+      outputs.emplace(text(output->name()), std::vector{*value++});
+    results.push_back(evaluationOf(outputs));
   }
-  return result;
+  return results;
 }
 
 StepResult Trainer::Impl::finish(Step& step, PreparedRoutine& routine, int32_t microBatches,

@@ -78,6 +78,9 @@ public:
   /// Runs an entry that is no part of a step, with the random numbers of a `Settings::draw`.
   Outputs runForward(int entry, const Batch& batch, int64_t draw);
   Evaluation evaluate(int entry, const Batch& batch, int64_t draw);
+  /// This rank's micro-batches of a validation, from its `first` on. Each draws by its number among
+  /// those of all data ranks.
+  std::vector<Evaluation> evaluate(int entry, std::span<const Batch> batches, int64_t first);
   /// Each data rank has a batch of its own in a call, and so draws its own random numbers.
   int64_t ownDraw(int64_t call) const { return (call * dataRanks()) + dataRank(); }
 
