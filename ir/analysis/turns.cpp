@@ -12,6 +12,16 @@ std::optional<int64_t> givenTurnOf(Operation* op) {
   return turn ? std::optional(turn.getInt()) : std::nullopt;
 }
 
+/// The split may also have given a reduction a turn that it must not come after.
+int64_t deadlineOf(Operation* op) {
+  int64_t deadline = INT64_MAX;
+  op->walk([&](ReduceOp reduce) {
+    if (const mlir::IntegerAttr turn = kTurn.of(reduce))
+      deadline = std::min(deadline, turn.getInt());
+  });
+  return deadline;
+}
+
 int64_t lastTurnOf(Function function) {
   if (phaseOf(function) == Phase::accumulate)
     return static_cast<int64_t>(kPipelining.of(function->getParentOp()).getSplitsBackward()
@@ -31,7 +41,7 @@ Turns::Turns(Function function, const Scans& scans) {
   const int64_t last = lastTurnOf(function);
   turns_[function.front().getTerminator()] = last;
   for (Operation* op : llvm::reverse(scans.order())) {
-    int64_t turn = last;
+    int64_t turn = std::min(last, deadlineOf(op));
     for (Operation* user : op->getUsers())
       turn = std::min(turn, turns_.lookup_or(user, last));
     const Loop* loop = scans.loopOf(op);

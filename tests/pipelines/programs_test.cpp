@@ -48,6 +48,27 @@ TEST(PipelineProgram, EqualLayersAreSharedEquallyAndOnlyTheResidualTravels) {
     EXPECT_EQ(schedule.slots()->Get(stage)->count(), 4 - stage);
 }
 
+TEST(PipelineProgram, ATiedHeadLeavesEachLayerOnOneStageUnderSequenceParallelismToo) {
+  Graph g;
+  const models::GptConfig config = {.layers = 8, .heads = 2, .width = 128, .vocab = 65, .seq = 64};
+  g.minimize(crossEntropy(models::gpt(g.root(), g.input("ids", i32, {4, 64}), config),
+                          g.input("labels", i32, {4, 64})),
+             AdamW{});
+  CompileOptions options = {.precision = bf16};
+  options.sharding = {
+      .ranks = 8, .tensorParallel = 2, .sequenceParallel = true, .pipelineParallel = 4};
+  options.planOnly = true;
+  const Program program = compile(g, options);
+  const auto stagesOf = [&](const std::string& path) {
+    const auto& stages = items(findState(rootOf(program), path)->stages());
+    return std::vector(stages.begin(), stages.end());
+  };
+  EXPECT_EQ(stagesOf("tokens/weight"), (std::vector<uint32_t>{0, 3}));
+  for (const uint32_t stage : {0, 1, 2, 3})
+    EXPECT_EQ(stagesOf("block/" + std::to_string((2 * stage) + 1) + "/attn/qkv/weight"),
+              std::vector{stage});
+}
+
 TEST(PipelineProgram, TheLoaderRefusesWhatCouldDeadlock) {
   const auto errorWith = [](const std::function<void(format::ScheduleT&)>& spoil) {
     const std::unique_ptr<format::ProgramT> program(rootOf(fourStages()).UnPack());
@@ -62,7 +83,8 @@ TEST(PipelineProgram, TheLoaderRefusesWhatCouldDeadlock) {
   };
   // The first stage would wait for a gradient before it has sent the activation.
   expectDeadlock("stage 0 waits at tick 0", [&](auto& s) { setTick(s.tasks[1], 0); });
-  expectDeadlock("waits at tick", [](auto& s) { std::swap(s.messages[0]->from, s.messages[0]->to); });
+  expectDeadlock("waits at tick",
+                 [](auto& s) { std::swap(s.messages[0]->from, s.messages[0]->to); });
   expectDeadlock("lacks its sender or its receiver", [](auto& s) { s.messages[0]->to = 99; });
   expectDeadlock("overtake", [](auto& s) { s.period = 1; });
   expectDeadlock("too few inboxes", [](auto& s) { s.messages[0]->inboxes = 0; });

@@ -16,7 +16,7 @@ Origins originsOfOp(Operation* op, const Symbols& symbols) {
   Origins origins;
   if (auto read = mlir::dyn_cast<ReadOp>(op)) {
     StateOp state = symbols.state(read.getState());
-    origins.hasInput = state.getRole() == Role::control;
+    origins.hasInput = read.getState() == kRandomStream;
     if (llvm::is_contained({Role::parameter, Role::user, Role::cache}, state.getRole()))
       origins.weights.insert(state.getSymNameAttr());
   }

@@ -18,10 +18,13 @@ public:
   }
 
   Chunks run() && {
-    for (const bool backward : {false, true})
-      for (auto [position, node] : llvm::enumerate(flow_.nodes()))
-        if (node.isBackward == backward)
-          settle(position, backward ? backwardChunkOf(node) : forwardChunkOf(position));
+    for (auto [position, node] : llvm::enumerate(flow_.nodes()))
+      if (!node.isBackward)
+        settle(position, forwardChunkOf(position));
+    const Chunks floors = floorsOfBackward();
+    for (auto [position, node] : llvm::enumerate(flow_.nodes()))
+      if (node.isBackward)
+        settle(position, std::max(backwardChunkOf(node), floors[position]));
     return std::move(chunks_);
   }
 
@@ -44,6 +47,26 @@ private:
     for (const Value input : flow_.nodes()[position].inputs)
       chunk = std::max(chunk, chunkOf(input));
     return chunk;
+  }
+
+  /// A gradient never returns to a later chunk. So a node that reads an early activation must not
+  /// go there while its users still need later ones: each wants at least the chunk that made the
+  /// largest activation it reads.
+  Chunks floorsOfBackward() const {
+    Chunks floors(chunks_.size());
+    for (const size_t position : llvm::reverse(llvm::seq(chunks_.size()))) {
+      const Flow::Node& node = flow_.nodes()[position];
+      if (!node.isBackward)
+        continue;
+      Value largest;
+      for (const Value input : node.inputs)
+        if (isActivation(input) && countOf(input) > (largest ? countOf(largest) : 1))
+          largest = input;
+      floors[position] = std::max(floors[position], largest ? chunkOf(largest) : 0);
+      for (const Value input : node.inputs)
+        floors[flow_.nodeOf(input)] = std::max(floors[flow_.nodeOf(input)], floors[position]);
+    }
+    return floors;
   }
 
   /// The last chunk up to `bound` that has an activation or a weight; -1 if there is none.

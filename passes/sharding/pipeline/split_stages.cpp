@@ -92,6 +92,9 @@ private:
       // Other writes wait for the last turn, so that all reads see what the entry point found.
       if (mlir::isa<WriteOp>(op) && slices_.trains() && turn == kForwardTurn)
         kTurn.set(own, turn);
+      // The stage on which the norm's sums meet makes its own before it waits for the others'.
+      if (mlir::isa<ReduceOp>(op) && phaseOf(entry_) == Phase::apply)
+        kTurn.set(own, turn);
     }
   }
 
