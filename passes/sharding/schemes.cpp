@@ -3,6 +3,7 @@
 
 #include "passes/sharding/schemes.h"
 
+#include "ir/convolution.h"
 #include "ir/grouped.h"
 
 namespace ingot::passes::sharding {
@@ -24,6 +25,8 @@ constexpr int kGroupedRows = 'r';
 constexpr int kGroups = 'g';
 /// The rows of a cross-entropy, and the updates of a scatter.
 constexpr int kRows = 'm';
+/// A convolution's samples. Its channels may be in groups.
+constexpr int kSamples = 'n';
 
 bool isCrossEntropy(Operation* op) {
   return mlir::isa<CrossEntropyOp, LinearCrossEntropyOp, LinearCrossEntropyGradOp>(op);
@@ -92,7 +95,8 @@ bool canNumberElements(Operation* op) {
 
 std::optional<Scheme> schemeByRule(Operation* op, const DimensionRule& rule, int name,
                                    SplitAttr split) {
-  if (name == DimensionRule::kAlone || !canNumberElements(op))
+  if (name == DimensionRule::kAlone || !canNumberElements(op) ||
+      (isConvolution(op) && name != kSamples))
     return std::nullopt;
   if (mlir::isa<AttentionOp, AttentionGradOp>(op))
     return attentionScheme(op, name, split);

@@ -145,7 +145,10 @@ TEST(ContextParallel, ARanksActivationsFallWithTheDegree) {
 class ZooInContext : public testing::TestWithParam<std::string_view> {};
 
 TEST_P(ZooInContext, TrainsAsOnOneRank) {
-  Experiment e(divisibleModel(GetParam()));
+  models::ZooModel model = divisibleModel(GetParam());
+  // Phi-3 rotates three quarters of a head.
+  model.set("width", GetParam() == "phi3-tiny" ? "32" : "16");
+  Experiment e(model);
   expectAsOnOneRank(e, {inContext(4, {.zero = 3}), inContext(2, kSequence)});
   expectAsOnOneRank(e, {inContext(2)}, f16);
 }

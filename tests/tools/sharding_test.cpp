@@ -15,10 +15,13 @@ constexpr int kHeads = 4;
 constexpr int kExperts = 4;
 constexpr int kMicroBatches = 12;
 constexpr int kSteps = 3;
+/// From this seed on, each rank of a mix becomes a context group of two.
+constexpr uint32_t kFirstContextSeed = 200;
 
 /// A random choice of every flag that bears on a plan.
 struct Mix {
-  explicit Mix(uint32_t seed, bool mayUseGpu) : random(seed) {
+  explicit Mix(uint32_t seed, bool mayUseGpu)
+      : random(seed), context(seed >= kFirstContextSeed ? 2 : 1) {
     const auto preset = pick<std::string>({"gpt-tiny", "llama-tiny", "moe-tiny"});
     hasExperts = preset == "moe-tiny";
     precision = pick({f32, f32, bf16, f16});
@@ -37,9 +40,9 @@ struct Mix {
     sequence = tensor > 1 ? pick({false, true}) : pick({0, 0, 0, 0, 0, 0, 0, 1}) == 1;
     native = pick({false, false, true});
     plan = fmt::format(" --ranks {} --tensor-parallel {} --expert-parallel {} --reduction {}{}",
-                       ranks, tensor, experts, native ? "native" : "ordered",
+                       ranks * context, tensor, experts, native ? "native" : "ordered",
                        sequence ? " --sequence-parallel" : "");
-    plan += fmt::format(" --zero {}", pick({0, 1, 2, 3, 3}));
+    plan += fmt::format(" --context-parallel {} --zero {}", context, pick({0, 1, 2, 3, 3}));
     plan += pick({"", " --recompute selective", " --recompute full"});
     plan += pick({"", " --bucket-size 0", " --bucket-size 1KiB"});
     plan += pick({"", "", " --offload", " --offload all"});
@@ -52,13 +55,14 @@ struct Mix {
   }
 
   bool divides() const {
-    return ranks % tensor == 0 && kHeads % tensor == 0 && (!sequence || tensor > 1) &&
+    return ranks % tensor == 0 && kHeads % (tensor * context) == 0 && (!sequence || tensor > 1) &&
            experts > 0 && ranks / tensor % experts == 0 &&
            (hasExperts ? kExperts : 1) % experts == 0;
   }
-  bool keepsBits() const { return tensor == 1 && experts == 1 && !native; }
+  bool keepsBits() const { return tensor == 1 && context == 1 && experts == 1 && !native; }
 
   std::mt19937 random;
+  int context;
   std::string model, plan;
   DType precision;
   int ranks, tensor, experts;
@@ -91,7 +95,8 @@ protected:
     succeed("compile -o alone.ingot" + mix.model);
     // A low loss scale, so that no rounding decides whether a step is skipped.
     const std::string flags = fmt::format(" --data random --steps {} --log ", kSteps);
-    for (const auto& [ranks, name] : {std::pair(1, "alone"), std::pair(mix.ranks, "shared")}) {
+    for (const auto& [ranks, name] :
+         {std::pair(1, "alone"), std::pair(mix.ranks * mix.context, "shared")}) {
       const Outcome outcome =
           shell(job(ranks, fmt::format("ingot-run {0}.ingot{1}{0}.log{2}", name, flags,
                                        mix.precision == f16 ? " --loss-scale 256" : "")));
@@ -122,6 +127,8 @@ TEST_P(FlagMix, WorksOrIsRefusedWithTheReason) {
 
 INSTANTIATE_TEST_SUITE_P(Seeds, FlagMix, testing::Range(0U, 3U));
 INSTANTIATE_TEST_SUITE_P(LongSeeds, FlagMix, testing::Range(100U, 130U));
+INSTANTIATE_TEST_SUITE_P(LongContextSeeds, FlagMix,
+                         testing::Range(kFirstContextSeed, kFirstContextSeed + 10));
 
 using LongShardedTools = ShardedTools;
 
