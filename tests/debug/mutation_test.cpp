@@ -23,6 +23,8 @@ const Names kOptional = {
     "fp32", "ingot.fp32", "ingot.recompute", "ingot.experts", "ingot.split", "ingot.unsharded",
     "ingot.routed", "filled", "ingot.fp8", "ingot.quantized", "ingot.own_attention",
     "ingot.library_heads", "ingot.trained", "ingot.requirement",
+    // A mesh axis that has one rank unless it is named.
+    "context_ranks",
     // The row at which a loop starts.
     "first",
     // What guides the precision pass and the plan.
