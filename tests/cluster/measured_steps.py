@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hosts import SUBNET, Hosts, isolate, skip
@@ -32,40 +33,34 @@ STEPS = 7
 TOLERANCE = 0.15
 
 ADDRESS = (f"{SUBNET}.2", 5000)
-PINGS = 200
-BULK_BYTES = 64 << 20
+# The bytes of a swap, and the number of swaps: for the latency, and for the bandwidth.
+SWAPS = [(1, 200), (2 << 20, 30)]
+
+
+def time_swaps(peer):
+    """Both ends send at once, as ranks do, and so each one's data holds up its acknowledgements."""
+    peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def seconds_of(size):
+        start = time.perf_counter()
+        sending = sender.submit(peer.sendall, bytes(size))
+        peer.recv(size, socket.MSG_WAITALL)
+        sending.result()
+        return time.perf_counter() - start
+
+    with ThreadPoolExecutor(1) as sender:
+        short, long = (statistics.mean(map(seconds_of, [size] * count)) for size, count in SWAPS)
+    return {"--network-bandwidth": SWAPS[1][0] / long / 1e9, "--network-latency": short * 1e6}
 
 
 def answer():
     with socket.create_server(ADDRESS) as server:
         print("ready", flush=True)
-        peer = server.accept()[0]
-        for _ in range(PINGS):
-            peer.sendall(peer.recv(1))
-        while peer.recv(1 << 20):
-            pass
+        time_swaps(server.accept()[0])
 
 
 def ask():
-    def seconds_of(work):
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    peer = socket.create_connection(ADDRESS)
-
-    def ping():
-        peer.sendall(b"?")
-        peer.recv(1)
-
-    def bulk():
-        peer.sendall(bytes(BULK_BYTES))
-        peer.shutdown(socket.SHUT_WR)
-        peer.recv(1)
-
-    latency = 1e6 * statistics.median(seconds_of(ping) for _ in range(PINGS)) / 2
-    bandwidth = BULK_BYTES / seconds_of(bulk) / 1e9
-    print(json.dumps({"--network-bandwidth": bandwidth, "--network-latency": latency}))
+    print(json.dumps(time_swaps(socket.create_connection(ADDRESS))))
 
 
 def link_rates(hosts):
