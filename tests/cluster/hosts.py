@@ -78,6 +78,8 @@ class Hosts:
     def add(self, name, address):
         # mpirun waits for a lost host until TCP gives up: after 13 s, in place of 15 minutes.
         script = f"hostname {name} && echo 5 >/proc/sys/net/ipv4/tcp_retries2"
+        # Unlike BBR, Reno keeps a steady rate, and every kernel has it.
+        script += " && echo reno >/proc/sys/net/ipv4/tcp_congestion_control"
         script += " && echo ready && exec sleep infinity"
         holder = subprocess.Popen(
             ["unshare", "--net", "--uts", "sh", "-c", script], stdout=subprocess.PIPE

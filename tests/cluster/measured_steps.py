@@ -34,7 +34,7 @@ TOLERANCE = 0.15
 
 ADDRESS = (f"{SUBNET}.2", 5000)
 # The bytes of a swap, and the number of swaps: for the latency, and for the bandwidth.
-SWAPS = [(1, 200), (2 << 20, 30)]
+SWAPS = [(1, 200), (4 << 20, 20)]
 
 
 def time_swaps(peer):

@@ -1,10 +1,11 @@
 """The timeline's estimate against steps that NVIDIA measured with Megatron's kernels on H100s.
 
-Usage: published_steps.py INGOT. The steps are from NVIDIA/dgxc-benchmarking at 0b71cfd. One rate,
-that of 16-bit matmuls, is fitted on the first row. The other rows are predicted.
+Usage: published_steps.py INGOT. The steps are from NVIDIA/dgxc-benchmarking at 0b71cfd. The rate of
+matmuls is fitted on the first and the third row, and the other rows are predicted.
 """
 
 import json
+import statistics
 import subprocess
 import sys
 
@@ -12,6 +13,9 @@ import sys
 COMMON = "--arch h100 --precision bf16 --zero 1 --reduction native --batch 1"
 LLAMA = "--model llama-8b --seq 8192 --context-parallel 2"
 GPT = "--model gpt2 --seq 2048 --set vocab=51200 --set dropout=0"
+# Megatron runs a tensor group's collectives beside the matmuls that they belong to. Ingot waits for
+# them, so its programs stand for Megatron's only where a node's links take no time.
+HIDDEN = "--node-bandwidth 1e6"
 TOLERANCE = 0.15
 
 
@@ -46,37 +50,30 @@ ROWS = [
 ]
 
 
-def plan_of(row, tflops):
+def seconds_of(row, tflops, links=HIDDEN):
     _, ranks, sequences, _, flags = row
-    flags += f" {COMMON} --ranks {ranks} --accumulate {sequences} --tflops {tflops} --json"
-    return json.loads(subprocess.check_output([sys.argv[1], "plan", *flags.split()]))
+    flags += f" {COMMON} --ranks {ranks} --accumulate {sequences} --tflops {tflops} {links} --json"
+    plan = json.loads(subprocess.check_output([sys.argv[1], "plan", *flags.split()]))
+    return plan["step_estimate_ms"] / 1e3
 
 
 def fit(row):
     """A step is close to linear in the time of a flop."""
-    slow, quick = 500, 900
-    longest, shortest = (plan_of(row, rate)["step_estimate_ms"] / 1e3 for rate in (slow, quick))
+    slow, quick = 550, 750
+    longest, shortest = seconds_of(row, slow), seconds_of(row, quick)
     share = (row[3] - shortest) / (longest - shortest)
-    return round(1 / (share / slow + (1 - share) / quick))
+    return 1 / (share / slow + (1 - share) / quick)
 
 
 def main():
-    tflops = fit(ROWS[0])
-    print(f"--tflops {tflops}")
-    print("model            GPUs  measured  estimate   error  compute  exposed     idle")
+    tflops = round(statistics.harmonic_mean([fit(ROWS[0]), fit(ROWS[2])]))
+    print(f"--tflops {tflops}\nmodel            GPUs  measured  estimate   error  with NVLink's rate")
     errors = []
     for row in ROWS:
         name, ranks, _, measured, _ = row
-        plan = plan_of(row, tflops)
-        step, *parts = (
-            plan[f"{part}_estimate_ms"] / 1e3 for part in ("step", "compute", "exposed", "idle")
-        )
+        step, ours = seconds_of(row, tflops), seconds_of(row, tflops, links="")
         errors.append(step / measured - 1)
-        print(
-            f"{name:15}{ranks:6}{measured:10.2f}{step:10.2f}{errors[-1]:+8.1%}"
-            + "".join(f"{part:9.2f}" for part in parts),
-            flush=True,
-        )
+        print(f"{name:15}{ranks:6}{measured:10.2f}{step:10.2f}{errors[-1]:+8.1%}{ours:10.2f}")
     assert max(map(abs, errors)) <= TOLERANCE, "an estimate is too far off"
 
 

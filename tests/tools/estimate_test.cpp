@@ -98,6 +98,35 @@ TEST_F(Estimates, NameTheLayoutInFlagsThatGiveItAgain) {
   EXPECT_EQ(succeed(plan + layout).out, first);
 }
 
+TEST_F(Estimates, OfAPipelineAreAStagesAndIdleAsTheFormulaSays) {
+  // Matmuls take all the time, and the head's are a thousandth of a block's.
+  const std::string model = "--set layers=4 --set width=512 --set vocab=4 --set tied_head=false "
+                            "--accumulate 8 --memory-bandwidth 1e9 --launch-latency 1e-6 ";
+  const std::string stages = model + "--ranks 2 --pipeline-parallel 2 ";
+  Numbers whole = planOf(model);
+  Numbers stage = planOf(stages + "--timeline step.json");
+  EXPECT_EQ(stage["parameters"], whole["parameters"]);
+  EXPECT_NEAR(stage["flops"] / whole["flops"], 0.5, 0.01);
+  EXPECT_NEAR(stage["state_bytes"] / whole["state_bytes"], 0.5, 0.01);
+  EXPECT_NEAR(stage["compute_estimate_ms"] / whole["compute_estimate_ms"], 0.5, 0.01);
+  // The first stage sends each micro-batch's residual stream, and a few sums.
+  EXPECT_EQ(stage.at("stage"), 0);
+  EXPECT_NEAR(stage["bytes_sent"] / (8 * 4 * 8 * 512 * sizeof(float)), 1, 0.01);
+
+  auto tracks = readTimeline("step.json");
+  EXPECT_EQ(tracks["rank 0: to stage 1"].events, stage["messages"]);
+  EXPECT_EQ(tracks["rank 0: kernels"].events, stage["launches"]);
+  EXPECT_NEAR(std::max(tracks["rank 0: tasks"].end, tracks["rank 1: tasks"].end),
+              stage["step_estimate_ms"], 1e-6);
+
+  const auto idleShare = [](Numbers plan) {
+    return plan["idle_estimate_ms"] / plan["compute_estimate_ms"];
+  };
+  EXPECT_NEAR(idleShare(stage), 1.0 / 8, 0.02);
+  EXPECT_NEAR(idleShare(planOf(stages + "--pipeline-schedule interleaved")), 1.0 / 16, 0.02);
+  EXPECT_NEAR(idleShare(planOf(stages + "--pipeline-schedule zero-bubble")), 1.0 / 24, 0.02);
+}
+
 using LongEstimates = Estimates;
 
 TEST_F(LongEstimates, TheTimelineOfALongStepIsBoundedAndEndsWithIt) {
