@@ -103,6 +103,12 @@ TEST(Debugging, Blame) {
   EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("comes from log"));
 }
 
+TEST(Estimates, FromCpp) {
+  const Program program = compile(languageModel());
+#include "estimates_1.inc"
+  EXPECT_GT(step.computeMilliseconds, estimate(program, {.cluster = step.cluster}).stepMilliseconds);
+}
+
 TEST(Experts, AMixture) {
   Graph g;
   const Scope scope = g.root();
