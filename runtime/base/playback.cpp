@@ -1,7 +1,9 @@
 #include "runtime/base/playback.h"
 
+#include "runtime/base/lanes.h"
+
 #include <algorithm>
-#include <map>
+#include <array>
 #include <tuple>
 
 namespace ingot {
@@ -32,17 +34,14 @@ public:
   Player(const Timetable& table, std::span<const double> taskSeconds,
          std::span<const double> messageSeconds)
       : table_(table), taskSeconds_(taskSeconds), messageSeconds_(messageSeconds),
-        incoming_(table.tasks.size()), outgoing_(table.tasks.size()), clocks_(table.stages) {
-    std::map<std::pair<int, int>, size_t> links;
+        incoming_(table.tasks.size()), outgoing_(table.tasks.size()), clocks_(table.stages),
+        lanesFreeAt_(table.stages) {
     for (int index = 0; index < std::ssize(table.messages); ++index) {
       const auto [from, to] = table.messages[index];
       outgoing_[from].push_back(index);
       incoming_[to].push_back(index);
-      const auto link =
-          links.try_emplace({table.tasks[from].stage, table.tasks[to].stage}, links.size()).first;
-      boxes_.push_back({link->second, 0, std::vector<double>(table.inboxesOf(index))});
+      boxes_.push_back({0, std::vector<double>(table.inboxesOf(index))});
     }
-    linksFreeAt_.resize(links.size());
   }
 
   double play(std::span<const Action> pattern, int32_t microBatches,
@@ -78,8 +77,6 @@ private:
   struct Boxes {
     double& arrivalOf(int32_t microBatch) { return arrivals[microBatch % arrivals.size()]; }
 
-    /// A position in `linksFreeAt_`.
-    size_t link;
     double outboxFreeAt;
     /// By inbox.
     std::vector<double> arrivals;
@@ -100,24 +97,29 @@ private:
   Interval send(const Action& action) {
     const auto [from, to] = table_.messages[action.index];
     const int stage = table_.tasks[from].stage;
+    const int peer = table_.tasks[to].stage;
+    Interval travel = {stage, clocks_[stage], clocks_[stage]};
+    if (peer != stage) {
+      const int lane = laneOf(stage, peer, table_.stages);
+      double& here = lanesFreeAt_[stage][lane];
+      double& there = lanesFreeAt_[peer][lane];
+      travel.start = std::max({clocks_[stage], clocks_[peer], here, there});
+      here = there = travel.end = travel.start + messageSeconds_[action.index];
+    }
     Boxes& boxes = boxes_[action.index];
-    double& link = linksFreeAt_[boxes.link];
-    const double start = std::max({clocks_[stage], clocks_[table_.tasks[to].stage], link});
-    link = start + messageSeconds_[action.index];
-    boxes.outboxFreeAt = boxes.arrivalOf(action.microBatch) = link;
-    return {stage, start, link};
+    boxes.outboxFreeAt = boxes.arrivalOf(action.microBatch) = travel.end;
+    return travel;
   }
 
   const Timetable& table_;
   std::span<const double> taskSeconds_, messageSeconds_;
   /// By task: its messages.
   std::vector<std::vector<int>> incoming_, outgoing_;
-  /// By stage: when it reaches its next action.
+  /// By stage: when it reaches its next action, and when its latest messages end.
   std::vector<double> clocks_;
+  std::vector<std::array<double, kLanes>> lanesFreeAt_;
   /// By message.
   std::vector<Boxes> boxes_;
-  /// One for each sender's and receiver's stage.
-  std::vector<double> linksFreeAt_;
 };
 
 } // namespace

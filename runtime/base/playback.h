@@ -1,7 +1,7 @@
 // Plays a pipeline's table against a clock.
 //
 // A stage goes through its actions in order. A message starts when both its ends have reached it
-// and the earlier ones between them have ended, and travels beside later tasks. A task waits for
+// and the earlier ones in its lane have ended, and travels beside later tasks. A task waits for
 // its own inboxes, and before it ends, for the previous message of each of its outboxes.
 #pragma once
 

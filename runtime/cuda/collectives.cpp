@@ -1,6 +1,7 @@
 #include "runtime/cuda/collectives.h"
 
 #include "runtime/base/elements.h"
+#include "runtime/base/lanes.h"
 #include "runtime/base/refuse.h"
 #include "runtime/cuda/nccl.h"
 #include "runtime/cuda/row_sum.h"
@@ -20,8 +21,10 @@ namespace {
 
 using format::CollectiveKind;
 
-/// A group's stride and size.
+/// A group's stride and size, or else 0 and a pipeline's lane.
 using GroupKey = std::pair<uint32_t, uint32_t>;
+
+GroupKey keyOfLane(int lane) { return {0, lane}; }
 
 GroupKey keyOf(const format::Collective& collective) {
   return {collective.group()->stride(), collective.group()->size()};
@@ -64,7 +67,7 @@ public:
   ~Communicators() override { abort(); }
 
   /// Adds the communicators of all groups with this stride and size.
-  void add(const format::RankGroup& group) {
+  void add(const GroupKey& key, const format::RankGroup& group) {
     const int position = positionIn(group, world_.rank());
     ncclUniqueId id = {};
     world_.together([&] {
@@ -75,16 +78,14 @@ public:
     id = world_.allGather(id)[memberOf(group, world_.rank(), 0)];
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
-    ncclComm_t& communicator = communicators_[{group.stride(), group.size()}];
+    ncclComm_t& communicator = communicators_[key];
     guarded([&] {
       settle(nccl().commInit, nccl().commInit.attempt(&communicator, static_cast<int>(group.size()),
                                                       id, position, &config));
     });
   }
 
-  bool has(const format::Collective& collective) const {
-    return communicators_.contains(keyOf(collective));
-  }
+  bool has(const GroupKey& key) const { return communicators_.contains(key); }
 
   void enqueue(const format::Collective& collective, CUstream stream) override {
     if (collective.order()) {
@@ -99,17 +100,14 @@ public:
     });
   }
 
-  void enqueue(const format::RankGroup& group, std::span<const Posting> postings,
-               CUstream stream) override {
+  void enqueue(const Posting& posting, int lane, CUstream stream) override {
     together([&] {
-      ncclComm_t communicator = communicators_.at({group.stride(), group.size()});
-      for (const auto& [box, peer, isSend] : postings) {
-        auto* bytes = std::bit_cast<std::byte*>(arena_.address(box));
-        if (isSend)
-          nccl().send(bytes, box.size(), ncclUint8, peer, communicator, stream);
-        else
-          nccl().receive(bytes, box.size(), ncclUint8, peer, communicator, stream);
-      }
+      ncclComm_t communicator = communicators_.at(keyOfLane(lane));
+      auto* bytes = std::bit_cast<std::byte*>(arena_.address(posting.box));
+      if (posting.isSend)
+        nccl().send(bytes, posting.box.size(), ncclUint8, posting.stage, communicator, stream);
+      else
+        nccl().receive(bytes, posting.box.size(), ncclUint8, posting.stage, communicator, stream);
     });
   }
 
@@ -253,6 +251,21 @@ private:
   std::vector<std::jthread> aborts_;
 };
 
+/// Those that any stage uses.
+std::set<int> lanesOf(const format::Program& program) {
+  std::set<int> lanes;
+  for (const format::Entry* entry : items(program.entries())) {
+    if (!entry->schedule())
+      continue;
+    const Timetable table = timetableOf(program, *entry->schedule());
+    for (const auto [from, to] : table.messages) {
+      if (table.tasks[from].stage != table.tasks[to].stage)
+        lanes.insert(laneOf(table.tasks[from].stage, table.tasks[to].stage, table.stages));
+    }
+  }
+  return lanes;
+}
+
 } // namespace
 
 std::unique_ptr<Collectives> connect(const format::Program& program, const World& world,
@@ -262,16 +275,16 @@ std::unique_ptr<Collectives> connect(const format::Program& program, const World
   // NCCL takes the GPU whose context is current.
   context.makeCurrent();
   auto communicators = std::make_unique<Communicators>(world, arena);
-  if (program.stages() > 1)
-    communicators->add(pipelineOf(program));
+  for (const int lane : lanesOf(program))
+    communicators->add(keyOfLane(lane), pipelineOf(program));
   std::set<std::vector<uint64_t>> warm;
   for (const format::Entry* entry : items(program.entries())) {
     for (const format::Command* command : items(entry->commands())) {
       const format::Collective* collective = command->action_as_Collective();
       if (!collective || !warm.insert(signatureOf(*collective)).second)
         continue;
-      if (!communicators->has(*collective))
-        communicators->add(*collective->group());
+      if (!communicators->has(keyOf(*collective)))
+        communicators->add(keyOf(*collective), *collective->group());
       communicators->enqueue(*collective, streams.streamOf(*command));
       streams.rejoin(streams.streamOf(*command));
     }

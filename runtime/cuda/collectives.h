@@ -8,16 +8,15 @@
 
 namespace ingot::cuda {
 
-/// NCCL's communicators, one for each of a program's groups. They must outlive every graph that
-/// holds a collective, and the work of each must be on one stream at a time.
+/// NCCL's communicators, one for each of a program's groups and lanes. They must outlive every
+/// graph that holds a collective, and the work of each must be on one stream at a time.
 class Collectives {
 public:
   virtual ~Collectives() = default;
 
   virtual void enqueue(const format::Collective& collective, CUstream stream) = 0;
-  /// Starts messages together. A posting's stage is a position in the group.
-  virtual void enqueue(const format::RankGroup& group, std::span<const Posting> postings,
-                       CUstream stream) = 0;
+  /// Starts one end of a message between two stages, in its lane; see runtime/base/lanes.h.
+  virtual void enqueue(const Posting& posting, int lane, CUstream stream) = 0;
   /// Waits for the stream. If NCCL fails or the timeout passes, it makes the GPU give up every
   /// collective and throws an Error.
   virtual void wait(CUstream stream) = 0;

@@ -1,31 +1,20 @@
 #include "runtime/cuda/mail.h"
 
+#include "runtime/base/lanes.h"
 #include "runtime/program/reader.h"
-
-#include <algorithm>
 
 namespace ingot::cuda {
 
-std::span<const Timetable::Action> firstTogether(std::span<const Timetable::Action> actions) {
-  const Timetable::Action& first = actions.front();
-  if (first.kind == Timetable::Action::Kind::run)
-    return actions.first(1);
-  return {actions.begin(), std::ranges::find_if(actions, [&](const Timetable::Action& action) {
-            return action.tick != first.tick;
-          })};
-}
-
 Mail::Mail(const format::Program& program, int stage, const Arena& arena, const Streams& streams,
            CUstream main, Collectives& collectives)
-    : group_(pipelineOf(program)), arena_(arena), streams_(streams), main_(main),
-      collectives_(collectives) {
+    : stage_(stage), stages_(static_cast<int>(program.stages())), arena_(arena), streams_(streams),
+      main_(main), collectives_(collectives) {
   for (const format::Entry* entry : items(program.entries())) {
     if (!entry->schedule())
       continue;
-    const auto actions = timetableOf(program, *entry->schedule()).actionsOf(stage, 1);
-    for (std::span rest(actions); !rest.empty(); rest = rest.subspan(firstTogether(rest).size())) {
-      if (rest.front().kind != Timetable::Action::Kind::run)
-        post(*entry->schedule(), firstTogether(rest));
+    for (const auto& action : timetableOf(program, *entry->schedule()).actionsOf(stage, 1)) {
+      if (action.kind != Timetable::Action::Kind::run)
+        post(*entry->schedule(), action);
     }
   }
   rejoin();
@@ -46,14 +35,26 @@ void Mail::copy(const format::Buffer& from, const format::Buffer& to) const {
     driver().memcpyDtoDAsync(arena_.address(to), arena_.address(from), from.size(), main_);
 }
 
-void Mail::post(const format::Schedule& schedule, std::span<const Timetable::Action> actions) {
-  postings_.clear();
-  for (const Timetable::Action& action : actions)
-    postings_.push_back(postingOf(schedule, action));
-  streams_.order(main_, stream_);
-  collectives_.enqueue(group_, postings_, stream_);
-  for (const Posting& posting : postings_)
-    driver().eventRecord(eventOf(posting.box), stream_);
+void Mail::post(const format::Schedule& schedule, const Timetable::Action& action) {
+  const Posting posting = postingOf(schedule, action);
+  if (posting.stage == stage_) {
+    if (!posting.isSend)
+      copy(outboxOf(*schedule.messages()->Get(action.index)), posting.box);
+    return;
+  }
+  const int lane = posting.isSend ? laneOf(stage_, posting.stage, stages_)
+                                  : laneOf(posting.stage, stage_, stages_);
+  if (!lanes_.contains(lane))
+    lanes_.emplace(lane, createStream(/*isUrgent=*/true));
+  CUstream stream = lanes_.at(lane);
+  streams_.order(main_, stream);
+  collectives_.enqueue(posting, lane, stream);
+  driver().eventRecord(eventOf(posting.box), stream);
+}
+
+void Mail::rejoin() const {
+  for (const auto& [lane, stream] : lanes_)
+    streams_.rejoin(stream);
 }
 
 void Mail::unpack(const format::Schedule& schedule, const Timetable::Action& task) {

@@ -18,7 +18,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <deque>
 #include <map>
 
 namespace ingot::cuda {
@@ -35,9 +34,9 @@ struct Script {
     format::Buffer buffer = {};
     /// For the run of an entry, the offset of its `Controls`.
     size_t offset = 0;
-    /// In a pipeline: the task, or the messages.
+    /// In a pipeline: the task, or the message.
     const format::Schedule* schedule = nullptr;
-    std::span<const Timetable::Action> actions = {};
+    Timetable::Action item = {};
     StageSlot slot = {};
   };
 
@@ -115,14 +114,10 @@ private:
         run(entry, {}, microBatch + i, inputsFrom + i);
       return;
     }
-    std::span<const Timetable::Action> rest =
-        actions_.emplace_back(timetableOf(program_, *schedule).actionsOf(stage_, times));
-    for (; !rest.empty(); rest = rest.subspan(firstTogether(rest).size())) {
+    for (const auto& next : timetableOf(program_, *schedule).actionsOf(stage_, times)) {
       const auto add = [&](Action action) {
-        operations.push_back(
-            {.action = action, .schedule = schedule, .actions = firstTogether(rest)});
+        operations.push_back({.action = action, .schedule = schedule, .item = next});
       };
-      const Timetable::Action& next = rest.front();
       if (next.kind != Timetable::Action::Kind::run) {
         add(Action::post);
         continue;
@@ -164,8 +159,6 @@ private:
   const format::Program& program_;
   int stage_;
   bool reportsOutputs_;
-  /// The operations point into these.
-  std::deque<std::vector<Timetable::Action>> actions_;
   int32_t announced_ = -1;
 };
 
@@ -236,7 +229,7 @@ private:
   }
 
   void enqueue(const Script::Operation& operation) {
-    const auto& [action, entry, buffer, offset, schedule, actions, slot] = operation;
+    const auto& [action, entry, buffer, offset, schedule, item, slot] = operation;
     const CUdeviceptr address = gpu_.arena().address(buffer);
     switch (action) {
     case Script::Action::upload:
@@ -246,11 +239,11 @@ private:
     case Script::Action::download:
       return driver().memcpyDtoHAsync(memory_.at(offset), address, buffer.size(), gpu_.stream());
     case Script::Action::unpack:
-      return gpu_.mail().unpack(*schedule, actions.front());
+      return gpu_.mail().unpack(*schedule, item);
     case Script::Action::pack:
-      return gpu_.mail().pack(*schedule, actions.front());
+      return gpu_.mail().pack(*schedule, item);
     case Script::Action::post:
-      return gpu_.mail().post(*schedule, actions);
+      return gpu_.mail().post(*schedule, item);
     case Script::Action::rejoin:
       return gpu_.mail().rejoin();
     }

@@ -106,7 +106,8 @@ TEST(Debugging, Blame) {
 TEST(Estimates, FromCpp) {
   const Program program = compile(languageModel());
 #include "estimates_1.inc"
-  EXPECT_GT(step.computeMilliseconds, estimate(program, {.cluster = step.cluster}).stepMilliseconds);
+  EXPECT_GT(step.computeMilliseconds,
+            estimate(program, {.cluster = step.cluster}).stepMilliseconds);
 }
 
 TEST(Experts, AMixture) {

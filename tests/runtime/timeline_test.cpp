@@ -1,6 +1,7 @@
 // The timeline's core, on tables and rates with round numbers.
 
 #include "runtime/base/durations.h"
+#include "runtime/base/lanes.h"
 #include "runtime/base/playback.h"
 
 #include <gmock/gmock.h>
@@ -8,6 +9,7 @@
 
 #include <limits>
 #include <map>
+#include <set>
 
 namespace ingot::test {
 namespace {
@@ -54,6 +56,19 @@ TEST(Playback, EqualStagesIdleAsTheFormulaSays) {
     for (const int count : {1, 7, 1001})
       EXPECT_NEAR(Pipeline(stages, 1, false).idleShare(count), (stages - 1.0) / count, 1e-9);
   }
+}
+
+TEST(Playback, AStagesLinksToItsNeighboursHaveLanesOfTheirOwn) {
+  for (int stages = 3; stages < 10; ++stages) {
+    for (int stage = 0; stage < stages; ++stage) {
+      std::set<int> lanes;
+      for (const int peer : {(stage + 1) % stages, (stage + stages - 1) % stages})
+        lanes.insert({laneOf(stage, peer, stages), laneOf(peer, stage, stages)});
+      EXPECT_THAT(lanes,
+                  testing::AllOf(testing::SizeIs(4), testing::Each(testing::Lt(kLanes - 1))));
+    }
+  }
+  EXPECT_NE(laneOf(0, 1, 2), laneOf(1, 0, 2));
 }
 
 TEST(Playback, TheSlowestStageSetsThePace) {

@@ -58,20 +58,21 @@ TEST_F(Estimates, SayWhetherThePlanFitsToTheByte) {
   EXPECT_EQ(planOf(fmt::format("--device-memory {}", peak)).at("fits"), 1);
   EXPECT_EQ(planOf(fmt::format("--device-memory {}", peak - 1)).at("fits"), 0);
   EXPECT_THAT(succeed("plan --device-memory 1KiB" + kTinyModel).out,
-              ContainsRegex("\nfits +no: .* of the 1 KiB.*\n  exposed communication +0 ms"));
+              ContainsRegex("\nfits +no: .* of the 1.00 KiB.*\n  exposed communication +0 ms"));
   expectRefused("plan --network-bandwidth 0", "--network-bandwidth");
 }
 
 TEST_F(Estimates, ExposeASlowLinkOnlyWhereItIsCrossed) {
-  const std::string job = "--ranks 2 --zero 3 --accumulate 4 --network-latency 0.001";
+  const std::string job =
+      "--ranks 2 --zero 3 --bucket-size 0 --accumulate 4 --network-latency 0.001 "
+      "--launch-latency 0.001";
   const std::string slow = job + " --network-bandwidth 0.00001";
   EXPECT_EQ(planOf(slow)["step_estimate_ms"], planOf(job)["step_estimate_ms"]);
   Numbers plan = planOf(slow + " --gpus-per-node 1 --timeline step.json");
   const double sending = plan["bytes_sent"] / 10;
-  EXPECT_LE(plan["exposed_estimate_ms"], sending + 1e-3);
   EXPECT_GE(plan["step_estimate_ms"], sending);
   // Some kernels run beside the collectives.
-  EXPECT_LT(plan["step_estimate_ms"], sending + plan["compute_estimate_ms"]);
+  EXPECT_LT(plan["exposed_estimate_ms"], sending - (0.1 * plan["compute_estimate_ms"]));
 
   auto tracks = readTimeline("step.json");
   EXPECT_EQ(tracks["rank 0: kernels"].events, plan["launches"]);
@@ -80,10 +81,12 @@ TEST_F(Estimates, ExposeASlowLinkOnlyWhereItIsCrossed) {
   EXPECT_NEAR(tracks["rank 0: tasks"].end, plan["step_estimate_ms"], 1e-6);
 
   // A stored program knows its nodes.
-  succeed("compile -o two.ingot --ranks 2 --zero 3 --gpus-per-node 1" + kTinyModel);
+  succeed("compile -o two.ingot --ranks 2 --zero 3 --bucket-size 0 --gpus-per-node 1" + kTinyModel);
   const Estimate stored =
       estimate(Program::load(folder / "two.ingot"),
-               {.threads = 1, .microBatches = 4, .cluster = {.betweenNodes = {1e-5, 1e-3}}});
+               {.threads = 1,
+                .microBatches = 4,
+                .cluster = {.launchLatency = 1e-3, .betweenNodes = {1e-5, 1e-3}}});
   EXPECT_DOUBLE_EQ(stored.stepMilliseconds, plan["step_estimate_ms"]);
 }
 

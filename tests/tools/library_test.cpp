@@ -105,7 +105,8 @@ TEST(OptionTable, AnOptionIsGivenByItsNameOrByItsMember) {
 }
 
 TEST_F(Library, EveryOptionOfTheTableIsInTheHelpAndInConfigurationFiles) {
-  const std::string help = succeed("train --help").out + succeed("generate --help").out;
+  const std::string help =
+      succeed("train --help").out + succeed("generate --help").out + succeed("plan --help").out;
   RunOptions options;
   for (const Option& option : options.table()) {
     EXPECT_THAT(help, HasSubstr("\n  " + option.name + " "));
