@@ -77,7 +77,7 @@ TEST_F(Estimates, ExposeASlowLinkOnlyWhereItIsCrossed) {
   auto tracks = readTimeline("step.json");
   EXPECT_EQ(tracks["rank 0: kernels"].events, plan["launches"]);
   EXPECT_NEAR(tracks["rank 0: kernels"].busy, plan["compute_estimate_ms"], 1e-6);
-  EXPECT_NEAR(tracks["rank 0: collectives"].busy, sending, 1e-3);
+  EXPECT_NEAR(tracks["rank 0: collectives"].busy / sending, 1, 1e-5);
   EXPECT_NEAR(tracks["rank 0: tasks"].end, plan["step_estimate_ms"], 1e-6);
 
   // A stored program knows its nodes.

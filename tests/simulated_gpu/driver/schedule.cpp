@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 namespace ingot::sim {
 
@@ -31,12 +32,13 @@ void Schedule::enqueue(size_t stream, Clock& position, Task task) {
 }
 
 void Schedule::step(const Clock& goal, bool overtaking) {
+  const bool takesOldest = std::exchange(isStalled_, false);
   std::optional<size_t> chosen;
   for (size_t stream = 0; stream < queues_.size(); ++stream) {
     const std::deque<Entry>& queue = queues_[stream];
-    const bool wanted = overtaking || done_[stream] < goal[stream];
+    const bool wanted = takesOldest || overtaking || done_[stream] < goal[stream];
     if (wanted && !queue.empty() && done_.covers(queue.front().after) &&
-        (!chosen || queue.front().number > queues_[*chosen].front().number))
+        (!chosen || (queue.front().number < queues_[*chosen].front().number) == takesOldest))
       chosen = stream;
   }
   const std::shared_ptr<const Task> task = queues_[chosen.value()].front().task;
@@ -47,6 +49,7 @@ void Schedule::step(const Clock& goal, bool overtaking) {
   try {
     (*task)();
   } catch (const Unfinished&) {
+    isStalled_ = !takesOldest;
     throw;
   } catch (...) {
     retire();

@@ -28,7 +28,8 @@ struct Unfinished {};
 
 /// The order is as unkind as events allow. Nothing runs until the host waits for it, which exposes
 /// a host that touches a buffer too soon. Then the newest task that may run goes first, which
-/// exposes a stream that fails to wait for another.
+/// exposes a stream that fails to wait for another. While that task waits for another process, the
+/// oldest one gets every other turn, as on a GPU that can promise only the order of submission.
 class Schedule {
 public:
   /// The task follows all that `position` covers, and `position` moves past it.
@@ -53,6 +54,7 @@ private:
   Clock done_;
   Clock end_;
   uint64_t enqueued_ = 0;
+  bool isStalled_ = false;
 };
 
 } // namespace ingot::sim
