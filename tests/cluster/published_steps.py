@@ -67,7 +67,8 @@ def fit(row):
 
 def main():
     tflops = round(statistics.harmonic_mean([fit(ROWS[0]), fit(ROWS[2])]))
-    print(f"--tflops {tflops}\nmodel            GPUs  measured  estimate   error  with NVLink's rate")
+    print(f"--tflops {tflops}")
+    print("model            GPUs  measured  estimate   error  with the default links")
     errors = []
     for row in ROWS:
         name, ranks, _, measured, _ = row
