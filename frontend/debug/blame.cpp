@@ -201,7 +201,8 @@ struct Finding {
 
 std::optional<Finding> findFault(const Replay& replay, const StepSource& source) {
   Stepper stepper(replay, source.copy(), replay.lossScale);
-  const ir::RankGroup data = ir::meshOf(source.module()).group(ir::kDataAxes);
+  const ir::RankGroup data = {ir::meshOf(source.module()).group(ir::kDataAxes).stride,
+                              replay.program.dataRanks()};
   for (const ir::Phase phase : {ir::Phase::count, ir::Phase::accumulate, ir::Phase::apply}) {
     const int64_t rounds = phase == ir::Phase::apply ? 1 : std::ssize(replay.microBatches);
     for (int round = 0; stepper.entry(phase) && round < rounds; ++round) {

@@ -3,6 +3,7 @@
 
 #include "frontend/debug/stepper.h"
 #include "ir/element_types.h"
+#include "ir/sharding.h"
 #include "passes/debug/wrong_pass.h"
 #include "passes/numerics/fp32_regions.h"
 #include "training/debug/rehearsal.h"
@@ -287,7 +288,7 @@ Diagnosis diagnose(const Replay& replay) {
   diagnosis.layers = tally.ranked();
 
   const std::string loss = ir::StateId::of(replay.step, ir::Purpose::loss_sum).name();
-  const auto ranks = static_cast<float>(replay.program.dataRanks());
+  const auto ranks = static_cast<float>(ir::meshOf(source.module()).ranks(ir::kDataAxes));
   diagnosis.loss = half.written(loss).sample.front() / ranks;
   diagnosis.fp32Loss = full.written(loss).sample.front() / ranks;
   return diagnosis;

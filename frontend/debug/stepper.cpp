@@ -2,6 +2,7 @@
 
 #include "frontend/driver/device_values.h"
 #include "ir/analysis/indexing.h"
+#include "ir/sharding.h"
 #include "ir/transforms/segments.h"
 #include "runtime/base/elements.h"
 #include "runtime/executor/single_launches.h"
@@ -47,12 +48,26 @@ std::vector<float> floatsOf(Device& device, Value value) {
   return elements;
 }
 
+/// A pipeline changes no bit, so each of its ranks can run the whole of their common micro-batch.
+/// ZeRO and recompute make room for that.
+void foldStagesIntoData(mlir::ModuleOp module) {
+  const ir::MeshAttr mesh = ir::meshOf(module);
+  if (mesh.getPipeline() == 1)
+    return;
+  ir::kMesh.set(module, /*pipeline=*/1, mesh.getPipeline() * mesh.getData(), mesh.getExpert(),
+                mesh.getContextRanks(), mesh.getTensor());
+  module->removeAttr(ir::kPipelining);
+  ir::kParallelism.set(module, ir::parallelismOf(module).withZero(ir::kLastZeroStage));
+  ir::kMemory.set(module, ir::RecomputeLevel::full, 0, 0);
+}
+
 } // namespace
 
 StepSource::StepSource(const Replay& replay) : parsed_(replay.program) {
   // The budget was for fused kernels in 16 bits.
   if (ir::kMemory.of(module()).getBudget() > 0)
     ir::kMemory.set(module(), ir::RecomputeLevel::full, 0, 0);
+  foldStagesIntoData(module());
   // A weight that overflows must be seen to do so, and the bits are the same.
   if (const auto options = ir::kOptions.of(module());
       mlir::isa<mlir::NoneType>(options.getFrozen()))
@@ -126,7 +141,8 @@ mlir::Operation* computationOf(Value value) {
       value = ir::stripViews(copy.getX());
     return value.getDefiningOp();
   }
-  return mlir::isa_and_nonnull<ir::AllReduceOp, ir::ReduceScatterOp>(value.getDefiningOp())
+  return mlir::isa_and_nonnull<ir::AllReduceOp, ir::ReduceScatterOp, ir::OrderedSumOp>(
+             value.getDefiningOp())
              ? value.getDefiningOp()
              : nullptr;
 }

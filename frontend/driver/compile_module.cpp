@@ -87,7 +87,7 @@ void checkBudget(const Program& program, ir::MemoryAttr request) {
 /// own.
 std::string sourceOf(mlir::ModuleOp module) {
   std::string bytes;
-  if (ir::hasRun(module, ir::Stage::recompute_regions))
+  if (ir::hasRun(module, ir::Stage::cut_stages))
     return bytes;
   // The program has the metadata already, which may hold a whole tokenizer.
   const ir::Metadata metadata = ir::metadataOf(module);

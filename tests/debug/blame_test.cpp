@@ -223,6 +223,21 @@ TEST(BlamingOnRanks, NamesAnOptimizersZeroByZero) {
     expectTheRuleToBeBlamed({.sharding = {.ranks = 2, .zero = 3}});
 }
 
+TEST(BlamingOnRanks, LooksIntoAPipelinesStepAsIntoOneRanks) {
+  if (ranOnRanks({2}))
+    return;
+  Planted p;
+  plantForwardOverflow(p);
+  Trainer alone = p.start();
+  Trainer staged = p.start({.precision = f16, .sharding = {.ranks = 2, .pipelineParallel = 2}});
+  EXPECT_EQ(diagnose(Replay::next(staged, p.batches())).fp32Loss,
+            diagnose(Replay::next(alone, p.batches())).fp32Loss);
+  const Blame found = p.blameOn(staged);
+  const Blame expected = p.blameOn(alone);
+  EXPECT_EQ(found.result, expected.result);
+  EXPECT_EQ(found.fp32, expected.fp32);
+}
+
 TEST(BlamingOnRanks, NamesTheOneRankAtFault) {
   if (ranOnRanks({2}))
     return;

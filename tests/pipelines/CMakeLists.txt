@@ -4,7 +4,7 @@ if(NOT INGOT_HAS_MPI)
 endif()
 
 ingot_test(pipeline-tests
-  SOURCES bits_test.cpp features_test.cpp programs_test.cpp
+  SOURCES bits_test.cpp features_test.cpp programs_test.cpp random_models_test.cpp
   LIBRARIES Ingot::ingot test-launch)
 if(INGOT_HAS_NCCL)
   ingot_simulated_test(Pipelines pipeline-tests Pipeline.TwoShapes*)

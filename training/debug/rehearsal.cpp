@@ -99,12 +99,15 @@ Rehearsal::Outcome Rehearsal::run() {
 }
 
 Settings Rehearsal::settings(int32_t round) const {
+  // This program may have each of a pipeline's stages repeat their micro-batch, as a data rank.
+  const int dataRanks = replay_.program.dataRanks();
+  const int repeats = program_.dataRanks() / dataRanks;
   return {.seed = replay_.seed,
           .step = replay_.number - 1,
           .firstMicroBatch = round,
-          .microBatches = static_cast<int32_t>(replay_.microBatches.size()),
-          .dataRank = positionIn(dataRanksOf(executor_.program()), executor_.world().rank()),
-          .dataRanks = program_.dataRanks()};
+          .microBatches = static_cast<int32_t>(replay_.microBatches.size()) * repeats,
+          .dataRank = positionIn(dataRanksOf(rootOf(replay_.program)), executor_.world().rank()),
+          .dataRanks = dataRanks};
 }
 
 } // namespace ingot

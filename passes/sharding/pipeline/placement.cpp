@@ -24,7 +24,7 @@ public:
     const Chunks floors = floorsOfBackward();
     for (auto [position, node] : llvm::enumerate(flow_.nodes()))
       if (node.isBackward)
-        settle(position, std::max(backwardChunkOf(node), floors[position]));
+        settle(position, backwardChunkOf(node, floors[position]));
     return std::move(chunks_);
   }
 
@@ -58,11 +58,14 @@ private:
       const Flow::Node& node = flow_.nodes()[position];
       if (!node.isBackward)
         continue;
-      Value largest;
+      // The bytes of that activation, and its chunk. A scalar is no reason to be anywhere.
+      std::pair<int64_t, int> largest = {sizeof(float) + 1, 0};
       for (const Value input : node.inputs)
-        if (isActivation(input) && countOf(input) > (largest ? countOf(largest) : 1))
-          largest = input;
-      floors[position] = std::max(floors[position], largest ? chunkOf(largest) : 0);
+        if (isActivation(input))
+          largest = std::max(largest, {flow_.bytesToSend(input), chunkOf(input)});
+      floors[position] = largest.first == Flow::kUnsendable
+                             ? largest.second
+                             : std::max(floors[position], largest.second);
       for (const Value input : node.inputs)
         floors[flow_.nodeOf(input)] = std::max(floors[flow_.nodeOf(input)], floors[position]);
     }
@@ -76,7 +79,7 @@ private:
     return after == places.begin() ? -1 : *std::prev(after);
   }
 
-  int backwardChunkOf(const Flow::Node& node) {
+  int backwardChunkOf(const Flow::Node& node, int floor) {
     int bound = last_;
     SmallVector<Value> activations;
     for (const Value input : node.inputs) {
@@ -100,7 +103,7 @@ private:
     if (activations.empty())
       for (const mlir::StringAttr weight : node.weights)
         best.second = std::max(best.second, lastWith(weight.getAsOpaquePointer(), bound));
-    return best.second < 0 ? bound : best.second;
+    return best.second < 0 ? bound : std::min(std::max(best.second, floor), bound);
   }
 
   const Flow& flow_;
