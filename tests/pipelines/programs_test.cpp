@@ -67,6 +67,12 @@ TEST(PipelineProgram, ATiedHeadLeavesEachLayerOnOneStageUnderSequenceParallelism
   for (const uint32_t stage : {0, 1, 2, 3})
     EXPECT_EQ(stagesOf("block/" + std::to_string((2 * stage) + 1) + "/attn/qkv/weight"),
               std::vector{stage});
+  // Between neighbours goes a rank's half of the residual, in 16 bits.
+  const format::Program& root = rootOf(program);
+  const format::Schedule& schedule =
+      *root.entries()->Get(root.steps()->Get(0)->accumulate())->schedule();
+  const auto isResidual = [](const auto* message) { return bytesOf(*message) == 4 * 32 * 128 * 2; };
+  EXPECT_EQ(std::count_if(schedule.messages()->begin(), schedule.messages()->end(), isResidual), 6);
 }
 
 TEST(PipelineProgram, TheLoaderRefusesWhatCouldDeadlock) {

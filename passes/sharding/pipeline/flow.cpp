@@ -38,6 +38,8 @@ Flow::Flow(Function entry, const Symbols& symbols) : units_(entry) {
   for (Node& node : nodes_) {
     for (Operation* op : node.unit->ops)
       node.seconds += seconds.lookup(op);
+    if (costOf(node.unit->ops.front()).flops > 0)
+      node.worthInBytes = static_cast<int64_t>(node.seconds * rates.networkBytes);
     // A sum over the micro-batches is read and written.
     if (auto sum = mlir::dyn_cast<AccumulateOp>(node.unit->ops.front()))
       node.seconds += 2 * static_cast<double>(bytesOf(sum.getValue())) / rates.memoryBytes;

@@ -19,6 +19,8 @@ public:
     bool isBackward = false;
     /// The cost model's time.
     double seconds = 0;
+    /// For a product: the bytes that could be sent to another stage in that time.
+    int64_t worthInBytes = 0;
   };
 
   Flow(Function entry, const Symbols& symbols);

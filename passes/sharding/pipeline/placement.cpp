@@ -2,6 +2,7 @@
 
 #include "passes/memory/liveness.h"
 
+#include <llvm/ADT/IntEqClasses.h>
 #include <llvm/ADT/MapVector.h>
 
 #include <set>
@@ -148,9 +149,25 @@ size_t bestBorder(const Flow& flow, const Chunks& chunks, ArrayRef<size_t> movab
       range.last = std::max(range.last, last);
     }
   }
-  const std::vector<int64_t> bytes =
-      liveBytes(llvm::to_vector(llvm::make_second_range(sent)), std::ssize(movable) + 1);
+  // A product that moves upsets the balance.
+  auto costs = llvm::to_vector(llvm::make_second_range(sent));
+  for (auto [index, node] : llvm::enumerate(movable))
+    costs.push_back({flow.nodes()[node].worthInBytes, 0, static_cast<int64_t>(index)});
+  const std::vector<int64_t> bytes = liveBytes(costs, std::ssize(movable) + 1);
   return std::ranges::min_element(bytes) - bytes.begin();
+}
+
+/// The nodes in groups that share no value, each in order.
+std::vector<SmallVector<size_t>> groupsOf(const Flow& flow, ArrayRef<size_t> nodes) {
+  llvm::IntEqClasses classes(flow.nodes().size());
+  for (const size_t node : nodes)
+    for (const Value input : flow.nodes()[node].inputs)
+      classes.join(node, flow.nodeOf(input));
+  llvm::MapVector<unsigned, SmallVector<size_t>> groups;
+  for (const size_t node : nodes)
+    groups[classes.findLeader(node)].push_back(node);
+  const auto members = llvm::make_second_range(groups);
+  return {members.begin(), members.end()};
 }
 
 } // namespace
@@ -163,8 +180,9 @@ void shortenMessages(const Flow& flow, Chunks& chunks) {
     const auto movable = llvm::filter_to_vector(llvm::seq(chunks.size()), [&](size_t node) {
       return chunks[node] == chunk && earliest[node] < chunk;
     });
-    for (const size_t node : llvm::drop_begin(movable, bestBorder(flow, chunks, movable, chunk)))
-      --chunks[node];
+    for (const SmallVector<size_t>& group : groupsOf(flow, movable))
+      for (const size_t node : llvm::drop_begin(group, bestBorder(flow, chunks, group, chunk)))
+        --chunks[node];
   }
 }
 
