@@ -71,7 +71,7 @@ Ladder activationOffloadLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graph
 
 /// Each rung gathers one more of ZeRO-3's weights twice.
 Ladder gatherLadder(mlir::ModuleOp module, ArrayRef<ValueGraph> graphs);
-/// A single rung, which gives up overlapping the data ranks' traffic with kernels.
+/// A single rung, which gives up overlapping the ranks' traffic with kernels.
 Ladder overlapLadder(mlir::ModuleOp module);
 
 /// The path of the op's layer, with its numbers as '*'.
