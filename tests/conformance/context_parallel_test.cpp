@@ -173,8 +173,8 @@ TEST_P(AfterAttention, AnyOpsMayFollow) {
   expectAsOnOneRank(e, {inContext(context, seed % 3 == 0 ? kSequence : Sharding{})}, precision);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, AfterAttention, testing::Range(0, 12));
-INSTANTIATE_TEST_SUITE_P(LongSeeds, AfterAttention, testing::Range(12, 200));
+INSTANTIATE_TEST_SUITE_P(Seeds, AfterAttention, testing::Range(0, 6));
+INSTANTIATE_TEST_SUITE_P(LongSeeds, AfterAttention, testing::Range(6, 200));
 
 std::string refusalOf(const Shape& shape, int heads, const Sharding& sharding) {
   Graph g;
