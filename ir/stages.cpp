@@ -30,13 +30,15 @@ mlir::LogicalResult verifyFunction(Function function, int64_t expected, int64_t 
     if (auto handOver = mlir::dyn_cast<HandOverOp>(op);
         handOver && std::cmp_greater_equal(std::max(handOver.getFrom(), handOver.getTo()), chunks))
       return op.emitOpError() << "needs two of " << chunks << " chunks";
-    if ((isMessage(&op) || (chunk && op.hasAttr(kLaunch))) && !(chunk && op.hasAttr(kTurn)))
-      return op.emitOpError() << "needs '" << kTurn << "', in a function with '" << kModelChunk
-                              << "'";
+    if (chunk && (isMessage(&op) || op.hasAttr(kLaunch)) && !op.hasAttr(kTurn))
+      return op.emitOpError() << "lacks the attribute '" << kTurn << "'";
     const auto name = op.getAttrOfType<mlir::FlatSymbolRefAttr>("state");
     const StateOp state = name ? symbols.state(name.getValue()) : nullptr;
-    if (const auto holders = state ? kHolders.of(state) : nullptr;
-        holders && !llvm::is_contained(holders.asArrayRef(), stageOf(function)))
+    const auto holders = state ? kHolders.of(state) : nullptr;
+    if (!chunk && (holders || isMessage(&op)))
+      return function.emitOpError()
+             << "is one stage's, but lacks the attribute '" << kModelChunk << "'";
+    if (holders && !llvm::is_contained(holders.asArrayRef(), stageOf(function)))
       return op.emitOpError() << "runs on a stage that is not among the '" << kHolders << "' of "
                               << name;
   }
