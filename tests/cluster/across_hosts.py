@@ -23,7 +23,7 @@ LAYOUTS = {
 }
 TIMEOUT = 5
 # For a step that was under way, and for a process to exit.
-GRACE = 2
+GRACE = 1
 # Each rank leaves its host and its process id in a file.
 ANNOUNCE = ["sh", "-c", 'echo "$(hostname) $$" >"rank.$OMPI_COMM_WORLD_RANK"; exec "$@"', "-"]
 

@@ -106,6 +106,8 @@ class Hosts:
             "btl_tcp_if_include": "eth0",
             "btl_vader_single_copy_mechanism": "none",
             "osc": "sm",
+            # A rank in MPI_Abort waits for its launcher, which would pause twice between signals.
+            "odls_base_sigkill_timeout": 0,
             # The hosts share one /tmp and one /dev/shm.
             "orte_tmpdir_base": self.folder,
             "btl_vader_backing_directory": self.folder,

@@ -58,7 +58,7 @@ TEST_F(Estimates, SayWhetherThePlanFitsToTheByte) {
   EXPECT_EQ(planOf(fmt::format("--device-memory {}", peak)).at("fits"), 1);
   EXPECT_EQ(planOf(fmt::format("--device-memory {}", peak - 1)).at("fits"), 0);
   EXPECT_THAT(succeed("plan --device-memory 1KiB" + kTinyModel).out,
-              ContainsRegex("\nfits +no: .* of the 1.00 KiB.*\n  exposed communication +0 ms"));
+              ContainsRegex("\nfits +no: .* of the 1.00 KiB.*\n  exposed communication +0.000 ms"));
   expectRefused("plan --network-bandwidth 0", "--network-bandwidth");
 }
 

@@ -62,12 +62,12 @@ void printText(const Outlook& outlook, const Plan& plan) {
   row("fits",
       fmt::format("{}: {} of the {} that a rank may use on the {}", step.fits ? "yes" : "no",
                   formatBytes(plan.peakBytes), formatBytes(step.cluster.memory), device));
-  row("step", fmt::format("{:.5g} ms, {:.0f} {}/s (an estimate from a simulated timeline)",
+  row("step", fmt::format("{:.3f} ms, {:.0f} {}/s (an estimate from a simulated timeline)",
                           step.stepMilliseconds, outlook.unitsPerSecond, outlook.unit));
   for (const auto& [label, milliseconds] : {std::pair("  compute", step.computeMilliseconds),
                                             {"  exposed communication", step.exposedMilliseconds},
                                             {"  idle", step.idleMilliseconds}})
-    fmt::print("{:<25}{:.5g} ms ({:.1f}%)\n", label, milliseconds,
+    fmt::print("{:<25}{:.3f} ms ({:.1f}%)\n", label, milliseconds,
                milliseconds > 0 ? 100 * milliseconds / step.stepMilliseconds : 0);
 }
 
