@@ -1,5 +1,5 @@
 add_library(ingot-core STATIC)
-ingot_sources(ingot-core graph ops driver debug)
+ingot_sources(ingot-core graph ops layout driver debug)
 target_include_directories(ingot-core PUBLIC include PRIVATE compiler)
 target_link_libraries(ingot-core PRIVATE ingot-codegen ingot-training)
 ingot_use_mlir(ingot-core)

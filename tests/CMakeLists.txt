@@ -74,7 +74,7 @@ if(INGOT_HAS_CUDA)
   add_subdirectory(gpu_check)
 endif()
 foreach(part simulated_gpu runtime chat fuzz ir passes codegen cudnn conformance fp8 aarch64 frontend
-    functional language importer python ranks pipelines optimizers offload debug tools end_to_end manual
+    functional language importer python ranks pipelines optimizers offload debug tools layout end_to_end manual
     install published model_suite opinfo cluster)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})

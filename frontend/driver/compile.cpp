@@ -2,8 +2,10 @@
 #include "frontend/driver/errors.h"
 #include "frontend/driver/sharding.h"
 #include "frontend/graph/to_module.h"
+#include "frontend/layout/search.h"
 #include "ir/transforms/forward_only.h"
 #include "passes/numerics/fp32_regions.h"
+#include "runtime/ranks/job.h"
 
 #include <fmt/format.h>
 #include <ingot/adapters.h>
@@ -64,14 +66,8 @@ void checkPipeline(const CompileOptions& options) {
                      "activations nor parameters; use more stages, ZeRO 3 or recompute");
 }
 
-} // namespace
-
-Program compile(const Graph& graph, const CompileOptions& options) {
-  return compile(graph, options, {});
-}
-
-Program compile(const Graph& graph, const CompileOptions& options,
-                const std::vector<CustomPass>& customPasses) {
+/// The graph with what the options ask for.
+mlir::OwningOpRef<mlir::ModuleOp> moduleOf(const Graph& graph, const CompileOptions& options) {
   detail::GraphRecord& record = *detail::Access::record(graph);
   if (!isFloat(options.precision) || options.precision == DType::e5m2)
     throw InputError(fmt::format("the precision must be f32, bf16, f16 or fp8, not {}",
@@ -105,14 +101,54 @@ Program compile(const Graph& graph, const CompileOptions& options,
   ir::kOffload.set(*module, options.offload.optimizer, options.offload.gradients,
                    options.offload.parameters, options.offload.activations);
   ir::storeMetadata(*module, options.metadata);
+  return module;
+}
 
-  return detail::compileModule(*module, {.arch = options.arch,
-                                         .hostArch = options.hostArch,
-                                         .dumpIr = options.dumpIr,
-                                         .verifyPasses = options.verifyPasses,
-                                         .cache = options.cache,
-                                         .planOnly = options.planOnly,
-                                         .customPasses = customPasses});
+detail::Compilation compilationOf(const CompileOptions& options,
+                                  std::span<const CustomPass> customPasses) {
+  return {.arch = options.arch,
+          .hostArch = options.hostArch,
+          .dumpIr = options.dumpIr,
+          .verifyPasses = options.verifyPasses,
+          .cache = options.cache,
+          .planOnly = options.planOnly,
+          .customPasses = customPasses};
+}
+
+/// The options with all that the search would take from this machine, alike on a job's ranks.
+CompileOptions forSearch(CompileOptions options) {
+  const bool isOnGpu = options.device == DeviceKind::cuda;
+  if (isOnGpu && options.arch.empty())
+    options.arch = gpuArchitecture();
+  if (options.threads == 0)
+    options.threads = detail::coresOfJob(options.sharding.ranks).value_or(availableCores());
+  if (uint64_t& memory = options.autoLayout->cluster.memory;
+      memory == 0 && !isOnGpu && options.sharding.ranks > 1)
+    memory = Job::commonMemory().value_or(0);
+  return options;
+}
+
+} // namespace
+
+Program compile(const Graph& graph, const CompileOptions& options) {
+  return compile(graph, options, {});
+}
+
+Program compile(const Graph& graph, const CompileOptions& options,
+                const std::vector<CustomPass>& customPasses) {
+  const auto compileWith = [&](const CompileOptions& own) {
+    return detail::compileModule(*moduleOf(graph, own), compilationOf(own, customPasses));
+  };
+  if (!options.autoLayout)
+    return compileWith(options);
+  if (options.forwardOnly || detail::Access::record(graph)->steps.empty())
+    throw InputError("only a training step's layout can be chosen; give this program's yourself");
+  const auto lower = [&](llvm::StringRef last, const CompileOptions& own) {
+    mlir::OwningOpRef<mlir::ModuleOp> module = moduleOf(graph, own);
+    detail::compileUpTo(last, *module, compilationOf(own, customPasses));
+    return module;
+  };
+  return layouts::compileQuickest(forSearch(options), {lower, compileWith});
 }
 
 Program compileDump(const std::filesystem::path& file, const DumpOptions& options) {

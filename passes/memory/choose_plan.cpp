@@ -21,6 +21,8 @@ namespace {
 
 /// The share of a micro-batch's time that is not worth another trial.
 constexpr double kNegligibleShare = 0.002;
+/// A search grows weary when its trials have compiled this many ops.
+constexpr size_t kMostOpsTried = 300'000;
 /// A sentence of the report names at most this many layers, the largest first.
 constexpr size_t kMostSubjects = 8;
 
@@ -124,7 +126,7 @@ private:
           search(
               ladders,
               [this, &chooser](const Heights& plan) { return chooser.measure(ladders, plan); },
-              kNegligibleShare * chooser.seconds_) {}
+              kNegligibleShare * chooser.seconds_, [&chooser] { return chooser.isWeary(); }) {}
 
     std::vector<Ladder> ladders;
     Search search;
@@ -145,7 +147,11 @@ private:
     return levels_[number];
   }
 
+  bool isWeary() const { return opsTried_ >= kMostOpsTried; }
+
   int64_t measure(ArrayRef<Ladder> ladders, const Heights& plan) {
+    for (Function entry : module_.getOps<Function>())
+      opsTried_ += entry.front().getOperations().size();
     Draft draft;
     const mlir::OwningOpRef clone(mlir::cast<mlir::ModuleOp>(module_->clone(draft.clones)));
     forRungs(ladders, plan, [&](const Rung& rung) { rung.apply(draft); });
@@ -162,7 +168,7 @@ private:
         static_cast<size_t>(RecomputeLevel::full) - static_cast<size_t>(request_.getRecompute());
     std::optional<Choice> best;
     double limit = HUGE_VAL;
-    for (size_t number = 0; number <= highest && limit > 0; ++number) {
+    for (size_t number = 0; number <= highest && limit > 0 && !(best && isWeary()); ++number) {
       if (std::optional<Heights> plan = level(number).search.fit(budget, limit)) {
         best = {&level(number), std::move(*plan)};
         limit = best->seconds() - kNegligibleShare * seconds_;
@@ -194,6 +200,7 @@ private:
   /// The bytes of the smallest plan that has been measured.
   int64_t smallest_ = INT64_MAX;
   int64_t stateBytes_ = 0;
+  size_t opsTried_ = 0;
 };
 
 } // namespace

@@ -5,6 +5,8 @@ namespace {
 
 /// After this many guesses from the estimates, the search halves its range instead.
 constexpr int kGuesses = 3;
+/// A weary search leaves at most this part of the budget unused.
+constexpr int64_t kUnusedPart = 50;
 
 template <class Number>
 Number total(ArrayRef<Ladder> ladders, const Heights& plan, Number Rung::* field) {
@@ -36,6 +38,10 @@ int64_t Search::sizeOf(const Heights& plan) {
   if (isNew)
     known->second = measure_(plan);
   return known->second;
+}
+
+bool Search::isContentWith(const Heights& plan, int64_t budget) {
+  return isWeary_() && budget - sizeOf(plan) <= budget / kUnusedPart;
 }
 
 std::vector<Heights> Search::landmarks() const {
@@ -105,17 +111,28 @@ size_t Search::firstFit(ArrayRef<Heights> plans, int64_t budget) {
     return 0;
   size_t tooLarge = 0;
   size_t fits = plans.size() - 1;
+  size_t latest = 0;
   for (int round = 0; tooLarge + 1 < fits; ++round) {
-    if (secondsOf(plans[fits]) - secondsOf(plans[tooLarge]) <= negligibleSeconds_)
+    if (secondsOf(plans[fits]) - secondsOf(plans[tooLarge]) <= negligibleSeconds_ ||
+        isContentWith(plans[fits], budget))
       break;
     size_t next = (tooLarge + fits) / 2;
     if (round < kGuesses) {
-      const int64_t wanted = freedBy(plans[tooLarge]) + sizeOf(plans[tooLarge]) - budget;
-      const auto* enough = std::partition_point(&plans[tooLarge + 1], &plans[fits - 1],
-                                                [&](auto& plan) { return freedBy(plan) < wanted; });
+      // A stage of a pipeline gains only a share of what the estimates say, or a multiple.
+      const int64_t gained = sizeOf(plans.front()) - sizeOf(plans[latest]);
+      const int64_t promised = freedBy(plans[latest]) - freedBy(plans.front());
+      const double scale = gained > 0 && promised > 0
+                               ? static_cast<double>(promised) / static_cast<double>(gained)
+                               : 1;
+      const double wanted = static_cast<double>(freedBy(plans[tooLarge])) +
+                            (scale * static_cast<double>(sizeOf(plans[tooLarge]) - budget));
+      const auto* enough =
+          std::partition_point(&plans[tooLarge + 1], &plans[fits - 1], [&](auto& plan) {
+            return static_cast<double>(freedBy(plan)) < wanted;
+          });
       next = enough - plans.begin();
     }
-    (sizeOf(plans[next]) <= budget ? fits : tooLarge) = next;
+    (sizeOf(plans[next]) <= budget ? fits : tooLarge) = latest = next;
   }
   return fits;
 }
@@ -127,7 +144,7 @@ Heights Search::climb(const Heights& top, int64_t budget) {
 
   // The last rung may have freed more than was missing, or been the only one to bear on the peak.
   for (size_t ladder = 0; found > 0 && ladder < plan.size(); ++ladder) {
-    if (way[found][ladder] != way[found - 1][ladder])
+    if (way[found][ladder] != way[found - 1][ladder] || isContentWith(plan, budget))
       continue;
     Heights bottom = plan;
     bottom[ladder] = ladders_[ladder].required;
@@ -143,6 +160,8 @@ std::optional<Heights> Search::fit(int64_t budget, double seconds) {
   std::optional<Heights> best;
   while (const std::optional<Heights> top = anyFit(budget, seconds)) {
     best = climb(*top, budget);
+    if (isContentWith(*best, budget))
+      break;
     seconds = secondsOf(*best) - negligibleSeconds_;
   }
   return best;

@@ -16,9 +16,13 @@ public:
   /// The true peak of a plan, in bytes. It is slow, and is asked once for a plan.
   using Measure = std::function<int64_t(const Heights&)>;
 
-  /// Two plans that differ by `negligibleSeconds` are as good as each other.
-  Search(ArrayRef<Ladder> ladders, Measure measure, double negligibleSeconds)
-      : ladders_(ladders), measure_(std::move(measure)), negligibleSeconds_(negligibleSeconds) {}
+  /// Two plans that differ by `negligibleSeconds` are as good as each other. Once `isWeary`, the
+  /// search is content with a plan that fits and leaves little of the budget unused.
+  Search(
+      ArrayRef<Ladder> ladders, Measure measure, double negligibleSeconds,
+      std::function<bool()> isWeary = [] { return false; })
+      : ladders_(ladders), measure_(std::move(measure)), negligibleSeconds_(negligibleSeconds),
+        isWeary_(std::move(isWeary)) {}
 
   /// The quickest plan that it finds within the budget, and that takes at most `seconds`. Without
   /// such a limit it finds one if any plan that it has measured is within the budget.
@@ -29,6 +33,7 @@ public:
 
 private:
   int64_t sizeOf(const Heights& plan);
+  bool isContentWith(const Heights& plan, int64_t budget);
   int64_t freedBy(const Heights& plan) const;
   /// The plans to climb towards, whatever the budget is.
   std::vector<Heights> landmarks() const;
@@ -48,6 +53,7 @@ private:
   ArrayRef<Ladder> ladders_;
   Measure measure_;
   double negligibleSeconds_;
+  std::function<bool()> isWeary_;
   std::map<Heights, int64_t> sizes_;
 };
 

@@ -114,6 +114,7 @@ ValueGraph::Node nodeOf(Operation* op, const llvm::DenseMap<Operation*, size_t>&
     if (known != positions.end() && !llvm::is_contained(node.inputs, known->second))
       node.inputs.push_back(known->second);
   }
+  node.movedBytes = work.memoryBytes;
   node.seconds = mlir::isa<StateWrite>(op) ? 0 : work.seconds(rates);
   return node;
 }
@@ -154,7 +155,8 @@ ValueGraph::ValueGraph(Function entry) : entry(entry) {
     pinned[position] =
         !node.backward && (loop || isScanOp(node.op) || mlir::isa<HandOverOp>(node.op));
     if (loop) {
-      node.seconds *= isScanOp(node.op) ? 0 : static_cast<double>(loop->steps());
+      node.runs = isScanOp(node.op) ? 0 : static_cast<double>(loop->steps());
+      node.seconds *= node.runs;
       node.bytes *= mlir::isa<ScanOp, UnstackOp>(node.op) ? 0 : saved[position] ? loop->steps() : 1;
     }
   }

@@ -16,6 +16,9 @@ struct ValueGraph {
     Operation* op;
     int64_t bytes = 0;
     double seconds = 0;
+    /// What one run of it reads and writes, and how often its loop runs it.
+    double movedBytes = 0;
+    double runs = 1;
     bool backward = false;
     /// The value can be written over an input of its own size.
     bool inPlace = false;

@@ -1,7 +1,9 @@
 #include "python/binding/binding.h"
+#include "training/run/layout.h"
 
 #include <ingot/compile.h>
 #include <ingot/import.h>
+#include <ingot/layout.h>
 #include <ingot/model_metadata.h>
 #include <ingot/stop.h>
 
@@ -51,6 +53,8 @@ public:
     return names;
   }
   size_t outputs() const { return module_.outputs.size(); }
+  /// What the search for a layout has to say; empty without one.
+  const std::string& choice() const { return choice_; }
 
   Program compile(const Optimizer* optimizer, const std::map<size_t, std::string>& predictions,
                   const Flags& flags, Metadata metadata) {
@@ -58,7 +62,11 @@ public:
       graph_.minimize(module_.loss(), *optimizer);
     for (const auto& [position, name] : predictions)
       graph_.output(name, module_.outputs.at(position));
-    CompileOptions options = optionsOf(flags).compileHere();
+    RunOptions run = optionsOf(flags);
+    runUnlocked([&] { measureGpus(run); });
+    CompileOptions options = run.compileHere();
+    if (options.autoLayout)
+      options.autoLayout->onChoice = [this](const LayoutChoice& own) { choice_ = toString(own); };
     options.metadata.merge(metadata);
     options.metadata.merge(module_.metadata);
     return compileUntilInterrupted(graph_, options);
@@ -67,6 +75,7 @@ public:
 private:
   Graph graph_;
   ImportedModule module_;
+  std::string choice_;
 };
 
 void bindOptimizers(nb::module_& module) {
@@ -97,12 +106,14 @@ void bindOptimizers(nb::module_& module) {
 void bindCompiler(nb::module_& module) {
   bindOptimizers(module);
   module.attr("NO_EVALUATION") = kNoEvaluationKey;
+  module.attr("CHOSEN_LAYOUT") = kChosenLayoutKey;
   module.def("check_flags", [](const Flags& flags) { optionsOf(flags).compileHere(); }, "flags"_a);
   nb::class_<Import>(module, "Import")
       .def(nb::init<const fs::path&, const std::optional<fs::path>&, bool>(), "archive"_a,
            "evaluation"_a.none(), "has_distinct_tensors"_a)
       .def_prop_ro("inputs", &Import::inputs)
       .def_prop_ro("outputs", &Import::outputs)
+      .def_prop_ro("choice", &Import::choice)
       .def("compile", &Import::compile, "optimizer"_a.none(), "predictions"_a, "flags"_a,
            "metadata"_a);
 }

@@ -61,6 +61,7 @@ void bindProgram(nb::module_& module) {
           "plan", [](const Program& program, int threads) { return program.plan({threads}); },
           "threads"_a = 0)
       .def_prop_ro("metadata", &Program::metadata)
+      .def_prop_ro("data_ranks", &Program::dataRanks)
       .def_prop_ro("inputs", [](const Program& program) { return shapesOf(program.inputs()); })
       .def_prop_ro("outputs",
                    [](const Program& program) { return shapesOf(predictionsOf(program)); });

@@ -151,6 +151,12 @@ public:
     inTurn([&] { trainer_->setHyperparameter(name, value); });
   }
 
+  int dataRank() {
+    int position = 0;
+    inTurn([&] { position = trainer_->dataRank(); });
+    return position;
+  }
+
   int64_t steps() {
     int64_t steps = 0;
     inTurn([&] { steps = trainer_->stepsRun(); });
@@ -224,6 +230,7 @@ void bindTrainer(nb::module_& module) {
       .def("save", &SharedTrainer::save, "path"_a, "metadata"_a)
       .def("hyperparameter", &SharedTrainer::hyperparameter, "name"_a)
       .def("set_hyperparameter", &SharedTrainer::setHyperparameter, "name"_a, "value"_a)
+      .def("data_rank", &SharedTrainer::dataRank)
       .def("steps", &SharedTrainer::steps);
 }
 

@@ -1,4 +1,5 @@
 import os
+import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -36,6 +37,8 @@ def compile(
     Without `predict`, only the loss is compiled.
     """
     flags = flags_of(options, Options.__optional_keys__)
+    if "accumulate" in options and options.get("layout") != "auto":
+        raise TypeError("`accumulate` only tells layout='auto' what to choose for")
     _core.check_flags(flags)
     rule = None if optimizer is None else rule_of(optimizer)
     with ExitStack() as stack:
@@ -61,6 +64,8 @@ def compile(
         if rule is not None:
             predictions.pop(0, None)
         program = imported.compile(rule, predictions, flags, metadata)
+        if imported.choice and _core.rank() == 0:
+            print(imported.choice, file=sys.stderr)
         del imported
 
         own = {

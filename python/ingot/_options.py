@@ -28,6 +28,9 @@ class Options(TrainerOptions, total=False):
     recompute: Literal["none", "selective", "full"]
     offload: str | bool
     host_arch: str
+    layout: Literal["manual", "auto"]
+    accumulate: int
+    device_memory: str | int
     zero: int
     tensor_parallel: int
     sequence_parallel: bool

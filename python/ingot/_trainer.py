@@ -39,6 +39,11 @@ class Trainer:
         self._program = program if isinstance(program, Program) else Program.load(program)
         self._feed = Feeder(self._program)
         self._core = _core.Trainer(self._program, flags)
+        # A loop that feeds by the process's rank would be wrong under a layout that it did not ask
+        # for, and shows by its number of micro-batches.
+        self._micro_batches = None
+        if self.layout and self.data_ranks < _core.world_size():
+            self._micro_batches = int(self._program.metadata["run.accumulate"]) // self.data_ranks
         if weights is not None:
             self.load_weights(weights)
 
@@ -47,17 +52,38 @@ class Trainer:
         return self._program
 
     @property
+    def layout(self) -> str | None:
+        """What layout="auto" has chosen, as flags."""
+        return self._program.metadata.get(_core.CHOSEN_LAYOUT)
+
+    @property
+    def data_ranks(self) -> int:
+        """How many groups of processes take different batches."""
+        return self._program.data_ranks
+
+    @property
+    def data_rank(self) -> int:
+        """This process's group. All its processes must be given the same batches."""
+        return self._core.data_rank()
+
+    @property
     def steps(self) -> int:
         """The steps so far, those of a loaded checkpoint too."""
         return self._core.steps()
 
     def step(self, batch: Batch, *, lr: float | None = None) -> StepResult:
         """One update. `lr` is the learning rate from this step on."""
-        return self._core.step([self._feed(batch)], lr)
+        return self.accumulate([batch], lr=lr)
 
     def accumulate(self, micro_batches: Iterable[Batch], *, lr: float | None = None) -> StepResult:
         """One update from the gradients of several batches."""
         batches = [self._feed(batch) for batch in micro_batches]
+        if self._micro_batches not in (None, len(batches)):
+            raise InputError(
+                f"under the chosen layout, {self.layout}, a step takes {self._micro_batches} "
+                f"micro-batches on each process, not {len(batches)}; choose them by "
+                "trainer.data_rank and trainer.data_ranks"
+            )
         return self._core.step(batches, lr)
 
     def evaluate(self, batch: Batch) -> Evaluation:

@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <map>
 #include <thread>
 
 namespace ingot {
@@ -67,6 +68,10 @@ std::optional<int> Job::commonCores() {
   return std::min<int>(sysconf(_SC_NPROCESSORS_ONLN), kMaxThreads);
 }
 
+std::optional<uint64_t> Job::commonMemory() {
+  return started && started->size() > 1 ? std::optional(started->leastMemory_) : std::nullopt;
+}
+
 Job& Job::get() {
   // A second attempt would find MPI initialised, and take it for the host's.
   static const std::exception_ptr failure = []() -> std::exception_ptr {
@@ -114,13 +119,18 @@ void Job::meetNeighbours() {
     std::array<char, HOST_NAME_MAX + 1> host = {};
     cpu_set_t cores = {};
     int usableCores = availableCores();
+    uint64_t memory = availableMemory();
   };
   Seat mine;
   gethostname(mine.host.data(), mine.host.size() - 1);
   sched_getaffinity(0, sizeof mine.cores, &mine.cores);
   std::vector<Seat> seats(size(), mine);
   mpi::allGather(std::as_bytes(std::span(&mine, 1)), std::as_writable_bytes(std::span(seats)));
+  std::map<std::string_view, uint64_t> ranksOn;
+  for (const Seat& seat : seats)
+    ++ranksOn[seat.host.data()];
   for (int peer = 0; peer < size(); ++peer) {
+    leastMemory_ = std::min(leastMemory_, seats[peer].memory / ranksOn[seats[peer].host.data()]);
     mostCores_ = std::max(mostCores_, seats[peer].usableCores);
     if (peer == rank() || seats[peer].host != mine.host)
       continue;

@@ -33,6 +33,8 @@ public:
   /// A count of cores that is the same on all ranks and that none exceeds, for them to compile the
   /// same program with: before the job has started, the machine's. Nothing outside a job.
   static std::optional<int> commonCores();
+  /// The least share that any rank has of its machine's memory, once a job has started.
+  static std::optional<uint64_t> commonMemory();
   /// Starts MPI if there are several ranks. Throws an InputError if it cannot.
   static Job& get();
   /// `Neighbours::position` if the job has started, and otherwise 0.
@@ -56,6 +58,7 @@ private:
   mpi::Membership membership_;
   Neighbours neighbours_;
   int mostCores_ = 1;
+  uint64_t leastMemory_ = UINT64_MAX;
   /// A forked child inherits the farewell, and must not say it.
   pid_t process_ = getpid();
   bool ownsMpi_ = false;

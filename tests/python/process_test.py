@@ -135,6 +135,19 @@ class Process(Case):
         loss = output_of(script, LD_LIBRARY_PATH=os.environ["INGOT_SIMULATED_GPU"])
         assert_allclose(float(loss), tensors_in("reference")["views/loss"], 1e-5)
 
+    def output_of_two_ranks(self, script):
+        launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
+        # As in tests/ranks/launch.cpp, the job stays on this machine.
+        local = {
+            "plm": "isolated",
+            "ras": "^slurm",
+            "oob_tcp_if_include": "lo",
+            "pml": "ob1",
+            "btl": "self,vader",
+        }
+        settings = {f"OMPI_MCA_{name}": value for name, value in local.items()}
+        return output_of(script, launcher, **settings, TMPDIR=self.folder)
+
     @unittest.skipUnless("INGOT_TEST_RANKS" in os.environ, "built without MPI")
     def test_two_ranks_have_the_bits_of_one(self):
         script = """
@@ -147,20 +160,35 @@ class Process(Case):
             if ingot.rank() == 0:
                 print([ingot.world_size(), *losses])
         """
-        launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
-        # As in tests/ranks/launch.cpp, the job stays on this machine.
-        local = {
-            "plm": "isolated",
-            "ras": "^slurm",
-            "oob_tcp_if_include": "lo",
-            "pml": "ob1",
-            "btl": "self,vader",
-        }
-        settings = {f"OMPI_MCA_{name}": value for name, value in local.items()}
-        printed = output_of(script, launcher, **settings, TMPDIR=self.folder)
+        printed = self.output_of_two_ranks(script)
         alone, batches = trainer_of("views"), [batch_of("views", rank) for rank in range(2)]
         losses = [alone.accumulate(batches).loss for _ in range(3)]
         self.assertEqual(ast.literal_eval(printed), [2, *losses])
+
+    @unittest.skipUnless("INGOT_TEST_RANKS" in os.environ, "built without MPI")
+    def test_a_chosen_layout_says_which_batches_a_rank_takes(self):
+        # One micro-batch leaves two ranks no choice but to share the model.
+        script = """
+            import contextlib, io
+            with contextlib.redirect_stderr(io.StringIO()) as said:
+                trainer = ingot.compile(
+                    FOLDER / "views.pt2", optimizer=ingot.AdamW(0.01), layout="auto", accumulate=1,
+                    context_parallel=1
+                )
+            batch = batch_of("views", trainer.data_rank)
+            try:
+                trainer.accumulate([batch, batch])
+            except ingot.InputError:
+                losses = [trainer.step(batch).loss for _ in range(3)]
+            if ingot.rank() == 0:
+                print([trainer.layout, said.getvalue(), trainer.data_ranks, losses])
+        """
+        layout, said, data_ranks, losses = ast.literal_eval(self.output_of_two_ranks(script))
+        self.assertIn("--pipeline-parallel 2", layout)
+        self.assertIn("The choice gives the bits of one rank", said)
+        self.assertEqual(data_ranks, 1)
+        alone = trainer_of("views")
+        self.assertEqual(losses, [alone.step(batch_of("views", 0)).loss for _ in range(3)])
 
 
 if __name__ == "__main__":

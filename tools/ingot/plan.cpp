@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 #include <ingot/estimate.h>
+#include <ingot/layout.h>
 #include <ingot/models/commands.h>
 
 #include <array>
@@ -147,6 +148,25 @@ JsonOutput toJson(const Plan& plan, const Traffic& traffic, const Outlook& outlo
   return object;
 }
 
+JsonOutput toJson(const LayoutCandidate& candidate) {
+  return {{"layout", candidate.flags()},
+          {"step_estimate_ms", candidate.stepMilliseconds},
+          {candidate.isCompiled ? "peak_bytes" : "peak_estimate_bytes", candidate.peakBytes},
+          {"same_bits", candidate.keepsBits()}};
+}
+
+JsonOutput toJson(const LayoutChoice& choice) {
+  JsonOutput object = {{"layout", choice.chosen.flags()},
+                       {"accumulate", choice.microBatches},
+                       {"same_bits", choice.chosen.keepsBits()},
+                       {"runners_up", JsonOutput::array()}};
+  for (const LayoutCandidate& candidate : choice.runnersUp)
+    object["runners_up"].push_back(toJson(candidate));
+  if (choice.sameBits)
+    object["with_same_bits"] = toJson(*choice.sameBits);
+  return object;
+}
+
 Plan planOf(const Program& program, const RunOptions& options) {
   return program.plan({options.trainer.threads, options.microBatchesOn(program.dataRanks())});
 }
@@ -183,14 +203,28 @@ Traffic trafficOf(const Plan& plan, int dataRanks, Flags flags) {
 
 void runPlan(Flags& flags) {
   flags.options.compile.planOnly = true;
+  std::optional<LayoutChoice> choice;
+  if (std::optional<AutoLayout>& search = flags.options.compile.autoLayout)
+    search->onChoice = [&](const LayoutChoice& made) { choice = made; };
   const Program program = models::compileAhead(flags.model, flags.options);
+  if (choice)
+    flags.options.set("--accumulate", std::to_string(choice->microBatches));
   const Plan plan = planOf(program, flags.options);
-  const Traffic traffic = trafficOf(plan, program.dataRanks(), flags);
-  const Outlook outlook = outlookOf(program, flags.options);
-  if (flags.json)
-    fmt::print("{}", jsonLine(toJson(plan, traffic, outlook)));
-  else
-    printText(plan, traffic, outlook);
+  // The search has weighed the reductions already.
+  const Traffic traffic = choice ? Traffic() : trafficOf(plan, program.dataRanks(), flags);
+  Outlook outlook = outlookOf(program, flags.options);
+  if (choice)
+    outlook.layout = choice->chosen.flags();
+  if (flags.json) {
+    JsonOutput object = toJson(plan, traffic, outlook);
+    if (choice)
+      object.update(toJson(*choice));
+    fmt::print("{}", jsonLine(object));
+    return;
+  }
+  printText(plan, traffic, outlook);
+  if (choice)
+    fmt::print("\n{}\n", toString(*choice));
 }
 
 } // namespace ingot::cli

@@ -1,6 +1,7 @@
 #include "runtime/base/gpus.h"
 #include "runtime/base/refuse.h"
 #include "runtime/base/text_reader.h"
+#include "training/options/searched_flags.h"
 
 #include <fmt/format.h>
 #include <ingot/machine.h>
@@ -27,6 +28,14 @@ Option find(const OptionTable& table, std::string_view name) {
 /// "run.min-lr" for "--min-lr".
 std::string keyOf(const Option& option) { return "run." + option.name.substr(2); }
 
+void completeSearch(AutoLayout& search, const RunOptions& options) {
+  for (const auto& [flag, bit] : kSearchedFlags)
+    search.fixed |= options.has(flag) ? bit : 0;
+  if (options.has("--accumulate"))
+    search.microBatches = options.train.microBatches;
+  search.cluster = options.cluster;
+}
+
 CompileOptions completed(RunOptions options, int ranks) {
   CompileOptions& compile = options.compile;
   // A GPU's name says which device is meant.
@@ -44,7 +53,9 @@ CompileOptions completed(RunOptions options, int ranks) {
     compile.threads = options.trainer.threads;
   compile.sharding.ranks = ranks;
   // The compiler refuses a layout that does not divide the ranks.
-  if (const int64_t group = compile.sharding.modelRanks(); group > 0 && ranks % group == 0)
+  if (compile.autoLayout)
+    completeSearch(*compile.autoLayout, options);
+  else if (const int64_t group = compile.sharding.modelRanks(); group > 0 && ranks % group == 0)
     options.microBatchesOn(static_cast<int>(ranks / group));
   if (options.has("--loss-scale") || options.has("--scale-interval"))
     compile.lossScaling = true;

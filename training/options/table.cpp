@@ -115,6 +115,15 @@ Binding optionalPath(Member& member, const char* placeholder, PathUse use, const
           Arity::optional, use};
 }
 
+Binding layoutMode(std::optional<AutoLayout>& member) {
+  static constexpr std::array<std::string_view, 2> kNames = {"manual", "auto"};
+  return {"manual|auto",
+          [&member](const std::string& text) {
+            member = parseChoice(text, kNames) > 0 ? std::optional(AutoLayout()) : std::nullopt;
+          },
+          [&member] { return Values{std::string(kNames[member ? 1 : 0])}; }};
+}
+
 Binding offloadKinds(Offload& offload) {
   static constexpr std::array<std::string_view, 4> kNames = {"optimizer", "gradients", "parameters",
                                                              "activations"};
@@ -274,6 +283,8 @@ void addCompileOptions(OptionTable& table, RunOptions& o) {
   table.add("Parallelism", {
     {"--ranks", whole(c.sharding.ranks, 1), kCompiling,
      "The world size to plan or compile for (default: 1; a run takes mpirun's)"},
+    {"--layout", layoutMode(c.autoLayout), Command::train | Command::plan | Command::compile,
+     "With auto, chooses the flags below and --recompute, unless they are given", kResumed},
     {"--zero", whole(c.sharding.zero, 0, 3), kCompiling,
      "ZeRO stage: 1 shards the optimizer state, 2 gradients too, 3 weights too, as FSDP"},
     {"--tensor-parallel", whole(c.sharding.tensorParallel, 1), kCompiling,

@@ -3,6 +3,7 @@
 #include "runtime/base/unicode.h"
 #include "runtime/base/warn.h"
 #include "training/data/split_order.h"
+#include "training/run/layout.h"
 #include "training/run/optimization.h"
 #include "training/run/origin.h"
 #include "training/run/run_logs.h"
@@ -104,6 +105,7 @@ Run::Run(RunOptions options)
     together([&] { origin_ = metadataOfWeights(options_.weights, options_.base); }, timeout);
   if (options_.train.steps == 0)
     options_.train.steps = kDefaultSteps;
+  measureGpus(options_);
 }
 
 Run::~Run() = default;
@@ -136,6 +138,7 @@ void Run::inheritFrom(const CheckpointInfo& newest) {
   }
   resumedAt_ = {newest.step, newest.dataPosition};
   options_.inherit(origin_, Recorded::withModel);
+  keepLayout(options_, origin_);
   folder_->setKeep(options_.folder.keep);
   isResumed_ = true;
 }

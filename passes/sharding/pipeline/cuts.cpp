@@ -14,6 +14,8 @@ namespace {
 /// whose links are slower than the cost model's.
 constexpr double kCrossings = 2;
 constexpr double kSlowerLinks = 4;
+/// Over a bound, for the rounding of sums.
+constexpr double kMargin = 1 + 1e-9;
 
 std::vector<int64_t> bytesAcrossCuts(const Flow& flow, const Symbols& symbols) {
   std::vector<int64_t> positions(flow.nodes().size());
@@ -33,7 +35,6 @@ std::vector<int64_t> bytesAcrossCuts(const Flow& flow, const Symbols& symbols) {
   return liveBytes(llvm::to_vector(llvm::make_second_range(ranges)), std::ssize(flow.trunk()));
 }
 
-/// By position in the trunk: the time of all that would lie in the chunks before a cut there.
 std::vector<double> secondsBeforeCuts(const Flow& flow) {
   Chunks apart(flow.trunk().size());
   std::iota(apart.begin(), apart.end(), 0);
@@ -53,7 +54,7 @@ double badnessOf(double share) {
 } // namespace
 
 Cutter::Cutter(const Flow& flow, mlir::ModuleOp module, const Symbols& symbols)
-    : flow_(flow), crossing_(bytesAcrossCuts(flow, symbols)),
+    : flow_(flow), crossing_(bytesAcrossCuts(flow, symbols)), before_(secondsBeforeCuts(flow)),
       secondsPerByte_(kCrossings * kSlowerLinks / Target::of(module).rates.networkBytes) {
   for (size_t position = 1; position < crossing_.size(); ++position)
     if (crossing_[position] < Flow::kUnsendable)
@@ -89,25 +90,49 @@ Chunks Cutter::balanced(int count) const {
     return at == 0 || at == length ? 0
                                    : static_cast<double>(crossing_[at] - least) * secondsPerByte_;
   };
-  const std::vector<double> before = secondsBeforeCuts(flow_);
-  const double even = before.back() / count;
+  const double even = before_.back() / count;
+  const auto shareOf = [&](size_t start, size_t end) {
+    return (before_[places[end]] - before_[places[start]]) / even;
+  };
+  const auto badnessBetween = [&](size_t start, size_t end) {
+    return badnessOf(shareOf(start, end) +
+                     ((delayAt(places[start]) + delayAt(places[end])) / even));
+  };
+
+  // A quick cut bounds the badness. No chunk ends where even perfect others would exceed that.
+  const size_t last = places.size() - 1;
+  double bound = 0;
+  for (size_t chunk = 1, start = 0; std::cmp_less_equal(chunk, count); ++chunk) {
+    size_t end = std::cmp_equal(chunk, count) ? last : start + 1;
+    while (end + count - chunk < last &&
+           shareOf(0, end) + shareOf(0, end + 1) < 2 * static_cast<double>(chunk))
+      ++end;
+    bound += badnessBetween(std::exchange(start, end), end);
+  }
+  const auto isHopeless = [&](int chunks, size_t end) {
+    const int others = std::max(count - chunks, 1);
+    return (chunks * badnessOf(shareOf(0, end) / chunks)) +
+               (others * badnessOf(shareOf(end, last) / others)) >
+           kMargin * bound;
+  };
 
   // For c + 1 chunks that end at each place: their least badness, and where the last begins.
   std::vector best(count, std::vector<std::pair<double, size_t>>(places.size(), {HUGE_VAL, 0}));
   for (int chunk = 0; chunk < count; ++chunk) {
     for (size_t end = chunk + 1; end < places.size(); ++end) {
+      if (isHopeless(chunk + 1, end))
+        continue;
       for (size_t start = chunk == 0 ? 1 : end; std::cmp_greater(start--, chunk);) {
-        const double work = before[places[end]] - before[places[start]];
-        if (badnessOf(work / even) > best[chunk][end].first)
+        if (badnessOf(shareOf(start, end)) > std::min(best[chunk][end].first, kMargin * bound))
           break;
-        const double own = badnessOf((work + delayAt(places[start]) + delayAt(places[end])) / even);
+        const double own = badnessBetween(start, end);
         best[chunk][end] = std::min(best[chunk][end],
                                     {own + (chunk == 0 ? 0 : best[chunk - 1][start].first), start});
       }
     }
   }
   std::vector<size_t> cuts(count - 1);
-  for (size_t chunk = count - 1, end = places.size() - 1; chunk > 0; --chunk) {
+  for (size_t chunk = count - 1, end = last; chunk > 0; --chunk) {
     end = best[chunk][end].second;
     cuts[chunk - 1] = places[end];
   }

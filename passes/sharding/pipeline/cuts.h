@@ -31,6 +31,8 @@ private:
   std::vector<int64_t> crossing_;
   /// The positions at which a chunk can begin, but for 0.
   std::vector<size_t> allowed_;
+  /// By position in the trunk: the time of all that would lie in the chunks before a cut there.
+  std::vector<double> before_;
   double secondsPerByte_;
 };
 
