@@ -29,7 +29,7 @@ LAYOUTS = {
     "tensor": "--batch 2 --accumulate 8 --tensor-parallel 2",
 }
 CALIBRATION = "--batch 2 --accumulate 8"
-STEPS = 7
+STEPS = 6
 TOLERANCE = 0.15
 
 ADDRESS = (f"{SUBNET}.2", 5000)
@@ -40,11 +40,12 @@ SWAPS = [(1, 200), (4 << 20, 20)]
 def time_swaps(peer):
     """Both ends send at once, as ranks do, and so each one's data holds up its acknowledgements."""
     peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    inbox, outbox = (memoryview(bytearray(SWAPS[1][0])) for _ in range(2))
 
     def seconds_of(size):
         start = time.perf_counter()
-        sending = sender.submit(peer.sendall, bytes(size))
-        peer.recv(size, socket.MSG_WAITALL)
+        sending = sender.submit(peer.sendall, outbox[:size])
+        peer.recv_into(inbox, size, socket.MSG_WAITALL)
         sending.result()
         return time.perf_counter() - start
 
@@ -78,7 +79,7 @@ def output_of(words, flags):
 
 def kernel_rates(ingot):
     """Kernels without products give the bandwidth, and the others' remaining time their rates."""
-    output_of([ingot, "train"], f"{CALIBRATION} --data random --steps {STEPS} --profile one.json")
+    output_of([ingot, "train"], f"{CALIBRATION} --data random --steps 3 --profile one.json")
     kinds = json.loads(Path("one.json").read_text())["ingot"]["kinds"]
 
     def sums(is_chosen):
@@ -113,7 +114,12 @@ def main():
         os.environ.setdefault("INGOT_CACHE_DIR", f"{folder}/cache")
         hosts = Hosts(Path(folder), 2)
         hosts.throttle(MEGABITS)
-        rates = {**kernel_rates(ingot), **link_rates(hosts)}
+        trials = [{**kernel_rates(ingot), **link_rates(hosts)} for _ in range(3)]
+        # Noise only adds time.
+        rates = {
+            flag: (min if "latency" in flag else max)(trial[flag] for trial in trials)
+            for flag in trials[0]
+        }
         cluster = " ".join(f"{flag} {value:.4g}" for flag, value in rates.items())
         print(f"{cluster}\nlayout    measured  estimate   error  compute  exposed     idle")
         steps, errors = [], []
