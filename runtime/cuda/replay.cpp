@@ -56,7 +56,8 @@ struct Script {
   Script(const format::Program& program, int stage, const Routine& routine, int32_t microBatches)
       : microBatches(microBatches), controls(reserve((microBatches + 1) * sizeof(Controls))),
         count(reserve(sizeof(int32_t))), rate(reserve(sizeof(float))),
-        formerRate(reserve(sizeof(float))), program_(program), stage_(stage), reportsOutputs_(routine.reportsOutputs) {
+        formerRate(reserve(sizeof(float))), program_(program), stage_(stage),
+        reportsOutputs_(routine.reportsOutputs) {
     copy(Action::upload, controlBuffer(program, program.micro_batches()), count, sizeof(int32_t));
     for (const int entry : routine.passes)
       runEach(entry, microBatches, 0, 0);
@@ -145,7 +146,8 @@ private:
                           .offset = controls + (microBatch * sizeof(Controls)),
                           .slot = slot});
     for (const format::Tensor* output : items(reportsOutputs_ ? entry.outputs() : nullptr)) {
-      const auto [offset, size] = outputs.emplace_back(reserve(output->buffer()->size()), output->buffer()->size());
+      const auto [offset, size] =
+          outputs.emplace_back(reserve(output->buffer()->size()), output->buffer()->size());
       copy(Action::download, output->buffer(), offset, size, slot);
     }
     for (const format::IndexCheck* check : items(entry.checks())) {
@@ -200,8 +202,9 @@ public:
                       settings_.numberInStep(settings_.firstMicroBatch + microBatch),
                       settings_.microBatchesOfStep(script_.microBatches)};
     }
-    auto next = std::copy_n(memory_.at(script_.reports),
-                            std::min(reports.size(), script_.bytes - script_.reports), reports.begin());
+    auto next =
+        std::copy_n(memory_.at(script_.reports),
+                    std::min(reports.size(), script_.bytes - script_.reports), reports.begin());
     for (const auto [offset, size] : script_.outputs)
       next = std::copy_n(memory_.at(offset), size, next);
     return std::nullopt;
