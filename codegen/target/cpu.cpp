@@ -106,9 +106,10 @@ llvm::Expected<Target> Target::named(llvm::StringRef arch) {
       return target;
     }
   }
-  return llvm::createStringError("cannot compile for '" + arch +
-                                 "': name a CPU with AVX2 or NEON as LLVM does, such as "
-                                 "x86-64-v3, x86-64-v4, znver3 or neoverse-n1");
+  return llvm::createStringError(
+      "cannot compile for '" + arch +
+      "': name a CPU with AVX2 or NEON as LLVM does, such as "
+      "x86-64-v3, x86-64-v4, znver3 or neoverse-n1; or a GPU, such as h100, a100 or sm_90");
 }
 
 } // namespace ingot::codegen::cpu

@@ -45,12 +45,13 @@ void storeSharding(mlir::ModuleOp module, const Sharding& sharding) {
   need(tensor >= 1 && ranks % tensor == 0,
        "a tensor parallelism of {} does not divide the number of ranks, {}", tensor, ranks);
   need(context >= 1 && ranks / tensor % context == 0,
-       "a context parallelism of {} does not divide the {} ranks that tensor parallelism leaves",
-       context, ranks / tensor);
+       "a context parallelism of {} needs a multiple of {} ranks, not {}; launch or plan for so "
+       "many",
+       context, int64_t{tensor} * context, ranks);
   need(stages >= 1 && ranks / tensor / context % stages == 0,
-       "a pipeline parallelism of {} does not divide the {} ranks that tensor and context "
-       "parallelism leave",
-       stages, ranks / tensor / context);
+       "a pipeline parallelism of {} needs a multiple of {} ranks, not {}; launch or plan for so "
+       "many",
+       stages, sharding.modelRanks(), ranks);
   const int64_t dataRanks = ranks / sharding.modelRanks();
   need(experts >= 1 && dataRanks % experts == 0,
        "an expert parallelism of {} does not divide the number of data ranks, {}", experts,

@@ -109,8 +109,9 @@ void weightCopies(mlir::ModuleOp module) {
   }
   if (bytes > 0)
     addDecision(module,
-                fmt::format("Keeps {} of 16-bit copies of weights, which the update writes.",
-                            describeBytes(bytes)));
+                fmt::format("Keeps {} of 16-bit copies of weights{}, which the update writes.",
+                            describeBytes(bytes),
+                            meshOf(module).getPipeline() > 1 ? " on all stages together" : ""));
 }
 
 } // namespace ingot::passes

@@ -109,7 +109,7 @@ TEST(PipelineProgram, WhatCannotBeDoneIsRefusedByName) {
   EXPECT_TRUE(mentions(errorWith({.sharding = {.ranks = 64, .pipelineParallel = 64}}),
                        {"cannot cut this model into 64 chunks"}));
   EXPECT_TRUE(mentions(errorWith({.sharding = {.ranks = 3, .pipelineParallel = 2}}),
-                       {"pipeline parallelism of 2 does not divide"}));
+                       {"of 2 needs a multiple of 2 ranks, not 3"}));
   EXPECT_TRUE(
       mentions(errorWith({.sharding = {.ranks = 2, .pipelineParallel = 2, .pipelineChunks = 2}}),
                {"only the interleaved schedule"}));

@@ -76,6 +76,12 @@ void noteSummary(const RunOptions& options, const Trainer& trainer) {
   note("global batch size {}{} (batch {} x accumulation {} x data ranks {})", batch.size(),
        batch.isText ? fmt::format(", of {} tokens each", batch.tokensPerRow) : "", batch.rows,
        batch.microBatches / batch.dataRanks, batch.dataRanks);
+  if (const auto stages = static_cast<int64_t>(rootOf(program).stages());
+      batch.microBatches / batch.dataRanks < stages)
+    warn(fmt::format(
+        "a pipeline of {} stages is idle for much of a step with fewer micro-batches than stages; "
+        "raise --accumulate to {} or more, and lower --batch to keep the global batch",
+        stages, 4 * stages * batch.dataRanks));
 
   const Estimate step =
       estimate(program, {.threads = threads,

@@ -45,12 +45,12 @@ void report(mlir::ModuleOp module, const Flow& flow, const Chunks& chunks, int c
     starts.resize(kMostNamed);
     starts.back() = "...";
   }
-  addDecision(
-      module,
-      fmt::format("Cuts the model into {} {}{}{}. The slowest stage has an estimated "
-                  "{:.1f}% of a micro-batch's time. The sizes below are of all stages together.",
-                  count, count == stages ? "stages" : "chunks", starts.empty() ? "" : ", before ",
-                  fmt::join(starts, ", "), 100 * *llvm::max_element(seconds) / total));
+  addDecision(module,
+              fmt::format("Cuts the model into {} {}{}{}. The slowest stage has an estimated "
+                          "{:.1f}% of a micro-batch's time.",
+                          count, count == stages ? "stages" : "chunks",
+                          starts.empty() ? "" : ", before ", fmt::join(starts, ", "),
+                          100 * *llvm::max_element(seconds) / total));
 }
 
 /// Returns false, after an error, if a state's value is known only after its home has run.
