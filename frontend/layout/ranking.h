@@ -27,8 +27,8 @@ public:
 
   /// From now on, a layout seems to fit if its estimate is at most so many times the memory.
   void doubt(double factor) { doubt_ = factor; }
-  /// From now on, a layout may fill the memory by a budget, as it must under the user's.
-  void offerBudgets() { offersBudgets_ = !isRecomputeFixed_; }
+  /// Whether a layout may fill the memory by a budget, as it must under the user's.
+  void offerBudgets(bool offers) { offersBudgets_ = offers && !isRecomputeFixed_; }
 
   /// The quickest that seems to fit and has not been compiled. It takes profiles as it needs them
   /// while `profilesLeft` last, and after that prefers the splits that have one.

@@ -20,9 +20,14 @@ constexpr int kPlansForSameBits = 3;
 constexpr int kMostFailures = 16;
 /// A layout is not worth compiling if its estimate is this many times the best plan's.
 constexpr double kBehind = 1.05;
+/// With so few plans left, it must promise to be quicker.
+constexpr int kFewPlans = 6;
+constexpr double kAhead = 0.99;
 /// One is if its estimate is this many times the memory; at first by little, and then by more.
 constexpr std::array kDoubts = {1.02, 1.08, 1.2};
 constexpr size_t kRunnersUp = 3;
+
+bool isAny(const LayoutCandidate& /*candidate*/) { return true; }
 
 bool haveOneMesh(const LayoutCandidate& a, const LayoutCandidate& b) {
   const auto meshOf = [](const Sharding& own) {
@@ -50,19 +55,17 @@ public:
         ranking_(options, meshes, profiles_, memory_),
         plansLeft_(static_cast<int>(
             std::clamp<int64_t>(kMostOps / (profiles_.least().ops + 1), 1, kMostPlans))),
-        profilesLeft_(plansLeft_ + 1) {}
+        profilesLeft_(plansLeft_) {}
 
   Program run() {
     const int plans = plansLeft_;
-    improve([](const LayoutCandidate&) { return true; }, /*needsOne=*/true);
+    improve(isAny, /*needsOne=*/true);
     if (!best_)
       trySmallest();
+    if (!best_->keepsBits())
+      trySameBits(std::min(plans / 4, kPlansForSameBits));
     if (options_.memoryBudget == 0)
-      tryBudgets(std::max(plans / kPlansOfABudget, 1));
-    if (!best_->keepsBits()) {
-      plansLeft_ = std::min(plans / 4, kPlansForSameBits);
-      improve(&LayoutCandidate::keepsBits, /*needsOne=*/false);
-    }
+      tryBudgets(plans / kPlansOfABudget);
     const LayoutChoice choice = conclude();
     if (request_.onChoice)
       request_.onChoice(choice);
@@ -148,7 +151,8 @@ private:
         if (best || !needsOne ? plansLeft_ <= 0 : failures >= kMostFailures)
           break;
         const std::optional<Ranking::Pick> pick = ranking_.quickest(accepts, profilesLeft_);
-        if (!pick || (best && scoreOf(pick->candidate) > kBehind * scoreOf(*best)))
+        const double most = plansLeft_ <= kFewPlans ? kAhead : kBehind;
+        if (!pick || (best && scoreOf(pick->candidate) > most * scoreOf(*best)))
           break;
         failures += attempt(*pick) ? 0 : 1;
       }
@@ -156,19 +160,33 @@ private:
     ranking_.doubt(1);
   }
 
-  /// A budget recomputes only as much as it must, but takes long to compile.
+  /// With a `count` of 0 it still compiles a layout that may well be the best.
+  void trySameBits(int count) {
+    plansLeft_ = std::max(count, 1);
+    const double most = count > 0 ? HUGE_VAL : kBehind * scoreOf(*best_);
+    improve([&](const LayoutCandidate& own) { return own.keepsBits() && scoreOf(own) <= most; },
+            /*needsOne=*/false);
+  }
+
+  /// A budget recomputes only as much as it must, but takes long to compile. With a `count` of 0 it
+  /// still tries one that promises much.
   void tryBudgets(int count) {
-    ranking_.offerBudgets();
+    ranking_.offerBudgets(true);
+    const double margin = count > 0 ? 1 : kBehind;
     const auto gains = [&](const LayoutCandidate& candidate) {
-      return candidate.memoryBudget > 0 && scoreOf(candidate) < scoreOf(*best_) &&
+      return candidate.memoryBudget > 0 && margin * scoreOf(candidate) < scoreOf(*best_) &&
              profiles_.isTaken(Split::of(candidate.sharding));
     };
-    for (; count > 0; --count) {
+    for (count = std::max(count, 1); count > 0; --count) {
       const std::optional<Ranking::Pick> pick = ranking_.quickest(gains, profilesLeft_);
       if (!pick)
-        return;
+        break;
       attempt(*pick);
     }
+    ranking_.offerBudgets(false);
+    // The budgets' plans have corrected the other estimates.
+    plansLeft_ = std::max(plansLeft_, 1);
+    improve(isAny, /*needsOne=*/false);
   }
 
   /// The estimates may be too high. And a budget can recompute more than any level does, and
@@ -204,7 +222,7 @@ private:
              "{}; {}",
              options_.sharding.ranks, formatBytes(memory_), smallest.flags(),
              formatBytes(smallest.peakBytes), wayOut);
-    improve([](const LayoutCandidate&) { return true; }, /*needsOne=*/false);
+    improve(isAny, /*needsOne=*/false);
   }
 
   /// A compiled layout, unless there is none or the estimate of another is far quicker.
