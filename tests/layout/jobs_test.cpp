@@ -23,12 +23,12 @@ protected:
     return describeCheckpoint(folder / "run").programMetadata.at(kChosenLayoutKey);
   }
 
-  const std::string train_ =
+  const std::string command =
       "train --data random --set dropout=0.1 --schedule constant --threads 1" + kTinyModel;
 };
 
 TEST_F(LayoutOfAJob, StaysOnResumingUnlessTheRanksChange) {
-  const std::string run = train_ + " --out run --resume --log run.log --steps ";
+  const std::string run = command + " --out run --resume --log run.log --steps ";
   const Outcome first =
       succeedOn(2, run + "2 --layout auto --accumulate 4 --zero 3 --recompute full "
                          "--tensor-parallel 1 --context-parallel 1 --reduction ordered");
@@ -44,7 +44,7 @@ TEST_F(LayoutOfAJob, StaysOnResumingUnlessTheRanksChange) {
   EXPECT_EQ(layoutOfRun(), "--ranks 1 --zero 0");
   EXPECT_THAT(succeed(run + "7 --recompute selective").err, HasSubstr("since --recompute has"));
 
-  succeed(train_ + " --accumulate 4 --log alone.log --steps 7");
+  succeed(command + " --accumulate 4 --log alone.log --steps 7");
   EXPECT_EQ(readResults("run.log"), readResults("alone.log"));
 }
 
