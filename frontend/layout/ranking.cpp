@@ -196,6 +196,9 @@ void Ranking::learn(const Pick& pick, const LayoutCandidate& compiled) {
       continue;
     entry.likeness = likeness;
     entry.slowdown = compiled.stepMilliseconds / (1e3 * pick.modelled.seconds);
+    // What has slowed one mesh must not keep another from being tried.
+    if (!haveOneMesh(entry.layout, compiled.sharding))
+      entry.slowdown = std::min(entry.slowdown, 1.0);
     // A budget's plan has the size that it was asked to have.
     if (compiled.memoryBudget == 0)
       entry.moreBytes = static_cast<double>(compiled.peakBytes) - pick.modelled.bytes;

@@ -29,14 +29,6 @@ constexpr size_t kRunnersUp = 3;
 
 bool isAny(const LayoutCandidate& /*candidate*/) { return true; }
 
-bool haveOneMesh(const LayoutCandidate& a, const LayoutCandidate& b) {
-  const auto meshOf = [](const Sharding& own) {
-    return std::tuple(own.tensorParallel, own.contextParallel, own.expertParallel,
-                      own.pipelineParallel);
-  };
-  return meshOf(a.sharding) == meshOf(b.sharding);
-}
-
 std::set<int> chunkCountsOf(const std::vector<Sharding>& meshes) {
   std::set<int> counts;
   for (const Sharding& mesh : meshes)
@@ -245,7 +237,9 @@ private:
                            .memory = memory_,
                            .candidates = ranking_.size()};
     const auto isNew = [&](const LayoutCandidate& candidate) {
-      const auto isLike = std::bind_front(haveOneMesh, candidate);
+      const auto isLike = [&](const LayoutCandidate& other) {
+        return haveOneMesh(candidate.sharding, other.sharding);
+      };
       return !isLike(choice.chosen) && llvm::none_of(choice.runnersUp, isLike);
     };
     while (choice.runnersUp.size() < kRunnersUp) {

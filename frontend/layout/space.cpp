@@ -69,6 +69,11 @@ int chunksOf(const Sharding& sharding) {
          (interleaves ? std::clamp(sharding.pipelineChunks, 2, ir::kMostChunks) : 1);
 }
 
+bool haveOneMesh(const Sharding& a, const Sharding& b) {
+  return a.tensorParallel == b.tensorParallel && a.contextParallel == b.contextParallel &&
+         a.expertParallel == b.expertParallel && a.pipelineParallel == b.pipelineParallel;
+}
+
 std::vector<Sharding> meshesFor(const CompileOptions& options, int microBatches) {
   using enum PipelineSchedule;
   const unsigned fixed = fixedIn(options);

@@ -14,6 +14,8 @@ unsigned fixedIn(const CompileOptions& options);
 /// Of a pipeline, on all its stages together.
 int chunksOf(const Sharding& sharding);
 
+bool haveOneMesh(const Sharding& a, const Sharding& b);
+
 /// Every mesh with its pipeline's schedule, simple ones first. ZeRO and the reduction are as given.
 std::vector<Sharding> meshesFor(const CompileOptions& options, int microBatches);
 
