@@ -33,7 +33,7 @@ struct Timetable {
     int to = 0;
   };
 
-  /// What a stage does next. Consecutive sends and receives of one tick start together.
+  /// What a stage does next.
   struct Action {
     enum class Kind : uint8_t { run, send, receive };
 
