@@ -2,9 +2,8 @@
 // memory by it, the loader verifies it, and the devices and the timeline follow it.
 //
 // Each task runs once for each micro-batch, at a *tick*. Ticks only give an order: a stage takes
-// its tasks by rising tick, each as soon as it can. 1F1B on two stages, with a period of 2:
+// its tasks by rising tick, each as soon as it can. 1F1B on two stages has this order:
 //
-//   tick      0   1   2   3   4   5   6   7
 //   stage 0   F0      F1  B0  F2  B1      B2
 //   stage 1       F0  B0  F1  B1  F2  B2
 //

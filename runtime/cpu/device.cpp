@@ -41,7 +41,11 @@ public:
           const World& world, int threads)
       : program_(program), kernels_(kernels), memory_(memory),
         stage_(stageOf(program, world.rank())), collectives_(memory, world),
-        mail_(program, memory, world), pool_(threads), timelines_(threads) {}
+        mail_(program, memory, world), pool_(threads), timelines_(threads) {
+    // Which tasks a stage runs in which slots shows only at its first step.
+    for (const format::Entry* entry : items(program.stages() == 1 ? program.entries() : nullptr))
+      listOf(*entry, {});
+  }
 
   Mail& mail() { return mail_; }
 
@@ -62,13 +66,18 @@ public:
   }
 
   void run(const format::Entry& entry, StageSlot slot) {
-    lists_.try_emplace({&entry, slot.number}, entry, kernels_, memory_, slot, pool_, collectives_)
-        .first->second.run(mail_, recorder_ ? &timelines_ : nullptr);
+    listOf(entry, slot).run(mail_, recorder_ ? &timelines_ : nullptr);
     if (recorder_)
       recorder_->add(timelines_.take());
   }
 
 private:
+  CommandList& listOf(const format::Entry& entry, StageSlot slot) {
+    return lists_
+        .try_emplace({&entry, slot.number}, entry, kernels_, memory_, slot, pool_, collectives_)
+        .first->second;
+  }
+
   const format::Program& program_;
   const Kernels& kernels_;
   const Memory& memory_;
@@ -102,7 +111,8 @@ public:
       runEach(entry, microBatches, [&](const format::Entry& part, StageSlot slot, int32_t index) {
         const int32_t own = settings.firstMicroBatch + index;
         run(part, slot, staged_[index], settings, own, settings.numberInStep(own));
-        for (const format::Tensor* output : items(routine_.reportsOutputs ? part.outputs() : nullptr))
+        for (const format::Tensor* output :
+             items(routine_.reportsOutputs ? part.outputs() : nullptr))
           std::copy_n(memory_.address(slot(*output->buffer())), output->buffer()->size(),
                       std::back_inserter(outputs_));
       });

@@ -138,9 +138,9 @@ TEST_F(Derivatives, EveryOpHasItsRulesAndACase) {
     step.get().walk(cover);
   }
   // tests/language differentiates the ops of loops.
-  const llvm::StringSet<> structure = {"state",    "read",     "write", "accumulate", "fusion",
-                                       "yield",    "transfer", "scan",  "unstack",    "carry",
-                                       "end_scan", "stack",    "last"};
+  const llvm::StringSet<> structure = {
+      "state",   "read",  "write",    "accumulate", "fusion", "yield",     "transfer", "scan",
+      "unstack", "carry", "end_scan", "stack",      "last",   "hand_over", "send",     "receive"};
   const llvm::StringSet<> afterAutodiff = {"block_sums", "put_rows", "update_rows"};
   const auto ops = context.getRegisteredOperationsByDialect(IngotDialect::getDialectNamespace());
   ASSERT_GT(ops.size(), structure.size());
