@@ -6,6 +6,7 @@
 #include "runtime/base/warn.h"
 
 #include <ingot/estimate.h>
+#include <ingot/options.h>
 
 namespace ingot::layouts {
 namespace {
@@ -20,6 +21,12 @@ constexpr int kPlansForSameBits = 3;
 constexpr int kMostFailures = 16;
 /// A layout is not worth compiling if its estimate is this many times the best plan's.
 constexpr double kBehind = 1.05;
+/// A graph of so few ops is quick to compile, and its steps are ruled by latencies that a profile
+/// knows least about.
+constexpr int64_t kSmallGraph = 2500;
+constexpr double kFarBehind = 1.5;
+/// The memory that nobody has given is rounded down to this, since it may be printed as a budget.
+constexpr uint64_t kRoundBytes = 256_MiB;
 /// With so few plans left, it must promise to be quicker.
 constexpr int kFewPlans = 6;
 constexpr double kAhead = 0.99;
@@ -41,13 +48,15 @@ public:
   Search(const CompileOptions& options, const std::vector<Sharding>& meshes,
          const Compiler& compiler)
       : options_(options), request_(*options.autoLayout), compiler_(compiler),
-        memory_(options.memoryBudget > 0 ? options.memoryBudget : request_.cluster.memory),
+        memory_(std::min(options.memoryBudget > 0 ? options.memoryBudget : UINT64_MAX,
+                         request_.cluster.memory)),
         profiles_(std::bind_front(&Search::lower, this), request_.cluster, options.sharding,
                   chunkCountsOf(meshes)),
         ranking_(options, meshes, profiles_, memory_),
         plansLeft_(static_cast<int>(
             std::clamp<int64_t>(kMostOps / (profiles_.least().ops + 1), 1, kMostPlans))),
-        profilesLeft_(plansLeft_) {}
+        profilesLeft_(plansLeft_),
+        behind_(profiles_.least().ops <= kSmallGraph ? kFarBehind : kBehind) {}
 
   Program run() {
     const int plans = plansLeft_;
@@ -65,8 +74,10 @@ public:
       sendNote(toString(choice));
     if (options_.planOnly && options_.dumpIr.empty() && !options_.verifyPasses)
       return program_.value();
-    program_.reset();
-    return compiler_.compile(optionsFor(choice.chosen));
+    const Plan exact = std::exchange(program_, std::nullopt).value().plan();
+    CompileOptions options = optionsFor(choice.chosen);
+    options.metadata[kChosenBytesKey] = std::to_string(exact.peakBytes - exact.parts.scratch);
+    return compiler_.compile(options);
   }
 
 private:
@@ -143,7 +154,7 @@ private:
         if (best || !needsOne ? plansLeft_ <= 0 : failures >= kMostFailures)
           break;
         const std::optional<Ranking::Pick> pick = ranking_.quickest(accepts, profilesLeft_);
-        const double most = plansLeft_ <= kFewPlans ? kAhead : kBehind;
+        const double most = plansLeft_ <= kFewPlans ? kAhead : behind_;
         if (!pick || (best && scoreOf(pick->candidate) > most * scoreOf(*best)))
           break;
         failures += attempt(*pick) ? 0 : 1;
@@ -262,6 +273,7 @@ private:
   Ranking ranking_;
   int plansLeft_;
   int profilesLeft_;
+  double behind_;
   std::vector<LayoutCandidate> compiled_;
   std::optional<LayoutCandidate> best_;
   std::optional<Program> program_;
@@ -279,13 +291,16 @@ Program compileQuickest(const CompileOptions& options, const Compiler& compiler)
     refuse("a step cannot have {} micro-batches", request.microBatches);
   request.microBatches = request.microBatches > 0 ? request.microBatches : ranks;
   request.cluster = clusterFor(options, request.cluster);
+  if (options.autoLayout->cluster.memory == 0 && request.cluster.memory > kRoundBytes)
+    request.cluster.memory -= request.cluster.memory % kRoundBytes;
   const std::vector<Sharding> meshes = ranks >= 1 && ranks <= ir::kMostRanks
                                            ? meshesFor(completed, request.microBatches)
                                            : std::vector<Sharding>();
   if (meshes.empty())
-    refuse("no layout of {} ranks agrees with the options that were given, and lets its data ranks "
-           "share {} micro-batches equally",
-           ranks, request.microBatches);
+    refuse("no layout of {} ranks agrees with the options that were given ({}): the parallel sizes "
+           "must divide the ranks, and the data ranks that they leave must divide the {} "
+           "micro-batches",
+           ranks, layoutFlags(options), request.microBatches);
   return Search(completed, meshes, compiler).run();
 }
 

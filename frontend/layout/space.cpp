@@ -60,6 +60,7 @@ unsigned fixedIn(const CompileOptions& options) {
          bitIfSet(&Sharding::pipelineSchedule, AutoLayout::pipelineSchedule) |
          bitIfSet(&Sharding::pipelineChunks, AutoLayout::pipelineChunks) |
          bitIfSet(&Sharding::reduction, AutoLayout::reduction) |
+         (options.verifyPasses ? unsigned{AutoLayout::pipelineParallel} : 0U) |
          (options.recompute == Recompute::none ? 0U : unsigned{AutoLayout::recompute});
 }
 

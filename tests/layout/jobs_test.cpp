@@ -48,6 +48,28 @@ TEST_F(LayoutOfAJob, StaysOnResumingUnlessTheRanksChange) {
   EXPECT_EQ(readResults("run.log"), readResults("alone.log"));
 }
 
+TEST_F(LayoutOfAJob, ANewChoiceKeepsTheRunsBitsAndFitsTheMemoryThatIsLeft) {
+  const std::string run = command + " --out run --resume --log run.log --steps ";
+  succeed(run + "1 --layout auto --accumulate 4");
+  EXPECT_THAT(succeedOn(2, run + "2").err, HasSubstr("among those that keep the run's bits"));
+  const auto bytesOfRun = [&] {
+    return std::stoll(describeCheckpoint(folder / "run").programMetadata.at(kChosenBytesKey));
+  };
+  const int64_t before = bytesOfRun();
+  const std::string less = fmt::format(" --device-memory {}", before - 1);
+  const Outcome outcome = shell(fmt::format(
+      "exec '{}' {}", fmt::join(launcher(2, folder.path()), "' '"), commandFor(run + "3" + less)));
+  EXPECT_THAT(outcome.err, HasSubstr("since a rank's memory has changed"));
+  // The threads' scratch may leave no layout room in so small a model.
+  EXPECT_TRUE(outcome.status == 2 || bytesOfRun() < before) << outcome.err;
+
+  succeed(run + "4");
+  succeed(command + " --accumulate 4 --log alone.log --steps 4");
+  EXPECT_EQ(readResults("run.log"), readResults("alone.log"));
+  EXPECT_THAT(this->run(command + " --steps 1 --device-memory 1KiB").err,
+              HasSubstr("the plan needs"));
+}
+
 TEST_F(LayoutOfAJob, AProgramTakesOneMicroBatchForEachRankWhateverItsLayout) {
   succeed("compile -o step.ingot --ranks 2 --layout auto --tensor-parallel 2" + kTinyModel);
   succeedOn(2, "ingot-run step.ingot --data random --steps 1 --log run.log");

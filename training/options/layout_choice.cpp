@@ -22,14 +22,6 @@ std::array<Rounding, 4> roundingsOf(const Sharding& sharding) {
            {"the native reduction", sharding.reduction == Reduction::native && hasReplicas}}};
 }
 
-/// As `--memory-budget` reads it back, to the byte.
-std::string exactSize(uint64_t bytes) {
-  for (const auto& [unit, name] : {std::pair{1_GiB, "GiB"}, {1_MiB, "MiB"}, {1_KiB, "KiB"}})
-    if (bytes % unit == 0)
-      return fmt::format("{}{}", bytes / unit, name);
-  return std::to_string(bytes);
-}
-
 std::string rowOf(const LayoutCandidate& candidate) {
   const std::string mark = candidate.isCompiled ? "" : "~";
   return fmt::format("\n{:>14}{:>13}  {}",
@@ -43,10 +35,7 @@ bool LayoutCandidate::keepsBits() const {
   return std::ranges::none_of(roundingsOf(sharding), &Rounding::applies);
 }
 
-std::string LayoutCandidate::flags() const {
-  return layoutFlags(appliedTo({})) +
-         (memoryBudget > 0 ? " --memory-budget " + exactSize(memoryBudget) : "");
-}
+std::string LayoutCandidate::flags() const { return layoutFlags(appliedTo({})); }
 
 CompileOptions LayoutCandidate::appliedTo(CompileOptions options) const {
   options.autoLayout.reset();
@@ -73,6 +62,8 @@ std::string toString(const LayoutChoice& choice) {
     if (applies)
       causes.push_back(cause);
   text += fmt::format("\nThe choice gives up the bits of one rank ({}). ", fmt::join(causes, ", "));
+  if (choice.candidates == 1)
+    return text.substr(0, text.size() - 1);
   return text + (choice.sameBits
                      ? "The quickest layout that keeps them:" + rowOf(*choice.sameBits)
                      : "No layout that keeps them fits, of those that the options allow.");

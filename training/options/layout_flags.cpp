@@ -5,6 +5,18 @@
 
 namespace ingot {
 
+namespace {
+
+/// As `--memory-budget` reads it back, to the byte.
+std::string exactSize(uint64_t bytes) {
+  for (const auto& [unit, name] : {std::pair{1_GiB, "GiB"}, {1_MiB, "MiB"}, {1_KiB, "KiB"}})
+    if (bytes % unit == 0)
+      return fmt::format("{}{}", bytes / unit, name);
+  return std::to_string(bytes);
+}
+
+} // namespace
+
 std::string layoutFlags(const CompileOptions& options) {
   constexpr auto kFlags = std::to_array<std::string_view>(
       {"--zero", "--tensor-parallel", "--sequence-parallel", "--expert-parallel",
@@ -21,6 +33,8 @@ std::string layoutFlags(const CompileOptions& options) {
     if (value.arity != Arity::none)
       words.push_back(fmt::to_string(fmt::join(value.print(), ",")));
   }
+  if (options.memoryBudget > 0)
+    words.push_back("--memory-budget " + exactSize(options.memoryBudget));
   return fmt::to_string(fmt::join(words, " "));
 }
 

@@ -284,7 +284,7 @@ void addCompileOptions(OptionTable& table, RunOptions& o) {
     {"--ranks", whole(c.sharding.ranks, 1), kCompiling,
      "The world size to plan or compile for (default: 1; a run takes mpirun's)"},
     {"--layout", layoutMode(c.autoLayout), Command::train | Command::plan | Command::compile,
-     "With auto, chooses the flags below and --recompute, unless they are given", kResumed},
+     "With auto, chooses the flags below and --recompute unless they are given", kResumed},
     {"--zero", whole(c.sharding.zero, 0, 3), kCompiling,
      "ZeRO stage: 1 shards the optimizer state, 2 gradients too, 3 weights too, as FSDP"},
     {"--tensor-parallel", whole(c.sharding.tensorParallel, 1), kCompiling,

@@ -4,6 +4,7 @@
 #include "runtime/ranks/world.h"
 #include "training/options/searched_flags.h"
 
+#include <ingot/estimate.h>
 #include <ingot/layout.h>
 #include <ingot/machine.h>
 
@@ -36,6 +37,18 @@ Binding::Values valueOf(RunOptions& options, std::string_view flag) {
   return std::ranges::find(table, flag, &Option::name)->value.print();
 }
 
+/// Fixes all that would change the order of sums, unless the user has asked for any of it.
+bool ruleOutRounding(RunOptions& options) {
+  const Sharding& asked = options.compile.sharding;
+  if (std::max({asked.tensorParallel, asked.contextParallel, asked.expertParallel}) > 1 ||
+      asked.sequenceParallel || asked.reduction == Reduction::native)
+    return false;
+  for (const char* flag : {"--tensor-parallel", "--context-parallel", "--expert-parallel"})
+    options.set(flag, "1");
+  options.set("--reduction", "ordered");
+  return true;
+}
+
 } // namespace
 
 void keepLayout(RunOptions& options, const Metadata& origin) {
@@ -44,8 +57,12 @@ void keepLayout(RunOptions& options, const Metadata& origin) {
     return;
   RunOptions kept = optionsOf(recorded->second);
   const Sharding& layout = kept.compile.sharding;
-  const auto chooseAgain = [](std::string_view cause) {
-    note("choosing the layout again, since {} has changed", cause);
+  const auto chooseAgain = [&](std::string_view cause) {
+    const bool keepsBits = LayoutCandidate{layout}.keepsBits() && ruleOutRounding(options);
+    note("choosing the layout again, since {} has changed{}", cause,
+         keepsBits ? ", among those that keep the run's bits; to allow the others, give "
+                     "--tensor-parallel or --reduction native"
+                   : "");
   };
   if (layout.ranks != rankCount())
     return chooseAgain("the number of ranks");
@@ -57,6 +74,14 @@ void keepLayout(RunOptions& options, const Metadata& origin) {
   for (const std::string_view flag : flags)
     if (options.has(flag) && valueOf(options, flag) != valueOf(kept, flag))
       return chooseAgain(flag);
+
+  measureGpus(options);
+  CompileOptions here = options.compile;
+  here.sharding.ranks = layout.ranks;
+  if (const auto bytes = origin.find(kChosenBytesKey);
+      bytes != origin.end() &&
+      std::strtoull(bytes->second.c_str(), nullptr, 10) > clusterFor(here, options.cluster).memory)
+    return chooseAgain("a rank's memory");
 
   for (const std::string_view flag : flags)
     if (kept.has(flag))

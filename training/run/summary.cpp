@@ -1,5 +1,6 @@
 #include "training/run/summary.h"
 
+#include "runtime/base/refuse.h"
 #include "runtime/base/warn.h"
 #include "runtime/executor/ceilings.h"
 #include "runtime/program/reader.h"
@@ -66,6 +67,11 @@ void noteSummary(const RunOptions& options, const Trainer& trainer) {
   const Program& program = trainer.program();
   const int threads = threadCount(rootOf(program), options.trainer.threads);
   const Plan plan = program.plan({.threads = threads, .microBatches = options.train.microBatches});
+  if (const uint64_t most = options.cluster.memory;
+      most > 0 && plan.peakBytes - plan.parts.scratch > most)
+    refuse("the plan needs {} on a rank, and --device-memory is {}; give --layout auto or "
+           "--memory-budget, or shrink the batch",
+           formatBytes(plan.peakBytes), formatBytes(most));
   const int64_t trainable = trainableParameters(program);
   note("{} parameters, {} of them trainable ({:.3g}%); {} of memory{}", plan.parameters, trainable,
        100.0 * static_cast<double>(trainable) /

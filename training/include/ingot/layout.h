@@ -50,5 +50,7 @@ std::string toString(const LayoutChoice& choice);
 
 /// In the metadata of a program whose layout was chosen: the flags, from "--ranks N" on.
 inline constexpr const char* kChosenLayoutKey = "run.chosen-layout";
+/// And the bytes that it needs on a rank, without the threads' scratch.
+inline constexpr const char* kChosenBytesKey = "run.chosen-bytes";
 
 } // namespace ingot
