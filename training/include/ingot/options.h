@@ -120,7 +120,8 @@ struct RunOptions {
 };
 
 /// The flags that give these options' layout, such as "--zero 1 --tensor-parallel 4": the axes,
-/// the schedule, ZeRO, the reduction, recompute and offload. Defaults are left out, but for --zero.
+/// the schedule, ZeRO, the reduction, recompute, offload and the budget. Defaults are left out,
+/// but for --zero.
 std::string layoutFlags(const CompileOptions& options);
 
 } // namespace ingot
