@@ -259,7 +259,7 @@ private:
         break;
       choice.runnersUp.push_back(*next);
     }
-    std::ranges::stable_sort(choice.runnersUp, {}, &LayoutCandidate::stepMilliseconds);
+    std::ranges::sort(choice.runnersUp, {}, &LayoutCandidate::stepMilliseconds);
     if (!choice.chosen.keepsBits())
       choice.sameBits = quickestKnown(&LayoutCandidate::keepsBits);
     return choice;

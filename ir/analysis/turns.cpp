@@ -54,8 +54,12 @@ void orderByTurn(Function function, const Scans& scans) {
     return;
   const Turns turns(function, scans);
   auto ops = llvm::to_vector(llvm::make_pointer_range(function.front().without_terminator()));
-  std::ranges::stable_sort(ops, {}, [&](Operation* op) {
-    return std::tuple(turns.of(op), !mlir::isa<ReceiveOp>(op), mlir::isa<SendOp>(op));
+  llvm::DenseMap<Operation*, size_t> positions;
+  for (auto [position, op] : llvm::enumerate(ops))
+    positions[op] = position;
+  std::ranges::sort(ops, {}, [&](Operation* op) {
+    return std::tuple(turns.of(op), !mlir::isa<ReceiveOp>(op), mlir::isa<SendOp>(op),
+                      positions.at(op));
   });
   for (Operation* op : ops) {
     op->moveBefore(function.front().getTerminator());

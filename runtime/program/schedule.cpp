@@ -5,8 +5,8 @@
 namespace ingot {
 
 bool isOnStage(const format::State& state, int stage) {
-  const auto& stages = items(state.stages());
-  return stages.size() == 0 || std::find(stages.begin(), stages.end(), stage) != stages.end();
+  const std::span stages(items(state.stages()).data(), items(state.stages()).size());
+  return stages.empty() || std::ranges::find(stages, stage) != stages.end();
 }
 
 Timetable timetableOf(const format::Program& program, const format::Schedule& schedule) {

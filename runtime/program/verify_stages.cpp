@@ -4,7 +4,7 @@
 #include "runtime/program/require.h"
 #include "runtime/program/schedule.h"
 
-#include <algorithm>
+#include <utility>
 
 namespace ingot {
 
@@ -64,14 +64,12 @@ private:
             "a task has no entry point of its own", name_);
     const format::Entry& entry = *program_.entries()->Get(task.entry());
     for (const format::Tensor* input : items(entry.inputs())) {
-      const auto& known = items(entry_.inputs());
-      require(std::any_of(known.begin(), known.end(),
-                          [&](const format::Tensor* other) {
-                            return text(other->name()) == text(input->name()) &&
-                                   other->element() == input->element() &&
-                                   shapeOf(other->shape()) == shapeOf(input->shape());
-                          }),
-              "a task has an input that its entry point lacks", name_);
+      bool isKnown = false;
+      for (const format::Tensor* other : items(entry_.inputs()))
+        isKnown |= text(other->name()) == text(input->name()) &&
+                   other->element() == input->element() &&
+                   shapeOf(other->shape()) == shapeOf(input->shape());
+      require(isKnown, "a task has an input that its entry point lacks", name_);
       verifyInSlots(*input->buffer(), task.stage());
     }
     for (const format::Tensor* output : items(entry.outputs()))
@@ -130,10 +128,9 @@ void verifyStages(const format::Program& program) {
               program.ranks() % program.stages() == 0,
           "its stages do not divide its ranks");
   for (const format::State* state : items(program.states())) {
-    const auto& stages = items(state->stages());
-    require(std::all_of(stages.begin(), stages.end(),
-                        [&](uint32_t stage) { return stage < program.stages(); }),
-            "a state's stage does not exist", text(state->tensor()->name()));
+    for (const uint32_t stage : items(state->stages()))
+      require(stage < program.stages(), "a state's stage does not exist",
+              text(state->tensor()->name()));
   }
   for (const format::Entry* entry : items(program.entries())) {
     require(!entry->schedule() || program.stages() > 1, "a program of one stage has a schedule");

@@ -31,9 +31,9 @@ TEST_P(OnStages, EachScheduleAndPrecisionHasTheBitsOfOneRank) {
     for (const PipelineSchedule schedule : kSchedules) {
       // Each schedule and each precision meets each of ZeRO's stages.
       const int zero = shards ? 1 + ((turn + static_cast<int>(schedule)) % 3) : 0;
-      EXPECT_TRUE(sameBits(
-          experiment.trace({.precision = precision, .sharding = pipelineOf(stages, schedule, zero)}),
-          alone))
+      EXPECT_TRUE(sameBits(experiment.trace({.precision = precision,
+                                             .sharding = pipelineOf(stages, schedule, zero)}),
+                           alone))
           << fmt::format("{}, schedule {}, ZeRO {}", toString(precision),
                          static_cast<int>(schedule), zero);
     }

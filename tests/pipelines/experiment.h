@@ -17,8 +17,8 @@ inline constexpr std::array kSchedules = {PipelineSchedule::oneForwardOneBackwar
 
 /// For all ranks of the job, of which the data axis takes those that the stages leave.
 inline Sharding pipelineOf(int stages, PipelineSchedule schedule = {}, int zero = 0) {
-  return {.ranks = rankCount(), .zero = zero, .pipelineParallel = stages,
-          .pipelineSchedule = schedule};
+  return {
+      .ranks = rankCount(), .zero = zero, .pipelineParallel = stages, .pipelineSchedule = schedule};
 }
 
 class Experiment {

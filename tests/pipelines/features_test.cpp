@@ -51,8 +51,8 @@ TEST(Pipeline, TwoShapesStatisticsPredictionsAndBadInputAreAsOnOneRank) {
   EXPECT_EQ(staged.gradient("1/dense/weight"), alone.gradient("1/dense/weight"));
 
   const Ids bad = {1, 2, 3, 4, 7, 6};
-  for (const Batch& batch : {Batch{{"ids", bad}, {"labels", kLong}},
-                             Batch{{"ids", kLong}, {"labels", bad}}}) {
+  for (const Batch& batch :
+       {Batch{{"ids", bad}, {"labels", kLong}}, Batch{{"ids", kLong}, {"labels", bad}}}) {
     const std::vector<Batch> spoilt = {batches[0], batch};
     EXPECT_TRUE(mentions(errorOf([&] { staged.accumulate(spoilt); }),
                          {"[1,1] is 7, outside [0, 7), in micro-batch 1"}));

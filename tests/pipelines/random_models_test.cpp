@@ -81,10 +81,12 @@ private:
 
 Values traceOf(const Graph& graph, const CompileOptions& options) {
   Trainer trainer(compileOnce(graph, options), {.threads = 1});
-  std::vector<Values> inputs;
-  std::vector<Batch> batches;
-  for (int i = 0; i < 5; ++i)
-    batches.push_back({{"x", inputs.emplace_back(randomValues(kRows * kWidth, i))}});
+  std::array<Values, 5> inputs;
+  std::array<Batch, 5> batches;
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    inputs.at(i) = randomValues(kRows * kWidth, i);
+    batches.at(i) = {{"x", inputs.at(i)}};
+  }
   Values trace;
   for (const char* step : {"train", "other", "train"}) {
     const StepResult result = trainer.accumulate(batches, step);

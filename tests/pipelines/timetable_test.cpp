@@ -10,7 +10,8 @@ Timetable chainOf(int stages, int chunks, bool splits) {
   Timetable table = trainingTimetable(stages, chunks, splits);
   const int turns = splits ? 3 : 2;
   for (int task = 0; task + turns < std::ssize(table.tasks); task += turns)
-    table.messages.insert(table.messages.end(), {{task, task + turns}, {task + turns + 1, task + 1}});
+    table.messages.insert(table.messages.end(),
+                          {{task, task + turns}, {task + turns + 1, task + 1}});
   return table;
 }
 

@@ -38,7 +38,8 @@ private:
   void evaluateMore() {
     const int64_t first = read_;
     std::vector<Batch> batches;
-    for (BatchBuffer& buffer : std::span(buffers_).first(std::min(count_ - first, std::ssize(buffers_)))) {
+    for (BatchBuffer& buffer :
+         std::span(buffers_).first(std::min(count_ - first, std::ssize(buffers_)))) {
       // A rank with no micro-batch left repeats the last one, since the other ranks need its shards
       // of the weights.
       const int64_t index = std::min(trainer_.ownDraw(read_++), epoch_.size() - 1);
@@ -46,7 +47,8 @@ private:
       batches.push_back(
           trainer_.readFor(entry_, buffer, [&] { tokens = epoch_.read(index, buffer); }));
     }
-    for (auto tally = tallies_.begin(); const Evaluation& own : trainer_.evaluate(entry_, batches, first))
+    for (auto tally = tallies_.begin();
+         const Evaluation& own : trainer_.evaluate(entry_, batches, first))
       (tally++)->evaluation = own;
   }
 
